@@ -1,0 +1,48 @@
+// Package jsonobject combines JSON objects without decoding their values.
+package jsonobject
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+)
+
+// Object is a JSON object. Encoding it sorts its keys, so equal objects hash alike.
+type Object map[string]json.RawMessage
+
+// Parse reads an object. Empty text is an empty object.
+func Parse(source string) (Object, error) {
+	object := Object{}
+	if source == "" {
+		return object, nil
+	}
+	if err := json.Unmarshal([]byte(source), &object); err != nil {
+		return nil, fmt.Errorf("not a JSON object: %w", err)
+	}
+	return object, nil
+}
+
+// Merge returns the entries of all layers. A later layer wins, but objects under one key are merged in turn.
+func Merge(layers ...Object) Object {
+	merged := Object{}
+	for _, layer := range layers {
+		for key, value := range layer {
+			if bytes.HasPrefix(value, []byte("{")) && bytes.HasPrefix(merged[key], []byte("{")) {
+				under, _ := Parse(string(merged[key]))
+				over, _ := Parse(string(value))
+				value = Encode(Merge(under, over))
+			}
+			merged[key] = value
+		}
+	}
+	return merged
+}
+
+// Encode encodes a value of a type that always can be.
+func Encode[T any](value T) json.RawMessage {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}

@@ -1,0 +1,128 @@
+package metric
+
+import "math"
+
+// The roles that a server's counters can play. A role for a time names a counter of seconds or a histogram.
+const (
+	RoleRequests       = "requests"
+	RoleOutputTokens   = "output_tokens"
+	RoleQueue          = "queue_seconds"
+	RolePrefill        = "prefill_seconds"
+	RoleDecode         = "decode_seconds"
+	RoleFirstToken     = "first_token_seconds"
+	RolePreemptions    = "preemptions"
+	RoleCachedTokens   = "cached_tokens"
+	RoleCacheQueries   = "cache_queried_tokens"
+	RoleDrafts         = "drafts"
+	RoleDraftTokens    = "draft_tokens"
+	RoleAcceptedTokens = "accepted_tokens"
+	// CountSuffix after a role names the number of observations in its histogram.
+	CountSuffix = "_count"
+)
+
+// Roles lists the roles that a plan can assign.
+var Roles = []string{
+	RoleRequests, RoleOutputTokens, RoleQueue, RolePrefill, RoleDecode, RoleFirstToken, RolePreemptions,
+	RoleCachedTokens, RoleCacheQueries, RoleDrafts, RoleDraftTokens, RoleAcceptedTokens,
+}
+
+// Add counts a completed request into the window. One unknown count makes its total unknown.
+func (w *Window) Add(r Request) {
+	w.Requests++
+	w.WithinSLO += withinSLO(r)
+	w.PromptTokens += known(r.PromptTokens)
+	w.CompletionTokens += known(r.CompletionTokens)
+	w.CachedTokens += known(r.CachedTokens)
+	// llama.cpp leaves these two out of a response for which it drafted nothing.
+	w.DraftTokens += float64(r.GetDraftTokens())
+	w.AcceptedTokens += float64(r.GetAcceptedTokens())
+}
+
+func (w *Window) roleOr(role string, fallback float64) float64 {
+	if value, ok := w.Roles[role]; ok {
+		return value
+	}
+	return fallback
+}
+
+func acceptanceLength(w *Window) float64 {
+	drafts := lookup(w.Roles, RoleDrafts)
+	if accepted, ok := w.Roles[RoleAcceptedTokens]; ok {
+		return 1 + over(accepted, drafts)
+	}
+	return over(w.CompletionTokens, drafts)
+}
+
+func known[N uint32 | int64](value *N) float64 {
+	if value == nil {
+		return Null
+	}
+	return float64(*value)
+}
+
+func over(amount, base float64) float64 {
+	if base > 0 {
+		return amount / base
+	}
+	return Null
+}
+
+// latency counts from the scheduled arrival, so that a client that falls behind hides no queueing.
+func (r Request) latency(microseconds float64) float64 {
+	return (microseconds + float64(r.GetLatenessUs())) / 1e6
+}
+
+func ttft(r Request) float64        { return r.latency(known(r.FirstOutputUs)) }
+func visibleTTFT(r Request) float64 { return r.latency(known(r.FirstVisibleUs)) }
+func e2e(r Request) float64         { return r.latency(float64(r.GetEndUs())) }
+
+func decodeSeconds(r Request) float64 {
+	var sum uint64
+	for _, gap := range r.GapsUs {
+		sum += gap
+	}
+	return float64(sum) / 1e6
+}
+
+func tpot(r Request) float64 {
+	if len(r.GapsUs) == 0 {
+		return Null
+	}
+	return over(decodeSeconds(r), known(r.CompletionTokens)-1)
+}
+
+func passed(r Request) float64 {
+	switch {
+	case r.Passed == nil:
+		return Null
+	case *r.Passed:
+		return 1
+	}
+	return 0
+}
+
+// Objectives holds the metrics that an slo can limit.
+var Objectives = map[string]func(Request) float64{"ttft": ttft, "visible_ttft": visibleTTFT, "tpot": tpot, "e2e": e2e}
+
+func withinSLO(r Request) float64 {
+	if r.SLO == nil {
+		return Null
+	}
+	if !r.GetOk() {
+		return 0
+	}
+	result := 1.0
+	for name, limit := range r.SLO.GetLimits() {
+		value := Objectives[name](r)
+		switch {
+		case name == "tpot" && math.IsNaN(value):
+			// An answer in one chunk had no pace to miss. Without a token count, the pace is unknown.
+			if len(r.GapsUs) > 0 && r.CompletionTokens == nil {
+				result = Null
+			}
+		case math.IsNaN(value) || value > limit:
+			return 0
+		}
+	}
+	return result
+}

@@ -1,0 +1,184 @@
+package metric
+
+// The metrics that other code refers to.
+var (
+	TTFT = &Metric{
+		Name: "ttft", Unit: "s", Better: Lower,
+		Definition: "Send to the first generated output on any channel: content, reasoning or tool call.",
+		OfRequest:  ttft,
+	}
+	E2E = &Metric{
+		Name: "e2e", Unit: "s", Better: Lower, Length: ShorterFlatters,
+		Definition: "Send to the end of the response.",
+		OfRequest:  e2e,
+	}
+	SessionE2E = &Metric{
+		Name: "session_e2e", Unit: "s", Better: Lower, Scope: PerConversation, Length: ShorterFlatters,
+		Definition: "The sum of e2e over a conversation's turns.",
+	}
+	TPOT = &Metric{
+		Name: "tpot", Unit: "s", Better: Lower,
+		Definition: "(Last output − first output) / (completion tokens − 1). Null for a single chunk.",
+		OfRequest:  tpot,
+	}
+	ITL = &Metric{
+		Name: "itl", Unit: "s", Better: Lower, Scope: PerGap,
+		Definition: "Gaps between output chunks, pooled. Chunks are not tokens.",
+	}
+	OutputTPS = &Metric{
+		Name: "output_tps", Unit: "tokens/s", Better: Higher, Scope: PerWindow, Rate: true, Length: EitherFlatters,
+		Definition: "Completion tokens over the wall time of a phase or round.",
+		OfWindow:   func(w *Window) float64 { return over(w.CompletionTokens, w.Seconds) },
+	}
+	Capacity = &Metric{
+		Name: "capacity", Better: Higher, Scope: PerFamily, CanBeZero: true, NeedsSLO: true, Length: ShorterFlatters,
+		Definition: "The highest listed concurrency or rate that meets the slo's attainment, as all below it do.",
+	}
+	PassRate = &Metric{
+		Name: "pass_rate", Unit: "share", Better: Higher, Share: true, CanBeZero: true,
+		Definition: "The share of checked answers that pass their check.",
+		OfRequest:  passed,
+	}
+	Attainment = &Metric{
+		Name: "attainment", Unit: "share", Better: Higher, Share: true, CanBeZero: true, NeedsSLO: true,
+		Definition: "The share of attempted requests that are within the slo.",
+		OfRequest:  withinSLO,
+	}
+	Startup = &Metric{
+		Name: "startup", Unit: "s", Better: Lower, Scope: PerLaunch,
+		Definition: "Launch to ready.",
+	}
+	PromptTokens = &Metric{
+		Name: "prompt_tokens", Unit: "tokens", Better: Neither,
+		Definition: "As the server's usage gives them.",
+		OfRequest:  func(r Request) float64 { return known(r.PromptTokens) },
+	}
+	CompletionTokens = &Metric{
+		Name: "completion_tokens", Unit: "tokens", Better: Neither,
+		Definition: "As the server's usage gives them, reasoning included.",
+		OfRequest:  func(r Request) float64 { return known(r.CompletionTokens) },
+	}
+	CachedTokens = &Metric{
+		Name: "cached_tokens", Unit: "tokens", Better: Neither, CanBeZero: true,
+		Definition: "Prompt tokens that the server says it found in its cache.",
+		OfRequest:  func(r Request) float64 { return known(r.CachedTokens) },
+	}
+)
+
+// All lists the built-in metrics in the order in which reports show them.
+var All = []*Metric{
+	TTFT,
+	{
+		Name: "visible_ttft", Unit: "s", Better: Lower,
+		Definition: "Send to the first text of the answer.",
+		OfRequest:  visibleTTFT,
+	},
+	{
+		Name: "reasoning_ttft", Unit: "s", Better: Lower,
+		Definition: "Send to the first reasoning.",
+		OfRequest:  func(r Request) float64 { return r.latency(known(r.FirstReasoningUs)) },
+	},
+	{
+		Name: "server_ttft", Unit: "s", Better: Lower,
+		Definition: "The server's own figure for this request, where it gives one.",
+		OfRequest:  func(r Request) float64 { return known(r.ServerTtftNs) / 1e9 },
+	},
+	{
+		Name: "last_output", Unit: "s", Better: Lower, Length: ShorterFlatters,
+		Definition: "Send to the last generated output.",
+		OfRequest:  func(r Request) float64 { return ttft(r) + decodeSeconds(r) },
+	},
+	E2E,
+	SessionE2E,
+	TPOT,
+	{
+		Name: "decode_tps", Unit: "tokens/s", Better: Higher, Rate: true,
+		Definition: "The inverse of tpot.",
+		OfRequest:  func(r Request) float64 { return over(1, tpot(r)) },
+		Seconds:    decodeSeconds,
+	},
+	ITL,
+	{
+		Name: "prefill_tps", Unit: "tokens/s", Better: Higher, Rate: true,
+		Definition: "Prompt tokens / ttft.",
+		OfRequest:  func(r Request) float64 { return over(known(r.PromptTokens), ttft(r)) },
+		Seconds:    ttft,
+	},
+	OutputTPS,
+	{
+		Name: "request_rate", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true, Length: ShorterFlatters,
+		Definition: "Completed requests over the wall time of a phase or round.",
+		OfWindow:   func(w *Window) float64 { return over(w.Requests, w.Seconds) },
+	},
+	{
+		Name: "goodput", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true,
+		CanBeZero: true, NeedsSLO: true, Length: ShorterFlatters,
+		Definition: "Requests within the slo over the wall time of a phase or round.",
+		OfWindow:   func(w *Window) float64 { return over(w.WithinSLO, w.Seconds) },
+	},
+	Capacity,
+	PassRate,
+	Attainment,
+	Startup,
+	{
+		Name: "joules_per_token", Unit: "J", Better: Lower, Scope: PerPhase, Length: EitherFlatters,
+		Definition: "GPU energy over completion tokens, per phase. An estimate: mean sampled power times wall time.",
+		OfWindow:   func(w *Window) float64 { return over(w.Joules, w.CompletionTokens) },
+	},
+	serverTime("queue_time", "in the server's queue", RoleQueue),
+	serverTime("prefill_time", "in prefill", RolePrefill),
+	serverTime("decode_time", "in decode", RoleDecode),
+	serverTime("first_token_time", "until the first token", RoleFirstToken),
+	{
+		Name: "preemptions", Unit: "requests", Better: Lower, Scope: PerPhase, CanBeZero: true,
+		Definition: "Preemptions in a phase, from the server's counters.",
+		OfWindow:   func(w *Window) float64 { return lookup(w.Roles, RolePreemptions) },
+	},
+	{
+		Name: "cache_hit_rate", Unit: "share", Better: Higher, Scope: PerPhase, CanBeZero: true,
+		Definition: "The share of a phase's prompt tokens that were cached, from the server's counters or else its usage.",
+		OfWindow: func(w *Window) float64 {
+			return over(w.roleOr(RoleCachedTokens, w.CachedTokens), w.roleOr(RoleCacheQueries, w.PromptTokens))
+		},
+	},
+	{
+		Name: "draft_acceptance", Unit: "share", Better: Higher, Scope: PerPhase, CanBeZero: true,
+		Definition: "Accepted over drafted tokens in a phase.",
+		OfWindow: func(w *Window) float64 {
+			return over(w.roleOr(RoleAcceptedTokens, w.AcceptedTokens), w.roleOr(RoleDraftTokens, w.DraftTokens))
+		},
+	},
+	{
+		Name: "acceptance_length", Unit: "tokens", Better: Higher, Scope: PerPhase,
+		Definition: "1 + accepted tokens / drafts in a phase; output tokens / drafts where accepted tokens are not counted.",
+		OfWindow:   acceptanceLength,
+	},
+	PromptTokens,
+	CompletionTokens,
+	CachedTokens,
+	{
+		Name: "reasoning_tokens", Unit: "tokens", Better: Neither, CanBeZero: true,
+		Definition: "As the server's usage gives them.",
+		OfRequest:  func(r Request) float64 { return known(r.ReasoningTokens) },
+	},
+	{
+		Name: "connect", Unit: "s", Better: Neither,
+		Definition: "Opening the connection, which no latency includes.",
+		OfRequest:  func(r Request) float64 { return float64(r.GetConnectUs()) / 1e6 },
+	},
+	{
+		Name: "lateness", Unit: "s", Better: Neither, CanBeZero: true,
+		Definition: "Scheduled arrival to send, in an open loop. Every latency includes it.",
+		OfRequest:  func(r Request) float64 { return known(r.LatenessUs) / 1e6 },
+	},
+}
+
+func serverTime(name, where, role string) *Metric {
+	return &Metric{
+		Name: name, Unit: "s", Better: Lower, Scope: PerPhase, CanBeZero: role == RoleQueue,
+		Definition: "The mean time of a phase's requests " + where + ", from the server's counters.",
+		OfWindow: func(w *Window) float64 {
+			return over(lookup(w.Roles, role), w.roleOr(role+CountSuffix, w.Requests))
+		},
+	}
+}

@@ -1,0 +1,157 @@
+package plans
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/blob"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// finder looks up the files that a plan names, by paths as the plan spells them.
+type finder interface {
+	has(source string) bool
+	// glob lists the matching files, and the files inside matching folders.
+	glob(pattern string) []string
+	describe(source string) (*pb.File, error)
+}
+
+func (l *loader) addGlobs(patterns []string) {
+	for i, pattern := range patterns {
+		at := l.origins[&patterns[i]]
+		matches := l.finder.glob(path.Clean(pattern))
+		if len(matches) == 0 {
+			l.fault(&patterns[i], "no file matches %q", pattern)
+		}
+		for _, source := range matches {
+			l.addFile(at, source)
+		}
+	}
+}
+
+func (l *loader) addFile(at *node, source string) {
+	source = path.Clean(source)
+	files := l.schedule.Files
+	if l.faulty[at] || slices.ContainsFunc(files, func(f *pb.File) bool { return f.Source == source }) {
+		return
+	}
+	if len(files) == maxFiles {
+		l.faultAt(at, "more files than the limit of %d would travel with the plan", maxFiles)
+		return
+	}
+	file, err := l.finder.describe(source)
+	if err != nil {
+		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
+			err = pathErr.Err
+		}
+		l.faultAt(at, "cannot read %s: %v", source, err)
+		return
+	}
+	file.Source, file.Name = source, nameOnAgent(source)
+	l.schedule.Files = append(files, file)
+}
+
+// nameOnAgent keeps a file inside the agent's files folder, and next to the files that were next to it.
+func nameOnAgent(source string) string {
+	if filepath.IsLocal(source) {
+		return source
+	}
+	folder := sha256.Sum256([]byte(path.Dir(source)))
+	return fmt.Sprintf("outside/%x/%s", folder[:4], path.Base(source))
+}
+
+// folder finds files on this machine, relative to the plan.
+type folder string
+
+func (f folder) locate(source string) string {
+	if filepath.IsAbs(source) {
+		return source
+	}
+	return filepath.Join(string(f), source)
+}
+
+func (f folder) has(source string) bool {
+	info, err := os.Stat(f.locate(source))
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (f folder) glob(pattern string) []string {
+	// The pattern applies below its fixed part, so that brackets in the plan's own folder mean nothing.
+	base, rest := path.Dir(pattern), path.Base(pattern)
+	for path.Base(base) != ".." && base != "." && base != "/" {
+		base, rest = path.Dir(base), path.Join(path.Base(base), rest)
+	}
+	root := os.DirFS(f.locate(base))
+	matches, _ := fs.Glob(root, rest)
+	var sources []string
+	for _, match := range matches {
+		_ = fs.WalkDir(root, match, func(name string, _ fs.DirEntry, _ error) error {
+			if source := path.Join(base, name); f.has(source) {
+				sources = append(sources, source)
+			}
+			if len(sources) > maxFiles {
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+	return sources
+}
+
+func (f folder) describe(source string) (*pb.File, error) {
+	info, err := os.Stat(f.locate(source))
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	case info.Size() > blob.MaxSize:
+		return nil, fmt.Errorf("it is larger than the limit of %d GiB", blob.MaxSize>>30)
+	}
+	file, err := os.Open(f.locate(source))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	hash, size, err := blob.Hash(file)
+	return &pb.File{Sha256: hash, Size: size, Executable: info.Mode()&0o100 != 0}, err
+}
+
+// manifest finds files among those that came with a plan.
+type manifest []*pb.File
+
+func (m manifest) has(source string) bool {
+	_, err := m.describe(path.Clean(source))
+	return err == nil
+}
+
+func (m manifest) glob(pattern string) []string {
+	var sources []string
+	for _, file := range m {
+		for name := file.GetSource(); ; name = path.Dir(name) {
+			if matched, _ := path.Match(pattern, name); matched {
+				sources = append(sources, file.GetSource())
+				break
+			}
+			if name == path.Dir(name) {
+				break
+			}
+		}
+	}
+	return sources
+}
+
+func (m manifest) describe(source string) (*pb.File, error) {
+	for _, file := range m {
+		if file.GetSource() == source && filepath.IsLocal(nameOnAgent(source)) && path.Base(source) != ".." {
+			return &pb.File{Sha256: file.GetSha256(), Size: file.GetSize(), Executable: file.GetExecutable()}, nil
+		}
+	}
+	return nil, errors.New("it did not come with the plan")
+}
