@@ -10,6 +10,7 @@ const (
 	RolePrefill        = "prefill_seconds"
 	RoleDecode         = "decode_seconds"
 	RoleFirstToken     = "first_token_seconds"
+	RoleEndToEnd       = "e2e_seconds"
 	RolePreemptions    = "preemptions"
 	RoleCachedTokens   = "cached_tokens"
 	RoleCacheQueries   = "cache_queried_tokens"
@@ -22,7 +23,7 @@ const (
 
 // Roles lists the roles that a plan can assign.
 var Roles = []string{
-	RoleRequests, RoleOutputTokens, RoleQueue, RolePrefill, RoleDecode, RoleFirstToken, RolePreemptions,
+	RoleRequests, RoleOutputTokens, RoleQueue, RolePrefill, RoleDecode, RoleFirstToken, RoleEndToEnd, RolePreemptions,
 	RoleCachedTokens, RoleCacheQueries, RoleDrafts, RoleDraftTokens, RoleAcceptedTokens,
 }
 
@@ -43,6 +44,19 @@ func (w *Window) roleOr(role string, fallback float64) float64 {
 		return value
 	}
 	return fallback
+}
+
+// serverMean is the mean time of a window's requests in one stage. SGLang times neither prefill nor decode, but they
+// follow from the times on either side.
+func (w *Window) serverMean(role string) float64 {
+	_, counted := w.Roles[role]
+	switch {
+	case !counted && role == RolePrefill:
+		return max(0, w.serverMean(RoleFirstToken)-w.serverMean(RoleQueue))
+	case !counted && role == RoleDecode:
+		return max(0, w.serverMean(RoleEndToEnd)-w.serverMean(RoleFirstToken))
+	}
+	return over(lookup(w.Roles, role), w.roleOr(role+CountSuffix, w.Requests))
 }
 
 func acceptanceLength(w *Window) float64 {

@@ -177,8 +177,6 @@ func serverTime(name, where, role string) *Metric {
 	return &Metric{
 		Name: name, Unit: "s", Better: Lower, Scope: PerPhase, CanBeZero: role == RoleQueue,
 		Definition: "The mean time of a phase's requests " + where + ", from the server's counters.",
-		OfWindow: func(w *Window) float64 {
-			return over(lookup(w.Roles, role), w.roleOr(role+CountSuffix, w.Requests))
-		},
+		OfWindow:   func(w *Window) float64 { return w.serverMean(role) },
 	}
 }

@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/shirou/gopsutil/v4/cpu"
+	"golang.org/x/sys/unix"
+
+	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/internal/version"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// loadKey returns the secret from which the agent's id is derived, making it at the first start.
+func loadKey(dir string) (string, error) {
+	path := filepath.Join(dir, "key")
+	key, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		key = []byte(rand.Text())
+		err = renameio.WriteFile(path, key, 0o600)
+	}
+	return strings.TrimSpace(string(key)), err
+}
+
+func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
+	host := describeHost()
+	hello := &pb.Hello{
+		ProtocolVersion: version.Protocol, BootId: rand.Text(), Name: host.Name, Host: host,
+		Labels: map[string]string{"host": host.Name}, OnlyExperiment: config.OnlyExperiment,
+	}
+	if len(config.GPUs) > 0 {
+		visible, err := gpu.Visible(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if host.Gpus, err = gpu.Select(visible, config.GPUs); err != nil {
+			return nil, err
+		}
+		hello.Name += "-gpu" + gpu.Indices(host.Gpus)
+		hello.Labels["gpu_model"] = host.Gpus[0].Model
+	}
+	hello.Name = cmp.Or(config.Name, hello.Name)
+	hello.Labels["agent"] = hello.Name
+	maps.Copy(hello.Labels, config.Labels)
+	return hello, nil
+}
+
+// describeHost leaves empty what the system does not tell.
+func describeHost() *pb.Host {
+	host := &pb.Host{Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: uint32(runtime.NumCPU()), Revision: version.String()}
+	host.Name, _ = os.Hostname()
+	var system unix.Utsname
+	if unix.Uname(&system) == nil {
+		host.Kernel = unix.ByteSliceToString(system.Release[:])
+	}
+	if cpus, _ := cpu.Info(); len(cpus) > 0 {
+		host.Cpu = cpus[0].ModelName
+	}
+	governor, _ := os.ReadFile("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
+	host.CpuGovernor = strings.TrimSpace(string(governor))
+	return host
+}

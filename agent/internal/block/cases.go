@@ -1,0 +1,151 @@
+package block
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/plugins"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// caseBook holds a block's cases. Each arm has them drawn anew, to prove that the workload gives every arm the same.
+type caseBook struct {
+	schedule *pb.Schedule
+	lanes    []*pb.Lane
+	sources  map[*pb.Lane]*workload.Source
+	sets     map[drawKey]*caseSet
+	answers  tokenizerAnswers
+}
+
+// drawKey tells draws apart. Lanes that differ only in their load share theirs.
+type drawKey struct {
+	source *workload.Source
+	seed   uint64
+	count  int
+	// framing is what changes the token count of a prompt.
+	framing string
+}
+
+type caseSet struct {
+	*workload.Set
+	sharedPrefixShare float64
+	drawnFor          map[uint32]bool
+}
+
+func newCaseBook(schedule *pb.Schedule, lanes []*pb.Lane) *caseBook {
+	return &caseBook{
+		schedule: schedule, lanes: slices.DeleteFunc(slices.Clone(lanes), func(l *pb.Lane) bool { return l.ReplayOf != "" }),
+		sources: map[*pb.Lane]*workload.Source{}, sets: map[drawKey]*caseSet{},
+	}
+}
+
+func (b *caseBook) open(ctx context.Context, host workload.Host) error {
+	for i, lane := range b.lanes {
+		if same := slices.IndexFunc(b.lanes[:i], func(l *pb.Lane) bool { return proto.Equal(l.Workload, lane.Workload) }); same >= 0 {
+			b.sources[lane] = b.sources[b.lanes[same]]
+		} else {
+			source, err := workload.Open(ctx, relocated(lane.Workload, b.schedule.Files), host)
+			if err != nil {
+				return err
+			}
+			b.sources[lane] = source
+		}
+		source := b.sources[lane]
+		if err := source.Problems(); err != nil {
+			return err
+		}
+		if source.Shape.GetTimed() && (lane.Concurrency > 0 || lane.Rate > 0 || lane.Rounds > 0 || lane.ReplayLane != "" || lane.ScrapeEachRequest) {
+			return source.Blame(fmt.Errorf("it brings its own arrivals, so lane %s cannot set its load", lane.Name))
+		}
+	}
+	return nil
+}
+
+func (b *caseBook) close() {
+	for _, source := range b.sources {
+		source.Close()
+	}
+}
+
+func (b *caseBook) key(lane *pb.Lane, phase *pb.Phase) drawKey {
+	source := b.sources[lane]
+	return drawKey{
+		source: source, seed: workload.Seed(b.schedule, phase), count: workload.Distinct(lane, phase, source.Shape),
+		framing: fmt.Sprint(lane.Endpoint, lane.Cache == pb.Cache_CACHE_AS_IS, lane.RequestJson),
+	}
+}
+
+func (b *caseBook) set(lane *pb.Lane, phase *pb.Phase) *caseSet { return b.sets[b.key(lane, phase)] }
+
+// draw makes the draws that the arm lacks. With no server, it makes those that need no new answer from a tokenizer,
+// which keeps them off the GPU's time.
+func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) error {
+	tried := map[drawKey]bool{}
+	for _, lane := range b.lanes {
+		for _, phase := range lane.Phases {
+			key := b.key(lane, phase)
+			earlier := b.sets[key]
+			if tried[key] || earlier != nil && earlier.drawnFor[arm] {
+				continue
+			}
+			tried[key] = true
+			tokenizer := &rememberingTokenizer{answers: &b.answers, framing: key.framing}
+			if server != nil {
+				tokenizer.live = server.Tokenizer(lane)
+			}
+			set, err := key.source.Draw(ctx, key.seed, key.count, tokenizer)
+			switch failure := tokenizer.failure.Load(); {
+			case failure != nil && errors.Is(*failure, errNoServerYet):
+			case failure != nil:
+				return *failure
+			case err != nil:
+				return key.source.Blame(err)
+			case earlier == nil:
+				b.sets[key] = &caseSet{set, sharedPrefixShare(set.Cases), map[uint32]bool{arm: true}}
+			case earlier.SHA256 != set.SHA256:
+				return key.source.Blame(fmt.Errorf("it gave the arms different cases for one seed: %s", difference(earlier.Cases, set.Cases)))
+			default:
+				earlier.drawnFor[arm] = true
+			}
+		}
+	}
+	return nil
+}
+
+func difference(first, second []*plugins.Case) string {
+	for i := range min(len(first), len(second)) {
+		if a, b := first[i], second[i]; a.Id != b.Id {
+			return fmt.Sprintf("case %d has the id %q, then %q", i+1, a.Id, b.Id)
+		} else if !proto.Equal(a.Request, b.Request) || a.ArrivalUs != b.ArrivalUs {
+			return fmt.Sprintf("the opening of case %q changed", a.Id)
+		}
+	}
+	return fmt.Sprintf("%d cases, then %d", len(first), len(second))
+}
+
+// sharedPrefixShare is the share of the prompts' text that a perfect prefix cache would not have to read.
+func sharedPrefixShare(cases []*plugins.Case) float64 {
+	prompts := make([]string, len(cases))
+	for i, c := range cases {
+		// Tools go in front of the messages in most chat templates.
+		prompts[i] = c.Request.BodyJson + engine.Text(c.Request)
+		if len(c.Request.TokenIds) > 0 {
+			prompts[i] = fmt.Sprint(c.Request.TokenIds)
+		}
+	}
+	slices.Sort(prompts)
+	shared, total := 0, 1
+	for i, prompt := range prompts {
+		total += len(prompt)
+		for at := 0; i > 0 && at < min(len(prompt), len(prompts[i-1])) && prompt[at] == prompts[i-1][at]; at++ {
+			shared++
+		}
+	}
+	return float64(shared) / float64(total)
+}

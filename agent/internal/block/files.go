@@ -1,0 +1,70 @@
+package block
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/agent/internal/launch"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// placeFiles gives the attempt copies of its own, so that nothing which it writes can reach a later one.
+func (a *attempt) placeFiles(ctx context.Context) error {
+	a.site = launch.Site{
+		Files: a.FilesDir, Dir: cmp.Or(a.LocalDir, a.FilesDir), GPUs: a.Host.Gpus, Secrets: a.Secrets, Ledger: a.Ledger,
+	}
+	if placement := a.Schedule.Placement; placement != nil && placement.Gpus != nil && *placement.Gpus == 0 {
+		a.site.GPUs, a.site.HideGPUs, a.Monitor = nil, true, nil
+	}
+	a.clearFiles()
+	if err := os.MkdirAll(a.FilesDir, 0o755); err != nil {
+		return err
+	}
+	for _, file := range a.Schedule.Files {
+		if !filepath.IsLocal(file.Name) {
+			return fmt.Errorf("the name %q would leave the files folder", file.Name)
+		}
+		destination := filepath.Join(a.FilesDir, file.Name)
+		if err := os.MkdirAll(filepath.Dir(destination), 0o755); err != nil {
+			return err
+		}
+		if err := a.Fetch(ctx, file, destination); err != nil {
+			return fmt.Errorf("fetching %s: %w", file.Source, err)
+		}
+	}
+	return nil
+}
+
+func (a *attempt) clearFiles() { _ = os.RemoveAll(a.FilesDir) }
+
+// relocated points a workload at the files that came from outside the plan's folder, and so have another name here.
+func relocated(spec *pb.Workload, files []*pb.File) *pb.Workload {
+	spec = proto.CloneOf(spec)
+	settings, _ := jsonobject.Parse(spec.SettingsJson)
+	for _, file := range files {
+		if file.Name == file.Source {
+			continue
+		}
+		for i, word := range spec.Plugin {
+			if path.Clean(word) == file.Source {
+				spec.Plugin[i] = file.Name
+			}
+		}
+		for name, encoded := range settings {
+			var value string
+			if json.Unmarshal(encoded, &value) == nil && path.Clean(value) == file.Source {
+				settings[name] = jsonobject.Encode(file.Name)
+			}
+		}
+	}
+	spec.SettingsJson = string(jsonobject.Encode(settings))
+	return spec
+}

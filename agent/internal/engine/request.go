@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/agent/internal/stream"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/plugins"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Nonce leads a prompt so that no earlier prompt shares its start. The empty nonce adds nothing.
+type Nonce string
+
+const nonceLetters = 8
+
+// NewNonce spells a seed as spaced letters, which are one token each, so every nonce takes the same room.
+func NewNonce(seed string) Nonce {
+	var letters []byte
+	sum := sha256.Sum256([]byte(seed))
+	for _, b := range sum[:nonceLetters] {
+		letters = append(letters, 'a'+b%26, ' ')
+	}
+	return Nonce(letters)
+}
+
+// ids are low enough for any vocabulary and past the byte tokens.
+func (n Nonce) ids() (ids []int32) {
+	for i := 0; i < len(n); i += 2 {
+		ids = append(ids, 300+int32(n[i]-'a'))
+	}
+	return ids
+}
+
+// Encoded is a request that is ready to send.
+type Encoded struct {
+	stream.Request
+	SHA256 []byte
+	// FixedOutput is the number of tokens that the answer should have, or zero.
+	FixedOutput uint32
+}
+
+// Endpoint returns where a request goes. It is unspecified for one with a path of its own.
+func Endpoint(lane *pb.Lane, request *plugins.Request) pb.Endpoint {
+	switch {
+	case request.Path != "":
+		return pb.Endpoint_ENDPOINT_UNSPECIFIED
+	case len(request.TokenIds) > 0:
+		return pb.Endpoint_ENDPOINT_COMPLETIONS
+	}
+	return lane.Endpoint
+}
+
+var endpointPaths = map[pb.Endpoint]string{
+	pb.Endpoint_ENDPOINT_CHAT: "/v1/chat/completions", pb.Endpoint_ENDPOINT_COMPLETIONS: "/v1/completions",
+}
+
+// Encode builds a request of a lane.
+func (s *Server) Encode(lane *pb.Lane, request *plugins.Request, nonce Nonce) Encoded {
+	endpoint := Endpoint(lane, request)
+	features := slices.DeleteFunc(s.wanted(lane, request), func(f string) bool { return s.Omitted[featureName(f, endpoint)] })
+	return s.encode(lane, request, nonce, features)
+}
+
+// wanted lists the features that a request would use.
+func (s *Server) wanted(lane *pb.Lane, request *plugins.Request) []string {
+	if request.Path != "" {
+		return nil
+	}
+	features := []string{featureUsage}
+	if request.IgnoreEos {
+		features = append(features, featureIgnoreEOS)
+	}
+	if lane.TokenIds {
+		features = append(features, featureTokenIDs)
+	}
+	if s.dialect.salts && lane.Cache != pb.Cache_CACHE_AS_IS {
+		features = append(features, featureSalt)
+	}
+	return features
+}
+
+func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, features []string) Encoded {
+	endpoint, added := Endpoint(lane, request), jsonobject.Object{}
+	reporting := jsonobject.Object{"model": jsonobject.Encode(s.Model)}
+	for _, feature := range features {
+		into := reporting
+		if feature == featureIgnoreEOS {
+			into = added
+		}
+		maps.Copy(into, s.fields(feature, endpoint, strings.ReplaceAll(string(nonce), " ", "")))
+	}
+	work := jsonobject.Merge(added, s.body(lane, request, nonce))
+	body := jsonobject.Merge(reporting, work)
+	isNull := func(_ string, value json.RawMessage) bool { return string(value) == "null" }
+	maps.DeleteFunc(body, isNull)
+	maps.DeleteFunc(work, isNull)
+	delete(work, "model")
+
+	path := cmp.Or(request.Path, endpointPaths[endpoint])
+	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
+	encoded := Encoded{Request: s.Client.Post(path, jsonobject.Encode(body), request.Path != ""), SHA256: sum[:]}
+	if request.IgnoreEos && work[featureIgnoreEOS] == nil || string(work[featureIgnoreEOS]) == "true" {
+		_ = json.Unmarshal(work["max_tokens"], &encoded.FixedOutput)
+	}
+	return encoded
+}
+
+// body layers the case, the arm and the lane, in that order.
+func (s *Server) body(lane *pb.Lane, request *plugins.Request, nonce Nonce) jsonobject.Object {
+	own := jsonobject.Object{}
+	if request.MaxTokens > 0 {
+		own["max_tokens"] = jsonobject.Encode(request.MaxTokens)
+	}
+	// The workload and the plan have been checked, so these parse.
+	extra, _ := jsonobject.Parse(request.BodyJson)
+	ofLane, _ := jsonobject.Parse(lane.RequestJson)
+	body := jsonobject.Merge(own, extra, s.request, ofLane)
+	switch endpoint := Endpoint(lane, request); {
+	case request.Path != "":
+		return body
+	case len(request.TokenIds) > 0:
+		body["prompt"] = jsonobject.Encode(append(nonce.ids(), request.TokenIds...))
+	case endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS:
+		body["prompt"] = jsonobject.Encode(string(nonce) + Text(request))
+	default:
+		body["messages"] = jsonobject.Encode(messages(request, nonce))
+	}
+	body["stream"] = json.RawMessage("true")
+	return body
+}
+
+// Text returns a request's prompt, or its messages as paragraphs.
+func Text(request *plugins.Request) string {
+	if len(request.Messages) == 0 {
+		return request.Prompt
+	}
+	parts := make([]string, len(request.Messages))
+	for i, message := range request.Messages {
+		parts[i] = message.Content
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+type wireCall struct {
+	ID       string            `json:"id"`
+	Type     string            `json:"type"`
+	Function map[string]string `json:"function"`
+}
+
+func messages(request *plugins.Request, nonce Nonce) []jsonobject.Object {
+	listed := request.Messages
+	if len(listed) == 0 {
+		listed = []*plugins.Message{plugins.User(request.Prompt)}
+	}
+	objects := make([]jsonobject.Object, len(listed))
+	for i, message := range listed {
+		object := jsonobject.Object{"role": jsonobject.Encode(message.Role), "content": jsonobject.Encode(string(nonce) + message.Content)}
+		var calls []wireCall
+		for _, call := range message.ToolCalls {
+			calls = append(calls, wireCall{call.Id, "function", map[string]string{"name": call.Name, "arguments": call.Arguments}})
+		}
+		if calls != nil {
+			object["tool_calls"] = jsonobject.Encode(calls)
+		}
+		if message.ToolCallId != "" {
+			object["tool_call_id"] = jsonobject.Encode(message.ToolCallId)
+		}
+		extra, _ := jsonobject.Parse(message.ExtraJson)
+		maps.Copy(object, extra)
+		var parts []json.RawMessage
+		if nonce != "" && json.Unmarshal(extra["content"], &parts) == nil {
+			lead := jsonobject.Encode(map[string]string{"type": "text", "text": string(nonce)})
+			object["content"] = jsonobject.Encode(append([]json.RawMessage{lead}, parts...))
+		}
+		objects[i], nonce = object, ""
+	}
+	return objects
+}

@@ -1,0 +1,54 @@
+package launch
+
+import (
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"time"
+)
+
+// The range lies below the ports that Linux gives to outgoing connections, which could take one while a model loads.
+const (
+	firstPort = 20_000
+	// portStep leaves room for the ports that some engines derive from theirs.
+	portStep  = 4
+	portCount = 2_500
+)
+
+// port is reserved for a launch. The agent holds the UDP port of that number, which tells other agents to keep off.
+type port struct {
+	number int
+	claim  io.Closer
+}
+
+func reservePort() (port, error) {
+	for range 1000 {
+		number := firstPort + portStep*rand.IntN(portCount)
+		claim, err := net.ListenPacket("udp", loopback(number))
+		if err != nil {
+			continue
+		}
+		if listener, err := net.Listen("tcp", loopback(number)); err == nil {
+			listener.Close()
+			return port{number, claim}, nil
+		}
+		claim.Close()
+	}
+	return port{}, errors.New("found no free port")
+}
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+
+// awaitClosed reports whether the port stopped answering in time.
+func (p port) awaitClosed(timeout time.Duration) bool {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		conn, err := net.DialTimeout("tcp", loopback(p.number), time.Second)
+		if err != nil {
+			return true
+		}
+		conn.Close()
+	}
+	return false
+}

@@ -1,0 +1,133 @@
+// Package link is an agent's side of the protocol. Heartbeats and records use separate connections, so that neither
+// waits for the other.
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/connect"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const retryPause = 200 * time.Millisecond
+
+// Link reaches one controller.
+type Link struct {
+	log           *slog.Logger
+	control, data *grpc.ClientConn
+	everConnected atomic.Bool
+}
+
+// Dial returns a link that connects when it is used. The caller must call Close.
+func Dial(target connect.Target, log *slog.Logger) (*Link, error) {
+	control, err := target.Dial()
+	if err != nil {
+		return nil, err
+	}
+	data, err := target.Dial()
+	return &Link{log: log, control: control, data: data}, err
+}
+
+// Close ends both connections.
+func (l *Link) Close() {
+	l.control.Close()
+	l.data.Close()
+}
+
+// Session is the agent's end of the exchange of heartbeats and orders.
+type Session struct {
+	Hello *pb.Hello
+	// State is sent on every heartbeat, and whenever Changed signals.
+	State   func() *pb.ConnectRequest
+	Changed <-chan struct{}
+	Orders  func(*pb.ConnectResponse)
+}
+
+// Converse stays connected until ctx ends, or until the controller refuses the agent for good.
+func (l *Link) Converse(ctx context.Context, session Session) error {
+	for reported := ""; ; {
+		err := l.converseOnce(ctx, session, func() { reported = "" })
+		message := status.Convert(err).Message()
+		switch code := status.Code(err); {
+		case ctx.Err() != nil:
+			return nil
+		case code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.FailedPrecondition,
+			strings.Contains(message, connect.WrongController) && !l.everConnected.Load():
+			return fmt.Errorf("cannot join the controller: %s", message)
+		case message != reported:
+			l.log.Warn("not connected to the controller; trying again", "cause", message)
+			reported = message
+		}
+		pause(ctx, retryPause)
+	}
+}
+
+func (l *Link) converseOnce(ctx context.Context, session Session, connected func()) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := pb.NewAgentServiceClient(l.control).Connect(ctx)
+	if err != nil {
+		return err
+	}
+	first := session.State()
+	first.Hello = session.Hello
+	// A failed send shows as the error of the next receive.
+	_ = stream.Send(first)
+	orders, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	l.log.Info("connected")
+	l.everConnected.Store(true)
+	connected()
+	heartbeat := max(10*time.Millisecond, time.Duration(orders.HeartbeatUs)*time.Microsecond)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-session.Changed:
+			case <-time.After(heartbeat):
+			}
+			_ = stream.Send(session.State())
+		}
+	}()
+	for ; err == nil; orders, err = stream.Recv() {
+		session.Orders(orders)
+	}
+	return err
+}
+
+// Download fetches a file into the cache. It waits out a controller that is away.
+func (l *Link) Download(ctx context.Context, key *pb.AttemptKey, hash string, cache blob.Dir) error {
+	for {
+		stream, err := pb.NewAgentServiceClient(l.data).Download(ctx, &pb.DownloadRequest{Key: key, Sha256: hash})
+		if err == nil {
+			err = cache.Put(hash, blob.Receive(stream.Recv))
+		}
+		if status.Code(err) != codes.Unavailable && !errors.Is(err, io.EOF) || !pause(ctx, retryPause) {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(wait):
+		return true
+	}
+}

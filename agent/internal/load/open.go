@@ -1,0 +1,88 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/orchestrator/orchestrator/internal/workload"
+)
+
+const (
+	// connectAhead is how long before its arrival a request's connection is opened, besides what opening takes.
+	connectAhead = 10 * time.Millisecond
+	// openStreamLimit protects the agent where the plan sets no cap. Waiting for it shows as lateness.
+	openStreamLimit = 16_384
+)
+
+// Arrivals returns the times of count arrivals, or if count is zero of all within the duration. cv is the standard
+// deviation of the gaps over their mean.
+func Arrivals(seed uint64, rate, cv float64, count int, duration time.Duration) []time.Duration {
+	gap := func() float64 { return 1 / rate }
+	if cv > 0 {
+		shape := 1 / (cv * cv)
+		gap = distuv.Gamma{Alpha: shape, Beta: shape * rate, Src: rand.NewPCG(seed, 1)}.Rand
+	}
+	var times []time.Duration
+	for seconds := 0.0; len(times) < cmp.Or(count, workload.MaxCases); seconds += gap() {
+		at := time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
+		if count == 0 && at >= duration {
+			break
+		}
+		times = append(times, at)
+	}
+	return times
+}
+
+// openLoop starts each case at its time, whatever became of the earlier ones.
+func (r *runner) openLoop(ctx context.Context) {
+	var requests sync.WaitGroup
+	var connectTime atomic.Int64
+	trial := r.Client.Connect(ctx)
+	trial.Close()
+	connectTime.Store(int64(trial.Took))
+	lead := func() time.Duration { return min(connectAhead+2*time.Duration(connectTime.Load()), time.Second) }
+
+	slots := make(chan struct{}, cmp.Or(r.MaxInFlight, openStreamLimit))
+	var capHeldUntil time.Time
+	for j := range r.jobs {
+		if r.origin.IsZero() {
+			r.origin = time.Now().Add(lead())
+		}
+		due := r.origin.Add(r.Arrivals[j.index])
+		if !sleepUntil(ctx, due.Add(-lead())) {
+			break
+		}
+		select {
+		case slots <- struct{}{}:
+		default:
+			slots <- struct{}{}
+			capHeldUntil = time.Now()
+		}
+		c := &caller{runner: r, due: due, capped: r.MaxInFlight > 0 && capHeldUntil.After(due)}
+		requests.Go(func() {
+			defer func() { <-slots }()
+			c.conn = r.Client.Connect(ctx)
+			connectTime.Store(int64(c.conn.Took))
+			sleepUntil(ctx, due)
+			c.play(ctx, j)
+		})
+	}
+	requests.Wait()
+	r.totals.Wall = max(r.totals.Wall, r.Duration)
+}
+
+func sleepUntil(ctx context.Context, at time.Time) bool {
+	if wait := time.Until(at); wait > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,133 @@
+package stream
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/orchestrator/orchestrator/plugins"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const maxHeaderBytes = 1 << 20
+
+// Client sends requests to one server. Each has a connection of its own, opened before its clock starts: a reused one
+// may have been closed by the server, and net/http's transport would put two goroutines between socket and clock.
+type Client struct {
+	URL        *url.URL
+	APIKey     string
+	Timeout    time.Duration
+	ServerTTFT *pb.ResponseTime
+}
+
+// Request is ready to be written to a socket.
+type Request struct {
+	wire  []byte
+	whole bool
+}
+
+// Post encodes a request. If whole is set, the response need not be a stream.
+func (c *Client) Post(path string, body []byte, whole bool) Request {
+	wire := fmt.Appendf(make([]byte, 0, len(body)+256),
+		"POST %s%s HTTP/1.1\r\nHost: %s\r\nUser-Agent: orchestrator\r\nContent-Type: application/json\r\n"+
+			"Content-Length: %d\r\nConnection: close\r\n", c.URL.EscapedPath(), path, c.URL.Host, len(body))
+	if c.APIKey != "" {
+		wire = fmt.Appendf(wire, "Authorization: Bearer %s\r\n", strings.TrimSpace(c.APIKey))
+	}
+	return Request{wire: append(append(wire, "\r\n"...), body...), whole: whole}
+}
+
+// Conn is a connection for one request. If opening it failed, Send gives a failed row.
+type Conn struct {
+	Opened time.Time
+	// Took is how long the opening took.
+	Took time.Duration
+
+	client  *Client
+	socket  net.Conn
+	err     error
+	release func() bool
+
+	lastRead     time.Time
+	headerBudget int
+}
+
+// Connect opens a connection, which ends with ctx. The caller must call Send or Close.
+func (c *Client) Connect(ctx context.Context) *Conn {
+	port := c.URL.Port()
+	if port == "" {
+		port = c.URL.Scheme
+	}
+	dialer := &net.Dialer{Timeout: min(c.Timeout, time.Minute), KeepAlive: -1}
+	dial := dialer.DialContext
+	if c.URL.Scheme == "https" {
+		dial = (&tls.Dialer{NetDialer: dialer}).DialContext
+	}
+	conn, began := &Conn{client: c}, time.Now()
+	if conn.socket, conn.err = dial(ctx, "tcp", net.JoinHostPort(c.URL.Hostname(), port)); conn.err == nil {
+		conn.release = context.AfterFunc(ctx, func() { conn.socket.Close() })
+	}
+	conn.Opened = time.Now()
+	conn.Took = conn.Opened.Sub(began)
+	return conn
+}
+
+// Close closes a connection that was not used.
+func (c *Conn) Close() {
+	if c.err == nil {
+		c.release()
+		c.socket.Close()
+	}
+}
+
+// Read notes when bytes arrive, so that the time spent on parsing one chunk is never put down to the next.
+func (c *Conn) Read(buffer []byte) (int, error) {
+	n, err := c.socket.Read(buffer)
+	c.lastRead = time.Now()
+	if c.headerBudget > 0 {
+		if c.headerBudget -= n; c.headerBudget <= 0 {
+			return 0, badStream("the response's headers are past the limit of %d MiB", maxHeaderBytes>>20)
+		}
+	}
+	return n, err
+}
+
+var spareReaders = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+// Send sends the request, reads the response into row and closes the connection. It returns the time of the send.
+func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
+	defer c.Close()
+	row.ConnectUs = c.Took.Microseconds()
+	if c.err != nil {
+		Fail(row, c.err)
+		return c.Opened, Reply{Answer: &plugins.Answer{}}
+	}
+	buffered := spareReaders.Get().(*bufio.Reader)
+	defer spareReaders.Put(buffered)
+	buffered.Reset(c)
+	c.headerBudget = maxHeaderBytes
+	_ = c.socket.SetDeadline(time.Now().Add(c.client.Timeout))
+
+	sent := time.Now()
+	// A server may refuse before it has read the body, so a failed write leaves the reading to find the cause.
+	_, _ = c.socket.Write(request.wire)
+	response, err := http.ReadResponse(buffered, nil)
+	for err == nil && response.StatusCode/100 == 1 {
+		response, err = http.ReadResponse(buffered, nil)
+	}
+	if err != nil {
+		row.EndUs = time.Since(sent).Microseconds()
+		Fail(row, err)
+		return sent, Reply{Answer: &plugins.Answer{}}
+	}
+	c.headerBudget = 0
+	clock := func() int64 { return c.lastRead.Sub(sent).Microseconds() }
+	return sent, Read(response, row, Options{Clock: clock, Whole: request.whole, ServerTTFT: c.client.ServerTTFT})
+}
