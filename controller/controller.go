@@ -1,0 +1,132 @@
+// Package controller schedules experiments across agents, stores their rows and gives their verdicts.
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/grpc"
+
+	"github.com/orchestrator/orchestrator/controller/internal/api"
+	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/connect"
+)
+
+// drainTime is how long calls that are under way may go on after the stop.
+const drainTime = 10 * time.Second
+
+// Config configures a controller. DataDir is required.
+type Config struct {
+	DataDir string
+	// Listen is the address for agents, clients and browsers. Without it, only the private socket in DataDir is served.
+	Listen string
+	// CertFile and KeyFile replace the certificate that the controller would make for itself.
+	CertFile, KeyFile string
+	// Lease is how long an agent may be silent before its block is lost. The default is a minute.
+	Lease time.Duration
+	// Ready is called once calls are served, with the address that Listen came to, or nil.
+	Ready func(net.Addr)
+	// Log defaults to slog.Default.
+	Log *slog.Logger
+}
+
+// ErrDataInUse is wrapped by Run's error when another process holds the data folder.
+var ErrDataInUse = errors.New("the data folder is in use")
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	config.Log, config.Lease = cmp.Or(config.Log, slog.Default()), cmp.Or(config.Lease, time.Minute)
+	unlock, err := lockFolder(config.DataDir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	parts := api.Parts{Stopping: ctx.Done()}
+	if parts.Store, err = store.Open(config.DataDir); err != nil {
+		return err
+	}
+	defer parts.Store.Close()
+	identity := sync.OnceValues(config.identity)
+	if parts.Tokens, err = auth.LoadTokens(parts.Store, func() (string, error) {
+		own, err := identity()
+		return own.Pin, err
+	}); err != nil {
+		return err
+	}
+	if parts.Scheduler, err = scheduler.New(parts.Store, config.Lease, config.Log); err != nil {
+		return err
+	}
+
+	var address net.Addr
+	if config.Listen != "" {
+		network, err := serveNetwork(config, parts, identity)
+		if err != nil {
+			return err
+		}
+		defer network.stop()
+		address = network.listener.Addr()
+	}
+	socket, err := listenPrivately(config.DataDir)
+	if err != nil {
+		return err
+	}
+	local := api.NewServer(parts, auth.AdmitLocal)
+	go func() { _ = local.Serve(socket) }()
+	defer socket.Close()
+	defer drain(local)
+	if config.Ready != nil {
+		config.Ready(address)
+	}
+	parts.Scheduler.Run(ctx)
+	return nil
+}
+
+func (c Config) identity() (auth.Identity, error) {
+	if c.CertFile != "" || c.KeyFile != "" {
+		return auth.SuppliedIdentity(c.CertFile, c.KeyFile)
+	}
+	return auth.OwnIdentity(c.DataDir)
+}
+
+func drain(server *grpc.Server) {
+	defer time.AfterFunc(drainTime, server.Stop).Stop()
+	server.GracefulStop()
+}
+
+func lockFolder(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "controller.lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		holder, _ := os.ReadFile(lock.Path())
+		return nil, fmt.Errorf("%w: process %s holds %s", ErrDataInUse, strings.TrimSpace(string(holder)), dir)
+	}
+	// On a full disk the holder goes unnamed, and the data can still be read.
+	_ = os.WriteFile(lock.Path(), fmt.Appendln(nil, os.Getpid()), 0o600)
+	return func() { lock.Close() }, nil
+}
+
+func listenPrivately(dataDir string) (net.Listener, error) {
+	path, err := connect.Socket(dataDir)
+	if err != nil {
+		return nil, err
+	}
+	// The folder's lock is held, so a socket that is there is a dead one.
+	_ = os.Remove(path)
+	return net.Listen("unix", path)
+}

@@ -1,0 +1,124 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/version"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const maxHelloBytes = 32 << 10
+
+type agentService struct {
+	pb.UnimplementedAgentServiceServer
+	Parts
+}
+
+// agentID follows from a key that only the agent has, so knowing an id is not enough to speak as its agent.
+func agentID(ctx context.Context) (string, error) {
+	key := strings.Join(metadata.ValueFromIncomingContext(ctx, connect.AgentKeyHeader), "")
+	if len(key) < 20 {
+		return "", status.Error(codes.PermissionDenied, "an agent's call needs its key, of at least 20 characters")
+	}
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:12]), nil
+}
+
+func checkHello(ctx context.Context, hello *pb.Hello) error {
+	switch {
+	case hello.GetProtocolVersion() != version.Protocol:
+		return status.Errorf(codes.FailedPrecondition, "the agent speaks protocol version %d and the controller %d; run the same release on both",
+			hello.GetProtocolVersion(), version.Protocol)
+	case hello.BootId == "" || hello.Name == "" || proto.Size(hello) > maxHelloBytes:
+		return status.Errorf(codes.FailedPrecondition, "an agent needs a name and a boot id, and with its labels at most %d KiB", maxHelloBytes>>10)
+	case hello.OnlyExperiment != "" && auth.Caller(ctx) != auth.Local:
+		return status.Error(codes.PermissionDenied, "a local experiment runs only on local agents")
+	}
+	return nil
+}
+
+func (s agentService) Connect(stream pb.AgentService_ConnectServer) error {
+	ctx, end := context.WithCancelCause(stream.Context())
+	defer end(nil)
+	id, err := agentID(ctx)
+	if err != nil {
+		return err
+	}
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if err := checkHello(ctx, first.Hello); err != nil {
+		return err
+	}
+	session, err := s.Scheduler.Join(id, first, end)
+	if err != nil {
+		return err
+	}
+	defer session.Leave()
+	go func() {
+		for {
+			state, err := stream.Recv()
+			if err != nil {
+				end(err)
+				return
+			}
+			session.Hear(state)
+		}
+	}()
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-s.Stopping:
+			return errStopping
+		case <-session.Due():
+			if err := stream.Send(session.Orders()); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s agentService) Deliver(ctx context.Context, request *pb.DeliverRequest) (*pb.DeliverResponse, error) {
+	id, err := agentID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cursor, err := s.Scheduler.Deliver(id, request.Batch)
+	return &pb.DeliverResponse{Cursor: cursor}, err
+}
+
+func (s agentService) Download(request *pb.DownloadRequest, stream pb.AgentService_DownloadServer) error {
+	id, err := agentID(stream.Context())
+	if err != nil {
+		return err
+	}
+	_, schedule, err := s.Scheduler.Assigned(id, request.Key)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(schedule.Files, func(f *pb.File) bool { return f.Sha256 == request.Sha256 }) {
+		return status.Error(codes.PermissionDenied, "the file is not one of the experiment's")
+	}
+	file, err := s.Store.Files.Open(request.Sha256)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(blob.Sender(func(piece []byte) error { return stream.Send(&pb.DownloadResponse{Data: piece}) }), file)
+	return err
+}

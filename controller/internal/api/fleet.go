@@ -1,0 +1,61 @@
+package api
+
+import (
+	"bufio"
+	"context"
+
+	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/internal/blob"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+type fleetService struct {
+	pb.UnimplementedFleetServiceServer
+	Parts
+}
+
+func (s fleetService) ListAgents(context.Context, *pb.ListAgentsRequest) (*pb.ListAgentsResponse, error) {
+	return &pb.ListAgentsResponse{Agents: s.Scheduler.Agents()}, nil
+}
+
+func (s fleetService) SetDrained(_ context.Context, request *pb.SetDrainedRequest) (*pb.SetDrainedResponse, error) {
+	return &pb.SetDrainedResponse{}, s.Scheduler.SetDrained(request.Agent, request.Drained)
+}
+
+func (s fleetService) CreateToken(_ context.Context, request *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
+	token, err := s.Tokens.Create(request.Name, request.Role)
+	return &pb.CreateTokenResponse{Token: token.String()}, err
+}
+
+func (s fleetService) ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTokensResponse, error) {
+	return &pb.ListTokensResponse{Tokens: s.Tokens.List()}, nil
+}
+
+func (s fleetService) RevokeToken(_ context.Context, request *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
+	return &pb.RevokeTokenResponse{}, s.Tokens.Revoke(request.Name)
+}
+
+func (s fleetService) Backup(_ *pb.BackupRequest, stream pb.FleetService_BackupServer) error {
+	archive := bufio.NewWriterSize(blob.Sender(func(piece []byte) error { return stream.Send(&pb.BackupResponse{Data: piece}) }), 256<<10)
+	if err := s.Store.Backup(archive, auth.AuthorityFile, auth.KeyFile, "admin.token", "agent.token"); err != nil {
+		return err
+	}
+	return archive.Flush()
+}
+
+func (s fleetService) Delete(_ context.Context, request *pb.DeleteRequest) (*pb.DeleteResponse, error) {
+	e, err := s.Scheduler.Find(request.Id)
+	if err == nil && e.State == pb.ExperimentState_EXPERIMENT_STATE_INTERRUPTED {
+		_, err = s.Scheduler.Cancel(e.Id, "deletion")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &pb.DeleteResponse{Id: e.Id}, s.Store.Delete(e.Id)
+}
+
+func (s fleetService) Compact(context.Context, *pb.CompactRequest) (*pb.CompactResponse, error) {
+	before := s.Store.Size()
+	err := s.Store.Compact()
+	return &pb.CompactResponse{BytesBefore: before, BytesAfter: s.Store.Size()}, err
+}

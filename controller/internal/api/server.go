@@ -1,0 +1,96 @@
+// Package api is the controller's gRPC services. It checks callers and moves bytes; the scheduler decides.
+package api
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/connect"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+var errStopping = status.Error(codes.Unavailable, "the controller is stopping")
+
+// Parts is what the services work on.
+type Parts struct {
+	Store     *store.Store
+	Scheduler *scheduler.Scheduler
+	Tokens    *auth.Tokens
+	// Stopping is closed to end the calls that have no end of their own.
+	Stopping <-chan struct{}
+}
+
+// NewServer returns a server whose every call passes the gate.
+func NewServer(parts Parts, gate auth.Gate) *grpc.Server {
+	server := grpc.NewServer(
+		grpc.MaxRecvMsgSize(connect.MaxMessageBytes), grpc.MaxConcurrentStreams(256), grpc.WaitForHandlers(true),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: connect.PingInterval, Timeout: connect.PingInterval}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: connect.PingInterval / 2, PermitWithoutStream: true}),
+		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			ctx, done, err := gate(ctx, info.FullMethod)
+			if err != nil {
+				return nil, err
+			}
+			defer done()
+			response, err := handle(ctx, request)
+			return response, withCode(err)
+		}),
+		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			ctx, done, err := gate(stream.Context(), info.FullMethod)
+			if err != nil {
+				return err
+			}
+			defer done()
+			return withCode(handle(service, admittedStream{stream, ctx}))
+		}),
+	)
+	pb.RegisterAgentServiceServer(server, agentService{Parts: parts})
+	pb.RegisterExperimentServiceServer(server, experimentService{Parts: parts})
+	pb.RegisterFleetServiceServer(server, fleetService{Parts: parts})
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	return server
+}
+
+// admittedStream carries nothing once its token has been revoked.
+type admittedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s admittedStream) Context() context.Context { return s.ctx }
+
+func (s admittedStream) SendMsg(message any) error {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return s.ServerStream.SendMsg(message)
+}
+
+func (s admittedStream) RecvMsg(message any) error {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return s.ServerStream.RecvMsg(message)
+}
+
+func withCode(err error) error {
+	switch {
+	case errors.Is(err, store.ErrStorage):
+		return status.Error(codes.ResourceExhausted, err.Error())
+	case errors.Is(err, store.ErrDeleted):
+		return status.Error(codes.NotFound, err.Error())
+	case errors.Is(err, store.ErrLive):
+		return status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package auth
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/orchestrator/orchestrator/internal/connect"
+)
+
+// The files of the controller's own authority.
+const (
+	AuthorityFile = "ca.pem"
+	KeyFile       = "ca.key"
+)
+
+// Identity is what a controller shows to callers.
+type Identity struct {
+	Certificate tls.Certificate
+	// Pin is what its tokens carry.
+	Pin string
+}
+
+// SuppliedIdentity loads a certificate. Tokens pin the end of its chain if that signed itself, and otherwise leave
+// the checking to the caller's system.
+func SuppliedIdentity(certFile, keyFile string) (Identity, error) {
+	certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return Identity{}, fmt.Errorf("the TLS certificate and key: %w", err)
+	}
+	last, err := x509.ParseCertificate(certificate.Certificate[len(certificate.Certificate)-1])
+	if err != nil {
+		return Identity{}, fmt.Errorf("%s: %w", certFile, err)
+	}
+	if last.CheckSignature(last.SignatureAlgorithm, last.RawTBSCertificate, last.Signature) != nil {
+		return Identity{certificate, connect.SystemPin}, nil
+	}
+	return Identity{certificate, connect.Pin(last)}, nil
+}
+
+// OwnIdentity issues a certificate under the authority in dir, which it makes at the first start.
+func OwnIdentity(dir string) (Identity, error) {
+	certFile, keyFile := filepath.Join(dir, AuthorityFile), filepath.Join(dir, KeyFile)
+	if _, err := os.Stat(certFile); errors.Is(err, os.ErrNotExist) {
+		if err := writeAuthority(certFile, keyFile); err != nil {
+			return Identity{}, err
+		}
+	}
+	authority, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return Identity{}, fmt.Errorf("%s: %w", certFile, err)
+	}
+	host, _ := os.Hostname()
+	certificate, err := issue(&x509.Certificate{
+		Subject: pkix.Name{CommonName: "orchestrator controller"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames: []string{connect.ServerName, "localhost", host}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+	}, &authority)
+	certificate.Certificate = append(certificate.Certificate, authority.Leaf.Raw)
+	return Identity{certificate, connect.Pin(authority.Leaf)}, err
+}
+
+func writeAuthority(certFile, keyFile string) error {
+	authority, err := issue(&x509.Certificate{
+		Subject: pkix.Name{CommonName: "orchestrator authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	}, nil)
+	if err != nil {
+		return err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(authority.PrivateKey)
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
+		return err
+	}
+	return renameio.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate[0]}), 0o600)
+}
+
+// issue makes a key and its certificate, which signs itself if there is no authority.
+func issue(template *x509.Certificate, authority *tls.Certificate) (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	if authority == nil {
+		authority = &tls.Certificate{Leaf: template, PrivateKey: key}
+	}
+	// A host's clock may be days off.
+	template.NotBefore, template.NotAfter = time.Now().AddDate(0, -1, 0), time.Now().AddDate(30, 0, 0)
+	signed, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey)
+	return tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key}, err
+}

@@ -1,0 +1,104 @@
+package auth
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/internal/connect"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Local is the caller on the private socket, who can read the data folder anyway.
+var Local = &pb.Token{Name: "local", Role: pb.Role_ROLE_ADMIN}
+
+// needs gives the least role for each method. One that is not listed needs admin.
+var needs = map[string]pb.Role{
+	pb.AgentService_Connect_FullMethodName:  pb.Role_ROLE_AGENT,
+	pb.AgentService_Deliver_FullMethodName:  pb.Role_ROLE_AGENT,
+	pb.AgentService_Download_FullMethodName: pb.Role_ROLE_AGENT,
+
+	pb.ExperimentService_List_FullMethodName:      pb.Role_ROLE_VIEW,
+	pb.ExperimentService_GetStatus_FullMethodName: pb.Role_ROLE_VIEW,
+	pb.ExperimentService_Watch_FullMethodName:     pb.Role_ROLE_VIEW,
+	pb.ExperimentService_Report_FullMethodName:    pb.Role_ROLE_VIEW,
+	pb.ExperimentService_Export_FullMethodName:    pb.Role_ROLE_VIEW,
+	pb.ExperimentService_Logs_FullMethodName:      pb.Role_ROLE_VIEW,
+	pb.FleetService_ListAgents_FullMethodName:     pb.Role_ROLE_VIEW,
+
+	pb.ExperimentService_MissingFiles_FullMethodName: pb.Role_ROLE_SUBMIT,
+	pb.ExperimentService_Upload_FullMethodName:       pb.Role_ROLE_SUBMIT,
+	pb.ExperimentService_Submit_FullMethodName:       pb.Role_ROLE_SUBMIT,
+	pb.ExperimentService_Cancel_FullMethodName:       pb.Role_ROLE_SUBMIT,
+	pb.ExperimentService_Resume_FullMethodName:       pb.Role_ROLE_SUBMIT,
+}
+
+// allows lets admin do what submit may, and submit what view may. The agent role stands apart.
+func allows(has, needed pb.Role) error {
+	if has == needed || has > needed && has != pb.Role_ROLE_AGENT {
+		return nil
+	}
+	name := func(role pb.Role) string { return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_")) }
+	return status.Errorf(codes.PermissionDenied, "this needs a token with the %s role, and this one has %s", name(needed), name(has))
+}
+
+type callerKey struct{}
+
+// Caller returns the token of the call.
+func Caller(ctx context.Context) *pb.Token {
+	token, _ := ctx.Value(callerKey{}).(*pb.Token)
+	return token
+}
+
+// Gate admits a call or refuses it. The caller must call done.
+type Gate func(ctx context.Context, method string) (admitted context.Context, done func(), err error)
+
+// AdmitLocal is the Gate of the private socket.
+func AdmitLocal(ctx context.Context, _ string) (context.Context, func(), error) {
+	return context.WithValue(ctx, callerKey{}, Local), func() {}, nil
+}
+
+// Admit is the Gate of the network. The context that it returns ends when the token is revoked.
+func (t *Tokens) Admit(ctx context.Context, method string) (context.Context, func(), error) {
+	if method == grpc_health_v1.Health_Check_FullMethodName {
+		return ctx, func() {}, nil
+	}
+	g, err := t.find(strings.TrimPrefix(strings.Join(metadata.ValueFromIncomingContext(ctx, connect.TokenHeader), ""), "Bearer "))
+	if err != nil {
+		return nil, nil, err
+	}
+	needed, listed := needs[method]
+	if !listed {
+		needed = pb.Role_ROLE_ADMIN
+	}
+	if err := allows(g.Role, needed); err != nil {
+		return nil, nil, err
+	}
+	ctx, end := context.WithCancelCause(context.WithValue(ctx, callerKey{}, g.Token))
+	stop := context.AfterFunc(g.valid, func() { end(errRevoked) })
+	return ctx, func() { stop(); end(nil) }, nil
+}
+
+// ForViewers guards pages. A token is sent as a bearer token, or as the password of a browser's prompt.
+func (t *Tokens) ForViewers(pages http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		spelled := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if _, password, ok := r.BasicAuth(); ok {
+			spelled = password
+		}
+		g, err := t.find(spelled)
+		if err != nil {
+			w.Header().Set("WWW-Authenticate", `Basic realm="orchestrator: any user name, and a token as the password"`)
+			http.Error(w, status.Convert(err).Message()+"; give one as the password", http.StatusUnauthorized)
+		} else if err := allows(g.Role, pb.Role_ROLE_VIEW); err != nil {
+			http.Error(w, status.Convert(err).Message(), http.StatusForbidden)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
+}

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+func (s *Store) logDir(id string) string { return filepath.Join(s.dir, "logs", id) }
+
+// LogPath is where an incarnation's output is kept. The key and the name must be those of a stored attempt.
+func (s *Store) LogPath(key *pb.AttemptKey, incarnation string) string {
+	return filepath.Join(s.logDir(key.Experiment), fmt.Sprintf("%d-%d", key.Block, key.Attempt), incarnation)
+}
+
+// WriteLog writes pieces of a log where they belong, so writing one again changes nothing.
+func (s *Store) WriteLog(key *pb.AttemptKey, incarnation string, pieces []*pb.Log) error {
+	if err := writePieces(s.LogPath(key, incarnation), pieces); err != nil {
+		return s.note(err)
+	}
+	return nil
+}
+
+func writePieces(path string, pieces []*pb.Log) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(pieces) && err == nil; i++ {
+		_, err = file.WriteAt(pieces[i].Data, pieces[i].Offset)
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}

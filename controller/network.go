@@ -1,0 +1,131 @@
+package controller
+
+import (
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/orchestrator/orchestrator/controller/internal/api"
+	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/controller/internal/dashboard"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const handshakeTimeout = 20 * time.Second
+
+// network serves gRPC and pages on one TLS port. A gRPC client offers only HTTP/2, and everything else also HTTP/1.1,
+// so the handshake tells them apart and gRPC keeps its own transport.
+type network struct {
+	listener net.Listener
+	calls    *grpc.Server
+	pages    *http.Server
+}
+
+func serveNetwork(config Config, parts api.Parts, identity func() (auth.Identity, error)) (*network, error) {
+	own, err := identity()
+	if err != nil {
+		return nil, err
+	}
+	n := &network{calls: api.NewServer(parts, parts.Tokens.Admit)}
+	if n.listener, err = net.Listen("tcp", config.Listen); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(
+		parts.Tokens.WriteFirst(config.DataDir, "admin", pb.Role_ROLE_ADMIN), parts.Tokens.WriteFirst(config.DataDir, "agent", pb.Role_ROLE_AGENT),
+	); err != nil {
+		n.listener.Close()
+		return nil, err
+	}
+	routes := http.NewServeMux()
+	routes.Handle("/", parts.Tokens.ForViewers(dashboard.New(parts.Scheduler, parts.Store)))
+	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	n.pages = &http.Server{
+		Handler: routes, ReadHeaderTimeout: handshakeTimeout, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+	}
+	calls, pages := newHandoff(n.listener.Addr()), newHandoff(n.listener.Addr())
+	go func() { _ = n.calls.Serve(calls) }()
+	go func() { _ = n.pages.Serve(pages) }()
+	go n.accept(own.Certificate, calls, pages)
+	return n, nil
+}
+
+func (n *network) accept(certificate tls.Certificate, calls, pages *handoff) {
+	settings := &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		protocol := "h2"
+		if slices.Contains(hello.SupportedProtos, "http/1.1") {
+			protocol = "http/1.1"
+		}
+		return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate}, NextProtos: []string{protocol}}, nil
+	}}
+	for {
+		plain, err := n.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			// Out of descriptors, most likely.
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		go func() {
+			conn := tls.Server(plain, settings)
+			_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
+			switch {
+			case conn.Handshake() != nil || conn.SetDeadline(time.Time{}) != nil:
+				conn.Close()
+			case conn.ConnectionState().NegotiatedProtocol == "h2":
+				calls.give(conn)
+			default:
+				pages.give(conn)
+			}
+		}()
+	}
+}
+
+func (n *network) stop() {
+	n.listener.Close()
+	n.pages.Close()
+	drain(n.calls)
+}
+
+// handoff is a listener for connections that were accepted elsewhere.
+type handoff struct {
+	address net.Addr
+	conns   chan net.Conn
+	closed  chan struct{}
+	once    sync.Once
+}
+
+func newHandoff(address net.Addr) *handoff {
+	return &handoff{address: address, conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+func (h *handoff) give(conn net.Conn) {
+	select {
+	case h.conns <- conn:
+	case <-h.closed:
+		conn.Close()
+	}
+}
+
+func (h *handoff) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handoff) Close() error {
+	h.once.Do(func() { close(h.closed) })
+	return nil
+}
+
+func (h *handoff) Addr() net.Addr { return h.address }
