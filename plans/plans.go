@@ -106,17 +106,25 @@ type loader struct {
 }
 
 func expand(plan *pb.Plan, files finder, options Options) (*pb.Schedule, error) {
-	l := &loader{
+	l := newLoader(plan, files, options)
+	return l.load(l.expandPlan)
+}
+
+func newLoader(plan *pb.Plan, files finder, options Options) *loader {
+	return &loader{
 		plan: plan, options: options, finder: files,
 		vars: map[string]*node{}, origins: map[any]*node{}, faulty: map[*node]bool{},
 		schedule: &pb.Schedule{}, shapes: map[string]*workloadpb.Shape{},
 	}
+}
+
+func (l *loader) load(expand func(*planSpec)) (*pb.Schedule, error) {
 	if root := l.parse(); root != nil {
 		var spec planSpec
 		l.readVars(root)
 		l.decode(root, &spec)
 		if root.kind == mapping {
-			l.expandPlan(&spec)
+			expand(&spec)
 		}
 	}
 	if len(l.faults) == 0 {

@@ -58,7 +58,17 @@ func (c *collector) decided() bool { return c.verdict(c.judgeGates()) != Inconcl
 
 // Analyze makes the document. An experiment that has not come to its end can be invalid, and is otherwise inconclusive.
 func Analyze(snapshot *pb.Snapshot, records Records) (*Document, error) {
+	return newCollector(snapshot.Schedule, false).analyze(snapshot, records)
+}
+
+// AnalyzeEveryMismatch is Analyze with no limit on the mismatches that a pair lists.
+func AnalyzeEveryMismatch(snapshot *pb.Snapshot, records Records) (*Document, error) {
 	c := newCollector(snapshot.Schedule, false)
+	c.mismatchLimit = math.MaxInt
+	return c.analyze(snapshot, records)
+}
+
+func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*Document, error) {
 	for _, attempt := range Counted(snapshot) {
 		if err := c.addAttempt(attempt, records); err != nil {
 			return nil, err

@@ -27,6 +27,8 @@ type collector struct {
 	failures   []Failure
 	blocks     int
 	answerRoom int
+	// mismatchLimit is how many mismatches of a pair are described.
+	mismatchLimit int
 }
 
 // run is one incarnation.
@@ -70,7 +72,7 @@ type caseInfo struct {
 }
 
 func newCollector(schedule *pb.Schedule, gatesOnly bool) *collector {
-	c := &collector{schedule: schedule, gatesOnly: gatesOnly, laneByName: map[string]*laneData{}, answerRoom: answerBudget}
+	c := &collector{schedule: schedule, gatesOnly: gatesOnly, laneByName: map[string]*laneData{}, answerRoom: answerBudget, mismatchLimit: maxMismatches}
 	for _, spec := range schedule.Lanes {
 		lane := &laneData{
 			Lane: spec, c: c, asked: map[string]bool{spec.PrimaryMetric: true}, caseIDs: map[caseKey]int32{},

@@ -293,6 +293,9 @@ type Mismatch struct {
 	Phase   string   `json:"phase"`
 	Turn    uint32   `json:"turn"`
 	Reasons []string `json:"reasons"`
+	// Neither holds for a case that failed or is missing.
+	OutputEqual bool `json:"output_equal"`
+	WorkEqual   bool `json:"work_equal"`
 	// The answers are shown around their first difference.
 	BaselineAnswer  string `json:"baseline_answer,omitempty"`
 	CandidateAnswer string `json:"candidate_answer,omitempty"`

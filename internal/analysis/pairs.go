@@ -237,7 +237,7 @@ func (p *pair) describe(differences []difference, rowsOf [][2]int32) (mismatches
 	slices.SortFunc(differences, func(x, y difference) int {
 		return cmp.Or(rank(x)-rank(y), compareCases(lane.cases[x.id].caseKey, lane.cases[y.id].caseKey))
 	})
-	for _, d := range differences[:min(len(differences), maxMismatches)] {
+	for _, d := range differences[:min(len(differences), lane.c.mismatchLimit)] {
 		info := lane.cases[d.id]
 		m := Mismatch{Case: info.id, Phase: lane.Phases[info.phase].Name, Turn: info.turn}
 		for side, pass := range []*pass{p.a, p.b} {
@@ -253,7 +253,8 @@ func (p *pair) describe(differences []difference, rowsOf [][2]int32) (mismatches
 				m.Reasons = []string{reason}
 				m.BaselineAnswer, m.CandidateAnswer = excerpts(p.a.details[int(d.rows[0])].answer, p.b.details[int(d.rows[1])].answer)
 			}
-			m.Reasons = append(m.Reasons, p.workDifferences(d.rows, 8)...)
+			work := p.workDifferences(d.rows, 8)
+			m.OutputEqual, m.WorkEqual, m.Reasons = m.Reasons == nil, len(work) == 0, append(m.Reasons, work...)
 		}
 		mismatches = append(mismatches, m)
 	}

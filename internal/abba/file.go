@@ -1,0 +1,119 @@
+// Package abba reads and writes files of the schema flare-protected-abba-analysis/v1.
+//
+// Reading converts a file's rows and phase counts to our records, so that there is one analysis. None of the file's own
+// summaries or pairs is believed.
+package abba
+
+import (
+	"encoding/json"
+
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/metric"
+)
+
+const schema = "flare-protected-abba-analysis/v1"
+
+// fieldOf names the row field of each metric that the schema calls otherwise.
+var fieldOf = map[string]string{metric.TTFT.Name: "client_generated_ttft", "server_ttft": "native_first_token_seconds"}
+
+type file struct {
+	Schema              string           `json:"schema"`
+	DiagnosticOnly      bool             `json:"diagnostic_only"`
+	PerformanceEligible bool             `json:"performance_eligible"`
+	RecommendCandidate  bool             `json:"recommend_candidate"`
+	Threshold           *float64         `json:"historical_protected_threshold_percent"`
+	GateStatus          string           `json:"historical_gate_status"`
+	P95Method           string           `json:"p95_method"`
+	Lanes               map[string]*lane `json:"lanes"`
+}
+
+type lane struct {
+	PrimaryMetric string              `json:"primary_metric"`
+	Incarnations  []incarnation       `json:"incarnations"`
+	Arms          map[string]*summary `json:"arm_primary_summary"`
+	Pairs         []pair              `json:"pairs"`
+}
+
+type incarnation struct {
+	Name        string              `json:"incarnation"`
+	Arm         string              `json:"arm"`
+	Issues      []json.RawMessage   `json:"issues"`
+	Phases      []phase             `json:"phases"`
+	Denominator analysis.Counts     `json:"measured_denominator"`
+	Rows        []jsonobject.Object `json:"measured_rows"`
+	Metrics     map[string]*summary `json:"metrics"`
+}
+
+type phase struct {
+	Name string `json:"phase"`
+	analysis.Counts
+	SummaryExpected int `json:"summary_expected"`
+}
+
+// row holds the fields that are not figures. Any number beside them can be a lane's primary metric.
+type row struct {
+	CaseID          string             `json:"case_id"`
+	Iteration       int                `json:"iteration"`
+	Phase           string             `json:"phase"`
+	OK              bool               `json:"ok"`
+	Error           json.RawMessage    `json:"error,omitempty"`
+	BodySHA256      string             `json:"body_sha256"`
+	OutputSHA256    string             `json:"output_sha256,omitempty"`
+	PromptTokens    *uint32            `json:"prompt_tokens"`
+	ReasoningTokens *uint32            `json:"reasoning_tokens"`
+	SpeculativeWork map[string]float64 `json:"speculative_work"`
+	Deltas          map[string]float64 `json:"deltas"`
+	StartNs         int64              `json:"start_ns"`
+	TokenIDs        []int32            `json:"output_token_ids"`
+	TokenTimesNs    []int64            `json:"core_token_timestamps_ns"`
+	RequestIDs      []string           `json:"request_ids"`
+	FinishReasons   []string           `json:"finish_reasons"`
+	Message         *message           `json:"message"`
+	Performance     struct {
+		IngressNs *int64 `json:"ingress_ns"`
+	} `json:"performance"`
+	Usage struct {
+		PromptTokens     *uint32 `json:"prompt_tokens"`
+		CompletionTokens *uint32 `json:"completion_tokens"`
+		Details          struct {
+			CachedTokens *uint32 `json:"cached_tokens"`
+		} `json:"prompt_tokens_details"`
+	} `json:"usage"`
+	Done bool `json:"done"`
+}
+
+type message struct {
+	Content string `json:"content"`
+}
+
+type summary struct {
+	Field  string          `json:"field,omitempty"`
+	Count  int             `json:"valid_count"`
+	Median analysis.Number `json:"median"`
+	P95    analysis.Number `json:"p95_nearest_rank"`
+	Spread struct {
+		Min   analysis.Number `json:"min"`
+		Max   analysis.Number `json:"max"`
+		Range analysis.Number `json:"range"`
+	} `json:"spread"`
+}
+
+type pair struct {
+	A             string       `json:"A_incarnation"`
+	B             string       `json:"B_incarnation"`
+	ExpectedCases int          `json:"expected_cases_per_arm"`
+	SameCases     bool         `json:"identical_case_id_sets"`
+	OutputEqual   int          `json:"output_ids_equal_cases"`
+	WorkEqual     int          `json:"complete_work_equal_cases"`
+	Cases         []pairedCase `json:"cases"`
+	PercentDelta  *summary     `json:"paired_percent_delta_B_minus_A"`
+	DeltaReason   *string      `json:"delta_reason"`
+}
+
+type pairedCase struct {
+	CaseID      string   `json:"case_id"`
+	OutputEqual bool     `json:"output_ids_equal"`
+	WorkEqual   bool     `json:"work_equal"`
+	Reasons     []string `json:"mismatch_or_invalid_reasons"`
+}

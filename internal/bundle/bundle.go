@@ -1,0 +1,197 @@
+// Package bundle keeps a whole experiment in a folder or a zip file, from which its analysis can be made again.
+//
+//	SHA256SUMS                        every other file, as sha256sum writes them
+//	FORMAT                            orchestrator-bundle/v1
+//	plan.yaml                         as submitted
+//	schedule.json, experiment.json    Schedule, and the rest of Snapshot, as protobuf JSON
+//	records/BLOCK-ATTEMPT.pb          length-delimited Record messages
+//	logs/BLOCK-ATTEMPT/INCARNATION.log
+package bundle
+
+import (
+	"archive/zip"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/connect"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const (
+	format         = "orchestrator-bundle/v1"
+	formatFile     = "FORMAT"
+	sumsFile       = "SHA256SUMS"
+	planFile       = "plan.yaml"
+	scheduleFile   = "schedule.json"
+	experimentFile = "experiment.json"
+	maxIndexBytes  = 256 << 20
+)
+
+// ErrNotBundle is returned for a file that is no zip archive.
+var ErrNotBundle = errors.New("not a bundle")
+
+// Bundle is an experiment with its records.
+type Bundle struct {
+	Snapshot *pb.Snapshot
+	// Close releases the bundle's files.
+	Close func() error
+	files fs.FS
+}
+
+func recordsFile(key *pb.AttemptKey) string {
+	return fmt.Sprintf("records/%d-%d.pb", key.Block, key.Attempt)
+}
+
+// Open opens a bundle, packed or unpacked, and checks every file against its hash.
+func Open(path string) (*Bundle, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bundle{files: os.DirFS(path), Close: func() error { return nil }}
+	if !info.IsDir() {
+		archive, err := zip.OpenReader(path)
+		if errors.Is(err, zip.ErrFormat) {
+			return nil, ErrNotBundle
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		b.files, b.Close = archive, archive.Close
+	}
+	if err = b.verify(); err == nil {
+		err = b.readSnapshot()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), b.Close())
+	}
+	return b, nil
+}
+
+func (b *Bundle) read(name string) ([]byte, error) {
+	file, err := b.files.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("not a whole bundle: %w", err)
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxIndexBytes))
+}
+
+// sums hashes every file but the list of hashes.
+func (b *Bundle) sums() (map[string]string, error) {
+	sums := map[string]string{}
+	return sums, fs.WalkDir(b.files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || name == sumsFile {
+			return err
+		}
+		file, err := b.files.Open(name)
+		if err == nil {
+			defer file.Close()
+			sums[name], _, err = blob.Hash(file)
+		}
+		if err != nil {
+			return fmt.Errorf("%s has changed or cannot be read: %w", name, err)
+		}
+		return nil
+	})
+}
+
+func (b *Bundle) verify() error {
+	stated, err := b.read(formatFile)
+	if err != nil {
+		return err
+	} else if found := strings.TrimSpace(string(stated)); found != format {
+		return fmt.Errorf("its format is %.60q, and this build reads %s", found, format)
+	}
+	listed, err := b.read(sumsFile)
+	if err != nil {
+		return err
+	}
+	sums, err := b.sums()
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(listed)) {
+		hash, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
+		if sums[name] == "" {
+			return fmt.Errorf("%s is missing", name)
+		} else if sums[name] != hash {
+			return fmt.Errorf("%s has changed: its hash is not the one in %s", name, sumsFile)
+		}
+		delete(sums, name)
+	}
+	if len(sums) > 0 {
+		return fmt.Errorf("%s was added: %s does not list it", slices.Min(slices.Collect(maps.Keys(sums))), sumsFile)
+	}
+	return nil
+}
+
+func (b *Bundle) readSnapshot() error {
+	schedule := &pb.Schedule{}
+	b.Snapshot = &pb.Snapshot{}
+	for name, message := range map[string]proto.Message{experimentFile: b.Snapshot, scheduleFile: schedule} {
+		content, err := b.read(name)
+		if err == nil {
+			err = protojson.Unmarshal(content, message)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	b.Snapshot.Schedule = schedule
+	return checkSnapshot(b.Snapshot)
+}
+
+// Records yields an attempt's records in order.
+func (b *Bundle) Records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
+	return func(yield func(*pb.Record, error) bool) {
+		name := recordsFile(attempt.Key)
+		file, err := b.files.Open(name)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer file.Close()
+		for reader := bufio.NewReaderSize(file, 256<<10); ; {
+			record := &pb.Record{}
+			if err := (protodelim.UnmarshalOptions{MaxSize: connect.MaxMessageBytes}).UnmarshalFrom(reader, record); errors.Is(err, io.EOF) {
+				return
+			} else if err != nil {
+				yield(nil, fmt.Errorf("%s: %w", name, err))
+				return
+			}
+			if !yield(record, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Pack writes the bundle as a zip archive.
+func (b *Bundle) Pack(to io.Writer) error {
+	sums, err := b.sums()
+	if err != nil {
+		return err
+	}
+	archive := zip.NewWriter(to)
+	list, err := archive.Create(sumsFile)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		fmt.Fprintf(list, "%s  %s\n", sums[name], name)
+	}
+	return errors.Join(archive.AddFS(b.files), archive.Close())
+}

@@ -1,0 +1,78 @@
+package bundle
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Draft is a bundle that is being put together in a temporary folder, which Close removes.
+type Draft struct {
+	Bundle
+	dir string
+}
+
+// NewDraft starts a bundle.
+func NewDraft(snapshot *pb.Snapshot) (*Draft, error) {
+	dir, err := os.MkdirTemp("", "orchestrator-bundle-")
+	if err != nil {
+		return nil, err
+	}
+	d := &Draft{Bundle{Snapshot: snapshot, files: os.DirFS(dir), Close: func() error { return os.RemoveAll(dir) }}, dir}
+	rest := proto.CloneOf(snapshot)
+	rest.Schedule, rest.Plan.Text = nil, nil
+	err = errors.Join(
+		d.add(formatFile, []byte(format+"\n")), d.add(planFile, snapshot.Plan.Text),
+		d.addJSON(scheduleFile, snapshot.Schedule), d.addJSON(experimentFile, rest),
+	)
+	for _, attempt := range snapshot.Attempts {
+		err = errors.Join(err, d.add(recordsFile(attempt.Key), nil))
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// AddRecords appends to an attempt's records.
+func (d *Draft) AddRecords(batch *pb.RecordBatch) error {
+	var encoded bytes.Buffer
+	for _, record := range batch.Records {
+		if _, err := protodelim.MarshalTo(&encoded, record); err != nil {
+			return err
+		}
+	}
+	return d.add(recordsFile(batch.Key), encoded.Bytes())
+}
+
+// AddLog appends to an incarnation's log.
+func (d *Draft) AddLog(piece *pb.LogsResponse) error {
+	return d.add(fmt.Sprintf("logs/%d-%d/%s.log", piece.Block, piece.Attempt, url.PathEscape(piece.Incarnation)), piece.Data)
+}
+
+func (d *Draft) addJSON(name string, message proto.Message) error {
+	encoded, err := protojson.MarshalOptions{Multiline: true, UseProtoNames: true}.Marshal(message)
+	return errors.Join(err, d.add(name, encoded))
+}
+
+func (d *Draft) add(name string, data []byte) error {
+	path := filepath.Join(d.dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}

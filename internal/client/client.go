@@ -1,0 +1,203 @@
+// Package client is what the command line does with a controller, over a connection that may break.
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/bundle"
+	"github.com/orchestrator/orchestrator/internal/connect"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const (
+	// patience is how long a controller may be away before a command that is not following an experiment gives up.
+	patience      = 10 * time.Second
+	retryInterval = 100 * time.Millisecond
+)
+
+// Client talks to one controller.
+type Client struct {
+	Experiments pb.ExperimentServiceClient
+	Fleet       pb.FleetServiceClient
+	// OnBreak, if set, makes calls wait for the controller however long it takes, and is told once for each break.
+	OnBreak func(error)
+	conn    *grpc.ClientConn
+}
+
+// Dial prepares a client. Nothing is sent until the first call.
+func Dial(target connect.Target) (*Client, error) {
+	conn, err := target.Dial()
+	if err != nil {
+		return nil, err
+	}
+	return &Client{Experiments: pb.NewExperimentServiceClient(conn), Fleet: pb.NewFleetServiceClient(conn), conn: conn}, nil
+}
+
+// Ping fails at once where nothing listens.
+func (c *Client) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := grpc_health_v1.NewHealthClient(c.conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
+	return err
+}
+
+// Close ends the connection.
+func (c *Client) Close() { c.conn.Close() }
+
+// Retry repeats a call that is safe to repeat, while the controller is out of reach.
+func (c *Client) Retry(ctx context.Context, call func() error) error {
+	for broke := (time.Time{}); ; time.Sleep(retryInterval) {
+		began := time.Now()
+		err := call()
+		if ctx.Err() != nil && err != nil {
+			return context.Cause(ctx)
+		} else if status.Code(err) != codes.Unavailable {
+			return err
+		}
+		if broke.IsZero() || time.Since(began) > 2*patience {
+			if broke = time.Now(); c.OnBreak != nil {
+				c.OnBreak(err)
+			}
+		}
+		if c.OnBreak == nil && time.Since(broke) > patience {
+			return err
+		}
+	}
+}
+
+// Call makes a unary call with Retry.
+func Call[Request, Response any](
+	ctx context.Context, c *Client, method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
+) (response Response, err error) {
+	err = c.Retry(ctx, func() (err error) {
+		response, err = method(ctx, request)
+		return err
+	})
+	return response, err
+}
+
+// Messages yields what a stream sends, or the error of opening it.
+func Messages[M any](stream grpc.ServerStreamingClient[M], err error) iter.Seq2[*M, error] {
+	return func(yield func(*M, error) bool) {
+		for err == nil {
+			var message *M
+			if message, err = stream.Recv(); err == nil && !yield(message, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
+}
+
+// Status returns how far an experiment has come. Its id is whole.
+func (c *Client) Status(ctx context.Context, id string) (*pb.Status, error) {
+	response, err := Call(ctx, c, c.Experiments.GetStatus, &pb.GetStatusRequest{Id: id})
+	return response.GetStatus(), err
+}
+
+// List returns the experiments, newest first.
+func (c *Client) List(ctx context.Context) (all []*pb.Experiment, err error) {
+	err = c.Retry(ctx, func() error {
+		all = nil
+		for message, err := range Messages(c.Experiments.List(ctx, &pb.ListRequest{})) {
+			if err != nil {
+				return err
+			}
+			all = append(all, message.Experiment)
+		}
+		return nil
+	})
+	return all, err
+}
+
+// Follow shows each status until the experiment stops running, and returns the last.
+func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func(*pb.Status)) (last *pb.Status, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err = c.Retry(ctx, func() error {
+		for message, err := range Messages(c.Experiments.Watch(ctx, request)) {
+			if err != nil {
+				return err
+			}
+			last = message.Status
+			show(last)
+		}
+		return nil
+	})
+	return last, err
+}
+
+// Analysis returns an experiment's analysis, both as the controller wrote it and decoded.
+func (c *Client) Analysis(ctx context.Context, id string) (source []byte, d *analysis.Document, err error) {
+	if err := c.Retry(ctx, func() error {
+		stream, err := c.Experiments.Report(ctx, &pb.ReportRequest{Id: id})
+		if err == nil {
+			source, err = io.ReadAll(blob.Receive(stream.Recv))
+		}
+		return err
+	}); err != nil {
+		return nil, nil, err
+	}
+	if err := json.Unmarshal(source, &d); err != nil {
+		return nil, nil, fmt.Errorf("the controller's analysis cannot be read: %w", err)
+	}
+	return source, d, nil
+}
+
+// Download copies an experiment to a temporary bundle, which the caller must close.
+func (c *Client) Download(ctx context.Context, id string, withLogs bool) (*bundle.Bundle, error) {
+	var draft *bundle.Draft
+	if err := c.Retry(ctx, func() (err error) {
+		if draft, err = c.downloadRecords(ctx, id); err == nil && withLogs {
+			err = c.downloadLogs(ctx, draft)
+		}
+		if err != nil && draft != nil {
+			_ = draft.Close()
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return &draft.Bundle, nil
+}
+
+func (c *Client) downloadRecords(ctx context.Context, id string) (draft *bundle.Draft, _ error) {
+	for part, err := range Messages(c.Experiments.Export(ctx, &pb.ExportRequest{Id: id})) {
+		if snapshot := part.GetSnapshot(); snapshot != nil {
+			draft, err = bundle.NewDraft(snapshot)
+		} else if err == nil {
+			err = draft.AddRecords(part.GetBatch())
+		}
+		if err != nil {
+			return draft, err
+		}
+	}
+	return draft, nil
+}
+
+func (c *Client) downloadLogs(ctx context.Context, draft *bundle.Draft) error {
+	for piece, err := range Messages(c.Experiments.Logs(ctx, &pb.LogsRequest{Id: draft.Snapshot.Experiment.Id})) {
+		if err == nil {
+			err = draft.AddLog(piece)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/blob"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Submit sends the plan's files that the controller lacks, from dir, and then the plan.
+func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest, dir string) (*pb.Experiment, error) {
+	for _, file := range request.Plan.Files {
+		if err := c.Retry(ctx, func() error { return c.upload(ctx, file, dir) }); err != nil {
+			return nil, fmt.Errorf("sending %s: %w", file.Source, err)
+		}
+	}
+	response, err := Call(ctx, c, c.Experiments.Submit, request)
+	return response.GetExperiment(), err
+}
+
+func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {
+	missing, err := c.Experiments.MissingFiles(ctx, &pb.MissingFilesRequest{Sha256: []string{file.Sha256}})
+	if !slices.Contains(missing.GetSha256(), file.Sha256) {
+		return err
+	}
+	path := file.Source
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	content, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.Experiments.Upload(ctx)
+	if err != nil {
+		return err
+	}
+	if err = stream.Send(&pb.UploadRequest{Sha256: file.Sha256, Size: file.Size}); err == nil {
+		_, err = io.Copy(blob.Sender(func(piece []byte) error { return stream.Send(&pb.UploadRequest{Data: piece}) }), content)
+	}
+	// A stream that the controller has ended gives io.EOF to its sender, and the cause to its receiver.
+	if err == nil || errors.Is(err, io.EOF) {
+		_, err = stream.CloseAndRecv()
+	}
+	return err
+}
