@@ -142,8 +142,23 @@ func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func
 	return last, err
 }
 
-// Analysis returns an experiment's analysis, both as the controller wrote it and decoded.
-func (c *Client) Analysis(ctx context.Context, id string) (source []byte, d *analysis.Document, err error) {
+// Snapshot returns all that is known of an experiment but its records.
+func (c *Client) Snapshot(ctx context.Context, id string) (snapshot *pb.Snapshot, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err = c.Retry(ctx, func() error {
+		for first, err := range Messages(c.Experiments.Export(ctx, &pb.ExportRequest{Id: id})) {
+			snapshot = first.GetSnapshot()
+			return err
+		}
+		return io.ErrUnexpectedEOF
+	})
+	return snapshot, err
+}
+
+// Analysis returns an experiment's analysis.
+func (c *Client) Analysis(ctx context.Context, id string) (d *analysis.Document, err error) {
+	var source []byte
 	if err := c.Retry(ctx, func() error {
 		stream, err := c.Experiments.Report(ctx, &pb.ReportRequest{Id: id})
 		if err == nil {
@@ -151,12 +166,12 @@ func (c *Client) Analysis(ctx context.Context, id string) (source []byte, d *ana
 		}
 		return err
 	}); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := json.Unmarshal(source, &d); err != nil {
-		return nil, nil, fmt.Errorf("the controller's analysis cannot be read: %w", err)
+		return nil, fmt.Errorf("the controller's analysis cannot be read: %w", err)
 	}
-	return source, d, nil
+	return d, nil
 }
 
 // Download copies an experiment to a temporary bundle, which the caller must close.

@@ -158,7 +158,9 @@ func (s *Scheduler) fleet() []*presence {
 		}
 		all = append(all, &copied)
 	}
-	slices.SortFunc(all, func(a, b *presence) int { return cmp.Or(cmp.Compare(a.Hello.Name, b.Hello.Name), cmp.Compare(a.Id, b.Id)) })
+	slices.SortFunc(all, func(a, b *presence) int {
+		return cmp.Or(cmp.Compare(a.Hello.Name, b.Hello.Name), cmp.Compare(a.Id, b.Id))
+	})
 	return all
 }
 
@@ -261,4 +263,6 @@ func (a *presence) fits(placement *pb.Placement) bool {
 	return true
 }
 
-func words(model string) string { return " " + strings.ReplaceAll(strings.ToLower(model), "-", " ") + " " }
+func words(model string) string {
+	return " " + strings.ReplaceAll(strings.ToLower(model), "-", " ") + " "
+}

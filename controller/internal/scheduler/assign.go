@@ -74,13 +74,18 @@ func (p *pass) newQueue(e *experiment, u usage) *queue {
 		}
 	}
 	for _, agent := range p.present {
-		if only := agent.Hello.OnlyExperiment; (only == e.Id || only == "" && !e.Local) && agent.fits(e.schedule.Placement) {
+		if e.admits(agent) {
 			if q.matching = append(q.matching, agent); agent.inService() {
 				q.serving = append(q.serving, agent)
 			}
 		}
 	}
 	return q
+}
+
+func (e *experiment) admits(agent *presence) bool {
+	only := agent.Hello.OnlyExperiment
+	return (only == e.Id || only == "" && !e.Local) && agent.fits(e.schedule.Placement)
 }
 
 // speculation is 1 when the next block may turn out to be surplus, which puts it behind all that are surely needed.

@@ -37,6 +37,7 @@ func (s *Scheduler) Status(id string) (*pb.Status, error) {
 	s.mu.Lock()
 	status.Waiting = slices.Clone(s.waiting[e.Id])
 	s.mu.Unlock()
+	status.Stranded = len(status.Waiting) > 0 && !slices.ContainsFunc(s.fleet(), func(a *presence) bool { return e.admits(a) && a.inService() })
 	if _, err := s.store.Failing(); err != nil {
 		status.Waiting = append(status.Waiting, "rows wait on the agents: "+err.Error())
 	}

@@ -582,8 +582,10 @@ type Status struct {
 	// Until max_blocks are done. Unset before an incarnation has finished.
 	RemainingSeconds *int64     `protobuf:"varint,8,opt,name=remaining_seconds,json=remainingSeconds,proto3,oneof" json:"remaining_seconds,omitempty"`
 	Placement        *Placement `protobuf:"bytes,9,opt,name=placement,proto3" json:"placement,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Blocks are waiting, and no agent in service could take them.
+	Stranded      bool `protobuf:"varint,10,opt,name=stranded,proto3" json:"stranded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
@@ -677,6 +679,13 @@ func (x *Status) GetPlacement() *Placement {
 		return x.Placement
 	}
 	return nil
+}
+
+func (x *Status) GetStranded() bool {
+	if x != nil {
+		return x.Stranded
+	}
+	return false
 }
 
 type GetStatusRequest struct {
@@ -1237,7 +1246,7 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\fListResponse\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
-	"experiment\"\xb4\x03\n" +
+	"experiment\"\xd0\x03\n" +
 	"\x06Status\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
@@ -1251,7 +1260,9 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\battempts\x18\x06 \x03(\v2\x18.orchestrator.v1.AttemptR\battempts\x12\x18\n" +
 	"\awaiting\x18\a \x03(\tR\awaiting\x120\n" +
 	"\x11remaining_seconds\x18\b \x01(\x03H\x00R\x10remainingSeconds\x88\x01\x01\x128\n" +
-	"\tplacement\x18\t \x01(\v2\x1a.orchestrator.v1.PlacementR\tplacementB\x14\n" +
+	"\tplacement\x18\t \x01(\v2\x1a.orchestrator.v1.PlacementR\tplacement\x12\x1a\n" +
+	"\bstranded\x18\n" +
+	" \x01(\bR\bstrandedB\x14\n" +
 	"\x12_remaining_seconds\"\"\n" +
 	"\x10GetStatusRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"D\n" +

@@ -1,0 +1,196 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/metric"
+)
+
+const maxShownMismatches = 100
+
+// ArmDifferences lists what each arm has that the others do not all have.
+func (r result) ArmDifferences() *Table {
+	parts := map[string][]string{}
+	for letter, arm := range r.Arms {
+		parts[letter] = slices.Concat(options(arm.Command), []string{arm.URL, arm.Request, shellquote.Join(arm.Setup...)}, assignments(arm.Env))
+	}
+	t := newTable("Arms", "arm", "name", "differs in", "command", "metadata")
+	for _, letter := range r.letters() {
+		own := slices.DeleteFunc(slices.Clone(parts[letter]), func(part string) bool {
+			return part == "" || !slices.ContainsFunc(r.letters(), func(other string) bool { return !slices.Contains(parts[other], part) })
+		})
+		arm := r.Arms[letter]
+		t.add(letter, arm.Name, strings.Join(own, " "), cmp.Or(arm.URL, strings.Join(arm.Command, " ")), strings.Join(assignments(arm.Metadata), ", "))
+	}
+	return t.tidy()
+}
+
+// options keeps each flag with the values that follow it.
+func options(command []string) (grouped []string) {
+	for _, word := range command {
+		if last := len(grouped) - 1; last >= 0 && strings.HasPrefix(grouped[last], "-") && !strings.HasPrefix(word, "-") {
+			grouped[last] += " " + word
+		} else {
+			grouped = append(grouped, word)
+		}
+	}
+	return grouped
+}
+
+func assignments(values map[string]string) (all []string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		all = append(all, name+"="+values[name])
+	}
+	return all
+}
+
+// shownMismatch is a mismatch with where it was found.
+type shownMismatch struct {
+	Lane string
+	Pair *analysis.Pair
+	analysis.Mismatch
+}
+
+// Mismatches holds the first few of each lane.
+func (r result) Mismatches() (shown []shownMismatch) {
+	for name, lane := range r.lanes() {
+		room := max(2, min(10, maxShownMismatches/len(r.Lanes)))
+		for _, p := range lane.Pairs {
+			for _, m := range p.Mismatches[:min(room, len(p.Mismatches))] {
+				shown, room = append(shown, shownMismatch{name, p, m}), room-1
+			}
+		}
+	}
+	return shown[:min(len(shown), maxShownMismatches)]
+}
+
+// LaneMetrics has every metric that a lane knows.
+func (r result) LaneMetrics(name string) *Table {
+	lane, t := r.Lanes[name], newTable("", "metric", "arm", "count", "mean", "median", "p95", "p99", "max", "effect on the mean")
+	for _, m := range r.knownMetrics(lane) {
+		for _, letter := range r.letters() {
+			effect := ""
+			for _, e := range lane.Effects {
+				if e.Candidate == letter && e.Metric == m.Name && e.Stat == metric.Mean {
+					effect = estimate(e.Interval)
+				}
+			}
+			if s := lane.Arms[letter].Metrics[m.Name]; s.Count > 0 {
+				t.add(m.Name, r.armName(letter), fmt.Sprint(s.Count), quantity(s.Mean, m.Unit), quantity(s.Median, m.Unit),
+					quantity(s.P95, m.Unit), quantity(s.P99, m.Unit), quantity(s.Max, m.Unit), effect)
+			}
+		}
+	}
+	return t.tidy()
+}
+
+func (r result) knownMetrics(lanes ...*analysis.Lane) (known []*metric.Metric) {
+	names := map[string]bool{}
+	for _, lane := range lanes {
+		for _, arm := range lane.Arms {
+			for name, summary := range arm.Metrics {
+				names[name] = names[name] || summary.Count > 0
+			}
+		}
+	}
+	for _, name := range append(metric.Names(), slices.Sorted(maps.Keys(names))...) {
+		if m := metric.Find(name); names[name] && m != nil {
+			known, names[name] = append(known, m), false
+		}
+	}
+	return known
+}
+
+// DetailTables are those that only the HTML report has room for.
+func (r result) DetailTables() []*Table {
+	return filled(r.serverFigures(), r.gpuFigures(), r.provenance(), r.launches(), r.definitions())
+}
+
+func (r result) serverFigures() *Table {
+	names := []string{"startup", "queue_time", "prefill_time", "decode_time", "preemptions", "cache_hit_rate", "draft_acceptance", "acceptance_length", "joules_per_token"}
+	t := newTable("Server figures (means)", append([]string{"lane", "arm"}, names...)...)
+	for name, lane := range r.lanes() {
+		for _, letter := range r.letters() {
+			cells := []string{name, r.armName(letter)}
+			for _, metricName := range names {
+				cells = append(cells, valueOf(lane.Arms[letter].Metrics[metricName].Mean, metricName))
+			}
+			if slices.ContainsFunc(cells[2:], func(cell string) bool { return cell != unknown }) {
+				t.add(cells...)
+			}
+		}
+	}
+	return t.tidy()
+}
+
+func (r result) gpuFigures() *Table {
+	t := newTable("GPU figures", "lane", "incarnation", "phase", "GPU", "SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %", "throttled by")
+	for name, lane := range r.lanes() {
+		for _, i := range lane.Incarnations {
+			for _, phase := range i.Phases {
+				for _, g := range phase.GPUs {
+					if strings.HasPrefix(phase.Phase, "measured") {
+						t.add(name, i.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID), figure(g.MeanSMClock), figure(g.MinSMClock), figure(g.MaxTemperature),
+							figure(g.MeanPower), figure(g.PowerLimit), figure(g.MaxMemory), figure(g.MeanUtilization), strings.Join(g.ThrottleReasons, ", "))
+					}
+				}
+			}
+		}
+	}
+	return t.tidy()
+}
+
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02 15:04:05Z")
+}
+
+func (r result) provenance() *Table {
+	p, t := r.Provenance, newTable("Provenance", "item", "value")
+	for _, row := range [][]string{
+		{"experiment", r.ID}, {"submitted", moment(p.Submitted)}, {"by", p.Submitter}, {"plan SHA-256", p.PlanSHA256},
+		{"seed", fmt.Sprint(p.Seed)}, {"orchestrator", p.Revision},
+	} {
+		if row[1] != "" {
+			t.add(row...)
+		}
+	}
+	for _, file := range p.Files {
+		t.add(file.Name, file.SHA256)
+	}
+	for _, earlier := range r.EarlierRuns {
+		t.add("earlier run "+earlier.ID, earlier.Verdict)
+	}
+	return t.tidy()
+}
+
+func (r result) launches() *Table {
+	t := newTable("Launches", "incarnation", "arm", "launched", "agent", "engine", "model", "CPU", "governor", "GPUs")
+	for _, l := range r.Provenance.Incarnations {
+		var gpus []string
+		for _, g := range l.Host.GetGpus() {
+			gpus = append(gpus, g.Model+", driver "+g.Driver)
+		}
+		t.add(l.Incarnation, r.armName(l.Arm), moment(l.Launched), l.Agent, strings.TrimSpace(l.Engine+" "+l.EngineVersion), l.Model,
+			l.Host.GetCpu(), l.Host.GetCpuGovernor(), strings.Join(gpus, "; "))
+	}
+	return t.tidy()
+}
+
+func (r result) definitions() *Table {
+	t := newTable("Metrics", "metric", "better", "definition")
+	for _, m := range r.knownMetrics(slices.Collect(maps.Values(r.Lanes))...) {
+		t.add(m.Name, string(m.Better), m.Definition)
+	}
+	return t.tidy()
+}

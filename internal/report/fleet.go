@@ -1,0 +1,122 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Experiments lists experiments.
+func Experiments(all []*pb.Experiment) *Table {
+	t := newTable("", "id", "name", "state", verdictColumn, "submitted", "by")
+	for _, e := range all {
+		t.add(e.Id, e.Name, analysis.StateName(e.State), e.Verdict, moment(time.UnixMicro(e.SubmittedUnixUs)), e.Submitter)
+	}
+	return t
+}
+
+// AgentState says in a word what an agent is doing.
+func AgentState(a *pb.Agent) string {
+	switch {
+	case !a.Connected:
+		return "disconnected"
+	case a.OutOfService != "":
+		return "out of service"
+	case a.Drained && a.Running != nil:
+		return "draining"
+	case a.Drained:
+		return "drained"
+	case a.Running != nil:
+		return "busy"
+	}
+	return "idle"
+}
+
+// Agents lists agents.
+func Agents(all []*pb.Agent) *Table {
+	t := newTable("", "name", "state", "GPUs", "labels", "note")
+	for _, a := range all {
+		labels, note := maps.Clone(a.Hello.Labels), a.OutOfService
+		if delete(labels, "agent"); a.Running != nil {
+			note = cmp.Or(note, fmt.Sprintf("block %d of %s", a.Running.Block, a.Running.Experiment))
+		}
+		t.add(a.Hello.Name, AgentState(a), fmt.Sprint(len(a.Hello.Host.GetGpus())), strings.Join(assignments(labels), " "), note)
+	}
+	return t
+}
+
+// Tokens lists tokens.
+func Tokens(all []*pb.Token) *Table {
+	t := newTable("", "name", "role", "created", "state")
+	for _, token := range all {
+		state := "active"
+		if token.Revoked {
+			state = "revoked"
+		}
+		t.add(token.Name, strings.ToLower(strings.TrimPrefix(token.Role.String(), "ROLE_")), moment(time.UnixMicro(token.CreatedUnixUs)), state)
+	}
+	return t
+}
+
+// StatusLine sums up an experiment's progress.
+func StatusLine(s *pb.Status) string {
+	e := s.Experiment
+	line := fmt.Sprintf("%s (%s): %s, %d of %s complete", e.Name, e.Id, analysis.StateName(e.State), s.BlocksComplete, text.Count(s.MaxBlocks, "block"))
+	var failed uint64
+	for _, attempt := range s.Attempts {
+		failed += attempt.Progress.GetFailedRows()
+	}
+	if failed > 0 {
+		line += ", " + text.Count(failed, "failed request")
+	}
+	if left := time.Duration(s.GetRemainingSeconds()) * time.Second; s.RemainingSeconds != nil && s.MinBlocks < s.MaxBlocks {
+		line += fmt.Sprintf(", at most about %s left", left)
+	} else if s.RemainingSeconds != nil {
+		line += fmt.Sprintf(", about %s left", left)
+	}
+	if outcome := cmp.Or(e.Verdict, e.Reason); outcome != "" {
+		line += ": " + outcome
+	}
+	return line
+}
+
+func isOpen(a *pb.Attempt) bool {
+	return slices.Contains([]pb.AttemptState{pb.AttemptState_ATTEMPT_STATE_ASSIGNED, pb.AttemptState_ATTEMPT_STATE_RUNNING}, a.State)
+}
+
+func attemptState(a *pb.Attempt) string {
+	return strings.ToLower(strings.TrimPrefix(a.State.String(), "ATTEMPT_STATE_"))
+}
+
+// activity says what an attempt is doing, or why it ended.
+func activity(a *pb.Attempt) string {
+	switch p := a.Progress; {
+	case !isOpen(a):
+		return cmp.Or(a.Failure, a.Reason)
+	case p.GetIncarnation() == "":
+		return "preparing"
+	case p.Phase == "":
+		return p.Incarnation + " launching"
+	case p.PhaseCases == 0:
+		return fmt.Sprintf("%s %s %s %d", p.Incarnation, p.Lane, p.Phase, p.PhaseRows)
+	default:
+		return fmt.Sprintf("%s %s %s %d/%d", p.Incarnation, p.Lane, p.Phase, p.PhaseRows, max(p.PhaseRows, p.PhaseCases))
+	}
+}
+
+// Attempts lists an experiment's blocks as they were tried.
+func Attempts(s *pb.Status) *Table {
+	t := newTable("", "block", "attempt", "agent", "state", "rows", "failed", "note")
+	for _, a := range s.Attempts {
+		t.add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, attemptState(a),
+			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), activity(a))
+	}
+	return t
+}

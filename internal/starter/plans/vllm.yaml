@@ -1,0 +1,25 @@
+# The first arm is the baseline. Put your change in the second.
+version: 1
+name: vllm-change
+vars:
+  model: {{text (or . "Qwen/Qwen3-8B")}}
+arms:
+  - name: baseline
+    command: vllm serve ${model} --host 127.0.0.1 --port ${port}
+  - name: candidate
+    command: vllm serve ${model} --host 127.0.0.1 --port ${port} --enforce-eager
+server:
+  request: {temperature: 0}
+blocks: {min: 2, max: 8}       # stop once the gates are decided
+discard_first_launch: true     # the first launch fills disk and compile caches
+lanes:
+  - name: chat
+    workload: {use: synthetic, with: {prompt_tokens: 1024, output_tokens: 128}}
+    concurrency: [1, 16]
+    requests: {per_stream: 8}
+    warmup: {per_stream: 1}
+    primary_metric: tpot
+gates:
+  # `orchestrator submit --aa` shows your rig's noise, and `validate --noise` the limits that it can decide.
+  - {metric: tpot, max_regression: 3%}
+  - {metric: ttft, max_regression: 10%}

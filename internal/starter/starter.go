@@ -1,0 +1,60 @@
+// Package starter writes plans for those who have none yet.
+package starter
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+// Engines lists those that have a starting plan. The first needs nothing installed.
+var Engines = []string{"sim", "vllm", "sglang", "llamacpp"}
+
+//go:embed plans
+var files embed.FS
+
+func render[T string | Bench](name string, data T) ([]byte, error) {
+	// JSON is YAML that keeps any text as it is.
+	functions := template.FuncMap{"text": literal[string], "ints": literal[[]int], "floats": literal[[]float64]}
+	plan, err := template.New(name).Funcs(functions).ParseFS(files, "plans/"+name)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = plan.Execute(&out, data)
+	return out.Bytes(), err
+}
+
+func literal[T string | []int | []float64](value T) (string, error) {
+	encoded, err := json.Marshal(value)
+	return string(encoded), err
+}
+
+// Plan returns a starting plan. The model may be empty.
+func Plan(engine, model string) ([]byte, error) {
+	engine = strings.NewReplacer(".", "", "-", "").Replace(strings.ToLower(engine))
+	for _, known := range Engines {
+		if engine == known {
+			return render(engine+".yaml", model)
+		}
+	}
+	return nil, fmt.Errorf("no starting plan for %q%s", engine, text.Suggest(engine, Engines))
+}
+
+// Bench describes a measurement of a running server. What is zero is left to the plan's defaults.
+type Bench struct {
+	URL, Model, APIKeySecret, Endpoint, Dataset  string
+	Concurrency                                  []int
+	Rate                                         []float64
+	Requests, Warmup, PromptTokens, OutputTokens int
+	Duration                                     time.Duration
+}
+
+// Plan returns the plan of the measurement.
+func (b Bench) Plan() ([]byte, error) { return render("bench.yaml", b) }
