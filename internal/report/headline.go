@@ -65,11 +65,9 @@ func (r result) gateCount() string {
 func (r result) finding() string {
 	if r.Verdict == analysis.Pass || r.Verdict == analysis.None {
 		for _, wanted := range []string{analysis.Better, analysis.Worse} {
-			for _, name := range r.LaneOrder {
-				for _, e := range r.Lanes[name].Effects {
-					if e.Change == wanted {
-						return r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(name), e.Interval, true)
-					}
+			for _, j := range r.judgements() {
+				if e := j.effect; e != nil && e.Change == wanted {
+					return r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(j.lane), j.Interval, true)
 				}
 			}
 		}

@@ -44,7 +44,7 @@ func (p *Progress) Show(s *pb.Status) {
 		case p.live:
 			running = append(running, "  "+lead+activity(a))
 		default:
-			p.sayOnce(subject, a.Progress.GetIncarnation()+a.Progress.GetLane()+a.Progress.GetPhase(), lead+activity(a))
+			p.sayOnce(subject, a.Progress.GetIncarnation()+a.Progress.GetLane(), lead+activity(a))
 		}
 	}
 	if p.live {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
-	"github.com/charmbracelet/lipgloss/table"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
@@ -65,24 +64,19 @@ func (t *Terminal) List(heading string, items []string) {
 // Table adds a table, wrapping its cells if it would be too wide.
 func (t *Terminal) Table(content *Table) {
 	t.heading(content.Title)
-	grid := table.New().Border(lipgloss.HiddenBorder()).BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).
-		BorderColumn(false).BorderHeader(false)
 	rows := append([][]string{content.Header}, content.Rows...)
 	widths := fit(rows)
-	for _, row := range rows {
+	for at, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = ansi.Wrap(text.Line(cell), widths[i], "/")
+			style := t.style("").Faint(true)
+			if at > 0 {
+				style = t.style(content.Tone(at-1, i))
+			}
+			cells[i] = t.renderer.PlaceHorizontal(widths[i]+2, lipgloss.Left, style.Render(ansi.Wrap(text.Line(cell), widths[i], "/")))
 		}
-		grid.Row(cells...)
+		t.lines = append(t.lines, strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, cells...), "\n")...)
 	}
-	grid.StyleFunc(func(row, column int) lipgloss.Style {
-		if row <= 0 {
-			return t.style("").Faint(true).PaddingRight(2)
-		}
-		return t.style(content.Tone(row-1, column)).PaddingRight(2)
-	})
-	t.lines = append(t.lines, strings.Split(strings.TrimRight(grid.Render(), "\n"), "\n")...)
 	if content.Note != "" {
 		t.wrapped(t.style("").Faint(true), "", content.Note)
 	}

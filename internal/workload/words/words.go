@@ -1,0 +1,53 @@
+// Package words stands in for a server's tokenizer where there is no server.
+package words
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+// Tokenizer takes each word for a token. Its zero value is ready.
+type Tokenizer struct {
+	mu    sync.Mutex
+	words []string
+}
+
+// Tokenize implements plugins.Tokenizer.
+func (t *Tokenizer) Tokenize(_ context.Context, text string) (ids []int32, _ error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for word := range strings.FieldsSeq(text) {
+		id := slices.Index(t.words, word)
+		if id < 0 {
+			id, t.words = len(t.words), append(t.words, word)
+		}
+		ids = append(ids, int32(id))
+	}
+	return ids, nil
+}
+
+// Detokenize implements plugins.Tokenizer.
+func (t *Tokenizer) Detokenize(_ context.Context, ids []int32) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	words := slices.Repeat([]string{"?"}, len(ids))
+	for i, id := range ids {
+		if id >= 0 && int(id) < len(t.words) {
+			words[i] = t.words[id]
+		}
+	}
+	return strings.Join(words, " "), nil
+}
+
+// Count implements plugins.Tokenizer.
+func (*Tokenizer) Count(_ context.Context, request *plugins.Request) (int, error) {
+	count := len(request.GetTokenIds()) + len(strings.Fields(request.GetPrompt()))
+	for _, message := range request.GetMessages() {
+		count += len(strings.Fields(message.GetContent()))
+	}
+	return count, nil
+}

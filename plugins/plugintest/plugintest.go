@@ -1,0 +1,127 @@
+// Package plugintest tests a workload as an agent would use it, over gRPC, with no server and no plan.
+package plugintest
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/workload/remote"
+	"github.com/orchestrator/orchestrator/internal/workload/words"
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+const maxTurns = 1000
+
+// Harness drives one workload with one set of settings. Its methods fail the test on an error.
+type Harness struct {
+	// Tokenizer answers the workload's questions. The default takes each word for a token.
+	Tokenizer plugins.Tokenizer
+
+	t        testing.TB
+	workload plugins.Workload
+	settings string
+}
+
+// New serves the workload until the test ends. Settings are the plan's `with`, as a JSON object.
+func New(t testing.TB, workload plugins.Workload, settings string) *Harness {
+	t.Helper()
+	listener, server := bufconn.Listen(1<<20), grpc.NewServer(grpc.MaxRecvMsgSize(plugins.MaxMessageBytes))
+	plugins.Register(server, workload)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	conn, err := grpc.NewClient("passthrough:///plugin", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	h := &Harness{Tokenizer: &words.Tokenizer{}, t: t, settings: settings}
+	h.must("connecting", err)
+	t.Cleanup(func() { conn.Close() })
+	h.workload = remote.New(conn, time.Minute)
+	return h
+}
+
+func (h *Harness) must(doing string, err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatalf("%s: %v", doing, err)
+	}
+}
+
+// Problems returns what the workload finds wrong with the settings.
+func (h *Harness) Problems() []*plugins.Problem {
+	h.t.Helper()
+	shape, err := h.workload.Validate(h.t.Context(), h.settings)
+	h.must("Validate", err)
+	return shape.GetProblems()
+}
+
+// Cases returns up to count cases. It draws twice, as for two arms, and fails unless both draws are equal and each case
+// has an id of its own.
+func (h *Harness) Cases(seed uint64, count int) []*plugins.Case {
+	h.t.Helper()
+	if problems := h.Problems(); len(problems) > 0 {
+		h.t.Fatalf("the settings are wrong: %v", problems)
+	}
+	cases, ids := h.draw(seed, count), map[string]bool{"": true}
+	if !slices.EqualFunc(cases, h.draw(seed, count), func(a, b *plugins.Case) bool { return proto.Equal(a, b) }) {
+		h.t.Fatal("two draws with one seed gave different cases; take all randomness from draw.Rand")
+	}
+	for _, c := range cases {
+		if ids[c.GetId()] {
+			h.t.Fatalf("the id %q is empty or repeated", c.GetId())
+		}
+		ids[c.GetId()] = true
+	}
+	return cases
+}
+
+func (h *Harness) draw(seed uint64, count int) (cases []*plugins.Case) {
+	h.t.Helper()
+	enough := errors.New("enough cases")
+	err := h.workload.Cases(h.t.Context(), h.settings, &plugins.Draw{Seed: seed, Count: count, Tokenizer: h.Tokenizer, Emit: func(c *plugins.Case) error {
+		if cases = append(cases, c); len(cases) >= count {
+			return enough
+		}
+		return nil
+	}})
+	if !errors.Is(err, enough) {
+		h.must("Cases", err)
+	}
+	return cases
+}
+
+// Turn is one exchange, with the workload's judgement of it. Grade is nil where it gave none.
+type Turn struct {
+	*plugins.Exchange
+	Grade *plugins.Grade
+}
+
+// Play runs a case to its last turn, with model in place of a server.
+func (h *Harness) Play(c *plugins.Case, model func(*plugins.Request) *plugins.Answer) (turns []Turn) {
+	h.t.Helper()
+	ctx := h.t.Context()
+	description, err := h.workload.Describe(ctx)
+	h.must("Describe", err)
+	for request := c.GetRequest(); request != nil; {
+		if len(turns) == maxTurns {
+			h.t.Fatalf("the conversation is past the limit of %d turns", maxTurns)
+		}
+		turn := Turn{Exchange: &plugins.Exchange{Case: c, Turn: uint32(len(turns) + 1), Request: request, Answer: model(request)}}
+		if description.GetChecks() {
+			turn.Grade, err = h.workload.Check(ctx, h.settings, turn.Exchange)
+			h.must("Check", err)
+		}
+		if turns, request = append(turns, turn), nil; c.GetConversation() {
+			request, err = h.workload.Next(ctx, h.settings, turn.Exchange)
+			h.must("Next", err)
+		}
+	}
+	return turns
+}
