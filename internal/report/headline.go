@@ -184,7 +184,7 @@ func advice(g *analysis.Gate) string {
 	if g.MoreRequestsHelp {
 		requests = "more requests would help too"
 	}
-	return fmt.Sprintf("a run with about %s would decide it; %s", text.Count(int(g.MoreBlocks), "more block"), requests)
+	return fmt.Sprintf("if the estimate and the noise hold, a run with about %s would decide it; %s", text.Count(int(g.MoreBlocks), "more block"), requests)
 }
 
 func limit(g *analysis.Gate) string {

@@ -51,8 +51,8 @@ func Schedule(to io.Writer, s *pb.Schedule, requests func(*pb.Lane, *pb.Phase) i
 		blocks.Note = fmt.Sprintf("And %d more.", len(s.Blocks)-maxShownBlocks)
 	}
 	t := NewTerminal(to)
-	t.Say(fmt.Sprintf("%s: %s, %s, %s; %s, %d launches, %s%s", s.Name, text.Count(len(s.Arms), "arm"), text.Count(len(s.Lanes), "lane"),
-		text.Count(len(s.Gates), "gate"), text.Count(len(s.Blocks), "block"), launches, uncounted, text.Count(total, "request")))
+	t.Say(fmt.Sprintf("%s: %s, %s, %s; %s, %s, %s%s", s.Name, text.Count(len(s.Arms), "arm"), text.Count(len(s.Lanes), "lane"),
+		text.Count(len(s.Gates), "gate"), text.Count(len(s.Blocks), "block"), text.Count(launches, "launch"), uncounted, text.Count(total, "request")))
 	for _, content := range filled(scheduledArms(s), lanes, scheduledGates(s), blocks.tidy()) {
 		t.Table(content)
 	}

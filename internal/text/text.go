@@ -15,7 +15,9 @@ import (
 
 // Count gives "1 block" or "2 blocks".
 func Count[N ~int | ~int64 | ~uint32 | ~uint64](n N, noun string) string {
-	if n != 1 {
+	if n != 1 && strings.HasSuffix(noun, "ch") {
+		noun += "es"
+	} else if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)

@@ -1,0 +1,90 @@
+// Package testkit holds what the tests of several packages need.
+package testkit
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+// patience is long because the cores may be busy. A test that passes never waits for it.
+const patience = 3 * time.Minute
+
+// Missing skips a test for want of an outside program, or fails it in CI.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is missing", what)
+	}
+	t.Skipf("%s is missing; .ci/run installs it", what)
+}
+
+// Program returns the path of an outside program.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, name)
+	}
+	return path
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Equal compares a value with the one wanted.
+func Equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// Near is Equal within a tolerance.
+func Near[N ~float64](t testing.TB, what string, got N, want, tolerance float64) {
+	t.Helper()
+	if !(math.Abs(float64(got)-want) <= tolerance) {
+		t.Errorf("%s: got %v, want %v ± %v", what, got, want, tolerance)
+	}
+}
+
+func flowed(s string) string { return strings.Join(strings.Fields(s), " ") }
+
+// Says checks that text holds each phrase, wherever its lines were wrapped.
+func Says[T string | []string](t testing.TB, text T, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(flowed(fmt.Sprint(text)), flowed(phrase)) {
+			t.Errorf("%q is not in:\n%.6000v", phrase, text)
+		}
+	}
+}
+
+// Omits is the opposite of Says.
+func Omits[T string | []string](t testing.TB, text T, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if strings.Contains(flowed(fmt.Sprint(text)), flowed(phrase)) {
+			t.Errorf("%q is in:\n%.6000v", phrase, text)
+		}
+	}
+}
+
+// Await waits until something holds.
+func Await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(25 * time.Millisecond) {
+		if time.Since(began) > patience {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
