@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -36,7 +37,8 @@ func newBrowser(t *testing.T, origin string) *browser {
 	ctx, _ := chromedp.NewContext(allocator)
 	var mu sync.Mutex
 	var complaints []string
-	chromedp.ListenTarget(ctx, func(event any) {
+	Must(t, chromedp.Do(ctx))
+	Must(t, chromedp.Listen(ctx, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch e := event.(type) {
@@ -49,7 +51,7 @@ func newBrowser(t *testing.T, origin string) *browser {
 		case *cdpruntime.EventConsoleAPICalled, *cdpruntime.EventExceptionThrown:
 			complaints = append(complaints, fmt.Sprint("a script ran: ", e))
 		}
-	})
+	}))
 	t.Cleanup(func() {
 		stop()
 		mu.Lock()
@@ -59,28 +61,28 @@ func newBrowser(t *testing.T, origin string) *browser {
 	return &browser{t, ctx}
 }
 
+func (b *browser) evaluate(expression string) string {
+	b.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	Must(b, err)
+	return value
+}
+
 // look opens a page on a light desktop and a dark phone, and returns its text.
 func (b *browser) look(name, address string) (text string) {
 	b.Helper()
 	backgrounds := map[string]bool{}
 	for scheme, width := range map[string]int64{"light": 1280, "dark": 390} {
-		var overflow, scripts int
-		var background string
-		var picture []byte
-		Must(b, chromedp.Run(b.ctx,
-			chromedp.EmulateViewport(width, 800),
-			emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}),
-			chromedp.Navigate(address),
-			chromedp.Evaluate("document.body.innerText", &text),
-			chromedp.Evaluate("document.documentElement.scrollWidth - innerWidth", &overflow),
-			chromedp.Evaluate("document.querySelectorAll('script, img').length", &scripts),
-			chromedp.Evaluate("getComputedStyle(document.body).backgroundColor", &background),
-		))
-		Equal(b, name+" scrolls sideways, "+scheme, overflow > 0, false)
-		Equal(b, name+" scripts and images", scripts, 0)
-		if backgrounds[background] = true; *screenshots != "" {
-			Must(b, chromedp.Run(b.ctx, chromedp.FullScreenshot(&picture, 100)))
-			Must(b, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o644))
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+		})
+		Must(b, errors.Join(err, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 800), chromedp.Navigate(address))))
+		Equal(b, name+" scrolls sideways, "+scheme, b.evaluate("document.documentElement.scrollWidth > innerWidth"), "false")
+		Equal(b, name+" scripts and images", b.evaluate("document.querySelectorAll('script, img').length"), "0")
+		text, backgrounds[b.evaluate("getComputedStyle(document.body).backgroundColor")] = b.evaluate("document.body.innerText"), true
+		if *screenshots != "" {
+			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			Must(b, errors.Join(err, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o644)))
 		}
 	}
 	Equal(b, name+" colour schemes", len(backgrounds), 2)
@@ -122,7 +124,8 @@ func TestDashboardInABrowser(t *testing.T) {
 	f.awaitRows(2)
 	f.detach(f.plan(oneArm))
 	login := base64.StdEncoding.EncodeToString([]byte(":" + strings.TrimSpace(f.read(f.token("viewer", "view")))))
-	Must(t, chromedp.Run(b.ctx, network.SetExtraHTTPHeaders(network.Headers{"Authorization": "Basic " + login})))
+	_, err := chromedp.Call(b.ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"Authorization": "Basic " + login}})
+	Must(t, err)
 
 	Says(t, b.look("fleet", origin), "one busy", "1 block waiting", "<script>alert(1)", finished.ID)
 	Says(t, b.look("blocks", origin+"/experiments/"+running), "running, 1 of 2 blocks complete", "Logs")

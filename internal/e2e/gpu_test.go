@@ -15,7 +15,7 @@ func TestGPUFiguresAndProvenance(t *testing.T) {
 	r.withGPUs()
 	r.write("clocks_throttle_reasons.active", "0x0000000000000044")
 	r.env = append(r.env, "CUDA_VISIBLE_DEVICES=1")
-	uuid := regexp.MustCompile(`GPU-\S+1`).FindString(r.startProgram(r.path("nvidia-smi"), "--query-gpu=uuid").exits(0).all())
+	uuid := regexp.MustCompile(`GPU-\w+-1`).FindString(r.startProgram(r.path("nvidia-smi"), "--query-gpu=uuid").exits(0).all())
 	r.write("apps", uuid+", 4242, /usr/bin/trainer")
 	d := r.submit(0, r.plan(`
 arms: [{name: a, command: [sh, -c, 'echo "sees $CUDA_VISIBLE_DEVICES of ${gpus}"; exec %s'], metadata: {commit: abc}}]

@@ -103,7 +103,7 @@ func TestABadPluginFailsItsExperimentAndNotItsAgent(t *testing.T) {
 	f := newRig(t).fleet()
 	f.join("one")
 	for habit, cause := range map[string]string{
-		"crash": "out of ideas", "crash-in-check": "status 3", "hang": "silent", "mute": "handshake", "noise": "Loading model...",
+		"crash": "out of ideas", "crash-in-check": "status 3", "hang": "no answer for 5s", "mute": "handshake", "noise": "Loading model...",
 		"other-version": "version", "random-ids": "gave the arms different cases", "random-openings": "the opening of case",
 	} {
 		Says(t, f.submit(4, f.plan(pluginPlan, "[actor, "+habit+"], timeout: 5s")).Reasons, cause, "last words of "+habit)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,8 +94,6 @@ func TestPromiseARestartedAgentDeliversItsSpool(t *testing.T) {
 	f.killController()
 	f.write("go", "")
 	Await(t, "the agent finishes its block alone", func() bool { return strings.Contains(f.agents["one"].all(), "attempt ended") })
-	Await(t, "its end is spooled", func() bool { return len(f.running("supervisor")) == 0 })
-	time.Sleep(time.Second)
 	f.agents["one"].kill()
 	f.startController()
 	f.startAgent("one")
@@ -109,7 +108,8 @@ func TestPromiseARestartedAgentClearsWhatItLeft(t *testing.T) {
 	f.detach(f.plan(gated, 0))
 	f.awaitLaunches(1)
 	// With its supervisor gone too, nobody is left to stop the server.
-	supervisor := f.running("supervisor")[0]
+	supervisor, err := strconv.Atoi(strings.TrimSpace(f.read("supervisor")))
+	Must(t, err)
 	f.agents["one"].signal(syscall.SIGSTOP)
 	Must(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	f.agents["one"].kill()

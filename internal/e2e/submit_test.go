@@ -111,7 +111,7 @@ func TestABrokenServerIsInvalidWithTheEndOfItsLog(t *testing.T) {
 const gated = `
 arms: [{name: a}, {name: b}]
 server:
-  command: [sh, -c, 'echo ${launch_id} >> $ACTOR_DIR/launches; setsid sleep 600 &
+  command: [sh, -c, 'echo $PPID > $ACTOR_DIR/supervisor; echo ${launch_id} >> $ACTOR_DIR/launches; setsid sleep 600 &
     until [ -e $ACTOR_DIR/go -o $(wc -l < $ACTOR_DIR/launches) -le %d ]; do sleep 0.05; done; exec ` + sim + `']
   teardown: [sh, -c, 'echo ${launch_id} >> $ACTOR_DIR/teardowns']
 blocks: 2

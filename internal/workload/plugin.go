@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ import (
 	"github.com/orchestrator/orchestrator/internal/workload/remote"
 	"github.com/orchestrator/orchestrator/plugins"
 )
+
+// handshakeLines matches what go-plugin itself prints when all is well.
+var handshakeLines = regexp.MustCompile(`(?m)^(1\|1\|unix\|.*|\{"@level":"debug","@message":"plugin address".*)\n`)
 
 // pluginProcess runs a plugin for go-plugin under the supervisor that servers have, since go-plugin's own runner
 // leaves a plugin's children behind, and the plugin too when the host is killed.

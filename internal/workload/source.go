@@ -156,7 +156,7 @@ func (s *Source) Blame(err error) error {
 			failure.Err = fmt.Errorf("it %w (%w)", exit, err)
 		}
 		s.Close()
-		failure.Stderr = s.plugin.output.Bytes()
+		failure.Stderr = handshakeLines.ReplaceAll(s.plugin.output.Bytes(), nil)
 	}
 	return failure
 }

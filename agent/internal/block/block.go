@@ -96,8 +96,8 @@ func Run(ctx context.Context, assignment *pb.Assignment, agent Agent) error {
 	if err != nil {
 		end.Reason = a.shown(err.Error())
 	}
-	a.Log.Info("attempt ended", "state", end.State, "reason", end.Reason)
 	a.record("", &pb.Record{Body: &pb.Record_AttemptEnd{AttemptEnd: end}})
+	a.Log.Info("attempt ended", "state", end.State, "reason", end.Reason)
 	if cause, ok := errors.AsType[hostError](context.Cause(running)); ok && cause.unfit {
 		return cause
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"log"
 	"os"
 	"path/filepath"
@@ -26,7 +27,7 @@ func nvidiaSMI(args []string) {
 	case "--query-gpu":
 		for _, index := range []string{"0", "1"} {
 			values := map[string]string{
-				"index": index, "uuid": "GPU-" + filepath.Base(filepath.Dir(dir)) + "-" + index, "driver_version": "570.86.15",
+				"index": index, "uuid": fmt.Sprintf("GPU-%x-%s", crc32.ChecksumIEEE([]byte(dir)), index), "driver_version": "570.86.15",
 				"memory.total": "81559", "name": "NVIDIA H100 80GB HBM3", "clocks.sm": "1980", "clocks.mem": "[N/A]", "temperature.gpu": "61",
 				"power.draw": "300.00", "power.limit": "700.00", "memory.used": "1", "utilization.gpu": "[Not Supported]",
 				"clocks_throttle_reasons.active": "0x0000000000000001",
