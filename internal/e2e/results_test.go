@@ -104,7 +104,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 	Says(t, shown, `\x1b[2J`)
 	Equal(t, "an escape sequence was printed", strings.Contains(shown, "\x1b"), false)
-	Omits(t, r.ok("report", "--format", "markdown"), "<script", "<img", "**b**", "[l](u)", " | @", "@team")
+	Omits(t, r.ok("report", "--format", "markdown"), "<script", "<img", "**b**", "[l](u)", "(u) |", "@team")
 	Omits(t, r.ok("report", "--format", "html"), "<script", "<img")
 	records, err := csv.NewReader(strings.NewReader(r.ok("export", "--format", "csv"))).ReadAll()
 	Must(t, err)

@@ -28,4 +28,3 @@ func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir stri
 	}
 	return source.Description, set.Cases, nil
 }
-
