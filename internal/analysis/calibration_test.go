@@ -77,8 +77,8 @@ func (s setting) schedules(t *testing.T) (all []*pb.Schedule) {
 	return all
 }
 
-// run adds blocks until the gates are decided. It is Decided without reading the earlier blocks again at each look.
-func run(t *testing.T, m model) *collector {
+// runToVerdict adds blocks until the gates are decided. It is Decided without reading the earlier blocks again at each look.
+func runToVerdict(t *testing.T, m model) *collector {
 	c := newCollector(m.schedule, true)
 	for _, block := range m.schedule.Blocks {
 		Must(t, c.addAttempt(m.attempt(block), m.records))
@@ -92,7 +92,7 @@ func run(t *testing.T, m model) *collector {
 func (s setting) simulate(t *testing.T) (sum tally) {
 	schedules, each := s.schedules(t), 1/float64(*experiments)
 	for i := range *experiments {
-		c := run(t, model{schedule: schedules[i%len(schedules)], fill: s.fill(rand.New(rand.NewPCG(uint64(i), 1)))})
+		c := runToVerdict(t, model{schedule: schedules[i%len(schedules)], fill: s.fill(rand.New(rand.NewPCG(uint64(i), 1)))})
 		gates, lane := c.judgeGates(), c.lanes[0]
 		if e, truth := lane.effect(lane.pairsOf(1), 1, metric.E2E, metric.Mean), Number(100*s.effects[0]); e.Low <= truth && truth <= e.High {
 			sum.covered += each
@@ -194,7 +194,7 @@ func TestTheSimulationStopsWhereTheControllerWould(t *testing.T) {
 		snapshot.Experiment.RepeatsJudged = repeats
 		d, err := Analyze(snapshot, m.records)
 		Must(t, err)
-		c := run(t, m)
+		c := runToVerdict(t, m)
 		Equal(t, "blocks", d.Blocks.Analyzed, c.blocks)
 		Equal(t, "verdict", d.Verdict, c.verdict(c.judgeGates()))
 	}

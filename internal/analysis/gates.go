@@ -189,6 +189,9 @@ func (t *trial) advise(e estimate, l limit, lowAlpha, highAlpha float64) {
 			t.MoreBlocks = Number(more * blocksPerRepeat)
 		}
 	}
+	if !t.MoreBlocks.Known() {
+		t.Reason += fmt.Sprintf(", and the estimate is so near it that %d more blocks would not decide", maxMoreBlocks*blocksPerRepeat)
+	}
 	_, _, launchShare := splitNoise(t.pairs, t.metric, t.Stat, e)
 	t.MoreRequestsHelp = t.metric.Share || t.MaxRegression.Known() && launchShare < 0.5
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,8 @@ const (
 	plotTop, plotBottom = 10, 190
 	armColours          = 6
 )
+
+var trailingZeros = regexp.MustCompile(`(?:(\.\d*[1-9])|\.)0+(\D|$)`)
 
 // chart is points and lines on two linear axes.
 type chart struct {
@@ -79,7 +82,7 @@ func (a axis) place(value float64) float64 {
 
 func (a axis) ticks(label func(analysis.Number) string) (ticks []tick) {
 	for i := math.Round(a.low / a.step); i <= math.Round(a.high/a.step); i++ {
-		ticks = append(ticks, tick{a.place(i * a.step), label(analysis.Number(i * a.step))})
+		ticks = append(ticks, tick{a.place(i * a.step), trailingZeros.ReplaceAllString(label(analysis.Number(i*a.step)), "$1$2")})
 	}
 	return ticks
 }

@@ -15,9 +15,9 @@ import (
 
 // Experiments lists experiments.
 func Experiments(all []*pb.Experiment) *Table {
-	t := newTable("", "id", "name", "state", verdictColumn, "submitted", "by")
+	t := newTable("", "id", "state", verdictColumn, "name", "submitted", "by")
 	for _, e := range all {
-		t.add(e.Id, e.Name, analysis.StateName(e.State), e.Verdict, moment(time.UnixMicro(e.SubmittedUnixUs)), e.Submitter)
+		t.add(e.Id, analysis.StateName(e.State), e.Verdict, e.Name, moment(time.UnixMicro(e.SubmittedUnixUs)), e.Submitter)
 	}
 	return t
 }
@@ -76,7 +76,7 @@ func StatusLine(s *pb.Status) string {
 	if failed > 0 {
 		line += ", " + text.Count(failed, "failed request")
 	}
-	if left := time.Duration(s.GetRemainingSeconds()) * time.Second; s.RemainingSeconds != nil && s.MinBlocks < s.MaxBlocks {
+	if left := time.Duration(max(1, s.GetRemainingSeconds())) * time.Second; s.RemainingSeconds != nil && s.MinBlocks < s.MaxBlocks {
 		line += fmt.Sprintf(", at most about %s left", left)
 	} else if s.RemainingSeconds != nil {
 		line += fmt.Sprintf(", about %s left", left)
