@@ -14,22 +14,22 @@ import (
 
 const everyStat = "blocks: 3\ngates: [{max_regression: 3%}, {stat: median, max_regression: 3%}, {stat: p90, max_regression: 3%}]"
 
-// forRandomExperiments checks that change leaves each gate as expect says.
-func forRandomExperiments(t *testing.T, change func(m *model), expect func(before, after *Gate)) {
+// forRandomExperiments checks that change leaves the effect on each statistic as expect says.
+func forRandomExperiments(t *testing.T, change func(m *model), expect func(before, after *Effect)) {
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m := model{schedule: schedule(t, seed, 2, everyStat, "requests: 11"), fill: noisy(seed, random.Float64()*0.4-0.2, random.Float64()/10, random.Float64()/5)}
 		before := m.analyze(t)
 		change(&m)
-		for i, after := range m.analyze(t).Gates {
-			expect(before.Gates[i], after)
+		for i, after := range m.analyze(t).Lanes["l0"].Effects[:3] {
+			expect(before.Lanes["l0"].Effects[i], after)
 		}
 	}
 }
 
-func unchanged(t *testing.T) func(before, after *Gate) {
-	return func(before, after *Gate) {
-		Equal(t, "verdict", after.Verdict, before.Verdict)
+func unchanged(t *testing.T) func(before, after *Effect) {
+	return func(before, after *Effect) {
+		Equal(t, "change", after.Change, before.Change)
 		Near(t, "low", after.Low, float64(before.Low), 1e-9)
 		Near(t, "high", after.High, float64(before.High), 1e-9)
 	}
@@ -57,7 +57,7 @@ func TestSwappingArmsMirrorsTheAnswer(t *testing.T) {
 			}
 		}
 		m.fill = func(at place, row *pb.Row) { at.arm = 1 - at.arm; fill(at, row) }
-	}, func(before, after *Gate) {
+	}, func(before, after *Effect) {
 		Near(t, "the product of the ratios", (1+before.Percent/100)*(1+after.Percent/100), 1, 1e-9)
 		Near(t, "the product of opposite bounds", (1+before.Low/100)*(1+after.High/100), 1, 1e-9)
 	})

@@ -41,7 +41,9 @@ func cases(_ context.Context, s settings, draw *plugins.Draw) error {
 	return nil
 }
 
-func isLast(s settings, e *plugins.Exchange) bool { return len(e.Answer.ToolCalls) == 0 || e.Turn >= s.MaxTurns }
+func isLast(s settings, e *plugins.Exchange) bool {
+	return len(e.Answer.ToolCalls) == 0 || e.Turn >= s.MaxTurns
+}
 
 func next(_ context.Context, s settings, e *plugins.Exchange) (*plugins.Request, error) {
 	if isLast(s, e) {

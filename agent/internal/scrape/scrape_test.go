@@ -1,0 +1,67 @@
+package scrape
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+// serving gives the pages in turn, and the last one from then on.
+func serving(pages ...string) *Scraper {
+	return &Scraper{
+		Addresses: []string{"/metrics"}, Roles: map[string]string{metric.RoleRequests: "done_total", metric.RoleQueue: "wait"}, Work: []string{"done_*"},
+		Get: func(context.Context, string) ([]byte, error) {
+			page := pages[0]
+			pages = pages[min(1, len(pages)-1):]
+			return []byte(page), nil
+		},
+	}
+}
+
+func page(done int) string {
+	return fmt.Sprintf(`# TYPE done_total counter
+done_total{reason="stop",tp_rank="0"} %d
+done_total{reason="stop",tp_rank="1"} %[1]d
+# TYPE running gauge
+running %[1]d
+# TYPE wait histogram
+wait_bucket{le="+Inf"} %[1]d
+wait_sum %[1]d.5
+wait_count %[1]d
+`, done)
+}
+
+func TestCountersAreReadOnceTheyHaveCaughtUp(t *testing.T) {
+	s := serving(page(1), page(1), page(1), page(3), page(5))
+	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
+	Equal(t, "changes", fmt.Sprint(counters.Changes), "map[done_total:4 wait_count:4 wait_sum:4]")
+	Equal(t, "queue time", counters.Roles[metric.RoleQueue], 4)
+	Equal(t, "series that count as work", len(counters.Work), 1)
+	Equal(t, "unsettled", counters.Unsettled, false)
+}
+
+func TestCountersThatNeverCatchUpAreMarked(t *testing.T) {
+	s := serving(page(1), page(2))
+	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
+	Equal(t, "unsettled", counters.Unsettled, true)
+}
+
+func FuzzAnyPageGivesCountersThatCanBeStored(f *testing.F) {
+	f.Add(page(3))
+	f.Add("done_total NaN\nwait_sum +Inf\n{\"\xff\"} 1")
+	f.Fuzz(func(t *testing.T, content string) {
+		s := serving("done_total 0", content)
+		s.Roles = nil
+		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
+		_, err := proto.Marshal(counters)
+		Must(t, err)
+		for name, change := range counters.GetChanges() {
+			Equal(t, name+" is finite", change-change, 0)
+		}
+	})
+}

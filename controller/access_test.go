@@ -1,0 +1,123 @@
+package controller_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/connect"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// call sends an empty message, which is a request of any type, and returns how the call ended.
+func call(ctx context.Context, conn *grpc.ClientConn, method string) codes.Code {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
+	if err == nil {
+		_ = stream.SendMsg(&emptypb.Empty{})
+		err = stream.RecvMsg(&emptypb.Empty{})
+	}
+	return status.Code(err)
+}
+
+func TestEveryRPCWithEveryRole(t *testing.T) {
+	s := serve(t)
+	pin := s.firstToken("admin").Pin
+	callers := map[string]connect.Token{"no token": {Pin: pin}, "unknown token": {Pin: pin, Secret: rand.Text()}}
+	for name, role := range map[string]pb.Role{
+		"view": pb.Role_ROLE_VIEW, "submit": pb.Role_ROLE_SUBMIT, "admin": pb.Role_ROLE_ADMIN, "agent": pb.Role_ROLE_AGENT, "revoked": pb.Role_ROLE_ADMIN,
+	} {
+		created, err := s.Fleet.CreateToken(t.Context(), &pb.CreateTokenRequest{Name: "a-" + name, Role: role})
+		Must(t, err)
+		callers[name], err = connect.ParseToken(created.Token)
+		Must(t, err)
+	}
+	_, err := s.Fleet.RevokeToken(t.Context(), &pb.RevokeTokenRequest{Name: "a-revoked"})
+	Must(t, err)
+	viewing := strings.Fields("List GetStatus Watch Report Export Logs ListAgents")
+	submitting := append(strings.Fields("MissingFiles Upload Submit Cancel Resume"), viewing...)
+	allowed := map[string][]string{
+		"view": viewing, "submit": submitting, "agent": strings.Fields("Connect Deliver Download"),
+		"admin": append(strings.Fields("SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact"), submitting...),
+	}
+	for caller, token := range callers {
+		conn := s.dial(token, rand.Text())
+		for _, service := range []grpc.ServiceDesc{pb.AgentService_ServiceDesc, pb.ExperimentService_ServiceDesc, pb.FleetService_ServiceDesc} {
+			var methods []string
+			for _, m := range service.Methods {
+				methods = append(methods, m.MethodName)
+			}
+			for _, m := range service.Streams {
+				methods = append(methods, m.StreamName)
+			}
+			for _, method := range methods {
+				code := call(t.Context(), conn, "/"+service.ServiceName+"/"+method)
+				Equal(t, fmt.Sprint(method, " is refused to ", caller, ": ", code),
+					code == codes.Unauthenticated || code == codes.PermissionDenied, !slices.Contains(allowed[caller], method))
+			}
+		}
+		Equal(t, "health for "+caller, call(t.Context(), conn, "/grpc.health.v1.Health/Check"), codes.OK)
+	}
+}
+
+func TestAnAgentReachesOnlyItsOwnBlock(t *testing.T) {
+	s := serve(t)
+	id := s.submit("blocks: 2")
+	owner, other := s.assigned(), s.assigned()
+	_, err := other.deliver(owner.Key, owner.records(1))
+	Equal(t, "delivering to another's attempt", status.Code(err), codes.PermissionDenied)
+	_, err = other.deliver(other.Key, owner.records(1))
+	Equal(t, "delivering another's incarnations", status.Code(err), codes.InvalidArgument)
+	for _, key := range []*pb.AttemptKey{owner.Key, other.Key} {
+		for _, err := range client.Messages(other.Download(t.Context(), &pb.DownloadRequest{Key: key, Sha256: strings.Repeat("0", 64)})) {
+			Equal(t, "downloading a file that is not the block's", status.Code(err), codes.PermissionDenied)
+		}
+	}
+	for _, attempt := range s.status(id).Attempts {
+		Equal(t, "cursor", attempt.Cursor, 0)
+	}
+}
+
+func TestLimitsAndLiesAreRefused(t *testing.T) {
+	s := serve(t)
+	for cause, request := range map[string]*pb.UploadRequest{
+		"not a SHA-256": {Sha256: "../admin.token"},
+		"at most":       {Sha256: strings.Repeat("0", 64), Size: 1 << 50},
+		"SHA-256":       {Sha256: strings.Repeat("0", 64), Size: 1, Data: []byte("x")},
+	} {
+		stream, err := s.Experiments.Upload(t.Context())
+		Must(t, err)
+		Must(t, stream.Send(request))
+		_, err = stream.CloseAndRecv()
+		Says(t, fmt.Sprint(err), "InvalidArgument", cause)
+	}
+	for cause, request := range map[string]*pb.SubmitRequest{
+		"limit":                 {Plan: &pb.Plan{Text: []byte(plan + strings.Repeat("#", 2<<20))}},
+		`unknown key "block"`:   {Plan: &pb.Plan{Text: []byte(plan + "block: 1")}},
+		"own socket":            {Plan: &pb.Plan{Text: []byte(plan)}, LocalDir: "/"},
+		"has not been uploaded": {Plan: &pb.Plan{Text: []byte(plan + "files: [f]"), Files: []*pb.File{{Source: "f", Sha256: strings.Repeat("0", 64)}}}},
+	} {
+		_, err := s.Experiments.Submit(t.Context(), request)
+		Says(t, fmt.Sprint(err), cause)
+	}
+	_, err := s.connect(rand.Text(), 99).stream.Recv()
+	Says(t, fmt.Sprint(err), "protocol")
+
+	s.submit("")
+	a := s.assigned()
+	records := a.records(1)
+	records[2].GetRow().Answer = make([]byte, connect.MaxMessageBytes)
+	_, err = a.deliver(a.Key, records)
+	Equal(t, "a row past the limit", status.Code(err), codes.ResourceExhausted)
+}
