@@ -77,16 +77,16 @@ func TestAnAgentReachesOnlyItsOwnBlock(t *testing.T) {
 	owner, other := s.assigned(), s.assigned()
 	_, err := other.deliver(owner.Key, owner.records(1))
 	Equal(t, "delivering to another's attempt", status.Code(err), codes.PermissionDenied)
-	_, err = other.deliver(other.Key, owner.records(1))
-	Equal(t, "delivering another's incarnations", status.Code(err), codes.InvalidArgument)
 	for _, key := range []*pb.AttemptKey{owner.Key, other.Key} {
 		for _, err := range client.Messages(other.Download(t.Context(), &pb.DownloadRequest{Key: key, Sha256: strings.Repeat("0", 64)})) {
 			Equal(t, "downloading a file that is not the block's", status.Code(err), codes.PermissionDenied)
 		}
 	}
-	for _, attempt := range s.status(id).Attempts {
-		Equal(t, "cursor", attempt.Cursor, 0)
-	}
+	// Under its own key, the names of another's incarnations count for neither block.
+	_, err = other.deliver(other.Key, owner.records(1))
+	Must(t, err)
+	owner.complete(1e6)
+	Equal(t, "rows that count", s.result(id).Lanes["l"].Arms["B"].Requests.Completed, 2)
 }
 
 func TestLimitsAndLiesAreRefused(t *testing.T) {

@@ -70,7 +70,7 @@ func TestAnyRowsGiveAStatedResult(t *testing.T) {
 			gates += "  - {metric: " + m.Name + ", max_regression: 5%}\n"
 		}
 	}
-	s := schedule(t, 1, 2, gates, "requests: 2, slo: {ttft: 1s, tpot: 1s}, max_failures: 100%")
+	s := schedule(t, 1, 2, gates, "requests: 2, slo: {ttft: 1s, tpot: 1s}, max_failures: 16")
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		count := func() *uint32 {

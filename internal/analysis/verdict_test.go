@@ -112,7 +112,7 @@ func TestNoiseIsTakenApart(t *testing.T) {
 
 func TestAdviceSaysWhetherRequestsWouldHelp(t *testing.T) {
 	for helps, fill := range map[bool]func(place, *pb.Row){false: noisy(1, 0, 0.08, 0.01), true: noisy(1, 0, 0, 0.3)} {
-		gate := model{schedule: schedule(t, 1, 2, "blocks: 6\ngates: [{max_regression: 1%}]", "requests: 16"), fill: fill}.analyze(t).Gates[0]
+		gate := model{schedule: schedule(t, 1, 2, "blocks: 6\ngates: [{max_regression: 3%}]", "requests: 16"), fill: fill}.analyze(t).Gates[0]
 		Equal(t, "more requests help", gate.MoreRequestsHelp, helps)
 		Equal(t, "more blocks are counted", gate.MoreBlocks > 0, true)
 	}

@@ -51,7 +51,7 @@ func Rows(snapshot *pb.Snapshot, attempts []*pb.Attempt, records analysis.Record
 					yield(Row{}, err)
 					return
 				}
-				if launch := record.GetLaunch(); launch != nil {
+				if launch := record.GetLaunch(); launch != nil && int(launch.Arm) < len(snapshot.Schedule.Arms) {
 					row.Incarnation, row.Arm = record.Incarnation, launch.Arm
 				}
 				if row.Row = record.GetRow(); row.Row == nil {
