@@ -137,7 +137,9 @@ class _Service:
             for name, s in w.settings.items()
         ]
         checks = type(w).check is not Workload.check
-        description = pb.Description(name=w.name, version=w.version, summary=w.summary, settings=settings, checks=checks)
+        description = pb.Description(
+            name=w.name, version=w.version, summary=w.summary, settings=settings, checks=checks
+        )
         return pb.DescribeResponse(description=description)
 
     def validate(self, request: Proto, _context: grpc.ServicerContext) -> Proto:
