@@ -110,11 +110,12 @@ func (l *loader) countRepeats(spec *planSpec) (agents []string) {
 		high = low
 	case l.given(&spec.Blocks):
 		low, high = l.within(&spec.Blocks.Min, "the number of blocks", 1, maxBlocks), l.within(&spec.Blocks.Max, "max", 1, maxBlocks)
-		if !l.given(&spec.Blocks.Max) {
+		switch {
+		case !l.given(&spec.Blocks.Max):
 			high = low
-		} else if low > high {
+		case low > high:
 			l.fault(&spec.Blocks, "min is more than max")
-		} else if low < high && len(spec.Gates) == 0 {
+		case low < high && len(spec.Gates) == 0:
 			l.fault(&spec.Blocks, "{min, max} stops once the gates are decided, and the plan has no gates")
 		}
 	case len(s.Arms) == 1 && len(spec.Gates) == 0:

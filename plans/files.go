@@ -54,7 +54,7 @@ func (l *loader) addFile(at *node, source string) {
 		return
 	}
 	file.Source, file.Name = source, nameOnAgent(source)
-	l.schedule.Files = append(files, file)
+	l.schedule.Files = append(l.schedule.Files, file)
 }
 
 // nameOnAgent keeps a file inside the agent's files folder, and next to the files that were next to it.

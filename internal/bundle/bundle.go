@@ -46,10 +46,12 @@ var ErrNotBundle = errors.New("not a bundle")
 // Bundle is an experiment with its records.
 type Bundle struct {
 	Snapshot *pb.Snapshot
-	// Close releases the bundle's files.
-	Close func() error
-	files fs.FS
+	files    fs.FS
+	release  func() error
 }
+
+// Close releases the bundle's files.
+func (b *Bundle) Close() error { return b.release() }
 
 func recordsFile(key *pb.AttemptKey) string {
 	return fmt.Sprintf("records/%d-%d.pb", key.Block, key.Attempt)
@@ -61,7 +63,7 @@ func Open(path string) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{files: os.DirFS(path), Close: func() error { return nil }}
+	b := &Bundle{files: os.DirFS(path), release: func() error { return nil }}
 	if !info.IsDir() {
 		archive, err := zip.OpenReader(path)
 		if errors.Is(err, zip.ErrFormat) {
@@ -69,7 +71,7 @@ func Open(path string) (*Bundle, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		b.files, b.Close = archive, archive.Close
+		b.files, b.release = archive, archive.Close
 	}
 	if err = b.verify(); err == nil {
 		err = b.readSnapshot()

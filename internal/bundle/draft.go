@@ -27,7 +27,7 @@ func NewDraft(snapshot *pb.Snapshot) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Draft{Bundle{Snapshot: snapshot, files: os.DirFS(dir), Close: func() error { return os.RemoveAll(dir) }}, dir}
+	d := &Draft{Bundle{Snapshot: snapshot, files: os.DirFS(dir), release: func() error { return os.RemoveAll(dir) }}, dir}
 	rest := proto.CloneOf(snapshot)
 	rest.Schedule, rest.Plan.Text = nil, nil
 	err = errors.Join(

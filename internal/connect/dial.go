@@ -22,8 +22,9 @@ const (
 	// PingInterval is how often a quiet connection is tested.
 	PingInterval = 10 * time.Second
 
-	// TokenHeader and AgentKeyHeader name the metadata of a call.
-	TokenHeader    = "authorization"
+	// TokenHeader names the metadata that holds a call's token.
+	TokenHeader = "authorization"
+	// AgentKeyHeader names the metadata from which an agent's id is derived.
 	AgentKeyHeader = "agent-key"
 )
 

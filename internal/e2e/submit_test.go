@@ -52,7 +52,7 @@ func TestAWrongPlanListsEveryFaultAndLaunchesNothing(t *testing.T) {
 	r := newRig(t)
 	faults := r.fails(2, "submit", r.plan(`arms:
   - {name: a, command: "touch launched"}
-  - {name: a, command: "serve ${modle}"}
+  - {name: a, command: "serve ${absent}"}
 lanes:
   - name: chat
     workload: {use: dataset, with: {path: absent.jsonl}}

@@ -72,8 +72,8 @@ func listeningSockets(port int) (sockets []string) {
 	if err != nil {
 		return nil
 	}
-	v4, _ := proc.NetTCP()
-	v6, _ := proc.NetTCP6()
+	v4, _ := proc.NetTCP()  //nolint:staticcheck // Its successor, netlink, is closed in many sandboxes.
+	v6, _ := proc.NetTCP6() //nolint:staticcheck // As above.
 	for _, socket := range slices.Concat(v4, v6) {
 		if socket.St == unix.BPF_TCP_LISTEN && socket.LocalPort == uint64(port) {
 			sockets = append(sockets, fmt.Sprintf("socket:[%d]", socket.Inode))

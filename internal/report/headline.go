@@ -53,9 +53,10 @@ func (r result) deciding() []*analysis.Gate {
 }
 
 func (r result) gateCount() string {
-	if r.Verdict == analysis.None {
+	switch r.Verdict {
+	case analysis.None:
 		return "the plan has no gates"
-	} else if r.Verdict == analysis.Pass {
+	case analysis.Pass:
 		return "all gates pass"
 	}
 	return fmt.Sprintf("%s in %d of %s", r.Verdict, len(r.deciding()), text.Count(len(r.Gates), "gate"))

@@ -100,7 +100,7 @@ func (s datasetSettings) readRequest(fields records.Fields, c *plugins.Case) err
 	if opening == nil {
 		c.Request.Prompt = prompt
 	} else {
-		c.Request.Messages = append(opening, plugins.User(prompt))
+		c.Request.Messages = slices.Concat(opening, []*plugins.Message{plugins.User(prompt)})
 	}
 	return err
 }

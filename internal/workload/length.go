@@ -42,15 +42,16 @@ func (l length) MarshalJSON() ([]byte, error) {
 func (l *length) UnmarshalJSON(source []byte) error {
 	*l = length{}
 	var err error
-	if bytes.HasPrefix(source, []byte("{")) {
+	switch {
+	case bytes.HasPrefix(source, []byte("{")):
 		decoder := json.NewDecoder(bytes.NewReader(source))
 		decoder.DisallowUnknownFields()
 		if err = decoder.Decode(&l.spread); err == nil {
 			return l.spread.check()
 		}
-	} else if bytes.HasPrefix(source, []byte("[")) {
+	case bytes.HasPrefix(source, []byte("[")):
 		err = json.Unmarshal(source, &l.choices)
-	} else {
+	default:
 		l.choices = []int{0}
 		err = json.Unmarshal(source, &l.choices[0])
 	}

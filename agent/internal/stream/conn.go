@@ -118,10 +118,7 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	sent := time.Now()
 	// A server may refuse before it has read the body, so a failed write leaves the reading to find the cause.
 	_, _ = c.socket.Write(request.wire)
-	response, err := http.ReadResponse(buffered, nil)
-	for err == nil && response.StatusCode/100 == 1 {
-		response, err = http.ReadResponse(buffered, nil)
-	}
+	response, err := finalResponse(buffered) //nolint:bodyclose // That would read on to the end; the socket is closed instead.
 	if err != nil {
 		row.EndUs = time.Since(sent).Microseconds()
 		Fail(row, err)
@@ -130,4 +127,13 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	c.headerBudget = 0
 	clock := func() int64 { return c.lastRead.Sub(sent).Microseconds() }
 	return sent, Read(response, row, Options{Clock: clock, Whole: request.whole, ServerTTFT: c.client.ServerTTFT})
+}
+
+// finalResponse passes over informational ones.
+func finalResponse(from *bufio.Reader) (*http.Response, error) {
+	for {
+		if response, err := http.ReadResponse(from, nil); err != nil || response.StatusCode/100 != 1 {
+			return response, err
+		}
+	}
 }
