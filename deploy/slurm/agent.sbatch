@@ -12,5 +12,5 @@ set -eu
 
 # A job that was given no GPU must not take the node's.
 export CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES:-}"
-exec orchestrator agent --name "slurm-$SLURM_JOB_ID" --data "${TMPDIR:-/tmp}/orchestrator-$USER-$SLURM_JOB_ID" \
+exec orchestrator agent --name "slurm-$SLURM_JOB_ID" --data "${TMPDIR:-/tmp}/orchestrator-$SLURM_JOB_ID" \
   --gpus-per-agent "${SLURM_GPUS_ON_NODE:-1}" --label "partition=$SLURM_JOB_PARTITION" --exit-when-idle 5m "$@"
