@@ -61,6 +61,8 @@ func TestABadRecordIsReportedWithItsLine(t *testing.T) {
 		{"dataset", "d.csv", "prompt\ncaf\xe9\n", "UTF-8"},
 		{"dataset", "d.csv", "question\nwhy\n", "prompt"},
 		{"dataset", "d.csv", "", "d.csv"},
+		{"dataset", "d.csv", "id,prompt\r1,why\r", "carriage return"},
+		{"dataset", "d.jsonl", `{"id": 1, "prompt": null}`, "only id;"},
 		{"trace", "t.csv", "Timestamp,Request tokens,Response tokens\n1,5,5\nnoon,5,5\n", "t.csv:3"},
 		{"trace", "t.csv", "when,in,out\n1,2,3\n", "t.csv"},
 	} {

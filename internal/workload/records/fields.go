@@ -73,10 +73,14 @@ func (f Fields) Get(names ...string) *fastjson.Value {
 	return nil
 }
 
-// Names lists the fields.
+// Names lists the fields that are not null.
 func (f Fields) Names() []string {
 	var names []string
-	f.object.Visit(func(key []byte, _ *fastjson.Value) { names = append(names, string(key)) })
+	f.object.Visit(func(key []byte, value *fastjson.Value) {
+		if value.Type() != fastjson.TypeNull {
+			names = append(names, string(key))
+		}
+	})
 	return names
 }
 

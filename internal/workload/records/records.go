@@ -56,6 +56,8 @@ func (f File) Each(ctx context.Context, visit func(Record) error) error {
 	input := bufio.NewReaderSize(text.Decode(file), 64<<10)
 	start, _ := input.Peek(4096)
 	switch extension := strings.ToLower(filepath.Ext(f.Name)); {
+	case extension != ".json" && bytes.Contains(start[:max(0, len(start)-1)], []byte("\r")) && !bytes.Contains(start, []byte("\n")):
+		return f.Errorf(1, "lines end in a carriage return alone; save the file with LF or CRLF line ends")
 	case extension == ".csv" || extension == ".tsv":
 		return f.eachRow(input, visit)
 	case bytes.HasPrefix(bytes.TrimSpace(start), []byte("[")):
