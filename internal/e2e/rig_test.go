@@ -46,12 +46,13 @@ func newSerialRig(t *testing.T) *rig {
 	return r
 }
 
-// processes finds the rig's descendants by a variable that they inherit.
+// processes finds the rig's descendants by a variable that they inherit, or by their folder: a supervisor has no variables.
 func (r *rig) processes() map[int]string {
 	found := map[int]string{}
 	environments, _ := filepath.Glob("/proc/[0-9]*/environ")
 	for _, path := range environments {
-		if content, _ := os.ReadFile(path); bytes.Contains(content, []byte("ACTOR_DIR="+r.dir+"\x00")) {
+		folder, _ := os.Readlink(filepath.Join(filepath.Dir(path), "cwd"))
+		if content, _ := os.ReadFile(path); folder == r.dir || bytes.Contains(content, []byte("ACTOR_DIR="+r.dir+"\x00")) {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
 			command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 			found[pid] = strings.ReplaceAll(string(command), "\x00", " ")
