@@ -93,14 +93,14 @@ func TestSeededFaults(t *testing.T) {
 			budget += faults[kinds[injected%len(kinds)]](f, agents[random.IntN(len(agents))], lasts)
 			time.Sleep(time.Duration(300+random.IntN(900)) * time.Millisecond)
 		}
-		d := submit.exits(0, 5).document()
+		d, withdrawn := submit.exits(0, 5).document(), 0
 		if !d.Finished() {
-			// One block was unlucky three times.
-			d = f.start("resume", d.ID, "--json").exits(0).document()
+			// One block was unlucky three times, and stopping the experiment withdrew the other agent's.
+			d, withdrawn = f.start("resume", d.ID, "--json").exits(0).document(), len(agents)-1
 		}
 		Equal(t, "verdict", d.Verdict, analysis.None)
 		f.checkExactlyOnce(d.ID, 96)
-		if d.Blocks.LostAttempts > budget || f.launches()-launched > 4*(12+d.Blocks.LostAttempts) {
+		if d.Blocks.LostAttempts > budget || f.launches()-launched > 4*(12+d.Blocks.LostAttempts+withdrawn) {
 			t.Errorf("%d attempts were lost and %d servers launched, where the faults allow %d:\n%s", d.Blocks.LostAttempts, f.launches()-launched, budget, f.ok("status"))
 		}
 		lost, allowed, rows = lost+d.Blocks.LostAttempts, allowed+budget, rows+2*d.Lanes["l"].Arms["A"].Requests.Completed

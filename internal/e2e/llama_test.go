@@ -86,7 +86,8 @@ func TestProtectedABBAExampleOnLlama(t *testing.T) {
 
 func TestApplianceExampleOnLlama(t *testing.T) {
 	r := newRig(t)
-	d := r.submit(0, example("appliance", "server="+r.llama(), "decode_tokens=8", "depths=[128, 512]", "round_tokens=8", "repeats=2")...)
+	// An answer that fits one read may arrive all at once on busy cores, and then has no decode rate.
+	d := r.submit(0, example("appliance", "server="+r.llama(), "decode_tokens=200", "depths=[128, 512]", "round_tokens=8", "repeats=2")...)
 	metrics := func(lane string) analysis.Metrics { return d.Lanes[lane].Arms["A"].Metrics }
 	Equal(t, "complete answers of a model that never stops", *metrics("decode/code")["pass_rate"].Passed, 0)
 	Equal(t, "has a pooled decode rate", *metrics("decode/prose")["decode_tps"].Pooled > 0, true)
