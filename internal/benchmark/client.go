@@ -11,8 +11,8 @@ import (
 const rounds = 5
 
 func (l *lab) measure(url string, p pacing, load string) analysis.Metrics {
-	d, _ := l.await(l.submit(fmt.Sprintf(`arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d}}]
-lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: %d}}, %s}]`, url, p.GapMs, p.Tokens, load)))
+	d, _ := l.await(l.submit(fmt.Sprintf(`arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d, varied: %t}}]
+lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: %d}}, %s}]`, url, p.GapMs, p.Varied, p.Tokens, load)))
 	return d.Lanes["l"].Arms["A"].Metrics
 }
 
@@ -37,7 +37,7 @@ func typical(costs []cost, figure func(cost) float64) float64 {
 
 func firstTokenError(l *lab) {
 	agent, url := l.agents(1), l.fixedServer()
-	for _, s := range []streams{{1, 20, pacing{4, 10}}, {64, 6, pacing{64, 10}}, {512, 6, pacing{64, 10}}} {
+	for _, s := range []streams{{1, 20, pacing{Tokens: 4, GapMs: 10}}, {64, 6, pacing{Tokens: 64, GapMs: 10}}, {512, 6, pacing{Tokens: 64, GapMs: 10}}} {
 		product, floor := l.compare(agent, url, s, drain)
 		median := func(c cost) float64 { return float64(c.ttft.Median) - firstToken.Seconds() }
 		ours, least := typical(product, median), typical(floor, median)
@@ -53,12 +53,15 @@ func firstTokenError(l *lab) {
 func cpuPerChunk(l *lab) {
 	agent, url := l.agents(1), l.fixedServer()
 	cpu := func(c cost) float64 { return c.cpu }
-	product, floor := l.compare(agent, url, streams{256, 2, pacing{256, 10}}, drain)
-	ours, least := typical(product, cpu), typical(floor, cpu)
-	result("CPU for a million chunks, paced", fmt.Sprintf("%.1f s", ours), fmt.Sprintf("%.1f s, drain only", least), "at most 1.25×", ours <= 1.25*least)
-	product, floor = l.compare(agent, url, streams{8, 128, pacing{1024, 0}}, decode)
-	ours, least = typical(product, cpu), typical(floor, cpu)
-	result("CPU for a million chunks, coalesced", fmt.Sprintf("%.2f s", ours), fmt.Sprintf("%.2f s, encoding/json", least), "at most a quarter", ours <= least/4)
+	for _, varied := range []bool{false, true} {
+		kind := map[bool]string{true: ", no two envelopes alike"}[varied]
+		product, floor := l.compare(agent, url, streams{256, 2, pacing{256, 10, varied}}, drain)
+		ours, least := typical(product, cpu), typical(floor, cpu)
+		result("CPU for a million chunks, paced"+kind, fmt.Sprintf("%.1f s", ours), fmt.Sprintf("%.1f s, drain only", least), "at most 1.25×", ours <= 1.25*least)
+		product, floor = l.compare(agent, url, streams{8, 128, pacing{1024, 0, varied}}, decode)
+		ours, least = typical(product, cpu), typical(floor, cpu)
+		result("CPU for a million chunks, coalesced"+kind, fmt.Sprintf("%.2f s", ours), fmt.Sprintf("%.2f s, encoding/json", least), "at most a quarter", ours <= least/4)
+	}
 }
 
 func openStreams(l *lab) {
@@ -66,7 +69,7 @@ func openStreams(l *lab) {
 	var peaks []float64
 	for _, duration := range []string{"10s", "100s"} {
 		agent := l.agents(1)
-		l.measure(url, pacing{16, 300}, "concurrency: 4096, duration: "+duration)
+		l.measure(url, pacing{Tokens: 16, GapMs: 300}, "concurrency: 4096, duration: "+duration)
 		peaks = append(peaks, agent.megabytes("VmHWM"))
 		agent.stop()
 	}
@@ -76,7 +79,7 @@ func openStreams(l *lab) {
 
 func openLoop(l *lab) {
 	const rate, count = 2000, 10_000
-	url, p := l.fixedServer(), pacing{4, 10}
+	url, p := l.fixedServer(), pacing{Tokens: 4, GapMs: 10}
 	l.agents(1)
 	var product, floor []float64
 	for range rounds {

@@ -60,7 +60,8 @@ func decode(body io.Reader, first func()) {
 // plainClient is net/http with connections kept for reuse.
 func plainClient(url string, p pacing, read reader) (request func() (ttft float64), closeAll func()) {
 	transport := &http.Transport{MaxIdleConnsPerHost: 1 << 14, DisableCompression: true}
-	body := fmt.Sprintf(`{"max_tokens":%d,"gap_ms":%d,"stream":true,"messages":[{"role":"user","content":%q}]}`, p.Tokens, p.GapMs, strings.Repeat("word ", 32))
+	body := fmt.Sprintf(`{"max_tokens":%d,"gap_ms":%d,"varied":%t,"stream":true,"messages":[{"role":"user","content":%q}]}`,
+		p.Tokens, p.GapMs, p.Varied, strings.Repeat("word ", 32))
 	return func() (ttft float64) {
 		sent := time.Now()
 		response, err := transport.RoundTrip(must(http.NewRequest(http.MethodPost, url+"/v1/chat/completions", strings.NewReader(body))))

@@ -87,12 +87,15 @@ type reader struct {
 
 // buffers are reused from one response to the next, so that a steady load makes little garbage.
 type buffers struct {
-	parser fastjson.Parser
-	lines  [4096]byte
-	event  []byte
+	lines [4096]byte
+	event []byte
+	frame frame
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
+
+// parsers are held for one event, so that all streams share the few that are in the processor's cache.
+var parsers fastjson.ParserPool
 
 // Read fills in the row from a response. A failed row keeps what had arrived.
 func Read(response *http.Response, row *pb.Row, options Options) Reply {
@@ -127,7 +130,7 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 func (r *reader) refusal(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 2*maxErrorBytes))
 	message := string(bytes.TrimSpace(body))
-	if document, err := r.parser.ParseBytes(body); err == nil {
+	if document, err := fastjson.ParseBytes(body); err == nil {
 		message = errorMessage(document)
 	}
 	return &failure{causeOf(response.StatusCode), fmt.Sprintf("HTTP %d: %s", response.StatusCode, message)}
@@ -148,7 +151,7 @@ func (r *reader) readWhole(body io.Reader) error {
 		return badStream("the response is past the limit of %d MiB", maxOutputBytes>>20)
 	}
 	r.reply.Answer.Text = content
-	document, err := r.parser.ParseBytes(content)
+	document, err := fastjson.ParseBytes(content)
 	if err != nil {
 		return badStream("the response is not JSON: %.4000s", content)
 	}
@@ -165,6 +168,7 @@ func (r *reader) readEvents(body io.Reader) error {
 	lines.Buffer(r.lines[:], maxEventBytes)
 	var stray []byte
 	r.event = r.event[:0]
+	r.frame.forget()
 	for isError := false; !r.row.DoneMarker && lines.Scan(); {
 		line := lines.Bytes()
 		if r.events == 0 {
@@ -213,7 +217,14 @@ func (r *reader) dispatch(isError bool) error {
 		r.row.DoneMarker = true
 		return nil
 	}
-	chunk, err := r.parser.ParseBytes(data)
+	if out, fits := r.frame.output(data); fits && !isError {
+		r.events++
+		return r.add(out)
+	}
+	r.frame.forget()
+	parser := parsers.Get()
+	defer parsers.Put(parser)
+	chunk, err := parser.ParseBytes(data)
 	switch {
 	case isError && err != nil:
 		return &failure{pb.Cause_CAUSE_SERVER_ERROR, "error in the stream: " + string(data)}
@@ -223,7 +234,7 @@ func (r *reader) dispatch(isError bool) error {
 		return badStream("an event is not a JSON object: %.4000s", data)
 	}
 	r.events++
-	return r.readChunk(chunk)
+	return r.readChunk(data, chunk)
 }
 
 // checkEnd asks for a finish reason, since an end marker alone also follows errors and empty streams.
