@@ -44,6 +44,8 @@ func (s *Scheduler) Assigned(agentID string, key *pb.AttemptKey) (attempt *pb.At
 
 // Deliver commits the records that follow the attempt's cursor together with the new cursor, which it returns.
 func (s *Scheduler) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error) {
+	s.deliveries <- struct{}{}
+	defer func() { <-s.deliveries }()
 	encoded, logs, err := split(batch.GetRecords())
 	if err == nil && len(logs) > 0 {
 		err = s.writeLogs(agentID, batch.GetKey(), logs)

@@ -15,20 +15,25 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// concurrentAnalyses bounds the memory that reports can take.
-const concurrentAnalyses = 2
+const (
+	// concurrentAnalyses bounds the memory that reports can take.
+	concurrentAnalyses = 2
+	// concurrentDeliveries keeps commits short, so that agents come back in small waves and other calls get their turn.
+	concurrentDeliveries = 64
+)
 
 // Scheduler runs a controller's experiments.
 type Scheduler struct {
 	// RowsStored and AttemptsLost count since the start.
 	RowsStored, AttemptsLost atomic.Int64
 
-	store    *store.Store
-	lease    time.Duration
-	log      *slog.Logger
-	due      chan struct{}
-	analyses chan struct{}
-	judges   sync.WaitGroup
+	store      *store.Store
+	lease      time.Duration
+	log        *slog.Logger
+	due        chan struct{}
+	analyses   chan struct{}
+	deliveries chan struct{}
+	judges     sync.WaitGroup
 	// roster is held from a change in an agent's stored record until the change is in agents.
 	roster sync.RWMutex
 
@@ -53,7 +58,8 @@ type order struct {
 // New returns a scheduler in which every lease starts afresh.
 func New(data *store.Store, lease time.Duration, log *slog.Logger) (*Scheduler, error) {
 	s := &Scheduler{
-		store: data, lease: lease, log: log, due: make(chan struct{}, 1), analyses: make(chan struct{}, concurrentAnalyses),
+		store: data, lease: lease, log: log, due: make(chan struct{}, 1),
+		analyses: make(chan struct{}, concurrentAnalyses), deliveries: make(chan struct{}, concurrentDeliveries),
 		agents: map[string]*presence{}, owners: map[string]int{}, judging: map[string]bool{}, passed: make(chan struct{}),
 	}
 	return s, data.View(func(tx *store.Tx) error {
