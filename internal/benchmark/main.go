@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+
+	"github.com/shirou/gopsutil/v4/cpu"
 )
 
 var benchmarks = []struct {
@@ -35,17 +37,25 @@ func main() {
 	build := exec.Command("go", "build", "-o", dir, "github.com/orchestrator/orchestrator/cmd/orchestrator")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(build.Run())
-	fmt.Printf("%s/%s, %d cores, %s\n\n| What | Product | Floor | Target | Met |\n| --- | --- | --- | --- | --- |\n",
+	fmt.Printf("%s/%s, %d cores, %s\n\n| What | Product | Floor | Target | Met | Stolen |\n| --- | --- | --- | --- | --- | --- |\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, b := range benchmarks {
 		if len(wanted) == 0 || slices.Contains(wanted, b.name) {
+			cpuAtStart = must(cpu.Times(false))[0]
 			inLab(filepath.Join(dir, "orchestrator"), b.run)
 		}
 	}
 }
 
+// cpuAtStart is the machine's CPU time at the start of the present benchmark.
+var cpuAtStart cpu.TimesStat
+
+// result also gives the share of the wanted CPU time that a hypervisor withheld, since that spoils every latency.
 func result(what, product, floor, target string, met bool) {
-	fmt.Printf("| %s | %s | %s | %s | %s |\n", what, product, floor, target, map[bool]string{true: "yes", false: "no"}[met])
+	now := must(cpu.Times(false))[0]
+	stolen := now.Steal - cpuAtStart.Steal
+	share := stolen / (stolen + now.User - cpuAtStart.User + now.System - cpuAtStart.System + now.Softirq - cpuAtStart.Softirq)
+	fmt.Printf("| %s | %s | %s | %s | %s | %.0f%% |\n", what, product, floor, target, map[bool]string{true: "yes", false: "no"}[met], 100*share)
 }
 
 func ms(seconds float64) string { return fmt.Sprintf("%.2f ms", 1000*seconds) }

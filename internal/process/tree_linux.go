@@ -1,8 +1,11 @@
 package process
 
 import (
+	"bufio"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/prometheus/procfs"
@@ -67,17 +70,27 @@ func (p *Process) Listeners(port int) (own, foreign int) {
 	return own, len(sockets)
 }
 
+// listeningSockets reads the kernel's tables by hand. Listeners come first in them, and procfs would go on through the
+// thousands of closed connections that a load leaves, while the GPU waits.
 func listeningSockets(port int) (sockets []string) {
-	proc, err := procfs.NewDefaultFS()
-	if err != nil {
-		return nil
-	}
-	v4, _ := proc.NetTCP()  //nolint:staticcheck // Its successor, netlink, is closed in many sandboxes.
-	v6, _ := proc.NetTCP6() //nolint:staticcheck // As above.
-	for _, socket := range slices.Concat(v4, v6) {
-		if socket.St == unix.BPF_TCP_LISTEN && socket.LocalPort == uint64(port) {
-			sockets = append(sockets, fmt.Sprintf("socket:[%d]", socket.Inode))
+	const address, state, inode, listening = 1, 3, 9, "0A"
+	suffix := fmt.Sprintf(":%04X", port)
+	for _, path := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		table, err := os.Open(path)
+		if err != nil {
+			continue
 		}
+		lines := bufio.NewScanner(table)
+		for lines.Scan(); lines.Scan(); { // Past the heading.
+			fields := strings.Fields(lines.Text())
+			if fields[state] != listening && len(sockets) > 0 {
+				break
+			}
+			if fields[state] == listening && strings.HasSuffix(fields[address], suffix) {
+				sockets = append(sockets, "socket:["+fields[inode]+"]")
+			}
+		}
+		table.Close()
 	}
 	return sockets
 }

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	readyPoll        = 20 * time.Millisecond
+	readyPoll        = 10 * time.Millisecond
 	portCloseTimeout = 10 * time.Second
 )
 
