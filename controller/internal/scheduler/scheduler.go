@@ -19,7 +19,7 @@ const (
 	// concurrentAnalyses bounds the memory that reports can take.
 	concurrentAnalyses = 2
 	// concurrentDeliveries keeps commits short, so that agents come back in small waves and other calls get their turn.
-	concurrentDeliveries = 32
+	concurrentDeliveries = 64
 )
 
 // Scheduler runs a controller's experiments.
