@@ -106,7 +106,8 @@ func TestBackupDeleteAndCompact(t *testing.T) {
 	f := newRig(t).fleet()
 	f.join("one")
 	kept := f.submit(0, f.plan(oneArm)).ID
-	large := f.submit(0, f.plan("arms: [{name: a, command: '%s --token-gap 0s'}]\nlanes: [{name: l, concurrency: 4, requests: 300, "+
+	// The file grows by a mebibyte at a time, so this must fill several.
+	large := f.submit(0, f.plan("arms: [{name: a, command: '%s --token-gap 0s'}]\nlanes: [{name: l, concurrency: 4, requests: 1000, "+
 		"workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 400}}}]", sim)).ID
 	running := f.detach(f.plan(gated, 1))
 	f.awaitRows(1)
@@ -116,7 +117,9 @@ func TestBackupDeleteAndCompact(t *testing.T) {
 	var before, after int
 	_, err := fmt.Sscanf(f.ok("compact"), "the database went from %d to %d KiB", &before, &after)
 	Must(t, err)
-	Equal(t, "compaction shrank the file", after < before/2, true)
+	if after >= before/2 {
+		t.Errorf("compaction took the file from %d to %d KiB, want under half", before, after)
+	}
 	f.write("go", "")
 	f.ok("watch", running)
 	f.checkExactlyOnce(running, 12)
@@ -126,7 +129,7 @@ func TestBackupDeleteAndCompact(t *testing.T) {
 	f.killController()
 	f.startProgram("sh", "-c", "rm -r controller && mkdir controller && tar -xf backup.tar -C controller").exits(0)
 	f.startController()
-	Equal(t, "rows of the deleted experiment", len(f.rows(large)), 300)
+	Equal(t, "rows of the deleted experiment", len(f.rows(large)), 1000)
 	f.ok("watch", running)
 	f.checkExactlyOnce(running, 12)
 }
