@@ -266,8 +266,10 @@ type Assignment struct {
 	DiscardFirstLaunch bool      `protobuf:"varint,4,opt,name=discard_first_launch,json=discardFirstLaunch,proto3" json:"discard_first_launch,omitempty"`
 	OmitFeatures       []string  `protobuf:"bytes,5,rep,name=omit_features,json=omitFeatures,proto3" json:"omit_features,omitempty"`
 	LocalDir           string    `protobuf:"bytes,6,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The candidates that have left the experiment. Their incarnations are skipped.
+	DroppedArms   []uint32 `protobuf:"varint,7,rep,packed,name=dropped_arms,json=droppedArms,proto3" json:"dropped_arms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
@@ -340,6 +342,13 @@ func (x *Assignment) GetLocalDir() string {
 		return x.LocalDir
 	}
 	return ""
+}
+
+func (x *Assignment) GetDroppedArms() []uint32 {
+	if x != nil {
+		return x.DroppedArms
+	}
+	return nil
 }
 
 type DeliverRequest struct {
@@ -553,7 +562,7 @@ const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"assignment\x18\x01 \x01(\v2\x1b.orchestrator.v1.AssignmentR\n" +
 	"assignment\x12!\n" +
 	"\fheartbeat_us\x18\x02 \x01(\x03R\vheartbeatUs\x12\x1a\n" +
-	"\brestores\x18\x03 \x01(\rR\brestores\"\x94\x02\n" +
+	"\brestores\x18\x03 \x01(\rR\brestores\"\xb7\x02\n" +
 	"\n" +
 	"Assignment\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x125\n" +
@@ -561,7 +570,8 @@ const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\x05block\x18\x03 \x01(\v2\x16.orchestrator.v1.BlockR\x05block\x120\n" +
 	"\x14discard_first_launch\x18\x04 \x01(\bR\x12discardFirstLaunch\x12#\n" +
 	"\romit_features\x18\x05 \x03(\tR\fomitFeatures\x12\x1b\n" +
-	"\tlocal_dir\x18\x06 \x01(\tR\blocalDir\"D\n" +
+	"\tlocal_dir\x18\x06 \x01(\tR\blocalDir\x12!\n" +
+	"\fdropped_arms\x18\a \x03(\rR\vdroppedArms\"D\n" +
 	"\x0eDeliverRequest\x122\n" +
 	"\x05batch\x18\x01 \x01(\v2\x1c.orchestrator.v1.RecordBatchR\x05batch\")\n" +
 	"\x0fDeliverResponse\x12\x16\n" +

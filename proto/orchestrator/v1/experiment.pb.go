@@ -337,11 +337,16 @@ type Attempt struct {
 	DiscardFirstLaunch bool     `protobuf:"varint,12,opt,name=discard_first_launch,json=discardFirstLaunch,proto3" json:"discard_first_launch,omitempty"`
 	RejectedFeatures   []string `protobuf:"bytes,13,rep,name=rejected_features,json=rejectedFeatures,proto3" json:"rejected_features,omitempty"`
 	// The first failure of an arm or workload that was stored before the attempt closed.
-	Failure       string    `protobuf:"bytes,14,opt,name=failure,proto3" json:"failure,omitempty"`
-	Progress      *Progress `protobuf:"bytes,15,opt,name=progress,proto3" json:"progress,omitempty"`
-	AgentBootId   string    `protobuf:"bytes,16,opt,name=agent_boot_id,json=agentBootId,proto3" json:"agent_boot_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Failure     string    `protobuf:"bytes,14,opt,name=failure,proto3" json:"failure,omitempty"`
+	Progress    *Progress `protobuf:"bytes,15,opt,name=progress,proto3" json:"progress,omitempty"`
+	AgentBootId string    `protobuf:"bytes,16,opt,name=agent_boot_id,json=agentBootId,proto3" json:"agent_boot_id,omitempty"`
+	// The candidates that failed in this attempt and left the experiment. Their failures are not in failure.
+	DroppedArms []uint32 `protobuf:"varint,17,rep,packed,name=dropped_arms,json=droppedArms,proto3" json:"dropped_arms,omitempty"`
+	// The last record that was stored before the experiment had a verdict. Up to here, records are evidence against an
+	// arm even when the attempt does not count.
+	EvidenceCursor uint64 `protobuf:"varint,18,opt,name=evidence_cursor,json=evidenceCursor,proto3" json:"evidence_cursor,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -484,6 +489,20 @@ func (x *Attempt) GetAgentBootId() string {
 		return x.AgentBootId
 	}
 	return ""
+}
+
+func (x *Attempt) GetDroppedArms() []uint32 {
+	if x != nil {
+		return x.DroppedArms
+	}
+	return nil
+}
+
+func (x *Attempt) GetEvidenceCursor() uint64 {
+	if x != nil {
+		return x.EvidenceCursor
+	}
+	return 0
 }
 
 type Progress struct {
@@ -754,7 +773,7 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x126\n" +
 	"\x05state\x18\x03 \x01(\x0e2 .orchestrator.v1.ExperimentStateR\x05state\x12*\n" +
-	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\xc0\x05\n" +
+	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\x8c\x06\n" +
 	"\aAttempt\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.orchestrator.v1.AttemptStateR\x05state\x12\x16\n" +
@@ -773,7 +792,9 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x11rejected_features\x18\r \x03(\tR\x10rejectedFeatures\x12\x18\n" +
 	"\afailure\x18\x0e \x01(\tR\afailure\x125\n" +
 	"\bprogress\x18\x0f \x01(\v2\x19.orchestrator.v1.ProgressR\bprogress\x12\"\n" +
-	"\ragent_boot_id\x18\x10 \x01(\tR\vagentBootId\x1a>\n" +
+	"\ragent_boot_id\x18\x10 \x01(\tR\vagentBootId\x12!\n" +
+	"\fdropped_arms\x18\x11 \x03(\rR\vdroppedArms\x12'\n" +
+	"\x0fevidence_cursor\x18\x12 \x01(\x04R\x0eevidenceCursor\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc0\x02\n" +

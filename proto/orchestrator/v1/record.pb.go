@@ -892,7 +892,8 @@ type PhaseEnd struct {
 	Counters       *Counters   `protobuf:"bytes,7,opt,name=counters,proto3" json:"counters,omitempty"`
 	Gpus           []*GpuUsage `protobuf:"bytes,8,rep,name=gpus,proto3" json:"gpus,omitempty"`
 	// The share of a closed loop's stream time that passed between one answer and the next send.
-	ClientIdleShare *float64 `protobuf:"fixed64,9,opt,name=client_idle_share,json=clientIdleShare,proto3,oneof" json:"client_idle_share,omitempty"`
+	ClientIdleShare *float64  `protobuf:"fixed64,9,opt,name=client_idle_share,json=clientIdleShare,proto3,oneof" json:"client_idle_share,omitempty"`
+	Notices         []*Notice `protobuf:"bytes,10,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -990,6 +991,67 @@ func (x *PhaseEnd) GetClientIdleShare() float64 {
 	return 0
 }
 
+func (x *PhaseEnd) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+// Notice is something that an agent saw and that bears on the result. It becomes a finding.
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A finding's code.
+	Code          string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Notice) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Notice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // Counters holds how a server's Prometheus counters changed.
 type Counters struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1007,7 +1069,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1081,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1094,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Counters) GetChanges() map[string]float64 {
@@ -1083,7 +1145,7 @@ type GpuUsage struct {
 
 func (x *GpuUsage) Reset() {
 	*x = GpuUsage{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1157,7 @@ func (x *GpuUsage) String() string {
 func (*GpuUsage) ProtoMessage() {}
 
 func (x *GpuUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1170,7 @@ func (x *GpuUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GpuUsage.ProtoReflect.Descriptor instead.
 func (*GpuUsage) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GpuUsage) GetUuid() string {
@@ -1252,14 +1314,20 @@ type Row struct {
 	Scores     map[string]float64 `protobuf:"bytes,41,rep,name=scores,proto3" json:"scores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	Counters   *Counters          `protobuf:"bytes,42,opt,name=counters,proto3" json:"counters,omitempty"`
 	// Figures of a row imported from another tool, which stand in for derived ones. NaN is null.
-	Imported      map[string]float64 `protobuf:"bytes,43,rep,name=imported,proto3" json:"imported,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Imported map[string]float64 `protobuf:"bytes,43,rep,name=imported,proto3" json:"imported,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// The chunk with the finish reason, which ends the decode interval: tokens may carry no text.
+	FinishUs *int64 `protobuf:"varint,44,opt,name=finish_us,json=finishUs,proto3,oneof" json:"finish_us,omitempty"`
+	// The bytes of each output chunk that are not white space.
+	ChunkBytes []uint32 `protobuf:"varint,45,rep,packed,name=chunk_bytes,json=chunkBytes,proto3" json:"chunk_bytes,omitempty"`
+	// The most tokens that the request allowed; zero where it set no limit.
+	MaxTokens     uint32 `protobuf:"varint,46,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1339,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1352,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Row) GetLane() string {
@@ -1588,18 +1656,41 @@ func (x *Row) GetImported() map[string]float64 {
 	return nil
 }
 
+func (x *Row) GetFinishUs() int64 {
+	if x != nil && x.FinishUs != nil {
+		return *x.FinishUs
+	}
+	return 0
+}
+
+func (x *Row) GetChunkBytes() []uint32 {
+	if x != nil {
+		return x.ChunkBytes
+	}
+	return nil
+}
+
+func (x *Row) GetMaxTokens() uint32 {
+	if x != nil {
+		return x.MaxTokens
+	}
+	return 0
+}
+
 // Failure says that an arm or a workload broke. It is written before clean-up, so that it outlives a lost attempt.
 type Failure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
-	LogTail       []byte                 `protobuf:"bytes,2,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Message string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	LogTail []byte                 `protobuf:"bytes,2,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
+	// Set when only this candidate leaves the experiment, and the other arms go on.
+	DroppedArm    *uint32 `protobuf:"varint,3,opt,name=dropped_arm,json=droppedArm,proto3,oneof" json:"dropped_arm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1702,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1715,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failure) GetMessage() string {
@@ -1641,18 +1732,27 @@ func (x *Failure) GetLogTail() []byte {
 	return nil
 }
 
+func (x *Failure) GetDroppedArm() uint32 {
+	if x != nil && x.DroppedArm != nil {
+		return *x.DroppedArm
+	}
+	return 0
+}
+
 // Stop says that nothing of the incarnation is left.
 type Stop struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	UnixUs        int64                  `protobuf:"varint,1,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
-	Warnings      []string               `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	UnixUs int64                  `protobuf:"varint,1,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
+	// The messages of the notices. The first release's agents send only these.
+	Warnings      []string  `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Notices       []*Notice `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1764,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1777,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stop) GetUnixUs() int64 {
@@ -1694,6 +1794,13 @@ func (x *Stop) GetWarnings() []string {
 	return nil
 }
 
+func (x *Stop) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
 type Log struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Offset        int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
@@ -1704,7 +1811,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +1823,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +1836,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Log) GetOffset() int64 {
@@ -1758,7 +1865,7 @@ type AttemptEnd struct {
 
 func (x *AttemptEnd) Reset() {
 	*x = AttemptEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +1877,7 @@ func (x *AttemptEnd) String() string {
 func (*AttemptEnd) ProtoMessage() {}
 
 func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1783,7 +1890,7 @@ func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnd.ProtoReflect.Descriptor instead.
 func (*AttemptEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AttemptEnd) GetState() AttemptState {
@@ -1881,7 +1988,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x0fworkload_sha256\x18\x04 \x01(\tR\x0eworkloadSha256\x12)\n" +
 	"\x10workload_version\x18\x05 \x01(\tR\x0fworkloadVersion\x12.\n" +
 	"\x13shared_prefix_share\x18\x06 \x01(\x01R\x11sharedPrefixShare\x12\x1b\n" +
-	"\topen_loop\x18\a \x01(\bR\bopenLoop\"\x8f\x03\n" +
+	"\topen_loop\x18\a \x01(\bR\bopenLoop\"\xc2\x03\n" +
 	"\bPhaseEnd\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x18\n" +
@@ -1891,11 +1998,16 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x10client_cpu_share\x18\x06 \x01(\x01H\x01R\x0eclientCpuShare\x88\x01\x01\x125\n" +
 	"\bcounters\x18\a \x01(\v2\x19.orchestrator.v1.CountersR\bcounters\x12-\n" +
 	"\x04gpus\x18\b \x03(\v2\x19.orchestrator.v1.GpuUsageR\x04gpus\x12/\n" +
-	"\x11client_idle_share\x18\t \x01(\x01H\x02R\x0fclientIdleShare\x88\x01\x01B\n" +
+	"\x11client_idle_share\x18\t \x01(\x01H\x02R\x0fclientIdleShare\x88\x01\x01\x121\n" +
+	"\anotices\x18\n" +
+	" \x03(\v2\x17.orchestrator.v1.NoticeR\anoticesB\n" +
 	"\n" +
 	"\b_wall_usB\x13\n" +
 	"\x11_client_cpu_shareB\x14\n" +
-	"\x12_client_idle_share\"\x8e\x03\n" +
+	"\x12_client_idle_share\"6\n" +
+	"\x06Notice\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x8e\x03\n" +
 	"\bCounters\x12@\n" +
 	"\achanges\x18\x01 \x03(\v2&.orchestrator.v1.Counters.ChangesEntryR\achanges\x12:\n" +
 	"\x05roles\x18\x02 \x03(\v2$.orchestrator.v1.Counters.RolesEntryR\x05roles\x127\n" +
@@ -1933,7 +2045,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\r_mean_power_wB\x10\n" +
 	"\x0e_power_limit_wB\x11\n" +
 	"\x0f_max_memory_mibB\x1b\n" +
-	"\x19_mean_utilization_percent\"\x97\x0f\n" +
+	"\x19_mean_utilization_percent\"\x87\x10\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -1984,7 +2096,12 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"checkError\x128\n" +
 	"\x06scores\x18) \x03(\v2 .orchestrator.v1.Row.ScoresEntryR\x06scores\x125\n" +
 	"\bcounters\x18* \x01(\v2\x19.orchestrator.v1.CountersR\bcounters\x12>\n" +
-	"\bimported\x18+ \x03(\v2\".orchestrator.v1.Row.ImportedEntryR\bimported\x1a9\n" +
+	"\bimported\x18+ \x03(\v2\".orchestrator.v1.Row.ImportedEntryR\bimported\x12 \n" +
+	"\tfinish_us\x18, \x01(\x03H\fR\bfinishUs\x88\x01\x01\x12\x1f\n" +
+	"\vchunk_bytes\x18- \x03(\rR\n" +
+	"chunkBytes\x12\x1d\n" +
+	"\n" +
+	"max_tokens\x18. \x01(\rR\tmaxTokens\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
@@ -2002,13 +2119,19 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x11_reasoning_tokensB\x0f\n" +
 	"\r_draft_tokensB\x12\n" +
 	"\x10_accepted_tokensB\t\n" +
-	"\a_passed\">\n" +
+	"\a_passedB\f\n" +
+	"\n" +
+	"_finish_us\"t\n" +
 	"\aFailure\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x19\n" +
-	"\blog_tail\x18\x02 \x01(\fR\alogTail\";\n" +
+	"\blog_tail\x18\x02 \x01(\fR\alogTail\x12$\n" +
+	"\vdropped_arm\x18\x03 \x01(\rH\x00R\n" +
+	"droppedArm\x88\x01\x01B\x0e\n" +
+	"\f_dropped_arm\"n\n" +
 	"\x04Stop\x12\x17\n" +
 	"\aunix_us\x18\x01 \x01(\x03R\x06unixUs\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"1\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x121\n" +
+	"\anotices\x18\x03 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"1\n" +
 	"\x03Log\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"\x86\x01\n" +
@@ -2046,7 +2169,7 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_orchestrator_v1_record_proto_goTypes = []any{
 	(AttemptState)(0),  // 0: orchestrator.v1.AttemptState
 	(Cause)(0),         // 1: orchestrator.v1.Cause
@@ -2058,48 +2181,51 @@ var file_orchestrator_v1_record_proto_goTypes = []any{
 	(*Ready)(nil),      // 7: orchestrator.v1.Ready
 	(*PhaseStart)(nil), // 8: orchestrator.v1.PhaseStart
 	(*PhaseEnd)(nil),   // 9: orchestrator.v1.PhaseEnd
-	(*Counters)(nil),   // 10: orchestrator.v1.Counters
-	(*GpuUsage)(nil),   // 11: orchestrator.v1.GpuUsage
-	(*Row)(nil),        // 12: orchestrator.v1.Row
-	(*Failure)(nil),    // 13: orchestrator.v1.Failure
-	(*Stop)(nil),       // 14: orchestrator.v1.Stop
-	(*Log)(nil),        // 15: orchestrator.v1.Log
-	(*AttemptEnd)(nil), // 16: orchestrator.v1.AttemptEnd
-	nil,                // 17: orchestrator.v1.Launch.EnvEntry
-	nil,                // 18: orchestrator.v1.Counters.ChangesEntry
-	nil,                // 19: orchestrator.v1.Counters.RolesEntry
-	nil,                // 20: orchestrator.v1.Counters.WorkEntry
-	nil,                // 21: orchestrator.v1.Row.ScoresEntry
-	nil,                // 22: orchestrator.v1.Row.ImportedEntry
+	(*Notice)(nil),     // 10: orchestrator.v1.Notice
+	(*Counters)(nil),   // 11: orchestrator.v1.Counters
+	(*GpuUsage)(nil),   // 12: orchestrator.v1.GpuUsage
+	(*Row)(nil),        // 13: orchestrator.v1.Row
+	(*Failure)(nil),    // 14: orchestrator.v1.Failure
+	(*Stop)(nil),       // 15: orchestrator.v1.Stop
+	(*Log)(nil),        // 16: orchestrator.v1.Log
+	(*AttemptEnd)(nil), // 17: orchestrator.v1.AttemptEnd
+	nil,                // 18: orchestrator.v1.Launch.EnvEntry
+	nil,                // 19: orchestrator.v1.Counters.ChangesEntry
+	nil,                // 20: orchestrator.v1.Counters.RolesEntry
+	nil,                // 21: orchestrator.v1.Counters.WorkEntry
+	nil,                // 22: orchestrator.v1.Row.ScoresEntry
+	nil,                // 23: orchestrator.v1.Row.ImportedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	4,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
 	7,  // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
 	8,  // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
-	12, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
+	13, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
 	9,  // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
-	13, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
-	14, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
-	15, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
-	16, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	17, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	14, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
+	15, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
+	16, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
+	17, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
+	18, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
 	5,  // 10: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
 	6,  // 11: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	10, // 12: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	11, // 13: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	18, // 14: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	19, // 15: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	20, // 16: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	1,  // 17: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	21, // 18: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	10, // 19: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	22, // 20: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	0,  // 21: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	11, // 12: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	12, // 13: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	10, // 14: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	19, // 15: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	20, // 16: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	21, // 17: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	1,  // 18: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	22, // 19: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	11, // 20: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	23, // 21: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	10, // 22: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	0,  // 23: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -2121,15 +2247,16 @@ func file_orchestrator_v1_record_proto_init() {
 	file_orchestrator_v1_record_proto_msgTypes[4].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[7].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[9].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[10].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[11].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

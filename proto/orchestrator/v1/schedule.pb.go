@@ -350,11 +350,16 @@ type Schedule struct {
 	DiagnosticOnly     bool       `protobuf:"varint,12,opt,name=diagnostic_only,json=diagnosticOnly,proto3" json:"diagnostic_only,omitempty"`
 	Aa                 bool       `protobuf:"varint,13,opt,name=aa,proto3" json:"aa,omitempty"`
 	// Covers what is measured and how it is judged; not the name, the seed or the number of blocks.
-	PlanSha256     string   `protobuf:"bytes,14,opt,name=plan_sha256,json=planSha256,proto3" json:"plan_sha256,omitempty"`
-	Warnings       []string `protobuf:"bytes,15,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	BlocksPerAgent uint32   `protobuf:"varint,16,opt,name=blocks_per_agent,json=blocksPerAgent,proto3" json:"blocks_per_agent,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	PlanSha256     string        `protobuf:"bytes,14,opt,name=plan_sha256,json=planSha256,proto3" json:"plan_sha256,omitempty"`
+	Warnings       []string      `protobuf:"bytes,15,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	BlocksPerAgent uint32        `protobuf:"varint,16,opt,name=blocks_per_agent,json=blocksPerAgent,proto3" json:"blocks_per_agent,omitempty"`
+	Accept         []*Acceptance `protobuf:"bytes,17,rep,name=accept,proto3" json:"accept,omitempty"`
+	// A candidate that fails leaves the experiment, in place of ending it.
+	DropFailedArms bool `protobuf:"varint,18,opt,name=drop_failed_arms,json=dropFailedArms,proto3" json:"drop_failed_arms,omitempty"`
+	// Set by the reader of a file whose experiment stopped early by a rule that the file cannot hold.
+	StoppingRuleLost bool `protobuf:"varint,19,opt,name=stopping_rule_lost,json=stoppingRuleLost,proto3" json:"stopping_rule_lost,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
@@ -499,6 +504,90 @@ func (x *Schedule) GetBlocksPerAgent() uint32 {
 	return 0
 }
 
+func (x *Schedule) GetAccept() []*Acceptance {
+	if x != nil {
+		return x.Accept
+	}
+	return nil
+}
+
+func (x *Schedule) GetDropFailedArms() bool {
+	if x != nil {
+		return x.DropFailedArms
+	}
+	return false
+}
+
+func (x *Schedule) GetStoppingRuleLost() bool {
+	if x != nil {
+		return x.StoppingRuleLost
+	}
+	return false
+}
+
+// Acceptance turns the findings that it matches into notes.
+type Acceptance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Code  string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Whole leading segments of lane names. Empty for every lane.
+	Lane string `protobuf:"bytes,2,opt,name=lane,proto3" json:"lane,omitempty"`
+	// Empty for every metric.
+	Metric        string `protobuf:"bytes,3,opt,name=metric,proto3" json:"metric,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Acceptance) Reset() {
+	*x = Acceptance{}
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Acceptance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Acceptance) ProtoMessage() {}
+
+func (x *Acceptance) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Acceptance.ProtoReflect.Descriptor instead.
+func (*Acceptance) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Acceptance) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Acceptance) GetLane() string {
+	if x != nil {
+		return x.Lane
+	}
+	return ""
+}
+
+func (x *Acceptance) GetMetric() string {
+	if x != nil {
+		return x.Metric
+	}
+	return ""
+}
+
 // Arm is one way to launch the server. Its strings may hold the variables that an agent supplies.
 type Arm struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -533,7 +622,7 @@ type Arm struct {
 
 func (x *Arm) Reset() {
 	*x = Arm{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -545,7 +634,7 @@ func (x *Arm) String() string {
 func (*Arm) ProtoMessage() {}
 
 func (x *Arm) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -558,7 +647,7 @@ func (x *Arm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arm.ProtoReflect.Descriptor instead.
 func (*Arm) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Arm) GetName() string {
@@ -714,7 +803,7 @@ type ResponseTime struct {
 
 func (x *ResponseTime) Reset() {
 	*x = ResponseTime{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +815,7 @@ func (x *ResponseTime) String() string {
 func (*ResponseTime) ProtoMessage() {}
 
 func (x *ResponseTime) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +828,7 @@ func (x *ResponseTime) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResponseTime.ProtoReflect.Descriptor instead.
 func (*ResponseTime) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ResponseTime) GetField() string {
@@ -777,7 +866,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +878,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +891,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Workload) GetUse() string {
@@ -845,7 +934,7 @@ type Phase struct {
 
 func (x *Phase) Reset() {
 	*x = Phase{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +946,7 @@ func (x *Phase) String() string {
 func (*Phase) ProtoMessage() {}
 
 func (x *Phase) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +959,7 @@ func (x *Phase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Phase.ProtoReflect.Descriptor instead.
 func (*Phase) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Phase) GetName() string {
@@ -933,7 +1022,7 @@ type Lane struct {
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1034,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1047,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Lane) GetName() string {
@@ -1140,7 +1229,7 @@ type Slo struct {
 
 func (x *Slo) Reset() {
 	*x = Slo{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1241,7 @@ func (x *Slo) String() string {
 func (*Slo) ProtoMessage() {}
 
 func (x *Slo) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1254,7 @@ func (x *Slo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slo.ProtoReflect.Descriptor instead.
 func (*Slo) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Slo) GetLimits() map[string]float64 {
@@ -1200,7 +1289,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1301,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1314,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Block) GetNumber() uint32 {
@@ -1277,7 +1366,7 @@ type Incarnation struct {
 
 func (x *Incarnation) Reset() {
 	*x = Incarnation{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1378,7 @@ func (x *Incarnation) String() string {
 func (*Incarnation) ProtoMessage() {}
 
 func (x *Incarnation) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1391,7 @@ func (x *Incarnation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Incarnation.ProtoReflect.Descriptor instead.
 func (*Incarnation) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Incarnation) GetName() string {
@@ -1339,14 +1428,16 @@ type Gate struct {
 	//	*Gate_Max
 	Limit isGate_Limit `protobuf_oneof:"limit"`
 	// An agent label; each of its values is judged apart.
-	By            string `protobuf:"bytes,7,opt,name=by,proto3" json:"by,omitempty"`
+	By string `protobuf:"bytes,7,opt,name=by,proto3" json:"by,omitempty"`
+	// Judged and shown, but outside the verdict, the stopping rule and the error budget.
+	WarnOnly      bool `protobuf:"varint,8,opt,name=warn_only,json=warnOnly,proto3" json:"warn_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Gate) Reset() {
 	*x = Gate{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1449,7 @@ func (x *Gate) String() string {
 func (*Gate) ProtoMessage() {}
 
 func (x *Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1462,7 @@ func (x *Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gate.ProtoReflect.Descriptor instead.
 func (*Gate) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Gate) GetLane() string {
@@ -1436,6 +1527,13 @@ func (x *Gate) GetBy() string {
 	return ""
 }
 
+func (x *Gate) GetWarnOnly() bool {
+	if x != nil {
+		return x.WarnOnly
+	}
+	return false
+}
+
 type isGate_Limit interface {
 	isGate_Limit()
 }
@@ -1470,7 +1568,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1580,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1593,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Placement) GetGpus() uint32 {
@@ -1540,7 +1638,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xe1\x04\n" +
+	"executable\"\xee\x05\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -1561,7 +1659,15 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\vplan_sha256\x18\x0e \x01(\tR\n" +
 	"planSha256\x12\x1a\n" +
 	"\bwarnings\x18\x0f \x03(\tR\bwarnings\x12(\n" +
-	"\x10blocks_per_agent\x18\x10 \x01(\rR\x0eblocksPerAgent\"\xeb\x06\n" +
+	"\x10blocks_per_agent\x18\x10 \x01(\rR\x0eblocksPerAgent\x123\n" +
+	"\x06accept\x18\x11 \x03(\v2\x1b.orchestrator.v1.AcceptanceR\x06accept\x12(\n" +
+	"\x10drop_failed_arms\x18\x12 \x01(\bR\x0edropFailedArms\x12,\n" +
+	"\x12stopping_rule_lost\x18\x13 \x01(\bR\x10stoppingRuleLost\"L\n" +
+	"\n" +
+	"Acceptance\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
+	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xeb\x06\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -1656,7 +1762,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\vIncarnation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03arm\x18\x02 \x01(\rR\x03arm\x12\x12\n" +
-	"\x04half\x18\x03 \x01(\rR\x04half\"\xbf\x01\n" +
+	"\x04half\x18\x03 \x01(\rR\x04half\"\xdc\x01\n" +
 	"\x04Gate\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x16\n" +
 	"\x06metric\x18\x02 \x01(\tR\x06metric\x12\x12\n" +
@@ -1664,7 +1770,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x16max_regression_percent\x18\x04 \x01(\x01H\x00R\x14maxRegressionPercent\x12\x12\n" +
 	"\x03min\x18\x05 \x01(\x01H\x00R\x03min\x12\x12\n" +
 	"\x03max\x18\x06 \x01(\x01H\x00R\x03max\x12\x0e\n" +
-	"\x02by\x18\a \x01(\tR\x02byB\a\n" +
+	"\x02by\x18\a \x01(\tR\x02by\x12\x1b\n" +
+	"\twarn_only\x18\b \x01(\bR\bwarnOnlyB\a\n" +
 	"\x05limit\"\xcf\x01\n" +
 	"\tPlacement\x12\x17\n" +
 	"\x04gpus\x18\x01 \x01(\rH\x00R\x04gpus\x88\x01\x01\x12>\n" +
@@ -1704,7 +1811,7 @@ func file_orchestrator_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(Endpoint)(0),        // 0: orchestrator.v1.Endpoint
 	(Cache)(0),           // 1: orchestrator.v1.Cache
@@ -1712,50 +1819,52 @@ var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(*Plan)(nil),         // 3: orchestrator.v1.Plan
 	(*File)(nil),         // 4: orchestrator.v1.File
 	(*Schedule)(nil),     // 5: orchestrator.v1.Schedule
-	(*Arm)(nil),          // 6: orchestrator.v1.Arm
-	(*ResponseTime)(nil), // 7: orchestrator.v1.ResponseTime
-	(*Workload)(nil),     // 8: orchestrator.v1.Workload
-	(*Phase)(nil),        // 9: orchestrator.v1.Phase
-	(*Lane)(nil),         // 10: orchestrator.v1.Lane
-	(*Slo)(nil),          // 11: orchestrator.v1.Slo
-	(*Block)(nil),        // 12: orchestrator.v1.Block
-	(*Incarnation)(nil),  // 13: orchestrator.v1.Incarnation
-	(*Gate)(nil),         // 14: orchestrator.v1.Gate
-	(*Placement)(nil),    // 15: orchestrator.v1.Placement
-	nil,                  // 16: orchestrator.v1.Plan.SetEntry
-	nil,                  // 17: orchestrator.v1.Arm.EnvEntry
-	nil,                  // 18: orchestrator.v1.Arm.MetadataEntry
-	nil,                  // 19: orchestrator.v1.Arm.CountersEntry
-	nil,                  // 20: orchestrator.v1.Slo.LimitsEntry
-	nil,                  // 21: orchestrator.v1.Placement.LabelsEntry
+	(*Acceptance)(nil),   // 6: orchestrator.v1.Acceptance
+	(*Arm)(nil),          // 7: orchestrator.v1.Arm
+	(*ResponseTime)(nil), // 8: orchestrator.v1.ResponseTime
+	(*Workload)(nil),     // 9: orchestrator.v1.Workload
+	(*Phase)(nil),        // 10: orchestrator.v1.Phase
+	(*Lane)(nil),         // 11: orchestrator.v1.Lane
+	(*Slo)(nil),          // 12: orchestrator.v1.Slo
+	(*Block)(nil),        // 13: orchestrator.v1.Block
+	(*Incarnation)(nil),  // 14: orchestrator.v1.Incarnation
+	(*Gate)(nil),         // 15: orchestrator.v1.Gate
+	(*Placement)(nil),    // 16: orchestrator.v1.Placement
+	nil,                  // 17: orchestrator.v1.Plan.SetEntry
+	nil,                  // 18: orchestrator.v1.Arm.EnvEntry
+	nil,                  // 19: orchestrator.v1.Arm.MetadataEntry
+	nil,                  // 20: orchestrator.v1.Arm.CountersEntry
+	nil,                  // 21: orchestrator.v1.Slo.LimitsEntry
+	nil,                  // 22: orchestrator.v1.Placement.LabelsEntry
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
-	16, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
+	17, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
 	4,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
-	6,  // 2: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
-	10, // 3: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
-	12, // 4: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
-	14, // 5: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
-	15, // 6: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
+	7,  // 2: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
+	11, // 3: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
+	13, // 4: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
+	15, // 5: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
+	16, // 6: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
 	4,  // 7: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
-	17, // 8: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
-	18, // 9: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
-	19, // 10: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
-	7,  // 11: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	2,  // 12: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
-	8,  // 13: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
-	0,  // 14: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
-	9,  // 15: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
-	1,  // 16: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	11, // 17: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	20, // 18: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	13, // 19: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	21, // 20: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	6,  // 8: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
+	18, // 9: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
+	19, // 10: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
+	20, // 11: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
+	8,  // 12: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
+	2,  // 13: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
+	9,  // 14: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
+	0,  // 15: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
+	10, // 16: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
+	1,  // 17: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
+	12, // 18: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	21, // 19: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	14, // 20: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	22, // 21: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -1763,19 +1872,19 @@ func file_orchestrator_v1_schedule_proto_init() {
 	if File_orchestrator_v1_schedule_proto != nil {
 		return
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[11].OneofWrappers = []any{
+	file_orchestrator_v1_schedule_proto_msgTypes[12].OneofWrappers = []any{
 		(*Gate_MaxRegressionPercent)(nil),
 		(*Gate_Min)(nil),
 		(*Gate_Max)(nil),
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[12].OneofWrappers = []any{}
+	file_orchestrator_v1_schedule_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_schedule_proto_rawDesc), len(file_orchestrator_v1_schedule_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

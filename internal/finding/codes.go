@@ -1,0 +1,137 @@
+package finding
+
+// The data cannot support a verdict.
+var (
+	LaunchFailed = defineFinal("launch_failed", Invalid,
+		"Read the launch's log with `logs`, and fix the arm or the workload.")
+	RequestsFailed = defineFinal("requests_failed", Invalid,
+		"Fix the cause that the errors name, or tolerate them with `max_failures`.")
+	RowsUnaccounted = defineFinal("rows_unaccounted", Invalid,
+		"A phase did not run to its end, or has rows that it should not. Submit again.")
+	DifferentCases = defineFinal("different_cases", Invalid,
+		"Make the workload give the same cases for the same seed.")
+	OutputDiffers = defineFinal("output_differs", Invalid,
+		"Look at the mismatches. Drop `equal: output` if the change may alter answers.")
+	WorkDiffers = defineFinal("work_differs", Invalid,
+		"Look at the mismatches. Drop `equal: work` if the change may alter the work.")
+)
+
+// A gate cannot pass.
+var (
+	Unfinished = defineFinal("unfinished", NoPass,
+		"Let the experiment finish, or `resume` it.")
+	GateRegressed = defineFinal("gate_regressed", NoPass,
+		"Do not ship the candidate as it is.")
+	GateUndecided = defineFinal("gate_undecided", NoPass,
+		"Run more blocks, or widen the limit.")
+	LostRequests = define("lost_requests", NoPass,
+		"The figure covers only the requests that survived. Find why the candidate loses more.")
+	LessInput = define("less_input", NoPass,
+		"The candidate may be cutting prompts. Check its context length and chat template.")
+	MiscountedOutput = define("miscounted_output", NoPass,
+		"The candidate's usage does not fit the request or its own text. Check how it counts tokens.")
+	OutputLength = define("output_length", NoPass,
+		"Fix the length with `ignore_eos`, or gate on `ttft` and `tpot`.")
+	BlankAnswers = define("blank_answers", NoPass,
+		"The candidate gave no output where the baseline did. Check its template, parsers and sampling.")
+	HeldBackOutput = define("held_back_output", NoPass,
+		"Turn off buffering in the candidate and its proxies, or gate on `e2e`.")
+	FigureNotFound = define("figure_not_found", NoPass,
+		"Loosen the `slo`, or list the load levels that the message names.")
+	NotMeasured = define("not_measured", NoPass,
+		"The metric is null. Ask for more output tokens, or turn on the server's usage or counters.")
+	UnknownLabel = define("unknown_label", NoPass,
+		"Correct the gate's `by`, or give the agents that label.")
+	TeardownFailed = define("teardown_failed", NoPass,
+		"What the arm's `setup` changed may have reached later launches. Fix the `teardown`, and restore the host.")
+)
+
+// The candidate is not recommended.
+var (
+	GuardWorse = define("guard_worse", NoRecommendation,
+		"A trade-off. If it is wanted, add a gate on that metric which allows it.")
+	GuardNull = define("guard_null", NoRecommendation,
+		"The candidate lacks a figure that the baseline has. Check that it streams and sends usage.")
+	DiagnosticOnly = defineFinal("diagnostic_only", NoRecommendation,
+		"Submit without `diagnostic_only` or `--aa` for a recommendation.")
+	GatesChosenAfterwards = defineFinal("gates_chosen_afterwards", NoRecommendation,
+		"Confirm the gates with a new experiment.")
+	StoppingRuleLost = defineFinal("stopping_rule_lost", NoRecommendation,
+		"The file's bounds are narrower than the experiment earned. Analyse its bundle.")
+)
+
+// Notes on the experiment.
+var (
+	Simulated = define("simulated", Note,
+		"Measure a real server before you decide.")
+	IdenticalArms = define("identical_arms", Note,
+		"None: `--aa` measures the rig's noise.")
+	RunBefore = define("run_before", Note,
+		"Weigh the earlier verdicts too; a plan that is retried until it passes proves nothing.")
+	AttemptLost = define("attempt_lost", Note,
+		"Look at the agent if it happens often.")
+	GateWarning = define("gate_warning", Note,
+		"A gate with `severity: warn` did not pass. Decide whether that matters.")
+	RunningServer = define("running_server", Note,
+		"Give the arm a `command` to cover launch noise.")
+	DifferentModels = define("different_models", Note,
+		"Name each arm's `model` if they should be the same.")
+	AnswersChanged = define("answers_changed", Note,
+		"Read the mismatches, or check answers with `expect`.")
+	FieldLeftOut = define("field_left_out", Note,
+		"None, unless the field matters to the measurement.")
+	OddAgent = define("odd_agent", Note,
+		"Compare the figures by agent, and `agents drain` one that is faulty.")
+	OddFirstLaunch = define("odd_first_launch", Note,
+		"Set `discard_first_launch: true`.")
+)
+
+// Notes on a lane.
+var (
+	TooFewSamples = define("too_few_samples", Note,
+		"Send more requests, or gate on a lower percentile.")
+	TooFewRequests = define("too_few_requests", Note,
+		"Send at least as many requests as there are streams.")
+	UnmeasuredFailures = define("unmeasured_failures", Note,
+		"Read the errors of the warm-up or priming rows in `export`.")
+	SLOMisses = define("slo_misses", Note,
+		"Judge the lane by `attainment` or `goodput`, which count them.")
+	ClientLimited = define("client_limited", Note,
+		"Give the agent more cores, or lower the load.")
+	NoUsage = define("no_usage", Note,
+		"Make the server send usage with `stream_options`.")
+	NoTokenIDs = define("no_token_ids", Note,
+		"None: outputs are compared as text.")
+	PromptLengthOff = define("prompt_length_off", Note,
+		"Give the server a tokenizer route, or check its context length.")
+	OutputLengthOff = define("output_length_off", Note,
+		"Use a server that honours `ignore_eos`, or check its context length.")
+	CoarseChunks = define("coarse_chunks", Note,
+		"Ask for longer answers.")
+	CacheUnreported = define("cache_unreported", Note,
+		"Make the server report cached tokens.")
+	CacheMissed = define("cache_missed", Note,
+		"Turn on prefix caching, or make the cache hold the lane's prompts.")
+	CacheHit = define("cache_hit", Note,
+		"The server caches past the nonce. Turn that off for cold figures.")
+)
+
+// Notes that agents make.
+var (
+	Throttled = define("throttled", Note,
+		"Check the GPU's cooling and power limit.")
+	ForeignProcess = define("foreign_process", Note,
+		"Keep other work off the agent's GPUs.")
+	GPUUnreadable = define("gpu_unreadable", Note,
+		"Repair `nvidia-smi`, then `agents restore`.")
+	ServerKilled = define("server_killed", Note,
+		"Raise `stop_timeout` if the server needs longer.")
+	NotCleanedUp = define("not_cleaned_up", Note,
+		"Free the port or GPU, then `agents restore`.")
+	CountersUnsettled = define("counters_unsettled", Note,
+		"Keep other clients off the server, or distrust the figures from its counters.")
+	CountersVanished = define("counters_vanished", Note,
+		"Check the metrics page that the message names.")
+	AgentWarning = define("agent_warning", Note,
+		"See the message; it comes from an agent of another release.")
+)
