@@ -14,6 +14,17 @@ import (
 // patience is long because the cores may be busy. A test that passes never waits for it.
 const patience = 3 * time.Minute
 
+// slowSwitch names the environment variable that turns the slow tests on.
+const slowSwitch = "ORCHESTRATOR_SLOW_TESTS"
+
+// Slow skips a test that takes too long for every run, unless the slow tests were asked for.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv(slowSwitch) == "" {
+		t.Skipf("a slow test; %s=1 runs it", slowSwitch)
+	}
+}
+
 // Missing skips a test for want of an outside program, or fails it in CI.
 func Missing(t testing.TB, what string) {
 	t.Helper()
