@@ -43,6 +43,8 @@ type Encoded struct {
 	SHA256 []byte
 	// FixedOutput is the number of tokens that the answer should have, or zero.
 	FixedOutput uint32
+	// MaxTokens is the most that it may have, or zero for no limit.
+	MaxTokens uint32
 }
 
 // Endpoint returns where a request goes. It is unspecified for one with a path of its own.
@@ -105,8 +107,9 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	path := cmp.Or(request.Path, endpointPaths[endpoint])
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
 	encoded := Encoded{Request: s.Client.Post(path, jsonobject.Encode(body), request.Path != ""), SHA256: sum[:]}
+	encoded.MaxTokens = allowedTokens(body)
 	if request.IgnoreEos && work[featureIgnoreEOS] == nil || string(work[featureIgnoreEOS]) == "true" {
-		_ = json.Unmarshal(work["max_tokens"], &encoded.FixedOutput)
+		encoded.FixedOutput = askedTokens(body)
 	}
 	return encoded
 }

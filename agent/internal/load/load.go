@@ -142,6 +142,7 @@ func (c *caller) play(ctx context.Context, j job) {
 			row := &pb.Row{
 				Lane: lane, Phase: c.Name, CaseId: id, Turn: turn, Category: j.c.Category, Round: uint32(c.round),
 				RequestSha256: encoded.SHA256, AskedPromptTokens: request.PromptTokens, AskedCompletionTokens: encoded.FixedOutput,
+				MaxTokens: encoded.MaxTokens,
 			}
 			exchange := &plugins.Exchange{Case: j.c, Turn: turn, Request: request, Answer: c.send(ctx, encoded.Request, row)}
 			// A request that we cut off ourselves says nothing about the server.
