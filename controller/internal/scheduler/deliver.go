@@ -66,11 +66,16 @@ func (s *Scheduler) Deliver(agentID string, batch *pb.RecordBatch) (uint64, erro
 			return nil
 		}
 		cursor, rowsBefore, wasOpen := attempt.Cursor, attempt.Progress.GetRows(), isOpen(attempt)
+		undecided := !hasVerdict(tx.Experiment(attempt.Key.Experiment))
 		for _, record := range batch.Records[from:] {
 			advance(attempt, record)
-			if failure := record.GetFailure(); failure != nil && attempt.Failure == "" && !hasVerdict(tx.Experiment(attempt.Key.Experiment)) {
-				attempt.Failure, failed = cmp.Or(text.Clip(failure.Message, 2000), "it failed"), true
+			if failure := record.GetFailure(); failure != nil && undecided {
+				noteFailure(attempt, failure, tx.Schedule(attempt.Key.Experiment))
+				failed = true
 			}
+		}
+		if undecided {
+			attempt.EvidenceCursor = attempt.Cursor
 		}
 		tx.PutRecords(attempt.Key, slices.DeleteFunc(encoded, func(e store.Encoded) bool { return e.Sequence <= cursor }))
 		tx.PutAttempt(attempt)
@@ -86,6 +91,18 @@ func (s *Scheduler) Deliver(agentID string, batch *pb.RecordBatch) (uint64, erro
 		s.wake()
 	}
 	return attempt.Cursor, nil
+}
+
+// noteFailure drops a candidate where the plan allows that. Any other failure is the whole experiment's.
+func noteFailure(attempt *pb.Attempt, failure *pb.Failure, schedule *pb.Schedule) {
+	arm := failure.GetDroppedArm()
+	isCandidate := arm > 0 && int(arm) < len(schedule.Arms)
+	switch {
+	case !schedule.DropFailedArms || !isCandidate:
+		attempt.Failure = cmp.Or(attempt.Failure, text.Clip(failure.Message, 2000), "it failed")
+	case !slices.Contains(attempt.DroppedArms, arm):
+		attempt.DroppedArms = append(attempt.DroppedArms, arm)
+	}
 }
 
 func hasVerdict(e *pb.Experiment) bool {
@@ -135,14 +152,20 @@ func (s *Scheduler) writeLogs(agentID string, key *pb.AttemptKey, logs map[strin
 
 // Launches names an attempt's incarnations in the order in which they run.
 func Launches(schedule *pb.Schedule, attempt *pb.Attempt) (names []string) {
-	incarnations := schedule.Blocks[attempt.Key.Block-1].Incarnations
-	for i := 0; attempt.DiscardFirstLaunch && i < len(schedule.Arms); i++ {
-		names = append(names, incarnations[i].Name+"-discarded")
-	}
-	for _, incarnation := range incarnations {
-		names = append(names, incarnation.Name)
+	for _, launch := range launches(schedule, attempt) {
+		names = append(names, launch.Name)
 	}
 	return names
+}
+
+func launches(schedule *pb.Schedule, attempt *pb.Attempt) (all []*pb.Incarnation) {
+	incarnations := schedule.Blocks[attempt.Key.Block-1].Incarnations
+	if attempt.DiscardFirstLaunch {
+		for _, first := range incarnations[:len(schedule.Arms)] {
+			all = append(all, &pb.Incarnation{Name: first.Name + "-discarded", Arm: first.Arm})
+		}
+	}
+	return append(all, incarnations...)
 }
 
 // advance takes a record into the attempt's state. A closed attempt is never reopened.

@@ -114,8 +114,24 @@ func (e *experiment) nextLook() uint32 { return max(e.schedule.MinRepeats, e.Rep
 
 func (e *experiment) lookIsDue() bool { return !e.hasFailure() && e.completeRepeats() >= e.nextLook() }
 
-func (e *experiment) hasFailure() bool {
-	return slices.ContainsFunc(e.attempts, func(a *pb.Attempt) bool { return a.Failure != "" })
+func (e *experiment) hasFailure() bool { return endedByFailure(e.schedule, e.attempts) }
+
+// endedByFailure reports whether the attempts hold a failure of the whole experiment, or have dropped every candidate.
+func endedByFailure(schedule *pb.Schedule, attempts []*pb.Attempt) bool {
+	if slices.ContainsFunc(attempts, func(a *pb.Attempt) bool { return a.Failure != "" }) {
+		return true
+	}
+	dropped := len(droppedArms(attempts))
+	return dropped > 0 && dropped == len(schedule.Arms)-1
+}
+
+// droppedArms lists the candidates that have left the experiment, in order.
+func droppedArms(attempts []*pb.Attempt) (arms []uint32) {
+	for _, attempt := range attempts {
+		arms = append(arms, attempt.DroppedArms...)
+	}
+	slices.Sort(arms)
+	return slices.Compact(arms)
 }
 
 // settle closes the attempts that nothing more will come of, and ends an experiment that cannot go on.
@@ -131,7 +147,7 @@ func (p *pass) settle(e *experiment) {
 		}
 	}
 	// A failed attempt is given time to clean up and deliver the rest of its log.
-	if slices.ContainsFunc(e.attempts, func(a *pb.Attempt) bool { return a.Failure != "" && !isOpen(a) }) {
+	if endedByFailure(e.schedule, slices.DeleteFunc(slices.Clone(e.attempts), isOpen)) {
 		e.stop(p.tx, pb.ExperimentState_EXPERIMENT_STATE_CONCLUDING, "")
 		return
 	}
@@ -192,10 +208,14 @@ func (e *experiment) outOfTries(block *pb.Block) bool {
 
 func (e *experiment) assignment(attempt *pb.Attempt) *pb.Assignment {
 	if s := e.schedule; e.outline == nil {
-		e.outline = &pb.Schedule{Name: s.Name, Seed: s.Seed, Arms: s.Arms, Lanes: s.Lanes, Placement: s.Placement, Files: s.Files}
+		e.outline = &pb.Schedule{
+			Name: s.Name, Seed: s.Seed, Arms: s.Arms, Lanes: s.Lanes, Placement: s.Placement, Files: s.Files,
+			DropFailedArms: s.DropFailedArms,
+		}
 	}
 	return &pb.Assignment{
 		Key: attempt.Key, Schedule: e.outline, Block: e.schedule.Blocks[attempt.Key.Block-1],
 		DiscardFirstLaunch: attempt.DiscardFirstLaunch, OmitFeatures: e.omitted, LocalDir: e.LocalDir,
+		DroppedArms: droppedArms(e.attempts),
 	}
 }

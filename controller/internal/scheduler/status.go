@@ -24,7 +24,7 @@ func (s *Scheduler) Status(id string) (*pb.Status, error) {
 	status := &pb.Status{
 		Experiment: e.Experiment, Attempts: e.attempts, Placement: e.schedule.Placement,
 		MinBlocks: blocks / e.schedule.MaxRepeats * e.schedule.MinRepeats, MaxBlocks: blocks,
-		IncarnationsPerBlock: uint32(len(e.schedule.Blocks[0].Incarnations)),
+		IncarnationsPerBlock: uint32(countKept(e.schedule.Blocks[0].Incarnations, droppedArms(e.attempts))),
 	}
 	for _, attempt := range e.attempts {
 		if attempt.State == pb.AttemptState_ATTEMPT_STATE_COMPLETE {
@@ -57,10 +57,11 @@ func (e *experiment) remaining(now time.Time) *int64 {
 		return nil
 	}
 	eachUs := spentUs / launches
+	dropped := droppedArms(e.attempts)
 	var freeAtUs []float64
 	for _, attempt := range e.attempts {
 		if isOpen(attempt) {
-			left := float64(len(Launches(e.schedule, attempt))) - float64(attempt.Progress.GetIncarnationsDone())
+			left := float64(countKept(launchesLeft(e.schedule, attempt), dropped))
 			inLaunchUs := float64(now.UnixMicro() - max(attempt.AssignedUnixUs, attempt.Progress.GetLastStopUnixUs()))
 			freeAtUs = append(freeAtUs, max(0, left*eachUs-min(inLaunchUs, eachUs)))
 		}
@@ -72,9 +73,27 @@ func (e *experiment) remaining(now time.Time) *int64 {
 	next := 0
 	for _, block := range e.schedule.Blocks {
 		if e.isPending(block) {
-			freeAtUs[next%len(freeAtUs)] += float64(len(block.Incarnations)) * eachUs
+			freeAtUs[next%len(freeAtUs)] += float64(countKept(block.Incarnations, dropped)) * eachUs
 			next++
 		}
 	}
 	return new(int64(slices.Max(freeAtUs)/1e6 + 0.5))
+}
+
+// launchesLeft starts at the launch that is under way. Skipped launches are never done, so the count of those that
+// are can lag behind.
+func launchesLeft(schedule *pb.Schedule, attempt *pb.Attempt) []*pb.Incarnation {
+	all := launches(schedule, attempt)
+	current := slices.Index(Launches(schedule, attempt), attempt.Progress.GetIncarnation())
+	return all[min(max(current, int(attempt.Progress.GetIncarnationsDone())), len(all)):]
+}
+
+// countKept leaves out the launches of dropped arms, which are skipped.
+func countKept(launches []*pb.Incarnation, dropped []uint32) (kept int) {
+	for _, launch := range launches {
+		if !slices.Contains(dropped, launch.Arm) {
+			kept++
+		}
+	}
+	return kept
 }
