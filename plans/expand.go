@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -33,6 +34,7 @@ func (l *loader) expandPlan(spec *planSpec) {
 	}
 	s.DiscardFirstLaunch, s.Aa = spec.DiscardFirstLaunch, l.plan.GetAa()
 	s.DiagnosticOnly = spec.DiagnosticOnly || s.Aa
+	s.DropFailedArms = spec.OnArmFailure == "drop"
 	s.Placement = &pb.Placement{Labels: spec.Placement.Labels, ExclusiveHost: spec.Placement.ExclusiveHost}
 	if l.given(&spec.Placement.GPUs) {
 		s.Placement.Gpus = new(uint32(l.within(&spec.Placement.GPUs, "gpus", 0, 1024)))
@@ -41,12 +43,13 @@ func (l *loader) expandPlan(spec *planSpec) {
 	l.expandArms(spec)
 	l.expandLanes(spec)
 	l.expandGates(spec)
+	l.expandAccept(spec.Accept)
 	l.addGlobs(spec.Files)
 	if size := proto.Size(s); size > maxScheduleBytes {
 		l.faultAt(&startOfFile, "the plan expands to %d KiB, past the limit of %d", size>>10, maxScheduleBytes>>10)
 		return
 	}
-	s.PlanSha256 = hashPlan(s)
+	s.PlanSha256 = hashPlan(s, spec.Isolation)
 	l.expandBlocks(spec)
 	if len(l.faults) == 0 {
 		l.warnOfWeakGates()
@@ -83,9 +86,23 @@ func (l *loader) checkNewName(item any, name *string, what string, taken map[str
 }
 
 // hashPlan leaves out what one might change only to get another roll of the dice.
-func hashPlan(s *pb.Schedule) string {
-	measured := &pb.Schedule{
-		Arms: s.Arms, Lanes: s.Lanes, Gates: s.Gates, Files: s.Files, Placement: s.Placement, Aa: s.Aa,
+// Earlier runs are found by this hash, so a plan must keep the one that it had in earlier releases.
+func hashPlan(s *pb.Schedule, isolation string) string {
+	measured := proto.CloneOf(s)
+	measured.Name = ""
+	measured.Seed = 0
+	measured.MinRepeats = 0
+	measured.MaxRepeats = 0
+	measured.BlocksPerAgent = 0
+	measured.Blocks = nil
+	measured.DiscardFirstLaunch = false
+	measured.DiagnosticOnly = false
+	measured.Warnings = nil
+	if isolation == "lane" {
+		// A schedule shows isolation only in its blocks.
+		for _, lanes := range laneGroups(s.Lanes, isolation) {
+			measured.Blocks = append(measured.Blocks, &pb.Block{Lanes: lanes})
+		}
 	}
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(measured)
 	sum := sha256.Sum256(encoded)
@@ -115,8 +132,8 @@ func (l *loader) countRepeats(spec *planSpec) (agents []string) {
 			high = low
 		case low > high:
 			l.fault(&spec.Blocks, "min is more than max")
-		case low < high && len(spec.Gates) == 0:
-			l.fault(&spec.Blocks, "{min, max} stops once the gates are decided, and the plan has no gates")
+		case low < high && !slices.ContainsFunc(spec.Gates, gateSpec.decides):
+			l.fault(&spec.Blocks, "{min, max} stops once the gates are decided, and the plan has no gates that decide")
 		}
 	case len(s.Arms) == 1 && len(spec.Gates) == 0:
 		low, high = 1, 1

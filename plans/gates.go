@@ -12,12 +12,22 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
+// builtInLabels are those that an agent gives itself.
+var builtInLabels = []string{"host", "agent", "gpu_model"}
+
+// decides reports whether the gate has a say in the verdict.
+func (g gateSpec) decides() bool { return g.Severity != "warn" }
+
 func (l *loader) expandGates(spec *planSpec) {
 	s := l.schedule
 	for i := range spec.Gates {
 		gate := &spec.Gates[i]
 		l.checkLimits(gate)
-		lanes := l.gatedLanes(gate)
+		l.warnOfMisspeltLabel(gate.By)
+		lanes := l.schedule.Lanes
+		if l.given(&gate.Lane) {
+			lanes = l.lanesNamed(&gate.Lane)
+		}
 		if len(lanes) == 0 {
 			l.checkMetric(&gate.Metric, nil)
 		}
@@ -59,11 +69,24 @@ func (l *loader) checkLimits(gate *gateSpec) {
 	}
 }
 
-func (l *loader) gatedLanes(gate *gateSpec) []*pb.Lane {
+// warnOfMisspeltLabel is no fault, since agents may have labels of any name.
+func (l *loader) warnOfMisspeltLabel(label string) {
+	_, placed := l.schedule.GetPlacement().GetLabels()[label]
+	if label == "" || placed || slices.Contains(builtInLabels, label) {
+		return
+	}
+	if meant, near := text.Nearest(label, builtInLabels); near {
+		l.warn("a gate is judged by the label %q, which agents have only if it was given to them; did you mean %q?",
+			label, meant)
+	}
+}
+
+// lanesNamed returns the lanes whose names start with the given whole segments.
+func (l *loader) lanesNamed(name *string) []*pb.Lane {
 	var lanes []*pb.Lane
 	var names []string
 	for _, lane := range l.schedule.Lanes {
-		if !l.given(&gate.Lane) || lane.Name == gate.Lane || strings.HasPrefix(lane.Name, gate.Lane+"/") {
+		if lane.Name == *name || strings.HasPrefix(lane.Name, *name+"/") {
 			lanes = append(lanes, lane)
 		}
 		if stem, _, _ := strings.Cut(lane.Name, "/"); !slices.Contains(names, stem) && stem != lane.Name {
@@ -72,7 +95,7 @@ func (l *loader) gatedLanes(gate *gateSpec) []*pb.Lane {
 		names = append(names, lane.Name)
 	}
 	if len(lanes) == 0 && len(names) > 0 {
-		l.fault(&gate.Lane, "no lane is named %q%s", gate.Lane, text.Suggest(gate.Lane, names))
+		l.fault(name, "no lane is named %q%s", *name, text.Suggest(*name, names))
 	}
 	return lanes
 }
@@ -87,7 +110,7 @@ func (l *loader) gatesOn(spec *gateSpec, lane *pb.Lane, m *metric.Metric) []*pb.
 	}
 	var gates []*pb.Gate
 	add := func() *pb.Gate {
-		gates = append(gates, &pb.Gate{Lane: lane.Name, Metric: m.Name, Stat: stat, By: spec.By})
+		gates = append(gates, &pb.Gate{Lane: lane.Name, Metric: m.Name, Stat: stat, By: spec.By, WarnOnly: !spec.decides()})
 		return gates[len(gates)-1]
 	}
 	if l.given(&spec.MaxRegression) {
@@ -125,6 +148,8 @@ func (l *loader) checkMetric(name *string, lane *pb.Lane) {
 	case m == nil:
 		l.fault(name, "unknown metric %q%s", *name, text.Suggest(*name, metric.Names()))
 	case lane == nil:
+	case strings.HasPrefix(m.Name, metric.ImportedPrefix) && (lane.PrimaryMetric != m.Name || !l.regating):
+		l.fault(name, "%s is null in lane %s: only the primary field of an ABBA file's lane is imported", m.Name, lane.Name)
 	case m.NeedsSLO && lane.Slo == nil:
 		l.fault(name, "%s needs an slo, and lane %s has none", m.Name, lane.Name)
 	case strings.HasPrefix(m.Name, metric.ScorePrefix) && lane.GetWorkload().GetUse() != "":

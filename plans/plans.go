@@ -90,6 +90,8 @@ type loader struct {
 	plan    *pb.Plan
 	options Options
 	finder  finder
+	// regating is set when the lanes come from a finished experiment, and not from this plan.
+	regating bool
 
 	vars      map[string]*node
 	expanding []string

@@ -159,6 +159,8 @@ func TestTheSchemaTakesTheExamplesAndNoMistakes(t *testing.T) {
 		Must(t, err)
 		Must(t, validate(content))
 	}
+	Must(t, validate([]byte(lanePlan("")+"accept: [less_input, {code: guard_worse, lane: l, metric: tpot}]")))
+	Equal(t, "a final code is valid", validate([]byte(lanePlan("")+"accept: [gate_regressed]")) == nil, false)
 	for _, keys := range []string{"concurency: 1", "cache: hot", "requests: many", "duration: 30"} {
 		Equal(t, keys+" is valid", validate([]byte(lanePlan(keys))) == nil, false)
 	}

@@ -6,15 +6,23 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Regate returns a copy of a schedule with the gates of another plan, which need hold nothing else.
+// Regate returns a copy of a schedule with the gates and the accept of another plan, which need hold nothing else.
+// Whichever of the two it leaves out stays as it was.
 func Regate(schedule *pb.Schedule, plan *pb.Plan) (*pb.Schedule, error) {
 	l := newLoader(plan, manifest(nil), Options{})
 	l.schedule = proto.CloneOf(schedule)
-	l.schedule.Gates = nil
+	l.regating = true
 	return l.load(func(spec *planSpec) {
-		if len(spec.Gates) == 0 {
+		if len(spec.Gates) == 0 && !l.given(&spec.Accept) {
 			l.lacks(spec, "the plan has no gates to apply")
 		}
-		l.expandGates(spec)
+		if len(spec.Gates) > 0 {
+			l.schedule.Gates = nil
+			l.expandGates(spec)
+		}
+		if l.given(&spec.Accept) {
+			l.schedule.Accept = nil
+			l.expandAccept(spec.Accept)
+		}
 	})
 }

@@ -73,6 +73,19 @@ func spelling(t reflect.Type) *jsonschema.Schema {
 		return countOr("per_stream")
 	case reflect.TypeFor[blockCount]():
 		return countOr("min", "max")
+	case reflect.TypeFor[acceptance]():
+		codes := &jsonschema.Schema{}
+		for _, code := range acceptableCodes() {
+			codes.Enum = append(codes.Enum, code)
+		}
+		narrowed := &jsonschema.Schema{
+			Type: "object", Properties: jsonschema.NewProperties(), Required: []string{"code"},
+			AdditionalProperties: jsonschema.FalseSchema,
+		}
+		narrowed.Properties.Set("code", orVariable(codes))
+		narrowed.Properties.Set("lane", scalar)
+		narrowed.Properties.Set("metric", scalar)
+		return orVariable(codes, narrowed)
 	case reflect.TypeFor[object](), reflect.TypeFor[declarations]():
 		return orVariable(ofType("object"))
 	case reflect.TypeFor[map[string][]anything]():

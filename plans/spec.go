@@ -15,6 +15,8 @@ type planSpec struct {
 	Placement          placementSpec `json:"placement" doc:"Which agents may run a block."`
 	Lanes              []laneSpec    `json:"lanes" doc:"Workloads and their load."`
 	Gates              []gateSpec    `json:"gates" doc:"What decides the verdict."`
+	Accept             []acceptance  `json:"accept" doc:"Findings to take as notes: codes, or {code, lane, metric}."`
+	OnArmFailure       string        `json:"on_arm_failure" doc:"drop goes on without a candidate that fails." enum:"stop,drop"`
 	Files              []string      `json:"files" doc:"Globs of files that travel to the agents, into ${files}."`
 	DiscardFirstLaunch bool          `json:"discard_first_launch" doc:"Launch each arm once unmeasured on each agent."`
 	DiagnosticOnly     bool          `json:"diagnostic_only" doc:"Never recommend the candidate."`
@@ -108,4 +110,5 @@ type gateSpec struct {
 	Min           quantity `json:"min"`
 	Max           quantity `json:"max"`
 	By            string   `json:"by" doc:"An agent label; each of its values is judged apart."`
+	Severity      string   `json:"severity" doc:"warn keeps the gate out of the verdict." enum:"error,fail,warn"`
 }

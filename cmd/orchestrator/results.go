@@ -127,7 +127,7 @@ func analyzeCommand() *cobra.Command {
 	format := choiceFlag(cmd, "format", reportFormats...)
 	flags.add(cmd)
 	cmd.Flags().Lookup("out").Usage = "also write the reports to this folder"
-	cmd.Flags().StringVar(&gates, "plan", "", "apply this plan's gates, marked as chosen afterwards")
+	cmd.Flags().StringVar(&gates, "plan", "", "apply this plan's gates and accept, marked as chosen afterwards")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		d, err := analyzeFile(args[0], gates)
 		if err != nil {

@@ -71,6 +71,19 @@ func scheduleNotes(s *pb.Schedule) (notes []string) {
 	if s.DiscardFirstLaunch {
 		notes = append(notes, "each agent also launches each arm once, unmeasured")
 	}
+	if s.DropFailedArms {
+		notes = append(notes, "a candidate that fails is dropped, and the others go on")
+	}
+	for _, accepted := range s.Accept {
+		note := "it accepts the finding " + accepted.Code
+		if accepted.Metric != "" {
+			note += " on " + accepted.Metric
+		}
+		if accepted.Lane != "" {
+			note += " in lane " + accepted.Lane
+		}
+		notes = append(notes, note)
+	}
 	return notes
 }
 
@@ -93,7 +106,7 @@ func scheduledArms(s *pb.Schedule) *Table {
 }
 
 func scheduledGates(s *pb.Schedule) *Table {
-	t := newTable("Gates", "lane", "metric", "limit", "by")
+	t := newTable("Gates", "lane", "metric", "limit", "by", "severity")
 	for _, g := range s.Gates {
 		limit := fmt.Sprintf("max_regression %g%%", g.GetMaxRegressionPercent())
 		switch bound := g.Limit.(type) {
@@ -102,7 +115,11 @@ func scheduledGates(s *pb.Schedule) *Table {
 		case *pb.Gate_Max:
 			limit = "max " + valueOf(analysis.Number(bound.Max), g.Metric)
 		}
-		t.add(g.Lane, statOf(g.Stat, g.Metric), limit, g.By)
+		severity := ""
+		if g.WarnOnly {
+			severity = "warn"
+		}
+		t.add(g.Lane, statOf(g.Stat, g.Metric), limit, g.By, severity)
 	}
 	return t.tidy()
 }

@@ -25,19 +25,25 @@ func Count[N ~int | ~int64 | ~uint32 | ~uint64](n N, noun string) string {
 
 // Suggest returns the end of a message about an unknown word: the near choice, or else the choices.
 func Suggest(word string, choices []string) string {
+	best, near := Nearest(word, choices)
+	switch {
+	case near:
+		return fmt.Sprintf("; did you mean %q?", best)
+	case len(choices) == 0:
+		return ""
+	}
+	return "; expected one of " + Clip(strings.Join(choices, ", "), 400)
+}
+
+// Nearest returns the choice that word may be a misspelling of.
+func Nearest(word string, choices []string) (string, bool) {
 	best, bestDistance := "", max(2, len(word)/3)+1
 	for _, choice := range choices {
 		if d := levenshtein.ComputeDistance(strings.ToLower(Clip(word, 100)), strings.ToLower(choice)); d < bestDistance {
 			best, bestDistance = choice, d
 		}
 	}
-	switch {
-	case best != "":
-		return fmt.Sprintf("; did you mean %q?", best)
-	case len(choices) == 0:
-		return ""
-	}
-	return "; expected one of " + Clip(strings.Join(choices, ", "), 400)
+	return best, best != ""
 }
 
 // Clip returns valid UTF-8 of about limit bytes at most.
