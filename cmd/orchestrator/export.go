@@ -70,6 +70,10 @@ func exportTo(ctx context.Context, s *session, id string, options exportOptions)
 	if errors.Is(err, abba.ErrNotTwoArms) {
 		return badInput(err)
 	}
+	if err == nil && options.format == "abba" && abba.LosesStoppingRule(b.Snapshot.Schedule) {
+		fmt.Fprintln(os.Stderr, "warning: an ABBA file has no room for this experiment's stopping rule, "+
+			"so bounds computed from it are too narrow; export the bundle to check the verdict")
+	}
 	return err
 }
 

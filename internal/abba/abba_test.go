@@ -12,6 +12,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // measurement holds the times of a real ABBA run, and what its own tool made of them: the median, p95, minimum and
@@ -140,4 +141,42 @@ func TestWrongFilesAreRefused(t *testing.T) {
 		_, err := Read("f", bytes.NewReader(jsonobject.Encode(f)))
 		Says(t, fmt.Sprint(err), cause)
 	}
+}
+
+func exported(t *testing.T, e *Experiment) *file {
+	t.Helper()
+	var written bytes.Buffer
+	Must(t, Write(&written, e.Snapshot, e.Records))
+	f, err := parse(written.Bytes())
+	Must(t, err)
+	return f
+}
+
+func TestAnExportSaysThatItLostItsStoppingRule(t *testing.T) {
+	f, _ := realFile(t)
+	e := read(t, f)
+	Omits(t, analyze(t, f).Warnings, "stopping rule")
+	fixed := exported(t, e)
+	Equal(t, "a fixed size lost a rule", read(t, fixed).Snapshot.Schedule.StoppingRuleLost, false)
+	Omits(t, analyze(t, fixed).Warnings, "stopping rule")
+
+	s := e.Snapshot.Schedule
+	s.MaxRepeats = 2
+	s.Blocks = append(s.Blocks, &pb.Block{Number: 2, Repeat: 2, Lanes: []uint32{0}})
+	Equal(t, "{min, max} lost a rule", read(t, exported(t, e)).Snapshot.Schedule.StoppingRuleLost, true)
+
+	// The first release wrote this field, and nothing of a stopping rule.
+	f.Lanes["l"].Incarnations[0].Rows[0]["output_sha256"] = json.RawMessage(`"ab"`)
+	Says(t, analyze(t, f).Warnings, "does not say whether its experiment had a stopping rule")
+}
+
+func TestAGateThatOnlyWarnsIsNoThreshold(t *testing.T) {
+	f, _ := realFile(t)
+	e := read(t, f)
+	s := e.Snapshot.Schedule
+	s.Gates = append(s.Gates, &pb.Gate{
+		Lane: "l", Metric: "e2e", Stat: "mean", WarnOnly: true,
+		Limit: &pb.Gate_MaxRegressionPercent{MaxRegressionPercent: 1},
+	})
+	Equal(t, "threshold", *exported(t, e).Threshold, 3)
 }

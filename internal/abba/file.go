@@ -26,6 +26,8 @@ type file struct {
 	GateStatus          string           `json:"historical_gate_status"`
 	P95Method           string           `json:"p95_method"`
 	Lanes               map[string]*lane `json:"lanes"`
+	// StoppingRule is our addition to the schema, which takes every experiment for one of fixed size.
+	StoppingRule *bool `json:"had_stopping_rule,omitempty"`
 }
 
 type lane struct {

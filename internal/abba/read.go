@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -63,7 +65,33 @@ func Read(name string, content io.Reader) (*Experiment, error) {
 		}
 	}
 	s.MinRepeats = s.MaxRepeats
+	if f.StoppingRule != nil {
+		s.StoppingRuleLost = *f.StoppingRule
+	} else if f.exportedByUs() {
+		e.note(finding.StoppingRuleUnknown, "this export does not say whether its experiment had a stopping rule; "+
+			"if it had one, the bounds here are too narrow, so analyse its bundle")
+	}
 	return e, nil
+}
+
+// note passes a finding to the analysis, as an agent would at the end of a launch.
+func (e *Experiment) note(code finding.Code, message string) {
+	firstBlock := e.records[0]
+	stop := firstBlock[len(firstBlock)-1].GetStop()
+	stop.Warnings = append(stop.Warnings, message)
+	stop.Notices = append(stop.Notices, code.Notice(message))
+}
+
+// exportedByUs knows our files by a field that we add to each row.
+func (f *file) exportedByUs() bool {
+	for _, l := range f.Lanes {
+		for _, i := range l.Incarnations {
+			if slices.ContainsFunc(i.Rows, func(r jsonobject.Object) bool { return r["output_sha256"] != nil }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func parse(source []byte) (*file, error) {
@@ -215,7 +243,9 @@ func (i *incarnation) records(spec *pb.Lane, primaryField string) (records []*pb
 	}
 	stop := &pb.Stop{}
 	for _, issue := range i.Issues {
-		stop.Warnings = append(stop.Warnings, "the file notes an issue: "+text.Clip(string(issue), 300))
+		message := "the file notes an issue: " + text.Clip(string(issue), 300)
+		stop.Warnings = append(stop.Warnings, message)
+		stop.Notices = append(stop.Notices, finding.FileIssue.Notice(message))
 	}
 	records = append(records, &pb.Record{Body: &pb.Record_Stop{Stop: stop}})
 	for _, record := range records {

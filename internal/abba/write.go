@@ -69,7 +69,8 @@ func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error 
 	f := &file{
 		Schema: schema, DiagnosticOnly: judged.DiagnosticOnly || !judged.Finished(), PerformanceEligible: judged.PerformanceEligible,
 		RecommendCandidate: judged.RecommendCandidate, GateStatus: string(judged.Verdict), P95Method: "nearest-rank ceil(0.95*n)",
-		Threshold: tightestThreshold(d), Lanes: map[string]*lane{},
+		Threshold: tightestThreshold(snapshot.Schedule.Gates, primaries), Lanes: map[string]*lane{},
+		StoppingRule: new(LosesStoppingRule(snapshot.Schedule)),
 	}
 	for name, l := range d.Lanes {
 		f.Lanes[name] = fileLane(l, func(incarnation string) measured { return rows[[2]string{name, incarnation}] })
@@ -79,15 +80,22 @@ func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error 
 	return encoder.Encode(f)
 }
 
-// tightestThreshold stands for all gates on primary metrics, since a file has room for one.
-func tightestThreshold(d *analysis.Document) (tightest *float64) {
-	for _, gate := range d.Gates {
-		limit := float64(gate.MaxRegression)
-		if gate.MaxRegression.Known() && gate.Metric == d.Lanes[gate.Lane].PrimaryMetric && (tightest == nil || limit < *tightest) {
-			tightest = &limit
+// LosesStoppingRule reports whether the experiment could stop early, by a rule that a file has no room for.
+func LosesStoppingRule(s *pb.Schedule) bool { return s.MinRepeats < s.MaxRepeats || s.StoppingRuleLost }
+
+// tightestThreshold stands for all the deciding gates on the lanes' primary metrics, since a file has room for one.
+func tightestThreshold(gates []*pb.Gate, primaries map[string]*metric.Metric) *float64 {
+	var limits []float64
+	for _, gate := range gates {
+		limit, relative := gate.Limit.(*pb.Gate_MaxRegressionPercent)
+		if relative && !gate.WarnOnly && gate.Metric == primaries[gate.Lane].Name {
+			limits = append(limits, limit.MaxRegressionPercent)
 		}
 	}
-	return tightest
+	if len(limits) == 0 {
+		return nil
+	}
+	return new(slices.Min(limits))
 }
 
 func fileSummary(s analysis.Summary, field string) *summary {

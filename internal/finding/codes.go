@@ -80,6 +80,10 @@ var (
 		"Read the mismatches, or check answers with `expect`.")
 	FieldLeftOut = define("field_left_out", Note,
 		"None, unless the field matters to the measurement.")
+	StoppingRuleUnknown = define("stopping_rule_unknown", Note,
+		"Analyse the experiment's bundle, or export it again.")
+	FileIssue = define("file_issue", Note,
+		"See the message; it comes from the tool that wrote the ABBA file.")
 	OddAgent = define("odd_agent", Note,
 		"Compare the figures by agent, and `agents drain` one that is faulty.")
 	OddFirstLaunch = define("odd_first_launch", Note,
