@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -65,6 +66,22 @@ func Near[N ~float64](t testing.TB, what string, got N, want, tolerance float64)
 	t.Helper()
 	if !(math.Abs(float64(got)-want) <= tolerance) {
 		t.Errorf("%s: got %v, want %v ± %v", what, got, want, tolerance)
+	}
+}
+
+// AtLeast checks a lower limit. NaN meets none.
+func AtLeast[T cmp.Ordered](t testing.TB, what string, got, least T) {
+	t.Helper()
+	if !(got >= least) {
+		t.Errorf("%s: got %v, want at least %v", what, got, least)
+	}
+}
+
+// AtMost checks an upper limit. NaN meets none.
+func AtMost[T cmp.Ordered](t testing.TB, what string, got, most T) {
+	t.Helper()
+	if !(got <= most) {
+		t.Errorf("%s: got %v, want at most %v", what, got, most)
 	}
 }
 

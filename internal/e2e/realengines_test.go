@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+// freePort is for a server that cannot choose a port and say which.
+func (r *rig) freePort() string {
+	r.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(r, err)
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
+// startServer runs a program until the test ends, and waits until it answers at a URL.
+func (r *rig) startServer(readyURL, program string, args ...string) {
+	r.Helper()
+	server := r.startProgram(program, args...)
+	r.Cleanup(func() {
+		// Killed outright, it would leave its workers behind.
+		server.signal(syscall.SIGTERM)
+		Await(r, program+" stops", server.hasEnded)
+	})
+	Await(r, program+" is ready", func() bool { return server.hasEnded() || answers(readyURL) })
+	if server.hasEnded() {
+		r.Fatalf("%s ended before it was ready:\n%s", program, server.all())
+	}
+}
+
+func answers(url string) bool {
+	response, err := http.Get(url)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+// vllm starts a real vLLM that has no model, and returns its URL. For the flags, see tests/vllm/main.py.
+func (r *rig) vllm(flags ...string) string {
+	r.Helper()
+	Slow(r)
+	Program(r, "vllm")
+	port := r.freePort()
+	url := "http://127.0.0.1:" + port
+	r.startServer(url+"/health", filepath.Join(repository, "tests/vllm/serve"), append(flags, "--port", port)...)
+	return url
+}
+
+// ollama prepares a real Ollama with one model of random weights, named tiny. It returns the keys of an arm that
+// launches it, for a YAML mapping in braces.
+func (r *rig) ollama() string {
+	r.Helper()
+	Slow(r)
+	program := Program(r, "ollama")
+	home := r.path("ollama")
+	address := "127.0.0.1:" + r.freePort()
+	r.write("ollama/Modelfile", "FROM "+r.model()+"\nPARAMETER num_thread 1\n")
+
+	// Only a running server can import a model.
+	command := []string{"HOME=" + home, "OLLAMA_NO_CLOUD=1", "OLLAMA_HOST=" + address, program}
+	r.startServer("http://"+address+"/api/version", "env", append(command, "serve")...)
+	r.startProgram("env", append(command, "create", "tiny", "--file", "ollama/Modelfile")...).exits(0)
+
+	const arm = `command: [%q, serve], env: {HOME: %q, OLLAMA_NO_CLOUD: "1", OLLAMA_HOST: "127.0.0.1:${port}"}`
+	return fmt.Sprintf(arm, program, home)
+}
