@@ -90,7 +90,8 @@ func ttft(r Request) float64        { return r.latency(known(r.FirstOutputUs)) }
 func visibleTTFT(r Request) float64 { return r.latency(known(r.FirstVisibleUs)) }
 func e2e(r Request) float64         { return r.latency(float64(r.GetEndUs())) }
 
-func decodeSeconds(r Request) float64 {
+// OutputSeconds is the time from the first chunk with output to the last.
+func (r Request) OutputSeconds() float64 {
 	var sum uint64
 	for _, gap := range r.GapsUs {
 		sum += gap
@@ -98,11 +99,28 @@ func decodeSeconds(r Request) float64 {
 	return float64(sum) / 1e6
 }
 
+// DecodeSeconds runs on to the chunk with the finish reason, since tokens may carry no text. In a row without that
+// time, it ends at the last output.
+func (r Request) DecodeSeconds() float64 {
+	return max(r.OutputSeconds(), float64(r.GetFinishUs()-r.GetFirstOutputUs())/1e6)
+}
+
+// AtOnceUs is a gap between chunks that no model can make: chunks this close were written together.
+const AtOnceUs = 20
+
+// Paced reports whether the output came over time, and so says how fast it was made.
+func (r Request) Paced() bool {
+	const atOnce = AtOnceUs / 1e6
+	chunksApart := r.OutputSeconds() >= atOnce*float64(len(r.GapsUs))
+	tokensApart := r.DecodeSeconds() >= atOnce*(float64(r.GetCompletionTokens())-1)
+	return len(r.GapsUs) > 0 && chunksApart && tokensApart
+}
+
 func tpot(r Request) float64 {
-	if len(r.GapsUs) == 0 {
+	if !r.Paced() {
 		return Null
 	}
-	return over(decodeSeconds(r), known(r.CompletionTokens)-1)
+	return over(r.DecodeSeconds(), known(r.CompletionTokens)-1)
 }
 
 func passed(r Request) float64 {
@@ -118,6 +136,24 @@ func passed(r Request) float64 {
 // Objectives holds the metrics that an slo can limit.
 var Objectives = map[string]func(Request) float64{"ttft": ttft, "visible_ttft": visibleTTFT, "tpot": tpot, "e2e": e2e}
 
+// stepTokens is the most that one step of a model is taken to yield, with speculative decoding.
+const stepTokens = 8
+
+// slowestPace is tpot, or the most that it can have been where the output came at once.
+func slowestPace(r Request) float64 {
+	tokens := known(r.CompletionTokens)
+	switch {
+	case tokens <= 1:
+		return 0
+	case r.Paced():
+		return tpot(r)
+	case tokens > stepTokens:
+		return e2e(r) / tokens
+	}
+	// So short an answer had no pace to miss.
+	return 0
+}
+
 func withinSLO(r Request) float64 {
 	if r.SLO == nil {
 		return Null
@@ -128,12 +164,13 @@ func withinSLO(r Request) float64 {
 	result := 1.0
 	for name, limit := range r.SLO.GetLimits() {
 		value := Objectives[name](r)
+		if name == "tpot" {
+			value = slowestPace(r)
+		}
 		switch {
 		case name == "tpot" && math.IsNaN(value):
-			// An answer in one chunk had no pace to miss. Without a token count, the pace is unknown.
-			if len(r.GapsUs) > 0 && r.CompletionTokens == nil {
-				result = Null
-			}
+			// Without a token count, the pace is unknown.
+			result = Null
 		case math.IsNaN(value) || value > limit:
 			return 0
 		}

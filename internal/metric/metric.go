@@ -46,6 +46,21 @@ const (
 	EitherFlatters
 )
 
+// Parts is a set of the parts of a response that a metric times. It says which of a server's habits can flatter it.
+type Parts uint
+
+// The parts.
+const (
+	UntilFirstOutput Parts = 1 << iota
+	UntilFirstText
+	UntilLastOutput
+	UntilEnd
+	// DecodePace is a time over a count of output tokens, and PrefillPace over one of prompt tokens.
+	DecodePace
+	PrefillPace
+	ChunkGaps
+)
+
 // Metric describes one metric.
 type Metric struct {
 	Name       string
@@ -59,6 +74,9 @@ type Metric struct {
 	CanBeZero bool
 	NeedsSLO  bool
 	Length    LengthBias
+	Times     Parts
+	// Quality is set for a figure of what the answers say, which less work cannot flatter.
+	Quality bool
 	// Rate metrics can be pooled: a sum of counts over a sum of times.
 	Rate bool
 
@@ -123,7 +141,8 @@ func Find(name string) *Metric {
 	}
 	if score, ok := strings.CutPrefix(name, ScorePrefix); ok && score != "" {
 		return &Metric{
-			Name: name, Definition: "A score that the workload gave.", Better: Higher, CanBeZero: true,
+			Name: name, Definition: "A score that the workload gave.", Better: Higher,
+			CanBeZero: true, Quality: true,
 			OfRequest: func(r Request) float64 { return lookup(r.GetScores(), score) },
 		}
 	}

@@ -3,26 +3,31 @@ package metric
 // The metrics that other code refers to.
 var (
 	TTFT = &Metric{
-		Name: "ttft", Unit: "s", Better: Lower,
+		Name: "ttft", Unit: "s", Better: Lower, Times: UntilFirstOutput,
 		Definition: "Send to the first generated output on any channel: content, reasoning or tool call.",
 		OfRequest:  ttft,
 	}
+	VisibleTTFT = &Metric{
+		Name: "visible_ttft", Unit: "s", Better: Lower, Times: UntilFirstText,
+		Definition: "Send to the first text of the answer.",
+		OfRequest:  visibleTTFT,
+	}
 	E2E = &Metric{
-		Name: "e2e", Unit: "s", Better: Lower, Length: ShorterFlatters,
+		Name: "e2e", Unit: "s", Better: Lower, Length: ShorterFlatters, Times: UntilEnd,
 		Definition: "Send to the end of the response.",
 		OfRequest:  e2e,
 	}
 	SessionE2E = &Metric{
-		Name: "session_e2e", Unit: "s", Better: Lower, Scope: PerConversation, Length: ShorterFlatters,
+		Name: "session_e2e", Unit: "s", Better: Lower, Scope: PerConversation, Length: ShorterFlatters, Times: UntilEnd,
 		Definition: "The sum of e2e over a conversation's turns.",
 	}
 	TPOT = &Metric{
-		Name: "tpot", Unit: "s", Better: Lower,
-		Definition: "(Last output − first output) / (completion tokens − 1). Null for a single chunk.",
+		Name: "tpot", Unit: "s", Better: Lower, Times: DecodePace,
+		Definition: "(Finish − first output) / (completion tokens − 1). Null for output that came at once.",
 		OfRequest:  tpot,
 	}
 	ITL = &Metric{
-		Name: "itl", Unit: "s", Better: Lower, Scope: PerGap,
+		Name: "itl", Unit: "s", Better: Lower, Scope: PerGap, Times: DecodePace | ChunkGaps,
 		Definition: "Gaps between output chunks, pooled. Chunks are not tokens.",
 	}
 	OutputTPS = &Metric{
@@ -35,7 +40,7 @@ var (
 		Definition: "The highest listed concurrency or rate that meets the slo's attainment, as all below it do.",
 	}
 	PassRate = &Metric{
-		Name: "pass_rate", Unit: "share", Better: Higher, Share: true, CanBeZero: true,
+		Name: "pass_rate", Unit: "share", Better: Higher, Share: true, CanBeZero: true, Quality: true,
 		Definition: "The share of checked answers that pass their check.",
 		OfRequest:  passed,
 	}
@@ -68,13 +73,9 @@ var (
 // All lists the built-in metrics in the order in which reports show them.
 var All = []*Metric{
 	TTFT,
+	VisibleTTFT,
 	{
-		Name: "visible_ttft", Unit: "s", Better: Lower,
-		Definition: "Send to the first text of the answer.",
-		OfRequest:  visibleTTFT,
-	},
-	{
-		Name: "reasoning_ttft", Unit: "s", Better: Lower,
+		Name: "reasoning_ttft", Unit: "s", Better: Lower, Times: UntilFirstOutput,
 		Definition: "Send to the first reasoning.",
 		OfRequest:  func(r Request) float64 { return r.latency(known(r.FirstReasoningUs)) },
 	},
@@ -84,22 +85,22 @@ var All = []*Metric{
 		OfRequest:  func(r Request) float64 { return known(r.ServerTtftNs) / 1e9 },
 	},
 	{
-		Name: "last_output", Unit: "s", Better: Lower, Length: ShorterFlatters,
+		Name: "last_output", Unit: "s", Better: Lower, Length: ShorterFlatters, Times: UntilLastOutput | UntilEnd,
 		Definition: "Send to the last generated output.",
-		OfRequest:  func(r Request) float64 { return ttft(r) + decodeSeconds(r) },
+		OfRequest:  func(r Request) float64 { return ttft(r) + r.OutputSeconds() },
 	},
 	E2E,
 	SessionE2E,
 	TPOT,
 	{
-		Name: "decode_tps", Unit: "tokens/s", Better: Higher, Rate: true,
+		Name: "decode_tps", Unit: "tokens/s", Better: Higher, Rate: true, Times: DecodePace,
 		Definition: "The inverse of tpot.",
 		OfRequest:  func(r Request) float64 { return over(1, tpot(r)) },
-		Seconds:    decodeSeconds,
+		Seconds:    Request.DecodeSeconds,
 	},
 	ITL,
 	{
-		Name: "prefill_tps", Unit: "tokens/s", Better: Higher, Rate: true,
+		Name: "prefill_tps", Unit: "tokens/s", Better: Higher, Rate: true, Times: UntilFirstOutput | PrefillPace,
 		Definition: "Prompt tokens / ttft.",
 		OfRequest:  func(r Request) float64 { return over(known(r.PromptTokens), ttft(r)) },
 		Seconds:    ttft,

@@ -2,6 +2,8 @@ package stream
 
 import (
 	"math"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/valyala/fastjson"
 
@@ -13,7 +15,8 @@ func present(value *fastjson.Value) bool { return value != nil && value.Type() !
 // output is what one chunk generated.
 type output struct {
 	visible, reasoning []byte
-	calledTool         bool
+	// toolBytes counts the names and arguments of tool calls.
+	toolBytes int
 }
 
 // readChunk takes a chunk, both as it came and parsed.
@@ -49,9 +52,10 @@ func (r *reader) readChoice(raw []byte, choice *fastjson.Value) (out output) {
 		out.reasoning = delta.GetStringBytes("reasoning")
 	}
 	calls := delta.GetArray("tool_calls")
-	out.calledTool = r.readToolCalls(calls)
+	out.toolBytes = r.readToolCalls(calls)
 	if reason := choice.GetStringBytes("finish_reason"); len(reason) > 0 {
 		r.row.FinishReason = text.Clip(string(reason), 100)
+		r.row.FinishUs = new(r.Clock())
 	}
 	ids := choice.GetArray("token_ids")
 	for _, id := range ids {
@@ -77,19 +81,8 @@ func (r *reader) readChoice(raw []byte, choice *fastjson.Value) (out output) {
 func (r *reader) add(out output) error {
 	row, answer := r.row, r.reply.Answer
 	answer.Text, answer.Reasoning = append(answer.Text, out.visible...), append(answer.Reasoning, out.reasoning...)
-	if out.calledTool || len(out.visible)+len(out.reasoning) > 0 {
-		now := r.Clock()
-		if row.FirstOutputUs == nil {
-			row.FirstOutputUs = new(now)
-		} else {
-			row.GapsUs = append(row.GapsUs, uint64(now-r.lastOutput))
-		}
-		if r.lastOutput = now; len(out.visible) > 0 && row.FirstVisibleUs == nil {
-			row.FirstVisibleUs = new(now)
-		}
-		if len(out.reasoning) > 0 && row.FirstReasoningUs == nil {
-			row.FirstReasoningUs = new(now)
-		}
+	if out.toolBytes+len(out.visible)+len(out.reasoning) > 0 {
+		r.time(out)
 	}
 	switch {
 	case len(answer.Text)+len(answer.Reasoning)+r.toolBytes > maxOutputBytes:
@@ -101,6 +94,41 @@ func (r *reader) add(out output) error {
 		return badStream("the output is past the limit of %d tool calls", maxToolCalls)
 	}
 	return nil
+}
+
+// time notes when a chunk with output came, and how much it held.
+func (r *reader) time(out output) {
+	row, now := r.row, r.Clock()
+	if row.FirstOutputUs == nil {
+		row.FirstOutputUs = new(now)
+	} else {
+		row.GapsUs = append(row.GapsUs, uint64(now-r.lastOutput))
+	}
+	r.lastOutput = now
+	textBytes := printedBytes(out.visible)
+	reasoningBytes := printedBytes(out.reasoning)
+	row.ChunkBytes = append(row.ChunkBytes, uint32(textBytes+reasoningBytes+out.toolBytes))
+	if len(out.visible) > 0 && row.FirstVisibleUs == nil {
+		row.FirstVisibleUs = new(now)
+	}
+	if textBytes > 0 && row.FirstTextUs == nil {
+		row.FirstTextUs = new(now)
+	}
+	if len(out.reasoning) > 0 && row.FirstReasoningUs == nil {
+		row.FirstReasoningUs = new(now)
+	}
+}
+
+// printedBytes leaves out white space, and the characters that show nothing.
+func printedBytes(content []byte) (printed int) {
+	for len(content) > 0 {
+		character, size := utf8.DecodeRune(content)
+		if character != ' ' && unicode.IsPrint(character) {
+			printed += size
+		}
+		content = content[size:]
+	}
+	return printed
 }
 
 func (r *reader) addTokenID(value *fastjson.Value) {

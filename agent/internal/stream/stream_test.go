@@ -73,7 +73,7 @@ func TestFigures(t *testing.T) {
 	}{
 		"a role-only chunk is no output": {
 			[]arrival{delta(5, `"role": "assistant", "content": null`), delta(6, `"content": ""`), token(200), token(220), token(240), finish(250, "stop", 3)},
-			map[string]float64{"ttft": 0.2, "tpot": 0.02, "e2e": 0.25}, "[20000 20000]",
+			map[string]float64{"ttft": 0.2, "tpot": 0.025, "e2e": 0.25}, "[20000 20000]",
 		},
 		"reasoning under either key": {
 			[]arrival{delta(100, `"reasoning": "a"`), delta(120, `"reasoning_content": "b"`), delta(140, `"reasoning": "c"`), token(160), finish(160, "stop", 4)},

@@ -18,8 +18,8 @@ func (c toolCall) finish() *plugins.ToolCall {
 	return &plugins.ToolCall{Id: valid(c.id), Name: valid(c.name), Arguments: valid(c.arguments)}
 }
 
-// readToolCalls joins the fragments of each call, and reports whether they held any output.
-func (r *reader) readToolCalls(fragments []*fastjson.Value) (output bool) {
+// readToolCalls joins the fragments of each call, and returns how much output they held.
+func (r *reader) readToolCalls(fragments []*fastjson.Value) (outputBytes int) {
 	for _, fragment := range fragments[:min(len(fragments), maxToolCalls+1)] {
 		id, index := fragment.GetStringBytes("id"), fragment.GetInt("index")
 		name, arguments := fragment.GetStringBytes("function", "name"), fragment.GetStringBytes("function", "arguments")
@@ -37,7 +37,7 @@ func (r *reader) readToolCalls(fragments []*fastjson.Value) (output bool) {
 		}
 		call.name, call.arguments = append(call.name, name...), append(call.arguments, arguments...)
 		r.toolBytes += len(id) + len(name) + len(arguments)
-		output = output || len(name)+len(arguments) > 0
+		outputBytes += len(name) + printedBytes(arguments)
 	}
-	return output
+	return outputBytes
 }

@@ -1317,10 +1317,12 @@ type Row struct {
 	Imported map[string]float64 `protobuf:"bytes,43,rep,name=imported,proto3" json:"imported,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// The chunk with the finish reason, which ends the decode interval: tokens may carry no text.
 	FinishUs *int64 `protobuf:"varint,44,opt,name=finish_us,json=finishUs,proto3,oneof" json:"finish_us,omitempty"`
-	// The bytes of each output chunk that are not white space.
+	// The bytes of each output chunk that print: no white space, and no control character.
 	ChunkBytes []uint32 `protobuf:"varint,45,rep,packed,name=chunk_bytes,json=chunkBytes,proto3" json:"chunk_bytes,omitempty"`
 	// The most tokens that the request allowed; zero where it set no limit.
-	MaxTokens     uint32 `protobuf:"varint,46,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	MaxTokens uint32 `protobuf:"varint,46,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	// The first text of the answer that is not white space.
+	FirstTextUs   *int64 `protobuf:"varint,47,opt,name=first_text_us,json=firstTextUs,proto3,oneof" json:"first_text_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1673,6 +1675,13 @@ func (x *Row) GetChunkBytes() []uint32 {
 func (x *Row) GetMaxTokens() uint32 {
 	if x != nil {
 		return x.MaxTokens
+	}
+	return 0
+}
+
+func (x *Row) GetFirstTextUs() int64 {
+	if x != nil && x.FirstTextUs != nil {
+		return *x.FirstTextUs
 	}
 	return 0
 }
@@ -2045,7 +2054,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\r_mean_power_wB\x10\n" +
 	"\x0e_power_limit_wB\x11\n" +
 	"\x0f_max_memory_mibB\x1b\n" +
-	"\x19_mean_utilization_percent\"\x87\x10\n" +
+	"\x19_mean_utilization_percent\"\xc2\x10\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -2101,7 +2110,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vchunk_bytes\x18- \x03(\rR\n" +
 	"chunkBytes\x12\x1d\n" +
 	"\n" +
-	"max_tokens\x18. \x01(\rR\tmaxTokens\x1a9\n" +
+	"max_tokens\x18. \x01(\rR\tmaxTokens\x12'\n" +
+	"\rfirst_text_us\x18/ \x01(\x03H\rR\vfirstTextUs\x88\x01\x01\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
@@ -2121,7 +2131,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x10_accepted_tokensB\t\n" +
 	"\a_passedB\f\n" +
 	"\n" +
-	"_finish_us\"t\n" +
+	"_finish_usB\x10\n" +
+	"\x0e_first_text_us\"t\n" +
 	"\aFailure\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x19\n" +
 	"\blog_tail\x18\x02 \x01(\fR\alogTail\x12$\n" +
