@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/orchestrator/orchestrator/agent/internal/block"
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/agent/internal/link"
@@ -50,7 +51,7 @@ var ErrGPUOwned = gpu.ErrOwned
 // GPUGroups splits GPUs into groups of the given size, one for each agent. With no names, it takes all that this
 // process may use. A host without GPUs has no groups.
 func GPUGroups(ctx context.Context, names []string, size int) (groups [][]string, err error) {
-	gpus, err := gpu.Visible(ctx)
+	gpus, err := gpu.Visible(ctx, &gpu.NvidiaSMI{})
 	if err == nil && len(names) > 0 {
 		gpus, err = gpu.Select(gpus, names)
 	}
@@ -102,7 +103,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	w := &worker{
 		config: config, log: cmp.Or(config.Log, slog.Default()).With("agent", hello.Name), hello: hello,
 		secrets: launch.NewSecrets(config.Secrets), ledger: process.Ledger(filepath.Join(config.DataDir, "launches")),
-		monitor: &gpu.Monitor{GPUs: hello.Host.Gpus, ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute)},
+		monitor: &gpu.Monitor{
+			Driver: &gpu.NvidiaSMI{}, GPUs: hello.Host.Gpus, ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute),
+		},
+		models:  map[string]*block.Models{},
 		changed: make(chan struct{}, 1),
 	}
 	if w.link, err = link.Dial(target, w.log); err != nil {

@@ -20,9 +20,11 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
+const keyFile = "key"
+
 // loadKey returns the secret from which the agent's id is derived, making it at the first start.
 func loadKey(dir string) (string, error) {
-	path := filepath.Join(dir, "key")
+	path := filepath.Join(dir, keyFile)
 	key, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
 		key = []byte(rand.Text())
@@ -38,7 +40,7 @@ func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 		Labels: map[string]string{"host": host.Name}, OnlyExperiment: config.OnlyExperiment,
 	}
 	if len(config.GPUs) > 0 {
-		visible, err := gpu.Visible(ctx)
+		visible, err := gpu.Visible(ctx, &gpu.NvidiaSMI{})
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/block"
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/agent/internal/link"
 	"github.com/orchestrator/orchestrator/agent/internal/spool"
@@ -47,6 +49,8 @@ type worker struct {
 	stopBlock context.CancelCauseFunc
 	restores  *uint32
 	idleSince time.Time
+	// models is by experiment.
+	models map[string]*block.Models
 }
 
 func (w *worker) update(change func()) {
@@ -176,17 +180,19 @@ func (w *worker) start(linked context.Context, assignment *pb.Assignment) {
 	w.state.Taken = key
 	file, err := spool.Create(w.spoolDir(), key)
 	if err != nil {
-		w.retire(err)
+		w.retire(cmp.Or(host.Shortage(err), err))
 		return
 	}
 	sealed := make(chan struct{})
 	w.deliver(linked, file, sealed)
 	ctx, stop := context.WithCancelCause(linked)
 	w.state.Busy, w.stopBlock = true, stop
+	models := w.modelsOf(key.Experiment)
 	w.running.Go(func() {
 		defer stop(nil)
 		unfit := block.Run(ctx, assignment, block.Agent{
 			Host: w.hello.Host, Monitor: w.monitor, Secrets: w.secrets, Ledger: w.ledger, Append: file.Append, Log: log,
+			Models: models, CheckDataDir: w.checkDataDir,
 			FilesDir: filepath.Join(w.config.DataDir, "files"),
 			Fetch:    func(ctx context.Context, file *pb.File, path string) error { return w.fetch(ctx, key, file, path) },
 		})
@@ -199,6 +205,27 @@ func (w *worker) start(linked context.Context, assignment *pb.Assignment) {
 		file.Seal()
 		close(sealed)
 	})
+}
+
+// maxRemembered bounds the experiments whose models an agent remembers.
+const maxRemembered = 1000
+
+// modelsOf needs the lock.
+func (w *worker) modelsOf(experiment string) *block.Models {
+	if w.models[experiment] == nil {
+		if len(w.models) == maxRemembered {
+			clear(w.models)
+		}
+		w.models[experiment] = &block.Models{}
+	}
+	return w.models[experiment]
+}
+
+// checkDataDir looks for the key, since the folders around it are made again as they are needed. Without it the agent
+// has also lost its lock, and its notes of what to clean up.
+func (w *worker) checkDataDir() error {
+	key := filepath.Join(w.config.DataDir, keyFile)
+	return host.CheckPresent("the agent's folder", key, "restart the agent, which `resume` does for a local run")
 }
 
 func (w *worker) retire(cause error) {

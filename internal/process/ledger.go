@@ -66,7 +66,7 @@ func (e *entry) clear(options Options) Outcome {
 		spec.Env = append(Environ(), spec.Env...)
 		options.Ledger = ""
 		if teardown, err := Start(spec, options); err != nil {
-			outcome.Teardown = err.Error()
+			outcome.Teardown = "could not start: " + err.Error()
 		} else {
 			outcome.Teardown = teardown.Stop().Teardown
 		}

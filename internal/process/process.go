@@ -55,7 +55,7 @@ var ErrSupervisor = errors.New("the launch's supervisor was stopped from outside
 // event is a line from the supervisor.
 type event struct {
 	Started     bool
-	Ended       string
+	Ended       *Exit
 	Interrupted bool
 	Outcome     *Outcome
 }
@@ -134,8 +134,8 @@ func (p *Process) follow(events *os.File) {
 			close(p.started)
 		case e.Interrupted:
 			end(ErrSupervisor)
-		case e.Ended != "":
-			end(errors.New(e.Ended))
+		case e.Ended != nil:
+			end(e.Ended)
 		default:
 			p.outcome = e.Outcome
 		}
@@ -148,7 +148,7 @@ func (p *Process) Started() <-chan struct{} { return p.started }
 // Ended is closed when the setup fails or the command exits.
 func (p *Process) Ended() <-chan struct{} { return p.ended }
 
-// Why waits for Ended and returns the reason.
+// Why waits for Ended and returns the reason: an *Exit, or ErrSupervisor.
 func (p *Process) Why() error {
 	<-p.ended
 	return p.why

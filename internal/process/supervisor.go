@@ -122,7 +122,7 @@ func (s *supervisor) run() (pid int) {
 		}
 		pid, err := s.start(step.words)
 		if err != nil {
-			s.report(event{Ended: "could not start: " + err.Error()})
+			s.report(event{Ended: failedStart(err)})
 			return 0
 		}
 		if !step.isSetup {
@@ -133,10 +133,12 @@ func (s *supervisor) run() (pid int) {
 		case !exited:
 			return pid
 		case !step.isSetup:
-			s.report(event{Ended: describe(status)})
+			s.report(event{Ended: exitOf(status)})
 			return 0
 		case status != 0:
-			s.report(event{Ended: "could not start: its setup " + describe(status)})
+			exit := exitOf(status)
+			exit.Message = "could not start: its setup " + exit.Message
+			s.report(event{Ended: exit})
 			return 0
 		}
 	}
@@ -246,7 +248,7 @@ func (s *supervisor) tearDown() string {
 		if status, exited := s.exits[pid]; exited && status == 0 {
 			return ""
 		} else if exited {
-			return describe(status)
+			return exitOf(status).Message
 		}
 		select {
 		case <-s.childChanged:
@@ -254,13 +256,6 @@ func (s *supervisor) tearDown() string {
 			return fmt.Sprintf("did not finish in %s", teardownTimeout)
 		}
 	}
-}
-
-func describe(status syscall.WaitStatus) string {
-	if status.Signaled() {
-		return fmt.Sprintf("was ended by signal %d (%s)", status.Signal(), status.Signal())
-	}
-	return fmt.Sprintf("exited with status %d", status.ExitStatus())
 }
 
 func signalAll(pids []int, sig syscall.Signal) (reached int) {

@@ -92,6 +92,9 @@ func handshakeError(err error) error {
 	} else if ok {
 		return errors.New("its output ended before the handshake")
 	}
+	if strings.HasPrefix(message, "timeout") {
+		return remote.TimedOut("handshake: " + message)
+	}
 	return fmt.Errorf("handshake: %s", text.Clip(message, 300))
 }
 

@@ -1,20 +1,21 @@
 // Package block runs one attempt at a block: its incarnations in order, each from launch to confirmed stop.
 //
 // Whose fault a failure is decides what becomes of it. An arm's or a workload's is a result. The host's loses the
-// attempt, and the block runs again.
+// attempt, and the block runs again. The rules are in blame.go.
 package block
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"sync/atomic"
-	"time"
+	"sync"
 
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -23,9 +24,8 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// stopGrace is how long a failure waits for a cancel. A scheduler that ends a job signals the server and the agent at
-// once, and the server may be the first to go.
-const stopGrace = 500 * time.Millisecond
+// baseline is the index of the arm that the others are compared with.
+const baseline = 0
 
 // Agent is what an attempt needs of its agent.
 type Agent struct {
@@ -33,99 +33,106 @@ type Agent struct {
 	Monitor *gpu.Monitor
 	Secrets *launch.Secrets
 	Ledger  process.Ledger
+	// Models is shared by the attempts of one experiment.
+	Models *Models
 	// FilesDir is filled with the plan's files for the length of the attempt.
 	FilesDir string
+	// CheckDataDir fails if the agent's own folder is gone.
+	CheckDataDir func() error
 	// Fetch copies a file to a path.
 	Fetch  func(ctx context.Context, file *pb.File, path string) error
 	Append func(*pb.Record) error
 	Log    *slog.Logger
 }
 
-// hostError is a failure that says nothing about the arms.
-type hostError struct {
-	error
-	// unfit is set when the agent should take no more work.
-	unfit bool
-}
-
-func (e hostError) Unwrap() error { return e.error }
-
-// errRerun ends an attempt whose arms did not all get the same requests.
-var errRerun = errors.New("an arm rejected a request field that an earlier arm was sent; the block runs again without it")
-
 // attempt is a block in progress.
 type attempt struct {
 	Agent
 	*pb.Assignment
-	abort context.CancelCauseFunc
-	site  launch.Site
-	lanes []*pb.Lane
-	cases *caseBook
+	// abort loses the attempt, for a cause that is the host's.
+	abort        context.CancelCauseFunc
+	interruption *interruption
+	site         launch.Site
+	cases        *caseBook
 	// omitted holds the features left out of every request, and used those that a measured incarnation was sent.
 	omitted, used map[string]bool
-	idle          *gpu.Idle
-	unfit         error
-	failed        bool
-	// stall is set if the agent stopped running for a while, which makes any timeout its own.
-	stall atomic.Pointer[error]
+	dropped       map[uint32]bool
+	// countersSeen holds the arms whose counters have been read.
+	countersSeen map[uint32]bool
+	// idle is nil until an arm is launched.
+	idle   *gpu.Idle
+	failed bool
+
+	mu sync.Mutex
+	// unfit is why the agent should take no more work.
+	unfit error
 }
 
 // Run runs the attempt and records its end. An error means that the agent is unfit for more work.
 func Run(ctx context.Context, assignment *pb.Assignment, agent Agent) error {
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	a := &attempt{Agent: agent, Assignment: assignment, abort: abort, omitted: map[string]bool{}, used: map[string]bool{}}
-	for _, feature := range assignment.OmitFeatures {
-		a.omitted[feature] = true
-	}
-	for _, index := range assignment.Block.Lanes {
-		a.lanes = append(a.lanes, assignment.Schedule.Lanes[index])
+	interruption, stopWatching := watchForInterruption(ctx)
+	defer stopWatching()
+	a := &attempt{
+		Agent: agent, Assignment: assignment, abort: abort, interruption: interruption,
+		omitted: setOf(assignment.OmitFeatures), used: map[string]bool{},
+		dropped: setOf(assignment.DroppedArms), countersSeen: map[uint32]bool{},
 	}
 	err := a.run(running)
-	end := &pb.AttemptEnd{State: pb.AttemptState_ATTEMPT_STATE_LOST, RejectedFeatures: slices.Sorted(maps.Keys(a.omitted))}
-	switch {
-	case a.failed:
-		end.State = pb.AttemptState_ATTEMPT_STATE_FAILED
-	case err == nil:
-		end.State = pb.AttemptState_ATTEMPT_STATE_COMPLETE
-	case ctx.Err() != nil:
-		end.State, err = pb.AttemptState_ATTEMPT_STATE_CANCELLED, context.Cause(ctx)
-	case errors.Is(err, errRerun):
-		end.State = pb.AttemptState_ATTEMPT_STATE_CANCELLED
-	}
-	if err != nil {
-		end.Reason = a.shown(err.Error())
+	state, cause := endState(a.failed, err, context.Cause(ctx))
+	end := &pb.AttemptEnd{State: state, RejectedFeatures: slices.Sorted(maps.Keys(a.omitted))}
+	if cause != nil {
+		end.Reason = a.shown(cause.Error())
 	}
 	a.record("", &pb.Record{Body: &pb.Record_AttemptEnd{AttemptEnd: end}})
 	a.Log.Info("attempt ended", "state", end.State, "reason", end.Reason)
-	if cause, ok := errors.AsType[hostError](context.Cause(running)); ok && cause.unfit {
-		return cause
+	return a.unfitness()
+}
+
+func setOf[T comparable](members []T) map[T]bool {
+	set := map[T]bool{}
+	for _, member := range members {
+		set[member] = true
 	}
-	return a.unfit
+	return set
+}
+
+// endState gives the state and the cause of an attempt that ended with err.
+func endState(failed bool, err, interruption error) (pb.AttemptState, error) {
+	switch {
+	case failed:
+		return pb.AttemptState_ATTEMPT_STATE_FAILED, err
+	case err == nil:
+		return pb.AttemptState_ATTEMPT_STATE_COMPLETE, nil
+	case interruption != nil:
+		return pb.AttemptState_ATTEMPT_STATE_CANCELLED, interruption
+	case errors.Is(err, errRerun):
+		return pb.AttemptState_ATTEMPT_STATE_CANCELLED, err
+	}
+	return pb.AttemptState_ATTEMPT_STATE_LOST, cmp.Or(host.Shortage(err), err)
 }
 
 func (a *attempt) run(ctx context.Context) error {
-	defer watchSelf(func(stall error) { a.stall.Store(&stall) })()
 	defer a.clearFiles()
 	if err := a.placeFiles(ctx); err != nil {
-		return hostError{error: err}
+		return err
 	}
-	a.cases = newCaseBook(a.Schedule, a.lanes)
+	a.cases = newCaseBook(a.Schedule, a.Block)
 	defer a.cases.close()
-	if err := a.checkBeforeLaunching(ctx); err != nil {
-		return a.judge(ctx, "", err, nil)
+	if err := a.betweenLaunches(ctx, a.checkBeforeLaunching); err != nil {
+		return err
 	}
-	incarnations := a.Block.Incarnations
-	if a.DiscardFirstLaunch {
-		var discarded []*pb.Incarnation
-		for _, first := range incarnations[:len(a.Schedule.Arms)] {
-			discarded = append(discarded, &pb.Incarnation{Name: first.Name + discardedSuffix, Arm: first.Arm})
+	for _, next := range a.incarnations() {
+		if a.dropped[next.Arm] {
+			continue
 		}
-		incarnations = append(discarded, incarnations...)
-	}
-	for _, next := range incarnations {
-		if a.unfit != nil {
-			return a.unfit
+		if err := cmp.Or(a.unfitness(), context.Cause(ctx), a.checkFolders()); err != nil {
+			return err
+		}
+		draw := func(ctx context.Context) error { return a.cases.draw(ctx, next.Arm, nil) }
+		if err := a.betweenLaunches(ctx, draw); err != nil {
+			return err
 		}
 		if err := a.incarnate(ctx, next); err != nil {
 			return err
@@ -134,14 +141,41 @@ func (a *attempt) run(ctx context.Context) error {
 	return nil
 }
 
+func (a *attempt) incarnations() []*pb.Incarnation {
+	if !a.DiscardFirstLaunch {
+		return a.Block.Incarnations
+	}
+	var discarded []*pb.Incarnation
+	for _, first := range a.Block.Incarnations[:len(a.Schedule.Arms)] {
+		discarded = append(discarded, &pb.Incarnation{Name: first.Name + discardedSuffix, Arm: first.Arm})
+	}
+	return append(discarded, a.Block.Incarnations...)
+}
+
+// betweenLaunches runs a step in which no server takes part, and records its failure unless that has an excuse.
+func (a *attempt) betweenLaunches(ctx context.Context, step func(context.Context) error) error {
+	watch := watchSelf(nil)
+	err := step(ctx)
+	stall := watch.stop().stall
+	if err == nil {
+		return nil
+	}
+	if cause := cmp.Or(context.Cause(ctx), a.findExcuse(ctx, err, stall)); cause != nil {
+		return cause
+	}
+	a.recordFailure("", err, nil, nil)
+	return err
+}
+
 func (a *attempt) checkBeforeLaunching(ctx context.Context) error {
 	for _, name := range vars.Secrets(a.Schedule) {
 		if !slices.Contains(a.Secrets.Names(), name) {
-			return fmt.Errorf("the plan needs the secret %s, which this agent does not hand out; start it with --secret %s", name, name)
+			return fmt.Errorf(
+				"the plan needs the secret %[1]s, which this agent does not hand out; start it with --secret %[1]s", name)
 		}
 	}
-	host := workload.Host{Dir: a.FilesDir, Env: process.Environ(a.Secrets.Names()...), Ledger: a.Ledger}
-	if err := a.cases.open(ctx, host); err != nil {
+	site := workload.Host{Dir: a.FilesDir, Env: process.Environ(a.Secrets.Names()...), Ledger: a.Ledger}
+	if err := a.cases.open(ctx, site); err != nil {
 		return err
 	}
 	for arm := range a.Schedule.Arms {
@@ -152,32 +186,43 @@ func (a *attempt) checkBeforeLaunching(ctx context.Context) error {
 	return nil
 }
 
-// judge records err if it is the failure of an arm or workload. It returns the cause of the attempt's end.
-func (a *attempt) judge(ctx context.Context, incarnation string, err error, logTail []byte) error {
-	_, isHosts := errors.AsType[hostError](err)
-	if err == nil || isHosts || errors.Is(err, errRerun) || errors.Is(err, process.ErrSupervisor) || errors.Is(err, launch.ErrForeignListener) {
-		return err
+// leaveService makes this attempt the agent's last, until it is restored.
+func (a *attempt) leaveService(cause error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unfit = cmp.Or(a.unfit, cause)
+}
+
+func (a *attempt) unfitness() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.unfit
+}
+
+// loseToGPUs loses the attempt to an error of the monitor's.
+func (a *attempt) loseToGPUs(err error) {
+	if errors.Is(err, gpu.ErrUnreadable) {
+		a.leaveService(err)
 	}
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(stopGrace):
+	a.abort(err)
+}
+
+// checkGPUs returns an error if the GPUs cannot be read.
+func (a *attempt) checkGPUs(ctx context.Context) error {
+	_, err := a.Monitor.Idle(context.WithoutCancel(ctx))
+	if err != nil {
+		a.loseToGPUs(err)
 	}
-	if stall := a.stall.Load(); stall != nil {
-		return *stall
-	}
-	if blamed, ok := errors.AsType[*workload.Error](err); ok {
-		logTail = []byte(a.Secrets.Mask(string(blamed.Stderr)))
-	}
-	a.failed = true
-	a.record(incarnation, &pb.Record{Body: &pb.Record_Failure{Failure: &pb.Failure{Message: a.shown(err.Error()), LogTail: logTail}}})
 	return err
 }
 
 func (a *attempt) record(incarnation string, record *pb.Record) {
 	record.Incarnation = incarnation
 	if err := a.Append(record); err != nil {
-		a.abort(hostError{fmt.Errorf("cannot write to the spool: %w", err), true})
+		err = fmt.Errorf("cannot write to the spool: %w", err)
+		err = cmp.Or(host.Shortage(err), err)
+		a.leaveService(err)
+		a.abort(err)
 	}
 }
 

@@ -38,11 +38,14 @@ type caseSet struct {
 	drawnFor          map[uint32]bool
 }
 
-func newCaseBook(schedule *pb.Schedule, lanes []*pb.Lane) *caseBook {
-	return &caseBook{
-		schedule: schedule, lanes: slices.DeleteFunc(slices.Clone(lanes), func(l *pb.Lane) bool { return l.ReplayOf != "" }),
-		sources: map[*pb.Lane]*workload.Source{}, sets: map[drawKey]*caseSet{},
+func newCaseBook(schedule *pb.Schedule, block *pb.Block) *caseBook {
+	b := &caseBook{schedule: schedule, sources: map[*pb.Lane]*workload.Source{}, sets: map[drawKey]*caseSet{}}
+	for _, index := range block.Lanes {
+		if lane := schedule.Lanes[index]; lane.ReplayOf == "" {
+			b.lanes = append(b.lanes, lane)
+		}
 	}
+	return b
 }
 
 func (b *caseBook) open(ctx context.Context, host workload.Host) error {
@@ -101,6 +104,9 @@ func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) 
 			}
 			set, err := key.source.Draw(ctx, key.seed, key.count, tokenizer)
 			switch failure := tokenizer.failure.Load(); {
+			case ctx.Err() != nil:
+				// Blame would close the workload, which other arms may still need.
+				return context.Cause(ctx)
 			case failure != nil && errors.Is(*failure, errNoServerYet):
 			case failure != nil:
 				return *failure

@@ -11,6 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -22,7 +24,12 @@ func (a *attempt) placeFiles(ctx context.Context) error {
 		Files: a.FilesDir, Dir: cmp.Or(a.LocalDir, a.FilesDir), GPUs: a.Host.Gpus, Secrets: a.Secrets, Ledger: a.Ledger,
 	}
 	if placement := a.Schedule.Placement; placement != nil && placement.Gpus != nil && *placement.Gpus == 0 {
-		a.site.GPUs, a.site.HideGPUs, a.Monitor = nil, true, nil
+		a.site.GPUs = nil
+		a.site.HideGPUs = true
+		a.Monitor = &gpu.Monitor{}
+	}
+	if err := a.CheckDataDir(); err != nil {
+		return err
 	}
 	a.clearFiles()
 	if err := os.MkdirAll(a.FilesDir, 0o755); err != nil {
@@ -41,6 +48,15 @@ func (a *attempt) placeFiles(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkFolders returns an error if a folder that every launch needs is gone.
+func (a *attempt) checkFolders() error {
+	return cmp.Or(
+		a.CheckDataDir(),
+		host.CheckPresent("the folder of the plan's files", a.FilesDir, "keep other programs out of the agent's folder"),
+		host.CheckPresent("the folder that the plan runs in", a.site.Dir, "put it back"),
+	)
 }
 
 func (a *attempt) clearFiles() { _ = os.RemoveAll(a.FilesDir) }

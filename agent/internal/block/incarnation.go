@@ -1,6 +1,7 @@
 package block
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +11,19 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/agent/internal/scrape"
+	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const discardedSuffix = "-discarded"
+const (
+	discardedSuffix = "-discarded"
+	// lastWords is how long a server's last output, and the news of its exit, may still be in their pipes.
+	lastWords = 50 * time.Millisecond
+)
 
 // incarnation is one launch in progress.
 type incarnation struct {
@@ -29,101 +36,126 @@ type incarnation struct {
 	scraper   *scrape.Scraper
 	// counters is the latest sample, taken while the server was idle.
 	counters scrape.Sample
+	rows     *rowGate
 }
 
 func (i *incarnation) emit(record *pb.Record) { i.record(i.Name, record) }
 
+// launched is false for a server that was already running.
+func (i *incarnation) launched() bool { return i.arm.Url == "" }
+
+// incarnate returns an error if the attempt cannot go on.
 func (a *attempt) incarnate(ctx context.Context, spec *pb.Incarnation) error {
-	i := &incarnation{attempt: a, Incarnation: spec, arm: a.Schedule.Arms[spec.Arm], discarded: strings.HasSuffix(spec.Name, discardedSuffix)}
-	if err := a.cases.draw(ctx, spec.Arm, nil); err != nil {
-		return a.judge(ctx, "", err, nil)
+	i := &incarnation{
+		attempt: a, Incarnation: spec, arm: a.Schedule.Arms[spec.Arm],
+		discarded: strings.HasSuffix(spec.Name, discardedSuffix),
 	}
-	var warnings []string
-	launched := i.arm.Url == ""
-	if launched {
-		if a.idle == nil {
-			a.idle = new(a.Monitor.Idle(ctx))
+	i.rows = &rowGate{emit: func(row *pb.Row) { i.emitMeasured(&pb.Record{Body: &pb.Record_Row{Row: row}}) }}
+	if i.launched() && a.idle == nil {
+		idle, err := a.Monitor.Idle(ctx)
+		if err != nil {
+			a.loseToGPUs(err)
+			return err
 		}
-		warnings = a.idle.Foreign
+		a.idle = &idle
 	}
 	var err error
-	if i.launch, err = a.site.Prepare(i.arm); err != nil {
-		_, _ = i.launch.Stop()
-		return hostError{error: err}
+	i.launch, err = a.site.Prepare(i.arm)
+	if err != nil {
+		return err
 	}
-	i.launch.Record.Arm, i.launch.Record.Host, i.launch.Record.Discarded = spec.Arm, a.Host, i.discarded
+	i.launch.Record.Arm = spec.Arm
+	i.launch.Record.Host = a.Host
+	i.launch.Record.Discarded = i.discarded
 	i.emit(&pb.Record{Body: &pb.Record_Launch{Launch: i.launch.Record}})
 	a.Log.Info("launching", "incarnation", spec.Name, "arm", i.arm.Name)
 
-	if err = i.blame(ctx, i.serve(ctx)); err != nil {
-		// The server's last words may still be in the pipe.
-		time.Sleep(50 * time.Millisecond)
-		err = a.judge(ctx, spec.Name, err, i.launch.LogTail())
+	watch := watchSelf(nil)
+	err = i.serve(ctx)
+	stall := watch.stop().stall
+	if err != nil || ctx.Err() != nil || i.launch.Why() != nil {
+		err = i.handleFailure(ctx, err, stall)
 	}
-
-	stopWarnings, unfit := i.launch.Stop()
-	warnings = append(warnings, stopWarnings...)
-	if launched && unfit == nil {
-		sharedGPU := len(a.idle.Foreign) > 0
-		// Memory that grew beside a foreign process may well be that process's.
-		if *a.idle, unfit = a.Monitor.AwaitRelease(context.WithoutCancel(ctx), *a.idle); unfit != nil && sharedGPU {
-			warnings, unfit = append(warnings, unfit.Error()), nil
-		}
-		warnings = append(warnings, a.idle.Foreign...)
-	}
-	if a.unfit = unfit; unfit != nil {
-		warnings = append(warnings, unfit.Error())
-	}
-	stop := &pb.Stop{UnixUs: time.Now().UnixMicro()}
-	for _, warning := range slices.Compact(slices.Sorted(slices.Values(warnings))) {
-		stop.Warnings = append(stop.Warnings, a.shown(warning))
-	}
-	i.emit(&pb.Record{Body: &pb.Record_Stop{Stop: stop}})
-	return err
+	stopErr := i.stop(ctx)
+	return cmp.Or(err, stopErr)
 }
 
-// blame prefers the server's exit to whatever failed because of it.
-func (i *incarnation) blame(ctx context.Context, err error) error {
-	_, isWorkloads := errors.AsType[*workload.Error](err)
-	switch exit := i.launch.Why(); {
-	case ctx.Err() != nil:
+// handleFailure settles whose fault it is that a launch ended early. It returns nil if only this arm is to leave.
+func (i *incarnation) handleFailure(ctx context.Context, err, stall error) error {
+	time.Sleep(lastWords)
+	if i.rows.holdsAny() {
+		i.awaitSignalledServer(ctx)
+	}
+	failure := i.failure(ctx, err)
+	if failure == nil {
+		// A server shares the shortages of its host.
+		if host.Shortage(context.Cause(ctx)) != nil {
+			i.rows.drop()
+		}
+		i.rows.release()
 		return context.Cause(ctx)
-	case exit != nil:
+	}
+	if cause := i.findExcuse(ctx, failure, stall); cause != nil {
+		i.rows.drop()
+		return cause
+	}
+	i.rows.release()
+	_, isWorkloads := errors.AsType[*workload.Error](failure)
+	if isWorkloads || !mayDrop(i.Schedule, i.Arm, i.dropped) {
+		i.recordFailure(i.Name, failure, i.launch.LogTail(), nil)
+		return failure
+	}
+	i.recordFailure(i.Name, failure, i.launch.LogTail(), new(i.Arm))
+	i.Log.Warn("an arm failed, and the others go on", "arm", i.arm.Name)
+	return context.Cause(ctx)
+}
+
+// awaitSignalledServer gives a server that was signalled with the agent the time to show it by exiting.
+func (i *incarnation) awaitSignalledServer(ctx context.Context) {
+	if ctx.Err() == nil || !i.launched() {
+		return
+	}
+	select {
+	case <-i.launch.Ended():
+	case <-time.After(stopGrace):
+	}
+}
+
+// failure prefers the server's exit to whatever failed because of it. It is nil where the attempt was stopped, and
+// nothing exited.
+func (i *incarnation) failure(ctx context.Context, err error) error {
+	if exit := i.launch.Why(); exit != nil {
 		return fmt.Errorf("the server of arm %s %w", i.arm.Name, exit)
-	case err == nil || isWorkloads:
+	}
+	if _, pluginExited := errors.AsType[*process.Exit](err); ctx.Err() != nil && !pluginExited {
+		return nil
+	}
+	if _, isWorkloads := errors.AsType[*workload.Error](err); isWorkloads {
 		return err
 	}
 	return fmt.Errorf("arm %s: %w", i.arm.Name, err)
 }
 
 // serve takes the server from its start to the end of its last phase.
-func (i *incarnation) serve(ctx context.Context) (err error) {
-	if i.server, err = engine.New(i.launch.Arm, i.omitted); err != nil {
+func (i *incarnation) serve(ctx context.Context) error {
+	i.askBaselineForModel(ctx)
+	var err error
+	i.server, err = engine.New(i.launch.Arm, i.omitted, i.abort)
+	if err != nil {
 		return err
 	}
 	defer i.server.CloseIdle()
-	if err := i.launch.Start(ctx, func(log *pb.Log) { i.emit(&pb.Record{Body: &pb.Record_Log{Log: log}}) }); err != nil {
+	emitLog := func(log *pb.Log) { i.emit(&pb.Record{Body: &pb.Record_Log{Log: log}}) }
+	if err := i.launch.Start(ctx, emitLog); err != nil {
 		return err
 	}
 	began := time.Now()
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := i.launch.WhileRunning(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-i.launch.Ended():
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
 	if err := i.getReady(ctx, began); err != nil {
 		return err
 	}
-	i.scraper = &scrape.Scraper{Get: i.server.Get}
-	i.scraper.Addresses, i.scraper.Roles, i.scraper.Work = i.server.Counters()
-	if i.counters = i.scraper.Sample(ctx); i.counters != nil {
-		// The probes must have been counted before the first phase begins.
-		i.counters, _ = i.scraper.Settle(ctx, i.counters, scrape.Work{})
-	}
+	i.startScraping(ctx)
 	for _, lane := range i.cases.lanes {
 		for _, phase := range lane.Phases {
 			if i.discarded && phase.Kind != pb.PhaseKind_PHASE_KIND_WARMUP {
@@ -137,13 +169,27 @@ func (i *incarnation) serve(ctx context.Context) (err error) {
 	return i.launch.CheckListener()
 }
 
+func (i *incarnation) startScraping(ctx context.Context) {
+	i.scraper = &scrape.Scraper{Get: i.server.Get, Expected: len(i.arm.Metrics) > 0 || i.countersSeen[i.Arm]}
+	i.scraper.Addresses, i.scraper.Roles, i.scraper.Work = i.server.Counters()
+	i.counters = i.scraper.Sample(ctx)
+	if i.counters != nil {
+		i.countersSeen[i.Arm] = true
+		// The probes must have been counted before the first phase begins.
+		i.counters, _ = i.scraper.Settle(ctx, i.counters, scrape.Work{})
+	}
+}
+
 func (i *incarnation) getReady(ctx context.Context, began time.Time) error {
 	if err := i.launch.AwaitReady(ctx, i.server); err != nil {
 		return err
 	}
 	startup := time.Since(began)
-	if err := i.server.Identify(ctx); err != nil {
+	if err := i.server.Identify(ctx, i.Models.preferred); err != nil {
 		return err
+	}
+	if i.arm.Model == "" {
+		i.Models.note(i.Arm, i.server.Model)
 	}
 	if err := i.cases.draw(ctx, i.Arm, i.server); err != nil {
 		return err
@@ -159,7 +205,7 @@ func (i *incarnation) getReady(ctx context.Context, began time.Time) error {
 		Engine: i.server.Engine, EngineVersion: i.shown(i.server.Version), Model: i.shown(i.server.Model),
 		Simulated: i.server.Simulated, OmittedFeatures: slices.Sorted(maps.Keys(i.omitted)),
 	}
-	if i.arm.Url == "" {
+	if i.launched() {
 		ready.StartupUs = new(startup.Microseconds())
 	}
 	i.emit(&pb.Record{Body: &pb.Record_Ready{Ready: ready}})
@@ -176,13 +222,15 @@ func (i *incarnation) probe(ctx context.Context) error {
 		}
 	}
 	accepted, rejected, err := i.server.Probe(ctx, needs)
-	for _, feature := range accepted {
-		i.used[feature] = i.used[feature] || !i.discarded
+	if err != nil {
+		return err
 	}
-	for _, feature := range rejected {
-		if i.omitted[feature] = true; i.used[feature] {
-			err = errRerun
-		}
+	if !i.discarded {
+		maps.Copy(i.used, setOf(accepted))
 	}
-	return err
+	maps.Copy(i.omitted, setOf(rejected))
+	if slices.ContainsFunc(rejected, func(feature string) bool { return i.used[feature] }) {
+		return errRerun
+	}
+	return nil
 }

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/load"
 	"github.com/orchestrator/orchestrator/agent/internal/scrape"
+	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -79,10 +81,7 @@ func (i *incarnation) nonce(lane *pb.Lane, phase *pb.Phase, cycle int) engine.No
 
 func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase) error {
 	p, source, set := i.plan(lane, phase), i.cases.sources[lane], i.cases.set(lane, phase)
-	emit := i.emit
-	if i.discarded {
-		emit = func(*pb.Record) {}
-	}
+	emit := i.emitMeasured
 	for _, name := range p.Lanes {
 		emit(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: &pb.PhaseStart{
 			Lane: name, Phase: phase.Name, Cases: uint32(p.Count), OpenLoop: p.Streams == 0, SharedPrefixShare: set.sharedPrefixShare,
@@ -90,14 +89,14 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 		}}})
 	}
 	monitor := i.Monitor
-	if i.arm.Url != "" {
-		monitor = nil
+	if !i.launched() {
+		monitor = &gpu.Monitor{}
 	}
 	eachRequest := lane.ScrapeEachRequest && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED
 
 	sending, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	rows := startRecorder(ctx, source, lane, i.Secrets, emit, stop)
+	rows := startRecorder(ctx, source, lane, i.Secrets, i.rows, stop)
 	p.Done = func(result load.Result) {
 		if eachRequest {
 			i.counters, result.Row.Counters = i.scraper.Settle(ctx, i.counters, workOf(result.Row))
@@ -106,10 +105,13 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 		rows.add(result)
 	}
 	i.server.CloseIdle()
-	stopMonitor, stopWatch := monitor.Watch(ctx), watchSelf(i.abort)
+	stopMonitor := monitor.Watch(ctx, i.loseToGPUs)
+	watch := watchSelf(i.abort)
 	totals, err := p.Run(sending)
-	cpuShare, gpus := stopWatch(), stopMonitor()
+	cpuShare := watch.stop().cpuShare
+	gpus := stopMonitor()
 	tallies, checkErr := rows.finish()
+	i.rows.awaitEmpty(ctx)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err = cmp.Or(checkErr, err); err != nil {
@@ -124,11 +126,19 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 		}
 		i.counters, counters = i.scraper.Settle(ctx, i.counters, work)
 	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	var notices []*pb.Notice
+	for _, problem := range i.scraper.TakeProblems() {
+		notices = append(notices, finding.CountersVanished.Notice(problem))
+	}
+	notices = i.tidy(notices)
 	for _, name := range p.Lanes {
 		tally := tallies[name]
 		end := &pb.PhaseEnd{
 			Lane: name, Phase: phase.Name, Started: tally.rows, PeakInFlight: uint32(totals.PeakInFlight),
-			ClientCpuShare: cpuShare, Gpus: gpus, Counters: tally.counters,
+			ClientCpuShare: cpuShare, Gpus: gpus, Counters: tally.counters, Notices: notices,
 		}
 		switch {
 		case len(p.Lanes) == 1 && !eachRequest:
@@ -143,6 +153,13 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 		emit(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 	}
 	return nil
+}
+
+// emitMeasured leaves out the phases of a launch that only fills caches.
+func (i *incarnation) emitMeasured(record *pb.Record) {
+	if !i.discarded {
+		i.emit(record)
+	}
 }
 
 func workOf(row *pb.Row) scrape.Work {

@@ -47,7 +47,7 @@ type tally struct {
 }
 
 func startRecorder(ctx context.Context, source *workload.Source, lane *pb.Lane, secrets *launch.Secrets,
-	emit func(*pb.Record), stop context.CancelCauseFunc,
+	rows *rowGate, stop context.CancelCauseFunc,
 ) *recorder {
 	r := &recorder{source: source, secrets: secrets, queue: make(chan load.Result, queuedResults), tallies: map[string]tally{}}
 	r.expect, r.err = check.Parse([]byte(lane.ExpectJson))
@@ -64,7 +64,7 @@ func startRecorder(ctx context.Context, source *workload.Source, lane *pb.Lane, 
 					r.mu.Unlock()
 					stop(err)
 				}
-				emit(&pb.Record{Body: &pb.Record_Row{Row: result.Row}})
+				rows.add(ctx, result.Row)
 			}
 		})
 	}

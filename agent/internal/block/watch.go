@@ -3,7 +3,6 @@ package block
 import (
 	"fmt"
 	"runtime"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -15,37 +14,65 @@ const (
 	minCPUWindow = 200 * time.Millisecond
 )
 
-// watchSelf watches the instrument for a stall, as from SIGSTOP or a suspended host, which would otherwise be put down
-// to the server. stop returns the share of its cores that the agent kept busy.
-func watchSelf(stalled func(error)) (stop func() *float64) {
-	began, cpuBefore, stopped := time.Now(), cpuTime(), make(chan struct{})
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for last, watching := began, true; watching; {
-			select {
-			case <-stopped:
-				watching = false
-			case <-time.After(maxStall / 10):
-			}
-			now := time.Now()
-			if gap := now.Sub(last); gap > maxStall {
-				stalled(hostError{error: fmt.Errorf("the agent did not run for %s", gap.Round(100*time.Millisecond))})
-			}
-			last = now
+// selfWatch watches the instrument for a stall, as from SIGSTOP or a suspended host, which would otherwise be put
+// down to the server.
+type selfWatch struct {
+	began     time.Time
+	cpuBefore time.Duration
+	stopping  chan struct{}
+	stall     chan error
+}
+
+// selfReport is what a watch saw.
+type selfReport struct {
+	stall error
+	// cpuShare is the share of its cores that the agent kept busy, if the time was long enough to tell.
+	cpuShare *float64
+}
+
+// watchSelf tells onStall, which may be nil, of the first stall.
+func watchSelf(onStall func(error)) *selfWatch {
+	w := &selfWatch{began: time.Now(), cpuBefore: cpuTime(), stopping: make(chan struct{}), stall: make(chan error, 1)}
+	go func() {
+		stall := w.awaitStall()
+		if stall != nil && onStall != nil {
+			onStall(stall)
 		}
-	})
-	return func() *float64 {
-		close(stopped)
-		watcher.Wait()
-		if wall := time.Since(began); wall >= minCPUWindow {
-			return new(float64(cpuTime()-cpuBefore) / float64(wall) / float64(runtime.GOMAXPROCS(0)))
+		w.stall <- stall
+	}()
+	return w
+}
+
+func (w *selfWatch) awaitStall() error {
+	last := w.began
+	for stopping := false; !stopping; {
+		select {
+		case <-w.stopping:
+			stopping = true
+		case <-time.After(maxStall / 10):
 		}
-		return nil
+		now := time.Now()
+		if gap := now.Sub(last); gap > maxStall {
+			return fmt.Errorf("the agent did not run for %s", gap.Round(100*time.Millisecond))
+		}
+		last = now
 	}
+	return nil
+}
+
+func (w *selfWatch) stop() selfReport {
+	close(w.stopping)
+	report := selfReport{stall: <-w.stall}
+	if wall := time.Since(w.began); wall >= minCPUWindow {
+		busyCores := float64(cpuTime()-w.cpuBefore) / float64(wall)
+		report.cpuShare = new(busyCores / float64(runtime.GOMAXPROCS(0)))
+	}
+	return report
 }
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage
+	// It fails only on a bad argument.
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

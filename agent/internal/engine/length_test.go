@@ -25,7 +25,7 @@ func TestLengthsAreThoseReallySent(t *testing.T) {
 		{`{"ignore_eos": false}`, true, 0, 128},
 		{`{"n": 3}`, false, 0, 384},
 	} {
-		server, err := New(&pb.Arm{Url: "http://127.0.0.1:1", RequestJson: c.armRequest}, nil)
+		server, err := New(&pb.Arm{Url: "http://127.0.0.1:1", RequestJson: c.armRequest}, nil, nil)
 		Must(t, err)
 		request := &plugins.Request{Prompt: "Hello.", MaxTokens: 128, IgnoreEos: c.ignoreEOS}
 		encoded := server.Encode(&pb.Lane{Endpoint: pb.Endpoint_ENDPOINT_CHAT}, request, "")

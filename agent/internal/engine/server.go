@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,8 +42,9 @@ type Server struct {
 	http    *http.Client
 }
 
-// New returns the server of an arm whose url, ready, metrics and api_key have been filled in.
-func New(arm *pb.Arm, omitted map[string]bool) (*Server, error) {
+// New returns the server of an arm whose url, ready, metrics and api_key have been filled in. onHostFault
+// is told when any call fails for want of something on the agent's host, and should end the calls' context.
+func New(arm *pb.Arm, omitted map[string]bool, onHostFault func(error)) (*Server, error) {
 	base, urlErr := url.Parse(arm.Url)
 	request, requestErr := jsonobject.Parse(arm.RequestJson)
 	if err := errors.Join(urlErr, requestErr); err != nil {
@@ -50,7 +52,10 @@ func New(arm *pb.Arm, omitted map[string]bool) (*Server, error) {
 	}
 	return &Server{
 		Engine: arm.Engine, Model: arm.Model, Omitted: omitted, arm: arm, request: request,
-		Client: &stream.Client{URL: base, APIKey: arm.ApiKey, Timeout: time.Duration(arm.RequestTimeoutUs) * time.Microsecond},
+		Client: &stream.Client{
+			URL: base, APIKey: arm.ApiKey, OnHostFault: onHostFault,
+			Timeout: time.Duration(arm.RequestTimeoutUs) * time.Microsecond,
+		},
 		http: &http.Client{
 			// No proxy and no redirect: either would reach some other server than the one that is measured.
 			Transport:     &http.Transport{IdleConnTimeout: time.Second},
@@ -108,6 +113,7 @@ func (s *Server) call(ctx context.Context, method, address string, body []byte) 
 	}
 	response, err := s.http.Do(request)
 	if err != nil {
+		s.Client.NoteHostFault(err)
 		return nil, err
 	}
 	defer response.Body.Close()
@@ -155,12 +161,40 @@ type modelList struct {
 	} `json:"data"`
 }
 
+// FirstModel returns the first model that the server lists, if it lists any.
+func (s *Server) FirstModel(ctx context.Context) (string, bool) {
+	models, err := getJSON[modelList](ctx, s, "/v1/models")
+	if err != nil || len(models.Data) == 0 {
+		return "", false
+	}
+	return models.Data[0].ID, true
+}
+
+func (l modelList) ids() []string {
+	var ids []string
+	for _, model := range l.Data {
+		ids = append(ids, model.ID)
+	}
+	return ids
+}
+
+// chooseModel takes the first of the preferred models that the server lists, or else the first that it lists.
+func chooseModel(listed, preferred []string) string {
+	for _, model := range preferred {
+		if slices.Contains(listed, model) {
+			return model
+		}
+	}
+	return listed[0]
+}
+
 // Identify finds the engine, its version and its model, where the plan does not give them.
-func (s *Server) Identify(ctx context.Context) error {
+func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 	models, err := getJSON[modelList](ctx, s, "/v1/models")
 	if len(models.Data) > 0 {
 		first := models.Data[0]
-		s.Model, s.Simulated = cmp.Or(s.Model, first.ID), first.Simulated
+		s.Model = cmp.Or(s.Model, chooseModel(models.ids(), preferredModels))
+		s.Simulated = first.Simulated
 		for name, d := range dialects {
 			if s.Engine == "" && d.owner != "" && d.owner == first.OwnedBy {
 				s.Engine = name

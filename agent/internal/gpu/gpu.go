@@ -1,74 +1,30 @@
-// Package gpu finds and watches GPUs through nvidia-smi. Whatever it does not print as a number is unknown.
+// Package gpu finds, claims and watches GPUs through a driver. What the driver does not give is unknown, and a GPU
+// that it can no longer read is unfit for measuring.
 package gpu
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const queryTimeout = 30 * time.Second
-
-// query returns one list of values for each line. A name with a comma in it must be the last field.
-func query(ctx context.Context, kind string, fields ...string) ([][]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	command := exec.CommandContext(ctx, "nvidia-smi", "--query-"+kind+"="+strings.Join(fields, ","), "--format=csv,noheader,nounits")
-	var stderr bytes.Buffer
-	command.Stderr, command.WaitDelay = &stderr, 100*time.Millisecond
-	output, err := command.Output()
-	if err != nil {
-		return nil, fmt.Errorf("nvidia-smi: %w: %s", err, text.Clip(strings.TrimSpace(string(output)+stderr.String()), 300))
-	}
-	var lines [][]string
-	for line := range strings.Lines(strings.ToValidUTF8(string(output), "?")) {
-		if values := strings.SplitN(strings.TrimSpace(line), ", ", len(fields)); len(values) == len(fields) {
-			lines = append(lines, values)
-		}
-	}
-	return lines, nil
-}
-
-func number(value string) *float64 {
-	if parsed, err := strconv.ParseFloat(value, 64); err == nil && !math.IsNaN(parsed) && !math.IsInf(parsed, 0) {
-		return &parsed
-	}
-	return nil
-}
-
 // Visible lists the GPUs that this process may use: all of the host's, or those in an inherited CUDA_VISIBLE_DEVICES.
-func Visible(ctx context.Context) ([]*pb.Gpu, error) {
+func Visible(ctx context.Context, driver Driver) ([]*pb.Gpu, error) {
 	inherited, restricted := os.LookupEnv("CUDA_VISIBLE_DEVICES")
 	if restricted && slices.Contains([]string{"", "-1", "none", "NoDevFiles"}, strings.TrimSpace(inherited)) {
 		return nil, nil
 	}
-	lines, err := query(ctx, "gpu", "index", "uuid", "driver_version", "memory.total", "name")
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	var all []*pb.Gpu
-	for _, v := range lines {
-		if index := number(v[0]); index != nil {
-			all = append(all, &pb.Gpu{Index: uint32(*index), Uuid: v[1], Driver: v[2], MemoryMib: number(v[3]), Model: v[4]})
-		}
-	}
-	if !restricted {
-		return all, nil
+	all, err := driver.List(ctx)
+	if err != nil || !restricted || len(all) == 0 {
+		return all, err
 	}
 	visible, err := Select(all, strings.Split(inherited, ","))
 	if err != nil {
@@ -78,12 +34,11 @@ func Visible(ctx context.Context) ([]*pb.Gpu, error) {
 }
 
 // Select picks GPUs by host index, or by the start of their UUID.
-func Select(from []*pb.Gpu, names []string) (selected []*pb.Gpu, err error) {
+func Select(from []*pb.Gpu, names []string) ([]*pb.Gpu, error) {
+	var selected []*pb.Gpu
 	for _, name := range names {
 		name = strings.TrimSpace(name)
-		matches := slices.DeleteFunc(slices.Clone(from), func(g *pb.Gpu) bool {
-			return name != strconv.Itoa(int(g.Index)) && (!strings.HasPrefix(name, "GPU-") || !strings.HasPrefix(g.Uuid, name))
-		})
+		matches := slices.DeleteFunc(slices.Clone(from), func(g *pb.Gpu) bool { return !isNamed(g, name) })
 		switch {
 		case strings.HasPrefix(name, "MIG-"):
 			return nil, errors.New("MIG slices share their card's clocks and power, and are not supported")
@@ -95,6 +50,13 @@ func Select(from []*pb.Gpu, names []string) (selected []*pb.Gpu, err error) {
 		selected = append(selected, matches[0])
 	}
 	return selected, nil
+}
+
+func isNamed(g *pb.Gpu, name string) bool {
+	if strings.HasPrefix(name, "GPU-") {
+		return strings.HasPrefix(g.Uuid, name)
+	}
+	return name == strconv.Itoa(int(g.Index))
 }
 
 // Indices spells GPUs as CUDA_VISIBLE_DEVICES does.

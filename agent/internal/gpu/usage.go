@@ -2,8 +2,8 @@ package gpu
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -14,51 +14,26 @@ import (
 
 const sampleInterval = 500 * time.Millisecond
 
-// throttleBits leaves out the reasons that are no throttling: idleness, and clocks that someone set.
-var throttleBits = []struct {
-	bit    uint64
-	reason string
-}{{0x4, "sw_power_cap"}, {0x8, "hw_slowdown"}, {0x20, "sw_thermal_slowdown"}, {0x40, "hw_thermal_slowdown"}, {0x80, "hw_power_brake_slowdown"}}
-
-var gauges = []string{"clocks.sm", "clocks.mem", "temperature.gpu", "power.draw", "power.limit", "memory.used", "utilization.gpu"}
-
-// Monitor watches an agent's GPUs.
-type Monitor struct {
-	GPUs []*pb.Gpu
-	// ReleaseTimeout is how long memory may stay in use after a server has stopped.
-	ReleaseTimeout time.Duration
-
-	// throttleField is the spelling that this driver knows. One unknown field fails a whole query.
-	throttleField string
-}
-
-func (m *Monitor) sample(ctx context.Context) [][]string {
-	spellings := []string{"clocks_event_reasons.active", "clocks_throttle_reasons.active"}
-	if m.throttleField != "" {
-		spellings = []string{m.throttleField}
-	}
-	for _, spelling := range spellings {
-		if lines, err := query(ctx, "gpu", append([]string{"uuid", spelling}, gauges...)...); err == nil {
-			m.throttleField = spelling
-			return lines
-		}
-	}
-	return nil
-}
-
-// Watch samples the GPUs until the returned function is called.
-func (m *Monitor) Watch(ctx context.Context) (stop func() []*pb.GpuUsage) {
-	if m == nil || len(m.GPUs) == 0 {
+// Watch samples the GPUs until the returned function is called, or until they cannot be read and fail is told why.
+func (m *Monitor) Watch(ctx context.Context, fail func(error)) (stop func() []*pb.GpuUsage) {
+	if len(m.GPUs) == 0 {
 		return func() []*pb.GpuUsage { return nil }
 	}
-	var samples [][]string
+	var readings []Reading
 	var sampler sync.WaitGroup
 	stopped := make(chan struct{})
 	sampler.Go(func() {
 		ticker := time.NewTicker(sampleInterval)
 		defer ticker.Stop()
 		for {
-			samples = append(samples, m.sample(ctx)...)
+			sample, err := m.sample(ctx)
+			if err != nil {
+				if ctx.Err() == nil {
+					fail(err)
+				}
+				return
+			}
+			readings = append(readings, sample...)
 			select {
 			case <-stopped:
 				return
@@ -66,48 +41,64 @@ func (m *Monitor) Watch(ctx context.Context) (stop func() []*pb.GpuUsage) {
 			}
 		}
 	})
-	return func() (usage []*pb.GpuUsage) {
+	return func() []*pb.GpuUsage {
 		close(stopped)
 		sampler.Wait()
+		var usage []*pb.GpuUsage
 		for _, g := range m.GPUs {
-			usage = append(usage, summarize(g.Uuid, samples))
+			usage = append(usage, summarize(g.Uuid, readings))
 		}
 		return usage
 	}
 }
 
-func summarize(uuid string, samples [][]string) *pb.GpuUsage {
-	usage, readings := &pb.GpuUsage{Uuid: uuid}, map[string][]float64{}
-	var throttled uint64
-	for _, sample := range samples {
-		if sample[0] != uuid {
+// sample gives no readings and no error where the driver refuses a full sample, and can still read the GPUs.
+func (m *Monitor) sample(ctx context.Context) ([]Reading, error) {
+	readings, err := m.Driver.Sample(ctx)
+	if errors.Is(err, errHung) {
+		return nil, explain(ctx, err)
+	}
+	if err == nil && m.checkComplete(readings) == nil {
+		return readings, nil
+	}
+	_, err = m.Idle(ctx)
+	return nil, err
+}
+
+func summarize(uuid string, readings []Reading) *pb.GpuUsage {
+	usage := &pb.GpuUsage{Uuid: uuid}
+	series := map[Gauge][]float64{}
+	for _, reading := range readings {
+		if reading.UUID != uuid {
 			continue
 		}
 		usage.Samples++
-		if mask, err := strconv.ParseUint(sample[1], 0, 64); err == nil {
-			throttled, usage.ThrottleKnown = throttled|mask, true
-		}
-		for i, gauge := range gauges {
-			if value := number(sample[2+i]); value != nil {
-				readings[gauge] = append(readings[gauge], *value)
+		usage.ThrottleKnown = usage.ThrottleKnown || reading.ThrottleKnown
+		for _, reason := range reading.ThrottleReasons {
+			if !slices.Contains(usage.ThrottleReasons, reason) {
+				usage.ThrottleReasons = append(usage.ThrottleReasons, reason)
 			}
 		}
-	}
-	of := func(gauge string, reduce func([]float64) float64) *float64 {
-		if len(readings[gauge]) == 0 {
-			return nil
-		}
-		return new(reduce(readings[gauge]))
-	}
-	mean := func(values []float64) float64 { return stat.Mean(values, nil) }
-	usage.MeanSmClockMhz, usage.MinSmClockMhz = of("clocks.sm", mean), of("clocks.sm", slices.Min)
-	usage.MeanMemoryClockMhz, usage.MaxTemperatureC = of("clocks.mem", mean), of("temperature.gpu", slices.Max)
-	usage.MeanPowerW, usage.PowerLimitW = of("power.draw", mean), of("power.limit", slices.Min)
-	usage.MaxMemoryMib, usage.MeanUtilizationPercent = of("memory.used", slices.Max), of("utilization.gpu", mean)
-	for _, t := range throttleBits {
-		if throttled&t.bit != 0 {
-			usage.ThrottleReasons = append(usage.ThrottleReasons, t.reason)
+		for gauge, value := range reading.Gauges {
+			series[gauge] = append(series[gauge], value)
 		}
 	}
+	usage.MeanSmClockMhz = reduce(series[SMClock], mean)
+	usage.MinSmClockMhz = reduce(series[SMClock], slices.Min)
+	usage.MeanMemoryClockMhz = reduce(series[MemoryClock], mean)
+	usage.MaxTemperatureC = reduce(series[Temperature], slices.Max)
+	usage.MeanPowerW = reduce(series[Power], mean)
+	usage.PowerLimitW = reduce(series[PowerLimit], slices.Min)
+	usage.MaxMemoryMib = reduce(series[MemoryUsed], slices.Max)
+	usage.MeanUtilizationPercent = reduce(series[Utilization], mean)
 	return usage
 }
+
+func reduce(values []float64, by func([]float64) float64) *float64 {
+	if len(values) == 0 {
+		return nil
+	}
+	return new(by(values))
+}
+
+func mean(values []float64) float64 { return stat.Mean(values, nil) }

@@ -19,6 +19,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/host"
+	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -55,7 +57,7 @@ type Launch struct {
 	foreign bool
 }
 
-// Prepare reserves ports and fills in variables. The caller must call Stop.
+// Prepare reserves ports and fills in variables. The caller must call Stop, or Release if it starts nothing.
 func (s Site) Prepare(arm *pb.Arm) (*Launch, error) {
 	l := &Launch{
 		site: s, ports: map[string]port{}, Arm: proto.CloneOf(arm),
@@ -104,7 +106,11 @@ func (s Site) Prepare(arm *pb.Arm) (*Launch, error) {
 	}
 	l.Arm.Url, l.Arm.Metrics = s.Secrets.Reveal(address), fillAll(arm.Metrics, s.Secrets.Reveal)
 	l.Arm.Ready, l.Arm.ApiKey = s.Secrets.Reveal(fill(arm.Ready)), s.Secrets.Reveal(fill(arm.ApiKey))
-	return l, failure
+	if failure != nil {
+		l.Release()
+		return nil, failure
+	}
+	return l, nil
 }
 
 // escape keeps text from being read as a variable when the secrets are filled in.
@@ -142,7 +148,7 @@ func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) (err error) {
 	l.log = newLog(l.site.Secrets, emit)
 	options := process.Options{Stdout: l.log, Stderr: l.log, Ledger: l.site.Ledger, Reveal: l.site.Secrets.Reveal}
 	if l.process, err = process.Start(l.spec, options); err != nil {
-		return fmt.Errorf("%w: %w", process.ErrSupervisor, err)
+		return cmp.Or(host.Shortage(err), fmt.Errorf("%w: %w", process.ErrSupervisor, err))
 	}
 	timeout := time.Duration(l.Arm.ReadyTimeoutUs) * time.Microsecond
 	select {
@@ -151,10 +157,28 @@ func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) (err error) {
 	case <-l.process.Ended():
 		return l.process.Why()
 	case <-time.After(timeout):
-		return fmt.Errorf("the setup did not finish within ready_timeout, %s", timeout)
+		return timedOut{fmt.Errorf("the setup did not finish within ready_timeout, %s", timeout)}
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// timedOut is an error that matches os.ErrDeadlineExceeded.
+type timedOut struct{ error }
+
+func (timedOut) Is(target error) bool { return target == os.ErrDeadlineExceeded }
+
+// WhileRunning returns a context that also ends when the server exits.
+func (l *Launch) WhileRunning(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-l.Ended():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }
 
 // Ended is closed when the server exits. It never is for a server that was already running.
@@ -191,7 +215,7 @@ func (l *Launch) AwaitReady(ctx context.Context, server *engine.Server) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case waiting.Err() != nil:
-			return fmt.Errorf("the server was not ready within %s: %w", timeout, last)
+			return timedOut{fmt.Errorf("the server was not ready within %s: %w", timeout, last)}
 		default:
 			last = err
 		}
@@ -224,25 +248,35 @@ func (l *Launch) LogTail() []byte {
 }
 
 // Stop ends the launch. Its error means that something is left, and the host is unfit for another.
-func (l *Launch) Stop() (warnings []string, err error) {
-	if l.process != nil {
-		outcome := l.process.Stop()
-		l.log.close()
-		if outcome.Killed {
-			warnings = append(warnings, "the server did not stop on SIGTERM and was killed")
-		}
-		if outcome.Teardown != "" {
-			warnings = append(warnings, outcome.Teardown)
-		}
-		if outcome.Survivors {
-			err = errors.New("a server's processes outlived SIGKILL")
-		}
+func (l *Launch) Stop() ([]*pb.Notice, error) {
+	defer l.Release()
+	if l.process == nil {
+		return nil, nil
+	}
+	outcome := l.process.Stop()
+	l.log.close()
+	var notices []*pb.Notice
+	if outcome.Killed {
+		notices = append(notices, finding.ServerKilled.Notice("the server did not stop on SIGTERM and was killed"))
+	}
+	if outcome.Teardown != "" {
+		message := fmt.Sprintf("the teardown of arm %s %s", l.Arm.Name, outcome.Teardown)
+		notices = append(notices, finding.TeardownFailed.Notice(message))
+	}
+	if outcome.Survivors {
+		return notices, errors.New("a server's processes outlived SIGKILL")
 	}
 	for _, p := range l.ports {
-		if l.process != nil && !l.foreign && !p.awaitClosed(portCloseTimeout) {
-			err = fmt.Errorf("port %d still answers after its server was stopped", p.number)
+		if !l.foreign && !p.awaitClosed(portCloseTimeout) {
+			return notices, fmt.Errorf("port %d still answers after its server was stopped", p.number)
 		}
+	}
+	return notices, nil
+}
+
+// Release gives up the launch's ports.
+func (l *Launch) Release() {
+	for _, p := range l.ports {
 		p.claim.Close()
 	}
-	return warnings, err
 }

@@ -1,12 +1,14 @@
 package launch
 
 import (
-	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"time"
+
+	"github.com/orchestrator/orchestrator/agent/internal/host"
 )
 
 // The range lies below the ports that Linux gives to outgoing connections, which could take one while a model loads.
@@ -24,19 +26,35 @@ type port struct {
 }
 
 func reservePort() (port, error) {
+	var err error
 	for range 1000 {
-		number := firstPort + portStep*rand.IntN(portCount)
-		claim, err := net.ListenPacket("udp", loopback(number))
-		if err != nil {
-			continue
+		var reserved port
+		reserved, err = claimPort(firstPort + portStep*rand.IntN(portCount))
+		if err == nil {
+			return reserved, nil
 		}
-		if listener, err := net.Listen("tcp", loopback(number)); err == nil {
-			listener.Close()
-			return port{number, claim}, nil
+		if fault := host.Shortage(err); fault != nil {
+			return port{}, fault
 		}
-		claim.Close()
 	}
-	return port{}, errors.New("found no free port")
+	return port{}, &host.Fault{
+		Err:    fmt.Errorf("found no free port: %w", err),
+		Remedy: fmt.Sprintf("free some of the ports from %d to %d", firstPort, firstPort+portStep*portCount-1),
+	}
+}
+
+func claimPort(number int) (port, error) {
+	claim, err := net.ListenPacket("udp", loopback(number))
+	if err != nil {
+		return port{}, err
+	}
+	listener, err := net.Listen("tcp", loopback(number))
+	if err != nil {
+		claim.Close()
+		return port{}, err
+	}
+	listener.Close()
+	return port{number: number, claim: claim}, nil
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

@@ -145,8 +145,7 @@ func (c *caller) play(ctx context.Context, j job) {
 				MaxTokens: encoded.MaxTokens,
 			}
 			exchange := &plugins.Exchange{Case: j.c, Turn: turn, Request: request, Answer: c.send(ctx, encoded.Request, row)}
-			// A request that we cut off ourselves says nothing about the server.
-			if !row.Ok && ctx.Err() != nil {
+			if cutOff(row, ctx.Err() != nil) {
 				return
 			}
 			if request = nil; row.Ok && j.c.Conversation {
@@ -155,6 +154,13 @@ func (c *caller) play(ctx context.Context, j job) {
 			c.Done(Result{Row: row, Exchange: exchange, Last: request == nil})
 		}
 	}
+}
+
+// cutOff reports whether a request failed because the phase was stopped, and so says nothing about the server. An
+// error that the server itself sent is its own.
+func cutOff(row *pb.Row, stopped bool) bool {
+	answered := row.Ok || row.Cause == pb.Cause_CAUSE_SERVER_ERROR || row.Cause == pb.Cause_CAUSE_REJECTED
+	return stopped && !answered
 }
 
 func (c *caller) nextTurn(ctx context.Context, exchange *plugins.Exchange) *plugins.Request {

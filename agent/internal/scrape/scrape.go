@@ -3,6 +3,7 @@ package scrape
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -42,27 +43,110 @@ type Scraper struct {
 	// Roles gives a counter's name by its role, and Work the name patterns that count as work.
 	Roles map[string]string
 	Work  []string
+	// Expected is set where the pages should answer: the plan lists them, or an earlier launch had them.
+	Expected bool
 
+	// hadCounters holds the addresses that have given some.
+	hadCounters map[string]bool
+	problems    []string
 	// impatient is set once a wait has run out, so that a counter which never catches up is not waited for again.
 	impatient bool
 }
 
-// Sample returns the counters, or nil if any address gives none.
+// Sample returns the counters, or nil if there are none, or if any page fails or has lost its own.
 func (s *Scraper) Sample(ctx context.Context) Sample {
 	total := Sample{}
+	complete := true
 	for _, address := range s.Addresses {
-		page, err := s.Get(ctx, address)
-		if err != nil || total.add(page) != nil {
-			return nil
+		counters, err := s.readPage(ctx, address)
+		if err != nil {
+			complete = false
+			if s.Expected || s.hadCounters[address] {
+				s.noteProblem("the counters of %s cannot be read: %v", address, err)
+			}
+		}
+		// The processes of one arm count as one server.
+		for key, value := range counters {
+			total[key] += value
 		}
 	}
-	if len(total) == 0 {
+	if !complete || len(total) == 0 {
 		return nil
 	}
 	return total
 }
 
-// add sums a page's counters into the sample, so that the processes of one arm count as one server.
+func (s *Scraper) readPage(ctx context.Context, address string) (Sample, error) {
+	page, err := s.Get(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	counters := Sample{}
+	if err := counters.add(page); err != nil {
+		return nil, err
+	}
+	if len(counters) == 0 && s.hadCounters[address] {
+		return nil, fmt.Errorf("the page has none any more: %.200q", page)
+	}
+	if s.hadCounters == nil {
+		s.hadCounters = map[string]bool{}
+	}
+	s.hadCounters[address] = len(counters) > 0
+	return counters, nil
+}
+
+// maxProblems bounds what one phase reports, since a page may answer differently each time.
+const maxProblems = 8
+
+func (s *Scraper) noteProblem(format string, args ...any) {
+	problem := fmt.Sprintf(format, args...)
+	if len(s.problems) < maxProblems && !slices.Contains(s.problems, problem) {
+		s.problems = append(s.problems, problem)
+	}
+}
+
+// TakeProblems says which counters went missing since the last call, and how.
+func (s *Scraper) TakeProblems() []string {
+	problems := s.problems
+	s.problems = nil
+	anyCounters := slices.Contains(slices.Collect(maps.Values(s.hadCounters)), true)
+	if len(problems) == 0 && s.Expected && !anyCounters {
+		return []string{s.pages() + " answered with no counters"}
+	}
+	return problems
+}
+
+func (s *Scraper) pages() string { return strings.Join(s.Addresses, " and ") }
+
+// noteLostRoles notes the counters that played a role before, and are gone or have fallen since.
+func (s *Scraper) noteLostRoles(before, after Sample) {
+	earlier, later := before.byName(), after.byName()
+	for _, name := range slices.Sorted(maps.Values(s.Roles)) {
+		for _, suffix := range []string{"", "_total", "_sum"} {
+			was, existed := earlier[name+suffix]
+			now, exists := later[name+suffix]
+			switch {
+			case existed && !exists:
+				s.noteProblem("%s no longer gives the counter %s", s.pages(), name)
+			case now < was:
+				s.noteProblem("the counter %s of %s fell, as after a restart", name, s.pages())
+			}
+		}
+	}
+}
+
+func (s Sample) byName() map[string]float64 {
+	totals := map[string]float64{}
+	for _, key := range slices.SortedFunc(maps.Keys(s), compareSeries) {
+		totals[key.name] += s[key]
+	}
+	return totals
+}
+
+// compareSeries fixes the order of a sum, so that rounding cannot make it seem to fall.
+func compareSeries(a, b series) int { return cmp.Compare(a.labels, b.labels) }
+
+// add sums a page's counters into the sample.
 func (s Sample) add(page []byte) (err error) {
 	if len(page) > maxPageBytes {
 		return fmt.Errorf("the page is past the limit of %d MiB", maxPageBytes>>20)
@@ -124,6 +208,14 @@ type Work struct{ Requests, OutputTokens float64 }
 
 // Settle waits until the counters have taken in the work done since before. It returns them, and how they changed.
 func (s *Scraper) Settle(ctx context.Context, before Sample, done Work) (Sample, *pb.Counters) {
+	after, changes := s.awaitSettled(ctx, before, done)
+	if after != nil {
+		s.noteLostRoles(before, after)
+	}
+	return after, changes
+}
+
+func (s *Scraper) awaitSettled(ctx context.Context, before Sample, done Work) (Sample, *pb.Counters) {
 	var previous Sample
 	deadline, stillSince := time.Now().Add(maxPatience), time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {

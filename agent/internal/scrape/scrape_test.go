@@ -2,6 +2,7 @@ package scrape
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -64,4 +65,37 @@ func FuzzAnyPageGivesCountersThatCanBeStored(f *testing.F) {
 			Equal(t, name+" is finite", change-change, 0)
 		}
 	})
+}
+
+func TestCountersThatVanishAreNamed(t *testing.T) {
+	const down = "down"
+	for name, c := range map[string]struct {
+		expected      bool
+		before, after string
+		want          string
+	}{
+		"all is well":       {true, page(1), page(2), "[]"},
+		"never there":       {false, down, down, "[]"},
+		"listed, not there": {true, down, down, "[the counters of /m cannot be read: HTTP 502]"},
+		"listed, empty":     {true, "", "", "[/m answered with no counters]"},
+		"dies":              {false, page(1), down, "[the counters of /m cannot be read: HTTP 502]"},
+		"is emptied":        {false, page(1), "", `[the counters of /m cannot be read: the page has none any more: ""]`},
+		"loses one":         {false, page(1), "done_total 2", "[/m no longer gives the counter wait]"},
+		"restarts":          {false, "done_total 5", "done_total 1", "[the counter done_total of /m fell, as after a restart]"},
+	} {
+		content := c.before
+		s := serving()
+		s.Addresses = []string{"/m"}
+		s.Expected = c.expected
+		s.Get = func(context.Context, string) ([]byte, error) {
+			if content == down {
+				return nil, errors.New("HTTP 502")
+			}
+			return []byte(content), nil
+		}
+		before := s.Sample(t.Context())
+		content = c.after
+		s.Settle(t.Context(), before, Work{})
+		Equal(t, name, fmt.Sprint(s.TakeProblems()), c.want)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -25,6 +26,8 @@ type Client struct {
 	APIKey     string
 	Timeout    time.Duration
 	ServerTTFT *pb.ResponseTime
+	// OnHostFault is told at once when the host has no means to connect. It may be nil.
+	OnHostFault func(error)
 }
 
 // Request is ready to be written to a socket.
@@ -74,9 +77,17 @@ func (c *Client) Connect(ctx context.Context) *Conn {
 	if conn.socket, conn.err = dial(ctx, "tcp", net.JoinHostPort(c.URL.Hostname(), port)); conn.err == nil {
 		conn.release = context.AfterFunc(ctx, func() { conn.socket.Close() })
 	}
+	c.NoteHostFault(conn.err)
 	conn.Opened = time.Now()
 	conn.Took = conn.Opened.Sub(began)
 	return conn
+}
+
+// NoteHostFault passes on an error of a call to the server, if that is the host's fault.
+func (c *Client) NoteHostFault(err error) {
+	if fault := host.Shortage(err); fault != nil && c.OnHostFault != nil {
+		c.OnHostFault(fault)
+	}
 }
 
 // Close closes a connection that was not used.

@@ -26,11 +26,18 @@ func New(conn grpc.ClientConnInterface, timeout time.Duration) plugins.Workload 
 	return &workload{client: workloadpb.NewWorkloadServiceClient(conn), timeout: timeout}
 }
 
+// TimedOut is the error of a plugin that stayed silent. It matches context.DeadlineExceeded.
+type TimedOut string
+
+func (t TimedOut) Error() string { return string(t) }
+
+func (TimedOut) Unwrap() error { return context.DeadlineExceeded }
+
 // watch returns a context that ends when the timer fires.
 func (w *workload) watch(ctx context.Context) (context.Context, *time.Timer, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(w.timeout, func() {
-		cancel(fmt.Errorf("no answer for %s; raise workload.timeout if it needs longer", w.timeout))
+		cancel(TimedOut(fmt.Sprintf("no answer for %s; raise workload.timeout if it needs longer", w.timeout)))
 	})
 	return ctx, timer, func() { timer.Stop(); cancel(nil) }
 }

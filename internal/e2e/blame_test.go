@@ -1,0 +1,250 @@
+package e2e
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// scripted is a plan of one block whose servers run a shell script first. In it, $n counts the launches from 1.
+func (r *rig) scripted(arms, script, more string) string {
+	r.Helper()
+	r.write("before.sh", "cd $ACTOR_DIR; echo $ARM >> launches; n=$(wc -l < launches)\n"+script+"\n")
+	var listed []string
+	for arm := range strings.FieldsSeq(arms) {
+		listed = append(listed, fmt.Sprintf("{name: %[1]s, env: {ARM: %[1]s}}", arm))
+	}
+	return r.plan(`seed: 1
+arms: [%s]
+server: {command: [sh, -c, '. $ACTOR_DIR/before.sh; exec %s']}
+blocks: 1
+lanes: [%s]
+%s`, strings.Join(listed, ", "), sim, tiny, more)
+}
+
+func (r *rig) awaitFile(name string) {
+	r.Helper()
+	Await(r, name+" is written", func() bool { return r.read(name) != "" })
+}
+
+const awaitGo = "until [ -e go ]; do sleep 0.02; done"
+
+func TestAPauseOfTheAgentDoesNotExcuseALaterCrash(t *testing.T) {
+	r := newRig(t)
+	submit := r.start("submit", "--json", r.scripted("a b", "[ $n != 1 ] || "+awaitGo+"\n[ $n != 4 ] || kill -SEGV $$", ""))
+	r.awaitFile("launches")
+	submit.signal(syscall.SIGSTOP)
+	time.Sleep(2500 * time.Millisecond)
+	submit.signal(syscall.SIGCONT)
+	r.write("go", "")
+	Says(t, submit.exits(4).document().Reasons, "segmentation fault")
+	Equal(t, "launches", r.launches(), 4)
+}
+
+func TestACrashJustBeforeAnInterruptionCounts(t *testing.T) {
+	f := newRig(t).fleet()
+	f.join("job")
+	id := f.detach(f.scripted("a", "[ $n != 1 ] || kill -SEGV $$", ""))
+	f.awaitFile("launches")
+	Await(t, "the server has crashed", func() bool { return len(f.running("before.sh")) == 0 })
+	f.agents["job"].signal(syscall.SIGTERM)
+	f.agents["job"].exits(0)
+	f.startAgent("next")
+	Says(t, f.fails(4, "watch", id), "segmentation fault")
+}
+
+func TestAServerThatIsSignalledWithItsAgentHasNotFailed(t *testing.T) {
+	f := newRig(t).fleet()
+	f.join("job")
+	id := f.detach(f.scripted("a", fmt.Sprintf("[ $n != 1 ] || kill %d $$", f.agents["job"].Process.Pid), ""))
+	f.agents["job"].exits(0)
+	f.startAgent("next")
+	f.ok("watch", id)
+}
+
+// stub is a server that lists models, and lets a test answer its requests by their number.
+type stub struct {
+	models  string
+	metrics func(requests int) (page string, status int)
+	// fail may answer a request in place of the stub.
+	fail func(request int, w http.ResponseWriter, r *http.Request) bool
+
+	mu    sync.Mutex
+	asked []string
+}
+
+func (s *stub) serve(t *testing.T) string {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"data": [{"id": "%s"}]}`, strings.ReplaceAll(s.models, " ", `"}, {"id": "`))
+	})
+	mux.HandleFunc("/v1/chat/completions", s.answer)
+	if s.metrics != nil {
+		mux.HandleFunc("/second", func(w http.ResponseWriter, _ *http.Request) {
+			page, status := s.metrics(len(s.modelsAsked()))
+			http.Error(w, page, status)
+		})
+		mux.HandleFunc("/first", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "up_total 1") })
+	}
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (s *stub) answer(w http.ResponseWriter, r *http.Request) {
+	var body struct{ Model string }
+	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
+		return
+	}
+	s.mu.Lock()
+	s.asked = append(s.asked, body.Model)
+	number := len(s.asked)
+	s.mu.Unlock()
+	if s.fail == nil || !s.fail(number, w, r) {
+		fmt.Fprint(w, `data: {"choices": [{"delta": {"content": "x"}, "finish_reason": "stop"}]}`+"\n\n")
+	}
+}
+
+func (s *stub) modelsAsked() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.asked
+}
+
+const unwarmed = "{name: l, workload: {use: synthetic, with: {prompt_tokens: 8, output_tokens: 1}}, warmup: 0"
+
+func TestErrorsBeforeACancelAreKeptAndTheRequestThatItCutIsNot(t *testing.T) {
+	r := newRig(t)
+	// The first request is the probe.
+	server := &stub{models: "m", fail: func(request int, w http.ResponseWriter, held *http.Request) bool {
+		if request == 5 {
+			r.write("holding", "yes")
+			<-held.Context().Done()
+		} else if request > 1 {
+			http.Error(w, "broken", http.StatusInternalServerError)
+		}
+		return request > 1
+	}}
+	submit := r.start("submit", r.plan("seed: 1\narms: [{name: a, url: %s}]\nlanes: [%s, requests: 9}]", server.serve(t), unwarmed))
+	r.awaitFile("holding")
+	submit.signal(syscall.SIGTERM)
+	Await(t, "the command ends", submit.hasEnded)
+	var errors []string
+	for _, row := range r.rows("--all") {
+		errors = append(errors, row.Error)
+	}
+	Equal(t, "rows", strings.Join(errors, ", "), "HTTP 500: broken, HTTP 500: broken, HTTP 500: broken")
+}
+
+func TestNoFileDescriptorsIsTheHostsFault(t *testing.T) {
+	r := newRig(t)
+	plan := r.plan("seed: 1\narms: [{name: a, url: %s}]\nlanes: [%s, concurrency: 400, requests: 400}]",
+		(&stub{models: "m"}).serve(t), unwarmed)
+	Says(t, r.startProgram("sh", "-c", "ulimit -n 256; exec orchestrator submit "+plan).exits(5).all(), "ulimit -n", "resume")
+	for _, attempt := range r.status("latest").Attempts {
+		Equal(t, "failed rows", attempt.Progress.GetFailedRows(), 0)
+	}
+	r.ok("resume")
+}
+
+func TestADeletedAgentFolderIsTheHostsFault(t *testing.T) {
+	r := newRig(t)
+	plan := r.scripted("a b", "[ $n != 1 ] || { rm -r data/agents; exit 1; }", "")
+	Says(t, r.fails(5, "submit", plan), "the agent's folder is gone", "restart the agent")
+	r.ok("resume")
+}
+
+func TestAnUnreadableGPUTakesItsAgentOutOfService(t *testing.T) {
+	for name, launch := range map[string]int{"in the first launch": 1, "in the last": 4} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.withGPUs()
+			f := r.fleet()
+			f.startAgent("node", "--gpus", "0")
+			id := f.detach(f.scripted("a b", fmt.Sprintf("[ $n != %d ] || echo GPU-other > uuid", launch), ""))
+			f.awaitAgent("node", "out of service")
+			Await(t, "the attempt is lost", func() bool {
+				return f.status(id).Attempts[0].State == pb.AttemptState_ATTEMPT_STATE_LOST
+			})
+			Says(t, f.status(id).Attempts[0].Reason, "can no longer be read", "does not list GPU 0")
+			Equal(t, "launches", f.launches(), launch)
+			Must(t, os.Remove(f.path("uuid")))
+			f.ok("agents", "restore", "node")
+			f.ok("watch", id)
+		})
+	}
+}
+
+func TestAFailedTeardownAndADeadMetricsPageAreNamed(t *testing.T) {
+	r := newRig(t)
+	server := &stub{models: "m", metrics: func(requests int) (string, int) {
+		if requests > 1 {
+			return "worker gone", http.StatusBadGateway
+		}
+		return "done_total 1", http.StatusOK
+	}}
+	d := r.submit(0, r.plan(`seed: 1
+arms: [{name: a, url: %s, metrics: [/first, /second], teardown: [sh, -c, exit 1]}]
+lanes: [%s, requests: 2}]`, server.serve(t), unwarmed))
+	Says(t, d.Warnings, "the teardown of arm a exited with status 1")
+	r.ok("export", "--format", "bundle", "--out", "bundle.zip")
+	Says(t, r.unzipped("bundle.zip"), "counters_vanished", "/second answered HTTP 502: worker gone")
+}
+
+// unzipped joins the files of an archive.
+func (r *rig) unzipped(name string) string {
+	r.Helper()
+	archive, err := zip.OpenReader(r.path(name))
+	Must(r, err)
+	defer archive.Close()
+	var all strings.Builder
+	for _, file := range archive.File {
+		if file.FileInfo().IsDir() {
+			continue
+		}
+		content, err := fs.ReadFile(archive, file.Name)
+		Must(r, err)
+		all.Write(content)
+	}
+	return all.String()
+}
+
+func TestAFailedCandidateIsDroppedAndTheOthersGoOn(t *testing.T) {
+	r := newRig(t)
+	plan := r.scripted("a b c", "[ $ARM != b ] || kill -SEGV $$", "on_arm_failure: drop")
+	r.fails(4, "submit", plan)
+	attempt := r.status("latest").Attempts[0]
+	Equal(t, "state", attempt.State, pb.AttemptState_ATTEMPT_STATE_COMPLETE)
+	Equal(t, "dropped arms", fmt.Sprint(attempt.DroppedArms), "[1]")
+	for arm, launches := range map[string]int{"a": 2, "b": 1, "c": 2} {
+		Equal(t, "launches of "+arm, strings.Count(r.read("launches"), arm), launches)
+	}
+}
+
+func TestArmsThatListTheSameModelsGetTheBaselines(t *testing.T) {
+	r := newRig(t)
+	firstArms := map[string]bool{}
+	for seed := 1; len(firstArms) < 2; seed++ {
+		baseline, candidate := &stub{models: "x y"}, &stub{models: "y x"}
+		r.ok("submit", r.plan("seed: %d\narms: [{name: a, url: %s}, {name: b, url: %s}]\nblocks: 1\nlanes: [%s, requests: 1}]",
+			seed, baseline.serve(t), candidate.serve(t), unwarmed))
+		firstArms[r.rows()[0].Arm] = true
+		Equal(t, "models asked of the baseline", fmt.Sprint(baseline.modelsAsked()), "[x x x x]")
+		Equal(t, "models asked of the candidate", fmt.Sprint(candidate.modelsAsked()), "[x x x x]")
+		if seed == 10 {
+			t.Fatalf("only %v ever went first", firstArms)
+		}
+	}
+}
