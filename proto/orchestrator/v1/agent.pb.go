@@ -30,8 +30,11 @@ type Hello struct {
 	Labels          map[string]string      `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set by a local agent, which serves one experiment.
 	OnlyExperiment string `protobuf:"bytes,6,opt,name=only_experiment,json=onlyExperiment,proto3" json:"only_experiment,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What the agent's build knows beyond the first release: fields of an assignment, enum values, built-in workloads
+	// and their settings. It is given no block that uses another.
+	Features      []string `protobuf:"bytes,7,rep,name=features,proto3" json:"features,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -104,6 +107,13 @@ func (x *Hello) GetOnlyExperiment() string {
 		return x.OnlyExperiment
 	}
 	return ""
+}
+
+func (x *Hello) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
 }
 
 type ConnectRequest struct {
@@ -539,14 +549,15 @@ var File_orchestrator_v1_agent_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/agent.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/experiment.proto\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xaa\x02\n" +
+	"\x1borchestrator/v1/agent.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/experiment.proto\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xc6\x02\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x17\n" +
 	"\aboot_id\x18\x02 \x01(\tR\x06bootId\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12)\n" +
 	"\x04host\x18\x04 \x01(\v2\x15.orchestrator.v1.HostR\x04host\x12:\n" +
 	"\x06labels\x18\x05 \x03(\v2\".orchestrator.v1.Hello.LabelsEntryR\x06labels\x12'\n" +
-	"\x0fonly_experiment\x18\x06 \x01(\tR\x0eonlyExperiment\x1a9\n" +
+	"\x0fonly_experiment\x18\x06 \x01(\tR\x0eonlyExperiment\x12\x1a\n" +
+	"\bfeatures\x18\a \x03(\tR\bfeatures\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf6\x01\n" +

@@ -1,0 +1,56 @@
+package experiment
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// MaxArms is as many as there are letters.
+const MaxArms = 26
+
+const discardedSuffix = "-discarded"
+
+// Letter names an arm by its index. The baseline is A.
+func Letter[N int | uint32](arm N) string { return string(rune('A' + arm)) }
+
+// ArmOf is the inverse of Letter.
+func ArmOf(letter string) int { return int(letter[0] - 'A') }
+
+// LaunchName names an experiment's launches from 1, with their arm: 2-b.
+func LaunchName(number, arm int) string {
+	return fmt.Sprintf("%d-%s", number, strings.ToLower(Letter(arm)))
+}
+
+// IsDiscarded reports whether the named launch only fills caches.
+func IsDiscarded(launch string) bool { return strings.HasSuffix(launch, discardedSuffix) }
+
+// Launches lists a block's launches in the order in which they run. With discardFirst, one of each arm comes first
+// that is not measured.
+func Launches(schedule *pb.Schedule, block *pb.Block, discardFirst bool) []*pb.Incarnation {
+	var launches []*pb.Incarnation
+	if discardFirst {
+		for _, first := range block.Incarnations[:len(schedule.Arms)] {
+			launches = append(launches, &pb.Incarnation{Name: first.Name + discardedSuffix, Arm: first.Arm})
+		}
+	}
+	return append(launches, block.Incarnations...)
+}
+
+// LaunchNames names an attempt's launches in the order in which they run.
+func LaunchNames(schedule *pb.Schedule, attempt *pb.Attempt) []string {
+	var names []string
+	for _, launch := range Launches(schedule, BlockOf(schedule, attempt), attempt.DiscardFirstLaunch) {
+		names = append(names, launch.Name)
+	}
+	return names
+}
+
+// WithoutArms leaves out the launches of dropped arms, which are skipped.
+func WithoutArms(launches []*pb.Incarnation, dropped []uint32) []*pb.Incarnation {
+	return slices.DeleteFunc(slices.Clone(launches), func(launch *pb.Incarnation) bool {
+		return slices.Contains(dropped, launch.Arm)
+	})
+}

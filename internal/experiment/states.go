@@ -1,0 +1,54 @@
+// Package experiment holds the rules of an experiment that plans, controllers, agents and reports must agree on.
+// Each is a pure function of the protobuf messages.
+package experiment
+
+import (
+	"strings"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// The states of an experiment.
+const (
+	Running     = pb.ExperimentState_EXPERIMENT_STATE_RUNNING
+	Concluding  = pb.ExperimentState_EXPERIMENT_STATE_CONCLUDING
+	Finished    = pb.ExperimentState_EXPERIMENT_STATE_FINISHED
+	Cancelled   = pb.ExperimentState_EXPERIMENT_STATE_CANCELLED
+	Failed      = pb.ExperimentState_EXPERIMENT_STATE_FAILED
+	Interrupted = pb.ExperimentState_EXPERIMENT_STATE_INTERRUPTED
+)
+
+// The states of an attempt.
+const (
+	AttemptAssigned  = pb.AttemptState_ATTEMPT_STATE_ASSIGNED
+	AttemptRunning   = pb.AttemptState_ATTEMPT_STATE_RUNNING
+	AttemptComplete  = pb.AttemptState_ATTEMPT_STATE_COMPLETE
+	AttemptFailed    = pb.AttemptState_ATTEMPT_STATE_FAILED
+	AttemptLost      = pb.AttemptState_ATTEMPT_STATE_LOST
+	AttemptCancelled = pb.AttemptState_ATTEMPT_STATE_CANCELLED
+)
+
+// StateName spells an experiment's state as people read it.
+func StateName(state pb.ExperimentState) string {
+	return strings.ToLower(strings.TrimPrefix(state.String(), "EXPERIMENT_STATE_"))
+}
+
+// AttemptStateName spells an attempt's state as people read it.
+func AttemptStateName(state pb.AttemptState) string {
+	return strings.ToLower(strings.TrimPrefix(state.String(), "ATTEMPT_STATE_"))
+}
+
+// IsLive reports whether the controller still has work to do on an experiment.
+func IsLive(e *pb.Experiment) bool {
+	return e.GetState() == Running || e.GetState() == Concluding
+}
+
+// IsConcluded reports whether an experiment has all the evidence that it will get. It is never reopened.
+func IsConcluded(e *pb.Experiment) bool {
+	return e.GetState() == Concluding || e.GetState() == Finished
+}
+
+// IsOpen reports whether an agent should be running the attempt. A closed attempt is never reopened.
+func IsOpen(attempt *pb.Attempt) bool {
+	return attempt.GetState() == AttemptAssigned || attempt.GetState() == AttemptRunning
+}
