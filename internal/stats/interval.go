@@ -1,0 +1,119 @@
+package stats
+
+import (
+	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// Alpha is the one-sided error that may be spent on each of so many looks at growing data.
+func Alpha(looks int) float64 {
+	if looks > 1 {
+		return 0.02 / math.Sqrt(float64(looks))
+	}
+	return 0.025
+}
+
+type quantileKey struct {
+	alpha   float64
+	freedom int
+}
+
+// criticalValues remembers quantiles, which are found by iteration.
+var criticalValues sync.Map
+
+// CriticalT is how many standard errors a one-sided bound lies from the estimate.
+func CriticalT(alpha float64, freedom int) float64 {
+	if freedom < 1 {
+		return math.NaN()
+	}
+	key := quantileKey{alpha: alpha, freedom: freedom}
+	if known, ok := criticalValues.Load(key); ok {
+		return known.(float64)
+	}
+	value := distuv.StudentsT{Sigma: 1, Nu: float64(freedom)}.Quantile(1 - alpha)
+	criticalValues.Store(key, value)
+	return value
+}
+
+// Range is a pair of bounds.
+type Range struct{ Low, High float64 }
+
+// Alphas holds the one-sided error of each bound.
+type Alphas struct{ Low, High float64 }
+
+// BothSides spends the same error on each bound.
+func BothSides(alpha float64) Alphas { return Alphas{Low: alpha, High: alpha} }
+
+// Estimate is a mean of independent values, on a scale on which their noise is taken to be symmetric.
+type Estimate struct {
+	Values []float64
+	// With Logs, the values are logarithms. Scale takes a value, or its exponential less Offset, to the unit shown.
+	Logs          bool
+	Scale, Offset float64
+	// Floor, if set, is the least that the interval may cover, given how many standard errors wide it is.
+	Floor func(z float64) Range
+}
+
+// PercentChange estimates a change in percent from the logarithms of ratios.
+func PercentChange(logRatios []float64) Estimate {
+	return Estimate{Values: logRatios, Logs: true, Scale: 100, Offset: 1}
+}
+
+// Shown takes a value to the estimate's unit.
+func (e Estimate) Shown(value float64) float64 {
+	if e.Logs {
+		return e.Scale * (math.Exp(value) - e.Offset)
+	}
+	return e.Scale * value
+}
+
+// Centre is the estimate itself.
+func (e Estimate) Centre() float64 { return e.Shown(Mean(e.Values)) }
+
+// Bounds returns the Student t bounds.
+func (e Estimate) Bounds(alphas Alphas) Range { return e.BoundsWith(alphas, len(e.Values)) }
+
+// BoundsWith returns the bounds that count values with the present mean and spread would give.
+func (e Estimate) BoundsWith(alphas Alphas, count int) Range {
+	centre := Mean(e.Values)
+	standardError := math.Sqrt(Variance(e.Values) / float64(count))
+	low := centre - CriticalT(alphas.Low, count-1)*standardError
+	high := centre + CriticalT(alphas.High, count-1)*standardError
+	if e.Floor != nil {
+		shrink := math.Sqrt(float64(len(e.Values)) / float64(count))
+		low = min(low, e.Floor(distuv.UnitNormal.Quantile(1-alphas.Low)*shrink).Low)
+		high = max(high, e.Floor(distuv.UnitNormal.Quantile(1-alphas.High)*shrink).High)
+	}
+	return Range{Low: e.Shown(low), High: e.Shown(high)}
+}
+
+// Share is so many of so many.
+type Share struct{ Count, Of float64 }
+
+// Add pools another share with this one.
+func (s *Share) Add(more Share) {
+	s.Count += more.Count
+	s.Of += more.Of
+}
+
+// Value is the share as a number from 0 to 1.
+func (s Share) Value() float64 { return s.Count / s.Of }
+
+// AgrestiCaffo bounds the second share less the first, at z standard errors.
+func AgrestiCaffo(first, second Share, z float64) Range {
+	// Each sample gains one success and one failure.
+	a := (first.Count + 1) / (first.Of + 2)
+	b := (second.Count + 1) / (second.Of + 2)
+	margin := z * math.Sqrt(a*(1-a)/(first.Of+2)+b*(1-b)/(second.Of+2))
+	return Range{Low: b - a - margin, High: b - a + margin}
+}
+
+// AgrestiCoull bounds a share, at z standard errors.
+func AgrestiCoull(share Share, z float64) Range {
+	// The sample gains z²/2 successes and as many failures.
+	centre := (share.Count + z*z/2) / (share.Of + z*z)
+	margin := z * math.Sqrt(centre*(1-centre)/(share.Of+z*z))
+	return Range{Low: max(0, centre-margin), High: min(1, centre+margin)}
+}

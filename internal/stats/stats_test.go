@@ -1,0 +1,96 @@
+package stats
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+func TestPercentilesAreNearestRank(t *testing.T) {
+	d := Describe([]float64{6, 1, 5, 2, 4, 3})
+	Equal(t, "median", d.Median, 3.5)
+	Equal(t, "p90", d.P90, 6)
+	Equal(t, "mean", d.Mean, 3.5)
+	Equal(t, "95% of 20", NearestRank(95, 20), 19)
+	Equal(t, "the mean of nothing is NaN", math.IsNaN(Describe(nil).Mean), true)
+}
+
+func TestCountedDurationsAreDescribedAsAListIs(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var first, second Durations
+	var seconds []float64
+	for i := range 1000 {
+		microseconds := random.Uint64N(3 << 20)
+		seconds = append(seconds, float64(microseconds)/1e6)
+		if i%2 == 0 {
+			first.Add(microseconds, 1)
+		} else {
+			second.Add(microseconds, 1)
+		}
+	}
+	first.Merge(&second)
+	Equal(t, "description", fmt.Sprintf("%.9v", first.Describe()), fmt.Sprintf("%.9v", Describe(seconds)))
+}
+
+func TestKnownValues(t *testing.T) {
+	oneToFour := Estimate{Values: []float64{1, 2, 3, 4}, Scale: 1}
+	doubling := PercentChange([]float64{math.Ln2, math.Ln2})
+	for name, c := range map[string]struct{ got, want float64 }{
+		"t at 3 degrees of freedom": {CriticalT(0.025, 3), 3.1824},
+		"alpha of one look":         {Alpha(1), 0.025},
+		"alpha of four looks":       {Alpha(4), 0.01},
+		"a t bound":                 {oneToFour.Bounds(BothSides(0.025)).High, 4.5543},
+		"a bound with more values":  {oneToFour.BoundsWith(BothSides(0.025), 16).High, 3.1879},
+		"a doubling in percent":     {doubling.Centre(), 100},
+		"Agresti–Coull, 10 of 10":   {AgrestiCoull(Share{10, 10}, 1.96).Low, 0.6791},
+		"Agresti–Caffo, all pass":   {AgrestiCaffo(Share{98, 98}, Share{98, 98}, 2).High, 0.0281},
+		"six heads of six":          {ChanceOfAtLeast(Share{6, 6}, 0.5), 1.0 / 64},
+		"no event at all":           {ChanceOfAtLeast(Share{0, 6}, 0.5), 1},
+		"four cups of tea":          {ChanceOfExcess(Share{0, 4}, Share{4, 4}), 1.0 / 70},
+		"three cups of tea":         {ChanceOfExcess(Share{1, 4}, Share{3, 4}), 17.0 / 70},
+		"no excess":                 {ChanceOfExcess(Share{0, 40}, Share{0, 40}), 1},
+	} {
+		Near(t, name, c.got, c.want, 1e-4)
+	}
+}
+
+func TestAFloorWidensAnIntervalOfNoWidth(t *testing.T) {
+	allPassed := Estimate{Values: []float64{1, 1}, Scale: 1}
+	allPassed.Floor = func(z float64) Range { return AgrestiCoull(Share{10, 10}, z) }
+	Near(t, "low", allPassed.Bounds(BothSides(0.025)).Low, 0.6791, 1e-4)
+}
+
+func TestLean(t *testing.T) {
+	var lean, more Lean
+	for range 9 {
+		lean.Add(2)
+	}
+	more.Add(0)
+	lean.Merge(more)
+	Equal(t, "signs", fmt.Sprint(lean.Count, lean.Positive, lean.Negative), "10 9 0")
+	Near(t, "z", lean.Z(), 3, 1e-12)
+	Near(t, "mean", lean.Mean(), 1.8, 1e-12)
+}
+
+func TestWhatStandsOut(t *testing.T) {
+	oddness := Oddness{Alpha: 0.005, Least: 0.03}
+	around := func(centre float64) []float64 { return []float64{centre - 0.001, centre, centre + 0.001} }
+	for name, c := range map[string]struct {
+		groups [][]float64
+		odd    string
+	}{
+		"one of three":       {[][]float64{around(0), around(0.2), around(0)}, "[false true false]"},
+		"both of two":        {[][]float64{around(0), around(0.2)}, "[true true]"},
+		"too small to flag":  {[][]float64{around(0), around(0.02)}, "[false false]"},
+		"no noise to go by":  {[][]float64{{0}, {1}}, "[false false]"},
+		"within their noise": {[][]float64{{-1, 1}, {0, 2}}, "[false false]"},
+	} {
+		Equal(t, name, fmt.Sprint(oddness.Groups(c.groups)), c.odd)
+	}
+	index, distance := oddness.First([][]float64{append([]float64{0}, around(0)...), append([]float64{0.4}, around(0)...)})
+	Equal(t, "the series with an odd first", index, 1)
+	Near(t, "its distance", distance, 0.4, 1e-12)
+}
