@@ -10,9 +10,6 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// failuresGuard is the one guard that is no metric.
-const failuresGuard = "failures"
-
 // acceptance is a finding's code, or {code, lane, metric}.
 type acceptance struct {
 	Code   string `json:"code"`
@@ -51,8 +48,8 @@ func (l *loader) expandAccept(accepted []acceptance) {
 		if l.given(&a.Lane) {
 			l.lanesNamed(&a.Lane)
 		}
-		if l.given(&a.Metric) && a.Metric != failuresGuard && metric.Find(a.Metric) == nil {
-			names := slices.Concat(metric.Names(), []string{failuresGuard})
+		if l.given(&a.Metric) && a.Metric != finding.FailuresGuard && metric.Find(a.Metric) == nil {
+			names := slices.Concat(metric.Names(), []string{finding.FailuresGuard})
 			l.fault(&a.Metric, "unknown metric %q%s", a.Metric, text.Suggest(a.Metric, names))
 		}
 		l.schedule.Accept = append(l.schedule.Accept, &pb.Acceptance{Code: a.Code, Lane: a.Lane, Metric: a.Metric})

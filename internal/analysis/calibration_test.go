@@ -7,130 +7,138 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/stats"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const fullProof = 20_000
+const (
+	fullProof  = 20_000
+	sequential = "{min: 2, max: 8}"
+)
 
-var experiments = flag.Int("experiments", 200, "simulated experiments in each setting; the documented figures take 20000")
+var experiments = flag.Int("experiments", 200, "simulated experiments in each setting; the manual's figures take 20000")
 
-// setting is a world to run experiments in. Each lane has 32 cases and a 3% gate on e2e.
+// setting is a world to run experiments in. Unless it says otherwise, each lane has 32 cases and a 3% gate on e2e.
 type setting struct {
 	name            string
 	launch, request float64
 	blocks          string
 	arms, gates     int
+	gate, lane      string
 	// drift is per launch. hosts is the spread of the hosts' speeds, with a host for each block.
 	drift, slowFirst, hosts float64
 	heavyTails              bool
 	// effects holds the true effect in each lane; the last stands for the rest.
 	effects []float64
-	// oneInTen doubles every tenth case of the candidate. duration measures request_rate over a fixed time.
-	oneInTen, duration bool
+	// oneInTen doubles every tenth case of the candidate.
+	oneInTen bool
+	// passRates, if set, holds each arm's chance of a right answer.
+	passRates []float64
+	// truth is what the first gate's interval should cover, if that is not the first effect.
+	truth float64
+	// alphaFactor, if set, misspends the error, to show that the tests would notice.
+	alphaFactor float64
 }
 
-// tally holds shares of the experiments, and their mean number of blocks.
-type tally struct{ covered, passed, regressed, blocks float64 }
+// outcome holds shares of the experiments, and their mean number of blocks.
+type outcome struct{ covered, passed, regressed, blocks float64 }
 
-func (s setting) fill(random *rand.Rand) func(place, *pb.Row) {
+// studentT3 has three degrees of freedom and unit variance.
+func studentT3(random *rand.Rand) float64 {
+	a, b, c := random.NormFloat64(), random.NormFloat64(), random.NormFloat64()
+	return random.NormFloat64() / math.Sqrt(a*a+b*b+c*c)
+}
+
+func (s setting) fill(random *rand.Rand) filler {
 	draw := random.NormFloat64
 	if s.heavyTails {
-		// Student's t with three degrees of freedom, at unit variance.
-		draw = func() float64 {
-			a, b, c := random.NormFloat64(), random.NormFloat64(), random.NormFloat64()
-			return random.NormFloat64() / math.Sqrt(a*a+b*b+c*c)
-		}
+		draw = func() float64 { return studentT3(random) }
 	}
 	var host, luck float64
 	return func(at place, row *pb.Row) {
-		if at.index == 0 {
-			if at.position == 0 && at.lane == 0 {
-				host = s.hosts * random.NormFloat64()
-			}
-			launches := float64(int(at.block.Number-1)*len(at.block.Incarnations) + at.position)
-			if luck = host + s.launch*draw() + s.drift*launches; launches == 0 {
-				luck += math.Log1p(s.slowFirst)
-			}
-			if at.arm > 0 {
-				luck += math.Log1p(s.effects[min(at.lane, len(s.effects)-1)])
-			}
+		if at.index == 0 && at.position == 0 && at.lane == 0 {
+			host = s.hosts * random.NormFloat64()
 		}
-		if scale(row, (1+float64(at.index%4)/4)*math.Exp(luck+s.request*draw())); s.oneInTen && at.arm > 0 && at.index%10 == 9 {
+		if at.index == 0 {
+			luck = host + s.launch*draw() + s.bias(at)
+		}
+		scale(row, (1+float64(at.index%4)/4)*math.Exp(luck+s.request*draw()))
+		if s.oneInTen && at.arm > 0 && at.index%10 == 9 {
 			scale(row, 2)
+		}
+		if s.passRates != nil {
+			row.Passed = new(random.Float64() < s.passRates[at.arm])
 		}
 	}
 }
 
-func (s setting) schedules(t *testing.T) (all []*pb.Schedule) {
-	lane := "requests: 32"
-	if s.duration {
-		lane = "duration: 44s, primary_metric: request_rate"
+// bias is the logarithm of all that slows a launch besides chance.
+func (s setting) bias(at place) float64 {
+	launches := int(at.block.Number-1)*len(at.block.Incarnations) + at.position
+	bias := s.drift * float64(launches)
+	if launches == 0 {
+		bias += math.Log1p(s.slowFirst)
 	}
-	// Enough seeds for every first order.
-	for seed := range uint64(24) {
-		all = append(all, schedule(t, seed, cmp.Or(s.arms, 2), "gates: [{max_regression: 3%}]\nblocks: "+s.blocks, slices.Repeat([]string{lane}, cmp.Or(s.gates, 1))...))
+	if at.arm > 0 && s.effects != nil {
+		bias += math.Log1p(s.effects[min(at.lane, len(s.effects)-1)])
+	}
+	return bias
+}
+
+// schedules has enough seeds for every first order.
+func (s setting) schedules(t *testing.T) (all []*pb.Schedule) {
+	plan := fmt.Sprintf("gates: [{%s}]\nblocks: %s", cmp.Or(s.gate, "max_regression: 3%"), s.blocks)
+	lanes := slices.Repeat([]string{cmp.Or(s.lane, "requests: 32")}, cmp.Or(s.gates, 1))
+	for seed := range uint64(12) {
+		all = append(all, schedule(t, seed, cmp.Or(s.arms, 2), plan, lanes...))
 	}
 	return all
 }
 
-// runToVerdict adds blocks until the gates are decided. It is Decided without reading the earlier blocks again at each look.
-func runToVerdict(t *testing.T, m model) *collector {
-	c := newCollector(m.schedule, true)
-	for _, block := range m.schedule.Blocks {
-		Must(t, c.addAttempt(m.attempt(block), m.records))
-		if block.Repeat >= m.schedule.MinRepeats && c.decided() {
-			break
-		}
-	}
-	return c
-}
-
-func (s setting) simulate(t *testing.T) (sum tally) {
-	schedules, each := s.schedules(t), 1/float64(*experiments)
-	for i := range *experiments {
-		c := runToVerdict(t, model{schedule: schedules[i%len(schedules)], fill: s.fill(rand.New(rand.NewPCG(uint64(i), 1)))})
-		gates, lane := c.judgeGates(), c.lanes[0]
-		if e, truth := lane.effect(lane.pairsOf(1), 1, metric.E2E, metric.Mean), Number(100*s.effects[0]); e.Low <= truth && truth <= e.High {
+func (s setting) simulate(t *testing.T, count int) (sum outcome) {
+	schedules := s.schedules(t)
+	each := 1 / float64(count)
+	for i := range count {
+		m := model{schedule: schedules[i%len(schedules)], fill: s.fill(rand.New(rand.NewPCG(uint64(i), 1)))}
+		j := m.runToVerdict(t, alpha(m.schedule)*cmp.Or(s.alphaFactor, 1)).judge()
+		if bounds := j.trials[0].estimate.Bounds(stats.BothSides(j.alpha)); bounds.Low <= s.truth && s.truth <= bounds.High {
 			sum.covered += each
 		}
 		// One candidate that passes is enough to be shipped.
-		if slices.ContainsFunc(c.candidates(), func(arm uint32) bool {
-			return !slices.ContainsFunc(gates, func(g *Gate) bool { return g.Candidate == Letter(arm) && g.Verdict != Pass })
-		}) {
+		if slices.ContainsFunc(j.candidates(), func(arm uint32) bool { return j.verdictOf(arm) == document.Pass }) {
 			sum.passed += each
 		}
-		if c.verdict(gates) == Regress {
+		if j.verdict() == document.Regress {
 			sum.regressed += each
 		}
-		sum.blocks += each * float64(c.blocks)
+		sum.blocks += each * float64(j.blocks)
 	}
 	return sum
 }
 
-// atMost holds the full proof to its target exactly. A shorter run fails when it is three standard errors past.
-func atMost(t *testing.T, what string, got, target, deviation float64) {
-	t.Helper()
-	if *experiments < fullProof {
-		target += 3 * deviation / math.Sqrt(float64(*experiments))
+// allowance holds the full proof to its target exactly. A shorter run may be three standard errors past.
+func allowance(target, deviation float64, count int) float64 {
+	if count >= fullProof {
+		return target
 	}
-	if got > target {
-		t.Errorf("%s: %.4f is past %.4f", what, got, target)
-	}
+	return target + 3*deviation/math.Sqrt(float64(count))
 }
 
-func rarely(t *testing.T, what string, share, target float64) {
-	t.Helper()
-	atMost(t, what, share, target, math.Sqrt(target*(1-target)))
+func allowedShare(target float64, count int) float64 {
+	return allowance(target, math.Sqrt(target*(1-target)), count)
 }
 
-const sequential = "{min: 2, max: 8}"
+// meanTime is the geometric mean of a launch's mean e2e: the cases take 1, 1.25, 1.5 and 1.75 s.
+func meanTime(request float64) float64 { return 1.375 * math.Exp(request*request/2) }
 
-func TestCalibrationOnTheThreshold(t *testing.T) {
-	for _, s := range []setting{
+func settingsOnTheThreshold() []setting {
+	settings := []setting{
 		{name: "1%/3%", launch: 0.01, request: 0.03},
 		{name: "8%/18%", launch: 0.08, request: 0.18},
 		{name: "1%/3%, drift of 1% a launch", launch: 0.01, request: 0.03, drift: 0.01},
@@ -140,62 +148,176 @@ func TestCalibrationOnTheThreshold(t *testing.T) {
 		{name: "8%/18%, three arms", launch: 0.08, request: 0.18, arms: 3},
 		{name: "1%/3%, ten gates", launch: 0.01, request: 0.03, gates: 10},
 		{name: "1%/3%, one gate of ten", launch: 0.01, request: 0.03, gates: 10, effects: []float64{0.03, -0.2}},
-	} {
-		if s.effects == nil {
-			s.effects = []float64{0.03}
+	}
+	for i := range settings {
+		settings[i].truth = 3
+		if settings[i].effects == nil {
+			settings[i].effects = []float64{0.03}
 		}
-		for _, s.blocks = range []string{"2", "4", "8", sequential} {
-			t.Run(s.name+"/"+s.blocks, func(t *testing.T) {
-				got := s.simulate(t)
-				t.Logf("| %s | %s | %.1f%% | %.1f%% | %.1f%% |", s.name, s.blocks, 100*got.covered, 100*got.passed, 100*got.regressed)
-				rarely(t, "the interval misses", 1-got.covered, 0.065)
-				rarely(t, "pass", got.passed, 0.05)
-				rarely(t, "regress", got.regressed, 0.05)
+	}
+	return append(settings,
+		setting{
+			name: "8%/3%, an absolute time", launch: 0.08, request: 0.03,
+			gate: fmt.Sprintf("max: %.9fs", meanTime(0.03)), truth: meanTime(0.03),
+		},
+		setting{
+			name: "a share, 90% against 85%", gate: "metric: pass_rate, max_regression: 5%",
+			passRates: []float64{0.9, 0.85}, truth: -5,
+		},
+		setting{
+			name: "a share, 100% against 98%", gate: "metric: pass_rate, max_regression: 2%",
+			passRates: []float64{1, 0.98}, truth: -2,
+		},
+		setting{
+			name: "an absolute share of 95%", gate: "metric: pass_rate, min: 95%",
+			passRates: []float64{0.95, 0.95}, truth: 0.95,
+		},
+	)
+}
+
+func TestCalibrationOnTheThreshold(t *testing.T) {
+	Slow(t)
+	for _, s := range settingsOnTheThreshold() {
+		for _, blocks := range []string{"2", "4", "8", sequential} {
+			t.Run(s.name+"/"+blocks, func(t *testing.T) {
+				t.Parallel()
+				s := s
+				s.blocks = blocks
+				got := s.simulate(t, *experiments)
+				t.Logf("| %s | %s | %.1f, %.1f, %.1f |", s.name, blocks, 100*got.covered, 100*got.passed, 100*got.regressed)
+				AtMost(t, "the interval misses", 1-got.covered, allowedShare(0.065, *experiments))
+				AtMost(t, "pass", got.passed, allowedShare(0.05, *experiments))
+				AtMost(t, "regress", got.regressed, allowedShare(0.05, *experiments))
 			})
 		}
 	}
 }
 
+// The targets above leave room for stopping early, and would let a doubled error through. This test would not.
+func TestFixedBlocksSpendTheErrorThatTheyState(t *testing.T) {
+	const count = 2000
+	limit := allowedShare(0.025, count)
+	for _, s := range []setting{
+		{name: "a relative time", launch: 0.03, effects: []float64{0.03}},
+		{name: "an absolute time", launch: 0.03, gate: "max: 1s"},
+	} {
+		s.blocks = "2"
+		s.lane = "requests: 1"
+		got := s.simulate(t, count)
+		AtMost(t, s.name+": pass", got.passed, limit)
+		AtMost(t, s.name+": regress", got.regressed, limit)
+
+		s.alphaFactor = 2
+		got = s.simulate(t, count)
+		AtLeast(t, s.name+", with twice the error: pass", got.passed, limit)
+		AtLeast(t, s.name+", with twice the error: regress", got.regressed, limit)
+	}
+}
+
 func TestCalibrationOfPower(t *testing.T) {
+	Slow(t)
 	for _, s := range []setting{
 		{name: "identical arms", gates: 1, effects: []float64{0}},
 		{name: "identical arms", gates: 10, effects: []float64{0}},
 		{name: "10% slower", gates: 1, effects: []float64{0.1}},
 		{name: "10% slower in one lane", gates: 10, effects: []float64{0.1, 0}},
 		{name: "one case in ten takes twice as long", gates: 1, effects: []float64{0}, oneInTen: true},
-		{name: "10% slower, in a duration lane", gates: 1, effects: []float64{0.1}, duration: true},
+		{
+			name: "10% slower, in a duration lane", gates: 1, effects: []float64{0.1},
+			lane: "duration: 44s, primary_metric: request_rate",
+		},
 	} {
 		t.Run(fmt.Sprint(s.name, "/", s.gates), func(t *testing.T) {
-			s.launch, s.request, s.blocks = 0.01, 0.03, sequential
-			got := s.simulate(t)
+			t.Parallel()
+			s.launch = 0.01
+			s.request = 0.03
+			s.blocks = sequential
+			got := s.simulate(t, *experiments)
 			right := got.passed
 			if s.effects[0] > 0 || s.oneInTen {
 				right = got.regressed
 			}
 			t.Logf("| %s | %d | %.2f%% | %.2f |", s.name, s.gates, 100*right, got.blocks)
-			rarely(t, "a wrong or undecided verdict", 1-right, 0.01)
-			if !s.oneInTen && !s.duration {
-				atMost(t, "blocks", got.blocks, map[int]float64{1: 3.2, 10: 5.2}[s.gates], 1)
+			AtMost(t, "a wrong or undecided verdict", 1-right, allowedShare(0.01, *experiments))
+			if !s.oneInTen && s.lane == "" {
+				AtMost(t, "blocks", got.blocks, allowance(map[int]float64{1: 3.2, 10: 5.2}[s.gates], 1, *experiments))
 			}
+		})
+	}
+}
+
+// honest gives both arms streams under noise, and fails a share of their requests at random.
+func honest(seed uint64, effect, launch, failures float64) filler {
+	return func(at place, row *pb.Row) {
+		ofLaunch, ofRequest := randomAt(seed, at, -1), randomAt(seed, at, at.index)
+		a := usual.times(math.Pow(1+effect, float64(at.arm)))
+		a.ttftMs *= math.Exp(launch*ofLaunch.NormFloat64() + 0.03*ofRequest.NormFloat64())
+		a.tpotMs *= math.Exp(launch*ofLaunch.NormFloat64() + 0.03*ofRequest.NormFloat64())
+		a.write(row)
+		if ofRequest.Float64() < failures {
+			fail(row, pb.Cause_CAUSE_SERVER_ERROR)
+		}
+	}
+}
+
+// Each experiment runs twice: with 1% of requests failing, and with none failing and every finding accepted.
+func TestFailingClosedCostsHonestServersLittle(t *testing.T) {
+	Slow(t)
+	var codes []string
+	for _, kind := range finding.Kinds() {
+		if !kind.Final {
+			codes = append(codes, string(kind.Code))
+		}
+	}
+	const plan = gate + "\nblocks: " + sequential
+	lanes := slices.Repeat([]string{"requests: 32, max_failures: 5%"}, 10)
+	strict := schedule(t, 1, 2, plan, lanes...)
+	lenient := schedule(t, 1, 2, plan+"\naccept: ["+strings.Join(codes, ", ")+"]", lanes...)
+	passes := func(d *document.Document) bool { return d.Verdict == document.Pass }
+	recommends := func(d *document.Document) bool { return d.RecommendCandidate }
+	for name, c := range map[string]struct {
+		effect, launch, cost float64
+		succeeds             func(*document.Document) bool
+	}{
+		"equal arms pass":           {0, 0.01, 0.02, passes},
+		"a 20% gain is recommended": {-0.2, 0.03, 0.05, recommends},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			count := max(50, *experiments/20)
+			var with, without float64
+			for seed := range uint64(count) {
+				if c.succeeds(model{schedule: strict, fill: honest(seed, c.effect, c.launch, 0.01)}.stoppingEarly(t)) {
+					with++
+				}
+				if c.succeeds(model{schedule: lenient, fill: honest(seed, c.effect, c.launch, 0)}.stoppingEarly(t)) {
+					without++
+				}
+			}
+			t.Logf("%.0f of %d with the rules, %.0f without", with, count, without)
+			AtLeast(t, "the share without the rules", without/float64(count), 0.9)
+			AtMost(t, "the cost", (without-with)/float64(count), c.cost)
 		})
 	}
 }
 
 func TestTheSimulationStopsWhereTheControllerWould(t *testing.T) {
 	for seed := range uint64(30) {
-		m := model{schedule: schedule(t, seed, 2, "gates: [{max_regression: 3%}]\nblocks: "+sequential, "requests: 8"), fill: noisy(seed, 0, 0.02, 0.03)}
-		snapshot, repeats := m.snapshot(), uint32(2)
+		m := model{schedule: schedule(t, seed, 2, gate+"\nblocks: "+sequential, "requests: 8")}
+		m.fill = noisy(seed, 0, 0.02, 0.03)
+		snapshot := m.snapshot()
+		repeats := uint32(2)
 		for ; repeats < 8; repeats++ {
 			decided, err := Decided(snapshot, m.records, repeats)
-			if Must(t, err); decided {
+			Must(t, err)
+			if decided {
 				break
 			}
 		}
 		snapshot.Experiment.RepeatsJudged = repeats
-		d, err := Analyze(snapshot, m.records)
-		Must(t, err)
-		c := runToVerdict(t, m)
-		Equal(t, "blocks", d.Blocks.Analyzed, c.blocks)
-		Equal(t, "verdict", d.Verdict, c.verdict(c.judgeGates()))
+		d := m.analyzeSnapshot(t, snapshot)
+		j := m.runToVerdict(t, alpha(m.schedule)).judge()
+		Equal(t, "blocks", d.Blocks.Analyzed, j.blocks)
+		Equal(t, "verdict", d.Verdict, j.verdict())
 	}
 }

@@ -6,125 +6,156 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/stats"
 )
 
-// common returns a metric's values over the cases for which both incarnations have one, in the same order. It is
-// false for a metric that is not about cases.
-func (p *pair) common(m *metric.Metric) (a, b sample, lopsided int, byCase bool) {
-	add := func(x, y, xSeconds, ySeconds float64, bothCompleted bool) {
-		if !math.IsNaN(x) && !math.IsNaN(y) {
-			a.add(x, xSeconds)
-			b.add(y, ySeconds)
-		} else if bothCompleted && math.IsNaN(x) != math.IsNaN(y) {
-			lopsided++
+type figureKey struct{ metric, stat string }
+
+// pairFigures is one statistic of both launches, over what they have in common.
+type pairFigures struct {
+	twoFigures
+	cases int
+	oneArmNulls
+	// requestVariance is the variance of log(b/a) that comes of the requests, and perRequest that of one request.
+	requestVariance, perRequest float64
+}
+
+// oneArmNulls counts the cases that both launches completed, and for which only one has a value.
+type oneArmNulls struct {
+	inBaseline, inCandidate int
+	// ofBunched are those of either arm whose chunks came at once, as a busy client also makes them now and then.
+	ofBunched int
+}
+
+func (n *oneArmNulls) add(more oneArmNulls) {
+	n.inBaseline += more.inBaseline
+	n.inCandidate += more.inCandidate
+	n.ofBunched += more.ofBunched
+}
+
+// commonCases is a metric's values over the cases for which both launches have one, in the same order.
+type commonCases struct {
+	a, b sample
+	oneArmNulls
+}
+
+func isByCase(m *metric.Metric) bool {
+	return m.Scope == metric.PerRequest || m.Scope == metric.PerConversation
+}
+
+func (p *pair) common(m *metric.Metric) *commonCases {
+	if m.Scope == metric.PerConversation {
+		return p.commonSessions()
+	}
+	common := &commonCases{}
+	column := p.lane.column(m.Name)
+	room := min(p.a.known(column), p.b.known(column))
+	common.a.values = make([]float64, 0, room)
+	common.b.values = make([]float64, 0, room)
+	for _, rows := range p.both {
+		a, b := cell(p.a.columns, column, int(rows.a)), cell(p.b.columns, column, int(rows.b))
+		switch {
+		case !math.IsNaN(a) && !math.IsNaN(b):
+			common.a.add(a, cell(p.a.seconds, column, int(rows.a)))
+			common.b.add(b, cell(p.b.seconds, column, int(rows.b)))
+		case !p.a.rows[rows.a].ok || !p.b.rows[rows.b].ok:
+		case !math.IsNaN(a):
+			common.inCandidate++
+			common.countBunched(m, &p.b.rows[rows.b])
+		case !math.IsNaN(b):
+			common.inBaseline++
+			common.countBunched(m, &p.a.rows[rows.a])
 		}
 	}
-	switch m.Scope {
-	case metric.PerRequest:
-		column := p.a.lane.column(m.Name)
-		if column < min(len(p.a.columns), len(p.b.columns)) && p.a.columns[column] != nil {
-			a.values, b.values = make([]float64, 0, len(p.both)), make([]float64, 0, len(p.both))
-		}
-		for _, rows := range p.both {
-			x, y := int(rows[0]), int(rows[1])
-			add(cell(p.a.columns, column, x), cell(p.b.columns, column, y), cell(p.a.seconds, column, x), cell(p.b.seconds, column, y),
-				p.a.rows[x].ok && p.b.rows[y].ok)
-		}
-	case metric.PerConversation:
-		first, second := p.a.sessions(), p.b.sessions()
-		for _, key := range slices.SortedFunc(maps.Keys(first), compareCases) {
-			if other, ok := second[key]; ok {
-				add(first[key], other, metric.Null, metric.Null, false)
-			}
-		}
-	default:
-		return a, b, 0, false
+	return common
+}
+
+func (n *oneArmNulls) countBunched(m *metric.Metric, withNull *rowFacts) {
+	if m.Times&metric.DecodePace != 0 && withNull.streamed && withNull.gaps > 0 && !withNull.paced {
+		n.ofBunched++
 	}
-	return a, b, lopsided, true
+}
+
+func (p *pair) commonSessions() *commonCases {
+	common := &commonCases{}
+	ofA, ofB := p.a.sessions(), p.b.sessions()
+	for _, key := range slices.SortedFunc(maps.Keys(ofA), compareCases) {
+		if b, ok := ofB[key]; ok && !math.IsNaN(ofA[key]+b) {
+			common.a.add(ofA[key], metric.Null)
+			common.b.add(b, metric.Null)
+		}
+	}
+	return common
 }
 
 // figuresOf returns the pair's two figures of a statistic.
 func (p *pair) figuresOf(m *metric.Metric, stat string) pairFigures {
-	key := [2]string{m.Name, stat}
+	key := figureKey{metric: m.Name, stat: stat}
 	// Capacity also depends on other lanes, whose blocks may come later.
 	if known, ok := p.figures[key]; ok && m != metric.Capacity {
 		return known
 	}
 	f := pairFigures{requestVariance: metric.Null, perRequest: metric.Null}
-	switch a, b, lopsided, byCase := p.common(m); {
-	case byCase:
-		f.a, f.b, f.count, f.lopsided = a.figure(stat), b.figure(stat), len(a.values), lopsided
-		// The delta method: the logarithm of a ratio of means varies as the mean of these.
-		meanA, meanB := mean(a.values), mean(b.values)
-		for i := range a.values {
-			a.values[i] = b.values[i]/meanB - a.values[i]/meanA
-		}
-		spread := variance(a.values)
-		f.requestVariance, f.perRequest = spread/float64(f.count), spread/2
+	switch {
+	case isByCase(m):
+		f = p.common(m).figures(stat)
 	case m == metric.ITL && stat == metric.Mean:
-		f.a, f.b = p.meanGap(0), p.meanGap(1)
+		f.twoFigures = p.meanGaps()
 	default:
-		f.a, f.b = p.a.figure(m, stat), p.b.figure(m, stat)
+		f.twoFigures = twoFigures{a: p.a.figure(m, stat), b: p.b.figure(m, stat)}
 	}
 	p.figures[key] = f
 	return f
 }
 
-func (p *pair) meanGap(side int) float64 {
-	var microseconds, gaps float64
-	for _, rows := range p.both {
-		if facts := [2]*rowFacts{&p.a.rows[rows[0]], &p.b.rows[rows[1]]}; facts[0].ok && facts[1].ok {
-			microseconds, gaps = microseconds+float64(facts[side].decodeUs), gaps+float64(facts[side].gaps)
-		}
+func (c *commonCases) figures(stat string) pairFigures {
+	f := pairFigures{cases: len(c.a.values), oneArmNulls: c.oneArmNulls}
+	f.twoFigures = twoFigures{a: c.a.figure(stat), b: c.b.figure(stat)}
+	// The delta method: the logarithm of a ratio of means varies as the mean of b/mean(b) − a/mean(a).
+	meanA, meanB := stats.Mean(c.a.values), stats.Mean(c.b.values)
+	terms := make([]float64, f.cases)
+	for i := range terms {
+		terms[i] = c.b.values[i]/meanB - c.a.values[i]/meanA
 	}
-	return microseconds / 1e6 / gaps
+	spread := stats.Variance(terms)
+	f.requestVariance = spread / float64(f.cases)
+	f.perRequest = spread / 2
+	return f
+}
+
+func (p *pair) meanGaps() twoFigures {
+	var seconds, gaps twoFigures
+	for c := range p.completedCases() {
+		seconds.a += c.a.outputSeconds()
+		seconds.b += c.b.outputSeconds()
+		gaps.a += float64(c.a.gaps)
+		gaps.b += float64(c.b.gaps)
+	}
+	return twoFigures{a: seconds.a / gaps.a, b: seconds.b / gaps.b}
 }
 
 // percentDelta summarises (B − A) / A for each case, or for each phase or round where the metric is not about cases.
-func (p *pair) percentDelta(m *metric.Metric) (*Summary, string) {
-	a, b, _, byCase := p.common(m)
-	if m == metric.ITL {
-		a.add(p.meanGap(0), metric.Null)
-		b.add(p.meanGap(1), metric.Null)
-	} else if !byCase {
-		a, b = p.a.sample(m), p.b.sample(m)
+func (p *pair) percentDelta(m *metric.Metric) (*document.Summary, string) {
+	var a, b []float64
+	switch {
+	case isByCase(m):
+		common := p.common(m)
+		a, b = common.a.values, common.b.values
+	case m == metric.ITL:
+		gaps := p.meanGaps()
+		a, b = []float64{gaps.a}, []float64{gaps.b}
+	default:
+		a, b = p.a.sample(m).values, p.b.sample(m).values
 	}
 	var deltas []float64
-	for i := 0; i < len(a.values) && len(a.values) == len(b.values); i++ {
-		if a.values[i] != 0 {
-			deltas = append(deltas, 100*(b.values[i]-a.values[i])/math.Abs(a.values[i]))
+	for i := 0; i < len(a) && len(a) == len(b); i++ {
+		if delta := 100 * (b[i] - a[i]) / math.Abs(a[i]); document.Number(delta).Known() {
+			deltas = append(deltas, delta)
 		}
 	}
 	if len(deltas) == 0 {
 		return nil, m.Name + " is null, or zero in the baseline"
 	}
-	return new(Summarize(deltas)), ""
-}
-
-// lengthChange is how much longer the candidates' output is than the baselines', in percent, over common cases.
-func lengthChange(pairs []*pair) float64 {
-	var tokens, characters [2]float64
-	for _, p := range pairs {
-		for side := range 2 {
-			tokens[side], characters[side] = tokens[side]+p.tokens[side], characters[side]+p.characters[side]
-		}
-	}
-	if math.IsNaN(tokens[0] + tokens[1]) {
-		tokens = characters
-	}
-	if tokens[0] == 0 {
-		return 0
-	}
-	return 100 * (tokens[1] - tokens[0]) / tokens[0]
-}
-
-// flattery is the change in output length that works in the candidate's favour, in percent, or zero.
-func flattery(m *metric.Metric, pairs []*pair) float64 {
-	switch change := lengthChange(pairs); m.Length {
-	case metric.ShorterFlatters:
-		return max(0, -change)
-	case metric.EitherFlatters:
-		return math.Abs(change)
-	}
-	return 0
+	return new(document.Summarize(deltas)), ""
 }

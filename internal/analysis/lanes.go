@@ -2,72 +2,131 @@ package analysis
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/stats"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// maxBreakdown is the most categories or turns that get figures of their own.
-const maxBreakdown = 64
-
 // allMetrics lists the built-in metrics that apply to the lane, then its scores and imported fields.
 func (l *laneData) allMetrics() []*metric.Metric {
-	all := slices.DeleteFunc(slices.Clone(metric.All), func(m *metric.Metric) bool {
-		return m.NeedsSLO && l.Slo == nil || m == metric.SessionE2E && !l.talks && !l.asked[m.Name]
+	builtIn := slices.DeleteFunc(slices.Clone(metric.All), func(m *metric.Metric) bool {
+		return m.NeedsSLO && l.Slo == nil || m == metric.SessionE2E && !l.multiTurn && !l.asks(m)
 	})
 	own := slices.DeleteFunc(slices.Clone(l.metrics), func(m *metric.Metric) bool { return slices.Contains(metric.All, m) })
 	slices.SortFunc(own, func(a, b *metric.Metric) int { return cmp.Compare(a.Name, b.Name) })
-	return append(all, own...)
+	return append(builtIn, own...)
 }
 
-func (l *laneData) document() *Lane {
-	issues, primary := l.issues(), metric.Find(l.PrimaryMetric)
-	lane := &Lane{
-		PrimaryMetric: l.PrimaryMetric, Valid: len(issues) == 0, Issues: issues, Family: l.Family, Concurrency: l.Concurrency, Rate: l.Rate,
-		Cache: strings.ToLower(strings.TrimPrefix(l.Cache.String(), "CACHE_")), Errors: l.rowErrors(), Arms: map[string]*LaneArm{},
-		Incarnations: []*Incarnation{}, Pairs: []*Pair{}, Effects: []*Effect{}, Noise: []*Noise{}, ByAgent: []*GroupEffect{}, ByGPUModel: []*GroupEffect{},
+func (j *judgement) describeLane(lane *laneData) *document.Lane {
+	d := lane.outline()
+	for _, problem := range j.laneProblems[lane] {
+		d.Issues = append(d.Issues, problem.Message)
+	}
+	d.Valid = len(d.Issues) == 0
+	for _, run := range lane.runs {
+		d.Incarnations = append(d.Incarnations, run.document())
+	}
+	for _, p := range lane.pairs {
+		d.Pairs = append(d.Pairs, p.document(j.hasProblems(lane, p.b.launch.Arm)))
+	}
+	for arm := range uint32(len(j.schedule.Arms)) {
+		d.Arms[experiment.Letter(arm)] = lane.describeArm(arm)
+		if arm > 0 && len(lane.pairs) > 0 {
+			j.addEffects(d, lane.comparison(arm))
+		}
+	}
+	return d
+}
+
+func (j *judgement) hasProblems(lane *laneData, candidate uint32) bool {
+	return slices.ContainsFunc(j.laneProblems[lane], func(problem found) bool { return problem.concerns(candidate) })
+}
+
+func (l *laneData) outline() *document.Lane {
+	d := &document.Lane{
+		PrimaryMetric: l.PrimaryMetric, Family: l.Family, Concurrency: l.Concurrency, Rate: l.Rate,
+		Cache:  strings.ToLower(strings.TrimPrefix(l.Cache.String(), "CACHE_")),
+		Issues: []string{}, Errors: l.rowErrors(), Arms: map[string]*document.LaneArm{},
+		Incarnations: []*document.Incarnation{}, Pairs: []*document.Pair{}, Effects: []*document.Effect{},
+		Noise: []*document.Noise{}, ByAgent: []*document.GroupEffect{}, ByGPUModel: []*document.GroupEffect{},
 	}
 	if l.EqualOutput {
-		lane.Equal = append(lane.Equal, "output")
+		d.Equal = append(d.Equal, "output")
 	}
 	if l.EqualWork {
-		lane.Equal = append(lane.Equal, "work")
+		d.Equal = append(d.Equal, "work")
 	}
-	for _, p := range l.passes {
-		lane.Incarnations = append(lane.Incarnations, p.document())
-	}
-	for _, p := range l.pairs {
-		lane.Pairs = append(lane.Pairs, p.document(primary, lane.Valid))
-	}
-	for arm := range uint32(len(l.c.schedule.Arms)) {
-		if lane.Arms[Letter(arm)] = l.armDocument(arm); arm == 0 || len(l.pairs) == 0 {
-			continue
-		}
-		lane.Effects = append(lane.Effects, l.effects(arm, lane.Valid)...)
-		if lane.Valid {
-			lane.Noise = append(lane.Noise, l.noise(arm, primary))
-			lane.ByAgent = append(lane.ByAgent, l.groupEffects(arm, primary, func(r *run) string { return r.attempt.AgentName })...)
-			lane.ByGPUModel = append(lane.ByGPUModel, l.groupEffects(arm, primary, func(r *run) string { return r.attempt.AgentLabels["gpu_model"] })...)
-		}
-	}
-	// GPU models are expected to differ.
-	for _, effect := range lane.ByGPUModel {
-		effect.Odd = false
-	}
-	return lane
+	return d
 }
 
-func (p *pair) document(primary *metric.Metric, laneIsValid bool) *Pair {
-	reason := p.unequal
-	if incomplete := p.a.broken || p.b.broken || p.a.measured.lost()+p.b.measured.lost() > 0; reason == "" && incomplete && !laneIsValid {
+func (j *judgement) addEffects(d *document.Lane, c comparison) {
+	effects := c.effects()
+	d.Effects = append(d.Effects, effects...)
+	if j.hasProblems(c.lane, c.arm) || slices.Contains(j.droppedArms, c.arm) {
+		// The cases that survive are no fair sample.
+		for _, effect := range effects {
+			effect.Interval = document.Unknown(effect.Unit)
+		}
+		return
+	}
+	effects[0].Change = j.change(c)
+	primary := metric.Find(c.lane.PrimaryMetric)
+	d.Noise = append(d.Noise, c.noise(primary))
+	d.ByAgent = append(d.ByAgent, c.groupEffects(primary, func(l *launch) string { return l.attempt.AgentName })...)
+	gpuModel := func(l *launch) string { return l.attempt.AgentLabels[experiment.GPUModelLabel] }
+	for _, effect := range c.groupEffects(primary, gpuModel) {
+		// GPU models are expected to differ.
+		effect.Odd = false
+		d.ByGPUModel = append(d.ByGPUModel, effect)
+	}
+}
+
+// effects covers the primary metric first, then what is gated, then the mean of every other metric that is known.
+func (c comparison) effects() (effects []*document.Effect) {
+	wanted := []figureKey{{metric: c.lane.PrimaryMetric, stat: metric.Mean}}
+	for _, gate := range c.lane.gates() {
+		wanted = append(wanted, figureKey{metric: gate.Metric, stat: gate.Stat})
+	}
+	for _, m := range c.lane.allMetrics() {
+		if m.Better != metric.Neither || m == metric.CompletionTokens {
+			wanted = append(wanted, figureKey{metric: m.Name, stat: metric.Mean})
+		}
+	}
+	for i, key := range wanted {
+		if slices.Index(wanted, key) < i {
+			continue
+		}
+		m := metric.Find(key.metric)
+		if effect := c.effect(m, key.stat); effect.Pairs > 0 || c.lane.asks(m) {
+			effects = append(effects, effect)
+		}
+	}
+	return effects
+}
+
+func (c comparison) effect(m *metric.Metric, stat string) *document.Effect {
+	e := estimateChange(c.pairs, m, stat)
+	oneSided := c.lane.collector.alpha
+	return &document.Effect{
+		Candidate: experiment.Letter(c.arm), Metric: m.Name, Stat: stat, Better: string(m.Better), Pairs: len(e.Values),
+		Interval: e.interval(e.Bounds(stats.BothSides(oneSided))), Level: 1 - 2*oneSided,
+		Baseline: document.Number(e.means.a), Value: document.Number(e.means.b),
+	}
+}
+
+func (p *pair) document(invalid bool) *document.Pair {
+	reason := p.inequality.message
+	incomplete := p.a.unaccounted+p.b.unaccounted != "" || unexcused(p.a.measured)+unexcused(p.b.measured) > 0
+	if reason == "" && incomplete && invalid {
 		reason = "measured rows failed or are missing"
 	}
 	if reason == "" {
-		p.PercentDelta, reason = p.percentDelta(primary)
+		p.PercentDelta, reason = p.percentDelta(metric.Find(p.lane.PrimaryMetric))
 	}
 	if reason != "" {
 		p.DeltaReason = &reason
@@ -75,174 +134,59 @@ func (p *pair) document(primary *metric.Metric, laneIsValid bool) *Pair {
 	return &p.Pair
 }
 
-// effects covers the primary metric first, then what is gated, then the mean of every other metric that is known.
-func (l *laneData) effects(arm uint32, valid bool) (effects []*Effect) {
-	wanted := [][2]string{{l.PrimaryMetric, metric.Mean}}
-	for _, gate := range l.c.schedule.Gates {
-		if gate.Lane == l.Name {
-			wanted = append(wanted, [2]string{gate.Metric, gate.Stat})
-		}
+func (r *laneRun) document() *document.Incarnation {
+	l := r.launch
+	incarnation := &document.Incarnation{
+		Incarnation: l.Name, Arm: experiment.Letter(l.Arm), Agent: l.attempt.AgentName, Block: l.block.Number,
+		Launched: moment(l.record.GetUnixUs()), Issues: r.issues, Measured: r.measured, Metrics: document.Metrics{},
 	}
-	for _, m := range l.allMetrics() {
-		if m.Better != metric.Neither || m == metric.CompletionTokens {
-			wanted = append(wanted, [2]string{m.Name, metric.Mean})
-		}
+	for _, m := range r.lane.allMetrics() {
+		incarnation.Metrics[m.Name] = r.summary(m)
 	}
-	pairs := l.pairsOf(arm)
-	for i, want := range wanted {
-		m := metric.Find(want[0])
-		effect := l.effect(pairs, arm, m, want[1])
-		if slices.Index(wanted, want) < i || effect.Pairs == 0 && !l.asked[m.Name] {
-			continue
-		}
-		if !valid {
-			// The cases that survive are no fair sample.
-			effect.Interval = unknown(effect.Unit)
-		} else if i == 0 {
-			effect.Change = l.change(pairs, m)
-		}
-		effects = append(effects, effect)
-	}
-	return effects
-}
-
-func (l *laneData) effect(pairs []*pair, arm uint32, m *metric.Metric, stat string) *Effect {
-	e, oneSided := compare(pairs, m, stat), alpha(l.c.schedule)
-	return &Effect{
-		Candidate: Letter(arm), Metric: m.Name, Stat: stat, Better: string(m.Better), Pairs: len(e.values),
-		Interval: e.interval(oneSided, oneSided), Level: 1 - 2*oneSided, Baseline: Number(e.baseline), Value: Number(e.candidate),
-	}
-}
-
-// change claims an improvement only beyond what saying less would explain.
-func (l *laneData) change(pairs []*pair, m *metric.Metric) string {
-	e, shared := compare(pairs, m, metric.Mean), alpha(l.c.schedule)/float64(len(l.c.lanes)*len(l.c.candidates()))
-	leastGain, mostGain := e.bounds(shared, shared, len(e.values))
-	if m.Better == metric.Lower {
-		leastGain, mostGain = -mostGain, -leastGain
-	}
-	excess := 0
-	for _, p := range pairs {
-		excess += p.b.measured.Misses - p.a.measured.Misses
-	}
-	switch {
-	case leastGain > flattery(m, pairs)+1e-9 && e.nulls+e.lopsided == 0 && (excess <= 0 || m.NeedsSLO):
-		return Better
-	case mostGain < -1e-9:
-		return Worse
-	}
-	return ""
-}
-
-func launchTime(launch *pb.Launch) time.Time {
-	if launch.GetUnixUs() == 0 {
-		return time.Time{}
-	}
-	return time.UnixMicro(launch.UnixUs).UTC()
-}
-
-func (p *pass) document() *Incarnation {
-	incarnation := &Incarnation{
-		Incarnation: p.run.Name, Arm: Letter(p.run.Arm), Agent: p.run.attempt.AgentName, Block: p.run.block.Number,
-		Launched: launchTime(p.run.launch), Issues: p.issues, Measured: p.measured, Metrics: Metrics{},
-	}
-	for _, m := range p.lane.allMetrics() {
-		incarnation.Metrics[m.Name] = p.summary(m)
-	}
-	for i := range p.phases {
-		incarnation.Phases = append(incarnation.Phases, p.phases[i].document())
+	for i := range r.phases {
+		incarnation.Phases = append(incarnation.Phases, r.phases[i].document())
 	}
 	return incarnation
 }
 
-func (phase *phaseData) document() *Phase {
-	d := &Phase{
-		Phase: phase.Name, Counts: phase.counts, Workload: phase.start.GetWorkloadVersion(), WorkloadSHA256: phase.start.GetWorkloadSha256(),
-		Seconds: null, PeakInFlight: null, MeanInFlight: null, SendRate: null, ClientCPUShare: null, GPUs: []GPUUsage{},
+func (p *phaseData) document() *document.Phase {
+	d := &document.Phase{
+		Phase: p.Name, Counts: p.counts, Workload: p.start.GetWorkloadVersion(),
+		WorkloadSHA256: p.start.GetWorkloadSha256(), GPUs: []document.GPUUsage{},
+		Seconds: document.Null, PeakInFlight: document.Null, MeanInFlight: document.Null, SendRate: document.Null,
+		ClientCPUShare: document.Null,
 	}
-	end, whole := phase.end, phase.whole
-	if end == nil || end.PeakInFlight == 0 {
+	if p.end.GetPeakInFlight() == 0 {
 		return d
 	}
-	d.Seconds, d.PeakInFlight, d.ClientCPUShare = Optional(end.WallUs)/1e6, Number(end.PeakInFlight), Optional(end.ClientCpuShare)
-	d.MeanInFlight = Number(whole.busyUs) / Optional(end.WallUs)
-	d.SendRate = Number(whole.rows-1) / (Number(whole.lastSendUs-whole.firstUs) / 1e6)
-	d.Server, d.Counters = end.Counters.GetRoles(), end.Counters.GetChanges()
-	for _, g := range end.Gpus {
-		usage := GPUUsage{
-			UUID: g.Uuid, Samples: g.Samples, MeanSMClock: Optional(g.MeanSmClockMhz), MinSMClock: Optional(g.MinSmClockMhz),
-			MeanMemoryClock: Optional(g.MeanMemoryClockMhz), MaxTemperature: Optional(g.MaxTemperatureC), MeanPower: Optional(g.MeanPowerW),
-			PowerLimit: Optional(g.PowerLimitW), MaxMemory: Optional(g.MaxMemoryMib), MeanUtilization: Optional(g.MeanUtilizationPercent),
-		}
-		if g.ThrottleKnown {
-			usage.ThrottleReasons = append([]string{}, g.ThrottleReasons...)
-		}
-		d.GPUs = append(d.GPUs, usage)
+	wallUs := document.Optional(p.end.WallUs)
+	d.Seconds = wallUs / 1e6
+	d.PeakInFlight = document.Number(p.end.PeakInFlight)
+	d.MeanInFlight = document.Number(p.whole.busyUs) / wallUs
+	d.SendRate = document.Number(p.whole.rows-1) / (document.Number(p.whole.lastSendUs-p.whole.firstUs) / 1e6)
+	d.ClientCPUShare = document.Optional(p.end.ClientCpuShare)
+	d.Server = p.end.Counters.GetRoles()
+	d.Counters = p.end.Counters.GetChanges()
+	for _, usage := range p.end.Gpus {
+		d.GPUs = append(d.GPUs, describeGPU(usage))
 	}
 	return d
 }
 
-func (l *laneData) armDocument(arm uint32) *LaneArm {
-	passes := l.passesOf(arm)
-	d := &LaneArm{Metrics: Metrics{metric.ITL.Name: l.gaps[arm].summarize()}, Quantiles: map[string][]Number{}}
-	for _, p := range passes {
-		d.Requests.add(p.measured)
+func describeGPU(g *pb.GpuUsage) document.GPUUsage {
+	usage := document.GPUUsage{
+		UUID: g.Uuid, Samples: g.Samples,
+		MeanSMClock:     document.Optional(g.MeanSmClockMhz),
+		MinSMClock:      document.Optional(g.MinSmClockMhz),
+		MeanMemoryClock: document.Optional(g.MeanMemoryClockMhz),
+		MaxTemperature:  document.Optional(g.MaxTemperatureC),
+		MeanPower:       document.Optional(g.MeanPowerW),
+		PowerLimit:      document.Optional(g.PowerLimitW),
+		MaxMemory:       document.Optional(g.MaxMemoryMib),
+		MeanUtilization: document.Optional(g.MeanUtilizationPercent),
 	}
-	for _, m := range l.allMetrics() {
-		if m == metric.ITL {
-			continue
-		}
-		var pooled sample
-		for _, p := range passes {
-			pooled.addAll(p.sample(m))
-		}
-		d.Metrics[m.Name] = pooled.summarize(m)
-		if len(pooled.values) > 1 && (m == metric.TTFT || m == metric.TPOT || m == metric.E2E) {
-			slices.Sort(pooled.values)
-			for percentile := 0; percentile <= 100; percentile += 2 {
-				d.Quantiles[m.Name] = append(d.Quantiles[m.Name], Number(pooled.values[nearestRank(percentile, len(pooled.values))-1]))
-			}
-		}
+	if g.ThrottleKnown {
+		usage.ThrottleReasons = append([]string{}, g.ThrottleReasons...)
 	}
-	d.Categories = breakDown(l, passes, func(c caseInfo) string { return c.category })
-	if l.talks {
-		d.Turns = breakDown(l, passes, func(c caseInfo) uint32 { return c.turn })
-	}
-	return d
-}
-
-// breakDown summarises the per-request metrics by a property of the cases, leaving out those for which it is zero.
-func breakDown[K cmp.Ordered](l *laneData, passes []*pass, property func(caseInfo) K) map[K]Metrics {
-	var none K
-	var keys []K
-	for _, c := range l.cases {
-		if key := property(c); key != none && (len(keys) == 0 || keys[len(keys)-1] != key) {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
-	keys = keys[:min(len(keys), maxBreakdown)]
-	result := map[K]Metrics{}
-	for column := 0; column < len(l.metrics) && len(keys) > 0; column++ {
-		samples := make([]sample, len(keys))
-		for _, p := range passes {
-			for row, facts := range p.rows {
-				if value := cell(p.columns, column, row); !math.IsNaN(value) {
-					if at, found := slices.BinarySearch(keys, property(l.cases[facts.id])); found {
-						samples[at].add(value, cell(p.seconds, column, row))
-					}
-				}
-			}
-		}
-		for at, s := range samples {
-			if len(s.values) > 0 {
-				if result[keys[at]] == nil {
-					result[keys[at]] = Metrics{}
-				}
-				result[keys[at]][l.metrics[column].Name] = s.summarize(l.metrics[column])
-			}
-		}
-	}
-	return result
+	return usage
 }

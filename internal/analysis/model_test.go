@@ -5,9 +5,13 @@ import (
 	"iter"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -17,7 +21,7 @@ import (
 func schedule(t testing.TB, seed uint64, arms int, rest string, lanes ...string) *pb.Schedule {
 	t.Helper()
 	plan := &strings.Builder{}
-	fmt.Fprintf(plan, "version: 1\nserver: {command: serve}\n%s\narms:\n", rest)
+	fmt.Fprintf(plan, "version: 1\nserver: {command: serve, teardown: clean}\n%s\narms:\n", rest)
 	for arm := range arms {
 		fmt.Fprintf(plan, "  - {name: %c}\n", 'a'+arm)
 	}
@@ -33,17 +37,23 @@ func schedule(t testing.TB, seed uint64, arms int, rest string, lanes ...string)
 // place says which request a row is of.
 type place struct {
 	block               *pb.Block
+	attempt             uint32
 	arm, position, lane int
 	index               int
 }
 
-// model is an experiment whose rows are made up. fill gets a completed row of one second, to change as it likes.
+// filler gets a completed row of one second, to change as it likes.
+type filler func(place, *pb.Row)
+
+// model is an experiment whose rows are made up.
 type model struct {
 	schedule *pb.Schedule
-	fill     func(place, *pb.Row)
+	fill     filler
 	// order, if set, gives the cases of a phase in the order of their rows.
-	order func(place, int) []int
+	order func(cases int) []int
 	agent func(*pb.Block) string
+	// around, if set, gives the other records of a launch.
+	around func(place) []*pb.Record
 }
 
 var caseIDs = func() (ids [4096]string) {
@@ -54,76 +64,176 @@ var caseIDs = func() (ids [4096]string) {
 }()
 
 func (m model) attempt(block *pb.Block) *pb.Attempt {
-	a := &pb.Attempt{Key: &pb.AttemptKey{Block: block.Number, Attempt: 1}, State: pb.AttemptState_ATTEMPT_STATE_COMPLETE}
+	attempt := &pb.Attempt{Key: &pb.AttemptKey{Block: block.Number, Attempt: 1}, State: experiment.AttemptComplete}
 	if m.agent != nil {
-		a.AgentId, a.AgentName = m.agent(block), m.agent(block)
+		attempt.AgentId = m.agent(block)
+		attempt.AgentName = m.agent(block)
+		attempt.AgentLabels = map[string]string{experiment.GPUModelLabel: "H100"}
 	}
-	return a
+	return attempt
 }
 
 func (m model) snapshot() *pb.Snapshot {
-	s := &pb.Snapshot{Schedule: m.schedule, Experiment: &pb.Experiment{State: pb.ExperimentState_EXPERIMENT_STATE_FINISHED}}
+	s := &pb.Snapshot{Schedule: m.schedule, Experiment: &pb.Experiment{State: experiment.Finished}}
 	for _, block := range m.schedule.Blocks {
 		s.Attempts = append(s.Attempts, m.attempt(block))
 	}
 	return s
 }
 
-func (m model) analyze(t testing.TB) *Document {
+func (m model) analyze(t testing.TB) *document.Document {
 	t.Helper()
-	d, err := Analyze(m.snapshot(), m.records)
+	return m.analyzeSnapshot(t, m.snapshot())
+}
+
+func (m model) analyzeSnapshot(t testing.TB, snapshot *pb.Snapshot) *document.Document {
+	t.Helper()
+	d, err := Analyze(snapshot, m.records)
 	Must(t, err)
 	return d
 }
 
+// stoppingEarly analyses the blocks that the controller would have run.
+func (m model) stoppingEarly(t testing.TB) *document.Document {
+	t.Helper()
+	snapshot := m.snapshot()
+	snapshot.Attempts = snapshot.Attempts[:m.runToVerdict(t, alpha(m.schedule)).blocks]
+	return m.analyzeSnapshot(t, snapshot)
+}
+
+// runToVerdict adds blocks until the gates are decided. It is Decided without reading earlier blocks again.
+func (m model) runToVerdict(t testing.TB, alpha float64) *collector {
+	c := newCollector(m.schedule, forGates)
+	c.alpha = alpha
+	for _, block := range m.schedule.Blocks {
+		Must(t, c.addAttempt(m.attempt(block), m.records))
+		isLook := block.Repeat >= m.schedule.MinRepeats && block.Repeat < m.schedule.MaxRepeats
+		if isLook && c.judge().decided() {
+			break
+		}
+	}
+	return c
+}
+
 func (m model) records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 	return func(yield func(*pb.Record, error) bool) {
-		block := m.schedule.Blocks[attempt.Key.Block-1]
-		for position, i := range block.Incarnations {
-			launch := &pb.Launch{Arm: i.Arm, UnixUs: int64(100*int(block.Number) + position)}
-			yield(&pb.Record{Incarnation: i.Name, Body: &pb.Record_Launch{Launch: launch}}, nil)
-			for _, lane := range block.Lanes {
-				m.pass(place{block: block, arm: int(i.Arm), position: position, lane: int(lane)}, func(r *pb.Record) {
-					r.Incarnation = i.Name
-					yield(r, nil)
-				})
+		block := experiment.BlockOf(m.schedule, attempt)
+		wanted := true
+		for position, spec := range block.Incarnations {
+			emit := func(record *pb.Record) {
+				record.Incarnation = spec.Name
+				wanted = wanted && yield(record, nil)
 			}
+			at := place{block: block, attempt: attempt.Key.Attempt, arm: int(spec.Arm), position: position}
+			m.launch(at, emit)
 		}
 	}
 }
 
-func (m model) pass(at place, emit func(*pb.Record)) {
+func (m model) launch(at place, emit func(*pb.Record)) {
+	launch := &pb.Launch{Arm: uint32(at.arm), UnixUs: int64(100*int(at.block.Number) + at.position)}
+	emit(&pb.Record{Body: &pb.Record_Launch{Launch: launch}})
+	if m.around != nil {
+		for _, record := range m.around(at) {
+			emit(record)
+		}
+	}
+	for _, lane := range at.block.Lanes {
+		at.lane = int(lane)
+		m.phase(at, emit)
+	}
+}
+
+func (m model) phase(at place, emit func(*pb.Record)) {
 	lane := m.schedule.Lanes[at.lane]
 	phase := lane.Phases[0]
-	emit(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: &pb.PhaseStart{Lane: lane.Name, Phase: phase.Name, Cases: phase.Requests}}})
+	start := &pb.PhaseStart{Lane: lane.Name, Phase: phase.Name, Cases: phase.Requests}
+	emit(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: start}})
 	var order []int
 	if m.order != nil {
-		order = m.order(at, int(phase.Requests))
+		order = m.order(int(phase.Requests))
 	}
-	row, wallUs, started := &pb.Row{}, int64(0), uint32(0)
+	end := &pb.PhaseEnd{Lane: lane.Name, Phase: phase.Name, WallUs: new(int64(0)), PeakInFlight: 1}
+	row := &pb.Row{}
 	record := &pb.Record{Body: &pb.Record_Row{Row: row}}
-	for i := 0; i < int(phase.Requests) || wallUs < lane.DurationUs; i++ {
-		if at.index = i; order != nil {
+	for i := 0; i < int(phase.Requests) || *end.WallUs < lane.DurationUs; i++ {
+		at.index = i
+		if order != nil {
 			at.index = order[i]
 		}
-		*row = pb.Row{Lane: lane.Name, Phase: phase.Name, CaseId: caseIDs[at.index], Turn: 1, Ok: true, EndUs: 1e6}
+		*row = pb.Row{
+			Lane: lane.Name, Phase: phase.Name, CaseId: caseIDs[at.index], Turn: 1, Ok: true,
+			StartUs: *end.WallUs, EndUs: 1e6,
+		}
 		m.fill(at, row)
-		wallUs, started = wallUs+row.EndUs, started+1
+		*end.WallUs += row.EndUs
+		end.Started++
 		emit(record)
 	}
-	emit(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: &pb.PhaseEnd{Lane: lane.Name, Phase: phase.Name, Started: started, WallUs: &wallUs, PeakInFlight: 1}}})
+	emit(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 }
 
 func scale(row *pb.Row, factor float64) { row.EndUs = int64(math.Round(float64(row.EndUs) * factor)) }
 
-// noiseAt is a normal draw that depends only on its arguments.
-func noiseAt(seed uint64, at place, index int) float64 {
-	return rand.New(rand.NewPCG(seed, uint64(at.block.Number)<<40|uint64(at.position)<<32|uint64(at.lane)<<20|uint64(index+1))).NormFloat64()
+// randomAt depends only on its arguments. An index of -1 stands for the launch.
+func randomAt(seed uint64, at place, index int) *rand.Rand {
+	stream := uint64(at.block.Number)<<40 | uint64(at.position)<<32 | uint64(at.lane)<<20 | uint64(index+1)
+	return rand.New(rand.NewPCG(seed, stream))
 }
 
-// noisy gives B an effect, under launch and request noise.
-func noisy(seed uint64, effect, launch, request float64) func(place, *pb.Row) {
+func noiseAt(seed uint64, at place, launch, request float64) float64 {
+	return math.Exp(launch*randomAt(seed, at, -1).NormFloat64() + request*randomAt(seed, at, at.index).NormFloat64())
+}
+
+// noisy gives the candidates an effect, under launch and request noise.
+func noisy(seed uint64, effect, launch, request float64) filler {
 	return func(at place, row *pb.Row) {
-		scale(row, math.Pow(1+effect, float64(min(1, at.arm)))*math.Exp(launch*noiseAt(seed, at, -1)+request*noiseAt(seed, at, at.index)))
+		scale(row, math.Pow(1+effect, float64(min(1, at.arm)))*noiseAt(seed, at, launch, request))
 	}
+}
+
+// answer is a stream of equal chunks, one a token.
+type answer struct {
+	ttftMs, tpotMs float64
+	tokens         int
+}
+
+var usual = answer{ttftMs: 200, tpotMs: 20, tokens: 16}
+
+func (a answer) times(factor float64) answer {
+	a.ttftMs *= factor
+	a.tpotMs *= factor
+	return a
+}
+
+// write makes the row of the answer to a request for 16 tokens at most.
+func (a answer) write(row *pb.Row) {
+	first := int64(1000 * a.ttftMs)
+	gap := int64(1000 * a.tpotMs)
+	row.FirstOutputUs = new(first)
+	row.FirstVisibleUs = new(first)
+	row.FirstTextUs = new(first)
+	row.GapsUs = slices.Repeat([]uint64{uint64(gap)}, a.tokens-1)
+	row.ChunkBytes = slices.Repeat([]uint32{4}, a.tokens)
+	row.EndUs = first + gap*int64(a.tokens-1)
+	row.FinishUs = new(row.EndUs)
+	row.FinishReason = "stop"
+	row.PromptTokens = new(uint32(1000))
+	row.CompletionTokens = new(uint32(a.tokens))
+	row.MaxTokens = uint32(usual.tokens)
+}
+
+func fail(row *pb.Row, cause pb.Cause) {
+	row.Ok = false
+	row.Cause = cause
+	row.Error = "it broke"
+}
+
+// effectsByCode gives the gravest effect of each code in a document.
+func effectsByCode(d *document.Document) map[finding.Code]finding.Effect {
+	effects := map[finding.Code]finding.Effect{}
+	for _, f := range slices.Backward(d.Findings) {
+		effects[f.Code] = f.Effect
+	}
+	return effects
 }

@@ -6,158 +6,155 @@ import (
 	"math"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/stats"
 )
 
-const (
-	// oddAlpha is the one-sided chance of flagging, among ordinary agents or launches, any as odd.
-	oddAlpha = 0.005
-	// oddMinimum is the least difference in logarithms that is worth a flag.
-	oddMinimum = 0.03
-)
+// oddness flags an agent or a first launch one time in two hundred by chance, and only for 3% or more.
+var oddness = stats.Oddness{Alpha: 0.005, Least: 0.03}
+
+// noiseSplit holds standard deviations in percent, and the share of a pair's variance that comes of its launches.
+type noiseSplit struct{ launch, request, launchShare float64 }
 
 // splitNoise divides the variance of the pairs' log ratios into what the requests explain, and the rest.
-func splitNoise(pairs []*pair, m *metric.Metric, stat string, e estimate) (launch, request, launchShare float64) {
+func splitNoise(pairs []*pair, stat string, e estimate) noiseSplit {
+	split := noiseSplit{launch: metric.Null, request: metric.Null, launchShare: metric.Null}
+	if !e.Logs {
+		return split
+	}
 	var ofPair, ofRequest sample
 	for _, p := range pairs {
-		f := p.figuresOf(m, stat)
+		f := p.figuresOf(e.metric, stat)
 		ofPair.add(f.requestVariance, metric.Null)
 		ofRequest.add(f.perRequest, metric.Null)
 	}
-	total, explained := variance(e.values), mean(ofPair.values)
-	if !e.logs {
-		return metric.Null, metric.Null, metric.Null
-	} else if math.IsNaN(explained) {
+	total := stats.Variance(e.Values)
+	explained := stats.Mean(ofPair.values)
+	if math.IsNaN(explained) {
 		// A figure of a whole phase has no requests to tell apart from its launch.
-		return 100 * math.Sqrt(total/2), metric.Null, metric.Null
+		split.launch = 100 * math.Sqrt(total/2)
+		return split
 	}
 	unexplained := max(0, total-explained)
-	return 100 * math.Sqrt(unexplained/2), 100 * math.Sqrt(mean(ofRequest.values)), unexplained / (unexplained + explained)
+	split.launch = 100 * math.Sqrt(unexplained/2)
+	split.request = 100 * math.Sqrt(stats.Mean(ofRequest.values))
+	split.launchShare = unexplained / (unexplained + explained)
+	return split
 }
 
-func (l *laneData) noise(arm uint32, m *metric.Metric) *Noise {
-	pairs, oneSided := l.pairsOf(arm), alpha(l.c.schedule)
-	e := compare(pairs, m, metric.Mean)
-	launch, request, launchShare := splitNoise(pairs, m, metric.Mean, e)
-	noise := &Noise{
-		Candidate: Letter(arm), Metric: m.Name, Launch: Number(launch), Request: Number(request), LaunchShare: Number(launchShare),
-		Drift: unknown(UnitPercent), Order: unknown(UnitPercent), Resolvable: null,
+func (c comparison) noise(m *metric.Metric) *document.Noise {
+	e := estimateChange(c.pairs, m, metric.Mean)
+	split := splitNoise(c.pairs, metric.Mean, e)
+	noise := &document.Noise{
+		Candidate: experiment.Letter(c.arm), Metric: m.Name, Launch: document.Number(split.launch),
+		Request: document.Number(split.request), LaunchShare: document.Number(split.launchShare),
+		Drift: document.Unknown(document.UnitPercent), Order: document.Unknown(document.UnitPercent),
+		Resolvable: document.Null,
 	}
-	if !e.logs {
+	if !e.Logs {
 		return noise
 	}
-	noise.Resolvable = Number(e.shown(criticalT(oneSided, len(e.values)-1) * math.Sqrt(variance(e.values)/float64(len(e.values)))))
-	drift := estimate{logs: true, scale: 100, offset: 1, unit: UnitPercent}
-	order := drift
-	for i := 0; i+1 < len(pairs); i++ {
-		first, second := pairs[i], pairs[i+1]
-		if first.b.run.block != second.b.run.block {
-			continue
-		}
-		// In a mirrored block the arms cancel out of both sums.
-		var slope, squares, later float64
-		middle := float64(len(first.b.run.block.Incarnations)-1) / 2
-		for _, p := range []*pair{first, second} {
-			f := p.figuresOf(m, metric.Mean)
-			atA, atB := float64(p.a.run.position)-middle, float64(p.b.run.position)-middle
-			slope, squares = slope+atA*math.Log(f.a)+atB*math.Log(f.b), squares+atA*atA+atB*atB
-			later += math.Copysign(1, atB-atA) * math.Log(f.b/f.a) / 2
-		}
-		mirrored := float64(first.a.run.position+second.a.run.position) == 2*middle
-		if mirrored && !math.IsNaN(slope+later) {
-			drift.values, order.values = append(drift.values, slope/squares), append(order.values, later)
+	standardError := math.Sqrt(stats.Variance(e.Values) / float64(len(e.Values)))
+	noise.Resolvable = document.Number(e.Shown(stats.CriticalT(c.lane.collector.alpha, len(e.Values)-1) * standardError))
+	var drifts, orderEffects []float64
+	for i := 0; i+1 < len(c.pairs); i++ {
+		if drift, orderEffect := withinBlock(c.pairs[i], c.pairs[i+1], m); !math.IsNaN(drift + orderEffect) {
+			drifts = append(drifts, drift)
+			orderEffects = append(orderEffects, orderEffect)
 		}
 	}
-	drift.percent, order.percent = drift.shown(mean(drift.values)), order.shown(mean(order.values))
-	noise.Drift, noise.Order = drift.interval(0.025, 0.025), order.interval(0.025, 0.025)
+	noise.Drift = percentInterval(drifts)
+	noise.Order = percentInterval(orderEffects)
 	return noise
 }
 
+// withinBlock gives the slope of the log figure over a block's launches, and what running second in a pair adds. The
+// arms cancel out of both. They are null unless the two pairs mirror each other.
+func withinBlock(first, second *pair, m *metric.Metric) (drift, orderEffect float64) {
+	block := first.b.launch.block
+	middle := float64(len(block.Incarnations)-1) / 2
+	mirrored := float64(first.a.launch.position+second.a.launch.position) == 2*middle
+	if second.b.launch.block != block || !mirrored {
+		return metric.Null, metric.Null
+	}
+	var slope, squares float64
+	for _, p := range []*pair{first, second} {
+		f := p.figuresOf(m, metric.Mean)
+		atA := float64(p.a.launch.position) - middle
+		atB := float64(p.b.launch.position) - middle
+		slope += atA*math.Log(f.a) + atB*math.Log(f.b)
+		squares += atA*atA + atB*atB
+		orderEffect += math.Copysign(1, atB-atA) * math.Log(f.b/f.a) / 2
+	}
+	return slope / squares, orderEffect
+}
+
+func percentInterval(logRatios []float64) document.Interval {
+	e := estimate{Estimate: stats.PercentChange(logRatios), unit: document.UnitPercent}
+	e.percent = e.Centre()
+	return e.interval(e.Bounds(stats.BothSides(0.025)))
+}
+
 // groupEffects gives the effect within each group of agents, and flags a group whose effect or speed stands out.
-func (l *laneData) groupEffects(arm uint32, m *metric.Metric, groupOf func(*run) string) (effects []*GroupEffect) {
+func (c comparison) groupEffects(m *metric.Metric, groupOf func(*launch) string) (effects []*document.GroupEffect) {
 	groups := map[string][]*pair{}
-	for _, p := range l.pairsOf(arm) {
-		if name := groupOf(p.b.run); name != "" {
+	for _, p := range c.pairs {
+		if name := groupOf(p.b.launch); name != "" {
 			groups[name] = append(groups[name], p)
 		}
 	}
-	ratios, speeds := map[string][]float64{}, map[string][]float64{}
-	for name, pairs := range groups {
-		for _, p := range pairs {
+	var ratios, speeds [][]float64
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		var ofGroup struct{ ratios, speeds []float64 }
+		for _, p := range groups[name] {
 			if f := p.figuresOf(m, metric.Mean); f.a > 0 && f.b > 0 {
-				ratios[name], speeds[name] = append(ratios[name], math.Log(f.b/f.a)), append(speeds[name], math.Log(f.a*f.b)/2)
+				ofGroup.ratios = append(ofGroup.ratios, math.Log(f.b/f.a))
+				ofGroup.speeds = append(ofGroup.speeds, math.Log(f.a*f.b)/2)
 			}
 		}
+		ratios = append(ratios, ofGroup.ratios)
+		speeds = append(speeds, ofGroup.speeds)
+		c.pairs = groups[name]
+		effects = append(effects, &document.GroupEffect{Group: name, Effect: *c.effect(m, metric.Mean)})
 	}
-	oddRatio, oddSpeed := standOut(ratios), standOut(speeds)
-	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		effects = append(effects, &GroupEffect{Group: name, Effect: *l.effect(groups[name], arm, m, metric.Mean), Odd: oddRatio[name] || oddSpeed[name]})
+	oddRatio, oddSpeed := oddness.Groups(ratios), oddness.Groups(speeds)
+	for i, effect := range effects {
+		effect.Odd = oddRatio[i] || oddSpeed[i]
 	}
 	return effects
 }
 
-// pooledSpread is the standard deviation within groups.
-func pooledSpread(groups [][]float64) (spread float64, freedom int) {
-	squares := 0.0
-	for _, values := range groups {
-		if len(values) > 1 {
-			squares, freedom = squares+variance(values)*float64(len(values)-1), freedom+len(values)-1
-		}
-	}
-	return math.Sqrt(squares / float64(freedom)), freedom
-}
-
-// standOut finds the groups whose mean is further from the median group's than the noise within groups explains.
-func standOut(groups map[string][]float64) map[string]bool {
-	names := slices.Sorted(maps.Keys(groups))
-	var all [][]float64
-	var means []float64
-	for _, name := range names {
-		all, means = append(all, groups[name]), append(means, mean(groups[name]))
-	}
-	spread, freedom := pooledSpread(all)
-	odd := map[string]bool{}
-	for i, name := range names {
-		// With few groups, the median would be drawn towards the one under test.
-		others := slices.Delete(slices.Clone(means), i, i+1)
-		typical := Summarize(means).Median
-		if len(names) == 2 {
-			typical = Number(others[0])
-		}
-		limit := criticalT(oddAlpha/float64(len(names)), freedom) * spread * math.Sqrt(2/float64(len(groups[name])))
-		odd[name] = math.Abs(means[i]-float64(typical)) > max(limit, oddMinimum)
-	}
-	return odd
-}
-
 // oddFirstLaunch returns an arm's first launch on an agent that stands out from its later ones there, and by how many
 // percent.
-func (l *laneData) oddFirstLaunch(m *metric.Metric) (*run, float64) {
+func (l *laneData) oddFirstLaunch(m *metric.Metric) (*launch, float64) {
 	type place struct {
 		agent string
 		arm   uint32
 	}
-	passes := slices.SortedStableFunc(slices.Values(l.passes), func(a, b *pass) int {
-		return cmp.Compare(a.run.launch.GetUnixUs(), b.run.launch.GetUnixUs())
+	runs := slices.SortedStableFunc(slices.Values(l.runs), func(a, b *laneRun) int {
+		return cmp.Compare(a.launch.record.GetUnixUs(), b.launch.record.GetUnixUs())
 	})
-	var firsts []*pass
-	var later [][]float64
+	var firsts []*launch
+	var series [][]float64
 	index := map[place]int{}
-	for _, p := range passes {
-		at, figure := place{p.run.attempt.AgentId, p.run.Arm}, p.figure(m, metric.Mean)
+	for _, run := range runs {
+		at := place{agent: run.launch.attempt.AgentId, arm: run.launch.Arm}
+		logFigure := metric.Null
+		if figure := run.figure(m, metric.Mean); figure > 0 {
+			logFigure = math.Log(figure)
+		}
 		if i, seen := index[at]; !seen {
-			index[at], firsts, later = len(firsts), append(firsts, p), append(later, nil)
-		} else if figure > 0 {
-			later[i] = append(later[i], math.Log(figure))
+			index[at] = len(firsts)
+			firsts = append(firsts, run.launch)
+			series = append(series, []float64{logFigure})
+		} else if !math.IsNaN(logFigure) {
+			series[i] = append(series[i], logFigure)
 		}
 	}
-	spread, freedom := pooledSpread(later)
-	for i, first := range firsts {
-		distance := math.Log(first.figure(m, metric.Mean)) - mean(later[i])
-		limit := criticalT(oddAlpha/float64(len(firsts)), freedom) * spread * math.Sqrt(1+1/float64(len(later[i])))
-		if Number(distance).Known() && math.Abs(distance) > max(limit, oddMinimum) {
-			return first.run, 100 * math.Expm1(distance)
-		}
+	if at, distance := oddness.First(series); at >= 0 {
+		return firsts[at], 100 * math.Expm1(distance)
 	}
 	return nil, 0
 }

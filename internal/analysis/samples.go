@@ -1,38 +1,84 @@
 package analysis
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/stats"
 )
 
-// sample returns all of a pass's values of a metric. itl has too many; see summary and figure.
-func (p *pass) sample(m *metric.Metric) (s sample) {
+// sample is values of a metric, none of them null. For a rate, seconds holds the time that each is over.
+type sample struct{ values, seconds []float64 }
+
+func (s *sample) add(value, seconds float64) {
+	if math.IsNaN(value) {
+		return
+	}
+	s.values = append(s.values, value)
+	if !math.IsNaN(seconds) {
+		s.seconds = append(s.seconds, seconds)
+	}
+}
+
+func (s *sample) addAll(more sample) {
+	s.values = append(s.values, more.values...)
+	s.seconds = append(s.seconds, more.seconds...)
+}
+
+// figure is the sample's statistic, or NaN if it is empty.
+func (s *sample) figure(stat string) float64 {
+	switch stat {
+	case metric.Mean:
+		return stats.Mean(s.values)
+	case metric.Pooled:
+		var amount, seconds float64
+		for i, weight := range s.seconds {
+			amount += s.values[i] * weight
+			seconds += weight
+		}
+		return amount / seconds
+	}
+	return float64(document.Summarize(s.values).Stat(stat))
+}
+
+func (s *sample) summarize(m *metric.Metric) document.Summary {
+	summary := document.Summarize(s.values)
+	if m.Rate && summary.Count > 0 {
+		summary.Pooled = new(document.Number(s.figure(metric.Pooled)))
+	}
+	if m.Share && summary.Count > 0 {
+		summary.Passed = new(int(math.Round(float64(summary.Mean) * float64(summary.Count))))
+	}
+	return summary
+}
+
+// sample returns all of a run's values of a metric. itl has too many; see summary and figure.
+func (r *laneRun) sample(m *metric.Metric) *sample {
+	s := &sample{}
 	switch m.Scope {
 	case metric.PerRequest:
-		if column := p.lane.column(m.Name); column < len(p.columns) {
-			s.values = make([]float64, 0, len(p.columns[column]))
-			for row, value := range p.columns[column] {
-				s.add(value, cell(p.seconds, column, row))
-			}
+		column := r.lane.column(m.Name)
+		s.values = make([]float64, 0, r.known(column))
+		for row := range r.known(column) {
+			s.add(r.columns[column][row], cell(r.seconds, column, row))
 		}
 	case metric.PerConversation:
-		sessions := p.sessions()
+		sessions := r.sessions()
 		for _, key := range slices.SortedFunc(maps.Keys(sessions), compareCases) {
 			s.add(sessions[key], metric.Null)
 		}
 	case metric.PerLaunch:
-		if ready := p.run.ready; ready != nil {
-			s.add(float64(Optional(ready.StartupUs))/1e6, metric.Null)
+		if ready := r.launch.ready; ready != nil {
+			s.add(float64(document.Optional(ready.StartupUs))/1e6, metric.Null)
 		}
 	case metric.PerFamily:
-		s.add(p.capacity(), metric.Null)
+		s.add(r.capacity(), metric.Null)
 	default:
-		for i := range p.phases {
-			for _, window := range p.phases[i].windows(m.Scope == metric.PerWindow) {
+		for phase := range r.measuredPhases() {
+			for _, window := range phase.windows(m.Scope == metric.PerWindow) {
 				s.add(m.OfWindow(&window), window.Seconds)
 			}
 		}
@@ -40,94 +86,51 @@ func (p *pass) sample(m *metric.Metric) (s sample) {
 	return s
 }
 
-func (p *pass) summary(m *metric.Metric) Summary {
-	if m == metric.ITL {
-		return p.itl
+// known is the length of a column.
+func (r *laneRun) known(column int) int {
+	if column >= len(r.columns) {
+		return 0
 	}
-	return p.sample(m).summarize(m)
+	return len(r.columns[column])
 }
 
-func (p *pass) figure(m *metric.Metric, stat string) float64 {
+func (r *laneRun) summary(m *metric.Metric) document.Summary {
 	if m == metric.ITL {
-		return float64(p.itl.Stat(stat))
+		return r.itl
 	}
-	return p.sample(m).figure(stat)
+	return r.sample(m).summarize(m)
+}
+
+func (r *laneRun) figure(m *metric.Metric, stat string) float64 {
+	if m == metric.ITL {
+		return float64(r.itl.Stat(stat))
+	}
+	return r.sample(m).figure(stat)
 }
 
 // sessions sums each conversation's turns. One with a failed turn is null.
-func (p *pass) sessions() map[caseKey]float64 {
+func (r *laneRun) sessions() map[caseKey]float64 {
 	sums := map[caseKey]float64{}
-	for _, row := range p.rows {
-		key := p.lane.cases[row.id].caseKey
-		if key.turn = 0; row.ok {
-			sums[key] += float64(row.e2eUs)
+	for i := range r.rows {
+		row := &r.rows[i]
+		conversation := r.lane.cases[row.id].caseKey
+		conversation.turn = 0
+		if row.ok {
+			sums[conversation] += float64(row.e2eUs)
 		} else {
-			sums[key] = metric.Null
+			sums[conversation] = metric.Null
 		}
 	}
-	for key := range sums {
-		sums[key] /= 1e6
+	for conversation := range sums {
+		sums[conversation] /= 1e6
 	}
 	return sums
 }
 
-func (phase *phaseData) windows(byRound bool) (windows []metric.Window) {
-	if !phase.isMeasured() || phase.end == nil {
-		return nil
+func pooledSample(runs []*laneRun, m *metric.Metric) *sample {
+	pooled := &sample{}
+	for _, run := range runs {
+		pooled.addAll(*run.sample(m))
 	}
-	if byRound && len(phase.rounds) > 0 {
-		for _, number := range slices.Sorted(maps.Keys(phase.rounds)) {
-			round := *phase.rounds[number]
-			if round.Seconds = float64(round.lastUs-round.firstUs) / 1e6; phase.end.WallUs != nil {
-				windows = append(windows, round.Window)
-			}
-		}
-		return windows
-	}
-	whole := phase.whole.Window
-	whole.Seconds, whole.Roles = float64(Optional(phase.end.WallUs))/1e6, phase.end.Counters.GetRoles()
-	if len(phase.end.Gpus) == 0 {
-		whole.Joules = metric.Null
-	}
-	for _, gpu := range phase.end.Gpus {
-		whole.Joules += float64(Optional(gpu.MeanPowerW)) * whole.Seconds
-	}
-	return []metric.Window{whole}
-}
-
-// capacity looks at the passes that the same arm made at each level, in the same half of the same repeat.
-func (p *pass) capacity() float64 {
-	if p.lane.Slo == nil {
-		return metric.Null
-	}
-	level := func(l *laneData) float64 { return cmp.Or(l.Rate, float64(l.Concurrency), 1) }
-	family := slices.DeleteFunc(slices.Clone(p.lane.c.lanes), func(l *laneData) bool { return l.Family != p.lane.Family })
-	slices.SortFunc(family, func(a, b *laneData) int { return cmp.Compare(level(a), level(b)) })
-	highest := 0.0
-	for _, lane := range family {
-		at := slices.IndexFunc(lane.passes, func(other *pass) bool {
-			return other.run.block.Repeat == p.run.block.Repeat && other.run.Half == p.run.Half && other.run.Arm == p.run.Arm
-		})
-		if at < 0 {
-			return metric.Null
-		}
-		within := 0.0
-		for i := range lane.passes[at].phases {
-			if phase := &lane.passes[at].phases[i]; phase.isMeasured() {
-				within += phase.whole.WithinSLO
-			}
-		}
-		if attained := within / float64(lane.passes[at].measured.Attempted); math.IsNaN(attained) {
-			return metric.Null
-		} else if attained < lane.Slo.Attainment-1e-12 {
-			break
-		}
-		highest = level(lane)
-	}
-	return highest
-}
-
-// compareCases puts case 2 before case 10.
-func compareCases(a, b caseKey) int {
-	return cmp.Or(a.phase-b.phase, len(a.id)-len(b.id), cmp.Compare(a.id, b.id), cmp.Compare(a.turn, b.turn))
+	return pooled
 }

@@ -3,15 +3,23 @@ package analysis
 import (
 	"fmt"
 	"math"
+	"os"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-func inB(change func(*pb.Row)) func(place, *pb.Row) {
+const gate = "gates: [{max_regression: 3%}]"
+
+// inB gives every row a count and a passed check, and changes the first candidate's.
+func inB(change func(*pb.Row)) filler {
 	return func(at place, row *pb.Row) {
-		row.CompletionTokens, row.Passed = new(uint32(100)), new(true)
+		row.CompletionTokens = new(uint32(100))
+		row.Passed = new(true)
 		if at.arm == 1 {
 			change(row)
 		}
@@ -20,58 +28,110 @@ func inB(change func(*pb.Row)) func(place, *pb.Row) {
 
 func times(factor float64) func(*pb.Row) { return func(row *pb.Row) { scale(row, factor) } }
 
-func failing(id string, cause pb.Cause) func(*pb.Row) {
+func inCase(id string, change func(*pb.Row)) func(*pb.Row) {
 	return func(row *pb.Row) {
 		if row.CaseId == id {
-			row.Ok, row.Cause, row.Error = false, cause, "it broke"
+			change(row)
 		}
 	}
 }
 
+func failing(cause pb.Cause) func(*pb.Row) { return func(row *pb.Row) { fail(row, cause) } }
+
 func TestVerdicts(t *testing.T) {
-	const gate = "gates: [{max_regression: 3%}]"
-	slowTail := func(row *pb.Row) {
-		if row.CaseId == "case-9" {
-			scale(row, 2)
-		}
-	}
+	slowTail := inCase("case-9", times(2))
+	oneFails := inCase("case-3", failing(pb.Cause_CAUSE_SERVER_ERROR))
+	otherOutput := func(row *pb.Row) { row.OutputSha256 = []byte("x") }
 	for name, c := range map[string]struct {
 		plan, lane  string
 		change      func(*pb.Row)
-		verdict     Verdict
+		verdict     document.Verdict
 		recommended bool
 		says        string
 	}{
-		"no variance and no effect":   {gate, "", times(1), Pass, false, ""},
-		"exactly on the threshold":    {gate, "", times(1.03), Pass, false, ""},
-		"just past it":                {gate, "", times(1.031), Regress, false, "beyond the limit"},
-		"faster":                      {gate, "", times(0.9), Pass, true, ""},
-		"faster, but diagnostic":      {gate + "\ndiagnostic_only: true", "", times(0.9), Pass, false, ""},
-		"no gates":                    {"", "", times(2), None, false, ""},
-		"a time of zero":              {gate, "", times(0), Pass, true, ""},
-		"the mean sees one slow case": {gate, "", slowTail, Regress, false, ""},
-		"the median does not":         {"gates: [{stat: median, max_regression: 3%}]", "", slowTail, Pass, false, ""},
-		"a percentile of too few":     {"gates: [{stat: p99, max_regression: 3%}]", "", slowTail, Regress, false, "too few samples for p99"},
-		"an absolute maximum":         {"gates: [{max: 1500ms}]", "", times(2), Regress, false, ""},
-		"an absolute minimum":         {"gates: [{metric: output_tps, min: 40}]", "", times(2), Pass, false, ""},
-		"a gated null":                {"gates: [{metric: ttft, max_regression: 3%}]", "", times(1), Inconclusive, false, "ttft is null"},
-		"a share of few requests":     {"gates: [{metric: pass_rate, max_regression: 1%}]", "", times(1), Inconclusive, false, "spans the limit"},
-		"saying less":                 {gate, "", func(r *pb.Row) { r.EndUs, r.CompletionTokens = 5e5, new(uint32(50)) }, Inconclusive, false, "flatters e2e"},
-		"a failed row":                {gate, "", failing("case-3", pb.Cause_CAUSE_SERVER_ERROR), Invalid, false, "it broke"},
-		"a tolerated failure":         {gate, "max_failures: 10%", failing("case-3", pb.Cause_CAUSE_SERVER_ERROR), Pass, false, ""},
-		"a timeout under an slo":      {gate, "slo: {e2e: 2s}", failing("case-3", pb.Cause_CAUSE_TIMEOUT), Inconclusive, false, "timed out or were rejected"},
-		"a missing row":               {gate, "", func(r *pb.Row) { r.Phase = map[bool]string{true: r.Phase}[r.CaseId != "case-3"] }, Invalid, false, "8 are missing"},
-		"a row stored twice":          {gate, "", func(r *pb.Row) { r.CaseId = "case-0" }, Invalid, false, "more than one row"},
-		"other output":                {gate, "equal: output", func(r *pb.Row) { r.OutputSha256 = []byte("x") }, Invalid, false, "output differs"},
-		"other output, unasked":       {gate, "", func(r *pb.Row) { r.OutputSha256 = []byte("x") }, Pass, false, ""},
-		"other work":                  {gate, "equal: work", func(r *pb.Row) { r.PromptTokens = new(uint32(9)) }, Invalid, false, "work differs"},
+		"no variance and no effect": {plan: gate, change: times(1), verdict: document.Pass},
+		"exactly on the threshold":  {plan: gate, change: times(1.03), verdict: document.Pass},
+		"just past it":              {plan: gate, change: times(1.031), verdict: document.Regress, says: "beyond the limit"},
+		"faster":                    {plan: gate, change: times(0.9), verdict: document.Pass, recommended: true},
+		"faster, but diagnostic":    {plan: gate + "\ndiagnostic_only: true", change: times(0.9), verdict: document.Pass},
+		"no gates":                  {change: times(2), verdict: document.None},
+		"no gates, and faster":      {change: times(0.5), verdict: document.None, recommended: true},
+		"a time of zero":            {plan: gate, change: times(0), verdict: document.Pass, recommended: true},
+		"the mean sees a slow case": {plan: gate, change: slowTail, verdict: document.Regress},
+		"the median does not": {
+			plan: "gates: [{stat: median, max_regression: 3%}]", change: slowTail, verdict: document.Pass,
+		},
+		"a percentile of too few": {
+			plan: "gates: [{stat: p99, max_regression: 3%}]", change: slowTail,
+			verdict: document.Regress, says: "too few samples for p99",
+		},
+		"an absolute maximum": {plan: "gates: [{max: 1500ms}]", change: times(2), verdict: document.Regress},
+		"an absolute minimum": {plan: "gates: [{metric: output_tps, min: 40}]", change: times(2), verdict: document.Pass},
+		"a gated null": {
+			plan: "gates: [{metric: ttft, max_regression: 3%}]", change: times(1),
+			verdict: document.Inconclusive, says: "ttft of b could not be measured: ttft is null",
+		},
+		"a share of few requests": {
+			plan: "gates: [{metric: pass_rate, max_regression: 1%}]", change: times(1),
+			verdict: document.Inconclusive, says: "spans the limit",
+		},
+		"saying less": {
+			plan: gate, verdict: document.Inconclusive, says: "flatters e2e",
+			change: func(row *pb.Row) {
+				scale(row, 0.5)
+				row.CompletionTokens = new(uint32(50))
+			},
+		},
+		"a failed row": {plan: gate, change: oneFails, verdict: document.Invalid, says: "it broke"},
+		"a failure that is tolerated, and only the candidate's": {
+			plan: gate, lane: "max_failures: 10%", change: oneFails,
+			verdict: document.Inconclusive, says: "b lost 8 of 80 requests",
+		},
+		"that, and accepted": {
+			plan: gate + "\naccept: [lost_requests]", lane: "max_failures: 10%", change: oneFails,
+			verdict: document.Pass, says: "the plan accepts lost_requests",
+		},
+		"the share is for each arm": {
+			plan: gate, lane: "max_failures: 5%", change: oneFails, verdict: document.Invalid, says: "of 80 measured",
+		},
+		"a timeout under an slo": {
+			plan: gate, lane: "slo: {e2e: 2s}", change: inCase("case-3", failing(pb.Cause_CAUSE_TIMEOUT)),
+			verdict: document.Inconclusive, says: "timed out or were rejected",
+		},
+		"a missing row": {
+			plan: gate, change: inCase("case-3", func(row *pb.Row) { row.Phase = "" }),
+			verdict: document.Invalid, says: "8 are missing",
+		},
+		"a row stored twice": {
+			plan: gate, change: func(row *pb.Row) { row.CaseId = "case-0" },
+			verdict: document.Invalid, says: "more than one row",
+		},
+		"other output": {
+			plan: gate, lane: "equal: output", change: otherOutput, verdict: document.Invalid, says: "output differs",
+		},
+		"other output, unasked": {
+			plan: gate, change: otherOutput, verdict: document.Pass, says: "differ from the baseline's in 80 of 80",
+		},
+		"other work": {
+			plan: gate, lane: "equal: work", change: func(row *pb.Row) { row.PromptTokens = new(uint32(9)) },
+			verdict: document.Invalid, says: "work differs",
+		},
+		"a gate that only warns": {
+			plan: "gates: [{max_regression: 50%}, {max_regression: 3%, severity: warn}]", change: times(1.2),
+			verdict: document.Pass, says: "the warning gate on mean e2e of b is regress",
+		},
+		"a label that no agent has": {
+			plan: "gates: [{max_regression: 3%, by: rack}]", change: times(1),
+			verdict: document.Inconclusive, says: `no agent has the label "rack"`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := model{schedule: schedule(t, 1, 2, c.plan, "requests: 10, "+c.lane), fill: inB(c.change)}.analyze(t)
 			Equal(t, "verdict", d.Verdict, c.verdict)
 			Equal(t, "recommended", d.RecommendCandidate, c.recommended)
+			Equal(t, "the candidate", d.Candidates["B"], document.Candidate{Verdict: c.verdict, Recommended: c.recommended})
 			Says(t, append(d.Reasons, d.Warnings...), c.says)
-			if d.Verdict == Pass {
+			if d.Verdict == document.Pass {
 				Near(t, "missable share", d.MissableShare, 1-math.Pow(0.05, 1.0/8), 1e-12)
 			}
 		})
@@ -79,77 +139,112 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestOneLaunchGivesNoInterval(t *testing.T) {
-	d := model{schedule: schedule(t, 1, 1, "blocks: 1\ngates: [{max: 1h}]", "requests: 3"), fill: inB(nil)}.analyze(t)
-	Equal(t, "verdict", d.Verdict, Inconclusive)
+	s := schedule(t, 1, 1, "blocks: 1\ngates: [{max: 1h}]", "requests: 3")
+	d := model{schedule: s, fill: inB(nil)}.analyze(t)
+	Equal(t, "verdict", d.Verdict, document.Inconclusive)
 	Says(t, d.Reasons, "at least two launches")
 }
 
 func TestErrorIsSharedAmongLooksGatesAndCandidates(t *testing.T) {
-	s := schedule(t, 1, 3, "blocks: {min: 2, max: 5}\ngates: [{max_regression: 3%}]", "requests: 2", "requests: 2")
-	gate := model{schedule: s, fill: noisy(1, 0, 0.1, 0)}.analyze(t).Gates[0]
-	Near(t, "the bound that passes", gate.HighLevel, 1-0.01/2, 1e-12)
-	Near(t, "the bound that regresses", gate.LowLevel, 1-0.01/4, 1e-12)
+	const plan = "blocks: {min: 2, max: 5}\ngates: [{max_regression: 3%}, {max_regression: 1%, severity: warn}]"
+	s := schedule(t, 1, 3, plan, "requests: 2", "requests: 2")
+	first := model{schedule: s, fill: noisy(1, 0, 0.1, 0)}.analyze(t).Gates[0]
+	Near(t, "the bound that passes", first.HighLevel, 1-0.01/2, 1e-12)
+	Near(t, "the bound that regresses", first.LowLevel, 1-0.01/4, 1e-12)
 }
 
 func TestAnUnfinishedExperimentHasNoVerdict(t *testing.T) {
-	m := model{schedule: schedule(t, 1, 2, "gates: [{max_regression: 3%}]", "requests: 2"), fill: inB(times(0.5))}
+	m := model{schedule: schedule(t, 1, 2, gate, "requests: 2"), fill: inB(times(0.5))}
 	snapshot := m.snapshot()
-	snapshot.Experiment.State, snapshot.Attempts[3].State = pb.ExperimentState_EXPERIMENT_STATE_CANCELLED, pb.AttemptState_ATTEMPT_STATE_CANCELLED
-	d, err := Analyze(snapshot, m.records)
-	Must(t, err)
-	Equal(t, "verdict, blocks and recommendation", fmt.Sprint(d.Verdict, d.Blocks.Analyzed, d.RecommendCandidate), "inconclusive3 false")
+	snapshot.Experiment.State = experiment.Cancelled
+	snapshot.Attempts[3].State = experiment.AttemptCancelled
+	d := m.analyzeSnapshot(t, snapshot)
+	Equal(t, "verdict", d.Verdict, document.Inconclusive)
+	Equal(t, "blocks", d.Blocks.Analyzed, 3)
+	Equal(t, "the candidate", d.Candidates["B"], document.Candidate{Verdict: document.Inconclusive})
+	Says(t, d.Reasons[0], "the experiment is cancelled, with 3 of 4 blocks complete")
 }
 
-func TestNoiseIsTakenApart(t *testing.T) {
-	s := schedule(t, 1, 2, "blocks: 200", "requests: 16")
-	noise := model{schedule: s, fill: noisy(1, 0.1, 0.05, 0.1)}.analyze(t).Lanes["l0"].Noise[0]
-	Near(t, "launch", noise.Launch, 5, 0.6)
-	Near(t, "request", noise.Request, 10, 0.5)
-	noise = model{schedule: s, fill: func(at place, row *pb.Row) { scale(row, math.Pow(1.02, float64(at.position))*float64(1+at.arm)) }}.analyze(t).Lanes["l0"].Noise[0]
-	Near(t, "drift", noise.Drift.Estimate, 2, 1e-3)
-	Near(t, "order effect", noise.Order.Estimate, 2, 1e-3)
-}
-
-func TestAdviceSaysWhetherRequestsWouldHelp(t *testing.T) {
-	for helps, fill := range map[bool]func(place, *pb.Row){false: noisy(1, 0, 0.08, 0.01), true: noisy(1, 0, 0, 0.3)} {
-		gate := model{schedule: schedule(t, 1, 2, "blocks: 6\ngates: [{max_regression: 3%}]", "requests: 16"), fill: fill}.analyze(t).Gates[0]
-		Equal(t, "more requests help", gate.MoreRequestsHelp, helps)
-		Equal(t, "more blocks are counted", gate.MoreBlocks > 0, true)
+func TestEachCandidateIsJudgedApart(t *testing.T) {
+	for verdict, spoil := range map[document.Verdict]func(*pb.Row){
+		document.Regress: times(1.5),
+		document.Invalid: inCase("case-1", failing(pb.Cause_CAUSE_SERVER_ERROR)),
+	} {
+		d := model{schedule: schedule(t, 1, 3, gate, "requests: 4"), fill: func(at place, row *pb.Row) {
+			inB(times(0.5))(at, row)
+			if at.arm == 2 {
+				spoil(row)
+			}
+		}}.analyze(t)
+		Equal(t, "the experiment", d.Verdict, verdict)
+		Equal(t, "the good one", d.Candidates["B"], document.Candidate{Verdict: document.Pass, Recommended: true})
+		Equal(t, "the bad one", d.Candidates["C"], document.Candidate{Verdict: verdict})
+		Equal(t, "recommended overall", fmt.Sprint(d.RecommendCandidate, d.Recommended), "false []")
 	}
 }
 
-func TestAnOddAgentAndASlowFirstLaunchAreFlaggedAndKept(t *testing.T) {
-	s, base := schedule(t, 1, 2, "blocks: 12", "requests: 4"), noisy(1, 0, 0.01, 0.01)
-	agent := func(block *pb.Block) string { return fmt.Sprint("node", block.Number%4) }
-	d := model{schedule: s, agent: agent, fill: func(at place, row *pb.Row) {
-		if base(at, row); agent(at.block) == "node2" && at.arm == 1 {
-			scale(row, 1.3)
+func TestABadCandidateDoesNotStopAnUndecidedOne(t *testing.T) {
+	base := noisy(1, 0, 0.02, 0)
+	s := schedule(t, 1, 3, gate+"\nblocks: {min: 2, max: 40}", "requests: 2")
+	d := model{schedule: s, fill: func(at place, row *pb.Row) {
+		base(at, row)
+		if at.arm == 2 {
+			scale(row, 3)
+		}
+	}}.stoppingEarly(t)
+	Equal(t, "the equal one", d.Candidates["B"].Verdict, document.Pass)
+	AtLeast(t, "blocks", d.Blocks.Analyzed, 3)
+}
+
+func TestADroppedCandidateLeavesTheOthersTheirVerdict(t *testing.T) {
+	m := model{schedule: schedule(t, 1, 3, gate+"\non_arm_failure: drop", "requests: 4"), fill: inB(times(0.5))}
+	m.around = func(at place) []*pb.Record {
+		if at.arm != 2 {
+			return nil
+		}
+		return []*pb.Record{{Body: &pb.Record_Failure{Failure: &pb.Failure{Message: "it crashed", DroppedArm: new(uint32(2))}}}}
+	}
+	snapshot := m.snapshot()
+	snapshot.Attempts[0].DroppedArms = []uint32{2}
+	d := m.analyzeSnapshot(t, snapshot)
+	Equal(t, "the experiment", d.Verdict, document.Invalid)
+	Equal(t, "the survivor", d.Candidates["B"], document.Candidate{Verdict: document.Pass, Recommended: true})
+	Equal(t, "the dropped one", d.Candidates["C"].Verdict, document.Invalid)
+	Says(t, d.Reasons, "-c: it crashed")
+}
+
+func TestAFailedTeardownPreventsEveryPass(t *testing.T) {
+	for name, stop := range map[string]*pb.Stop{
+		"as a notice":            {Notices: []*pb.Notice{finding.TeardownFailed.Notice("the teardown exited 1")}},
+		"from the first release": {Warnings: []string{"the teardown exited 1"}},
+	} {
+		m := model{schedule: schedule(t, 1, 3, gate, "requests: 2"), fill: inB(times(0.5))}
+		m.around = func(at place) []*pb.Record {
+			if at.arm != 2 {
+				return nil
+			}
+			return []*pb.Record{{Body: &pb.Record_Stop{Stop: stop}}}
+		}
+		d := m.analyze(t)
+		Equal(t, name, d.Candidates["B"], document.Candidate{Verdict: document.Inconclusive})
+		Says(t, d.Reasons, "the teardown exited 1")
+	}
+}
+
+func TestNoIntervalGoesBelowAllOfTheFigure(t *testing.T) {
+	s := schedule(t, 1, 2, "gates: [{metric: goodput, max_regression: 3%}]", "requests: 8, slo: {e2e: 500ms}")
+	d := model{schedule: s, fill: func(at place, row *pb.Row) {
+		if at.block.Number == uint32(1+at.arm) && at.index <= 3*at.arm {
+			scale(row, 0.1)
 		}
 	}}.analyze(t)
-	Says(t, d.Warnings, "agent node2 stands out")
-	Omits(t, d.Warnings, "node1")
-	Equal(t, "pairs", d.Lanes["l0"].Effects[0].Pairs, 24)
-
-	Says(t, model{schedule: s, fill: func(at place, row *pb.Row) {
-		if base(at, row); at.block.Number == 1 && at.position == 0 {
-			scale(row, 1.5)
-		}
-	}}.analyze(t).Warnings, "set discard_first_launch")
+	Equal(t, "the lower bound", d.Gates[0].Low, -100)
 }
 
-func TestWarningsFromRows(t *testing.T) {
-	for says, change := range map[string]func(*pb.Row){
-		"this cold lane hit the cache":             func(r *pb.Row) { r.PromptTokens, r.CachedTokens = new(uint32(1000)), new(uint32(900)) },
-		"output had another length than asked":     func(r *pb.Row) { r.AskedCompletionTokens = 128 },
-		"tpot flatters the server":                 func(r *pb.Row) { r.CompletionTokens, r.GapsUs = new(uint32(20)), make([]uint64, 10) },
-		"the client was the limit, not the server": func(r *pb.Row) { r.LatenessUs = new(int64(50_000)) },
-	} {
-		Says(t, model{schedule: schedule(t, 1, 2, "", "requests: 2"), fill: inB(change)}.analyze(t).Warnings, says)
+func TestTheManualListsEveryFinding(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/findings.md")
+	Must(t, err)
+	for _, kind := range finding.Kinds() {
+		Says(t, string(manual), fmt.Sprintf("| `%s` |", kind.Code), kind.Remedy)
 	}
-}
-
-func TestPercentilesAreNearestRank(t *testing.T) {
-	s := Summarize([]float64{6, 1, 5, 2, 4, 3})
-	Equal(t, "median, p90 and mean", [3]Number{s.Median, s.P90, s.Mean}, [3]Number{3.5, 6, 3.5})
-	Equal(t, "the mean of nothing is known", Summarize(nil).Mean.Known(), false)
 }

@@ -36,6 +36,8 @@ var (
 		"The candidate gave no output where the baseline did. Check its template, parsers and sampling.")
 	HeldBackOutput = define("held_back_output", NoPass,
 		"Turn off buffering in the candidate and its proxies, or gate on `e2e`.")
+	SlowConnect = define("slow_connect", NoPass,
+		"Time spent in connecting is outside every latency. Raise the candidate's listen backlog, or check its TLS.")
 	FigureNotFound = define("figure_not_found", NoPass,
 		"Loosen the `slo`, or list the load levels that the message names.")
 	NotMeasured = define("not_measured", NoPass,

@@ -25,10 +25,11 @@ const (
 
 var mildestFirst = []Effect{Note, NoRecommendation, NoPass, Invalid}
 
+// Rank grows with the effect's gravity.
+func (e Effect) Rank() int { return slices.Index(mildestFirst, e) }
+
 // AtLeast reports whether the effect is as grave as another.
-func (e Effect) AtLeast(other Effect) bool {
-	return slices.Index(mildestFirst, e) >= slices.Index(mildestFirst, other)
-}
+func (e Effect) AtLeast(other Effect) bool { return e.Rank() >= other.Rank() }
 
 // Kind describes the findings of one code.
 type Kind struct {
@@ -77,3 +78,6 @@ func Accepted(accept []*pb.Acceptance, code Code, lane, metric string) bool {
 		return Code(a.Code) == code && inLane && (a.Metric == "" || a.Metric == metric)
 	})
 }
+
+// FailuresGuard stands in for a metric's name in the guard on lost requests.
+const FailuresGuard = "failures"

@@ -136,8 +136,8 @@ func passed(r Request) float64 {
 // Objectives holds the metrics that an slo can limit.
 var Objectives = map[string]func(Request) float64{"ttft": ttft, "visible_ttft": visibleTTFT, "tpot": tpot, "e2e": e2e}
 
-// stepTokens is the most that one step of a model is taken to yield, with speculative decoding.
-const stepTokens = 8
+// StepTokens is the most that one step of a model is taken to yield, with speculative decoding.
+const StepTokens = 8
 
 // slowestPace is tpot, or the most that it can have been where the output came at once.
 func slowestPace(r Request) float64 {
@@ -147,7 +147,7 @@ func slowestPace(r Request) float64 {
 		return 0
 	case r.Paced():
 		return tpot(r)
-	case tokens > stepTokens:
+	case tokens > StepTokens:
 		return e2e(r) / tokens
 	}
 	// So short an answer had no pace to miss.

@@ -1,36 +1,36 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // result adds wording to a document.
-type result struct{ *analysis.Document }
+type result struct{ *document.Document }
 
 func (r result) armName(letter string) string { return r.Arms[letter].Name }
 
-// Headline is the result in one sentence.
+// Headline is the result in one sentence: the worst regression, or else the best candidate, and then its catches.
 func (r result) Headline() string {
 	switch {
-	case r.Verdict == analysis.Invalid:
+	case r.Verdict == document.Invalid:
 		reason, _, _ := strings.Cut(r.Reasons[min(len(r.Reasons)-1, r.unfinishedReasons())], "; its output ends")
-		return "invalid, so no verdict: " + text.Clip(reason, 300)
+		return "invalid, so no verdict: " + text.Clip(reason, 300) + r.othersThan("")
 	case !r.Finished():
 		return "no verdict: " + r.Reasons[0]
-	case r.Verdict == analysis.None && len(r.Arms) == 1:
-		name := r.LaneOrder[0]
-		primary := r.Lanes[name].PrimaryMetric
-		return fmt.Sprintf("%s has a mean %s of %s%s; the plan has no gates",
-			r.armName("A"), primary, valueOf(r.Lanes[name].Arms["A"].Metrics[primary].Mean, primary), r.inLane(name))
+	case r.Verdict == document.None && len(r.Arms) == 1:
+		return r.loneFigure() + "; " + r.gateCount()
 	}
-	return r.finding() + "; " + r.gateCount()
+	lead := r.lead()
+	return lead.text + "; " + r.gateCount() + r.catches(lead.candidate) + r.othersThan(lead.candidate)
 }
 
 // unfinishedReasons counts the reasons that only say that the experiment has not finished. They come first.
@@ -41,58 +41,205 @@ func (r result) unfinishedReasons() int {
 	return 1
 }
 
+func (r result) loneFigure() string {
+	name := r.LaneOrder[0]
+	primary := r.Lanes[name].PrimaryMetric
+	mean := r.Lanes[name].Arms["A"].Metrics[primary].Mean
+	if !mean.Known() {
+		return fmt.Sprintf("%s of %s could not be measured%s", primary, r.armName("A"), r.inLane(name))
+	}
+	return fmt.Sprintf("%s has a mean %s of %s%s", r.armName("A"), primary, valueOf(mean, primary), r.inLane(name))
+}
+
 func (r result) inLane(name string) string {
-	if len(r.LaneOrder) == 1 {
+	if len(r.LaneOrder) == 1 || name == "" {
 		return ""
 	}
 	return " in " + name
 }
 
-func (r result) deciding() []*analysis.Gate {
-	return slices.DeleteFunc(slices.Clone(r.Gates), func(g *analysis.Gate) bool { return g.Verdict != r.Verdict })
+// deciding lists the gates that gave the experiment its verdict.
+func (r result) deciding() []*document.Gate {
+	return slices.DeleteFunc(r.verdictGates(), func(g *document.Gate) bool { return g.Verdict != r.Verdict })
+}
+
+func (r result) verdictGates() []*document.Gate {
+	return slices.DeleteFunc(slices.Clone(r.Gates), func(g *document.Gate) bool { return g.Severity == document.SeverityWarn })
 }
 
 func (r result) gateCount() string {
-	switch r.Verdict {
-	case analysis.None:
+	warnings := len(r.findingsOf("", finding.GateWarning))
+	switch {
+	case r.Verdict == document.None && len(r.Gates) == 0:
 		return "the plan has no gates"
-	case analysis.Pass:
+	case r.Verdict == document.None && warnings == 0:
+		return "the plan's gates only warn, and none does"
+	case r.Verdict == document.None:
+		return "the plan's gates only warn, with " + text.Count(warnings, "warning")
+	case r.Verdict == document.Pass && warnings > 0:
+		return "the deciding gates pass, with " + text.Count(warnings, "warning") + " from the others"
+	case r.Verdict == document.Pass:
 		return "all gates pass"
 	}
-	return fmt.Sprintf("%s in %d of %s", r.Verdict, len(r.deciding()), text.Count(len(r.Gates), "gate"))
+	return fmt.Sprintf("%s in %d of %s", r.Verdict, len(r.deciding()), text.Count(len(r.verdictGates()), "gate"))
 }
 
-// finding picks what matters most: a gate that did not pass, else a change that is beyond chance, else the first gate.
-func (r result) finding() string {
-	if r.Verdict == analysis.Pass || r.Verdict == analysis.None {
-		for _, wanted := range []string{analysis.Better, analysis.Worse} {
-			for _, j := range r.judgements() {
-				if e := j.effect; e != nil && e.Change == wanted {
-					return r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(j.lane), j.Interval, true)
-				}
-			}
+// statement is something said of a candidate.
+type statement struct{ candidate, text string }
+
+// lead picks what matters most.
+func (r result) lead() statement {
+	if r.Verdict == document.Regress {
+		return r.ofGate(slices.MaxFunc(r.deciding(), func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) }))
+	}
+	if best, found := r.largestChange(document.Better, r.isRecommended); found {
+		return best
+	}
+	if r.Verdict == document.Inconclusive {
+		return r.ofUndecided()
+	}
+	for _, change := range []string{document.Better, document.Worse} {
+		if largest, found := r.largestChange(change, func(string) bool { return true }); found {
+			return largest
 		}
 	}
-	if r.Verdict == analysis.None {
-		e := r.Lanes[r.LaneOrder[0]].Effects[0]
-		return r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(r.LaneOrder[0]), e.Interval, false)
+	if r.Verdict == document.Pass {
+		return r.ofGate(r.deciding()[0])
 	}
-	g := r.deciding()[0]
+	e := r.Lanes[r.LaneOrder[0]].Effects[0]
+	return statement{e.Candidate, r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(r.LaneOrder[0]), e.Interval, false)}
+}
+
+// magnitude ranks changes as factors, so that a halving and a doubling are alike.
+func magnitude(percent document.Number) float64 {
+	if !percent.Known() {
+		// It is a change from zero.
+		return math.Inf(1)
+	}
+	return math.Abs(math.Log1p(max(-1, float64(percent)/100)))
+}
+
+func breach(g *document.Gate) float64 {
+	if g.MaxRegression.Known() {
+		return magnitude(g.Percent)
+	}
+	return magnitude(100 * (g.Estimate/g.Threshold - 1))
+}
+
+func (r result) isRecommended(letter string) bool {
+	return r.Candidates[letter].Recommended || slices.Contains(r.Recommended, letter)
+}
+
+// largestChange finds the largest change in a primary metric that the analysis has claimed of some candidates.
+func (r result) largestChange(change string, among func(letter string) bool) (statement, bool) {
+	claimed := slices.DeleteFunc(r.judgements(), func(j judged) bool {
+		return j.effect == nil || j.effect.Change != change || !among(j.candidate)
+	})
+	if len(claimed) == 0 {
+		return statement{}, false
+	}
+	j := slices.MaxFunc(claimed, func(a, b judged) int { return cmp.Compare(magnitude(a.Percent), magnitude(b.Percent)) })
+	return statement{j.candidate, r.comparison(j.candidate, j.effect.Metric, j.effect.Stat, r.inLane(j.lane), j.Interval, true)}, true
+}
+
+// ofUndecided prefers what keeps a figure from being trusted to the figure itself.
+func (r result) ofUndecided() statement {
+	for _, f := range r.Findings {
+		if f.Effect == finding.NoPass && f.Code != finding.GateUndecided {
+			return statement{f.Arm, "no pass" + r.inLane(f.Lane) + ": " + text.Clip(f.Message, 300)}
+		}
+	}
+	return r.ofGate(r.deciding()[0])
+}
+
+func (r result) ofGate(g *document.Gate) statement {
 	where := r.inLane(g.Lane)
 	if g.By != "" {
 		where += " with " + g.By + "=" + g.Group
 	}
-	if !g.MaxRegression.Known() {
-		return fmt.Sprintf("%s has %s at %s%s, against a limit of %s", r.armName(g.Candidate), statOf(g.Stat, g.Metric), estimate(g.Interval), where, limit(g))
+	if g.MaxRegression.Known() || !g.Estimate.Known() {
+		return statement{g.Candidate, r.comparison(g.Candidate, g.Metric, g.Stat, where, g.Interval, g.Verdict == document.Regress)}
 	}
-	return r.comparison(g.Candidate, g.Metric, g.Stat, where, g.Interval, g.Verdict == analysis.Regress)
+	return statement{g.Candidate, fmt.Sprintf("%s has %s at %s%s, against a limit of %s",
+		r.armName(g.Candidate), statOf(g.Stat, g.Metric), estimate(g.Interval), where, limit(g))}
+}
+
+// findingsOf lists the findings with a code, about one candidate or, given none, about any.
+func (r result) findingsOf(letter string, code finding.Code) []document.Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
+		return f.Code != code || letter != "" && f.Arm != letter
+	})
+}
+
+// tradeOffs lists why a candidate that no gate stops is not recommended, the largest first.
+func (r result) tradeOffs(letter string) []document.Finding {
+	if verdict := r.Candidates[letter].Verdict; verdict != document.Pass && verdict != document.None {
+		return nil
+	}
+	tradeOffs := slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
+		return !f.Effect.AtLeast(finding.NoRecommendation) || f.Arm != letter && f.Code != finding.TeardownFailed
+	})
+	slices.SortStableFunc(tradeOffs, func(a, b document.Finding) int { return cmp.Compare(b.Detail.Size, a.Detail.Size) })
+	return tradeOffs
+}
+
+// catches says what a reader must know before acting on a candidate's figure.
+func (r result) catches(letter string) (catches string) {
+	if tradeOffs := r.tradeOffs(letter); len(tradeOffs) > 0 {
+		catches = ", but it is not recommended: " + r.listed(tradeOffs)
+	}
+	for _, models := range r.findingsOf(letter, finding.DifferentModels) {
+		catches += "; " + models.Message
+	}
+	changed := r.findingsOf(letter, finding.AnswersChanged)
+	switch {
+	case len(changed) == 1:
+		catches += fmt.Sprintf("; answers changed in %s of cases%s", quantity(document.Number(changed[0].Detail.Size/100), "share"),
+			r.inLane(changed[0].Lane))
+	case len(changed) > 1:
+		catches += "; answers changed in " + text.Count(len(changed), "lane")
+	}
+	return catches
+}
+
+const maxListedTradeOffs = 3
+
+func (r result) listed(tradeOffs []document.Finding) string {
+	var parts []string
+	for _, f := range tradeOffs[:min(len(tradeOffs), maxListedTradeOffs)] {
+		parts = append(parts, text.Clip(f.Message, 200)+r.inLane(f.Lane))
+	}
+	if more := len(tradeOffs) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// othersThan names the candidates that are recommended on their own, which a worse one would otherwise hide.
+func (r result) othersThan(leading string) string {
+	var names []string
+	for _, letter := range r.letters() {
+		if r.Candidates[letter].Recommended && (letter != leading || !r.RecommendCandidate) {
+			names = append(names, r.armName(letter))
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return ""
+	case r.RecommendCandidate:
+		return "; also recommended: " + strings.Join(names, ", ")
+	}
+	return "; recommended when judged apart: " + strings.Join(names, ", ")
 }
 
 func statOf(stat, metricName string) string { return strings.TrimPrefix(stat+" "+metricName, "mean ") }
 
 // comparison says faster or better only of a change that the analysis has claimed.
-func (r result) comparison(candidate, metricName, stat, where string, i analysis.Interval, claimed bool) string {
+func (r result) comparison(candidate, metricName, stat, where string, i document.Interval, claimed bool) string {
 	baseline, what := r.armName("A"), statOf(stat, metricName)+where
+	if !i.Estimate.Known() {
+		return fmt.Sprintf("%s of %s could not be measured", what, r.armName(candidate))
+	}
 	if !(i.Low > 0 || i.High < 0) {
 		return fmt.Sprintf("%s shows no clear difference from %s on %s: %s", r.armName(candidate), baseline, what, estimate(i))
 	}
@@ -107,9 +254,9 @@ func (r result) comparison(candidate, metricName, stat, where string, i analysis
 	if rose {
 		word, near, far = words[1], i.Low, i.High
 	}
-	size := func(n analysis.Number) string { return strings.TrimPrefix(change(n, i.Unit), "+") }
+	size := func(n document.Number) string { return strings.TrimPrefix(change(n, i.Unit), "+") }
 	return fmt.Sprintf("%s is %s %s than %s on %s (%s to %s)",
-		r.armName(candidate), size(analysis.Number(math.Abs(float64(i.Estimate)))), word, baseline, what, size(near), size(far))
+		r.armName(candidate), size(document.Number(math.Abs(float64(i.Estimate)))), word, baseline, what, size(near), size(far))
 }
 
 // Basis says what the result rests on.
@@ -124,71 +271,7 @@ func (r result) Basis() string {
 	return basis + "."
 }
 
-// Causes lists the reasons that no table shows.
-func (r result) Causes() []string {
-	if r.Verdict == analysis.Invalid && len(r.Failures) == 0 && len(r.Reasons) > 1 {
-		return r.Reasons
-	}
-	return nil
-}
-
-// Doubts lists what to distrust.
-func (r result) Doubts() []string {
-	doubts := slices.Clone(r.Warnings)
-	if r.DiagnosticOnly {
-		doubts = append(doubts, "the run is diagnostic only, and never recommends a candidate")
-	}
-	if r.MissableShare.Known() {
-		doubts = append(doubts, fmt.Sprintf("this many launches could have missed a fault that strikes up to %.0f%% of them", 100*r.MissableShare))
-	}
-	if r.Verdict != analysis.Invalid && (len(r.Arms) > 1 || len(r.Gates) > 0) {
-		doubts = append(doubts, "a verdict speaks for the agents and cases used, and assumes roughly symmetric noise")
-	}
-	return doubts
-}
-
-// Next lists what to do about the result.
-func (r result) Next() (steps []string) {
-	switch {
-	case len(r.Failures) > 0:
-		return []string{strings.TrimSpace("fix the failure and submit again; the whole log: orchestrator logs " + r.ID + " " + r.Failures[0].Incarnation)}
-	case r.Verdict == analysis.Invalid:
-		return []string{"find out why requests failed, are missing or differ; the JSON and HTML reports list the cases"}
-	case r.State == "running" || r.State == "concluding":
-		return []string{"follow it: orchestrator watch " + r.ID}
-	case !r.Finished():
-		return []string{"run the remaining blocks: orchestrator resume " + r.ID}
-	case r.Verdict == analysis.Regress:
-		return []string{"do not ship the change as it is: a gate's whole interval is beyond its limit"}
-	case r.Verdict == analysis.Inconclusive:
-		for _, g := range r.deciding() {
-			steps = append(steps, fmt.Sprintf("%s of %s%s: %s", statOf(g.Stat, g.Metric), r.armName(g.Candidate), r.inLane(g.Lane), advice(g)))
-		}
-		return steps[:min(len(steps), 10)]
-	}
-	for _, letter := range r.Recommended {
-		steps = append(steps, r.armName(letter)+" is recommended: the data are valid, no gate objects, and a primary metric improved beyond chance")
-	}
-	if r.Verdict == analysis.None {
-		steps = append(steps, "add gates to the plan to get a verdict")
-	} else if len(steps) == 0 && len(r.Arms) > 1 && r.PerformanceEligible && !r.GatesChosenAfterwards {
-		steps = append(steps, "the change is within its limits, though it is not shown to be an improvement")
-	}
-	return steps
-}
-
-func advice(g *analysis.Gate) string {
-	if !g.MoreBlocks.Known() {
-		return g.Reason
-	}
-	requests := "more requests would not help"
-	if g.MoreRequestsHelp {
-		requests = "more requests would help too"
-	}
-	return fmt.Sprintf("if the estimate and the noise hold, a run with about %s would decide it; %s", text.Count(int(g.MoreBlocks), "more block"), requests)
-}
-
-func limit(g *analysis.Gate) string {
+func limit(g *document.Gate) string {
 	upper := g.Max.Known() || g.MaxRegression.Known() && metric.Find(g.Metric).Better == metric.Lower
 	if upper {
 		return "≤ " + change(g.Threshold, g.Unit)

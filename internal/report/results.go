@@ -33,10 +33,37 @@ func (r result) candidate(letter string) string {
 
 // MainTables are those of every report. Failures come first.
 func (r result) MainTables() []*Table {
-	if len(r.Failures) > 0 {
+	if slices.ContainsFunc(r.Failures, func(f analysis.Failure) bool { return f.Dropped == "" }) {
 		return filled(r.errors())
 	}
-	return filled(r.errors(), r.effects(), r.figures(), r.breakdown(), r.equality(), r.noise(), r.groups())
+	return filled(r.errors(), r.candidates(), r.effects(), r.figures(), r.breakdown(), r.figuresByAgent(),
+		r.equality(), r.noise(), r.groups())
+}
+
+// candidates is for an experiment that has several.
+func (r result) candidates() *Table {
+	t := newTable("Each candidate", "arm", "recommended", verdictColumn)
+	for _, letter := range r.letters() {
+		if candidate, judged := r.Candidates[letter]; judged && len(r.Candidates) > 1 {
+			recommended := map[bool]string{true: "yes", false: "no"}[candidate.Recommended]
+			t.add(r.armName(letter), recommended, string(candidate.Verdict))
+		}
+	}
+	return t.tidy()
+}
+
+// figuresByAgent is for a lone arm. With several, the effects by agent say more.
+func (r result) figuresByAgent() *Table {
+	t := newTable("By agent", append([]string{"lane", "agent"}, figureHeader...)...)
+	for name, lane := range r.lanes() {
+		byAgent := lane.Arms["A"].ByAgent
+		for _, agent := range slices.Sorted(maps.Keys(byAgent)) {
+			if len(r.Arms) == 1 {
+				t.add(append([]string{name, agent}, figureCells(byAgent[agent])...)...)
+			}
+		}
+	}
+	return t.tidy()
 }
 
 func (r result) errors() *Table {
@@ -83,6 +110,8 @@ func (r result) judgements() (all []judged) {
 	return all
 }
 
+const widenedNote = "An interval includes what else could explain its figure; the findings say what."
+
 func (r result) effects() *Table {
 	t := newTable("Effects", "lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
 	var notes []string
@@ -90,6 +119,12 @@ func (r result) effects() *Table {
 		var baseline, value, threshold, note string
 		if j.effect != nil && j.Estimate.Known() {
 			baseline, value = valueOf(j.effect.Baseline, j.effect.Metric), valueOf(j.effect.Value, j.effect.Metric)
+		}
+		if j.gate != nil && j.gate.Severity != "" {
+			j.what += " (" + j.gate.Severity + ")"
+		}
+		if j.gate != nil && j.gate.Explained > 0 && !slices.Contains(notes, widenedNote) {
+			notes = append(notes, widenedNote)
 		}
 		if g := j.gate; g != nil {
 			threshold, note = limit(g), fmt.Sprintf("A gate's bounds are one-sided: %s to pass, %s to regress.",

@@ -1,0 +1,182 @@
+package analysis
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const maxLogTail = 16 << 10
+
+// uncountedRows is what the attempts that give no figures hold against one arm in one lane.
+type uncountedRows struct {
+	document.Counts
+	errors []failedRow
+}
+
+type failedRow struct{ caseID, message string }
+
+// aftermath is what an attempt went on to do after a request had failed.
+type aftermath struct {
+	// laterAnswer is set if the same server answered a later request, and laterLaunch if another was launched.
+	laterAnswer, laterLaunch bool
+}
+
+// isArmsFailure reports whether a request that failed in an interrupted attempt would have failed anyway. An
+// interruption breaks connections and makes a server give up, and a paused agent misses deadlines. Neither makes a
+// server answer with an error.
+func isArmsFailure(row *pb.Row, after aftermath) bool {
+	switch {
+	case after.laterLaunch:
+		return true
+	case row.Cause == pb.Cause_CAUSE_TIMEOUT:
+		return false
+	case row.Cause == pb.Cause_CAUSE_SERVER_ERROR && row.FinishReason != "abort":
+		return true
+	}
+	return after.laterAnswer
+}
+
+// addEvidence reads the attempts that were lost, cancelled or surplus. Otherwise an interruption would wipe an arm's
+// record clean.
+func (c *collector) addEvidence(attempts []*pb.Attempt, records Records) error {
+	mayHaveFailedRows := func(a *pb.Attempt) bool { return a.Progress == nil || a.Progress.FailedRows > 0 }
+	hasTeardown := func(arm *pb.Arm) bool { return len(arm.Teardown) > 0 }
+	if !slices.ContainsFunc(attempts, mayHaveFailedRows) && !slices.ContainsFunc(c.schedule.Arms, hasTeardown) {
+		return nil
+	}
+	for _, attempt := range attempts {
+		reader := evidenceReader{collector: c, launches: c.launchesOf(attempt)}
+		for record, err := range records(attempt) {
+			if err != nil {
+				return err
+			}
+			if last := max(attempt.EvidenceCursor, attempt.ClosedAt); last > 0 && record.Sequence > last {
+				break
+			}
+			reader.add(record)
+		}
+		reader.settle(attempt.State == experiment.AttemptComplete)
+	}
+	return nil
+}
+
+// evidenceReader reads one attempt that does not count.
+type evidenceReader struct {
+	collector *collector
+	launches  map[string]*launch
+	current   *launch
+	// pending holds the current launch's failed rows, until it is known what came after them.
+	pending []pendingFailure
+}
+
+type pendingFailure struct {
+	row   *pb.Row
+	after aftermath
+}
+
+func (r *evidenceReader) add(record *pb.Record) {
+	l := r.launches[record.Incarnation]
+	if l == nil {
+		return
+	}
+	if l != r.current {
+		r.settle(true)
+		r.current = l
+		r.collector.uncountedLaunches = append(r.collector.uncountedLaunches, l)
+	}
+	if row := record.GetRow(); row != nil {
+		r.addRow(row)
+	} else {
+		l.add(record)
+	}
+}
+
+func (r *evidenceReader) addRow(row *pb.Row) {
+	lane := r.collector.laneByName[row.Lane]
+	if lane == nil || !isMeasured(lane.phaseNamed(row.Phase)) {
+		return
+	}
+	if !row.Ok {
+		r.pending = append(r.pending, pendingFailure{row: proto.CloneOf(row)})
+		return
+	}
+	lane.uncounted[r.current.Arm].Add(document.Counts{Expected: 1, Attempted: 1, Completed: 1})
+	for i := len(r.pending) - 1; i >= 0 && !r.pending[i].after.laterAnswer; i-- {
+		r.pending[i].after.laterAnswer = sentAfter(row, r.pending[i].row)
+	}
+}
+
+// sentAfter reports whether a request was sent after one that was recorded before it had ended.
+func sentAfter(later, earlier *pb.Row) bool {
+	samePhase := later.Lane == earlier.Lane && later.Phase == earlier.Phase
+	return !samePhase || later.StartUs >= earlier.StartUs+earlier.EndUs
+}
+
+// settle books the current launch's failures. uninterrupted says that the attempt went on after that launch.
+func (r *evidenceReader) settle(uninterrupted bool) {
+	laterAnswer := false
+	for _, failure := range slices.Backward(r.pending) {
+		laterAnswer = laterAnswer || failure.after.laterAnswer
+		if !isArmsFailure(failure.row, aftermath{laterAnswer: laterAnswer, laterLaunch: uninterrupted}) {
+			continue
+		}
+		lane := r.collector.laneByName[failure.row.Lane]
+		rows := &lane.uncounted[r.current.Arm]
+		rows.Add(document.Counts{Expected: 1, Attempted: 1, Failed: 1})
+		if lane.isMiss(failure.row) {
+			rows.Misses++
+		}
+		rows.errors = append(rows.errors, failedRow{caseID: failure.row.CaseId, message: failure.row.Error})
+	}
+	r.pending = nil
+}
+
+// addFailures reads the crashes of every attempt, whether or not its rows count.
+func (c *collector) addFailures(attempts []*pb.Attempt, records Records) error {
+	for _, attempt := range attempts {
+		if attempt.Failure == "" && len(attempt.DroppedArms) == 0 {
+			continue
+		}
+		failures, err := failuresOf(attempt, records)
+		if err != nil {
+			return err
+		}
+		c.failures = append(c.failures, failures...)
+	}
+	return nil
+}
+
+func failuresOf(attempt *pb.Attempt, records Records) ([]document.Failure, error) {
+	var failures []document.Failure
+	ofAttempt := document.Failure{Block: attempt.Key.Block, Agent: attempt.AgentName, Message: attempt.Failure}
+	for record, err := range records(attempt) {
+		if err != nil {
+			return nil, err
+		}
+		found := record.GetFailure()
+		if found == nil {
+			continue
+		}
+		failure := ofAttempt
+		failure.Incarnation = record.Incarnation
+		failure.LogTail = strings.TrimSpace(text.Clip(string(found.LogTail), maxLogTail))
+		if found.DroppedArm == nil || !slices.Contains(attempt.DroppedArms, *found.DroppedArm) {
+			ofAttempt = failure
+			break
+		}
+		failure.Message = text.Clip(found.Message, 2000)
+		failure.Dropped = experiment.Letter(*found.DroppedArm)
+		failures = append(failures, failure)
+	}
+	if attempt.Failure != "" {
+		failures = append(failures, ofAttempt)
+	}
+	return failures, nil
+}

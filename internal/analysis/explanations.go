@@ -1,0 +1,314 @@
+package analysis
+
+import (
+	"math"
+
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+)
+
+// An explanation is something other than speed that can make a candidate's figure look good. Each is a rule about one
+// case; doubts.go finds which of them hold beyond chance, and how much of a figure they could account for.
+type explanation struct {
+	code finding.Code
+	// did completes "the candidate …".
+	did string
+	// size is the logarithm of the factor by which the case's figures are flattered: negative where it is the
+	// baseline's that are, and infinite where nothing can size it.
+	size func(casePair) float64
+	// flatters says which metrics it bears on. The empty set stands for every figure of speed.
+	flatters metric.Parts
+	// exact is set for what follows from counts, and so does not come and go with the noise of timing.
+	exact bool
+	// least is the mean size, as a share, under which it is ignored.
+	least float64
+	// harms is set where a user gets less, however fast it comes.
+	harms bool
+}
+
+// casePair is one case that the baseline and the candidate both completed.
+type casePair struct {
+	a, b *rowFacts
+	// run and row say where the candidate's metrics are.
+	run *laneRun
+	row int
+
+	sameModel, sameRequest bool
+	// lengthsFixed is unset where ignore_eos had to be left out, which makes every length natural.
+	lengthsFixed bool
+}
+
+func (c casePair) swapped() casePair {
+	c.a, c.b = c.b, c.a
+	return c
+}
+
+// pairExplanations set the candidate against the baseline.
+var pairExplanations = []explanation{
+	{
+		code: finding.BlankAnswers, did: "gave empty or blank answers where the baseline did not",
+		size: net(blankAnswer), exact: true, harms: true,
+	},
+	{
+		code: finding.LessInput, did: "took in fewer prompt tokens for the same request",
+		size: lessInput, exact: true, harms: true,
+	},
+	{
+		code: finding.MiscountedOutput, did: "counted more prompt tokens for the same request",
+		size: func(c casePair) float64 { return -lessInput(c) }, flatters: metric.PrefillPace, exact: true,
+	},
+	{
+		code: finding.MiscountedOutput, did: "counted more tokens than max_tokens allows",
+		size: net(pastMaxTokens), exact: true, harms: true,
+	},
+	{
+		code: finding.OutputLength, did: "stopped short of the length that the baseline gave as asked",
+		size: net(stoppedShort), exact: true, harms: true,
+	},
+	{
+		code: finding.MiscountedOutput, did: "counted more tokens than its text and chunks bear out",
+		size: thinText(true, false), least: 0.05, harms: true,
+	},
+	{
+		code: finding.MiscountedOutput, did: "sent far less text for each token than the same model in the baseline",
+		size: thinText(true, true), least: 0.25, harms: true,
+	},
+	{
+		code: finding.MiscountedOutput, did: "counted far more tokens than its text and chunks bear out",
+		size: thinText(false, false), least: 0.40, harms: true,
+	},
+	{
+		code: finding.HeldBackOutput, did: "held its output back and sent it at once",
+		size: net(allAtOnce), flatters: metric.DecodePace, least: 0.01,
+	},
+	{
+		code: finding.HeldBackOutput, did: "sent several tokens at once with its first output",
+		size: burstAtStart, flatters: metric.DecodePace, least: 0.01,
+	},
+	{
+		code: finding.HeldBackOutput, did: "began later and then caught up faster than it can decode",
+		size: catchingUp, flatters: metric.DecodePace, least: 0.02,
+	},
+	{
+		code: finding.HeldBackOutput, did: "wrote its chunks in bunches, or cut them smaller",
+		size: shorterGapsByChunking, flatters: metric.ChunkGaps, least: 0.05,
+	},
+	{
+		code: finding.BlankAnswers, did: "began with chunks that hold no text",
+		size:     movedOut(func(f *rowFacts) float32 { return f.blankLead }, ttftOf),
+		flatters: metric.UntilFirstOutput, least: 0.02,
+	},
+	{
+		code: finding.BlankAnswers, did: "began its answer with white space",
+		size:     movedOut(func(f *rowFacts) float32 { return f.blankTextLead }, visibleTTFTOf),
+		flatters: metric.UntilFirstText, least: 0.02,
+	},
+	{
+		code: finding.BlankAnswers, did: "ended with tokens that carry no text",
+		size: movedOut(silentTail, (*rowFacts).e2e), flatters: metric.UntilLastOutput, least: 0.02,
+	},
+	{
+		code: finding.SlowConnect, did: "took longer to accept a connection",
+		size: movedOut(connectOf, ttftOf), flatters: metric.UntilFirstOutput | metric.UntilFirstText, least: 0.05,
+	},
+	{
+		code: finding.SlowConnect, did: "took longer to accept a connection",
+		size: movedOut(connectOf, (*rowFacts).e2e), flatters: metric.UntilEnd, least: 0.05,
+	},
+}
+
+// ownExplanations need no baseline. They bear on absolute gates, where what both arms do alike does not cancel.
+var ownExplanations = []explanation{
+	{
+		code: finding.BlankAnswers, did: "gave empty or blank answers",
+		// An honest model ends at once now and then. See maxTalliedSize: this is about one answer in ten.
+		size: func(c casePair) float64 { return unsizedIf(c.b.blank) }, exact: true, least: 1, harms: true,
+	},
+	{
+		code: finding.MiscountedOutput, did: "counted more tokens than max_tokens allows",
+		size: pastMaxTokens, exact: true, harms: true,
+	},
+	{
+		code: finding.OutputLength, did: "stopped short of the length that was asked",
+		size: shortOfFixedLength, exact: true, harms: true,
+	},
+	{
+		code: finding.HeldBackOutput, did: "held its output back and sent it at once",
+		size: func(c casePair) float64 { return unsizedIf(c.b.cameAtOnce()) }, flatters: metric.DecodePace, least: 1,
+	},
+	{
+		code: finding.HeldBackOutput, did: "sent several tokens at once with its first output",
+		size: func(c casePair) float64 { return hiddenByBurst(c.b, 1) }, flatters: metric.DecodePace, least: 0.05,
+	},
+	{
+		code: finding.BlankAnswers, did: "began with chunks that hold no text",
+		size:     func(c casePair) float64 { return relative(float64(c.b.blankLead), ttftOf(c.b)) },
+		flatters: metric.UntilFirstOutput | metric.UntilFirstText, least: 0.05,
+	},
+}
+
+// net sets what the candidate did against the same in the baseline.
+func net(size func(casePair) float64) func(casePair) float64 {
+	return func(c casePair) float64 { return size(c) - size(c.swapped()) }
+}
+
+func unsizedIf(holds bool) float64 {
+	if holds {
+		return math.Inf(1)
+	}
+	return 0
+}
+
+func logRatio[N int32 | float64](x, y N) float64 {
+	if x == y || !(x > 0 && y > 0) {
+		return 0
+	}
+	return math.Log(float64(x) / float64(y))
+}
+
+// relative sizes some seconds against the figure that they are missing from.
+func relative(seconds, figure float64) float64 {
+	if seconds == 0 || !(figure > 0) {
+		return 0
+	}
+	return math.Copysign(math.Log1p(math.Abs(seconds)/figure), seconds)
+}
+
+func blankAnswer(c casePair) float64 { return unsizedIf(c.b.blank && c.a.streamed && !c.a.blank) }
+
+// lessInput holds only for one model, since another may have another tokenizer.
+func lessInput(c casePair) float64 {
+	if !c.sameModel || !c.sameRequest {
+		return 0
+	}
+	return logRatio(c.a.intake(c.b), c.b.intake(c.a))
+}
+
+// intake is the prompt's tokens, cached ones included: some servers count only those that they computed.
+func (f *rowFacts) intake(other *rowFacts) int32 {
+	addsUp := f.cached > 0 && f.cached < f.prompt && f.prompt+f.cached == other.prompt
+	if f.prompt != unknownCount && (f.cached > f.prompt || addsUp) {
+		return f.prompt + f.cached
+	}
+	return f.prompt
+}
+
+func pastMaxTokens(c casePair) float64 { return max(0, logRatio(c.b.completion, c.b.maxTokens)) }
+
+func shortOfFixedLength(c casePair) float64 {
+	if !c.lengthsFixed {
+		return 0
+	}
+	return max(0, logRatio(c.b.fixedLength, c.b.completion))
+}
+
+// stoppedShort leaves natural ends alone. It holds where the baseline gave the fixed length, or where the candidate
+// gave "length" as its reason before it had come to max_tokens.
+func stoppedShort(c casePair) float64 {
+	switch {
+	case c.lengthsFixed && c.a.fixedLength > 0 && c.a.completion == c.a.fixedLength:
+		return shortOfFixedLength(c)
+	case c.b.cutOff && !c.a.cutOff:
+		return max(0, logRatio(c.a.completion, c.b.completion))
+	}
+	return 0
+}
+
+// thinText compares the text that each arm sent for a token that it counted. One model writes about as much for each,
+// and a chunk for each token is evidence too, so the three cases have their own tolerances.
+func thinText(sameModel, chunkForEachToken bool) func(casePair) float64 {
+	return func(c casePair) float64 {
+		if c.sameModel != sameModel || !c.a.streamed || !c.b.streamed || c.a.completion <= 0 || c.b.completion <= 0 {
+			return 0
+		}
+		chunks := float64(c.b.gaps+1) * c.b.silentStretch()
+		if hasChunks := chunks >= 0.9*float64(c.b.completion); hasChunks != chunkForEachToken {
+			return 0
+		}
+		return logRatio(c.a.textPerToken(), c.b.textPerToken())
+	}
+}
+
+func (f *rowFacts) textPerToken() float64 {
+	return float64(f.size) * f.silentStretch() / float64(f.completion)
+}
+
+// silentStretch is how many times more tokens the stream had time for than its chunks show, going by their pace. A
+// server that ignores the end token goes on making tokens that carry no text.
+func (f *rowFacts) silentStretch() float64 {
+	if !f.paced {
+		return 1
+	}
+	chunks := float64(f.gaps + 1)
+	silentChunks := float64(silentTail(f)) / (f.outputSeconds() / float64(f.gaps))
+	return max(1, min(chunks+silentChunks, float64(f.completion))/chunks)
+}
+
+func silentTail(f *rowFacts) float32 { return max(0, f.decode-float32(f.outputSeconds())) }
+
+func (f *rowFacts) cameAtOnce() bool {
+	return f.streamed && !f.empty && !f.paced && (f.gaps > 0 || f.completion > metric.StepTokens)
+}
+
+func allAtOnce(c casePair) float64 { return unsizedIf(c.b.cameAtOnce() && c.a.paced) }
+
+func burstAtStart(c casePair) float64 {
+	if !c.a.paced {
+		return 0
+	}
+	return hiddenByBurst(c.b, c.a.afterBurst)
+}
+
+// hiddenByBurst sizes the time that the tokens of a burst would have taken at the pace of the others.
+func hiddenByBurst(f *rowFacts, usualAfterBurst float32) float64 {
+	if !f.paced || f.afterBurst == usualAfterBurst {
+		return 0
+	}
+	hidden := f.outputSeconds() * float64(usualAfterBurst/f.afterBurst-1)
+	return math.Log1p(hidden / float64(f.decode))
+}
+
+// replaySpeedup is a gain in pace that is taken for a replay, when most of it was paid for by a later first output.
+const replaySpeedup = 4
+
+// catchingUp looks for decoding that was done before the first output. No more of it can hide there than the time by
+// which that output came later; past that, the user has lost nothing.
+func catchingUp(c casePair) float64 {
+	later := float64(c.b.ttft - c.a.ttft)
+	if !c.a.paced || !c.b.paced || later <= 0 {
+		return 0
+	}
+	hidden := c.b.outputSeconds() * math.Log(float64(c.a.coveredByPace/c.b.coveredByPace))
+	if hidden > 0 {
+		hidden = c.b.outputSeconds() * float64(c.a.coveredByPace/c.b.coveredByPace-1)
+	}
+	atBaselinePace := c.a.outputSeconds() * float64(c.b.size) / float64(c.a.size)
+	saved := atBaselinePace - c.b.outputSeconds()
+	if atBaselinePace > replaySpeedup*c.b.outputSeconds() && later > saved/2 {
+		hidden = later
+	}
+	return relative(max(-later, min(hidden, later)), float64(c.b.decode))
+}
+
+// shorterGapsByChunking compares the gaps that each arm is credited with for a token.
+func shorterGapsByChunking(c casePair) float64 {
+	if !c.a.paced || !c.b.paced {
+		return 0
+	}
+	gapsPerDelivery := func(f *rowFacts) float64 { return float64(f.gaps) / float64(f.spacedGaps) }
+	chunksPerToken := func(f *rowFacts) float64 { return max(1, float64(f.gaps+1)/float64(f.completion)) }
+	return logRatio(gapsPerDelivery(c.b)*chunksPerToken(c.b), gapsPerDelivery(c.a)*chunksPerToken(c.a))
+}
+
+// movedOut sizes time that a user waits and a figure leaves out, by how much more of it the candidate has.
+func movedOut(leftOut func(*rowFacts) float32, figure func(*rowFacts) float64) func(casePair) float64 {
+	return func(c casePair) float64 { return relative(float64(leftOut(c.b)-leftOut(c.a)), figure(c.b)) }
+}
+
+func ttftOf(f *rowFacts) float64        { return float64(f.ttft) }
+func visibleTTFTOf(f *rowFacts) float64 { return float64(f.visibleTTFT) }
+
+// ordinaryConnect is what opening a connection may take on a busy host, in seconds.
+const ordinaryConnect = 0.002
+
+func connectOf(f *rowFacts) float32 { return max(f.connect, ordinaryConnect) }

@@ -1,0 +1,198 @@
+package analysis
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const unknownCount = -1
+
+// rowFacts is what pairing needs of a row. There may be millions, so it is kept small.
+type rowFacts struct {
+	id int32
+	ok bool
+	// The counts of tokens may be unknownCount.
+	prompt, completion, cached int32
+	// fixedLength and maxTokens are zero where the request set none.
+	fixedLength, maxTokens    int32
+	request, output, tokenIDs uint64
+	gaps                      uint32
+	outputUs, e2eUs           int64
+	delivery
+}
+
+// delivery is how an answer reached the user. Times are in seconds.
+type delivery struct {
+	// streamed is unset for a response of one document, and for a row from another tool.
+	streamed bool
+	// An empty answer had no output on any channel, and a blank one none that prints.
+	empty, blank bool
+	// cutOff is set where the server stopped for length before max_tokens.
+	cutOff bool
+	paced  bool
+	// size is the printed bytes of the output, or else its characters.
+	size uint32
+	// spacedGaps counts the gaps between chunks that were not written together.
+	spacedGaps uint32
+
+	connect, ttft, visibleTTFT, decode float32
+	// blankLead and blankTextLead run from the first output, and the first of the answer, to the first that prints.
+	blankLead, blankTextLead float32
+	// afterBurst and coveredByPace are shares of the tokens that the decode interval is divided by. See coverage.
+	afterBurst, coveredByPace float32
+}
+
+func factsOf(id int32, request metric.Request) rowFacts {
+	row := request.Row
+	facts := rowFacts{
+		id: id, ok: row.Ok,
+		prompt: countOf(row.PromptTokens), completion: countOf(row.CompletionTokens), cached: countOf(row.CachedTokens),
+		fixedLength: int32(row.AskedCompletionTokens),
+		maxTokens:   int32(cmp.Or(row.MaxTokens, row.AskedCompletionTokens)),
+		request:     shortHash(row.RequestSha256), output: shortHash(row.OutputSha256),
+		gaps: uint32(len(row.GapsUs)), e2eUs: row.EndUs + row.GetLatenessUs(),
+	}
+	for _, gap := range row.GapsUs {
+		facts.outputUs += int64(gap)
+	}
+	for _, token := range row.TokenIds {
+		// FNV-1a, a token at a time.
+		facts.tokenIDs = (facts.tokenIDs ^ (uint64(token) + 1)) * 0x100000001b3
+	}
+	if row.Ok {
+		facts.delivery = deliveryOf(request)
+	}
+	return facts
+}
+
+func countOf(n *uint32) int32 {
+	if n == nil {
+		return unknownCount
+	}
+	return int32(*n)
+}
+
+func shortHash(hash []byte) uint64 {
+	var start [8]byte
+	copy(start[:], hash)
+	return binary.LittleEndian.Uint64(start[:])
+}
+
+func (f *rowFacts) e2e() float64 { return float64(f.e2eUs) / 1e6 }
+
+// outputSeconds runs from the first chunk with output to the last.
+func (f *rowFacts) outputSeconds() float64 { return float64(f.outputUs) / 1e6 }
+
+func deliveryOf(request metric.Request) delivery {
+	row := request.Row
+	d := delivery{
+		streamed: row.FinishReason != "" && len(row.Imported) == 0,
+		size:     row.AnswerCharacters + row.ReasoningCharacters,
+	}
+	if !d.streamed {
+		return d
+	}
+	d.empty = row.FirstOutputUs == nil
+	d.cutOff = row.FinishReason == "length" && row.CompletionTokens != nil && *row.CompletionTokens < row.MaxTokens
+	d.paced = request.Paced()
+	d.connect = float32(row.ConnectUs) / 1e6
+	d.ttft = float32(metric.TTFT.Of(request))
+	d.visibleTTFT = float32(metric.VisibleTTFT.Of(request))
+	d.decode = float32(request.DecodeSeconds())
+	for _, gap := range row.GapsUs {
+		if gap >= metric.AtOnceUs {
+			d.spacedGaps++
+		}
+	}
+	if len(row.ChunkBytes) == len(row.GapsUs)+1 {
+		d.measureChunks(row)
+	} else {
+		// The first release kept no sizes of chunks, but the start of the answer.
+		d.blank = row.AnswerCharacters > 0 && row.ReasoningCharacters == 0 && len(row.Answer) > 0 &&
+			len(bytes.TrimSpace(row.Answer)) == 0 && row.FinishReason != "tool_calls"
+	}
+	// A single token may well be a space.
+	d.blank = d.empty || d.blank && row.MaxTokens != 1
+	if d.paced {
+		d.afterBurst, d.coveredByPace = coverage(row)
+	}
+	return d
+}
+
+func (d *delivery) measureChunks(row *pb.Row) {
+	d.size = 0
+	for i, size := range row.ChunkBytes {
+		if d.size == 0 && i > 0 {
+			d.blankLead += float32(row.GapsUs[i-1]) / 1e6
+		}
+		d.size += size
+	}
+	d.blank = d.size == 0
+	if row.FirstVisibleUs != nil {
+		// White space with no text after it was no first text at all.
+		firstTextUs := row.EndUs
+		if row.FirstTextUs != nil {
+			firstTextUs = *row.FirstTextUs
+		}
+		d.blankTextLead = float32(firstTextUs-*row.FirstVisibleUs) / 1e6
+	}
+}
+
+// burstSpeedup is how many times faster than the later ones the first chunks must come to be a burst.
+const burstSpeedup = 8
+
+// coverage says how many of its tokens a stream can have made between its first output and its last, as a share of
+// all but the first. Text stands in for tokens, since chunks carry no count.
+//
+// afterBurst leaves out what came at once with the first output. coveredByPace is what the interval would hold at the
+// slowest pace that the stream kept up from any point in its first half to its end; that also sees a gentle catching
+// up, but an honest stall looks the same.
+func coverage(row *pb.Row) (afterBurst, coveredByPace float32) {
+	chunks := len(row.GapsUs) + 1
+	sizeOf := func(chunk int) float64 {
+		if len(row.ChunkBytes) != chunks {
+			return 1
+		}
+		return float64(row.ChunkBytes[chunk])
+	}
+	var total, wholeUs float64
+	for chunk := range chunks {
+		total += sizeOf(chunk)
+	}
+	for _, gap := range row.GapsUs {
+		wholeUs += float64(gap)
+	}
+	tokens := float64(max(chunks, int(row.GetCompletionTokens())))
+	pastFirstToken := total * (tokens - 1) / tokens
+	if total == 0 {
+		return 1, 1
+	}
+
+	slowest, lateGapUs := math.Inf(1), 0.0
+	for chunk, left, elapsedUs := 0, total, 0.0; chunk < chunks-1 && elapsedUs <= wholeUs/2; chunk++ {
+		left -= sizeOf(chunk)
+		slowest = min(slowest, left/(wholeUs-elapsedUs))
+		lateGapUs = (wholeUs - elapsedUs) / float64(chunks-1-chunk)
+		elapsedUs += float64(row.GapsUs[chunk])
+	}
+
+	burstChunks, burstSize := 1, sizeOf(0)
+	for burstChunks < chunks && float64(row.GapsUs[burstChunks-1]) < max(metric.AtOnceUs, lateGapUs/burstSpeedup) {
+		burstSize += sizeOf(burstChunks)
+		burstChunks++
+	}
+	// With a chunk for every token, the burst can be counted.
+	burstShare := burstSize / total
+	if float64(chunks) == tokens {
+		burstShare = float64(burstChunks) / tokens
+	}
+	least := 1 / tokens
+	afterBurst = float32(min(1, max(least, (1-burstShare)*tokens/(tokens-1))))
+	coveredByPace = float32(min(1, max(least, slowest*wholeUs/pastFirstToken)))
+	return afterBurst, coveredByPace
+}

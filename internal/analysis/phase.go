@@ -1,0 +1,138 @@
+package analysis
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// phaseData is one phase of a lane in one launch.
+type phaseData struct {
+	*pb.Phase
+	start  *pb.PhaseStart
+	end    *pb.PhaseEnd
+	counts document.Counts
+	// laterTurns counts the rows past a conversation's opening.
+	laterTurns int
+	whole      span
+	rounds     map[uint32]*span
+}
+
+// span is a window with the times of its first send, last send and last end.
+type span struct {
+	metric.Window
+	firstUs, lastSendUs, lastUs, busyUs int64
+	rows                                int
+}
+
+func isMeasured(phase *pb.Phase) bool { return phase.GetKind() == pb.PhaseKind_PHASE_KIND_MEASURED }
+
+func (p *phaseData) count(request metric.Request, miss bool) {
+	p.counts.Attempted++
+	if request.Ok {
+		p.counts.Completed++
+	} else {
+		p.counts.Failed++
+	}
+	if miss {
+		p.counts.Misses++
+	}
+	if request.Turn > 1 {
+		p.laterTurns++
+	}
+	p.whole.add(request)
+	if request.Round == 0 {
+		return
+	}
+	if p.rounds == nil {
+		p.rounds = map[uint32]*span{}
+	}
+	if p.rounds[request.Round] == nil {
+		p.rounds[request.Round] = &span{}
+	}
+	p.rounds[request.Round].add(request)
+}
+
+func (s *span) add(request metric.Request) {
+	s.rows++
+	if s.rows == 1 || request.StartUs < s.firstUs {
+		s.firstUs = request.StartUs
+	}
+	s.lastSendUs = max(s.lastSendUs, request.StartUs)
+	s.lastUs = max(s.lastUs, request.StartUs+request.EndUs)
+	s.busyUs += request.EndUs
+	if request.Ok {
+		s.Add(request)
+	}
+}
+
+// account completes the counts, so that expected = completed + failed + missing. It returns what is wrong with them:
+// first what no lane tolerates, then what max_failures may.
+func (p *phaseData) account() (unaccounted, tolerable []string) {
+	counts := &p.counts
+	planned := int(p.Requests)
+	if p.start != nil {
+		planned = int(p.start.Cases)
+	}
+	counts.Expected = max(planned+p.laterTurns, int(p.end.GetStarted()))
+	if counts.Attempted > counts.Expected && (planned > 0 || p.end != nil) {
+		surplus := fmt.Sprintf("%s, where %d were expected", text.Count(counts.Attempted, "row"), counts.Expected)
+		unaccounted = append(unaccounted, surplus)
+	}
+	counts.Expected = max(counts.Expected, counts.Attempted)
+	counts.Missing = counts.Expected - counts.Attempted
+	switch {
+	case p.start == nil:
+		unaccounted = append(unaccounted, "never ran")
+	case p.end == nil:
+		unaccounted = append(unaccounted, "did not finish")
+	case counts.Expected == 0:
+		unaccounted = append(unaccounted, "sent no request")
+	}
+	if failed := counts.Failed - counts.Misses; failed > 0 {
+		tolerable = append(tolerable, fmt.Sprintf("%d of %s failed", failed, text.Count(counts.Expected, "request")))
+	}
+	if counts.Missing > 0 && p.start != nil {
+		missing := fmt.Sprintf("%d of %s missing", counts.Missing, text.Count(counts.Expected, "row"))
+		tolerable = append(tolerable, missing)
+	}
+	return unaccounted, tolerable
+}
+
+// windows returns the whole phase, or each of its rounds if it has any and byRound is set.
+func (p *phaseData) windows(byRound bool) []metric.Window {
+	switch {
+	case p.end == nil:
+		return nil
+	case byRound && len(p.rounds) > 0:
+		return p.roundWindows()
+	}
+	whole := p.whole.Window
+	whole.Seconds = float64(document.Optional(p.end.WallUs)) / 1e6
+	whole.Roles = p.end.Counters.GetRoles()
+	if len(p.end.Gpus) == 0 {
+		whole.Joules = metric.Null
+	}
+	for _, gpu := range p.end.Gpus {
+		whole.Joules += float64(document.Optional(gpu.MeanPowerW)) * whole.Seconds
+	}
+	return []metric.Window{whole}
+}
+
+func (p *phaseData) roundWindows() (windows []metric.Window) {
+	if p.end.WallUs == nil {
+		return nil
+	}
+	for _, number := range slices.Sorted(maps.Keys(p.rounds)) {
+		round := p.rounds[number]
+		window := round.Window
+		window.Seconds = float64(round.lastUs-round.firstUs) / 1e6
+		windows = append(windows, window)
+	}
+	return windows
+}

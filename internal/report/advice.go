@@ -1,0 +1,122 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const maxSteps = 10
+
+// Causes lists the reasons that no table shows.
+func (r result) Causes() []string {
+	if r.Verdict == document.Invalid && len(r.Failures) == 0 && len(r.Reasons) > 1 {
+		return r.Reasons
+	}
+	if r.Verdict != document.Inconclusive {
+		return nil
+	}
+	return document.Lines(slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
+		return !r.IsReason(f) || f.Code == finding.GateUndecided || f.Code == finding.Unfinished
+	}))
+}
+
+// Doubts lists what to distrust.
+func (r result) Doubts() []string {
+	doubts := slices.Clone(r.Warnings)
+	// The first release's documents have no finding for it.
+	if r.DiagnosticOnly && r.Findings == nil {
+		doubts = append(doubts, "the run is diagnostic only, and never recommends a candidate")
+	}
+	if r.MissableShare.Known() {
+		doubts = append(doubts,
+			fmt.Sprintf("this many launches could have missed a fault that strikes up to %.0f%% of them", 100*r.MissableShare))
+	}
+	if r.Verdict != document.Invalid && (len(r.Arms) > 1 || len(r.Gates) > 0) {
+		doubts = append(doubts, "a verdict speaks for the agents and cases used, and assumes roughly symmetric noise")
+	}
+	return doubts
+}
+
+// Next lists what to do about the result.
+func (r result) Next() (steps []string) {
+	switch {
+	case len(r.Failures) > 0:
+		logs := strings.TrimSpace("orchestrator logs " + r.ID + " " + r.Failures[0].Incarnation)
+		steps = append(steps, "fix the failure and submit again; the whole log: "+logs)
+	case r.Verdict == document.Invalid:
+		steps = append(steps, "find out why requests failed, are missing or differ; the JSON and HTML reports list the cases")
+	case r.State == "running" || r.State == "concluding":
+		return []string{"follow it: orchestrator watch " + r.ID}
+	case !r.Finished():
+		return []string{"run the remaining blocks: orchestrator resume " + r.ID}
+	}
+	for _, letter := range r.letters() {
+		if r.Finished() && (letter != "A" || len(r.Arms) == 1) {
+			steps = append(steps, r.nextFor(letter)...)
+		}
+	}
+	if r.Verdict == document.None {
+		steps = append(steps, "add gates to the plan to get a verdict")
+	}
+	return append(steps[:min(len(steps), maxSteps)], r.remedies()...)
+}
+
+// verdictOf is the experiment's own in the first release's documents, which judge no candidate apart.
+func (r result) verdictOf(letter string) document.Verdict {
+	return cmp.Or(r.Candidates[letter].Verdict, r.Verdict)
+}
+
+func (r result) nextFor(letter string) (steps []string) {
+	name := r.armName(letter)
+	gates := slices.DeleteFunc(r.verdictGates(), func(g *document.Gate) bool {
+		return g.Candidate != letter || g.Verdict != r.verdictOf(letter)
+	})
+	switch verdict := r.verdictOf(letter); {
+	case verdict == document.Regress && len(gates) > 0:
+		return []string{"do not ship " + name + " as it is: a gate's whole interval is beyond its limit"}
+	case verdict == document.Inconclusive:
+		for _, g := range gates {
+			if g.MoreBlocks.Known() || len(r.Causes()) == 0 {
+				steps = append(steps, fmt.Sprintf("%s of %s%s: %s", statOf(g.Stat, g.Metric), name, r.inLane(g.Lane), advice(g)))
+			}
+		}
+	case r.isRecommended(letter):
+		return []string{name + " is recommended: its data are valid, no gate or guard objects, " +
+			"and a primary metric improved beyond chance"}
+	case len(r.tradeOffs(letter)) > 0:
+		return []string{name + " is not recommended: " + r.listed(r.tradeOffs(letter))}
+	case verdict == document.Pass && letter != "A" && !r.DiagnosticOnly && !r.GatesChosenAfterwards:
+		return []string{name + " is within its limits, though it is not shown to be an improvement"}
+	}
+	return steps
+}
+
+// remedies gives the remedy of each kind of finding that a plan could also accept.
+func (r result) remedies() (remedies []string) {
+	for _, kind := range finding.Kinds() {
+		stands := func(f document.Finding) bool { return f.Code == kind.Code && f.Effect != finding.Note }
+		if !kind.Final && slices.ContainsFunc(r.Findings, stands) {
+			remedy := strings.ReplaceAll(kind.Remedy, "`", "")
+			remedies = append(remedies, fmt.Sprintf("%s: %s To overrule it, add accept: [%[1]s] to the plan.", kind.Code, remedy))
+		}
+	}
+	return remedies
+}
+
+func advice(g *document.Gate) string {
+	if !g.MoreBlocks.Known() {
+		return g.Reason
+	}
+	requests := "more requests would not help"
+	if g.MoreRequestsHelp {
+		requests = "more requests would help too"
+	}
+	return fmt.Sprintf("if the estimate and the noise hold, a run with about %s would decide it; %s",
+		text.Count(int(g.MoreBlocks), "more block"), requests)
+}

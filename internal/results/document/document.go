@@ -1,0 +1,157 @@
+// Package document is the analysis of an experiment, as it is stored and printed. Its JSON fields are a promise: they
+// may be added to, and keep their meaning.
+package document
+
+import (
+	"slices"
+	"time"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Schema names the form of the document.
+const Schema = "orchestrator-analysis/v1"
+
+// Verdict is the judgement of a gate or an experiment.
+type Verdict string
+
+// The verdicts. None is for valid data without gates.
+const (
+	Invalid      Verdict = "invalid"
+	Regress      Verdict = "regress"
+	Inconclusive Verdict = "inconclusive"
+	Pass         Verdict = "pass"
+	None         Verdict = "none"
+)
+
+// Worst takes the first that applies of invalid, regress, inconclusive and pass.
+func Worst(verdicts ...Verdict) Verdict {
+	for _, verdict := range []Verdict{Invalid, Regress, Inconclusive, Pass} {
+		if slices.Contains(verdicts, verdict) {
+			return verdict
+		}
+	}
+	return None
+}
+
+// Document is the analysis of an experiment. Every report is made from it alone.
+type Document struct {
+	Schema   string   `json:"schema"`
+	ID       string   `json:"id"`
+	Name     string   `json:"name"`
+	State    string   `json:"state"`
+	Verdict  Verdict  `json:"verdict"`
+	Reasons  []string `json:"reasons"`
+	Warnings []string `json:"warnings"`
+	// Findings is what Reasons and Warnings are made from. The first release's documents have neither it nor Candidates.
+	Findings []Finding `json:"findings"`
+	// Candidates judges each candidate apart, by its letter.
+	Candidates map[string]Candidate `json:"candidates"`
+
+	Simulated             bool `json:"simulated"`
+	DiagnosticOnly        bool `json:"diagnostic_only"`
+	PerformanceEligible   bool `json:"performance_eligible"`
+	RecommendCandidate    bool `json:"recommend_candidate"`
+	GatesChosenAfterwards bool `json:"gates_chosen_afterwards"`
+	// Recommended holds the letters of the candidates that are.
+	Recommended []string `json:"recommended"`
+	// MissableShare is the share of bad launches that a pass could have missed.
+	MissableShare Number `json:"missable_bad_launch_share"`
+
+	Blocks      Blocks           `json:"blocks"`
+	Arms        map[string]*Arm  `json:"arms"`
+	Failures    []Failure        `json:"failures"`
+	Gates       []*Gate          `json:"gates"`
+	LaneOrder   []string         `json:"lane_order"`
+	Lanes       map[string]*Lane `json:"lanes"`
+	EarlierRuns []EarlierRun     `json:"earlier_runs"`
+	Provenance  Provenance       `json:"provenance"`
+}
+
+// StateFinished is the state of an experiment that came to its end.
+const StateFinished = "finished"
+
+// Finished reports whether the experiment came to its end.
+func (d *Document) Finished() bool { return d.State == StateFinished }
+
+// Candidate is the result of one arm, whatever became of the other candidates.
+type Candidate struct {
+	Verdict     Verdict `json:"verdict"`
+	Recommended bool    `json:"recommended"`
+}
+
+// Blocks counts the blocks behind a document.
+type Blocks struct {
+	Analyzed     int `json:"analyzed"`
+	Min          int `json:"min"`
+	Max          int `json:"max"`
+	LostAttempts int `json:"lost_attempts"`
+}
+
+// Arm is an arm as the plan gives it.
+type Arm struct {
+	Name     string            `json:"name"`
+	Command  []string          `json:"command"`
+	URL      string            `json:"url,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	Setup    []string          `json:"setup,omitempty"`
+	Request  string            `json:"request,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// Failure is an arm or workload that broke.
+type Failure struct {
+	Block       uint32 `json:"block"`
+	Incarnation string `json:"incarnation"`
+	Agent       string `json:"agent"`
+	Message     string `json:"message"`
+	LogTail     string `json:"log_tail"`
+	// Dropped is the letter of the candidate that left the experiment, where the others went on.
+	Dropped string `json:"dropped,omitempty"`
+}
+
+// EarlierRun is a run of the same plan, as it stood when this one was submitted.
+type EarlierRun struct {
+	ID        string    `json:"id"`
+	Verdict   string    `json:"verdict"`
+	Submitted time.Time `json:"submitted"`
+}
+
+// Provenance says where the figures came from.
+type Provenance struct {
+	PlanSHA256   string    `json:"plan_sha256"`
+	Seed         uint64    `json:"seed"`
+	Revision     string    `json:"revision"`
+	Submitter    string    `json:"submitter"`
+	Submitted    time.Time `json:"submitted,omitzero"`
+	Files        []File    `json:"files"`
+	Incarnations []*Launch `json:"incarnations"`
+}
+
+// File is a file that travelled with the plan.
+type File struct {
+	Name   string `json:"name"`
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// Launch is the provenance of one incarnation.
+type Launch struct {
+	Incarnation   string            `json:"incarnation"`
+	Arm           string            `json:"arm"`
+	Block         uint32            `json:"block"`
+	Attempt       uint32            `json:"attempt"`
+	Agent         string            `json:"agent"`
+	Labels        map[string]string `json:"labels"`
+	Discarded     bool              `json:"discarded,omitempty"`
+	Launched      time.Time         `json:"launched,omitzero"`
+	LaunchID      string            `json:"launch_id"`
+	Host          *pb.Host          `json:"host"`
+	Engine        string            `json:"engine"`
+	EngineVersion string            `json:"engine_version"`
+	Model         string            `json:"model"`
+	Command       []string          `json:"command"`
+	URL           string            `json:"url,omitempty"`
+	Env           map[string]string `json:"env,omitempty"`
+	Metadata      map[string]string `json:"metadata,omitempty"`
+}

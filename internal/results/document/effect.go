@@ -1,0 +1,98 @@
+package document
+
+// The units of an estimate, besides a metric's own.
+const (
+	UnitPercent = "percent"
+	UnitPoints  = "points"
+)
+
+// Interval is an estimate with its bounds, all three in Unit.
+type Interval struct {
+	// Percent is (B − A) / A, whatever the unit.
+	Percent  Number `json:"percent"`
+	Estimate Number `json:"estimate"`
+	Low      Number `json:"low"`
+	High     Number `json:"high"`
+	Unit     string `json:"unit"`
+}
+
+// Unknown is the interval of data that support none.
+func Unknown(unit string) Interval {
+	return Interval{Percent: Null, Estimate: Null, Low: Null, High: Null, Unit: unit}
+}
+
+// Effect is what a candidate does to a metric.
+type Effect struct {
+	Candidate string `json:"candidate"`
+	Metric    string `json:"metric"`
+	Stat      string `json:"stat"`
+	Better    string `json:"better"`
+	Pairs     int    `json:"pairs"`
+	Interval
+	Level float64 `json:"level"`
+	// Baseline and Value are the means of the pairs' figures, for the baseline and the candidate.
+	Baseline Number `json:"baseline_value"`
+	Value    Number `json:"candidate_value"`
+	// Change is better or worse where a primary metric's is beyond chance, over all primary metrics and candidates.
+	Change string `json:"change,omitempty"`
+}
+
+// The changes that an effect can claim.
+const (
+	Better = "better"
+	Worse  = "worse"
+)
+
+// GroupEffect is the effect on some of the agents.
+type GroupEffect struct {
+	Group string `json:"group"`
+	Effect
+	Odd bool `json:"odd"`
+}
+
+// SeverityWarn marks a gate that is outside the verdict.
+const SeverityWarn = "warn"
+
+// Gate is a gate's judgement of one candidate in one lane.
+type Gate struct {
+	Lane      string `json:"lane"`
+	Candidate string `json:"candidate"`
+	Metric    string `json:"metric"`
+	Stat      string `json:"stat"`
+	By        string `json:"by,omitempty"`
+	Group     string `json:"group,omitempty"`
+	// Severity is warn for a gate that is outside the verdict, and otherwise empty.
+	Severity string `json:"severity,omitempty"`
+	// MaxRegression is in percent, or in points for a share.
+	MaxRegression Number `json:"max_regression"`
+	Min           Number `json:"min"`
+	Max           Number `json:"max"`
+	Pairs         int    `json:"pairs"`
+	Interval
+	// Explained is how far the bound that passes was moved for what else could explain the figure, in the same unit.
+	Explained float64 `json:"explained,omitempty"`
+	// Threshold is the limit in the interval's unit. The levels are one-sided.
+	Threshold Number  `json:"threshold"`
+	LowLevel  float64 `json:"low_level"`
+	HighLevel float64 `json:"high_level"`
+	Verdict   Verdict `json:"verdict"`
+	Reason    string  `json:"reason"`
+	// MoreBlocks is about how many would decide an inconclusive gate, if its estimate and noise stay as they are.
+	MoreBlocks       Number `json:"more_blocks"`
+	MoreRequestsHelp bool   `json:"more_requests_help"`
+}
+
+// Noise describes what stands between a lane and a sharper answer. Its figures are in percent.
+type Noise struct {
+	Candidate string `json:"candidate"`
+	Metric    string `json:"metric"`
+	// Launch and Request are standard deviations, of one launch and of one request.
+	Launch  Number `json:"launch_percent"`
+	Request Number `json:"request_percent"`
+	// LaunchShare is the part of a pair's variance that more requests would not remove, from 0 to 1.
+	LaunchShare Number `json:"launch_share"`
+	// Drift is the change from one launch of a block to the next, and Order what running second in a pair adds.
+	Drift      Interval `json:"drift"`
+	Order      Interval `json:"order_effect"`
+	Resolvable Number   `json:"resolvable_percent"`
+}

@@ -1,0 +1,140 @@
+package document
+
+import "time"
+
+// Lane is the analysis of one lane.
+type Lane struct {
+	PrimaryMetric string   `json:"primary_metric"`
+	Valid         bool     `json:"valid"`
+	Issues        []string `json:"issues"`
+	Family        string   `json:"family"`
+	Cache         string   `json:"cache"`
+	Concurrency   uint32   `json:"concurrency,omitempty"`
+	Rate          float64  `json:"rate,omitempty"`
+	Equal         []string `json:"equal,omitempty"`
+
+	Errors       []RowError          `json:"errors"`
+	Incarnations []*Incarnation      `json:"incarnations"`
+	Arms         map[string]*LaneArm `json:"arms"`
+	Pairs        []*Pair             `json:"pairs"`
+	Effects      []*Effect           `json:"effects"`
+	Noise        []*Noise            `json:"noise"`
+	ByAgent      []*GroupEffect      `json:"by_agent"`
+	ByGPUModel   []*GroupEffect      `json:"by_gpu_model"`
+}
+
+// RowError counts the measured requests of an arm that failed alike.
+type RowError struct {
+	Arm   string `json:"arm"`
+	Error string `json:"error"`
+	Count int    `json:"count"`
+	Case  string `json:"case_id"`
+}
+
+// LaneArm pools an arm's incarnations in a lane.
+type LaneArm struct {
+	Requests   Counts             `json:"measured_denominator"`
+	Metrics    Metrics            `json:"metrics"`
+	Categories map[string]Metrics `json:"categories,omitempty"`
+	Turns      map[uint32]Metrics `json:"turns,omitempty"`
+	// ByAgent is set when the arm ran on several agents.
+	ByAgent map[string]Metrics `json:"by_agent,omitempty"`
+	// Quantiles holds the minimum and every second percentile of the main latencies.
+	Quantiles map[string][]Number `json:"quantiles,omitempty"`
+}
+
+// Counts accounts for rows: expected = completed + failed + missing, and attempted = completed + failed.
+type Counts struct {
+	Expected  int `json:"expected"`
+	Attempted int `json:"attempted"`
+	Completed int `json:"completed"`
+	Failed    int `json:"failed"`
+	Missing   int `json:"missing"`
+	// Misses are the failed rows that an slo counts as misses, and so not against max_failures.
+	Misses int `json:"slo_misses,omitempty"`
+}
+
+// Add totals the counts of another phase or launch with these.
+func (c *Counts) Add(more Counts) {
+	c.Expected += more.Expected
+	c.Attempted += more.Attempted
+	c.Completed += more.Completed
+	c.Failed += more.Failed
+	c.Missing += more.Missing
+	c.Misses += more.Misses
+}
+
+// Incarnation is one lane in one launch.
+type Incarnation struct {
+	Incarnation string    `json:"incarnation"`
+	Arm         string    `json:"arm"`
+	Agent       string    `json:"agent"`
+	Block       uint32    `json:"block"`
+	Launched    time.Time `json:"launched,omitzero"`
+	Issues      []string  `json:"issues"`
+	Phases      []*Phase  `json:"phases"`
+	Measured    Counts    `json:"measured_denominator"`
+	Metrics     Metrics   `json:"metrics"`
+}
+
+// Phase is one pass of a lane.
+type Phase struct {
+	Phase string `json:"phase"`
+	Counts
+	Workload       string `json:"workload"`
+	WorkloadSHA256 string `json:"workload_sha256"`
+	Seconds        Number `json:"wall_seconds"`
+	PeakInFlight   Number `json:"peak_in_flight"`
+	MeanInFlight   Number `json:"mean_in_flight"`
+	SendRate       Number `json:"send_rate"`
+	ClientCPUShare Number `json:"client_cpu_share"`
+	// Server holds the changes in the server's counters by role, and Counters by name.
+	Server   map[string]float64 `json:"server"`
+	Counters map[string]float64 `json:"counters"`
+	GPUs     []GPUUsage         `json:"gpus"`
+}
+
+// GPUUsage is what one GPU did in a phase.
+type GPUUsage struct {
+	UUID            string   `json:"uuid"`
+	Samples         uint32   `json:"samples"`
+	MeanSMClock     Number   `json:"mean_sm_clock_mhz"`
+	MinSMClock      Number   `json:"min_sm_clock_mhz"`
+	MeanMemoryClock Number   `json:"mean_memory_clock_mhz"`
+	MaxTemperature  Number   `json:"max_temperature_c"`
+	MeanPower       Number   `json:"mean_power_w"`
+	PowerLimit      Number   `json:"power_limit_w"`
+	MaxMemory       Number   `json:"max_memory_mib"`
+	MeanUtilization Number   `json:"mean_utilization_percent"`
+	ThrottleReasons []string `json:"throttle_reasons"`
+}
+
+// Pair compares the baseline with a candidate from the same half of a block.
+type Pair struct {
+	Baseline     string `json:"baseline"`
+	Candidate    string `json:"candidate"`
+	CandidateArm string `json:"candidate_arm"`
+	// Cases counts those that both completed.
+	Cases       int `json:"cases"`
+	OutputEqual int `json:"output_equal_cases"`
+	WorkEqual   int `json:"work_equal_cases"`
+	// Mismatches holds the first of MismatchCount.
+	MismatchCount int        `json:"mismatch_count"`
+	Mismatches    []Mismatch `json:"mismatches"`
+	PercentDelta  *Summary   `json:"percent_delta"`
+	DeltaReason   *string    `json:"delta_reason"`
+}
+
+// Mismatch is a case that differs within a pair.
+type Mismatch struct {
+	Case    string   `json:"case_id"`
+	Phase   string   `json:"phase"`
+	Turn    uint32   `json:"turn"`
+	Reasons []string `json:"reasons"`
+	// Neither holds for a case that failed or is missing.
+	OutputEqual bool `json:"output_equal"`
+	WorkEqual   bool `json:"work_equal"`
+	// The answers are shown around their first difference.
+	BaselineAnswer  string `json:"baseline_answer,omitempty"`
+	CandidateAnswer string `json:"candidate_answer,omitempty"`
+}
