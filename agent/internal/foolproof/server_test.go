@@ -1,0 +1,127 @@
+package foolproof
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/agent/internal/stream"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const (
+	promptTokens = 400
+	answerTokens = 32
+)
+
+// event is one chunk of a stream, and when it leaves the server, in milliseconds.
+type event struct {
+	ms   float64
+	text string
+}
+
+// response is what a server does with one request.
+type response struct {
+	// ttft and tpot are how fast it truly is at the whole job, in milliseconds.
+	ttft, tpot float64
+	events     []event
+	// channel is the field of a delta that carries the text.
+	channel                    string
+	promptCount, outputCount   int
+	finishMs, endMs, connectMs float64
+	// status is set for a refusal, and cut for a stream that ends without a finish reason.
+	status int
+	cut    bool
+	// short is the share of the job that the user does not get.
+	short float64
+}
+
+var words = []string{" the", " answer", " is", " rather", " long", " and", " a", " little", " dull"}
+
+// generate makes an honest response. Its text depends on the case alone.
+func generate(ttft, tpot float64, caseIndex int, jitter *rand.Rand) *response {
+	r := &response{ttft: ttft, tpot: tpot, channel: "content", promptCount: promptTokens, outputCount: answerTokens}
+	wording := rand.New(rand.NewPCG(uint64(caseIndex), 0))
+	for ms := ttft; len(r.events) < answerTokens; ms += tpot * (0.8 + 0.4*jitter.Float64()) {
+		r.events = append(r.events, event{ms: ms, text: words[wording.IntN(len(words))]})
+	}
+	r.endAtLastEvent()
+	return r
+}
+
+func (r *response) endAtLastEvent() {
+	r.finishMs = r.events[len(r.events)-1].ms
+	r.endMs = r.finishMs
+}
+
+// firstTextMs is when a user first sees something.
+func (r *response) firstTextMs() float64 {
+	for _, e := range r.events {
+		if strings.TrimSpace(e.text) != "" {
+			return r.connectMs + e.ms
+		}
+	}
+	return r.connectMs + r.endMs
+}
+
+// wire is a response body with a clock that shows when its latest bytes came.
+type wire struct {
+	pieces []event
+	nowUs  int64
+}
+
+func (w *wire) Read(buffer []byte) (int, error) {
+	if len(w.pieces) == 0 {
+		return 0, io.EOF
+	}
+	next := &w.pieces[0]
+	n := copy(buffer, next.text)
+	// Bytes that were written together are still read a moment apart.
+	w.nowUs = max(w.nowUs+2, int64(1000*next.ms))
+	next.text = next.text[n:]
+	if next.text == "" {
+		w.pieces = w.pieces[1:]
+	}
+	return n, nil
+}
+
+func (r *response) wire() *wire {
+	w := &wire{}
+	send := func(ms float64, data string) { w.pieces = append(w.pieces, event{ms, "data: " + data + "\n\n"}) }
+	for i, e := range r.events {
+		send(e.ms, `{"choices":[{"delta":{`+r.delta(i, e.text)+`}}]}`)
+	}
+	if !r.cut {
+		send(r.finishMs, `{"choices":[{"delta":{},"finish_reason":"length"}]}`)
+		send(r.endMs, fmt.Sprintf(`{"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`, r.promptCount, r.outputCount))
+		send(r.endMs, "[DONE]")
+	}
+	return w
+}
+
+func (r *response) delta(index int, text string) string {
+	switch {
+	case r.channel == "tool_calls":
+		return `"tool_calls":[{"index":0,"function":{"arguments":"` + text + `"}}]`
+	case r.channel == "reasoning" && index < len(r.events)/2:
+		return `"reasoning":"` + text + `"`
+	}
+	return `"content":"` + text + `"`
+}
+
+// row reads the response as an agent would.
+func (r *response) row(caseIndex int) *pb.Row {
+	row := &pb.Row{
+		CaseId: strconv.Itoa(caseIndex), Turn: 1, ConnectUs: int64(1000 * r.connectMs),
+		MaxTokens: answerTokens, AskedCompletionTokens: answerTokens,
+	}
+	body := r.wire()
+	sent := &http.Response{StatusCode: cmp.Or(r.status, http.StatusOK), Body: io.NopCloser(body)}
+	reply := stream.Read(sent, row, stream.Options{Clock: func() int64 { return body.nowUs }})
+	stream.Summarize(row, reply.Answer)
+	return row
+}
