@@ -1,23 +1,75 @@
 package vars
 
 import (
-	"maps"
 	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Secrets lists the secrets that a schedule's arms refer to.
+// literalFields hold text that no agent expands, by the message that they are in. Every other field is searched, so a
+// new one needs no entry to have its secrets found.
+var literalFields = map[protoreflect.Name][]protoreflect.Name{
+	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept"},
+	"Arm":      {"metadata", "engine", "model", "counters", "work_counters", "server_ttft"},
+	"Lane":     {"family", "workload", "replay_lane", "replay_of", "primary_metric"},
+}
+
+// Secrets lists the secrets that a schedule refers to, in order and once each.
 func Secrets(schedule *pb.Schedule) []string {
-	found := map[string]bool{}
-	for _, arm := range schedule.GetArms() {
-		texts := slices.Concat(arm.Command, arm.Setup, arm.Teardown, arm.Metrics, slices.Collect(maps.Values(arm.Env)))
-		for _, name := range Names(append(texts, arm.Url, arm.Dir, arm.ApiKey, arm.Ready)...) {
-			if secret, ok := strings.CutPrefix(name, SecretPrefix); ok {
-				found[secret] = true
+	var secrets []string
+	for _, name := range Names(expandedTexts(schedule.ProtoReflect())...) {
+		if secret, ok := strings.CutPrefix(name, SecretPrefix); ok {
+			secrets = append(secrets, secret)
+		}
+	}
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
+}
+
+func isLiteral(field protoreflect.FieldDescriptor) bool {
+	name := field.Name()
+	if name == "name" || strings.HasSuffix(string(name), "_json") {
+		return true
+	}
+	return slices.Contains(literalFields[field.ContainingMessage().Name()], name)
+}
+
+// expandedTexts returns every string of a message, at any depth, that an agent may expand.
+func expandedTexts(message protoreflect.Message) []string {
+	var texts []string
+	for field, value := range message.Range {
+		if isLiteral(field) {
+			continue
+		}
+		for _, item := range items(field, value) {
+			switch item := item.Interface().(type) {
+			case string:
+				texts = append(texts, item)
+			case protoreflect.Message:
+				texts = append(texts, expandedTexts(item)...)
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(found))
+	return texts
+}
+
+// items returns the values of a list or a map, or else the one value.
+func items(field protoreflect.FieldDescriptor, value protoreflect.Value) []protoreflect.Value {
+	var values []protoreflect.Value
+	switch {
+	case field.IsMap():
+		for _, entry := range value.Map().Range {
+			values = append(values, entry)
+		}
+	case field.IsList():
+		for i := range value.List().Len() {
+			values = append(values, value.List().Get(i))
+		}
+	default:
+		values = append(values, value)
+	}
+	return values
 }
