@@ -28,7 +28,8 @@ func Compile(expect *workloadpb.Expect) (*Check, error) {
 	check := &Check{expect: expect}
 	var err error
 	if expect.GetRegex() != "" {
-		if check.regex, err = regexp.Compile(expect.GetRegex()); err != nil {
+		check.regex, err = regexp.Compile(expect.GetRegex())
+		if err != nil {
 			return nil, fmt.Errorf("expect regex: %w", err)
 		}
 	}
@@ -36,7 +37,8 @@ func Compile(expect *workloadpb.Expect) (*Check, error) {
 		return nil, errors.New("expect json: not a JSON value")
 	}
 	if expect.GetSchema() != "" {
-		if check.schema, err = compileSchema(expect.GetSchema()); err != nil {
+		check.schema, err = compileSchema(expect.GetSchema())
+		if err != nil {
 			return nil, fmt.Errorf("expect schema: %s", oneLine(err))
 		}
 	}
@@ -62,11 +64,8 @@ func compileSchema(source string) (*jsonschema.Schema, error) {
 func (c *Check) Judge(answer *workloadpb.Answer) error {
 	visible := bytes.TrimSpace(answer.GetText())
 	if c.expect.GetComplete() {
-		if len(visible) == 0 && len(answer.GetToolCalls()) == 0 {
-			return errors.New("no visible answer")
-		}
-		if reason := answer.GetFinishReason(); reason == "length" || reason == "content_filter" {
-			return fmt.Errorf("cut off: the finish reason is %s", reason)
+		if err := judgeComplete(answer); err != nil {
+			return err
 		}
 	}
 	if c.expect.Equals != nil && string(visible) != strings.TrimSpace(c.expect.GetEquals()) {
@@ -86,6 +85,16 @@ func (c *Check) Judge(answer *workloadpb.Answer) error {
 	return nil
 }
 
+func judgeComplete(answer *workloadpb.Answer) error {
+	if len(bytes.TrimSpace(answer.GetText())) == 0 && len(answer.GetToolCalls()) == 0 {
+		return errors.New("no visible answer")
+	}
+	if reason := answer.GetFinishReason(); reason == "length" || reason == "content_filter" {
+		return fmt.Errorf("cut off: the finish reason is %s", reason)
+	}
+	return nil
+}
+
 // Chat models put JSON in a code fence unless told not to.
 var fence = regexp.MustCompile("(?s)^```[a-zA-Z]*\\s(.*)```$")
 
@@ -97,7 +106,8 @@ func (c *Check) judgeJSON(visible []byte) error {
 	if err := json.Unmarshal(visible, &got); err != nil {
 		return fmt.Errorf("is not JSON: %w", err)
 	}
-	if json.Unmarshal([]byte(c.expect.GetJson()), &want) == nil && !reflect.DeepEqual(got, want) {
+	wantsValue := json.Unmarshal([]byte(c.expect.GetJson()), &want) == nil
+	if wantsValue && !reflect.DeepEqual(got, want) {
 		return errors.New("is not the expected JSON value")
 	}
 	if c.schema != nil {
@@ -108,4 +118,6 @@ func (c *Check) judgeJSON(visible []byte) error {
 	return nil
 }
 
-func oneLine(err error) string { return text.Clip(strings.Join(strings.Fields(err.Error()), " "), 300) }
+func oneLine(err error) string {
+	return text.Clip(strings.Join(strings.Fields(err.Error()), " "), 300)
+}

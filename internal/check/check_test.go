@@ -1,6 +1,7 @@
 package check
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -16,27 +17,32 @@ func TestChecks(t *testing.T) {
 		`{"regex": "^\\d+$"}`:                 {"123", "12a"},
 		`{"json": {"a": [1, 2], "b": null}}`:  {`{"b": null, "a": [1, 2.0]}`, `{"a": [2, 1], "b": null}`},
 		`{"schema": {"required": ["name"]}}`:  {`{"name": 1}`, `{"title": 1}`},
+		`{"json": [1]}`:                       {"```json\n[1]\n```", "```json\n[2]\n```"},
 		`{"complete": true, "contains": "x"}`: {"x", "y"},
 	} {
 		parsed, err := Parse([]byte(expect))
 		Must(t, err)
 		compiled, err := Compile(parsed)
 		Must(t, err)
-		Must(t, compiled.Judge(&plugins.Answer{Text: []byte(answers.right), FinishReason: "stop"}))
-		Equal(t, expect+" passes a wrong answer", compiled.Judge(&plugins.Answer{Text: []byte(answers.wrong), FinishReason: "stop"}) == nil, false)
-		Equal(t, expect+" minds a cut", compiled.Judge(&plugins.Answer{Text: []byte(answers.right), FinishReason: "length"}) != nil, parsed.Complete)
+		passes := func(text, finish string) bool {
+			return compiled.Judge(&plugins.Answer{Text: []byte(text), FinishReason: finish}) == nil
+		}
+		Equal(t, expect+" passes the right answer", passes(answers.right, "stop"), true)
+		Equal(t, expect+" passes a wrong answer", passes(answers.wrong, "stop"), false)
+		Equal(t, expect+" passes a cut answer", passes(answers.right, "length"), !parsed.Complete)
 	}
 }
 
 func TestWrongChecksAreRefused(t *testing.T) {
 	for expect, cause := range map[string]string{
-		`{"contain": "a"}`: `did you mean "contains"`, `{"regex": "("}`: "missing closing", `[1]`: "expect is text",
+		`{"contain": "a"}`: `did you mean "contains"`,
+		`{"regex": "("}`:   "missing closing",
+		`{"equals": [1]}`:  "equals cannot be [1]",
+		`{"contains": {}}`: "contains cannot be {}",
+		`[1]`:              "expect is text",
 		`{"schema": {"$ref": "file:///schema.json"}}`: "schema",
 	} {
-		if _, err := Parse([]byte(expect)); err == nil {
-			t.Errorf("%s is accepted", expect)
-		} else {
-			Says(t, err.Error(), cause)
-		}
+		_, err := Parse([]byte(expect))
+		Says(t, fmt.Sprint(err), cause)
 	}
 }

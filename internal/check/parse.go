@@ -21,9 +21,10 @@ func Parse(source json.RawMessage) (*workloadpb.Expect, error) {
 	if len(source) == 0 || string(source) == "null" || string(source) == `""` {
 		return nil, nil
 	}
-	if word, ok := scalar(source); ok && word == "complete" {
-		return &workloadpb.Expect{Complete: true}, nil
-	} else if ok {
+	if word, ok := scalar(source); ok {
+		if word == "complete" {
+			return &workloadpb.Expect{Complete: true}, nil
+		}
 		return &workloadpb.Expect{Contains: []string{word}}, nil
 	}
 	var checks map[string]json.RawMessage
@@ -32,7 +33,7 @@ func Parse(source json.RawMessage) (*workloadpb.Expect, error) {
 	}
 	expect := &workloadpb.Expect{}
 	for _, kind := range slices.Sorted(maps.Keys(checks)) {
-		if err := set(expect, kind, checks[kind]); err != nil {
+		if err := setCheck(expect, kind, checks[kind]); err != nil {
 			return nil, err
 		}
 	}
@@ -40,27 +41,32 @@ func Parse(source json.RawMessage) (*workloadpb.Expect, error) {
 	return expect, err
 }
 
-func set(expect *workloadpb.Expect, kind string, value json.RawMessage) error {
-	word, ok := scalar(value)
+func setCheck(expect *workloadpb.Expect, kind string, value json.RawMessage) error {
+	word, isScalar := scalar(value)
+	valid := true
 	switch kind {
 	case "complete":
-		ok = json.Unmarshal(value, &expect.Complete) == nil
+		valid = json.Unmarshal(value, &expect.Complete) == nil
 	case "equals":
 		expect.Equals = &word
+		valid = isScalar
 	case "contains":
-		if expect.Contains = []string{word}; !ok {
-			ok = json.Unmarshal(value, &expect.Contains) == nil
+		if isScalar {
+			expect.Contains = []string{word}
+		} else {
+			valid = json.Unmarshal(value, &expect.Contains) == nil
 		}
 	case "regex":
 		expect.Regex = word
+		valid = isScalar
 	case "json":
-		expect.Json, ok = string(value), true
+		expect.Json = string(value)
 	case "schema":
-		expect.Schema, ok = string(value), true
+		expect.Schema = string(value)
 	default:
 		return fmt.Errorf("unknown check %q in expect%s", kind, text.Suggest(kind, kinds))
 	}
-	if !ok {
+	if !valid {
 		return fmt.Errorf("expect %s cannot be %s", kind, text.Clip(string(value), 60))
 	}
 	return nil

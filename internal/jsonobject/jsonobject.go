@@ -27,15 +27,27 @@ func Merge(layers ...Object) Object {
 	merged := Object{}
 	for _, layer := range layers {
 		for key, value := range layer {
-			if bytes.HasPrefix(value, []byte("{")) && bytes.HasPrefix(merged[key], []byte("{")) {
-				under, _ := Parse(string(merged[key]))
-				over, _ := Parse(string(value))
-				value = Encode(Merge(under, over))
-			}
-			merged[key] = value
+			merged[key] = mergeValues(merged[key], value)
 		}
 	}
 	return merged
+}
+
+func mergeValues(under, over json.RawMessage) json.RawMessage {
+	underObject, underIsObject := asObject(under)
+	overObject, overIsObject := asObject(over)
+	if !underIsObject || !overIsObject {
+		return over
+	}
+	return Encode(Merge(underObject, overObject))
+}
+
+func asObject(value json.RawMessage) (Object, bool) {
+	if !bytes.HasPrefix(value, []byte("{")) {
+		return nil, false
+	}
+	object, err := Parse(string(value))
+	return object, err == nil
 }
 
 // Encode encodes a value of a type that always can be.

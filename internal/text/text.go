@@ -15,12 +15,13 @@ import (
 
 // Count gives "1 block" or "2 blocks".
 func Count[N ~int | ~int64 | ~uint32 | ~uint64](n N, noun string) string {
-	if n != 1 && strings.HasSuffix(noun, "ch") {
-		noun += "es"
-	} else if n != 1 {
-		noun += "s"
+	switch {
+	case n == 1:
+		return "1 " + noun
+	case strings.HasSuffix(noun, "ch"):
+		return fmt.Sprintf("%d %ses", n, noun)
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // Suggest returns the end of a message about an unknown word: the near choice, or else the choices.
@@ -37,10 +38,14 @@ func Suggest(word string, choices []string) string {
 
 // Nearest returns the choice that word may be a misspelling of.
 func Nearest(word string, choices []string) (string, bool) {
-	best, bestDistance := "", max(2, len(word)/3)+1
+	typed := strings.ToLower(Clip(word, 100))
+	best := ""
+	bestDistance := max(2, len(word)/3) + 1
 	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(strings.ToLower(Clip(word, 100)), strings.ToLower(choice)); d < bestDistance {
-			best, bestDistance = choice, d
+		distance := levenshtein.ComputeDistance(typed, strings.ToLower(choice))
+		if distance < bestDistance {
+			best = choice
+			bestDistance = distance
 		}
 	}
 	return best, best != ""
@@ -63,7 +68,8 @@ func Lines(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"),
 func escape(s, keep string) string {
 	var out strings.Builder
 	for _, r := range s {
-		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(keep, r) {
+		steersTerminal := unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+		if steersTerminal && !strings.ContainsRune(keep, r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
