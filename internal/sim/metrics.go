@@ -2,10 +2,11 @@ package sim
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math"
-	"net/http"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -13,41 +14,60 @@ const draftWidth = 4
 
 // outcome is what one request came to.
 type outcome struct {
-	prompt, cached, generated int
-	prefill, decode           time.Duration
+	promptTokens    int
+	cachedTokens    int
+	generatedTokens int
+	prefill         time.Duration
+	decode          time.Duration
 }
 
-// count adds to the counters. The caller has the lock.
-func (s *Server) count(o outcome, requests float64) {
-	add := func(name string, amount float64) { s.counters["vllm:"+name] += amount }
+// counters are the metrics page, under vLLM's names.
+type counters struct {
+	draftAcceptance float64
+
+	mu     sync.Mutex
+	totals map[string]float64
+}
+
+func newCounters(draftAcceptance float64) *counters {
+	c := &counters{draftAcceptance: draftAcceptance, totals: map[string]float64{}}
+	// Every series is on the page from the start.
+	c.add(outcome{}, 0)
+	return c
+}
+
+func (c *counters) add(o outcome, requests float64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	add := func(name string, amount float64) { c.totals["vllm:"+name] += amount }
+	observe := func(histogram string, took time.Duration) {
+		add(histogram+"_sum", took.Seconds())
+		add(histogram+"_count", requests)
+	}
 	add("request_success_total", requests)
 	add("num_preemptions_total", 0)
-	add("prompt_tokens_total", float64(o.prompt))
-	add("generation_tokens_total", float64(o.generated))
-	add("prefix_cache_queries_total", float64(o.prompt))
-	add("prefix_cache_hits_total", float64(o.cached))
-	for name, took := range map[string]time.Duration{
-		"request_queue_time_seconds": 0, "request_prefill_time_seconds": o.prefill,
-		"request_decode_time_seconds": o.decode, "time_to_first_token_seconds": o.prefill,
-	} {
-		add(name+"_sum", took.Seconds())
-		add(name+"_count", requests)
-	}
-	if s.DraftAcceptance > 0 {
-		drafts := math.Ceil(float64(o.generated) / (1 + draftWidth*s.DraftAcceptance))
+	add("prompt_tokens_total", float64(o.promptTokens))
+	add("generation_tokens_total", float64(o.generatedTokens))
+	add("prefix_cache_queries_total", float64(o.promptTokens))
+	add("prefix_cache_hits_total", float64(o.cachedTokens))
+	observe("request_queue_time_seconds", 0)
+	observe("request_prefill_time_seconds", o.prefill)
+	observe("request_decode_time_seconds", o.decode)
+	observe("time_to_first_token_seconds", o.prefill)
+	if c.draftAcceptance > 0 {
+		// A step gives one token of its own, and those of its draft that are accepted.
+		drafts := math.Ceil(float64(o.generatedTokens) / (1 + draftWidth*c.draftAcceptance))
 		add("spec_decode_num_drafts_total", drafts)
 		add("spec_decode_num_draft_tokens_total", drafts*draftWidth)
-		add("spec_decode_num_accepted_tokens_total", math.Round(drafts*draftWidth*s.DraftAcceptance))
+		add("spec_decode_num_accepted_tokens_total", math.Round(drafts*draftWidth*c.draftAcceptance))
 	}
 }
 
-func (s *Server) writeMetrics(w http.ResponseWriter) {
-	s.mu.Lock()
-	counters, peak := maps.Clone(s.counters), s.peak
-	s.mu.Unlock()
-	w.Header().Set("Content-Type", "text/plain")
-	for _, name := range slices.Sorted(maps.Keys(counters)) {
-		fmt.Fprintf(w, "%s{model_name=\"sim\"} %v\n", name, counters[name])
+func (c *counters) write(w io.Writer) {
+	c.mu.Lock()
+	totals := maps.Clone(c.totals)
+	c.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(totals)) {
+		fmt.Fprintf(w, "%s{model_name=\"sim\"} %v\n", name, totals[name])
 	}
-	fmt.Fprintf(w, "sim_peak_in_flight %d\n", peak)
 }

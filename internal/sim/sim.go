@@ -3,20 +3,20 @@
 package sim
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
-	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
 )
 
-const name = "orchestrator-sim"
+const (
+	fingerprint  = "orchestrator-sim"
+	maxBodyBytes = 64 << 20
+)
 
 // Config sets the simulator's behaviour.
 type Config struct {
@@ -44,72 +44,81 @@ type Config struct {
 
 // Server is a simulator.
 type Server struct {
-	Config
-	readyAt      time.Time
-	launchFactor float64
-
-	mu             sync.Mutex
-	random         *rand.Rand
-	inFlight, peak int
-	requests       int
-	prefixes       map[[sha256.Size]byte]bool
-	words          []string
-	wordIDs        map[string]int32
-	counters       map[string]float64
+	config     Config
+	readyAt    time.Time
+	traffic    *traffic
+	vocabulary vocabulary
+	cache      prefixCache
+	counters   *counters
 }
 
 // New returns a simulator that has just begun to load.
 func New(config Config) *Server {
-	s := &Server{
-		Config: config, readyAt: time.Now().Add(config.LoadTime), random: rand.New(rand.NewPCG(cmp.Or(config.Seed, rand.Uint64()), 0)),
-		prefixes: map[[sha256.Size]byte]bool{}, wordIDs: map[string]int32{}, counters: map[string]float64{},
+	return &Server{
+		config:   config,
+		readyAt:  time.Now().Add(config.LoadTime),
+		traffic:  newTraffic(config),
+		counters: newCounters(config.DraftAcceptance),
 	}
-	s.launchFactor = math.Exp(config.LaunchNoise * s.random.NormFloat64())
-	s.count(outcome{}, 0)
-	return s
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case time.Now().Before(s.readyAt):
+	if time.Now().Before(s.readyAt) {
 		refuse(w, http.StatusServiceUnavailable, "loading")
 		return
-	case s.APIKey != "" && strings.HasPrefix(r.URL.Path, "/v1/") && r.Header.Get("Authorization") != "Bearer "+s.APIKey:
+	}
+	if !s.authorized(r) {
 		refuse(w, http.StatusUnauthorized, "wrong API key")
 		return
 	}
 	var body request
 	if r.Method == http.MethodPost {
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 64<<20)).Decode(&body); err != nil {
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes)).Decode(&body); err != nil {
 			refuse(w, http.StatusBadRequest, err.Error())
 			return
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")
+	s.route(w, r, &body)
+}
+
+func (s *Server) authorized(r *http.Request) bool {
+	needsKey := s.config.APIKey != "" && strings.HasPrefix(r.URL.Path, "/v1/")
+	return !needsKey || r.Header.Get("Authorization") == "Bearer "+s.config.APIKey
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request, body *request) {
 	switch r.URL.Path {
 	case "/health":
 	case "/version":
-		fmt.Fprintf(w, `{"version":%q}`, name)
+		fmt.Fprintf(w, `{"version":%q}`, fingerprint)
 	case "/v1/models":
 		fmt.Fprint(w, `{"object":"list","data":[{"id":"sim","object":"model","owned_by":"vllm","simulated":true}]}`)
 	case "/metrics":
-		s.writeMetrics(w)
+		w.Header().Set("Content-Type", "text/plain")
+		s.counters.write(w)
+		fmt.Fprintf(w, "sim_peak_in_flight %d\n", s.traffic.peakInFlight())
 	case "/tokenize":
-		ids := s.ids(body.tokens())
-		fmt.Fprintf(w, `{"count":%d,"tokens":%s}`, len(ids), encode(ids))
+		ids := s.vocabulary.ids(body.tokens())
+		fmt.Fprintf(w, `{"count":%d,"tokens":%s}`, len(ids), jsonobject.Encode(ids))
 	case "/detokenize":
-		fmt.Fprintf(w, `{"prompt":%s}`, encode(s.text(body.Tokens)))
+		fmt.Fprintf(w, `{"prompt":%s}`, jsonobject.Encode(s.vocabulary.text(body.Tokens)))
 	case "/v1/embeddings":
-		time.Sleep(s.TTFT)
-		fmt.Fprintf(w, `{"data":[{"index":0,"embedding":[0.6,0.8]}],"usage":{"prompt_tokens":%d}}`, len(strings.Fields(string(body.Input))))
+		s.embed(w, body)
 	case "/v1/chat/completions", "/v1/completions":
-		s.generate(w, r, &body)
+		s.generate(w, r, body)
 	default:
 		refuse(w, http.StatusNotFound, "no such route")
 	}
 }
 
+func (s *Server) embed(w http.ResponseWriter, body *request) {
+	time.Sleep(s.config.TTFT)
+	tokens := len(strings.Fields(string(body.Input)))
+	fmt.Fprintf(w, `{"data":[{"index":0,"embedding":[0.6,0.8]}],"usage":{"prompt_tokens":%d}}`, tokens)
+}
+
 func refuse(w http.ResponseWriter, status int, message string) {
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"error":{"message":%s,"code":%d}}`, encode(message), status)
+	fmt.Fprintf(w, `{"error":{"message":%s,"code":%d}}`, jsonobject.Encode(message), status)
 }

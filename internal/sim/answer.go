@@ -1,0 +1,91 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+)
+
+var longNumber = regexp.MustCompile(`\b\d{6,}\b`)
+
+// answer is what a request will be sent. It depends on the prompt alone, so arms give equal output.
+type answer struct {
+	request *request
+	// tokens includes the reasoning, which comes first.
+	tokens          int
+	reasoningTokens int
+	// scripted is the visible text, where it is not random words.
+	scripted     []string
+	toolName     string
+	finishReason string
+	random       *rand.Rand
+}
+
+func compose(config Config, body *request, promptTokens []string) *answer {
+	prompt := strings.Join(promptTokens, " ")
+	digest := fnv.New64a()
+	digest.Write([]byte(prompt))
+	a := &answer{request: body, finishReason: "stop", random: rand.New(rand.NewPCG(digest.Sum64(), 0))}
+
+	script := config.Answer
+	if config.Recall {
+		script = cmp.Or(longNumber.FindString(prompt), script)
+	}
+	if body.wantsToolCall() {
+		a.toolName = body.Tools[0].Function.Name
+		a.finishReason = "tool_calls"
+		script = "{ }"
+	}
+	naturalTokens := config.AnswerTokens
+	if script != "" {
+		a.scripted = strings.SplitAfter(script, " ")
+		naturalTokens = len(a.scripted)
+	}
+	if body.isChat() {
+		a.reasoningTokens = config.ReasoningTokens
+	}
+	a.tokens = a.reasoningTokens + naturalTokens
+	if naturalTokens == 0 || body.IgnoreEOS || a.tokens > body.tokenLimit() {
+		a.tokens = body.tokenLimit()
+		a.finishReason = "length"
+	}
+	return a
+}
+
+// appendChoice appends the choice that carries token i. Tokens must be asked for in order.
+func (a *answer) appendChoice(out []byte, i int) []byte {
+	id := a.random.IntN(1000)
+	piece := fmt.Appendf(nil, `" w%d"`, id)
+	if visible := i - a.reasoningTokens; visible >= 0 && visible < len(a.scripted) {
+		piece = jsonobject.Encode(a.scripted[visible])
+	}
+	out = append(out, `{"index":0,`...)
+	out = a.appendPiece(out, i, piece)
+	if a.request.ReturnTokenIDs {
+		out = fmt.Appendf(out, `,"token_ids":[%d]`, id)
+	}
+	if i == a.tokens-1 {
+		return fmt.Appendf(out, `,"logprobs":null,"finish_reason":%q}`, a.finishReason)
+	}
+	return append(out, `,"logprobs":null,"finish_reason":null}`...)
+}
+
+func (a *answer) appendPiece(out []byte, i int, piece []byte) []byte {
+	switch {
+	case !a.request.isChat():
+		return fmt.Appendf(out, `"text":%s`, piece)
+	case i < a.reasoningTokens:
+		return fmt.Appendf(out, `"delta":{"reasoning":%s}`, piece)
+	case a.toolName != "" && i == a.reasoningTokens:
+		const opening = `"delta":{"tool_calls":[{"index":0,"id":"call-1","function":{"name":%s,"arguments":%s}}]}`
+		return fmt.Appendf(out, opening, jsonobject.Encode(a.toolName), piece)
+	case a.toolName != "":
+		return fmt.Appendf(out, `"delta":{"tool_calls":[{"index":0,"function":{"arguments":%s}}]}`, piece)
+	}
+	return fmt.Appendf(out, `"delta":{"content":%s}`, piece)
+}
