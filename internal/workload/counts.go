@@ -5,8 +5,19 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// MaxCases is the most cases in one phase.
+const MaxCases = cases.MaxPerPhase
+
+// Where a plan gives no count, each stream gets a few cases, and a lane no fewer than these.
+const (
+	casesPerStream      = 4
+	minDefaultRequests  = 32
+	minCasesForDuration = 256
 )
 
 // Requests returns how many cases a phase sends, or zero when the lane's duration decides.
@@ -24,7 +35,7 @@ func Requests(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 	case shape.GetCases() > 0:
 		return int(shape.GetCases())
 	}
-	return max(32, 4*int(lane.GetConcurrency()))
+	return max(minDefaultRequests, casesPerStream*int(lane.GetConcurrency()))
 }
 
 // Distinct returns how many cases to draw for a phase. If it sends more, it goes round them again.
@@ -33,7 +44,7 @@ func Distinct(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 	if count == 0 && shape.GetTimed() {
 		count = MaxCases
 	} else if count == 0 {
-		count = max(256, 4*int(lane.GetConcurrency()))
+		count = max(minCasesForDuration, casesPerStream*int(lane.GetConcurrency()))
 	}
 	if shape.GetCases() > 0 {
 		return min(count, int(shape.GetCases()))
@@ -47,6 +58,7 @@ func Measured(lane *pb.Lane) *pb.Phase { return lane.GetPhases()[len(lane.GetPha
 // Seed returns the seed of a phase's cases. It is the same in every lane, so that load levels send the same prompts,
 // and another for the warm-up.
 func Seed(schedule *pb.Schedule, phase *pb.Phase) uint64 {
-	sum := sha256.Sum256(fmt.Append(nil, schedule.GetSeed(), phase.GetKind() == pb.PhaseKind_PHASE_KIND_WARMUP))
+	isWarmup := phase.GetKind() == pb.PhaseKind_PHASE_KIND_WARMUP
+	sum := sha256.Sum256(fmt.Append(nil, schedule.GetSeed(), isWarmup))
 	return binary.LittleEndian.Uint64(sum[:])
 }

@@ -12,7 +12,9 @@ import (
 const maxPreviewed = 10_000
 
 // Preview draws the first of a lane's measured cases with no server, from files in dir. A word stands for a token.
-func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir string) (*plugins.Description, []*plugins.Case, error) {
+func Preview(
+	ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir string,
+) (*plugins.Description, []*plugins.Case, error) {
 	source, err := Open(ctx, lane.Workload, Host{Dir: dir, Env: process.Environ()})
 	if err != nil {
 		return nil, nil, err
@@ -22,7 +24,8 @@ func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir stri
 		return nil, nil, err
 	}
 	phase := Measured(lane)
-	set, err := source.Draw(ctx, Seed(schedule, phase), min(Distinct(lane, phase, source.Shape), maxPreviewed), &words.Tokenizer{})
+	count := min(Distinct(lane, phase, source.Shape), maxPreviewed)
+	set, err := source.Draw(ctx, Seed(schedule, phase), count, &words.Tokenizer{})
 	if err != nil {
 		return nil, nil, source.Blame(err)
 	}

@@ -17,54 +17,75 @@ import (
 // headerSearchLines is how far a title or notes may push the header down.
 const headerSearchLines = 20
 
+// header is a CSV file's line of column names.
+type header struct {
+	names     []string
+	separator rune
+	line      int
+}
+
+func newCSVReader(input io.Reader, separator rune) *csv.Reader {
+	reader := csv.NewReader(input)
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1
+	reader.ReuseRecord = true
+	// A space may come before a quoted cell, but the reader would take a tab for one.
+	reader.TrimLeadingSpace = separator != '\t'
+	return reader
+}
+
 func (f File) eachRow(input *bufio.Reader, visit func(Record) error) error {
-	header, separator, headerLine, err := f.findHeader(input)
+	header, err := f.findHeader(input)
 	if err != nil {
 		return err
 	}
 	window := &window{source: input}
-	rows := csv.NewReader(window)
-	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = separator, -1, true
-	// A space may come before a quoted cell, but the reader would take a tab for one.
-	rows.TrimLeadingSpace = separator != '\t'
-	for line := headerLine; ; {
+	rows := newCSVReader(window, header.separator)
+	line := header.line
+	for {
 		cells, err := rows.Read()
-		if syntax := (*csv.ParseError)(nil); errors.As(err, &syntax) {
-			return f.Errorf(headerLine+syntax.StartLine, "%w; put the cell in quotes, and double the quotes inside it", syntax.Err)
-		} else if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
+			const message = "%w; put the cell in quotes, and double the quotes inside it"
+			return f.Errorf(header.line+syntax.StartLine, message, syntax.Err)
+		}
+		if err != nil {
 			return f.Errorf(line+1, "%w", err)
 		}
 		window.advance(rows.InputOffset())
-		line, _ = rows.FieldPos(0)
-		line += headerLine
-		object, err := rowObject(header, cells)
+		linesBelowHeader, _ := rows.FieldPos(0)
+		line = header.line + linesBelowHeader
+		object, err := header.object(cells)
 		if err != nil {
 			return f.Errorf(line, "%w", err)
 		}
-		if len(object) > 0 {
-			if err := visit(Record{line, jsonobject.Encode(object)}); err != nil {
-				return err
-			}
+		if len(object) == 0 {
+			continue
+		}
+		if err := visit(Record{Line: line, JSON: jsonobject.Encode(object)}); err != nil {
+			return err
 		}
 	}
 }
 
-// rowObject leaves out empty cells, so an empty row gives an empty object.
-func rowObject(header, cells []string) (map[string]string, error) {
-	object, repeatsHeader := map[string]string{}, true
+// object leaves out empty cells, so an empty row gives an empty object.
+func (h header) object(cells []string) (map[string]string, error) {
+	object := map[string]string{}
+	repeatsHeader := true
 	for i, cell := range cells {
 		switch {
 		case strings.TrimSpace(cell) == "":
+			continue
 		case !utf8.ValidString(cell):
 			return nil, errors.New("the row is not UTF-8 text; save the file as CSV UTF-8")
-		case i >= len(header) || header[i] == "" && i > 0:
-			return nil, fmt.Errorf("cell %d has no column in the header; a cell that holds the separator needs quotes", i+1)
-		default:
-			object[header[i]] = cell
-			repeatsHeader = repeatsHeader && normal(cell) == header[i]
+		case !h.hasColumn(i):
+			const message = "cell %d has no column in the header; a cell that holds the separator needs quotes"
+			return nil, fmt.Errorf(message, i+1)
 		}
+		object[h.names[i]] = cell
+		repeatsHeader = repeatsHeader && normalName(cell) == h.names[i]
 	}
 	if len(object) > 1 && repeatsHeader {
 		return nil, errors.New("the header appears again; remove this line")
@@ -72,36 +93,48 @@ func rowObject(header, cells []string) (map[string]string, error) {
 	return object, nil
 }
 
-func (f File) findHeader(input *bufio.Reader) (header []string, separator rune, line int, err error) {
-	var first string
-	for line = 1; line <= headerSearchLines; line++ {
+// hasColumn lets the first column go unnamed, as a data frame's index does.
+func (h header) hasColumn(i int) bool { return i < len(h.names) && (i == 0 || h.names[i] != "") }
+
+func (f File) findHeader(input *bufio.Reader) (header, error) {
+	var firstLine string
+	for line := 1; line <= headerSearchLines; line++ {
 		content, readErr := input.ReadSlice('\n')
 		if line == 1 {
-			first = strings.TrimSpace(string(content))
+			firstLine = strings.TrimSpace(string(content))
 		}
 		for _, separator := range ",;\t|" {
-			reader := csv.NewReader(strings.NewReader(string(content)))
-			reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t'
-			header, _ = reader.Read()
-			for i := range header {
-				header[i] = normal(header[i])
-			}
-			if slices.ContainsFunc(f.Header, func(name string) bool { return slices.Contains(header, normal(name)) }) {
-				return header, separator, line, f.checkHeader(header, line)
+			candidate := header{names: columnNames(string(content), separator), separator: separator, line: line}
+			if slices.ContainsFunc(f.Header, candidate.hasName) {
+				return candidate, f.checkHeader(candidate)
 			}
 		}
 		if readErr != nil {
 			break
 		}
 	}
-	return nil, 0, 0, f.Errorf(1, "found no header with a column named %s; the file starts %q. Name yours in columns",
-		strings.Join(f.Header, " or "), text.Clip(first, 100))
+	return header{}, f.Errorf(1, "found no header with a column named %s; the file starts %q. Name yours in columns",
+		strings.Join(f.Header, " or "), text.Clip(firstLine, 100))
 }
 
-func (f File) checkHeader(header []string, line int) error {
-	for i, name := range header {
-		if name != "" && slices.Index(header, name) < i {
-			return f.Errorf(line, "the header has column %q twice", name)
+// columnNames returns none for a line that is not CSV with this separator.
+func columnNames(line string, separator rune) []string {
+	names, err := newCSVReader(strings.NewReader(line), separator).Read()
+	if err != nil {
+		return nil
+	}
+	for i, name := range names {
+		names[i] = normalName(name)
+	}
+	return names
+}
+
+func (h header) hasName(name string) bool { return slices.Contains(h.names, normalName(name)) }
+
+func (f File) checkHeader(h header) error {
+	for i, name := range h.names {
+		if name != "" && slices.Index(h.names, name) < i {
+			return f.Errorf(h.line, "the header has column %q twice", name)
 		}
 	}
 	return nil

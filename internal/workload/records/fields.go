@@ -28,17 +28,17 @@ func (p *Parser) Parse(record []byte) (Fields, error) {
 	}
 	value, err := p.parser.ParseBytes(record)
 	if err != nil || fastjson.ValidateBytes(record) != nil {
-		// The standard library says more clearly what is wrong.
-		return Fields{}, fmt.Errorf("not valid JSON: %w", errors.Join(json.Unmarshal(record, new(json.RawMessage)), errNested(record)))
+		return Fields{}, fmt.Errorf("not valid JSON: %w", syntaxError(record))
 	}
 	return Object(value)
 }
 
-func errNested(record []byte) error {
-	if json.Valid(record) {
-		return errors.New("it nests too deeply")
+// syntaxError asks the standard library, which says more clearly what is wrong.
+func syntaxError(record []byte) error {
+	if err := json.Unmarshal(record, new(json.RawMessage)); err != nil {
+		return err
 	}
-	return nil
+	return errors.New("it nests too deeply")
 }
 
 // Object returns the fields of a value.
@@ -50,27 +50,32 @@ func Object(value *fastjson.Value) (Fields, error) {
 	return Fields{object}, nil
 }
 
-func normal(name string) string {
+func normalName(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimSpace(name), " ", "_"))
 }
 
 // Get returns the first of the named fields that is there and not null, or nil.
 func (f Fields) Get(names ...string) *fastjson.Value {
 	for _, name := range names {
-		found := f.object.Get(name)
-		if found == nil {
-			name = normal(name)
-			f.object.Visit(func(key []byte, value *fastjson.Value) {
-				if len(key) >= len(name) && normal(string(key)) == name {
-					found = value
-				}
-			})
-		}
-		if found != nil && found.Type() != fastjson.TypeNull {
+		if found := f.find(name); found != nil && found.Type() != fastjson.TypeNull {
 			return found
 		}
 	}
 	return nil
+}
+
+func (f Fields) find(name string) *fastjson.Value {
+	found := f.object.Get(name)
+	if found != nil {
+		return found
+	}
+	name = normalName(name)
+	f.object.Visit(func(key []byte, value *fastjson.Value) {
+		if len(key) >= len(name) && normalName(string(key)) == name {
+			found = value
+		}
+	})
+	return found
 }
 
 // Names lists the fields that are not null.
@@ -82,6 +87,12 @@ func (f Fields) Names() []string {
 		}
 	})
 	return names
+}
+
+// Lacks returns the error for a record that has no field of a name that is needed.
+func (f Fields) Lacks(name string) error {
+	present := text.Clip(strings.Join(f.Names(), ", "), 200)
+	return fmt.Errorf("the record has no %s, only %s; name yours in columns", name, present)
 }
 
 // Text returns a field that is text or a number, or "" when it is absent.
@@ -104,11 +115,13 @@ var groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
 // Count returns a field that is a whole number from 0 to limit, and whether it is there.
 func (f Fields) Count(limit int, names ...string) (count int, present bool, err error) {
 	spelled, err := f.Text(names...)
-	if spelled = strings.TrimSpace(spelled); err != nil || spelled == "" {
+	spelled = strings.TrimSpace(spelled)
+	if err != nil || spelled == "" {
 		return 0, false, err
 	}
 	number, err := strconv.ParseFloat(spelled, 64)
-	if err != nil || number != math.Trunc(number) || number < 0 || number > float64(limit) || groupedDigits.MatchString(spelled) {
+	isWhole := err == nil && number == math.Trunc(number) && !groupedDigits.MatchString(spelled)
+	if !isWhole || number < 0 || number > float64(limit) {
 		return 0, true, fmt.Errorf("%s is %q; expected plain digits, up to %d", names[0], text.Clip(spelled, 40), limit)
 	}
 	return int(number), true, nil
@@ -123,10 +136,12 @@ func (f Fields) Structured(names ...string) json.RawMessage {
 	// This comes first: once a string has been read, fastjson no longer writes it as JSON.
 	encoded := value.MarshalTo(nil)
 	var inner string
-	if encoded[0] == '"' && json.Unmarshal(encoded, &inner) == nil {
-		if inner = strings.TrimSpace(inner); strings.IndexAny(inner, "[{") == 0 && json.Valid([]byte(inner)) {
-			return json.RawMessage(inner)
-		}
+	if encoded[0] != '"' || json.Unmarshal(encoded, &inner) != nil {
+		return encoded
+	}
+	inner = strings.TrimSpace(inner)
+	if strings.IndexAny(inner, "[{") == 0 && json.Valid([]byte(inner)) {
+		return json.RawMessage(inner)
 	}
 	return encoded
 }

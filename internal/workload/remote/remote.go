@@ -33,13 +33,27 @@ func (t TimedOut) Error() string { return string(t) }
 
 func (TimedOut) Unwrap() error { return context.DeadlineExceeded }
 
-// watch returns a context that ends when the timer fires.
-func (w *workload) watch(ctx context.Context) (context.Context, *time.Timer, func()) {
+// watchdog ends a call's context once the plugin has been silent for too long.
+type watchdog struct {
+	timeout time.Duration
+	timer   *time.Timer
+	cancel  context.CancelCauseFunc
+}
+
+func (w *workload) watch(ctx context.Context) (context.Context, *watchdog) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(w.timeout, func() {
 		cancel(TimedOut(fmt.Sprintf("no answer for %s; raise workload.timeout if it needs longer", w.timeout)))
 	})
-	return ctx, timer, func() { timer.Stop(); cancel(nil) }
+	return ctx, &watchdog{timeout: w.timeout, timer: timer, cancel: cancel}
+}
+
+func (d *watchdog) pause()   { d.timer.Stop() }
+func (d *watchdog) restart() { d.timer.Reset(d.timeout) }
+
+func (d *watchdog) endCall() {
+	d.timer.Stop()
+	d.cancel(nil)
 }
 
 func explain(ctx context.Context, method string, err error) error {
@@ -56,8 +70,8 @@ func call[Request, Response any](
 	ctx context.Context, w *workload, name string,
 	method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
 ) (Response, error) {
-	ctx, _, stop := w.watch(ctx)
-	defer stop()
+	ctx, watchdog := w.watch(ctx)
+	defer watchdog.endCall()
 	response, err := method(ctx, request, grpc.MaxCallRecvMsgSize(plugins.MaxMessageBytes))
 	return response, explain(ctx, name, err)
 }
@@ -73,61 +87,73 @@ func (w *workload) Validate(ctx context.Context, settings string) (*plugins.Shap
 }
 
 func (w *workload) Check(ctx context.Context, settings string, exchange *plugins.Exchange) (*plugins.Grade, error) {
-	response, err := call(ctx, w, "Check", w.client.Check, &workloadpb.CheckRequest{SettingsJson: settings, Exchange: exchange})
+	request := &workloadpb.CheckRequest{SettingsJson: settings, Exchange: exchange}
+	response, err := call(ctx, w, "Check", w.client.Check, request)
 	return response.GetGrade(), err
 }
 
 func (w *workload) Next(ctx context.Context, settings string, exchange *plugins.Exchange) (*plugins.Request, error) {
-	response, err := call(ctx, w, "Next", w.client.Next, &workloadpb.NextRequest{SettingsJson: settings, Exchange: exchange})
+	request := &workloadpb.NextRequest{SettingsJson: settings, Exchange: exchange}
+	response, err := call(ctx, w, "Next", w.client.Next, request)
 	return response.GetRequest(), err
 }
 
 func (w *workload) Cases(ctx context.Context, settings string, draw *plugins.Draw) error {
-	ctx, silence, stop := w.watch(ctx)
-	defer stop()
+	ctx, watchdog := w.watch(ctx)
+	defer watchdog.endCall()
 	stream, err := w.client.Cases(ctx, grpc.MaxCallRecvMsgSize(plugins.MaxMessageBytes))
 	if err != nil {
 		return explain(ctx, "Cases", err)
 	}
-	outgoing := &workloadpb.CasesRequest{SettingsJson: settings, Draw: &workloadpb.Draw{Seed: draw.Seed, Count: uint32(draw.Count)}}
+	// A failed send is explained by the next receive.
+	_ = stream.Send(&workloadpb.CasesRequest{
+		SettingsJson: settings,
+		Draw:         &workloadpb.Draw{Seed: draw.Seed, Count: uint32(draw.Count)},
+	})
 	for {
-		if outgoing != nil {
-			// A failed send is explained by the receive.
-			_ = stream.Send(outgoing)
-		}
 		message, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return explain(ctx, "Cases", err)
 		}
-		silence.Stop()
-		if outgoing, err = handle(ctx, draw, message); err != nil {
+		// The time that the host or the tokenizer takes is not the plugin's.
+		watchdog.pause()
+		var reply *workloadpb.TokenizerReply
+		if question := message.GetQuestion(); question.GetAsk() != nil {
+			reply, err = answer(ctx, draw.Tokenizer, question)
+		} else {
+			err = draw.Emit(message.GetCase())
+		}
+		if err != nil {
 			return err
 		}
-		silence.Reset(w.timeout)
+		watchdog.restart()
+		if reply != nil {
+			_ = stream.Send(&workloadpb.CasesRequest{Reply: reply})
+		}
 	}
 }
 
-// handle takes a case, or answers a question.
-func handle(ctx context.Context, draw *plugins.Draw, message *workloadpb.CasesResponse) (*workloadpb.CasesRequest, error) {
+func answer(
+	ctx context.Context, tokenizer plugins.Tokenizer, question *workloadpb.TokenizerQuestion,
+) (*workloadpb.TokenizerReply, error) {
 	reply := &workloadpb.TokenizerReply{}
 	var err error
-	switch ask := message.GetQuestion().GetAsk().(type) {
+	switch ask := question.GetAsk().(type) {
 	case *workloadpb.TokenizerQuestion_Tokenize:
-		reply.Ids, err = draw.Tokenizer.Tokenize(ctx, ask.Tokenize)
+		reply.Ids, err = tokenizer.Tokenize(ctx, ask.Tokenize)
 	case *workloadpb.TokenizerQuestion_Detokenize:
-		reply.Text, err = draw.Tokenizer.Detokenize(ctx, ask.Detokenize.GetIds())
+		reply.Text, err = tokenizer.Detokenize(ctx, ask.Detokenize.GetIds())
 		reply.Text = strings.ToValidUTF8(reply.Text, "\uFFFD")
 	case *workloadpb.TokenizerQuestion_Count:
 		var count int
-		count, err = draw.Tokenizer.Count(ctx, ask.Count)
+		count, err = tokenizer.Count(ctx, ask.Count)
 		reply.Count = uint32(count)
-	default:
-		return nil, draw.Emit(message.GetCase())
 	}
 	if errors.Is(err, plugins.ErrNoTokenizer) {
-		reply.Unavailable, err = true, nil
+		return &workloadpb.TokenizerReply{Unavailable: true}, nil
 	}
-	return &workloadpb.CasesRequest{Reply: reply}, err
+	return reply, err
 }

@@ -17,13 +17,15 @@ type Tokenizer struct {
 }
 
 // Tokenize implements plugins.Tokenizer.
-func (t *Tokenizer) Tokenize(_ context.Context, text string) (ids []int32, _ error) {
+func (t *Tokenizer) Tokenize(_ context.Context, text string) ([]int32, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	var ids []int32
 	for word := range strings.FieldsSeq(text) {
 		id := slices.Index(t.words, word)
 		if id < 0 {
-			id, t.words = len(t.words), append(t.words, word)
+			id = len(t.words)
+			t.words = append(t.words, word)
 		}
 		ids = append(ids, int32(id))
 	}

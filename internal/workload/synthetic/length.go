@@ -1,4 +1,4 @@
-package workload
+package synthetic
 
 import (
 	"bytes"
@@ -8,9 +8,9 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-)
 
-const maxTokens = 10_000_000
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
+)
 
 // length is a number of tokens: fixed, one of a list, or drawn from a distribution.
 type length struct {
@@ -41,45 +41,61 @@ func (l length) MarshalJSON() ([]byte, error) {
 
 func (l *length) UnmarshalJSON(source []byte) error {
 	*l = length{}
-	var err error
-	switch {
-	case bytes.HasPrefix(source, []byte("{")):
-		decoder := json.NewDecoder(bytes.NewReader(source))
-		decoder.DisallowUnknownFields()
-		if err = decoder.Decode(&l.spread); err == nil {
-			return l.spread.check()
-		}
-	case bytes.HasPrefix(source, []byte("[")):
-		err = json.Unmarshal(source, &l.choices)
-	default:
-		l.choices = []int{0}
-		err = json.Unmarshal(source, &l.choices[0])
-	}
-	if err != nil || len(l.choices) == 0 {
+	if !l.decode(source) {
 		return fmt.Errorf("expected a whole number, a list of them, {min, max} or {mean, stddev}, found %.80s", source)
 	}
-	if slices.Min(l.choices) < 1 || slices.Max(l.choices) > maxTokens {
-		return fmt.Errorf("a length must be from 1 to %d", maxTokens)
+	if len(l.choices) == 0 {
+		return l.spread.complete()
+	}
+	if slices.Min(l.choices) < 1 || slices.Max(l.choices) > cases.MaxTokens {
+		return fmt.Errorf("a length must be from 1 to %d", cases.MaxTokens)
 	}
 	return nil
 }
 
-func (s *spread) check() error {
+// decode reports whether the source has one of the forms of a length.
+func (l *length) decode(source []byte) bool {
+	switch {
+	case bytes.HasPrefix(source, []byte("{")):
+		decoder := json.NewDecoder(bytes.NewReader(source))
+		decoder.DisallowUnknownFields()
+		return decoder.Decode(&l.spread) == nil
+	case bytes.HasPrefix(source, []byte("[")):
+		return json.Unmarshal(source, &l.choices) == nil && len(l.choices) > 0
+	}
+	l.choices = []int{0}
+	return json.Unmarshal(source, &l.choices[0]) == nil
+}
+
+// complete fills in the defaults of a spread, and checks it.
+func (s *spread) complete() error {
 	if s.Distribution == "" && s.Mean == 0 {
 		s.Distribution = "uniform"
 	}
 	s.Distribution = cmp.Or(s.Distribution, "normal")
-	switch {
-	case !slices.Contains([]string{"uniform", "normal", "lognormal"}, s.Distribution):
-		return fmt.Errorf("unknown distribution %q; expected uniform, normal or lognormal", s.Distribution)
-	case s.Distribution == "uniform" && (s.Min < 1 || s.Max < 1 || s.Mean != 0 || s.Stddev != 0):
-		return fmt.Errorf("a uniform length has min and max, each from 1 to %d", maxTokens)
-	case s.Distribution != "uniform" && (s.Mean < 1 || s.Stddev <= 0):
-		return fmt.Errorf("a %s length needs mean and stddev", s.Distribution)
+	if err := s.checkParameters(); err != nil {
+		return err
 	}
-	s.Min, s.Max = cmp.Or(s.Min, 1), cmp.Or(s.Max, maxTokens)
-	if s.Min < 1 || s.Min > s.Max || s.Max > maxTokens {
-		return fmt.Errorf("min and max must be in order, from 1 to %d", maxTokens)
+	s.Min = cmp.Or(s.Min, 1)
+	s.Max = cmp.Or(s.Max, cases.MaxTokens)
+	if s.Min < 1 || s.Min > s.Max || s.Max > cases.MaxTokens {
+		return fmt.Errorf("min and max must be in order, from 1 to %d", cases.MaxTokens)
+	}
+	return nil
+}
+
+func (s *spread) checkParameters() error {
+	switch s.Distribution {
+	case "uniform":
+		if s.Min < 1 || s.Max < 1 || s.Mean != 0 || s.Stddev != 0 {
+			return fmt.Errorf("a uniform length has min and max, each from 1 to %d", cases.MaxTokens)
+		}
+	case "normal", "lognormal":
+		if s.Mean < 1 || s.Stddev <= 0 {
+			return fmt.Errorf("a %s length needs mean and stddev", s.Distribution)
+		}
+	default:
+		return fmt.Errorf("unknown distribution %q; expected uniform, normal or lognormal", s.Distribution)
 	}
 	return nil
 }
@@ -101,7 +117,8 @@ func (l length) draw(random *rand.Rand) int {
 	}
 	value := s.Mean + s.Stddev*random.NormFloat64()
 	if s.Distribution == "lognormal" {
-		// The mean and deviation are those of the lengths, not of their logarithms.
+		// The mean and deviation are those of the lengths, not of their logarithms:
+		// σ² = ln(1 + stddev² / mean²), and length = mean × exp(σZ − σ²/2).
 		variance := math.Log1p(s.Stddev * s.Stddev / (s.Mean * s.Mean))
 		value = s.Mean * math.Exp(math.Sqrt(variance)*random.NormFloat64()-variance/2)
 	}

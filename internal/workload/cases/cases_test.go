@@ -1,0 +1,43 @@
+package cases
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+func TestCheck(t *testing.T) {
+	plain := &plugins.Request{Prompt: "Why?"}
+	Must(t, Check(&plugins.Case{Id: "1", Request: plain}))
+	for cause, c := range map[string]*plugins.Case{
+		"needs an id":       {Request: plain},
+		"at most 200 bytes": {Id: "1", Category: strings.Repeat("c", 201), Request: plain},
+		"before the phase":  {Id: "1", ArrivalUs: -1, Request: plain},
+		"expect regex":      {Id: "1", Expect: &plugins.Expect{Regex: "("}, Request: plain},
+		"exactly one of":    {Id: "1"},
+	} {
+		Says(t, fmt.Sprint(Check(c)), cause)
+	}
+}
+
+func TestCheckRequest(t *testing.T) {
+	for cause, request := range map[string]*plugins.Request{
+		"exactly one of":    {Prompt: "Why?", TokenIds: []int32{1}},
+		"must start with /": {Path: "v1/rerank"},
+		"hold no space":     {Path: "/v1\r\nHost: other"},
+		"body_json":         {Prompt: "Why?", BodyJson: "[]"},
+		"extra_json":        {Messages: []*plugins.Message{{ExtraJson: "{"}}},
+	} {
+		Says(t, fmt.Sprint(CheckRequest(request)), cause)
+	}
+}
+
+func TestOutputShape(t *testing.T) {
+	Equal(t, "a natural length is fixed", OutputShape(8, false).FixedOutput, false)
+	Equal(t, "ignore_eos is fixed", OutputShape(8, true).FixedOutput, true)
+	Equal(t, "one token is fixed", OutputShape(1, false).FixedOutput, true)
+	Equal(t, "problems with no tokens", len(OutputShape(0, false).Problems), 1)
+}

@@ -1,0 +1,67 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/workload/records"
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+var errEnough = errors.New("enough records")
+
+// chosen is a record that will be sent, with its place among the file's records.
+type chosen struct {
+	records.Record
+	ordinal int
+}
+
+func (s settings) draw(ctx context.Context, file records.File, draw *plugins.Draw) error {
+	sample, err := s.choose(ctx, file, draw)
+	if err != nil {
+		return err
+	}
+	var parser records.Parser
+	for _, record := range sample {
+		fields, err := parser.Parse(record.JSON)
+		if err != nil {
+			return file.Errorf(record.Line, "%w", err)
+		}
+		c, err := s.readCase(fields, record.ordinal)
+		if err != nil {
+			return file.Errorf(record.Line, "%w", err)
+		}
+		if err := draw.Emit(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// choose samples with a reservoir, so it holds only the records that will be sent. It returns them in file order.
+func (s settings) choose(ctx context.Context, file records.File, draw *plugins.Draw) ([]chosen, error) {
+	var reservoir []chosen
+	random := draw.Rand()
+	ordinal := 0
+	err := file.Each(ctx, func(record records.Record) error {
+		ordinal++
+		if len(reservoir) < draw.Count {
+			reservoir = append(reservoir, chosen{record.Clone(), ordinal})
+			return nil
+		}
+		if !s.Sample {
+			return errEnough
+		}
+		if slot := random.IntN(ordinal); slot < draw.Count {
+			reservoir[slot] = chosen{record.Clone(), ordinal}
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, err
+	}
+	slices.SortFunc(reservoir, func(a, b chosen) int { return cmp.Compare(a.ordinal, b.ordinal) })
+	return reservoir, nil
+}

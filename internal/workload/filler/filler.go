@@ -1,0 +1,149 @@
+// Package filler writes random text of an exact length in tokens.
+package filler
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+// Short common words are one token each in most vocabularies, and single letters in nearly all.
+var commonWords = strings.Fields(`
+	about air all also and animal answer area back base bed best big bird black blue board boat body book both box
+	bring build call car care carry case change child city class clear close cold color come common corn country cover
+	cross cut dark day deep dog door down draw dry early earth east eat edge end even eye face fall family far farm
+	fast field find fire first fish floor fly food foot form free friend front full game garden give glass gold good
+	great green ground group grow half hand hard head hear heat help high hill hold home horse hot hour house ice idea
+	iron island keep kind king know lake land large last late learn leave left letter life light line list little live
+	long look low make map mark market metal mile milk mind money moon morning move music name near new next night
+	north note number ocean oil old open order page paper part pass path people pick picture place plan plant play
+	point power quick rain read ready red rest right ring river road rock room round run salt sand school sea season
+	send shape ship short show side sign simple sky sleep slow small snow soft song sound south space spring stand
+	star start step stone stop story street strong summer sun table take talk team time top town track train tree
+	true turn under valley voice walk wall warm watch water wave way week west wheel white wide wind window winter
+	wood word work world write year young
+	a b c d e f g h i j k l m n o p q r s t u v w x y z`)
+
+const (
+	// minVocabulary is the fewest words that still make prompts differ.
+	minVocabulary = 8
+	maxFitRounds  = 6
+)
+
+// Filler writes the text of one draw. Its words are one token each for the server at hand, so n words are n tokens and
+// a prompt usually needs a single count to confirm.
+type Filler struct {
+	seed      uint64
+	tokenizer plugins.Tokenizer
+	words     []string
+	// estimated is set when the server has no tokenizer. Words then stand for tokens, and the analysis flags the
+	// difference.
+	estimated bool
+	// overhead is the tokens that the last prompt had besides its filler.
+	overhead int
+}
+
+// New asks the draw's tokenizer which words to use.
+func New(ctx context.Context, draw *plugins.Draw) (*Filler, error) {
+	f := &Filler{seed: draw.Seed, tokenizer: draw.Tokenizer, words: commonWords}
+	words, err := singleTokenWords(ctx, draw.Tokenizer, commonWords)
+	switch {
+	case errors.Is(err, plugins.ErrNoTokenizer):
+		f.estimated = true
+	case err != nil:
+		return nil, err
+	case len(words) >= minVocabulary:
+		f.words = words
+	}
+	return f, nil
+}
+
+// singleTokenWords halves the list until each part is all single tokens, which is one question for most servers.
+func singleTokenWords(ctx context.Context, tokenizer plugins.Tokenizer, words []string) ([]string, error) {
+	const lead = "the"
+	leadIDs, err := tokenizer.Tokenize(ctx, lead)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := tokenizer.Tokenize(ctx, lead+" "+strings.Join(words, " "))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(ids)-len(leadIDs) == len(words):
+		return words, nil
+	case len(words) == 1:
+		return nil, nil
+	}
+	first, firstErr := singleTokenWords(ctx, tokenizer, words[:len(words)/2])
+	second, secondErr := singleTokenWords(ctx, tokenizer, words[len(words)/2:])
+	return slices.Concat(first, second), errors.Join(firstErr, secondErr)
+}
+
+// Own returns n words for one case, each after a space. With the same key, a longer text starts with the shorter.
+func (f *Filler) Own(key uint64, n int) string { return f.text(f.seed, key, n) }
+
+// Shared is Own for the prefixes that cases share, whose keys are apart from the cases'.
+func (f *Filler) Shared(key uint64, n int) string { return f.text(^f.seed, key, n) }
+
+func (f *Filler) text(seed, key uint64, n int) string {
+	random := rand.New(rand.NewPCG(seed, key))
+	var text strings.Builder
+	for range n {
+		text.WriteByte(' ')
+		text.WriteString(f.words[random.IntN(len(f.words))])
+	}
+	return text.String()
+}
+
+// Build makes a prompt that has so many words of filler. A space at its start is dropped.
+type Build func(words int) string
+
+func (b Build) prompt(words int) string { return strings.TrimPrefix(b(words), " ") }
+
+// Fit finds the number of words at which the prompt has target tokens, or as few as it can have.
+func (f *Filler) Fit(ctx context.Context, target int, build Build) (*plugins.Request, error) {
+	var request *plugins.Request
+	for range maxFitRounds {
+		words := max(1, target-f.overhead)
+		request = &plugins.Request{Prompt: build.prompt(words), PromptTokens: uint32(target)}
+		count, err := f.count(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		f.overhead = count - words
+		cannotShrink := words == 1 && count > target
+		if count == target || cannotShrink {
+			break
+		}
+	}
+	return request, nil
+}
+
+func (f *Filler) count(ctx context.Context, request *plugins.Request) (int, error) {
+	if !f.estimated {
+		count, err := f.tokenizer.Count(ctx, request)
+		if !errors.Is(err, plugins.ErrNoTokenizer) {
+			return count, err
+		}
+	}
+	return len(strings.Fields(request.GetPrompt())), nil
+}
+
+// FitTokenIDs is Fit for a prompt that is sent as token ids, which can simply be cut.
+func (f *Filler) FitTokenIDs(ctx context.Context, target int, build Build) (*plugins.Request, error) {
+	ids, err := f.tokenizer.Tokenize(ctx, build.prompt(target))
+	if err != nil {
+		return nil, err
+	}
+	countOfOne, err := f.tokenizer.Count(ctx, &plugins.Request{TokenIds: ids[:min(1, len(ids))]})
+	if err != nil {
+		return nil, err
+	}
+	nonceTokens := countOfOne - 1
+	kept := min(len(ids), max(1, target-nonceTokens))
+	return &plugins.Request{TokenIds: ids[:kept], PromptTokens: uint32(target)}, nil
+}

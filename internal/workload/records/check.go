@@ -1,0 +1,42 @@
+package records
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+// MaxProblems ends the check of a file that is wrong throughout.
+const MaxProblems = 10
+
+// Check runs visit on every record, and returns the first few errors as problems with the setting named path.
+func (f File) Check(ctx context.Context, visit func(Fields) error) []*plugins.Problem {
+	var problems []*plugins.Problem
+	report := func(err error) {
+		problems = append(problems, &plugins.Problem{Setting: "path", Message: err.Error()})
+	}
+	var parser Parser
+	empty := true
+	err := f.Each(ctx, func(record Record) error {
+		empty = false
+		fields, err := parser.Parse(record.JSON)
+		if err == nil {
+			err = visit(fields)
+		}
+		if err == nil {
+			return nil
+		}
+		if len(problems) == MaxProblems {
+			return f.Errorf(record.Line, "more bad records follow from here")
+		}
+		report(f.Errorf(record.Line, "%w", err))
+		return nil
+	})
+	if err != nil {
+		report(err)
+	} else if empty {
+		report(fmt.Errorf("%s has no records", f.Name))
+	}
+	return problems
+}

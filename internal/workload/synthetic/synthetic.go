@@ -1,0 +1,75 @@
+// Package synthetic holds the workloads that make their prompts of random words, to an exact length.
+package synthetic
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/orchestrator/orchestrator/internal/workload/filler"
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+type wordSettings struct {
+	PromptTokens length `json:"prompt_tokens" doc:"The whole prompt: a number, a list, {min, max} or {mean, stddev}."`
+	OutputTokens length `json:"output_tokens" doc:"The answer's length, in the same forms."`
+
+	SharedPrefixTokens int `json:"shared_prefix_tokens" doc:"How much of the prompt is a prefix that cases share."`
+
+	Prefixes   int  `json:"prefixes" doc:"How many different shared prefixes there are."`
+	IgnoreEOS  bool `json:"ignore_eos" doc:"Generate output_tokens whatever the model would do."`
+	AsTokenIDs bool `json:"as_token_ids" doc:"Send the prompt as token ids, to the completions endpoint."`
+}
+
+// Words returns the workload named synthetic.
+func Words() plugins.Workload {
+	return plugins.Definition[wordSettings]{
+		Name:     "synthetic",
+		Version:  "1",
+		Summary:  "Random words of an exact length.",
+		Defaults: wordSettings{PromptTokens: fixed(512), OutputTokens: fixed(128), Prefixes: 1, IgnoreEOS: true},
+		Validate: validateWords,
+		Cases:    drawWords,
+	}.Workload()
+}
+
+func validateWords(_ context.Context, s wordSettings) (*plugins.Shape, error) {
+	if s.SharedPrefixTokens < 0 || s.SharedPrefixTokens >= s.PromptTokens.least() {
+		const message = "the shared prefix is part of the prompt, " +
+			"so it must be from 0 to less than the shortest prompt_tokens (%d)"
+		return plugins.Invalid("shared_prefix_tokens", message, s.PromptTokens.least()), nil
+	}
+	if s.Prefixes < 1 {
+		return plugins.Invalid("prefixes", "prefixes must be at least 1"), nil
+	}
+	return &plugins.Shape{FixedOutput: s.IgnoreEOS}, nil
+}
+
+func drawWords(ctx context.Context, s wordSettings, draw *plugins.Draw) error {
+	fill, err := filler.New(ctx, draw)
+	if err != nil {
+		return err
+	}
+	fit := fill.Fit
+	if s.AsTokenIDs {
+		fit = fill.FitTokenIDs
+	}
+	random := draw.Rand()
+	for i := range draw.Count {
+		promptTokens := s.PromptTokens.draw(random)
+		outputTokens := s.OutputTokens.draw(random)
+		request, err := fit(ctx, promptTokens, func(words int) string {
+			// Some of the prompt stays the case's own, even when the template takes most of what the prefix leaves.
+			shared := min(s.SharedPrefixTokens, words-1)
+			return fill.Shared(uint64(i%s.Prefixes), shared) + fill.Own(uint64(i), words-shared)
+		})
+		if err != nil {
+			return err
+		}
+		request.MaxTokens = uint32(outputTokens)
+		request.IgnoreEos = s.IgnoreEOS
+		if err := draw.Emit(&plugins.Case{Id: strconv.Itoa(i + 1), Request: request}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

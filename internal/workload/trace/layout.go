@@ -1,0 +1,125 @@
+package trace
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
+	"github.com/orchestrator/orchestrator/internal/workload/records"
+)
+
+// arrival is one record of a trace.
+type arrival struct {
+	ordinal      int
+	atUs         int64
+	promptTokens int
+	outputTokens int
+	hashIDs      []uint64
+}
+
+type columns struct {
+	Time         string `json:"time"`
+	PromptTokens string `json:"prompt_tokens"`
+	OutputTokens string `json:"output_tokens"`
+	HashIDs      string `json:"hash_ids"`
+}
+
+// layout is where a record keeps its values, and what its time counts.
+type layout struct {
+	name string
+	columns
+	timeUnit string
+}
+
+var (
+	presets = []layout{
+		{"mooncake", columns{"timestamp", "input_length", "output_length", "hash_ids"}, "ms"},
+		{"burstgpt", columns{"Timestamp", "Request tokens", "Response tokens", ""}, "s"},
+		{"azure", columns{"TIMESTAMP", "ContextTokens", "GeneratedTokens", ""}, ""},
+	}
+	plainLayout = layout{columns: columns{"timestamp", "prompt_tokens", "output_tokens", "hash_ids"}}
+)
+
+var microsecondsIn = map[string]float64{"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}
+
+// Only year-first dates are taken: 01/02/2024 could be either of two days.
+var dateLayouts = []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime + "Z07"}
+
+func isPreset(name string) bool {
+	return slices.ContainsFunc(presets, func(preset layout) bool { return preset.name == name })
+}
+
+// layoutOf lays the user's settings over the preset that is named, or that the record's columns show.
+func (s settings) layoutOf(fields records.Fields) layout {
+	l := plainLayout
+	for _, preset := range presets {
+		if preset.name == s.Preset || s.Preset == "" && fields.Get(preset.PromptTokens) != nil {
+			l = preset
+			break
+		}
+	}
+	l.Time = cmp.Or(s.Columns.Time, l.Time)
+	l.PromptTokens = cmp.Or(s.Columns.PromptTokens, l.PromptTokens)
+	l.OutputTokens = cmp.Or(s.Columns.OutputTokens, l.OutputTokens)
+	l.HashIDs = cmp.Or(s.Columns.HashIDs, l.HashIDs)
+	l.timeUnit = cmp.Or(s.TimeUnit, l.timeUnit)
+	return l
+}
+
+func (l layout) read(fields records.Fields) (arrival, error) {
+	for _, name := range []string{l.Time, l.PromptTokens, l.OutputTokens} {
+		if fields.Get(name) == nil {
+			return arrival{}, fields.Lacks(name)
+		}
+	}
+	hashIDs, hashErr := l.readHashIDs(fields)
+	atUs, timeErr := l.readTime(fields)
+	prompt, _, promptErr := fields.Count(cases.MaxTokens, l.PromptTokens)
+	output, _, outputErr := fields.Count(cases.MaxTokens, l.OutputTokens)
+	// A request that failed is recorded with no tokens, and it still arrived.
+	a := arrival{atUs: atUs, promptTokens: max(1, prompt), outputTokens: max(1, output), hashIDs: hashIDs}
+	return a, cmp.Or(hashErr, timeErr, promptErr, outputErr)
+}
+
+func (l layout) readHashIDs(fields records.Fields) ([]uint64, error) {
+	if l.HashIDs == "" || fields.Get(l.HashIDs) == nil {
+		return nil, nil
+	}
+	var ids []uint64
+	if json.Unmarshal(fields.Structured(l.HashIDs), &ids) != nil {
+		return nil, fmt.Errorf("%s must be a list of whole numbers", l.HashIDs)
+	}
+	return ids, nil
+}
+
+func (l layout) readTime(fields records.Fields) (microseconds int64, err error) {
+	spelled, err := fields.Text(l.Time)
+	if err != nil {
+		return 0, err
+	}
+	return parseTime(strings.TrimSpace(spelled), l.timeUnit)
+}
+
+func parseTime(spelled, unit string) (microseconds int64, err error) {
+	number, err := strconv.ParseFloat(spelled, 64)
+	if scaled := number * microsecondsIn[unit]; err == nil && math.Abs(scaled) < 1<<62 {
+		if unit == "" {
+			return 0, fmt.Errorf("the time %s is a number; say in time_unit what it counts", spelled)
+		}
+		return int64(math.Round(scaled)), nil
+	}
+	for _, layout := range dateLayouts {
+		if at, err := time.Parse(layout, strings.Replace(spelled, "T", " ", 1)); err == nil {
+			return at.UnixMicro(), nil
+		}
+	}
+	const message = "cannot read the time %q; expected a number such as 12.5, or 2024-05-10 18:15:46.68"
+	return 0, fmt.Errorf(message, text.Clip(spelled, 40))
+}

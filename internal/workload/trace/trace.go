@@ -1,0 +1,122 @@
+// Package trace is the workload that replays the arrival times and lengths of recorded traffic.
+package trace
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/workload/filler"
+	"github.com/orchestrator/orchestrator/plugins"
+)
+
+type settings struct {
+	Path        string  `json:"path" doc:"A JSON Lines, JSON or CSV file with a record for each request."`
+	Preset      string  `json:"preset" doc:"mooncake, burstgpt or azure. Found from the columns when absent."`
+	Columns     columns `json:"columns" doc:"Your names for time, prompt_tokens, output_tokens and hash_ids."`
+	TimeUnit    string  `json:"time_unit" doc:"s, ms, us or ns, for a time column of your own that holds numbers."`
+	BlockTokens int     `json:"block_tokens" doc:"The tokens that one hash id stands for."`
+	Speed       float64 `json:"speed" doc:"2 replays in half the time."`
+	Window      window  `json:"window" doc:"{from: 10m, to: 20m}, in the trace's own time since its first request."`
+	IgnoreEOS   bool    `json:"ignore_eos" doc:"Generate the recorded length whatever the model would do."`
+}
+
+// window is the part of a trace to replay. With no To, it has no end.
+type window struct {
+	From offset `json:"from"`
+	To   offset `json:"to"`
+}
+
+func (w window) holds(sinceFirstUs int64) bool {
+	return sinceFirstUs >= w.From.microseconds() && (w.To == 0 || sinceFirstUs < w.To.microseconds())
+}
+
+type offset time.Duration
+
+func (o offset) microseconds() int64 { return time.Duration(o).Microseconds() }
+
+func (o offset) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(o).String()) }
+
+func (o *offset) UnmarshalJSON(source []byte) error {
+	parsed, err := time.ParseDuration(strings.Trim(string(source), `"`))
+	if err != nil || parsed < 0 {
+		return fmt.Errorf("expected a duration with its unit, such as 90s, found %.40s", source)
+	}
+	*o = offset(parsed)
+	return nil
+}
+
+// Workload returns the workload named trace. Its path is relative to dir.
+func Workload(dir string) plugins.Workload {
+	return plugins.Definition[settings]{
+		Name:     "trace",
+		Version:  "1",
+		Summary:  "The arrival times and lengths of a recorded trace, with random words for text.",
+		Defaults: settings{Speed: 1, BlockTokens: 512, IgnoreEOS: true},
+		Validate: func(ctx context.Context, s settings) (*plugins.Shape, error) {
+			return s.validate(ctx, dir), nil
+		},
+		Cases: func(ctx context.Context, s settings, draw *plugins.Draw) error {
+			return s.draw(ctx, dir, draw)
+		},
+	}.Workload()
+}
+
+func (s settings) validate(ctx context.Context, dir string) *plugins.Shape {
+	switch {
+	case s.Path == "":
+		return plugins.Invalid("path", "trace needs a path")
+	case s.Preset != "" && !isPreset(s.Preset):
+		return plugins.Invalid("preset", "preset is mooncake, burstgpt or azure")
+	case s.TimeUnit != "" && microsecondsIn[s.TimeUnit] == 0:
+		return plugins.Invalid("time_unit", "time_unit is s, ms, us or ns")
+	case s.Speed < 0.001:
+		return plugins.Invalid("speed", "speed must be at least 0.001")
+	case s.BlockTokens < 1:
+		return plugins.Invalid("block_tokens", "block_tokens must be at least 1")
+	case s.Window.To != 0 && s.Window.To <= s.Window.From:
+		return plugins.Invalid("window", "the window must end after it starts")
+	}
+	arrivals, problems := s.read(ctx, dir)
+	return &plugins.Shape{Problems: problems, Cases: uint32(len(arrivals)), Timed: true, FixedOutput: s.IgnoreEOS}
+}
+
+func (s settings) draw(ctx context.Context, dir string, draw *plugins.Draw) error {
+	arrivals, problems := s.read(ctx, dir)
+	if len(problems) > 0 {
+		return errors.New(problems[0].GetMessage())
+	}
+	fill, err := filler.New(ctx, draw)
+	if err != nil {
+		return err
+	}
+	for _, a := range arrivals {
+		request, err := fill.Fit(ctx, a.promptTokens, func(words int) string { return s.prompt(fill, a, words) })
+		if err != nil {
+			return err
+		}
+		request.MaxTokens = uint32(a.outputTokens)
+		request.IgnoreEos = s.IgnoreEOS
+		err = draw.Emit(&plugins.Case{Id: strconv.Itoa(a.ordinal), ArrivalUs: a.atUs, Request: request})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prompt gives each hash id a block of its own text, so that equal ids make equal prefixes.
+func (s settings) prompt(fill *filler.Filler, a arrival, words int) string {
+	var prompt strings.Builder
+	for _, id := range a.hashIDs {
+		block := min(words, s.BlockTokens)
+		prompt.WriteString(fill.Shared(id, block))
+		words -= block
+	}
+	prompt.WriteString(fill.Own(uint64(a.ordinal), words))
+	return prompt.String()
+}
