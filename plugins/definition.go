@@ -2,15 +2,8 @@ package plugins
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
-	"strings"
-
-	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
 
 // Definition makes a Workload of a few functions over settings of the struct type S. The `json` tags of S name the
@@ -38,80 +31,21 @@ func Invalid(setting, format string, args ...any) *Shape {
 type defined[S any] struct{ parts Definition[S] }
 
 func (d defined[S]) Describe(context.Context) (*Description, error) {
-	description := &Description{
-		Name: d.parts.Name, Version: d.parts.Version, Summary: d.parts.Summary, Checks: d.parts.Check != nil,
+	settings, err := describeSettings(d.parts.Defaults)
+	if err != nil {
+		return nil, err
 	}
-	defaults := reflect.ValueOf(d.parts.Defaults)
-	if defaults.Kind() != reflect.Struct {
-		return nil, fmt.Errorf("settings must be a struct, not %T", d.parts.Defaults)
-	}
-	for _, field := range reflect.VisibleFields(defaults.Type()) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !field.IsExported() || field.Anonymous || name == "-" {
-			continue
-		}
-		if name == "" {
-			name = strings.ToLower(field.Name)
-		}
-		setting := &workloadpb.Setting{Name: name, Type: jsonType(field.Type), Doc: field.Tag.Get("doc")}
-		if value := defaults.FieldByIndex(field.Index); !value.IsZero() {
-			encoded, err := json.Marshal(value.Interface())
-			if err != nil {
-				return nil, err
-			}
-			setting.DefaultJson = string(encoded)
-		}
-		description.Settings = append(description.Settings, setting)
-	}
-	return description, nil
-}
-
-func jsonType(t reflect.Type) string {
-	zero := reflect.Zero(t)
-	switch {
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()), t.Kind() == reflect.Interface:
-		return ""
-	case t.Kind() == reflect.Pointer:
-		return jsonType(t.Elem())
-	case t.Kind() == reflect.String:
-		return "string"
-	case t.Kind() == reflect.Bool:
-		return "boolean"
-	case zero.CanInt(), zero.CanUint():
-		return "integer"
-	case zero.CanFloat():
-		return "number"
-	case t.Kind() == reflect.Slice:
-		return "array"
-	}
-	return "object"
-}
-
-// settings decodes one setting at a time, so that a problem can name its setting.
-func (d defined[S]) settings(source string) (settings S, problems []*Problem, err error) {
-	// Defaults are copied through JSON, since decoding would write into their maps and slices.
-	defaults, err := json.Marshal(d.parts.Defaults)
-	var given map[string]json.RawMessage
-	if err := errors.Join(err, json.Unmarshal(defaults, &settings), json.Unmarshal([]byte(source), &given)); err != nil {
-		return settings, nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		one, _ := json.Marshal(map[string]json.RawMessage{name: given[name]})
-		decoder := json.NewDecoder(strings.NewReader(string(one)))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&settings); err != nil {
-			message := strings.TrimPrefix(err.Error(), "json: ")
-			if wrong := (*json.UnmarshalTypeError)(nil); errors.As(err, &wrong) {
-				message = fmt.Sprintf("expected %s, found %s", jsonType(wrong.Type), wrong.Value)
-			}
-			problems = append(problems, &Problem{Setting: name, Message: name + ": " + message})
-		}
-	}
-	return settings, problems, nil
+	return &Description{
+		Name:     d.parts.Name,
+		Version:  d.parts.Version,
+		Summary:  d.parts.Summary,
+		Settings: settings,
+		Checks:   d.parts.Check != nil,
+	}, nil
 }
 
 func (d defined[S]) Validate(ctx context.Context, source string) (*Shape, error) {
-	settings, problems, err := d.settings(source)
+	settings, problems, err := decodeSettings(source, d.parts.Defaults)
 	if err != nil || len(problems) > 0 || d.parts.Validate == nil {
 		return &Shape{Problems: problems}, err
 	}
@@ -119,7 +53,7 @@ func (d defined[S]) Validate(ctx context.Context, source string) (*Shape, error)
 }
 
 func (d defined[S]) validSettings(source string) (S, error) {
-	settings, problems, err := d.settings(source)
+	settings, problems, err := decodeSettings(source, d.parts.Defaults)
 	if len(problems) > 0 {
 		err = errors.New(problems[0].GetMessage())
 	}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 
 	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
@@ -83,17 +84,19 @@ func User(content string) *Message { return &Message{Role: "user", Content: cont
 
 // Continue returns the exchange's request with the answer and further messages added, for Next to return.
 func Continue(exchange *Exchange, messages ...*Message) *Request {
-	last, answer := exchange.GetRequest(), exchange.GetAnswer()
-	history := append([]*Message{}, last.GetMessages()...)
+	last := exchange.GetRequest()
+	history := slices.Clone(last.GetMessages())
 	if last.GetPrompt() != "" {
 		history = append(history, User(last.GetPrompt()))
 	}
+	answer := exchange.GetAnswer()
 	// The conversion through runes replaces invalid UTF-8, which the protocol cannot carry as text.
-	history = append(history, &Message{
-		Role: "assistant", Content: string([]rune(string(answer.GetText()))), ToolCalls: answer.GetToolCalls(),
-	})
+	content := string([]rune(string(answer.GetText())))
+	history = append(history, &Message{Role: "assistant", Content: content, ToolCalls: answer.GetToolCalls()})
 	return &Request{
-		Messages: append(history, messages...), BodyJson: last.GetBodyJson(),
-		MaxTokens: last.GetMaxTokens(), IgnoreEos: last.GetIgnoreEos(),
+		Messages:  append(history, messages...),
+		BodyJson:  last.GetBodyJson(),
+		MaxTokens: last.GetMaxTokens(),
+		IgnoreEos: last.GetIgnoreEos(),
 	}
 }

@@ -34,12 +34,14 @@ type Harness struct {
 // New serves the workload until the test ends. Settings are the plan's `with`, as a JSON object.
 func New(t testing.TB, workload plugins.Workload, settings string) *Harness {
 	t.Helper()
-	listener, server := bufconn.Listen(1<<20), grpc.NewServer(grpc.MaxRecvMsgSize(plugins.MaxMessageBytes))
+	listener := bufconn.Listen(1 << 20)
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(plugins.MaxMessageBytes))
 	plugins.Register(server, workload)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
-	conn, err := grpc.NewClient("passthrough:///plugin", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
+	conn, err := grpc.NewClient("passthrough:///plugin",
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(dial))
 	h := &Harness{Tokenizer: &words.Tokenizer{}, t: t, settings: settings}
 	h.must("connecting", err)
 	t.Cleanup(func() { conn.Close() })
@@ -69,12 +71,14 @@ func (h *Harness) Cases(seed uint64, count int) []*plugins.Case {
 	if problems := h.Problems(); len(problems) > 0 {
 		h.t.Fatalf("the settings are wrong: %v", problems)
 	}
-	cases, ids := h.draw(seed, count), map[string]bool{"": true}
-	if !slices.EqualFunc(cases, h.draw(seed, count), func(a, b *plugins.Case) bool { return proto.Equal(a, b) }) {
+	cases := h.draw(seed, count)
+	again := h.draw(seed, count)
+	if !slices.EqualFunc(cases, again, func(a, b *plugins.Case) bool { return proto.Equal(a, b) }) {
 		h.t.Fatal("two draws with one seed gave different cases; take all randomness from draw.Rand")
 	}
+	ids := map[string]bool{}
 	for _, c := range cases {
-		if ids[c.GetId()] {
+		if c.GetId() == "" || ids[c.GetId()] {
 			h.t.Fatalf("the id %q is empty or repeated", c.GetId())
 		}
 		ids[c.GetId()] = true
@@ -85,12 +89,15 @@ func (h *Harness) Cases(seed uint64, count int) []*plugins.Case {
 func (h *Harness) draw(seed uint64, count int) (cases []*plugins.Case) {
 	h.t.Helper()
 	enough := errors.New("enough cases")
-	err := h.workload.Cases(h.t.Context(), h.settings, &plugins.Draw{Seed: seed, Count: count, Tokenizer: h.Tokenizer, Emit: func(c *plugins.Case) error {
-		if cases = append(cases, c); len(cases) >= count {
+	emit := func(c *plugins.Case) error {
+		cases = append(cases, c)
+		if len(cases) >= count {
 			return enough
 		}
 		return nil
-	}})
+	}
+	draw := &plugins.Draw{Seed: seed, Count: count, Tokenizer: h.Tokenizer, Emit: emit}
+	err := h.workload.Cases(h.t.Context(), h.settings, draw)
 	if !errors.Is(err, enough) {
 		h.must("Cases", err)
 	}
@@ -113,15 +120,18 @@ func (h *Harness) Play(c *plugins.Case, model func(*plugins.Request) *plugins.An
 		if len(turns) == maxTurns {
 			h.t.Fatalf("the conversation is past the limit of %d turns", maxTurns)
 		}
-		turn := Turn{Exchange: &plugins.Exchange{Case: c, Turn: uint32(len(turns) + 1), Request: request, Answer: model(request)}}
+		exchange := &plugins.Exchange{Case: c, Turn: uint32(len(turns) + 1), Request: request, Answer: model(request)}
+		turn := Turn{Exchange: exchange}
 		if description.GetChecks() {
-			turn.Grade, err = h.workload.Check(ctx, h.settings, turn.Exchange)
+			turn.Grade, err = h.workload.Check(ctx, h.settings, exchange)
 			h.must("Check", err)
 		}
-		if turns, request = append(turns, turn), nil; c.GetConversation() {
-			request, err = h.workload.Next(ctx, h.settings, turn.Exchange)
-			h.must("Next", err)
+		turns = append(turns, turn)
+		if !c.GetConversation() {
+			break
 		}
+		request, err = h.workload.Next(ctx, h.settings, exchange)
+		h.must("Next", err)
 	}
 	return turns
 }

@@ -46,6 +46,18 @@ class Setting:
     doc: str = ""
 
 
+def _json_type(value: object) -> str | None:
+    return _JSON_TYPES.get(type(value))
+
+
+def _type_problem(name: str, setting: Setting, value: object) -> Proto | None:
+    wanted = _json_type(setting.default)
+    found = _json_type(value) or "null"
+    if wanted in (None, found) or (wanted == "number" and found == "integer"):
+        return None
+    return pb.Problem(setting=name, message=f"{name}: expected {wanted}, found {found}")
+
+
 class NoTokenizer(Exception):
     """The server offers no tokenizer."""
 
@@ -57,7 +69,8 @@ class Draw:
         self.seed: int = draw.seed
         self.count: int = draw.count
         self.random = random.Random(draw.seed)
-        self._outgoing, self._incoming = outgoing, incoming
+        self._outgoing = outgoing
+        self._incoming = incoming
 
     def tokenize(self, text: str) -> list[int]:
         return list(self._ask(pb.TokenizerQuestion(tokenize=text)).ids)
@@ -131,28 +144,31 @@ class _Service:
         return {**defaults, **json.loads(request.settings_json or "{}")}
 
     def describe(self, _request: Proto, _context: grpc.ServicerContext) -> Proto:
-        w = self.workload
-        settings = [
-            pb.Setting(name=name, type=_JSON_TYPES.get(type(s.default)), default_json=json.dumps(s.default), doc=s.doc)
-            for name, s in w.settings.items()
-        ]
-        checks = type(w).check is not Workload.check
+        workload = self.workload
         description = pb.Description(
-            name=w.name, version=w.version, summary=w.summary, settings=settings, checks=checks
+            name=workload.name,
+            version=workload.version,
+            summary=workload.summary,
+            checks=type(workload).check is not Workload.check,
         )
+        for name, setting in workload.settings.items():
+            description.settings.add(
+                name=name, type=_json_type(setting.default), default_json=json.dumps(setting.default), doc=setting.doc
+            )
         return pb.DescribeResponse(description=description)
 
     def validate(self, request: Proto, _context: grpc.ServicerContext) -> Proto:
-        settings, problems = self.settings(request), []
-        for name, setting in self.workload.settings.items():
-            wanted, found = _JSON_TYPES.get(type(setting.default)), _JSON_TYPES.get(type(settings[name]), "null")
-            if wanted not in (None, found) and (wanted, found) != ("number", "integer"):
-                problems.append(pb.Problem(setting=name, message=f"{name}: expected {wanted}, found {found}"))
+        return pb.ValidateResponse(shape=self.shape(self.settings(request)))
+
+    def shape(self, settings: Settings) -> Proto:
+        checked = (_type_problem(name, setting, settings[name]) for name, setting in self.workload.settings.items())
+        problems = [problem for problem in checked if problem is not None]
+        if problems:
+            return pb.Shape(problems=problems)
         try:
-            shape = pb.Shape(problems=problems) if problems else self.workload.validate(settings)
+            return self.workload.validate(settings)
         except ValueError as wrong:
-            shape = pb.Shape(problems=[pb.Problem(message=str(wrong))])
-        return pb.ValidateResponse(shape=shape)
+            return pb.Shape(problems=[pb.Problem(message=str(wrong))])
 
     def cases(self, incoming: Iterator[Proto], _context: grpc.ServicerContext) -> Iterator[Proto]:
         first = next(incoming)
@@ -182,12 +198,8 @@ class _Service:
         return pb.NextResponse(request=self.workload.next(self.settings(request), request.exchange))
 
 
-def serve(workload: Workload) -> None:
-    """Run the plugin. Until this is called, standard output belongs to the protocol."""
-    if os.environ.get("ORCHESTRATOR_PLUGIN") != "workload":
-        sys.exit("This is a workload plugin. Name it in a plan, and try it with: orchestrator workloads PLAN")
-    logging.basicConfig()
-    service, handlers = _Service(workload), {}
+def _rpc_handler(service: _Service) -> grpc.GenericRpcHandler:
+    handlers = {}
     for method in _file.services_by_name["WorkloadService"].methods:
         kind = grpc.stream_stream_rpc_method_handler if method.name == "Cases" else grpc.unary_unary_rpc_method_handler
         handlers[method.name] = kind(
@@ -195,8 +207,16 @@ def serve(workload: Workload) -> None:
             _classes[method.input_type.name].FromString,
             _classes[method.output_type.name].SerializeToString,
         )
+    return grpc.method_handlers_generic_handler("workload.v1.WorkloadService", handlers)
+
+
+def serve(workload: Workload) -> None:
+    """Run the plugin. Until this is called, standard output belongs to the protocol."""
+    if os.environ.get("ORCHESTRATOR_PLUGIN") != "workload":
+        sys.exit("This is a workload plugin. Name it in a plan, and try it with: orchestrator workloads PLAN")
+    logging.basicConfig()
     server = grpc.server(ThreadPoolExecutor(16), options=[("grpc.max_receive_message_length", 64 << 20)])
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("workload.v1.WorkloadService", handlers)])
+    server.add_generic_rpc_handlers([_rpc_handler(_Service(workload))])
     socket = os.path.join(os.environ["PLUGIN_UNIX_SOCKET_DIR"], "plugin")
     server.add_insecure_port(f"unix:{socket}")
     server.start()

@@ -11,8 +11,11 @@ import (
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-const tools = `{"tools": [{"type": "function", "function": {"name": "stock", "description": "How many of a part are in stock.",
-	"parameters": {"type": "object", "properties": {"part": {"type": "string"}}, "required": ["part"]}}}]}`
+const tools = `{"tools": [{"type": "function", "function": {
+	"name": "stock",
+	"description": "How many of a part are in stock.",
+	"parameters": {"type": "object", "properties": {"part": {"type": "string"}}, "required": ["part"]}
+}}]}`
 
 type settings struct {
 	MaxTurns  uint32 `json:"max_turns" doc:"Where a model that keeps calling tools is cut off."`
@@ -20,8 +23,13 @@ type settings struct {
 }
 
 var workload = plugins.Definition[settings]{
-	Name: "toolloop", Version: "1", Summary: "Questions that take a tool call to answer.",
-	Defaults: settings{MaxTurns: 4, MaxTokens: 256}, Cases: cases, Next: next, Check: check,
+	Name:     "toolloop",
+	Version:  "1",
+	Summary:  "Questions that take a tool call to answer.",
+	Defaults: settings{MaxTurns: 4, MaxTokens: 256},
+	Cases:    cases,
+	Next:     next,
+	Check:    check,
 }.Workload()
 
 func main() { plugins.Serve(workload) }
@@ -34,7 +42,8 @@ func cases(_ context.Context, s settings, draw *plugins.Draw) error {
 		part := fmt.Sprintf("P-%04d", random.IntN(10_000))
 		question := plugins.User("How many of part " + part + " are in stock?")
 		request := &plugins.Request{Messages: []*plugins.Message{question}, BodyJson: tools, MaxTokens: s.MaxTokens}
-		if err := draw.Emit(&plugins.Case{Id: fmt.Sprint(i), Request: request, Conversation: true, State: []byte(part)}); err != nil {
+		opening := &plugins.Case{Id: fmt.Sprint(i), Request: request, Conversation: true, State: []byte(part)}
+		if err := draw.Emit(opening); err != nil {
 			return err
 		}
 	}
@@ -67,7 +76,8 @@ func check(_ context.Context, s settings, e *plugins.Exchange) (*plugins.Grade, 
 	}
 	wanted := stock(string(e.Case.State))
 	return &plugins.Grade{
-		Passed: new(strings.Contains(string(e.Answer.Text), wanted)), Reason: "the answer lacks " + wanted,
+		Passed: new(strings.Contains(string(e.Answer.Text), wanted)),
+		Reason: "the answer lacks " + wanted,
 		// One call and one answer is the shortest way.
 		Scores: map[string]float64{"directness": min(1, 2/float64(e.Turn))},
 	}, nil

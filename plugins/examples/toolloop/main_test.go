@@ -9,7 +9,8 @@ import (
 )
 
 func call(part []byte) *plugins.Answer {
-	return &plugins.Answer{ToolCalls: []*plugins.ToolCall{{Id: "1", Name: "stock", Arguments: fmt.Sprintf(`{"part": %q}`, part)}}}
+	arguments := fmt.Sprintf(`{"part": %q}`, part)
+	return &plugins.Answer{ToolCalls: []*plugins.ToolCall{{Id: "1", Name: "stock", Arguments: arguments}}}
 }
 
 func TestAModelThatUsesTheToolPasses(t *testing.T) {
@@ -22,7 +23,7 @@ func TestAModelThatUsesTheToolPasses(t *testing.T) {
 			return call(c.State)
 		})
 		if len(turns) != 2 || turns[0].Grade != nil || !turns[1].Grade.GetPassed() {
-			t.Errorf("got %v", turns)
+			t.Errorf("got %v, want two turns of which only the last is judged, and passes", turns)
 		}
 	}
 }
@@ -30,13 +31,15 @@ func TestAModelThatUsesTheToolPasses(t *testing.T) {
 func TestAModelThatNeverAnswersIsCutOff(t *testing.T) {
 	h := plugintest.New(t, workload, `{"max_turns": 5}`)
 	turns := h.Play(h.Cases(7, 1)[0], func(*plugins.Request) *plugins.Answer { return call(nil) })
-	if last := turns[len(turns)-1]; len(turns) != 5 || last.Grade.GetPassed() || last.Grade.Scores["directness"] != 0.4 {
-		t.Errorf("got %v", turns)
+	grade := turns[len(turns)-1].Grade
+	if len(turns) != 5 || grade.GetPassed() || grade.Scores["directness"] != 0.4 {
+		t.Errorf("got %d turns and the grade %v, want 5 and a failure with directness 0.4", len(turns), grade)
 	}
 }
 
 func TestAWrongSettingIsNamed(t *testing.T) {
-	if problems := plugintest.New(t, workload, `{"max_turns": "many"}`).Problems(); len(problems) != 1 || problems[0].Setting != "max_turns" {
-		t.Errorf("got %v", problems)
+	problems := plugintest.New(t, workload, `{"max_turns": "many"}`).Problems()
+	if len(problems) != 1 || problems[0].Setting != "max_turns" {
+		t.Errorf("got %v, want one problem with max_turns", problems)
 	}
 }
