@@ -1,0 +1,116 @@
+// Package dialect is the one table of how engines differ: how each is recognised, where its routes are, what its
+// counters are called, and how it spells a field. No other code asks which engine it has. Whether a server takes a
+// request field is probed, never assumed from its version.
+package dialect
+
+import (
+	"slices"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Dialect is what one engine does its own way. A zero field means the common way.
+type Dialect struct {
+	// Name is what a plan's engine says.
+	Name string
+	// Owner is what /v1/models says in owned_by. An engine with none is recognised by its version route.
+	Owner string
+	// VersionRoutes may give the version, in the field VersionField.
+	VersionRoutes []string
+	VersionField  string
+	// LoadsLazily is set where the first request loads the model, and so belongs to the start-up.
+	LoadsLazily bool
+
+	// Salts is set where cache_salt parts one request's prefix cache from another's.
+	Salts bool
+	// DropsUnknownFields is set where a probe cannot tell whether a field is honoured.
+	DropsUnknownFields bool
+	// TokenIDs holds the fields that ask for token ids, where that is not return_token_ids.
+	TokenIDs   map[pb.Endpoint]string
+	ServerTTFT *pb.ResponseTime
+	Usage      *Usage
+	Tokenizer  Tokenizer
+
+	MetricsRoute string
+	// Counters gives the Prometheus names by role, and Work the patterns of those that count as work.
+	Counters map[string]string
+	Work     []string
+	// FalseCounters are declared as counters, and count nothing.
+	FalseCounters []string
+	// RankLabels number the copies of a series that every rank repeats.
+	RankLabels []string
+}
+
+// Usage names the counts in an object of the engine's own, beside a chunk's usage.
+type Usage struct{ Object, Cached, Drafted, Accepted string }
+
+// Tokenizer describes the routes /tokenize and /detokenize.
+type Tokenizer struct {
+	// Root stands in front of the routes.
+	Root string
+	// TextField and SpecialField stand in place of prompt and add_special_tokens.
+	TextField, SpecialField string
+	// TemplateRoute turns messages into a prompt, where /tokenize takes none.
+	TemplateRoute string
+	// Doubtful is set where a route of that name may be something else altogether.
+	Doubtful bool
+}
+
+// All returns every dialect, with Generic last.
+func All() []Dialect { return append(slices.Clone(engines), Generic) }
+
+// Names lists what a plan's engine may say.
+func Names() []string {
+	var names []string
+	for _, d := range All() {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
+// Named returns the dialect of that name, if there is one.
+func Named(name string) (Dialect, bool) {
+	return find(func(d Dialect) bool { return d.Name == name })
+}
+
+// OwnedBy returns the dialect whose models have that owner, if there is one.
+func OwnedBy(owner string) (Dialect, bool) {
+	return find(func(d Dialect) bool { return owner != "" && d.Owner == owner })
+}
+
+func find(matches func(Dialect) bool) (Dialect, bool) {
+	for _, d := range All() {
+		if matches(d) {
+			return d, true
+		}
+	}
+	return Dialect{}, false
+}
+
+// Ownerless lists the engines that only their version route reveals.
+func Ownerless() []Dialect {
+	return slices.DeleteFunc(slices.Clone(engines), func(d Dialect) bool { return d.Owner != "" })
+}
+
+// What an engine says is read by the rules of all engines, since a router may hide which one it is.
+
+// IsFalseCounter reports whether any engine declares that name as a counter when it is none.
+func IsFalseCounter(name string) bool {
+	return slices.ContainsFunc(engines, func(d Dialect) bool { return slices.Contains(d.FalseCounters, name) })
+}
+
+// IsRankLabel reports whether any engine numbers the copies of a series with that label.
+func IsRankLabel(label string) bool {
+	return slices.ContainsFunc(engines, func(d Dialect) bool { return slices.Contains(d.RankLabels, label) })
+}
+
+// Usages lists every engine's own usage object.
+func Usages() []Usage {
+	var usages []Usage
+	for _, d := range engines {
+		if d.Usage != nil {
+			usages = append(usages, *d.Usage)
+		}
+	}
+	return usages
+}

@@ -1,0 +1,106 @@
+package dialect
+
+import (
+	"github.com/orchestrator/orchestrator/internal/metric"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Generic is any other server of OpenAI's API.
+var Generic = Dialect{
+	Name: "openai", VersionRoutes: []string{"/version"}, VersionField: "version",
+	Tokenizer:    Tokenizer{Doubtful: true},
+	MetricsRoute: "/metrics",
+}
+
+var engines = []Dialect{
+	{
+		Name: "vllm", Owner: "vllm", VersionRoutes: []string{"/version"}, VersionField: "version",
+		Salts:        true,
+		ServerTTFT:   &pb.ResponseTime{Field: "metrics.time_to_first_token_ms", UnitNs: 1e6},
+		MetricsRoute: "/metrics",
+		Counters: map[string]string{
+			metric.RoleRequests:       "vllm:request_success_total",
+			metric.RoleOutputTokens:   "vllm:generation_tokens_total",
+			metric.RoleQueue:          "vllm:request_queue_time_seconds",
+			metric.RolePrefill:        "vllm:request_prefill_time_seconds",
+			metric.RoleDecode:         "vllm:request_decode_time_seconds",
+			metric.RoleFirstToken:     "vllm:time_to_first_token_seconds",
+			metric.RolePreemptions:    "vllm:num_preemptions_total",
+			metric.RoleCachedTokens:   "vllm:prefix_cache_hits_total",
+			metric.RoleCacheQueries:   "vllm:prefix_cache_queries_total",
+			metric.RoleDrafts:         "vllm:spec_decode_num_drafts_total",
+			metric.RoleDraftTokens:    "vllm:spec_decode_num_draft_tokens_total",
+			metric.RoleAcceptedTokens: "vllm:spec_decode_num_accepted_tokens_total",
+		},
+		Work: []string{
+			"vllm:prompt_tokens_total", "vllm:generation_tokens_total", "vllm:prefix_cache_hits_total",
+			"vllm:spec_decode_num_*",
+		},
+	},
+	{
+		Name: "sglang", Owner: "sglang",
+		VersionRoutes: []string{"/server_info", "/get_server_info"}, VersionField: "version",
+		Salts:        true,
+		Tokenizer:    Tokenizer{Root: "/v1"},
+		MetricsRoute: "/metrics",
+		Counters: map[string]string{
+			metric.RoleRequests:     "sglang:num_requests_total",
+			metric.RoleOutputTokens: "sglang:generation_tokens_total",
+			metric.RoleQueue:        "sglang:queue_time_seconds",
+			metric.RoleFirstToken:   "sglang:time_to_first_token_seconds",
+			metric.RoleEndToEnd:     "sglang:e2e_request_latency_seconds",
+			metric.RolePreemptions:  "sglang:num_retracted_requests_total",
+			metric.RoleCachedTokens: "sglang:cached_tokens_total",
+			metric.RoleCacheQueries: "sglang:prompt_tokens_total",
+			metric.RoleDrafts:       "sglang:spec_verify_calls_total",
+		},
+		Work: []string{
+			"sglang:prompt_tokens_total", "sglang:generation_tokens_total", "sglang:cached_tokens_total",
+			"sglang:spec_verify_calls_total",
+		},
+		RankLabels: []string{"tp_rank", "pp_rank"},
+	},
+	{
+		Name: "llamacpp", Owner: "llamacpp", VersionRoutes: []string{"/props"}, VersionField: "build_info",
+		TokenIDs: map[pb.Endpoint]string{
+			pb.Endpoint_ENDPOINT_CHAT:        `{"logprobs":true,"top_logprobs":1}`,
+			pb.Endpoint_ENDPOINT_COMPLETIONS: `{"logprobs":1}`,
+		},
+		ServerTTFT:   &pb.ResponseTime{Field: "timings.prompt_ms", UnitNs: 1e6},
+		Usage:        &Usage{Object: "timings", Cached: "cache_n", Drafted: "draft_n", Accepted: "draft_n_accepted"},
+		Tokenizer:    Tokenizer{TextField: "content", SpecialField: "add_special", TemplateRoute: "/apply-template"},
+		MetricsRoute: "/metrics",
+		Counters: map[string]string{
+			metric.RoleOutputTokens:   "llamacpp:tokens_predicted_total",
+			metric.RolePrefill:        "llamacpp:prompt_seconds_total",
+			metric.RoleDecode:         "llamacpp:tokens_predicted_seconds_total",
+			metric.RoleCachedTokens:   "llamacpp:prompt_tokens_cached_total",
+			metric.RoleDrafts:         "llamacpp:spec_decode_num_drafts_total",
+			metric.RoleDraftTokens:    "llamacpp:spec_decode_num_draft_tokens_total",
+			metric.RoleAcceptedTokens: "llamacpp:spec_decode_num_accepted_tokens_total",
+		},
+		Work: []string{"llamacpp:prompt_tokens_total", "llamacpp:tokens_predicted_total", "llamacpp:spec_decode_num_*"},
+		// A high-water mark.
+		FalseCounters: []string{"llamacpp:n_tokens_max"},
+	},
+	{
+		Name: "trtllm", Owner: "tensorrt_llm", VersionRoutes: []string{"/version"}, VersionField: "version",
+		Salts:        true,
+		MetricsRoute: "/prometheus/metrics",
+		Counters: map[string]string{
+			metric.RoleRequests:       "trtllm_request_success_total",
+			metric.RoleQueue:          "trtllm_request_queue_time_seconds",
+			metric.RolePrefill:        "trtllm_request_prefill_time_seconds",
+			metric.RoleDecode:         "trtllm_request_decode_time_seconds",
+			metric.RoleFirstToken:     "trtllm_time_to_first_token_seconds",
+			metric.RoleCachedTokens:   "trtllm_prompt_cached_tokens_total",
+			metric.RoleDraftTokens:    "trtllm_spec_decode_num_draft_tokens_total",
+			metric.RoleAcceptedTokens: "trtllm_spec_decode_num_accepted_tokens_total",
+		},
+		Work: []string{"trtllm_prompt_cached_tokens_total", "trtllm_spec_decode_num_*"},
+	},
+	{
+		Name: "ollama", VersionRoutes: []string{"/api/version"}, VersionField: "version",
+		LoadsLazily: true, DropsUnknownFields: true,
+	},
+}
