@@ -170,8 +170,11 @@ func (i *incarnation) serve(ctx context.Context) error {
 }
 
 func (i *incarnation) startScraping(ctx context.Context) {
-	i.scraper = &scrape.Scraper{Get: i.server.Get, Expected: len(i.arm.Metrics) > 0 || i.countersSeen[i.Arm]}
-	i.scraper.Addresses, i.scraper.Roles, i.scraper.Work = i.server.Counters()
+	i.scraper = &scrape.Scraper{
+		Get: i.server.Get, Addresses: i.server.MetricsPages(),
+		Roles: i.server.CounterRoles(), Work: i.server.WorkCounters(),
+		Expected: len(i.arm.Metrics) > 0 || i.countersSeen[i.Arm],
+	}
 	i.counters = i.scraper.Sample(ctx)
 	if i.counters != nil {
 		i.countersSeen[i.Arm] = true
@@ -198,11 +201,11 @@ func (i *incarnation) getReady(ctx context.Context, began time.Time) error {
 	if err := i.probe(ctx); err != nil {
 		return err
 	}
-	if i.server.LoadsLazily() {
+	if i.server.Dialect.LoadsLazily {
 		startup += time.Since(probed)
 	}
 	ready := &pb.Ready{
-		Engine: i.server.Engine, EngineVersion: i.shown(i.server.Version), Model: i.shown(i.server.Model),
+		Engine: i.server.Dialect.Name, EngineVersion: i.shown(i.server.Version), Model: i.shown(i.server.Model),
 		Simulated: i.server.Simulated, OmittedFeatures: slices.Sorted(maps.Keys(i.omitted)),
 	}
 	if i.launched() {

@@ -21,13 +21,14 @@ type Needs map[pb.Endpoint]map[string]bool
 // Need adds what a request would use.
 func (s *Server) Need(needs Needs, lane *pb.Lane, request *plugins.Request) {
 	endpoint := Endpoint(lane, request)
-	for _, feature := range s.wanted(lane, request) {
-		if needs[endpoint] == nil {
-			needs[endpoint] = map[string]bool{}
-		}
-		if !s.Omitted[featureName(feature, endpoint)] {
-			needs[endpoint][feature] = true
-		}
+	if endpoint == pb.Endpoint_ENDPOINT_UNSPECIFIED {
+		return
+	}
+	if needs[endpoint] == nil {
+		needs[endpoint] = map[string]bool{}
+	}
+	for _, feature := range s.features(lane, request) {
+		needs[endpoint][feature] = true
 	}
 }
 
@@ -36,13 +37,13 @@ func (s *Server) Need(needs Needs, lane *pb.Lane, request *plugins.Request) {
 func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []string, err error) {
 	for _, endpoint := range slices.Sorted(maps.Keys(needs)) {
 		features := slices.Sorted(maps.Keys(needs[endpoint]))
-		refused, err := s.refused(ctx, endpoint, features)
+		refused, err := s.findRefused(ctx, endpoint, features)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, feature := range features {
-			// Ollama drops the fields that it does not know without a word.
-			if slices.Contains(refused, feature) || s.Engine == ollama && feature != featureUsage {
+			dropped := s.Dialect.DropsUnknownFields && feature != featureUsage
+			if dropped || slices.Contains(refused, feature) {
 				rejected = append(rejected, featureName(feature, endpoint))
 			} else {
 				accepted = append(accepted, featureName(feature, endpoint))
@@ -52,33 +53,38 @@ func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []s
 	return accepted, rejected, ctx.Err()
 }
 
-func (s *Server) refused(ctx context.Context, endpoint pb.Endpoint, features []string) (refused []string, err error) {
-	if row, _ := s.try(ctx, endpoint, features...); row.Cause != pb.Cause_CAUSE_SERVER_ERROR {
-		return nil, nil
-	}
-	switch row, status := s.try(ctx, endpoint); {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound:
-		return nil, explain(status, fmt.Errorf("a plain request to %s for model %s got %s", endpointPaths[endpoint], s.Model, row.Error))
-	case !row.Ok:
-		return nil, nil
-	}
-	fails := func(feature string) bool {
-		row, _ := s.try(ctx, endpoint, feature)
+func (s *Server) findRefused(ctx context.Context, endpoint pb.Endpoint, features []string) ([]string, error) {
+	refuses := func(features ...string) bool {
+		row, _ := s.try(ctx, endpoint, features...)
 		return row.Cause == pb.Cause_CAUSE_SERVER_ERROR
 	}
+	if !refuses(features...) {
+		return nil, nil
+	}
+	plain, status := s.try(ctx, endpoint)
+	if isUnauthorized(status) || status == http.StatusNotFound {
+		err := fmt.Errorf("a plain request to %s for model %s got %s", endpointPaths[endpoint], s.Model, plain.Error)
+		return nil, withKeyAdvice(status, err)
+	}
+	if !plain.Ok {
+		return nil, nil
+	}
+	suspects := slices.Clone(features)
 	// One failure may be chance.
 	for range 2 {
-		features = slices.DeleteFunc(slices.Clone(features), func(feature string) bool { return !fails(feature) })
+		suspects = slices.DeleteFunc(suspects, func(feature string) bool { return !refuses(feature) })
 	}
-	return features, nil
+	return suspects, nil
 }
 
+// try sends one probe, and returns its row and its HTTP status.
 func (s *Server) try(ctx context.Context, endpoint pb.Endpoint, features ...string) (*pb.Row, int) {
-	lane, row := &pb.Lane{Endpoint: endpoint, RequestJson: `{"max_tokens":1}`}, &pb.Row{}
-	if s.request["max_completion_tokens"] != nil {
+	lane := &pb.Lane{Endpoint: endpoint, RequestJson: `{"max_tokens":1}`}
+	if s.armFields["max_completion_tokens"] != nil {
 		lane.RequestJson = `{"max_completion_tokens":1}`
 	}
 	encoded := s.encode(lane, &plugins.Request{Prompt: "Hello."}, "0 ", features)
+	row := &pb.Row{}
 	_, reply := s.Client.Connect(ctx).Send(encoded.Request, row)
 	s.Version = cmp.Or(s.Version, reply.Fingerprint)
 	s.Simulated = s.Simulated || reply.Fingerprint == simFingerprint

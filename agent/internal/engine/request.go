@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
@@ -30,7 +29,8 @@ func NewNonce(seed string) Nonce {
 }
 
 // ids are low enough for any vocabulary and past the byte tokens.
-func (n Nonce) ids() (ids []int32) {
+func (n Nonce) ids() []int32 {
+	var ids []int32
 	for i := 0; i < len(n); i += 2 {
 		ids = append(ids, 300+int32(n[i]-'a'))
 	}
@@ -59,59 +59,56 @@ func Endpoint(lane *pb.Lane, request *plugins.Request) pb.Endpoint {
 }
 
 var endpointPaths = map[pb.Endpoint]string{
-	pb.Endpoint_ENDPOINT_CHAT: "/v1/chat/completions", pb.Endpoint_ENDPOINT_COMPLETIONS: "/v1/completions",
+	pb.Endpoint_ENDPOINT_CHAT:        "/v1/chat/completions",
+	pb.Endpoint_ENDPOINT_COMPLETIONS: "/v1/completions",
 }
 
 // Encode builds a request of a lane.
 func (s *Server) Encode(lane *pb.Lane, request *plugins.Request, nonce Nonce) Encoded {
-	endpoint := Endpoint(lane, request)
-	features := slices.DeleteFunc(s.wanted(lane, request), func(f string) bool { return s.Omitted[featureName(f, endpoint)] })
-	return s.encode(lane, request, nonce, features)
-}
-
-// wanted lists the features that a request would use.
-func (s *Server) wanted(lane *pb.Lane, request *plugins.Request) []string {
-	if request.Path != "" {
-		return nil
-	}
-	features := []string{featureUsage}
-	if request.IgnoreEos {
-		features = append(features, featureIgnoreEOS)
-	}
-	if lane.TokenIds {
-		features = append(features, featureTokenIDs)
-	}
-	if s.dialect.salts && lane.Cache != pb.Cache_CACHE_AS_IS {
-		features = append(features, featureSalt)
-	}
-	return features
+	return s.encode(lane, request, nonce, s.features(lane, request))
 }
 
 func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, features []string) Encoded {
-	endpoint, added := Endpoint(lane, request), jsonobject.Object{}
+	endpoint := Endpoint(lane, request)
+	// Reporting fields may differ between servers that do the same work, so the hash leaves them out.
 	reporting := jsonobject.Object{"model": jsonobject.Encode(s.Model)}
+	work := jsonobject.Object{}
 	for _, feature := range features {
-		into := reporting
 		if feature == featureIgnoreEOS {
-			into = added
+			maps.Copy(work, s.fields(feature, endpoint, nonce))
+		} else {
+			maps.Copy(reporting, s.fields(feature, endpoint, nonce))
 		}
-		maps.Copy(into, s.fields(feature, endpoint, strings.ReplaceAll(string(nonce), " ", "")))
 	}
-	work := jsonobject.Merge(added, s.body(lane, request, nonce))
+	work = jsonobject.Merge(work, s.body(lane, request, nonce))
 	body := jsonobject.Merge(reporting, work)
-	isNull := func(_ string, value json.RawMessage) bool { return string(value) == "null" }
-	maps.DeleteFunc(body, isNull)
-	maps.DeleteFunc(work, isNull)
+	dropNulls(body)
+	dropNulls(work)
 	delete(work, "model")
 
 	path := cmp.Or(request.Path, endpointPaths[endpoint])
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
-	encoded := Encoded{Request: s.Client.Post(path, jsonobject.Encode(body), request.Path != ""), SHA256: sum[:]}
-	encoded.MaxTokens = allowedTokens(body)
-	if request.IgnoreEos && work[featureIgnoreEOS] == nil || string(work[featureIgnoreEOS]) == "true" {
+	encoded := Encoded{
+		Request: s.Client.Post(path, jsonobject.Encode(body), request.Path != ""),
+		SHA256:  sum[:], MaxTokens: allowedTokens(body),
+	}
+	if wantsFixedLength(request, body) {
 		encoded.FixedOutput = askedTokens(body)
 	}
 	return encoded
+}
+
+// dropNulls removes the fields that a plan has set to null in order to leave them out.
+func dropNulls(object jsonobject.Object) {
+	maps.DeleteFunc(object, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+}
+
+// wantsFixedLength holds too where the server does not take the field, so that the shortfall shows.
+func wantsFixedLength(request *plugins.Request, body jsonobject.Object) bool {
+	if sent := body[featureIgnoreEOS]; sent != nil {
+		return string(sent) == "true"
+	}
+	return request.IgnoreEos
 }
 
 // body layers the case, the arm and the lane, in that order.
@@ -120,16 +117,13 @@ func (s *Server) body(lane *pb.Lane, request *plugins.Request, nonce Nonce) json
 	if request.MaxTokens > 0 {
 		own["max_tokens"] = jsonobject.Encode(request.MaxTokens)
 	}
-	// The workload and the plan have been checked, so these parse.
-	extra, _ := jsonobject.Parse(request.BodyJson)
-	ofLane, _ := jsonobject.Parse(lane.RequestJson)
-	body := jsonobject.Merge(own, extra, s.request, ofLane)
-	switch endpoint := Endpoint(lane, request); {
+	body := jsonobject.Merge(own, checkedObject(request.BodyJson), s.armFields, checkedObject(lane.RequestJson))
+	switch {
 	case request.Path != "":
 		return body
 	case len(request.TokenIds) > 0:
 		body["prompt"] = jsonobject.Encode(append(nonce.ids(), request.TokenIds...))
-	case endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS:
+	case lane.Endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS:
 		body["prompt"] = jsonobject.Encode(string(nonce) + Text(request))
 	default:
 		body["messages"] = jsonobject.Encode(messages(request, nonce))
@@ -161,27 +155,35 @@ func messages(request *plugins.Request, nonce Nonce) []jsonobject.Object {
 	if len(listed) == 0 {
 		listed = []*plugins.Message{plugins.User(request.Prompt)}
 	}
-	objects := make([]jsonobject.Object, len(listed))
-	for i, message := range listed {
-		object := jsonobject.Object{"role": jsonobject.Encode(message.Role), "content": jsonobject.Encode(string(nonce) + message.Content)}
-		var calls []wireCall
-		for _, call := range message.ToolCalls {
-			calls = append(calls, wireCall{call.Id, "function", map[string]string{"name": call.Name, "arguments": call.Arguments}})
-		}
-		if calls != nil {
-			object["tool_calls"] = jsonobject.Encode(calls)
-		}
-		if message.ToolCallId != "" {
-			object["tool_call_id"] = jsonobject.Encode(message.ToolCallId)
-		}
-		extra, _ := jsonobject.Parse(message.ExtraJson)
-		maps.Copy(object, extra)
-		var parts []json.RawMessage
-		if nonce != "" && json.Unmarshal(extra["content"], &parts) == nil {
-			lead := jsonobject.Encode(map[string]string{"type": "text", "text": string(nonce)})
-			object["content"] = jsonobject.Encode(append([]json.RawMessage{lead}, parts...))
-		}
-		objects[i], nonce = object, ""
+	objects := []jsonobject.Object{encodeMessage(listed[0], nonce)}
+	for _, message := range listed[1:] {
+		objects = append(objects, encodeMessage(message, ""))
 	}
 	return objects
+}
+
+func encodeMessage(message *plugins.Message, nonce Nonce) jsonobject.Object {
+	object := jsonobject.Object{
+		"role":    jsonobject.Encode(message.Role),
+		"content": jsonobject.Encode(string(nonce) + message.Content),
+	}
+	var calls []wireCall
+	for _, call := range message.ToolCalls {
+		function := map[string]string{"name": call.Name, "arguments": call.Arguments}
+		calls = append(calls, wireCall{ID: call.Id, Type: "function", Function: function})
+	}
+	if calls != nil {
+		object["tool_calls"] = jsonobject.Encode(calls)
+	}
+	if message.ToolCallId != "" {
+		object["tool_call_id"] = jsonobject.Encode(message.ToolCallId)
+	}
+	extra := checkedObject(message.ExtraJson)
+	maps.Copy(object, extra)
+	var parts []json.RawMessage
+	if nonce != "" && json.Unmarshal(extra["content"], &parts) == nil {
+		lead := jsonobject.Encode(map[string]string{"type": "text", "text": string(nonce)})
+		object["content"] = jsonobject.Encode(append([]json.RawMessage{lead}, parts...))
+	}
+	return object
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Tokenizer returns the server's tokenizer. It counts prompts as the lane will send them.
-func (s *Server) Tokenizer(lane *pb.Lane) plugins.Tokenizer { return tokenizer{s, lane} }
+func (s *Server) Tokenizer(lane *pb.Lane) plugins.Tokenizer { return tokenizer{Server: s, lane: lane} }
 
 type tokenizer struct {
 	*Server
@@ -28,27 +28,31 @@ type tokenizerReply struct {
 	Content string  `json:"content"`
 }
 
-func (t tokenizer) ask(ctx context.Context, route string, question jsonobject.Object) (reply tokenizerReply, err error) {
+const tokenizeRoute = "/tokenize"
+
+func (t tokenizer) ask(ctx context.Context, route string, question jsonobject.Object) (tokenizerReply, error) {
 	question["model"] = jsonobject.Encode(t.Model)
-	content, err := t.call(ctx, http.MethodPost, t.dialect.tokenizerRoot+route, jsonobject.Encode(question))
+	var reply tokenizerReply
+	content, err := t.call(ctx, http.MethodPost, t.Dialect.Tokenizer.Root+route, jsonobject.Encode(question))
 	if err == nil {
 		err = json.Unmarshal(content, &reply)
 	}
-	// An unknown server's route of this name may be something else altogether.
-	if isMissingRoute(err) || t.Engine == generic && ctx.Err() == nil && (err != nil || route == "/tokenize" && len(reply.Tokens) == 0) {
+	useless := err != nil || route == tokenizeRoute && len(reply.Tokens) == 0
+	switch {
+	case isMissingRoute(err), useless && t.Dialect.Tokenizer.Doubtful && ctx.Err() == nil:
 		return reply, plugins.ErrNoTokenizer
-	} else if err != nil {
+	case err != nil:
 		return reply, fmt.Errorf("the server's tokenizer: %w", err)
 	}
 	return reply, nil
 }
 
 func (t tokenizer) tokenize(ctx context.Context, text json.RawMessage, special bool) ([]int32, error) {
-	question := jsonobject.Object{"prompt": text, "add_special_tokens": jsonobject.Encode(special)}
-	if t.Engine == llamaCpp {
-		question = jsonobject.Object{"content": text, "add_special": jsonobject.Encode(special)}
-	}
-	reply, err := t.ask(ctx, "/tokenize", question)
+	spelling := t.Dialect.Tokenizer
+	reply, err := t.ask(ctx, tokenizeRoute, jsonobject.Object{
+		cmp.Or(spelling.TextField, "prompt"):                text,
+		cmp.Or(spelling.SpecialField, "add_special_tokens"): jsonobject.Encode(special),
+	})
 	return reply.Tokens, err
 }
 
@@ -69,21 +73,26 @@ func (t tokenizer) Count(ctx context.Context, request *plugins.Request) (int, er
 	if len(request.TokenIds) > 0 {
 		return len(nonce.ids()) + len(request.TokenIds), nil
 	}
-	body, chat := t.body(t.lane, request, nonce), jsonobject.Object{}
+	body := t.body(t.lane, request, nonce)
 	if body["messages"] == nil {
 		ids, err := t.tokenize(ctx, body["prompt"], true)
 		return len(ids), err
 	}
+	return t.countChat(ctx, body)
+}
+
+func (t tokenizer) countChat(ctx context.Context, body jsonobject.Object) (int, error) {
+	chat := jsonobject.Object{}
 	for _, field := range []string{"messages", "tools", "chat_template_kwargs"} {
 		if body[field] != nil {
 			chat[field] = body[field]
 		}
 	}
-	if t.Engine != llamaCpp {
-		reply, err := t.ask(ctx, "/tokenize", chat)
+	if t.Dialect.Tokenizer.TemplateRoute == "" {
+		reply, err := t.ask(ctx, tokenizeRoute, chat)
 		return len(reply.Tokens), err
 	}
-	templated, err := t.ask(ctx, "/apply-template", chat)
+	templated, err := t.ask(ctx, t.Dialect.Tokenizer.TemplateRoute, chat)
 	if err != nil {
 		return 0, err
 	}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/plugins"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// The fields that the product adds to a request, and that a server may reject.
+const (
+	featureUsage     = "stream_options"
+	featureIgnoreEOS = "ignore_eos"
+	featureTokenIDs  = "token_ids"
+	featureSalt      = "cache_salt"
+)
+
+// featureName is how records and reports name a feature. A server may take it on one endpoint and not on the other.
+func featureName(feature string, endpoint pb.Endpoint) string {
+	if endpoint == pb.Endpoint_ENDPOINT_CHAT {
+		return feature + " (chat)"
+	}
+	return feature + " (completions)"
+}
+
+// features lists those that a request uses, less the omitted ones.
+func (s *Server) features(lane *pb.Lane, request *plugins.Request) []string {
+	if request.Path != "" {
+		return nil
+	}
+	var features []string
+	add := func(feature string, wanted bool) {
+		if wanted && !s.Omitted[featureName(feature, Endpoint(lane, request))] {
+			features = append(features, feature)
+		}
+	}
+	add(featureUsage, true)
+	add(featureIgnoreEOS, request.IgnoreEos)
+	add(featureTokenIDs, lane.TokenIds)
+	add(featureSalt, s.Dialect.Salts && lane.Cache != pb.Cache_CACHE_AS_IS)
+	return features
+}
+
+// fields spells a feature for this server.
+func (s *Server) fields(feature string, endpoint pb.Endpoint, nonce Nonce) jsonobject.Object {
+	switch feature {
+	case featureUsage:
+		return jsonobject.Object{feature: json.RawMessage(`{"include_usage":true}`)}
+	case featureIgnoreEOS:
+		return jsonobject.Object{feature: json.RawMessage("true")}
+	case featureSalt:
+		return jsonobject.Object{feature: jsonobject.Encode(strings.ReplaceAll(string(nonce), " ", ""))}
+	}
+	return checkedObject(cmp.Or(s.Dialect.TokenIDs[endpoint], `{"return_token_ids":true}`))
+}
+
+// checkedObject parses JSON that a plan, a workload or a test of the dialects has checked.
+func checkedObject(encoded string) jsonobject.Object {
+	object, _ := jsonobject.Parse(encoded)
+	return object
+}
