@@ -2,39 +2,22 @@
 package scrape
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"math"
-	"path"
 	"slices"
 	"strings"
 	"time"
-
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 const (
-	maxPageBytes = 16 << 20
-	// maxNames bounds what a record keeps.
-	maxNames    = 2000
 	maxPatience = 2 * time.Second
 	// quietTime is how long counters must stand still when none of them can confirm that all work has been counted.
 	quietTime = 20 * time.Millisecond
 )
-
-// series is a counter with its labels.
-type series struct{ name, labels string }
-
-// Sample holds the counters at one moment.
-type Sample map[series]float64
 
 // Scraper reads one server.
 type Scraper struct {
@@ -66,9 +49,7 @@ func (s *Scraper) Sample(ctx context.Context) Sample {
 			}
 		}
 		// The processes of one arm count as one server.
-		for key, value := range counters {
-			total[key] += value
-		}
+		addTo(total, counters)
 	}
 	if !complete || len(total) == 0 {
 		return nil
@@ -81,8 +62,8 @@ func (s *Scraper) readPage(ctx context.Context, address string) (Sample, error) 
 	if err != nil {
 		return nil, err
 	}
-	counters := Sample{}
-	if err := counters.add(page); err != nil {
+	counters, err := parsePage(page)
+	if err != nil {
 		return nil, err
 	}
 	if len(counters) == 0 && s.hadCounters[address] {
@@ -135,76 +116,14 @@ func (s *Scraper) noteLostRoles(before, after Sample) {
 	}
 }
 
-func (s Sample) byName() map[string]float64 {
-	totals := map[string]float64{}
-	for _, key := range slices.SortedFunc(maps.Keys(s), compareSeries) {
-		totals[key.name] += s[key]
-	}
-	return totals
-}
-
-// compareSeries fixes the order of a sum, so that rounding cannot make it seem to fall.
-func compareSeries(a, b series) int { return cmp.Compare(a.labels, b.labels) }
-
-// add sums a page's counters into the sample.
-func (s Sample) add(page []byte) (err error) {
-	if len(page) > maxPageBytes {
-		return fmt.Errorf("the page is past the limit of %d MiB", maxPageBytes>>20)
-	}
-	defer func() {
-		if failure := recover(); failure != nil {
-			err = fmt.Errorf("unreadable metrics: %v", failure)
-		}
-	}()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(append(page, '\n')))
-	for name, family := range families {
-		// The first two are a high-water mark and a timestamp; the rest describe the exporter, and never stand still.
-		if name == "llamacpp:n_tokens_max" || strings.HasSuffix(name, "_created") ||
-			slices.ContainsFunc([]string{"process_", "python_", "go_", "http_"}, func(p string) bool { return strings.HasPrefix(name, p) }) {
-			continue
-		}
-		for _, m := range family.GetMetric() {
-			s.addMetric(name, m)
-		}
-	}
-	return err
-}
-
-func (s Sample) addMetric(name string, m *dto.Metric) {
-	var labels []string
-	for _, label := range m.GetLabel() {
-		// SGLang repeats its scheduler's series on every tensor-parallel rank.
-		if (label.GetName() == "tp_rank" || label.GetName() == "pp_rank") && label.GetValue() != "0" {
-			return
-		}
-		// The arms may serve one model under two names.
-		if label.GetName() != "model_name" {
-			labels = append(labels, fmt.Sprintf("%s=%q", label.GetName(), label.GetValue()))
-		}
-	}
-	slices.Sort(labels)
-	put := func(suffix string, value float64) {
-		if math.Abs(value) < 1e100 {
-			s[series{strings.ToValidUTF8(name+suffix, "?"), strings.Join(labels, ",")}] += value
-		}
-	}
-	switch {
-	case m.Counter != nil:
-		put("", m.Counter.GetValue())
-	case m.Histogram != nil:
-		put("_sum", m.Histogram.GetSampleSum())
-		put("_count", float64(m.Histogram.GetSampleCount())+m.Histogram.GetSampleCountFloat())
-	case m.Summary != nil:
-		put("_sum", m.Summary.GetSampleSum())
-		put("_count", float64(m.Summary.GetSampleCount()))
-	case m.Untyped != nil && (strings.HasSuffix(name, "_total") || strings.HasSuffix(name, "_sum") || strings.HasSuffix(name, "_count")):
-		put("", m.Untyped.GetValue())
-	}
-}
-
 // Work is what the client saw the server do between two samples.
 type Work struct{ Requests, OutputTokens float64 }
+
+// Add counts more work in.
+func (w *Work) Add(more Work) {
+	w.Requests += more.Requests
+	w.OutputTokens += more.OutputTokens
+}
 
 // Settle waits until the counters have taken in the work done since before. It returns them, and how they changed.
 func (s *Scraper) Settle(ctx context.Context, before Sample, done Work) (Sample, *pb.Counters) {
@@ -217,24 +136,29 @@ func (s *Scraper) Settle(ctx context.Context, before Sample, done Work) (Sample,
 
 func (s *Scraper) awaitSettled(ctx context.Context, before Sample, done Work) (Sample, *pb.Counters) {
 	var previous Sample
-	deadline, stillSince := time.Now().Add(maxPatience), time.Now()
+	deadline := time.Now().Add(maxPatience)
+	stillSince := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		now := s.Sample(ctx)
 		if now == nil || before == nil {
 			return now, nil
 		}
-		still := maps.Equal(now, previous)
-		if !still {
+		changes := s.changes(before, now)
+		if changes == nil {
+			return now, nil
+		}
+		state := settling{still: maps.Equal(now, previous)}
+		if !state.still {
 			stillSince = time.Now()
 		}
-		changes := s.changes(before, now)
-		caughtUp, known := s.caughtUp(changes, done)
-		quiet := time.Since(stillSince) >= quietTime
-		if changes == nil || still && (known && caughtUp || !known && quiet) {
+		state.quiet = time.Since(stillSince) >= quietTime
+		state.caughtUp, state.confirmable = caughtUp(changes, done)
+		if state.settled() {
 			return now, changes
 		}
-		if time.Now().After(deadline) || s.impatient && (quiet || caughtUp) {
-			changes.Unsettled, s.impatient = true, true
+		if time.Now().After(deadline) || s.impatient && state.nearlySettled() {
+			changes.Unsettled = true
+			s.impatient = true
 			return now, changes
 		}
 		previous = now
@@ -246,62 +170,29 @@ func (s *Scraper) awaitSettled(ctx context.Context, before Sample, done Work) (S
 	}
 }
 
-func (s *Scraper) caughtUp(changes *pb.Counters, done Work) (caughtUp, known bool) {
-	if counted, ok := changes.GetRoles()[metric.RoleRequests]; ok {
+// settling describes the counters at one look.
+type settling struct {
+	// still is set if they equal the last look's, and quiet if they have for quietTime.
+	still, quiet bool
+	// confirmable is set if some counter tells whether they have caught up with the work.
+	confirmable, caughtUp bool
+}
+
+func (s settling) settled() bool {
+	if s.confirmable {
+		return s.still && s.caughtUp
+	}
+	return s.still && s.quiet
+}
+
+func (s settling) nearlySettled() bool { return s.quiet || s.caughtUp }
+
+func caughtUp(changes *pb.Counters, done Work) (reached, known bool) {
+	if counted, ok := changes.Roles[metric.RoleRequests]; ok {
 		return counted >= done.Requests, true
 	}
-	if counted, ok := changes.GetRoles()[metric.RoleOutputTokens]; ok && done.OutputTokens > 0 {
+	if counted, ok := changes.Roles[metric.RoleOutputTokens]; ok && done.OutputTokens > 0 {
 		return counted >= done.OutputTokens, true
 	}
 	return false, false
-}
-
-// changes returns nil if a counter fell, since the server must then have restarted a part of itself.
-func (s *Scraper) changes(before, after Sample) *pb.Counters {
-	counters := &pb.Counters{Changes: map[string]float64{}, Roles: map[string]float64{}, Work: map[string]float64{}}
-	byName := map[string]float64{}
-	for key, value := range after {
-		// A labelled series does not exist until it first moves.
-		change := value - before[key]
-		byName[key.name] += change
-		isWork := slices.ContainsFunc(s.Work, func(pattern string) bool {
-			matched, _ := path.Match(pattern, key.name)
-			return matched
-		})
-		if isWork && change != 0 && len(counters.Work) < maxNames {
-			counters.Work[strings.TrimSuffix(key.name+"{"+key.labels+"}", "{}")] = change
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		if byName[name] > 0 && len(counters.Changes) < maxNames {
-			counters.Changes[name] = byName[name]
-		}
-	}
-	for role, name := range s.Roles {
-		for suffix, roleSuffix := range map[string]string{"": "", "_total": "", "_sum": "", "_count": metric.CountSuffix} {
-			if change, ok := byName[name+suffix]; change < 0 {
-				return nil
-			} else if ok {
-				counters.Roles[role+roleSuffix] = change
-			}
-		}
-	}
-	return counters
-}
-
-// Add sums the changes of more into total, which may be nil.
-func Add(total, more *pb.Counters) *pb.Counters {
-	if more == nil {
-		return total
-	}
-	if total == nil {
-		total = &pb.Counters{Changes: map[string]float64{}, Roles: map[string]float64{}, Work: map[string]float64{}}
-	}
-	for _, pair := range [][2]map[string]float64{{total.Changes, more.Changes}, {total.Roles, more.Roles}, {total.Work, more.Work}} {
-		for name, change := range pair[1] {
-			pair[0][name] += change
-		}
-	}
-	total.Unsettled = total.Unsettled || more.Unsettled
-	return total
 }

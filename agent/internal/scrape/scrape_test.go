@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,7 +18,9 @@ import (
 // serving gives the pages in turn, and the last one from then on.
 func serving(pages ...string) *Scraper {
 	return &Scraper{
-		Addresses: []string{"/metrics"}, Roles: map[string]string{metric.RoleRequests: "done_total", metric.RoleQueue: "wait"}, Work: []string{"done_*"},
+		Addresses: []string{"/metrics"},
+		Roles:     map[string]string{metric.RoleRequests: "done_total", metric.RoleQueue: "wait"},
+		Work:      []string{"done_*"},
 		Get: func(context.Context, string) ([]byte, error) {
 			page := pages[0]
 			pages = pages[min(1, len(pages)-1):]
@@ -46,10 +51,33 @@ func TestCountersAreReadOnceTheyHaveCaughtUp(t *testing.T) {
 	Equal(t, "unsettled", counters.Unsettled, false)
 }
 
-func TestCountersThatNeverCatchUpAreMarked(t *testing.T) {
-	s := serving(page(1), page(2))
-	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
-	Equal(t, "unsettled", counters.Unsettled, true)
+func TestCountersThatNeverCatchUpAreMarkedAndWaitedForOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serving(page(1), page(2))
+		for _, wait := range []time.Duration{maxPatience, quietTime} {
+			began := time.Now()
+			_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
+			Equal(t, "unsettled", counters.Unsettled, true)
+			Near(t, "seconds waited", time.Since(began).Seconds(), wait.Seconds(), 0.1)
+		}
+	})
+}
+
+func TestWhichSeriesAreCounters(t *testing.T) {
+	for content, want := range map[string]string{
+		"a_total 1\nb 2":                                                "map[a_total:1]",
+		"# TYPE a gauge\na 1":                                           "map[]",
+		"process_cpu_seconds_total 1":                                   "map[]",
+		"# TYPE a_created counter\na_created 1":                         "map[]",
+		`a_total{model_name="m",kind="k"} 1`:                            `map[a_total{kind="k"}:1]`,
+		`a_total{pp_rank="1"} 1`:                                        "map[]",
+		"# TYPE s summary\ns_sum 2\ns_count 1":                          "map[s_count:1 s_sum:2]",
+		"# TYPE llamacpp:n_tokens_max counter\nllamacpp:n_tokens_max 9": "map[]",
+	} {
+		sample, err := parsePage([]byte(content))
+		Must(t, err)
+		Equal(t, content, fmt.Sprint(sample), want)
+	}
 }
 
 func FuzzAnyPageGivesCountersThatCanBeStored(f *testing.F) {
@@ -69,19 +97,22 @@ func FuzzAnyPageGivesCountersThatCanBeStored(f *testing.F) {
 
 func TestCountersThatVanishAreNamed(t *testing.T) {
 	const down = "down"
+	const unreadable = "the counters of /m cannot be read: "
 	for name, c := range map[string]struct {
 		expected      bool
 		before, after string
 		want          string
 	}{
-		"all is well":       {true, page(1), page(2), "[]"},
-		"never there":       {false, down, down, "[]"},
-		"listed, not there": {true, down, down, "[the counters of /m cannot be read: HTTP 502]"},
-		"listed, empty":     {true, "", "", "[/m answered with no counters]"},
-		"dies":              {false, page(1), down, "[the counters of /m cannot be read: HTTP 502]"},
-		"is emptied":        {false, page(1), "", `[the counters of /m cannot be read: the page has none any more: ""]`},
-		"loses one":         {false, page(1), "done_total 2", "[/m no longer gives the counter wait]"},
-		"restarts":          {false, "done_total 5", "done_total 1", "[the counter done_total of /m fell, as after a restart]"},
+		"all is well":       {true, page(1), page(2), ""},
+		"never there":       {false, down, down, ""},
+		"listed, not there": {true, down, down, unreadable + "HTTP 502"},
+		"listed, empty":     {true, "", "", "/m answered with no counters"},
+		"dies":              {false, page(1), down, unreadable + "HTTP 502"},
+		"is emptied":        {false, page(1), "", unreadable + `the page has none any more: ""`},
+		"loses one":         {false, page(1), "done_total 2", "/m no longer gives the counter wait"},
+		"restarts": {
+			false, "done_total 5", "done_total 1", "the counter done_total of /m fell, as after a restart",
+		},
 	} {
 		content := c.before
 		s := serving()
@@ -96,6 +127,6 @@ func TestCountersThatVanishAreNamed(t *testing.T) {
 		before := s.Sample(t.Context())
 		content = c.after
 		s.Settle(t.Context(), before, Work{})
-		Equal(t, name, fmt.Sprint(s.TakeProblems()), c.want)
+		Equal(t, name, strings.Join(s.TakeProblems(), "; "), c.want)
 	}
 }

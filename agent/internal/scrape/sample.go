@@ -1,0 +1,122 @@
+package scrape
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/orchestrator/orchestrator/internal/dialect"
+)
+
+const maxPageBytes = 16 << 20
+
+// series is a counter with its labels.
+type series struct{ name, labels string }
+
+func (s series) String() string {
+	if s.labels == "" {
+		return s.name
+	}
+	return s.name + "{" + s.labels + "}"
+}
+
+// Sample holds the counters at one moment.
+type Sample map[series]float64
+
+func parsePage(page []byte) (sample Sample, err error) {
+	if len(page) > maxPageBytes {
+		return nil, fmt.Errorf("the page is past the limit of %d MiB", maxPageBytes>>20)
+	}
+	// The parser panics on some malformed pages.
+	defer func() {
+		if failure := recover(); failure != nil {
+			sample = nil
+			err = fmt.Errorf("unreadable metrics: %v", failure)
+		}
+	}()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(append(page, '\n')))
+	if err != nil {
+		return nil, err
+	}
+	sample = Sample{}
+	for name, family := range families {
+		if !countsServing(name) {
+			continue
+		}
+		for _, m := range family.GetMetric() {
+			if !slices.ContainsFunc(m.GetLabel(), marksCopy) {
+				sample.addMetric(name, m)
+			}
+		}
+	}
+	return sample, nil
+}
+
+// exporterPrefixes lead the names that describe the exporter, and never stand still.
+var exporterPrefixes = []string{"process_", "python_", "go_", "http_"}
+
+func countsServing(name string) bool {
+	isTimestamp := strings.HasSuffix(name, "_created")
+	isExporters := slices.ContainsFunc(exporterPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return !isTimestamp && !isExporters && !dialect.IsFalseCounter(name)
+}
+
+// marksCopy reports whether a label shows its series to repeat that of rank 0.
+func marksCopy(label *dto.LabelPair) bool {
+	return dialect.IsRankLabel(label.GetName()) && label.GetValue() != "0"
+}
+
+func labelsOf(m *dto.Metric) string {
+	var labels []string
+	for _, label := range m.GetLabel() {
+		// The arms may serve one model under two names.
+		if label.GetName() != "model_name" {
+			labels = append(labels, fmt.Sprintf("%s=%q", label.GetName(), label.GetValue()))
+		}
+	}
+	slices.Sort(labels)
+	return strings.Join(labels, ",")
+}
+
+func (s Sample) addMetric(name string, m *dto.Metric) {
+	labels := labelsOf(m)
+	add := func(suffix string, value float64) {
+		if math.Abs(value) < 1e100 {
+			s[series{name: strings.ToValidUTF8(name+suffix, "?"), labels: labels}] += value
+		}
+	}
+	switch {
+	case m.Counter != nil:
+		add("", m.Counter.GetValue())
+	case m.Histogram != nil:
+		add("_sum", m.Histogram.GetSampleSum())
+		add("_count", float64(m.Histogram.GetSampleCount())+m.Histogram.GetSampleCountFloat())
+	case m.Summary != nil:
+		add("_sum", m.Summary.GetSampleSum())
+		add("_count", float64(m.Summary.GetSampleCount()))
+	case m.Untyped != nil && isNamedAsCounter(name):
+		add("", m.Untyped.GetValue())
+	}
+}
+
+func isNamedAsCounter(name string) bool {
+	return strings.HasSuffix(name, "_total") || strings.HasSuffix(name, "_sum") || strings.HasSuffix(name, "_count")
+}
+
+// byName sums over labels. The order is fixed, so that rounding cannot make a sum seem to fall.
+func (s Sample) byName() map[string]float64 {
+	totals := map[string]float64{}
+	for _, key := range slices.SortedFunc(maps.Keys(s), func(a, b series) int { return cmp.Compare(a.labels, b.labels) }) {
+		totals[key.name] += s[key]
+	}
+	return totals
+}
