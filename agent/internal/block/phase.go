@@ -25,7 +25,7 @@ func (i *incarnation) plan(lane *pb.Lane, phase *pb.Phase) *load.Phase {
 	source, cases := i.cases.sources[lane], i.cases.set(lane, phase).Cases
 	p := &load.Phase{
 		Name: phase.Name, Cases: cases, Count: workload.Requests(lane, phase, source.Shape), Lanes: []string{lane.Name},
-		MaxInFlight: int(lane.MaxInFlight), Client: i.server.Client, Next: source.Next,
+		MaxInFlight: int(lane.MaxInFlight), Transport: load.Fresh{Client: i.server.Client}, Next: source.Next,
 		Encode: func(request *plugins.Request, cycle int) engine.Encoded {
 			return i.server.Encode(lane, request, i.nonce(lane, phase, cycle))
 		},

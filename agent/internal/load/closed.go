@@ -17,24 +17,25 @@ const (
 // the phase is over. It reports whether there was anything to send.
 func (r *runner) wave(ctx context.Context, round int) bool {
 	var connected, streams sync.WaitGroup
-	release, started := make(chan struct{}), 0
-	for ; started < r.Streams && ctx.Err() == nil; started++ {
+	release := make(chan struct{})
+	started := 0
+	for started < r.Streams && ctx.Err() == nil {
 		first, ok := <-r.jobs
 		if !ok {
 			break
 		}
+		started++
 		connected.Add(1)
 		streams.Go(func() {
-			c := &caller{runner: r, round: round, conn: r.Client.Connect(ctx)}
+			c := &caller{runner: r, round: round, conn: r.Transport.Connect(ctx)}
+			opened := time.Now()
 			connected.Done()
 			<-release
-			if time.Since(c.conn.Opened) > maxConnectionAge {
+			if time.Since(opened) > maxConnectionAge {
 				c.conn.Close()
 				c.conn = nil
 			}
-			for j, more := first, true; more; j, more = c.nextJob(ctx) {
-				c.play(ctx, j)
-			}
+			c.playFrom(ctx, first)
 		})
 	}
 	connected.Wait()
@@ -46,13 +47,21 @@ func (r *runner) wave(ctx context.Context, round int) bool {
 	return started > 0
 }
 
-func (c *caller) nextJob(ctx context.Context) (job, bool) {
-	if c.failed && c.Count == 0 {
-		time.Sleep(failurePause)
+// playFrom sends one case after another until the stream's part is over.
+func (c *caller) playFrom(ctx context.Context, next job) {
+	for {
+		c.play(ctx, next)
+		if c.lastFailed && c.Count == 0 {
+			time.Sleep(failurePause)
+		}
+		timeIsUp := c.Duration > 0 && time.Since(c.origin) >= c.Duration
+		if c.Rounds || timeIsUp || ctx.Err() != nil {
+			return
+		}
+		var more bool
+		next, more = <-c.jobs
+		if !more {
+			return
+		}
 	}
-	if c.Rounds || ctx.Err() != nil || c.Duration > 0 && time.Since(c.origin) >= c.Duration {
-		return job{}, false
-	}
-	j, ok := <-c.jobs
-	return j, ok
 }

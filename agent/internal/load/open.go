@@ -42,20 +42,16 @@ func Arrivals(seed uint64, rate, cv float64, count int, duration time.Duration) 
 // openLoop starts each case at its time, whatever became of the earlier ones.
 func (r *runner) openLoop(ctx context.Context) {
 	var requests sync.WaitGroup
-	var connectTime atomic.Int64
-	trial := r.Client.Connect(ctx)
-	trial.Close()
-	connectTime.Store(int64(trial.Took))
-	lead := func() time.Duration { return min(connectAhead+2*time.Duration(connectTime.Load()), time.Second) }
-
+	dialer := &timedDialer{Transport: r.Transport}
+	dialer.Connect(ctx).Close()
 	slots := make(chan struct{}, cmp.Or(r.MaxInFlight, openStreamLimit))
 	var capHeldUntil time.Time
 	for j := range r.jobs {
 		if r.origin.IsZero() {
-			r.origin = time.Now().Add(lead())
+			r.origin = time.Now().Add(dialer.lead())
 		}
 		due := r.origin.Add(r.Arrivals[j.index])
-		if !sleepUntil(ctx, due.Add(-lead())) {
+		if !sleepUntil(ctx, due.Add(-dialer.lead())) {
 			break
 		}
 		select {
@@ -67,8 +63,7 @@ func (r *runner) openLoop(ctx context.Context) {
 		c := &caller{runner: r, due: due, capped: r.MaxInFlight > 0 && capHeldUntil.After(due)}
 		requests.Go(func() {
 			defer func() { <-slots }()
-			c.conn = r.Client.Connect(ctx)
-			connectTime.Store(int64(c.conn.Took))
+			c.conn = dialer.Connect(ctx)
 			sleepUntil(ctx, due)
 			c.play(ctx, j)
 		})
@@ -77,6 +72,25 @@ func (r *runner) openLoop(ctx context.Context) {
 	r.totals.Wall = max(r.totals.Wall, r.Duration)
 }
 
+// timedDialer remembers how long the latest connection took to open.
+type timedDialer struct {
+	Transport
+	took atomic.Int64
+}
+
+func (d *timedDialer) Connect(ctx context.Context) Conn {
+	began := time.Now()
+	conn := d.Transport.Connect(ctx)
+	d.took.Store(int64(time.Since(began)))
+	return conn
+}
+
+// lead is how long before its arrival a request should begin to connect.
+func (d *timedDialer) lead() time.Duration {
+	return min(connectAhead+2*time.Duration(d.took.Load()), time.Second)
+}
+
+// sleepUntil reports whether ctx is still live.
 func sleepUntil(ctx context.Context, at time.Time) bool {
 	if wait := time.Until(at); wait > 0 {
 		select {

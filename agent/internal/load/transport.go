@@ -1,0 +1,28 @@
+package load
+
+import (
+	"context"
+	"time"
+
+	"github.com/orchestrator/orchestrator/agent/internal/stream"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Transport gives each request its connection, before the request's clock starts.
+type Transport interface {
+	// Connect returns a connection that ends with ctx. If there is none to be had, its Send gives a failed row.
+	Connect(ctx context.Context) Conn
+}
+
+// Conn is lent for one request. Either method gives it back to its transport.
+type Conn interface {
+	// Send sends the request once, reads the response into row, and returns the time of the send.
+	Send(request stream.Request, row *pb.Row) (time.Time, stream.Reply)
+	Close()
+}
+
+// Fresh is the transport that opens a new connection for each request.
+type Fresh struct{ Client *stream.Client }
+
+// Connect implements Transport.
+func (f Fresh) Connect(ctx context.Context) Conn { return f.Client.Connect(ctx) }
