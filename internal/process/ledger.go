@@ -7,12 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 )
 
-// Ledger is a folder with a file for each launch that has not been cleaned up. The launch's supervisor holds a lock on it.
+// Ledger is a folder with a file for each launch that has not been cleaned up. The launch's supervisor holds a
+// lock on that file.
 type Ledger string
 
 type entry struct {
@@ -35,15 +35,22 @@ func (l Ledger) note(id string, spec Spec) (*entry, error) {
 	}
 	e.path = filepath.Join(string(l), id)
 	var err error
-	if e.file, err = os.OpenFile(e.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	e.file, err = os.OpenFile(e.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(syscall.Flock(int(e.file.Fd()), syscall.LOCK_EX), json.NewEncoder(e.file).Encode(e.spec)); err != nil {
+	err = e.lock()
+	if err == nil {
+		err = json.NewEncoder(e.file).Encode(e.spec)
+	}
+	if err != nil {
 		e.erase()
 		return nil, err
 	}
 	return e, nil
 }
+
+func (e *entry) lock() error { return syscall.Flock(int(e.file.Fd()), syscall.LOCK_EX) }
 
 func (e *entry) erase() {
 	if e.file != nil {
@@ -54,25 +61,30 @@ func (e *entry) erase() {
 
 // clear does the work of a supervisor that died.
 func (e *entry) clear(options Options) Outcome {
-	outcome := Outcome{Killed: true}
-	for deadline := time.Now().Add(killTimeout); signalAll(marked(marker(e.id)), syscall.SIGKILL) > 0; time.Sleep(pollInterval) {
+	deadline := time.Now().Add(killTimeout)
+	for signalAll(marked(marker(e.id)), syscall.SIGKILL) > 0 {
 		if time.Now().After(deadline) {
-			outcome.Survivors = true
-			return outcome
+			return Outcome{Killed: true, Survivors: true}
 		}
+		time.Sleep(pollInterval)
 	}
-	if len(e.spec.Teardown) > 0 {
-		spec := e.spec
-		spec.Env = append(Environ(), spec.Env...)
-		options.Ledger = ""
-		if teardown, err := Start(spec, options); err != nil {
-			outcome.Teardown = "could not start: " + err.Error()
-		} else {
-			outcome.Teardown = teardown.Stop().Teardown
-		}
+	defer e.erase()
+	return Outcome{Killed: true, Teardown: e.tearDown(options)}
+}
+
+// tearDown runs the teardown under a supervisor of its own, and says how it failed.
+func (e *entry) tearDown(options Options) string {
+	if len(e.spec.Teardown) == 0 {
+		return ""
 	}
-	e.erase()
-	return outcome
+	spec := e.spec
+	spec.Env = append(Environ(), spec.Env...)
+	options.Ledger = ""
+	teardown, err := Start(spec, options)
+	if err != nil {
+		return "could not start: " + err.Error()
+	}
+	return teardown.Stop().Teardown
 }
 
 // Recover clears what an earlier owner of the ledger left behind, after waiting for supervisors that are still at it.
@@ -81,24 +93,42 @@ func (l Ledger) Recover(options Options) ([]Outcome, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	if err != nil {
+		return nil, err
+	}
 	var outcomes []Outcome
 	for _, file := range files {
-		e := &entry{id: file.Name(), path: filepath.Join(string(l), file.Name())}
-		var openErr error
-		if e.file, openErr = os.Open(e.path); openErr != nil {
-			continue
-		}
-		if err := syscall.Flock(int(e.file.Fd()), syscall.LOCK_EX); err != nil {
-			e.file.Close()
+		e, err := l.takeOver(file.Name())
+		if err != nil {
 			return outcomes, err
 		}
-		// A supervisor that finished has removed the file, and one that is cut short never started anything.
-		content, _ := os.ReadFile(e.path)
-		if json.NewDecoder(strings.NewReader(string(content))).Decode(&e.spec) != nil {
-			e.erase()
-			continue
+		if e != nil {
+			outcomes = append(outcomes, e.clear(options))
 		}
-		outcomes = append(outcomes, e.clear(options))
 	}
-	return outcomes, err
+	return outcomes, nil
+}
+
+// takeOver waits for an entry's supervisor to be gone. It returns nil if that left nothing to clear.
+func (l Ledger) takeOver(id string) (*entry, error) {
+	e := &entry{id: id, path: filepath.Join(string(l), id)}
+	var err error
+	e.file, err = os.Open(e.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := e.lock(); err != nil {
+		e.file.Close()
+		return nil, err
+	}
+	// A supervisor that finished has removed the file, and one whose file is cut short never started anything.
+	content, err := os.ReadFile(e.path)
+	if err != nil || json.Unmarshal(content, &e.spec) != nil {
+		e.erase()
+		return nil, nil
+	}
+	return e, nil
 }

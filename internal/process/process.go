@@ -33,7 +33,7 @@ type Spec struct {
 // Options says what the owner wants of a launch.
 type Options struct {
 	Stdout, Stderr io.Writer
-	// Ledger notes the launch on disk, for the case that the owner and the supervisor die together. It may be empty.
+	// Ledger notes the launch on disk, in case the owner and the supervisor die together. It may be empty.
 	Ledger Ledger
 	// Reveal fills secrets into the words of the spec, which goes into the ledger without them. It may be nil.
 	Reveal func(string) string
@@ -81,7 +81,10 @@ func Start(spec Spec, options Options) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{entry: entry, options: options, started: make(chan struct{}), ended: make(chan struct{}), gone: make(chan struct{})}
+	p := &Process{
+		entry: entry, options: options,
+		started: make(chan struct{}), ended: make(chan struct{}), gone: make(chan struct{}),
+	}
 	p.stop = sync.OnceValue(p.stopOnce)
 	events, err := p.startSupervisor()
 	if err != nil {
@@ -94,7 +97,7 @@ func Start(spec Spec, options Options) (*Process, error) {
 	return p, nil
 }
 
-func (p *Process) startSupervisor() (events *os.File, err error) {
+func (p *Process) startSupervisor() (*os.File, error) {
 	events, eventWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -106,39 +109,46 @@ func (p *Process) startSupervisor() (events *os.File, err error) {
 		// In a session of its own, the tree does not hear the terminal's Ctrl-C.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if p.control, err = p.supervisor.StdinPipe(); err == nil {
+	p.control, err = p.supervisor.StdinPipe()
+	if err == nil {
 		err = p.supervisor.Start()
 	}
 	if err != nil {
 		events.Close()
+		return nil, err
 	}
-	return events, err
+	return events, nil
 }
 
+// follow takes the supervisor's events until it is gone.
 func (p *Process) follow(events *os.File) {
 	defer close(p.gone)
 	defer events.Close()
-	end := func(why error) {
-		if p.why == nil {
-			p.why = why
-			close(p.ended)
-		}
-	}
-	defer end(ErrSupervisor)
-	for decoder := json.NewDecoder(events); ; {
+	defer p.end(ErrSupervisor)
+	decoder := json.NewDecoder(events)
+	for {
 		var e event
-		switch err := decoder.Decode(&e); {
-		case err != nil:
+		if err := decoder.Decode(&e); err != nil {
 			return
+		}
+		switch {
 		case e.Started:
 			close(p.started)
 		case e.Interrupted:
-			end(ErrSupervisor)
+			p.end(ErrSupervisor)
 		case e.Ended != nil:
-			end(e.Ended)
+			p.end(e.Ended)
 		default:
 			p.outcome = e.Outcome
 		}
+	}
+}
+
+// end keeps the first reason.
+func (p *Process) end(why error) {
+	if p.why == nil {
+		p.why = why
+		close(p.ended)
 	}
 }
 
@@ -161,6 +171,7 @@ func (p *Process) Tree() []int { return descendants(p.supervisor.Process.Pid) }
 func (p *Process) Stop() Outcome { return p.stop() }
 
 func (p *Process) stopOnce() Outcome {
+	// However the supervisor went, the lack of an outcome shows that its work is not done.
 	_, _ = io.WriteString(p.control, stopOrder)
 	<-p.gone
 	_ = p.supervisor.Wait()
@@ -175,12 +186,17 @@ func (s Spec) revealed(reveal func(string) string) Spec {
 	if reveal == nil {
 		return s
 	}
-	for _, words := range []*[]string{&s.Setup, &s.Command, &s.Teardown, &s.Env} {
-		*words = slices.Clone(*words)
-		for i, word := range *words {
-			(*words)[i] = reveal(word)
+	revealAll := func(words []string) []string {
+		var revealed []string
+		for _, word := range words {
+			revealed = append(revealed, reveal(word))
 		}
+		return revealed
 	}
+	s.Setup = revealAll(s.Setup)
+	s.Command = revealAll(s.Command)
+	s.Teardown = revealAll(s.Teardown)
+	s.Env = revealAll(s.Env)
 	s.Dir = reveal(s.Dir)
 	return s
 }

@@ -45,8 +45,9 @@ type supervisor struct {
 	childChanged   chan os.Signal
 	interrupted    chan os.Signal
 	stop, orphaned chan struct{}
-	groups         []int
-	exits          map[int]syscall.WaitStatus
+	// groups holds the process groups that were started, and exits how their leaders ended.
+	groups []int
+	exits  map[int]syscall.WaitStatus
 }
 
 // supervise runs on the main thread, which matters: a child's death signal follows the thread that started it.
@@ -61,16 +62,21 @@ func supervise() {
 	signal.Notify(s.childChanged, syscall.SIGCHLD, syscall.SIGPIPE)
 	signal.Notify(s.interrupted, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	control := bufio.NewReader(os.Stdin)
-	var given orders
-	if line, err := control.ReadBytes('\n'); err != nil || json.Unmarshal(line, &given) != nil || adoptOrphans() != nil {
+	given, err := readOrders(control)
+	if err != nil {
+		return
+	}
+	if adoptOrphans() != nil {
 		return
 	}
 	s.spec = given.Spec
 	go s.listen(control)
 	var relays sync.WaitGroup
-	s.stdout, s.stderr = relay(os.Stdout, &relays), relay(os.Stderr, &relays)
+	s.stdout = relay(os.Stdout, &relays)
+	s.stderr = relay(os.Stderr, &relays)
 
-	outcome := s.endTree(s.run(), s.spec.StopTimeout)
+	running := s.run()
+	outcome := s.endTree(running, s.spec.StopTimeout)
 	outcome.Teardown = s.tearDown()
 	outcome.Survivors = s.endTree(0, 0).Survivors
 	if !outcome.Survivors {
@@ -80,7 +86,10 @@ func supervise() {
 	s.stderr.Close()
 	// A process outside the tree may have been handed the pipes.
 	relayed := make(chan struct{})
-	go func() { relays.Wait(); close(relayed) }()
+	go func() {
+		relays.Wait()
+		close(relayed)
+	}()
 	select {
 	case <-relayed:
 	case <-time.After(2 * time.Second):
@@ -88,6 +97,17 @@ func supervise() {
 	s.report(event{Outcome: &outcome})
 }
 
+func readOrders(control *bufio.Reader) (orders, error) {
+	var given orders
+	line, err := control.ReadBytes('\n')
+	if err != nil {
+		return given, err
+	}
+	err = json.Unmarshal(line, &given)
+	return given, err
+}
+
+// report has nobody to tell once the owner has died, and goes on.
 func (s *supervisor) report(e event) { _ = s.events.Encode(e) }
 
 func (s *supervisor) listen(control *bufio.Reader) {
@@ -112,40 +132,49 @@ func relay(to *os.File, relays *sync.WaitGroup) *os.File {
 }
 
 // run returns when the launch should end, with the process that should hear of it first, if any.
-func (s *supervisor) run() (pid int) {
-	for _, step := range []struct {
-		words   []string
-		isSetup bool
-	}{{s.spec.Setup, true}, {s.spec.Command, false}} {
-		if len(step.words) == 0 {
-			continue
-		}
-		pid, err := s.start(step.words)
-		if err != nil {
-			s.report(event{Ended: failedStart(err)})
-			return 0
-		}
-		if !step.isSetup {
-			s.report(event{Started: true})
-		}
-		status, exited := s.waitOrStop(pid)
-		switch {
-		case !exited:
+func (s *supervisor) run() (running int) {
+	if len(s.spec.Setup) > 0 {
+		pid, succeeded := s.runSetup()
+		if !succeeded {
 			return pid
-		case !step.isSetup:
-			s.report(event{Ended: exitOf(status)})
-			return 0
-		case status != 0:
-			exit := exitOf(status)
-			exit.Message = "could not start: its setup " + exit.Message
-			s.report(event{Ended: exit})
-			return 0
 		}
 	}
-	// With no command, whatever the setup started stays until the owner is done with it.
+	if len(s.spec.Command) == 0 {
+		// Whatever the setup started stays until the owner is done with it.
+		s.report(event{Started: true})
+		s.waitOrStop(0)
+		return 0
+	}
+	pid, err := s.start(s.spec.Command)
+	if err != nil {
+		s.report(event{Ended: failedStart(err)})
+		return 0
+	}
 	s.report(event{Started: true})
-	s.waitOrStop(0)
+	status, exited := s.waitOrStop(pid)
+	if !exited {
+		return pid
+	}
+	s.report(event{Ended: exitOf(status)})
 	return 0
+}
+
+func (s *supervisor) runSetup() (running int, succeeded bool) {
+	pid, err := s.start(s.spec.Setup)
+	if err != nil {
+		s.report(event{Ended: failedStart(err)})
+		return 0, false
+	}
+	status, exited := s.waitOrStop(pid)
+	if !exited {
+		return pid, false
+	}
+	if status != 0 {
+		exit := exitOf(status)
+		exit.Message = "could not start: its setup " + exit.Message
+		s.report(event{Ended: exit})
+	}
+	return 0, status == 0
 }
 
 func (s *supervisor) start(words []string) (pid int, err error) {
@@ -159,8 +188,11 @@ func (s *supervisor) start(words []string) (pid int, err error) {
 		return 0, fmt.Errorf("working folder: %w", err)
 	}
 	command := exec.Command(words[0], words[1:]...)
-	command.Env, command.Dir, command.SysProcAttr = s.spec.Env, s.spec.Dir, childAttributes()
-	command.Stdout, command.Stderr = s.stdout, s.stderr
+	command.Env = s.spec.Env
+	command.Dir = s.spec.Dir
+	command.SysProcAttr = childAttributes()
+	command.Stdout = s.stdout
+	command.Stderr = s.stderr
 	if err := command.Start(); err != nil {
 		return 0, err
 	}
@@ -185,10 +217,10 @@ func (s *supervisor) reap() (empty bool) {
 	}
 }
 
-func (s *supervisor) waitOrStop(pid int) (status syscall.WaitStatus, exited bool) {
+func (s *supervisor) waitOrStop(pid int) (syscall.WaitStatus, bool) {
 	for {
 		s.reap()
-		if status, exited = s.exits[pid]; exited {
+		if status, exited := s.exits[pid]; exited {
 			return status, true
 		}
 		select {
@@ -208,7 +240,8 @@ func (s *supervisor) endTree(first int, grace time.Duration) (outcome Outcome) {
 	if first != 0 {
 		_ = syscall.Kill(first, syscall.SIGTERM)
 	}
-	deadline, toldRest := time.Now().Add(grace), false
+	deadline := time.Now().Add(grace)
+	toldRest := false
 	for !s.reap() {
 		_, firstExited := s.exits[first]
 		switch {
@@ -243,11 +276,14 @@ func (s *supervisor) tearDown() string {
 	if err != nil {
 		return "could not start: " + err.Error()
 	}
-	for timeout := time.After(teardownTimeout); ; {
+	timeout := time.After(teardownTimeout)
+	for {
 		s.reap()
-		if status, exited := s.exits[pid]; exited && status == 0 {
+		status, exited := s.exits[pid]
+		switch {
+		case exited && status == 0:
 			return ""
-		} else if exited {
+		case exited:
 			return exitOf(status).Message
 		}
 		select {

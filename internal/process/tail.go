@@ -20,7 +20,8 @@ func (t *Tail) Write(data []byte) (int, error) {
 	defer t.mu.Unlock()
 	t.kept = append(t.kept, data...)
 	if extra := len(t.kept) - t.Size; extra > 0 {
-		t.kept, t.dropped = t.kept[extra:], true
+		t.kept = t.kept[extra:]
+		t.dropped = true
 	}
 	return len(data), nil
 }

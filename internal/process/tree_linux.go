@@ -53,41 +53,52 @@ func marked(marker string) []int {
 // Listeners counts the sockets that listen on a TCP port: those of the launch, and those of others.
 func (p *Process) Listeners(port int) (own, foreign int) {
 	sockets := listeningSockets(port)
+	var held []string
 	for _, pid := range p.Tree() {
 		member, err := procfs.NewProc(pid)
 		if err != nil {
 			continue
 		}
+		// A member that has just exited holds nothing.
 		targets, _ := member.FileDescriptorTargets()
-		sockets = slices.DeleteFunc(sockets, func(socket string) bool {
-			held := slices.Contains(targets, socket)
-			if held {
-				own++
-			}
-			return held
-		})
+		held = append(held, targets...)
 	}
-	return own, len(sockets)
+	for _, socket := range sockets {
+		if slices.Contains(held, socket) {
+			own++
+		} else {
+			foreign++
+		}
+	}
+	return own, foreign
 }
 
 // listeningSockets reads the kernel's tables by hand. Listeners come first in them, and procfs would go on through the
 // thousands of closed connections that a load leaves, while the GPU waits.
-func listeningSockets(port int) (sockets []string) {
-	const address, state, inode, listening = 1, 3, 9, "0A"
+func listeningSockets(port int) []string {
+	const (
+		addressColumn = 1
+		stateColumn   = 3
+		inodeColumn   = 9
+		listening     = "0A"
+	)
 	suffix := fmt.Sprintf(":%04X", port)
+	var sockets []string
 	for _, path := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		table, err := os.Open(path)
 		if err != nil {
 			continue
 		}
 		lines := bufio.NewScanner(table)
-		for lines.Scan(); lines.Scan(); { // Past the heading.
+		lines.Scan() // The heading.
+		for lines.Scan() {
 			fields := strings.Fields(lines.Text())
-			if fields[state] != listening && len(sockets) > 0 {
+			listens := fields[stateColumn] == listening
+			if !listens && len(sockets) > 0 {
 				break
 			}
-			if fields[state] == listening && strings.HasSuffix(fields[address], suffix) {
-				sockets = append(sockets, "socket:["+fields[inode]+"]")
+			if listens && strings.HasSuffix(fields[addressColumn], suffix) {
+				sockets = append(sockets, "socket:["+fields[inodeColumn]+"]")
 			}
 		}
 		table.Close()
