@@ -184,7 +184,7 @@ func (i *incarnation) startScraping(ctx context.Context) {
 }
 
 func (i *incarnation) getReady(ctx context.Context, began time.Time) error {
-	if err := i.launch.AwaitReady(ctx, i.server); err != nil {
+	if err := i.launch.AwaitReady(ctx, i.server.CheckReady); err != nil {
 		return err
 	}
 	startup := time.Since(began)

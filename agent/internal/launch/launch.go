@@ -4,21 +4,12 @@ package launch
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/process"
@@ -29,6 +20,8 @@ import (
 const (
 	readyPoll        = 10 * time.Millisecond
 	portCloseTimeout = 10 * time.Second
+	// runningReadyTimeout is for a server that was already running, which is loading no model for us.
+	runningReadyTimeout = 10 * time.Second
 )
 
 // Site is what a block's launches share.
@@ -54,100 +47,20 @@ type Launch struct {
 	ports   map[string]port
 	process *process.Process
 	log     *log
-	foreign bool
-}
-
-// Prepare reserves ports and fills in variables. The caller must call Stop, or Release if it starts nothing.
-func (s Site) Prepare(arm *pb.Arm) (*Launch, error) {
-	l := &Launch{
-		site: s, ports: map[string]port{}, Arm: proto.CloneOf(arm),
-		Record: &pb.Launch{UnixUs: time.Now().UnixMicro(), LaunchId: strings.ToLower(rand.Text()), Env: map[string]string{}},
-	}
-	var failure error
-	fill := func(text string) string {
-		return vars.ExpandPartly(text, func(name string) string {
-			value, err := l.variable(name)
-			failure = cmp.Or(failure, err)
-			return value
-		})
-	}
-	fillAll := func(words []string, then func(string) string) (filled []string) {
-		for _, word := range words {
-			filled = append(filled, then(fill(word)))
-		}
-		return filled
-	}
-	keep := func(word string) string { return word }
-	shown := func(word string) string { return vars.Expand(word, vars.Reference) }
-
-	l.spec = process.Spec{
-		Setup: fillAll(arm.Setup, keep), Command: fillAll(arm.Command, keep), Teardown: fillAll(arm.Teardown, keep),
-		Dir: fill(arm.Dir), StopTimeout: time.Duration(arm.StopTimeoutUs) * time.Microsecond,
-	}
-	if !filepath.IsAbs(l.spec.Dir) {
-		l.spec.Dir = filepath.Join(escape(s.Dir), l.spec.Dir)
-	}
-	for _, entry := range process.Environ(s.Secrets.Names()...) {
-		l.spec.Env = append(l.spec.Env, escape(entry))
-	}
-	env := map[string]string{}
-	if len(s.GPUs) > 0 || s.HideGPUs {
-		// Indices, since some engines cannot read UUIDs; in bus order, since that is nvidia-smi's.
-		env["CUDA_VISIBLE_DEVICES"], env["CUDA_DEVICE_ORDER"] = gpu.Indices(s.GPUs), "PCI_BUS_ID"
-	}
-	maps.Copy(env, arm.Env)
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		l.spec.Env = append(l.spec.Env, name+"="+fill(env[name]))
-		l.Record.Env[name] = shown(fill(env[name]))
-	}
-	address := fill(cmp.Or(arm.Url, "http://127.0.0.1:"+vars.Reference(vars.Port)))
-	if l.Record.Command = fillAll(arm.Command, shown); arm.Url != "" {
-		l.Record.Url = shown(address)
-	}
-	l.Arm.Url, l.Arm.Metrics = s.Secrets.Reveal(address), fillAll(arm.Metrics, s.Secrets.Reveal)
-	l.Arm.Ready, l.Arm.ApiKey = s.Secrets.Reveal(fill(arm.Ready)), s.Secrets.Reveal(fill(arm.ApiKey))
-	if failure != nil {
-		l.Release()
-		return nil, failure
-	}
-	return l, nil
-}
-
-// escape keeps text from being read as a variable when the secrets are filled in.
-func escape(text string) string { return strings.ReplaceAll(text, "${", "$${") }
-
-func (l *Launch) variable(name string) (string, error) {
-	switch {
-	case name == vars.GPUs:
-		return gpu.Indices(l.site.GPUs), nil
-	case name == vars.LaunchID:
-		return l.Record.LaunchId, nil
-	case name == vars.Files:
-		return escape(l.site.Files), nil
-	case name == vars.Orchestrator:
-		path, err := os.Executable()
-		return escape(path), err
-	case strings.HasPrefix(name, vars.SecretPrefix):
-		return vars.Reference(name), nil
-	}
-	if _, ok := l.ports[name]; !ok {
-		reserved, err := reservePort()
-		if err != nil {
-			return "", err
-		}
-		l.ports[name] = reserved
-	}
-	return strconv.Itoa(l.ports[name].number), nil
+	// portTaken is set once some other process is found on the port.
+	portTaken bool
 }
 
 // Start runs the setup and the command, and returns when the command has been started.
-func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) (err error) {
+func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) error {
 	if len(l.spec.Setup)+len(l.spec.Command)+len(l.spec.Teardown) == 0 {
 		return nil
 	}
 	l.log = newLog(l.site.Secrets, emit)
 	options := process.Options{Stdout: l.log, Stderr: l.log, Ledger: l.site.Ledger, Reveal: l.site.Secrets.Reveal}
-	if l.process, err = process.Start(l.spec, options); err != nil {
+	var err error
+	l.process, err = process.Start(l.spec, options)
+	if err != nil {
 		return cmp.Or(host.Shortage(err), fmt.Errorf("%w: %w", process.ErrSupervisor, err))
 	}
 	timeout := time.Duration(l.Arm.ReadyTimeoutUs) * time.Microsecond
@@ -200,43 +113,51 @@ func (l *Launch) Why() error {
 }
 
 // AwaitReady asks the server until it is ready.
-func (l *Launch) AwaitReady(ctx context.Context, server *engine.Server) error {
+func (l *Launch) AwaitReady(ctx context.Context, checkReady func(context.Context) error) error {
 	timeout := time.Duration(l.Arm.ReadyTimeoutUs) * time.Microsecond
-	// Nothing that we did is making a server that was already running load a model.
 	if l.process == nil {
-		timeout = min(timeout, 10*time.Second)
+		timeout = min(timeout, runningReadyTimeout)
 	}
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for last := errors.New("it gave no answer"); ; time.Sleep(readyPoll) {
-		switch err := server.CheckReady(waiting); {
+	last := errors.New("it gave no answer")
+	for {
+		err := checkReady(waiting)
+		switch {
 		case err == nil || errors.Is(err, engine.ErrUnauthorized):
 			return cmp.Or(l.CheckListener(), err)
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case waiting.Err() != nil:
 			return timedOut{fmt.Errorf("the server was not ready within %s: %w", timeout, last)}
-		default:
-			last = err
 		}
+		last = err
+		time.Sleep(readyPoll)
 	}
 }
 
 // ErrForeignListener means that some other process answers on the launch's port.
 var ErrForeignListener = errors.New("a process outside the launch listens on its port")
 
-// CheckListener makes sure that the server which answers is the one that was launched. A container's listener is never
-// among the launch's processes; an arm that runs one has a teardown.
+// CheckListener makes sure that the server which answers is the one that was launched.
 func (l *Launch) CheckListener() error {
 	if len(l.spec.Command) == 0 {
 		return nil
 	}
 	number := l.ports[vars.Port].number
-	if own, foreign := l.process.Listeners(number); foreign > 0 && (own > 0 || len(l.spec.Teardown) == 0) {
-		l.foreign = true
-		return fmt.Errorf("%w, %d, so it was not measured; an arm that starts a container needs a teardown", ErrForeignListener, number)
+	own, foreign := l.process.Listeners(number)
+	if !isPortTaken(own, foreign, len(l.spec.Teardown) > 0) {
+		return nil
 	}
-	return nil
+	l.portTaken = true
+	return fmt.Errorf("%w, %d, so it was not measured; an arm that starts a container needs a teardown",
+		ErrForeignListener, number)
+}
+
+// isPortTaken: a container's listener is never among the launch's processes, and an arm that runs one has a teardown.
+func isPortTaken(ownListeners, foreignListeners int, hasTeardown bool) bool {
+	mayBeContainer := ownListeners == 0 && hasTeardown
+	return foreignListeners > 0 && !mayBeContainer
 }
 
 // LogTail returns the end of the launch's output.
@@ -267,7 +188,7 @@ func (l *Launch) Stop() ([]*pb.Notice, error) {
 		return notices, errors.New("a server's processes outlived SIGKILL")
 	}
 	for _, p := range l.ports {
-		if !l.foreign && !p.awaitClosed(portCloseTimeout) {
+		if !l.portTaken && !p.awaitClosed(portCloseTimeout) {
 			return notices, fmt.Errorf("port %d still answers after its server was stopped", p.number)
 		}
 	}

@@ -21,26 +21,33 @@ type log struct {
 	secrets *Secrets
 	emit    func(*pb.Log)
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// undecided may be the start of a secret.
 	undecided []byte
 	offset    int64
-	overflow  int
-	end, tail process.Tail
+	// overflow counts the bytes past logStartBytes, of which end keeps the last.
+	overflow int
+	end      process.Tail
+	// tail goes with a failure.
+	tail process.Tail
 }
 
 func newLog(secrets *Secrets, emit func(*pb.Log)) *log {
-	return &log{secrets: secrets, emit: emit, end: process.Tail{Size: logEndBytes}, tail: process.Tail{Size: failureBytes}}
+	return &log{
+		secrets: secrets, emit: emit,
+		end: process.Tail{Size: logEndBytes}, tail: process.Tail{Size: failureBytes},
+	}
 }
 
 func (l *log) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.undecided = append(l.undecided, data...)
-	l.pass(l.secrets.safeCut(l.undecided))
+	l.maskAndSend(l.secrets.safeCut(l.undecided))
 	return len(data), nil
 }
 
-func (l *log) pass(count int) {
+func (l *log) maskAndSend(count int) {
 	masked := []byte(l.secrets.Mask(string(l.undecided[:count])))
 	l.undecided = slices.Delete(l.undecided, 0, count)
 	_, _ = l.tail.Write(masked)
@@ -62,7 +69,7 @@ func (l *log) send(data []byte) {
 func (l *log) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.pass(len(l.undecided))
+	l.maskAndSend(len(l.undecided))
 	end := l.end.Bytes()
 	if skipped := l.overflow - len(end); skipped > 0 {
 		l.send(fmt.Appendf(nil, "\n[%d bytes left out: a log keeps its first %d MiB and its last %d KiB]\n",

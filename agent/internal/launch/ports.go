@@ -61,12 +61,14 @@ func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.It
 
 // awaitClosed reports whether the port stopped answering in time.
 func (p port) awaitClosed(timeout time.Duration) bool {
-	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(timeout)
+	for time.Now().Before(deadline) {
 		conn, err := net.DialTimeout("tcp", loopback(p.number), time.Second)
 		if err != nil {
 			return true
 		}
 		conn.Close()
+		time.Sleep(20 * time.Millisecond)
 	}
 	return false
 }

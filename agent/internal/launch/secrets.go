@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"net/url"
@@ -32,7 +31,7 @@ func NewSecrets(values map[string]string) *Secrets {
 	}
 	delete(references, "")
 	s := &Secrets{values: values}
-	s.spellings = slices.SortedFunc(maps.Keys(references), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	s.spellings = slices.SortedFunc(maps.Keys(references), longestFirst)
 	var pairs []string
 	for _, spelling := range s.spellings {
 		pairs = append(pairs, spelling, references[spelling])
@@ -41,12 +40,16 @@ func NewSecrets(values map[string]string) *Secrets {
 	return s
 }
 
+func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
+
 // Names lists the secrets.
 func (s *Secrets) Names() []string { return slices.Sorted(maps.Keys(s.values)) }
 
 // Reveal fills in the secrets of a text whose other variables have been filled in.
 func (s *Secrets) Reveal(text string) string {
-	return vars.Expand(text, func(name string) string { return s.values[strings.TrimPrefix(name, vars.SecretPrefix)] })
+	return vars.Expand(text, func(name string) string {
+		return s.values[strings.TrimPrefix(name, vars.SecretPrefix)]
+	})
 }
 
 // Mask replaces each secret by its name.
@@ -54,15 +57,27 @@ func (s *Secrets) Mask(text string) string { return s.masks.Replace(text) }
 
 // safeCut returns how much of a stream's data can be masked now, without cutting through what may become a secret.
 func (s *Secrets) safeCut(data []byte) int {
-	for at := 0; at < len(data) && len(s.spellings) > 0; at++ {
-		for _, spelling := range s.spellings {
-			if rest := data[at:]; len(rest) < len(spelling) && spelling[:len(rest)] == string(rest) {
-				return at
-			} else if bytes.HasPrefix(rest, []byte(spelling)) {
-				at += len(spelling) - 1
-				break
-			}
+	if len(s.spellings) == 0 {
+		return len(data)
+	}
+	at := 0
+	for at < len(data) {
+		length, unfinished := s.secretAt(data[at:])
+		if unfinished {
+			break
+		}
+		at += max(1, length)
+	}
+	return at
+}
+
+// secretAt gives the length of the secret that data starts with, or says that more data may complete one.
+func (s *Secrets) secretAt(data []byte) (length int, unfinished bool) {
+	for _, spelling := range s.spellings {
+		shared := min(len(data), len(spelling))
+		if string(data[:shared]) == spelling[:shared] {
+			return shared, shared < len(spelling)
 		}
 	}
-	return len(data)
+	return 0, false
 }
