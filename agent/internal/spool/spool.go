@@ -36,9 +36,11 @@ type File struct {
 	sequence uint64
 	sealed   bool
 
-	// The reader's place: the end of the key, and the end of the last record read.
-	start, offset int64
-	read          uint64
+	// start is the end of the key.
+	start int64
+	// The reader's place: the end and the number of the last record that it read.
+	offset   int64
+	lastRead uint64
 }
 
 // Create starts the file of an attempt.
@@ -55,16 +57,31 @@ func Create(dir string, key *pb.AttemptKey) (*File, error) {
 		f.Remove()
 		return nil, err
 	}
-	f.start, f.offset = f.size, f.size
+	f.markStart()
 	return f, nil
 }
 
+// markStart is called when the file holds its key alone.
+func (f *File) markStart() {
+	f.start = f.size
+	f.rewind()
+}
+
+func (f *File) rewind() {
+	f.offset = f.start
+	f.lastRead = 0
+}
+
 // Recover opens the files that an earlier agent left. Each ends at its last whole record.
-func Recover(dir string) (files []*File, err error) {
+func Recover(dir string) ([]*File, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	}
+	if err != nil {
+		return nil, err
+	}
+	var files []*File
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), extension) {
 			continue
@@ -73,22 +90,34 @@ func Recover(dir string) (files []*File, err error) {
 		if err != nil {
 			return nil, err
 		}
-		f, content := &File{Key: &pb.AttemptKey{}, file: file, sealed: true}, bufio.NewReader(file)
-		if f.size, err = next(content, f.Key); err != nil {
+		f := &File{Key: &pb.AttemptKey{}, file: file, sealed: true}
+		if f.scan() {
+			files = append(files, f)
+		} else {
 			f.Remove()
-			continue
 		}
-		f.start, f.offset = f.size, f.size
-		for record := (&pb.Record{}); ; f.sequence++ {
-			size, err := next(content, record)
-			if err != nil || record.Sequence != f.sequence+1 {
-				break
-			}
-			f.size += size
-		}
-		files = append(files, f)
 	}
-	return files, err
+	return files, nil
+}
+
+// scan finds the key and the end of a file that was left, and reports whether it has a key.
+func (f *File) scan() bool {
+	content := bufio.NewReader(f.file)
+	keySize, err := next(content, f.Key)
+	if err != nil {
+		return false
+	}
+	f.size = keySize
+	f.markStart()
+	record := &pb.Record{}
+	for {
+		size, err := next(content, record)
+		if err != nil || record.Sequence != f.sequence+1 {
+			return true
+		}
+		f.size += size
+		f.sequence++
+	}
 }
 
 // next reads a message and returns the room that it took.
@@ -137,20 +166,25 @@ func (f *File) Seal() {
 // After returns a batch of the records that follow cursor. done is set when there are none and none will come.
 func (f *File) After(cursor uint64) (records []*pb.Record, done bool, err error) {
 	f.mu.Lock()
-	size, done := f.size, f.sealed && cursor >= f.sequence
+	size := f.size
+	done = f.sealed && cursor >= f.sequence
 	f.mu.Unlock()
-	if cursor < f.read {
-		f.offset, f.read = f.start, 0
+	if cursor < f.lastRead {
+		f.rewind()
 	}
 	content := bufio.NewReader(io.NewSectionReader(f.file, f.offset, size-f.offset))
-	for batched := int64(0); f.offset < size && batched < batchBytes; {
+	var batched int64
+	for f.offset < size && batched < batchBytes {
 		record := &pb.Record{}
 		taken, err := next(content, record)
 		if err != nil {
 			return nil, false, fmt.Errorf("%s: %w", f.file.Name(), err)
 		}
-		if f.offset, f.read = f.offset+taken, record.Sequence; record.Sequence > cursor {
-			records, batched = append(records, record), batched+taken
+		f.offset += taken
+		f.lastRead = record.Sequence
+		if record.Sequence > cursor {
+			records = append(records, record)
+			batched += taken
 		}
 	}
 	return records, done, nil
@@ -176,5 +210,5 @@ func (f *File) SetAside() string {
 func (f *File) Behind(cursor uint64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return cursor < f.read || f.size-f.offset >= batchBytes
+	return cursor < f.lastRead || f.size-f.offset >= batchBytes
 }
