@@ -17,38 +17,22 @@ const gatherTime = 250 * time.Millisecond
 // Deliver sends a spool file as it grows, and removes it once it is sealed and committed. sealed is closed when the
 // last record has been written. If ctx ends first, the file stays for a later agent.
 func (l *Link) Deliver(ctx context.Context, file *spool.File, sealed <-chan struct{}) {
-	client := pb.NewAgentServiceClient(l.data)
-	var cursor uint64
-	var batch []*pb.Record
-	for reported := ""; ctx.Err() == nil; {
-		var err error
-		if len(batch) == 0 {
-			var done bool
-			if batch, done, err = file.After(cursor); done {
-				file.Remove()
-				return
-			}
-		}
-		if len(batch) > 0 {
-			var response *pb.DeliverResponse
-			if response, err = client.Deliver(ctx, &pb.DeliverRequest{Batch: &pb.RecordBatch{Key: file.Key, Records: batch}}); err == nil {
-				cursor, batch, reported = response.Cursor, nil, ""
-			}
-		}
-		switch _, fromController := status.FromError(err); {
-		case err == nil && file.Behind(cursor):
+	d := &delivery{client: pb.NewAgentServiceClient(l.data), file: file}
+	var reported string
+	for ctx.Err() == nil {
+		done, err := d.step(ctx)
+		switch {
+		case done:
+			file.Remove()
+			return
 		case err == nil:
-			select {
-			case <-ctx.Done():
-			case <-sealed:
-			case <-time.After(gatherTime):
+			reported = ""
+			if !file.Behind(d.cursor) {
+				gather(ctx, sealed)
 			}
-		case !fromController || isFinal(status.Code(err)):
+		case isFinal(err):
 			l.log.Error("records cannot be delivered", "cause", err, "kept_in", file.SetAside())
-			select {
-			case <-ctx.Done():
-			case <-sealed:
-			}
+			<-sealed
 			file.Close()
 			return
 		default:
@@ -63,6 +47,45 @@ func (l *Link) Deliver(ctx context.Context, file *spool.File, sealed <-chan stru
 	file.Close()
 }
 
-func isFinal(code codes.Code) bool {
-	return code == codes.NotFound || code == codes.PermissionDenied || code == codes.InvalidArgument
+// delivery is one file on its way.
+type delivery struct {
+	client pb.AgentServiceClient
+	file   *spool.File
+	// cursor is the last record that the controller has committed.
+	cursor uint64
+	// unsent has been read, and is kept until the controller takes it.
+	unsent []*pb.Record
+}
+
+// step sends the next batch, if there is one. It is done when none will come.
+func (d *delivery) step(ctx context.Context) (done bool, err error) {
+	if len(d.unsent) == 0 {
+		d.unsent, done, err = d.file.After(d.cursor)
+		if done || len(d.unsent) == 0 {
+			return done, err
+		}
+	}
+	batch := &pb.RecordBatch{Key: d.file.Key, Records: d.unsent}
+	response, err := d.client.Deliver(ctx, &pb.DeliverRequest{Batch: batch})
+	if err != nil {
+		return false, err
+	}
+	d.cursor = response.Cursor
+	d.unsent = nil
+	return false, nil
+}
+
+func gather(ctx context.Context, sealed <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-sealed:
+	case <-time.After(gatherTime):
+	}
+}
+
+// isFinal reports whether trying again cannot help: the file is unreadable, or the controller will never take it.
+func isFinal(err error) bool {
+	refusal, fromController := status.FromError(err)
+	code := refusal.Code()
+	return !fromController || code == codes.NotFound || code == codes.PermissionDenied || code == codes.InvalidArgument
 }

@@ -21,7 +21,10 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const retryPause = 200 * time.Millisecond
+const (
+	retryPause   = 200 * time.Millisecond
+	minHeartbeat = 10 * time.Millisecond
+)
 
 // Link reaches one controller.
 type Link struct {
@@ -37,7 +40,11 @@ func Dial(target connect.Target, log *slog.Logger) (*Link, error) {
 		return nil, err
 	}
 	data, err := target.Dial()
-	return &Link{log: log, control: control, data: data}, err
+	if err != nil {
+		control.Close()
+		return nil, err
+	}
+	return &Link{log: log, control: control, data: data}, nil
 }
 
 // Close ends both connections.
@@ -57,20 +64,31 @@ type Session struct {
 
 // Converse stays connected until ctx ends, or until the controller refuses the agent for good.
 func (l *Link) Converse(ctx context.Context, session Session) error {
-	for reported := ""; ; {
+	var reported string
+	for {
 		err := l.converseOnce(ctx, session, func() { reported = "" })
 		message := status.Convert(err).Message()
-		switch code := status.Code(err); {
+		switch {
 		case ctx.Err() != nil:
 			return nil
-		case code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.FailedPrecondition,
-			strings.Contains(message, connect.WrongController) && !l.everConnected.Load():
+		case isRefusal(err, l.everConnected.Load()):
 			return fmt.Errorf("cannot join the controller: %s", message)
 		case message != reported:
 			l.log.Warn("not connected to the controller; trying again", "cause", message)
 			reported = message
 		}
 		pause(ctx, retryPause)
+	}
+}
+
+// isRefusal reports whether the controller will never have the agent. Another controller at the address of one that
+// the agent has known may be gone again soon.
+func isRefusal(err error, everConnected bool) bool {
+	switch status.Code(err) {
+	case codes.Unauthenticated, codes.PermissionDenied, codes.FailedPrecondition:
+		return true
+	default:
+		return !everConnected && strings.Contains(status.Convert(err).Message(), connect.WrongController)
 	}
 }
 
@@ -92,22 +110,25 @@ func (l *Link) converseOnce(ctx context.Context, session Session, connected func
 	l.log.Info("connected")
 	l.everConnected.Store(true)
 	connected()
-	heartbeat := max(10*time.Millisecond, time.Duration(orders.HeartbeatUs)*time.Microsecond)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-session.Changed:
-			case <-time.After(heartbeat):
-			}
-			_ = stream.Send(session.State())
-		}
-	}()
-	for ; err == nil; orders, err = stream.Recv() {
+	go sendHeartbeats(ctx, stream, session, time.Duration(orders.HeartbeatUs)*time.Microsecond)
+	for err == nil {
 		session.Orders(orders)
+		orders, err = stream.Recv()
 	}
 	return err
+}
+
+func sendHeartbeats(ctx context.Context, stream pb.AgentService_ConnectClient, session Session, every time.Duration) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-session.Changed:
+		case <-time.After(max(minHeartbeat, every)):
+		}
+		// A failed send shows as the error of the next receive.
+		_ = stream.Send(session.State())
+	}
 }
 
 // Download fetches a file into the cache. It waits out a controller that is away.
@@ -117,12 +138,14 @@ func (l *Link) Download(ctx context.Context, key *pb.AttemptKey, hash string, ca
 		if err == nil {
 			err = cache.Put(hash, blob.Receive(stream.Recv))
 		}
-		if status.Code(err) != codes.Unavailable && !errors.Is(err, io.EOF) || !pause(ctx, retryPause) {
+		controllerIsAway := status.Code(err) == codes.Unavailable || errors.Is(err, io.EOF)
+		if !controllerIsAway || !pause(ctx, retryPause) {
 			return err
 		}
 	}
 }
 
+// pause reports whether ctx outlasted the wait.
 func pause(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-ctx.Done():
