@@ -9,16 +9,16 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
-	"github.com/orchestrator/orchestrator/agent/internal/block"
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
-	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/agent/internal/link"
 	"github.com/orchestrator/orchestrator/internal/connect"
-	"github.com/orchestrator/orchestrator/internal/process"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Config configures an agent. Controller and DataDir are required.
@@ -51,43 +51,50 @@ var ErrGPUOwned = gpu.ErrOwned
 // GPUGroups splits GPUs into groups of the given size, one for each agent. With no names, it takes all that this
 // process may use. A host without GPUs has no groups.
 func GPUGroups(ctx context.Context, names []string, size int) (groups [][]string, err error) {
-	gpus, err := gpu.Visible(ctx, &gpu.NvidiaSMI{})
-	if err == nil && len(names) > 0 {
-		gpus, err = gpu.Select(gpus, names)
+	gpus, err := usableGPUs(ctx, names)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && len(gpus) > 0 && len(gpus) < size {
-		err = fmt.Errorf("an agent is to own %d GPUs, and there are only %d", size, len(gpus))
+	if len(gpus) > 0 && len(gpus) < size {
+		return nil, fmt.Errorf("an agent is to own %d GPUs, and there are only %d", size, len(gpus))
 	}
-	for ; err == nil && len(gpus) >= size; gpus = gpus[size:] {
-		var group []string
-		for _, g := range gpus[:size] {
-			group = append(group, fmt.Sprint(g.Index))
+	for members := range slices.Chunk(gpus, size) {
+		if len(members) == size {
+			groups = append(groups, strings.Split(gpu.Indices(members), ","))
 		}
-		groups = append(groups, group)
 	}
-	return groups, err
+	return groups, nil
+}
+
+// usableGPUs returns the named GPUs, or with no names all that this process may use.
+func usableGPUs(ctx context.Context, names []string) ([]*pb.Gpu, error) {
+	visible, err := gpu.Visible(ctx, &gpu.NvidiaSMI{})
+	if err != nil || len(names) == 0 {
+		return visible, err
+	}
+	return gpu.Select(visible, names)
 }
 
 // Run serves until ctx ends. It then stops its server, hands back its block and delivers what it can.
 func Run(ctx context.Context, config Config) (err error) {
 	target := connect.Target{Address: config.Controller}
 	if config.Token != "" {
-		if target.Token, err = connect.ParseToken(config.Token); err != nil {
+		target.Token, err = connect.ParseToken(config.Token)
+		if err != nil {
 			return err
 		}
 	}
-	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
+	config.DataDir, err = filepath.Abs(config.DataDir)
+	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+	lock, err := lockDataDir(config.DataDir)
+	if err != nil {
 		return err
-	}
-	lock := flock.New(filepath.Join(config.DataDir, "lock"))
-	if locked, err := lock.TryLock(); !locked {
-		return cmp.Or(err, errors.New("another agent is using "+config.DataDir))
 	}
 	defer lock.Close()
-	if target.AgentKey, err = loadKey(config.DataDir); err != nil {
+	target.AgentKey, err = loadKey(config.DataDir)
+	if err != nil {
 		return err
 	}
 	hello, err := introduce(ctx, config)
@@ -100,18 +107,22 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer release()
 
-	w := &worker{
-		config: config, log: cmp.Or(config.Log, slog.Default()).With("agent", hello.Name), hello: hello,
-		secrets: launch.NewSecrets(config.Secrets), ledger: process.Ledger(filepath.Join(config.DataDir, "launches")),
-		monitor: &gpu.Monitor{
-			Driver: &gpu.NvidiaSMI{}, GPUs: hello.Host.Gpus, ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute),
-		},
-		models:  map[string]*block.Models{},
-		changed: make(chan struct{}, 1),
-	}
-	if w.link, err = link.Dial(target, w.log); err != nil {
+	w := newWorker(config, hello)
+	w.link, err = link.Dial(target, w.log)
+	if err != nil {
 		return err
 	}
 	defer w.link.Close()
 	return w.serve(ctx)
+}
+
+func lockDataDir(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, cmp.Or(err, errors.New("another agent is using "+dir))
+	}
+	return lock, nil
 }

@@ -19,12 +19,13 @@ func (w *worker) cache() blob.Dir { return blob.Dir(filepath.Join(w.config.DataD
 // fetch copies a file out of the cache, downloading it if it is missing there or has been changed.
 func (w *worker) fetch(ctx context.Context, key *pb.AttemptKey, file *pb.File, destination string) error {
 	err := w.copyCached(file, destination)
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, blob.ErrMismatch) {
-		if err = w.link.Download(ctx, key, file.Sha256, w.cache()); err == nil {
-			err = w.copyCached(file, destination)
-		}
+	if !errors.Is(err, os.ErrNotExist) && !errors.Is(err, blob.ErrMismatch) {
+		return err
 	}
-	return err
+	if err := w.link.Download(ctx, key, file.Sha256, w.cache()); err != nil {
+		return err
+	}
+	return w.copyCached(file, destination)
 }
 
 func (w *worker) copyCached(file *pb.File, destination string) error {
@@ -33,6 +34,7 @@ func (w *worker) copyCached(file *pb.File, destination string) error {
 		return err
 	}
 	defer cached.Close()
+	// At worst the file is trimmed early, and downloaded again.
 	_ = os.Chtimes(cached.Name(), time.Now(), time.Now())
 	mode := os.FileMode(0o644)
 	if file.Executable {
@@ -45,6 +47,7 @@ func (w *worker) copyCached(file *pb.File, destination string) error {
 	return errors.Join(blob.Copy(copied, cached, file.Sha256), copied.Close())
 }
 
+// trimCache leaves what it cannot remove for the next time.
 func (w *worker) trimCache() {
 	entries, _ := os.ReadDir(string(w.cache()))
 	for _, entry := range entries {

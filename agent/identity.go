@@ -40,13 +40,11 @@ func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 		Labels: map[string]string{"host": host.Name}, OnlyExperiment: config.OnlyExperiment,
 	}
 	if len(config.GPUs) > 0 {
-		visible, err := gpu.Visible(ctx, &gpu.NvidiaSMI{})
+		gpus, err := usableGPUs(ctx, config.GPUs)
 		if err != nil {
 			return nil, err
 		}
-		if host.Gpus, err = gpu.Select(visible, config.GPUs); err != nil {
-			return nil, err
-		}
+		host.Gpus = gpus
 		hello.Name += "-gpu" + gpu.Indices(host.Gpus)
 		hello.Labels["gpu_model"] = host.Gpus[0].Model
 	}
@@ -58,7 +56,9 @@ func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 
 // describeHost leaves empty what the system does not tell.
 func describeHost() *pb.Host {
-	host := &pb.Host{Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: uint32(runtime.NumCPU()), Revision: version.String()}
+	host := &pb.Host{
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: uint32(runtime.NumCPU()), Revision: version.String(),
+	}
 	host.Name, _ = os.Hostname()
 	var system unix.Utsname
 	if unix.Uname(&system) == nil {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/block"
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
-	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/agent/internal/link"
 	"github.com/orchestrator/orchestrator/agent/internal/spool"
@@ -22,13 +21,13 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// lastDelivery is how long an agent that is leaving waits for the controller to take its records.
-const lastDelivery = 10 * time.Second
-
-var (
-	errWithdrawn = errors.New("the controller withdrew the block")
-	errLeaving   = errors.New("the agent was told to stop, and handed the block back")
+const (
+	// lastDelivery is how long an agent that is leaving waits for the controller to take its records.
+	lastDelivery = 10 * time.Second
+	idlePoll     = 250 * time.Millisecond
 )
+
+var errLeaving = errors.New("the agent was told to stop, and handed the block back")
 
 // worker keeps what the agent does in line with the controller's orders.
 type worker struct {
@@ -47,12 +46,25 @@ type worker struct {
 	// state is what the next heartbeat says.
 	state     pb.ConnectRequest
 	stopBlock context.CancelCauseFunc
+	// restores is the count in the last orders, or nil before the first.
 	restores  *uint32
 	idleSince time.Time
 	// models is by experiment.
 	models map[string]*block.Models
 }
 
+func newWorker(config Config, hello *pb.Hello) *worker {
+	return &worker{
+		config: config, hello: hello, log: cmp.Or(config.Log, slog.Default()).With("agent", hello.Name),
+		secrets: launch.NewSecrets(config.Secrets), ledger: process.Ledger(filepath.Join(config.DataDir, "launches")),
+		monitor: &gpu.Monitor{
+			Driver: &gpu.NvidiaSMI{}, GPUs: hello.Host.Gpus, ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute),
+		},
+		changed: make(chan struct{}, 1), models: map[string]*block.Models{},
+	}
+}
+
+// update changes the state under the lock, and sends a heartbeat.
 func (w *worker) update(change func()) {
 	w.mu.Lock()
 	change()
@@ -73,55 +85,64 @@ func (w *worker) serve(ctx context.Context) error {
 	// The link outlives ctx, to carry the last records.
 	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	defer unlink()
-	if err := w.recover(linked); err != nil {
+	if err := w.takeOver(linked); err != nil {
 		return err
 	}
-	var refusal error
-	ended := make(chan struct{})
+	refusal := make(chan error, 1)
 	go func() {
-		defer close(ended)
-		refusal = w.link.Converse(linked, link.Session{
-			Hello: w.hello, State: w.snapshot, Changed: w.changed, Orders: func(orders *pb.ConnectResponse) { w.obey(linked, orders) },
+		defer unlink()
+		refusal <- w.link.Converse(linked, link.Session{
+			Hello: w.hello, State: w.snapshot, Changed: w.changed,
+			Orders: func(orders *pb.ConnectResponse) { w.applyOrders(linked, orders) },
 		})
 	}()
-	for waiting := true; waiting; {
-		select {
-		case <-ctx.Done():
-			waiting = false
-		case <-ended:
-			waiting = false
-			unlink()
-		case <-time.After(250 * time.Millisecond):
-			waiting = !w.leaveIfIdle()
-		}
-	}
+	w.awaitReasonToLeave(ctx, linked)
 	w.update(func() {
-		if w.state.Leaving = true; w.stopBlock != nil {
+		w.state.Leaving = true
+		if w.stopBlock != nil {
 			w.stopBlock(errLeaving)
 		}
 	})
 	w.running.Wait()
-	defer time.AfterFunc(lastDelivery, unlink).Stop()
+	giveUp := time.AfterFunc(lastDelivery, unlink)
+	defer giveUp.Stop()
 	w.delivering.Wait()
 	unlink()
-	<-ended
-	return refusal
+	return <-refusal
 }
 
+func (w *worker) awaitReasonToLeave(ctx, linked context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-linked.Done():
+			return
+		case <-time.After(idlePoll):
+			if w.leaveIfIdle() {
+				return
+			}
+		}
+	}
+}
+
+// leaveIfIdle decides under the lock, so that no block starts between the decision and the leaving.
 func (w *worker) leaveIfIdle() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.idleSince.IsZero() || w.state.Busy || len(w.state.Held) > 0 {
 		w.idleSince = time.Now()
 	}
-	if w.state.Leaving = w.config.ExitWhenIdle > 0 && time.Since(w.idleSince) > w.config.ExitWhenIdle; w.state.Leaving {
-		w.log.Info("exiting, with no work", "for", w.config.ExitWhenIdle)
+	if w.config.ExitWhenIdle <= 0 || time.Since(w.idleSince) <= w.config.ExitWhenIdle {
+		return false
 	}
-	return w.state.Leaving
+	w.state.Leaving = true
+	w.log.Info("exiting, with no work", "for", w.config.ExitWhenIdle)
+	return true
 }
 
-// recover clears the processes that an earlier boot left, and starts on its spool.
-func (w *worker) recover(linked context.Context) error {
+// takeOver clears the processes that an earlier boot left, and starts on its spool.
+func (w *worker) takeOver(linked context.Context) error {
 	outcomes, err := w.ledger.Recover(process.Options{Reveal: w.secrets.Reveal})
 	if err != nil {
 		return err
@@ -133,6 +154,9 @@ func (w *worker) recover(linked context.Context) error {
 		}
 	}
 	files, err := spool.Recover(w.spoolDir())
+	if err != nil {
+		return err
+	}
 	sealed := make(chan struct{})
 	close(sealed)
 	w.update(func() {
@@ -140,7 +164,7 @@ func (w *worker) recover(linked context.Context) error {
 			w.deliver(linked, file, sealed)
 		}
 	})
-	return err
+	return nil
 }
 
 func (w *worker) spoolDir() string { return filepath.Join(w.config.DataDir, "spool") }
@@ -149,86 +173,12 @@ func (w *worker) spoolDir() string { return filepath.Join(w.config.DataDir, "spo
 func (w *worker) deliver(linked context.Context, file *spool.File, sealed <-chan struct{}) {
 	w.state.Held = append(w.state.Held, file.Key)
 	w.delivering.Go(func() {
-		if w.link.Deliver(linked, file, sealed); linked.Err() == nil {
-			w.update(func() {
-				w.state.Held = slices.DeleteFunc(w.state.Held, func(k *pb.AttemptKey) bool { return k == file.Key })
-			})
+		w.link.Deliver(linked, file, sealed)
+		if linked.Err() != nil {
+			return
 		}
-	})
-}
-
-func (w *worker) obey(linked context.Context, orders *pb.ConnectResponse) {
-	w.update(func() {
-		if w.restores != nil && orders.Restores > *w.restores {
-			w.state.OutOfService = ""
-		}
-		w.restores = &orders.Restores
-		switch key := orders.Assignment.GetKey(); {
-		case key != nil && proto.Equal(key, w.state.Taken):
-		case w.state.Busy:
-			w.stopBlock(errWithdrawn)
-		case key != nil && !w.state.Leaving && w.state.OutOfService == "":
-			w.start(linked, orders.Assignment)
-		}
-	})
-}
-
-// start begins an attempt. The caller has the lock.
-func (w *worker) start(linked context.Context, assignment *pb.Assignment) {
-	key := assignment.Key
-	log := w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt)
-	w.state.Taken = key
-	file, err := spool.Create(w.spoolDir(), key)
-	if err != nil {
-		w.retire(cmp.Or(host.Shortage(err), err))
-		return
-	}
-	sealed := make(chan struct{})
-	w.deliver(linked, file, sealed)
-	ctx, stop := context.WithCancelCause(linked)
-	w.state.Busy, w.stopBlock = true, stop
-	models := w.modelsOf(key.Experiment)
-	w.running.Go(func() {
-		defer stop(nil)
-		unfit := block.Run(ctx, assignment, block.Agent{
-			Host: w.hello.Host, Monitor: w.monitor, Secrets: w.secrets, Ledger: w.ledger, Append: file.Append, Log: log,
-			Models: models, CheckDataDir: w.checkDataDir,
-			FilesDir: filepath.Join(w.config.DataDir, "files"),
-			Fetch:    func(ctx context.Context, file *pb.File, path string) error { return w.fetch(ctx, key, file, path) },
-		})
-		w.trimCache()
 		w.update(func() {
-			if w.state.Busy = false; unfit != nil {
-				w.retire(unfit)
-			}
+			w.state.Held = slices.DeleteFunc(w.state.Held, func(k *pb.AttemptKey) bool { return k == file.Key })
 		})
-		file.Seal()
-		close(sealed)
 	})
-}
-
-// maxRemembered bounds the experiments whose models an agent remembers.
-const maxRemembered = 1000
-
-// modelsOf needs the lock.
-func (w *worker) modelsOf(experiment string) *block.Models {
-	if w.models[experiment] == nil {
-		if len(w.models) == maxRemembered {
-			clear(w.models)
-		}
-		w.models[experiment] = &block.Models{}
-	}
-	return w.models[experiment]
-}
-
-// checkDataDir looks for the key, since the folders around it are made again as they are needed. Without it the agent
-// has also lost its lock, and its notes of what to clean up.
-func (w *worker) checkDataDir() error {
-	key := filepath.Join(w.config.DataDir, keyFile)
-	return host.CheckPresent("the agent's folder", key, "restart the agent, which `resume` does for a local run")
-}
-
-func (w *worker) retire(cause error) {
-	w.state.OutOfService = w.secrets.Mask(cause.Error())
-	w.log.Error("out of service", "cause", w.state.OutOfService)
 }
