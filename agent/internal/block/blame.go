@@ -10,6 +10,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -99,7 +100,7 @@ func notTheArms(err error) error {
 // mayDrop reports whether the experiment can go on without an arm that failed: it needs its baseline, and a candidate.
 func mayDrop(schedule *pb.Schedule, arm uint32, dropped map[uint32]bool) bool {
 	candidatesLeft := len(schedule.Arms) - 1 - len(dropped)
-	return schedule.DropFailedArms && arm != baseline && candidatesLeft > 1
+	return experiment.MayDrop(schedule, arm) && candidatesLeft > 1
 }
 
 // findExcuse gathers the circumstances of a failure and applies excuse. It waits for an interruption that would count.

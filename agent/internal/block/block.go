@@ -17,6 +17,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/vars"
@@ -102,15 +103,15 @@ func setOf[T comparable](members []T) map[T]bool {
 func endState(failed bool, err, interruption error) (pb.AttemptState, error) {
 	switch {
 	case failed:
-		return pb.AttemptState_ATTEMPT_STATE_FAILED, err
+		return experiment.AttemptFailed, err
 	case err == nil:
-		return pb.AttemptState_ATTEMPT_STATE_COMPLETE, nil
+		return experiment.AttemptComplete, nil
 	case interruption != nil:
-		return pb.AttemptState_ATTEMPT_STATE_CANCELLED, interruption
+		return experiment.AttemptCancelled, interruption
 	case errors.Is(err, errRerun):
-		return pb.AttemptState_ATTEMPT_STATE_CANCELLED, err
+		return experiment.AttemptCancelled, err
 	}
-	return pb.AttemptState_ATTEMPT_STATE_LOST, cmp.Or(host.Shortage(err), err)
+	return experiment.AttemptLost, cmp.Or(host.Shortage(err), err)
 }
 
 func (a *attempt) run(ctx context.Context) error {
@@ -123,7 +124,7 @@ func (a *attempt) run(ctx context.Context) error {
 	if err := a.betweenLaunches(ctx, a.checkBeforeLaunching); err != nil {
 		return err
 	}
-	for _, next := range a.incarnations() {
+	for _, next := range experiment.Launches(a.Schedule, a.Block, a.DiscardFirstLaunch) {
 		if a.dropped[next.Arm] {
 			continue
 		}
@@ -139,17 +140,6 @@ func (a *attempt) run(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (a *attempt) incarnations() []*pb.Incarnation {
-	if !a.DiscardFirstLaunch {
-		return a.Block.Incarnations
-	}
-	var discarded []*pb.Incarnation
-	for _, first := range a.Block.Incarnations[:len(a.Schedule.Arms)] {
-		discarded = append(discarded, &pb.Incarnation{Name: first.Name + discardedSuffix, Arm: first.Arm})
-	}
-	return append(discarded, a.Block.Incarnations...)
 }
 
 // betweenLaunches runs a step in which no server takes part, and records its failure unless that has an excuse.
@@ -170,8 +160,8 @@ func (a *attempt) betweenLaunches(ctx context.Context, step func(context.Context
 func (a *attempt) checkBeforeLaunching(ctx context.Context) error {
 	for _, name := range vars.Secrets(a.Schedule) {
 		if !slices.Contains(a.Secrets.Names(), name) {
-			return fmt.Errorf(
-				"the plan needs the secret %[1]s, which this agent does not hand out; start it with --secret %[1]s", name)
+			return fmt.Errorf("the plan needs the secret %[1]s, which this agent does not hand out; "+
+				"start it with --secret %[1]s", name)
 		}
 	}
 	site := workload.Host{Dir: a.FilesDir, Env: process.Environ(a.Secrets.Names()...), Ledger: a.Ledger}

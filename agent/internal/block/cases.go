@@ -49,25 +49,34 @@ func newCaseBook(schedule *pb.Schedule, block *pb.Block) *caseBook {
 }
 
 func (b *caseBook) open(ctx context.Context, host workload.Host) error {
-	for i, lane := range b.lanes {
-		if same := slices.IndexFunc(b.lanes[:i], func(l *pb.Lane) bool { return proto.Equal(l.Workload, lane.Workload) }); same >= 0 {
-			b.sources[lane] = b.sources[b.lanes[same]]
-		} else {
-			source, err := workload.Open(ctx, relocated(lane.Workload, b.schedule.Files), host)
-			if err != nil {
-				return err
-			}
-			b.sources[lane] = source
+	for _, lane := range b.lanes {
+		source, err := b.sourceFor(ctx, lane.Workload, host)
+		if err != nil {
+			return err
 		}
-		source := b.sources[lane]
+		b.sources[lane] = source
 		if err := source.Problems(); err != nil {
 			return err
 		}
-		if source.Shape.GetTimed() && (lane.Concurrency > 0 || lane.Rate > 0 || lane.Rounds > 0 || lane.ReplayLane != "" || lane.ScrapeEachRequest) {
+		if source.Shape.GetTimed() && setsLoad(lane) {
 			return source.Blame(fmt.Errorf("it brings its own arrivals, so lane %s cannot set its load", lane.Name))
 		}
 	}
 	return nil
+}
+
+// sourceFor opens a workload, unless another lane has the same.
+func (b *caseBook) sourceFor(ctx context.Context, spec *pb.Workload, host workload.Host) (*workload.Source, error) {
+	for lane, source := range b.sources {
+		if proto.Equal(lane.Workload, spec) {
+			return source, nil
+		}
+	}
+	return workload.Open(ctx, relocated(spec, b.schedule.Files), host)
+}
+
+func setsLoad(lane *pb.Lane) bool {
+	return lane.Concurrency > 0 || lane.Rate > 0 || lane.Rounds > 0 || lane.ReplayLane != "" || lane.ScrapeEachRequest
 }
 
 func (b *caseBook) close() {
@@ -102,34 +111,48 @@ func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) 
 			if server != nil {
 				tokenizer.live = server.Tokenizer(lane)
 			}
-			set, err := key.source.Draw(ctx, key.seed, key.count, tokenizer)
-			switch failure := tokenizer.failure.Load(); {
-			case ctx.Err() != nil:
-				// Blame would close the workload, which other arms may still need.
-				return context.Cause(ctx)
-			case failure != nil && errors.Is(*failure, errNoServerYet):
-			case failure != nil:
-				return *failure
-			case err != nil:
-				return key.source.Blame(err)
-			case earlier == nil:
-				b.sets[key] = &caseSet{set, sharedPrefixShare(set.Cases), map[uint32]bool{arm: true}}
-			case earlier.SHA256 != set.SHA256:
-				return key.source.Blame(fmt.Errorf("it gave the arms different cases for one seed: %s", difference(earlier.Cases, set.Cases)))
-			default:
-				earlier.drawnFor[arm] = true
+			if err := b.drawSet(ctx, key, arm, tokenizer); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
 }
 
+func (b *caseBook) drawSet(ctx context.Context, key drawKey, arm uint32, tokenizer *rememberingTokenizer) error {
+	set, err := key.source.Draw(ctx, key.seed, key.count, tokenizer)
+	tokenizerErr := tokenizer.firstFailure()
+	switch {
+	case ctx.Err() != nil:
+		// Blame would close the workload, which other arms may still need.
+		return context.Cause(ctx)
+	case errors.Is(tokenizerErr, errNoServerYet):
+		return nil
+	case tokenizerErr != nil:
+		return tokenizerErr
+	case err != nil:
+		return key.source.Blame(err)
+	}
+	if b.sets[key] == nil {
+		b.sets[key] = &caseSet{Set: set, sharedPrefixShare: sharedPrefixShare(set.Cases), drawnFor: map[uint32]bool{}}
+	}
+	first := b.sets[key]
+	if first.SHA256 != set.SHA256 {
+		err := fmt.Errorf("it gave the arms different cases for one seed: %s", difference(first.Cases, set.Cases))
+		return key.source.Blame(err)
+	}
+	first.drawnFor[arm] = true
+	return nil
+}
+
 func difference(first, second []*plugins.Case) string {
 	for i := range min(len(first), len(second)) {
-		if a, b := first[i], second[i]; a.Id != b.Id {
-			return fmt.Sprintf("case %d has the id %q, then %q", i+1, a.Id, b.Id)
-		} else if !proto.Equal(a.Request, b.Request) || a.ArrivalUs != b.ArrivalUs {
-			return fmt.Sprintf("the opening of case %q changed", a.Id)
+		was, now := first[i], second[i]
+		if was.Id != now.Id {
+			return fmt.Sprintf("case %d has the id %q, then %q", i+1, was.Id, now.Id)
+		}
+		if !proto.Equal(was.Request, now.Request) || was.ArrivalUs != now.ArrivalUs {
+			return fmt.Sprintf("the opening of case %q changed", was.Id)
 		}
 	}
 	return fmt.Sprintf("%d cases, then %d", len(first), len(second))
@@ -146,12 +169,22 @@ func sharedPrefixShare(cases []*plugins.Case) float64 {
 		}
 	}
 	slices.Sort(prompts)
-	shared, total := 0, 1
-	for i, prompt := range prompts {
+	shared := 0
+	// From 1, since the prompts may all be empty.
+	total := 1
+	previous := ""
+	for _, prompt := range prompts {
+		shared += commonPrefixLength(previous, prompt)
 		total += len(prompt)
-		for at := 0; i > 0 && at < min(len(prompt), len(prompts[i-1])) && prompt[at] == prompts[i-1][at]; at++ {
-			shared++
-		}
+		previous = prompt
 	}
 	return float64(shared) / float64(total)
+}
+
+func commonPrefixLength(a, b string) int {
+	length := 0
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
 }

@@ -21,9 +21,10 @@ import (
 // placeFiles gives the attempt copies of its own, so that nothing which it writes can reach a later one.
 func (a *attempt) placeFiles(ctx context.Context) error {
 	a.site = launch.Site{
-		Files: a.FilesDir, Dir: cmp.Or(a.LocalDir, a.FilesDir), GPUs: a.Host.Gpus, Secrets: a.Secrets, Ledger: a.Ledger,
+		Files: a.FilesDir, Dir: cmp.Or(a.LocalDir, a.FilesDir), GPUs: a.Host.Gpus,
+		Secrets: a.Secrets, Ledger: a.Ledger,
 	}
-	if placement := a.Schedule.Placement; placement != nil && placement.Gpus != nil && *placement.Gpus == 0 {
+	if wantsNoGPU(a.Schedule.Placement) {
 		a.site.GPUs = nil
 		a.site.HideGPUs = true
 		a.Monitor = &gpu.Monitor{}
@@ -50,11 +51,15 @@ func (a *attempt) placeFiles(ctx context.Context) error {
 	return nil
 }
 
+func wantsNoGPU(placement *pb.Placement) bool {
+	return placement != nil && placement.Gpus != nil && *placement.Gpus == 0
+}
+
 // checkFolders returns an error if a folder that every launch needs is gone.
 func (a *attempt) checkFolders() error {
 	return cmp.Or(
 		a.CheckDataDir(),
-		host.CheckPresent("the folder of the plan's files", a.FilesDir, "keep other programs out of the agent's folder"),
+		host.CheckPresent("the folder of the plan's files", a.FilesDir, "keep other programs away from it"),
 		host.CheckPresent("the folder that the plan runs in", a.site.Dir, "put it back"),
 	)
 }
@@ -64,6 +69,7 @@ func (a *attempt) clearFiles() { _ = os.RemoveAll(a.FilesDir) }
 // relocated points a workload at the files that came from outside the plan's folder, and so have another name here.
 func relocated(spec *pb.Workload, files []*pb.File) *pb.Workload {
 	spec = proto.CloneOf(spec)
+	// The plan has been checked, so this parses.
 	settings, _ := jsonobject.Parse(spec.SettingsJson)
 	for _, file := range files {
 		if file.Name == file.Source {

@@ -7,23 +7,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/agent/internal/scrape"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const (
-	discardedSuffix = "-discarded"
-	// lastWords is how long a server's last output, and the news of its exit, may still be in their pipes.
-	lastWords = 50 * time.Millisecond
-)
+// lastWords is how long a server's last output, and the news of its exit, may still be in their pipes.
+const lastWords = 50 * time.Millisecond
 
 // incarnation is one launch in progress.
 type incarnation struct {
@@ -48,7 +45,7 @@ func (i *incarnation) launched() bool { return i.arm.Url == "" }
 func (a *attempt) incarnate(ctx context.Context, spec *pb.Incarnation) error {
 	i := &incarnation{
 		attempt: a, Incarnation: spec, arm: a.Schedule.Arms[spec.Arm],
-		discarded: strings.HasSuffix(spec.Name, discardedSuffix),
+		discarded: experiment.IsDiscarded(spec.Name),
 	}
 	i.rows = &rowGate{emit: func(row *pb.Row) { i.emitMeasured(&pb.Record{Body: &pb.Record_Row{Row: row}}) }}
 	if i.launched() && a.idle == nil {

@@ -19,8 +19,11 @@ import (
 )
 
 const (
-	keptAnswerBytes = 4 << 10
-	maxScores       = 64
+	keptAnswerBytes  = 4 << 10
+	keptMessageBytes = 500
+	maxScores        = 64
+	// checkWorkers is how many answers at a time go to a workload that checks them.
+	checkWorkers = 4
 	// queuedResults may wait for their checks before the load has to.
 	queuedResults = 4096
 )
@@ -28,8 +31,13 @@ const (
 // recorder checks answers and spools rows beside the load, so that a slow check delays no request.
 type recorder struct {
 	source  *workload.Source
-	expect  *plugins.Expect
 	secrets *launch.Secrets
+	gate    *rowGate
+	// stopLoad is told when the workload fails.
+	stopLoad context.CancelCauseFunc
+
+	// expect is the lane's check, for cases that bring none.
+	expect  *plugins.Expect
 	queue   chan load.Result
 	workers sync.WaitGroup
 
@@ -46,40 +54,38 @@ type tally struct {
 	counters *pb.Counters
 }
 
-func startRecorder(ctx context.Context, source *workload.Source, lane *pb.Lane, secrets *launch.Secrets,
-	rows *rowGate, stop context.CancelCauseFunc,
-) *recorder {
-	r := &recorder{source: source, secrets: secrets, queue: make(chan load.Result, queuedResults), tallies: map[string]tally{}}
+func (r *recorder) start(ctx context.Context, lane *pb.Lane) {
+	r.queue = make(chan load.Result, queuedResults)
+	r.tallies = map[string]tally{}
 	r.expect, r.err = check.Parse([]byte(lane.ExpectJson))
 	workers := 1
-	if source.Description.GetChecks() {
-		workers = 4
+	if r.source.Description.GetChecks() {
+		workers = checkWorkers
 	}
 	for range workers {
 		r.workers.Go(func() {
 			for result := range r.queue {
-				if err := r.complete(ctx, result); err != nil {
-					r.mu.Lock()
-					r.err = cmp.Or(r.err, err)
-					r.mu.Unlock()
-					stop(err)
-				}
-				rows.add(ctx, result.Row)
+				r.complete(ctx, result)
+				r.gate.add(ctx, result.Row)
 			}
 		})
 	}
-	return r
 }
 
 func (r *recorder) add(result load.Result) {
-	row, work := result.Row, workOf(result.Row)
-	r.mu.Lock()
-	t := r.tallies[row.Lane]
-	t.rows, t.busyUs, t.counters = t.rows+1, t.busyUs+row.EndUs, scrape.Add(t.counters, row.Counters)
-	t.work.Requests, t.work.OutputTokens = t.work.Requests+work.Requests, t.work.OutputTokens+work.OutputTokens
-	r.tallies[row.Lane] = t
-	r.mu.Unlock()
+	r.count(result.Row)
 	r.queue <- result
+}
+
+func (r *recorder) count(row *pb.Row) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.tallies[row.Lane]
+	t.rows++
+	t.busyUs += row.EndUs
+	t.counters = scrape.Add(t.counters, row.Counters)
+	t.work.Add(workOf(row))
+	r.tallies[row.Lane] = t
 }
 
 // finish waits for the rows to be spooled. Its error is the workload's.
@@ -89,51 +95,79 @@ func (r *recorder) finish() (map[string]tally, error) {
 	return r.tallies, r.err
 }
 
-func (r *recorder) complete(ctx context.Context, result load.Result) (err error) {
-	row, answer := result.Row, result.Exchange.Answer
-	stream.Summarize(row, answer)
-	// Twice the size is masked, so that the cut goes through no secret.
-	kept := r.secrets.Mask(string(answer.Text[:min(len(answer.Text), 2*keptAnswerBytes)]))
-	row.Answer = []byte(kept[:min(len(kept), keptAnswerBytes)])
+func (r *recorder) fail(err error) {
 	r.mu.Lock()
-	broken := r.err != nil
+	r.err = cmp.Or(r.err, err)
 	r.mu.Unlock()
-	if row.Ok && !broken && ctx.Err() == nil {
-		err = r.grade(ctx, result)
+	r.stopLoad(err)
+}
+
+func (r *recorder) hasFailed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err != nil
+}
+
+// complete adds to a row what takes too long for the load loop, and masks it.
+func (r *recorder) complete(ctx context.Context, result load.Result) {
+	row := result.Row
+	stream.Summarize(row, result.Exchange.Answer)
+	row.Answer = keptAnswer(result.Exchange.Answer.Text, r.secrets)
+	if row.Ok && !r.hasFailed() && ctx.Err() == nil {
+		if err := r.grade(ctx, result); err != nil {
+			r.fail(err)
+		}
 	}
 	for _, field := range []*string{&row.Error, &row.CheckError, &row.RequestId} {
-		*field = text.Clip(r.secrets.Mask(*field), 500)
+		*field = text.Clip(r.secrets.Mask(*field), keptMessageBytes)
 	}
-	return err
+}
+
+// keptAnswer masks twice what it keeps, so that the cut goes through no secret.
+func keptAnswer(answer []byte, secrets *launch.Secrets) []byte {
+	masked := secrets.Mask(string(answer[:min(len(answer), 2*keptAnswerBytes)]))
+	return []byte(masked[:min(len(masked), keptAnswerBytes)])
 }
 
 func (r *recorder) grade(ctx context.Context, result load.Result) error {
-	row, exchange := result.Row, result.Exchange
-	if expect := cmp.Or(exchange.Case.Expect, r.expect); expect != nil && result.Last {
+	expect := cmp.Or(result.Exchange.Case.Expect, r.expect)
+	if expect != nil && result.Last {
 		compiled, err := check.Compile(expect)
 		if err != nil {
 			return err
 		}
-		reason := compiled.Judge(exchange.Answer)
-		if row.Passed = new(reason == nil); reason != nil {
-			row.CheckError = reason.Error()
+		reason := compiled.Judge(result.Exchange.Answer)
+		result.Row.Passed = new(reason == nil)
+		if reason != nil {
+			result.Row.CheckError = reason.Error()
 		}
 	}
-	grade, err := r.source.Check(ctx, exchange)
+	grade, err := r.source.Check(ctx, result.Exchange)
 	if grade == nil || err != nil {
 		return err
 	}
-	if grade.Passed != nil && (row.Passed == nil || *row.Passed) {
-		if row.Passed = grade.Passed; !*grade.Passed {
+	return applyGrade(result.Row, grade)
+}
+
+// applyGrade adds a workload's judgement. A row passes only if every check passes it.
+func applyGrade(row *pb.Row, grade *plugins.Grade) error {
+	alreadyFailed := row.Passed != nil && !*row.Passed
+	if grade.Passed != nil && !alreadyFailed {
+		row.Passed = grade.Passed
+		if !*grade.Passed {
 			row.CheckError = grade.Reason
 		}
 	}
 	for name, score := range grade.Scores {
-		if math.IsNaN(score) || math.Abs(score) > 1e100 || name == "" || len(name) > 100 || len(grade.Scores) > maxScores {
-			return fmt.Errorf("case %s has the score %.100q = %v; an answer has at most %d scores, each a finite number with a short name",
-				row.CaseId, name, score, maxScores)
+		if !isUsableScore(name, score) || len(grade.Scores) > maxScores {
+			return fmt.Errorf("case %s has the score %.100q = %v; an answer has at most %d scores, "+
+				"each a finite number with a short name", row.CaseId, name, score, maxScores)
 		}
 	}
 	row.Scores = grade.Scores
 	return nil
+}
+
+func isUsableScore(name string, score float64) bool {
+	return math.Abs(score) <= 1e100 && name != "" && len(name) <= 100
 }

@@ -1,12 +1,12 @@
 package block
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -34,8 +34,14 @@ type rememberingTokenizer struct {
 	framing string
 	// live is nil before a launch.
 	live plugins.Tokenizer
-	// failure is noted here as well as returned, since a workload may hide it.
-	failure atomic.Pointer[error]
+	// failure is noted here as well as returned, since a workload may hide it. The answers' lock guards it.
+	failure error
+}
+
+func (t *rememberingTokenizer) firstFailure() error {
+	t.answers.mu.Lock()
+	defer t.answers.mu.Unlock()
+	return t.failure
 }
 
 func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer)) tokenizerAnswer {
@@ -46,11 +52,13 @@ func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer))
 	if ok {
 		return answer
 	}
-	if answer.err = errNoServerYet; t.live != nil {
+	if t.live == nil {
+		answer.err = errNoServerYet
+	} else {
 		live(&answer)
 	}
 	if answer.err != nil && !errors.Is(answer.err, plugins.ErrNoTokenizer) {
-		t.failure.CompareAndSwap(nil, &answer.err)
+		t.failure = cmp.Or(t.failure, answer.err)
 		return answer
 	}
 	if t.answers.known == nil {
@@ -61,12 +69,16 @@ func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer))
 }
 
 func (t *rememberingTokenizer) Tokenize(ctx context.Context, text string) ([]int32, error) {
-	answer := t.ask([]byte("tokenize "+text), func(a *tokenizerAnswer) { a.ids, a.err = t.live.Tokenize(ctx, text) })
+	answer := t.ask([]byte("tokenize "+text), func(a *tokenizerAnswer) {
+		a.ids, a.err = t.live.Tokenize(ctx, text)
+	})
 	return answer.ids, answer.err
 }
 
 func (t *rememberingTokenizer) Detokenize(ctx context.Context, ids []int32) (string, error) {
-	answer := t.ask(fmt.Append(nil, "detokenize ", ids), func(a *tokenizerAnswer) { a.text, a.err = t.live.Detokenize(ctx, ids) })
+	answer := t.ask(fmt.Append(nil, "detokenize ", ids), func(a *tokenizerAnswer) {
+		a.text, a.err = t.live.Detokenize(ctx, ids)
+	})
 	return answer.text, answer.err
 }
 
