@@ -19,8 +19,7 @@ type output struct {
 	toolBytes int
 }
 
-// readChunk takes a chunk, both as it came and parsed.
-func (r *reader) readChunk(raw []byte, chunk *fastjson.Value) error {
+func (r *reader) readChunk(chunk *fastjson.Value) error {
 	if present(chunk.Get("error")) || string(chunk.GetStringBytes("object")) == "error" {
 		return serverError(chunk)
 	}
@@ -30,7 +29,7 @@ func (r *reader) readChunk(raw []byte, chunk *fastjson.Value) error {
 	}
 	var out output
 	if choices := chunk.GetArray("choices"); len(choices) > 0 {
-		out = r.readChoice(raw, choices[0])
+		out = r.readChoice(choices[0])
 	}
 	r.readUsage(chunk.Get("usage"))
 	if timings := chunk.Get("timings"); timings != nil {
@@ -42,7 +41,7 @@ func (r *reader) readChunk(raw []byte, chunk *fastjson.Value) error {
 	return r.add(out)
 }
 
-func (r *reader) readChoice(raw []byte, choice *fastjson.Value) (out output) {
+func (r *reader) readChoice(choice *fastjson.Value) (out output) {
 	delta := choice.Get("delta")
 	if out.visible = delta.GetStringBytes("content"); len(out.visible) == 0 {
 		out.visible = choice.GetStringBytes("text")
@@ -66,13 +65,6 @@ func (r *reader) readChoice(raw []byte, choice *fastjson.Value) (out output) {
 		for _, token := range ids {
 			r.addTokenID(token.Get("id"))
 		}
-	}
-	switch {
-	case len(calls)+len(ids) > 0:
-	case len(out.reasoning) == 0 && len(out.visible) > 0:
-		r.frame.learn(raw, out.visible, false)
-	case len(out.visible) == 0 && len(out.reasoning) > 0:
-		r.frame.learn(raw, out.reasoning, true)
 	}
 	return out
 }

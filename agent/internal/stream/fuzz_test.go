@@ -103,32 +103,3 @@ func FuzzChunksReadAsEncodingJSONReadsThem(f *testing.F) {
 		}
 	})
 }
-
-// A trailing key that counts the chunks keeps each from fitting the last one's frame, so that all are parsed.
-func FuzzAFrameChangesNoResult(f *testing.F) {
-	f.Add(`{"choices":[{"delta":{"content":"`, `"}}]`, `a|b|\n|c||d|","reasoning":"e|f`)
-	f.Add(`{"id":"a","choices":[{"delta":{"reasoning":"`, `"}}]`, `a|b|id|,|:|c`)
-	f.Add(`{"choices":[{"text":"\u0061"}],"id":"`, `"`, `a|b|c`)
-	f.Add(`{"choices":[{"delta":{"content":"a"}}],"object":"`, `"`, `a|b|error`)
-	f.Add(`{"choices":[{"token_ids":[7],"text":"`, `"}]`, `a|b|c`)
-	f.Add(`{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"x"}}],"content":"`, `"}}]`, `a|b|c`)
-	f.Add(`{"usage":{"prompt_tokens":1},"choices":[{"text":"`, `"}]`, `a|b","finish_reason":"stop|c|d`)
-	f.Fuzz(func(t *testing.T, before, after, texts string) {
-		if strings.ContainsAny(before+after+texts, "\r\n") {
-			t.Skip()
-		}
-		var alike, unlike []arrival
-		for i, text := range strings.Split(texts, "|") {
-			event := "data: " + before + text + after
-			alike = append(alike, arrival{int64(i), event + `,"~":0}` + "\n\n"})
-			unlike = append(unlike, arrival{int64(i), fmt.Sprintf(`%s,"~":%d}`+"\n\n", event, i)})
-		}
-		row, answer := play(alike...)
-		wantRow, wantAnswer := play(unlike...)
-		// An error quotes its chunk.
-		row.Error, wantRow.Error = "", ""
-		if !proto.Equal(row, wantRow) || !proto.Equal(answer, wantAnswer) {
-			t.Errorf("got %v %v, and parsing gives %v %v", row, answer, wantRow, wantAnswer)
-		}
-	})
-}

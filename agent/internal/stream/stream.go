@@ -89,7 +89,6 @@ type reader struct {
 type buffers struct {
 	lines [4096]byte
 	event []byte
-	frame frame
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
@@ -168,7 +167,6 @@ func (r *reader) readEvents(body io.Reader) error {
 	lines.Buffer(r.lines[:], maxEventBytes)
 	var stray []byte
 	r.event = r.event[:0]
-	r.frame.forget()
 	for isError := false; !r.row.DoneMarker && lines.Scan(); {
 		line := lines.Bytes()
 		if r.events == 0 {
@@ -217,11 +215,6 @@ func (r *reader) dispatch(isError bool) error {
 		r.row.DoneMarker = true
 		return nil
 	}
-	if out, fits := r.frame.output(data); fits && !isError {
-		r.events++
-		return r.add(out)
-	}
-	r.frame.forget()
 	parser := parsers.Get()
 	defer parsers.Put(parser)
 	chunk, err := parser.ParseBytes(data)
@@ -234,7 +227,7 @@ func (r *reader) dispatch(isError bool) error {
 		return badStream("an event is not a JSON object: %.4000s", data)
 	}
 	r.events++
-	return r.readChunk(data, chunk)
+	return r.readChunk(chunk)
 }
 
 // checkEnd asks for a finish reason, since an end marker alone also follows errors and empty streams.
