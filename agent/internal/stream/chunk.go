@@ -7,8 +7,11 @@ import (
 
 	"github.com/valyala/fastjson"
 
+	"github.com/orchestrator/orchestrator/internal/dialect"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
+
+var ownUsages = dialect.Usages()
 
 func present(value *fastjson.Value) bool { return value != nil && value.Type() != fastjson.TypeNull }
 
@@ -32,47 +35,57 @@ func (r *reader) readChunk(chunk *fastjson.Value) error {
 		out = r.readChoice(choices[0])
 	}
 	r.readUsage(chunk.Get("usage"))
-	if timings := chunk.Get("timings"); timings != nil {
-		setCount(&r.row.CachedTokens, timings.Get("cache_n"))
-		setCount(&r.row.DraftTokens, timings.Get("draft_n"))
-		setCount(&r.row.AcceptedTokens, timings.Get("draft_n_accepted"))
+	for _, names := range ownUsages {
+		if usage := chunk.Get(names.Object); usage != nil {
+			setCount(&r.row.CachedTokens, usage.Get(names.Cached))
+			setCount(&r.row.DraftTokens, usage.Get(names.Drafted))
+			setCount(&r.row.AcceptedTokens, usage.Get(names.Accepted))
+		}
 	}
 	r.serverTime.observe(chunk)
 	return r.add(out)
 }
 
-func (r *reader) readChoice(choice *fastjson.Value) (out output) {
+func (r *reader) readChoice(choice *fastjson.Value) output {
 	delta := choice.Get("delta")
-	if out.visible = delta.GetStringBytes("content"); len(out.visible) == 0 {
+	out := output{
+		visible:   delta.GetStringBytes("content"),
+		reasoning: delta.GetStringBytes("reasoning_content"),
+		toolBytes: r.readToolCalls(delta.GetArray("tool_calls")),
+	}
+	if len(out.visible) == 0 {
 		out.visible = choice.GetStringBytes("text")
 	}
 	// A server in transition sends the same text under both names.
-	if out.reasoning = delta.GetStringBytes("reasoning_content"); len(out.reasoning) == 0 {
+	if len(out.reasoning) == 0 {
 		out.reasoning = delta.GetStringBytes("reasoning")
 	}
-	calls := delta.GetArray("tool_calls")
-	out.toolBytes = r.readToolCalls(calls)
 	if reason := choice.GetStringBytes("finish_reason"); len(reason) > 0 {
 		r.row.FinishReason = text.Clip(string(reason), 100)
 		r.row.FinishUs = new(r.Clock())
 	}
+	r.readTokenIDs(choice)
+	return out
+}
+
+func (r *reader) readTokenIDs(choice *fastjson.Value) {
 	ids := choice.GetArray("token_ids")
 	for _, id := range ids {
 		r.addTokenID(id)
 	}
 	if len(ids) == 0 {
-		ids = choice.GetArray("logprobs", "content")
-		for _, token := range ids {
+		for _, token := range choice.GetArray("logprobs", "content") {
 			r.addTokenID(token.Get("id"))
 		}
 	}
-	return out
 }
 
 // add times a chunk's output and keeps it.
 func (r *reader) add(out output) error {
-	row, answer := r.row, r.reply.Answer
-	answer.Text, answer.Reasoning = append(answer.Text, out.visible...), append(answer.Reasoning, out.reasoning...)
+	row := r.row
+	answer := r.reply.Answer
+	answer.Text = append(answer.Text, out.visible...)
+	answer.Reasoning = append(answer.Reasoning, out.reasoning...)
 	if out.toolBytes+len(out.visible)+len(out.reasoning) > 0 {
 		r.time(out)
 	}
@@ -90,7 +103,8 @@ func (r *reader) add(out output) error {
 
 // time notes when a chunk with output came, and how much it held.
 func (r *reader) time(out output) {
-	row, now := r.row, r.Clock()
+	row := r.row
+	now := r.Clock()
 	if row.FirstOutputUs == nil {
 		row.FirstOutputUs = new(now)
 	} else {

@@ -44,14 +44,15 @@ func (c *Client) Post(path string, body []byte, whole bool) Request {
 	if c.APIKey != "" {
 		wire = fmt.Appendf(wire, "Authorization: Bearer %s\r\n", strings.TrimSpace(c.APIKey))
 	}
-	return Request{wire: append(append(wire, "\r\n"...), body...), whole: whole}
+	wire = append(wire, "\r\n"...)
+	return Request{wire: append(wire, body...), whole: whole}
 }
 
 // Conn is a connection for one request. If opening it failed, Send gives a failed row.
 type Conn struct {
-	Opened time.Time
-	// Took is how long the opening took.
-	Took time.Duration
+	opened time.Time
+	// took is how long the opening took.
+	took time.Duration
 
 	client  *Client
 	socket  net.Conn
@@ -73,13 +74,14 @@ func (c *Client) Connect(ctx context.Context) *Conn {
 	if c.URL.Scheme == "https" {
 		dial = (&tls.Dialer{NetDialer: dialer}).DialContext
 	}
-	conn, began := &Conn{client: c}, time.Now()
-	if conn.socket, conn.err = dial(ctx, "tcp", net.JoinHostPort(c.URL.Hostname(), port)); conn.err == nil {
-		conn.release = context.AfterFunc(ctx, func() { conn.socket.Close() })
+	began := time.Now()
+	socket, err := dial(ctx, "tcp", net.JoinHostPort(c.URL.Hostname(), port))
+	conn := &Conn{client: c, socket: socket, err: err, opened: time.Now(), took: time.Since(began)}
+	if err != nil {
+		c.NoteHostFault(err)
+		return conn
 	}
-	c.NoteHostFault(conn.err)
-	conn.Opened = time.Now()
-	conn.Took = conn.Opened.Sub(began)
+	conn.release = context.AfterFunc(ctx, func() { socket.Close() })
 	return conn
 }
 
@@ -103,7 +105,8 @@ func (c *Conn) Read(buffer []byte) (int, error) {
 	n, err := c.socket.Read(buffer)
 	c.lastRead = time.Now()
 	if c.headerBudget > 0 {
-		if c.headerBudget -= n; c.headerBudget <= 0 {
+		c.headerBudget -= n
+		if c.headerBudget <= 0 {
 			return 0, badStream("the response's headers are past the limit of %d MiB", maxHeaderBytes>>20)
 		}
 	}
@@ -115,10 +118,10 @@ var spareReaders = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 // Send sends the request, reads the response into row and closes the connection. It returns the time of the send.
 func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	defer c.Close()
-	row.ConnectUs = c.Took.Microseconds()
+	row.ConnectUs = c.took.Microseconds()
 	if c.err != nil {
 		Fail(row, c.err)
-		return c.Opened, Reply{Answer: &plugins.Answer{}}
+		return c.opened, Reply{Answer: &plugins.Answer{}}
 	}
 	buffered := spareReaders.Get().(*bufio.Reader)
 	defer spareReaders.Put(buffered)
@@ -129,7 +132,8 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	sent := time.Now()
 	// A server may refuse before it has read the body, so a failed write leaves the reading to find the cause.
 	_, _ = c.socket.Write(request.wire)
-	response, err := finalResponse(buffered) //nolint:bodyclose // That would read on to the end; the socket is closed instead.
+	//nolint:bodyclose // That would read on to the end; the socket is closed instead.
+	response, err := finalResponse(buffered)
 	if err != nil {
 		row.EndUs = time.Since(sent).Microseconds()
 		Fail(row, err)
@@ -143,7 +147,8 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 // finalResponse passes over informational ones.
 func finalResponse(from *bufio.Reader) (*http.Response, error) {
 	for {
-		if response, err := http.ReadResponse(from, nil); err != nil || response.StatusCode/100 != 1 {
+		response, err := http.ReadResponse(from, nil)
+		if err != nil || response.StatusCode/100 != 1 {
 			return response, err
 		}
 	}

@@ -31,10 +31,12 @@ func at(value any, path ...any) any {
 	for _, step := range path {
 		object, _ := value.(map[string]any)
 		list, _ := value.([]any)
-		if value = object[fmt.Sprint(step)]; step == 0 {
-			if value = nil; len(list) > 0 {
-				value = list[0]
-			}
+		value = object[fmt.Sprint(step)]
+		if step == 0 {
+			value = nil
+		}
+		if step == 0 && len(list) > 0 {
+			value = list[0]
 		}
 	}
 	return value
@@ -72,7 +74,8 @@ func repeatsAKey(decoder *json.Decoder) bool {
 }
 
 func FuzzChunksReadAsEncodingJSONReadsThem(f *testing.F) {
-	f.Add(`{"choices":[{"delta":{"content":"a\u00e9\ud83d\ude00\n\/","reasoning":"b"}}],"usage":{"prompt_tokens":3,"completion_tokens":2e1}}`)
+	f.Add(`{"choices":[{"delta":{"content":"a\u00e9\ud83d\ude00\n\/","reasoning":"b"}}],` +
+		`"usage":{"prompt_tokens":3,"completion_tokens":2e1}}`)
 	f.Add(`{"choices":[{"te\u0078t":"x","delta":null}],"usage":null}`)
 	f.Add(`{"choices":[{"delta":{"content":7,"reasoning_content":"\\"}}],"usage":{"completion_tokens":-1}}`)
 	f.Fuzz(func(t *testing.T, chunk string) {
@@ -80,26 +83,31 @@ func FuzzChunksReadAsEncodingJSONReadsThem(f *testing.F) {
 		if !utf8.ValidString(chunk) || strings.ContainsAny(chunk, "\r\n") || len(chunk) > 250 {
 			t.Skip()
 		}
-		row, answer := play(arrival{0, "data: " + chunk + "\n\ndata: {\"choices\": [{\"finish_reason\": \"stop\"}]}\n\n"})
-		if json.Unmarshal([]byte(chunk), &want) != nil || want == nil || repeatsAKey(json.NewDecoder(strings.NewReader(chunk))) {
+		row, answer := play(arrival{0, "data: " + chunk + "\n\n" + `data: {"choices": [{"finish_reason": "stop"}]}`})
+		isObject := json.Unmarshal([]byte(chunk), &want) == nil && want != nil
+		if !isObject || repeatsAKey(json.NewDecoder(strings.NewReader(chunk))) {
 			t.Skip()
 		}
 		failed := want["error"] != nil || want["object"] == "error"
-		if Equal(t, "failed", !row.Ok, failed); failed {
+		Equal(t, "failed", !row.Ok, failed)
+		if failed {
 			return
 		}
 		choice := at(want, "choices", 0)
-		for _, pair := range [][2]string{
-			{string(answer.Text), firstText(at(choice, "delta", "content"), at(choice, "text"))},
-			{string(answer.Reasoning), firstText(at(choice, "delta", "reasoning_content"), at(choice, "delta", "reasoning"))},
-		} {
-			// Half a surrogate pair has no one right reading.
-			if !strings.ContainsRune(pair[1], utf8.RuneError) {
-				Equal(t, "text", pair[0], pair[1])
-			}
-		}
-		if tokens, _ := at(want, "usage", "completion_tokens").(float64); tokens >= 1 && tokens < 1e9 && tokens == float64(uint32(tokens)) {
+		delta := at(choice, "delta")
+		sameText(t, answer.Text, firstText(at(delta, "content"), at(choice, "text")))
+		sameText(t, answer.Reasoning, firstText(at(delta, "reasoning_content"), at(delta, "reasoning")))
+		tokens, _ := at(want, "usage", "completion_tokens").(float64)
+		if tokens >= 1 && tokens < 1e9 && tokens == float64(uint32(tokens)) {
 			Equal(t, "completion tokens", row.GetCompletionTokens(), uint32(tokens))
 		}
 	})
+}
+
+func sameText(t *testing.T, got []byte, want string) {
+	t.Helper()
+	// Half a surrogate pair has no one right reading.
+	if !strings.ContainsRune(want, utf8.RuneError) {
+		Equal(t, "text", string(got), want)
+	}
 }

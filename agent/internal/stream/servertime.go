@@ -11,40 +11,58 @@ import (
 
 // fieldDifference reads a duration out of chunks, from the first to hold each of its fields.
 type fieldDifference struct {
-	paths  [2][]string
-	found  [2]bool
-	unitNs int64
-	// Timestamps in nanoseconds have more digits than a float keeps.
+	field, minus numberField
+	unitNs       int64
+}
+
+// numberField keeps whole numbers apart, since timestamps in nanoseconds have more digits than a float keeps.
+type numberField struct {
+	path     []string
+	found    bool
 	whole    int64
 	fraction float64
 }
 
-func newFieldDifference(spec *pb.ResponseTime) (d fieldDifference) {
-	if spec != nil {
-		d.paths = [2][]string{strings.Split(spec.Field, "."), strings.Split(spec.Minus, ".")}
-		d.found[1], d.unitNs = spec.Minus == "", spec.UnitNs
+func newFieldDifference(spec *pb.ResponseTime) fieldDifference {
+	if spec == nil {
+		return fieldDifference{}
 	}
-	return d
+	return fieldDifference{
+		field:  numberField{path: strings.Split(spec.Field, ".")},
+		minus:  numberField{path: strings.Split(spec.Minus, "."), found: spec.Minus == ""},
+		unitNs: spec.UnitNs,
+	}
 }
 
 func (d *fieldDifference) observe(chunk *fastjson.Value) {
-	for i, sign := range [2]int64{1, -1} {
-		if d.unitNs == 0 || d.found[i] {
-			continue
-		}
-		if value := chunk.Get(d.paths[i]...); value != nil && value.Type() == fastjson.TypeNumber {
-			if whole, err := value.Int64(); err == nil {
-				d.whole += sign * whole
-			} else {
-				d.fraction += float64(sign) * value.GetFloat64()
-			}
-			d.found[i] = true
-		}
+	if d.unitNs != 0 {
+		d.field.observe(chunk)
+		d.minus.observe(chunk)
+	}
+}
+
+func (f *numberField) observe(chunk *fastjson.Value) {
+	if f.found {
+		return
+	}
+	value := chunk.Get(f.path...)
+	if value == nil || value.Type() != fastjson.TypeNumber {
+		return
+	}
+	f.found = true
+	if whole, err := value.Int64(); err == nil {
+		f.whole = whole
+	} else {
+		f.fraction = value.GetFloat64()
 	}
 }
 
 func (d *fieldDifference) nanoseconds() *int64 {
-	if value := (float64(d.whole) + d.fraction) * float64(d.unitNs); d.found[0] && d.found[1] && value >= 0 && value < 1e18 {
+	if !d.field.found || !d.minus.found {
+		return nil
+	}
+	units := float64(d.field.whole-d.minus.whole) + (d.field.fraction - d.minus.fraction)
+	if value := units * float64(d.unitNs); value >= 0 && value < 1e18 {
 		return new(int64(math.Round(value)))
 	}
 	return nil

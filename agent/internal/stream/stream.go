@@ -3,7 +3,6 @@
 package stream
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"errors"
@@ -62,12 +61,17 @@ func badStream(format string, args ...any) error {
 
 // Fail marks a row as failed.
 func Fail(row *pb.Row, err error) {
-	row.Ok, row.Cause, row.Error = false, pb.Cause_CAUSE_CONNECTION, text.Clip(err.Error(), maxErrorBytes)
-	if known, ok := errors.AsType[*failure](err); ok {
+	row.Ok = false
+	row.Cause = pb.Cause_CAUSE_CONNECTION
+	row.Error = text.Clip(err.Error(), maxErrorBytes)
+	known, isKnown := errors.AsType[*failure](err)
+	switch {
+	case isKnown:
 		row.Cause = known.cause
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		row.Cause, row.Error = pb.Cause_CAUSE_TIMEOUT, "timed out: the response was not complete within request_timeout"
-	} else if errors.Is(err, io.ErrUnexpectedEOF) {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		row.Cause = pb.Cause_CAUSE_TIMEOUT
+		row.Error = "timed out: the response was not complete within request_timeout"
+	case errors.Is(err, io.ErrUnexpectedEOF):
 		row.Error = "the connection closed before the response ended"
 	}
 }
@@ -83,6 +87,10 @@ type reader struct {
 	toolCalls  []toolCall
 	toolBytes  int
 	serverTime fieldDifference
+
+	inErrorEvent bool
+	// strayLine is the first that belongs to no event stream.
+	strayLine []byte
 }
 
 // buffers are reused from one response to the next, so that a steady load makes little garbage.
@@ -100,7 +108,8 @@ var parsers fastjson.ParserPool
 func Read(response *http.Response, row *pb.Row, options Options) Reply {
 	r := &reader{
 		Options: options, buffers: spareBuffers.Get().(*buffers), row: row,
-		reply: Reply{Answer: &plugins.Answer{}, Status: response.StatusCode}, serverTime: newFieldDifference(options.ServerTTFT),
+		reply:      Reply{Answer: &plugins.Answer{}, Status: response.StatusCode},
+		serverTime: newFieldDifference(options.ServerTTFT),
 	}
 	defer spareBuffers.Put(r.buffers)
 	var err error
@@ -112,7 +121,9 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 	default:
 		err = r.readEvents(response.Body)
 	}
-	row.Ok, row.EndUs, row.ServerTtftNs = true, options.Clock(), r.serverTime.nanoseconds()
+	row.Ok = true
+	row.EndUs = options.Clock()
+	row.ServerTtftNs = r.serverTime.nanoseconds()
 	if row.RequestId == "" {
 		row.RequestId = text.Clip(response.Header.Get("X-Request-Id"), 200)
 	}
@@ -127,6 +138,7 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 }
 
 func (r *reader) refusal(response *http.Response) error {
+	// The status is the failure, however much of its body came.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 2*maxErrorBytes))
 	message := string(bytes.TrimSpace(body))
 	if document, err := fastjson.ParseBytes(body); err == nil {
@@ -146,7 +158,8 @@ func (r *reader) readWhole(body io.Reader) error {
 	content, err := io.ReadAll(io.LimitReader(body, maxOutputBytes+1))
 	if err != nil {
 		return err
-	} else if len(content) > maxOutputBytes {
+	}
+	if len(content) > maxOutputBytes {
 		return badStream("the response is past the limit of %d MiB", maxOutputBytes>>20)
 	}
 	r.reply.Answer.Text = content
@@ -162,89 +175,6 @@ func (r *reader) readWhole(body io.Reader) error {
 	return nil
 }
 
-func (r *reader) readEvents(body io.Reader) error {
-	lines := bufio.NewScanner(body)
-	lines.Buffer(r.lines[:], maxEventBytes)
-	var stray []byte
-	r.event = r.event[:0]
-	for isError := false; !r.row.DoneMarker && lines.Scan(); {
-		line := lines.Bytes()
-		if r.events == 0 {
-			line = bytes.TrimPrefix(line, []byte("\uFEFF"))
-		}
-		name, value, _ := bytes.Cut(line, []byte(":"))
-		switch string(name) {
-		case "data", "error":
-			isError = isError || name[0] == 'e'
-			if r.event = append(append(r.event, value...), '\n'); len(r.event) > maxEventBytes {
-				return badStream("an event is past the limit of %d MiB", maxEventBytes>>20)
-			}
-		case "event":
-			isError = string(bytes.TrimSpace(value)) == "error"
-		case "id", "retry":
-		case "":
-			if len(line) == 0 {
-				if err := r.dispatch(isError); err != nil {
-					return err
-				}
-			}
-		default:
-			if stray == nil {
-				stray = bytes.Clone(line[:min(len(line), maxErrorBytes)])
-			}
-		}
-	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return badStream("an event is past the limit of %d MiB", maxEventBytes>>20)
-	} else if err != nil && !r.row.DoneMarker {
-		return err
-	}
-	if err := r.dispatch(false); err != nil {
-		return err
-	}
-	return r.checkEnd(stray)
-}
-
-func (r *reader) dispatch(isError bool) error {
-	data := bytes.TrimSpace(r.event)
-	r.event = r.event[:0]
-	if len(data) == 0 {
-		return nil
-	}
-	if string(data) == "[DONE]" {
-		r.row.DoneMarker = true
-		return nil
-	}
-	parser := parsers.Get()
-	defer parsers.Put(parser)
-	chunk, err := parser.ParseBytes(data)
-	switch {
-	case isError && err != nil:
-		return &failure{pb.Cause_CAUSE_SERVER_ERROR, "error in the stream: " + string(data)}
-	case isError:
-		return serverError(chunk)
-	case err != nil || chunk.Type() != fastjson.TypeObject:
-		return badStream("an event is not a JSON object: %.4000s", data)
-	}
-	r.events++
-	return r.readChunk(chunk)
-}
-
-// checkEnd asks for a finish reason, since an end marker alone also follows errors and empty streams.
-func (r *reader) checkEnd(stray []byte) error {
-	switch reason := r.row.FinishReason; {
-	case reason == "abort" || reason == "error":
-		return &failure{pb.Cause_CAUSE_SERVER_ERROR, "the server gave up: the finish reason is " + reason}
-	case r.events == 0 && stray != nil:
-		return badStream("the response is not an event stream: %s", stray)
-	case r.events == 0:
-		return badStream("the stream ended with no output")
-	case reason == "":
-		return badStream("the stream ended early: no finish reason after %s", text.Count(r.events, "event"))
-	}
-	return nil
-}
-
 // Summarize adds the answer's hashes and sizes to the row. It is apart from Read to keep it out of the load loop.
 func Summarize(row *pb.Row, answer *plugins.Answer) {
 	hash := func(content []byte) []byte {
@@ -254,8 +184,10 @@ func Summarize(row *pb.Row, answer *plugins.Answer) {
 		sum := sha256.Sum256(content)
 		return sum[:]
 	}
-	row.AnswerSha256, row.ReasoningSha256 = hash(answer.Text), hash(answer.Reasoning)
-	row.AnswerCharacters, row.ReasoningCharacters = uint32(utf8.RuneCount(answer.Text)), uint32(utf8.RuneCount(answer.Reasoning))
+	row.AnswerSha256 = hash(answer.Text)
+	row.ReasoningSha256 = hash(answer.Reasoning)
+	row.AnswerCharacters = uint32(utf8.RuneCount(answer.Text))
+	row.ReasoningCharacters = uint32(utf8.RuneCount(answer.Reasoning))
 	// The ids of tool calls are random, so they are left out.
 	output := slices.Concat([]byte("r"), row.ReasoningSha256, []byte("a"), row.AnswerSha256)
 	for _, call := range answer.ToolCalls {

@@ -42,8 +42,10 @@ func (s *script) Read(buffer []byte) (int, error) {
 }
 
 func play(arrivals ...arrival) (*pb.Row, *plugins.Answer) {
-	s, row := &script{arrivals: append([]arrival{}, arrivals...)}, &pb.Row{}
-	reply := Read(&http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(s)}, row, Options{Clock: func() int64 { return s.now }})
+	s := &script{arrivals: append([]arrival{}, arrivals...)}
+	response := &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(s)}
+	row := &pb.Row{}
+	reply := Read(response, row, Options{Clock: func() int64 { return s.now }})
 	Summarize(row, reply.Answer)
 	return row, reply.Answer
 }
@@ -56,7 +58,8 @@ func token(ms int64) arrival { return delta(ms, `"content": "x"`) }
 
 func finish(ms int64, reason string, tokens int) arrival {
 	return arrival{ms, fmt.Sprintf("data: {\"choices\": [{\"delta\": {}, \"finish_reason\": %q}]}\n\n"+
-		"data: {\"choices\": [], \"usage\": {\"prompt_tokens\": 112, \"completion_tokens\": %d}}\n\ndata: [DONE]\n\n", reason, tokens)}
+		"data: {\"choices\": [], \"usage\": {\"prompt_tokens\": 112, \"completion_tokens\": %d}}\n\n"+
+		"data: [DONE]\n\n", reason, tokens)}
 }
 
 var null = math.NaN()
@@ -72,44 +75,65 @@ func TestFigures(t *testing.T) {
 		gaps     string
 	}{
 		"a role-only chunk is no output": {
-			[]arrival{delta(5, `"role": "assistant", "content": null`), delta(6, `"content": ""`), token(200), token(220), token(240), finish(250, "stop", 3)},
+			[]arrival{
+				delta(5, `"role": "assistant", "content": null`), delta(6, `"content": ""`),
+				token(200), token(220), token(240), finish(250, "stop", 3),
+			},
 			map[string]float64{"ttft": 0.2, "tpot": 0.025, "e2e": 0.25}, "[20000 20000]",
 		},
 		"reasoning under either key": {
-			[]arrival{delta(100, `"reasoning": "a"`), delta(120, `"reasoning_content": "b"`), delta(140, `"reasoning": "c"`), token(160), finish(160, "stop", 4)},
+			[]arrival{
+				delta(100, `"reasoning": "a"`), delta(120, `"reasoning_content": "b"`), delta(140, `"reasoning": "c"`),
+				token(160), finish(160, "stop", 4),
+			},
 			map[string]float64{"ttft": 0.1, "reasoning_ttft": 0.1, "visible_ttft": 0.16}, "[20000 20000 20000]",
 		},
 		"only reasoning": {
-			[]arrival{delta(100, `"reasoning_content": "a"`), finish(100, "length", 1)}, map[string]float64{"ttft": 0.1, "visible_ttft": null}, "[]",
+			[]arrival{delta(100, `"reasoning_content": "a"`), finish(100, "length", 1)},
+			map[string]float64{"ttft": 0.1, "visible_ttft": null}, "[]",
 		},
 		"chunks of four tokens": {
 			[]arrival{token(100), token(119), token(138), token(157), token(176), finish(176, "stop", 20)},
 			map[string]float64{"completion_tokens": 20, "tpot": 0.004}, "[19000 19000 19000 19000]",
 		},
 		"ten tokens in the first chunk": {
-			append(singly, finish(200, "stop", 20)), map[string]float64{"tpot": 0.1 / 19}, "[" + strings.TrimSpace(strings.Repeat("10000 ", 10)) + "]",
+			append(singly, finish(200, "stop", 20)),
+			map[string]float64{"tpot": 0.1 / 19}, "[" + strings.TrimSpace(strings.Repeat("10000 ", 10)) + "]",
 		},
-		"one chunk": {[]arrival{token(100), finish(100, "stop", 20)}, map[string]float64{"tpot": null, "decode_tps": null}, "[]"},
-		"comments":  {[]arrival{{10, ": ping\n\n"}, {20, ":\r\n\r\n"}, token(300), finish(300, "stop", 1)}, map[string]float64{"ttft": 0.3}, "[]"},
+		"one chunk": {
+			[]arrival{token(100), finish(100, "stop", 20)}, map[string]float64{"tpot": null, "decode_tps": null}, "[]",
+		},
+		"comments": {
+			[]arrival{{10, ": ping\n\n"}, {20, ":\r\n\r\n"}, token(300), finish(300, "stop", 1)},
+			map[string]float64{"ttft": 0.3}, "[]",
+		},
 		"null tool calls, and an empty delta": {
-			[]arrival{delta(100, `"content": "x", "tool_calls": null`), delta(150, ""), finish(150, "stop", 1)}, map[string]float64{"ttft": 0.1}, "[]",
+			[]arrival{delta(100, `"content": "x", "tool_calls": null`), delta(150, ""), finish(150, "stop", 1)},
+			map[string]float64{"ttft": 0.1}, "[]",
 		},
 		"a tool call is output": {
-			[]arrival{delta(80, `"tool_calls": [{"index": 0, "function": {"name": "f"}}]`), finish(90, "tool_calls", 1)},
+			[]arrival{
+				delta(80, `"tool_calls": [{"index": 0, "function": {"name": "f"}}]`), finish(90, "tool_calls", 1),
+			},
 			map[string]float64{"ttft": 0.08, "visible_ttft": null}, "[]",
 		},
 		"no usage": {
 			[]arrival{token(10), {20, `data: {"choices": [{"text": "y", "finish_reason": "length"}]}`}},
-			map[string]float64{"completion_tokens": null, "prompt_tokens": null, "tpot": null, "prefill_tps": null}, "[10000]",
+			map[string]float64{"completion_tokens": null, "prompt_tokens": null, "tpot": null, "prefill_tps": null},
+			"[10000]",
 		},
-		"the server's count of the prompt": {[]arrival{token(1), finish(1, "stop", 1)}, map[string]float64{"prompt_tokens": 112, "cached_tokens": null}, "[]"},
+		"the server's count of the prompt": {
+			[]arrival{token(1), finish(1, "stop", 1)},
+			map[string]float64{"prompt_tokens": 112, "cached_tokens": null}, "[]",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			row, _ := play(c.arrivals...)
 			Equal(t, "error", row.Error, "")
 			Equal(t, "gaps", fmt.Sprint(row.GapsUs), c.gaps)
 			for name, want := range c.figures {
-				Equal(t, name, fmt.Sprintf("%.9f", metric.Find(name).Of(metric.Request{Row: row})), fmt.Sprintf("%.9f", want))
+				got := metric.Find(name).Of(metric.Request{Row: row})
+				Equal(t, name, fmt.Sprintf("%.9f", got), fmt.Sprintf("%.9f", want))
 			}
 		})
 	}
@@ -123,10 +147,11 @@ func TestOnlyReasoningFailsACompletionCheck(t *testing.T) {
 }
 
 func TestFailures(t *testing.T) {
+	outOfMemory := arrival{2, `data: {"error": {"message": "out of memory"}}` + "\n\n"}
 	done := arrival{9, "data: [DONE]\n\n"}
 	for cause, arrivals := range map[string][]arrival{
 		"ended with no output":               {done},
-		"error in the stream: out of memory": {token(1), {2, "data: {\"error\": {\"message\": \"out of memory\"}}\n\n"}, done},
+		"error in the stream: out of memory": {token(1), outOfMemory, done},
 		"error in the stream: overloaded":    {{2, "event: error\ndata: overloaded\n\n"}},
 		"ended early":                        {token(1), done},
 		"not a JSON object":                  {{1, "data: {\"choices\": [\n\n"}},
@@ -160,8 +185,10 @@ func TestAnEndlessResponseIsCutOff(t *testing.T) {
 	}
 }
 
-var sample = delta(0, `"reasoning": "é\u00e9\ud83d\ude00"`).data + ": ping\r\n\r\n" + strings.ReplaceAll(delta(0, `"content": "日本\n"`).data, "\n\n", "\r\n\r\n") +
-	delta(0, `"tool_calls": [{"index": 0, "id": "c", "function": {"name": "f", "arguments": "{}"}}]`).data + finish(0, "stop", 4).data
+var sample = delta(0, `"reasoning": "é\u00e9\ud83d\ude00"`).data + ": ping\r\n\r\n" +
+	strings.ReplaceAll(delta(0, `"content": "日本\n"`).data, "\n\n", "\r\n\r\n") +
+	delta(0, `"tool_calls": [{"index": 0, "id": "c", "function": {"name": "f", "arguments": "{}"}}]`).data +
+	finish(0, "stop", 4).data
 
 func TestAStreamMaySplitAtAnyByte(t *testing.T) {
 	whole, answer := play(arrival{0, sample})

@@ -21,23 +21,36 @@ func (c toolCall) finish() *plugins.ToolCall {
 // readToolCalls joins the fragments of each call, and returns how much output they held.
 func (r *reader) readToolCalls(fragments []*fastjson.Value) (outputBytes int) {
 	for _, fragment := range fragments[:min(len(fragments), maxToolCalls+1)] {
-		id, index := fragment.GetStringBytes("id"), fragment.GetInt("index")
-		name, arguments := fragment.GetStringBytes("function", "name"), fragment.GetStringBytes("function", "arguments")
-		at := len(r.toolCalls) - 1
-		for at >= 0 && r.toolCalls[at].index != index {
-			at--
-		}
-		// Some servers give every call index 0, and tell them apart by id.
-		if at < 0 || len(name) > 0 && len(r.toolCalls[at].name) > 0 && len(id) > 0 && string(id) != string(r.toolCalls[at].id) {
-			at, r.toolCalls = len(r.toolCalls), append(r.toolCalls, toolCall{index: index})
-		}
-		call := &r.toolCalls[at]
+		id := fragment.GetStringBytes("id")
+		name := fragment.GetStringBytes("function", "name")
+		arguments := fragment.GetStringBytes("function", "arguments")
+		call := r.toolCallFor(fragment.GetInt("index"), id, name)
 		if len(call.id) == 0 {
 			call.id = append(call.id, id...)
 		}
-		call.name, call.arguments = append(call.name, name...), append(call.arguments, arguments...)
+		call.name = append(call.name, name...)
+		call.arguments = append(call.arguments, arguments...)
 		r.toolBytes += len(id) + len(name) + len(arguments)
 		outputBytes += len(name) + printedBytes(arguments)
 	}
 	return outputBytes
+}
+
+// toolCallFor returns the call that a fragment continues, or a new one.
+func (r *reader) toolCallFor(index int, id, name []byte) *toolCall {
+	at := len(r.toolCalls) - 1
+	for at >= 0 && r.toolCalls[at].index != index {
+		at--
+	}
+	if at >= 0 && !r.toolCalls[at].isSucceededBy(id, name) {
+		return &r.toolCalls[at]
+	}
+	r.toolCalls = append(r.toolCalls, toolCall{index: index})
+	return &r.toolCalls[len(r.toolCalls)-1]
+}
+
+// isSucceededBy: some servers give every call index 0, and tell them apart by id.
+func (c toolCall) isSucceededBy(id, name []byte) bool {
+	bothNamed := len(name) > 0 && len(c.name) > 0
+	return bothNamed && len(id) > 0 && string(id) != string(c.id)
 }
