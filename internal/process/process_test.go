@@ -141,7 +141,8 @@ func TestAStopLeavesNothing(t *testing.T) {
 		"deaf":      {20 * time.Millisecond, true},
 		"daemonize": {20 * time.Millisecond, true},
 	} {
-		l := start(t, Spec{Command: child(t, habit), Teardown: shell("echo SECRET; exit 4"), StopTimeout: c.stopTimeout})
+		teardown := shell("echo SECRET; exit 4")
+		l := start(t, Spec{Command: child(t, habit), Teardown: teardown, StopTimeout: c.stopTimeout})
 		pid := l.awaitNumber(t)
 		noted, err := os.ReadFile(l.entries(t)[0])
 		Must(t, err)

@@ -61,10 +61,10 @@ func mirrored(arms ...*pb.Arm) *pb.Assignment {
 }
 
 // story runs an attempt, and tells its launches, with a dot for each row, and its end. Each record goes to tamper.
-func story(ctx context.Context, t *testing.T, assignment *pb.Assignment, tamper func(*pb.Record) error) (string, error) {
+func story(ctx context.Context, t *testing.T, given *pb.Assignment, tamper func(*pb.Record) error) (string, error) {
 	var mu sync.Mutex
 	var told strings.Builder
-	unfit := Run(ctx, assignment, Agent{
+	unfit := Run(ctx, given, Agent{
 		Host: &pb.Host{}, Monitor: &gpu.Monitor{}, Secrets: launch.NewSecrets(nil), Models: &Models{},
 		FilesDir: filepath.Join(t.TempDir(), "files"), Log: slog.New(slog.DiscardHandler),
 		CheckDataDir: func() error { return nil },
@@ -115,8 +115,10 @@ func TestTheCourseOfAnAttempt(t *testing.T) {
 		"a candidate is dropped": {
 			mirrored(good(), crashing(), good()), drop, "1-a... 2-b(dropped) 3-c... 4-c... 6-a... complete",
 		},
-		"the last one is not": {mirrored(good(), crashing(), crashing()), drop, "1-a... 2-b(dropped) 3-c(failed) failed"},
-		"nor the baseline":    {mirrored(crashing(), good(), good()), drop, "1-a(failed) failed"},
+		"the last one is not": {
+			mirrored(good(), crashing(), crashing()), drop, "1-a... 2-b(dropped) 3-c(failed) failed",
+		},
+		"nor the baseline": {mirrored(crashing(), good(), good()), drop, "1-a(failed) failed"},
 		"one was dropped before": {
 			mirrored(good(), crashing(), good()),
 			func(a *pb.Assignment) {

@@ -26,14 +26,14 @@ func TestTheLoadOfAPhase(t *testing.T) {
 		timed bool
 		want  string
 	}{
-		"one stream by default":    {&pb.Lane{}, measured, false, "3 cases, 1 streams, at [], 1 lanes"},
-		"a closed loop":            {&pb.Lane{Concurrency: 2}, measured, false, "3 cases, 2 streams, at [], 1 lanes"},
-		"a rate":                   {&pb.Lane{Rate: 1}, measured, false, "3 cases, 0 streams, at [0s 1s 2s], 1 lanes"},
-		"priming ignores the rate": {&pb.Lane{Rate: 1}, prime, false, "3 cases, 4 streams, at [], 1 lanes"},
-		"but keeps the cap":        {&pb.Lane{MaxInFlight: 2}, prime, true, "3 cases, 2 streams, at [], 1 lanes"},
-		"a trace, cut short":       {&pb.Lane{DurationUs: 2e6}, measured, true, "2 cases, 0 streams, at [0s 1s], 1 lanes"},
-		"a replay":                 {&pb.Lane{ReplayLane: "r"}, measured, false, "3 cases, 1 streams, at [], 2 lanes"},
-		"has none in its warm-up":  {&pb.Lane{ReplayLane: "r"}, warmup, false, "1 cases, 1 streams, at [], 1 lanes"},
+		"the default":         {&pb.Lane{}, measured, false, "3 cases, 1 streams, at [], 1 lanes"},
+		"a closed loop":       {&pb.Lane{Concurrency: 2}, measured, false, "3 cases, 2 streams, at [], 1 lanes"},
+		"a rate":              {&pb.Lane{Rate: 1}, measured, false, "3 cases, 0 streams, at [0s 1s 2s], 1 lanes"},
+		"priming has no rate": {&pb.Lane{Rate: 1}, prime, false, "3 cases, 4 streams, at [], 1 lanes"},
+		"but keeps the cap":   {&pb.Lane{MaxInFlight: 2}, prime, true, "3 cases, 2 streams, at [], 1 lanes"},
+		"a trace, cut short":  {&pb.Lane{DurationUs: 2e6}, measured, true, "2 cases, 0 streams, at [0s 1s], 1 lanes"},
+		"a replay":            {&pb.Lane{ReplayLane: "r"}, measured, false, "3 cases, 1 streams, at [], 2 lanes"},
+		"its warm-up":         {&pb.Lane{ReplayLane: "r"}, warmup, false, "1 cases, 1 streams, at [], 1 lanes"},
 	} {
 		c.lane.Phases = []*pb.Phase{measured}
 		p := planLoad(&pb.Schedule{Seed: 1}, c.lane, c.phase, &plugins.Shape{Timed: c.timed}, cases)

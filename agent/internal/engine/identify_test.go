@@ -60,7 +60,8 @@ func TestAServerIsIdentified(t *testing.T) {
 	} {
 		s := serve(t, &pb.Arm{Engine: c.engine}, c.pages.answer)
 		Must(t, s.Identify(t.Context(), nil))
-		Equal(t, "engine, version and pages", fmt.Sprintf("%s %s %v", s.Dialect.Name, s.Version, s.MetricsPages()), c.want)
+		got := fmt.Sprintf("%s %s %v", s.Dialect.Name, s.Version, s.MetricsPages())
+		Equal(t, "engine, version and pages", got, c.want)
 	}
 }
 

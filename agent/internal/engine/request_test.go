@@ -36,18 +36,20 @@ func TestWhatIsSent(t *testing.T) {
 		want    string
 	}{
 		{"vllm", &pb.Lane{Endpoint: completions, TokenIds: true}, hi,
-			`/v1/completions {"cache_salt":"ab","model":"vllm","prompt":"a b Hi","return_token_ids":true,` + usage + `}`},
+			`/v1/completions {"cache_salt":"ab","model":"vllm","prompt":"a b Hi","return_token_ids":true,` +
+				usage + `}`},
 		{"llamacpp", &pb.Lane{Endpoint: chat, TokenIds: true}, hi,
-			`/v1/chat/completions {"logprobs":true,"messages":[{"content":"a b Hi","role":"user"}],"model":"llamacpp",` +
-				usage + `,"top_logprobs":1}`},
+			`/v1/chat/completions {"logprobs":true,"messages":[{"content":"a b Hi","role":"user"}],` +
+				`"model":"llamacpp",` + usage + `,"top_logprobs":1}`},
 		{"openai", &pb.Lane{Endpoint: chat}, &plugins.Request{TokenIds: []int32{7}},
 			`/v1/completions {"model":"openai","prompt":[300,301,7],` + usage + `}`},
 		{"openai", &pb.Lane{Endpoint: completions, RequestJson: `{"stream_options":null,"top_k":2}`},
 			&plugins.Request{Prompt: "Hi", BodyJson: `{"top_k":1}`},
 			`/v1/completions {"model":"openai","prompt":"a b Hi","stream":true,"top_k":2}`},
-		{"openai", &pb.Lane{Endpoint: chat}, &plugins.Request{Messages: []*plugins.Message{picture, plugins.User("Hi")}},
-			`/v1/chat/completions {"messages":[{"content":[{"text":"a b ","type":"text"},{"type":"image"}],"role":"user"},` +
-				`{"content":"Hi","role":"user"}],"model":"openai",` + usage + `}`},
+		{"openai", &pb.Lane{Endpoint: chat},
+			&plugins.Request{Messages: []*plugins.Message{picture, plugins.User("Hi")}},
+			`/v1/chat/completions {"messages":[{"content":[{"text":"a b ","type":"text"},{"type":"image"}],` +
+				`"role":"user"},{"content":"Hi","role":"user"}],"model":"openai",` + usage + `}`},
 		{"vllm", &pb.Lane{Endpoint: chat}, &plugins.Request{Path: "/v1/embeddings", BodyJson: `{"input":"Hi"}`},
 			`/v1/embeddings {"input":"Hi","model":"vllm"}`},
 	} {

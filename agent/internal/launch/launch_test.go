@@ -95,7 +95,8 @@ func TestWhatIsAmissAtAStopHasItsCode(t *testing.T) {
 	for _, notice := range notices {
 		said = append(said, notice.Code+": "+notice.Message)
 	}
-	Says(t, said, "server_killed: the server did not stop", "teardown_failed: the teardown of arm b exited with status 3")
+	Says(t, said, "server_killed: the server did not stop")
+	Says(t, said, "teardown_failed: the teardown of arm b exited with status 3")
 	Equal(t, "log", string(l.LogTail()), "key ${secret:KEY}\n")
 }
 

@@ -86,7 +86,8 @@ func run(ctx context.Context, t *testing.T, p Phase, transport *fakeTransport) (
 }
 
 func describe(row *pb.Row) string {
-	description := fmt.Sprintf("%s%s%s@%d", row.Lane, row.CaseId, strings.Repeat("'", int(row.Turn-1)), row.StartUs/1000)
+	laterTurns := strings.Repeat("'", int(row.Turn-1))
+	description := fmt.Sprintf("%s%s%s@%d", row.Lane, row.CaseId, laterTurns, row.StartUs/1000)
 	if row.GetLatenessUs() > 0 {
 		description += fmt.Sprintf("+%d", row.GetLatenessUs()/1000)
 	}
@@ -181,13 +182,16 @@ func TestAStoppedPhaseKeepsNoRowThatItCutOff(t *testing.T) {
 
 func TestAWorkloadsFailureEndsThePhase(t *testing.T) {
 	for says, next := range map[string]func(context.Context, *plugins.Exchange) (*plugins.Request, error){
-		"broken": func(context.Context, *plugins.Exchange) (*plugins.Request, error) { return nil, errors.New("broken") },
+		"broken": func(context.Context, *plugins.Exchange) (*plugins.Request, error) {
+			return nil, errors.New("broken")
+		},
 		"past the limit of 1000 turns": func(context.Context, *plugins.Exchange) (*plugins.Request, error) {
 			return &plugins.Request{}, nil
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			rows, _, err := run(t.Context(), t, Phase{Cases: cases("c a"), Count: 2, Streams: 1, Next: next}, &fakeTransport{})
+			phase := Phase{Cases: cases("c a"), Count: 2, Streams: 1, Next: next}
+			rows, _, err := run(t.Context(), t, phase, &fakeTransport{})
 			Says(t, fmt.Sprint(err), says)
 			Omits(t, rows, "a@")
 		})

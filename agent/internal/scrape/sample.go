@@ -66,7 +66,9 @@ var exporterPrefixes = []string{"process_", "python_", "go_", "http_"}
 
 func countsServing(name string) bool {
 	isTimestamp := strings.HasSuffix(name, "_created")
-	isExporters := slices.ContainsFunc(exporterPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	isExporters := slices.ContainsFunc(exporterPrefixes, func(prefix string) bool {
+		return strings.HasPrefix(name, prefix)
+	})
 	return !isTimestamp && !isExporters && !dialect.IsFalseCounter(name)
 }
 
@@ -115,7 +117,8 @@ func isNamedAsCounter(name string) bool {
 // byName sums over labels. The order is fixed, so that rounding cannot make a sum seem to fall.
 func (s Sample) byName() map[string]float64 {
 	totals := map[string]float64{}
-	for _, key := range slices.SortedFunc(maps.Keys(s), func(a, b series) int { return cmp.Compare(a.labels, b.labels) }) {
+	byLabels := func(a, b series) int { return cmp.Compare(a.labels, b.labels) }
+	for _, key := range slices.SortedFunc(maps.Keys(s), byLabels) {
 		totals[key.name] += s[key]
 	}
 	return totals
