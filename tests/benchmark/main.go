@@ -1,6 +1,6 @@
 // Command benchmark measures what the product costs, beside the least that the same job could cost, in one run.
 //
-//	go run ./internal/benchmark [NAME...]
+//	go run ./tests/benchmark [NAME...]
 //
 // The product runs as its own binary, in processes of its own. All traffic stays on loopback.
 package main

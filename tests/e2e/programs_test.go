@@ -46,7 +46,7 @@ var build = sync.OnceValue(func() error {
 	if err := goTool(repository, nil, append(append([]string{"build", "-o", binDir}, buildFlags...), "./cmd/orchestrator")...); err != nil {
 		return err
 	}
-	return goTool(repository, nil, "build", "-o", binDir, "./internal/e2e/actor", "./internal/tinygguf", "./plugins/examples/toolloop")
+	return goTool(repository, nil, "build", "-o", binDir, "./tests/actor", "./tests/tinygguf", "./plugins/examples/toolloop")
 })
 
 func goTool(dir string, env []string, args ...string) error {
