@@ -85,6 +85,21 @@ func AtMost[T cmp.Ordered](t testing.TB, what string, got, most T) {
 	}
 }
 
+// SameText is Equal for long texts. It shows the first line that differs.
+func SameText(t testing.TB, what, got, want string) {
+	t.Helper()
+	const end = "(the end)"
+	gotLines := append(strings.SplitAfter(got, "\n"), end)
+	wantLines := append(strings.SplitAfter(want, "\n"), end)
+	for i := range min(len(gotLines), len(wantLines)) {
+		if gotLines[i] != wantLines[i] {
+			t.Errorf("%s, line %d: got %q, want %q", what, i+1, gotLines[i], wantLines[i])
+			return
+		}
+	}
+}
+
+// flowed makes each run of white space one space.
 func flowed(s string) string { return strings.Join(strings.Fields(s), " ") }
 
 // Says checks that text holds each phrase, wherever its lines were wrapped.
@@ -110,9 +125,11 @@ func Omits[T string | []string](t testing.TB, text T, phrases ...string) {
 // Await waits until something holds.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(25 * time.Millisecond) {
-		if time.Since(began) > patience {
+	deadline := time.Now().Add(patience)
+	for !holds() {
+		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(25 * time.Millisecond)
 	}
 }

@@ -18,25 +18,37 @@ var (
 	faultSeed  = flag.Uint64("fault-seed", 1, "the seed of their order and timing")
 )
 
-const (
-	faultLease = 3 * time.Second
-	faultPlan  = `
+const faultPlan = `
 arms: [{name: a}, {name: b}]
-server: {command: [sh, -c, 'echo ${launch_id} >> $ACTOR_DIR/launches; exec ` + sim + ` --token-gap 5ms']}
+server:
+  command:
+    - sh
+    - -c
+    - |
+      echo ${launch_id} >> $ACTOR_DIR/launches
+      exec ` + sim + ` --token-gap 5ms
 blocks: 12
-lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 8}}, concurrency: 4, requests: 24, equal: [output, work]}]`
+lanes:
+  - name: l
+    workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 8}}
+    concurrency: 4
+    requests: 24
+    equal: [output, work]`
+
+const (
+	faultLease            = 3 * time.Second
+	faultBlocks           = 12
+	faultLaunchesPerBlock = 4
+	faultRowsPerBlock     = 96
+)
+
+var (
+	faultAgents    = []string{"one", "two"}
+	faultDurations = []time.Duration{50 * time.Millisecond, 400 * time.Millisecond, faultLease * 3 / 2}
 )
 
 // fault breaks something for a while. It returns the most blocks that this may cost.
 type fault func(f *fleet, agent string, lasts time.Duration) int
-
-// costIfLong allows for a heartbeat that was already due, and for busy cores.
-func costIfLong(lasts time.Duration, agents int) int {
-	if lasts < faultLease/6 {
-		return 0
-	}
-	return agents
-}
 
 var faults = map[string]fault{
 	"kill the controller": func(f *fleet, _ string, lasts time.Duration) int {
@@ -67,7 +79,11 @@ var faults = map[string]fault{
 		f.relay.flowing.Lock()
 		defer f.relay.flowing.Unlock()
 		time.Sleep(lasts)
-		return costIfLong(lasts, len(f.agents))
+		// The rest of the lease allows for a heartbeat that was already due, and for busy cores.
+		if lasts < faultLease/6 {
+			return 0
+		}
+		return len(f.agents)
 	},
 }
 
@@ -77,34 +93,82 @@ func pause(p *process, lasts time.Duration) {
 	p.signal(syscall.SIGCONT)
 }
 
+// faultRun injects faults into one experiment after another, and adds up what they cost.
+type faultRun struct {
+	*fleet
+	random *rand.Rand
+	// kinds is shuffled anew each time that all have been used.
+	kinds []string
+
+	injected     int
+	experiments  int
+	countedRows  int
+	lostAttempts int
+	allowedLoss  int
+}
+
 func TestSeededFaults(t *testing.T) {
-	f, random := newSerialRig(t).fleet("--lease", faultLease.String()), rand.New(rand.NewPCG(*faultSeed, 0))
-	agents, kinds := []string{"one", "two"}, slices.Sorted(maps.Keys(faults))
-	f.join(agents...)
-	plan, injected, experiments, lost, allowed, rows := f.plan(faultPlan), 0, 0, 0, 0, 0
-	for ; injected < *faultCount; experiments++ {
-		submit, budget, launched := f.start("submit", plan, "--json"), 0, f.launches()
-		f.awaitLaunches(launched + 1)
-		for ; injected < *faultCount && !submit.hasEnded(); injected++ {
-			if injected%len(kinds) == 0 {
-				random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
-			}
-			lasts := []time.Duration{50 * time.Millisecond, 400 * time.Millisecond, faultLease * 3 / 2}[random.IntN(3)]
-			budget += faults[kinds[injected%len(kinds)]](f, agents[random.IntN(len(agents))], lasts)
-			time.Sleep(time.Duration(300+random.IntN(900)) * time.Millisecond)
-		}
-		d, withdrawn := submit.exits(0, 5).document(), 0
-		if !d.Finished() {
-			// One block was unlucky three times, and stopping the experiment withdrew the other agent's.
-			d, withdrawn = f.start("resume", d.ID, "--json").exits(0).document(), len(agents)-1
-		}
-		Equal(t, "verdict", d.Verdict, analysis.None)
-		f.checkExactlyOnce(d.ID, 96)
-		if d.Blocks.LostAttempts > budget || f.launches()-launched > 4*(12+d.Blocks.LostAttempts+withdrawn) {
-			t.Errorf("%d attempts were lost and %d servers launched, where the faults allow %d:\n%s", d.Blocks.LostAttempts, f.launches()-launched, budget, f.ok("status"))
-		}
-		lost, allowed, rows = lost+d.Blocks.LostAttempts, allowed+budget, rows+2*d.Lanes["l"].Arms["A"].Requests.Completed
+	Slow(t)
+	run := &faultRun{
+		fleet:  newSerialRig(t).fleet("--lease", faultLease.String()),
+		random: rand.New(rand.NewPCG(*faultSeed, 0)),
+		kinds:  slices.Sorted(maps.Keys(faults)),
 	}
-	t.Logf("%d faults in %d experiments: %d rows counted, %d attempts lost of the %d that the faults could cost", injected, experiments, rows, lost, allowed)
-	Equal(t, "the faults struck running blocks", lost > 0, true)
+	run.join(faultAgents...)
+	for run.injected < *faultCount {
+		run.experiment()
+	}
+	t.Logf("%d faults in %d experiments: %d rows counted, %d attempts lost of the %d that the faults could cost",
+		run.injected, run.experiments, run.countedRows, run.lostAttempts, run.allowedLoss)
+	AtLeast(t, "attempts lost, which shows that the faults struck running blocks", run.lostAttempts, 1)
+}
+
+func (run *faultRun) experiment() {
+	launchesBefore := run.launches()
+	submit := run.start("submit", run.plan(faultPlan), "--json")
+	run.awaitLaunches(launchesBefore + 1)
+	allowedLoss := 0
+	for run.injected < *faultCount && !submit.hasEnded() {
+		allowedLoss += run.inject()
+	}
+	d, withdrawn := run.finish(submit)
+	Equal(run, "verdict", d.Verdict, analysis.None)
+	run.checkExactlyOnce(d.ID, faultRowsPerBlock)
+	lost := d.Blocks.LostAttempts
+	AtMost(run, "lost attempts", lost, allowedLoss)
+	AtMost(run, "launches", run.launches()-launchesBefore, faultLaunchesPerBlock*(faultBlocks+lost+withdrawn))
+	if run.Failed() {
+		run.Fatal(run.ok("status"))
+	}
+
+	run.experiments++
+	run.countedRows += 2 * d.Lanes["l"].Arms["A"].Requests.Completed
+	run.lostAttempts += lost
+	run.allowedLoss += allowedLoss
+}
+
+// inject returns the most blocks that the next fault may cost.
+func (run *faultRun) inject() int {
+	turn := run.injected % len(run.kinds)
+	if turn == 0 {
+		run.random.Shuffle(len(run.kinds), func(i, j int) { run.kinds[i], run.kinds[j] = run.kinds[j], run.kinds[i] })
+	}
+	lasts := faultDurations[run.random.IntN(len(faultDurations))]
+	agent := faultAgents[run.random.IntN(len(faultAgents))]
+	cost := faults[run.kinds[turn]](run.fleet, agent, lasts)
+	run.injected++
+	time.Sleep(time.Duration(300+run.random.IntN(900)) * time.Millisecond)
+	return cost
+}
+
+// finish resumes an experiment in which one block was unlucky three times. Stopping it withdrew the other agents'.
+func (run *faultRun) finish(submit *process) (d *analysis.Document, withdrawn int) {
+	submit.awaitEnd()
+	d = submit.document()
+	if d.Finished() {
+		submit.exits(0)
+		return d, 0
+	}
+	submit.exits(5)
+	return run.document(0, "resume", d.ID), len(faultAgents) - 1
 }

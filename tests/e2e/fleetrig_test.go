@@ -1,137 +1,149 @@
 package e2e
 
 import (
-	"io"
-	"net"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// fleet is a rig whose commands talk to a controller process. Everything reaches it through a relay, which keeps its
-// address across restarts and can cut or stall connections.
+const (
+	adminToken = "controller/admin.token"
+	agentToken = "controller/agent.token"
+)
+
+// fleet is a rig whose commands talk to a controller process, through a relay.
 type fleet struct {
 	*rig
-	controller *process
-	flags      []string
-	relay      *relay
-	agents     map[string]*process
+	controller      *process
+	controllerFlags []string
+	relay           *relay
+	agents          map[string]*process
 }
-
-var listening = regexp.MustCompile(`listening address=(\S+)`)
 
 func (r *rig) fleet(controllerFlags ...string) *fleet {
 	r.Helper()
-	f := &fleet{rig: r, flags: controllerFlags, relay: newRelay(r), agents: map[string]*process{}}
+	f := &fleet{rig: r, controllerFlags: controllerFlags, relay: newRelay(r), agents: map[string]*process{}}
 	f.startController()
-	r.env = append(r.env, "ORCHESTRATOR_CONTROLLER="+f.relay.Addr().String(), "ORCHESTRATOR_TOKEN="+strings.TrimSpace(r.read("controller/admin.token")))
+	r.fleetAddress = f.relay.Addr().String()
+	r.setenv("ORCHESTRATOR_CONTROLLER", r.fleetAddress)
+	r.setenv("ORCHESTRATOR_TOKEN", strings.TrimSpace(r.read(adminToken)))
 	return f
 }
 
 func (f *fleet) startController() {
 	f.Helper()
-	f.controller = f.start(append([]string{"controller", "--listen", "127.0.0.1:0", "--data", "controller"}, f.flags...)...)
-	Await(f, "the controller listens", func() bool { return f.controller.hasEnded() || listening.MatchString(f.controller.all()) })
-	if f.controller.hasEnded() {
-		f.Fatal(f.controller.all())
-	}
-	f.relay.change(func() { f.relay.target = listening.FindStringSubmatch(f.controller.all())[1] })
+	args := []string{"controller", "--listen", "127.0.0.1:0", "--data", "controller"}
+	f.controller = f.start(append(args, f.controllerFlags...)...)
+	f.relay.pointAt(f.controller.awaitOutput(`listening address=(\S+)\s`))
 }
 
 func (f *fleet) killController() {
-	f.relay.change(func() { f.relay.target = "" })
+	f.relay.pointAt("")
 	f.controller.kill()
 }
 
 func (f *fleet) startAgent(name string, flags ...string) {
 	f.Helper()
-	f.agents[name] = f.start(append([]string{"agent", "--name", name, "--data", "agent-" + name, "--token-file", "controller/agent.token"}, flags...)...)
+	args := []string{"agent", "--name", name, "--data", "agent-" + name, "--token-file", agentToken}
+	f.agents[name] = f.start(append(args, flags...)...)
 }
 
-// join starts agents and waits until they are idle.
+// join starts agents and waits until they are connected.
 func (f *fleet) join(names ...string) {
 	f.Helper()
 	for _, name := range names {
 		f.startAgent(name)
 	}
 	for _, name := range names {
-		f.awaitAgent(name, "idle")
+		f.awaitConnected(name)
 	}
 }
 
-func (f *fleet) awaitAgent(name, state string) {
+func (f *fleet) awaitConnected(name string) {
 	f.Helper()
-	line := regexp.MustCompile(`(?m)^` + name + ` +` + state)
-	Await(f, name+" is "+state, func() bool { return line.MatchString(f.ok("agents")) })
+	conn := f.dial()
+	defer conn.Close()
+	Await(f, name+" is connected", func() bool {
+		response, err := pb.NewFleetServiceClient(conn).ListAgents(f.Context(), &pb.ListAgentsRequest{})
+		Must(f, err)
+		return slices.ContainsFunc(response.Agents, func(a *pb.Agent) bool { return a.Connected && a.Hello.Name == name })
+	})
 }
 
+// awaitAgent waits until the agents command shows an agent in a state.
+func (f *fleet) awaitAgent(name, state string) {
+	f.Helper()
+	f.awaitConnected(name)
+	f.awaitPrinted(`(?m)^`+name+` +`+state, "agents")
+}
+
+func (f *fleet) awaitStatus(id, phrase string) {
+	f.Helper()
+	f.awaitPrinted(regexp.QuoteMeta(phrase), "status", id)
+}
+
+// awaitPrinted repeats a command until its output matches a pattern.
+func (f *fleet) awaitPrinted(pattern string, args ...string) {
+	f.Helper()
+	wanted := regexp.MustCompile(pattern)
+	Await(f, fmt.Sprintf("%v prints %s", args, pattern), func() bool {
+		if wanted.MatchString(f.ok(args...)) {
+			return true
+		}
+		// Each look costs a process.
+		time.Sleep(200 * time.Millisecond)
+		return false
+	})
+}
+
+// awaitAttemptEnd goes by an agent's log, so that it works while the controller is away.
+func (f *fleet) awaitAttemptEnd(agent string) {
+	f.Helper()
+	f.agents[agent].awaitOutput("attempt ended")
+}
+
+// detach submits a plan and returns the experiment's id.
 func (f *fleet) detach(args ...string) string {
 	f.Helper()
 	return strings.TrimSpace(f.ok(append([]string{"submit", "--detach"}, args...)...))
 }
 
-type relay struct {
-	net.Listener
-	// flowing is held to stall every connection.
-	flowing sync.RWMutex
-
-	mu     sync.Mutex
-	target string
-	conns  []net.Conn
+// token creates one and returns the name of its file.
+func (f *fleet) token(name, role string) string {
+	f.Helper()
+	return f.write(name+".token", f.ok("token", "create", name, "--role", role))
 }
 
-func newRelay(r *rig) *relay {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(r, err)
-	relay := &relay{Listener: listener}
-	r.Cleanup(func() { listener.Close(); relay.cut() })
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			relay.change(func() { relay.connect(near) })
+// checkExactlyOnce checks that a finished experiment stored no row twice, and counted each block whole and once.
+func (f *fleet) checkExactlyOnce(id string, rowsPerBlock int) {
+	f.Helper()
+	status := f.status(id)
+	stored := map[string]bool{}
+	countedInBlock := map[int]int{}
+	for _, r := range f.rows(id, "--all") {
+		key := fmt.Sprintln(r.Block, r.Attempt, r.Incarnation, r.Lane, r.Phase, r.CaseID)
+		if stored[key] {
+			f.Errorf("stored twice: %s", key)
 		}
-	}()
-	return relay
-}
-
-func (r *relay) change(change func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	change()
-}
-
-func (r *relay) connect(near net.Conn) {
-	far, err := net.Dial("tcp", r.target)
-	if err != nil {
-		near.Close()
-		return
-	}
-	r.conns = append(r.conns, near, far)
-	for _, ends := range [][2]net.Conn{{near, far}, {far, near}} {
-		go func() {
-			defer ends[0].Close()
-			_, _ = io.Copy(stallable{ends[0], &r.flowing}, ends[1])
-		}()
-	}
-}
-
-func (r *relay) cut() {
-	r.change(func() {
-		for _, conn := range r.conns {
-			conn.Close()
+		stored[key] = true
+		if r.Counted {
+			countedInBlock[r.Block]++
 		}
-		r.conns = nil
-	})
-}
-
-type stallable struct {
-	to      io.Writer
-	flowing *sync.RWMutex
-}
-
-func (s stallable) Write(data []byte) (int, error) {
-	s.flowing.RLock()
-	defer s.flowing.RUnlock()
-	return s.to.Write(data)
+	}
+	var complete, acknowledged int
+	for _, attempt := range status.Attempts {
+		acknowledged += int(attempt.Progress.GetRows())
+		if attempt.State == pb.AttemptState_ATTEMPT_STATE_COMPLETE {
+			block := int(attempt.Key.Block)
+			Equal(f, fmt.Sprint("rows that count in block ", block), countedInBlock[block], rowsPerBlock)
+			complete++
+		}
+	}
+	Equal(f, "complete attempts", complete, int(status.MaxBlocks))
+	AtLeast(f, "rows that can be read, against those acknowledged", len(stored), acknowledged)
 }

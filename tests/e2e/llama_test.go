@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,38 +38,36 @@ func checkPromptCacheRegression(t *testing.T, d *analysis.Document) {
 }
 
 func TestLlamaWithoutItsPromptCacheRegresses(t *testing.T) {
+	Slow(t)
 	r := newSerialRig(t)
 	checkPromptCacheRegression(t, r.submit(1, r.plan(promptCachePlan, r.llama())))
 	Says(t, r.ok("report"), "uncached is", "slower than cached on ttft")
 }
 
 func TestLlamaThroughAFleetAndARestart(t *testing.T) {
-	r := newSerialRig(t)
-	plan, f := r.plan(promptCachePlan, r.llama()), r.fleet()
+	Slow(t)
+	f := newSerialRig(t).fleet()
+	plan := f.plan(promptCachePlan, f.llama())
 	f.join("one", "two")
 	submitted := f.start("submit", plan, "--json").exits(1)
-	checkPromptCacheRegression(t, submitted.document())
-	if launches := submitted.document().Provenance.Incarnations; launches[0].Agent == launches[4].Agent {
+	d := submitted.document()
+	checkPromptCacheRegression(t, d)
+	launches := d.Provenance.Incarnations
+	if launches[0].Agent == launches[4].Agent {
 		t.Errorf("both blocks ran on %s", launches[0].Agent)
 	}
 	f.killController()
 	f.startController()
-	Equal(t, "the analysis after a restart", f.ok("report", "latest", "--format", "json"), submitted.stdout.String())
-}
-
-func example(name string, vars ...string) []string {
-	args := []string{filepath.Join(repository, "plans", "examples", name+".yaml")}
-	for _, assignment := range vars {
-		args = append(args, "--set", assignment)
-	}
-	return args
+	SameText(t, "the analysis after a restart", f.ok("report", "latest", "--format", "json"), submitted.stdout.String())
 }
 
 func TestProtectedABBAExampleOnLlama(t *testing.T) {
 	r := newRig(t)
-	args := example("protected-abba", "server="+r.llama(), "change=[--poll, 0]", "prompt_tokens=200", "cases=1")
-	d := r.start(append([]string{"submit", "--json"}, args...)...).exits(0, 1, 3).document()
-	Equal(t, "eligible or recommended", d.PerformanceEligible || d.RecommendCandidate, false)
+	d := r.submit(0, r.ungatedExample("protected-abba",
+		"server="+r.llama(), "change=[--poll, 0]", "prompt_tokens=200", "cases=1")...)
+	Equal(t, "diagnostic only", d.DiagnosticOnly, true)
+	Equal(t, "eligible", d.PerformanceEligible, false)
+	Equal(t, "recommended", d.RecommendCandidate, false)
 	for _, pair := range d.Lanes["small"].Pairs {
 		Equal(t, "cases with equal work", pair.WorkEqual, 2)
 	}
@@ -79,7 +76,8 @@ func TestProtectedABBAExampleOnLlama(t *testing.T) {
 		if strings.HasPrefix(row.Phase, "measured") {
 			Equal(t, "token ids", len(row.TokenIDs), 1)
 			Equal(t, "tokens that the server counted for the request", row.Counters["llamacpp:tokens_predicted_total"], 1)
-			Equal(t, "has server_ttft and cached tokens", row.ServerTTFT != nil && *row.CachedTokens > 190, true)
+			Equal(t, "has server_ttft", row.ServerTTFT != nil, true)
+			AtLeast(t, "cached tokens", *row.CachedTokens, 191)
 		}
 	}
 }
@@ -87,31 +85,37 @@ func TestProtectedABBAExampleOnLlama(t *testing.T) {
 func TestApplianceExampleOnLlama(t *testing.T) {
 	r := newRig(t)
 	// An answer that fits one read may arrive all at once on busy cores, and then has no decode rate.
-	d := r.submit(0, example("appliance", "server="+r.llama(), "decode_tokens=200", "depths=[128, 512]", "round_tokens=8", "repeats=2")...)
-	metrics := func(lane string) analysis.Metrics { return d.Lanes[lane].Arms["A"].Metrics }
-	Equal(t, "complete answers of a model that never stops", *metrics("decode/code")["pass_rate"].Passed, 0)
-	Equal(t, "has a pooled decode rate", *metrics("decode/prose")["decode_tps"].Pooled > 0, true)
-	Equal(t, "depth", metrics("prefill/512/cold")["prompt_tokens"].Max, 512)
-	Equal(t, "a cold prompt is not cached", metrics("prefill/512/cold")["cached_tokens"].Max < 32, true)
-	Equal(t, "its replay is", metrics("prefill/512/warm")["cached_tokens"].Min > 500, true)
-	Equal(t, "one throughput for each round", metrics("rounds/c4")["output_tps"].Count, 2)
+	d := r.submit(0, r.example("appliance",
+		"server="+r.llama(), "decode_tokens=200", "depths=[128, 512]", "round_tokens=8", "repeats=2")...)
+	figure := func(lane, metric string) analysis.Summary { return d.Lanes[lane].Arms["A"].Metrics[metric] }
+	Equal(t, "complete answers of a model that never stops", *figure("decode/code", "pass_rate").Passed, 0)
+	AtLeast(t, "the pooled decode rate", *figure("decode/prose", "decode_tps").Pooled, 1)
+	Equal(t, "depth", figure("prefill/512/cold", "prompt_tokens").Max, 512)
+	AtMost(t, "cached tokens of a cold prompt", figure("prefill/512/cold", "cached_tokens").Max, 31)
+	AtLeast(t, "cached tokens of its replay", figure("prefill/512/warm", "cached_tokens").Min, 501)
+	Equal(t, "one throughput for each round", figure("rounds/c4", "output_tps").Count, 2)
 }
 
 func TestCorrectnessExampleOnLlama(t *testing.T) {
 	r := newRig(t)
-	d := r.submit(3, example("correctness", "server="+r.llama(), "eager=[--poll, 0]", "short=400", "depths=[450, 500]", "max_tokens=4", "cases=1", "blocks=1")...)
-	checks := d.Lanes["long/500/warm"].Arms["B"].Metrics["pass_rate"]
-	Equal(t, "checked and right answers of random weights", [2]int{checks.Count, *checks.Passed}, [2]int{2, 0})
-	Equal(t, "the lane is valid all the same", d.Lanes["long/500/warm"].Valid, true)
+	d := r.submit(3, r.example("correctness", "server="+r.llama(), "eager=[--poll, 0]",
+		"short=400", "depths=[450, 500]", "max_tokens=4", "cases=1", "blocks=1")...)
+	lane := d.Lanes["long/500/warm"]
+	checks := lane.Arms["B"].Metrics["pass_rate"]
+	Equal(t, "checked answers", checks.Count, 2)
+	Equal(t, "right answers of random weights", *checks.Passed, 0)
+	Equal(t, "the lane is valid all the same", lane.Valid, true)
 }
 
 func TestPhasesExampleOnLlama(t *testing.T) {
 	r := newRig(t)
-	d := r.submit(0, example("phases", "server="+r.llama(), "max_tokens=6", "cases=1", "depths=[128, 256]", "levels=[1, 2]")...)
+	d := r.submit(0, r.example("phases",
+		"server="+r.llama(), "max_tokens=6", "cases=1", "depths=[128, 256]", "levels=[1, 2]")...)
 	Equal(t, "lanes", len(d.Lanes), 12)
 	lane := d.Lanes["concurrent/c2"]
-	Equal(t, "tokens that the server counted, without the warm-up's", lane.Incarnations[0].Phases[1].Server["output_tokens"], 12)
-	Equal(t, "has prefill_time", lane.Arms["A"].Metrics["prefill_time"].Mean > 0, true)
+	measured := lane.Incarnations[0].Phases[1]
+	Equal(t, "tokens that the server counted, without the warm-up's", measured.Server["output_tokens"], 12)
+	AtLeast(t, "prefill_time", lane.Arms["A"].Metrics["prefill_time"].Mean, 1e-6)
 	Equal(t, "queue_time, which llama.cpp lacks, is known", lane.Arms["A"].Metrics["queue_time"].Mean.Known(), false)
 }
 
@@ -121,19 +125,25 @@ func TestLlamaErrorsInsideAStreamAreFailedRows(t *testing.T) {
 arms: [{name: raw, command: %s}]
 lanes:
   - {name: long, workload: {use: synthetic, with: {prompt_tokens: 5000, output_tokens: 2}}, requests: 1}
-  - {name: bytes, workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 200}}, requests: 4}`, r.llama("-raw")))
+  - {name: bytes, workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 200}}, requests: 4}`,
+		r.llama("-raw")))
 	Says(t, d.Lanes["long"].Errors[0].Error, "HTTP 400", "context size")
 	Says(t, d.Lanes["bytes"].Errors[0].Error, "error in the stream")
 }
 
 func TestArmsOfDifferentEnginesGetTheSameRequests(t *testing.T) {
 	r := newRig(t)
-	d := r.submit(0, r.plan("arms: [{name: real, command: %s}, {name: simulated, command: '%s'}]\nblocks: 1\nlanes: [%s]", r.llama(), sim,
-		"{name: l, workload: {use: synthetic, with: {prompt_tokens: 100, output_tokens: 4}}, requests: 2}"))
+	d := r.submit(0, r.plan(`
+arms:
+  - {name: real, command: %s}
+  - {name: simulated, command: '%s'}
+blocks: 1
+lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 100, output_tokens: 4}}, requests: 2}]`,
+		r.llama(), sim))
 	Says(t, d.Warnings, "the server was simulated", "the prompt had another length than asked")
-	requests := map[string]int{}
+	requests := map[string]bool{}
 	for _, row := range r.rows() {
-		requests[row.RequestSHA256]++
+		requests[row.RequestSHA256] = true
 	}
 	Equal(t, "distinct requests among 8, one for each case of each pair", len(requests), 4)
 }

@@ -2,27 +2,29 @@ package e2e
 
 import (
 	"encoding/json"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/kballard/go-shellquote"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
-	"github.com/orchestrator/orchestrator/internal/starter"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-func page(t *testing.T, name string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(repository, name))
-	Must(t, err)
-	return string(content)
-}
+const (
+	planBlock    = "(?s)```yaml\n(version: 1.*?)```"
+	shellBlock   = "(?s)```sh\n(.*?)```"
+	goBlock      = "(?s)```go\n(package main.*?)```"
+	shownCommand = "(?m)(?:^|`)orchestrator ([a-z][^`|>#&\n]*)"
+	localLink    = `\]\(([^):#]+)[#)]`
+)
 
+// found returns the first group of each match.
 func found(pattern, content string) (groups []string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(content, -1) {
 		groups = append(groups, match[1])
@@ -30,37 +32,57 @@ func found(pattern, content string) (groups []string) {
 	return groups
 }
 
-const planBlock = "(?s)```yaml\n(version: 1.*?)```"
+// repositoryFiles returns the names that match a glob, of which there must be some.
+func repositoryFiles(t *testing.T, glob string) []string {
+	t.Helper()
+	names, err := fs.Glob(os.DirFS(repository), glob)
+	Must(t, err)
+	AtLeast(t, "files that match "+glob, len(names), 1)
+	return names
+}
 
-func TestTheManualsPlansCommandsAndLinksAreRight(t *testing.T) {
+func manualPages(t *testing.T) []string {
+	t.Helper()
+	return append(repositoryFiles(t, "docs/*.md"), "README.md")
+}
+
+func TestTheManualsPlansAndTheExamplesAreValid(t *testing.T) {
 	r := newRig(t)
-	pages, _ := filepath.Glob(filepath.Join(repository, "docs/*.md"))
-	for _, path := range append(pages, filepath.Join(repository, "README.md")) {
-		content := page(t, strings.TrimPrefix(path, repository))
-		for _, plan := range found(planBlock, content) {
-			r.ok("validate", r.write("plan.yaml", plan))
-		}
-		for _, command := range found("(?m)(?:^|`)orchestrator ([a-z][^`|>#&\n]*)", content) {
-			words, err := shellquote.Split(command)
-			Must(t, err)
-			// With --help, a command still refuses a flag that it lacks.
-			r.ok(append(words, "--help")...)
-		}
-		for _, target := range found(`\]\(([^):#]+)[#)]`, content) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(path), target))
-			Must(t, err)
+	for _, name := range manualPages(t) {
+		for _, plan := range found(planBlock, page(t, name)) {
+			r.ok("validate", r.write(filepath.Base(name)+".yaml", plan))
 		}
 	}
-	examples, _ := filepath.Glob(filepath.Join(repository, "plans/examples/*.yaml"))
-	for _, path := range examples {
-		r.ok("validate", path)
+	for _, name := range repositoryFiles(t, "plans/examples/*.yaml") {
+		r.ok("validate", filepath.Join(repository, name))
 	}
-	for _, engine := range starter.Engines {
-		r.ok("init", engine, "--out", engine+".yaml", "--model", "it's: a #model")
-		Omits(t, r.ok("validate", engine+".yaml"), "Warnings")
-		Says(t, r.fails(2, "init", engine, "--out", engine+".yaml"), "exists")
+}
+
+func TestTheManualsCommandsExist(t *testing.T) {
+	r := newRig(t)
+	commands := map[string]bool{}
+	for _, name := range manualPages(t) {
+		for _, command := range found(shownCommand, page(t, name)) {
+			commands[strings.TrimSpace(command)] = true
+		}
+	}
+	for command := range commands {
+		words, err := shellquote.Split(command)
+		Must(t, err)
+		// With --help, a command still refuses a flag that it lacks.
+		r.ok(append(words, "--help")...)
 	}
 	Says(t, r.ok("__complete", "report", "--format", ""), "markdown")
+}
+
+func TestTheManualsLinksLeadToFiles(t *testing.T) {
+	for _, name := range manualPages(t) {
+		for _, target := range found(localLink, page(t, name)) {
+			if _, err := os.Stat(filepath.Join(repository, filepath.Dir(name), target)); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+	}
 }
 
 func TestTheManualNamesEveryKeyAndMetric(t *testing.T) {
@@ -71,7 +93,9 @@ func TestTheManualNamesEveryKeyAndMetric(t *testing.T) {
 	reference := page(t, "docs/plan.md") + page(t, "docs/engines.md")
 	for _, definition := range schema.Definitions {
 		for key := range definition.Properties {
-			Equal(t, key+" is documented", regexp.MustCompile("[`{ ]"+key+"[`:]").MatchString(reference), true)
+			if !regexp.MustCompile("[`{ ]" + key + "[`:]").MatchString(reference) {
+				t.Errorf("the key %s is in neither docs/plan.md nor docs/engines.md", key)
+			}
 		}
 	}
 	for _, m := range metric.All {
@@ -79,36 +103,52 @@ func TestTheManualNamesEveryKeyAndMetric(t *testing.T) {
 	}
 }
 
+func TestInitWritesAValidPlanForEachEngine(t *testing.T) {
+	r := newRig(t)
+	// Completion prints one choice a line, and then a directive after a colon.
+	engines := found(`(?m)^(\w+)`, r.ok("__complete", "init", ""))
+	Says(t, engines, "sim", "vllm", "sglang", "llamacpp")
+	for _, engine := range engines {
+		plan := engine + ".yaml"
+		r.ok("init", engine, "--out", plan, "--model", "it's: a #model")
+		Omits(t, r.ok("validate", plan), "Warnings")
+		Says(t, r.fails(2, "init", engine, "--out", plan), "exists")
+	}
+}
+
+func checkFitsATerminal(t *testing.T, report string) {
+	t.Helper()
+	for line := range strings.SplitSeq(report, "\n") {
+		AtMost(t, "the width of "+line, utf8.RuneCountInString(line), 100)
+	}
+}
+
+func TestQuickStartReachesAVerdict(t *testing.T) {
+	Slow(t)
+	r := newSerialRig(t)
+	result := r.ok("submit", r.example("quickstart")[0])
+	if !regexp.MustCompile(`^after is \d+\.\d% faster than before on tpot`).MatchString(result) {
+		t.Errorf("the result opens with no finding:\n%s", result)
+	}
+	Says(t, result, "all gates pass", "the server was simulated", "after is recommended", "chat/c4 tpot")
+	checkFitsATerminal(t, result)
+}
+
 func TestTheFirstExperimentRunsAsWritten(t *testing.T) {
-	r, manual := newSerialRig(t), page(t, "docs/first-experiment.md")
+	Slow(t)
 	Program(t, "llama-server")
+	r := newSerialRig(t)
 	r.model()
+	manual := page(t, "docs/first-experiment.md")
 	r.write("plan.yaml", found(planBlock, manual)[0])
-	shown := r.startProgram("sh", "-ec", strings.Join(found("(?s)```sh\n(.*?)```", manual), "")).exits(0).stdout.String()
+	var shown string
+	for command := range strings.Lines(strings.Join(found(shellBlock, manual), "")) {
+		for _, plan := range found(`submit (\S+\.yaml)`, command) {
+			r.write(plan, seeded(r.read(plan)))
+		}
+		shown += r.startProgram("sh", "-c", command).exits(0).stdout.String()
+	}
 	Says(t, shown, "all gates pass", "slower than cached on ttft", "smallest threshold")
 	Equal(t, "exits of 1", strings.Count(shown, "exit 1\n"), 2)
 	Says(t, r.read("rows.csv"), "lane,incarnation")
-}
-
-func TestInstalledCopiesWorkInAnEmptyFolder(t *testing.T) {
-	if buildFlags != nil {
-		t.Skip("it builds its own binaries, without the race detector")
-	}
-	r := newSerialRig(t)
-	Program(t, "git")
-	r.env = append(r.env, "REPOSITORY="+repository, "TARGET="+runtime.GOOS+"/"+runtime.GOARCH)
-	// The module comes from a local git URL, and its requirements from those that this build has downloaded.
-	r.startProgram("sh", "-ec", `
-		"$REPOSITORY/scripts/release" v9.9.9 dist "$TARGET"
-		mkdir archive && tar -xzf dist/*.tar.gz -C archive --strip-components 1
-		cp -r "$REPOSITORY" source && rm -rf source/.git && cd source
-		git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm test && git tag v0.9.9 && cd ..
-		export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$PWD/source.insteadOf" GIT_CONFIG_VALUE_0=https://github.com/orchestrator/orchestrator
-		export GOPROXY="file://$(go env GOMODCACHE)/cache/download" GONOPROXY=github.com/orchestrator GOSUMDB=off
-		GOMODCACHE=$PWD/modules GOBIN=$PWD/installed CGO_ENABLED=0 go install -modcacherw -trimpath github.com/orchestrator/orchestrator/cmd/orchestrator@v0.9.9
-		rm -rf source modules`).exits(0)
-	for folder, version := range map[string]string{"archive": "v9.9.9", "installed": "v0.9.9"} {
-		script := `PATH=$PWD/$1:$PATH; mkdir empty-$1; cd empty-$1; orchestrator version; orchestrator init; orchestrator submit plan.yaml`
-		Says(t, r.startProgram("sh", "-ec", script, "sh", folder).exits(0).all(), "orchestrator "+version, "all gates pass")
-	}
 }

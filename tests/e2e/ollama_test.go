@@ -11,7 +11,6 @@ import (
 func TestRealOllamaIsDetectedAndMeasured(t *testing.T) {
 	r := newRig(t)
 	d := r.submit(0, r.plan(`
-seed: 1
 arms: [{name: ollama, %s}]
 lanes:
   - name: l
@@ -37,7 +36,6 @@ func TestRealOllamaAgainstLlamaServer(t *testing.T) {
 	r := newRig(t)
 	ollama := r.ollama()
 	d := r.submit(0, r.plan(`
-seed: 1
 arms:
   - {name: llama, command: %s}
   - {name: ollama, %s}

@@ -9,90 +9,124 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
+// testsPerCore is above one because most of these tests wait on timers.
+const testsPerCore = 3
+
 var (
-	repository, _ = filepath.Abs("../..")
-	binDir        string
-	buildFlags    []string
+	repository string
+	binDir     string
+	// productFlags are for the build of the product alone.
+	productFlags []string
 )
 
 func TestMain(m *testing.M) {
-	var err error
-	if binDir, err = os.MkdirTemp("", "e2e-"); err != nil {
+	if err := prepare(); err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(binDir)
-	// Most of these tests wait on timers, so more run at once than there are cores.
-	if err := flag.Set("test.parallel", fmt.Sprint(runtime.NumCPU()+2)); err != nil {
-		panic(err)
-	}
 	m.Run()
 }
 
-var build = sync.OnceValue(func() error {
-	// go test keeps a result until a file that the test has looked at changes, and knows nothing of the build below.
-	_ = filepath.WalkDir(repository, func(path string, entry fs.DirEntry, _ error) error {
-		if entry.Name() == ".git" {
-			return fs.SkipDir
-		}
-		_, err := os.Stat(path)
-		return err
-	})
-	if err := goTool(repository, nil, append(append([]string{"build", "-o", binDir}, buildFlags...), "./cmd/orchestrator")...); err != nil {
+func prepare() (err error) {
+	repository, err = filepath.Abs("../..")
+	if err != nil {
 		return err
 	}
-	return goTool(repository, nil, "build", "-o", binDir, "./tests/actor", "./tests/tinygguf", "./plugins/examples/toolloop")
-})
+	binDir, err = os.MkdirTemp("", "e2e-")
+	if err != nil {
+		return err
+	}
+	return flag.Set("test.parallel", strconv.Itoa(testsPerCore*runtime.NumCPU()))
+}
 
-func goTool(dir string, env []string, args ...string) error {
+// builds holds the programs of this repository, each built when a test first asks for it.
+var builds = map[string]func() error{
+	"orchestrator": sync.OnceValue(buildProduct),
+	"actor":        lazyBuild("tests/actor"),
+	"browser":      lazyBuild("tests/browser"),
+	"tinygguf":     lazyBuild("tests/tinygguf"),
+	"toolloop":     lazyBuild("plugins/examples/toolloop"),
+}
+
+// built returns the path of a program of this repository.
+func built(t *testing.T, name string) string {
+	t.Helper()
+	Must(t, builds[name]())
+	return filepath.Join(binDir, name)
+}
+
+func lazyBuild(folder string) func() error {
+	return sync.OnceValue(func() error { return build(folder) })
+}
+
+// build leaves out debugging data, which takes half of the linker's time.
+func build(folder string, flags ...string) error {
+	args := append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binDir}, flags...)
+	return goTool(filepath.Join(repository, folder), args...)
+}
+
+func buildProduct() error {
+	if err := lookAtEveryFile(); err != nil {
+		return err
+	}
+	return build("cmd/orchestrator", productFlags...)
+}
+
+// lookAtEveryFile keeps go test from reusing a result after the product has changed. It knows only of the files that
+// a test has looked at, and not of those that a child process builds from.
+func lookAtEveryFile() error {
+	return filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		_, err = os.Lstat(path)
+		return err
+	})
+}
+
+func goTool(dir string, args ...string) error {
 	command := exec.Command("go", args...)
-	command.Dir, command.Env = dir, append(os.Environ(), env...)
-	if output, err := command.CombinedOutput(); err != nil {
+	command.Dir = dir
+	output, err := command.CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("go %v: %w\n%s", args, err, output)
 	}
 	return nil
 }
 
-func built(t *testing.T, name string) string {
-	t.Helper()
-	Must(t, build())
-	return filepath.Join(binDir, name)
-}
-
-// model makes a file of random weights.
-func (r *rig) model(flags ...string) string {
-	r.Helper()
-	path := r.path("tiny.gguf")
-	Must(r, exec.Command(built(r.T, "tinygguf"), append(flags, "-o", path)...).Run())
-	return path
-}
-
-// llama is the command of a real server, as a YAML list.
-func (r *rig) llama(modelFlags ...string) string {
-	r.Helper()
-	return fmt.Sprintf(`[%s, -m, %s, --host, 127.0.0.1, --port, "${port}", --offline, --metrics, -np, 4, -c, 16384, -t, 1, -fa, "off"]`,
-		Program(r, "llama-server"), r.model(modelFlags...))
-}
-
+// python returns an interpreter that can run the Python plugins.
 func python(t *testing.T) string {
 	t.Helper()
+	interpreter := pythonWithGRPC()
+	if interpreter == "" {
+		Missing(t, "python3 with grpcio and protobuf")
+	}
+	return interpreter
+}
+
+var pythonWithGRPC = sync.OnceValue(func() string {
 	for _, candidate := range []string{"python3", "/usr/bin/python3"} {
 		if exec.Command(candidate, "-c", "import grpc, google.protobuf").Run() == nil {
 			return candidate
 		}
 	}
-	Missing(t, "python3 with grpcio and protobuf")
 	return ""
-}
+})
 
-// withGPUs puts a stand-in for nvidia-smi first on the rig's path.
+// withGPUs puts a stand-in for nvidia-smi, with two GPUs, first on the rig's path.
 func (r *rig) withGPUs() {
 	r.Helper()
 	Must(r, os.Symlink(built(r.T, "actor"), r.path("nvidia-smi")))
-	r.env = append(r.env, "PATH="+r.dir+":"+binDir+":"+os.Getenv("PATH"), "CUDA_VISIBLE_DEVICES=0,1")
+	r.setenv("PATH", r.dir+":"+binDir+":"+os.Getenv("PATH"))
+	r.setenv("CUDA_VISIBLE_DEVICES", "0,1")
 }

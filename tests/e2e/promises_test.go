@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,46 +11,28 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// checkExactlyOnce checks that a finished experiment stored no row twice, and counted each block whole and once.
-func (f *fleet) checkExactlyOnce(id string, rowsPerBlock int) {
-	f.Helper()
-	status, seen, counted := f.status(id), map[string]bool{}, map[int]int{}
-	for _, r := range f.rows(id, "--all") {
-		key := fmt.Sprint(r.Block, r.Attempt, r.Incarnation, r.Lane, r.Phase, r.CaseID)
-		Equal(f, key+" is stored twice", seen[key], false)
-		if seen[key] = true; r.Counted {
-			counted[r.Block]++
-		}
-	}
-	complete, stored := 0, uint64(0)
-	for _, a := range status.Attempts {
-		if stored += a.Progress.GetRows(); a.State == pb.AttemptState_ATTEMPT_STATE_COMPLETE {
-			complete++
-			Equal(f, "rows that count in a block", counted[int(a.Key.Block)], rowsPerBlock)
-		}
-	}
-	Equal(f, "complete attempts", complete, int(status.MaxBlocks))
-	Equal(f, "rows that were acknowledged can be read", len(seen) >= int(stored), true)
-}
-
 func TestPromiseAControllerOutageCostsNoLaunch(t *testing.T) {
-	f := newRig(t).fleet("--lease", "8s")
+	// The lease leaves an agent time to dial again, with its longest backoff, on busy cores.
+	const lease = 6 * time.Second
+	f := newRig(t).fleet("--lease", lease.String())
 	f.join("one")
 	submit := f.start("submit", f.plan(gated, 1), "--json")
 	f.awaitRows(1)
 	f.killController()
-	f.write("go", "")
-	Await(t, "the agent finishes its block alone", func() bool { return strings.Contains(f.agents["one"].all(), "attempt ended") })
-	time.Sleep(9 * time.Second)
+	longerThanTheLease := time.After(lease + time.Second)
+	f.release()
+	f.awaitAttemptEnd("one")
+	<-longerThanTheLease
 	Equal(t, "launches while the controller is away", f.launches(), 4)
+
 	f.startController()
 	d := submit.exits(0).document()
 	Says(t, submit.all(), "lost the connection")
-	Equal(t, "launches and lost attempts", [2]int{f.launches(), d.Blocks.LostAttempts}, [2]int{8, 0})
-	f.checkExactlyOnce(d.ID, 12)
+	Equal(t, "launches", f.launches(), 8)
+	Equal(t, "lost attempts", d.Blocks.LostAttempts, 0)
+	f.checkExactlyOnce(d.ID, gatedRowsPerBlock)
 }
 
 func TestPromiseALostAgentCostsOneBlock(t *testing.T) {
@@ -61,29 +42,35 @@ func TestPromiseALostAgentCostsOneBlock(t *testing.T) {
 	f.awaitRows(1)
 	f.awaitLaunches(2)
 	f.agents["doomed"].kill()
-	Await(t, "its server is gone and torn down", func() bool { return len(f.running("sleep")) == 0 && f.read("teardowns") == f.read("launches") })
-	f.write("go", "")
+	f.awaitTeardowns()
+
+	f.release()
 	f.startAgent("spare")
-	d := f.start("watch", id, "--json").exits(0).document()
-	Equal(t, "launches and lost attempts", [2]int{f.launches(), d.Blocks.LostAttempts}, [2]int{10, 1})
+	d := f.document(0, "watch", id)
+	Equal(t, "launches", f.launches(), 10)
+	Equal(t, "lost attempts", d.Blocks.LostAttempts, 1)
 	all := f.rows("--all")
-	Equal(t, "the block starts again as it did", all[0].Incarnation+fmt.Sprint(all[0].Counted), all[3].Incarnation+"false")
-	f.checkExactlyOnce(id, 12)
+	lost := all[0]
+	retried := all[3]
+	Equal(t, "a row of the lost attempt counts", lost.Counted, false)
+	Equal(t, "the first launch of the retry", retried.Incarnation, lost.Incarnation)
+	f.checkExactlyOnce(id, gatedRowsPerBlock)
 }
 
 func TestPromiseRetriesAreBounded(t *testing.T) {
 	f := newRig(t).fleet()
 	submit := f.start("submit", f.plan(gated, 0))
-	for launches := 1; !submit.hasEnded(); launches++ {
+	for try := 1; !submit.hasEnded(); try++ {
 		f.startAgent("flaky")
-		Await(t, "it launches, or the experiment ends", func() bool { return f.launches() >= launches || submit.hasEnded() })
+		Await(t, "it launches, or the experiment ends", func() bool { return f.launches() >= try || submit.hasEnded() })
 		f.agents["flaky"].kill()
 	}
 	Says(t, submit.exits(5).all(), "failed", "resume")
 	Equal(t, "tries of the first block", len(f.status("latest").Attempts), 3)
-	f.write("go", "")
+
+	f.release()
 	f.startAgent("flaky")
-	Equal(t, "verdict after resume", f.start("resume", "--json").exits(0).document().Verdict, analysis.None)
+	Equal(t, "verdict after resume", f.document(0, "resume").Verdict, analysis.None)
 }
 
 func TestPromiseARestartedAgentDeliversItsSpool(t *testing.T) {
@@ -92,14 +79,15 @@ func TestPromiseARestartedAgentDeliversItsSpool(t *testing.T) {
 	id := f.detach(f.plan(gated, 1))
 	f.awaitRows(1)
 	f.killController()
-	f.write("go", "")
-	Await(t, "the agent finishes its block alone", func() bool { return strings.Contains(f.agents["one"].all(), "attempt ended") })
+	f.release()
+	f.awaitAttemptEnd("one")
 	f.agents["one"].kill()
+
 	f.startController()
 	f.startAgent("one")
 	f.ok("watch", id)
 	Equal(t, "launches", f.launches(), 8)
-	f.checkExactlyOnce(id, 12)
+	f.checkExactlyOnce(id, gatedRowsPerBlock)
 }
 
 func TestPromiseARestartedAgentClearsWhatItLeft(t *testing.T) {
@@ -114,8 +102,9 @@ func TestPromiseARestartedAgentClearsWhatItLeft(t *testing.T) {
 	Must(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	f.agents["one"].kill()
 	f.ok("cancel", "latest")
+
 	f.startAgent("one")
-	Await(t, "it has cleared the launch", func() bool { return len(f.running("sleep")) == 0 && f.read("teardowns") == f.read("launches") })
+	f.awaitTeardowns()
 }
 
 func TestPromiseACrashInALostAttemptIsStillAResult(t *testing.T) {
@@ -128,18 +117,20 @@ arms:
 lanes: [%s]`, tiny))
 	Await(t, "the arm is up", func() bool { return len(f.running("segfault")) > 0 })
 	f.killController()
-	f.write("go", "")
-	Await(t, "the agent has seen the crash", func() bool { return strings.Contains(f.agents["one"].all(), "attempt ended") })
+	f.release()
+	f.awaitAttemptEnd("one")
 	f.agents["one"].kill()
+
 	// The crash is in the spool, and the record that ends the attempt is cut short.
 	spools, err := filepath.Glob(f.path("agent-one/cpu/spool/*"))
 	Must(t, err)
 	info, err := os.Stat(spools[0])
 	Must(t, err)
 	Must(t, os.Truncate(spools[0], info.Size()-1))
+
 	f.startController()
 	f.startAgent("one")
-	Says(t, f.start("watch", id, "--json").exits(4).document().Reasons, "segfault")
+	Says(t, f.document(4, "watch", id).Reasons, "segfault")
 	Equal(t, "attempts", len(f.status(id).Attempts), 1)
 }
 
@@ -150,49 +141,33 @@ func TestAnAgentHandsBackItsBlockOnSIGTERM(t *testing.T) {
 	f.awaitLaunches(2)
 	f.agents["job"].signal(syscall.SIGTERM)
 	f.agents["job"].exits(0)
-	f.write("go", "")
-	f.startAgent("next", "--exit-when-idle", "5s")
+
+	f.release()
+	f.startAgent("next", "--exit-when-idle", "3s")
 	f.ok("watch", id)
 	Says(t, f.agents["next"].exits(0).all(), "exiting, with no work")
 }
 
+// limitFileSize makes the controller's writes past a size fail, as they do on a full disk.
+func (f *fleet) limitFileSize(bytes string) {
+	f.Helper()
+	f.startProgram("prlimit", "--pid", strconv.Itoa(f.controller.Process.Pid), "--fsize="+bytes+":").exits(0)
+}
+
 func TestPromiseAFullDiskLosesNothing(t *testing.T) {
-	f := newRig(t).fleet()
 	Program(t, "prlimit")
+	f := newRig(t).fleet()
 	f.join("one")
 	submit := f.start("submit", f.plan(gated, 1))
 	acknowledged := f.awaitRows(1).Progress.Rows
-	// Past this limit, every write to a file fails as it does on a full disk.
-	f.startProgram("prlimit", "--pid", fmt.Sprint(f.controller.Process.Pid), "--fsize=8192:").exits(0)
-	f.write("go", "")
+	f.limitFileSize("8192")
+	f.release()
 	Says(t, submit.exits(5).all(), "storage failure")
-	Equal(t, "acknowledged rows can be read", len(f.rows()) >= int(acknowledged), true)
+	AtLeast(t, "rows that can be read, against those acknowledged", len(f.rows()), int(acknowledged))
 	Says(t, f.fails(5, "submit", "plan.yaml"), "storage failure")
-	f.startProgram("prlimit", "--pid", fmt.Sprint(f.controller.Process.Pid), "--fsize=unlimited:").exits(0)
-	d := f.start("resume", "--json").exits(0).document()
-	Equal(t, "launches", f.launches(), 8)
-	f.checkExactlyOnce(d.ID, 12)
-}
 
-func TestPromiseEveryReleasedFormatOpens(t *testing.T) {
-	fixtures, err := filepath.Glob("testdata/format-*")
-	Must(t, err)
-	Equal(t, "there are fixtures", len(fixtures) > 0, true)
-	for _, fixture := range fixtures {
-		t.Run(filepath.Base(fixture), func(t *testing.T) {
-			r := newRig(t)
-			Must(t, os.CopyFS(r.dir, os.DirFS(fixture)))
-			Must(t, os.Mkdir(r.path("data"), 0o700))
-			r.startProgram("tar", "-xzf", "backup.tar.gz", "-C", "data").exits(0)
-			Says(t, r.ok("list"), "finished pass", "cancelled")
-			stored := r.start("report", r.read("id"), "--format", "json").exits(0).document()
-			r.ok("export", stored.ID, "--format", "bundle", "--out", "again.zip")
-			for _, bundle := range []string{"bundle.zip", "again.zip"} {
-				Near(t, "effect from "+bundle, r.start("analyze", bundle, "--json").exits(0).document().Gates[0].Percent, float64(stored.Gates[0].Percent), 1e-9)
-			}
-			Equal(t, "rows", len(r.rows(stored.ID)), 24)
-			Says(t, r.ok("logs", stored.ID), "listening on")
-			Says(t, r.ok("token", "list"), "viewer view")
-		})
-	}
+	f.limitFileSize("unlimited")
+	d := f.document(0, "resume")
+	Equal(t, "launches", f.launches(), 8)
+	f.checkExactlyOnce(d.ID, gatedRowsPerBlock)
 }

@@ -2,4 +2,4 @@
 
 package e2e
 
-func init() { buildFlags = []string{"-race"} }
+func init() { productFlags = []string{"-race"} }

@@ -44,6 +44,22 @@ func answers(url string) bool {
 	return response.StatusCode == http.StatusOK
 }
 
+// model makes a file of random weights. For the flags, see tests/tinygguf.
+func (r *rig) model(flags ...string) string {
+	r.Helper()
+	path := r.path("tiny.gguf")
+	r.startProgram(built(r.T, "tinygguf"), append(flags, "-o", path)...).exits(0)
+	return path
+}
+
+// llama returns the command of a real llama-server, as a YAML list.
+func (r *rig) llama(modelFlags ...string) string {
+	r.Helper()
+	Slow(r)
+	const flags = `--host, 127.0.0.1, --port, "${port}", --offline, --metrics, -np, 4, -c, 16384, -t, 1, -fa, "off"`
+	return fmt.Sprintf("[%s, -m, %s, --seed, 1, %s]", Program(r, "llama-server"), r.model(modelFlags...), flags)
+}
+
 // vllm starts a real vLLM that has no model, and returns its URL. For the flags, see tests/vllm/main.py.
 func (r *rig) vllm(flags ...string) string {
 	r.Helper()
