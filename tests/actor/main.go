@@ -11,5 +11,5 @@ func main() {
 		nvidiaSMI(os.Args[1:])
 		return
 	}
-	servePlugin(os.Args[1])
+	habit(os.Args[1]).serve()
 }

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -14,16 +15,26 @@ import (
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-// servePlugin serves a workload with the named habit. It always starts a child in a session of its own.
-func servePlugin(habit string) {
+// habit is the way in which a plugin misbehaves. With one that is named nowhere below, it behaves.
+type habit string
+
+type noSettings struct{}
+
+// serve always leaves a child in a session of its own, which the host must find and stop.
+func (h habit) serve() {
 	log.SetFlags(0)
-	log.Println("last words of", habit)
+	log.Println("last words of", h)
 	child := exec.Command("sleep", "600")
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := child.Start(); err != nil {
 		log.Fatal(err)
 	}
-	switch habit {
+	h.beforeHandshake()
+	plugins.Serve(plugins.Definition[noSettings]{Name: string(h), Cases: h.cases, Check: h.check}.Workload())
+}
+
+func (h habit) beforeHandshake() {
+	switch h {
 	case "noise":
 		fmt.Println("Loading model...")
 	case "other-version":
@@ -33,31 +44,23 @@ func servePlugin(habit string) {
 	case "environment":
 		log.Fatal(strings.Join(os.Environ(), "\n"))
 	}
-	plugins.Serve(plugins.Definition[struct{}]{
-		Name: habit,
-		Cases: func(ctx context.Context, _ struct{}, draw *plugins.Draw) (err error) {
-			for i := 0; i < draw.Count && err == nil; i++ {
-				c := &plugins.Case{Id: fmt.Sprint(i), Request: &plugins.Request{Prompt: "one two three", MaxTokens: 2}}
-				if err = shape(ctx, habit, c, draw); err == nil {
-					err = draw.Emit(c)
-				}
-			}
-			return err
-		},
-		Check: func(_ context.Context, _ struct{}, e *plugins.Exchange) (*plugins.Grade, error) {
-			switch habit {
-			case "crash-in-check":
-				os.Exit(3)
-			case "slow-check":
-				time.Sleep(time.Second)
-			}
-			return &plugins.Grade{Passed: new(habit != "embeddings" || strings.Contains(string(e.Answer.Text), "embedding"))}, nil
-		},
-	}.Workload())
 }
 
-func shape(ctx context.Context, habit string, c *plugins.Case, draw *plugins.Draw) (err error) {
-	switch habit {
+func (h habit) cases(ctx context.Context, _ noSettings, draw *plugins.Draw) error {
+	for i := range draw.Count {
+		c := &plugins.Case{Id: strconv.Itoa(i), Request: &plugins.Request{Prompt: "one two three", MaxTokens: 2}}
+		if err := h.alter(ctx, c, draw); err != nil {
+			return err
+		}
+		if err := draw.Emit(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h habit) alter(ctx context.Context, c *plugins.Case, draw *plugins.Draw) (err error) {
+	switch h {
 	case "crash":
 		panic("out of ideas")
 	case "hang":
@@ -73,4 +76,17 @@ func shape(ctx context.Context, habit string, c *plugins.Case, draw *plugins.Dra
 		c.Request.Prompt = ""
 	}
 	return err
+}
+
+func (h habit) check(_ context.Context, _ noSettings, exchange *plugins.Exchange) (*plugins.Grade, error) {
+	passed := true
+	switch h {
+	case "crash-in-check":
+		os.Exit(3)
+	case "slow-check":
+		time.Sleep(time.Second)
+	case "embeddings":
+		passed = strings.Contains(string(exchange.Answer.Text), "embedding")
+	}
+	return &plugins.Grade{Passed: &passed}, nil
 }

@@ -2,45 +2,74 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
 	"strings"
 )
 
-// nvidiaSMI prints what the manual documents for two GPUs. A file beside the program, named after a field, overrides it.
+// testDir is the folder of the test that started this program.
+var testDir = os.Getenv("ACTOR_DIR")
+
+// nvidiaSMI prints what the manual documents for two GPUs. A file in the test's folder overrides a field: FIELD for both
+// GPUs, and FIELD.INDEX for one.
 func nvidiaSMI(args []string) {
-	dir := os.Getenv("ACTOR_DIR")
-	override := func(name string) string {
-		content, _ := os.ReadFile(filepath.Join(dir, name))
-		return strings.TrimSpace(string(content))
-	}
-	switch kind, fields, _ := strings.Cut(args[0], "="); kind {
+	option, fields, _ := strings.Cut(args[0], "=")
+	switch option {
 	case "-i":
-		if err := os.WriteFile(filepath.Join(dir, "power.draw."+args[1]), []byte(args[3]), 0o644); err != nil {
-			log.Fatal(err)
-		}
+		// As in: -i 0 -pl 450
+		setPowerLimit(args[1], args[3])
 	case "--query-compute-apps":
 		fmt.Println(override("apps"))
 	case "--query-gpu":
-		for _, index := range []string{"0", "1"} {
-			values := map[string]string{
-				"index": index, "uuid": fmt.Sprintf("GPU-%x-%s", crc32.ChecksumIEEE([]byte(dir)), index), "driver_version": "570.86.15",
-				"memory.total": "81559", "name": "NVIDIA H100 80GB HBM3", "clocks.sm": "1980", "clocks.mem": "[N/A]", "temperature.gpu": "61",
-				"power.draw": "300.00", "power.limit": "700.00", "memory.used": "1", "utilization.gpu": "[Not Supported]",
-				"clocks_throttle_reasons.active": "0x0000000000000001",
-			}
-			var line []string
-			for field := range strings.SplitSeq(fields, ",") {
-				if values[field] == "" {
-					fmt.Printf("Field %q is not a valid field to query.\n", field)
-					os.Exit(2)
-				}
-				line = append(line, cmp.Or(override(field+"."+index), override(field), values[field]))
-			}
-			fmt.Println(strings.Join(line, ", "))
-		}
+		printGPU("0", fields)
+		printGPU("1", fields)
 	}
+}
+
+// setPowerLimit makes the GPU draw all that it may.
+func setPowerLimit(index, watts string) {
+	if err := os.WriteFile(filepath.Join(testDir, "power.draw."+index), []byte(watts), 0o644); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func override(name string) string {
+	content, err := os.ReadFile(filepath.Join(testDir, name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		log.Fatal(err)
+	}
+	return strings.TrimSpace(string(content))
+}
+
+func printGPU(index, fields string) {
+	values := map[string]string{
+		"index": index,
+		// Agents lock a GPU by its UUID, so tests that run at once need different ones.
+		"uuid":                           fmt.Sprintf("GPU-%x-%s", crc32.ChecksumIEEE([]byte(testDir)), index),
+		"name":                           "NVIDIA H100 80GB HBM3",
+		"driver_version":                 "570.86.15",
+		"memory.total":                   "81559",
+		"memory.used":                    "1",
+		"clocks.sm":                      "1980",
+		"clocks.mem":                     "[N/A]",
+		"clocks_throttle_reasons.active": "0x0000000000000001",
+		"temperature.gpu":                "61",
+		"power.draw":                     "300.00",
+		"power.limit":                    "700.00",
+		"utilization.gpu":                "[Not Supported]",
+	}
+	var line []string
+	for field := range strings.SplitSeq(fields, ",") {
+		if values[field] == "" {
+			fmt.Printf("Field %q is not a valid field to query.\n", field)
+			os.Exit(2)
+		}
+		line = append(line, cmp.Or(override(field+"."+index), override(field), values[field]))
+	}
+	fmt.Println(strings.Join(line, ", "))
 }

@@ -66,10 +66,10 @@ func lazyBuild(folder string) func() error {
 	return sync.OnceValue(func() error { return build(folder) })
 }
 
-// build leaves out debugging data, which takes half of the linker's time.
+// build copies a program out of the cache of go run, since go build would link it again every time.
 func build(folder string, flags ...string) error {
-	args := append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binDir}, flags...)
-	return goTool(filepath.Join(repository, folder), args...)
+	args := append([]string{"run", "-exec", fmt.Sprintf("cp -t '%s'", binDir)}, flags...)
+	return goTool(filepath.Join(repository, folder), append(args, ".")...)
 }
 
 func buildProduct() error {

@@ -18,7 +18,8 @@ import (
 //go:generate go run . ../../plugins/examples/python/workload_descriptor.py
 
 func main() {
-	descriptor, err := proto.MarshalOptions{Deterministic: true}.Marshal(protodesc.ToFileDescriptorProto(workloadpb.File_workload_v1_workload_proto))
+	file := protodesc.ToFileDescriptorProto(workloadpb.File_workload_v1_workload_proto)
+	descriptor, err := proto.MarshalOptions{Deterministic: true}.Marshal(file)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -26,7 +27,8 @@ func main() {
 	for line := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, descriptor), 100) {
 		source = fmt.Appendf(source, "    %q\n", line)
 	}
-	if err := os.WriteFile(os.Args[1], append(source, ")\n"...), 0o644); err != nil {
+	source = append(source, ")\n"...)
+	if err := os.WriteFile(os.Args[1], source, 0o644); err != nil {
 		log.Fatal(err)
 	}
 }
