@@ -3,89 +3,166 @@ package main
 import (
 	"fmt"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/stats"
 )
 
 // rounds is how often the product and its floor take turns. The median round is reported.
 const rounds = 5
 
-func (l *lab) measure(url string, p pacing, load string) analysis.Metrics {
-	d, _ := l.await(l.submit(fmt.Sprintf(`arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d, varied: %t}}]
-lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: %d}}, %s}]`, url, p.GapMs, p.Varied, p.Tokens, load)))
+// streams is a closed loop of equal requests.
+type streams struct {
+	count        int
+	requestsEach int
+	pacing       pacing
+}
+
+// cost is what a client made of some streams, in seconds.
+type cost struct {
+	medianError   float64
+	p99Error      float64
+	cpuPerMillion float64
+}
+
+func (s streams) cost(medianTTFT, p99TTFT, cpuSeconds float64) cost {
+	chunks := s.count * s.requestsEach * s.pacing.Tokens
+	return cost{
+		medianError:   medianTTFT - firstToken.Seconds(),
+		p99Error:      p99TTFT - firstToken.Seconds(),
+		cpuPerMillion: cpuSeconds * 1e6 / float64(chunks),
+	}
+}
+
+func median(values []float64) float64 { return stats.Describe(values).Median }
+
+// medianCost takes the median of each figure apart.
+func medianCost(costs []cost) cost {
+	var medians, p99s, cpus []float64
+	for _, c := range costs {
+		medians = append(medians, c.medianError)
+		p99s = append(p99s, c.p99Error)
+		cpus = append(cpus, c.cpuPerMillion)
+	}
+	return cost{medianError: median(medians), p99Error: median(p99s), cpuPerMillion: median(cpus)}
+}
+
+// measure runs one lane against the fixed server. Its load is given as keys of the lane.
+func (l *lab) measure(url string, p pacing, load string) document.Metrics {
+	const plan = `
+arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d}}]
+lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: %d}}, %s}]`
+	d, _ := l.await(l.submit(fmt.Sprintf(plan, url, p.GapMs, p.Tokens, load)))
 	return d.Lanes["l"].Arms["A"].Metrics
 }
 
-// compare runs the same streams through an agent and through a plain client.
-func (l *lab) compare(agent *child, url string, s streams, read reader) (product, floor []cost) {
-	for range rounds {
-		before := cpuSeconds(agent.Process.Pid)
-		metrics := l.measure(url, s.pacing, fmt.Sprintf("concurrency: %d, requests: {per_stream: %d}", s.count, s.each))
-		product = append(product, cost{metrics[metric.TTFT.Name], s.perMillionChunks(cpuSeconds(agent.Process.Pid) - before)})
-		floor = append(floor, s.byPlainClient(url, read))
-	}
-	return product, floor
+func (l *lab) byAgent(agent *child, url string, s streams) cost {
+	load := fmt.Sprintf("concurrency: %d, requests: {per_stream: %d}", s.count, s.requestsEach)
+	before := cpuSeconds(agent.pid)
+	ttft := l.measure(url, s.pacing, load)["ttft"]
+	return s.cost(float64(ttft.Median), float64(ttft.P99), cpuSeconds(agent.pid)-before)
 }
 
-func typical(costs []cost, figure func(cost) float64) float64 {
-	var figures []float64
-	for _, c := range costs {
-		figures = append(figures, figure(c))
+// compare runs the same streams through an agent and through a plain client.
+func (l *lab) compare(agent *child, url string, s streams, read reader) (product, floor cost) {
+	var products, floors []cost
+	for range rounds {
+		products = append(products, l.byAgent(agent, url, s))
+		floors = append(floors, s.byPlainClient(url, read))
 	}
-	return float64(analysis.Summarize(figures).Median)
+	return medianCost(products), medianCost(floors)
 }
 
 func firstTokenError(l *lab) {
-	agent, url := l.agents(1), l.fixedServer()
-	for _, s := range []streams{{1, 20, pacing{Tokens: 4, GapMs: 10}}, {64, 6, pacing{Tokens: 64, GapMs: 10}}, {512, 6, pacing{Tokens: 64, GapMs: 10}}} {
+	const mostStreams = 512
+	agent := l.startAgents(1)
+	url := l.fixedServer()
+	for _, s := range []streams{
+		{count: 1, requestsEach: 20, pacing: pacing{Tokens: 4, GapMs: 10}},
+		{count: 64, requestsEach: 6, pacing: pacing{Tokens: 64, GapMs: 10}},
+		{count: mostStreams, requestsEach: 6, pacing: pacing{Tokens: 64, GapMs: 10}},
+	} {
 		product, floor := l.compare(agent, url, s, drain)
-		median := func(c cost) float64 { return float64(c.ttft.Median) - firstToken.Seconds() }
-		ours, least := typical(product, median), typical(floor, median)
-		result(fmt.Sprint("Median `ttft` error, concurrency ", s.count), ms(ours), ms(least)+", drain only", "within 0.5 ms", ours-least <= 0.0005)
-		if s.count == 512 {
-			p99 := func(c cost) float64 { return float64(c.ttft.P99) - firstToken.Seconds() }
-			ours, least = typical(product, p99), typical(floor, p99)
-			result("p99 `ttft` error, concurrency 512", ms(ours), ms(least)+", drain only", "at most half", ours <= least/2)
+		l.print(result{
+			what:    fmt.Sprint("Median `ttft` error, concurrency ", s.count),
+			product: ms(product.medianError),
+			floor:   ms(floor.medianError) + ", drain only",
+			target:  "within 0.5 ms",
+			met:     product.medianError-floor.medianError <= 0.0005,
+		})
+		if s.count == mostStreams {
+			l.print(result{
+				what:    fmt.Sprint("p99 `ttft` error, concurrency ", s.count),
+				product: ms(product.p99Error),
+				floor:   ms(floor.p99Error) + ", drain only",
+				target:  "at most half",
+				met:     product.p99Error <= floor.p99Error/2,
+			})
 		}
 	}
 }
 
 func cpuPerChunk(l *lab) {
-	agent, url := l.agents(1), l.fixedServer()
-	cpu := func(c cost) float64 { return c.cpu }
-	for _, varied := range []bool{false, true} {
-		kind := map[bool]string{true: ", no two envelopes alike"}[varied]
-		product, floor := l.compare(agent, url, streams{256, 2, pacing{256, 10, varied}}, drain)
-		ours, least := typical(product, cpu), typical(floor, cpu)
-		result("CPU for a million chunks, paced"+kind, fmt.Sprintf("%.1f s", ours), fmt.Sprintf("%.1f s, drain only", least), "at most 1.25×", ours <= 1.25*least)
-		product, floor = l.compare(agent, url, streams{8, 128, pacing{1024, 0, varied}}, decode)
-		ours, least = typical(product, cpu), typical(floor, cpu)
-		result("CPU for a million chunks, coalesced"+kind, fmt.Sprintf("%.2f s", ours), fmt.Sprintf("%.2f s, encoding/json", least), "at most a quarter", ours <= least/4)
-	}
+	agent := l.startAgents(1)
+	url := l.fixedServer()
+
+	paced := streams{count: 256, requestsEach: 2, pacing: pacing{Tokens: 256, GapMs: 10}}
+	product, floor := l.compare(agent, url, paced, drain)
+	l.print(result{
+		what:    "CPU for a million chunks, paced",
+		product: fmt.Sprintf("%.1f s", product.cpuPerMillion),
+		floor:   fmt.Sprintf("%.1f s, drain only", floor.cpuPerMillion),
+		target:  "at most 1.25×",
+		met:     product.cpuPerMillion <= 1.25*floor.cpuPerMillion,
+	})
+
+	coalesced := streams{count: 8, requestsEach: 128, pacing: pacing{Tokens: 1024}}
+	product, floor = l.compare(agent, url, coalesced, decode)
+	l.print(result{
+		what:    "CPU for a million chunks, coalesced",
+		product: fmt.Sprintf("%.2f s", product.cpuPerMillion),
+		floor:   fmt.Sprintf("%.2f s, encoding/json", floor.cpuPerMillion),
+		target:  "at most a quarter",
+		met:     product.cpuPerMillion <= floor.cpuPerMillion/4,
+	})
 }
 
 func openStreams(l *lab) {
 	url := l.fixedServer()
-	var peaks []float64
-	for _, duration := range []string{"10s", "100s"} {
-		agent := l.agents(1)
+	peakOver := func(duration string) float64 {
+		agent := l.startAgents(1)
+		defer agent.stop()
 		l.measure(url, pacing{Tokens: 16, GapMs: 300}, "concurrency: 4096, duration: "+duration)
-		peaks = append(peaks, agent.megabytes("VmHWM"))
-		agent.stop()
+		return megabytes(agent.pid, peakResident)
 	}
-	result("Peak memory at 4,096 streams, for 10 s and 100 s", fmt.Sprintf("%.0f and %.0f MB", peaks[0], peaks[1]), "", "under 300 MB, and flat",
-		peaks[1] < 300 && peaks[1] < 1.15*peaks[0])
+	short := peakOver("10s")
+	long := peakOver("100s")
+	l.print(result{
+		what:    "Peak memory at 4,096 streams, for 10 s and 100 s",
+		product: fmt.Sprintf("%.0f and %.0f MB", short, long),
+		target:  "under 300 MB, and flat",
+		met:     long < 300 && long < 1.15*short,
+	})
 }
 
 func openLoop(l *lab) {
-	const rate, count = 2000, 10_000
-	url, p := l.fixedServer(), pacing{Tokens: 4, GapMs: 10}
-	l.agents(1)
-	var product, floor []float64
+	const (
+		rate  = 2000
+		count = 10_000
+	)
+	l.startAgents(1)
+	url := l.fixedServer()
+	p := pacing{Tokens: 4, GapMs: 10}
+	load := fmt.Sprintf("rate: %d, arrivals: constant, requests: %d", rate, count)
+	var products, floors []float64
 	for range rounds {
-		product = append(product, float64(l.measure(url, p, fmt.Sprintf("rate: %d, arrivals: constant, requests: %d", rate, count))["lateness"].P99))
-		floor = append(floor, float64(plainOpenLoop(url, p, rate, count).P99))
+		products = append(products, float64(l.measure(url, p, load)["lateness"].P99))
+		floors = append(floors, plainOpenLoop(url, p, rate, count))
 	}
-	ours := float64(analysis.Summarize(product).Median)
-	result("p99 send lateness at 2,000 requests/s", ms(ours), ms(float64(analysis.Summarize(floor).Median))+", sleep and drain", "under 2 ms", ours < 0.002)
+	l.print(result{
+		what:    "p99 send lateness at 2,000 requests/s",
+		product: ms(median(products)),
+		floor:   ms(median(floors)) + ", sleep and drain",
+		target:  "under 2 ms",
+		met:     median(products) < 0.002,
+	})
 }

@@ -12,38 +12,22 @@ import (
 	"sync"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/stats"
 )
 
-// streams is a closed loop of equal requests.
-type streams struct {
-	count, each int
-	pacing
-}
+// reader takes a response's body to its end, and calls onFirstToken once.
+type reader func(body io.Reader, onFirstToken func())
 
-// cost is what a client made of some streams.
-type cost struct {
-	ttft analysis.Summary
-	// cpu is in seconds for a million chunks.
-	cpu float64
-}
-
-func (s streams) perMillionChunks(seconds float64) float64 {
-	return seconds * 1e6 / float64(s.count*s.each*s.Tokens)
-}
-
-// reader takes a response's body to its end, and calls first at its first token.
-type reader func(body io.Reader, first func())
-
-func drain(body io.Reader, first func()) {
+func drain(body io.Reader, onFirstToken func()) {
 	must(body.Read(make([]byte, 1)))
-	first()
+	onFirstToken()
 	must(io.Copy(io.Discard, body))
 }
 
-func decode(body io.Reader, first func()) {
-	first = sync.OnceFunc(first)
-	for lines := bufio.NewScanner(body); lines.Scan(); {
+func decode(body io.Reader, onFirstToken func()) {
+	onToken := sync.OnceFunc(onFirstToken)
+	lines := bufio.NewScanner(body)
+	for lines.Scan() {
 		var chunk struct {
 			Choices []struct {
 				Delta        struct{ Content string }
@@ -51,57 +35,75 @@ func decode(body io.Reader, first func()) {
 			}
 			Usage map[string]int
 		}
-		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok && json.Unmarshal(data, &chunk) == nil {
-			first()
+		data, isEvent := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
+		if isEvent && json.Unmarshal(data, &chunk) == nil {
+			onToken()
 		}
 	}
+	check(lines.Err())
 }
 
 // plainClient is net/http with connections kept for reuse.
-func plainClient(url string, p pacing, read reader) (request func() (ttft float64), closeAll func()) {
-	transport := &http.Transport{MaxIdleConnsPerHost: 1 << 14, DisableCompression: true}
-	body := fmt.Sprintf(`{"max_tokens":%d,"gap_ms":%d,"varied":%t,"stream":true,"messages":[{"role":"user","content":%q}]}`,
-		p.Tokens, p.GapMs, p.Varied, strings.Repeat("word ", 32))
-	return func() (ttft float64) {
-		sent := time.Now()
-		response, err := transport.RoundTrip(must(http.NewRequest(http.MethodPost, url+"/v1/chat/completions", strings.NewReader(body))))
-		check(err)
-		defer response.Body.Close()
-		read(response.Body, func() { ttft = time.Since(sent).Seconds() })
-		return ttft
-	}, transport.CloseIdleConnections
+type plainClient struct {
+	*http.Transport
+	url  string
+	body string
+	read reader
+}
+
+func newPlainClient(url string, p pacing, read reader) *plainClient {
+	const body = `{"max_tokens":%d,"gap_ms":%d,"stream":true,"messages":[{"role":"user","content":%q}]}`
+	return &plainClient{
+		Transport: &http.Transport{MaxIdleConnsPerHost: 1 << 14, DisableCompression: true},
+		url:       url + "/v1/chat/completions",
+		body:      fmt.Sprintf(body, p.Tokens, p.GapMs, strings.Repeat("word ", 32)),
+		read:      read,
+	}
+}
+
+func (c *plainClient) request() (ttft float64) {
+	sent := time.Now()
+	response, err := c.RoundTrip(must(http.NewRequest(http.MethodPost, c.url, strings.NewReader(c.body))))
+	check(err)
+	defer response.Body.Close()
+	c.read(response.Body, func() { ttft = time.Since(sent).Seconds() })
+	return ttft
 }
 
 func (s streams) byPlainClient(url string, read reader) cost {
-	request, closeAll := plainClient(url, s.pacing, read)
-	defer closeAll()
-	times, before := make([]float64, s.count*s.each), cpuSeconds(os.Getpid())
+	client := newPlainClient(url, s.pacing, read)
+	defer client.CloseIdleConnections()
+	times := make([]float64, s.count*s.requestsEach)
+	before := cpuSeconds(os.Getpid())
 	var running sync.WaitGroup
 	for stream := range s.count {
 		running.Go(func() {
-			for i := range s.each {
-				times[stream*s.each+i] = request()
+			for i := range s.requestsEach {
+				times[stream*s.requestsEach+i] = client.request()
 			}
 		})
 	}
 	running.Wait()
-	return cost{analysis.Summarize(times), s.perMillionChunks(cpuSeconds(os.Getpid()) - before)}
+	spent := cpuSeconds(os.Getpid()) - before
+	ttft := stats.Describe(times)
+	return s.cost(ttft.Median, ttft.P99, spent)
 }
 
-// plainOpenLoop returns how late a client that only sleeps and drains starts its requests.
-func plainOpenLoop(url string, p pacing, rate, count int) analysis.Summary {
-	request, closeAll := plainClient(url, p, drain)
-	defer closeAll()
-	late, origin := make([]float64, count), time.Now()
+// plainOpenLoop returns the p99 of how late a client that only sleeps and drains starts its requests.
+func plainOpenLoop(url string, p pacing, rate, count int) float64 {
+	client := newPlainClient(url, p, drain)
+	defer client.CloseIdleConnections()
+	lateness := make([]float64, count)
+	origin := time.Now()
 	var running sync.WaitGroup
 	for i := range count {
 		due := origin.Add(time.Duration(i) * time.Second / time.Duration(rate))
 		time.Sleep(time.Until(due))
 		running.Go(func() {
-			late[i] = time.Since(due).Seconds()
-			request()
+			lateness[i] = time.Since(due).Seconds()
+			client.request()
 		})
 	}
 	running.Wait()
-	return analysis.Summarize(late)
+	return stats.Describe(lateness).P99
 }

@@ -9,38 +9,37 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
+	"github.com/shirou/gopsutil/v4/cpu"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/client"
 	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // lab is a fresh controller, and whatever else one benchmark starts.
 type lab struct {
 	*client.Client
-	ctx                  context.Context
-	binary, dir, address string
-	controller           *child
-	children             []*child
+	ctx        context.Context
+	binary     string
+	dir        string
+	address    string
+	controller *child
+	children   []*child
+	cpuAtStart cpu.TimesStat
 }
 
 func inLab(binary string, run func(*lab)) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
-	l := &lab{ctx: ctx, binary: binary, dir: must(os.MkdirTemp(filepath.Dir(binary), ""))}
+	l := &lab{ctx: ctx, binary: binary, dir: must(os.MkdirTemp(filepath.Dir(binary), "")), cpuAtStart: machineCPU()}
 	defer os.RemoveAll(l.dir)
-	defer func() {
-		for i := range l.children {
-			l.children[len(l.children)-1-i].stop()
-		}
-	}()
+	defer l.stopChildren()
 	l.controller, l.address = l.listen(binary, "controller", "--listen", "127.0.0.1:0", "--data", ".")
 	l.Client = must(client.Dial(l.target("admin")))
 	defer l.Close()
@@ -52,94 +51,79 @@ func (l *lab) target(role string) connect.Target {
 }
 
 type child struct {
-	*exec.Cmd
+	pid  int
 	stop func()
 }
 
 func (l *lab) start(stderr io.Writer, program string, args ...string) *child {
-	c := &child{Cmd: exec.Command(program, args...)}
-	c.Dir, c.Stderr = l.dir, stderr
-	check(c.Start())
-	c.stop = sync.OnceFunc(func() {
-		_ = c.Process.Signal(syscall.SIGTERM)
-		_ = c.Wait()
+	command := exec.Command(program, args...)
+	command.Dir = l.dir
+	command.Stderr = stderr
+	check(command.Start())
+	stop := sync.OnceFunc(func() {
+		// It may have ended already, and how it ends does not matter.
+		_ = command.Process.Signal(syscall.SIGTERM)
+		_ = command.Wait()
 	})
+	c := &child{pid: command.Process.Pid, stop: stop}
 	l.children = append(l.children, c)
 	return c
+}
+
+// stopChildren leaves the controller for last, so that agents can say goodbye.
+func (l *lab) stopChildren() {
+	for _, c := range slices.Backward(l.children) {
+		c.stop()
+	}
 }
 
 var loopback = regexp.MustCompile(`127\.0\.0\.1:\d+`)
 
 // listen starts a program whose first line has its address.
-func (l *lab) listen(program string, args ...string) (*child, string) {
+func (l *lab) listen(program string, args ...string) (server *child, address string) {
 	reader, writer := io.Pipe()
-	c, lines := l.start(writer, program, args...), bufio.NewReader(reader)
-	address := loopback.FindString(must(lines.ReadString('\n')))
-	go func() { _, _ = io.Copy(io.Discard, lines) }()
-	return c, address
+	server = l.start(writer, program, args...)
+	lines := bufio.NewReader(reader)
+	address = loopback.FindString(must(lines.ReadString('\n')))
+	go func() { must(io.Copy(io.Discard, lines)) }()
+	return server, address
 }
 
-// agents starts some, and returns the last once all are connected.
-func (l *lab) agents(count int) (last *child) {
-	connected := func() (n int) {
-		for _, a := range must(l.Fleet.ListAgents(l.ctx, &pb.ListAgentsRequest{})).Agents {
-			if a.Connected {
-				n++
-			}
-		}
-		return n
-	}
-	wanted := connected() + count
+// startAgents returns the last of them, once all are connected.
+func (l *lab) startAgents(count int) (last *child) {
+	wanted := l.connectedAgents() + count
 	for range count {
 		name := fmt.Sprint("agent", len(l.children))
-		last = l.start(nil, l.binary, "agent", "--controller", l.address, "--token-file", "agent.token", "--gpus", "none", "--data", name, "--name", name)
+		last = l.start(nil, l.binary, "agent", "--controller", l.address, "--token-file", "agent.token",
+			"--gpus", "none", "--data", name, "--name", name)
 	}
-	for connected() < wanted {
+	for l.connectedAgents() < wanted {
 		time.Sleep(20 * time.Millisecond)
 	}
 	return last
 }
 
+func (l *lab) connectedAgents() (count int) {
+	for _, agent := range must(l.Fleet.ListAgents(l.ctx, &pb.ListAgentsRequest{})).Agents {
+		if agent.Connected {
+			count++
+		}
+	}
+	return count
+}
+
+// submit returns the id of an experiment.
 func (l *lab) submit(plan string) string {
-	return must(l.Submit(l.ctx, &pb.SubmitRequest{Plan: &pb.Plan{Text: []byte("version: 1\n" + plan)}}, "")).Id
+	request := &pb.SubmitRequest{Plan: &pb.Plan{Text: []byte("version: 1\nseed: 1\n" + plan)}}
+	return must(l.Submit(l.ctx, request, "")).Id
 }
 
 // await returns the analysis of an experiment that must be valid, and how long it ran.
-func (l *lab) await(id string) (*analysis.Document, time.Duration) {
-	e := must(l.Follow(l.ctx, &pb.WatchRequest{Id: id}, func(*pb.Status) {})).Experiment
+func (l *lab) await(id string) (*document.Document, time.Duration) {
+	ended := must(l.Follow(l.ctx, &pb.WatchRequest{Id: id}, func(*pb.Status) {})).Experiment
 	d := must(l.Analysis(l.ctx, id))
-	if d.Verdict != analysis.None {
+	if d.Verdict != document.None {
 		check(fmt.Errorf("the experiment is %s: %v", d.Verdict, d.Reasons))
 	}
-	return d, time.Duration(e.EndedUnixUs-e.SubmittedUnixUs) * time.Microsecond
-}
-
-func cpuSeconds(pid int) float64 {
-	times := must(must(process.NewProcess(int32(pid))).Times())
-	return times.User + times.System
-}
-
-// megabytes reads a field of a process's status, such as VmHWM. It is zero once the process has ended.
-func (c *child) megabytes(field string) (size float64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid))
-	_, value, _ := strings.Cut(string(status), field+":")
-	_, _ = fmt.Sscan(value, &size)
-	return size * 1024 / 1e6
-}
-
-// every calls sample at an interval, until the returned function is called.
-func every(interval time.Duration, sample func()) (stop func()) {
-	var running sync.WaitGroup
-	stopped := make(chan struct{})
-	running.Go(func() {
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(interval):
-				sample()
-			}
-		}
-	})
-	return func() { close(stopped); running.Wait() }
+	return d, time.Duration(ended.EndedUnixUs-ended.SubmittedUnixUs) * time.Microsecond
 }

@@ -21,8 +21,15 @@ var benchmarks = []struct {
 	name string
 	run  func(*lab)
 }{
-	{"ttft", firstTokenError}, {"cpu", cpuPerChunk}, {"memory", openStreams}, {"open", openLoop}, {"idle", idlePerIncarnation},
-	{"scaling", scaling}, {"ingest", ingest}, {"analysis", analysisAtScale}, {"dataset", largeDataset},
+	{"ttft", firstTokenError},
+	{"cpu", cpuPerChunk},
+	{"memory", openStreams},
+	{"open", openLoop},
+	{"idle", idlePerIncarnation},
+	{"scaling", scaling},
+	{"ingest", ingest},
+	{"analysis", analysisAtScale},
+	{"dataset", largeDataset},
 }
 
 func main() {
@@ -34,28 +41,52 @@ func main() {
 	}
 	dir := must(os.MkdirTemp("", "benchmark-"))
 	defer os.RemoveAll(dir)
-	build := exec.Command("go", "build", "-o", dir, "github.com/orchestrator/orchestrator/cmd/orchestrator")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(build.Run())
-	fmt.Printf("%s/%s, %d cores, %s\n\n| What | Product | Floor | Target | Met | Stolen |\n| --- | --- | --- | --- | --- | --- |\n",
-		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	binary := buildProduct(dir)
+
+	fmt.Printf("%s/%s, %d cores, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	fmt.Println("| What | Product | Floor | Target | Met | Stolen |")
+	fmt.Println("| --- | --- | --- | --- | --- | --- |")
 	for _, b := range benchmarks {
 		if len(wanted) == 0 || slices.Contains(wanted, b.name) {
-			cpuAtStart = must(cpu.Times(false))[0]
-			inLab(filepath.Join(dir, "orchestrator"), b.run)
+			inLab(binary, b.run)
 		}
 	}
 }
 
-// cpuAtStart is the machine's CPU time at the start of the present benchmark.
-var cpuAtStart cpu.TimesStat
+func buildProduct(dir string) (binary string) {
+	binary = filepath.Join(dir, "orchestrator")
+	build := exec.Command("go", "build", "-o", binary, "github.com/orchestrator/orchestrator/cmd/orchestrator")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build.Stderr = os.Stderr
+	check(build.Run())
+	return binary
+}
 
-// result also gives the share of the wanted CPU time that a hypervisor withheld, since that spoils every latency.
-func result(what, product, floor, target string, met bool) {
-	now := must(cpu.Times(false))[0]
-	stolen := now.Steal - cpuAtStart.Steal
-	share := stolen / (stolen + now.User - cpuAtStart.User + now.System - cpuAtStart.System + now.Softirq - cpuAtStart.Softirq)
-	fmt.Printf("| %s | %s | %s | %s | %s | %.0f%% |\n", what, product, floor, target, map[bool]string{true: "yes", false: "no"}[met], 100*share)
+// result is a row of the table.
+type result struct {
+	what    string
+	product string
+	floor   string
+	target  string
+	met     bool
+}
+
+func (l *lab) print(r result) {
+	met := "no"
+	if r.met {
+		met = "yes"
+	}
+	stolen := stolenShare(l.cpuAtStart, machineCPU())
+	fmt.Printf("| %s | %s | %s | %s | %s | %.0f%% |\n", r.what, r.product, r.floor, r.target, met, 100*stolen)
+}
+
+func machineCPU() cpu.TimesStat { return must(cpu.Times(false))[0] }
+
+// stolenShare is the share of the wanted CPU time that a hypervisor withheld, which spoils every latency.
+func stolenShare(before, after cpu.TimesStat) float64 {
+	stolen := after.Steal - before.Steal
+	given := (after.User - before.User) + (after.System - before.System) + (after.Softirq - before.Softirq)
+	return stolen / (stolen + given)
 }
 
 func ms(seconds float64) string { return fmt.Sprintf("%.2f ms", 1000*seconds) }

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const datasetPlan = `version: 1
+seed: 1
+arms: [{name: a, command: x}]
+lanes: [{name: l, workload: {use: dataset, with: {path: large.jsonl}}, requests: 1000}]`
+
+func largeDataset(l *lab) {
+	writeGigabyteOfCases(filepath.Join(l.dir, "large.jsonl"))
+	plan := filepath.Join(l.dir, "plan.yaml")
+	check(os.WriteFile(plan, []byte(datasetPlan), 0o600))
+
+	draw := exec.Command(l.binary, "workloads", plan)
+	check(draw.Start())
+	// The peak that wait4 reports includes this process's, from before the exec.
+	stopWatching := watchMemory(draw.Process.Pid, peakResident)
+	check(draw.Wait())
+	peak := stopWatching()
+	l.print(result{
+		what:    "Peak memory drawing 1,000 cases from 1 GB",
+		product: fmt.Sprintf("%.0f MB", peak),
+		target:  "under 200 MB",
+		met:     peak < 200,
+	})
+}
+
+func writeGigabyteOfCases(path string) {
+	file := must(os.Create(path))
+	lines := bufio.NewWriter(file)
+	prompt := strings.Repeat("word ", 200)
+	for i := range 1_000_000 {
+		fmt.Fprintf(lines, `{"id": "case-%d", "prompt": %q}`+"\n", i, prompt)
+	}
+	check(lines.Flush())
+	check(file.Close())
+}
