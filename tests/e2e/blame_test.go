@@ -2,14 +2,11 @@ package e2e
 
 import (
 	"archive/zip"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -26,7 +23,7 @@ func (r *rig) scripted(arms, script, more string) string {
 	for arm := range strings.FieldsSeq(arms) {
 		listed = append(listed, fmt.Sprintf("{name: %[1]s, env: {ARM: %[1]s}}", arm))
 	}
-	return r.plan(`seed: 1
+	return r.plan(`
 arms: [%s]
 server: {command: [sh, -c, '. $ACTOR_DIR/before.sh; exec %s']}
 blocks: 1
@@ -39,16 +36,17 @@ func (r *rig) awaitFile(name string) {
 	Await(r, name+" is written", func() bool { return r.read(name) != "" })
 }
 
-const awaitGo = "until [ -e go ]; do sleep 0.02; done"
-
 func TestAPauseOfTheAgentDoesNotExcuseALaterCrash(t *testing.T) {
 	r := newRig(t)
-	submit := r.start("submit", "--json", r.scripted("a b", "[ $n != 1 ] || "+awaitGo+"\n[ $n != 4 ] || kill -SEGV $$", ""))
+	const script = `
+[ $n != 1 ] || until [ -e go ]; do sleep 0.1; done
+[ $n != 4 ] || kill -SEGV $$`
+	submit := r.start("submit", "--json", r.scripted("a b", script, ""))
 	r.awaitFile("launches")
 	submit.signal(syscall.SIGSTOP)
 	time.Sleep(2500 * time.Millisecond)
 	submit.signal(syscall.SIGCONT)
-	r.write("go", "")
+	r.release()
 	Says(t, submit.exits(4).document().Reasons, "segmentation fault")
 	Equal(t, "launches", r.launches(), 4)
 }
@@ -74,57 +72,6 @@ func TestAServerThatIsSignalledWithItsAgentHasNotFailed(t *testing.T) {
 	f.ok("watch", id)
 }
 
-// stub is a server that lists models, and lets a test answer its requests by their number.
-type stub struct {
-	models  string
-	metrics func(requests int) (page string, status int)
-	// fail may answer a request in place of the stub.
-	fail func(request int, w http.ResponseWriter, r *http.Request) bool
-
-	mu    sync.Mutex
-	asked []string
-}
-
-func (s *stub) serve(t *testing.T) string {
-	mux := http.NewServeMux()
-	mux.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"data": [{"id": "%s"}]}`, strings.ReplaceAll(s.models, " ", `"}, {"id": "`))
-	})
-	mux.HandleFunc("/v1/chat/completions", s.answer)
-	if s.metrics != nil {
-		mux.HandleFunc("/second", func(w http.ResponseWriter, _ *http.Request) {
-			page, status := s.metrics(len(s.modelsAsked()))
-			http.Error(w, page, status)
-		})
-		mux.HandleFunc("/first", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "up_total 1") })
-	}
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func (s *stub) answer(w http.ResponseWriter, r *http.Request) {
-	var body struct{ Model string }
-	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
-		return
-	}
-	s.mu.Lock()
-	s.asked = append(s.asked, body.Model)
-	number := len(s.asked)
-	s.mu.Unlock()
-	if s.fail == nil || !s.fail(number, w, r) {
-		fmt.Fprint(w, `data: {"choices": [{"delta": {"content": "x"}, "finish_reason": "stop"}]}`+"\n\n")
-	}
-}
-
-func (s *stub) modelsAsked() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.asked
-}
-
-const unwarmed = "{name: l, workload: {use: synthetic, with: {prompt_tokens: 8, output_tokens: 1}}, warmup: 0"
-
 func TestErrorsBeforeACancelAreKeptAndTheRequestThatItCutIsNot(t *testing.T) {
 	r := newRig(t)
 	// The first request is the probe.
@@ -137,10 +84,12 @@ func TestErrorsBeforeACancelAreKeptAndTheRequestThatItCutIsNot(t *testing.T) {
 		}
 		return request > 1
 	}}
-	submit := r.start("submit", r.plan("seed: 1\narms: [{name: a, url: %s}]\nlanes: [%s, requests: 9}]", server.serve(t), unwarmed))
+	submit := r.start("submit", r.plan(`
+arms: [{name: a, url: %s}]
+lanes: [{%s, requests: 9}]`, server.serve(t), unwarmed))
 	r.awaitFile("holding")
 	submit.signal(syscall.SIGTERM)
-	Await(t, "the command ends", submit.hasEnded)
+	submit.awaitEnd()
 	var errors []string
 	for _, row := range r.rows("--all") {
 		errors = append(errors, row.Error)
@@ -150,9 +99,12 @@ func TestErrorsBeforeACancelAreKeptAndTheRequestThatItCutIsNot(t *testing.T) {
 
 func TestNoFileDescriptorsIsTheHostsFault(t *testing.T) {
 	r := newRig(t)
-	plan := r.plan("seed: 1\narms: [{name: a, url: %s}]\nlanes: [%s, concurrency: 400, requests: 400}]",
-		(&stub{models: "m"}).serve(t), unwarmed)
-	Says(t, r.startProgram("sh", "-c", "ulimit -n 256; exec orchestrator submit "+plan).exits(5).all(), "ulimit -n", "resume")
+	server := &stub{models: "m"}
+	plan := r.plan(`
+arms: [{name: a, url: %s}]
+lanes: [{%s, concurrency: 400, requests: 400}]`, server.serve(t), unwarmed)
+	limited := r.startProgram("sh", "-c", "ulimit -n 256; exec orchestrator submit "+plan)
+	Says(t, limited.exits(5).all(), "ulimit -n", "resume")
 	for _, attempt := range r.status("latest").Attempts {
 		Equal(t, "failed rows", attempt.Progress.GetFailedRows(), 0)
 	}
@@ -167,6 +119,7 @@ func TestADeletedAgentFolderIsTheHostsFault(t *testing.T) {
 }
 
 func TestAnUnreadableGPUTakesItsAgentOutOfService(t *testing.T) {
+	t.Parallel()
 	for name, launch := range map[string]int{"in the first launch": 1, "in the last": 4} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -175,9 +128,7 @@ func TestAnUnreadableGPUTakesItsAgentOutOfService(t *testing.T) {
 			f.startAgent("node", "--gpus", "0")
 			id := f.detach(f.scripted("a b", fmt.Sprintf("[ $n != %d ] || echo GPU-other > uuid", launch), ""))
 			f.awaitAgent("node", "out of service")
-			Await(t, "the attempt is lost", func() bool {
-				return f.status(id).Attempts[0].State == pb.AttemptState_ATTEMPT_STATE_LOST
-			})
+			f.awaitPrinted(pb.AttemptState_ATTEMPT_STATE_LOST.String(), "status", id, "--json")
 			Says(t, f.status(id).Attempts[0].Reason, "can no longer be read", "does not list GPU 0")
 			Equal(t, "launches", f.launches(), launch)
 			Must(t, os.Remove(f.path("uuid")))
@@ -195,9 +146,9 @@ func TestAFailedTeardownAndADeadMetricsPageAreNamed(t *testing.T) {
 		}
 		return "done_total 1", http.StatusOK
 	}}
-	d := r.submit(0, r.plan(`seed: 1
+	d := r.submit(0, r.plan(`
 arms: [{name: a, url: %s, metrics: [/first, /second], teardown: [sh, -c, exit 1]}]
-lanes: [%s, requests: 2}]`, server.serve(t), unwarmed))
+lanes: [{%s, requests: 2}]`, server.serve(t), unwarmed))
 	Says(t, d.Warnings, "the teardown of arm a exited with status 1")
 	r.ok("export", "--format", "bundle", "--out", "bundle.zip")
 	Says(t, r.unzipped("bundle.zip"), "counters_vanished", "/second answered HTTP 502: worker gone")
@@ -237,9 +188,13 @@ func TestArmsThatListTheSameModelsGetTheBaselines(t *testing.T) {
 	r := newRig(t)
 	firstArms := map[string]bool{}
 	for seed := 1; len(firstArms) < 2; seed++ {
-		baseline, candidate := &stub{models: "x y"}, &stub{models: "y x"}
-		r.ok("submit", r.plan("seed: %d\narms: [{name: a, url: %s}, {name: b, url: %s}]\nblocks: 1\nlanes: [%s, requests: 1}]",
-			seed, baseline.serve(t), candidate.serve(t), unwarmed))
+		baseline := &stub{models: "x y"}
+		candidate := &stub{models: "y x"}
+		r.ok("submit", r.plan(`
+seed: %d
+arms: [{name: a, url: %s}, {name: b, url: %s}]
+blocks: 1
+lanes: [{%s, requests: 1}]`, seed, baseline.serve(t), candidate.serve(t), unwarmed))
 		firstArms[r.rows()[0].Arm] = true
 		Equal(t, "models asked of the baseline", fmt.Sprint(baseline.modelsAsked()), "[x x x x]")
 		Equal(t, "models asked of the candidate", fmt.Sprint(candidate.modelsAsked()), "[x x x x]")

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -32,12 +32,12 @@ func (r *rig) shell(script string) string {
 }
 
 // document runs a command that prints an analysis under --json, and must exit with a code.
-func (r *rig) document(code int, args ...string) *analysis.Document {
+func (r *rig) document(code int, args ...string) *document.Document {
 	r.Helper()
 	return r.start(append(args, "--json")...).exits(code).document()
 }
 
-func (r *rig) submit(code int, args ...string) *analysis.Document {
+func (r *rig) submit(code int, args ...string) *document.Document {
 	r.Helper()
 	return r.document(code, append([]string{"submit"}, args...)...)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -166,7 +166,7 @@ func TestAStalledStreamIsAFailedRow(t *testing.T) {
 arms: [{name: a, command: '%s --token-gap 1h', request_timeout: 1s}]
 lanes: [{name: l, %s, requests: 4, warmup: 1, concurrency: 4}]`, sim, hundredTokens))
 	Says(t, d.Lanes["l"].Errors[0].Error, "timed out")
-	Equal(t, "counts", d.Lanes["l"].Arms["A"].Requests, analysis.Counts{Expected: 4, Attempted: 4, Failed: 4})
+	Equal(t, "counts", d.Lanes["l"].Arms["A"].Requests, document.Counts{Expected: 4, Attempted: 4, Failed: 4})
 }
 
 func TestWithoutUsageTokenCountsAreNull(t *testing.T) {

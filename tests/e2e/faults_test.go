@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -132,7 +132,7 @@ func (run *faultRun) experiment() {
 		allowedLoss += run.inject()
 	}
 	d, withdrawn := run.finish(submit)
-	Equal(run, "verdict", d.Verdict, analysis.None)
+	Equal(run, "verdict", d.Verdict, document.None)
 	run.checkExactlyOnce(d.ID, faultRowsPerBlock)
 	lost := d.Blocks.LostAttempts
 	AtMost(run, "lost attempts", lost, allowedLoss)
@@ -162,7 +162,7 @@ func (run *faultRun) inject() int {
 }
 
 // finish resumes an experiment in which one block was unlucky three times. Stopping it withdrew the other agents'.
-func (run *faultRun) finish(submit *process) (d *analysis.Document, withdrawn int) {
+func (run *faultRun) finish(submit *process) (d *document.Document, withdrawn int) {
 	submit.awaitEnd()
 	d = submit.document()
 	if d.Finished() {

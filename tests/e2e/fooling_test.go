@@ -35,6 +35,7 @@ func sending(text string, heldBack bool) func(http.ResponseWriter) {
 }
 
 func TestAServerThatOnlyLooksFastDoesNotPass(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		candidate    func(http.ResponseWriter)
 		metric, says string
@@ -45,11 +46,12 @@ func TestAServerThatOnlyLooksFastDoesNotPass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			d := r.submit(3, r.plan(`seed: 1
+			honest := streaming(t, sending("x", false))
+			d := r.submit(3, r.plan(`
 arms: [{name: a, url: %s}, {name: b, url: %s}]
 blocks: 2
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 8, output_tokens: 16}}, requests: 3}]
-gates: [{metric: %s, max_regression: 1000%%}]`, streaming(t, sending("x", false)), streaming(t, c.candidate), c.metric))
+gates: [{metric: %s, max_regression: 1000%%}]`, honest, streaming(t, c.candidate), c.metric))
 			Says(t, d.Reasons, c.says)
 			Equal(t, "recommended", d.Candidates["B"].Recommended, false)
 			Says(t, r.ok("report"), "no pass:", "To overrule it, add accept")
@@ -72,7 +74,9 @@ func TestACancelDoesNotWipeOutAnArmsErrors(t *testing.T) {
 		}
 		return true
 	}}
-	submit := r.start("submit", r.plan("arms: [{name: a, url: %s}]\nlanes: [%s, requests: 6}]", server.serve(t), unwarmed))
+	submit := r.start("submit", r.plan(`
+arms: [{name: a, url: %s}]
+lanes: [{%s, requests: 6}]`, server.serve(t), unwarmed))
 	r.awaitFile("holding")
 	submit.signal(syscall.SIGTERM)
 	submit.exits(5)

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -49,7 +49,7 @@ func TestNothingOutlivesAKilledCommand(t *testing.T) {
 	Equal(t, "state", r.status("latest").Experiment.State, pb.ExperimentState_EXPERIMENT_STATE_INTERRUPTED)
 
 	r.release()
-	Equal(t, "blocks", r.document(0, "resume").Blocks, analysis.Blocks{Analyzed: 2, Min: 2, Max: 2, LostAttempts: 1})
+	Equal(t, "blocks", r.document(0, "resume").Blocks, document.Blocks{Analyzed: 2, Min: 2, Max: 2, LostAttempts: 1})
 	Equal(t, "rows that count", len(r.rows()), 24)
 	Equal(t, "all rows", len(r.rows("--all")), 27)
 }

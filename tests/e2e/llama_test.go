@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -25,9 +25,9 @@ lanes:
 gates: [{max_regression: 10%%}]
 `
 
-func checkPromptCacheRegression(t *testing.T, d *analysis.Document) {
+func checkPromptCacheRegression(t *testing.T, d *document.Document) {
 	t.Helper()
-	Equal(t, "verdict", d.Verdict, analysis.Regress)
+	Equal(t, "verdict", d.Verdict, document.Regress)
 	Equal(t, "simulated", d.Simulated, false)
 	Equal(t, "engine", d.Provenance.Incarnations[0].Engine, "llamacpp")
 	Equal(t, "pairs", len(d.Lanes["shared"].Pairs), 4)
@@ -87,7 +87,7 @@ func TestApplianceExampleOnLlama(t *testing.T) {
 	// An answer that fits one read may arrive all at once on busy cores, and then has no decode rate.
 	d := r.submit(0, r.example("appliance",
 		"server="+r.llama(), "decode_tokens=200", "depths=[128, 512]", "round_tokens=8", "repeats=2")...)
-	figure := func(lane, metric string) analysis.Summary { return d.Lanes[lane].Arms["A"].Metrics[metric] }
+	figure := func(lane, metric string) document.Summary { return d.Lanes[lane].Arms["A"].Metrics[metric] }
 	Equal(t, "complete answers of a model that never stops", *figure("decode/code", "pass_rate").Passed, 0)
 	AtLeast(t, "the pooled decode rate", *figure("decode/prose", "decode_tps").Pooled, 1)
 	Equal(t, "depth", figure("prefill/512/cold", "prompt_tokens").Max, 512)

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -134,9 +134,9 @@ func (p *process) awaitOutput(pattern string) string {
 func (p *process) all() string { return p.stdout.String() + p.stderr.String() }
 
 // document reads the analysis that the process printed.
-func (p *process) document() *analysis.Document {
+func (p *process) document() *document.Document {
 	p.rig.Helper()
-	d := &analysis.Document{}
+	d := &document.Document{}
 	if err := json.Unmarshal([]byte(p.stdout.String()), d); err != nil {
 		p.rig.Fatalf("%v printed no analysis: %v\n%.5000s", p.Args[1:], err, p.all())
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -70,7 +70,7 @@ func TestPromiseRetriesAreBounded(t *testing.T) {
 
 	f.release()
 	f.startAgent("flaky")
-	Equal(t, "verdict after resume", f.document(0, "resume").Verdict, analysis.None)
+	Equal(t, "verdict after resume", f.document(0, "resume").Verdict, document.None)
 }
 
 func TestPromiseARestartedAgentDeliversItsSpool(t *testing.T) {

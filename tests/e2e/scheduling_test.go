@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -89,7 +89,7 @@ gates: [{max_regression: 100%%, by: generation}]`, sim, oneToken))
 	Equal(t, "gates", len(d.Gates), 2)
 	for _, gate := range d.Gates {
 		Equal(t, "pairs on "+gate.Group, gate.Pairs, 4)
-		Equal(t, gate.Group+" regresses", gate.Verdict == analysis.Regress, gate.Group == "old")
+		Equal(t, gate.Group+" regresses", gate.Verdict == document.Regress, gate.Group == "old")
 	}
 	Says(t, f.ok("report"), "with generation=old", "By agent")
 }

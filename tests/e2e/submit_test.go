@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -81,7 +81,7 @@ lanes: [%s]`, sim, c.arm, tiny))
 			for _, format := range []string{"text", "markdown", "html"} {
 				Says(t, r.ok("report", "--format", format), "invalid", c.says)
 			}
-			Equal(t, "verdict after resume", r.document(4, "resume").Verdict, analysis.Invalid)
+			Equal(t, "verdict after resume", r.document(4, "resume").Verdict, document.Invalid)
 		})
 	}
 }
@@ -109,7 +109,7 @@ gates: [{max_regression: 50%%}]`, sim, oneToken))
 	Says(t, fmt.Sprint(orders), "ABCCBA", "BCAACB", "CABBAC")
 	Equal(t, "discarded launches", discarded, 3)
 	AtMost(t, "blocks", d.Blocks.Analyzed, 19)
-	Equal(t, "the slow candidate", d.Gates[1].Verdict, analysis.Regress)
+	Equal(t, "the slow candidate", d.Gates[1].Verdict, document.Regress)
 }
 
 func TestAARunsTheBaselineTwice(t *testing.T) {
@@ -120,7 +120,7 @@ arms: [{name: a, command: '%s'}, {name: b, command: 'false'}]
 blocks: 1
 lanes: [{name: l, %s, requests: 3, expect: complete}]
 gates: [{metric: pass_rate, max_regression: 1%%}]`, sim, oneToken))
-	Equal(t, "verdict", d.Verdict, analysis.Inconclusive)
+	Equal(t, "verdict", d.Verdict, document.Inconclusive)
 	Equal(t, "recommended", d.RecommendCandidate, false)
 	Says(t, d.Warnings, "both arms are the baseline")
 }

@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -84,7 +84,7 @@ lanes:
     equal: [output, work]
     primary_metric: tpot
 gates: [{max_regression: 25%%}]`, baseline, twin))
-	Equal(r, "verdict", d.Verdict, analysis.Pass)
+	Equal(r, "verdict", d.Verdict, document.Pass)
 }
 
 // Under ignore_eos, vLLM sends each end token as a chunk with no text. Timed to its last text, the slower arm would
@@ -101,7 +101,7 @@ lanes:
     requests: 2
     primary_metric: tpot
 gates: [{max_regression: 3%%}]`, baseline, slower))
-	Equal(r, "verdict", d.Verdict, analysis.Regress)
+	Equal(r, "verdict", d.Verdict, document.Regress)
 	Equal(r, "recommended", d.RecommendCandidate, false)
 	// vLLM's own work adds alike to the steps of both arms, and more on busy cores.
 	Near(r, "the effect on tpot, in percent", d.Gates[0].Percent, 50, 20)
