@@ -95,7 +95,7 @@ func (s setting) bias(at place) float64 {
 func (s setting) schedules(t *testing.T) (all []*pb.Schedule) {
 	plan := fmt.Sprintf("gates: [{%s}]\nblocks: %s", cmp.Or(s.gate, "max_regression: 3%"), s.blocks)
 	lanes := slices.Repeat([]string{cmp.Or(s.lane, "requests: 32")}, cmp.Or(s.gates, 1))
-	for seed := range uint64(12) {
+	for seed := range uint64(24) {
 		all = append(all, schedule(t, seed, cmp.Or(s.arms, 2), plan, lanes...))
 	}
 	return all
@@ -107,7 +107,8 @@ func (s setting) simulate(t *testing.T, count int) (sum outcome) {
 	for i := range count {
 		m := model{schedule: schedules[i%len(schedules)], fill: s.fill(rand.New(rand.NewPCG(uint64(i), 1)))}
 		j := m.runToVerdict(t, alpha(m.schedule)*cmp.Or(s.alphaFactor, 1)).judge()
-		if bounds := j.trials[0].estimate.Bounds(stats.BothSides(j.alpha)); bounds.Low <= s.truth && s.truth <= bounds.High {
+		bounds := j.trials[0].estimate.Bounds(stats.BothSides(j.alpha))
+		if bounds.Low <= s.truth && s.truth <= bounds.High {
 			sum.covered += each
 		}
 		// One candidate that passes is enough to be shipped.
@@ -184,7 +185,7 @@ func TestCalibrationOnTheThreshold(t *testing.T) {
 				s := s
 				s.blocks = blocks
 				got := s.simulate(t, *experiments)
-				t.Logf("| %s | %s | %.1f, %.1f, %.1f |", s.name, blocks, 100*got.covered, 100*got.passed, 100*got.regressed)
+				t.Logf("covered, pass, regress: %.1f, %.1f, %.1f", 100*got.covered, 100*got.passed, 100*got.regressed)
 				AtMost(t, "the interval misses", 1-got.covered, allowedShare(0.065, *experiments))
 				AtMost(t, "pass", got.passed, allowedShare(0.05, *experiments))
 				AtMost(t, "regress", got.regressed, allowedShare(0.05, *experiments))

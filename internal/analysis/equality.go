@@ -177,7 +177,8 @@ func (p *pair) mismatch(d difference, rowsByCase []rowPair) document.Mismatch {
 	}
 	if reason := p.outputDifference(&p.a.rows[d.rows.a], &p.b.rows[d.rows.b]); reason != "" {
 		m.Reasons = []string{reason}
-		m.BaselineAnswer, m.CandidateAnswer = excerpts(p.a.details[int(d.rows.a)].answer, p.b.details[int(d.rows.b)].answer)
+		ofA, ofB := p.a.details[int(d.rows.a)], p.b.details[int(d.rows.b)]
+		m.BaselineAnswer, m.CandidateAnswer = excerpts(ofA.answer, ofB.answer)
 	}
 	work := p.workDifferences(d.rows, maxShownReasons)
 	m.OutputEqual = len(m.Reasons) == 0

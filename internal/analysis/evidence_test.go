@@ -10,14 +10,16 @@ import (
 )
 
 func TestWhichFailuresOfAnInterruptedAttemptAreTheArms(t *testing.T) {
-	answered, relaunched := aftermath{laterAnswer: true}, aftermath{laterLaunch: true}
+	answered := aftermath{laterAnswer: true}
+	relaunched := aftermath{laterLaunch: true}
+	aborted := &pb.Row{Cause: pb.Cause_CAUSE_SERVER_ERROR, FinishReason: "abort"}
 	for name, c := range map[string]struct {
 		row   *pb.Row
 		after aftermath
 		want  bool
 	}{
 		"an HTTP 500":                   {&pb.Row{Cause: pb.Cause_CAUSE_SERVER_ERROR}, aftermath{}, true},
-		"a server that gives up":        {&pb.Row{Cause: pb.Cause_CAUSE_SERVER_ERROR, FinishReason: "abort"}, aftermath{}, false},
+		"a server that gives up":        {aborted, aftermath{}, false},
 		"a connection at the end":       {&pb.Row{Cause: pb.Cause_CAUSE_CONNECTION}, aftermath{}, false},
 		"a connection before an answer": {&pb.Row{Cause: pb.Cause_CAUSE_CONNECTION}, answered, true},
 		"a timeout in the last launch":  {&pb.Row{Cause: pb.Cause_CAUSE_TIMEOUT}, answered, false},
@@ -36,11 +38,11 @@ func TestErrorsCountFromEveryAttempt(t *testing.T) {
 		position int
 		verdict  document.Verdict
 	}{
-		"errors, then a cancel":           {experiment.AttemptCancelled, pb.Cause_CAUSE_SERVER_ERROR, 3, document.Invalid},
-		"errors, then a lost agent":       {experiment.AttemptLost, pb.Cause_CAUSE_SERVER_ERROR, 3, document.Invalid},
-		"timeouts before the last launch": {experiment.AttemptLost, pb.Cause_CAUSE_TIMEOUT, 1, document.Invalid},
-		"timeouts that a pause made":      {experiment.AttemptLost, pb.Cause_CAUSE_TIMEOUT, 3, document.Pass},
-		"connections that a kill broke":   {experiment.AttemptCancelled, pb.Cause_CAUSE_CONNECTION, 3, document.Pass},
+		"errors, then a cancel":       {experiment.AttemptCancelled, pb.Cause_CAUSE_SERVER_ERROR, 3, document.Invalid},
+		"errors, then a lost agent":   {experiment.AttemptLost, pb.Cause_CAUSE_SERVER_ERROR, 3, document.Invalid},
+		"timeouts in an early launch": {experiment.AttemptLost, pb.Cause_CAUSE_TIMEOUT, 1, document.Invalid},
+		"timeouts that a pause made":  {experiment.AttemptLost, pb.Cause_CAUSE_TIMEOUT, 3, document.Pass},
+		"connections that a kill cut": {experiment.AttemptCancelled, pb.Cause_CAUSE_CONNECTION, 3, document.Pass},
 	} {
 		m := model{schedule: s, fill: func(at place, row *pb.Row) {
 			if at.attempt != interrupted {

@@ -42,7 +42,8 @@ func (p *phaseData) notes() (notes noteList) {
 			"a GPU was throttled while measuring (%s)", strings.Join(gpu.ThrottleReasons, ", "))
 	}
 	notes.addIf(p.end.GetClientCpuShare() > busyClient, finding.ClientLimited,
-		"the client may have been the limit, not the server: the agent kept over %.0f%% of its cores busy", 100*busyClient)
+		"the client may have been the limit, not the server: the agent kept over %.0f%% of its cores busy",
+		100*busyClient)
 	notes.addIf(p.end.GetClientIdleShare() > idleStreams, finding.ClientLimited,
 		"the client was the limit, not the server: streams spent over %.0f%% of their time between requests, "+
 			"connecting or waiting for the workload, which lowers throughput", 100*idleStreams)
@@ -59,10 +60,13 @@ func notesOnArm(lane *laneData, arm uint32) (notes noteList) {
 		sum.merge(run.symptoms)
 		counts.Add(run.measured)
 		last := &run.phases[len(run.phases)-1]
-		notes.addIf(lane.Concurrency > 1 && last.end != nil && last.counts.Attempted < int(lane.Concurrency),
-			finding.TooFewRequests, "%s cannot fill %d streams", text.Count(last.counts.Attempted, "request"), lane.Concurrency)
+		underfilled := lane.Concurrency > 1 && last.end != nil && last.counts.Attempted < int(lane.Concurrency)
+		notes.addIf(underfilled, finding.TooFewRequests,
+			"%s cannot fill %d streams", text.Count(last.counts.Attempted, "request"), lane.Concurrency)
 	}
-	inRequests := func(count int) string { return fmt.Sprintf("%d of %s", count, text.Count(counts.Completed, "request")) }
+	inRequests := func(count int) string {
+		return fmt.Sprintf("%d of %s", count, text.Count(counts.Completed, "request"))
+	}
 	notes.addIf(sum.noUsage > 0, finding.NoUsage,
 		"the server sent no usage, so token counts and what is derived from them are null")
 	notes.addIf(sum.noTokenIDs > 0, finding.NoTokenIDs,

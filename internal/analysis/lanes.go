@@ -17,7 +17,8 @@ func (l *laneData) allMetrics() []*metric.Metric {
 	builtIn := slices.DeleteFunc(slices.Clone(metric.All), func(m *metric.Metric) bool {
 		return m.NeedsSLO && l.Slo == nil || m == metric.SessionE2E && !l.multiTurn && !l.asks(m)
 	})
-	own := slices.DeleteFunc(slices.Clone(l.metrics), func(m *metric.Metric) bool { return slices.Contains(metric.All, m) })
+	isBuiltIn := func(m *metric.Metric) bool { return slices.Contains(metric.All, m) }
+	own := slices.DeleteFunc(slices.Clone(l.metrics), isBuiltIn)
 	slices.SortFunc(own, func(a, b *metric.Metric) int { return cmp.Compare(a.Name, b.Name) })
 	return append(builtIn, own...)
 }

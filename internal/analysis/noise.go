@@ -57,7 +57,8 @@ func (c comparison) noise(m *metric.Metric) *document.Noise {
 		return noise
 	}
 	standardError := math.Sqrt(stats.Variance(e.Values) / float64(len(e.Values)))
-	noise.Resolvable = document.Number(e.Shown(stats.CriticalT(c.lane.collector.alpha, len(e.Values)-1) * standardError))
+	critical := stats.CriticalT(c.lane.collector.alpha, len(e.Values)-1)
+	noise.Resolvable = document.Number(e.Shown(critical * standardError))
 	var drifts, orderEffects []float64
 	for i := 0; i+1 < len(c.pairs); i++ {
 		if drift, orderEffect := withinBlock(c.pairs[i], c.pairs[i+1], m); !math.IsNaN(drift + orderEffect) {

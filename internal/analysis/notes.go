@@ -47,8 +47,9 @@ func (j *judgement) noteExperiment(snapshot *pb.Snapshot, d *document.Document) 
 func (j *judgement) noteLaunches() {
 	for arm, spec := range j.schedule.Arms {
 		if spec.Url != "" {
-			j.findings.add(newFinding(finding.RunningServer,
-				"arm %s: attached to a running server, so the results do not cover launch noise", spec.Name).of(uint32(arm)))
+			attached := newFinding(finding.RunningServer,
+				"arm %s: attached to a running server, so the results do not cover launch noise", spec.Name)
+			j.findings.add(attached.of(uint32(arm)))
 		}
 	}
 	for _, l := range j.launches {
@@ -159,7 +160,8 @@ const unlikeAgents = 1.1
 // noteUnlikeAgents is for a lone arm, which has no pairs to cancel the host.
 func (j *judgement) noteUnlikeAgents(lane *laneData, byAgent map[string]document.Metrics) {
 	figure := func(agent string) float64 { return float64(byAgent[agent][lane.PrimaryMetric].Mean) }
-	agents := slices.DeleteFunc(slices.Sorted(maps.Keys(byAgent)), func(agent string) bool { return !(figure(agent) > 0) })
+	hasNoFigure := func(agent string) bool { return !(figure(agent) > 0) }
+	agents := slices.DeleteFunc(slices.Sorted(maps.Keys(byAgent)), hasNoFigure)
 	if len(agents) < 2 {
 		return
 	}

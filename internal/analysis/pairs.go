@@ -46,8 +46,8 @@ type difference struct {
 // pairUp pairs the runs of one block.
 func (l *laneData) pairUp(runs []*laneRun) {
 	for _, b := range runs {
-		at := slices.IndexFunc(runs, func(a *laneRun) bool { return a.launch.Arm == 0 && a.launch.Half == b.launch.Half })
-		if b.launch.Arm != 0 && at >= 0 {
+		isItsBaseline := func(a *laneRun) bool { return a.launch.Arm == 0 && a.launch.Half == b.launch.Half }
+		if at := slices.IndexFunc(runs, isItsBaseline); b.launch.Arm != 0 && at >= 0 {
 			l.pairs = append(l.pairs, newPair(runs[at], b))
 		}
 	}

@@ -37,7 +37,11 @@ func (w *wrongLengths) add(asked uint32, got *uint32) {
 // merge breaks ties by value, so that the order of rows does not show.
 func (w *wrongLengths) merge(more wrongLengths) {
 	count := w.count + more.count
-	order := cmp.Or(cmp.Compare(more.distance(), w.distance()), cmp.Compare(w.asked, more.asked), cmp.Compare(w.got, more.got))
+	order := cmp.Or(
+		cmp.Compare(more.distance(), w.distance()),
+		cmp.Compare(w.asked, more.asked),
+		cmp.Compare(w.got, more.got),
+	)
 	if order > 0 {
 		*w = more
 	}

@@ -70,7 +70,8 @@ func (l *laneData) tooManyFailures(arm uint32, counts document.Counts) found {
 	}
 	whose := "arm " + l.collector.armName(arm)
 	errors := l.rowErrors()
-	if at := slices.IndexFunc(errors, func(e document.RowError) bool { return e.Arm == experiment.Letter(arm) }); at >= 0 {
+	isOwn := func(e document.RowError) bool { return e.Arm == experiment.Letter(arm) }
+	if at := slices.IndexFunc(errors, isOwn); at >= 0 {
 		whose += ": " + text.Clip(errors[at].Error, 300)
 	}
 	problem := newFinding(finding.RequestsFailed, "%s (%s)", message, whose).in(l).of(arm)

@@ -112,16 +112,16 @@ func (j *judgement) decided() bool {
 // withholdVerdict keeps a look at a running experiment, which the error budget does not cover, from deciding it.
 func (j *judgement) withholdVerdict(d *document.Document, why string) {
 	j.unfinished = true
-	j.findings.list = slices.DeleteFunc(j.findings.list, func(f found) bool {
-		return f.Code == finding.GateRegressed || f.Code == finding.GateUndecided || f.Code == finding.GateWarning
-	})
+	premature := []finding.Code{finding.GateRegressed, finding.GateUndecided, finding.GateWarning}
+	if d.Blocks.Analyzed == 0 {
+		premature = append(premature, finding.NotMeasured)
+	}
+	isPremature := func(f found) bool { return slices.Contains(premature, f.Code) }
+	j.findings.list = slices.DeleteFunc(j.findings.list, isPremature)
 	unfinished := newFinding(finding.Unfinished, "the experiment is %s, with %d of %s complete",
 		d.State, d.Blocks.Analyzed, text.Count(d.Blocks.Max, "block"))
 	if why != "" {
 		unfinished.Message += ": " + why
-	}
-	if d.Blocks.Analyzed == 0 {
-		j.findings.list = slices.DeleteFunc(j.findings.list, func(f found) bool { return f.Code == finding.NotMeasured })
 	}
 	j.findings.add(unfinished)
 	for _, t := range j.trials {

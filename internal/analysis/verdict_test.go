@@ -51,9 +51,13 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"no variance and no effect": {plan: gate, change: times(1), verdict: document.Pass},
 		"exactly on the threshold":  {plan: gate, change: times(1.03), verdict: document.Pass},
-		"just past it":              {plan: gate, change: times(1.031), verdict: document.Regress, says: "beyond the limit"},
-		"faster":                    {plan: gate, change: times(0.9), verdict: document.Pass, recommended: true},
-		"faster, but diagnostic":    {plan: gate + "\ndiagnostic_only: true", change: times(0.9), verdict: document.Pass},
+		"just past it": {
+			plan: gate, change: times(1.031), verdict: document.Regress, says: "beyond the limit",
+		},
+		"faster": {plan: gate, change: times(0.9), verdict: document.Pass, recommended: true},
+		"faster, but diagnostic": {
+			plan: gate + "\ndiagnostic_only: true", change: times(0.9), verdict: document.Pass,
+		},
 		"no gates":                  {change: times(2), verdict: document.None},
 		"no gates, and faster":      {change: times(0.5), verdict: document.None, recommended: true},
 		"a time of zero":            {plan: gate, change: times(0), verdict: document.Pass, recommended: true},
@@ -66,7 +70,9 @@ func TestVerdicts(t *testing.T) {
 			verdict: document.Regress, says: "too few samples for p99",
 		},
 		"an absolute maximum": {plan: "gates: [{max: 1500ms}]", change: times(2), verdict: document.Regress},
-		"an absolute minimum": {plan: "gates: [{metric: output_tps, min: 40}]", change: times(2), verdict: document.Pass},
+		"an absolute minimum": {
+			plan: "gates: [{metric: output_tps, min: 40}]", change: times(2), verdict: document.Pass,
+		},
 		"a gated null": {
 			plan: "gates: [{metric: ttft, max_regression: 3%}]", change: times(1),
 			verdict: document.Inconclusive, says: "ttft of b could not be measured: ttft is null",
@@ -129,7 +135,7 @@ func TestVerdicts(t *testing.T) {
 			d := model{schedule: schedule(t, 1, 2, c.plan, "requests: 10, "+c.lane), fill: inB(c.change)}.analyze(t)
 			Equal(t, "verdict", d.Verdict, c.verdict)
 			Equal(t, "recommended", d.RecommendCandidate, c.recommended)
-			Equal(t, "the candidate", d.Candidates["B"], document.Candidate{Verdict: c.verdict, Recommended: c.recommended})
+			Equal(t, "B", d.Candidates["B"], document.Candidate{Verdict: c.verdict, Recommended: c.recommended})
 			Says(t, append(d.Reasons, d.Warnings...), c.says)
 			if d.Verdict == document.Pass {
 				Near(t, "missable share", d.MissableShare, 1-math.Pow(0.05, 1.0/8), 1e-12)
@@ -202,7 +208,8 @@ func TestADroppedCandidateLeavesTheOthersTheirVerdict(t *testing.T) {
 		if at.arm != 2 {
 			return nil
 		}
-		return []*pb.Record{{Body: &pb.Record_Failure{Failure: &pb.Failure{Message: "it crashed", DroppedArm: new(uint32(2))}}}}
+		crash := &pb.Failure{Message: "it crashed", DroppedArm: new(uint32(2))}
+		return []*pb.Record{{Body: &pb.Record_Failure{Failure: crash}}}
 	}
 	snapshot := m.snapshot()
 	snapshot.Attempts[0].DroppedArms = []uint32{2}

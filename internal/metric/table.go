@@ -137,7 +137,8 @@ var All = []*Metric{
 	},
 	{
 		Name: "cache_hit_rate", Unit: "share", Better: Higher, Scope: PerPhase, CanBeZero: true,
-		Definition: "The share of a phase's prompt tokens that were cached, from the server's counters or else its usage.",
+		Definition: "The share of a phase's prompt tokens that were cached, " +
+			"from the server's counters or else its usage.",
 		OfWindow: func(w *Window) float64 {
 			return over(w.roleOr(RoleCachedTokens, w.CachedTokens), w.roleOr(RoleCacheQueries, w.PromptTokens))
 		},
@@ -151,8 +152,9 @@ var All = []*Metric{
 	},
 	{
 		Name: "acceptance_length", Unit: "tokens", Better: Higher, Scope: PerPhase,
-		Definition: "1 + accepted tokens / drafts in a phase; output tokens / drafts where accepted tokens are not counted.",
-		OfWindow:   acceptanceLength,
+		Definition: "1 + accepted tokens / drafts in a phase; " +
+			"output tokens / drafts where accepted tokens are not counted.",
+		OfWindow: acceptanceLength,
 	},
 	PromptTokens,
 	CompletionTokens,

@@ -90,7 +90,8 @@ func TestWhatStandsOut(t *testing.T) {
 	} {
 		Equal(t, name, fmt.Sprint(oddness.Groups(c.groups)), c.odd)
 	}
-	index, distance := oddness.First([][]float64{append([]float64{0}, around(0)...), append([]float64{0.4}, around(0)...)})
+	startingAt := func(first float64) []float64 { return append([]float64{first}, around(0)...) }
+	index, distance := oddness.First([][]float64{startingAt(0), startingAt(0.4)})
 	Equal(t, "the series with an odd first", index, 1)
 	Near(t, "its distance", distance, 0.4, 1e-12)
 }

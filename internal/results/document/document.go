@@ -43,7 +43,7 @@ type Document struct {
 	Verdict  Verdict  `json:"verdict"`
 	Reasons  []string `json:"reasons"`
 	Warnings []string `json:"warnings"`
-	// Findings is what Reasons and Warnings are made from. The first release's documents have neither it nor Candidates.
+	// Findings is what Reasons and Warnings are made from. The first release stored neither it nor Candidates.
 	Findings []Finding `json:"findings"`
 	// Candidates judges each candidate apart, by its letter.
 	Candidates map[string]Candidate `json:"candidates"`

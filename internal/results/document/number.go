@@ -77,5 +77,7 @@ func (s Summary) Stat(stat string) Number {
 	case stat == metric.Pooled:
 		return Optional((*float64)(s.Pooled))
 	}
-	return map[string]Number{metric.Mean: s.Mean, metric.Median: s.Median, "p90": s.P90, "p95": s.P95, "p99": s.P99}[stat]
+	return map[string]Number{
+		metric.Mean: s.Mean, metric.Median: s.Median, "p90": s.P90, "p95": s.P95, "p99": s.P99,
+	}[stat]
 }
