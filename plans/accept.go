@@ -1,12 +1,14 @@
 package plans
 
 import (
-	"reflect"
 	"slices"
+
+	"github.com/invopop/jsonschema"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -17,15 +19,24 @@ type acceptance struct {
 	Metric string `json:"metric"`
 }
 
-func (a *acceptance) decode(l *loader, n *node) {
-	if n.kind != mapping {
-		l.decode(n, &a.Code)
+func (a *acceptance) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	if n.Kind != decoder.Mapping {
+		d.Decode(n, &a.Code)
 		return
 	}
-	l.decodeStruct(n, reflect.ValueOf(a).Elem())
-	if !l.given(&a.Code) {
-		l.lacks(a, "accept needs a finding's code")
+	d.DecodeFields(n, a)
+	if !d.Given(&a.Code) {
+		d.Lacks(a, "accept needs a finding's code")
 	}
+}
+
+func (acceptance) schema() *jsonschema.Schema {
+	codes := oneOf(acceptableCodes())
+	narrowed := closedObject("code")
+	narrowed.Properties.Set("code", orVariable(codes))
+	narrowed.Properties.Set("lane", anyScalar())
+	narrowed.Properties.Set("metric", anyScalar())
+	return orVariable(codes, narrowed)
 }
 
 // acceptableCodes lists the findings that a plan can accept.
@@ -42,15 +53,15 @@ func acceptableCodes() []string {
 func (l *loader) expandAccept(accepted []acceptance) {
 	for i := range accepted {
 		a := &accepted[i]
-		if l.given(&a.Code) {
+		if l.Given(&a.Code) {
 			l.checkAcceptable(&a.Code)
 		}
-		if l.given(&a.Lane) {
+		if l.Given(&a.Lane) {
 			l.lanesNamed(&a.Lane)
 		}
-		if l.given(&a.Metric) && a.Metric != finding.FailuresGuard && metric.Find(a.Metric) == nil {
+		if l.Given(&a.Metric) && a.Metric != finding.FailuresGuard && metric.Find(a.Metric) == nil {
 			names := slices.Concat(metric.Names(), []string{finding.FailuresGuard})
-			l.fault(&a.Metric, "unknown metric %q%s", a.Metric, text.Suggest(a.Metric, names))
+			l.Fault(&a.Metric, "unknown metric %q%s", a.Metric, l.Suggest(a.Metric, names))
 		}
 		l.schedule.Accept = append(l.schedule.Accept, &pb.Acceptance{Code: a.Code, Lane: a.Lane, Metric: a.Metric})
 	}
@@ -60,8 +71,8 @@ func (l *loader) checkAcceptable(code *string) {
 	kind, known := finding.Lookup(finding.Code(*code))
 	switch {
 	case !known:
-		l.fault(code, "unknown finding %q%s", text.Clip(*code, 60), text.Suggest(*code, acceptableCodes()))
+		l.Fault(code, "unknown finding %q%s", text.Clip(*code, 60), l.Suggest(*code, acceptableCodes()))
 	case kind.Final:
-		l.fault(code, "no plan can accept %s. %s", *code, kind.Remedy)
+		l.Fault(code, "no plan can accept %s. %s", *code, kind.Remedy)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -24,10 +25,10 @@ type finder interface {
 
 func (l *loader) addGlobs(patterns []string) {
 	for i, pattern := range patterns {
-		at := l.origins[&patterns[i]]
+		at := l.Origin(&patterns[i])
 		matches := l.finder.glob(path.Clean(pattern))
 		if len(matches) == 0 {
-			l.fault(&patterns[i], "no file matches %q", pattern)
+			l.Fault(&patterns[i], "no file matches %q", pattern)
 		}
 		for _, source := range matches {
 			l.addFile(at, source)
@@ -35,25 +36,26 @@ func (l *loader) addGlobs(patterns []string) {
 	}
 }
 
-func (l *loader) addFile(at *node, source string) {
+func (l *loader) addFile(at *decoder.Node, source string) {
 	source = path.Clean(source)
 	files := l.schedule.Files
-	if l.faulty[at] || slices.ContainsFunc(files, func(f *pb.File) bool { return f.Source == source }) {
+	if l.Faulty(at) || slices.ContainsFunc(files, func(f *pb.File) bool { return f.Source == source }) {
 		return
 	}
 	if len(files) == maxFiles {
-		l.faultAt(at, "more files than the limit of %d would travel with the plan", maxFiles)
+		l.FaultAt(at, "more files than the limit of %d would travel with the plan", maxFiles)
 		return
 	}
 	file, err := l.finder.describe(source)
 	if err != nil {
-		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		l.faultAt(at, "cannot read %s: %v", source, err)
+		l.FaultAt(at, "cannot read %s: %v", source, err)
 		return
 	}
-	file.Source, file.Name = source, nameOnAgent(source)
+	file.Source = source
+	file.Name = nameOnAgent(source)
 	l.schedule.Files = append(l.schedule.Files, file)
 }
 
@@ -85,10 +87,15 @@ func (f folder) glob(pattern string) []string {
 	// The pattern applies below its fixed part, so that brackets in the plan's own folder mean nothing.
 	base, rest := path.Dir(pattern), path.Base(pattern)
 	for path.Base(base) != ".." && base != "." && base != "/" {
-		base, rest = path.Dir(base), path.Join(path.Base(base), rest)
+		rest = path.Join(path.Base(base), rest)
+		base = path.Dir(base)
 	}
 	root := os.DirFS(f.locate(base))
-	matches, _ := fs.Glob(root, rest)
+	matches, err := fs.Glob(root, rest)
+	if err != nil {
+		// A malformed pattern matches nothing, which is a fault.
+		return nil
+	}
 	var sources []string
 	for _, match := range matches {
 		_ = fs.WalkDir(root, match, func(name string, _ fs.DirEntry, _ error) error {
@@ -134,17 +141,20 @@ func (m manifest) has(source string) bool {
 func (m manifest) glob(pattern string) []string {
 	var sources []string
 	for _, file := range m {
-		for name := file.GetSource(); ; name = path.Dir(name) {
-			if matched, _ := path.Match(pattern, name); matched {
-				sources = append(sources, file.GetSource())
-				break
-			}
-			if name == path.Dir(name) {
-				break
-			}
+		if matchesOrIsInside(pattern, file.GetSource()) {
+			sources = append(sources, file.GetSource())
 		}
 	}
 	return sources
+}
+
+// matchesOrIsInside reports whether a pattern matches a path, or one of the folders around it.
+func matchesOrIsInside(pattern, name string) bool {
+	if matched, err := path.Match(pattern, name); matched || err != nil {
+		return matched
+	}
+	parent := path.Dir(name)
+	return parent != name && matchesOrIsInside(pattern, parent)
 }
 
 func (m manifest) describe(source string) (*pb.File, error) {

@@ -4,34 +4,27 @@
 package plans
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
 
-// The limits on a plan and on what it expands to.
+// The limits on what a plan expands to. Those on one number are in the range tags of spec.go.
 const (
-	maxPlanBytes     = 1 << 20
 	maxScheduleBytes = 2 << 20
-	maxValues        = 200_000
-	maxDepth         = 64
-	maxArms          = 26
 	maxLanes         = 256
 	maxBlocks        = 5_000
 	maxGates         = 2_000
 	maxFiles         = 1_000
 	maxConcurrency   = 16_384
 	maxRequests      = 1_000_000
-	maxIterations    = 100
 	maxNameBytes     = 200
-	maxFaults        = 100
 )
 
 // Options holds what an expansion depends on besides the plan.
@@ -69,97 +62,85 @@ func Read(path string) (*pb.Plan, error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxPlanBytes+1))
+	content, err := io.ReadAll(io.LimitReader(file, decoder.MaxBytes+1))
 	return &pb.Plan{FileName: filepath.ToSlash(path), Text: content}, err
 }
 
 // Load expands a plan whose paths are relative to dir, and lists in plan.Files what must travel with it.
 func Load(plan *pb.Plan, dir string, options Options) (*pb.Schedule, error) {
-	schedule, err := expand(plan, folder(dir), options)
+	l := newLoader(plan, folder(dir), options)
+	schedule, err := l.load(l.expandPlan)
 	plan.Files = schedule.GetFiles()
 	return schedule, err
 }
 
 // Expand expands a plan that was loaded elsewhere. It knows only the files in plan.Files.
 func Expand(plan *pb.Plan, options Options) (*pb.Schedule, error) {
-	return expand(plan, manifest(plan.GetFiles()), options)
+	l := newLoader(plan, manifest(plan.GetFiles()), options)
+	return l.load(l.expandPlan)
 }
 
 // loader carries one plan from text to schedule.
 type loader struct {
+	*decoder.Decoder
 	plan    *pb.Plan
 	options Options
 	finder  finder
 	// regating is set when the lanes come from a finished experiment, and not from this plan.
 	regating bool
 
-	vars      map[string]*node
-	expanding []string
-	values    int
-	textBytes int
-	// origins maps a pointer into the decoded plan to the node that filled it.
-	origins map[any]*node
-	// Checks of a value that is already at fault would only repeat the fault in other words.
-	faulty map[*node]bool
-	faults Faults
-
 	schedule *pb.Schedule
 	shapes   map[string]*workloadpb.Shape
 }
 
-func expand(plan *pb.Plan, files finder, options Options) (*pb.Schedule, error) {
-	l := newLoader(plan, files, options)
-	return l.load(l.expandPlan)
-}
-
 func newLoader(plan *pb.Plan, files finder, options Options) *loader {
 	return &loader{
-		plan: plan, options: options, finder: files,
-		vars: map[string]*node{}, origins: map[any]*node{}, faulty: map[*node]bool{},
-		schedule: &pb.Schedule{}, shapes: map[string]*workloadpb.Shape{},
+		Decoder:  decoder.New(),
+		plan:     plan,
+		options:  options,
+		finder:   files,
+		schedule: &pb.Schedule{},
+		shapes:   map[string]*workloadpb.Shape{},
 	}
 }
 
 func (l *loader) load(expand func(*planSpec)) (*pb.Schedule, error) {
-	if root := l.parse(); root != nil {
+	if root := l.Parse(l.plan.GetText()); root != nil {
 		var spec planSpec
-		l.readVars(root)
-		l.decode(root, &spec)
-		if root.kind == mapping {
+		l.Declare(root.Get("vars"), l.plan.GetSet())
+		l.Decode(root, &spec)
+		if root.Kind == decoder.Mapping && !l.PastLimits() {
 			expand(&spec)
 		}
 	}
-	if len(l.faults) == 0 {
+	if !l.Failed() {
 		return l.schedule, nil
 	}
-	slices.SortStableFunc(l.faults, func(a, b Fault) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
-	return nil, l.faults
+	var faults Faults
+	for _, f := range l.Faults() {
+		faults = append(faults, Fault{File: l.plan.GetFileName(), Line: f.Line, Column: f.Column, Message: f.Message})
+	}
+	return nil, faults
 }
 
-func (l *loader) faultAt(n *node, format string, args ...any) {
-	fault := Fault{File: l.plan.GetFileName(), Line: n.line, Column: n.column, Message: fmt.Sprintf(format, args...)}
-	l.faulty[n] = true
-	if len(l.faults) < maxFaults && !slices.Contains(l.faults, fault) {
-		l.faults = append(l.faults, fault)
+// notBoth reports the second of two keys that exclude each other, if the plan gives both.
+func (l *loader) notBoth(first, second any, message string) {
+	if l.Given(first) && l.Given(second) {
+		l.Fault(second, "%s", message)
 	}
 }
 
-// fault reports a wrong value, given a pointer to it.
-func (l *loader) fault(field any, format string, args ...any) {
-	if n := l.origins[field]; n != nil && !l.faulty[n] {
-		l.faultAt(n, format, args...)
+// forbid reports each of the keys that the plan gives, where none of them belongs.
+func (l *loader) forbid(message string, fields ...any) {
+	for _, field := range fields {
+		if l.Given(field) {
+			l.Fault(field, "%s", message)
+		}
 	}
 }
 
-// lacks reports what is missing from a mapping, given a pointer to its struct.
-func (l *loader) lacks(parent any, format string, args ...any) {
-	if n := l.origins[parent]; n != nil && n.kind == mapping {
-		l.faultAt(n, format, args...)
-	}
-}
-
-// given reports whether the plan sets the field.
-func (l *loader) given(field any) bool { return l.origins[field] != nil }
+// isWrong reports whether a value already has a fault.
+func (l *loader) isWrong(field any) bool { return l.Faulty(l.Origin(field)) }
 
 func (l *loader) warn(format string, args ...any) {
 	l.schedule.Warnings = append(l.schedule.Warnings, fmt.Sprintf(format, args...))

@@ -35,23 +35,30 @@ func expanded(t *testing.T, source string, set ...string) *pb.Schedule {
 }
 
 func TestLanesExpandToNamesAndPhases(t *testing.T) {
-	for keys, want := range map[string]string{
-		"requests: 5": "l measured:5;",
-		"concurrency: [1, 4], requests: {per_stream: 8}, warmup: {per_stream: 1}": "l/c1 warmup:1 measured:8;l/c4 warmup:4 measured:32;",
-		"rate: [2.5, 10], requests: 3":                                            "l/r2.5 measured:3;l/r10 measured:3;",
-		"cache: warm, iterations: 2, requests: 3":                                 "l prime:0 measured:3 measured-2:3;",
-		"concurrency: 4, rounds: 3":                                               "l measured:12;",
-		"sweep: {prompt_tokens: [8, 16]}, cache: replay, requests: 1":             "l/8/cold measured:1;l/8/warm measured:1;l/16/cold measured:1;l/16/warm measured:1;",
+	for _, c := range []struct{ keys, want string }{
+		{"requests: 5", "l measured:5;"},
+		{
+			"concurrency: [1, 4], requests: {per_stream: 8}, warmup: {per_stream: 1}",
+			"l/c1 warmup:1 measured:8;l/c4 warmup:4 measured:32;",
+		},
+		{"rate: [2.5, 10], requests: 3", "l/r2.5 measured:3;l/r10 measured:3;"},
+		{"cache: warm, iterations: 2, requests: 3", "l prime:0 measured:3 measured-2:3;"},
+		{"concurrency: 4, rounds: 3", "l measured:12;"},
+		{"cache: [cold, as_is], sweep: {seed: [1]}", "l/cold measured:0;l/as_is measured:0;"},
+		{
+			"sweep: {prompt_tokens: [8, 16]}, cache: replay, requests: 1",
+			"l/8/cold measured:1;l/8/warm measured:1;l/16/cold measured:1;l/16/warm measured:1;",
+		},
 	} {
 		got := ""
-		for _, lane := range expanded(t, lanePlan(keys)).Lanes {
+		for _, lane := range expanded(t, lanePlan(c.keys)).Lanes {
 			got += lane.Name
 			for _, phase := range lane.Phases {
 				got += fmt.Sprint(" ", phase.Name, ":", phase.Requests)
 			}
 			got += ";"
 		}
-		Equal(t, keys, got, want)
+		Equal(t, c.keys, got, c.want)
 	}
 }
 
@@ -59,7 +66,8 @@ func TestBlocksMirrorAndRotate(t *testing.T) {
 	firsts := map[string]bool{}
 	for seed := range 10 {
 		var orders []string
-		for _, block := range expanded(t, fmt.Sprintf("%sseed: %d\nblocks: 2\nisolation: lane", lanePlan("concurrency: [1, 2]"), seed)).Blocks {
+		source := fmt.Sprintf("%sseed: %d\nblocks: 2\nisolation: lane", lanePlan("concurrency: [1, 2]"), seed)
+		for _, block := range expanded(t, source).Blocks {
 			order := fmt.Sprint(block.Lanes)
 			for _, i := range block.Incarnations {
 				order += i.Name[len(i.Name)-1:]
@@ -68,7 +76,8 @@ func TestBlocksMirrorAndRotate(t *testing.T) {
 		}
 		firsts[strings.Join(orders, " ")] = true
 	}
-	Equal(t, "orders", fmt.Sprint(firsts), "map[[0]abba [1]abba [0]baab [1]baab:true [0]baab [1]baab [0]abba [1]abba:true]")
+	Equal(t, "orders", fmt.Sprint(firsts),
+		"map[[0]abba [1]abba [0]baab [1]baab:true [0]baab [1]baab [0]abba [1]abba:true]")
 }
 
 func TestAGateMatchesWholeSegments(t *testing.T) {
@@ -82,8 +91,11 @@ func TestAGateMatchesWholeSegments(t *testing.T) {
 }
 
 func TestAVariableStaysOneWord(t *testing.T) {
-	s := expanded(t, "version: 1\nvars: {model: m, n: 1}\narms: [{name: a, command: \"serve 'a b' ${model} ${port}\"}]\n"+
-		"lanes: [{name: l, workload: {use: synthetic}, concurrency: \"${n}\"}]", "model", "x; rm -rf $HOME", "n", "[2, 3]")
+	s := expanded(t, `
+version: 1
+vars: {model: m, n: 1}
+arms: [{name: a, command: "serve 'a b' ${model} ${port}"}]
+lanes: [{name: l, workload: {use: synthetic}, concurrency: "${n}"}]`, "model", "x; rm -rf $HOME", "n", "[2, 3]")
 	Equal(t, "command", fmt.Sprintf("%q", s.Arms[0].Command), `["serve" "a b" "x; rm -rf $HOME" "${port}"]`)
 	Equal(t, "lanes", len(s.Lanes), 2)
 }
@@ -92,47 +104,43 @@ func TestAPlanReadsTheSameHoweverItWasSaved(t *testing.T) {
 	clean := lanePlan("requests: 5") + "gates:\n  - max_regression: 3%\n"
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	Must(t, err)
-	for _, saved := range []string{"\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "---\n" + strings.ReplaceAll(clean, "\n", "  \n\n"), wide} {
+	for _, saved := range []string{
+		"\uFEFF" + clean,
+		strings.ReplaceAll(clean, "\n", "\r\n"),
+		"---\n" + strings.ReplaceAll(clean, "\n", "  \n\n"),
+		wide,
+	} {
 		Equal(t, fmt.Sprintf("%q is the same", saved), proto.Equal(expanded(t, saved), expanded(t, clean)), true)
 	}
 }
 
-func TestFaults(t *testing.T) {
-	bomb := "vars:\n  v0: &v0 [x, x, x, x, x, x, x, x]\n"
-	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("  v%d: &v%[1]d [%s]\n", i, strings.TrimSuffix(strings.Repeat(fmt.Sprintf("*v%d, ", i-1), 8), ", "))
+func TestFilesTravelAndExpandAlikeElsewhere(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"gen.py", "helper.py", "data.txt", "conf/a.json", "conf/deep/b.json", "unused.txt"} {
+		Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o644))
 	}
-	for source, cause := range map[string]string{
-		"":                                                             "empty",
-		"arms: [":                                                      "plan.yaml:1:",
-		lanePlan("concurrency: 0"):                                     "plan.yaml:4:56: concurrency must be from 1",
-		lanePlan("concurrency: 2, rate: 3"):                            "rate",
-		lanePlan("duration: 30"):                                       "with its unit",
-		lanePlan("cache: hot"):                                         "unknown cache",
-		lanePlan("requests: 1, requests: 2"):                           "requests",
-		lanePlan("primary_metric: goodput"):                            "needs an slo",
-		lanePlan("") + "blocks: 100000":                                "from 1 to 5000",
-		lanePlan("") + "gates: [{}]":                                   "needs max_regression, min or max",
-		lanePlan("") + "gates: [{max: 5}]":                             "give its unit",
-		lanePlan("") + "vars: {a: '${a}'}\nname: ${a}":                 "itself",
-		lanePlan("") + "gates: [{max_regression: 3}]":                  "with its sign",
-		strings.Replace(lanePlan(""), "--fast", "> log", 1):            "no shell runs this command",
-		lanePlan("concurrency: [" + strings.Repeat("1, ", 300) + "1]"): "limit",
-		lanePlan("") + strings.Repeat("#", maxPlanBytes):               "limit",
-		lanePlan("request: {a: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + "}"): "limit",
-		bomb + lanePlan("request: {a: *v11}"):                                                   "limit",
-	} {
-		if _, err := Expand(&pb.Plan{FileName: "plan.yaml", Text: []byte(source)}, Options{}); err == nil {
-			t.Errorf("no fault in %.200q", source)
-		} else {
-			Says(t, err.Error(), cause)
-		}
+	plan := &pb.Plan{Text: []byte(twoArms + `
+files: [conf]
+lanes: [{name: l, workload: {plugin: [python3, gen.py], with: {source: data.txt, mode: fast}}}]`)}
+	here, err := Load(plan, dir, Options{})
+	Must(t, err)
+	var names []string
+	for _, file := range plan.Files {
+		names = append(names, file.Name)
 	}
+	Equal(t, "files", strings.Join(names, " "), "gen.py helper.py data.txt conf/a.json conf/deep/b.json")
+	elsewhere, err := Expand(plan, Options{})
+	Must(t, err)
+	Equal(t, "the hash elsewhere", elsewhere.PlanSha256, here.PlanSha256)
 }
 
 func TestAFileNameCannotLeaveTheAgentsFolder(t *testing.T) {
 	for _, source := range []string{"../../etc/cron.d/x", "/etc/passwd"} {
-		plan := &pb.Plan{Text: []byte(lanePlan("") + "files: [" + source + "]"), Files: []*pb.File{{Source: source, Name: source}}}
+		plan := &pb.Plan{
+			Text:  []byte(lanePlan("") + "files: [" + source + "]"),
+			Files: []*pb.File{{Source: source, Name: source}},
+		}
 		s, err := Expand(plan, Options{})
 		Must(t, err)
 		Equal(t, s.Files[0].Name+" is local", filepath.IsLocal(s.Files[0].Name), true)

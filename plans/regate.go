@@ -13,14 +13,14 @@ func Regate(schedule *pb.Schedule, plan *pb.Plan) (*pb.Schedule, error) {
 	l.schedule = proto.CloneOf(schedule)
 	l.regating = true
 	return l.load(func(spec *planSpec) {
-		if len(spec.Gates) == 0 && !l.given(&spec.Accept) {
-			l.lacks(spec, "the plan has no gates to apply")
+		if len(spec.Gates) == 0 && !l.Given(&spec.Accept) {
+			l.Lacks(spec, "the plan has no gates to apply")
 		}
 		if len(spec.Gates) > 0 {
 			l.schedule.Gates = nil
-			l.expandGates(spec)
+			l.expandGates(spec.Gates)
 		}
-		if l.given(&spec.Accept) {
+		if l.Given(&spec.Accept) {
 			l.schedule.Accept = nil
 			l.expandAccept(spec.Accept)
 		}

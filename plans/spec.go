@@ -1,114 +1,196 @@
 package plans
 
-// The types below are the plan as it is written. Their tags also make its JSON Schema.
+// The types below are the plan as it is written. A key's tags are all that it needs:
+//
+//	json     the key
+//	doc      what editors show, from the JSON Schema
+//	enum     its choices
+//	range    the least and the greatest whole number
+//	to       the field of the schedule that takes its value as it is; other keys are read where they are expanded
+//	default  what that field gets when the plan gives nothing: a text, a choice or a duration
 
 type planSpec struct {
-	Version            int           `json:"version" doc:"The version of the plan format: 1."`
-	Name               string        `json:"name" doc:"Defaults to the file's name."`
-	Seed               int           `json:"seed" doc:"Fixes prompts, arrivals and the first order. Drawn when absent."`
-	Vars               declarations  `json:"vars" doc:"Values for ${name}; override with --set name=value."`
-	Arms               []armSpec     `json:"arms" doc:"The ways to launch the server. The first is the baseline."`
-	Server             serverSpec    `json:"server" doc:"Defaults for every arm."`
-	Blocks             blockCount    `json:"blocks" doc:"How many blocks to run, or {min, max} to stop once the gates are decided."`
-	BlocksPerAgent     int           `json:"blocks_per_agent" doc:"Run this many blocks on every matching agent."`
-	Isolation          string        `json:"isolation" doc:"Whether lanes share a launch." enum:"shared,lane"`
-	Placement          placementSpec `json:"placement" doc:"Which agents may run a block."`
-	Lanes              []laneSpec    `json:"lanes" doc:"Workloads and their load."`
-	Gates              []gateSpec    `json:"gates" doc:"What decides the verdict."`
-	Accept             []acceptance  `json:"accept" doc:"Findings to take as notes: codes, or {code, lane, metric}."`
-	OnArmFailure       string        `json:"on_arm_failure" doc:"drop goes on without a candidate that fails." enum:"stop,drop"`
-	Files              []string      `json:"files" doc:"Globs of files that travel to the agents, into ${files}."`
-	DiscardFirstLaunch bool          `json:"discard_first_launch" doc:"Launch each arm once unmeasured on each agent."`
-	DiagnosticOnly     bool          `json:"diagnostic_only" doc:"Never recommend the candidate."`
+	Version int `json:"version" doc:"The version of the plan format: 1."`
+
+	Name string `json:"name" doc:"Defaults to the file's name."`
+
+	Seed int `json:"seed" range:"0,9007199254740992" doc:"Fixes prompts, arrivals and order. Drawn when absent."`
+
+	Vars declarations `json:"vars" doc:"Values for ${name}; override with --set name=value."`
+
+	Arms []armSpec `json:"arms" doc:"The ways to launch the server. The first is the baseline."`
+
+	Server serverSpec `json:"server" doc:"Defaults for every arm."`
+
+	Blocks blockCount `json:"blocks" doc:"How many blocks to run, or {min, max} to stop once the gates are decided."`
+
+	BlocksPerAgent int `json:"blocks_per_agent" range:"1,5000" doc:"Run this many blocks on every matching agent."`
+
+	Isolation string `json:"isolation" enum:"shared,lane" doc:"Whether lanes share a launch."`
+
+	Placement placementSpec `json:"placement" doc:"Which agents may run a block."`
+
+	Lanes []laneSpec `json:"lanes" doc:"Workloads and their load."`
+
+	Gates []gateSpec `json:"gates" doc:"What decides the verdict."`
+
+	Accept []acceptance `json:"accept" doc:"Findings to take as notes: codes, or {code, lane, metric}."`
+
+	OnArmFailure string `json:"on_arm_failure" enum:"stop,drop" doc:"drop goes on without a candidate that fails."`
+
+	Files []string `json:"files" doc:"Globs of files that travel to the agents, into ${files}."`
+
+	DiscardFirstLaunch bool `json:"discard_first_launch" to:"discard_first_launch" doc:"Launch once unmeasured first."`
+
+	DiagnosticOnly bool `json:"diagnostic_only" to:"diagnostic_only" doc:"Never recommend the candidate."`
 }
 
 type armSpec struct {
-	Name string `json:"name"`
+	Name string `json:"name" to:"name"`
+
 	serverSpec
 }
 
 type serverSpec struct {
-	Command        command             `json:"command" doc:"Starts the server on ${port}. No shell runs it."`
-	URL            template            `json:"url" doc:"A running server, in place of command."`
-	Env            map[string]template `json:"env"`
-	Dir            template            `json:"dir" doc:"The working folder."`
-	Setup          command             `json:"setup" doc:"Runs untimed before each launch."`
-	Teardown       command             `json:"teardown" doc:"Runs after each launch, even when the agent was killed."`
-	Metadata       map[string]string   `json:"metadata" doc:"Kept with the results."`
-	Engine         string              `json:"engine" enum:"auto,vllm,sglang,llamacpp,trtllm,ollama,openai"`
-	Model          string              `json:"model" doc:"auto takes the first that the server lists."`
-	APIKey         template            `json:"api_key" doc:"Sent as a bearer token. Write ${secret:NAME}."`
-	Ready          template            `json:"ready" doc:"A path or URL that answers 200 once the server is ready."`
-	Metrics        several[template]   `json:"metrics" doc:"Paths or URLs of Prometheus metrics."`
-	ReadyTimeout   duration            `json:"ready_timeout" doc:"Default 15m."`
-	RequestTimeout duration            `json:"request_timeout" doc:"Default 10m."`
-	StopTimeout    duration            `json:"stop_timeout" doc:"From SIGTERM to SIGKILL. Default 20s."`
-	Request        object              `json:"request" doc:"Merged into every request body."`
-	Counters       map[string]string   `json:"counters" doc:"Prometheus names by role, for an engine that is not built in."`
-	WorkCounters   several[string]     `json:"work_counters" doc:"Patterns of the counters that must match for equal work."`
-	ServerTTFT     responseTimeSpec    `json:"server_ttft" doc:"Where a response gives the server's own time to first token."`
+	Command command `json:"command" to:"command" doc:"Starts the server on ${port}. No shell runs it."`
+
+	URL template `json:"url" doc:"A running server, in place of command."`
+
+	Env map[string]template `json:"env" to:"env"`
+
+	Dir template `json:"dir" to:"dir" doc:"The working folder."`
+
+	Setup command `json:"setup" to:"setup" doc:"Runs untimed before each launch."`
+
+	Teardown command `json:"teardown" to:"teardown" doc:"Runs after each launch, even when the agent was killed."`
+
+	Metadata map[string]string `json:"metadata" to:"metadata" doc:"Kept with the results."`
+
+	Engine string `json:"engine" enum:"auto,vllm,sglang,llamacpp,trtllm,ollama,openai"`
+
+	Model string `json:"model" doc:"auto takes the first that the server lists."`
+
+	APIKey template `json:"api_key" to:"api_key" doc:"Sent as a bearer token. Write ${secret:NAME}."`
+
+	Ready template `json:"ready" to:"ready" doc:"A path or URL that answers 200 once the server is ready."`
+
+	Metrics several[template] `json:"metrics" to:"metrics" doc:"Paths or URLs of Prometheus metrics."`
+
+	ReadyTimeout duration `json:"ready_timeout" to:"ready_timeout_us" default:"15m"`
+
+	RequestTimeout duration `json:"request_timeout" to:"request_timeout_us" default:"10m"`
+
+	StopTimeout duration `json:"stop_timeout" to:"stop_timeout_us" default:"20s" doc:"From SIGTERM to SIGKILL."`
+
+	Request object `json:"request" to:"request_json" doc:"Merged into every request body."`
+
+	Counters map[string]string `json:"counters" to:"counters" doc:"Prometheus names by role, for an in-house engine."`
+
+	WorkCounters several[string] `json:"work_counters" to:"work_counters" doc:"What must match for equal work."`
+
+	ServerTTFT responseTimeSpec `json:"server_ttft" doc:"Where a response gives the server's own time to first token."`
 }
 
 type responseTimeSpec struct {
 	Field string `json:"field" doc:"A dotted path; a number indexes a list."`
+
 	Minus string `json:"minus" doc:"A field to subtract."`
-	Unit  string `json:"unit" enum:"s,ms,us,ns"`
+
+	Unit string `json:"unit" enum:"s,ms,us,ns"`
 }
 
 type placementSpec struct {
-	GPUs          int               `json:"gpus" doc:"The number of GPUs that the agent must own."`
-	Labels        map[string]string `json:"labels"`
-	ExclusiveHost bool              `json:"exclusive_host" doc:"Keep the host's other agents idle during a block."`
+	GPUs int `json:"gpus" range:"0,1024" doc:"The number of GPUs that the agent must own."`
+
+	Labels map[string]string `json:"labels" to:"labels"`
+
+	ExclusiveHost bool `json:"exclusive_host" to:"exclusive_host" doc:"Keep the host's other agents idle in a block."`
 }
 
 type laneSpec struct {
-	Name          string                `json:"name"`
-	Workload      workloadSpec          `json:"workload"`
-	Sweep         map[string][]anything `json:"sweep" doc:"Workload settings with a list of values; one lane for each."`
-	Endpoint      string                `json:"endpoint" enum:"chat,completions"`
-	Concurrency   several[int]          `json:"concurrency" doc:"Streams in a closed loop. Default 1."`
-	Rate          several[float64]      `json:"rate" doc:"Arrivals per second in an open loop."`
-	Arrivals      string                `json:"arrivals" enum:"poisson,gamma,constant"`
-	Burstiness    float64               `json:"burstiness" doc:"The shape of gamma arrivals: 1 is Poisson, less is burstier."`
-	MaxInFlight   int                   `json:"max_in_flight" doc:"A cap for an open loop."`
-	Rounds        int                   `json:"rounds" doc:"Release each group of concurrency requests together."`
-	Requests      requestCount          `json:"requests" doc:"Per measured phase. Defaults to a finite workload's cases."`
-	Duration      duration              `json:"duration" doc:"In place of requests."`
-	Warmup        requestCount          `json:"warmup" doc:"Unmeasured requests before the first phase."`
-	Iterations    int                   `json:"iterations" doc:"How many measured phases."`
-	Cache         several[string]       `json:"cache" enum:"cold,warm,replay,as_is"`
-	Request       object                `json:"request" doc:"Merged into every request body, over the arm's."`
-	TokenIDs      bool                  `json:"token_ids" doc:"Record and compare output token ids."`
-	Scrape        string                `json:"scrape" doc:"How often to read the server's counters." enum:"phase,request"`
-	Expect        anything              `json:"expect" doc:"The answer check for cases that bring none."`
-	SLO           sloSpec               `json:"slo"`
-	Equal         several[string]       `json:"equal" doc:"What must match within a pair." enum:"output,work"`
-	PrimaryMetric string                `json:"primary_metric" doc:"Default e2e."`
-	MaxFailures   quantity              `json:"max_failures" doc:"Failed or missing measured rows to tolerate: a count or a percentage."`
+	Name string `json:"name"`
+
+	Workload workloadSpec `json:"workload"`
+
+	Sweep sweepSpec `json:"sweep" doc:"Workload settings with a list of values; one lane for each."`
+
+	Endpoint string `json:"endpoint" to:"endpoint" enum:"chat,completions" default:"chat"`
+
+	Concurrency several[int] `json:"concurrency" doc:"Streams in a closed loop. Default 1."`
+
+	Rate several[float64] `json:"rate" doc:"Arrivals per second in an open loop."`
+
+	Arrivals string `json:"arrivals" enum:"poisson,gamma,constant"`
+
+	Burstiness float64 `json:"burstiness" doc:"The shape of gamma arrivals: 1 is Poisson, less is burstier."`
+
+	MaxInFlight int `json:"max_in_flight" to:"max_in_flight" range:"1,16384" doc:"A cap for an open loop."`
+
+	Rounds int `json:"rounds" to:"rounds" range:"1,1000000" doc:"Release each group of concurrency requests together."`
+
+	Requests requestCount `json:"requests" doc:"Per measured phase. Defaults to a finite workload's cases."`
+
+	Duration duration `json:"duration" to:"duration_us" doc:"In place of requests."`
+
+	Warmup requestCount `json:"warmup" doc:"Unmeasured requests before the first phase."`
+
+	Iterations int `json:"iterations" range:"1,100" doc:"How many measured phases."`
+
+	Cache several[string] `json:"cache" enum:"cold,warm,replay,as_is"`
+
+	Request object `json:"request" to:"request_json" doc:"Merged into every request body, over the arm's."`
+
+	TokenIDs bool `json:"token_ids" to:"token_ids" doc:"Record and compare output token ids."`
+
+	Scrape string `json:"scrape" enum:"phase,request" doc:"How often to read the server's counters."`
+
+	Expect anything `json:"expect" to:"expect_json" doc:"The answer check for cases that bring none."`
+
+	SLO sloSpec `json:"slo"`
+
+	Equal several[string] `json:"equal" enum:"output,work" doc:"What must match within a pair."`
+
+	PrimaryMetric string `json:"primary_metric" to:"primary_metric" default:"e2e"`
+
+	MaxFailures quantity `json:"max_failures" doc:"Failed or missing rows to tolerate: a count or a percentage."`
 }
 
 type workloadSpec struct {
-	Use     string   `json:"use" doc:"A built-in workload."`
-	Plugin  command  `json:"plugin" doc:"A plugin's path or command."`
-	Timeout duration `json:"timeout" doc:"How long a plugin may stay silent in one call. Default 1m."`
-	With    object   `json:"with" doc:"The workload's settings."`
+	Use string `json:"use" to:"use" doc:"A built-in workload."`
+
+	Plugin command `json:"plugin" to:"plugin" doc:"A plugin's path or command."`
+
+	Timeout duration `json:"timeout" to:"timeout_us" default:"1m" doc:"How long a plugin may stay silent in one call."`
+
+	With object `json:"with" doc:"The workload's settings."`
 }
 
 type sloSpec struct {
-	TTFT        duration `json:"ttft"`
+	TTFT duration `json:"ttft"`
+
 	VisibleTTFT duration `json:"visible_ttft"`
-	TPOT        duration `json:"tpot"`
-	E2E         duration `json:"e2e"`
-	Attainment  percent  `json:"attainment" doc:"The share of requests that must be within the limits. Default 99%."`
+
+	TPOT duration `json:"tpot"`
+
+	E2E duration `json:"e2e"`
+
+	Attainment percent `json:"attainment" doc:"The share of requests that must be within the limits. Default 99%."`
 }
 
 type gateSpec struct {
-	Lane          string   `json:"lane" doc:"Leading segments of lane names. Default: every lane."`
-	Metric        string   `json:"metric" doc:"Defaults to each lane's primary metric."`
-	Stat          string   `json:"stat" enum:"mean,median,p90,p95,p99,pooled"`
-	MaxRegression percent  `json:"max_regression"`
-	Min           quantity `json:"min"`
-	Max           quantity `json:"max"`
-	By            string   `json:"by" doc:"An agent label; each of its values is judged apart."`
-	Severity      string   `json:"severity" doc:"warn keeps the gate out of the verdict." enum:"error,fail,warn"`
+	Lane string `json:"lane" doc:"Leading segments of lane names. Default: every lane."`
+
+	Metric string `json:"metric" doc:"Defaults to each lane's primary metric."`
+
+	Stat string `json:"stat" to:"stat" enum:"mean,median,p90,p95,p99,pooled" default:"mean"`
+
+	MaxRegression percent `json:"max_regression"`
+
+	Min quantity `json:"min"`
+
+	Max quantity `json:"max"`
+
+	By string `json:"by" to:"by" doc:"An agent label; each of its values is judged apart."`
+
+	Severity string `json:"severity" enum:"error,fail,warn" doc:"warn keeps the gate out of the verdict."`
 }

@@ -3,150 +3,105 @@ package plans
 import (
 	"encoding/json"
 	"reflect"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
+	"github.com/invopop/jsonschema"
 
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 )
+
+// The types below have a spelling of their own. Each says how it is decoded, and how editors should check it.
 
 // template is text that may hold the agent's variables.
 type template string
 
-func (t *template) decode(l *loader, n *node) {
-	if l.expect(n, scalar, "text") {
-		*t = template(l.fill(n, n.text, true))
+func (t *template) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	if d.Expect(n, decoder.Scalar, "text") {
+		*t = template(d.FillForAgent(n))
 	}
 }
 
-// command is a list of words, or a string that is split into words as a shell would.
-type command []string
-
-var (
-	shellOperator = regexp.MustCompile(`^(\|\|?|&&?|;|[12&]?>>?(&[12]|/\S*)?|<)$`)
-	assignment    = regexp.MustCompile(`^[A-Za-z_]\w*=`)
-)
-
-func (c *command) decode(l *loader, n *node) {
-	words := n.items
-	if n.kind != list {
-		if !l.expect(n, scalar, "a command, as text or a list") {
-			return
-		}
-		words = l.splitWords(n)
-	}
-	for _, word := range words {
-		// A variable that holds a list stands for several words.
-		word = l.resolve(word)
-		parts := []*node{word}
-		if word.kind == list {
-			parts = word.items
-		}
-		for _, part := range parts {
-			var filled template
-			l.decode(part, &filled)
-			*c = append(*c, string(filled))
-			l.faulty[n] = l.faulty[n] || l.faulty[part]
-		}
-	}
-	switch {
-	case l.faulty[n]:
-	case len(*c) == 0 || (*c)[0] == "":
-		l.faultAt(n, "the command is empty")
-	case assignment.MatchString((*c)[0]):
-		l.faultAt(n, "no shell runs this command; move %s to env", (*c)[0])
-	}
-}
-
-func (l *loader) splitWords(n *node) []*node {
-	split, err := shellquote.Split(n.text)
-	if err != nil {
-		l.faultAt(n, "cannot split the command into words: %v", err)
-		return nil
-	}
-	var words []*node
-	for _, word := range split {
-		if shellOperator.MatchString(word) && slices.Contains(strings.Fields(n.text), word) {
-			l.faultAt(n, "no shell runs this command, so %q would be an argument; use [sh, -c, \"…\"]", word)
-		}
-		words = append(words, &node{kind: scalar, line: n.line, column: n.column, text: word})
-	}
-	return words
-}
+func (template) schema() *jsonschema.Schema { return anyScalar() }
 
 // several is one value or a list of them.
 type several[T any] []T
 
-func (s *several[T]) decode(l *loader, n *node) {
-	items := []*node{n}
-	if n.kind == list {
-		items = n.items
-	}
+func (s *several[T]) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	items := n.OneOrMore()
 	*s = make([]T, len(items))
 	for i, item := range items {
-		l.decode(item, &(*s)[i])
+		d.Decode(item, &(*s)[i])
 	}
 }
+
+func (several[T]) schema() *jsonschema.Schema { return oneOrList(schemaOf(reflect.TypeFor[T]())) }
 
 type duration time.Duration
 
-func parseDuration(s string) (time.Duration, bool) {
+func parseDuration(s string) (duration, bool) {
 	parsed, err := time.ParseDuration(strings.ReplaceAll(s, " ", ""))
-	return parsed, err == nil && parsed >= time.Microsecond
+	return duration(parsed), err == nil && parsed >= time.Microsecond
 }
 
-func (d *duration) decode(l *loader, n *node) {
-	l.parseScalar(n, "a positive duration with its unit, such as 500ms or 15m", func(s string) bool {
-		parsed, ok := parseDuration(s)
-		*d = duration(parsed)
-		return ok
-	})
+func (t *duration) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	*t = decoder.ParseScalar(d, n, "a positive duration with its unit, such as 500ms or 15m", parseDuration)
 }
 
-func (d duration) microseconds() int64 { return time.Duration(d).Microseconds() }
+func (duration) schema() *jsonschema.Schema {
+	return orVariable(&jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+ ?(ns|us|µs|ms|s|m|h) ?)+$`})
+}
+
+func (t duration) seconds() float64 { return time.Duration(t).Seconds() }
 
 // percent needs its sign, because a bare 0.5 could be half or half of one percent.
 type percent float64
 
-func parsePercent(s string) (float64, bool) {
+func parsePercent(s string) (percent, bool) {
 	digits, signed := strings.CutSuffix(s, "%")
-	value, ok := parseNumber(digits)
-	return value, ok && signed
+	value, ok := decoder.ParseNumber(digits)
+	return percent(value), ok && signed
 }
 
-func (p *percent) decode(l *loader, n *node) {
-	l.parseScalar(n, "a percentage with its sign, such as 3%", func(s string) bool {
-		value, ok := parsePercent(s)
-		*p = percent(value)
-		return ok
-	})
+func (p *percent) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	*p = decoder.ParseScalar(d, n, "a percentage with its sign, such as 3%", parsePercent)
 }
+
+func (percent) schema() *jsonschema.Schema {
+	return orVariable(&jsonschema.Schema{Type: "string", Pattern: `%$`})
+}
+
+// The units of a quantity, as the table of metrics spells them.
+const (
+	unitNone    = ""
+	unitSeconds = "s"
+	unitShare   = "share"
+)
 
 // quantity is an absolute limit: a number, a duration or a percentage.
 type quantity struct {
 	value float64
-	// unit is "s", "share", or empty for a bare number.
-	unit string
+	unit  string
 }
 
-func (q *quantity) decode(l *loader, n *node) {
-	l.parseScalar(n, "a number, a duration or a percentage", func(s string) (ok bool) {
-		if value, isPercent := parsePercent(s); isPercent {
-			*q = quantity{value / 100, "share"}
-			return true
-		}
-		if value, isDuration := parseDuration(s); isDuration {
-			*q = quantity{value.Seconds(), "s"}
-			return true
-		}
-		q.value, ok = parseNumber(s)
-		return ok
-	})
+func parseQuantity(s string) (quantity, bool) {
+	if value, isPercent := parsePercent(s); isPercent {
+		return quantity{value: float64(value) / 100, unit: unitShare}, true
+	}
+	if value, isDuration := parseDuration(s); isDuration {
+		return quantity{value: value.seconds(), unit: unitSeconds}, true
+	}
+	value, ok := decoder.ParseNumber(s)
+	return quantity{value: value, unit: unitNone}, ok
 }
+
+func (q *quantity) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	*q = decoder.ParseScalar(d, n, "a number, a duration or a percentage", parseQuantity)
+}
+
+func (quantity) schema() *jsonschema.Schema { return anyScalar() }
 
 // requestCount is a plain count or {per_stream: N}.
 type requestCount struct {
@@ -154,16 +109,20 @@ type requestCount struct {
 	total     int
 }
 
-func (c *requestCount) decode(l *loader, n *node) {
-	if n.kind == mapping {
-		l.decodeStruct(n, reflect.ValueOf(c).Elem())
-		if !l.given(&c.PerStream) {
-			l.lacks(c, "expected a count or {per_stream: N}")
-		}
+func (c *requestCount) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	if n.Kind != decoder.Mapping {
+		d.Decode(n, &c.total)
 		return
 	}
-	l.decode(n, &c.total)
+	d.DecodeFields(n, c)
+	if !d.Given(&c.PerStream) {
+		d.Lacks(c, "expected a count or {per_stream: N}")
+	}
 }
+
+func (requestCount) schema() *jsonschema.Schema { return countOr("per_stream") }
+
+func (c requestCount) forStreams(streams int) int { return c.total + streams*c.PerStream }
 
 // blockCount is a plain count or {min: N, max: M}.
 type blockCount struct {
@@ -171,30 +130,33 @@ type blockCount struct {
 	Max int `json:"max"`
 }
 
-func (c *blockCount) decode(l *loader, n *node) {
-	if n.kind == mapping {
-		l.decodeStruct(n, reflect.ValueOf(c).Elem())
-		if !l.given(&c.Min) || !l.given(&c.Max) {
-			l.lacks(c, "blocks needs both min and max")
-		}
+func (c *blockCount) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	if n.Kind != decoder.Mapping {
+		d.Decode(n, &c.Min)
 		return
 	}
-	l.decode(n, &c.Min)
-	c.Max = c.Min
+	d.DecodeFields(n, c)
+	if !d.Given(&c.Min) || !d.Given(&c.Max) {
+		d.Lacks(c, "blocks needs both min and max")
+	}
 }
+
+func (blockCount) schema() *jsonschema.Schema { return countOr("min", "max") }
 
 // object is a mapping whose content is someone else's to judge.
 type object map[string]json.RawMessage
 
-func (o *object) decode(l *loader, n *node) {
-	if !l.expect(n, mapping, "a mapping") {
+func (o *object) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	if !d.Expect(n, decoder.Mapping, "a mapping") {
 		return
 	}
 	*o = object{}
-	for i, key := range n.keys {
-		(*o)[key.text] = l.toJSON(n.items[i], 0)
+	for i, key := range n.Keys {
+		(*o)[key.Text] = d.JSON(n.Items[i])
 	}
 }
+
+func (object) schema() *jsonschema.Schema { return orVariable(ofType("object")) }
 
 // over returns base with the entries of o on top.
 func (o object) over(base object) object {
@@ -202,14 +164,18 @@ func (o object) over(base object) object {
 }
 
 func (o object) json() string {
-	encoded, _ := json.Marshal(o.over(nil))
-	return string(encoded)
+	if o == nil {
+		return "{}"
+	}
+	return string(jsonobject.Encode(o))
 }
 
 // anything is a value of any shape.
 type anything json.RawMessage
 
-func (a *anything) decode(l *loader, n *node) { *a = anything(l.toJSON(n, 0)) }
+func (a *anything) DecodeYAML(d *decoder.Decoder, n *decoder.Node) { *a = anything(d.JSON(n)) }
+
+func (anything) schema() *jsonschema.Schema { return &jsonschema.Schema{} }
 
 // label spells a value as part of a lane's name.
 func (a anything) label() string {
@@ -219,7 +185,18 @@ func (a anything) label() string {
 	return string(a)
 }
 
+// sweepSpec lists the values of each swept setting.
+type sweepSpec map[string][]anything
+
+func (sweepSpec) schema() *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "object", AdditionalProperties: orVariable(ofType("array"))}
+}
+
 // declarations is the vars mapping, which is read before anything else.
 type declarations map[string]anything
 
-func (*declarations) decode(l *loader, n *node) { l.expect(n, mapping, "a mapping") }
+func (*declarations) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
+	d.Expect(n, decoder.Mapping, "a mapping")
+}
+
+func (declarations) schema() *jsonschema.Schema { return orVariable(ofType("object")) }

@@ -1,15 +1,14 @@
 package plans
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
@@ -22,101 +21,107 @@ var interpreter = regexp.MustCompile(`^(python[\d.]*|uv|node|bash|sh|env)$`)
 
 func (l *loader) expandWorkload(lane *laneSpec, settings object) *pb.Workload {
 	spec := &lane.Workload
-	workload := &pb.Workload{
-		Use: spec.Use, Plugin: spec.Plugin, SettingsJson: settings.json(),
-		TimeoutUs: cmp.Or(spec.Timeout, duration(time.Minute)).microseconds(),
-	}
+	workload := copyTagged(spec, &pb.Workload{SettingsJson: settings.json()})
 	switch {
-	case !l.given(spec):
-		l.lacks(lane, "the lane needs a workload")
-		return workload
-	case l.given(&spec.Use) == l.given(&spec.Plugin):
-		l.lacks(spec, "the workload needs either use or plugin")
-		return workload
-	}
-	l.addPluginFiles(spec)
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		var value string
-		if json.Unmarshal(settings[name], &value) != nil {
-			continue
-		}
-		// Only a plugin knows which of its settings are paths, so any that names a file beside the plan is taken for one.
-		if at := l.settingNode(lane, name); spec.Use != "" && name == pathSetting {
-			l.addFile(at, value)
-		} else if spec.Use == "" && (name == pathSetting || !path.IsAbs(value)) && l.finder.has(value) {
-			l.addFile(at, value)
-		}
-	}
-	if l.options.CheckWorkload != nil {
-		l.checkWorkload(lane, workload)
+	case !l.Given(spec):
+		l.Lacks(lane, "the lane needs a workload")
+	case l.Given(&spec.Use) == l.Given(&spec.Plugin):
+		l.Lacks(spec, "the workload needs either use or plugin")
+	default:
+		l.addPluginFiles(spec)
+		l.addSettingFiles(lane, settings)
+		l.checkWorkload(lane, l.shape(workload))
 	}
 	return workload
 }
 
 func (l *loader) addPluginFiles(spec *workloadSpec) {
-	at := l.origins[&spec.Plugin]
+	at := l.Origin(&spec.Plugin)
 	for i, word := range spec.Plugin {
+		isProgram := i == 0
 		switch {
-		case i == 0 && interpreter.MatchString(path.Base(word)):
-		case i == 0 && strings.Contains(word, "/"), path.Ext(word) == ".py", l.finder.has(word):
+		case isProgram && interpreter.MatchString(path.Base(word)):
+		case path.Ext(word) == ".py":
 			l.addFile(at, word)
-			if path.Ext(word) == ".py" {
-				// A script imports the modules beside it.
-				for _, module := range l.finder.glob(path.Join(path.Dir(word), "*.py")) {
-					l.addFile(at, module)
-				}
+			// A script imports the modules beside it.
+			for _, module := range l.finder.glob(path.Join(path.Dir(word), "*.py")) {
+				l.addFile(at, module)
 			}
+		case isProgram && strings.Contains(word, "/"), l.finder.has(word):
+			l.addFile(at, word)
 		}
 	}
 }
 
-func (l *loader) checkWorkload(lane *laneSpec, workload *pb.Workload) {
-	shape := l.shape(workload)
+func (l *loader) addSettingFiles(lane *laneSpec, settings object) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		var value string
+		isText := json.Unmarshal(settings[name], &value) == nil
+		if isText && l.namesFile(&lane.Workload, name, value) {
+			l.addFile(l.settingNode(lane, name), value)
+		}
+	}
+}
+
+func (l *loader) namesFile(workload *workloadSpec, setting, value string) bool {
+	if workload.Use != "" {
+		return setting == pathSetting
+	}
+	// Only a plugin knows which of its settings are paths, so any that names a file beside the plan is taken for one.
+	return (setting == pathSetting || !path.IsAbs(value)) && l.finder.has(value)
+}
+
+// checkWorkload checks a lane against what its workload says of itself, if it could be asked.
+func (l *loader) checkWorkload(lane *laneSpec, shape *workloadpb.Shape) {
 	for _, problem := range shape.GetProblems() {
-		if at := l.settingNode(lane, problem.GetSetting()); !l.faulty[at] || at.kind == mapping {
-			l.faultAt(at, "%s", problem.GetMessage())
+		// A setting gets one fault; the workload as a whole may have several.
+		if at := l.settingNode(lane, problem.GetSetting()); !l.Faulty(at) || at.Kind == decoder.Mapping {
+			l.FaultAt(at, "%s", problem.GetMessage())
 		}
 	}
-	if shape == nil || len(shape.GetProblems()) > 0 {
-		return
+	switch {
+	case shape == nil || len(shape.GetProblems()) > 0:
+	case shape.GetTimed():
+		l.checkTimedLane(lane)
+	case !l.Given(&lane.Rate):
+		l.forbid("max_in_flight caps an open loop; give a rate", &lane.MaxInFlight)
 	}
-	if shape.GetTimed() {
-		const message = "this workload brings its own arrivals; max_in_flight can cap them"
-		l.fault(&lane.Concurrency, message)
-		l.fault(&lane.Rate, message)
-		l.fault(&lane.Rounds, message)
-		if lane.Scrape == "request" {
-			l.fault(&lane.Scrape, "counters can be put down to one request only at concurrency 1")
-		}
-		if slices.Contains(lane.Cache, "replay") {
-			l.fault(&lane.Cache, "replay needs a plain closed loop, and this workload brings its own arrivals")
-		}
-	} else if !l.given(&lane.Rate) {
-		l.fault(&lane.MaxInFlight, "max_in_flight caps an open loop; give a rate")
+}
+
+func (l *loader) checkTimedLane(lane *laneSpec) {
+	l.forbid("this workload brings its own arrivals; max_in_flight can cap them",
+		&lane.Concurrency, &lane.Rate, &lane.Rounds)
+	if lane.scrapesEachRequest() {
+		l.Fault(&lane.Scrape, scrapeNeedsOneStream)
+	}
+	if lane.replays() {
+		l.Fault(&lane.Cache, "replay needs a plain closed loop, and this workload brings its own arrivals")
 	}
 }
 
 // shape asks about each workload once, since the answer may take a pass over a large file.
 func (l *loader) shape(workload *pb.Workload) *workloadpb.Shape {
+	if l.options.CheckWorkload == nil {
+		return nil
+	}
 	key := workload.String()
-	if _, asked := l.shapes[key]; !asked && l.options.CheckWorkload != nil {
+	if _, asked := l.shapes[key]; !asked {
 		l.shapes[key] = l.options.CheckWorkload(workload)
 	}
 	return l.shapes[key]
 }
 
-// settingNode finds where a setting was written, or else the workload.
-func (l *loader) settingNode(lane *laneSpec, name string) *node {
-	for _, settings := range []*node{l.origins[&lane.Sweep], l.origins[&lane.Workload.With]} {
-		if settings == nil {
+// settingNode finds the key of a setting, or else the workload. A key shares the fault of its value.
+func (l *loader) settingNode(lane *laneSpec, name string) *decoder.Node {
+	for _, settings := range []*decoder.Node{l.Origin(&lane.Sweep), l.Origin(&lane.Workload.With)} {
+		key := settings.Key(name)
+		if key == nil {
 			continue
 		}
-		for i, key := range settings.keys {
-			if key.text == name {
-				l.faulty[key] = l.faulty[key] || l.faulty[settings.items[i]]
-				return key
-			}
+		if l.Faulty(settings.Get(name)) {
+			l.MarkFaulty(key)
 		}
+		return key
 	}
-	return l.origins[&lane.Workload]
+	return l.Origin(&lane.Workload)
 }

@@ -1,0 +1,126 @@
+package plans
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const (
+	defaultBlocks = 4
+	isolateLanes  = "lane"
+)
+
+func (l *loader) expandBlocks(spec *planSpec) {
+	s := l.schedule
+	l.notBoth(&spec.BlocksPerAgent, &spec.Blocks, "give blocks or blocks_per_agent, not both")
+	var agents []string
+	repeats := blockCount{Min: defaultBlocks, Max: defaultBlocks}
+	switch {
+	case l.Given(&spec.BlocksPerAgent):
+		agents = l.matchingAgents(spec)
+		s.BlocksPerAgent = uint32(spec.BlocksPerAgent)
+		repeats.Min = len(agents) * spec.BlocksPerAgent
+		repeats.Max = repeats.Min
+	case l.Given(&spec.Blocks):
+		repeats = l.givenRepeats(spec)
+	case len(s.Arms) == 1 && len(spec.Gates) == 0:
+		repeats = blockCount{Min: 1, Max: 1}
+	}
+	s.MinRepeats = uint32(repeats.Min)
+	s.MaxRepeats = uint32(repeats.Max)
+
+	groups := laneGroups(s.Lanes, spec.Isolation)
+	if blocks := repeats.Max * len(groups); blocks > maxBlocks {
+		l.Lacks(spec, "the plan expands to %d blocks, past the limit of %d", blocks, maxBlocks)
+	}
+	if !l.Failed() {
+		s.Blocks = layOutBlocks(s, groups, agents)
+	}
+}
+
+func (l *loader) matchingAgents(spec *planSpec) []string {
+	if l.options.Agents == nil {
+		return []string{""}
+	}
+	agents := l.options.Agents(l.schedule.Placement)
+	if len(agents) == 0 {
+		l.Fault(&spec.BlocksPerAgent, "no agent in service matches the placement")
+	}
+	return agents
+}
+
+func (l *loader) givenRepeats(spec *planSpec) blockCount {
+	count := &spec.Blocks
+	if l.Given(&count.Min) {
+		l.CheckRange(&count.Min, "the number of blocks", 1, maxBlocks)
+	}
+	if !l.Given(&count.Max) {
+		return blockCount{Min: count.Min, Max: count.Min}
+	}
+	l.CheckRange(&count.Max, "max", 1, maxBlocks)
+	switch {
+	case count.Min > count.Max:
+		l.Fault(count, "min is more than max")
+	case count.Min < count.Max && !slices.ContainsFunc(spec.Gates, gateSpec.decides):
+		l.Fault(count, "{min, max} stops once the gates are decided, and the plan has no gates that decide")
+	}
+	return *count
+}
+
+// layOutBlocks makes a block for each repeat and group of lanes. With agents, the repeats go to each in turn.
+func layOutBlocks(s *pb.Schedule, groups [][]uint32, agents []string) []*pb.Block {
+	var blocks []*pb.Block
+	firstOrder := rand.New(rand.NewPCG(s.Seed, 0)).IntN(len(s.Arms))
+	launches := 0
+	for repeat := range int(s.MaxRepeats) {
+		rotation := firstOrder + repeat
+		agent := ""
+		if len(agents) > 0 {
+			// Orders rotate from one agent to the next, and on each agent from one block to the next.
+			rotation = firstOrder + repeat%len(agents) + repeat/len(agents)
+			agent = agents[repeat%len(agents)]
+		}
+		for _, lanes := range groups {
+			block := &pb.Block{Number: uint32(len(blocks) + 1), Repeat: uint32(repeat + 1), Lanes: lanes, AgentId: agent}
+			for position, arm := range mirroredOrder(len(s.Arms), rotation) {
+				launches++
+				block.Incarnations = append(block.Incarnations, &pb.Incarnation{
+					Name: experiment.LaunchName(launches, arm),
+					Arm:  uint32(arm),
+					Half: uint32(position / len(s.Arms)),
+				})
+			}
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
+// laneGroups lists the lanes that share launches. A replay always stays with the lane that it replays.
+func laneGroups(lanes []*pb.Lane, isolation string) [][]uint32 {
+	var groups [][]uint32
+	for i, lane := range lanes {
+		if i == 0 || isolation == isolateLanes && lane.ReplayOf == "" {
+			groups = append(groups, nil)
+		}
+		last := len(groups) - 1
+		groups[last] = append(groups[last], uint32(i))
+	}
+	return groups
+}
+
+// mirroredOrder gives every arm the same mean position, which cancels steady drift.
+func mirroredOrder(arms, rotation int) []int {
+	if arms == 1 {
+		return []int{0}
+	}
+	order := make([]int, 2*arms)
+	for i := range arms {
+		order[i] = (i + rotation) % arms
+		order[2*arms-1-i] = order[i]
+	}
+	return order
+}
