@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/orchestrator/orchestrator/internal/abba"
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/bundle"
-	"github.com/orchestrator/orchestrator/internal/export"
+	"github.com/orchestrator/orchestrator/internal/results/abba"
+	"github.com/orchestrator/orchestrator/internal/results/bundle"
+	"github.com/orchestrator/orchestrator/internal/results/export"
 )
 
 type exportOptions struct {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/blob"
-	"github.com/orchestrator/orchestrator/internal/bundle"
 	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/results/bundle"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

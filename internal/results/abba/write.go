@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/export"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/export"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
