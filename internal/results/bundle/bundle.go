@@ -59,27 +59,50 @@ func recordsFile(key *pb.AttemptKey) string {
 
 // Open opens a bundle, packed or unpacked, and checks every file against its hash.
 func Open(path string) (*Bundle, error) {
+	b, err := openFiles(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.load(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), b.Close())
+	}
+	return b, nil
+}
+
+func openFiles(path string) (*Bundle, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{files: os.DirFS(path), release: func() error { return nil }}
-	if !info.IsDir() {
-		archive, err := zip.OpenReader(path)
-		if errors.Is(err, zip.ErrFormat) {
-			return nil, ErrNotBundle
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		b.files, b.release = archive, archive.Close
+	if info.IsDir() {
+		return &Bundle{files: os.DirFS(path), release: func() error { return nil }}, nil
 	}
-	if err = b.verify(); err == nil {
-		err = b.readSnapshot()
+	archive, err := zip.OpenReader(path)
+	if errors.Is(err, zip.ErrFormat) {
+		return nil, ErrNotBundle
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), b.Close())
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return b, nil
+	return &Bundle{files: archive, release: archive.Close}, nil
+}
+
+func (b *Bundle) load() error {
+	if err := b.checkFormat(); err != nil {
+		return err
+	}
+	if err := b.checkSums(); err != nil {
+		return err
+	}
+	b.Snapshot = &pb.Snapshot{}
+	if err := b.readJSON(experimentFile, b.Snapshot); err != nil {
+		return err
+	}
+	b.Snapshot.Schedule = &pb.Schedule{}
+	if err := b.readJSON(scheduleFile, b.Snapshot.Schedule); err != nil {
+		return err
+	}
+	return checkSnapshot(b.Snapshot)
 }
 
 func (b *Bundle) read(name string) ([]byte, error) {
@@ -91,69 +114,79 @@ func (b *Bundle) read(name string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxIndexBytes))
 }
 
-// sums hashes every file but the list of hashes.
-func (b *Bundle) sums() (map[string]string, error) {
-	sums := map[string]string{}
-	return sums, fs.WalkDir(b.files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || name == sumsFile {
-			return err
-		}
-		file, err := b.files.Open(name)
-		if err == nil {
-			defer file.Close()
-			sums[name], _, err = blob.Hash(file)
-		}
-		if err != nil {
-			return fmt.Errorf("%s has changed or cannot be read: %w", name, err)
-		}
-		return nil
-	})
-}
-
-func (b *Bundle) verify() error {
-	stated, err := b.read(formatFile)
+func (b *Bundle) readJSON(name string, message proto.Message) error {
+	content, err := b.read(name)
 	if err != nil {
-		return err
-	} else if found := strings.TrimSpace(string(stated)); found != format {
-		return fmt.Errorf("its format is %.60q, and this build reads %s", found, format)
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	listed, err := b.read(sumsFile)
-	if err != nil {
-		return err
-	}
-	sums, err := b.sums()
-	if err != nil {
-		return err
-	}
-	for line := range strings.Lines(string(listed)) {
-		hash, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		if sums[name] == "" {
-			return fmt.Errorf("%s is missing", name)
-		} else if sums[name] != hash {
-			return fmt.Errorf("%s has changed: its hash is not the one in %s", name, sumsFile)
-		}
-		delete(sums, name)
-	}
-	if len(sums) > 0 {
-		return fmt.Errorf("%s was added: %s does not list it", slices.Min(slices.Collect(maps.Keys(sums))), sumsFile)
+	if err := protojson.Unmarshal(content, message); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-func (b *Bundle) readSnapshot() error {
-	schedule := &pb.Schedule{}
-	b.Snapshot = &pb.Snapshot{}
-	for name, message := range map[string]proto.Message{experimentFile: b.Snapshot, scheduleFile: schedule} {
-		content, err := b.read(name)
-		if err == nil {
-			err = protojson.Unmarshal(content, message)
+// sums hashes every file but the list of hashes.
+func (b *Bundle) sums() (map[string]string, error) {
+	sums := map[string]string{}
+	err := fs.WalkDir(b.files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || name == sumsFile {
+			return err
 		}
+		hash, err := b.hash(name)
 		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s has changed or cannot be read: %w", name, err)
 		}
+		sums[name] = hash
+		return nil
+	})
+	return sums, err
+}
+
+func (b *Bundle) hash(name string) (string, error) {
+	file, err := b.files.Open(name)
+	if err != nil {
+		return "", err
 	}
-	b.Snapshot.Schedule = schedule
-	return checkSnapshot(b.Snapshot)
+	defer file.Close()
+	hash, _, err := blob.Hash(file)
+	return hash, err
+}
+
+func (b *Bundle) checkFormat() error {
+	stated, err := b.read(formatFile)
+	if err != nil {
+		return err
+	}
+	if found := strings.TrimSpace(string(stated)); found != format {
+		return fmt.Errorf("its format is %.60q, and this build reads %s", found, format)
+	}
+	return nil
+}
+
+func (b *Bundle) checkSums() error {
+	listed, err := b.read(sumsFile)
+	if err != nil {
+		return err
+	}
+	unlisted, err := b.sums()
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(listed)) {
+		stated, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
+		actual, exists := unlisted[name]
+		if !exists {
+			return fmt.Errorf("%s is missing", name)
+		}
+		if actual != stated {
+			return fmt.Errorf("%s has changed: its hash is not the one in %s", name, sumsFile)
+		}
+		delete(unlisted, name)
+	}
+	if len(unlisted) > 0 {
+		return fmt.Errorf("%s was added: %s does not list it", slices.Sorted(maps.Keys(unlisted))[0], sumsFile)
+	}
+	return nil
 }
 
 // Records yields an attempt's records in order.
@@ -166,11 +199,15 @@ func (b *Bundle) Records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 			return
 		}
 		defer file.Close()
-		for reader := bufio.NewReaderSize(file, 256<<10); ; {
+		reader := bufio.NewReaderSize(file, 256<<10)
+		options := protodelim.UnmarshalOptions{MaxSize: connect.MaxMessageBytes}
+		for {
 			record := &pb.Record{}
-			if err := (protodelim.UnmarshalOptions{MaxSize: connect.MaxMessageBytes}).UnmarshalFrom(reader, record); errors.Is(err, io.EOF) {
+			err := options.UnmarshalFrom(reader, record)
+			if errors.Is(err, io.EOF) {
 				return
-			} else if err != nil {
+			}
+			if err != nil {
 				yield(nil, fmt.Errorf("%s: %w", name, err))
 				return
 			}

@@ -27,20 +27,30 @@ func NewDraft(snapshot *pb.Snapshot) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Draft{Bundle{Snapshot: snapshot, files: os.DirFS(dir), release: func() error { return os.RemoveAll(dir) }}, dir}
-	rest := proto.CloneOf(snapshot)
-	rest.Schedule, rest.Plan.Text = nil, nil
-	err = errors.Join(
-		d.add(formatFile, []byte(format+"\n")), d.add(planFile, snapshot.Plan.Text),
-		d.addJSON(scheduleFile, snapshot.Schedule), d.addJSON(experimentFile, rest),
-	)
-	for _, attempt := range snapshot.Attempts {
-		err = errors.Join(err, d.add(recordsFile(attempt.Key), nil))
-	}
-	if err != nil {
+	d := &Draft{dir: dir}
+	d.Snapshot = snapshot
+	d.files = os.DirFS(dir)
+	d.release = func() error { return os.RemoveAll(dir) }
+	if err := d.addSnapshot(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
+}
+
+func (d *Draft) addSnapshot() error {
+	rest := proto.CloneOf(d.Snapshot)
+	rest.Schedule = nil
+	rest.Plan.Text = nil
+	err := errors.Join(
+		d.add(formatFile, []byte(format+"\n")),
+		d.add(planFile, d.Snapshot.Plan.Text),
+		d.addJSON(scheduleFile, d.Snapshot.Schedule),
+		d.addJSON(experimentFile, rest),
+	)
+	for _, attempt := range d.Snapshot.Attempts {
+		err = errors.Join(err, d.add(recordsFile(attempt.Key), nil))
+	}
+	return err
 }
 
 // AddRecords appends to an attempt's records.
@@ -56,12 +66,16 @@ func (d *Draft) AddRecords(batch *pb.RecordBatch) error {
 
 // AddLog appends to an incarnation's log.
 func (d *Draft) AddLog(piece *pb.LogsResponse) error {
-	return d.add(fmt.Sprintf("logs/%d-%d/%s.log", piece.Block, piece.Attempt, url.PathEscape(piece.Incarnation)), piece.Data)
+	name := fmt.Sprintf("logs/%d-%d/%s.log", piece.Block, piece.Attempt, url.PathEscape(piece.Incarnation))
+	return d.add(name, piece.Data)
 }
 
 func (d *Draft) addJSON(name string, message proto.Message) error {
 	encoded, err := protojson.MarshalOptions{Multiline: true, UseProtoNames: true}.Marshal(message)
-	return errors.Join(err, d.add(name, encoded))
+	if err != nil {
+		return err
+	}
+	return d.add(name, encoded)
 }
 
 func (d *Draft) add(name string, data []byte) error {
