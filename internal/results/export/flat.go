@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -22,7 +24,7 @@ type cell struct {
 	isText  bool
 }
 
-func words(s string) cell { return cell{s, true} }
+func words(s string) cell { return cell{content: s, isText: true} }
 func flag(b bool) cell    { return cell{content: strconv.FormatBool(b)} }
 func hash(h []byte) cell  { return words(hex.EncodeToString(h)) }
 
@@ -37,7 +39,11 @@ func structure[S []float64 | []int32 | map[string]float64](s S) cell {
 	if len(s) == 0 {
 		return cell{}
 	}
-	encoded, _ := json.Marshal(s)
+	encoded, err := json.Marshal(s)
+	if err != nil {
+		// JSON has no NaN.
+		return cell{}
+	}
 	return cell{content: string(encoded)}
 }
 
@@ -50,7 +56,7 @@ func columns(schedule *pb.Schedule) []column {
 	all := []column{
 		{"lane", func(r Row) cell { return words(r.Lane) }},
 		{"incarnation", func(r Row) cell { return words(r.Incarnation) }},
-		{"arm", func(r Row) cell { return words(analysis.Letter(r.Arm)) }},
+		{"arm", func(r Row) cell { return words(experiment.Letter(r.Arm)) }},
 		{"arm_name", func(r Row) cell { return words(schedule.Arms[r.Arm].Name) }},
 		{"agent", func(r Row) cell { return words(r.Attempt.AgentName) }},
 		{"block", func(r Row) cell { return number(r.Attempt.Key.Block) }},
@@ -77,7 +83,7 @@ func columns(schedule *pb.Schedule) []column {
 		{"scores", func(r Row) cell { return structure(r.Scores) }},
 		{"draft_tokens", func(r Row) cell { return number(float64(analysis.Optional(r.DraftTokens))) }},
 		{"accepted_tokens", func(r Row) cell { return number(float64(analysis.Optional(r.AcceptedTokens))) }},
-		{"chunks", func(r Row) cell { return number(float64(len(ChunkTimes(r)))) }},
+		{"chunks", func(r Row) cell { return number(float64(len(r.chunkTimes()))) }},
 		{"finish_reason", func(r Row) cell { return words(r.FinishReason) }},
 		{"done_marker", func(r Row) cell { return flag(r.DoneMarker) }},
 		{"request_id", func(r Row) cell { return words(r.RequestId) }},
@@ -108,49 +114,46 @@ func gaps(r Row) (seconds []float64) {
 	return seconds
 }
 
-// ChunkTimes returns when each output chunk came, in microseconds from the start of the phase.
-func ChunkTimes(r Row) []int64 {
-	if r.FirstOutputUs == nil {
-		return nil
-	}
-	times := append(make([]int64, 0, len(r.GapsUs)+1), r.StartUs+*r.FirstOutputUs)
-	for i, gap := range r.GapsUs {
-		times = append(times, times[i]+int64(gap))
-	}
-	return times
-}
-
 // JSONLines writes one object for each row.
 func JSONLines(to io.Writer, schedule *pb.Schedule, rows iter.Seq2[Row, error]) error {
-	out, all := bufio.NewWriter(to), columns(schedule)
+	out := bufio.NewWriter(to)
+	all := columns(schedule)
 	var line []byte
 	for row, err := range rows {
 		if err != nil {
 			return err
 		}
 		line = append(line[:0], '{')
-		for _, c := range all {
-			line = append(strconv.AppendQuote(line, c.name), ':')
-			switch value := c.of(row); {
-			case value.content == "":
-				line = append(line, "null,"...)
-			case value.isText:
-				quoted, _ := json.Marshal(value.content)
-				line = append(append(line, quoted...), ',')
-			default:
-				line = append(append(line, value.content...), ',')
+		for i, c := range all {
+			if i > 0 {
+				line = append(line, ',')
 			}
+			line = strconv.AppendQuote(line, c.name)
+			line = append(line, ':')
+			line = c.of(row).appendJSON(line)
 		}
-		if _, err := out.Write(append(line[:len(line)-1], "}\n"...)); err != nil {
+		line = append(line, "}\n"...)
+		if _, err := out.Write(line); err != nil {
 			return err
 		}
 	}
 	return out.Flush()
 }
 
+func (c cell) appendJSON(line []byte) []byte {
+	switch {
+	case c.content == "":
+		return append(line, "null"...)
+	case c.isText:
+		return append(line, jsonobject.Encode(c.content)...)
+	}
+	return append(line, c.content...)
+}
+
 // CSV writes the same columns for a spreadsheet.
 func CSV(to io.Writer, schedule *pb.Schedule, rows iter.Seq2[Row, error]) error {
-	out, all := csv.NewWriter(to), columns(schedule)
+	out := csv.NewWriter(to)
+	all := columns(schedule)
 	fields := make([]string, len(all))
 	for i, c := range all {
 		fields[i] = c.name
@@ -163,10 +166,7 @@ func CSV(to io.Writer, schedule *pb.Schedule, rows iter.Seq2[Row, error]) error 
 			return err
 		}
 		for i, c := range all {
-			value := c.of(row)
-			if fields[i] = value.content; value.isText {
-				fields[i] = notFormula(text.Lines(value.content))
-			}
+			fields[i] = c.of(row).forSpreadsheet()
 		}
 		if err := out.Write(fields); err != nil {
 			return err
@@ -174,6 +174,13 @@ func CSV(to io.Writer, schedule *pb.Schedule, rows iter.Seq2[Row, error]) error 
 	}
 	out.Flush()
 	return out.Error()
+}
+
+func (c cell) forSpreadsheet() string {
+	if c.isText {
+		return notFormula(text.Lines(c.content))
+	}
+	return c.content
 }
 
 func notFormula(s string) string {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -21,16 +22,16 @@ type Row struct {
 	Counted bool
 }
 
-// Current picks the attempts that stand for an experiment: those that count, and until it has finished, also what each
-// other block has so far.
+// Current picks the attempts that stand for an experiment: those that count, and until it has finished, also what
+// each other block has so far.
 func Current(snapshot *pb.Snapshot) []*pb.Attempt {
-	if snapshot.Experiment.State == pb.ExperimentState_EXPERIMENT_STATE_FINISHED {
-		return analysis.Counted(snapshot)
+	if snapshot.Experiment.State == experiment.Finished {
+		return experiment.Counted(snapshot)
 	}
 	var latest []*pb.Attempt
 	for i, attempt := range snapshot.Attempts {
 		superseded := i+1 < len(snapshot.Attempts) && snapshot.Attempts[i+1].Key.Block == attempt.Key.Block
-		if !superseded && attempt.State != pb.AttemptState_ATTEMPT_STATE_LOST {
+		if !superseded && attempt.State != experiment.AttemptLost {
 			latest = append(latest, attempt)
 		}
 	}
@@ -39,32 +40,60 @@ func Current(snapshot *pb.Snapshot) []*pb.Attempt {
 
 // Rows yields the rows of some of an experiment's attempts.
 func Rows(snapshot *pb.Snapshot, attempts []*pb.Attempt, records analysis.Records) iter.Seq2[Row, error] {
-	lanes, counted := map[string]*pb.Lane{}, analysis.Counted(snapshot)
-	for _, lane := range snapshot.Schedule.Lanes {
-		lanes[lane.Name] = lane
-	}
+	counted := experiment.Counted(snapshot)
 	return func(yield func(Row, error) bool) {
 		for _, attempt := range attempts {
-			row := Row{Attempt: attempt, Counted: slices.Contains(counted, attempt)}
-			for record, err := range records(attempt) {
-				if err != nil {
-					yield(Row{}, err)
-					return
-				}
-				if launch := record.GetLaunch(); launch != nil && int(launch.Arm) < len(snapshot.Schedule.Arms) {
-					row.Incarnation, row.Arm = record.Incarnation, launch.Arm
-				}
-				if row.Row = record.GetRow(); row.Row == nil {
-					continue
-				}
-				row.SLO = lanes[row.Lane].GetSlo()
-				row.Measured = slices.ContainsFunc(lanes[row.Lane].GetPhases(), func(phase *pb.Phase) bool {
-					return phase.Name == row.Phase && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED
-				})
-				if !yield(row, nil) {
-					return
-				}
+			origin := Row{Attempt: attempt, Counted: slices.Contains(counted, attempt)}
+			if !yieldRows(snapshot.Schedule, origin, records(attempt), yield) {
+				return
 			}
 		}
 	}
+}
+
+// yieldRows yields the rows among one attempt's records, and reports whether to go on.
+func yieldRows(s *pb.Schedule, row Row, records iter.Seq2[*pb.Record, error], yield func(Row, error) bool) bool {
+	lanes := map[string]*pb.Lane{}
+	for _, lane := range s.Lanes {
+		lanes[lane.Name] = lane
+	}
+	for record, err := range records {
+		if err != nil {
+			yield(Row{}, err)
+			return false
+		}
+		if launch := record.GetLaunch(); launch != nil && int(launch.Arm) < len(s.Arms) {
+			row.Incarnation = record.Incarnation
+			row.Arm = launch.Arm
+		}
+		if record.GetRow() == nil {
+			continue
+		}
+		row.Row = record.GetRow()
+		row.SLO = lanes[row.Lane].GetSlo()
+		row.Measured = isMeasured(lanes[row.Lane], row.Phase)
+		if !yield(row, nil) {
+			return false
+		}
+	}
+	return true
+}
+
+func isMeasured(lane *pb.Lane, phaseName string) bool {
+	return slices.ContainsFunc(lane.GetPhases(), func(phase *pb.Phase) bool {
+		return phase.Name == phaseName && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED
+	})
+}
+
+// chunkTimes returns when each output chunk came, in microseconds from the start of the phase.
+func (r Row) chunkTimes() []int64 {
+	if r.FirstOutputUs == nil {
+		return nil
+	}
+	times := make([]int64, len(r.GapsUs)+1)
+	times[0] = r.StartUs + *r.FirstOutputUs
+	for i, gap := range r.GapsUs {
+		times[i+1] = times[i] + int64(gap)
+	}
+	return times
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -68,18 +69,23 @@ func (r arrivalRate) MarshalJSON() ([]byte, error) {
 }
 
 // VLLM pools each arm's measured phases, lane by lane. The rows are those that count.
-func VLLM(d *analysis.Document, schedule *pb.Schedule, rows iter.Seq2[Row, error]) (results []*VLLMResult, err error) {
-	totals, err := total(rows)
+func VLLM(d *analysis.Document, schedule *pb.Schedule, rows iter.Seq2[Row, error]) ([]*VLLMResult, error) {
+	sums, err := sumRows(rows)
 	if err != nil {
 		return nil, err
 	}
+	var results []*VLLMResult
 	for _, lane := range schedule.Lanes {
 		for arm := range uint32(len(schedule.Arms)) {
-			if sums := totals[laneArm{lane.Name, arm}]; sums != nil {
-				r := describeRun(d, lane, analysis.Letter(arm))
-				r.addFigures(d.Lanes[lane.Name], lane, sums)
-				results = append(results, r)
+			armSums := sums[laneArm{lane: lane.Name, arm: arm}]
+			if armSums == nil {
+				continue
 			}
+			r := describeRun(d, lane, experiment.Letter(arm))
+			r.addPhases(d.Lanes[lane.Name], lane)
+			r.addThroughput(armSums)
+			r.addRequests(d.Lanes[lane.Name])
+			results = append(results, r)
 		}
 	}
 	return results, nil
@@ -92,8 +98,7 @@ type laneArm struct {
 
 type totals struct {
 	metric.Window
-	// bySecond holds the tokens of each second of each phase.
-	bySecond map[phaseSecond]float64
+	tokensBySecond map[phaseSecond]float64
 }
 
 type phaseSecond struct {
@@ -101,70 +106,101 @@ type phaseSecond struct {
 	second             int64
 }
 
-func total(rows iter.Seq2[Row, error]) (map[laneArm]*totals, error) {
+func sumRows(rows iter.Seq2[Row, error]) (map[laneArm]*totals, error) {
 	all := map[laneArm]*totals{}
 	for row, err := range rows {
 		if err != nil {
 			return nil, err
 		}
-		key := laneArm{row.Lane, row.Arm}
+		key := laneArm{lane: row.Lane, arm: row.Arm}
 		if all[key] == nil {
-			all[key] = &totals{bySecond: map[phaseSecond]float64{}}
+			all[key] = &totals{tokensBySecond: map[phaseSecond]float64{}}
 		}
 		if row.Measured && row.Ok {
-			all[key].Add(row.Request)
-			times := ChunkTimes(row)
-			for _, us := range times {
-				all[key].bySecond[phaseSecond{row.Incarnation, row.Phase, us / 1e6}] += metric.CompletionTokens.Of(row.Request) / float64(len(times))
-			}
+			all[key].addRow(row)
 		}
 	}
 	return all, nil
 }
 
+func (t *totals) addRow(row Row) {
+	t.Add(row.Request)
+	times := row.chunkTimes()
+	tokensPerChunk := metric.CompletionTokens.Of(row.Request) / float64(len(times))
+	for _, us := range times {
+		second := phaseSecond{incarnation: row.Incarnation, phase: row.Phase, second: us / 1e6}
+		t.tokensBySecond[second] += tokensPerChunk
+	}
+}
+
 func describeRun(d *analysis.Document, lane *pb.Lane, arm string) *VLLMResult {
-	r := &VLLMResult{
-		Lane: lane.Name, Arm: arm, ArmName: d.Arms[arm].Name, Label: d.Arms[arm].Name, Date: d.Provenance.Submitted.Format("20060102-150405"),
-		Backend: "openai-chat", RequestRate: arrivalRate(lane.Rate), Burstiness: 1, MaxConcurrency: new(max(1, lane.Concurrency)),
-	}
+	backend := "openai-chat"
 	if lane.Endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS {
-		r.Backend = "openai"
+		backend = "openai"
 	}
-	if r.EndpointType = r.Backend; lane.Rate > 0 {
-		r.Burstiness, r.MaxConcurrency = analysis.Number(1/(lane.ArrivalCv*lane.ArrivalCv)), nil
+	r := &VLLMResult{
+		Lane:           lane.Name,
+		Arm:            arm,
+		ArmName:        d.Arms[arm].Name,
+		Label:          d.Arms[arm].Name,
+		Date:           d.Provenance.Submitted.Format("20060102-150405"),
+		Backend:        backend,
+		EndpointType:   backend,
+		RequestRate:    arrivalRate(lane.Rate),
+		Burstiness:     1,
+		MaxConcurrency: new(max(1, lane.Concurrency)),
+	}
+	if lane.Rate > 0 {
+		r.Burstiness = analysis.Number(1 / (lane.ArrivalCv * lane.ArrivalCv))
+		r.MaxConcurrency = nil
 	}
 	if lane.MaxInFlight > 0 {
 		r.MaxConcurrency = &lane.MaxInFlight
 	}
-	if at := slices.IndexFunc(d.Provenance.Incarnations, func(l *analysis.Launch) bool { return l.Arm == arm }); at >= 0 {
-		r.ModelID, r.TokenizerID = d.Provenance.Incarnations[at].Model, d.Provenance.Incarnations[at].Model
+	launches := d.Provenance.Incarnations
+	if first := slices.IndexFunc(launches, func(l *analysis.Launch) bool { return l.Arm == arm }); first >= 0 {
+		r.ModelID = launches[first].Model
+		r.TokenizerID = r.ModelID
 	}
 	return r
 }
 
-func (r *VLLMResult) addFigures(lane *analysis.Lane, spec *pb.Lane, sums *totals) {
+func (r *VLLMResult) addPhases(lane *analysis.Lane, spec *pb.Lane) {
 	for _, incarnation := range lane.Incarnations {
-		for i, phase := range incarnation.Phases {
-			if incarnation.Arm == r.Arm && spec.Phases[i].Kind == pb.PhaseKind_PHASE_KIND_MEASURED {
-				r.Duration, r.MaxConcurrentRequests = r.Duration+phase.Seconds, max(r.MaxConcurrentRequests, phase.PeakInFlight)
+		for _, phase := range incarnation.Phases {
+			if incarnation.Arm == r.Arm && isMeasured(spec, phase.Phase) {
+				r.Duration += phase.Seconds
+				r.MaxConcurrentRequests = max(r.MaxConcurrentRequests, phase.PeakInFlight)
 			}
 		}
 	}
-	for _, tokens := range sums.bySecond {
+}
+
+// addThroughput needs the duration.
+func (r *VLLMResult) addThroughput(sums *totals) {
+	for _, tokens := range sums.tokensBySecond {
 		r.MaxOutputTokensPerS = max(r.MaxOutputTokensPerS, analysis.Number(math.Round(tokens)))
 	}
+	r.TotalInputTokens = analysis.Number(sums.PromptTokens)
+	r.TotalOutputTokens = analysis.Number(sums.CompletionTokens)
+	r.RequestThroughput = analysis.Number(sums.Requests) / r.Duration
+	r.RequestGoodput = analysis.Number(sums.WithinSLO) / r.Duration
+	r.OutputThroughput = r.TotalOutputTokens / r.Duration
+	r.TotalTokenThroughput = (r.TotalInputTokens + r.TotalOutputTokens) / r.Duration
+}
+
+func (r *VLLMResult) addRequests(lane *analysis.Lane) {
 	arm := lane.Arms[r.Arm]
-	r.NumPrompts, r.Completed, r.Failed = arm.Requests.Expected, arm.Requests.Completed, arm.Requests.Failed
-	r.TotalInputTokens, r.TotalOutputTokens = analysis.Number(sums.PromptTokens), analysis.Number(sums.CompletionTokens)
-	r.RequestThroughput, r.RequestGoodput = analysis.Number(sums.Requests)/r.Duration, analysis.Number(sums.WithinSLO)/r.Duration
-	r.OutputThroughput, r.TotalTokenThroughput = r.TotalOutputTokens/r.Duration, (r.TotalInputTokens+r.TotalOutputTokens)/r.Duration
+	r.NumPrompts = arm.Requests.Expected
+	r.Completed = arm.Requests.Completed
+	r.Failed = arm.Requests.Failed
 	r.MeanTTFT, r.MedianTTFT, r.StdTTFT, r.P99TTFT = milliseconds(arm.Metrics[metric.TTFT.Name])
 	r.MeanTPOT, r.MedianTPOT, r.StdTPOT, r.P99TPOT = milliseconds(arm.Metrics[metric.TPOT.Name])
 	r.MeanITL, r.MedianITL, r.StdITL, r.P99ITL = milliseconds(arm.Metrics[metric.ITL.Name])
 	r.MeanE2E, r.MedianE2E, r.StdE2E, r.P99E2E = milliseconds(arm.Metrics[metric.E2E.Name])
 }
 
-// milliseconds gives the deviation of the population, as vLLM does.
+// milliseconds gives the deviation of the population, as vLLM does: s × √((n − 1) / n).
 func milliseconds(s analysis.Summary) (mean, median, std, p99 analysis.Number) {
 	population := analysis.Number(math.Sqrt(float64(s.Count-1) / float64(s.Count)))
 	return 1000 * s.Mean, 1000 * s.Median, 1000 * s.Stddev * population, 1000 * s.P99
