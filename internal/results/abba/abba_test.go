@@ -32,12 +32,16 @@ func realFile(t *testing.T) (*file, measurement) {
 	for at, name := range []string{"1-a", "2-b", "3-b", "4-a"} {
 		i := incarnation{Name: name, Arm: strings.ToUpper(name[2:])}
 		for _, name := range []string{"prime", "measured", "measured-2"} {
-			i.Phases = append(i.Phases, phase{name, analysis.Counts{Expected: 12, Attempted: 12, Completed: 12}, 12})
+			counts := analysis.Counts{Expected: 12, Attempted: 12, Completed: 12}
+			i.Phases = append(i.Phases, phase{Name: name, Counts: counts, SummaryExpected: 12})
 		}
 		for n, e2e := range m.E2E[at] {
-			fields, err := jsonobject.Parse(fmt.Sprintf(`{"case_id": "%d:%d", "iteration": %[2]d, "phase": "measured", "ok": true, "body_sha256": "%[1]d",
-				"prompt_tokens": 7702, "output_token_ids": [785], "deltas": {"tokens_total": 1}, "speculative_work": {"rounds{w=\"1\"}": 0}, "e2e": %[3]v, "own": %[3]v,
-				"core_token_timestamps_ns": [82040116285], "performance": {"ingress_ns": 82021038909}}`, n%12, 1+n/12, e2e))
+			fields, err := jsonobject.Parse(fmt.Sprintf(`{
+				"case_id": "%d:%d", "iteration": %[2]d, "phase": "measured", "ok": true, "body_sha256": "%[1]d",
+				"prompt_tokens": 7702, "output_token_ids": [785], "deltas": {"tokens_total": 1},
+				"speculative_work": {"rounds{w=\"1\"}": 0}, "e2e": %[3]v, "own": %[3]v,
+				"core_token_timestamps_ns": [82040116285], "performance": {"ingress_ns": 82021038909}
+			}`, n%12, 1+n/12, e2e))
 			Must(t, err)
 			i.Rows = append(i.Rows, fields)
 		}
@@ -71,14 +75,17 @@ func TestARealRunIsReproduced(t *testing.T) {
 		for _, i := range l.Incarnations {
 			got = append(got, i.Metrics[l.PrimaryMetric])
 		}
-		got = append(got, l.Arms["A"].Metrics[l.PrimaryMetric], l.Arms["B"].Metrics[l.PrimaryMetric], *l.Pairs[0].PercentDelta, *l.Pairs[1].PercentDelta)
+		got = append(got, l.Arms["A"].Metrics[l.PrimaryMetric], l.Arms["B"].Metrics[l.PrimaryMetric])
+		got = append(got, *l.Pairs[0].PercentDelta, *l.Pairs[1].PercentDelta)
 		for i, s := range got {
 			for j, figure := range []analysis.Number{s.Median, s.P95, s.Min, s.Max} {
 				Near(t, fmt.Sprint("summary ", i, j), figure, m.Summaries[i][j], 1e-9)
 			}
 		}
 		gate := d.Gates[0]
-		Equal(t, "result", fmt.Sprintf("%.3f %.3f %.3f %s %v", gate.Percent, gate.Low, gate.High, d.Verdict, d.PerformanceEligible), "12.665 -22.678 64.162 inconclusive false")
+		Equal(t, "effect", fmt.Sprintf("%.3f %.3f %.3f", gate.Percent, gate.Low, gate.High), "12.665 -22.678 64.162")
+		Equal(t, "verdict", d.Verdict, analysis.Inconclusive)
+		Equal(t, "eligible", d.PerformanceEligible, false)
 		Near(t, "server_ttft", l.Arms["A"].Metrics["server_ttft"].Mean, 0.019077376, 1e-12)
 	}
 }
@@ -101,7 +108,9 @@ func TestEachKindOfDamageIsTheReasonOfItsCase(t *testing.T) {
 		damage(&f.Lanes["l"].Incarnations[2])
 		d := analyze(t, f)
 		pairs := d.Lanes["l"].Pairs
-		Equal(t, reason, fmt.Sprint(d.Verdict, len(pairs[0].Mismatches), len(pairs[1].Mismatches), pairs[1].PercentDelta), "invalid0 1 <nil>")
+		Equal(t, reason, d.Verdict, analysis.Invalid)
+		Equal(t, reason+": mismatches", fmt.Sprint(len(pairs[0].Mismatches), len(pairs[1].Mismatches)), "0 1")
+		Equal(t, reason+": delta", pairs[1].PercentDelta, nil)
 		Says(t, fmt.Sprint(pairs[1].Mismatches), "1:2", reason)
 
 		var written bytes.Buffer
@@ -112,7 +121,9 @@ func TestEachKindOfDamageIsTheReasonOfItsCase(t *testing.T) {
 }
 
 func TestPhaseCountsThatTheRowsDoNotShowAreBelieved(t *testing.T) {
-	for _, counts := range []analysis.Counts{{Expected: 13}, {Expected: 12, Failed: 1}, {Expected: 12, Missing: 1}, {Expected: 11}} {
+	for _, counts := range []analysis.Counts{
+		{Expected: 13}, {Expected: 12, Failed: 1}, {Expected: 12, Missing: 1}, {Expected: 11},
+	} {
 		f, _ := realFile(t)
 		f.Lanes["l"].Incarnations[0].Phases[1] = phase{Name: "measured", Counts: counts}
 		Equal(t, fmt.Sprint(counts), analyze(t, f).Verdict, analysis.Invalid)
@@ -133,7 +144,7 @@ func TestWrongFilesAreRefused(t *testing.T) {
 		"no lanes":                   func(f *file) { f.Lanes = nil },
 		"no primary_metric":          func(f *file) { f.Lanes["l"] = nil },
 		"1 incarnations of A and 2":  func(f *file) { f.Lanes["l"].Incarnations = f.Lanes["l"].Incarnations[:3] },
-		"row 2: e2e is not a number": func(f *file) { f.Lanes["l"].Incarnations[0].Rows[1]["e2e"] = json.RawMessage(`"fast"`) },
+		"row 2: e2e is not a number": func(f *file) { f.Lanes["l"].Incarnations[0].Rows[1]["e2e"] = []byte(`"x"`) },
 		"past the limit":             func(f *file) { f.Lanes["l"].Incarnations[0].Phases[0].Completed = 1 << 40 },
 	} {
 		f, _ := realFile(t)

@@ -1,11 +1,13 @@
 // Package abba reads and writes files of the schema flare-protected-abba-analysis/v1.
 //
-// Reading converts a file's rows and phase counts to our records, so that there is one analysis. None of the file's own
-// summaries or pairs is believed.
+// Reading converts a file's rows and phase counts to our records, so that there is one analysis. None of the file's
+// own summaries or pairs is believed.
 package abba
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
@@ -14,8 +16,30 @@ import (
 
 const schema = "flare-protected-abba-analysis/v1"
 
-// fieldOf names the row field of each metric that the schema calls otherwise.
-var fieldOf = map[string]string{metric.TTFT.Name: "client_generated_ttft", "server_ttft": "native_first_token_seconds"}
+const serverTTFT = "server_ttft"
+
+// renamed holds the row field of each metric that the schema calls otherwise.
+var renamed = map[string]string{
+	metric.TTFT.Name: "client_generated_ttft",
+	serverTTFT:       "native_first_token_seconds",
+}
+
+func fieldOf(metricName string) string { return cmp.Or(renamed[metricName], metricName) }
+
+// metricOf takes a field that is none of our figures for an imported one.
+func metricOf(field string) *metric.Metric {
+	for _, m := range metric.All {
+		if isFigure(m) && fieldOf(m.Name) == field {
+			return m
+		}
+	}
+	return metric.Find(metric.ImportedPrefix + field)
+}
+
+// isFigure reports whether a row has a field for the metric, apart from its usage.
+func isFigure(m *metric.Metric) bool {
+	return m.Scope == metric.PerRequest && m.Better != metric.Neither && !m.Share
+}
 
 type file struct {
 	Schema              string           `json:"schema"`
@@ -52,6 +76,8 @@ type phase struct {
 	analysis.Counts
 	SummaryExpected int `json:"summary_expected"`
 }
+
+func (p phase) isMeasured() bool { return strings.HasPrefix(p.Name, "measured") }
 
 // row holds the fields that are not figures. Any number beside them can be a lane's primary metric.
 type row struct {

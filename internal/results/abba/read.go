@@ -11,9 +11,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
@@ -29,15 +28,15 @@ const (
 // Experiment is a file in our terms.
 type Experiment struct {
 	Snapshot *pb.Snapshot
-	// records holds each block's.
-	records  [][]*pb.Record
-	requests int
+
+	recordsByBlock [][]*pb.Record
+	requests       int
 }
 
 // Records yields an attempt's records in order.
 func (e *Experiment) Records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 	return func(yield func(*pb.Record, error) bool) {
-		for _, record := range e.records[attempt.Key.Block-1] {
+		for _, record := range e.recordsByBlock[attempt.Key.Block-1] {
 			if !yield(record, nil) {
 				return
 			}
@@ -56,9 +55,8 @@ func Read(name string, content io.Reader) (*Experiment, error) {
 		return nil, err
 	}
 	s := &pb.Schedule{Name: name, Arms: []*pb.Arm{{Name: "A"}, {Name: "B"}}, DiagnosticOnly: f.DiagnosticOnly}
-	e := &Experiment{Snapshot: &pb.Snapshot{Schedule: s, Experiment: &pb.Experiment{
-		Id: fmt.Sprintf("%.6x", sha256.Sum256(source)), State: pb.ExperimentState_EXPERIMENT_STATE_FINISHED,
-	}}}
+	finished := &pb.Experiment{Id: fmt.Sprintf("%.6x", sha256.Sum256(source)), State: experiment.Finished}
+	e := &Experiment{Snapshot: &pb.Snapshot{Schedule: s, Experiment: finished}}
 	for _, laneName := range slices.Sorted(maps.Keys(f.Lanes)) {
 		if err := e.addLane(laneName, cmp.Or(f.Lanes[laneName], &lane{}), f.Threshold); err != nil {
 			return nil, fmt.Errorf("lane %s: %w", laneName, err)
@@ -76,10 +74,8 @@ func Read(name string, content io.Reader) (*Experiment, error) {
 
 // note passes a finding to the analysis, as an agent would at the end of a launch.
 func (e *Experiment) note(code finding.Code, message string) {
-	firstBlock := e.records[0]
-	stop := firstBlock[len(firstBlock)-1].GetStop()
-	stop.Warnings = append(stop.Warnings, message)
-	stop.Notices = append(stop.Notices, code.Notice(message))
+	firstBlock := e.recordsByBlock[0]
+	addNotice(firstBlock[len(firstBlock)-1].GetStop(), code, message)
 }
 
 // exportedByUs knows our files by a field that we add to each row.
@@ -101,7 +97,8 @@ func parse(source []byte) (*file, error) {
 	f := &file{}
 	err := json.Unmarshal(source, f)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("it is neither a whole bundle nor JSON: line %d: %w", 1+bytes.Count(source[:syntax.Offset], []byte("\n")), err)
+		line := 1 + bytes.Count(source[:syntax.Offset], []byte("\n"))
+		return nil, fmt.Errorf("it is neither a whole bundle nor JSON: line %d: %w", line, err)
 	}
 	switch {
 	case f.Schema != schema:
@@ -123,153 +120,130 @@ func plainly(err error) error {
 	return err
 }
 
-func metricOf(field string) *metric.Metric {
-	for _, m := range metric.All {
-		if isFigure(m) && cmp.Or(fieldOf[m.Name], m.Name) == field {
-			return m
-		}
-	}
-	return metric.Find(metric.ImportedPrefix + field)
-}
-
-// isFigure reports whether a row has a field for the metric, apart from its usage.
-func isFigure(m *metric.Metric) bool {
-	return m.Scope == metric.PerRequest && m.Better != metric.Neither && !m.Share
-}
-
 func (e *Experiment) addLane(name string, l *lane, threshold *float64) error {
-	s, primary := e.Snapshot.Schedule, metricOf(l.PrimaryMetric)
+	primary := metricOf(l.PrimaryMetric)
 	if primary == nil {
 		return errors.New("it has no primary_metric")
 	}
-	spec := &pb.Lane{Name: name, Family: name, Cache: pb.Cache_CACHE_AS_IS, PrimaryMetric: primary.Name, EqualOutput: true, EqualWork: true}
-	byArm, names := map[string][]int{}, map[string]bool{"": true}
-	for at, i := range l.Incarnations {
-		if i.Arm != "A" && i.Arm != "B" || names[i.Name] {
-			return fmt.Errorf("incarnation %d needs a name of its own, and A or B as its arm", at+1)
-		}
-		byArm[i.Arm], names[i.Name] = append(byArm[i.Arm], at), true
-		addPhases(spec, i.Phases)
+	blocks, err := l.blocks()
+	if err != nil {
+		return err
 	}
-	if len(byArm["A"]) != len(byArm["B"]) || len(byArm) == 0 {
-		return fmt.Errorf("%d incarnations of A and %d of B cannot be paired", len(byArm["A"]), len(byArm["B"]))
-	} else if !slices.ContainsFunc(spec.Phases, isMeasured) {
+	spec := &pb.Lane{
+		Name:          name,
+		Family:        name,
+		Phases:        l.phases(),
+		Cache:         pb.Cache_CACHE_AS_IS,
+		PrimaryMetric: primary.Name,
+		EqualOutput:   true,
+		EqualWork:     true,
+	}
+	if !slices.ContainsFunc(spec.Phases, isMeasured) {
 		return errors.New("it has no measured phase")
 	}
+	s := e.Snapshot.Schedule
 	s.Lanes = append(s.Lanes, spec)
 	if threshold != nil {
-		s.Gates = append(s.Gates, &pb.Gate{
-			Lane: name, Metric: primary.Name, Stat: metric.Mean, Limit: &pb.Gate_MaxRegressionPercent{MaxRegressionPercent: *threshold},
-		})
+		limit := &pb.Gate_MaxRegressionPercent{MaxRegressionPercent: *threshold}
+		s.Gates = append(s.Gates, &pb.Gate{Lane: name, Metric: primary.Name, Stat: metric.Mean, Limit: limit})
 	}
-	// Each arm's nth launch pairs with the other's, and two pairs make a block.
-	for first := 0; first < len(byArm["A"]); first += 2 {
-		halves := map[int]uint32{}
-		for pair := first; pair < min(first+2, len(byArm["A"])); pair++ {
-			halves[byArm["A"][pair]], halves[byArm["B"][pair]] = uint32(pair-first), uint32(pair-first)
-		}
-		if err := e.addBlock(l, uint32(first/2+1), halves); err != nil {
+	for i, launches := range blocks {
+		if err := e.addBlock(uint32(i+1), launches, l.PrimaryMetric); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func isMeasured(p *pb.Phase) bool { return p.Kind == pb.PhaseKind_PHASE_KIND_MEASURED }
-
-func addPhases(spec *pb.Lane, phases []phase) {
-	for _, p := range phases {
-		kind := pb.PhaseKind_PHASE_KIND_WARMUP
-		if strings.HasPrefix(p.Name, "measured") {
-			kind = pb.PhaseKind_PHASE_KIND_MEASURED
-		}
-		if !slices.ContainsFunc(spec.Phases, func(known *pb.Phase) bool { return known.Name == p.Name }) {
-			spec.Phases = append(spec.Phases, &pb.Phase{Name: p.Name, Kind: kind})
-		}
-	}
+// launch is an incarnation with its half of a block.
+type launch struct {
+	*incarnation
+	half uint32
 }
 
-// addBlock adds a block of the latest lane, given the half of each of its incarnations.
-func (e *Experiment) addBlock(l *lane, repeat uint32, halves map[int]uint32) error {
-	s := e.Snapshot.Schedule
-	block := &pb.Block{Number: uint32(len(s.Blocks) + 1), Repeat: repeat, Lanes: []uint32{uint32(len(s.Lanes) - 1)}}
-	var records []*pb.Record
-	for _, at := range slices.Sorted(maps.Keys(halves)) {
+// blocks groups a lane's incarnations. Each arm's nth pairs with the other's, and two pairs make a block.
+func (l *lane) blocks() ([][]launch, error) {
+	var blocks [][]launch
+	launchesOf := map[string]int{}
+	taken := map[string]bool{}
+	for at := range l.Incarnations {
 		i := &l.Incarnations[at]
-		for _, p := range i.Phases {
-			for _, count := range []int{p.Expected, p.SummaryExpected, p.Completed, p.Failed, p.Missing} {
-				if count < 0 || count > maxRequests-e.requests {
-					return fmt.Errorf("%s, %s: a count is negative, or past the limit of %d requests in a file", i.Name, p.Name, maxRequests)
-				}
-			}
-			e.requests += p.Completed + p.Failed
+		if i.Name == "" || taken[i.Name] || i.Arm != "A" && i.Arm != "B" {
+			return nil, fmt.Errorf("incarnation %d needs a name of its own, and A or B as its arm", at+1)
 		}
-		arm := uint32(i.Arm[0] - 'A')
-		block.Incarnations = append(block.Incarnations, &pb.Incarnation{Name: i.Name, Arm: arm, Half: halves[at]})
-		more, err := i.records(s.Lanes[len(s.Lanes)-1], l.PrimaryMetric)
+		taken[i.Name] = true
+		pair := launchesOf[i.Arm]
+		launchesOf[i.Arm]++
+		if pair/2 == len(blocks) {
+			blocks = append(blocks, nil)
+		}
+		blocks[pair/2] = append(blocks[pair/2], launch{incarnation: i, half: uint32(pair % 2)})
+	}
+	if launchesOf["A"] != launchesOf["B"] || len(blocks) == 0 {
+		return nil, fmt.Errorf("%d incarnations of A and %d of B cannot be paired", launchesOf["A"], launchesOf["B"])
+	}
+	return blocks, nil
+}
+
+// phases lists those of all the lane's incarnations, each once.
+func (l *lane) phases() []*pb.Phase {
+	var phases []*pb.Phase
+	listed := map[string]bool{}
+	for _, i := range l.Incarnations {
+		for _, p := range i.Phases {
+			if listed[p.Name] {
+				continue
+			}
+			listed[p.Name] = true
+			kind := pb.PhaseKind_PHASE_KIND_WARMUP
+			if p.isMeasured() {
+				kind = pb.PhaseKind_PHASE_KIND_MEASURED
+			}
+			phases = append(phases, &pb.Phase{Name: p.Name, Kind: kind})
+		}
+	}
+	return phases
+}
+
+func isMeasured(p *pb.Phase) bool { return p.Kind == pb.PhaseKind_PHASE_KIND_MEASURED }
+
+// addBlock adds a block of the latest lane, with one complete attempt.
+func (e *Experiment) addBlock(repeat uint32, launches []launch, primaryField string) error {
+	s := e.Snapshot.Schedule
+	latestLane := len(s.Lanes) - 1
+	block := &pb.Block{Number: uint32(len(s.Blocks) + 1), Repeat: repeat, Lanes: []uint32{uint32(latestLane)}}
+	var records []*pb.Record
+	for _, l := range launches {
+		if err := e.countRequests(l.incarnation); err != nil {
+			return err
+		}
+		more, err := l.records(s.Lanes[latestLane], primaryField)
 		if err != nil {
-			return fmt.Errorf("%s: %w", i.Name, err)
+			return fmt.Errorf("%s: %w", l.Name, err)
 		}
 		records = append(records, more...)
+		arm := uint32(experiment.ArmOf(l.Arm))
+		block.Incarnations = append(block.Incarnations, &pb.Incarnation{Name: l.Name, Arm: arm, Half: l.half})
 	}
-	s.Blocks, s.MaxRepeats, e.records = append(s.Blocks, block), max(s.MaxRepeats, repeat), append(e.records, records)
+	s.Blocks = append(s.Blocks, block)
+	s.MaxRepeats = max(s.MaxRepeats, repeat)
+	e.recordsByBlock = append(e.recordsByBlock, records)
 	e.Snapshot.Attempts = append(e.Snapshot.Attempts, &pb.Attempt{
-		Key: &pb.AttemptKey{Block: block.Number, Attempt: 1}, State: pb.AttemptState_ATTEMPT_STATE_COMPLETE,
+		Key:   &pb.AttemptKey{Block: block.Number, Attempt: 1},
+		State: experiment.AttemptComplete,
 	})
 	return nil
 }
 
-func (i *incarnation) records(spec *pb.Lane, primaryField string) (records []*pb.Record, err error) {
-	rows := map[string][]*pb.Row{}
-	for at, fields := range i.Rows {
-		converted, err := convertRow(fields, spec, primaryField)
-		if err != nil {
-			return nil, fmt.Errorf("row %d: %w", at+1, err)
-		}
-		rows[converted.Phase] = append(rows[converted.Phase], converted)
-	}
+// countRequests keeps a file within its limit, since each request that it counts becomes a row.
+func (e *Experiment) countRequests(i *incarnation) error {
 	for _, p := range i.Phases {
-		start := &pb.PhaseStart{Lane: spec.Name, Phase: p.Name, Cases: uint32(max(p.Expected, p.SummaryExpected))}
-		records = append(records, &pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: start}})
-		all := p.withUnlisted(rows[p.Name], spec.Name)
-		for _, r := range all {
-			records = append(records, &pb.Record{Body: &pb.Record_Row{Row: r}})
+		counts := []int{p.Expected, p.SummaryExpected, p.Completed, p.Failed, p.Missing}
+		if slices.Min(counts) < 0 || slices.Max(counts) > maxRequests-e.requests {
+			return fmt.Errorf("%s, %s: a count is negative, or past the limit of %d requests in a file",
+				i.Name, p.Name, maxRequests)
 		}
-		end := &pb.PhaseEnd{Lane: spec.Name, Phase: p.Name, Started: uint32(len(all) + p.Missing)}
-		if len(all) > int(start.Cases) {
-			end.Started = start.Cases
-		}
-		records = append(records, &pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
+		e.requests += p.Completed + p.Failed
 	}
-	stop := &pb.Stop{}
-	for _, issue := range i.Issues {
-		message := "the file notes an issue: " + text.Clip(string(issue), 300)
-		stop.Warnings = append(stop.Warnings, message)
-		stop.Notices = append(stop.Notices, finding.FileIssue.Notice(message))
-	}
-	records = append(records, &pb.Record{Body: &pb.Record_Stop{Stop: stop}})
-	for _, record := range records {
-		record.Incarnation = i.Name
-	}
-	return records, nil
-}
-
-// withUnlisted adds rows for the requests that the file only counts: failures, and all that were not measured.
-func (p phase) withUnlisted(rows []*pb.Row, lane string) []*pb.Row {
-	unlisted := analysis.Counts{Failed: p.Failed}
-	if !strings.HasPrefix(p.Name, "measured") {
-		unlisted.Completed = p.Completed
-	}
-	for _, r := range rows {
-		if !r.Ok {
-			unlisted.Failed--
-		}
-	}
-	for n := range unlisted.Completed + max(0, unlisted.Failed) {
-		r := &pb.Row{Lane: lane, Phase: p.Name, CaseId: fmt.Sprintf("(unlisted %d)", n+1), Turn: 1, Ok: n < unlisted.Completed}
-		if rows = append(rows, r); !r.Ok {
-			r.Error = "the file counts a failure that it has no row of"
-		}
-	}
-	return rows
+	return nil
 }

@@ -30,37 +30,70 @@ func convertRow(fields jsonobject.Object, spec *pb.Lane, primaryField string) (*
 	var r row
 	if err := json.Unmarshal(jsonobject.Encode(fields), &r); err != nil {
 		return nil, plainly(err)
-	} else if r.CaseID == "" {
+	}
+	if r.CaseID == "" {
 		return nil, errors.New("it has no case_id")
 	}
-	converted := &pb.Row{
-		Lane: spec.Name, CaseId: r.CaseID, Turn: 1, Ok: r.OK, RequestSha256: digest(r.BodySHA256), TokenIds: r.TokenIDs,
-		PromptTokens: cmp.Or(r.Usage.PromptTokens, r.PromptTokens), CompletionTokens: r.Usage.CompletionTokens,
-		CachedTokens: r.Usage.Details.CachedTokens, ReasoningTokens: r.ReasoningTokens, Counters: r.counters(),
+	phaseName, err := r.measuredPhase(spec)
+	if err != nil {
+		return nil, err
 	}
+	figures, err := r.figures(fields, primaryField)
+	if err != nil {
+		return nil, err
+	}
+	failure := r.failure()
+	return &pb.Row{
+		Lane:             spec.Name,
+		Phase:            phaseName,
+		CaseId:           r.CaseID,
+		Turn:             1,
+		Ok:               failure == "",
+		Error:            failure,
+		RequestSha256:    digest(r.BodySHA256),
+		OutputSha256:     digest(cmp.Or(r.OutputSHA256, r.answer())),
+		Answer:           []byte(r.answer()),
+		TokenIds:         r.TokenIDs,
+		PromptTokens:     cmp.Or(r.Usage.PromptTokens, r.PromptTokens),
+		CompletionTokens: r.Usage.CompletionTokens,
+		CachedTokens:     r.Usage.Details.CachedTokens,
+		ReasoningTokens:  r.ReasoningTokens,
+		Counters:         r.counters(),
+		Imported:         figures,
+	}, nil
+}
+
+// measuredPhase finds the row's phase, whose name may or may not hold the iteration.
+func (r *row) measuredPhase(spec *pb.Lane) (string, error) {
 	for _, name := range []string{fmt.Sprintf("%s-%d", r.Phase, r.Iteration), cmp.Or(r.Phase, "measured")} {
 		if slices.ContainsFunc(spec.Phases, func(p *pb.Phase) bool { return p.Name == name && isMeasured(p) }) {
-			converted.Phase = cmp.Or(converted.Phase, name)
+			return name, nil
 		}
 	}
-	if converted.Phase == "" {
-		return nil, fmt.Errorf("%.60q is not among the measured phases", r.Phase)
+	return "", fmt.Errorf("%.60q is not among the measured phases", r.Phase)
+}
+
+func (r *row) answer() string {
+	if r.Message == nil {
+		return ""
 	}
-	content := cmp.Or(r.Message, &message{}).Content
-	converted.Answer, converted.OutputSha256 = []byte(content), digest(cmp.Or(r.OutputSHA256, content))
+	return r.Message.Content
+}
+
+// failure says why the row cannot count, or nothing if it can.
+func (r *row) failure() string {
+	hasError := len(r.Error) > 0 && string(r.Error) != "null"
+	hasOutput := len(r.TokenIDs) > 0 || r.OutputSHA256 != "" || r.answer() != ""
 	switch {
+	case !r.OK && hasError:
+		return "the file marks it as failed: " + text.Clip(string(r.Error), 300)
 	case !r.OK:
-		converted.Error = "the file marks it as failed"
-		if len(r.Error) > 0 && string(r.Error) != "null" {
-			converted.Error += ": " + text.Clip(string(r.Error), 300)
-		}
-	case r.BodySHA256 == "" || len(r.TokenIDs) == 0 && r.OutputSHA256+content == "":
+		return "the file marks it as failed"
+	case r.BodySHA256 == "" || !hasOutput:
 		// Two absences are not evidence of equal work.
-		converted.Ok, converted.Error = false, "it has no body hash or no output to compare"
+		return "it has no body hash or no output to compare"
 	}
-	var err error
-	converted.Imported, err = r.figures(fields, primaryField)
-	return converted, err
+	return ""
 }
 
 func (r *row) counters() *pb.Counters {
@@ -77,10 +110,11 @@ func (r *row) counters() *pb.Counters {
 
 // figures keeps the file's own precision, and nulls what would be derived from times that it lacks.
 func (r *row) figures(fields jsonobject.Object, primaryField string) (map[string]float64, error) {
-	figures, wanted := map[string]float64{"connect": metric.Null}, map[string]string{metricOf(primaryField).Name: primaryField}
+	figures := map[string]float64{"connect": metric.Null}
+	wanted := map[string]string{metricOf(primaryField).Name: primaryField}
 	for _, m := range metric.All {
 		if isFigure(m) {
-			wanted[m.Name] = cmp.Or(fieldOf[m.Name], m.Name)
+			wanted[m.Name] = fieldOf(m.Name)
 		}
 	}
 	for name, field := range wanted {
@@ -91,13 +125,17 @@ func (r *row) figures(fields jsonobject.Object, primaryField string) (map[string
 		figures[name] = float64(value)
 	}
 	if len(r.TokenTimesNs) > 0 && r.Performance.IngressNs != nil {
-		figures["server_ttft"] = float64(r.TokenTimesNs[0]-*r.Performance.IngressNs) / 1e9
+		figures[serverTTFT] = float64(r.TokenTimesNs[0]-*r.Performance.IngressNs) / 1e9
 	}
 	return figures, nil
 }
 
+// iteration is 1 for the phase measured, and 2 for measured-2.
 func iteration(phase string) int {
-	number, _ := strconv.Atoi(strings.TrimPrefix(phase, "measured-"))
+	number, err := strconv.Atoi(strings.TrimPrefix(phase, "measured-"))
+	if err != nil {
+		return 1
+	}
 	return max(1, number)
 }
 
@@ -109,28 +147,44 @@ func caseID(id, phase string, turn uint32) string {
 }
 
 // fileRow makes one of the file's rows of one of ours.
-func fileRow(from export.Row, primary *metric.Metric) (jsonobject.Object, error) {
+func fileRow(from export.Row) (jsonobject.Object, error) {
 	r := row{
-		CaseID: caseID(from.CaseId, from.Phase, from.Turn), Iteration: iteration(from.Phase), Phase: "measured", OK: from.Ok,
-		BodySHA256: hex.EncodeToString(from.RequestSha256), OutputSHA256: hex.EncodeToString(from.OutputSha256),
-		PromptTokens: from.PromptTokens, ReasoningTokens: from.ReasoningTokens, StartNs: from.StartUs * 1000, TokenIDs: from.TokenIds,
-		RequestIDs: []string{from.RequestId}, FinishReasons: []string{from.FinishReason}, Message: &message{string(from.Answer)},
-		Done: from.DoneMarker, Deltas: map[string]float64{}, SpeculativeWork: map[string]float64{},
+		CaseID:          caseID(from.CaseId, from.Phase, from.Turn),
+		Iteration:       iteration(from.Phase),
+		Phase:           "measured",
+		OK:              from.Ok,
+		BodySHA256:      hex.EncodeToString(from.RequestSha256),
+		OutputSHA256:    hex.EncodeToString(from.OutputSha256),
+		PromptTokens:    from.PromptTokens,
+		ReasoningTokens: from.ReasoningTokens,
+		StartNs:         from.StartUs * 1000,
+		TokenIDs:        from.TokenIds,
+		RequestIDs:      []string{from.RequestId},
+		FinishReasons:   []string{from.FinishReason},
+		Message:         &message{Content: string(from.Answer)},
+		Done:            from.DoneMarker,
+		Deltas:          map[string]float64{},
+		SpeculativeWork: map[string]float64{},
 	}
 	maps.Copy(r.Deltas, from.Counters.GetWork())
-	r.Usage.PromptTokens, r.Usage.CompletionTokens, r.Usage.Details.CachedTokens = from.PromptTokens, from.CompletionTokens, from.CachedTokens
+	r.Usage.PromptTokens = from.PromptTokens
+	r.Usage.CompletionTokens = from.CompletionTokens
+	r.Usage.Details.CachedTokens = from.CachedTokens
 	if !from.Ok {
-		r.Error, _ = json.Marshal(from.Error)
+		r.Error = jsonobject.Encode(from.Error)
 	}
 	encoded, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
 	}
 	fields, err := jsonobject.Parse(string(encoded))
-	for _, m := range append(slices.Clip(metric.All), primary) {
-		if err == nil && isFigure(m) {
-			fields[cmp.Or(fieldOf[m.Name], m.Name)], err = analysis.Number(m.Of(from.Request)).MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range metric.All {
+		if isFigure(m) {
+			fields[fieldOf(m.Name)] = jsonobject.Encode(analysis.Number(m.Of(from.Request)))
 		}
 	}
-	return fields, err
+	return fields, nil
 }

@@ -1,7 +1,6 @@
 package abba
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/export"
@@ -19,12 +19,6 @@ import (
 
 // ErrNotTwoArms is returned for an experiment that the schema cannot hold.
 var ErrNotTwoArms = errors.New("an ABBA file holds exactly two arms; use the format jsonl or bundle")
-
-// measured is the rows of one lane in one incarnation, with their ids.
-type measured struct {
-	rows []jsonobject.Object
-	ids  map[string]bool
-}
 
 // Write writes an experiment as a file. A lane whose primary metric is no figure of a row gets e2e.
 func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error {
@@ -35,60 +29,94 @@ func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error 
 	if err != nil {
 		return err
 	}
-	snapshot, primaries := proto.CloneOf(snapshot), map[string]*metric.Metric{}
-	for _, spec := range snapshot.Schedule.Lanes {
-		// The schema takes every field that it does not know for a cost.
-		if m := metric.Find(spec.PrimaryMetric); !isFigure(m) || !slices.Contains(metric.All, m) {
-			spec.PrimaryMetric = metric.E2E.Name
-		}
-		primaries[spec.Name] = metric.Find(spec.PrimaryMetric)
-	}
-	d, err := analysis.AnalyzeEveryMismatch(snapshot, records)
+	snapshot = withFiguresAsPrimaries(snapshot)
+	detailed, err := analysis.AnalyzeEveryMismatch(snapshot, records)
 	if err != nil {
 		return err
 	}
-	rows := map[[2]string]measured{}
-	for r, err := range export.Rows(snapshot, analysis.Counted(snapshot), records) {
-		if err != nil {
-			return err
-		} else if !r.Measured {
-			continue
-		}
-		fields, err := fileRow(r, primaries[r.Lane])
-		if err != nil {
-			return err
-		}
-		key := [2]string{r.Lane, r.Incarnation}
-		m := rows[key]
-		if m.ids == nil {
-			m.ids = map[string]bool{}
-		}
-		m.rows, m.ids[caseID(r.CaseId, r.Phase, r.Turn)] = append(m.rows, fields), true
-		rows[key] = m
+	rows, err := measuredRows(snapshot, records)
+	if err != nil {
+		return err
 	}
 	f := &file{
-		Schema: schema, DiagnosticOnly: judged.DiagnosticOnly || !judged.Finished(), PerformanceEligible: judged.PerformanceEligible,
-		RecommendCandidate: judged.RecommendCandidate, GateStatus: string(judged.Verdict), P95Method: "nearest-rank ceil(0.95*n)",
-		Threshold: tightestThreshold(snapshot.Schedule.Gates, primaries), Lanes: map[string]*lane{},
-		StoppingRule: new(LosesStoppingRule(snapshot.Schedule)),
+		Schema:              schema,
+		DiagnosticOnly:      judged.DiagnosticOnly || !judged.Finished(),
+		PerformanceEligible: judged.PerformanceEligible,
+		RecommendCandidate:  judged.RecommendCandidate,
+		GateStatus:          string(judged.Verdict),
+		P95Method:           "nearest-rank ceil(0.95*n)",
+		Threshold:           tightestThreshold(snapshot.Schedule),
+		StoppingRule:        new(LosesStoppingRule(snapshot.Schedule)),
+		Lanes:               map[string]*lane{},
 	}
-	for name, l := range d.Lanes {
-		f.Lanes[name] = fileLane(l, func(incarnation string) measured { return rows[[2]string{name, incarnation}] })
+	for name, l := range detailed.Lanes {
+		f.Lanes[name] = fileLane(l, rows[name])
 	}
 	encoder := json.NewEncoder(to)
 	encoder.SetIndent("", " ")
 	return encoder.Encode(f)
 }
 
+// withFiguresAsPrimaries is needed because the schema takes every field that it does not know for a cost.
+func withFiguresAsPrimaries(snapshot *pb.Snapshot) *pb.Snapshot {
+	snapshot = proto.CloneOf(snapshot)
+	for _, spec := range snapshot.Schedule.Lanes {
+		if m := metric.Find(spec.PrimaryMetric); !isFigure(m) || !slices.Contains(metric.All, m) {
+			spec.PrimaryMetric = metric.E2E.Name
+		}
+	}
+	return snapshot
+}
+
+// rowSet is the measured rows of one lane in one incarnation.
+type rowSet struct {
+	rows    []jsonobject.Object
+	caseIDs map[string]bool
+}
+
+type rowsByIncarnation map[string]rowSet
+
+// measuredRows converts the rows that count, by lane.
+func measuredRows(snapshot *pb.Snapshot, records analysis.Records) (map[string]rowsByIncarnation, error) {
+	byLane := map[string]rowsByIncarnation{}
+	for _, spec := range snapshot.Schedule.Lanes {
+		byLane[spec.Name] = rowsByIncarnation{}
+	}
+	for r, err := range export.Rows(snapshot, experiment.Counted(snapshot), records) {
+		if err != nil {
+			return nil, err
+		}
+		if !r.Measured {
+			continue
+		}
+		fields, err := fileRow(r)
+		if err != nil {
+			return nil, err
+		}
+		set := byLane[r.Lane][r.Incarnation]
+		if set.caseIDs == nil {
+			set.caseIDs = map[string]bool{}
+		}
+		set.rows = append(set.rows, fields)
+		set.caseIDs[caseID(r.CaseId, r.Phase, r.Turn)] = true
+		byLane[r.Lane][r.Incarnation] = set
+	}
+	return byLane, nil
+}
+
 // LosesStoppingRule reports whether the experiment could stop early, by a rule that a file has no room for.
 func LosesStoppingRule(s *pb.Schedule) bool { return s.MinRepeats < s.MaxRepeats || s.StoppingRuleLost }
 
 // tightestThreshold stands for all the deciding gates on the lanes' primary metrics, since a file has room for one.
-func tightestThreshold(gates []*pb.Gate, primaries map[string]*metric.Metric) *float64 {
+func tightestThreshold(s *pb.Schedule) *float64 {
+	primaries := map[string]string{}
+	for _, spec := range s.Lanes {
+		primaries[spec.Name] = spec.PrimaryMetric
+	}
 	var limits []float64
-	for _, gate := range gates {
+	for _, gate := range s.Gates {
 		limit, relative := gate.Limit.(*pb.Gate_MaxRegressionPercent)
-		if relative && !gate.WarnOnly && gate.Metric == primaries[gate.Lane].Name {
+		if relative && !gate.WarnOnly && gate.Metric == primaries[gate.Lane] {
 			limits = append(limits, limit.MaxRegressionPercent)
 		}
 	}
@@ -100,57 +128,69 @@ func tightestThreshold(gates []*pb.Gate, primaries map[string]*metric.Metric) *f
 
 func fileSummary(s analysis.Summary, field string) *summary {
 	converted := &summary{Field: field, Count: s.Count, Median: s.Median, P95: s.P95}
-	converted.Spread.Min, converted.Spread.Max, converted.Spread.Range = s.Min, s.Max, s.Max-s.Min
+	converted.Spread.Min = s.Min
+	converted.Spread.Max = s.Max
+	converted.Spread.Range = s.Max - s.Min
 	return converted
 }
 
-func fileLane(from *analysis.Lane, rowsOf func(string) measured) *lane {
-	l := &lane{PrimaryMetric: cmp.Or(fieldOf[from.PrimaryMetric], from.PrimaryMetric), Arms: map[string]*summary{}}
+func fileLane(from *analysis.Lane, rows rowsByIncarnation) *lane {
+	l := &lane{PrimaryMetric: fieldOf(from.PrimaryMetric), Arms: map[string]*summary{}}
 	for letter, arm := range from.Arms {
 		l.Arms[letter] = fileSummary(arm.Metrics[from.PrimaryMetric], l.PrimaryMetric)
 	}
-	expected := map[string]int{}
+	expectedCases := map[string]int{}
 	for _, i := range from.Incarnations {
 		converted := incarnation{
-			Name: i.Incarnation, Arm: i.Arm, Issues: []json.RawMessage{}, Denominator: i.Measured, Rows: rowsOf(i.Incarnation).rows,
+			Name:        i.Incarnation,
+			Arm:         i.Arm,
+			Issues:      []json.RawMessage{},
+			Denominator: i.Measured,
+			Rows:        rows[i.Incarnation].rows,
 			Metrics: map[string]*summary{
-				"primary": fileSummary(i.Metrics[from.PrimaryMetric], l.PrimaryMetric), fieldOf["server_ttft"]: fileSummary(i.Metrics["server_ttft"], ""),
+				"primary":           fileSummary(i.Metrics[from.PrimaryMetric], l.PrimaryMetric),
+				fieldOf(serverTTFT): fileSummary(i.Metrics[serverTTFT], ""),
 			},
 		}
 		for _, issue := range i.Issues {
-			quoted, _ := json.Marshal(issue)
-			converted.Issues = append(converted.Issues, quoted)
+			converted.Issues = append(converted.Issues, jsonobject.Encode(issue))
 		}
 		for _, p := range i.Phases {
-			converted.Phases = append(converted.Phases, phase{p.Phase, p.Counts, p.Expected})
+			converted.Phases = append(converted.Phases, phase{Name: p.Phase, Counts: p.Counts, SummaryExpected: p.Expected})
 		}
-		l.Incarnations, expected[i.Incarnation] = append(l.Incarnations, converted), i.Measured.Expected
+		l.Incarnations = append(l.Incarnations, converted)
+		expectedCases[i.Incarnation] = i.Measured.Expected
 	}
 	for _, p := range from.Pairs {
-		converted := filePair(p, rowsOf(p.Baseline).ids, rowsOf(p.Candidate).ids)
-		converted.ExpectedCases = expected[p.Baseline]
+		converted := filePair(p, rows[p.Baseline].caseIDs, rows[p.Candidate].caseIDs)
+		converted.ExpectedCases = expectedCases[p.Baseline]
 		l.Pairs = append(l.Pairs, converted)
 	}
 	return l
 }
 
-func filePair(from *analysis.Pair, a, b map[string]bool) pair {
+func filePair(from *analysis.Pair, baselineCases, candidateCases map[string]bool) pair {
 	p := pair{
-		A: from.Baseline, B: from.Candidate, SameCases: maps.Equal(a, b), OutputEqual: from.OutputEqual, WorkEqual: from.WorkEqual,
+		A:           from.Baseline,
+		B:           from.Candidate,
+		SameCases:   maps.Equal(baselineCases, candidateCases),
+		OutputEqual: from.OutputEqual,
+		WorkEqual:   from.WorkEqual,
 		DeltaReason: from.DeltaReason,
 	}
 	if from.PercentDelta != nil {
 		p.PercentDelta = fileSummary(*from.PercentDelta, "")
 	}
 	cases := map[string]pairedCase{}
-	for id := range a {
-		if b[id] {
-			cases[id] = pairedCase{id, true, true, []string{}}
+	for id := range baselineCases {
+		if candidateCases[id] {
+			cases[id] = pairedCase{CaseID: id, OutputEqual: true, WorkEqual: true, Reasons: []string{}}
 		}
 	}
 	for _, m := range from.Mismatches {
-		if id := caseID(m.Case, m.Phase, m.Turn); m.Case != "" {
-			cases[id] = pairedCase{id, m.OutputEqual, m.WorkEqual, m.Reasons}
+		if m.Case != "" {
+			id := caseID(m.Case, m.Phase, m.Turn)
+			cases[id] = pairedCase{CaseID: id, OutputEqual: m.OutputEqual, WorkEqual: m.WorkEqual, Reasons: m.Reasons}
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(cases)) {
