@@ -1,0 +1,66 @@
+package results
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/resultstest"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+func TestEveryFormatWritesAndOnlyABBAWarnsOfAStoppingRule(t *testing.T) {
+	keys := "blocks: {min: 1, max: 2}\ngates: [{max_regression: 5%}]"
+	b := resultstest.Experiment{Slowdowns: []float64{1, 1}, Keys: keys}.Bundle(t)
+	for _, name := range FormatNames() {
+		path := filepath.Join(t.TempDir(), "out")
+		warned := false
+		Must(t, FormatNamed(name).Write(b, Options{Path: path, Warn: func(string) { warned = true }}))
+		Equal(t, name+" warns", warned, name == "abba")
+		if name == "vllm" {
+			path = filepath.Join(path, "002-chat-B.json")
+		}
+		content, err := os.ReadFile(path)
+		Must(t, err)
+		if name == "bundle" {
+			Says(t, string(content), "SHA256SUMS")
+		} else {
+			Says(t, string(content), "chat")
+		}
+	}
+}
+
+func TestAnExportThatCanBeOpenedGivesTheSameEffect(t *testing.T) {
+	b := resultstest.Experiment{Slowdowns: []float64{1, 1.5}, Keys: "gates: [{max_regression: 5%}]"}.Bundle(t)
+	for _, name := range []string{"bundle", "abba"} {
+		path := filepath.Join(t.TempDir(), "out")
+		Must(t, FormatNamed(name).Write(b, Options{Path: path}))
+		saved, err := Open(path)
+		Must(t, err)
+		d, err := analysis.Analyze(saved.Snapshot, saved.Records)
+		Must(t, err)
+		Near(t, name, d.Gates[0].Percent, 50, 1e-6)
+		Must(t, saved.Close())
+	}
+}
+
+func TestAFailedWriteLeavesWhatWasThere(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "out")
+	Must(t, os.WriteFile(path, []byte("before"), 0o644))
+	broken := errors.New("broken")
+	err := WriteFile(path, Public, func(to io.Writer) error {
+		_, err := io.WriteString(to, "half")
+		return errors.Join(err, broken)
+	})
+	Equal(t, "the error is passed on", errors.Is(err, broken), true)
+	content, err := os.ReadFile(path)
+	Must(t, err)
+	Equal(t, "content", string(content), "before")
+	entries, err := os.ReadDir(dir)
+	Must(t, err)
+	Equal(t, "files", len(entries), 1)
+}
