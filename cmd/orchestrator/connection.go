@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/progress"
 	"github.com/orchestrator/orchestrator/internal/client"
 	"github.com/orchestrator/orchestrator/internal/connect"
-	"github.com/orchestrator/orchestrator/internal/embedded"
-	"github.com/orchestrator/orchestrator/internal/report"
 )
 
 // connection holds the flags that say which controller a command talks to.
@@ -31,28 +31,34 @@ func (c *connection) address() string {
 	return cmp.Or(c.controller, os.Getenv("ORCHESTRATOR_CONTROLLER"))
 }
 
-func (c *connection) target() (target connect.Target, err error) {
-	target.Address = c.address()
-	switch given := strings.TrimSpace(os.Getenv("ORCHESTRATOR_TOKEN")); {
+func (c *connection) target() (connect.Target, error) {
+	token, err := c.token()
+	return connect.Target{Address: c.address(), Token: token}, badInput(err)
+}
+
+func (c *connection) token() (connect.Token, error) {
+	given := strings.TrimSpace(os.Getenv("ORCHESTRATOR_TOKEN"))
+	switch {
 	case c.tokenFile != "":
-		target.Token, err = connect.ReadToken(c.tokenFile)
+		return connect.ReadToken(c.tokenFile)
 	case given == "":
-		err = errors.New("a named controller needs --token-file or ORCHESTRATOR_TOKEN")
+		return connect.Token{}, errors.New("a named controller needs --token-file or ORCHESTRATOR_TOKEN")
 	case strings.HasPrefix(given, "orc1."):
-		target.Token, err = connect.ParseToken(given)
-	default:
-		// The error would quote the variable, which may be a mistyped secret.
-		if target.Token, err = connect.ReadToken(given); err != nil {
-			err = errors.New("ORCHESTRATOR_TOKEN is neither a token nor the path of a file that holds one")
-		}
+		return connect.ParseToken(given)
 	}
-	return target, badInput(err)
+	token, err := connect.ReadToken(given)
+	if err != nil {
+		// The error would quote the variable, which may be a mistyped secret.
+		return token, errors.New("ORCHESTRATOR_TOKEN is neither a token nor the path of a file that holds one")
+	}
+	return token, nil
 }
 
 func dataFolder(flag string) (string, error) {
 	if dir := cmp.Or(flag, os.Getenv("ORCHESTRATOR_DATA")); dir != "" {
 		return dir, nil
-	} else if shared := os.Getenv("XDG_DATA_HOME"); shared != "" {
+	}
+	if shared := os.Getenv("XDG_DATA_HOME"); shared != "" {
 		return filepath.Join(shared, "orchestrator"), nil
 	}
 	home, err := os.UserHomeDir()
@@ -67,42 +73,65 @@ type session struct {
 	*client.Client
 	// embedded is nil with a named controller.
 	embedded *embedded.Controller
-	progress *report.Progress
+	progress *progress.Display
 	// fail ends the command's context.
 	fail context.CancelCauseFunc
 }
 
-func (c *connection) use(ctx context.Context, run func(context.Context, *session) error) (err error) {
-	s := &session{progress: report.NewProgress(os.Stderr)}
-	ctx, s.fail = context.WithCancelCause(ctx)
-	defer s.fail(nil)
-	var target connect.Target
-	if c.address() != "" {
-		if target, err = c.target(); err != nil {
-			return err
-		}
+// use runs a command with the named controller, or else with an embedded one.
+func (c *connection) use(ctx context.Context, run func(context.Context, *session) error) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	s := &session{progress: progress.New(os.Stderr), fail: fail}
+	defer s.close()
+	var err error
+	if c.address() == "" {
+		err = s.embed(c.data)
 	} else {
-		dir, err := dataFolder(c.data)
-		if err != nil {
-			return err
-		}
-		log := slog.New(slog.NewTextHandler(s.progress, &slog.HandlerOptions{Level: slog.LevelError}))
-		if s.embedded, err = embedded.Start(dir, log, s.fail); err != nil {
-			return err
-		}
-		defer s.embedded.Stop()
-		target.Address = s.embedded.Address
+		err = s.reach(ctx, c)
 	}
-	if s.Client, err = client.Dial(target); err != nil {
-		return badInput(err)
-	}
-	defer s.Close()
-	if s.embedded == nil {
-		if err := s.Ping(ctx); err != nil {
-			return fmt.Errorf("the controller at %s does not answer: %w", target.Address, err)
-		}
+	if err != nil {
+		return err
 	}
 	return run(ctx, s)
+}
+
+func (s *session) embed(dataFlag string) error {
+	dir, err := dataFolder(dataFlag)
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(s.progress, &slog.HandlerOptions{Level: slog.LevelError}))
+	s.embedded, err = embedded.Start(dir, log, s.fail)
+	if err != nil {
+		return err
+	}
+	s.Client, err = client.Dial(connect.Target{Address: s.embedded.Address})
+	return badInput(err)
+}
+
+func (s *session) reach(ctx context.Context, c *connection) error {
+	target, err := c.target()
+	if err != nil {
+		return err
+	}
+	s.Client, err = client.Dial(target)
+	if err != nil {
+		return badInput(err)
+	}
+	if err := s.Ping(ctx); err != nil {
+		return fmt.Errorf("the controller at %s does not answer: %w", target.Address, err)
+	}
+	return nil
+}
+
+func (s *session) close() {
+	if s.Client != nil {
+		s.Close()
+	}
+	if s.embedded != nil {
+		s.embedded.Stop()
+	}
 }
 
 // connected gives a command the connection flags, and a controller to run with.
@@ -120,6 +149,7 @@ func connected(cmd *cobra.Command, run func(ctx context.Context, s *session, arg
 
 func (c *connection) completeID(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	ids := []string{"latest"}
+	// A shell has no place for an error; it gets the ids that could be listed.
 	_ = c.use(cmd.Context(), func(ctx context.Context, s *session) error {
 		all, err := s.List(ctx)
 		for _, e := range all {
@@ -129,5 +159,3 @@ func (c *connection) completeID(cmd *cobra.Command, _ []string, _ string) ([]str
 	})
 	return ids, cobra.ShellCompDirectiveNoFileComp
 }
-
-func idOrLatest(args []string) string { return append(args, "latest")[0] }

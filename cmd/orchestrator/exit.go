@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/embedded"
+	"github.com/orchestrator/orchestrator/internal/results"
+	"github.com/orchestrator/orchestrator/internal/results/abba"
 	"github.com/orchestrator/orchestrator/plans"
 )
 
@@ -41,19 +44,30 @@ func (e inputError) Unwrap() error { return e.error }
 
 var rpcWrapping = regexp.MustCompile(`rpc error: code = \w+ desc = `)
 
+// outcome gives the exit code for a command's error, and what is left to say.
 func outcome(err error) (code exitCode, message string) {
-	if code, said := errors.AsType[exitCode](err); said || err == nil {
+	if err == nil {
+		return exitPass, ""
+	}
+	if code, said := errors.AsType[exitCode](err); said {
 		return code, ""
 	}
 	if faults, ok := errors.AsType[plans.Faults](err); ok {
 		return exitBadInput, faults.Error()
 	}
-	code, message = exitCouldNotRun, "orchestrator: "+rpcWrapping.ReplaceAllString(err.Error(), "")
-	_, isInput := errors.AsType[inputError](err)
-	if rpc := status.Code(err); isInput || errors.Is(err, embedded.ErrSecretUnset) || rpc == codes.InvalidArgument || rpc == codes.NotFound || rpc == codes.AlreadyExists {
-		code = exitBadInput
+	message = "orchestrator: " + rpcWrapping.ReplaceAllString(err.Error(), "")
+	if isBadInput(err) {
+		return exitBadInput, message
 	}
-	return code, message
+	return exitCouldNotRun, message
+}
+
+func isBadInput(err error) bool {
+	_, marked := errors.AsType[inputError](err)
+	_, badDestination := errors.AsType[*results.DestinationError](err)
+	refused := slices.Contains([]codes.Code{codes.InvalidArgument, codes.NotFound, codes.AlreadyExists}, status.Code(err))
+	return marked || badDestination || refused ||
+		errors.Is(err, embedded.ErrSecretUnset) || errors.Is(err, abba.ErrNotTwoArms)
 }
 
 func verdictExit(d *analysis.Document, allowInconclusive bool) exitCode {

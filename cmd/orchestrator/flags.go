@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"slices"
 	"strings"
 
@@ -16,9 +18,10 @@ type choice struct {
 }
 
 func choiceFlag(cmd *cobra.Command, name string, allowed ...string) *choice {
-	c := &choice{allowed[0], allowed}
+	c := &choice{value: allowed[0], allowed: allowed}
 	cmd.Flags().Var(c, name, "one of "+strings.Join(allowed, ", "))
-	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+	completions := cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, completions))
 	return c
 }
 
@@ -47,3 +50,28 @@ func (a assignments) Set(assignment string) error {
 	a[name] = value
 	return nil
 }
+
+func jsonFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("json", false, "print JSON, one object a line")
+}
+
+// logFlag returns a function that makes the logger, once the flags have been read.
+func logFlag(cmd *cobra.Command) func() *slog.Logger {
+	format := choiceFlag(cmd, "log-format", "text", "json")
+	return func() *slog.Logger {
+		if format.value == "json" {
+			return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+		}
+		return slog.New(slog.NewTextHandler(os.Stderr, nil))
+	}
+}
+
+// argumentOr returns an optional argument, or what stands for it.
+func argumentOr(args []string, index int, fallback string) string {
+	if index < len(args) {
+		return args[index]
+	}
+	return fallback
+}
+
+func idOrLatest(args []string) string { return argumentOr(args, 0, "latest") }

@@ -5,100 +5,139 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/orchestrator/orchestrator/internal/blob"
 	"github.com/orchestrator/orchestrator/internal/client"
 	"github.com/orchestrator/orchestrator/internal/report"
+	"github.com/orchestrator/orchestrator/internal/results"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 func agentsCommand() *cobra.Command {
-	lister := func(use, short string) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, Example: "  orchestrator agents\n  orchestrator agents drain node7-gpu3"}
-		asJSON := jsonFlag(cmd)
-		return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
-			response, err := client.Call(ctx, s.Client, s.Fleet.ListAgents, &pb.ListAgentsRequest{})
-			if err != nil {
-				return err
-			}
-			return printList(response.Agents, *asJSON, report.Agents)
-		})
-	}
-	drainer := func(verb, short string, drained bool) *cobra.Command {
-		cmd := &cobra.Command{Use: verb + " AGENT...", Short: short, Args: cobra.MinimumNArgs(1), Example: "  orchestrator agents " + verb + " node7-gpu3"}
-		return connected(cmd, func(ctx context.Context, s *session, names []string) error {
-			for _, name := range names {
-				if _, err := client.Call(ctx, s.Client, s.Fleet.SetDrained, &pb.SetDrainedRequest{Agent: name, Drained: drained}); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	cmd := lister("agents", "List, drain and restore agents")
+	cmd := listAgentsCommand("agents", "List, drain and restore agents")
 	cmd.AddCommand(
-		lister("list", "List agents"),
-		drainer("drain", "Let agents finish their blocks, and give them no more", true),
-		drainer("restore", "Put drained or out-of-service agents back to work", false),
+		listAgentsCommand("list", "List agents"),
+		setDrainedCommand("drain", "Let agents finish their blocks, and give them no more", true),
+		setDrainedCommand("restore", "Put drained or out-of-service agents back to work", false),
 	)
 	return cmd
 }
 
-func tokenCommand() *cobra.Command {
-	create := &cobra.Command{
-		Use: "create NAME", Short: "Make a token and print it, once", Args: cobra.ExactArgs(1), Example: "  orchestrator token create ci --role submit > ci.token",
+func listAgentsCommand(use, short string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     use,
+		Short:   short,
+		Example: examples("agents", "agents drain node7-gpu3"),
+		Args:    cobra.NoArgs,
 	}
-	role := choiceFlag(create, "role", "view", "submit", "admin", "agent")
-	connected(create, func(ctx context.Context, s *session, args []string) error {
-		created, err := s.Fleet.CreateToken(ctx, &pb.CreateTokenRequest{Name: args[0], Role: pb.Role(pb.Role_value["ROLE_"+strings.ToUpper(role.value)])})
-		if err == nil {
-			_, err = fmt.Println(created.Token)
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
+		response, err := client.Call(ctx, s.Client, s.Fleet.ListAgents, &pb.ListAgentsRequest{})
+		if err != nil {
+			return err
 		}
+		return printList(response.Agents, *asJSON, report.Agents)
+	})
+}
+
+func setDrainedCommand(verb, short string, drained bool) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     verb + " AGENT...",
+		Short:   short,
+		Example: examples("agents " + verb + " node7-gpu3"),
+		Args:    cobra.MinimumNArgs(1),
+	}
+	return connected(cmd, func(ctx context.Context, s *session, names []string) error {
+		for _, name := range names {
+			request := &pb.SetDrainedRequest{Agent: name, Drained: drained}
+			if _, err := client.Call(ctx, s.Client, s.Fleet.SetDrained, request); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func tokenCommand() *cobra.Command {
+	create := createTokenCommand()
+	cmd := &cobra.Command{
+		Use:     "token",
+		Short:   "Make, list and revoke tokens",
+		Example: create.Example,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(create, listTokensCommand(), revokeTokenCommand())
+	return cmd
+}
+
+func createTokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "create NAME",
+		Short:   "Make a token and print it, once",
+		Example: examples("token create ci --role submit > ci.token"),
+		Args:    cobra.ExactArgs(1),
+	}
+	roleName := choiceFlag(cmd, "role", "view", "submit", "admin", "agent")
+	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+		role := pb.Role(pb.Role_value["ROLE_"+strings.ToUpper(roleName.value)])
+		created, err := s.Fleet.CreateToken(ctx, &pb.CreateTokenRequest{Name: args[0], Role: role})
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Println(created.Token)
 		return err
 	})
-	list := &cobra.Command{Use: "list", Short: "List tokens", Args: cobra.NoArgs, Example: "  orchestrator token list"}
-	asJSON := jsonFlag(list)
-	connected(list, func(ctx context.Context, s *session, _ []string) error {
+}
+
+func listTokensCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List tokens", Example: examples("token list"), Args: cobra.NoArgs}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		response, err := client.Call(ctx, s.Client, s.Fleet.ListTokens, &pb.ListTokensRequest{})
 		if err != nil {
 			return err
 		}
 		return printList(response.Tokens, *asJSON, report.Tokens)
 	})
-	revoke := &cobra.Command{Use: "revoke NAME", Short: "Revoke a token, and end its open calls", Args: cobra.ExactArgs(1), Example: "  orchestrator token revoke ci"}
-	connected(revoke, func(ctx context.Context, s *session, args []string) error {
+}
+
+func revokeTokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "Revoke a token, and end its open calls",
+		Example: examples("token revoke ci"),
+		Args:    cobra.ExactArgs(1),
+	}
+	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		_, err := s.Fleet.RevokeToken(ctx, &pb.RevokeTokenRequest{Name: args[0]})
 		return err
 	})
-	cmd := &cobra.Command{
-		Use: "token", Short: "Make, list and revoke tokens", Example: create.Example, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(create, list, revoke)
-	return cmd
 }
 
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "backup FILE", Short: "Copy a running controller's data to a tar archive", Args: cobra.ExactArgs(1),
-		Long:    "Copy a running controller's data, keys included, to a tar archive that unpacks to a data folder. FILE may be - for standard output.",
-		Example: "  orchestrator backup backup.tar",
+		Use:   "backup FILE",
+		Short: "Copy a running controller's data to a tar archive",
+		Args:  cobra.ExactArgs(1),
+		Long: `Copy a running controller's data, keys included, to a tar archive that unpacks to a data folder. FILE may
+be - for standard output.`,
+		Example: examples("backup backup.tar"),
 	}
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
-		if args[0] == "-" && term.IsTerminal(int(os.Stdout.Fd())) {
+		if args[0] == "-" && stdoutIsTerminal() {
 			return badInput(errors.New("a backup is a tar archive; name a file"))
 		}
-		return writeFile(args[0], 0o600, func(to io.Writer) error {
+		return results.WriteFile(args[0], results.Private, func(to io.Writer) error {
 			stream, err := s.Fleet.Backup(ctx, &pb.BackupRequest{})
-			if err == nil {
-				_, err = io.Copy(to, blob.Receive(stream.Recv))
+			if err != nil {
+				return err
 			}
+			_, err = io.Copy(to, blob.Receive(stream.Recv))
 			return err
 		})
 	})
@@ -106,44 +145,67 @@ func backupCommand() *cobra.Command {
 
 func deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "delete [ID...]", Short: "Delete experiments that are not running",
-		Example: "  orchestrator delete 3f9a\n  orchestrator delete --older-than 2160h",
+		Use:     "delete [ID...]",
+		Short:   "Delete experiments that are not running",
+		Example: examples("delete 3f9a", "delete --older-than 2160h"),
 	}
 	age := cmd.Flags().Duration("older-than", 0, "delete all that ended longer ago than this")
 	return connected(cmd, func(ctx context.Context, s *session, ids []string) error {
 		if (len(ids) > 0) == (*age > 0) {
 			return badInput(errors.New("give either ids or a positive --older-than"))
 		}
-		all, err := s.List(ctx)
-		if err != nil {
-			return err
-		}
-		for _, e := range all {
-			if *age > 0 && e.EndedUnixUs > 0 && time.Since(time.UnixMicro(e.EndedUnixUs)) > *age {
-				ids = append(ids, e.Id)
-			}
-		}
-		for _, id := range ids {
-			deleted, err := s.Fleet.Delete(ctx, &pb.DeleteRequest{Id: id})
-			if err == nil && s.embedded != nil {
-				err = s.embedded.Dismiss(deleted.Id)
-			}
+		if *age > 0 {
+			all, err := s.List(ctx)
 			if err != nil {
 				return err
 			}
-			fmt.Println("deleted", deleted.Id)
+			ids = endedBefore(all, time.Now().Add(-*age))
+		}
+		for _, id := range ids {
+			if err := s.delete(ctx, id); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
 }
 
+func endedBefore(all []*pb.Experiment, limit time.Time) (ids []string) {
+	for _, e := range all {
+		if e.EndedUnixUs > 0 && time.UnixMicro(e.EndedUnixUs).Before(limit) {
+			ids = append(ids, e.Id)
+		}
+	}
+	return ids
+}
+
+func (s *session) delete(ctx context.Context, id string) error {
+	deleted, err := s.Fleet.Delete(ctx, &pb.DeleteRequest{Id: id})
+	if err != nil {
+		return err
+	}
+	if s.embedded != nil {
+		if err := s.embedded.RemoveAgentData(deleted.Id); err != nil {
+			return err
+		}
+	}
+	fmt.Println("deleted", deleted.Id)
+	return nil
+}
+
 func compactCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "compact", Short: "Give the space of deleted experiments back to the file system", Args: cobra.NoArgs, Example: "  orchestrator compact"}
+	cmd := &cobra.Command{
+		Use:     "compact",
+		Short:   "Give the space of deleted experiments back to the file system",
+		Args:    cobra.NoArgs,
+		Example: examples("compact"),
+	}
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		sizes, err := client.Call(ctx, s.Client, s.Fleet.Compact, &pb.CompactRequest{})
-		if err == nil {
-			fmt.Printf("the database went from %d to %d KiB\n", sizes.BytesBefore>>10, sizes.BytesAfter>>10)
+		if err != nil {
+			return err
 		}
+		_, err = fmt.Printf("the database went from %d to %d KiB\n", sizes.BytesBefore>>10, sizes.BytesAfter>>10)
 		return err
 	})
 }

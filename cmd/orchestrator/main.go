@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,23 +19,26 @@ import (
 var errInterrupted = errors.New("interrupted")
 
 func main() {
-	root := rootCommand()
-	// Whatever fails before a command's own code is a mistake in its use.
+	code, message := outcome(execute(interruptible(), rootCommand()))
+	if message != "" {
+		fmt.Fprintln(os.Stderr, text.Lines(message))
+	}
+	os.Exit(int(code))
+}
+
+// execute takes whatever fails before a command's own code for a mistake in its use.
+func execute(ctx context.Context, root *cobra.Command) error {
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		began = err == nil
 		return err
 	}
-	cmd, err := root.ExecuteContextC(interruptible())
+	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !began {
-		err = badInput(fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath()))
+		return badInput(fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath()))
 	}
-	code, message := outcome(err)
-	if message != "" {
-		fmt.Fprintln(os.Stderr, text.Lines(message))
-	}
-	os.Exit(int(code))
+	return err
 }
 
 // interruptible ends at the first signal, so that a command can clean up. A second one exits at once.
@@ -58,9 +62,10 @@ func rootCommand() *cobra.Command {
 		Long: `Find out whether a change makes an LLM server faster or slower, and whether it still does the same work.
 
 Exit codes: 0 pass or no gates, 1 regress, 2 bad usage or input, 3 inconclusive, 4 invalid, 5 could not run.`,
-		Example:       "  orchestrator init\n  orchestrator submit plan.yaml\n  orchestrator report latest --format html > report.html",
+		Example:       examples("init", "submit plan.yaml", "report latest --format html > report.html"),
 		Version:       version.String(),
-		SilenceErrors: true, SilenceUsage: true,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
@@ -71,12 +76,25 @@ Exit codes: 0 pass or no gates, 1 regress, 2 bad usage or input, 3 inconclusive,
 		}
 	}
 	group("Plans", initCommand(), validateCommand(), workloadsCommand(), schemaCommand())
-	group("Experiments", submitCommand(), benchCommand(), listCommand(), statusCommand(), watchCommand(), logsCommand(), cancelCommand(), resumeCommand())
+	group("Experiments", submitCommand(), benchCommand(), listCommand(), statusCommand(), watchCommand(),
+		logsCommand(), cancelCommand(), resumeCommand())
 	group("Results", reportCommand(), exportCommand(), analyzeCommand())
-	group("Fleet", controllerCommand(), agentCommand(), agentsCommand(), tokenCommand(), backupCommand(), deleteCommand(), compactCommand())
-	root.AddCommand(simCommand(), &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { fmt.Println("orchestrator", version.String()) },
-	})
+	group("Fleet", controllerCommand(), agentCommand(), agentsCommand(), tokenCommand(), backupCommand(),
+		deleteCommand(), compactCommand())
+	root.AddCommand(simCommand(), versionCommand())
 	return root
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(*cobra.Command, []string) { fmt.Println("orchestrator", version.String()) },
+	}
+}
+
+// examples spells command lines for a help text.
+func examples(arguments ...string) string {
+	return "  orchestrator " + strings.Join(arguments, "\n  orchestrator ")
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/report"
-	"github.com/orchestrator/orchestrator/internal/starter"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
 	"github.com/orchestrator/orchestrator/plugins"
@@ -47,19 +47,23 @@ func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error)
 	if err != nil {
 		return nil, badInput(err)
 	}
-	plan.Set, plan.Aa = f.set, f.aa
+	plan.Set = f.set
+	plan.Aa = f.aa
 	return checkPlan(ctx, plan, filepath.Dir(path))
 }
 
-func checkPlan(ctx context.Context, plan *pb.Plan, dir string) (p *checkedPlan, err error) {
-	p = &checkedPlan{Plan: plan, shapes: map[string]*plugins.Shape{}}
-	if p.dir, err = filepath.Abs(dir); err != nil {
+func checkPlan(ctx context.Context, plan *pb.Plan, dir string) (*checkedPlan, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
-	p.schedule, err = plans.Load(plan, p.dir, plans.Options{Seed: rand.Uint64N(1 << 32), CheckWorkload: func(w *pb.Workload) *plugins.Shape {
-		p.shapes[w.String()] = workload.Inspect(ctx, w, p.dir)
-		return p.shapes[w.String()]
-	}})
+	p := &checkedPlan{Plan: plan, dir: dir, shapes: map[string]*plugins.Shape{}}
+	inspect := func(w *pb.Workload) *plugins.Shape {
+		shape := workload.Inspect(ctx, w, dir)
+		p.shapes[w.String()] = shape
+		return shape
+	}
+	p.schedule, err = plans.Load(plan, dir, plans.Options{Seed: rand.Uint64N(1 << 32), CheckWorkload: inspect})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -78,8 +82,10 @@ func validateCommand() *cobra.Command {
 	var flags planFlags
 	var noise string
 	cmd := &cobra.Command{
-		Use: "validate PLAN", Short: "Check a plan and print its schedule", Args: cobra.ExactArgs(1),
-		Example: "  orchestrator validate plan.yaml\n  orchestrator validate plan.yaml --noise 8%",
+		Use:     "validate PLAN",
+		Short:   "Check a plan and print its schedule",
+		Args:    cobra.ExactArgs(1),
+		Example: examples("validate plan.yaml", "validate plan.yaml --noise 8%"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := flags.load(cmd.Context(), args[0])
 			if err != nil {
@@ -87,47 +93,55 @@ func validateCommand() *cobra.Command {
 			}
 			var notes []string
 			if noise != "" {
-				if notes, err = judgeNoise(p.schedule, noise); err != nil {
+				note, err := judgeNoise(p.schedule, noise)
+				if err != nil {
 					return badInput(err)
 				}
+				notes = append(notes, note)
 			}
 			return report.Schedule(os.Stdout, p.schedule, p.requests, notes)
 		},
 	}
 	flags.add(cmd)
-	cmd.Flags().StringVar(&noise, "noise", "", "the launch noise to expect, such as 8%; prints the smallest threshold that the plan can decide")
+	cmd.Flags().StringVar(&noise, "noise", "",
+		"the launch noise to expect, such as 8%; prints the smallest threshold that the plan can decide")
 	return cmd
 }
 
-// judgeNoise also adds a warning for each gate that is too tight.
-func judgeNoise(s *pb.Schedule, spelled string) (notes []string, err error) {
+// judgeNoise says what the plan can decide at some launch noise, and adds a warning for each gate that is too tight.
+func judgeNoise(s *pb.Schedule, spelled string) (string, error) {
 	digits, signed := strings.CutSuffix(spelled, "%")
 	noise, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
 	if err != nil || !signed || !(noise > 0 && noise <= 1000) {
-		return nil, fmt.Errorf("--noise takes a positive percentage with its sign, such as 8%%, not %q", spelled)
-	} else if len(s.Arms) < 2 {
-		return nil, errors.New("--noise is about comparing arms, and the plan has one")
+		return "", fmt.Errorf("--noise takes a positive percentage with its sign, such as 8%%, not %q", spelled)
+	}
+	if len(s.Arms) < 2 {
+		return "", errors.New("--noise is about comparing arms, and the plan has one")
 	}
 	smallest := analysis.SmallestThreshold(s, noise)
 	for _, gate := range s.Gates {
 		if limit, ok := gate.Limit.(*pb.Gate_MaxRegressionPercent); ok && limit.MaxRegressionPercent < smallest {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("lane %s: at that noise, the plan is unlikely to decide the %g%% gate on %s; add blocks or widen it",
+			s.Warnings = append(s.Warnings, fmt.Sprintf(
+				"lane %s: at that noise, the plan is unlikely to decide the %g%% gate on %s; add blocks or widen it",
 				gate.Lane, limit.MaxRegressionPercent, gate.Metric))
 		}
 	}
-	return []string{fmt.Sprintf("at %g%% launch noise, the smallest threshold that the plan can decide is %.1f%%: equal arms would pass it four times in five",
-		noise, smallest)}, nil
+	return fmt.Sprintf("at %g%% launch noise, the smallest threshold that the plan can decide is %.1f%%: "+
+		"equal arms would pass it four times in five", noise, smallest), nil
 }
 
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the plan's JSON Schema, for editors", Args: cobra.NoArgs,
-		Example: "  orchestrator schema > plan.schema.json",
+		Use:     "schema",
+		Short:   "Print the plan's JSON Schema, for editors",
+		Args:    cobra.NoArgs,
+		Example: examples("schema > plan.schema.json"),
 		RunE: func(*cobra.Command, []string) error {
 			schema, err := plans.Schema()
-			if err == nil {
-				_, err = fmt.Printf("%s\n", schema)
+			if err != nil {
+				return err
 			}
+			_, err = fmt.Printf("%s\n", schema)
 			return err
 		},
 	}
@@ -136,31 +150,40 @@ func schemaCommand() *cobra.Command {
 func initCommand() *cobra.Command {
 	var path, model string
 	cmd := &cobra.Command{
-		Use: "init [" + strings.Join(starter.Engines, "|") + "]", Short: "Write a starting plan",
-		Long:    "Write a starting plan for an engine. The default, sim, needs nothing installed.",
-		Example: "  orchestrator init\n  orchestrator init vllm --model Qwen/Qwen3-8B\n  orchestrator init llamacpp --model model.gguf",
-		Args:    cobra.MaximumNArgs(1), ValidArgs: starter.Engines,
+		Use:       "init [" + strings.Join(starter.Engines, "|") + "]",
+		Short:     "Write a starting plan",
+		Long:      "Write a starting plan for an engine. The default, sim, needs nothing installed.",
+		Example:   examples("init", "init vllm --model Qwen/Qwen3-8B", "init llamacpp --model model.gguf"),
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: starter.Engines,
 	}
 	engine := choiceFlag(cmd, "engine", starter.Engines...)
 	cmd.Flags().StringVar(&path, "out", "plan.yaml", "the file to write, or - for standard output")
 	cmd.Flags().StringVar(&model, "model", "", "the model's name or path")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		content, err := starter.Plan(append(args, engine.value)[0], model)
-		if err != nil {
-			return badInput(err)
-		} else if path == "-" {
-			_, err = os.Stdout.Write(content)
-			return err
-		}
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		content, err := starter.Plan(argumentOr(args, 0, engine.value), model)
 		if err != nil {
 			return badInput(err)
 		}
-		_, err = file.Write(content)
-		if err = errors.Join(err, file.Close()); err == nil {
-			fmt.Printf("Wrote %s. Put your change in its second arm, then run: orchestrator submit %[1]s\n", path)
-		}
-		return err
+		return writeStartingPlan(path, content)
 	}
 	return cmd
+}
+
+// writeStartingPlan never replaces a file.
+func writeStartingPlan(path string, content []byte) error {
+	if path == "-" {
+		_, err := os.Stdout.Write(content)
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return badInput(err)
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	fmt.Printf("Wrote %s. Put your change in its second arm, then run: orchestrator submit %[1]s\n", path)
+	return nil
 }

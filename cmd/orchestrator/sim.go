@@ -36,30 +36,25 @@ func (s *share) Set(spelled string) error {
 }
 
 func simCommand() *cobra.Command {
-	config, host, port := sim.Config{Log: os.Stderr}, "", uint16(0)
+	config := sim.Config{Log: os.Stderr}
+	var host string
+	var port uint16
 	cmd := &cobra.Command{
-		Use: "sim --port N", Short: "Serve a simulated model with known timing", Args: cobra.NoArgs,
+		Use:     "sim --port N",
+		Short:   "Serve a simulated model with known timing",
+		Args:    cobra.NoArgs,
 		Long:    "Serve a simulated model with known timing, for trying plans. Every result that used it says so.",
-		Example: "  orchestrator sim --port 8000 --ttft 50ms --token-gap 10ms --launch-noise 2%",
+		Example: examples("sim --port 8000 --ttft 50ms --token-gap 10ms --launch-noise 2%"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			listener, err := net.Listen("tcp", net.JoinHostPort(host, fmt.Sprint(port)))
-			if err != nil {
-				return err
-			}
-			fmt.Fprintln(os.Stderr, "listening on", listener.Addr())
-			server := &http.Server{Handler: sim.New(config), ReadHeaderTimeout: time.Minute}
-			context.AfterFunc(cmd.Context(), func() { server.Close() })
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				return err
-			}
-			return nil
+			return serveSim(cmd.Context(), net.JoinHostPort(host, fmt.Sprint(port)), config)
 		},
 	}
 	f := cmd.Flags()
 	f.StringVar(&host, "host", "127.0.0.1", "the address to listen on")
 	f.Uint16Var(&port, "port", 8000, "the port to listen on")
 	f.DurationVar(&config.TTFT, "ttft", 20*time.Millisecond, "the time to the first token")
-	f.DurationVar(&config.PrefillPerToken, "prefill-per-token", 0, "what each prompt token that is not cached adds to it")
+	f.DurationVar(&config.PrefillPerToken, "prefill-per-token", 0,
+		"what each prompt token that is not cached adds to it")
 	f.DurationVar(&config.TokenGap, "token-gap", 5*time.Millisecond, "the time between tokens")
 	f.DurationVar(&config.LoadTime, "load-time", 0, "how long the server is not ready")
 	f.Var((*share)(&config.LaunchNoise), "launch-noise", "the standard deviation of a factor on all times of a launch")
@@ -67,11 +62,27 @@ func simCommand() *cobra.Command {
 	f.Var((*share)(&config.Slowdown), "slowdown", "how much each further request in flight lengthens all times")
 	f.BoolVar(&config.PrefixCache, "prefix-cache", false, "skip the prefill of prefixes that were seen before")
 	f.StringVar(&config.Answer, "answer", "", "answer with this text")
-	f.BoolVar(&config.Recall, "recall", false, "answer with the first long number in the prompt, as the needle workload asks")
-	f.IntVar(&config.AnswerTokens, "answer-tokens", 0, "stop after this many tokens, unless the request ignores the end")
+	f.BoolVar(&config.Recall, "recall", false,
+		"answer with the first long number in the prompt, as the needle workload asks")
+	f.IntVar(&config.AnswerTokens, "answer-tokens", 0,
+		"stop after this many tokens, unless the request ignores the end")
 	f.IntVar(&config.ReasoningTokens, "reasoning-tokens", 0, "reason for this many tokens before the answer")
 	f.Var((*share)(&config.DraftAcceptance), "draft-acceptance", "report speculative decoding with this share accepted")
 	f.StringVar(&config.APIKey, "api-key", "", "require this key")
 	f.Uint64Var(&config.Seed, "seed", 0, "fix the noise")
 	return cmd
+}
+
+func serveSim(ctx context.Context, address string, config sim.Config) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, "listening on", listener.Addr())
+	server := &http.Server{Handler: sim.New(config), ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { server.Close() })
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
 }

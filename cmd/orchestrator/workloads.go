@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/report"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -21,15 +22,19 @@ import (
 func workloadsCommand() *cobra.Command {
 	var flags planFlags
 	cmd := &cobra.Command{
-		Use: "workloads [PLAN [LANE]]", Short: "List workloads and their settings, or preview a lane's cases", Args: cobra.MaximumNArgs(2),
-		Long: `List the built-in workloads and their settings. Given a plan, show each lane's workload and its first cases; this
-runs the plan's plugins. No server is launched, so lengths in tokens are estimates.`,
-		Example: "  orchestrator workloads\n  orchestrator workloads plan.yaml chat --count 10",
+		Use:   "workloads [PLAN [LANE]]",
+		Short: "List workloads and their settings, or preview a lane's cases",
+		Args:  cobra.MaximumNArgs(2),
+		Long: `List the built-in workloads and their settings. Given a plan, show each lane's workload and its first
+cases; this runs the plan's plugins. No server is launched, so lengths in tokens are estimates.`,
+		Example: examples("workloads", "workloads plan.yaml chat --count 10"),
 	}
 	flags.add(cmd)
-	count, asJSON := cmd.Flags().Uint16("count", 3, "how many cases to show"), jsonFlag(cmd)
+	count := cmd.Flags().Uint16("count", 3, "how many cases to show")
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, out := cmd.Context(), workloadPrinter{report.NewTerminal(os.Stdout), *asJSON}
+		ctx := cmd.Context()
+		out := workloadPrinter{Terminal: report.NewTerminal(os.Stdout), json: *asJSON}
 		if len(args) == 0 {
 			return out.builtins(ctx)
 		}
@@ -37,28 +42,26 @@ runs the plan's plugins. No server is launched, so lengths in tokens are estimat
 		if err != nil {
 			return err
 		}
-		lanes, err := previewedLanes(p.schedule, append(args, "")[1])
-		for i := 0; i < len(lanes) && err == nil; i++ {
-			err = out.preview(ctx, p, lanes[i], max(1, int(*count)))
-		}
+		err = out.previews(ctx, p, argumentOr(args, 1, ""), max(1, int(*count)))
 		return errors.Join(out.Flush(), badInput(err))
 	}
 	return cmd
 }
 
 // previewedLanes takes the first lane of each workload, among those under a name.
-func previewedLanes(schedule *pb.Schedule, name string) (lanes []*pb.Lane, err error) {
+func previewedLanes(schedule *pb.Schedule, name string) ([]*pb.Lane, error) {
+	var lanes []*pb.Lane
 	var names []string
 	for _, lane := range schedule.Lanes {
-		repeats := len(lanes) > 0 && lanes[len(lanes)-1].Workload.String() == lane.Workload.String()
-		if names = append(names, lane.Name); !repeats && (name == "" || strings.HasPrefix(lane.Name+"/", name+"/")) {
+		names = append(names, lane.Name)
+		if name == "" || strings.HasPrefix(lane.Name+"/", name+"/") {
 			lanes = append(lanes, lane)
 		}
 	}
 	if len(lanes) == 0 {
-		err = fmt.Errorf("no lane is named %q%s", name, text.Suggest(name, names))
+		return nil, fmt.Errorf("no lane is named %q%s", name, text.Suggest(name, names))
 	}
-	return lanes, err
+	return slices.CompactFunc(lanes, func(a, b *pb.Lane) bool { return proto.Equal(a.Workload, b.Workload) }), nil
 }
 
 type workloadPrinter struct {
@@ -68,48 +71,72 @@ type workloadPrinter struct {
 
 func (p workloadPrinter) builtins(ctx context.Context) error {
 	all := workload.Builtins("")
+	var descriptions []*plugins.Description
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		description, err := all[name].Describe(ctx)
-		if err == nil && p.json {
-			err = printMessage(description)
-		} else if err == nil {
-			p.Table(settingsTable(description))
-		}
 		if err != nil {
 			return err
 		}
+		descriptions = append(descriptions, description)
+	}
+	if p.json {
+		return printMessages(descriptions)
+	}
+	for _, description := range descriptions {
+		p.Table(settingsTable(description))
 	}
 	return p.Flush()
 }
 
 func settingsTable(d *plugins.Description) *report.Table {
-	t := &report.Table{Title: strings.TrimSuffix(d.Name+": "+d.Summary, ": "), Header: []string{"setting", "default", "meaning"}}
+	t := &report.Table{
+		Title:  strings.TrimSuffix(d.Name+": "+d.Summary, ": "),
+		Header: []string{"setting", "default", "meaning"},
+	}
 	for _, setting := range d.Settings {
 		t.Rows = append(t.Rows, []string{setting.Name, setting.DefaultJson, setting.Doc})
 	}
 	return t
 }
 
+func (p workloadPrinter) previews(ctx context.Context, plan *checkedPlan, laneName string, count int) error {
+	lanes, err := previewedLanes(plan.schedule, laneName)
+	if err != nil {
+		return err
+	}
+	for _, lane := range lanes {
+		if err := p.preview(ctx, plan, lane, count); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p workloadPrinter) preview(ctx context.Context, plan *checkedPlan, lane *pb.Lane, count int) error {
 	description, cases, err := workload.Preview(ctx, plan.schedule, lane, plan.dir)
 	if failure, ok := errors.AsType[*workload.Error](err); ok && len(failure.Stderr) > 0 {
 		return fmt.Errorf("%w; its output ends:\n%s", err, failure.Stderr)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	t := &report.Table{Title: "The first cases of lane " + lane.Name, Header: []string{"case", "category", "max tokens", "request"}}
-	for _, c := range cases[:min(count, len(cases))] {
-		if t.Rows = append(t.Rows, []string{c.Id, c.Category, fmt.Sprint(c.Request.MaxTokens), text.Clip(opening(c.Request), 240)}); p.json {
-			err = errors.Join(err, printMessage(c))
-		}
+	cases = cases[:min(count, len(cases))]
+	if p.json {
+		return printMessages(cases)
 	}
-	if !p.json && lane.Workload.Use == "" {
+	if lane.Workload.Use == "" {
 		p.Table(settingsTable(description))
 	}
-	if !p.json {
-		p.Table(t)
+	t := &report.Table{
+		Title:  "The first cases of lane " + lane.Name,
+		Header: []string{"case", "category", "max tokens", "request"},
 	}
-	return err
+	for _, c := range cases {
+		request := text.Clip(opening(c.Request), 240)
+		t.Rows = append(t.Rows, []string{c.Id, c.Category, fmt.Sprint(c.Request.MaxTokens), request})
+	}
+	p.Table(t)
+	return nil
 }
 
 func opening(r *plugins.Request) string {

@@ -95,8 +95,8 @@ func attemptState(a *pb.Attempt) string {
 	return strings.ToLower(strings.TrimPrefix(a.State.String(), "ATTEMPT_STATE_"))
 }
 
-// activity says what an attempt is doing, or why it ended.
-func activity(a *pb.Attempt) string {
+// Activity says what an attempt is doing, or why it ended.
+func Activity(a *pb.Attempt) string {
 	switch p := a.Progress; {
 	case !isOpen(a):
 		return cmp.Or(a.Failure, a.Reason)
@@ -116,7 +116,7 @@ func Attempts(s *pb.Status) *Table {
 	t := newTable("", "block", "attempt", "agent", "state", "rows", "failed", "note")
 	for _, a := range s.Attempts {
 		t.add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, attemptState(a),
-			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), activity(a))
+			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), Activity(a))
 	}
 	return t
 }

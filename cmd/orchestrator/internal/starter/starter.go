@@ -6,6 +6,7 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template"
 	"time"
@@ -39,12 +40,10 @@ func literal[T string | []int | []float64](value T) (string, error) {
 // Plan returns a starting plan. The model may be empty.
 func Plan(engine, model string) ([]byte, error) {
 	engine = strings.NewReplacer(".", "", "-", "").Replace(strings.ToLower(engine))
-	for _, known := range Engines {
-		if engine == known {
-			return render(engine+".yaml", model)
-		}
+	if !slices.Contains(Engines, engine) {
+		return nil, fmt.Errorf("no starting plan for %q%s", engine, text.Suggest(engine, Engines))
 	}
-	return nil, fmt.Errorf("no starting plan for %q%s", engine, text.Suggest(engine, Engines))
+	return render(engine+".yaml", model)
 }
 
 // Bench describes a measurement of a running server. What is zero is left to the plan's defaults.

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results"
+	"github.com/orchestrator/orchestrator/internal/results/abba"
+	"github.com/orchestrator/orchestrator/internal/results/resultstest"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/plans"
+)
+
+func TestEachErrorHasItsExitCode(t *testing.T) {
+	cause := errors.New("why")
+	for _, c := range []struct {
+		err     error
+		code    exitCode
+		message string
+	}{
+		{nil, 0, ""},
+		{exitRegress, 1, ""},
+		{badInput(cause), 2, "orchestrator: why"},
+		{&results.DestinationError{Err: cause}, 2, "orchestrator: why"},
+		{badInput(plans.Faults{{File: "p", Line: 1, Column: 2, Message: "why"}}), 2, "p:1:2: why"},
+		{fmt.Errorf("X %w", embedded.ErrSecretUnset), 2, "orchestrator: X is not set in the environment"},
+		{abba.ErrNotTwoArms, 2, "orchestrator: " + abba.ErrNotTwoArms.Error()},
+		{status.Error(codes.NotFound, "why"), 2, "orchestrator: why"},
+		{fmt.Errorf("a: %w", status.Error(codes.InvalidArgument, "why")), 2, "orchestrator: a: why"},
+		{status.Error(codes.PermissionDenied, "why"), 5, "orchestrator: why"},
+		{cause, 5, "orchestrator: why"},
+	} {
+		code, message := outcome(c.err)
+		Equal(t, fmt.Sprint("the code of ", c.err), code, c.code)
+		Equal(t, "the message", message, c.message)
+	}
+}
+
+func TestEachVerdictHasItsExitCode(t *testing.T) {
+	for _, c := range []struct {
+		state           string
+		verdict         analysis.Verdict
+		strict, lenient exitCode
+	}{
+		{"finished", analysis.Pass, 0, 0},
+		{"finished", analysis.None, 0, 0},
+		{"finished", analysis.Regress, 1, 1},
+		{"finished", analysis.Inconclusive, 3, 0},
+		{"finished", analysis.Invalid, 4, 4},
+		{"cancelled", analysis.Pass, 5, 5},
+		{"cancelled", analysis.Inconclusive, 5, 5},
+	} {
+		d := &analysis.Document{State: c.state, Verdict: c.verdict}
+		what := fmt.Sprint(c.state, " ", c.verdict)
+		Equal(t, what, verdictExit(d, false), c.strict)
+		Equal(t, what+", with --allow-inconclusive", verdictExit(d, true), c.lenient)
+	}
+}
+
+// run runs a command in this process, and returns its exit code with all that it printed.
+func run(t *testing.T, commandLine string) (exitCode, string) {
+	t.Helper()
+	captured, err := os.Create(filepath.Join(t.TempDir(), "stdout"))
+	Must(t, err)
+	defer captured.Close()
+	stdout := os.Stdout
+	os.Stdout = captured
+	defer func() { os.Stdout = stdout }()
+
+	root := rootCommand()
+	root.SetArgs(strings.Fields(commandLine))
+	root.SetErr(io.Discard)
+	code, message := outcome(execute(t.Context(), root))
+	printed, err := os.ReadFile(captured.Name())
+	Must(t, err)
+	return code, string(printed) + message
+}
+
+type commandCase struct {
+	commandLine string
+	code        exitCode
+	says        string
+}
+
+func runAll(t *testing.T, cases []commandCase) {
+	t.Helper()
+	for _, c := range cases {
+		code, printed := run(t, c.commandLine)
+		Equal(t, "the exit code of "+c.commandLine, code, c.code)
+		Says(t, printed, c.says)
+	}
+}
+
+func TestCommandsThatNeedNoController(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("ORCHESTRATOR_CONTROLLER", "")
+	slower := resultstest.Experiment{Slowdowns: []float64{1, 1.2}, Noise: 0.01, Keys: "gates: [{max_regression: 5%}]"}
+	Must(t, results.Bundle.Write(slower.Bundle(t), results.Options{Path: "bundle.zip"}))
+	Must(t, os.WriteFile("wide.yaml", []byte("gates: [{max_regression: 50%}]"), 0o644))
+	runAll(t, []commandCase{
+		{"init", 0, "Wrote plan.yaml"},
+		{"init", 2, "exists"},
+		{"init vlm", 2, `did you mean "vllm"`},
+		{"validate plan.yaml --noise 8%", 0, "smallest threshold"},
+		{"validate plan.yaml --noise 8", 2, "with its sign"},
+		{"validate wide.yaml", 2, "wide.yaml:1:1: the plan needs version: 1"},
+		{"validate", 2, "See orchestrator validate --help"},
+		{"workloads plan.yaml nolane", 2, "no lane is named"},
+		{"submit plan.yaml --detach", 2, "--detach needs a named controller"},
+		{"bench --url http://127.0.0.1:1 --print-plan", 0, "name: bench"},
+		{"bench --print-plan", 2, `"url" not set`},
+		{"agent", 2, "needs --controller"},
+		{"controller --lease 1ms", 2, "at least 1s"},
+		{"analyze bundle.zip --format pdf", 2, "expected one of text, json, markdown, html"},
+		{"analyze bundle.zip --out res", 1, "slower"},
+		{"analyze bundle.zip --plan wide.yaml --json", 0, `"gates_chosen_afterwards": true`},
+		{"analyze plan.yaml", 2, "neither a whole bundle nor JSON"},
+	})
+	saved, err := filepath.Glob("res/*")
+	Must(t, err)
+	Equal(t, "files", strings.Join(saved, " "), "res/analysis.json res/report.html res/report.md res/report.txt")
+}

@@ -1,0 +1,124 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/orchestrator/orchestrator/agent"
+	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/vars"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// ErrSecretUnset is wrapped when a plan asks for a secret that the environment lacks.
+var ErrSecretUnset = errors.New("is not set in the environment")
+
+// Agents describes the local agents that a schedule needs.
+type Agents struct {
+	// gpuGroups holds the GPUs of each.
+	gpuGroups [][]string
+	secrets   map[string]string
+}
+
+// Secrets reads the named secrets from the environment.
+func Secrets(names []string) (map[string]string, error) {
+	secrets := map[string]string{}
+	for _, name := range names {
+		secrets[name] = os.Getenv(name)
+		if secrets[name] == "" {
+			return nil, fmt.Errorf("the secret %s %w", name, ErrSecretUnset)
+		}
+	}
+	return secrets, nil
+}
+
+// AgentsFor checks that this machine can run a schedule, and groups its GPUs.
+func AgentsFor(ctx context.Context, schedule *pb.Schedule) (*Agents, error) {
+	secrets, err := Secrets(vars.Secrets(schedule))
+	if err != nil {
+		return nil, err
+	}
+	var groups [][]string
+	if size := gpusPerAgent(schedule); size > 0 {
+		groups, err = agent.GPUGroups(ctx, nil, size)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(groups) > 0 {
+		return &Agents{gpuGroups: groups, secrets: secrets}, nil
+	}
+	if needed := schedule.Placement.GetGpus(); needed > 0 {
+		return nil, fmt.Errorf("the plan's placement needs %s, and nvidia-smi shows none here", text.Count(needed, "GPU"))
+	}
+	return &Agents{gpuGroups: [][]string{nil}, secrets: secrets}, nil
+}
+
+// gpusPerAgent is what the placement says, or else one if the plan launches any server.
+func gpusPerAgent(schedule *pb.Schedule) int {
+	switch {
+	case schedule.Placement.Gpus != nil:
+		return int(schedule.Placement.GetGpus())
+	case slices.ContainsFunc(schedule.Arms, func(arm *pb.Arm) bool { return arm.Url == "" }):
+		return 1
+	}
+	return 0
+}
+
+// StartAgents starts agents that serve one experiment, and calls fail if none is left. GPUs that another agent owns
+// are passed over. The returned function stops the agents and their servers.
+func (c *Controller) StartAgents(agents *Agents, experiment string, fail func(error)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	var failed atomic.Int32
+	for _, gpus := range agents.gpuGroups {
+		config := agent.Config{
+			Controller:     c.Address,
+			GPUs:           gpus,
+			Secrets:        agents.secrets,
+			OnlyExperiment: experiment,
+			Log:            c.log,
+			DataDir:        filepath.Join(c.agentsDir(experiment), AgentFolder(gpus)),
+		}
+		running.Go(func() {
+			err := agent.Run(ctx, config)
+			if err == nil {
+				return
+			}
+			left := len(agents.gpuGroups) - int(failed.Add(1))
+			if left == 0 {
+				fail(err)
+			} else {
+				c.log.Error("going on without an agent", "cause", err)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// RemoveAgentData removes what an experiment's agents kept for resuming it.
+func (c *Controller) RemoveAgentData(experiment string) error {
+	return os.RemoveAll(c.agentsDir(experiment))
+}
+
+func (c *Controller) agentsDir(experiment string) string {
+	return filepath.Join(c.dataDir, "agents", experiment)
+}
+
+// AgentFolder names the data folder of the agent that owns some GPUs.
+func AgentFolder(gpus []string) string {
+	if len(gpus) == 0 {
+		return "cpu"
+	}
+	return "gpu" + strings.Join(gpus, "-")
+}
