@@ -10,12 +10,20 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/dialect"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// auto leaves the engine or the model for the agent to find.
+const auto = "auto"
+
+type engineName string
+
+func (engineName) Choices() []string { return append([]string{auto}, dialect.Names()...) }
 
 var timeUnits = map[string]time.Duration{
 	"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
@@ -58,7 +66,7 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 	arm := copyTagged(&spec, &pb.Arm{})
 	// Clients of the OpenAI API are used to a base URL that ends in /v1.
 	arm.Url = strings.TrimSuffix(strings.TrimRight(string(spec.URL), "/"), "/v1")
-	arm.Engine = unlessAuto(spec.Engine)
+	arm.Engine = unlessAuto(string(spec.Engine))
 	arm.Model = unlessAuto(spec.Model)
 	if ttft := spec.ServerTTFT; ttft.Field != "" {
 		arm.ServerTtft = &pb.ResponseTime{Field: ttft.Field, Minus: ttft.Minus, UnitNs: int64(timeUnits[ttft.Unit])}
@@ -75,7 +83,7 @@ func (l *loader) namesServer(server *serverSpec) bool {
 }
 
 func unlessAuto(value string) string {
-	if value == "auto" {
+	if value == auto {
 		return ""
 	}
 	return value

@@ -47,6 +47,7 @@ func TestEachMistakeIsOneFault(t *testing.T) {
 		{armPlan("url: 'h:80'"), "expected a URL"},
 		{armPlan("url: 'http://me:pw@h'"), "cannot hold a password"},
 		{armPlan("command: serve, ready: health"), "a path that starts with /"},
+		{armPlan("command: serve, engine: vlm"), `did you mean "vllm"`},
 		{armPlan("command: serve, api_key: abc"), "${secret:NAME}"},
 		{armPlan("command: serve, env: {'A=B': c}"), "environment variable"},
 		{armPlan("command: serve, counters: {reqests: x}"), `did you mean "requests"`},

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/invopop/jsonschema"
+
+	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 )
 
 // Schema returns a JSON Schema of the plan, for editors. It knows keys and types; only Load knows the rest.
@@ -55,8 +57,8 @@ func annotate(schema *jsonschema.Schema, t reflect.Type) {
 		if !ok {
 			continue
 		}
-		if enum := field.Tag.Get("enum"); enum != "" {
-			choices := orVariable(oneOf(strings.Split(enum, ",")))
+		if enum := decoder.Choices(field); enum != nil {
+			choices := orVariable(oneOf(enum))
 			if field.Type.Kind() == reflect.Slice {
 				choices = oneOrList(choices)
 			}

@@ -66,7 +66,7 @@ type serverSpec struct {
 
 	Metadata map[string]string `json:"metadata" to:"metadata" doc:"Kept with the results."`
 
-	Engine string `json:"engine" enum:"auto,vllm,sglang,llamacpp,trtllm,ollama,openai"`
+	Engine engineName `json:"engine"`
 
 	Model string `json:"model" doc:"auto takes the first that the server lists."`
 

@@ -84,15 +84,27 @@ func (d *Decoder) DecodeFields(n *Node, target any) {
 			d.FaultAt(key, "unknown key %q%s", text.Clip(key.Text, 60), d.Suggest(key.Text, names))
 			continue
 		}
-		d.decodeField(n.Items[i], value.FieldByIndex(field.Index), field.Tag)
+		d.decodeField(n.Items[i], value.FieldByIndex(field.Index), field)
 	}
 }
 
-func (d *Decoder) decodeField(n *Node, value reflect.Value, tag reflect.StructTag) {
+// Choices lists the texts that a field may hold, from its enum tag or its type's Choices method. Nil allows any.
+func Choices(field reflect.StructField) []string {
+	if enum := field.Tag.Get("enum"); enum != "" {
+		return strings.Split(enum, ",")
+	}
+	if listed, ok := reflect.Zero(field.Type).Interface().(interface{ Choices() []string }); ok {
+		return listed.Choices()
+	}
+	return nil
+}
+
+func (d *Decoder) decodeField(n *Node, value reflect.Value, field reflect.StructField) {
+	tag := field.Tag
 	target := value.Addr().Interface()
 	d.Decode(n, target)
-	if enum := tag.Get("enum"); enum != "" {
-		d.checkChoice(value, tag.Get("json"), strings.Split(enum, ","))
+	if choices := Choices(field); choices != nil {
+		d.checkChoice(value, tag.Get("json"), choices)
 	}
 	if limits := tag.Get("range"); limits != "" {
 		var low, high int
