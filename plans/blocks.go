@@ -84,7 +84,12 @@ func layOutBlocks(s *pb.Schedule, groups [][]uint32, agents []string) []*pb.Bloc
 			agent = agents[repeat%len(agents)]
 		}
 		for _, lanes := range groups {
-			block := &pb.Block{Number: uint32(len(blocks) + 1), Repeat: uint32(repeat + 1), Lanes: lanes, AgentId: agent}
+			block := &pb.Block{
+				Number:  uint32(len(blocks) + 1),
+				Repeat:  uint32(repeat + 1),
+				Lanes:   lanes,
+				AgentId: agent,
+			}
 			for position, arm := range mirroredOrder(len(s.Arms), rotation) {
 				launches++
 				block.Incarnations = append(block.Incarnations, &pb.Incarnation{

@@ -101,7 +101,7 @@ func TestAPlanPastALimitIsRefused(t *testing.T) {
 	for cause, source := range map[string]string{
 		"more lanes than the limit": lanePlan("concurrency: [" + strings.Repeat("1, ", 300) + "1]"),
 		"larger than the limit":     topPlan(strings.Repeat("#", decoder.MaxBytes)),
-		"deeper than the limit":     lanePlan("request: {a: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + "}"),
+		"deeper than the limit":     topPlan("vars: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000)),
 		"with aliases":              bomb + lanePlan("request: {a: *v11}"),
 		"blocks, past the limit":    lanePlan("concurrency: [1, 2]") + "blocks: 5000\nisolation: lane",
 	} {

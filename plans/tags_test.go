@@ -62,7 +62,13 @@ server:
   request: {extra: {x: 1, y: 1}}
 arms:
   - name: plain
-  - {name: own, url: "http://h/v1/", env: {B: 2}, metrics: [], model: auto, stop_timeout: 2s, request: {extra: {y: 2}}}`)
+  - name: own
+    url: http://h/v1/
+    env: {B: 2}
+    metrics: []
+    model: auto
+    stop_timeout: 2s
+    request: {extra: {y: 2}}`)
 	for i, want := range []string{
 		`[serve ${port}]  map[A:1 B:1] [prepare] [/metrics] m 1000000 900000000 {"extra":{"x":1,"y":1}}`,
 		`[] http://h map[A:1 B:2] [prepare] []  2000000 900000000 {"extra":{"x":1,"y":2}}`,

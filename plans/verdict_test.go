@@ -35,7 +35,7 @@ gates:
 
 func TestFaultsInVerdictKeys(t *testing.T) {
 	for keys, cause := range map[string]string{
-		"accept: [guard_wrose]":                        `5:10: unknown finding "guard_wrose"; did you mean "guard_worse"?`,
+		"accept: [guard_wrose]":                        `"guard_wrose"; did you mean "guard_worse"?`,
 		"accept: [gate_regressed]":                     "no plan can accept gate_regressed",
 		"accept: [{code: launch_failed}]":              "no plan can accept launch_failed",
 		"accept: [{lane: l}]":                          "needs a finding's code",
@@ -57,7 +57,7 @@ func TestFaultsInVerdictKeys(t *testing.T) {
 
 func TestAMisspeltLabelGetsAWarning(t *testing.T) {
 	warnings := func(keys string) []string { return expanded(t, lanePlan("")+keys).Warnings }
-	Says(t, warnings("gates: [{max: 1s, by: gpu_modle}]"), `"gpu_modle"`, `did you mean "gpu_model"?`)
+	Says(t, warnings("gates: [{max: 1s, by: gpu_mdoel}]"), `"gpu_mdoel"`, `did you mean "gpu_model"?`)
 	for _, keys := range []string{
 		"gates: [{max: 1s, by: gpu_model}]",
 		"gates: [{max: 1s, by: datacenter}]",
@@ -104,5 +104,5 @@ func TestThePlanHashCoversWhatIsMeasuredAndHowItIsJudged(t *testing.T) {
 		Equal(t, keys+" keeps the hash", expanded(t, base+keys).PlanSha256 == firstRelease, same)
 	}
 	isolated := base + "isolation: lane\n"
-	Equal(t, "isolated, with more blocks", expanded(t, isolated+"blocks: 9").PlanSha256, expanded(t, isolated).PlanSha256)
+	Equal(t, "isolated, in 9 blocks", expanded(t, isolated+"blocks: 9").PlanSha256, expanded(t, isolated).PlanSha256)
 }

@@ -65,7 +65,8 @@ func outcome(err error) (code exitCode, message string) {
 func isBadInput(err error) bool {
 	_, marked := errors.AsType[inputError](err)
 	_, badDestination := errors.AsType[*results.DestinationError](err)
-	refused := slices.Contains([]codes.Code{codes.InvalidArgument, codes.NotFound, codes.AlreadyExists}, status.Code(err))
+	refusals := []codes.Code{codes.InvalidArgument, codes.NotFound, codes.AlreadyExists}
+	refused := slices.Contains(refusals, status.Code(err))
 	return marked || badDestination || refused ||
 		errors.Is(err, embedded.ErrSecretUnset) || errors.Is(err, abba.ErrNotTwoArms)
 }

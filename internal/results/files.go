@@ -53,8 +53,11 @@ func WriteFile(path string, permissions os.FileMode, write func(io.Writer) error
 type Saved struct {
 	Snapshot *pb.Snapshot
 	Records  analysis.Records
-	Close    func() error
+	release  func() error
 }
+
+// Close lets go of the file. It was only read, so an error loses nothing.
+func (s *Saved) Close() error { return s.release() }
 
 // Open reads a bundle, packed or unpacked, or else an ABBA file.
 func Open(path string) (*Saved, error) {
@@ -65,7 +68,7 @@ func Open(path string) (*Saved, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Saved{Snapshot: b.Snapshot, Records: b.Records, Close: b.Close}, nil
+	return &Saved{Snapshot: b.Snapshot, Records: b.Records, release: b.Close}, nil
 }
 
 func openABBA(path string) (*Saved, error) {
@@ -78,5 +81,5 @@ func openABBA(path string) (*Saved, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &Saved{Snapshot: e.Snapshot, Records: e.Records, Close: func() error { return nil }}, nil
+	return &Saved{Snapshot: e.Snapshot, Records: e.Records, release: func() error { return nil }}, nil
 }

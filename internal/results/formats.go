@@ -119,7 +119,8 @@ func writeVLLM(b *bundle.Bundle, options Options) error {
 			name := fmt.Sprintf("%03d-%.100s-%s.json", i+1, unsafeInName.ReplaceAllString(run.Lane, "-"), run.Arm)
 			path = filepath.Join(options.Path, name)
 		}
-		if err := WriteFile(path, Public, func(to io.Writer) error { return json.NewEncoder(to).Encode(run) }); err != nil {
+		write := func(to io.Writer) error { return json.NewEncoder(to).Encode(run) }
+		if err := WriteFile(path, Public, write); err != nil {
 			return err
 		}
 	}

@@ -156,7 +156,8 @@ func fileLane(from *analysis.Lane, rows rowsByIncarnation) *lane {
 			converted.Issues = append(converted.Issues, jsonobject.Encode(issue))
 		}
 		for _, p := range i.Phases {
-			converted.Phases = append(converted.Phases, phase{Name: p.Phase, Counts: p.Counts, SummaryExpected: p.Expected})
+			counted := phase{Name: p.Phase, Counts: p.Counts, SummaryExpected: p.Expected}
+			converted.Phases = append(converted.Phases, counted)
 		}
 		l.Incarnations = append(l.Incarnations, converted)
 		expectedCases[i.Incarnation] = i.Measured.Expected

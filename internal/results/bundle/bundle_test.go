@@ -89,9 +89,10 @@ func TestAFileThatIsNoArchiveIsNotABundle(t *testing.T) {
 
 func TestAReferenceThatLeadsNowhereIsRefused(t *testing.T) {
 	original := sample(t).Snapshot
+	unknownObjective := &pb.Slo{Limits: map[string]float64{"x": 1}}
 	for what, damage := range map[string]func(*pb.Snapshot){
 		"a primary metric": func(s *pb.Snapshot) { s.Schedule.Lanes[0].PrimaryMetric = "none" },
-		"an objective":     func(s *pb.Snapshot) { s.Schedule.Lanes[0].Slo = &pb.Slo{Limits: map[string]float64{"x": 1}} },
+		"an objective":     func(s *pb.Snapshot) { s.Schedule.Lanes[0].Slo = unknownObjective },
 		"a gate's lane":    func(s *pb.Snapshot) { s.Schedule.Gates[0].Lane = "none" },
 		"a gate's stat":    func(s *pb.Snapshot) { s.Schedule.Gates[0].Stat = "none" },
 		"a block's lane":   func(s *pb.Snapshot) { s.Schedule.Blocks[0].Lanes[0] = 1 },

@@ -75,7 +75,10 @@ func TestCurrentTakesEachBlocksLatestAttemptUntilTheEnd(t *testing.T) {
 			attempt(3, 1, experiment.AttemptRunning),
 		},
 	}
-	for state, want := range map[pb.ExperimentState]string{experiment.Running: "1-2 3-1 ", experiment.Finished: "1-2 "} {
+	for state, want := range map[pb.ExperimentState]string{
+		experiment.Running:  "1-2 3-1 ",
+		experiment.Finished: "1-2 ",
+	} {
 		snapshot.Experiment = &pb.Experiment{State: state}
 		got := ""
 		for _, a := range Current(snapshot) {

@@ -105,7 +105,9 @@ func (e Experiment) launch(schedule *pb.Schedule, arm uint32, slowdown float64) 
 			wallUs += row.EndUs
 			records = append(records, &pb.Record{Body: &pb.Record_Row{Row: row}})
 		}
-		end := &pb.PhaseEnd{Lane: lane.Name, Phase: phase.Name, Started: phase.Requests, WallUs: &wallUs, PeakInFlight: 1}
+		end := &pb.PhaseEnd{
+			Lane: lane.Name, Phase: phase.Name, Started: phase.Requests, WallUs: &wallUs, PeakInFlight: 1,
+		}
 		records = append(records, &pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 	}
 	return append(records, &pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{}}})

@@ -53,7 +53,7 @@ func TestEachFaultHasItsPlace(t *testing.T) {
 		{"", "1:1 the plan is empty"},
 		{"name: a\n\xff", "2:1 this line is not UTF-8 text; save the plan as UTF-8"},
 		{"name: a\n---\nname: b", "3:5 a plan file holds one YAML document"},
-		{"nmae: a", `1:1 unknown key "nmae"; did you mean "name"?`},
+		{"naem: a", `1:1 unknown key "naem"; did you mean "name"?`},
 		{"name: a\nname: b", `2:1 duplicate key "name"`},
 		{"count: 10", "1:8 count must be from 1 to 9"},
 		{"count: ten", `1:8 expected a whole number, found "ten"`},

@@ -17,7 +17,9 @@ func status(state pb.AttemptState, rows uint32) *pb.Status {
 			Key:       &pb.AttemptKey{Block: 1, Attempt: 1},
 			State:     state,
 			AgentName: "node1",
-			Progress:  &pb.Progress{Incarnation: "1-a", Lane: "chat", Phase: "measured", PhaseRows: rows, PhaseCases: 9},
+			Progress: &pb.Progress{
+				Incarnation: "1-a", Lane: "chat", Phase: "measured", PhaseRows: rows, PhaseCases: 9,
+			},
 		}},
 	}
 }

@@ -32,7 +32,8 @@ func TestEveryStartingPlanIsSoundAndKeepsItsModelAsText(t *testing.T) {
 }
 
 func TestABenchBecomesAPlan(t *testing.T) {
-	content, err := Bench{URL: "http://h/v1", APIKeySecret: "KEY", Rate: []float64{1, 2.5}, Duration: time.Minute}.Plan()
+	bench := Bench{URL: "http://h/v1", APIKeySecret: "KEY", Rate: []float64{1, 2.5}, Duration: time.Minute}
+	content, err := bench.Plan()
 	Must(t, err)
 	s := expanded(t, content)
 	Equal(t, "url", s.Arms[0].Url, "http://h")
