@@ -21,12 +21,12 @@ linters:
         controller:
           files: ["**/controller/**"]
           deny:
-            - {pkg: github.com/orchestrator/orchestrator/agent, desc: only internal/embedded and the command know both sides}
+            - {pkg: github.com/orchestrator/orchestrator/agent, desc: only the command knows both sides}
             - {pkg: github.com/orchestrator/orchestrator/internal/workload, desc: the controller never runs a workload}
         agent:
           files: ["**/agent/**"]
           deny:
-            - {pkg: github.com/orchestrator/orchestrator/controller, desc: only internal/embedded and the command know both sides}
+            - {pkg: github.com/orchestrator/orchestrator/controller, desc: only the command knows both sides}
         plugins:
           files: ["**/plugins/*.go"]
           list-mode: strict

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/abba"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/plans"
 )
 
@@ -71,15 +71,15 @@ func isBadInput(err error) bool {
 		errors.Is(err, embedded.ErrSecretUnset) || errors.Is(err, abba.ErrNotTwoArms)
 }
 
-func verdictExit(d *analysis.Document, allowInconclusive bool) exitCode {
+func verdictExit(d *document.Document, allowInconclusive bool) exitCode {
 	switch {
 	case !d.Finished():
 		return exitCouldNotRun
-	case d.Verdict == analysis.Invalid:
+	case d.Verdict == document.Invalid:
 		return exitInvalid
-	case d.Verdict == analysis.Regress:
+	case d.Verdict == document.Regress:
 		return exitRegress
-	case d.Verdict == analysis.Inconclusive && !allowInconclusive:
+	case d.Verdict == document.Inconclusive && !allowInconclusive:
 		return exitInconclusive
 	}
 	return exitPass

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/abba"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/resultstest"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
@@ -49,18 +49,18 @@ func TestEachErrorHasItsExitCode(t *testing.T) {
 func TestEachVerdictHasItsExitCode(t *testing.T) {
 	for _, c := range []struct {
 		state           string
-		verdict         analysis.Verdict
+		verdict         document.Verdict
 		strict, lenient exitCode
 	}{
-		{"finished", analysis.Pass, 0, 0},
-		{"finished", analysis.None, 0, 0},
-		{"finished", analysis.Regress, 1, 1},
-		{"finished", analysis.Inconclusive, 3, 0},
-		{"finished", analysis.Invalid, 4, 4},
-		{"cancelled", analysis.Pass, 5, 5},
-		{"cancelled", analysis.Inconclusive, 5, 5},
+		{"finished", document.Pass, 0, 0},
+		{"finished", document.None, 0, 0},
+		{"finished", document.Regress, 1, 1},
+		{"finished", document.Inconclusive, 3, 0},
+		{"finished", document.Invalid, 4, 4},
+		{"cancelled", document.Pass, 5, 5},
+		{"cancelled", document.Inconclusive, 5, 5},
 	} {
-		d := &analysis.Document{State: c.state, Verdict: c.verdict}
+		d := &document.Document{State: c.state, Verdict: c.verdict}
 		what := fmt.Sprint(c.state, " ", c.verdict)
 		Equal(t, what, verdictExit(d, false), c.strict)
 		Equal(t, what+", with --allow-inconclusive", verdictExit(d, true), c.lenient)

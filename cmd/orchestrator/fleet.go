@@ -12,8 +12,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/blob"
 	"github.com/orchestrator/orchestrator/internal/client"
-	"github.com/orchestrator/orchestrator/internal/report"
 	"github.com/orchestrator/orchestrator/internal/results"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

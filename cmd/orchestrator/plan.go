@@ -14,7 +14,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/report"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
 	"github.com/orchestrator/orchestrator/plugins"

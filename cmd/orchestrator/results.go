@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/report"
 	"github.com/orchestrator/orchestrator/internal/results"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/plans"
 )
 
@@ -35,7 +36,7 @@ func (f *resultFlags) makeOutFolder() error {
 	return badInput(os.MkdirAll(f.out, 0o755))
 }
 
-func (f *resultFlags) print(d *analysis.Document, format string) error {
+func (f *resultFlags) print(d *document.Document, format string) error {
 	if f.json {
 		format = "json"
 	}
@@ -43,7 +44,7 @@ func (f *resultFlags) print(d *analysis.Document, format string) error {
 }
 
 // saveReports writes every format to the --out folder, if there is one.
-func (f *resultFlags) saveReports(d *analysis.Document) error {
+func (f *resultFlags) saveReports(d *document.Document) error {
 	if f.out == "" {
 		return nil
 	}
@@ -121,7 +122,7 @@ func analyzeCommand() *cobra.Command {
 }
 
 // analyzeFile judges a saved experiment by its own gates, or by those of a plan.
-func analyzeFile(path, gatesPath string) (*analysis.Document, error) {
+func analyzeFile(path, gatesPath string) (*document.Document, error) {
 	saved, err := results.Open(path)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/report"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/report"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

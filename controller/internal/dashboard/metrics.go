@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/report"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 )
 
 func (d dashboard) metrics() http.Handler {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -32,7 +33,7 @@ func realFile(t *testing.T) (*file, measurement) {
 	for at, name := range []string{"1-a", "2-b", "3-b", "4-a"} {
 		i := incarnation{Name: name, Arm: strings.ToUpper(name[2:])}
 		for _, name := range []string{"prime", "measured", "measured-2"} {
-			counts := analysis.Counts{Expected: 12, Attempted: 12, Completed: 12}
+			counts := document.Counts{Expected: 12, Attempted: 12, Completed: 12}
 			i.Phases = append(i.Phases, phase{Name: name, Counts: counts, SummaryExpected: 12})
 		}
 		for n, e2e := range m.E2E[at] {
@@ -57,7 +58,7 @@ func read(t *testing.T, f *file) *Experiment {
 	return e
 }
 
-func analyze(t *testing.T, f *file) *analysis.Document {
+func analyze(t *testing.T, f *file) *document.Document {
 	t.Helper()
 	e := read(t, f)
 	d, err := analysis.Analyze(e.Snapshot, e.Records)
@@ -71,20 +72,20 @@ func TestARealRunIsReproduced(t *testing.T) {
 		f.Lanes["l"].PrimaryMetric = primary
 		d := analyze(t, f)
 		l := d.Lanes["l"]
-		var got []analysis.Summary
+		var got []document.Summary
 		for _, i := range l.Incarnations {
 			got = append(got, i.Metrics[l.PrimaryMetric])
 		}
 		got = append(got, l.Arms["A"].Metrics[l.PrimaryMetric], l.Arms["B"].Metrics[l.PrimaryMetric])
 		got = append(got, *l.Pairs[0].PercentDelta, *l.Pairs[1].PercentDelta)
 		for i, s := range got {
-			for j, figure := range []analysis.Number{s.Median, s.P95, s.Min, s.Max} {
+			for j, figure := range []document.Number{s.Median, s.P95, s.Min, s.Max} {
 				Near(t, fmt.Sprint("summary ", i, j), figure, m.Summaries[i][j], 1e-9)
 			}
 		}
 		gate := d.Gates[0]
 		Equal(t, "effect", fmt.Sprintf("%.3f %.3f %.3f", gate.Percent, gate.Low, gate.High), "12.665 -22.678 64.162")
-		Equal(t, "verdict", d.Verdict, analysis.Inconclusive)
+		Equal(t, "verdict", d.Verdict, document.Inconclusive)
 		Equal(t, "eligible", d.PerformanceEligible, false)
 		Near(t, "server_ttft", l.Arms["A"].Metrics["server_ttft"].Mean, 0.019077376, 1e-12)
 	}
@@ -108,7 +109,7 @@ func TestEachKindOfDamageIsTheReasonOfItsCase(t *testing.T) {
 		damage(&f.Lanes["l"].Incarnations[2])
 		d := analyze(t, f)
 		pairs := d.Lanes["l"].Pairs
-		Equal(t, reason, d.Verdict, analysis.Invalid)
+		Equal(t, reason, d.Verdict, document.Invalid)
 		Equal(t, reason+": mismatches", fmt.Sprint(len(pairs[0].Mismatches), len(pairs[1].Mismatches)), "0 1")
 		Equal(t, reason+": delta", pairs[1].PercentDelta, nil)
 		Says(t, fmt.Sprint(pairs[1].Mismatches), "1:2", reason)
@@ -121,12 +122,12 @@ func TestEachKindOfDamageIsTheReasonOfItsCase(t *testing.T) {
 }
 
 func TestPhaseCountsThatTheRowsDoNotShowAreBelieved(t *testing.T) {
-	for _, counts := range []analysis.Counts{
+	for _, counts := range []document.Counts{
 		{Expected: 13}, {Expected: 12, Failed: 1}, {Expected: 12, Missing: 1}, {Expected: 11},
 	} {
 		f, _ := realFile(t)
 		f.Lanes["l"].Incarnations[0].Phases[1] = phase{Name: "measured", Counts: counts}
-		Equal(t, fmt.Sprint(counts), analyze(t, f).Verdict, analysis.Invalid)
+		Equal(t, fmt.Sprint(counts), analyze(t, f).Verdict, document.Invalid)
 	}
 }
 
@@ -134,7 +135,7 @@ func TestOnePairIsInconclusive(t *testing.T) {
 	f, _ := realFile(t)
 	f.Lanes["l"].Incarnations = f.Lanes["l"].Incarnations[:2]
 	d := analyze(t, f)
-	Equal(t, "verdict", d.Verdict, analysis.Inconclusive)
+	Equal(t, "verdict", d.Verdict, document.Inconclusive)
 	Says(t, d.Reasons, "at least two launches")
 }
 

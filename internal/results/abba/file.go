@@ -9,9 +9,9 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 const schema = "flare-protected-abba-analysis/v1"
@@ -66,14 +66,14 @@ type incarnation struct {
 	Arm         string              `json:"arm"`
 	Issues      []json.RawMessage   `json:"issues"`
 	Phases      []phase             `json:"phases"`
-	Denominator analysis.Counts     `json:"measured_denominator"`
+	Denominator document.Counts     `json:"measured_denominator"`
 	Rows        []jsonobject.Object `json:"measured_rows"`
 	Metrics     map[string]*summary `json:"metrics"`
 }
 
 type phase struct {
 	Name string `json:"phase"`
-	analysis.Counts
+	document.Counts
 	SummaryExpected int `json:"summary_expected"`
 }
 
@@ -118,12 +118,12 @@ type message struct {
 type summary struct {
 	Field  string          `json:"field,omitempty"`
 	Count  int             `json:"valid_count"`
-	Median analysis.Number `json:"median"`
-	P95    analysis.Number `json:"p95_nearest_rank"`
+	Median document.Number `json:"median"`
+	P95    document.Number `json:"p95_nearest_rank"`
 	Spread struct {
-		Min   analysis.Number `json:"min"`
-		Max   analysis.Number `json:"max"`
-		Range analysis.Number `json:"range"`
+		Min   document.Number `json:"min"`
+		Max   document.Number `json:"max"`
+		Range document.Number `json:"range"`
 	} `json:"spread"`
 }
 

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/export"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -118,7 +118,7 @@ func (r *row) figures(fields jsonobject.Object, primaryField string) (map[string
 		}
 	}
 	for name, field := range wanted {
-		value := analysis.Number(metric.Null)
+		value := document.Number(metric.Null)
 		if given := fields[field]; given != nil && json.Unmarshal(given, &value) != nil {
 			return nil, fmt.Errorf("%s is not a number", field)
 		}
@@ -183,7 +183,7 @@ func fileRow(from export.Row) (jsonobject.Object, error) {
 	}
 	for _, m := range metric.All {
 		if isFigure(m) {
-			fields[fieldOf(m.Name)] = jsonobject.Encode(analysis.Number(m.Of(from.Request)))
+			fields[fieldOf(m.Name)] = jsonobject.Encode(document.Number(m.Of(from.Request)))
 		}
 	}
 	return fields, nil

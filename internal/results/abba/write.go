@@ -13,6 +13,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/export"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -126,7 +127,7 @@ func tightestThreshold(s *pb.Schedule) *float64 {
 	return new(slices.Min(limits))
 }
 
-func fileSummary(s analysis.Summary, field string) *summary {
+func fileSummary(s document.Summary, field string) *summary {
 	converted := &summary{Field: field, Count: s.Count, Median: s.Median, P95: s.P95}
 	converted.Spread.Min = s.Min
 	converted.Spread.Max = s.Max
@@ -134,7 +135,7 @@ func fileSummary(s analysis.Summary, field string) *summary {
 	return converted
 }
 
-func fileLane(from *analysis.Lane, rows rowsByIncarnation) *lane {
+func fileLane(from *document.Lane, rows rowsByIncarnation) *lane {
 	l := &lane{PrimaryMetric: fieldOf(from.PrimaryMetric), Arms: map[string]*summary{}}
 	for letter, arm := range from.Arms {
 		l.Arms[letter] = fileSummary(arm.Metrics[from.PrimaryMetric], l.PrimaryMetric)
@@ -170,7 +171,7 @@ func fileLane(from *analysis.Lane, rows rowsByIncarnation) *lane {
 	return l
 }
 
-func filePair(from *analysis.Pair, baselineCases, candidateCases map[string]bool) pair {
+func filePair(from *document.Pair, baselineCases, candidateCases map[string]bool) pair {
 	p := pair{
 		A:           from.Baseline,
 		B:           from.Candidate,

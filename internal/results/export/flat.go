@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -29,7 +29,7 @@ func flag(b bool) cell    { return cell{content: strconv.FormatBool(b)} }
 func hash(h []byte) cell  { return words(hex.EncodeToString(h)) }
 
 func number[N float64 | uint32](n N) cell {
-	if !analysis.Number(n).Known() {
+	if !document.Number(n).Known() {
 		return cell{}
 	}
 	return cell{content: strconv.FormatFloat(float64(n), 'f', -1, 64)}
@@ -81,8 +81,8 @@ func columns(schedule *pb.Schedule) []column {
 		{"check_error", func(r Row) cell { return words(r.CheckError) }},
 		{"within_slo", func(r Row) cell { return holds(metric.Attainment, r) }},
 		{"scores", func(r Row) cell { return structure(r.Scores) }},
-		{"draft_tokens", func(r Row) cell { return number(float64(analysis.Optional(r.DraftTokens))) }},
-		{"accepted_tokens", func(r Row) cell { return number(float64(analysis.Optional(r.AcceptedTokens))) }},
+		{"draft_tokens", func(r Row) cell { return number(float64(document.Optional(r.DraftTokens))) }},
+		{"accepted_tokens", func(r Row) cell { return number(float64(document.Optional(r.AcceptedTokens))) }},
 		{"chunks", func(r Row) cell { return number(float64(len(r.chunkTimes()))) }},
 		{"finish_reason", func(r Row) cell { return words(r.FinishReason) }},
 		{"done_marker", func(r Row) cell { return flag(r.DoneMarker) }},
@@ -101,7 +101,7 @@ func columns(schedule *pb.Schedule) []column {
 }
 
 func holds(share *metric.Metric, r Row) cell {
-	if value := share.Of(r.Request); analysis.Number(value).Known() {
+	if value := share.Of(r.Request); document.Number(value).Known() {
 		return flag(value == 1)
 	}
 	return cell{}

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -25,37 +25,37 @@ type VLLMResult struct {
 	TokenizerID    string          `json:"tokenizer_id"`
 	NumPrompts     int             `json:"num_prompts"`
 	RequestRate    arrivalRate     `json:"request_rate"`
-	Burstiness     analysis.Number `json:"burstiness"`
+	Burstiness     document.Number `json:"burstiness"`
 	MaxConcurrency *uint32         `json:"max_concurrency"`
 
-	Duration              analysis.Number `json:"duration"`
+	Duration              document.Number `json:"duration"`
 	Completed             int             `json:"completed"`
 	Failed                int             `json:"failed"`
-	TotalInputTokens      analysis.Number `json:"total_input_tokens"`
-	TotalOutputTokens     analysis.Number `json:"total_output_tokens"`
-	RequestThroughput     analysis.Number `json:"request_throughput"`
-	RequestGoodput        analysis.Number `json:"request_goodput"`
-	OutputThroughput      analysis.Number `json:"output_throughput"`
-	TotalTokenThroughput  analysis.Number `json:"total_token_throughput"`
-	MaxOutputTokensPerS   analysis.Number `json:"max_output_tokens_per_s"`
-	MaxConcurrentRequests analysis.Number `json:"max_concurrent_requests"`
+	TotalInputTokens      document.Number `json:"total_input_tokens"`
+	TotalOutputTokens     document.Number `json:"total_output_tokens"`
+	RequestThroughput     document.Number `json:"request_throughput"`
+	RequestGoodput        document.Number `json:"request_goodput"`
+	OutputThroughput      document.Number `json:"output_throughput"`
+	TotalTokenThroughput  document.Number `json:"total_token_throughput"`
+	MaxOutputTokensPerS   document.Number `json:"max_output_tokens_per_s"`
+	MaxConcurrentRequests document.Number `json:"max_concurrent_requests"`
 
-	MeanTTFT   analysis.Number `json:"mean_ttft_ms"`
-	MedianTTFT analysis.Number `json:"median_ttft_ms"`
-	StdTTFT    analysis.Number `json:"std_ttft_ms"`
-	P99TTFT    analysis.Number `json:"p99_ttft_ms"`
-	MeanTPOT   analysis.Number `json:"mean_tpot_ms"`
-	MedianTPOT analysis.Number `json:"median_tpot_ms"`
-	StdTPOT    analysis.Number `json:"std_tpot_ms"`
-	P99TPOT    analysis.Number `json:"p99_tpot_ms"`
-	MeanITL    analysis.Number `json:"mean_itl_ms"`
-	MedianITL  analysis.Number `json:"median_itl_ms"`
-	StdITL     analysis.Number `json:"std_itl_ms"`
-	P99ITL     analysis.Number `json:"p99_itl_ms"`
-	MeanE2E    analysis.Number `json:"mean_e2el_ms"`
-	MedianE2E  analysis.Number `json:"median_e2el_ms"`
-	StdE2E     analysis.Number `json:"std_e2el_ms"`
-	P99E2E     analysis.Number `json:"p99_e2el_ms"`
+	MeanTTFT   document.Number `json:"mean_ttft_ms"`
+	MedianTTFT document.Number `json:"median_ttft_ms"`
+	StdTTFT    document.Number `json:"std_ttft_ms"`
+	P99TTFT    document.Number `json:"p99_ttft_ms"`
+	MeanTPOT   document.Number `json:"mean_tpot_ms"`
+	MedianTPOT document.Number `json:"median_tpot_ms"`
+	StdTPOT    document.Number `json:"std_tpot_ms"`
+	P99TPOT    document.Number `json:"p99_tpot_ms"`
+	MeanITL    document.Number `json:"mean_itl_ms"`
+	MedianITL  document.Number `json:"median_itl_ms"`
+	StdITL     document.Number `json:"std_itl_ms"`
+	P99ITL     document.Number `json:"p99_itl_ms"`
+	MeanE2E    document.Number `json:"mean_e2el_ms"`
+	MedianE2E  document.Number `json:"median_e2el_ms"`
+	StdE2E     document.Number `json:"std_e2el_ms"`
+	P99E2E     document.Number `json:"p99_e2el_ms"`
 }
 
 // arrivalRate is zero for a closed loop, which vLLM writes as "inf".
@@ -65,11 +65,11 @@ func (r arrivalRate) MarshalJSON() ([]byte, error) {
 	if r == 0 {
 		return []byte(`"inf"`), nil
 	}
-	return analysis.Number(r).MarshalJSON()
+	return document.Number(r).MarshalJSON()
 }
 
 // VLLM pools each arm's measured phases, lane by lane. The rows are those that count.
-func VLLM(d *analysis.Document, schedule *pb.Schedule, rows iter.Seq2[Row, error]) ([]*VLLMResult, error) {
+func VLLM(d *document.Document, schedule *pb.Schedule, rows iter.Seq2[Row, error]) ([]*VLLMResult, error) {
 	sums, err := sumRows(rows)
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (t *totals) addRow(row Row) {
 	}
 }
 
-func describeRun(d *analysis.Document, lane *pb.Lane, arm string) *VLLMResult {
+func describeRun(d *document.Document, lane *pb.Lane, arm string) *VLLMResult {
 	backend := "openai-chat"
 	if lane.Endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS {
 		backend = "openai"
@@ -151,21 +151,21 @@ func describeRun(d *analysis.Document, lane *pb.Lane, arm string) *VLLMResult {
 		MaxConcurrency: new(max(1, lane.Concurrency)),
 	}
 	if lane.Rate > 0 {
-		r.Burstiness = analysis.Number(1 / (lane.ArrivalCv * lane.ArrivalCv))
+		r.Burstiness = document.Number(1 / (lane.ArrivalCv * lane.ArrivalCv))
 		r.MaxConcurrency = nil
 	}
 	if lane.MaxInFlight > 0 {
 		r.MaxConcurrency = &lane.MaxInFlight
 	}
 	launches := d.Provenance.Incarnations
-	if first := slices.IndexFunc(launches, func(l *analysis.Launch) bool { return l.Arm == arm }); first >= 0 {
+	if first := slices.IndexFunc(launches, func(l *document.Launch) bool { return l.Arm == arm }); first >= 0 {
 		r.ModelID = launches[first].Model
 		r.TokenizerID = r.ModelID
 	}
 	return r
 }
 
-func (r *VLLMResult) addPhases(lane *analysis.Lane, spec *pb.Lane) {
+func (r *VLLMResult) addPhases(lane *document.Lane, spec *pb.Lane) {
 	for _, incarnation := range lane.Incarnations {
 		for _, phase := range incarnation.Phases {
 			if incarnation.Arm == r.Arm && isMeasured(spec, phase.Phase) {
@@ -179,17 +179,17 @@ func (r *VLLMResult) addPhases(lane *analysis.Lane, spec *pb.Lane) {
 // addThroughput needs the duration.
 func (r *VLLMResult) addThroughput(sums *totals) {
 	for _, tokens := range sums.tokensBySecond {
-		r.MaxOutputTokensPerS = max(r.MaxOutputTokensPerS, analysis.Number(math.Round(tokens)))
+		r.MaxOutputTokensPerS = max(r.MaxOutputTokensPerS, document.Number(math.Round(tokens)))
 	}
-	r.TotalInputTokens = analysis.Number(sums.PromptTokens)
-	r.TotalOutputTokens = analysis.Number(sums.CompletionTokens)
-	r.RequestThroughput = analysis.Number(sums.Requests) / r.Duration
-	r.RequestGoodput = analysis.Number(sums.WithinSLO) / r.Duration
+	r.TotalInputTokens = document.Number(sums.PromptTokens)
+	r.TotalOutputTokens = document.Number(sums.CompletionTokens)
+	r.RequestThroughput = document.Number(sums.Requests) / r.Duration
+	r.RequestGoodput = document.Number(sums.WithinSLO) / r.Duration
 	r.OutputThroughput = r.TotalOutputTokens / r.Duration
 	r.TotalTokenThroughput = (r.TotalInputTokens + r.TotalOutputTokens) / r.Duration
 }
 
-func (r *VLLMResult) addRequests(lane *analysis.Lane) {
+func (r *VLLMResult) addRequests(lane *document.Lane) {
 	arm := lane.Arms[r.Arm]
 	r.NumPrompts = arm.Requests.Expected
 	r.Completed = arm.Requests.Completed
@@ -201,7 +201,7 @@ func (r *VLLMResult) addRequests(lane *analysis.Lane) {
 }
 
 // milliseconds gives the deviation of the population, as vLLM does: s × √((n − 1) / n).
-func milliseconds(s analysis.Summary) (mean, median, std, p99 analysis.Number) {
-	population := analysis.Number(math.Sqrt(float64(s.Count-1) / float64(s.Count)))
+func milliseconds(s document.Summary) (mean, median, std, p99 document.Number) {
+	population := document.Number(math.Sqrt(float64(s.Count-1) / float64(s.Count)))
 	return 1000 * s.Mean, 1000 * s.Median, 1000 * s.Stddev * population, 1000 * s.P99
 }

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -36,7 +37,7 @@ func Schedule(to io.Writer, s *pb.Schedule, requests func(*pb.Lane, *pb.Phase) i
 		var order string
 		var names, laneNames []string
 		for _, i := range block.Incarnations {
-			order, names = order+analysis.Letter(i.Arm), append(names, i.Name)
+			order, names = order+experiment.Letter(i.Arm), append(names, i.Name)
 		}
 		for _, lane := range block.Lanes {
 			if total += perLaunch[lane] * len(names); len(block.Lanes) < len(s.Lanes) {
@@ -100,7 +101,7 @@ func load(lane *pb.Lane) string {
 func scheduledArms(s *pb.Schedule) *Table {
 	t := newTable("Arms", "arm", "name", "server")
 	for i, arm := range s.Arms {
-		t.add(analysis.Letter(i), arm.Name, arm.Url+strings.Join(arm.Command, " "))
+		t.add(experiment.Letter(i), arm.Name, arm.Url+strings.Join(arm.Command, " "))
 	}
 	return t
 }
@@ -111,9 +112,9 @@ func scheduledGates(s *pb.Schedule) *Table {
 		limit := fmt.Sprintf("max_regression %g%%", g.GetMaxRegressionPercent())
 		switch bound := g.Limit.(type) {
 		case *pb.Gate_Min:
-			limit = "min " + valueOf(analysis.Number(bound.Min), g.Metric)
+			limit = "min " + valueOf(document.Number(bound.Min), g.Metric)
 		case *pb.Gate_Max:
-			limit = "max " + valueOf(analysis.Number(bound.Max), g.Metric)
+			limit = "max " + valueOf(document.Number(bound.Max), g.Metric)
 		}
 		severity := ""
 		if g.WarnOnly {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -17,7 +17,7 @@ import (
 func Experiments(all []*pb.Experiment) *Table {
 	t := newTable("", "id", "state", verdictColumn, "name", "submitted", "by")
 	for _, e := range all {
-		t.add(e.Id, analysis.StateName(e.State), e.Verdict, e.Name, moment(time.UnixMicro(e.SubmittedUnixUs)), e.Submitter)
+		t.add(e.Id, experiment.StateName(e.State), e.Verdict, e.Name, moment(time.UnixMicro(e.SubmittedUnixUs)), e.Submitter)
 	}
 	return t
 }
@@ -68,7 +68,7 @@ func Tokens(all []*pb.Token) *Table {
 // StatusLine sums up an experiment's progress.
 func StatusLine(s *pb.Status) string {
 	e := s.Experiment
-	line := fmt.Sprintf("%s (%s): %s, %d of %s complete", e.Name, e.Id, analysis.StateName(e.State), s.BlocksComplete, text.Count(s.MaxBlocks, "block"))
+	line := fmt.Sprintf("%s (%s): %s, %d of %s complete", e.Name, e.Id, experiment.StateName(e.State), s.BlocksComplete, text.Count(s.MaxBlocks, "block"))
 	var failed uint64
 	for _, attempt := range s.Attempts {
 		failed += attempt.Progress.GetFailedRows()

@@ -10,14 +10,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 const unknown = "–"
 
 // figure keeps three significant digits, and never an exponent.
-func figure(n analysis.Number) string {
+func figure(n document.Number) string {
 	switch value := float64(n); {
 	case !n.Known():
 		return unknown
@@ -30,7 +30,7 @@ func figure(n analysis.Number) string {
 }
 
 // quantity writes a value in a metric's unit.
-func quantity(n analysis.Number, unit string) string {
+func quantity(n document.Number, unit string) string {
 	switch {
 	case !n.Known():
 		return unknown
@@ -46,37 +46,37 @@ func quantity(n analysis.Number, unit string) string {
 	return figure(n)
 }
 
-func valueOf(n analysis.Number, metricName string) string {
+func valueOf(n document.Number, metricName string) string {
 	return quantity(n, metric.Find(metricName).Unit)
 }
 
-func percent(n analysis.Number) string {
-	return strings.TrimPrefix(change(n, analysis.UnitPercent), "+")
+func percent(n document.Number) string {
+	return strings.TrimPrefix(change(n, document.UnitPercent), "+")
 }
 
 // change writes an estimate or a bound in its interval's unit.
-func change(n analysis.Number, unit string) string {
+func change(n document.Number, unit string) string {
 	switch {
 	case !n.Known():
 		return unknown
-	case unit == analysis.UnitPercent && math.Abs(float64(n)) >= 1000:
+	case unit == document.UnitPercent && math.Abs(float64(n)) >= 1000:
 		return fmt.Sprintf("%+.0f%%", n)
-	case unit == analysis.UnitPercent:
+	case unit == document.UnitPercent:
 		return fmt.Sprintf("%+.1f%%", n)
-	case unit == analysis.UnitPoints:
+	case unit == document.UnitPoints:
 		return fmt.Sprintf("%+.1f pts", n)
 	}
 	return quantity(n, unit)
 }
 
-func bounds(i analysis.Interval) string {
+func bounds(i document.Interval) string {
 	if !i.Low.Known() && !i.High.Known() {
 		return unknown
 	}
 	return change(i.Low, i.Unit) + " to " + change(i.High, i.Unit)
 }
 
-func estimate(i analysis.Interval) string {
+func estimate(i document.Interval) string {
 	if !i.Low.Known() {
 		return change(i.Estimate, i.Unit)
 	}

@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 // Format is one way to write an analysis.
@@ -13,7 +13,7 @@ type Format struct {
 	Name string
 	// File is its name in a folder of results.
 	File  string
-	Write func(io.Writer, *analysis.Document) error
+	Write func(io.Writer, *document.Document) error
 }
 
 // Formats lists the formats of a report. The first is the default.
@@ -21,7 +21,7 @@ var Formats = []Format{
 	{Name: "text", File: "report.txt", Write: Text},
 	{Name: "json", File: "analysis.json", Write: JSON},
 	{Name: "markdown", File: "report.md", Write: Markdown},
-	{Name: "html", File: "report.html", Write: func(to io.Writer, d *analysis.Document) error { return HTML(to, d) }},
+	{Name: "html", File: "report.html", Write: func(to io.Writer, d *document.Document) error { return HTML(to, d) }},
 }
 
 // FormatNamed returns one of Formats.
@@ -39,7 +39,7 @@ func FormatNames() []string {
 }
 
 // JSON writes the document itself.
-func JSON(to io.Writer, d *analysis.Document) error {
+func JSON(to io.Writer, d *document.Document) error {
 	encoder := json.NewEncoder(to)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(d)

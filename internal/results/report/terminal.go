@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -115,7 +115,7 @@ func (t *Terminal) Flush() error {
 }
 
 // Text writes the result for a terminal.
-func Text(to io.Writer, d *analysis.Document) error {
+func Text(to io.Writer, d *document.Document) error {
 	r, t := result{d}, NewTerminal(to)
 	t.wrapped(t.style(tone(string(d.Verdict))).Bold(true), "", r.Headline())
 	t.Say(r.Basis())
@@ -134,6 +134,6 @@ func Text(to io.Writer, d *analysis.Document) error {
 	return t.Flush()
 }
 
-func failureTitle(f analysis.Failure) string {
+func failureTitle(f document.Failure) string {
 	return strings.TrimSpace(f.Incarnation+" on "+f.Agent) + ": " + f.Message
 }

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -24,7 +24,7 @@ func literal(s string) string {
 }
 
 // Markdown writes the result for a pull request.
-func Markdown(to io.Writer, d *analysis.Document) error {
+func Markdown(to io.Writer, d *document.Document) error {
 	r, out := result{d}, &strings.Builder{}
 	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(r.Headline()), literal(r.Basis()))
 	markdownList(out, "Why", r.Causes())

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 // bar is an interval against zero and its limit. Places are percentages of the bar's width.
@@ -23,13 +23,13 @@ func (r result) Bars() (bars []bar) {
 	all = all[:min(len(all), maxRows)]
 	var shared []float64
 	for _, j := range all {
-		if j.Unit == analysis.UnitPercent {
+		if j.Unit == document.UnitPercent {
 			shared = append(shared, j.marks()...)
 		}
 	}
 	for _, j := range all {
 		marks := j.marks()
-		if j.Unit == analysis.UnitPercent {
+		if j.Unit == document.UnitPercent {
 			marks = shared
 		}
 		scale := newAxis(marks, 2, 98)
@@ -70,13 +70,13 @@ func (r result) LaneCharts(name string) []*chart {
 	lane := r.Lanes[name]
 	primary := metric.Find(lane.PrimaryMetric)
 	drift := &chart{Title: "Mean " + primary.Name + " of each incarnation", XLabel: "launches, in time order", yUnit: primary.Unit}
-	ordered := slices.SortedStableFunc(slices.Values(lane.Incarnations), func(a, b *analysis.Incarnation) int { return a.Launched.Compare(b.Launched) })
+	ordered := slices.SortedStableFunc(slices.Values(lane.Incarnations), func(a, b *document.Incarnation) int { return a.Launched.Compare(b.Launched) })
 	for _, letter := range r.letters() {
 		s := r.newSeries(letter)
 		s.Dots, drift.Series = true, append(drift.Series, s)
 		for at, i := range ordered {
 			if mean := i.Metrics[primary.Name].Mean; i.Arm == letter {
-				s.add(analysis.Number(at+1), mean, fmt.Sprintf("%s %s: %s", i.Incarnation, i.Agent, quantity(mean, primary.Unit)))
+				s.add(document.Number(at+1), mean, fmt.Sprintf("%s %s: %s", i.Incarnation, i.Agent, quantity(mean, primary.Unit)))
 			}
 		}
 	}
@@ -88,7 +88,7 @@ func (r result) LaneCharts(name string) []*chart {
 			s, quantiles := r.newSeries(letter), lane.Arms[letter].Quantiles[m.Name]
 			s.Joined, spread.Series = true, append(spread.Series, s)
 			for at, value := range quantiles {
-				s.add(analysis.Number(100*at/(len(quantiles)-1)), value, "")
+				s.add(document.Number(100*at/(len(quantiles)-1)), value, "")
 			}
 		}
 		charts = append(charts, spread.laidOut()...)
@@ -97,7 +97,7 @@ func (r result) LaneCharts(name string) []*chart {
 }
 
 // grouped returns lane names by a key, in the plan's order.
-func (r result) grouped(key func(name string, lane *analysis.Lane) string) (keys []string, groups map[string][]string) {
+func (r result) grouped(key func(name string, lane *document.Lane) string) (keys []string, groups map[string][]string) {
 	groups = map[string][]string{}
 	for name, lane := range r.lanes() {
 		k := key(name, lane)
@@ -111,7 +111,7 @@ func (r result) grouped(key func(name string, lane *analysis.Lane) string) (keys
 
 // LoadCharts shows throughput against latency across the levels of each lane of the plan.
 func (r result) LoadCharts() (charts []*chart) {
-	families, lanes := r.grouped(func(_ string, lane *analysis.Lane) string { return lane.Family })
+	families, lanes := r.grouped(func(_ string, lane *document.Lane) string { return lane.Family })
 	for _, family := range families {
 		c := &chart{Title: family + ": median e2e by throughput", XLabel: "output tokens per second, one point a level", yUnit: "s"}
 		for _, letter := range r.letters() {
@@ -129,7 +129,7 @@ func (r result) LoadCharts() (charts []*chart) {
 
 // DepthCharts shows the time to first token by the length of the prompt, for the lanes that sweep it.
 func (r result) DepthCharts() (charts []*chart) {
-	titles, lanes := r.grouped(func(name string, lane *analysis.Lane) string {
+	titles, lanes := r.grouped(func(name string, lane *document.Lane) string {
 		stem, _, _ := strings.Cut(name, "/")
 		if lane.Rate > 0 {
 			return fmt.Sprintf("%s at %g requests/s", stem, lane.Rate)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 // The plot area inside the chart template's view box of 400 by 230.
@@ -46,7 +46,7 @@ type tick struct {
 	Label string
 }
 
-func (s *series) add(x, y analysis.Number, label string) {
+func (s *series) add(x, y document.Number, label string) {
 	if x.Known() && y.Known() {
 		s.Points = append(s.Points, point{float64(x), float64(y), label})
 	}
@@ -80,9 +80,9 @@ func (a axis) place(value float64) float64 {
 	return math.Round(10*(a.from+(value-a.low)/(a.high-a.low)*(a.to-a.from))) / 10
 }
 
-func (a axis) ticks(label func(analysis.Number) string) (ticks []tick) {
+func (a axis) ticks(label func(document.Number) string) (ticks []tick) {
 	for i := math.Round(a.low / a.step); i <= math.Round(a.high/a.step); i++ {
-		ticks = append(ticks, tick{a.place(i * a.step), trailingZeros.ReplaceAllString(label(analysis.Number(i*a.step)), "$1$2")})
+		ticks = append(ticks, tick{a.place(i * a.step), trailingZeros.ReplaceAllString(label(document.Number(i*a.step)), "$1$2")})
 	}
 	return ticks
 }
@@ -100,8 +100,8 @@ func (c *chart) laidOut() []*chart {
 		return nil
 	}
 	x, y := newAxis(xs, plotLeft, plotRight), newAxis(ys, plotBottom, plotTop)
-	c.XTicks = x.ticks(func(n analysis.Number) string { return quantity(n, c.xUnit) })
-	c.YTicks = y.ticks(func(n analysis.Number) string { return quantity(n, c.yUnit) })
+	c.XTicks = x.ticks(func(n document.Number) string { return quantity(n, c.xUnit) })
+	c.YTicks = y.ticks(func(n document.Number) string { return quantity(n, c.yUnit) })
 	for _, s := range c.Series {
 		for i, p := range s.Points {
 			s.Points[i].X, s.Points[i].Y = x.place(p.X), y.place(p.Y)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 const maxShownMismatches = 100
@@ -55,8 +55,8 @@ func assignments(values map[string]string) (all []string) {
 // shownMismatch is a mismatch with where it was found.
 type shownMismatch struct {
 	Lane string
-	Pair *analysis.Pair
-	analysis.Mismatch
+	Pair *document.Pair
+	document.Mismatch
 }
 
 // Mismatches holds the first few of each lane.
@@ -92,7 +92,7 @@ func (r result) LaneMetrics(name string) *Table {
 	return t.tidy()
 }
 
-func (r result) knownMetrics(lanes ...*analysis.Lane) (known []*metric.Metric) {
+func (r result) knownMetrics(lanes ...*document.Lane) (known []*metric.Metric) {
 	names := map[string]bool{}
 	for _, lane := range lanes {
 		for _, arm := range lane.Arms {

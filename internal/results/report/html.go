@@ -6,7 +6,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -18,7 +18,7 @@ var templateFiles embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"tone":    func(v analysis.Verdict) string { return tone(string(v)) },
+		"tone":    func(v document.Verdict) string { return tone(string(v)) },
 		"lines":   text.Lines,
 		"failure": failureTitle,
 		"policy":  func() string { return ContentPolicy },
@@ -44,7 +44,7 @@ type Link struct{ Name, Target string }
 func (p Page) Write(to io.Writer) error { return templates().ExecuteTemplate(to, "page.html", p) }
 
 // HTML writes a report that needs no other file. Only the dashboard gives it links.
-func HTML(to io.Writer, d *analysis.Document, links ...Link) error {
+func HTML(to io.Writer, d *document.Document, links ...Link) error {
 	return templates().ExecuteTemplate(to, "report.html", struct {
 		result
 		Page Page

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 func (r result) letters() []string { return slices.Sorted(maps.Keys(r.Arms)) }
 
-func (r result) lanes() iter.Seq2[string, *analysis.Lane] {
-	return func(yield func(string, *analysis.Lane) bool) {
+func (r result) lanes() iter.Seq2[string, *document.Lane] {
+	return func(yield func(string, *document.Lane) bool) {
 		for _, name := range r.LaneOrder {
 			if !yield(name, r.Lanes[name]) {
 				return
@@ -33,7 +33,7 @@ func (r result) candidate(letter string) string {
 
 // MainTables are those of every report. Failures come first.
 func (r result) MainTables() []*Table {
-	if slices.ContainsFunc(r.Failures, func(f analysis.Failure) bool { return f.Dropped == "" }) {
+	if slices.ContainsFunc(r.Failures, func(f document.Failure) bool { return f.Dropped == "" }) {
 		return filled(r.errors())
 	}
 	return filled(r.errors(), r.candidates(), r.effects(), r.figures(), r.breakdown(), r.figuresByAgent(),
@@ -79,20 +79,20 @@ func (r result) errors() *Table {
 // judged is a gate, or the effect on a primary metric that has none.
 type judged struct {
 	lane, candidate, what, verdict string
-	analysis.Interval
-	gate   *analysis.Gate
-	effect *analysis.Effect
+	document.Interval
+	gate   *document.Gate
+	effect *document.Effect
 }
 
 func (r result) judgements() (all []judged) {
 	for name, lane := range r.lanes() {
-		gated := map[*analysis.Effect]bool{}
+		gated := map[*document.Effect]bool{}
 		for _, g := range r.Gates {
 			if g.Lane != name {
 				continue
 			}
 			j := judged{lane: name, candidate: g.Candidate, what: statOf(g.Stat, g.Metric), verdict: string(g.Verdict), Interval: g.Interval, gate: g}
-			if at := slices.IndexFunc(lane.Effects, func(e *analysis.Effect) bool {
+			if at := slices.IndexFunc(lane.Effects, func(e *document.Effect) bool {
 				return e.Candidate == g.Candidate && e.Metric == g.Metric && e.Stat == g.Stat
 			}); g.By != "" {
 				j.lane += " " + g.By + "=" + g.Group
@@ -143,7 +143,7 @@ func (r result) effects() *Table {
 
 var figureHeader = []string{"ttft", "ttft p99", "tpot", "e2e", "output_tps", "passed", "in slo", "capacity"}
 
-func figureCells(m analysis.Metrics) []string {
+func figureCells(m document.Metrics) []string {
 	stat := func(of *metric.Metric, stat string) string {
 		if m[of.Name].Count == 0 {
 			return unknown
@@ -232,7 +232,7 @@ func (r result) noise() *Table {
 func (r result) groups() *Table {
 	t := newTable("By agent and GPU model", "lane", "arm", "on", "pairs", "effect", "note")
 	for name, lane := range r.lanes() {
-		for _, groups := range [][]*analysis.GroupEffect{lane.ByGPUModel, lane.ByAgent} {
+		for _, groups := range [][]*document.GroupEffect{lane.ByGPUModel, lane.ByAgent} {
 			if len(groups) < len(r.Arms) {
 				continue
 			}
