@@ -34,8 +34,8 @@ func (r result) Doubts() []string {
 		doubts = append(doubts, "the run is diagnostic only, and never recommends a candidate")
 	}
 	if r.MissableShare.Known() {
-		doubts = append(doubts,
-			fmt.Sprintf("this many launches could have missed a fault that strikes up to %.0f%% of them", 100*r.MissableShare))
+		doubts = append(doubts, fmt.Sprintf(
+			"this many launches could have missed a fault that strikes up to %.0f%% of them", 100*r.MissableShare))
 	}
 	if r.Verdict != document.Invalid && (len(r.Arms) > 1 || len(r.Gates) > 0) {
 		doubts = append(doubts, "a verdict speaks for the agents and cases used, and assumes roughly symmetric noise")
@@ -50,7 +50,8 @@ func (r result) Next() (steps []string) {
 		logs := strings.TrimSpace("orchestrator logs " + r.ID + " " + r.Failures[0].Incarnation)
 		steps = append(steps, "fix the failure and submit again; the whole log: "+logs)
 	case r.Verdict == document.Invalid:
-		steps = append(steps, "find out why requests failed, are missing or differ; the JSON and HTML reports list the cases")
+		steps = append(steps,
+			"find out why requests failed, are missing or differ; the JSON and HTML reports list the cases")
 	case r.State == "running" || r.State == "concluding":
 		return []string{"follow it: orchestrator watch " + r.ID}
 	case !r.Finished():
@@ -83,7 +84,8 @@ func (r result) nextFor(letter string) (steps []string) {
 	case verdict == document.Inconclusive:
 		for _, g := range gates {
 			if g.MoreBlocks.Known() || len(r.Causes()) == 0 {
-				steps = append(steps, fmt.Sprintf("%s of %s%s: %s", statOf(g.Stat, g.Metric), name, r.inLane(g.Lane), advice(g)))
+				what := statOf(g.Stat, g.Metric)
+				steps = append(steps, fmt.Sprintf("%s of %s%s: %s", what, name, r.inLane(g.Lane), advice(g)))
 			}
 		}
 	case r.isRecommended(letter):
@@ -103,7 +105,8 @@ func (r result) remedies() (remedies []string) {
 		stands := func(f document.Finding) bool { return f.Code == kind.Code && f.Effect != finding.Note }
 		if !kind.Final && slices.ContainsFunc(r.Findings, stands) {
 			remedy := strings.ReplaceAll(kind.Remedy, "`", "")
-			remedies = append(remedies, fmt.Sprintf("%s: %s To overrule it, add accept: [%[1]s] to the plan.", kind.Code, remedy))
+			remedies = append(remedies,
+				fmt.Sprintf("%s: %s To overrule it, add accept: [%[1]s] to the plan.", kind.Code, remedy))
 		}
 	}
 	return remedies

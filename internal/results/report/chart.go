@@ -48,7 +48,7 @@ type tick struct {
 
 func (s *series) add(x, y document.Number, label string) {
 	if x.Known() && y.Known() {
-		s.Points = append(s.Points, point{float64(x), float64(y), label})
+		s.Points = append(s.Points, point{X: float64(x), Y: float64(y), Label: label})
 	}
 }
 
@@ -73,38 +73,42 @@ func newAxis(values []float64, from, to float64) axis {
 	power := math.Pow(10, math.Floor(math.Log10(rough)))
 	multiples := []float64{1, 2, 5, 10, 20}
 	step := power * multiples[slices.IndexFunc(multiples, func(m float64) bool { return m*power >= rough })]
-	return axis{math.Floor(low/step) * step, math.Ceil(high/step) * step, step, from, to}
+	return axis{low: math.Floor(low/step) * step, high: math.Ceil(high/step) * step, step: step, from: from, to: to}
 }
 
 func (a axis) place(value float64) float64 {
 	return math.Round(10*(a.from+(value-a.low)/(a.high-a.low)*(a.to-a.from))) / 10
 }
 
-func (a axis) ticks(label func(document.Number) string) (ticks []tick) {
+func (a axis) ticks(unit string) (ticks []tick) {
 	for i := math.Round(a.low / a.step); i <= math.Round(a.high/a.step); i++ {
-		ticks = append(ticks, tick{a.place(i * a.step), trailingZeros.ReplaceAllString(label(document.Number(i*a.step)), "$1$2")})
+		value := i * a.step
+		label := trailingZeros.ReplaceAllString(quantity(document.Number(value), unit), "$1$2")
+		ticks = append(ticks, tick{At: a.place(value), Label: label})
 	}
 	return ticks
 }
 
 // laidOut returns the chart ready to draw, or nothing if no series has two points.
 func (c *chart) laidOut() []*chart {
-	var xs, ys []float64
-	c.Series = slices.DeleteFunc(c.Series, func(s *series) bool { return len(s.Points) == 0 })
-	for _, s := range c.Series {
-		for _, p := range s.Points {
-			xs, ys = append(xs, p.X), append(ys, p.Y)
-		}
-	}
 	if !slices.ContainsFunc(c.Series, func(s *series) bool { return len(s.Points) > 1 }) {
 		return nil
 	}
-	x, y := newAxis(xs, plotLeft, plotRight), newAxis(ys, plotBottom, plotTop)
-	c.XTicks = x.ticks(func(n document.Number) string { return quantity(n, c.xUnit) })
-	c.YTicks = y.ticks(func(n document.Number) string { return quantity(n, c.yUnit) })
+	c.Series = slices.DeleteFunc(c.Series, func(s *series) bool { return len(s.Points) == 0 })
+	var xs, ys []float64
+	for _, s := range c.Series {
+		for _, p := range s.Points {
+			xs = append(xs, p.X)
+			ys = append(ys, p.Y)
+		}
+	}
+	x := newAxis(xs, plotLeft, plotRight)
+	y := newAxis(ys, plotBottom, plotTop)
+	c.XTicks = x.ticks(c.xUnit)
+	c.YTicks = y.ticks(c.yUnit)
 	for _, s := range c.Series {
 		for i, p := range s.Points {
-			s.Points[i].X, s.Points[i].Y = x.place(p.X), y.place(p.Y)
+			s.Points[i] = point{X: x.place(p.X), Y: y.place(p.Y), Label: p.Label}
 		}
 	}
 	return []*chart{c}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 )
@@ -32,20 +33,29 @@ func (r result) Bars() (bars []bar) {
 		if j.Unit == document.UnitPercent {
 			marks = shared
 		}
-		scale := newAxis(marks, 2, 98)
-		b := bar{
-			Label: strings.TrimSpace(j.lane + " · " + j.what + " " + r.candidate(j.candidate)), Figures: estimate(j.Interval), Verdict: j.verdict,
-			Tone: tone(j.verdict), Low: scale.place(float64(j.Low)), High: scale.place(float64(j.High)), Estimate: scale.place(float64(j.Estimate)),
-		}
-		if j.isRelative() {
-			b.Zero = new(scale.place(0))
-		}
-		if j.gate != nil {
-			b.Limit, b.Figures = new(scale.place(float64(j.gate.Threshold))), b.Figures+", limit "+limit(j.gate)
-		}
-		bars = append(bars, b)
+		bars = append(bars, r.bar(j, newAxis(marks, 2, 98)))
 	}
 	return bars
+}
+
+func (r result) bar(j judged, scale axis) bar {
+	b := bar{
+		Label:    strings.TrimSpace(j.lane + " · " + j.what + " " + r.candidate(j.candidate)),
+		Figures:  estimate(j.Interval),
+		Verdict:  j.verdict,
+		Tone:     tone(j.verdict),
+		Low:      scale.place(float64(j.Low)),
+		High:     scale.place(float64(j.High)),
+		Estimate: scale.place(float64(j.Estimate)),
+	}
+	if j.isRelative() {
+		b.Zero = new(scale.place(0))
+	}
+	if j.gate != nil {
+		b.Limit = new(scale.place(float64(j.gate.Threshold)))
+		b.Figures += ", limit " + limit(j.gate)
+	}
+	return b
 }
 
 func (j judged) isRelative() bool { return j.gate == nil || j.gate.MaxRegression.Known() }
@@ -61,63 +71,94 @@ func (j judged) marks() []float64 {
 	return marks
 }
 
-func (r result) newSeries(letter string) *series {
-	return &series{Name: r.armName(letter), Colour: int(letter[0]-'A') % armColours}
+// addSeries gives a chart a series in an arm's colour.
+func (r result) addSeries(c *chart, letter string, style series) *series {
+	style.Name = r.armName(letter)
+	style.Colour = experiment.ArmOf(letter) % armColours
+	c.Series = append(c.Series, &style)
+	return &style
 }
 
 // LaneCharts shows a lane's incarnations in time order, and how its latencies are distributed.
 func (r result) LaneCharts(name string) []*chart {
 	lane := r.Lanes[name]
+	return slices.Concat(
+		r.driftChart(lane),
+		r.distributionChart(lane, metric.TTFT),
+		r.distributionChart(lane, metric.TPOT),
+		r.distributionChart(lane, metric.E2E),
+	)
+}
+
+func (r result) driftChart(lane *document.Lane) []*chart {
 	primary := metric.Find(lane.PrimaryMetric)
-	drift := &chart{Title: "Mean " + primary.Name + " of each incarnation", XLabel: "launches, in time order", yUnit: primary.Unit}
-	ordered := slices.SortedStableFunc(slices.Values(lane.Incarnations), func(a, b *document.Incarnation) int { return a.Launched.Compare(b.Launched) })
+	c := &chart{
+		Title:  "Mean " + primary.Name + " of each incarnation",
+		XLabel: "launches, in time order",
+		yUnit:  primary.Unit,
+	}
+	ordered := slices.SortedStableFunc(slices.Values(lane.Incarnations), func(a, b *document.Incarnation) int {
+		return a.Launched.Compare(b.Launched)
+	})
 	for _, letter := range r.letters() {
-		s := r.newSeries(letter)
-		s.Dots, drift.Series = true, append(drift.Series, s)
+		s := r.addSeries(c, letter, series{Dots: true})
 		for at, i := range ordered {
-			if mean := i.Metrics[primary.Name].Mean; i.Arm == letter {
-				s.add(document.Number(at+1), mean, fmt.Sprintf("%s %s: %s", i.Incarnation, i.Agent, quantity(mean, primary.Unit)))
+			if i.Arm == letter {
+				mean := i.Metrics[primary.Name].Mean
+				label := fmt.Sprintf("%s %s: %s", i.Incarnation, i.Agent, quantity(mean, primary.Unit))
+				s.add(document.Number(at+1), mean, label)
 			}
 		}
 	}
-	charts := drift.laidOut()
-	drift.XTicks = slices.DeleteFunc(drift.XTicks, func(t tick) bool { return strings.Contains(t.Label, ".") })
-	for _, m := range []*metric.Metric{metric.TTFT, metric.TPOT, metric.E2E} {
-		spread := &chart{Title: "Distribution of " + m.Name, XLabel: "percentile of requests", yUnit: m.Unit}
-		for _, letter := range r.letters() {
-			s, quantiles := r.newSeries(letter), lane.Arms[letter].Quantiles[m.Name]
-			s.Joined, spread.Series = true, append(spread.Series, s)
-			for at, value := range quantiles {
-				s.add(document.Number(100*at/(len(quantiles)-1)), value, "")
-			}
-		}
-		charts = append(charts, spread.laidOut()...)
-	}
+	charts := c.laidOut()
+	// There is no launch between two others.
+	c.XTicks = slices.DeleteFunc(c.XTicks, func(t tick) bool { return strings.Contains(t.Label, ".") })
 	return charts
 }
 
-// grouped returns lane names by a key, in the plan's order.
-func (r result) grouped(key func(name string, lane *document.Lane) string) (keys []string, groups map[string][]string) {
-	groups = map[string][]string{}
-	for name, lane := range r.lanes() {
-		k := key(name, lane)
-		if groups[k] == nil {
-			keys = append(keys, k)
+func (r result) distributionChart(lane *document.Lane, m *metric.Metric) []*chart {
+	c := &chart{Title: "Distribution of " + m.Name, XLabel: "percentile of requests", yUnit: m.Unit}
+	for _, letter := range r.letters() {
+		s := r.addSeries(c, letter, series{Joined: true})
+		quantiles := lane.Arms[letter].Quantiles[m.Name]
+		for at, value := range quantiles {
+			s.add(document.Number(100*at/(len(quantiles)-1)), value, "")
 		}
-		groups[k] = append(groups[k], name)
 	}
-	return keys, groups
+	return c.laidOut()
+}
+
+// laneGroup is the lanes that share a chart.
+type laneGroup struct {
+	title string
+	names []string
+}
+
+// groupLanes keeps the plan's order.
+func (r result) groupLanes(titleOf func(name string, lane *document.Lane) string) (groups []laneGroup) {
+	for name, lane := range r.lanes() {
+		title := titleOf(name, lane)
+		at := slices.IndexFunc(groups, func(g laneGroup) bool { return g.title == title })
+		if at < 0 {
+			at = len(groups)
+			groups = append(groups, laneGroup{title: title})
+		}
+		groups[at].names = append(groups[at].names, name)
+	}
+	return groups
 }
 
 // LoadCharts shows throughput against latency across the levels of each lane of the plan.
 func (r result) LoadCharts() (charts []*chart) {
-	families, lanes := r.grouped(func(_ string, lane *document.Lane) string { return lane.Family })
-	for _, family := range families {
-		c := &chart{Title: family + ": median e2e by throughput", XLabel: "output tokens per second, one point a level", yUnit: "s"}
+	for _, family := range r.groupLanes(func(_ string, lane *document.Lane) string { return lane.Family }) {
+		c := &chart{
+			Title:  family.title + ": median e2e by throughput",
+			XLabel: "output tokens per second, one point a level",
+			yUnit:  "s",
+		}
 		for _, letter := range r.letters() {
-			s := r.newSeries(letter)
-			s.Joined, s.Dots, c.Series = true, true, append(c.Series, s)
-			for _, name := range lanes[family] {
+			s := r.addSeries(c, letter, series{Joined: true, Dots: true})
+			for _, name := range family.names {
 				m := r.Lanes[name].Arms[letter].Metrics
 				s.add(m[metric.OutputTPS.Name].Stat(metric.Pooled), m[metric.E2E.Name].Median, name)
 			}
@@ -129,33 +170,47 @@ func (r result) LoadCharts() (charts []*chart) {
 
 // DepthCharts shows the time to first token by the length of the prompt, for the lanes that sweep it.
 func (r result) DepthCharts() (charts []*chart) {
-	titles, lanes := r.grouped(func(name string, lane *document.Lane) string {
-		stem, _, _ := strings.Cut(name, "/")
-		if lane.Rate > 0 {
-			return fmt.Sprintf("%s at %g requests/s", stem, lane.Rate)
-		}
-		return fmt.Sprintf("%s at concurrency %d", stem, max(1, lane.Concurrency))
-	})
-	for _, title := range titles {
-		c, byName, deepens := &chart{Title: title + ": median ttft by depth", XLabel: "prompt tokens", yUnit: "s"}, map[string]*series{}, false
+	for _, group := range r.groupLanes(stemAtLoad) {
+		c := &chart{Title: group.title + ": median ttft by depth", XLabel: "prompt tokens", yUnit: "s"}
 		for _, letter := range r.letters() {
-			for _, name := range lanes[title] {
-				lane := r.Lanes[name]
-				s := byName[letter+lane.Cache]
-				if s == nil {
-					s = r.newSeries(letter)
-					s.Name, s.Joined, s.Dots, s.Dashed = s.Name+", "+lane.Cache, true, true, lane.Cache == "warm"
-					byName[letter+lane.Cache], c.Series = s, append(c.Series, s)
-				}
-				m := lane.Arms[letter].Metrics
-				s.add(m[metric.PromptTokens.Name].Median, m[metric.TTFT.Name].Median, name+": "+valueOf(m["prefill_tps"].Median, "prefill_tps"))
-				slices.SortFunc(s.Points, func(a, b point) int { return cmp.Compare(a.X, b.X) })
-				deepens = deepens || len(s.Points) > 1 && s.Points[len(s.Points)-1].X > 1.1*s.Points[0].X
-			}
+			r.addDepthSeries(c, letter, group.names)
 		}
-		if deepens {
+		if slices.ContainsFunc(c.Series, spansDepths) {
 			charts = append(charts, c.laidOut()...)
 		}
 	}
 	return charts
+}
+
+func stemAtLoad(name string, lane *document.Lane) string {
+	stem, _, _ := strings.Cut(name, "/")
+	if lane.Rate > 0 {
+		return fmt.Sprintf("%s at %g requests/s", stem, lane.Rate)
+	}
+	return fmt.Sprintf("%s at concurrency %d", stem, max(1, lane.Concurrency))
+}
+
+// addDepthSeries adds an arm's series for each cache mode, with its points from the shortest prompt up.
+func (r result) addDepthSeries(c *chart, letter string, laneNames []string) {
+	byCache := map[string]*series{}
+	for _, name := range laneNames {
+		lane := r.Lanes[name]
+		s := byCache[lane.Cache]
+		if s == nil {
+			s = r.addSeries(c, letter, series{Joined: true, Dots: true, Dashed: lane.Cache == "warm"})
+			s.Name += ", " + lane.Cache
+			byCache[lane.Cache] = s
+		}
+		m := lane.Arms[letter].Metrics
+		label := name + ": " + valueOf(m["prefill_tps"].Median, "prefill_tps")
+		s.add(m[metric.PromptTokens.Name].Median, m[metric.TTFT.Name].Median, label)
+	}
+	for _, s := range byCache {
+		slices.SortStableFunc(s.Points, func(a, b point) int { return cmp.Compare(a.X, b.X) })
+	}
+}
+
+// spansDepths reports whether the longest prompt is over a tenth longer than the shortest.
+func spansDepths(s *series) bool {
+	return len(s.Points) > 1 && s.Points[len(s.Points)-1].X > 1.1*s.Points[0].X
 }

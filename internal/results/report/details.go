@@ -18,17 +18,25 @@ const maxShownMismatches = 100
 
 // ArmDifferences lists what each arm has that the others do not all have.
 func (r result) ArmDifferences() *Table {
-	parts := map[string][]string{}
+	partsOf := map[string][]string{}
 	for letter, arm := range r.Arms {
-		parts[letter] = slices.Concat(options(arm.Command), []string{arm.URL, arm.Request, shellquote.Join(arm.Setup...)}, assignments(arm.Env))
+		settings := []string{arm.URL, arm.Request, shellquote.Join(arm.Setup...)}
+		partsOf[letter] = slices.Concat(options(arm.Command), settings, assignments(arm.Env))
+	}
+	isCommon := func(part string) bool {
+		for _, parts := range partsOf {
+			if !slices.Contains(parts, part) {
+				return part == ""
+			}
+		}
+		return true
 	}
 	t := newTable("Arms", "arm", "name", "differs in", "command", "metadata")
 	for _, letter := range r.letters() {
-		own := slices.DeleteFunc(slices.Clone(parts[letter]), func(part string) bool {
-			return part == "" || !slices.ContainsFunc(r.letters(), func(other string) bool { return !slices.Contains(parts[other], part) })
-		})
 		arm := r.Arms[letter]
-		t.add(letter, arm.Name, strings.Join(own, " "), cmp.Or(arm.URL, strings.Join(arm.Command, " ")), strings.Join(assignments(arm.Metadata), ", "))
+		own := slices.DeleteFunc(slices.Clone(partsOf[letter]), isCommon)
+		server := cmp.Or(arm.URL, strings.Join(arm.Command, " "))
+		t.add(letter, arm.Name, strings.Join(own, " "), server, strings.Join(assignments(arm.Metadata), ", "))
 	}
 	return t.tidy()
 }
@@ -36,7 +44,8 @@ func (r result) ArmDifferences() *Table {
 // options keeps each flag with the values that follow it.
 func options(command []string) (grouped []string) {
 	for _, word := range command {
-		if last := len(grouped) - 1; last >= 0 && strings.HasPrefix(grouped[last], "-") && !strings.HasPrefix(word, "-") {
+		last := len(grouped) - 1
+		if last >= 0 && strings.HasPrefix(grouped[last], "-") && !strings.HasPrefix(word, "-") {
 			grouped[last] += " " + word
 		} else {
 			grouped = append(grouped, word)
@@ -65,7 +74,8 @@ func (r result) Mismatches() (shown []shownMismatch) {
 		room := max(2, min(10, maxShownMismatches/len(r.Lanes)))
 		for _, p := range lane.Pairs {
 			for _, m := range p.Mismatches[:min(room, len(p.Mismatches))] {
-				shown, room = append(shown, shownMismatch{name, p, m}), room-1
+				shown = append(shown, shownMismatch{Lane: name, Pair: p, Mismatch: m})
+				room--
 			}
 		}
 	}
@@ -74,36 +84,42 @@ func (r result) Mismatches() (shown []shownMismatch) {
 
 // LaneMetrics has every metric that a lane knows.
 func (r result) LaneMetrics(name string) *Table {
-	lane, t := r.Lanes[name], newTable("", "metric", "arm", "count", "mean", "median", "p95", "p99", "max", "effect on the mean")
-	for _, m := range r.knownMetrics(lane) {
+	lane := r.Lanes[name]
+	t := newTable("", "metric", "arm", "count", "mean", "median", "p95", "p99", "max", "effect on the mean")
+	for _, m := range knownMetrics(lane) {
 		for _, letter := range r.letters() {
+			s := lane.Arms[letter].Metrics[m.Name]
+			if s.Count == 0 {
+				continue
+			}
+			cells := []string{m.Name, r.armName(letter), fmt.Sprint(s.Count)}
+			for _, value := range []document.Number{s.Mean, s.Median, s.P95, s.P99, s.Max} {
+				cells = append(cells, quantity(value, m.Unit))
+			}
 			effect := ""
-			for _, e := range lane.Effects {
-				if e.Candidate == letter && e.Metric == m.Name && e.Stat == metric.Mean {
-					effect = estimate(e.Interval)
-				}
+			if e := effectOn(lane, letter, m.Name, metric.Mean); e != nil {
+				effect = estimate(e.Interval)
 			}
-			if s := lane.Arms[letter].Metrics[m.Name]; s.Count > 0 {
-				t.add(m.Name, r.armName(letter), fmt.Sprint(s.Count), quantity(s.Mean, m.Unit), quantity(s.Median, m.Unit),
-					quantity(s.P95, m.Unit), quantity(s.P99, m.Unit), quantity(s.Max, m.Unit), effect)
-			}
+			t.add(append(cells, effect)...)
 		}
 	}
 	return t.tidy()
 }
 
-func (r result) knownMetrics(lanes ...*document.Lane) (known []*metric.Metric) {
-	names := map[string]bool{}
+// knownMetrics lists those with any value: in the order of the table of metrics, and then scores by name.
+func knownMetrics(lanes ...*document.Lane) (known []*metric.Metric) {
+	unlisted := map[string]bool{}
 	for _, lane := range lanes {
 		for _, arm := range lane.Arms {
 			for name, summary := range arm.Metrics {
-				names[name] = names[name] || summary.Count > 0
+				unlisted[name] = unlisted[name] || summary.Count > 0
 			}
 		}
 	}
-	for _, name := range append(metric.Names(), slices.Sorted(maps.Keys(names))...) {
-		if m := metric.Find(name); names[name] && m != nil {
-			known, names[name] = append(known, m), false
+	for _, name := range append(metric.Names(), slices.Sorted(maps.Keys(unlisted))...) {
+		if m := metric.Find(name); unlisted[name] && m != nil {
+			known = append(known, m)
+			delete(unlisted, name)
 		}
 	}
 	return known
@@ -115,7 +131,10 @@ func (r result) DetailTables() []*Table {
 }
 
 func (r result) serverFigures() *Table {
-	names := []string{"startup", "queue_time", "prefill_time", "decode_time", "preemptions", "cache_hit_rate", "draft_acceptance", "acceptance_length", "joules_per_token"}
+	names := []string{
+		"startup", "queue_time", "prefill_time", "decode_time", "preemptions", "cache_hit_rate",
+		"draft_acceptance", "acceptance_length", "joules_per_token",
+	}
 	t := newTable("Server figures (means)", append([]string{"lane", "arm"}, names...)...)
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
@@ -132,20 +151,28 @@ func (r result) serverFigures() *Table {
 }
 
 func (r result) gpuFigures() *Table {
-	t := newTable("GPU figures", "lane", "incarnation", "phase", "GPU", "SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %", "throttled by")
+	t := newTable("GPU figures", "lane", "incarnation", "phase", "GPU",
+		"SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %", "throttled by")
 	for name, lane := range r.lanes() {
 		for _, i := range lane.Incarnations {
-			for _, phase := range i.Phases {
-				for _, g := range phase.GPUs {
-					if strings.HasPrefix(phase.Phase, "measured") {
-						t.add(name, i.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID), figure(g.MeanSMClock), figure(g.MinSMClock), figure(g.MaxTemperature),
-							figure(g.MeanPower), figure(g.PowerLimit), figure(g.MaxMemory), figure(g.MeanUtilization), strings.Join(g.ThrottleReasons, ", "))
-					}
-				}
-			}
+			addGPURows(t, name, i)
 		}
 	}
 	return t.tidy()
+}
+
+func addGPURows(t *Table, lane string, i *document.Incarnation) {
+	for _, phase := range i.Phases {
+		if !strings.HasPrefix(phase.Phase, "measured") {
+			continue
+		}
+		for _, g := range phase.GPUs {
+			t.add(lane, i.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID),
+				figure(g.MeanSMClock), figure(g.MinSMClock), figure(g.MaxTemperature),
+				figure(g.MeanPower), figure(g.PowerLimit), figure(g.MaxMemory), figure(g.MeanUtilization),
+				strings.Join(g.ThrottleReasons, ", "))
+		}
+	}
 }
 
 func moment(t time.Time) string {
@@ -156,10 +183,15 @@ func moment(t time.Time) string {
 }
 
 func (r result) provenance() *Table {
-	p, t := r.Provenance, newTable("Provenance", "item", "value")
+	p := r.Provenance
+	t := newTable("Provenance", "item", "value")
 	for _, row := range [][]string{
-		{"experiment", r.ID}, {"submitted", moment(p.Submitted)}, {"by", p.Submitter}, {"plan SHA-256", p.PlanSHA256},
-		{"seed", fmt.Sprint(p.Seed)}, {"orchestrator", p.Revision},
+		{"experiment", r.ID},
+		{"submitted", moment(p.Submitted)},
+		{"by", p.Submitter},
+		{"plan SHA-256", p.PlanSHA256},
+		{"seed", fmt.Sprint(p.Seed)},
+		{"orchestrator", p.Revision},
 	} {
 		if row[1] != "" {
 			t.add(row...)
@@ -181,7 +213,8 @@ func (r result) launches() *Table {
 		for _, g := range l.Host.GetGpus() {
 			gpus = append(gpus, g.Model+", driver "+g.Driver)
 		}
-		t.add(l.Incarnation, r.armName(l.Arm), moment(l.Launched), l.Agent, strings.TrimSpace(l.Engine+" "+l.EngineVersion), l.Model,
+		engine := strings.TrimSpace(l.Engine + " " + l.EngineVersion)
+		t.add(l.Incarnation, r.armName(l.Arm), moment(l.Launched), l.Agent, engine, l.Model,
 			l.Host.GetCpu(), l.Host.GetCpuGovernor(), strings.Join(gpus, "; "))
 	}
 	return t.tidy()
@@ -189,7 +222,7 @@ func (r result) launches() *Table {
 
 func (r result) definitions() *Table {
 	t := newTable("Metrics", "metric", "better", "definition")
-	for _, m := range r.knownMetrics(slices.Collect(maps.Values(r.Lanes))...) {
+	for _, m := range knownMetrics(slices.Collect(maps.Values(r.Lanes))...) {
 		t.add(m.Name, string(m.Better), m.Definition)
 	}
 	return t.tidy()

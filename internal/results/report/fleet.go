@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +16,8 @@ import (
 func Experiments(all []*pb.Experiment) *Table {
 	t := newTable("", "id", "state", verdictColumn, "name", "submitted", "by")
 	for _, e := range all {
-		t.add(e.Id, experiment.StateName(e.State), e.Verdict, e.Name, moment(time.UnixMicro(e.SubmittedUnixUs)), e.Submitter)
+		submitted := moment(time.UnixMicro(e.SubmittedUnixUs))
+		t.add(e.Id, experiment.StateName(e.State), e.Verdict, e.Name, submitted, e.Submitter)
 	}
 	return t
 }
@@ -43,11 +43,14 @@ func AgentState(a *pb.Agent) string {
 func Agents(all []*pb.Agent) *Table {
 	t := newTable("", "name", "state", "GPUs", "labels", "note")
 	for _, a := range all {
-		labels, note := maps.Clone(a.Hello.Labels), a.OutOfService
-		if delete(labels, "agent"); a.Running != nil {
-			note = cmp.Or(note, fmt.Sprintf("block %d of %s", a.Running.Block, a.Running.Experiment))
+		labels := maps.Clone(a.Hello.Labels)
+		delete(labels, experiment.AgentLabel)
+		note := a.OutOfService
+		if note == "" && a.Running != nil {
+			note = fmt.Sprintf("block %d of %s", a.Running.Block, a.Running.Experiment)
 		}
-		t.add(a.Hello.Name, AgentState(a), fmt.Sprint(len(a.Hello.Host.GetGpus())), strings.Join(assignments(labels), " "), note)
+		gpus := fmt.Sprint(len(a.Hello.Host.GetGpus()))
+		t.add(a.Hello.Name, AgentState(a), gpus, strings.Join(assignments(labels), " "), note)
 	}
 	return t
 }
@@ -60,7 +63,8 @@ func Tokens(all []*pb.Token) *Table {
 		if token.Revoked {
 			state = "revoked"
 		}
-		t.add(token.Name, strings.ToLower(strings.TrimPrefix(token.Role.String(), "ROLE_")), moment(time.UnixMicro(token.CreatedUnixUs)), state)
+		role := strings.ToLower(strings.TrimPrefix(token.Role.String(), "ROLE_"))
+		t.add(token.Name, role, moment(time.UnixMicro(token.CreatedUnixUs)), state)
 	}
 	return t
 }
@@ -68,7 +72,8 @@ func Tokens(all []*pb.Token) *Table {
 // StatusLine sums up an experiment's progress.
 func StatusLine(s *pb.Status) string {
 	e := s.Experiment
-	line := fmt.Sprintf("%s (%s): %s, %d of %s complete", e.Name, e.Id, experiment.StateName(e.State), s.BlocksComplete, text.Count(s.MaxBlocks, "block"))
+	line := fmt.Sprintf("%s (%s): %s, %d of %s complete",
+		e.Name, e.Id, experiment.StateName(e.State), s.BlocksComplete, text.Count(s.MaxBlocks, "block"))
 	var failed uint64
 	for _, attempt := range s.Attempts {
 		failed += attempt.Progress.GetFailedRows()
@@ -76,10 +81,12 @@ func StatusLine(s *pb.Status) string {
 	if failed > 0 {
 		line += ", " + text.Count(failed, "failed request")
 	}
-	if left := time.Duration(max(1, s.GetRemainingSeconds())) * time.Second; s.RemainingSeconds != nil && s.MinBlocks < s.MaxBlocks {
-		line += fmt.Sprintf(", at most about %s left", left)
-	} else if s.RemainingSeconds != nil {
-		line += fmt.Sprintf(", about %s left", left)
+	if s.RemainingSeconds != nil {
+		bound := ""
+		if s.MinBlocks < s.MaxBlocks {
+			bound = "at most "
+		}
+		line += fmt.Sprintf(", %sabout %s left", bound, time.Duration(max(1, s.GetRemainingSeconds()))*time.Second)
 	}
 	if outcome := cmp.Or(e.Verdict, e.Reason); outcome != "" {
 		line += ": " + outcome
@@ -87,18 +94,10 @@ func StatusLine(s *pb.Status) string {
 	return line
 }
 
-func isOpen(a *pb.Attempt) bool {
-	return slices.Contains([]pb.AttemptState{pb.AttemptState_ATTEMPT_STATE_ASSIGNED, pb.AttemptState_ATTEMPT_STATE_RUNNING}, a.State)
-}
-
-func attemptState(a *pb.Attempt) string {
-	return strings.ToLower(strings.TrimPrefix(a.State.String(), "ATTEMPT_STATE_"))
-}
-
 // Activity says what an attempt is doing, or why it ended.
 func Activity(a *pb.Attempt) string {
 	switch p := a.Progress; {
-	case !isOpen(a):
+	case !experiment.IsOpen(a):
 		return cmp.Or(a.Failure, a.Reason)
 	case p.GetIncarnation() == "":
 		return "preparing"
@@ -107,7 +106,8 @@ func Activity(a *pb.Attempt) string {
 	case p.PhaseCases == 0:
 		return fmt.Sprintf("%s %s %s %d", p.Incarnation, p.Lane, p.Phase, p.PhaseRows)
 	default:
-		return fmt.Sprintf("%s %s %s %d/%d", p.Incarnation, p.Lane, p.Phase, p.PhaseRows, max(p.PhaseRows, p.PhaseCases))
+		return fmt.Sprintf("%s %s %s %d/%d", p.Incarnation, p.Lane, p.Phase,
+			p.PhaseRows, max(p.PhaseRows, p.PhaseCases))
 	}
 }
 
@@ -115,7 +115,7 @@ func Activity(a *pb.Attempt) string {
 func Attempts(s *pb.Status) *Table {
 	t := newTable("", "block", "attempt", "agent", "state", "rows", "failed", "note")
 	for _, a := range s.Attempts {
-		t.add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, attemptState(a),
+		t.add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, experiment.AttemptStateName(a.State),
 			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), Activity(a))
 	}
 	return t

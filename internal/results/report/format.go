@@ -1,7 +1,7 @@
 // Package report shows an analysis, and the state of a fleet, to people: in a terminal, as Markdown and as HTML.
 //
-// Wording and tables are made once, as plain text. Each output escapes them for itself, so that names, answers and logs
-// stay text everywhere.
+// Wording and tables are made once, as plain text. Each output escapes them for itself, so that names, answers and
+// logs stay text everywhere.
 package report
 
 import (

@@ -64,7 +64,9 @@ func (r result) deciding() []*document.Gate {
 }
 
 func (r result) verdictGates() []*document.Gate {
-	return slices.DeleteFunc(slices.Clone(r.Gates), func(g *document.Gate) bool { return g.Severity == document.SeverityWarn })
+	return slices.DeleteFunc(slices.Clone(r.Gates), func(g *document.Gate) bool {
+		return g.Severity == document.SeverityWarn
+	})
 }
 
 func (r result) gateCount() string {
@@ -90,7 +92,8 @@ type statement struct{ candidate, text string }
 // lead picks what matters most.
 func (r result) lead() statement {
 	if r.Verdict == document.Regress {
-		return r.ofGate(slices.MaxFunc(r.deciding(), func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) }))
+		byBreach := func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) }
+		return r.ofGate(slices.MaxFunc(r.deciding(), byBreach))
 	}
 	if best, found := r.largestChange(document.Better, r.isRecommended); found {
 		return best
@@ -107,7 +110,7 @@ func (r result) lead() statement {
 		return r.ofGate(r.deciding()[0])
 	}
 	e := r.Lanes[r.LaneOrder[0]].Effects[0]
-	return statement{e.Candidate, r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(r.LaneOrder[0]), e.Interval, false)}
+	return r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(r.LaneOrder[0]), e.Interval, false)
 }
 
 // magnitude ranks changes as factors, so that a halving and a doubling are alike.
@@ -138,8 +141,10 @@ func (r result) largestChange(change string, among func(letter string) bool) (st
 	if len(claimed) == 0 {
 		return statement{}, false
 	}
-	j := slices.MaxFunc(claimed, func(a, b judged) int { return cmp.Compare(magnitude(a.Percent), magnitude(b.Percent)) })
-	return statement{j.candidate, r.comparison(j.candidate, j.effect.Metric, j.effect.Stat, r.inLane(j.lane), j.Interval, true)}, true
+	j := slices.MaxFunc(claimed, func(a, b judged) int {
+		return cmp.Compare(magnitude(a.Percent), magnitude(b.Percent))
+	})
+	return r.comparison(j.candidate, j.effect.Metric, j.effect.Stat, r.inLane(j.lane), j.Interval, true), true
 }
 
 // ofUndecided prefers what keeps a figure from being trusted to the figure itself.
@@ -158,7 +163,7 @@ func (r result) ofGate(g *document.Gate) statement {
 		where += " with " + g.By + "=" + g.Group
 	}
 	if g.MaxRegression.Known() || !g.Estimate.Known() {
-		return statement{g.Candidate, r.comparison(g.Candidate, g.Metric, g.Stat, where, g.Interval, g.Verdict == document.Regress)}
+		return r.comparison(g.Candidate, g.Metric, g.Stat, where, g.Interval, g.Verdict == document.Regress)
 	}
 	return statement{g.Candidate, fmt.Sprintf("%s has %s at %s%s, against a limit of %s",
 		r.armName(g.Candidate), statOf(g.Stat, g.Metric), estimate(g.Interval), where, limit(g))}
@@ -179,7 +184,9 @@ func (r result) tradeOffs(letter string) []document.Finding {
 	tradeOffs := slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
 		return !f.Effect.AtLeast(finding.NoRecommendation) || f.Arm != letter && f.Code != finding.TeardownFailed
 	})
-	slices.SortStableFunc(tradeOffs, func(a, b document.Finding) int { return cmp.Compare(b.Detail.Size, a.Detail.Size) })
+	slices.SortStableFunc(tradeOffs, func(a, b document.Finding) int {
+		return cmp.Compare(b.Detail.Size, a.Detail.Size)
+	})
 	return tradeOffs
 }
 
@@ -194,8 +201,8 @@ func (r result) catches(letter string) (catches string) {
 	changed := r.findingsOf(letter, finding.AnswersChanged)
 	switch {
 	case len(changed) == 1:
-		catches += fmt.Sprintf("; answers changed in %s of cases%s", quantity(document.Number(changed[0].Detail.Size/100), "share"),
-			r.inLane(changed[0].Lane))
+		share := quantity(document.Number(changed[0].Detail.Size/100), "share")
+		catches += fmt.Sprintf("; answers changed in %s of cases%s", share, r.inLane(changed[0].Lane))
 	case len(changed) > 1:
 		catches += "; answers changed in " + text.Count(len(changed), "lane")
 	}
@@ -234,34 +241,48 @@ func (r result) othersThan(leading string) string {
 
 func statOf(stat, metricName string) string { return strings.TrimPrefix(stat+" "+metricName, "mean ") }
 
-// comparison says faster or better only of a change that the analysis has claimed.
-func (r result) comparison(candidate, metricName, stat, where string, i document.Interval, claimed bool) string {
-	baseline, what := r.armName("A"), statOf(stat, metricName)+where
+// comparison says how a candidate differs from the baseline. claimed is set where the analysis stands behind it.
+func (r result) comparison(candidate, metricName, stat, where string, i document.Interval, claimed bool) statement {
+	name := r.armName(candidate)
+	baseline := r.armName("A")
+	what := statOf(stat, metricName) + where
 	if !i.Estimate.Known() {
-		return fmt.Sprintf("%s of %s could not be measured", what, r.armName(candidate))
+		return statement{candidate, fmt.Sprintf("%s of %s could not be measured", what, name)}
 	}
-	if !(i.Low > 0 || i.High < 0) {
-		return fmt.Sprintf("%s shows no clear difference from %s on %s: %s", r.armName(candidate), baseline, what, estimate(i))
+	if excludesZero := i.Low > 0 || i.High < 0; !excludesZero {
+		return statement{candidate, fmt.Sprintf("%s shows no clear difference from %s on %s: %s",
+			name, baseline, what, estimate(i))}
 	}
-	m, rose := metric.Find(metricName), i.Estimate > 0
-	words := [2]string{"lower", "higher"}
-	if isSpeed := m.Unit == "s" || m.Rate; claimed && isSpeed && m.Better == metric.Lower {
-		words = [2]string{"faster", "slower"}
-	} else if claimed && isSpeed {
-		words = [2]string{"slower", "faster"}
-	}
-	word, near, far := words[0], -i.High, -i.Low
-	if rose {
-		word, near, far = words[1], i.Low, i.High
+	rose := i.Estimate > 0
+	near, middle, far := i.Low, i.Estimate, i.High
+	if !rose {
+		near, middle, far = -i.High, -i.Estimate, -i.Low
 	}
 	size := func(n document.Number) string { return strings.TrimPrefix(change(n, i.Unit), "+") }
-	return fmt.Sprintf("%s is %s %s than %s on %s (%s to %s)",
-		r.armName(candidate), size(document.Number(math.Abs(float64(i.Estimate)))), word, baseline, what, size(near), size(far))
+	word := comparative(metric.Find(metricName), rose, claimed)
+	return statement{candidate, fmt.Sprintf("%s is %s %s than %s on %s (%s to %s)",
+		name, size(middle), word, baseline, what, size(near), size(far))}
+}
+
+// comparative says faster or slower only of a change that the analysis has claimed.
+func comparative(m *metric.Metric, rose, claimed bool) string {
+	ofSpeed := claimed && (m.Unit == "s" || m.Rate)
+	improved := rose != (m.Better == metric.Lower)
+	switch {
+	case ofSpeed && improved:
+		return "faster"
+	case ofSpeed:
+		return "slower"
+	case rose:
+		return "higher"
+	}
+	return "lower"
 }
 
 // Basis says what the result rests on.
 func (r result) Basis() string {
-	basis := fmt.Sprintf("%s (%s): verdict %s, from %s", r.Name, r.ID, r.Verdict, text.Count(r.Blocks.Analyzed, "block"))
+	blocks := text.Count(r.Blocks.Analyzed, "block")
+	basis := fmt.Sprintf("%s (%s): verdict %s, from %s", r.Name, r.ID, r.Verdict, blocks)
 	if r.Blocks.Analyzed < r.Blocks.Max {
 		basis += fmt.Sprintf(" of at most %d", r.Blocks.Max)
 	}

@@ -11,21 +11,32 @@ import (
 )
 
 var (
-	// An underscore inside a word is no markup, and most metrics have one.
-	markup = regexp.MustCompile("[\\\\`*\\[\\]|~#!$]|\\B_\\b|\\b_\\B|\\b_\\b|__+|^[-+=]|^\\d+[.)]( |$)|://|(?i)www\\.")
-	signs  = regexp.MustCompile(`[[:punct:]]`)
+	markup = regexp.MustCompile(strings.Join([]string{
+		"[\\\\`*\\[\\]|~#!$]",
+		// An underscore inside a word is no markup, and most metrics have one.
+		`\B_\b|\b_\B|\b_\b|__+`,
+		// What starts a list or a heading.
+		`^[-+=]|^\d+[.)]( |$)`,
+		// What becomes a link.
+		`://|(?i)www\.`,
+	}, "|"))
+	punctuation = regexp.MustCompile(`[[:punct:]]`)
 	// The zero-width space keeps a name from becoming a mention or an address.
 	entities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@&#8203;")
 )
 
+// literal escapes a text so that Markdown shows it as it is.
 func literal(s string) string {
-	escaped := markup.ReplaceAllStringFunc(strings.TrimSpace(text.Line(s)), func(found string) string { return signs.ReplaceAllString(found, `\$0`) })
+	escaped := markup.ReplaceAllStringFunc(strings.TrimSpace(text.Line(s)), func(found string) string {
+		return punctuation.ReplaceAllString(found, `\$0`)
+	})
 	return entities.Replace(escaped)
 }
 
 // Markdown writes the result for a pull request.
 func Markdown(to io.Writer, d *document.Document) error {
-	r, out := result{d}, &strings.Builder{}
+	r := result{d}
+	out := &strings.Builder{}
 	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(r.Headline()), literal(r.Basis()))
 	markdownList(out, "Why", r.Causes())
 	for _, failure := range d.Failures {

@@ -45,7 +45,10 @@ func (r result) candidates() *Table {
 	t := newTable("Each candidate", "arm", "recommended", verdictColumn)
 	for _, letter := range r.letters() {
 		if candidate, judged := r.Candidates[letter]; judged && len(r.Candidates) > 1 {
-			recommended := map[bool]string{true: "yes", false: "no"}[candidate.Recommended]
+			recommended := "no"
+			if candidate.Recommended {
+				recommended = "yes"
+			}
 			t.add(r.armName(letter), recommended, string(candidate.Verdict))
 		}
 	}
@@ -59,7 +62,7 @@ func (r result) figuresByAgent() *Table {
 		byAgent := lane.Arms["A"].ByAgent
 		for _, agent := range slices.Sorted(maps.Keys(byAgent)) {
 			if len(r.Arms) == 1 {
-				t.add(append([]string{name, agent}, figureCells(byAgent[agent])...)...)
+				t.addFigures(byAgent[agent], name, agent)
 			}
 		}
 	}
@@ -73,71 +76,6 @@ func (r result) errors() *Table {
 			t.add(name, r.armName(e.Arm), fmt.Sprint(e.Count), e.Case, e.Error)
 		}
 	}
-	return t.tidy()
-}
-
-// judged is a gate, or the effect on a primary metric that has none.
-type judged struct {
-	lane, candidate, what, verdict string
-	document.Interval
-	gate   *document.Gate
-	effect *document.Effect
-}
-
-func (r result) judgements() (all []judged) {
-	for name, lane := range r.lanes() {
-		gated := map[*document.Effect]bool{}
-		for _, g := range r.Gates {
-			if g.Lane != name {
-				continue
-			}
-			j := judged{lane: name, candidate: g.Candidate, what: statOf(g.Stat, g.Metric), verdict: string(g.Verdict), Interval: g.Interval, gate: g}
-			if at := slices.IndexFunc(lane.Effects, func(e *document.Effect) bool {
-				return e.Candidate == g.Candidate && e.Metric == g.Metric && e.Stat == g.Stat
-			}); g.By != "" {
-				j.lane += " " + g.By + "=" + g.Group
-			} else if at >= 0 && g.MaxRegression.Known() {
-				j.effect, gated[lane.Effects[at]] = lane.Effects[at], true
-			}
-			all = append(all, j)
-		}
-		for _, e := range lane.Effects {
-			if e.Metric == lane.PrimaryMetric && e.Stat == metric.Mean && !gated[e] {
-				all = append(all, judged{lane: name, candidate: e.Candidate, what: e.Metric, verdict: e.Change, Interval: e.Interval, effect: e})
-			}
-		}
-	}
-	return all
-}
-
-const widenedNote = "An interval includes what else could explain its figure; the findings say what."
-
-func (r result) effects() *Table {
-	t := newTable("Effects", "lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
-	var notes []string
-	for _, j := range r.judgements() {
-		var baseline, value, threshold, note string
-		if j.effect != nil && j.Estimate.Known() {
-			baseline, value = valueOf(j.effect.Baseline, j.effect.Metric), valueOf(j.effect.Value, j.effect.Metric)
-		}
-		if j.gate != nil && j.gate.Severity != "" {
-			j.what += " (" + j.gate.Severity + ")"
-		}
-		if j.gate != nil && j.gate.Explained > 0 && !slices.Contains(notes, widenedNote) {
-			notes = append(notes, widenedNote)
-		}
-		if g := j.gate; g != nil {
-			threshold, note = limit(g), fmt.Sprintf("A gate's bounds are one-sided: %s to pass, %s to regress.",
-				level(min(g.LowLevel, g.HighLevel)), level(max(g.LowLevel, g.HighLevel)))
-		} else {
-			note = fmt.Sprintf("An interval without a limit is at %s.", level(j.effect.Level))
-		}
-		if !slices.Contains(notes, note) && j.Low.Known() {
-			notes = append(notes, note)
-		}
-		t.add(j.lane, r.candidate(j.candidate), j.what, baseline, value, change(j.Estimate, j.Unit), bounds(j.Interval), threshold, j.verdict)
-	}
-	t.Note = strings.Join(notes, " ")
 	return t.tidy()
 }
 
@@ -155,9 +93,20 @@ func figureCells(m document.Metrics) []string {
 		passed = fmt.Sprintf("%d/%d", *checks.Passed, checks.Count)
 	}
 	return []string{
-		stat(metric.TTFT, metric.Median), stat(metric.TTFT, "p99"), stat(metric.TPOT, metric.Median), stat(metric.E2E, metric.Median),
-		stat(metric.OutputTPS, metric.Pooled), passed, stat(metric.Attainment, metric.Mean), stat(metric.Capacity, metric.Median),
+		stat(metric.TTFT, metric.Median),
+		stat(metric.TTFT, "p99"),
+		stat(metric.TPOT, metric.Median),
+		stat(metric.E2E, metric.Median),
+		stat(metric.OutputTPS, metric.Pooled),
+		passed,
+		stat(metric.Attainment, metric.Mean),
+		stat(metric.Capacity, metric.Median),
 	}
+}
+
+// addFigures adds a row of figures after the cells that say whose they are.
+func (t *Table) addFigures(m document.Metrics, whose ...string) {
+	t.add(append(whose, figureCells(m)...)...)
 }
 
 func (r result) figures() *Table {
@@ -166,7 +115,7 @@ func (r result) figures() *Table {
 		for _, letter := range r.letters() {
 			if arm := lane.Arms[letter]; arm.Requests.Expected > 0 {
 				ok := fmt.Sprintf("%d/%d", arm.Requests.Completed, arm.Requests.Expected)
-				t.add(append([]string{name, r.armName(letter), ok}, figureCells(arm.Metrics)...)...)
+				t.addFigures(arm.Metrics, name, r.armName(letter), ok)
 			}
 		}
 	}
@@ -180,13 +129,13 @@ func (r result) breakdown() *Table {
 		for _, category := range slices.Sorted(maps.Keys(baseline.Categories)) {
 			for _, letter := range r.letters() {
 				if len(baseline.Categories) > 1 {
-					t.add(append([]string{name, category, r.armName(letter)}, figureCells(lane.Arms[letter].Categories[category])...)...)
+					t.addFigures(lane.Arms[letter].Categories[category], name, category, r.armName(letter))
 				}
 			}
 		}
 		for _, turn := range slices.Sorted(maps.Keys(baseline.Turns)) {
 			for _, letter := range r.letters() {
-				t.add(append([]string{name, fmt.Sprint("turn ", turn), r.armName(letter)}, figureCells(lane.Arms[letter].Turns[turn])...)...)
+				t.addFigures(lane.Arms[letter].Turns[turn], name, fmt.Sprint("turn ", turn), r.armName(letter))
 			}
 		}
 	}
@@ -197,32 +146,48 @@ func (r result) equality() *Table {
 	t := newTable("Same work", "lane", "arm", "pairs", "equal output", "equal work", "required", "first difference")
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
-			var pairs, cases, output, work int
-			first := ""
-			for _, p := range lane.Pairs {
-				if p.CandidateArm != letter {
-					continue
-				}
-				pairs, cases, output, work = pairs+1, cases+p.Cases, output+p.OutputEqual, work+p.WorkEqual
-				if first == "" && len(p.Mismatches) > 0 {
-					first = strings.TrimPrefix(p.Mismatches[0].Case+": "+p.Mismatches[0].Reasons[0], ": ")
-				}
+			sum := sumPairs(lane, letter)
+			if sum.pairs == 0 {
+				continue
 			}
-			if pairs > 0 {
-				t.add(name, r.candidate(letter), fmt.Sprint(pairs), fmt.Sprintf("%d/%d", output, cases), fmt.Sprintf("%d/%d", work, cases),
-					strings.Join(lane.Equal, ", "), first)
-			}
+			t.add(name, r.candidate(letter), fmt.Sprint(sum.pairs),
+				fmt.Sprintf("%d/%d", sum.equalOutput, sum.cases), fmt.Sprintf("%d/%d", sum.equalWork, sum.cases),
+				strings.Join(lane.Equal, ", "), sum.firstDifference)
 		}
 	}
 	return t.tidy()
 }
 
+type pairSums struct {
+	pairs, cases, equalOutput, equalWork int
+	firstDifference                      string
+}
+
+func sumPairs(lane *document.Lane, candidate string) (sum pairSums) {
+	for _, p := range lane.Pairs {
+		if p.CandidateArm != candidate {
+			continue
+		}
+		sum.pairs++
+		sum.cases += p.Cases
+		sum.equalOutput += p.OutputEqual
+		sum.equalWork += p.WorkEqual
+		if sum.firstDifference == "" && len(p.Mismatches) > 0 {
+			first := p.Mismatches[0]
+			sum.firstDifference = strings.TrimPrefix(first.Case+": "+first.Reasons[0], ": ")
+		}
+	}
+	return sum
+}
+
 func (r result) noise() *Table {
-	t := newTable("Noise in the primary metric", "lane", "arm", "launch", "request", "drift", "running second", "resolves")
+	t := newTable("Noise in the primary metric",
+		"lane", "arm", "launch", "request", "drift", "running second", "resolves")
 	for name, lane := range r.lanes() {
 		for _, n := range lane.Noise {
 			if n.Resolvable.Known() {
-				t.add(name, r.candidate(n.Candidate), percent(n.Launch), percent(n.Request), estimate(n.Drift), estimate(n.Order), "±"+percent(n.Resolvable))
+				t.add(name, r.candidate(n.Candidate), percent(n.Launch), percent(n.Request),
+					estimate(n.Drift), estimate(n.Order), "±"+percent(n.Resolvable))
 			}
 		}
 	}

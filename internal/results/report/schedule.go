@@ -14,47 +14,15 @@ import (
 
 const maxShownBlocks = 16
 
-// Schedule writes what a plan will run. requests returns how many cases a phase sends, or zero if that is not known yet.
-func Schedule(to io.Writer, s *pb.Schedule, requests func(*pb.Lane, *pb.Phase) int, notes []string) error {
-	lanes, perLaunch, uncounted := newTable("Lanes", "lane", "load", "primary metric", "phases"), make([]int, len(s.Lanes)), ""
-	for i, lane := range s.Lanes {
-		var phases []string
-		for _, phase := range lane.Phases {
-			count := requests(lane, phase)
-			size := fmt.Sprint(count)
-			if perLaunch[i] += count; count == 0 {
-				size, uncounted = "(as the workload says)", "at least "
-			}
-			if count == 0 && lane.DurationUs > 0 {
-				size = fmt.Sprint("for ", time.Duration(lane.DurationUs)*time.Microsecond)
-			}
-			phases = append(phases, phase.Name+" "+size)
-		}
-		lanes.add(lane.Name, load(lane), lane.PrimaryMetric, strings.Join(phases, ", "))
-	}
-	blocks, launches, total := newTable("Blocks", "block", "order", "incarnations", "lanes"), 0, 0
-	for _, block := range s.Blocks {
-		var order string
-		var names, laneNames []string
-		for _, i := range block.Incarnations {
-			order, names = order+experiment.Letter(i.Arm), append(names, i.Name)
-		}
-		for _, lane := range block.Lanes {
-			if total += perLaunch[lane] * len(names); len(block.Lanes) < len(s.Lanes) {
-				laneNames = append(laneNames, s.Lanes[lane].Name)
-			}
-		}
-		if launches += len(names); block.Number <= maxShownBlocks {
-			blocks.add(fmt.Sprint(block.Number), order, strings.Join(names, " "), strings.Join(laneNames, " "))
-		}
-	}
-	if len(s.Blocks) > maxShownBlocks {
-		blocks.Note = fmt.Sprintf("And %d more.", len(s.Blocks)-maxShownBlocks)
-	}
+// RequestCounter returns how many cases a phase sends, or zero if that is not known yet.
+type RequestCounter func(*pb.Lane, *pb.Phase) int
+
+// Schedule writes what a plan will run.
+func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, notes []string) error {
 	t := NewTerminal(to)
-	t.Say(fmt.Sprintf("%s: %s, %s, %s; %s, %s, %s%s", s.Name, text.Count(len(s.Arms), "arm"), text.Count(len(s.Lanes), "lane"),
-		text.Count(len(s.Gates), "gate"), text.Count(len(s.Blocks), "block"), text.Count(launches, "launch"), uncounted, text.Count(total, "request")))
-	for _, content := range filled(scheduledArms(s), lanes, scheduledGates(s), blocks.tidy()) {
+	t.Say(scheduleSummary(s, requests))
+	tables := filled(scheduledArms(s), scheduledLanes(s, requests), scheduledGates(s), scheduledBlocks(s))
+	for _, content := range tables {
 		t.Table(content)
 	}
 	t.List("Notes", append(scheduleNotes(s), notes...))
@@ -62,9 +30,78 @@ func Schedule(to io.Writer, s *pb.Schedule, requests func(*pb.Lane, *pb.Phase) i
 	return t.Flush()
 }
 
+func scheduleSummary(s *pb.Schedule, requests RequestCounter) string {
+	perLaunch := make([]int, len(s.Lanes))
+	bound := ""
+	for i, lane := range s.Lanes {
+		for _, phase := range lane.Phases {
+			count := requests(lane, phase)
+			perLaunch[i] += count
+			if count == 0 {
+				bound = "at least "
+			}
+		}
+	}
+	var launches, total int
+	for _, block := range s.Blocks {
+		launches += len(block.Incarnations)
+		for _, lane := range block.Lanes {
+			total += perLaunch[lane] * len(block.Incarnations)
+		}
+	}
+	return fmt.Sprintf("%s: %s, %s, %s; %s, %s, %s%s", s.Name,
+		text.Count(len(s.Arms), "arm"), text.Count(len(s.Lanes), "lane"), text.Count(len(s.Gates), "gate"),
+		text.Count(len(s.Blocks), "block"), text.Count(launches, "launch"), bound, text.Count(total, "request"))
+}
+
+func scheduledLanes(s *pb.Schedule, requests RequestCounter) *Table {
+	t := newTable("Lanes", "lane", "load", "primary metric", "phases")
+	for _, lane := range s.Lanes {
+		var phases []string
+		for _, phase := range lane.Phases {
+			phases = append(phases, phase.Name+" "+phaseSize(lane, requests(lane, phase)))
+		}
+		t.add(lane.Name, load(lane), lane.PrimaryMetric, strings.Join(phases, ", "))
+	}
+	return t
+}
+
+func phaseSize(lane *pb.Lane, requests int) string {
+	switch {
+	case requests > 0:
+		return fmt.Sprint(requests)
+	case lane.DurationUs > 0:
+		return fmt.Sprint("for ", time.Duration(lane.DurationUs)*time.Microsecond)
+	}
+	return "(as the workload says)"
+}
+
+func scheduledBlocks(s *pb.Schedule) *Table {
+	t := newTable("Blocks", "block", "order", "incarnations", "lanes")
+	for _, block := range s.Blocks[:min(len(s.Blocks), maxShownBlocks)] {
+		var order string
+		var launches, lanes []string
+		for _, i := range block.Incarnations {
+			order += experiment.Letter(i.Arm)
+			launches = append(launches, i.Name)
+		}
+		if len(block.Lanes) < len(s.Lanes) {
+			for _, lane := range block.Lanes {
+				lanes = append(lanes, s.Lanes[lane].Name)
+			}
+		}
+		t.add(fmt.Sprint(block.Number), order, strings.Join(launches, " "), strings.Join(lanes, " "))
+	}
+	if len(s.Blocks) > maxShownBlocks {
+		t.Note = fmt.Sprintf("And %d more.", len(s.Blocks)-maxShownBlocks)
+	}
+	return t.tidy()
+}
+
 func scheduleNotes(s *pb.Schedule) (notes []string) {
 	if s.MinRepeats < s.MaxRepeats {
-		notes = append(notes, fmt.Sprintf("it stops once the gates are decided, after %d blocks at the earliest", len(s.Blocks)/int(s.MaxRepeats)*int(s.MinRepeats)))
+		notes = append(notes, fmt.Sprintf("it stops once the gates are decided, after %d blocks at the earliest",
+			experiment.MinBlocks(s)))
 	}
 	if s.BlocksPerAgent > 0 {
 		notes = append(notes, "the counts are for each matching agent")

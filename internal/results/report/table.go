@@ -32,7 +32,8 @@ func (t *Table) tidy() *Table {
 		t.Rows = t.Rows[:maxRows]
 	}
 	for column := len(t.Header) - 1; column >= 0; column-- {
-		if !slices.ContainsFunc(t.Rows, func(row []string) bool { return row[column] != "" && row[column] != unknown }) {
+		saysSomething := func(row []string) bool { return row[column] != "" && row[column] != unknown }
+		if !slices.ContainsFunc(t.Rows, saysSomething) {
 			t.Header = slices.Delete(t.Header, column, column+1)
 			for i := range t.Rows {
 				t.Rows[i] = slices.Delete(t.Rows[i], column, column+1)

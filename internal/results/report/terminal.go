@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -11,9 +12,13 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-const columns = 100
+const (
+	columns   = 100
+	columnGap = 2
+)
 
-// Terminal collects text that fits 100 columns. It has colour only where the writer is a terminal and NO_COLOR is unset.
+// Terminal collects text that fits 100 columns. It has colour only where the writer is a terminal and NO_COLOR is
+// unset.
 type Terminal struct {
 	to       io.Writer
 	renderer *lipgloss.Renderer
@@ -34,8 +39,10 @@ func (t *Terminal) style(tone string) lipgloss.Style {
 }
 
 func (t *Terminal) wrapped(style lipgloss.Style, lead, s string) {
-	for line := range strings.SplitSeq(ansi.Wrap(strings.ReplaceAll(text.Lines(s), "\t", "    "), columns-len(lead), ""), "\n") {
-		t.lines, lead = append(t.lines, lead+style.Render(line)), strings.Repeat(" ", len(lead))
+	printable := strings.ReplaceAll(text.Lines(s), "\t", "    ")
+	for line := range strings.SplitSeq(ansi.Wrap(printable, columns-len(lead), ""), "\n") {
+		t.lines = append(t.lines, lead+style.Render(line))
+		lead = strings.Repeat(" ", len(lead))
 	}
 }
 
@@ -73,7 +80,8 @@ func (t *Terminal) Table(content *Table) {
 			if at > 0 {
 				style = t.style(content.Tone(at-1, i))
 			}
-			cells[i] = t.renderer.PlaceHorizontal(widths[i]+2, lipgloss.Left, style.Render(ansi.Wrap(text.Line(cell), widths[i], "/")))
+			wrapped := ansi.Wrap(text.Line(cell), widths[i], "/")
+			cells[i] = t.renderer.PlaceHorizontal(widths[i]+columnGap, lipgloss.Left, style.Render(wrapped))
 		}
 		t.lines = append(t.lines, strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, cells...), "\n")...)
 	}
@@ -90,18 +98,15 @@ func fit(rows [][]string) []int {
 			widths[i] = min(columns, max(widths[i], ansi.StringWidth(text.Line(cell))))
 		}
 	}
-	for {
-		total, widest := 0, 0
-		for i, width := range widths {
-			if total += width + 2; width > widths[widest] {
-				widest = i
-			}
-		}
-		if total <= columns {
-			return widths
-		}
+	total := columnGap * len(widths)
+	for _, width := range widths {
+		total += width
+	}
+	for ; total > columns; total-- {
+		widest := slices.Index(widths, slices.Max(widths))
 		widths[widest]--
 	}
+	return widths
 }
 
 // Flush writes what was collected.
@@ -116,7 +121,8 @@ func (t *Terminal) Flush() error {
 
 // Text writes the result for a terminal.
 func Text(to io.Writer, d *document.Document) error {
-	r, t := result{d}, NewTerminal(to)
+	r := result{d}
+	t := NewTerminal(to)
 	t.wrapped(t.style(tone(string(d.Verdict))).Bold(true), "", r.Headline())
 	t.Say(r.Basis())
 	t.List("Why", r.Causes())

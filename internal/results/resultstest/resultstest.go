@@ -125,6 +125,7 @@ func newRow(caseID string, slowdown float64) *pb.Row {
 		Ok:               true,
 		FirstOutputUs:    &firstUs,
 		FirstVisibleUs:   &firstUs,
+		FirstTextUs:      &firstUs,
 		FinishUs:         &lastUs,
 		EndUs:            lastUs,
 		PromptTokens:     new(uint32(PromptTokens)),

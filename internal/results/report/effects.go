@@ -1,0 +1,123 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+)
+
+// judged is a gate, or the effect on a primary metric that has none.
+type judged struct {
+	lane, candidate, what, verdict string
+	document.Interval
+	gate   *document.Gate
+	effect *document.Effect
+}
+
+func (r result) judgements() (all []judged) {
+	for name, lane := range r.lanes() {
+		gated := map[*document.Effect]bool{}
+		for _, g := range r.Gates {
+			if g.Lane == name {
+				j := judgedGate(g, lane)
+				gated[j.effect] = true
+				all = append(all, j)
+			}
+		}
+		for _, e := range lane.Effects {
+			if e.Metric == lane.PrimaryMetric && e.Stat == metric.Mean && !gated[e] {
+				all = append(all, judged{
+					lane:      name,
+					candidate: e.Candidate,
+					what:      e.Metric,
+					verdict:   e.Change,
+					Interval:  e.Interval,
+					effect:    e,
+				})
+			}
+		}
+	}
+	return all
+}
+
+func judgedGate(g *document.Gate, lane *document.Lane) judged {
+	j := judged{
+		lane:      g.Lane,
+		candidate: g.Candidate,
+		what:      statOf(g.Stat, g.Metric),
+		verdict:   string(g.Verdict),
+		Interval:  g.Interval,
+		gate:      g,
+	}
+	switch {
+	case g.By != "":
+		j.lane += " " + g.By + "=" + g.Group
+	case g.MaxRegression.Known():
+		j.effect = effectOn(lane, g.Candidate, g.Metric, g.Stat)
+	}
+	return j
+}
+
+// effectOn returns nil where the lane has no such effect.
+func effectOn(lane *document.Lane, candidate, metricName, stat string) *document.Effect {
+	for _, e := range lane.Effects {
+		if e.Candidate == candidate && e.Metric == metricName && e.Stat == stat {
+			return e
+		}
+	}
+	return nil
+}
+
+func (r result) effects() *Table {
+	t := newTable("Effects",
+		"lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
+	var notes []string
+	for _, j := range r.judgements() {
+		t.add(r.effectRow(j)...)
+		for _, note := range j.notes() {
+			if !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	t.Note = strings.Join(notes, " ")
+	return t.tidy()
+}
+
+func (r result) effectRow(j judged) []string {
+	var baseline, value, threshold string
+	if j.effect != nil && j.Estimate.Known() {
+		baseline = valueOf(j.effect.Baseline, j.effect.Metric)
+		value = valueOf(j.effect.Value, j.effect.Metric)
+	}
+	what := j.what
+	if j.gate != nil {
+		threshold = limit(j.gate)
+		if j.gate.Severity != "" {
+			what += " (" + j.gate.Severity + ")"
+		}
+	}
+	return []string{
+		j.lane, r.candidate(j.candidate), what, baseline, value,
+		change(j.Estimate, j.Unit), bounds(j.Interval), threshold, j.verdict,
+	}
+}
+
+// notes says how to read the interval.
+func (j judged) notes() (notes []string) {
+	g := j.gate
+	if g != nil && g.Explained > 0 {
+		notes = append(notes, "An interval includes what else could explain its figure; the findings say what.")
+	}
+	switch {
+	case !j.Low.Known():
+		return notes
+	case g == nil:
+		return append(notes, fmt.Sprintf("An interval without a limit is at %s.", level(j.effect.Level)))
+	}
+	return append(notes, fmt.Sprintf("A gate's bounds are one-sided: %s to pass, %s to regress.",
+		level(min(g.LowLevel, g.HighLevel)), level(max(g.LowLevel, g.HighLevel))))
+}
