@@ -1,0 +1,102 @@
+// Package placement decides what runs where, and when an attempt or an experiment cannot go on.
+//
+// It is pure: a State goes in and Decisions come out. It has no store and no clock, and changes nothing that it is
+// given, so the same state may be decided again when a commit fails.
+package placement
+
+import (
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// State is all that a decision depends on.
+type State struct {
+	Now time.Time
+	// Lease is how long an agent may be silent before its block is lost.
+	Lease time.Duration
+	// Agents are offered blocks in this order.
+	Agents []*Agent
+	// Live holds the experiments that are running or concluding. Their plans are not read.
+	Live []*pb.Snapshot
+	// Needs holds experiment.ScheduleNeeds by experiment, since that takes long to find and never changes.
+	Needs map[string][]string
+}
+
+// Changes holds the messages that must be stored.
+type Changes struct {
+	Experiments []*pb.Experiment
+	Attempts    []*pb.Attempt
+}
+
+// Decisions is what follows from a state. Its changes must be committed before any agent hears of its orders.
+type Decisions struct {
+	Changes
+	// Orders holds every open attempt, by agent.
+	Orders map[string]Order
+	// Waiting says by experiment why blocks are not running.
+	Waiting map[string]Waiting
+	// ToAnalyse lists the experiments that are due a look at their gates, or their final analysis.
+	ToAnalyse []string
+}
+
+// Order is an open attempt, for the boot of the agent that it was assigned to.
+type Order struct {
+	*pb.Assignment
+	BootID string
+}
+
+// Waiting explains an experiment's blocks that are not running.
+type Waiting struct {
+	Reasons []string
+	// Stranded is set when no agent in service could take them.
+	Stranded bool
+}
+
+// round is one decision in the making.
+type round struct {
+	State
+	agentsByID  map[string]*Agent
+	experiments []*Experiment
+	decisions   Decisions
+}
+
+// Decide closes the attempts that nothing more will come of, ends the experiments that cannot go on, and gives blocks
+// to the agents that are free.
+func Decide(state State) Decisions {
+	r := newRound(state)
+	for _, e := range r.experiments {
+		r.settle(e)
+	}
+	r.assign()
+	return r.finish()
+}
+
+// Standing returns the orders that a state already holds, and changes nothing.
+func Standing(state State) Decisions { return newRound(state).finish() }
+
+func newRound(state State) *round {
+	r := &round{
+		State:      state,
+		agentsByID: map[string]*Agent{},
+		decisions:  Decisions{Orders: map[string]Order{}, Waiting: map[string]Waiting{}},
+	}
+	for _, agent := range state.Agents {
+		r.agentsByID[agent.Id] = agent
+	}
+	for _, snapshot := range state.Live {
+		r.experiments = append(r.experiments, NewExperiment(snapshot))
+	}
+	return r
+}
+
+func (r *round) finish() Decisions {
+	for _, e := range r.experiments {
+		e.addOrders(r.decisions.Orders)
+		if e.State == experiment.Concluding || e.LookIsDue() {
+			r.decisions.ToAnalyse = append(r.decisions.ToAnalyse, e.Id)
+		}
+	}
+	return r.decisions
+}

@@ -1,0 +1,77 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// settle closes the attempts that nothing more will come of, and ends an experiment that cannot go on.
+func (r *round) settle(e *Experiment) {
+	if e.State != experiment.Running {
+		return
+	}
+	for i, attempt := range e.attempts {
+		if !experiment.IsOpen(attempt) {
+			continue
+		}
+		state, reason := closeReason(attempt, r.agentsByID[attempt.AgentId], r.Lease)
+		if reason != "" {
+			e.attempts[i] = Closed(attempt, state, reason, r.Now)
+			r.decisions.Attempts = append(r.decisions.Attempts, e.attempts[i])
+		}
+	}
+	// An attempt with a failure is given time to clean up and deliver the rest of its log.
+	closed := slices.DeleteFunc(slices.Clone(e.attempts), experiment.IsOpen)
+	if experiment.EndedByFailure(e.schedule, closed) {
+		r.stop(e, experiment.Concluding, "")
+		return
+	}
+	if block := e.hopelessBlock(); block != nil {
+		r.stop(e, experiment.Failed, fmt.Sprintf("block %d was tried %s without finishing; the last time, %s",
+			block.Number, text.Count(len(e.triesOf(block)), "time"), e.latest(block).Reason))
+	}
+}
+
+func (r *round) stop(e *Experiment, state pb.ExperimentState, reason string) {
+	changes := e.Stop(state, reason, r.Now)
+	r.decisions.Experiments = append(r.decisions.Experiments, changes.Experiments...)
+	r.decisions.Attempts = append(r.decisions.Attempts, changes.Attempts...)
+}
+
+// hopelessBlock returns a block that the next look needs and that may not be tried again, or nil.
+func (e *Experiment) hopelessBlock() *pb.Block {
+	if !e.wantsEvidence() {
+		return nil
+	}
+	for _, block := range e.schedule.Blocks {
+		if block.Repeat <= e.nextLook() && e.isPending(block) && e.isOutOfTries(block) {
+			return block
+		}
+	}
+	return nil
+}
+
+// closeReason says how and why an open attempt must be closed. The reason is empty while more may come of it.
+func closeReason(attempt *pb.Attempt, agent *Agent, lease time.Duration) (pb.AttemptState, string) {
+	isThis := func(key *pb.AttemptKey) bool { return experiment.SameKey(key, attempt.Key) }
+	switch {
+	case agent == nil || agent.Silence > lease:
+		return experiment.AttemptLost, fmt.Sprintf("the agent was silent for its whole lease of %s", lease)
+	case agent.Heartbeat == nil || slices.ContainsFunc(agent.Heartbeat.Held, isThis):
+		return attempt.State, ""
+	case agent.Hello.BootId != attempt.AgentBootId:
+		return experiment.AttemptLost, "the agent restarted"
+	case isThis(agent.Heartbeat.Taken):
+		cause := cmp.Or(agent.Heartbeat.OutOfService, "see its log")
+		return experiment.AttemptLost, "the agent could not record it: " + cause
+	case agent.isWithdrawing():
+		return experiment.AttemptCancelled, "the agent left service before it began"
+	}
+	return attempt.State, ""
+}
