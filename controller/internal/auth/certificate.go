@@ -45,14 +45,15 @@ func SuppliedIdentity(certFile, keyFile string) (Identity, error) {
 		return Identity{}, fmt.Errorf("%s: %w", certFile, err)
 	}
 	if last.CheckSignature(last.SignatureAlgorithm, last.RawTBSCertificate, last.Signature) != nil {
-		return Identity{certificate, connect.SystemPin}, nil
+		return Identity{Certificate: certificate, Pin: connect.SystemPin}, nil
 	}
-	return Identity{certificate, connect.Pin(last)}, nil
+	return Identity{Certificate: certificate, Pin: connect.Pin(last)}, nil
 }
 
 // OwnIdentity issues a certificate under the authority in dir, which it makes at the first start.
 func OwnIdentity(dir string) (Identity, error) {
-	certFile, keyFile := filepath.Join(dir, AuthorityFile), filepath.Join(dir, KeyFile)
+	certFile := filepath.Join(dir, AuthorityFile)
+	keyFile := filepath.Join(dir, KeyFile)
 	if _, err := os.Stat(certFile); errors.Is(err, os.ErrNotExist) {
 		if err := writeAuthority(certFile, keyFile); err != nil {
 			return Identity{}, err
@@ -62,18 +63,27 @@ func OwnIdentity(dir string) (Identity, error) {
 	if err != nil {
 		return Identity{}, fmt.Errorf("%s: %w", certFile, err)
 	}
+	// Tokens need no host name; only a browser does.
 	host, _ := os.Hostname()
 	certificate, err := issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "orchestrator controller"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		DNSNames: []string{connect.ServerName, "localhost", host}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		Subject:     pkix.Name{CommonName: "orchestrator controller"},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames:    []string{connect.ServerName, "localhost", host},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 	}, &authority)
+	if err != nil {
+		return Identity{}, err
+	}
 	certificate.Certificate = append(certificate.Certificate, authority.Leaf.Raw)
-	return Identity{certificate, connect.Pin(authority.Leaf)}, err
+	return Identity{Certificate: certificate, Pin: connect.Pin(authority.Leaf)}, nil
 }
 
 func writeAuthority(certFile, keyFile string) error {
 	authority, err := issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "orchestrator authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject:               pkix.Name{CommonName: "orchestrator authority"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
 	}, nil)
 	if err != nil {
 		return err
@@ -82,10 +92,14 @@ func writeAuthority(certFile, keyFile string) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
+	if err := writePEM(keyFile, "PRIVATE KEY", key); err != nil {
 		return err
 	}
-	return renameio.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate[0]}), 0o600)
+	return writePEM(certFile, "CERTIFICATE", authority.Certificate[0])
+}
+
+func writePEM(path, kind string, content []byte) error {
+	return renameio.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}), 0o600)
 }
 
 // issue makes a key and its certificate, which signs itself if there is no authority.
@@ -98,7 +112,8 @@ func issue(template *x509.Certificate, authority *tls.Certificate) (tls.Certific
 		authority = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	// A host's clock may be days off.
-	template.NotBefore, template.NotAfter = time.Now().AddDate(0, -1, 0), time.Now().AddDate(30, 0, 0)
+	template.NotBefore = time.Now().AddDate(0, -1, 0)
+	template.NotAfter = time.Now().AddDate(30, 0, 0)
 	signed, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey)
 	return tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key}, err
 }

@@ -17,8 +17,8 @@ import (
 // Local is the caller on the private socket, who can read the data folder anyway.
 var Local = &pb.Token{Name: "local", Role: pb.Role_ROLE_ADMIN}
 
-// needs gives the least role for each method. One that is not listed needs admin.
-var needs = map[string]pb.Role{
+// leastRoles gives the least role for each method. One that is not listed needs admin.
+var leastRoles = map[string]pb.Role{
 	pb.AgentService_Connect_FullMethodName:  pb.Role_ROLE_AGENT,
 	pb.AgentService_Deliver_FullMethodName:  pb.Role_ROLE_AGENT,
 	pb.AgentService_Download_FullMethodName: pb.Role_ROLE_AGENT,
@@ -38,13 +38,17 @@ var needs = map[string]pb.Role{
 	pb.ExperimentService_Resume_FullMethodName:       pb.Role_ROLE_SUBMIT,
 }
 
-// allows lets admin do what submit may, and submit what view may. The agent role stands apart.
-func allows(has, needed pb.Role) error {
+// checkRole lets admin do what submit may, and submit what view may. The agent role stands apart.
+func checkRole(has, needed pb.Role) error {
 	if has == needed || has > needed && has != pb.Role_ROLE_AGENT {
 		return nil
 	}
-	name := func(role pb.Role) string { return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_")) }
-	return status.Errorf(codes.PermissionDenied, "this needs a token with the %s role, and this one has %s", name(needed), name(has))
+	return status.Errorf(codes.PermissionDenied, "this needs a token with the %s role, and this one has %s",
+		roleName(needed), roleName(has))
+}
+
+func roleName(role pb.Role) string {
+	return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_"))
 }
 
 type callerKey struct{}
@@ -68,21 +72,28 @@ func (t *Tokens) Admit(ctx context.Context, method string) (context.Context, fun
 	if method == grpc_health_v1.Health_Check_FullMethodName {
 		return ctx, func() {}, nil
 	}
-	g, err := t.find(strings.TrimPrefix(strings.Join(metadata.ValueFromIncomingContext(ctx, connect.TokenHeader), ""), "Bearer "))
+	header := strings.Join(metadata.ValueFromIncomingContext(ctx, connect.TokenHeader), "")
+	g, err := t.find(strings.TrimPrefix(header, "Bearer "))
 	if err != nil {
 		return nil, nil, err
 	}
-	needed, listed := needs[method]
+	needed, listed := leastRoles[method]
 	if !listed {
 		needed = pb.Role_ROLE_ADMIN
 	}
-	if err := allows(g.Role, needed); err != nil {
+	if err := checkRole(g.Role, needed); err != nil {
 		return nil, nil, err
 	}
 	ctx, end := context.WithCancelCause(context.WithValue(ctx, callerKey{}, g.Token))
 	stop := context.AfterFunc(g.valid, func() { end(errRevoked) })
-	return ctx, func() { stop(); end(nil) }, nil
+	done := func() {
+		stop()
+		end(nil)
+	}
+	return ctx, done, nil
 }
+
+const passwordPrompt = `Basic realm="orchestrator: any user name, and a token as the password"`
 
 // ForViewers guards pages. A token is sent as a bearer token, or as the password of a browser's prompt.
 func (t *Tokens) ForViewers(pages http.Handler) http.Handler {
@@ -93,12 +104,14 @@ func (t *Tokens) ForViewers(pages http.Handler) http.Handler {
 		}
 		g, err := t.find(spelled)
 		if err != nil {
-			w.Header().Set("WWW-Authenticate", `Basic realm="orchestrator: any user name, and a token as the password"`)
+			w.Header().Set("WWW-Authenticate", passwordPrompt)
 			http.Error(w, status.Convert(err).Message()+"; give one as the password", http.StatusUnauthorized)
-		} else if err := allows(g.Role, pb.Role_ROLE_VIEW); err != nil {
-			http.Error(w, status.Convert(err).Message(), http.StatusForbidden)
-		} else {
-			pages.ServeHTTP(w, r)
+			return
 		}
+		if err := checkRole(g.Role, pb.Role_ROLE_VIEW); err != nil {
+			http.Error(w, status.Convert(err).Message(), http.StatusForbidden)
+			return
+		}
+		pages.ServeHTTP(w, r)
 	})
 }

@@ -49,7 +49,8 @@ type grant struct {
 
 func newGrant(token *pb.Token) *grant {
 	g := &grant{Token: token}
-	if g.valid, g.revoke = context.WithCancel(context.Background()); token.Revoked {
+	g.valid, g.revoke = context.WithCancel(context.Background())
+	if token.Revoked {
 		g.revoke()
 	}
 	return g
@@ -111,7 +112,8 @@ func (t *Tokens) add(name string, role pb.Role, token connect.Token) error {
 	defer t.changing.Unlock()
 	switch existing, _ := t.active(name); {
 	case !tokenName.MatchString(name) || name == Local.Name:
-		return status.Errorf(codes.InvalidArgument, "a token's name has up to 64 letters, digits and _ @ . -, and is not %q", Local.Name)
+		return status.Errorf(codes.InvalidArgument,
+			"a token's name has up to 64 letters, digits and _ @ . -, and is not %q", Local.Name)
 	case role < pb.Role_ROLE_VIEW || role > pb.Role_ROLE_AGENT:
 		return status.Error(codes.InvalidArgument, "a token's role is admin, submit, view or agent")
 	case existing != nil:
@@ -156,11 +158,10 @@ func (t *Tokens) WriteFirst(dir, name string, role pb.Role) error {
 	if err != nil {
 		return err
 	}
-	write := func(token connect.Token) error { return renameio.WriteFile(path, []byte(token.String()+"\n"), 0o600) }
 	if existing, _ := t.active(name); existing == nil {
 		// The file comes first: a crash in between must not leave a token that nobody has.
 		token := connect.Token{Pin: pin, Secret: rand.Text()}
-		if err := write(token); err != nil {
+		if err := writeToken(path, token); err != nil {
 			return err
 		}
 		return t.add(name, role, token)
@@ -171,7 +172,11 @@ func (t *Tokens) WriteFirst(dir, name string, role pb.Role) error {
 	} else if err != nil || token.Pin == pin {
 		return err
 	}
-	return write(connect.Token{Pin: pin, Secret: token.Secret})
+	return writeToken(path, connect.Token{Pin: pin, Secret: token.Secret})
+}
+
+func writeToken(path string, token connect.Token) error {
+	return renameio.WriteFile(path, []byte(token.String()+"\n"), 0o600)
 }
 
 func (t *Tokens) find(spelled string) (*grant, error) {
