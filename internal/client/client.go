@@ -43,7 +43,11 @@ func Dial(target connect.Target) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Experiments: pb.NewExperimentServiceClient(conn), Fleet: pb.NewFleetServiceClient(conn), conn: conn}, nil
+	return &Client{
+		Experiments: pb.NewExperimentServiceClient(conn),
+		Fleet:       pb.NewFleetServiceClient(conn),
+		conn:        conn,
+	}, nil
 }
 
 // Ping fails at once where nothing listens.
@@ -59,20 +63,24 @@ func (c *Client) Close() { c.conn.Close() }
 
 // Retry repeats a call that is safe to repeat, while the controller is out of reach.
 func (c *Client) Retry(ctx context.Context, call func() error) error {
-	for broke := (time.Time{}); ; time.Sleep(retryInterval) {
+	var brokeAt time.Time
+	for ; ; time.Sleep(retryInterval) {
 		began := time.Now()
 		err := call()
-		if ctx.Err() != nil && err != nil {
+		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
-		} else if status.Code(err) != codes.Unavailable {
+		}
+		if status.Code(err) != codes.Unavailable {
 			return err
 		}
-		if broke.IsZero() || time.Since(began) > 2*patience {
-			if broke = time.Now(); c.OnBreak != nil {
+		// A call that lasted this long had been served, so this is a new break.
+		if brokeAt.IsZero() || time.Since(began) > 2*patience {
+			brokeAt = time.Now()
+			if c.OnBreak != nil {
 				c.OnBreak(err)
 			}
 		}
-		if c.OnBreak == nil && time.Since(broke) > patience {
+		if c.OnBreak == nil && time.Since(brokeAt) > patience {
 			return err
 		}
 	}
@@ -80,7 +88,10 @@ func (c *Client) Retry(ctx context.Context, call func() error) error {
 
 // Call makes a unary call with Retry.
 func Call[Request, Response any](
-	ctx context.Context, c *Client, method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
+	ctx context.Context,
+	c *Client,
+	method func(context.Context, Request, ...grpc.CallOption) (Response, error),
+	request Request,
 ) (response Response, err error) {
 	err = c.Retry(ctx, func() (err error) {
 		response, err = method(ctx, request)
@@ -94,7 +105,8 @@ func Messages[M any](stream grpc.ServerStreamingClient[M], err error) iter.Seq2[
 	return func(yield func(*M, error) bool) {
 		for err == nil {
 			var message *M
-			if message, err = stream.Recv(); err == nil && !yield(message, nil) {
+			message, err = stream.Recv()
+			if err == nil && !yield(message, nil) {
 				return
 			}
 		}
@@ -126,10 +138,11 @@ func (c *Client) List(ctx context.Context) (all []*pb.Experiment, err error) {
 }
 
 // Follow shows each status until the experiment stops running, and returns the last.
-func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func(*pb.Status)) (last *pb.Status, err error) {
+func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func(*pb.Status)) (*pb.Status, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	err = c.Retry(ctx, func() error {
+	var last *pb.Status
+	err := c.Retry(ctx, func() error {
 		for message, err := range Messages(c.Experiments.Watch(ctx, request)) {
 			if err != nil {
 				return err
@@ -161,9 +174,10 @@ func (c *Client) Analysis(ctx context.Context, id string) (d *analysis.Document,
 	var source []byte
 	if err := c.Retry(ctx, func() error {
 		stream, err := c.Experiments.Report(ctx, &pb.ReportRequest{Id: id})
-		if err == nil {
-			source, err = io.ReadAll(blob.Receive(stream.Recv))
+		if err != nil {
+			return err
 		}
+		source, err = io.ReadAll(blob.Receive(stream.Recv))
 		return err
 	}); err != nil {
 		return nil, err
@@ -172,47 +186,4 @@ func (c *Client) Analysis(ctx context.Context, id string) (d *analysis.Document,
 		return nil, fmt.Errorf("the controller's analysis cannot be read: %w", err)
 	}
 	return d, nil
-}
-
-// Download copies an experiment to a temporary bundle, which the caller must close.
-func (c *Client) Download(ctx context.Context, id string, withLogs bool) (*bundle.Bundle, error) {
-	var draft *bundle.Draft
-	if err := c.Retry(ctx, func() (err error) {
-		if draft, err = c.downloadRecords(ctx, id); err == nil && withLogs {
-			err = c.downloadLogs(ctx, draft)
-		}
-		if err != nil && draft != nil {
-			_ = draft.Close()
-		}
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return &draft.Bundle, nil
-}
-
-func (c *Client) downloadRecords(ctx context.Context, id string) (draft *bundle.Draft, _ error) {
-	for part, err := range Messages(c.Experiments.Export(ctx, &pb.ExportRequest{Id: id})) {
-		if snapshot := part.GetSnapshot(); snapshot != nil {
-			draft, err = bundle.NewDraft(snapshot)
-		} else if err == nil {
-			err = draft.AddRecords(part.GetBatch())
-		}
-		if err != nil {
-			return draft, err
-		}
-	}
-	return draft, nil
-}
-
-func (c *Client) downloadLogs(ctx context.Context, draft *bundle.Draft) error {
-	for piece, err := range Messages(c.Experiments.Logs(ctx, &pb.LogsRequest{Id: draft.Snapshot.Experiment.Id})) {
-		if err == nil {
-			err = draft.AddLog(piece)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

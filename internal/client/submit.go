@@ -26,7 +26,7 @@ func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest, dir stri
 
 func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {
 	missing, err := c.Experiments.MissingFiles(ctx, &pb.MissingFilesRequest{Sha256: []string{file.Sha256}})
-	if !slices.Contains(missing.GetSha256(), file.Sha256) {
+	if err != nil || !slices.Contains(missing.Sha256, file.Sha256) {
 		return err
 	}
 	path := file.Source
@@ -44,8 +44,10 @@ func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err = stream.Send(&pb.UploadRequest{Sha256: file.Sha256, Size: file.Size}); err == nil {
-		_, err = io.Copy(blob.Sender(func(piece []byte) error { return stream.Send(&pb.UploadRequest{Data: piece}) }), content)
+	err = stream.Send(&pb.UploadRequest{Sha256: file.Sha256, Size: file.Size})
+	if err == nil {
+		send := func(piece []byte) error { return stream.Send(&pb.UploadRequest{Data: piece}) }
+		_, err = io.Copy(blob.Sender(send), content)
 	}
 	// A stream that the controller has ended gives io.EOF to its sender, and the cause to its receiver.
 	if err == nil || errors.Is(err, io.EOF) {

@@ -39,16 +39,20 @@ type Target struct {
 
 // Dial returns a connection that comes back by itself after a break.
 func (t Target) Dial() (*grpc.ClientConn, error) {
-	network, address, transport := "unix", strings.TrimPrefix(t.Address, SocketPrefix), insecure.NewCredentials()
-	authority := "localhost"
-	if address == t.Address {
-		address = strings.TrimSuffix(strings.TrimPrefix(address, "https://"), "/")
-		host, _, err := net.SplitHostPort(address)
-		if err != nil {
-			return nil, fmt.Errorf("a controller's address is host:port, not %q", t.Address)
-		}
-		network, authority, transport = "tcp", address, credentials.NewTLS(t.Token.TLS(host))
+	if path, isSocket := strings.CutPrefix(t.Address, SocketPrefix); isSocket {
+		return t.dial("unix", path, "localhost", insecure.NewCredentials())
 	}
+	address := strings.TrimSuffix(strings.TrimPrefix(t.Address, "https://"), "/")
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("a controller's address is host:port, not %q", t.Address)
+	}
+	return t.dial("tcp", address, address, credentials.NewTLS(t.Token.TLS(host)))
+}
+
+func (t Target) dial(
+	network, address, authority string, transport credentials.TransportCredentials,
+) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///"+authority,
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, address)
@@ -57,7 +61,12 @@ func (t Target) Dial() (*grpc.ClientConn, error) {
 		grpc.WithPerRPCCredentials(headers(t)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: PingInterval, Timeout: PingInterval}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+			Backoff: backoff.Config{
+				BaseDelay:  100 * time.Millisecond,
+				Multiplier: 1.6,
+				Jitter:     0.2,
+				MaxDelay:   2 * time.Second,
+			},
 			MinConnectTimeout: 10 * time.Second,
 		}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(4*MaxMessageBytes)),

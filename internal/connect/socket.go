@@ -18,9 +18,10 @@ func Socket(dataDir string) (string, error) {
 		return "", err
 	}
 	dataDir, err := filepath.Abs(dataDir)
-	if err == nil {
-		dataDir, err = filepath.EvalSymlinks(dataDir)
+	if err != nil {
+		return "", err
 	}
+	dataDir, err = filepath.EvalSymlinks(dataDir)
 	if err != nil {
 		return "", err
 	}
@@ -38,7 +39,8 @@ func Socket(dataDir string) (string, error) {
 		return "", fmt.Errorf("%s: %w", folder, err)
 	}
 	if int(info.Uid) != os.Getuid() || info.Mode&syscall.S_IFMT != syscall.S_IFDIR {
-		return "", fmt.Errorf("%s is not a folder of this user; name the controller with --controller, or use another --data", folder)
+		return "", fmt.Errorf("%s is not a folder of this user; "+
+			"name the controller with --controller, or use another --data", folder)
 	}
 	return path, os.Chmod(folder, 0o700)
 }
