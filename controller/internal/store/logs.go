@@ -9,7 +9,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-func (s *Store) logDir(id string) string { return filepath.Join(s.dir, "logs", id) }
+func (s *Store) logDir(id string) string { return filepath.Join(s.dir, logsFolder, id) }
 
 // LogPath is where an incarnation's output is kept. The key and the name must be those of a stored attempt.
 func (s *Store) LogPath(key *pb.AttemptKey, incarnation string) string {
@@ -19,7 +19,7 @@ func (s *Store) LogPath(key *pb.AttemptKey, incarnation string) string {
 // WriteLog writes pieces of a log where they belong, so writing one again changes nothing.
 func (s *Store) WriteLog(key *pb.AttemptKey, incarnation string, pieces []*pb.Log) error {
 	if err := writePieces(s.LogPath(key, incarnation), pieces); err != nil {
-		return s.note(err)
+		return s.noteWrite(err)
 	}
 	return nil
 }
@@ -32,8 +32,10 @@ func writePieces(path string, pieces []*pb.Log) error {
 	if err != nil {
 		return err
 	}
-	for i := 0; i < len(pieces) && err == nil; i++ {
-		_, err = file.WriteAt(pieces[i].Data, pieces[i].Offset)
+	for _, piece := range pieces {
+		if _, err := file.WriteAt(piece.Data, piece.Offset); err != nil {
+			return errors.Join(err, file.Close())
+		}
 	}
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(file.Sync(), file.Close())
 }

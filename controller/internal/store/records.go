@@ -7,8 +7,6 @@ import (
 	"io"
 	"iter"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -20,15 +18,18 @@ type Encoded struct {
 	Value    []byte
 }
 
+func sequenceKey(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }
+
 // PutRecords appends to an attempt's records.
 func (tx *Tx) PutRecords(key *pb.AttemptKey, batch []Encoded) {
 	bucket, err := tx.bucket(records).CreateBucketIfNotExists(attemptKey(key))
-	if tx.check(err); err != nil {
+	if err != nil {
+		tx.check(err)
 		return
 	}
 	bucket.FillPercent = 1
 	for _, record := range batch {
-		tx.putBytes(bucket, binary.BigEndian.AppendUint64(nil, record.Sequence), record.Value)
+		tx.putBytes(bucket, sequenceKey(record.Sequence), record.Value)
 	}
 }
 
@@ -37,7 +38,11 @@ func (s *Store) Pages(attempt *pb.Attempt) iter.Seq2[[]*pb.Record, error] {
 	return func(yield func([]*pb.Record, error) bool) {
 		for after := uint64(0); ; {
 			page, err := s.page(attempt, after)
-			if len(page) == 0 && err == nil || !yield(page, err) || err != nil {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if len(page) == 0 || !yield(page, nil) {
 				return
 			}
 			after = page[len(page)-1].Sequence
@@ -54,12 +59,14 @@ func (s *Store) page(attempt *pb.Attempt, after uint64) (page []*pb.Record, err 
 			}
 			return nil
 		}
-		cursor, size := bucket.Cursor(), 0
-		key, value := cursor.Seek(binary.BigEndian.AppendUint64(nil, after+1))
-		for ; key != nil && size < pageBytes && binary.BigEndian.Uint64(key) <= attempt.Cursor; key, value = cursor.Next() {
-			record := &pb.Record{}
-			tx.check(proto.Unmarshal(value, record))
-			page, size = append(page, record), size+len(value)
+		size := 0
+		cursor := bucket.Cursor()
+		for key, value := cursor.Seek(sequenceKey(after + 1)); key != nil; key, value = cursor.Next() {
+			if size >= pageBytes || binary.BigEndian.Uint64(key) > attempt.Cursor {
+				break
+			}
+			page = append(page, decode[pb.Record](tx, value))
+			size += len(value)
 		}
 		return nil
 	})
@@ -100,7 +107,8 @@ func (s *Store) Finish(e *pb.Experiment, analysis []byte) error {
 func (s *Store) Analysis(id string) ([]byte, error) {
 	var packed []byte
 	if err := s.View(func(tx *Tx) error {
-		if packed = bytes.Clone(tx.bucket(analyses).Get([]byte(id))); packed == nil {
+		packed = bytes.Clone(tx.bucket(analyses).Get([]byte(id)))
+		if packed == nil {
 			return ErrDeleted
 		}
 		return nil

@@ -23,7 +23,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"time"
 
@@ -33,10 +32,12 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Format is the version of the layout. A change to it needs a migration and a fixture in testdata.
-const Format = 1
-
-const databaseName = "orchestrator.db"
+// What a data folder holds.
+const (
+	databaseName = "orchestrator.db"
+	filesFolder  = "files"
+	logsFolder   = "logs"
+)
 
 // The buckets.
 const (
@@ -72,14 +73,14 @@ type Store struct {
 	failingSince time.Time
 }
 
-// Open opens a folder, and makes its database if there is none.
+// Open opens a folder. It makes the database if there is none, and brings one of an earlier format up to date.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, "files")), schedules: map[string]*pb.Schedule{}}
+	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[string]*pb.Schedule{}}
 	var err error
 	if s.db, err = openDatabase(s.path()); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.path(), err)
 	}
-	if err := s.checkFormat(); err != nil {
+	if err := migrate(s.db, migrations); err != nil {
 		s.db.Close()
 		return nil, fmt.Errorf("%s: %w", s.path(), err)
 	}
@@ -89,43 +90,17 @@ func Open(dir string) (*Store, error) {
 func (s *Store) path() string { return filepath.Join(s.dir, databaseName) }
 
 func openDatabase(path string) (*bbolt.DB, error) {
-	// Growing the map waits for every reader, so it starts large.
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 2 * time.Second, InitialMmapSize: 1 << 30, FreelistType: bbolt.FreelistMapType})
-	if err == nil {
-		db.AllocSize = 1 << 20
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout: 2 * time.Second,
+		// Growing the map waits for every reader, so it starts large.
+		InitialMmapSize: 1 << 30,
+		FreelistType:    bbolt.FreelistMapType,
+	})
+	if err != nil {
+		return nil, err
 	}
-	return db, err
-}
-
-func (s *Store) checkFormat() error {
-	format, empty := "", false
-	if err := s.db.View(func(tx *bbolt.Tx) error {
-		first, _ := tx.Cursor().First()
-		if empty = first == nil; tx.Bucket([]byte(meta)) != nil {
-			format = string(tx.Bucket([]byte(meta)).Get([]byte("format")))
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	switch version, err := strconv.Atoi(format); {
-	case empty:
-		return s.db.Update(initialize)
-	case err != nil:
-		return errors.New("this is not a database of orchestrator")
-	case version > Format:
-		return fmt.Errorf("a newer version wrote this database in format %d, and this build reads up to %d; upgrade orchestrator", version, Format)
-	}
-	return nil
-}
-
-func initialize(tx *bbolt.Tx) error {
-	for _, name := range []string{meta, experiments, live, plans, attempts, records, analyses, submissions, tokens, agents} {
-		if _, err := tx.CreateBucket([]byte(name)); err != nil {
-			return err
-		}
-	}
-	return tx.Bucket([]byte(meta)).Put([]byte("format"), []byte(strconv.Itoa(Format)))
+	db.AllocSize = 1 << 20
+	return db, nil
 }
 
 // Close waits for open transactions.
@@ -149,86 +124,11 @@ func (s *Store) View(read func(*Tx) error) error {
 	return cmp.Or(storageError(tx.err), err)
 }
 
-// write is a change that waits for a commit.
-type write struct {
-	change func(*Tx) error
-	err    error
-	// turn says true when the write has been made, or false when its caller is to lead the next commit.
-	turn chan bool
-}
-
-// Update makes a change and commits it, together with all the changes that gathered during the last commit. A change
-// that returns an error must have written nothing.
-func (s *Store) Update(change func(*Tx) error) error {
-	w := &write{change: change, turn: make(chan bool, 1)}
-	s.mu.Lock()
-	s.waiting = append(s.waiting, w)
-	first := len(s.waiting) == 1
-	s.mu.Unlock()
-	if !first && <-w.turn {
-		return w.err
-	}
-	s.writing.Lock()
-	s.mu.Lock()
-	group := s.waiting
-	s.mu.Unlock()
-	err := s.commit(group)
-	s.writing.Unlock()
-
-	s.mu.Lock()
-	if s.waiting = append([]*write(nil), s.waiting[len(group):]...); len(s.waiting) > 0 {
-		s.waiting[0].turn <- false
-	}
-	s.mu.Unlock()
-	for _, member := range group {
-		member.err = cmp.Or(err, member.err)
-		member.turn <- true
-	}
-	return w.err
-}
-
-func (s *Store) commit(group []*write) error {
-	inner, err := s.db.Begin(true)
-	if err != nil {
-		return s.note(err)
-	}
-	defer func() { _ = inner.Rollback() }()
-	tx := &Tx{store: s, inner: inner}
-	for _, w := range group {
-		w.err = w.change(tx)
-	}
-	switch {
-	case tx.err != nil:
-		return s.note(tx.err)
-	case tx.written:
-		return s.note(inner.Commit())
-	}
-	return nil
-}
-
 func storageError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%w: %w", ErrStorage, err)
-}
-
-// note keeps track of how writes are going.
-func (s *Store) note(err error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.failure == nil {
-		s.failingSince = time.Now()
-	}
-	s.failure = storageError(err)
-	return s.failure
-}
-
-// Failing says for how long every write has failed, and why. The error is nil if the last write succeeded.
-func (s *Store) Failing() (time.Duration, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return time.Since(s.failingSince), s.failure
 }
 
 // Size is the database's size in bytes.

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+)
+
+// uploadGrace is how long an upload may wait for the submit that uses it.
+const uploadGrace = 24 * time.Hour
+
+// ErrDeleted means that an experiment went while it was being read, and ErrLive that one cannot go yet.
+var (
+	ErrDeleted = errors.New("the experiment was deleted")
+	ErrLive    = errors.New("the experiment is running; cancel it first")
+)
+
+// Delete removes an experiment with its logs, and the files that no other experiment uses.
+func (s *Store) Delete(id string) error {
+	own := map[string]bool{}
+	if err := s.Update(func(tx *Tx) error {
+		switch e := tx.Experiment(id); {
+		case e == nil:
+			return ErrDeleted
+		case experiment.IsLive(e):
+			return ErrLive
+		}
+		for _, file := range tx.Schedule(id).GetFiles() {
+			own[file.Sha256] = true
+		}
+		tx.deleteExperiment(id)
+		return nil
+	}); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(s.logDir(id)), s.removeUnusedFiles(own))
+}
+
+func (tx *Tx) deleteExperiment(id string) {
+	for _, attempt := range tx.Attempts(id) {
+		key := attemptKey(attempt.Key)
+		tx.remove(attempts, key)
+		if tx.bucket(records).Bucket(key) != nil {
+			tx.check(tx.bucket(records).DeleteBucket(key))
+		}
+	}
+	for _, bucket := range []string{experiments, plans, analyses} {
+		tx.remove(bucket, []byte(id))
+	}
+	cursor := tx.bucket(submissions).Cursor()
+	for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
+		if string(value) == id {
+			tx.check(cursor.Delete())
+			return
+		}
+	}
+}
+
+func (s *Store) removeUnusedFiles(released map[string]bool) error {
+	entries, err := os.ReadDir(string(s.Files))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return storageError(err)
+	}
+	// Within a write, so that no submit comes between the look and the removal.
+	return s.Update(func(tx *Tx) error {
+		used := map[string]bool{}
+		for _, e := range tx.Experiments("") {
+			for _, file := range tx.Schedule(e.Id).GetFiles() {
+				used[file.Sha256] = true
+			}
+		}
+		if tx.err != nil {
+			return nil
+		}
+		for _, entry := range entries {
+			if !used[entry.Name()] && (released[entry.Name()] || isAbandoned(entry)) {
+				// What stays is tried again at the next deletion.
+				_ = os.Remove(filepath.Join(string(s.Files), entry.Name()))
+			}
+		}
+		return nil
+	})
+}
+
+func isAbandoned(upload fs.DirEntry) bool {
+	info, err := upload.Info()
+	return err == nil && time.Since(info.ModTime()) > uploadGrace
+}
