@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -31,12 +32,30 @@ func call(ctx context.Context, conn *grpc.ClientConn, method string) codes.Code 
 	return status.Code(err)
 }
 
+func everyMethod() (methods []string) {
+	for _, service := range []grpc.ServiceDesc{
+		pb.AgentService_ServiceDesc, pb.ExperimentService_ServiceDesc, pb.FleetService_ServiceDesc,
+	} {
+		for _, method := range service.Methods {
+			methods = append(methods, "/"+service.ServiceName+"/"+method.MethodName)
+		}
+		for _, stream := range service.Streams {
+			methods = append(methods, "/"+service.ServiceName+"/"+stream.StreamName)
+		}
+	}
+	return methods
+}
+
 func TestEveryRPCWithEveryRole(t *testing.T) {
 	s := serve(t)
 	pin := s.firstToken("admin").Pin
 	callers := map[string]connect.Token{"no token": {Pin: pin}, "unknown token": {Pin: pin, Secret: rand.Text()}}
 	for name, role := range map[string]pb.Role{
-		"view": pb.Role_ROLE_VIEW, "submit": pb.Role_ROLE_SUBMIT, "admin": pb.Role_ROLE_ADMIN, "agent": pb.Role_ROLE_AGENT, "revoked": pb.Role_ROLE_ADMIN,
+		"view":    pb.Role_ROLE_VIEW,
+		"submit":  pb.Role_ROLE_SUBMIT,
+		"admin":   pb.Role_ROLE_ADMIN,
+		"agent":   pb.Role_ROLE_AGENT,
+		"revoked": pb.Role_ROLE_ADMIN,
 	} {
 		created, err := s.Fleet.CreateToken(t.Context(), &pb.CreateTokenRequest{Name: "a-" + name, Role: role})
 		Must(t, err)
@@ -47,25 +66,20 @@ func TestEveryRPCWithEveryRole(t *testing.T) {
 	Must(t, err)
 	viewing := strings.Fields("List GetStatus Watch Report Export Logs ListAgents")
 	submitting := append(strings.Fields("MissingFiles Upload Submit Cancel Resume"), viewing...)
+	managing := strings.Fields("SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact")
 	allowed := map[string][]string{
-		"view": viewing, "submit": submitting, "agent": strings.Fields("Connect Deliver Download"),
-		"admin": append(strings.Fields("SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact"), submitting...),
+		"view":   viewing,
+		"submit": submitting,
+		"agent":  strings.Fields("Connect Deliver Download"),
+		"admin":  append(managing, submitting...),
 	}
 	for caller, token := range callers {
 		conn := s.dial(token, rand.Text())
-		for _, service := range []grpc.ServiceDesc{pb.AgentService_ServiceDesc, pb.ExperimentService_ServiceDesc, pb.FleetService_ServiceDesc} {
-			var methods []string
-			for _, m := range service.Methods {
-				methods = append(methods, m.MethodName)
-			}
-			for _, m := range service.Streams {
-				methods = append(methods, m.StreamName)
-			}
-			for _, method := range methods {
-				code := call(t.Context(), conn, "/"+service.ServiceName+"/"+method)
-				Equal(t, fmt.Sprint(method, " is refused to ", caller, ": ", code),
-					code == codes.Unauthenticated || code == codes.PermissionDenied, !slices.Contains(allowed[caller], method))
-			}
+		for _, method := range everyMethod() {
+			code := call(t.Context(), conn, method)
+			refused := code == codes.Unauthenticated || code == codes.PermissionDenied
+			mayCall := slices.Contains(allowed[caller], path.Base(method))
+			Equal(t, fmt.Sprint(method, " is refused to ", caller, ": ", code), refused, !mayCall)
 		}
 		Equal(t, "health for "+caller, call(t.Context(), conn, "/grpc.health.v1.Health/Check"), codes.OK)
 	}
@@ -74,11 +88,13 @@ func TestEveryRPCWithEveryRole(t *testing.T) {
 func TestAnAgentReachesOnlyItsOwnBlock(t *testing.T) {
 	s := serve(t)
 	id := s.submit("blocks: 2")
-	owner, other := s.assigned(), s.assigned()
+	owner := s.assigned()
+	other := s.assigned()
 	_, err := other.deliver(owner.Key, owner.records(1))
 	Equal(t, "delivering to another's attempt", status.Code(err), codes.PermissionDenied)
 	for _, key := range []*pb.AttemptKey{owner.Key, other.Key} {
-		for _, err := range client.Messages(other.Download(t.Context(), &pb.DownloadRequest{Key: key, Sha256: strings.Repeat("0", 64)})) {
+		request := &pb.DownloadRequest{Key: key, Sha256: strings.Repeat("0", 64)}
+		for _, err := range client.Messages(other.Download(t.Context(), request)) {
 			Equal(t, "downloading a file that is not the block's", status.Code(err), codes.PermissionDenied)
 		}
 	}
@@ -102,11 +118,12 @@ func TestLimitsAndLiesAreRefused(t *testing.T) {
 		_, err = stream.CloseAndRecv()
 		Says(t, fmt.Sprint(err), "InvalidArgument", cause)
 	}
+	absent := []*pb.File{{Source: "f", Sha256: strings.Repeat("0", 64)}}
 	for cause, request := range map[string]*pb.SubmitRequest{
 		"limit":                 {Plan: &pb.Plan{Text: []byte(plan + strings.Repeat("#", 2<<20))}},
 		`unknown key "block"`:   {Plan: &pb.Plan{Text: []byte(plan + "block: 1")}},
 		"own socket":            {Plan: &pb.Plan{Text: []byte(plan)}, LocalDir: "/"},
-		"has not been uploaded": {Plan: &pb.Plan{Text: []byte(plan + "files: [f]"), Files: []*pb.File{{Source: "f", Sha256: strings.Repeat("0", 64)}}}},
+		"has not been uploaded": {Plan: &pb.Plan{Text: []byte(plan + "files: [f]"), Files: absent}},
 	} {
 		_, err := s.Experiments.Submit(t.Context(), request)
 		Says(t, fmt.Sprint(err), cause)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/api"
 	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/connect"
@@ -30,7 +31,7 @@ const drainTime = 10 * time.Second
 // Config configures a controller. DataDir is required.
 type Config struct {
 	DataDir string
-	// Listen is the address for agents, clients and browsers. Without it, only the private socket in DataDir is served.
+	// Listen is the address for agents, clients and browsers. Without it, only DataDir's private socket is served.
 	Listen string
 	// CertFile and KeyFile replace the certificate that the controller would make for itself.
 	CertFile, KeyFile string
@@ -47,27 +48,25 @@ var ErrDataInUse = errors.New("the data folder is in use")
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
-	config.Log, config.Lease = cmp.Or(config.Log, slog.Default()), cmp.Or(config.Lease, time.Minute)
+	config.Log = cmp.Or(config.Log, slog.Default())
+	config.Lease = cmp.Or(config.Lease, time.Minute)
 	unlock, err := lockFolder(config.DataDir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	parts := api.Parts{Stopping: ctx.Done()}
-	if parts.Store, err = store.Open(config.DataDir); err != nil {
+	data, err := store.Open(config.DataDir)
+	if err != nil {
 		return err
 	}
-	defer parts.Store.Close()
+	defer data.Close()
+	// An embedded controller never needs a certificate.
 	identity := sync.OnceValues(config.identity)
-	if parts.Tokens, err = auth.LoadTokens(parts.Store, func() (string, error) {
-		own, err := identity()
-		return own.Pin, err
-	}); err != nil {
+	parts, err := assemble(config, data, identity)
+	if err != nil {
 		return err
 	}
-	if parts.Scheduler, err = scheduler.New(parts.Store, config.Lease, config.Log); err != nil {
-		return err
-	}
+	parts.Stopping = ctx.Done()
 
 	var address net.Addr
 	if config.Listen != "" {
@@ -89,8 +88,31 @@ func Run(ctx context.Context, config Config) error {
 	if config.Ready != nil {
 		config.Ready(address)
 	}
-	parts.Scheduler.Run(ctx)
+	var work sync.WaitGroup
+	work.Go(func() { parts.Scheduler.Run(ctx) })
+	work.Go(func() { parts.Experiments.Run(ctx) })
+	work.Wait()
 	return nil
+}
+
+func assemble(config Config, data *store.Store, identity func() (auth.Identity, error)) (api.Parts, error) {
+	tokens, err := auth.LoadTokens(data, func() (string, error) {
+		own, err := identity()
+		return own.Pin, err
+	})
+	if err != nil {
+		return api.Parts{}, err
+	}
+	fleet, err := scheduler.New(data, config.Lease, config.Log)
+	if err != nil {
+		return api.Parts{}, err
+	}
+	return api.Parts{
+		Store:       data,
+		Scheduler:   fleet,
+		Experiments: experiments.New(data, fleet, config.Log),
+		Tokens:      tokens,
+	}, nil
 }
 
 func (c Config) identity() (auth.Identity, error) {
@@ -101,7 +123,8 @@ func (c Config) identity() (auth.Identity, error) {
 }
 
 func drain(server *grpc.Server) {
-	defer time.AfterFunc(drainTime, server.Stop).Stop()
+	limit := time.AfterFunc(drainTime, server.Stop)
+	defer limit.Stop()
 	server.GracefulStop()
 }
 
@@ -110,9 +133,11 @@ func lockFolder(dir string) (unlock func(), err error) {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(dir, "controller.lock"))
-	if locked, err := lock.TryLock(); err != nil {
+	locked, err := lock.TryLock()
+	if err != nil {
 		return nil, err
-	} else if !locked {
+	}
+	if !locked {
 		holder, _ := os.ReadFile(lock.Path())
 		return nil, fmt.Errorf("%w: process %s holds %s", ErrDataInUse, strings.TrimSpace(string(holder)), dir)
 	}

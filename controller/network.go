@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -38,32 +39,44 @@ func serveNetwork(config Config, parts api.Parts, identity func() (auth.Identity
 		return nil, err
 	}
 	if err := errors.Join(
-		parts.Tokens.WriteFirst(config.DataDir, "admin", pb.Role_ROLE_ADMIN), parts.Tokens.WriteFirst(config.DataDir, "agent", pb.Role_ROLE_AGENT),
+		parts.Tokens.WriteFirst(config.DataDir, "admin", pb.Role_ROLE_ADMIN),
+		parts.Tokens.WriteFirst(config.DataDir, "agent", pb.Role_ROLE_AGENT),
 	); err != nil {
 		n.listener.Close()
 		return nil, err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("/", parts.Tokens.ForViewers(dashboard.New(parts.Scheduler, parts.Store)))
+	routes.Handle("/", parts.Tokens.ForViewers(dashboard.New(parts.Scheduler, parts.Experiments, parts.Store)))
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	n.pages = &http.Server{
-		Handler: routes, ReadHeaderTimeout: handshakeTimeout, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+		Handler:           routes,
+		ReadHeaderTimeout: handshakeTimeout,
+		IdleTimeout:       time.Minute,
+		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
-	calls, pages := newHandoff(n.listener.Addr()), newHandoff(n.listener.Addr())
+	calls := newHandoff(n.listener.Addr())
+	pages := newHandoff(n.listener.Addr())
 	go func() { _ = n.calls.Serve(calls) }()
 	go func() { _ = n.pages.Serve(pages) }()
-	go n.accept(own.Certificate, calls, pages)
+	go n.accept(tlsSettings(own.Certificate), calls, pages)
 	return n, nil
 }
 
-func (n *network) accept(certificate tls.Certificate, calls, pages *handoff) {
-	settings := &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+func tlsSettings(certificate tls.Certificate) *tls.Config {
+	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		protocol := "h2"
 		if slices.Contains(hello.SupportedProtos, "http/1.1") {
 			protocol = "http/1.1"
 		}
-		return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate}, NextProtos: []string{protocol}}, nil
+		return &tls.Config{
+			MinVersion:   tls.VersionTLS12,
+			Certificates: []tls.Certificate{certificate},
+			NextProtos:   []string{protocol},
+		}, nil
 	}}
+}
+
+func (n *network) accept(settings *tls.Config, calls, pages *handoff) {
 	for {
 		plain, err := n.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -73,18 +86,20 @@ func (n *network) accept(certificate tls.Certificate, calls, pages *handoff) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		go func() {
-			conn := tls.Server(plain, settings)
-			_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
-			switch {
-			case conn.Handshake() != nil || conn.SetDeadline(time.Time{}) != nil:
-				conn.Close()
-			case conn.ConnectionState().NegotiatedProtocol == "h2":
-				calls.give(conn)
-			default:
-				pages.give(conn)
-			}
-		}()
+		go route(tls.Server(plain, settings), calls, pages)
+	}
+}
+
+func route(conn *tls.Conn, calls, pages *handoff) {
+	ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
+	defer cancel()
+	switch err := conn.HandshakeContext(ctx); {
+	case err != nil:
+		conn.Close()
+	case conn.ConnectionState().NegotiatedProtocol == "h2":
+		calls.give(conn)
+	default:
+		pages.give(conn)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller"
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/internal/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -25,7 +26,8 @@ func (s *served) result(id string) *analysis.Document {
 func TestPromiseARetriedSubmitMakesOneExperiment(t *testing.T) {
 	s := serve(t)
 	for _, key := range []string{"one", "one", "two"} {
-		_, err := s.Submit(t.Context(), &pb.SubmitRequest{Plan: &pb.Plan{Text: []byte(plan)}, IdempotencyKey: key}, "")
+		request := &pb.SubmitRequest{Plan: &pb.Plan{Text: []byte(plan)}, IdempotencyKey: key}
+		_, err := s.Submit(t.Context(), request, "")
 		Must(t, err)
 	}
 	all, err := s.List(t.Context())
@@ -38,11 +40,15 @@ func TestPromiseARowIsStoredExactlyOnce(t *testing.T) {
 	id := s.submit("blocks: 1")
 	a := s.assigned()
 	records := a.records(1e6)
-	for _, step := range []struct{ from, to, cursor int }{{0, 5, 5}, {0, 5, 5}, {2, 9, 9}, {12, 17, 9}, {0, 3, 9}, {9, 17, 17}, {0, 17, 17}} {
-		_, _ = a.deliver(a.Key, records[step.from:step.to])
+	for _, step := range []struct{ from, to, cursor int }{
+		{0, 5, 5}, {0, 5, 5}, {2, 9, 9}, {12, 17, 9}, {0, 3, 9}, {9, 17, 17}, {0, 17, 17},
+	} {
+		_, err := a.deliver(a.Key, records[step.from:step.to])
+		Must(t, err)
 		Equal(t, fmt.Sprint("cursor after ", step), int(s.status(id).Attempts[0].Cursor), step.cursor)
 	}
-	Equal(t, "counts", s.result(id).Lanes["l"].Arms["A"].Requests, analysis.Counts{Expected: 2, Attempted: 2, Completed: 2})
+	counts := s.result(id).Lanes["l"].Arms["A"].Requests
+	Equal(t, "counts", counts, analysis.Counts{Expected: 2, Attempted: 2, Completed: 2})
 }
 
 func TestRecordsAfterALossAreKeptAndLeftOut(t *testing.T) {
@@ -81,7 +87,7 @@ func TestACrashInASurplusBlockIsAResult(t *testing.T) {
 	agents := []*scripted{s.assigned(), s.assigned(), s.assigned()}
 	agents[0].complete(1e6)
 	crash := &pb.Record{Sequence: 1, Body: &pb.Record_Failure{Failure: &pb.Failure{Message: "segfault"}}}
-	end := &pb.Record{Sequence: 2, Body: &pb.Record_AttemptEnd{AttemptEnd: &pb.AttemptEnd{State: pb.AttemptState_ATTEMPT_STATE_FAILED}}}
+	end := endRecord(2, experiment.AttemptFailed)
 	_, err := agents[2].deliver(agents[2].Key, []*pb.Record{crash, end})
 	Must(t, err)
 	agents[1].complete(1e6)
@@ -95,7 +101,9 @@ func TestADataFolderHasOneHolderAndNoNewerFormat(t *testing.T) {
 	s.stop()
 	db, err := bbolt.Open(filepath.Join(s.dir, "orchestrator.db"), 0o600, nil)
 	Must(t, err)
-	Must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("99")) }))
+	Must(t, db.Update(func(tx *bbolt.Tx) error {
+		return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("99"))
+	}))
 	Must(t, db.Close())
 	Says(t, fmt.Sprint(controller.Run(t.Context(), config)), "99", "newer")
 }

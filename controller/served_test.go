@@ -14,6 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller"
 	"github.com/orchestrator/orchestrator/internal/client"
 	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/internal/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -23,18 +24,24 @@ import (
 type served struct {
 	*testing.T
 	*client.Client
-	dir, address string
-	stop         func()
+	dir     string
+	address string
+	stop    func()
 }
 
 func serve(t *testing.T) *served {
 	t.Helper()
 	t.Parallel()
-	s, ready, ended := &served{T: t, dir: t.TempDir()}, make(chan net.Addr), make(chan error, 1)
+	s := &served{T: t, dir: t.TempDir()}
+	ready := make(chan net.Addr)
+	ended := make(chan error, 1)
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		ended <- controller.Run(ctx, controller.Config{
-			DataDir: s.dir, Listen: "127.0.0.1:0", Log: slog.New(slog.DiscardHandler), Ready: func(a net.Addr) { ready <- a },
+			DataDir: s.dir,
+			Listen:  "127.0.0.1:0",
+			Log:     slog.New(slog.DiscardHandler),
+			Ready:   func(a net.Addr) { ready <- a },
 		})
 	}()
 	select {
@@ -43,7 +50,10 @@ func serve(t *testing.T) *served {
 	case err := <-ended:
 		t.Fatal(err)
 	}
-	s.stop = sync.OnceFunc(func() { cancel(); Must(t, <-ended) })
+	s.stop = sync.OnceFunc(func() {
+		cancel()
+		Must(t, <-ended)
+	})
 	t.Cleanup(s.stop)
 	var err error
 	s.Client, err = client.Dial(connect.Target{Address: s.address, Token: s.firstToken("admin")})
@@ -65,7 +75,13 @@ func (s *served) dial(token connect.Token, key string) *grpc.ClientConn {
 	return conn
 }
 
-const plan = "version: 1\narms: [{name: a}, {name: b}]\nserver: {command: x}\nlanes: [{name: l, workload: {use: synthetic}, requests: 1}]\n"
+const plan = `
+version: 1
+seed: 1
+arms: [{name: a}, {name: b}]
+server: {command: x}
+lanes: [{name: l, workload: {use: synthetic}, requests: 1}]
+`
 
 func (s *served) submit(rest string) string {
 	e, err := s.Submit(s.Context(), &pb.SubmitRequest{Plan: &pb.Plan{Text: []byte(plan + rest)}}, "")
@@ -89,11 +105,13 @@ type scripted struct {
 }
 
 func (s *served) connect(key string, protocol uint32) *scripted {
-	a := &scripted{served: s, key: key, AgentServiceClient: pb.NewAgentServiceClient(s.dial(s.firstToken("agent"), key))}
+	conn := s.dial(s.firstToken("agent"), key)
+	a := &scripted{served: s, key: key, AgentServiceClient: pb.NewAgentServiceClient(conn)}
 	var err error
 	a.stream, err = a.Connect(s.Context())
 	Must(s, err)
-	Must(s, a.stream.Send(&pb.ConnectRequest{Hello: &pb.Hello{ProtocolVersion: protocol, BootId: rand.Text(), Name: key, Host: &pb.Host{}}}))
+	hello := &pb.Hello{ProtocolVersion: protocol, BootId: rand.Text(), Name: key, Host: &pb.Host{}}
+	Must(s, a.stream.Send(&pb.ConnectRequest{Hello: hello}))
 	return a
 }
 
@@ -111,18 +129,25 @@ func (s *served) assigned() *scripted {
 // records are those of a whole block, in which B takes the given time and A one second.
 func (a *scripted) records(candidateUs int64) (records []*pb.Record) {
 	for _, i := range a.Block.Incarnations {
+		endUs := []int64{1e6, candidateUs}[i.Arm]
+		row := &pb.Row{Lane: "l", Phase: "measured", CaseId: "c", Turn: 1, Ok: true, EndUs: endUs}
 		for _, record := range []*pb.Record{
 			{Body: &pb.Record_Launch{Launch: &pb.Launch{Arm: i.Arm}}},
 			{Body: &pb.Record_PhaseStart{PhaseStart: &pb.PhaseStart{Lane: "l", Phase: "measured", Cases: 1}}},
-			{Body: &pb.Record_Row{Row: &pb.Row{Lane: "l", Phase: "measured", CaseId: "c", Turn: 1, Ok: true, EndUs: []int64{1e6, candidateUs}[i.Arm]}}},
+			{Body: &pb.Record_Row{Row: row}},
 			{Body: &pb.Record_PhaseEnd{PhaseEnd: &pb.PhaseEnd{Lane: "l", Phase: "measured", Started: 1}}},
 		} {
-			record.Incarnation, record.Sequence = i.Name, uint64(len(records)+1)
+			record.Incarnation = i.Name
+			record.Sequence = uint64(len(records) + 1)
 			records = append(records, record)
 		}
 	}
-	end := &pb.AttemptEnd{State: pb.AttemptState_ATTEMPT_STATE_COMPLETE}
-	return append(records, &pb.Record{Sequence: uint64(len(records) + 1), Body: &pb.Record_AttemptEnd{AttemptEnd: end}})
+	return append(records, endRecord(len(records)+1, experiment.AttemptComplete))
+}
+
+func endRecord(sequence int, state pb.AttemptState) *pb.Record {
+	end := &pb.AttemptEnd{State: state}
+	return &pb.Record{Sequence: uint64(sequence), Body: &pb.Record_AttemptEnd{AttemptEnd: end}}
 }
 
 func (a *scripted) deliver(key *pb.AttemptKey, records []*pb.Record) (uint64, error) {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/internal/blob"
 	"github.com/orchestrator/orchestrator/internal/connect"
 	"github.com/orchestrator/orchestrator/internal/version"
@@ -40,10 +41,12 @@ func agentID(ctx context.Context) (string, error) {
 func checkHello(ctx context.Context, hello *pb.Hello) error {
 	switch {
 	case hello.GetProtocolVersion() != version.Protocol:
-		return status.Errorf(codes.FailedPrecondition, "the agent speaks protocol version %d and the controller %d; run the same release on both",
+		return status.Errorf(codes.FailedPrecondition,
+			"the agent speaks protocol version %d and the controller %d; run the same release on both",
 			hello.GetProtocolVersion(), version.Protocol)
 	case hello.BootId == "" || hello.Name == "" || proto.Size(hello) > maxHelloBytes:
-		return status.Errorf(codes.FailedPrecondition, "an agent needs a name and a boot id, and with its labels at most %d KiB", maxHelloBytes>>10)
+		return status.Errorf(codes.FailedPrecondition,
+			"an agent needs a name and a boot id, and with its labels at most %d KiB", maxHelloBytes>>10)
 	case hello.OnlyExperiment != "" && auth.Caller(ctx) != auth.Local:
 		return status.Error(codes.PermissionDenied, "a local experiment runs only on local agents")
 	}
@@ -69,16 +72,7 @@ func (s agentService) Connect(stream pb.AgentService_ConnectServer) error {
 		return err
 	}
 	defer session.Leave()
-	go func() {
-		for {
-			state, err := stream.Recv()
-			if err != nil {
-				end(err)
-				return
-			}
-			session.Hear(state)
-		}
-	}()
+	go func() { end(hearUntilBroken(stream, session)) }()
 	for {
 		select {
 		case <-ctx.Done():
@@ -93,12 +87,22 @@ func (s agentService) Connect(stream pb.AgentService_ConnectServer) error {
 	}
 }
 
+func hearUntilBroken(stream pb.AgentService_ConnectServer, session *scheduler.Session) error {
+	for {
+		heartbeat, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		session.Hear(heartbeat)
+	}
+}
+
 func (s agentService) Deliver(ctx context.Context, request *pb.DeliverRequest) (*pb.DeliverResponse, error) {
 	id, err := agentID(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cursor, err := s.Scheduler.Deliver(id, request.Batch)
+	cursor, err := s.Experiments.Deliver(id, request.Batch)
 	return &pb.DeliverResponse{Cursor: cursor}, err
 }
 
@@ -107,7 +111,7 @@ func (s agentService) Download(request *pb.DownloadRequest, stream pb.AgentServi
 	if err != nil {
 		return err
 	}
-	_, schedule, err := s.Scheduler.Assigned(id, request.Key)
+	_, schedule, err := s.Experiments.Assigned(id, request.Key)
 	if err != nil {
 		return err
 	}
@@ -119,6 +123,7 @@ func (s agentService) Download(request *pb.DownloadRequest, stream pb.AgentServi
 		return err
 	}
 	defer file.Close()
-	_, err = io.Copy(blob.Sender(func(piece []byte) error { return stream.Send(&pb.DownloadResponse{Data: piece}) }), file)
+	send := func(piece []byte) error { return stream.Send(&pb.DownloadResponse{Data: piece}) }
+	_, err = io.Copy(blob.Sender(send), file)
 	return err
 }

@@ -22,8 +22,8 @@ func (s fleetService) SetDrained(_ context.Context, request *pb.SetDrainedReques
 	return &pb.SetDrainedResponse{}, s.Scheduler.SetDrained(request.Agent, request.Drained)
 }
 
-func (s fleetService) CreateToken(_ context.Context, request *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
-	token, err := s.Tokens.Create(request.Name, request.Role)
+func (s fleetService) CreateToken(_ context.Context, r *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
+	token, err := s.Tokens.Create(r.Name, r.Role)
 	return &pb.CreateTokenResponse{Token: token.String()}, err
 }
 
@@ -31,12 +31,13 @@ func (s fleetService) ListTokens(context.Context, *pb.ListTokensRequest) (*pb.Li
 	return &pb.ListTokensResponse{Tokens: s.Tokens.List()}, nil
 }
 
-func (s fleetService) RevokeToken(_ context.Context, request *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
-	return &pb.RevokeTokenResponse{}, s.Tokens.Revoke(request.Name)
+func (s fleetService) RevokeToken(_ context.Context, r *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
+	return &pb.RevokeTokenResponse{}, s.Tokens.Revoke(r.Name)
 }
 
 func (s fleetService) Backup(_ *pb.BackupRequest, stream pb.FleetService_BackupServer) error {
-	archive := bufio.NewWriterSize(blob.Sender(func(piece []byte) error { return stream.Send(&pb.BackupResponse{Data: piece}) }), 256<<10)
+	send := func(piece []byte) error { return stream.Send(&pb.BackupResponse{Data: piece}) }
+	archive := bufio.NewWriterSize(blob.Sender(send), 256<<10)
 	if err := s.Store.Backup(archive, auth.AuthorityFile, auth.KeyFile, "admin.token", "agent.token"); err != nil {
 		return err
 	}
@@ -44,14 +45,8 @@ func (s fleetService) Backup(_ *pb.BackupRequest, stream pb.FleetService_BackupS
 }
 
 func (s fleetService) Delete(_ context.Context, request *pb.DeleteRequest) (*pb.DeleteResponse, error) {
-	e, err := s.Scheduler.Find(request.Id)
-	if err == nil && e.State == pb.ExperimentState_EXPERIMENT_STATE_INTERRUPTED {
-		_, err = s.Scheduler.Cancel(e.Id, "deletion")
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &pb.DeleteResponse{Id: e.Id}, s.Store.Delete(e.Id)
+	id, err := s.Experiments.Delete(request.Id)
+	return &pb.DeleteResponse{Id: id}, err
 }
 
 func (s fleetService) Compact(context.Context, *pb.CompactRequest) (*pb.CompactResponse, error) {

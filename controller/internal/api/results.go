@@ -8,21 +8,23 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 func (s experimentService) Report(request *pb.ReportRequest, stream pb.ExperimentService_ReportServer) error {
-	document, err := s.Scheduler.Report(stream.Context(), request.Id)
-	if err == nil {
-		_, err = blob.Sender(func(piece []byte) error { return stream.Send(&pb.ReportResponse{Data: piece}) }).Write(document)
+	document, err := s.Experiments.Report(stream.Context(), request.Id)
+	if err != nil {
+		return err
 	}
+	send := func(piece []byte) error { return stream.Send(&pb.ReportResponse{Data: piece}) }
+	_, err = blob.Sender(send).Write(document)
 	return err
 }
 
 func (s experimentService) Export(request *pb.ExportRequest, stream pb.ExperimentService_ExportServer) error {
-	snapshot, err := s.Scheduler.Snapshot(request.Id)
+	snapshot, err := s.Experiments.Snapshot(request.Id)
 	if err != nil {
 		return err
 	}
@@ -31,10 +33,11 @@ func (s experimentService) Export(request *pb.ExportRequest, stream pb.Experimen
 	}
 	for _, attempt := range snapshot.Attempts {
 		for page, err := range s.Store.Pages(attempt) {
-			if err == nil {
-				err = stream.Send(&pb.ExportResponse{Part: &pb.ExportResponse_Batch{Batch: &pb.RecordBatch{Key: attempt.Key, Records: page}}})
-			}
 			if err != nil {
+				return err
+			}
+			batch := &pb.RecordBatch{Key: attempt.Key, Records: page}
+			if err := stream.Send(&pb.ExportResponse{Part: &pb.ExportResponse_Batch{Batch: batch}}); err != nil {
 				return err
 			}
 		}
@@ -43,18 +46,19 @@ func (s experimentService) Export(request *pb.ExportRequest, stream pb.Experimen
 }
 
 func (s experimentService) Logs(request *pb.LogsRequest, stream pb.ExperimentService_LogsServer) error {
-	snapshot, err := s.Scheduler.Snapshot(request.Id)
+	snapshot, err := s.Experiments.Snapshot(request.Id)
 	if err != nil {
 		return err
 	}
 	found := request.Incarnation == ""
 	for _, attempt := range snapshot.Attempts {
-		for _, name := range scheduler.Launches(snapshot.Schedule, attempt) {
-			if request.Incarnation == "" || request.Incarnation == name {
-				found = true
-				if err := s.sendLog(attempt.Key, name, stream); err != nil {
-					return err
-				}
+		for _, name := range experiment.LaunchNames(snapshot.Schedule, attempt) {
+			if request.Incarnation != "" && request.Incarnation != name {
+				continue
+			}
+			found = true
+			if err := s.sendLog(attempt.Key, name, stream); err != nil {
+				return err
 			}
 		}
 	}
@@ -64,8 +68,8 @@ func (s experimentService) Logs(request *pb.LogsRequest, stream pb.ExperimentSer
 	return nil
 }
 
-func (s experimentService) sendLog(key *pb.AttemptKey, incarnation string, stream pb.ExperimentService_LogsServer) error {
-	file, err := os.Open(s.Store.LogPath(key, incarnation))
+func (s experimentService) sendLog(key *pb.AttemptKey, name string, stream pb.ExperimentService_LogsServer) error {
+	file, err := os.Open(s.Store.LogPath(key, name))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -73,7 +77,7 @@ func (s experimentService) sendLog(key *pb.AttemptKey, incarnation string, strea
 	}
 	defer file.Close()
 	_, err = io.Copy(blob.Sender(func(piece []byte) error {
-		return stream.Send(&pb.LogsResponse{Block: key.Block, Attempt: key.Attempt, Incarnation: incarnation, Data: piece})
+		return stream.Send(&pb.LogsResponse{Block: key.Block, Attempt: key.Attempt, Incarnation: name, Data: piece})
 	}), file)
 	return err
 }

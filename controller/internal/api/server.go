@@ -1,4 +1,4 @@
-// Package api is the controller's gRPC services. It checks callers and moves bytes; the scheduler decides.
+// Package api is the controller's gRPC services. It checks callers and moves bytes; it decides nothing.
 package api
 
 import (
@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/connect"
@@ -23,9 +24,10 @@ var errStopping = status.Error(codes.Unavailable, "the controller is stopping")
 
 // Parts is what the services work on.
 type Parts struct {
-	Store     *store.Store
-	Scheduler *scheduler.Scheduler
-	Tokens    *auth.Tokens
+	Store       *store.Store
+	Scheduler   *scheduler.Scheduler
+	Experiments *experiments.Service
+	Tokens      *auth.Tokens
 	// Stopping is closed to end the calls that have no end of their own.
 	Stopping <-chan struct{}
 }
@@ -33,32 +35,45 @@ type Parts struct {
 // NewServer returns a server whose every call passes the gate.
 func NewServer(parts Parts, gate auth.Gate) *grpc.Server {
 	server := grpc.NewServer(
-		grpc.MaxRecvMsgSize(connect.MaxMessageBytes), grpc.MaxConcurrentStreams(256), grpc.WaitForHandlers(true),
+		grpc.MaxRecvMsgSize(connect.MaxMessageBytes),
+		grpc.MaxConcurrentStreams(256),
+		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: connect.PingInterval, Timeout: connect.PingInterval}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: connect.PingInterval / 2, PermitWithoutStream: true}),
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			ctx, done, err := gate(ctx, info.FullMethod)
-			if err != nil {
-				return nil, err
-			}
-			defer done()
-			response, err := handle(ctx, request)
-			return response, withCode(err)
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{
+			MinTime:             connect.PingInterval / 2,
+			PermitWithoutStream: true,
 		}),
-		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			ctx, done, err := gate(stream.Context(), info.FullMethod)
-			if err != nil {
-				return err
-			}
-			defer done()
-			return withCode(handle(service, admittedStream{stream, ctx}))
-		}),
+		grpc.UnaryInterceptor(gateCalls(gate)),
+		grpc.StreamInterceptor(gateStreams(gate)),
 	)
 	pb.RegisterAgentServiceServer(server, agentService{Parts: parts})
 	pb.RegisterExperimentServiceServer(server, experimentService{Parts: parts})
 	pb.RegisterFleetServiceServer(server, fleetService{Parts: parts})
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	return server
+}
+
+func gateCalls(gate auth.Gate) grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		ctx, done, err := gate(ctx, info.FullMethod)
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+		response, err := handle(ctx, request)
+		return response, withCode(err)
+	}
+}
+
+func gateStreams(gate auth.Gate) grpc.StreamServerInterceptor {
+	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		ctx, done, err := gate(stream.Context(), info.FullMethod)
+		if err != nil {
+			return err
+		}
+		defer done()
+		return withCode(handle(service, admittedStream{ServerStream: stream, ctx: ctx}))
+	}
 }
 
 // admittedStream carries nothing once its token has been revoked.

@@ -15,9 +15,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -30,13 +32,15 @@ const (
 var home = report.Link{Name: "Fleet", Target: "/"}
 
 type dashboard struct {
-	scheduler *scheduler.Scheduler
-	store     *store.Store
+	scheduler   *scheduler.Scheduler
+	experiments *experiments.Service
+	store       *store.Store
 }
 
 // New returns the pages. The caller decides who may see them.
-func New(s *scheduler.Scheduler, data *store.Store) http.Handler {
-	d, routes := dashboard{s, data}, http.NewServeMux()
+func New(fleet *scheduler.Scheduler, service *experiments.Service, data *store.Store) http.Handler {
+	d := dashboard{scheduler: fleet, experiments: service, store: data}
+	routes := http.NewServeMux()
 	routes.Handle("GET /{$}", page(d.fleet))
 	routes.Handle("GET /experiments/{id}", page(d.experiment))
 	routes.Handle("GET /experiments/{id}/report", page(d.report))
@@ -50,7 +54,7 @@ type page func(io.Writer, *http.Request) error
 func (p page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var content bytes.Buffer
 	switch err := p(&content, r); {
-	case status.Code(err) == codes.NotFound, status.Code(err) == codes.InvalidArgument, errors.Is(err, os.ErrNotExist):
+	case isNotFound(err):
 		http.NotFound(w, r)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -62,65 +66,90 @@ func (p page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func isNotFound(err error) bool {
+	code := status.Code(err)
+	return code == codes.NotFound || code == codes.InvalidArgument || errors.Is(err, os.ErrNotExist)
+}
+
 func pathOf(e *pb.Experiment) string { return "/experiments/" + e.Id }
 
 func linksOf(e *pb.Experiment) []report.Link {
-	return []report.Link{home, {Name: "Blocks and logs", Target: pathOf(e)}, {Name: "Report", Target: pathOf(e) + "/report"}}
+	return []report.Link{
+		home,
+		{Name: "Blocks and logs", Target: pathOf(e)},
+		{Name: "Report", Target: pathOf(e) + "/report"},
+	}
 }
 
 func (d dashboard) fleet(to io.Writer, _ *http.Request) error {
-	all, err := d.scheduler.List()
+	all, err := d.experiments.List()
 	if err != nil {
 		return err
 	}
 	queue := &report.Table{Title: "Queue", Header: []string{"id", "progress", "waiting"}}
 	for _, e := range slices.Backward(all) {
-		if !store.IsLive(e) {
+		if !experiment.IsLive(e) {
 			continue
 		}
-		current, err := d.scheduler.Status(e.Id)
+		current, err := d.experiments.Status(e.Id)
 		if err != nil {
 			return err
 		}
-		queue.Rows = append(queue.Rows, []string{e.Id, report.StatusLine(current), strings.Join(current.Waiting, "; ")})
+		row := []string{e.Id, report.StatusLine(current), strings.Join(current.Waiting, "; ")}
+		queue.Rows = append(queue.Rows, row)
 		queue.Links = append(queue.Links, pathOf(e))
 	}
-	agents, experiments := report.Agents(d.scheduler.Agents()), report.Experiments(all[:min(len(all), maxListed)])
-	agents.Title, experiments.Title = "Agents", "Experiments"
-	for _, e := range all[:len(experiments.Rows)] {
-		experiments.Links = append(experiments.Links, pathOf(e)+"/report")
+	agents := report.Agents(d.scheduler.Agents())
+	agents.Title = "Agents"
+	newest := all[:min(len(all), maxListed)]
+	listed := report.Experiments(newest)
+	listed.Title = "Experiments"
+	for _, e := range newest {
+		listed.Links = append(listed.Links, pathOf(e)+"/report")
 	}
-	return report.Page{Title: "Fleet", Live: true, Tables: []*report.Table{queue, agents, experiments}}.Write(to)
+	return report.Page{Title: "Fleet", Live: true, Tables: []*report.Table{queue, agents, listed}}.Write(to)
 }
 
 func (d dashboard) experiment(to io.Writer, r *http.Request) error {
-	current, err := d.scheduler.Status(r.PathValue("id"))
+	current, err := d.experiments.Status(r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	e := current.Experiment
-	snapshot, err := d.scheduler.Snapshot(e.Id)
+	snapshot, err := d.experiments.Snapshot(e.Id)
 	if err != nil {
 		return err
 	}
-	blocks, logs := report.Attempts(current), &report.Table{Title: "Logs", Header: []string{"incarnation", "block", "attempt", "bytes"}}
+	blocks := report.Attempts(current)
 	blocks.Title = "Blocks"
-	for _, attempt := range snapshot.Attempts {
-		for _, name := range scheduler.Launches(snapshot.Schedule, attempt) {
-			if info, err := os.Stat(d.store.LogPath(attempt.Key, name)); err == nil {
-				logs.Rows = append(logs.Rows, []string{name, fmt.Sprint(attempt.Key.Block), fmt.Sprint(attempt.Key.Attempt), fmt.Sprint(info.Size())})
-				logs.Links = append(logs.Links, fmt.Sprintf("%s/logs/%d/%s", pathOf(e), attempt.Key.Attempt, name))
-			}
-		}
-	}
 	return report.Page{
-		Title: e.Name, Live: store.IsLive(e), Links: linksOf(e), Lines: append([]string{report.StatusLine(current)}, current.Waiting...),
-		Tables: []*report.Table{blocks, logs},
+		Title:  e.Name,
+		Live:   experiment.IsLive(e),
+		Links:  linksOf(e),
+		Lines:  append([]string{report.StatusLine(current)}, current.Waiting...),
+		Tables: []*report.Table{blocks, d.logTable(snapshot)},
 	}.Write(to)
 }
 
+func (d dashboard) logTable(snapshot *pb.Snapshot) *report.Table {
+	logs := &report.Table{Title: "Logs", Header: []string{"incarnation", "block", "attempt", "bytes"}}
+	for _, attempt := range snapshot.Attempts {
+		key := attempt.Key
+		for _, name := range experiment.LaunchNames(snapshot.Schedule, attempt) {
+			info, err := os.Stat(d.store.LogPath(key, name))
+			if err != nil {
+				continue
+			}
+			row := []string{name, fmt.Sprint(key.Block), fmt.Sprint(key.Attempt), fmt.Sprint(info.Size())}
+			logs.Rows = append(logs.Rows, row)
+			logs.Links = append(logs.Links, fmt.Sprintf("%s/logs/%d/%s", pathOf(snapshot.Experiment), key.Attempt, name))
+		}
+	}
+	return logs
+}
+
 func (d dashboard) report(to io.Writer, r *http.Request) error {
-	source, err := d.scheduler.Report(r.Context(), r.PathValue("id"))
+	source, err := d.experiments.Report(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -132,13 +161,14 @@ func (d dashboard) report(to io.Writer, r *http.Request) error {
 }
 
 func (d dashboard) log(to io.Writer, r *http.Request) error {
-	snapshot, err := d.scheduler.Snapshot(r.PathValue("id"))
+	snapshot, err := d.experiments.Snapshot(r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	name := r.PathValue("incarnation")
 	at := slices.IndexFunc(snapshot.Attempts, func(a *pb.Attempt) bool {
-		return fmt.Sprint(a.Key.Attempt) == r.PathValue("attempt") && slices.Contains(scheduler.Launches(snapshot.Schedule, a), name)
+		return fmt.Sprint(a.Key.Attempt) == r.PathValue("attempt") &&
+			slices.Contains(experiment.LaunchNames(snapshot.Schedule, a), name)
 	})
 	if at < 0 {
 		return os.ErrNotExist
@@ -147,7 +177,11 @@ func (d dashboard) log(to io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	shown := report.Page{Title: "Log of " + name, Links: linksOf(snapshot.Experiment), Log: string(content[max(0, len(content)-maxLogBytes):])}
+	shown := report.Page{
+		Title: "Log of " + name,
+		Links: linksOf(snapshot.Experiment),
+		Log:   string(content[max(0, len(content)-maxLogBytes):]),
+	}
 	if len(content) > maxLogBytes {
 		shown.Lines = []string{"This is its end. orchestrator logs prints all of it."}
 	}

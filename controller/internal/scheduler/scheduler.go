@@ -1,7 +1,7 @@
-// Package scheduler decides what runs where, and when an experiment has ended.
+// Package scheduler keeps the agents' sessions and leases, and commits what placement decides.
 //
-// The store is the truth. Each pass reads it, compares it with what the agents last said, and commits the difference
-// before any agent hears of it. A pass that fails is simply made again, and a restart is only another pass.
+// The store is the truth. Each round reads it, has placement compare it with what the agents last said, and commits the
+// difference before any agent hears of it. A round that fails is simply made again, and a restart is only another round.
 package scheduler
 
 import (
@@ -11,85 +11,80 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const (
-	// concurrentAnalyses bounds the memory that reports can take.
-	concurrentAnalyses = 2
-	// concurrentDeliveries keeps commits short, so that agents come back in small waves and other calls get their turn.
-	concurrentDeliveries = 64
-)
-
-// Scheduler runs a controller's experiments.
+// Scheduler gives a controller's blocks to its agents.
 type Scheduler struct {
-	// RowsStored and AttemptsLost count since the start.
-	RowsStored, AttemptsLost atomic.Int64
+	// AttemptsLost counts since the start.
+	AttemptsLost atomic.Int64
 
-	store      *store.Store
-	lease      time.Duration
-	log        *slog.Logger
-	due        chan struct{}
-	analyses   chan struct{}
-	deliveries chan struct{}
-	judges     sync.WaitGroup
+	store    *store.Store
+	lease    time.Duration
+	log      *slog.Logger
+	roundDue chan struct{}
+	// needs is kept from one round to the next, and only rounds use it.
+	needs map[string][]string
 	// roster is held from a change in an agent's stored record until the change is in agents.
 	roster sync.RWMutex
 
 	mu     sync.Mutex
-	agents map[string]*presence
-	// orders and waiting are what the last pass found, by agent and by experiment.
-	orders  map[string]order
-	waiting map[string][]string
-	// owners counts the commands that run each local experiment.
-	owners  map[string]int
-	judging map[string]bool
-	// passed is closed and replaced after each pass.
-	passed chan struct{}
-}
-
-// order is an open attempt, for the boot that it was assigned to.
-type order struct {
-	*pb.Assignment
-	boot string
+	agents map[string]*member
+	// decided is what the last round committed. It is replaced, never changed.
+	decided placement.Decisions
+	// roundDone is closed and replaced after each round.
+	roundDone chan struct{}
 }
 
 // New returns a scheduler in which every lease starts afresh.
 func New(data *store.Store, lease time.Duration, log *slog.Logger) (*Scheduler, error) {
 	s := &Scheduler{
-		store: data, lease: lease, log: log, due: make(chan struct{}, 1),
-		analyses: make(chan struct{}, concurrentAnalyses), deliveries: make(chan struct{}, concurrentDeliveries),
-		agents: map[string]*presence{}, owners: map[string]int{}, judging: map[string]bool{}, passed: make(chan struct{}),
+		store:     data,
+		lease:     lease,
+		log:       log,
+		roundDue:  make(chan struct{}, 1),
+		agents:    map[string]*member{},
+		roundDone: make(chan struct{}),
 	}
-	return s, data.View(func(tx *store.Tx) error {
+	var state placement.State
+	if err := data.View(func(tx *store.Tx) error {
 		for _, agent := range tx.Agents() {
-			s.agents[agent.Id] = &presence{Agent: agent}
+			s.agents[agent.Id] = &member{record: agent}
 		}
-		// An agent that reconnects must hear at once that its block is still wanted.
-		s.publish(s.newPass(tx))
+		state = s.readState(tx)
 		return nil
-	})
+	}); err != nil {
+		return nil, err
+	}
+	// An agent that reconnects must hear at once that its block is still wanted.
+	s.publish(placement.Standing(state))
+	return s, nil
 }
 
-// Run makes passes until ctx ends.
+// Run makes rounds until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
-	defer s.judges.Wait()
-	s.judges.Go(func() { s.countSilence(ctx) })
+	var leases sync.WaitGroup
+	defer leases.Wait()
+	leases.Go(func() { s.countSilence(ctx) })
 	for reported := ""; ; {
-		if err := s.makePass(ctx); err != nil && err.Error() != reported {
+		err := s.makeRound()
+		if err != nil && err.Error() != reported {
 			reported = err.Error()
 			s.log.Error("cannot schedule", "cause", err)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.due:
+		case <-s.roundDue:
 		}
 	}
 }
 
-func (s *Scheduler) wake() { signal(s.due) }
+// Wake asks for a round, after a change to the store that may call for one.
+func (s *Scheduler) Wake() { signal(s.roundDue) }
 
 func signal(channel chan struct{}) {
 	select {
@@ -98,80 +93,87 @@ func signal(channel chan struct{}) {
 	}
 }
 
-func (s *Scheduler) heartbeat() time.Duration { return min(s.lease/6, 5*time.Second) }
-
-// countSilence counts ticks, not the clock, so that the time in which the controller did not run costs no lease.
-func (s *Scheduler) countSilence(ctx context.Context) {
-	tick := min(s.lease/10, time.Second)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(tick):
-		}
-		s.mu.Lock()
-		for _, agent := range s.agents {
-			agent.silence += tick
-		}
-		s.mu.Unlock()
-		s.wake()
-	}
+// Changed is closed after the next round.
+func (s *Scheduler) Changed() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.roundDone
 }
 
-func (s *Scheduler) makePass(ctx context.Context) error {
-	var p *pass
+// Decided returns what the last round committed. It is shared and must not be changed.
+func (s *Scheduler) Decided() placement.Decisions {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.decided
+}
+
+// makeRound reads, decides and writes in one transaction, so that nothing comes in between.
+func (s *Scheduler) makeRound() error {
+	var decisions placement.Decisions
 	if err := s.store.Update(func(tx *store.Tx) error {
-		p = s.newPass(tx)
-		for _, e := range p.experiments {
-			p.settle(e)
-		}
-		p.assign()
+		decisions = placement.Decide(s.readState(tx))
+		tx.PutAll(decisions.Experiments, decisions.Attempts)
 		return nil
 	}); err != nil {
 		return err
 	}
-	for _, event := range p.events {
-		event()
-	}
-	s.publish(p)
-	for _, e := range p.experiments {
-		if e.State == pb.ExperimentState_EXPERIMENT_STATE_CONCLUDING || e.State == pb.ExperimentState_EXPERIMENT_STATE_RUNNING && e.lookIsDue() {
-			s.startJudge(ctx, e.Id)
-		}
-	}
+	s.logChanges(decisions.Changes)
+	s.publish(decisions)
 	return s.forgetAbsent()
 }
 
-func (s *Scheduler) publish(p *pass) {
-	orders, waiting := map[string]order{}, map[string][]string{}
-	for _, e := range p.experiments {
-		waiting[e.Id] = e.waiting
-		for _, attempt := range e.attempts {
-			if isOpen(attempt) {
-				orders[attempt.AgentId] = order{e.assignment(attempt), attempt.AgentBootId}
-			}
+func (s *Scheduler) readState(tx *store.Tx) placement.State {
+	state := placement.State{Now: time.Now(), Lease: s.lease, Agents: s.fleet(), Needs: map[string][]string{}}
+	for _, e := range tx.Live() {
+		snapshot := tx.Snapshot(e)
+		needs, known := s.needs[e.Id]
+		if !known {
+			needs = experiment.ScheduleNeeds(snapshot.Schedule)
 		}
+		state.Live = append(state.Live, snapshot)
+		state.Needs[e.Id] = needs
 	}
+	s.needs = state.Needs
+	return state
+}
+
+func (s *Scheduler) publish(decisions placement.Decisions) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before := s.orders
-	s.orders, s.waiting = orders, waiting
 	for id, agent := range s.agents {
-		if agent.session != nil && !sameKey(before[id].GetKey(), orders[id].GetKey()) {
-			signal(agent.session.due)
+		if !experiment.SameKey(s.decided.Orders[id].GetKey(), decisions.Orders[id].GetKey()) {
+			agent.resendOrders()
 		}
 	}
-	close(s.passed)
-	s.passed = make(chan struct{})
+	s.decided = decisions
+	close(s.roundDone)
+	s.roundDone = make(chan struct{})
 }
 
-// Changed is closed after the next pass.
-func (s *Scheduler) Changed() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.passed
+func (s *Scheduler) logChanges(changes placement.Changes) {
+	for _, attempt := range changes.Attempts {
+		if experiment.IsOpen(attempt) {
+			s.logOf(attempt).Info("block assigned")
+		} else {
+			s.NoteEnd(attempt)
+		}
+	}
+	for _, e := range changes.Experiments {
+		if e.State == experiment.Failed {
+			s.log.Error("experiment failed", "experiment", e.Id, "reason", e.Reason)
+		}
+	}
 }
 
-func sameKey(a, b *pb.AttemptKey) bool {
-	return a.GetBlock() == b.GetBlock() && a.GetAttempt() == b.GetAttempt() && a.GetExperiment() == b.GetExperiment()
+// NoteEnd logs and counts an attempt whose closing has been committed.
+func (s *Scheduler) NoteEnd(attempt *pb.Attempt) {
+	if attempt.State == experiment.AttemptLost {
+		s.AttemptsLost.Add(1)
+	}
+	s.logOf(attempt).Info("attempt ended", "state", attempt.State, "reason", attempt.Reason)
+}
+
+func (s *Scheduler) logOf(attempt *pb.Attempt) *slog.Logger {
+	key := attempt.Key
+	return s.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt, "agent", attempt.AgentName)
 }

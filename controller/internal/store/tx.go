@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -58,7 +59,8 @@ func decode[T any, P pointer[T]](tx *Tx, value []byte) P {
 }
 
 func decodeAll[T any, P pointer[T]](tx *Tx, bucket, prefix string) (all []P) {
-	cursor, start := tx.bucket(bucket).Cursor(), []byte(prefix)
+	cursor := tx.bucket(bucket).Cursor()
+	start := []byte(prefix)
 	for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, value = cursor.Next() {
 		all = append(all, decode[T, P](tx, value))
 	}
@@ -86,14 +88,10 @@ func (tx *Tx) Live() (all []*pb.Experiment) {
 	return all
 }
 
-// IsLive reports whether the controller still has work to do on an experiment.
-func IsLive(e *pb.Experiment) bool {
-	return e.State == pb.ExperimentState_EXPERIMENT_STATE_RUNNING || e.State == pb.ExperimentState_EXPERIMENT_STATE_CONCLUDING
-}
-
 // PutExperiment stores an experiment's state.
 func (tx *Tx) PutExperiment(e *pb.Experiment) {
-	if tx.put(tx.bucket(experiments), []byte(e.Id), e); IsLive(e) {
+	tx.put(tx.bucket(experiments), []byte(e.Id), e)
+	if experiment.IsLive(e) {
 		tx.putBytes(tx.bucket(live), []byte(e.Id), []byte{})
 	} else {
 		tx.remove(live, []byte(e.Id))
@@ -131,14 +129,20 @@ func (tx *Tx) Schedule(id string) *pb.Schedule {
 	return schedule
 }
 
-// Snapshot returns an experiment with its plan, schedule and attempts.
+// Plan returns an experiment's plan as it was submitted.
+func (tx *Tx) Plan(id string) *pb.Plan {
+	return decode[pb.Snapshot](tx, tx.bucket(plans).Get([]byte(id))).GetPlan()
+}
+
+// Snapshot returns an experiment with its schedule and attempts. It leaves out the plan, which is seldom needed.
 func (tx *Tx) Snapshot(e *pb.Experiment) *pb.Snapshot {
-	stored := decode[pb.Snapshot](tx, tx.bucket(plans).Get([]byte(e.Id)))
-	return &pb.Snapshot{Experiment: e, Plan: stored.GetPlan(), Schedule: stored.GetSchedule(), Attempts: tx.Attempts(e.Id)}
+	return &pb.Snapshot{Experiment: e, Schedule: tx.Schedule(e.Id), Attempts: tx.Attempts(e.Id)}
 }
 
 func attemptKey(key *pb.AttemptKey) []byte {
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte(key.GetExperiment()+"/"), key.GetBlock()), key.GetAttempt())
+	encoded := []byte(key.GetExperiment() + "/")
+	encoded = binary.BigEndian.AppendUint32(encoded, key.GetBlock())
+	return binary.BigEndian.AppendUint32(encoded, key.GetAttempt())
 }
 
 // Attempt returns one attempt.
@@ -152,9 +156,20 @@ func (tx *Tx) Attempts(id string) []*pb.Attempt { return decodeAll[pb.Attempt](t
 // PutAttempt stores an attempt's state.
 func (tx *Tx) PutAttempt(a *pb.Attempt) { tx.put(tx.bucket(attempts), attemptKey(a.Key), a) }
 
+// PutAll stores the states of experiments and attempts, in order.
+func (tx *Tx) PutAll(changedExperiments []*pb.Experiment, changedAttempts []*pb.Attempt) {
+	for _, e := range changedExperiments {
+		tx.PutExperiment(e)
+	}
+	for _, attempt := range changedAttempts {
+		tx.PutAttempt(attempt)
+	}
+}
+
 // Tokens returns every token, revoked or not, by the hash of its secret.
 func (tx *Tx) Tokens() map[string]*pb.Token {
-	all, cursor := map[string]*pb.Token{}, tx.bucket(tokens).Cursor()
+	all := map[string]*pb.Token{}
+	cursor := tx.bucket(tokens).Cursor()
 	for hash, value := cursor.First(); hash != nil; hash, value = cursor.Next() {
 		all[string(hash)] = decode[pb.Token](tx, value)
 	}

@@ -1,0 +1,172 @@
+package experiments
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/controller/internal/placement"
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const retryPause = time.Second
+
+// Run makes the looks and final analyses that the scheduler finds due, until ctx ends. They run beside its rounds,
+// since either may take long.
+func (s *Service) Run(ctx context.Context) {
+	var judges sync.WaitGroup
+	defer judges.Wait()
+	for {
+		changed := s.scheduler.Changed()
+		for _, id := range s.scheduler.Decided().ToAnalyse {
+			if s.claim(id) {
+				judges.Go(func() {
+					defer s.release(id)
+					s.judgeOrPause(ctx, id)
+				})
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		}
+	}
+}
+
+// claim reports whether the caller is the experiment's only judge, which then must call release.
+func (s *Service) claim(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	taken := s.judging[id]
+	s.judging[id] = true
+	return !taken
+}
+
+func (s *Service) release(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.judging, id)
+	s.scheduler.Wake()
+}
+
+func (s *Service) judgeOrPause(ctx context.Context, id string) {
+	err := s.judge(ctx, id)
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	s.log.Error("cannot analyse", "experiment", id, "cause", err)
+	select {
+	case <-ctx.Done():
+	case <-time.After(retryPause):
+	}
+}
+
+// judge does whatever is due by now, which may be nothing.
+func (s *Service) judge(ctx context.Context, id string) error {
+	var snapshot *pb.Snapshot
+	if err := s.store.View(func(tx *store.Tx) error {
+		if e := tx.Experiment(id); e != nil {
+			snapshot = tx.Snapshot(e)
+		}
+		return nil
+	}); err != nil || snapshot == nil {
+		return err
+	}
+	switch {
+	case snapshot.Experiment.State == experiment.Concluding:
+		return s.conclude(ctx, snapshot)
+	case placement.NewExperiment(snapshot).LookIsDue():
+		return s.look(ctx, snapshot)
+	}
+	return nil
+}
+
+func (s *Service) look(ctx context.Context, snapshot *pb.Snapshot) (err error) {
+	repeats := experiment.NextLook(snapshot.Experiment, snapshot.Schedule)
+	decided := repeats == snapshot.Schedule.MaxRepeats
+	if !decided {
+		if decided, err = analysis.Decided(snapshot, s.records(ctx), repeats); err != nil {
+			return err
+		}
+	}
+	return s.store.Update(func(tx *store.Tx) error {
+		e := tx.Experiment(snapshot.Experiment.Id)
+		if e.GetState() != experiment.Running {
+			return nil
+		}
+		e.RepeatsJudged = repeats
+		if decided {
+			stop(tx, e, experiment.Concluding, "")
+		} else {
+			tx.PutExperiment(e)
+		}
+		return nil
+	})
+}
+
+func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
+	document, err := s.analyze(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(document)
+	if err != nil {
+		return err
+	}
+	finished := proto.CloneOf(snapshot.Experiment)
+	finished.State = experiment.Finished
+	finished.Verdict = string(document.Verdict)
+	if err := s.store.Finish(finished, encoded); err != nil {
+		return err
+	}
+	s.log.Info("experiment finished", "experiment", finished.Id, "verdict", finished.Verdict)
+	return nil
+}
+
+func (s *Service) analyze(ctx context.Context, snapshot *pb.Snapshot) (*analysis.Document, error) {
+	select {
+	case s.analysisSlots <- struct{}{}:
+		defer func() { <-s.analysisSlots }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	return analysis.Analyze(snapshot, s.records(ctx))
+}
+
+// records reads from the store until ctx ends.
+func (s *Service) records(ctx context.Context) analysis.Records {
+	return func(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
+		return func(yield func(*pb.Record, error) bool) {
+			for record, err := range s.store.Records(attempt) {
+				if !yield(record, errors.Join(err, ctx.Err())) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Report returns the analysis as JSON: the stored one of a finished experiment, or else one of what there is so far.
+func (s *Service) Report(ctx context.Context, id string) ([]byte, error) {
+	snapshot, err := s.Snapshot(id)
+	if err != nil {
+		return nil, err
+	}
+	if snapshot.Experiment.State == experiment.Finished {
+		return s.store.Analysis(snapshot.Experiment.Id)
+	}
+	document, err := s.analyze(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(document)
+}

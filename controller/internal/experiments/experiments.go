@@ -1,0 +1,50 @@
+// Package experiments takes an experiment from its plan to its verdict: it submits it, stores what agents deliver, and
+// has it analysed. Which agent runs a block is the scheduler's business.
+package experiments
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+)
+
+const (
+	// concurrentAnalyses bounds the memory that reports can take.
+	concurrentAnalyses = 2
+	// concurrentDeliveries keeps commits short, so that agents come back in small waves and other calls get their turn.
+	concurrentDeliveries = 64
+)
+
+// Service holds a controller's experiments.
+type Service struct {
+	// RowsStored counts since the start.
+	RowsStored atomic.Int64
+
+	store         *store.Store
+	scheduler     *scheduler.Scheduler
+	log           *slog.Logger
+	analysisSlots chan struct{}
+	deliverySlots chan struct{}
+
+	mu sync.Mutex
+	// owners counts the commands that run each local experiment.
+	owners map[string]int
+	// judging holds the experiments whose look or final analysis is under way.
+	judging map[string]bool
+}
+
+// New returns the service. Nothing gets a verdict until Run is called.
+func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Service {
+	return &Service{
+		store:         data,
+		scheduler:     blocks,
+		log:           log,
+		analysisSlots: make(chan struct{}, concurrentAnalyses),
+		deliverySlots: make(chan struct{}, concurrentDeliveries),
+		owners:        map[string]int{},
+		judging:       map[string]bool{},
+	}
+}

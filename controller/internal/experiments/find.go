@@ -1,0 +1,74 @@
+package experiments
+
+import (
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// find takes an id, a unique prefix of one, or "latest".
+func find(tx *store.Tx, id string) (*pb.Experiment, error) {
+	switch id {
+	case "":
+		return nil, status.Error(codes.InvalidArgument, "the id is empty")
+	case "latest":
+		return findLatest(tx)
+	}
+	switch found := tx.Experiments(id); len(found) {
+	case 0:
+		return nil, status.Errorf(codes.NotFound, "no experiment has an id that starts with %.100q", id)
+	case 1:
+		return found[0], nil
+	default:
+		return nil, status.Errorf(codes.InvalidArgument, "%d experiments have an id that starts with %q, such as %s and %s",
+			len(found), id, found[0].Id, found[1].Id)
+	}
+}
+
+func findLatest(tx *store.Tx) (*pb.Experiment, error) {
+	all := tx.Experiments("")
+	if len(all) == 0 {
+		return nil, status.Error(codes.NotFound, "there is no experiment yet")
+	}
+	return all[0], nil
+}
+
+// view reads what belongs to an experiment, whose state is the one that people are shown.
+func (s *Service) view(id string, read func(*store.Tx, *pb.Experiment)) error {
+	return s.store.View(func(tx *store.Tx) error {
+		e, err := find(tx, id)
+		if err != nil {
+			return err
+		}
+		read(tx, s.shown(e))
+		return nil
+	})
+}
+
+// Find returns an experiment by its id, a unique prefix of that, or "latest".
+func (s *Service) Find(id string) (found *pb.Experiment, err error) {
+	err = s.view(id, func(_ *store.Tx, e *pb.Experiment) { found = e })
+	return found, err
+}
+
+// Snapshot returns all that is known of an experiment but its records. Its schedule must not be changed.
+func (s *Service) Snapshot(id string) (snapshot *pb.Snapshot, err error) {
+	err = s.view(id, func(tx *store.Tx, e *pb.Experiment) {
+		snapshot = tx.Snapshot(e)
+		snapshot.Plan = tx.Plan(e.Id)
+	})
+	return snapshot, err
+}
+
+// List returns the experiments, newest first.
+func (s *Service) List() (all []*pb.Experiment, err error) {
+	err = s.store.View(func(tx *store.Tx) error {
+		for _, e := range tx.Experiments("") {
+			all = append(all, s.shown(e))
+		}
+		return nil
+	})
+	return all, err
+}

@@ -1,0 +1,144 @@
+package experiments
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// The limits on what one attempt may store. An agent keeps its logs well under theirs.
+const (
+	maxRecords  = 50_000_000
+	maxLogBytes = 16 << 20
+)
+
+func ownAttempt(tx *store.Tx, agentID string, key *pb.AttemptKey) (*pb.Attempt, error) {
+	attempt := tx.Attempt(key)
+	switch {
+	case attempt == nil:
+		return nil, status.Error(codes.NotFound, "this controller has no such attempt")
+	case attempt.AgentId != agentID:
+		return nil, status.Error(codes.PermissionDenied, "the attempt belongs to another agent")
+	}
+	return attempt, nil
+}
+
+// Assigned returns an attempt and its schedule, if the attempt is the agent's own.
+func (s *Service) Assigned(agentID string, key *pb.AttemptKey) (attempt *pb.Attempt, schedule *pb.Schedule, err error) {
+	err = s.store.View(func(tx *store.Tx) error {
+		if attempt, err = ownAttempt(tx, agentID, key); err != nil {
+			return err
+		}
+		schedule = tx.Schedule(key.Experiment)
+		return nil
+	})
+	return attempt, schedule, err
+}
+
+// Deliver commits the records that follow the attempt's cursor together with the new cursor, which it returns.
+func (s *Service) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error) {
+	s.deliverySlots <- struct{}{}
+	defer func() { <-s.deliverySlots }()
+	encoded, logs, err := split(batch.GetRecords())
+	if err != nil {
+		return 0, err
+	}
+	if err := s.writeLogs(agentID, batch.GetKey(), logs); err != nil {
+		return 0, err
+	}
+	var before, after *pb.Attempt
+	if err := s.store.Update(func(tx *store.Tx) error {
+		if before, err = ownAttempt(tx, agentID, batch.GetKey()); err != nil {
+			return err
+		}
+		after = ingest(tx, before, batch.Records, encoded)
+		return nil
+	}); err != nil {
+		return 0, err
+	}
+	s.noteDelivery(before, after)
+	return after.Cursor, nil
+}
+
+// ingest stores the records that are new, and returns the attempt as they leave it.
+func ingest(tx *store.Tx, attempt *pb.Attempt, records []*pb.Record, encoded []store.Encoded) *pb.Attempt {
+	// After a gap, as when a backup was restored, the cursor sends the agent back.
+	firstNew := slices.IndexFunc(records, func(record *pb.Record) bool { return record.Sequence == attempt.Cursor+1 })
+	if firstNew < 0 {
+		return attempt
+	}
+	id := attempt.Key.Experiment
+	advanced := advance(attempt, records[firstNew:], time.Now())
+	if !experiment.IsConcluded(tx.Experiment(id)) {
+		takeEvidence(advanced, records[firstNew:], tx.Schedule(id))
+	}
+	for len(encoded) > 0 && encoded[0].Sequence <= attempt.Cursor {
+		encoded = encoded[1:]
+	}
+	tx.PutRecords(attempt.Key, encoded)
+	tx.PutAttempt(advanced)
+	return advanced
+}
+
+func (s *Service) noteDelivery(before, after *pb.Attempt) {
+	s.RowsStored.Add(int64(after.Progress.GetRows() - before.Progress.GetRows()))
+	ended := experiment.IsOpen(before) && !experiment.IsOpen(after)
+	if ended {
+		s.scheduler.NoteEnd(after)
+	}
+	if ended || after.Failure != before.Failure || len(after.DroppedArms) != len(before.DroppedArms) {
+		s.scheduler.Wake()
+	}
+}
+
+// split checks a batch, and parts what goes into the database from the logs, which it lists by incarnation.
+func split(records []*pb.Record) (encoded []store.Encoded, logs map[string][]*pb.Log, err error) {
+	logs = map[string][]*pb.Log{}
+	for i, record := range records {
+		log := record.GetLog()
+		switch {
+		case record.Sequence != records[0].Sequence+uint64(i):
+			return nil, nil, status.Error(codes.InvalidArgument, "the records of a batch must be consecutive")
+		case record.Sequence > maxRecords:
+			return nil, nil, status.Errorf(codes.InvalidArgument, "an attempt has at most %d records", maxRecords)
+		case log.GetOffset() < 0 || log.GetOffset() > maxLogBytes-int64(len(log.GetData())):
+			return nil, nil, status.Errorf(codes.InvalidArgument, "a log has at most %d MiB", maxLogBytes>>20)
+		case log != nil:
+			logs[record.Incarnation] = append(logs[record.Incarnation], log)
+		default:
+			value, err := proto.Marshal(record)
+			if err != nil {
+				return nil, nil, status.Error(codes.InvalidArgument, err.Error())
+			}
+			encoded = append(encoded, store.Encoded{Sequence: record.Sequence, Value: value})
+		}
+	}
+	return encoded, logs, nil
+}
+
+func (s *Service) writeLogs(agentID string, key *pb.AttemptKey, logs map[string][]*pb.Log) error {
+	if len(logs) == 0 {
+		return nil
+	}
+	attempt, schedule, err := s.Assigned(agentID, key)
+	if err != nil {
+		return err
+	}
+	launches := experiment.LaunchNames(schedule, attempt)
+	for incarnation, pieces := range logs {
+		if !slices.Contains(launches, incarnation) {
+			return status.Errorf(codes.InvalidArgument, "the block has no incarnation %.100q", incarnation)
+		}
+		if err := s.store.WriteLog(key, incarnation, pieces); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package experiments
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	mathrand "math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/version"
+	"github.com/orchestrator/orchestrator/plans"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const (
+	maxEarlierRuns = 100
+	maxKeyBytes    = 200
+)
+
+// Submit checks a plan again and stores it with its schedule. A request that was made before gives the same experiment.
+func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Experiment, error) {
+	if len(request.IdempotencyKey) > maxKeyBytes {
+		return nil, status.Errorf(codes.InvalidArgument, "an idempotency key has at most %d bytes", maxKeyBytes)
+	}
+	key := submitter + "/" + cmp.Or(request.IdempotencyKey, rand.Text())
+	schedule, planErr := s.expand(request)
+	var e *pb.Experiment
+	if err := s.store.Update(func(tx *store.Tx) error {
+		// A plan that was accepted stays so, even if the agents that it asked for have left since.
+		e = tx.Submitted(key)
+		if e != nil {
+			return nil
+		}
+		if planErr != nil {
+			return status.Error(codes.InvalidArgument, planErr.Error())
+		}
+		if err := s.checkUploaded(schedule.Files); err != nil {
+			return err
+		}
+		e = &pb.Experiment{
+			Id:              newID(),
+			Name:            schedule.Name,
+			State:           experiment.Running,
+			SubmittedUnixUs: time.Now().UnixMicro(),
+			Submitter:       submitter,
+			PlanSha256:      schedule.PlanSha256,
+			Revision:        version.String(),
+			Local:           request.LocalDir != "",
+			LocalDir:        request.LocalDir,
+			EarlierRuns:     s.earlierRuns(tx, schedule.PlanSha256),
+		}
+		tx.Submit(key, e, request.Plan, schedule)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	s.log.Info("experiment submitted", "experiment", e.Id, "name", e.Name, "by", submitter)
+	s.scheduler.Wake()
+	return e, nil
+}
+
+func newID() string {
+	id := make([]byte, 6)
+	rand.Read(id)
+	return hex.EncodeToString(id)
+}
+
+func (s *Service) expand(request *pb.SubmitRequest) (*pb.Schedule, error) {
+	var needs []string
+	options := plans.Options{Seed: mathrand.Uint64N(1 << 32)}
+	if request.LocalDir == "" {
+		options.Agents = func(wanted *pb.Placement) []string { return s.scheduler.AgentsFor(wanted, needs) }
+	}
+	schedule, err := plans.Expand(request.Plan, options)
+	if err != nil || schedule.BlocksPerAgent == 0 {
+		return schedule, err
+	}
+	// Which agents are too old for a plan is known only once it has been expanded.
+	needs = experiment.ScheduleNeeds(schedule)
+	return plans.Expand(request.Plan, options)
+}
+
+func (s *Service) checkUploaded(files []*pb.File) error {
+	for _, file := range files {
+		path, err := s.store.Files.Path(file.Sha256)
+		if err != nil {
+			return status.Error(codes.InvalidArgument, err.Error())
+		}
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			return status.Errorf(codes.FailedPrecondition, "%s has not been uploaded", file.Source)
+		}
+	}
+	return nil
+}
+
+// earlierRuns lists the latest runs of a plan, oldest first.
+func (s *Service) earlierRuns(tx *store.Tx, planHash string) []*pb.EarlierRun {
+	var runs []*pb.EarlierRun
+	for _, e := range tx.Experiments("") {
+		if e.PlanSha256 == planHash && len(runs) < maxEarlierRuns {
+			runs = append(runs, &pb.EarlierRun{
+				Id:              e.Id,
+				Verdict:         e.Verdict,
+				State:           s.shown(e).State,
+				SubmittedUnixUs: e.SubmittedUnixUs,
+			})
+		}
+	}
+	slices.Reverse(runs)
+	return runs
+}

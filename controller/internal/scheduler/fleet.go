@@ -1,0 +1,140 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/controller/internal/placement"
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// member is an agent of the fleet. Its messages are replaced, never changed, so they may be handed out.
+type member struct {
+	record *pb.Agent
+	// heartbeat is nil until the agent has spoken to this run of the controller.
+	heartbeat *pb.ConnectRequest
+	session   *Session
+	silence   time.Duration
+}
+
+func (m *member) isPresent(lease time.Duration) bool { return m.session != nil && m.silence <= lease }
+
+func (m *member) resendOrders() {
+	if m.session != nil {
+		signal(m.session.ordersDue)
+	}
+}
+
+// fleet returns the agents as they are now, by name.
+func (s *Scheduler) fleet() []*placement.Agent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := make([]*placement.Agent, 0, len(s.agents))
+	for _, agent := range s.agents {
+		all = append(all, &placement.Agent{
+			Agent:     agent.record,
+			Heartbeat: agent.heartbeat,
+			Present:   agent.isPresent(s.lease),
+			Silence:   agent.silence,
+		})
+	}
+	slices.SortFunc(all, func(a, b *placement.Agent) int {
+		return cmp.Or(cmp.Compare(a.Hello.Name, b.Hello.Name), cmp.Compare(a.Id, b.Id))
+	})
+	return all
+}
+
+// Agents lists the agents with what they are doing.
+func (s *Scheduler) Agents() []*pb.Agent {
+	orders := s.Decided().Orders
+	var listed []*pb.Agent
+	for _, agent := range s.fleet() {
+		if !agent.Present && agent.Hello.OnlyExperiment != "" {
+			continue
+		}
+		shown := proto.CloneOf(agent.Agent)
+		shown.Connected = agent.Present
+		shown.OutOfService = agent.Heartbeat.GetOutOfService()
+		shown.Running = orders[agent.Id].GetKey()
+		listed = append(listed, shown)
+	}
+	return listed
+}
+
+// AgentsFor returns the ids of the fleet's agents that are in service, fit a placement and know the needed features.
+func (s *Scheduler) AgentsFor(wanted *pb.Placement, needs []string) []string {
+	var ids []string
+	for _, agent := range s.fleet() {
+		able := agent.Fits(wanted) && len(experiment.Lacks(agent.Hello, needs)) == 0
+		if able && agent.Hello.OnlyExperiment == "" && agent.InService() {
+			ids = append(ids, agent.Id)
+		}
+	}
+	return ids
+}
+
+// SetDrained keeps new blocks from an agent, or puts it back in service, even if it took itself out.
+func (s *Scheduler) SetDrained(nameOrID string, drained bool) error {
+	s.roster.Lock()
+	defer s.roster.Unlock()
+	found, err := findAgent(s.fleet(), nameOrID)
+	if err != nil {
+		return err
+	}
+	record := proto.CloneOf(found)
+	record.Drained = drained
+	if !drained {
+		record.Restores++
+	}
+	if err := s.putAgent(record); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	agent := s.agents[record.Id]
+	agent.record = record
+	agent.resendOrders()
+	s.Wake()
+	return nil
+}
+
+// findAgent takes a name that several agents have had to mean the one that is present.
+func findAgent(fleet []*placement.Agent, nameOrID string) (*pb.Agent, error) {
+	var names []string
+	var matches, present []*pb.Agent
+	for _, agent := range fleet {
+		names = append(names, agent.Hello.Name)
+		if agent.Id != nameOrID && agent.Hello.Name != nameOrID {
+			continue
+		}
+		matches = append(matches, agent.Agent)
+		if agent.Present {
+			present = append(present, agent.Agent)
+		}
+	}
+	switch {
+	case len(matches) == 1:
+		return matches[0], nil
+	case len(present) == 1:
+		return present[0], nil
+	case len(matches) > 1:
+		return nil, status.Errorf(codes.InvalidArgument, "several agents are named %q; give an id", nameOrID)
+	}
+	suggestion := text.Suggest(nameOrID, names)
+	return nil, status.Errorf(codes.NotFound, "no agent is named %q%s", text.Clip(nameOrID, 100), suggestion)
+}
+
+func (s *Scheduler) putAgent(record *pb.Agent) error {
+	return s.store.Update(func(tx *store.Tx) error {
+		tx.PutAgent(record)
+		return nil
+	})
+}
