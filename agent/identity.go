@@ -16,7 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/version"
+	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -51,7 +53,25 @@ func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 	hello.Name = cmp.Or(config.Name, hello.Name)
 	hello.Labels["agent"] = hello.Name
 	maps.Copy(hello.Labels, config.Labels)
-	return hello, nil
+	var err error
+	hello.Features, err = knownFeatures(ctx)
+	return hello, err
+}
+
+// knownFeatures tells the controller which plans this build can run.
+func knownFeatures(ctx context.Context) ([]string, error) {
+	settings := map[string][]string{}
+	for name, builtin := range workload.Builtins("") {
+		description, err := builtin.Describe(ctx)
+		if err != nil {
+			return nil, err
+		}
+		settings[name] = []string{}
+		for _, setting := range description.Settings {
+			settings[name] = append(settings[name], setting.Name)
+		}
+	}
+	return experiment.KnownFeatures(settings), nil
 }
 
 // describeHost leaves empty what the system does not tell.
