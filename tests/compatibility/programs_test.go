@@ -71,7 +71,8 @@ func TestTheReleasesAgentAndCommandsWorkWithThisController(t *testing.T) {
 	id := r.submit(small, "accept: [simulated]\ngates: [{max_regression: 3%, severity: warn}]")
 	r.expectRowsOfB(id, 4)
 
-	byRelease := r.run(ofRelease("orchestrator"), "submit", "examples/quickstart.yaml", "--json", "--allow-inconclusive")
+	byRelease := r.run(ofRelease("orchestrator"), "submit", "examples/quickstart.yaml",
+		"--json", "--allow-inconclusive")
 	Equal(t, "state", r.result(byRelease).State, "finished")
 }
 
@@ -90,7 +91,8 @@ func TestAnAgentTooOldForAPlanIsNotGivenIt(t *testing.T) {
 func TestTheReleasesGoPluginWorks(t *testing.T) {
 	r := newReleaseRig(t)
 	r.startAgent(thisBuild(), "new")
-	r.expectRowsOfB(r.submit(fmt.Sprintf("{plugin: %q}", ofRelease("toolloop")), ""), 4)
+	// The simulator calls no tool, so the plugin asks once more.
+	r.expectRowsOfB(r.submit(fmt.Sprintf("{plugin: %q}", ofRelease("toolloop")), ""), 8)
 }
 
 func TestTheReleasesPythonPluginWorks(t *testing.T) {

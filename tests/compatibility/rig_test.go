@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -16,9 +17,6 @@ import (
 	"testing"
 	"time"
 
-	// The tests build the command. With these imports, go test knows that a change to it outdates their result.
-	_ "github.com/orchestrator/orchestrator/agent"
-	_ "github.com/orchestrator/orchestrator/controller"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -47,7 +45,18 @@ func runIn(dir, program string, args ...string) error {
 	return nil
 }
 
-var build = sync.OnceValue(func() error { return runIn(repository, "go", "build", "-o", binDir, "./cmd/orchestrator") })
+var build = sync.OnceValue(func() error {
+	// go test keeps a result until a folder that the test has read changes, and knows nothing of the build below.
+	if err := filepath.WalkDir(repository, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	return runIn(repository, "go", "build", "-o", binDir, "./cmd/orchestrator")
+})
 
 // rig is a folder with a copy of the fixtures, in which commands use the data folder data.
 type rig struct {
@@ -55,7 +64,7 @@ type rig struct {
 	dir string
 	// env names the controller, once there is one.
 	env []string
-	// ids names the experiments in the data folder. Rich has finished, and the block of Spooled is in the agent's spool.
+	// ids names the experiments in the data folder. Rich has finished; Spooled is in the agent's spool.
 	ids struct{ Rich, Cancelled, Spooled string }
 }
 
@@ -151,7 +160,8 @@ func (r *rig) startController() {
 // startAgent uses the folder of the agent's name.
 func (r *rig) startAgent(program, name string) {
 	r.Helper()
-	r.start(name+".log", program, "agent", "--token-file", "agent.token", "--data", name, "--name", name, "--gpus", "none")
+	r.start(name+".log", program, "agent", "--token-file", "agent.token", "--data", name, "--name", name,
+		"--gpus", "none")
 }
 
 // result is the part of an analysis that the tests compare.

@@ -62,7 +62,8 @@ func TestRoles(t *testing.T) {
 		agent:  {agent},
 	} {
 		for _, needed := range []pb.Role{view, submit, admin, agent} {
-			Equal(t, fmt.Sprint(has, " may act as ", needed), checkRole(has, needed) == nil, slices.Contains(may, needed))
+			allowed := checkRole(has, needed) == nil
+			Equal(t, fmt.Sprint(has, " may act as ", needed), allowed, slices.Contains(may, needed))
 		}
 	}
 }

@@ -132,6 +132,7 @@ func (d dashboard) experiment(to io.Writer, r *http.Request) error {
 }
 
 func (d dashboard) logTable(snapshot *pb.Snapshot) *report.Table {
+	page := pathOf(snapshot.Experiment)
 	logs := &report.Table{Title: "Logs", Header: []string{"incarnation", "block", "attempt", "bytes"}}
 	for _, attempt := range snapshot.Attempts {
 		key := attempt.Key
@@ -142,7 +143,7 @@ func (d dashboard) logTable(snapshot *pb.Snapshot) *report.Table {
 			}
 			row := []string{name, fmt.Sprint(key.Block), fmt.Sprint(key.Attempt), fmt.Sprint(info.Size())}
 			logs.Rows = append(logs.Rows, row)
-			logs.Links = append(logs.Links, fmt.Sprintf("%s/logs/%d/%s", pathOf(snapshot.Experiment), key.Attempt, name))
+			logs.Links = append(logs.Links, fmt.Sprintf("%s/logs/%d/%s", page, key.Attempt, name))
 		}
 	}
 	return logs

@@ -65,7 +65,8 @@ func gauge(name, help string, value int64) prometheus.Metric {
 }
 
 func sendByState(out chan<- prometheus.Metric, name, help string, counts map[string]int) {
+	description := describe(name, help, "state")
 	for state, count := range counts {
-		out <- prometheus.MustNewConstMetric(describe(name, help, "state"), prometheus.GaugeValue, float64(count), state)
+		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(count), state)
 	}
 }

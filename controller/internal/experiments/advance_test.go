@@ -29,6 +29,7 @@ func rowRecord(row *pb.Row) *pb.Record { return &pb.Record{Body: &pb.Record_Row{
 
 func TestAnAttemptsStateFollowsItsRecords(t *testing.T) {
 	const assigned = experiment.AttemptAssigned
+	const lost = experiment.AttemptLost
 	for name, c := range map[string]struct {
 		before   pb.AttemptState
 		first    *pb.Record
@@ -37,9 +38,9 @@ func TestAnAttemptsStateFollowsItsRecords(t *testing.T) {
 	}{
 		"any record":          {assigned, rowRecord(&pb.Row{}), experiment.AttemptRunning, 0},
 		"its end":             {assigned, endRecord(experiment.AttemptComplete), experiment.AttemptComplete, 1},
-		"an end that is open": {assigned, endRecord(experiment.AttemptRunning), experiment.AttemptLost, 1},
-		"an unknown end":      {assigned, endRecord(99), experiment.AttemptLost, 1},
-		"never reopened":      {experiment.AttemptLost, endRecord(experiment.AttemptComplete), experiment.AttemptLost, 0},
+		"an end that is open": {assigned, endRecord(experiment.AttemptRunning), lost, 1},
+		"an unknown end":      {assigned, endRecord(99), lost, 1},
+		"never reopened":      {lost, endRecord(experiment.AttemptComplete), lost, 0},
 	} {
 		before := &pb.Attempt{State: c.before}
 		after := advance(before, numbered(c.first, rowRecord(&pb.Row{})), time.Now())

@@ -22,8 +22,8 @@ func find(tx *store.Tx, id string) (*pb.Experiment, error) {
 	case 1:
 		return found[0], nil
 	default:
-		return nil, status.Errorf(codes.InvalidArgument, "%d experiments have an id that starts with %q, such as %s and %s",
-			len(found), id, found[0].Id, found[1].Id)
+		return nil, status.Errorf(codes.InvalidArgument,
+			"%d experiments have an id that starts with %q, such as %s and %s", len(found), id, found[0].Id, found[1].Id)
 	}
 }
 

@@ -88,7 +88,8 @@ func describe(changes Changes) string {
 	}
 	for _, a := range changes.Attempts {
 		state := experiment.AttemptStateName(a.State)
-		parts = append(parts, fmt.Sprintf("%s%d.%d %s %s", a.Key.Experiment, a.Key.Block, a.Key.Attempt, state, a.AgentId))
+		key := fmt.Sprintf("%s%d.%d", a.Key.Experiment, a.Key.Block, a.Key.Attempt)
+		parts = append(parts, key+" "+state+" "+a.AgentId)
 	}
 	return strings.ReplaceAll(strings.Join(parts, ", "), " assigned ", " to ")
 }

@@ -1,7 +1,7 @@
 // Package scheduler keeps the agents' sessions and leases, and commits what placement decides.
 //
 // The store is the truth. Each round reads it, has placement compare it with what the agents last said, and commits the
-// difference before any agent hears of it. A round that fails is simply made again, and a restart is only another round.
+// difference before any agent hears of it. A round that fails is simply made again, and a restart is only one more.
 package scheduler
 
 import (
@@ -175,5 +175,6 @@ func (s *Scheduler) NoteEnd(attempt *pb.Attempt) {
 
 func (s *Scheduler) logOf(attempt *pb.Attempt) *slog.Logger {
 	key := attempt.Key
-	return s.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt, "agent", attempt.AgentName)
+	return s.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt,
+		"agent", attempt.AgentName)
 }

@@ -227,13 +227,14 @@ func TestWithOwnName(t *testing.T) {
 func TestWhenAnAgentIsForgotten(t *testing.T) {
 	ofFleet := &pb.Hello{}
 	local := &pb.Hello{OnlyExperiment: "x"}
+	drained := &pb.Agent{Hello: ofFleet, Drained: true}
 	for name, c := range map[string]struct {
 		agent member
 		gone  bool
 	}{
 		"away for a day":   {member{record: &pb.Agent{Hello: ofFleet}, silence: absenceLimit}, false},
 		"away for longer":  {member{record: &pb.Agent{Hello: ofFleet}, silence: absenceLimit + 1}, true},
-		"drained":          {member{record: &pb.Agent{Hello: ofFleet, Drained: true}, silence: absenceLimit + 1}, false},
+		"drained":          {member{record: drained, silence: absenceLimit + 1}, false},
 		"local, connected": {member{record: &pb.Agent{Hello: local}, session: &Session{}}, false},
 		"local, left":      {member{record: &pb.Agent{Hello: local}}, true},
 	} {
