@@ -91,7 +91,7 @@ func TestAnAgentTooOldForAPlanIsNotGivenIt(t *testing.T) {
 func TestTheReleasesGoPluginWorks(t *testing.T) {
 	r := newReleaseRig(t)
 	r.startAgent(thisBuild(), "new")
-	// The simulator calls no tool, so the plugin asks once more.
+	// Each case has a tool call and an answer.
 	r.expectRowsOfB(r.submit(fmt.Sprintf("{plugin: %q}", ofRelease("toolloop")), ""), 8)
 }
 
