@@ -8,14 +8,14 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/orchestrator/orchestrator/controller"
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/internal/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-func (s *served) result(id string) *analysis.Document {
+func (s *served) result(id string) *document.Document {
 	_, err := s.Follow(s.Context(), &pb.WatchRequest{Id: id}, func(*pb.Status) {})
 	Must(s, err)
 	d, err := s.Analysis(s.Context(), id)
@@ -48,7 +48,7 @@ func TestPromiseARowIsStoredExactlyOnce(t *testing.T) {
 		Equal(t, fmt.Sprint("cursor after ", step), int(s.status(id).Attempts[0].Cursor), step.cursor)
 	}
 	counts := s.result(id).Lanes["l"].Arms["A"].Requests
-	Equal(t, "counts", counts, analysis.Counts{Expected: 2, Attempted: 2, Completed: 2})
+	Equal(t, "counts", counts, document.Counts{Expected: 2, Attempted: 2, Completed: 2})
 }
 
 func TestRecordsAfterALossAreKeptAndLeftOut(t *testing.T) {
@@ -91,7 +91,7 @@ func TestACrashInASurplusBlockIsAResult(t *testing.T) {
 	_, err := agents[2].deliver(agents[2].Key, []*pb.Record{crash, end})
 	Must(t, err)
 	agents[1].complete(1e6)
-	Equal(t, "verdict", s.result(id).Verdict, analysis.Invalid)
+	Equal(t, "verdict", s.result(id).Verdict, document.Invalid)
 }
 
 func TestADataFolderHasOneHolderAndNoNewerFormat(t *testing.T) {

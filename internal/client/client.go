@@ -15,10 +15,9 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/blob"
 	"github.com/orchestrator/orchestrator/internal/connect"
-	"github.com/orchestrator/orchestrator/internal/results/bundle"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -170,7 +169,7 @@ func (c *Client) Snapshot(ctx context.Context, id string) (snapshot *pb.Snapshot
 }
 
 // Analysis returns an experiment's analysis.
-func (c *Client) Analysis(ctx context.Context, id string) (d *analysis.Document, err error) {
+func (c *Client) Analysis(ctx context.Context, id string) (d *document.Document, err error) {
 	var source []byte
 	if err := c.Retry(ctx, func() error {
 		stream, err := c.Experiments.Report(ctx, &pb.ReportRequest{Id: id})

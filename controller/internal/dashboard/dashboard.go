@@ -18,8 +18,8 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
-	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -154,11 +154,11 @@ func (d dashboard) report(to io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var document analysis.Document
-	if err := json.Unmarshal(source, &document); err != nil {
+	var result document.Document
+	if err := json.Unmarshal(source, &result); err != nil {
 		return err
 	}
-	return report.HTML(to, &document, linksOf(&pb.Experiment{Id: document.ID})...)
+	return report.HTML(to, &result, linksOf(&pb.Experiment{Id: result.ID})...)
 }
 
 func (d dashboard) log(to io.Writer, r *http.Request) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -114,17 +115,17 @@ func (s *Service) look(ctx context.Context, snapshot *pb.Snapshot) (err error) {
 }
 
 func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
-	document, err := s.analyze(ctx, snapshot)
+	result, err := s.analyze(ctx, snapshot)
 	if err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(document)
+	encoded, err := json.Marshal(result)
 	if err != nil {
 		return err
 	}
 	finished := proto.CloneOf(snapshot.Experiment)
 	finished.State = experiment.Finished
-	finished.Verdict = string(document.Verdict)
+	finished.Verdict = string(result.Verdict)
 	if err := s.store.Finish(finished, encoded); err != nil {
 		return err
 	}
@@ -132,7 +133,7 @@ func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
 	return nil
 }
 
-func (s *Service) analyze(ctx context.Context, snapshot *pb.Snapshot) (*analysis.Document, error) {
+func (s *Service) analyze(ctx context.Context, snapshot *pb.Snapshot) (*document.Document, error) {
 	select {
 	case s.analysisSlots <- struct{}{}:
 		defer func() { <-s.analysisSlots }()
@@ -164,9 +165,9 @@ func (s *Service) Report(ctx context.Context, id string) ([]byte, error) {
 	if snapshot.Experiment.State == experiment.Finished {
 		return s.store.Analysis(snapshot.Experiment.Id)
 	}
-	document, err := s.analyze(ctx, snapshot)
+	result, err := s.analyze(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(document)
+	return json.Marshal(result)
 }
