@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/orchestrator/orchestrator/internal/bundle"
+	"github.com/orchestrator/orchestrator/internal/results/bundle"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
