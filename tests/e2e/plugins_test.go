@@ -61,7 +61,7 @@ func TestPythonExampleTravelsToAnAgent(t *testing.T) {
 	f.copyPythonExample("mine")
 	// The simulator's own words have digits, among which a sum may turn up by chance.
 	server := f.simulator("--answer", "no idea")
-	plan := f.plan(pluginPlan, server, "["+python(t)+", mine/sums.py], with: {digits: 2, max_tokens: 2}")
+	plan := f.plan(pluginPlan, server, "["+Python(t)+", mine/sums.py], with: {digits: 2, max_tokens: 2}")
 	Says(t, f.ok("workloads", plan), "sums: Additions", "digits 3", "user: What is")
 	id := f.detach(plan)
 	Must(t, os.RemoveAll(f.path("mine")))
@@ -89,7 +89,7 @@ func TestPythonPluginsUseTheTokenizerAndReportTheirFaults(t *testing.T) {
 	r.copyPythonExample(".")
 	r.write("mine.py", tokenizingPlugin)
 	server := r.simulator()
-	command := "[" + python(t) + ", mine.py]"
+	command := "[" + Python(t) + ", mine.py]"
 
 	r.submit(0, r.plan(pluginPlan, server, command))
 	first := r.rows()[0]

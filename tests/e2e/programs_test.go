@@ -104,25 +104,6 @@ func goTool(dir string, args ...string) error {
 	return nil
 }
 
-// python returns an interpreter that can run the Python plugins.
-func python(t *testing.T) string {
-	t.Helper()
-	interpreter := pythonWithGRPC()
-	if interpreter == "" {
-		Missing(t, "python3 with grpcio and protobuf")
-	}
-	return interpreter
-}
-
-var pythonWithGRPC = sync.OnceValue(func() string {
-	for _, candidate := range []string{"python3", "/usr/bin/python3"} {
-		if exec.Command(candidate, "-c", "import grpc, google.protobuf").Run() == nil {
-			return candidate
-		}
-	}
-	return ""
-})
-
 // withGPUs puts a stand-in for nvidia-smi, with two GPUs, first on the rig's path.
 func (r *rig) withGPUs() {
 	r.Helper()
