@@ -72,7 +72,8 @@ func Near[N ~float64](t testing.TB, what string, got N, want, tolerance float64)
 // AtLeast checks a lower limit. NaN meets none.
 func AtLeast[T cmp.Ordered](t testing.TB, what string, got, least T) {
 	t.Helper()
-	if !(got >= least) {
+	meets := got >= least
+	if !meets {
 		t.Errorf("%s: got %v, want at least %v", what, got, least)
 	}
 }
@@ -80,7 +81,8 @@ func AtLeast[T cmp.Ordered](t testing.TB, what string, got, least T) {
 // AtMost checks an upper limit. NaN meets none.
 func AtMost[T cmp.Ordered](t testing.TB, what string, got, most T) {
 	t.Helper()
-	if !(got <= most) {
+	meets := got <= most
+	if !meets {
 		t.Errorf("%s: got %v, want at most %v", what, got, most)
 	}
 }

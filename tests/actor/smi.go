@@ -15,8 +15,8 @@ import (
 // testDir is the folder of the test that started this program.
 var testDir = os.Getenv("ACTOR_DIR")
 
-// nvidiaSMI prints what the manual documents for two GPUs. A file in the test's folder overrides a field: FIELD for both
-// GPUs, and FIELD.INDEX for one.
+// nvidiaSMI prints what the manual documents for two GPUs. A file in the test's folder overrides a field: FIELD for
+// both GPUs, and FIELD.INDEX for one.
 func nvidiaSMI(args []string) {
 	option, fields, _ := strings.Cut(args[0], "=")
 	switch option {

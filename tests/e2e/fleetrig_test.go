@@ -71,7 +71,9 @@ func (f *fleet) awaitConnected(name string) {
 	Await(f, name+" is connected", func() bool {
 		response, err := pb.NewFleetServiceClient(conn).ListAgents(f.Context(), &pb.ListAgentsRequest{})
 		Must(f, err)
-		return slices.ContainsFunc(response.Agents, func(a *pb.Agent) bool { return a.Connected && a.Hello.Name == name })
+		return slices.ContainsFunc(response.Agents, func(agent *pb.Agent) bool {
+			return agent.Connected && agent.Hello.Name == name
+		})
 	})
 }
 

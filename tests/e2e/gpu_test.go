@@ -46,6 +46,7 @@ lanes: [%s]`, sim, tiny))
 }
 
 func TestPowerLimitExampleSetsAndRestoresTheLimit(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	r.withGPUs()
 	d := r.submit(0, r.ungatedExample("power-limit", simAsServer("--token-gap 0s"), "duration=20ms", "blocks=2")...)

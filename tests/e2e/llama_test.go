@@ -75,7 +75,7 @@ func TestProtectedABBAExampleOnLlama(t *testing.T) {
 		Equal(t, "prompt tokens", *row.PromptTokens, 200)
 		if strings.HasPrefix(row.Phase, "measured") {
 			Equal(t, "token ids", len(row.TokenIDs), 1)
-			Equal(t, "tokens that the server counted for the request", row.Counters["llamacpp:tokens_predicted_total"], 1)
+			Equal(t, "tokens that the server counted for it", row.Counters["llamacpp:tokens_predicted_total"], 1)
 			Equal(t, "has server_ttft", row.ServerTTFT != nil, true)
 			AtLeast(t, "cached tokens", *row.CachedTokens, 191)
 		}

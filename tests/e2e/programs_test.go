@@ -22,8 +22,8 @@ const testsPerCore = 3
 var (
 	repository string
 	binDir     string
-	// productFlags are for the build of the product alone.
-	productFlags []string
+	// buildFlags give the programs the race detector when the tests have it.
+	buildFlags []string
 )
 
 func TestMain(m *testing.M) {
@@ -67,8 +67,8 @@ func lazyBuild(folder string) func() error {
 }
 
 // build copies a program out of the cache of go run, since go build would link it again every time.
-func build(folder string, flags ...string) error {
-	args := append([]string{"run", "-exec", fmt.Sprintf("cp -t '%s'", binDir)}, flags...)
+func build(folder string) error {
+	args := append([]string{"run", "-exec", fmt.Sprintf("cp -t '%s'", binDir)}, buildFlags...)
 	return goTool(filepath.Join(repository, folder), append(args, ".")...)
 }
 
@@ -76,7 +76,7 @@ func buildProduct() error {
 	if err := lookAtEveryFile(); err != nil {
 		return err
 	}
-	return build("cmd/orchestrator", productFlags...)
+	return build("cmd/orchestrator")
 }
 
 // lookAtEveryFile keeps go test from reusing a result after the product has changed. It knows only of the files that

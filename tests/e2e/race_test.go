@@ -2,4 +2,4 @@
 
 package e2e
 
-func init() { productFlags = []string{"-race"} }
+func init() { buildFlags = []string{"-race"} }

@@ -3,7 +3,9 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -103,19 +105,23 @@ func TestStatusEstimatesTheTimeLeft(t *testing.T) {
 }
 
 // largePlan fills several of the steps, of a mebibyte each, by which the database grows.
-const largePlan = `
-arms: [{name: a, command: '` + sim + ` --token-gap 0s'}]
-lanes:
-  - name: l
-    workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 400}}
-    concurrency: 4
-    requests: 1000`
+func (r *rig) largePlan() string {
+	r.Helper()
+	server := &mock{answer: func(w http.ResponseWriter, _ string) bool {
+		text := strings.Repeat("x", 4000)
+		sendEvents(w, `{"choices": [{"delta": {"content": "`+text+`"}, "finish_reason": "stop"}]}`)
+		return true
+	}}
+	return r.plan(`
+arms: [{name: a, url: %q}]
+lanes: [{name: l, %s, concurrency: 4, requests: 1000}]`, server.serve(r.T), oneToken)
+}
 
 func TestBackupDeleteAndCompact(t *testing.T) {
 	f := newRig(t).fleet()
 	f.join("one")
 	kept := f.submit(0, f.plan(oneArm)).ID
-	large := f.submit(0, f.plan(largePlan)).ID
+	large := f.submit(0, f.largePlan()).ID
 	running := f.detach(f.plan(gated, 1))
 	f.awaitRows(1)
 	f.ok("backup", "backup.tar")

@@ -53,7 +53,8 @@ func TestTokensAreNamedRecordedAndRevocable(t *testing.T) {
 
 	token, err := connect.ReadToken(f.path(ci))
 	Must(t, err)
-	Equal(t, "the database holds the token", strings.Contains(f.read("controller/orchestrator.db"), token.Secret), false)
+	database := f.read("controller/orchestrator.db")
+	Equal(t, "the database holds the token", strings.Contains(database, token.Secret), false)
 }
 
 func TestPagesAndMetricsNeedAViewer(t *testing.T) {

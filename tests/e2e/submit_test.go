@@ -50,9 +50,7 @@ func TestMistakesInUseExitWithTheirCodes(t *testing.T) {
 	Equal(t, "experiments", r.ok("list", "--json"), "")
 }
 
-// A command tries for ten seconds.
 func TestAControllerThatDoesNotAnswerEndsTheCommand(t *testing.T) {
-	Slow(t)
 	r := newRig(t)
 	gone := newRelay(r).Addr().String()
 	r.write("token", "orc1.system."+strings.Repeat("x", 26))
@@ -90,13 +88,13 @@ func TestThreeArmsRotateAndStopEarly(t *testing.T) {
 	r := newRig(t)
 	d := r.submit(1, r.plan(`
 arms:
-  - {name: a, command: '%[1]s --ttft 50ms'}
-  - {name: b, command: '%[1]s --ttft 50ms'}
-  - {name: c, command: '%[1]s --ttft 400ms'}
+  - {name: a, url: %[1]q}
+  - {name: b, url: %[1]q}
+  - {name: c, url: %[2]q}
 blocks: {min: 3, max: 20}
 discard_first_launch: true
-lanes: [{name: l, %s, requests: 1}]
-gates: [{max_regression: 50%%}]`, sim, oneToken))
+lanes: [{name: l, %[3]s, requests: 1}]
+gates: [{max_regression: 50%%}]`, r.simulator("--ttft", "50ms"), r.simulator("--ttft", "400ms"), oneToken))
 	orders := map[uint32]string{}
 	discarded := 0
 	for _, launch := range d.Provenance.Incarnations {
