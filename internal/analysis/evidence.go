@@ -57,7 +57,7 @@ func (c *collector) addEvidence(attempts []*pb.Attempt, records Records) error {
 			if err != nil {
 				return err
 			}
-			if last := max(attempt.EvidenceCursor, attempt.ClosedAt); last > 0 && record.Sequence > last {
+			if record.Sequence > max(attempt.EvidenceCursor, attempt.ClosedAt) {
 				break
 			}
 			reader.add(record)
