@@ -27,6 +27,7 @@ func (l *loader) expandPlan(spec *planSpec) {
 	if l.Failed() || !l.checkSize() {
 		return
 	}
+	l.warnOfCredentials()
 	l.warnOfWeakGates()
 	hash, err := hashPlan(l.schedule, spec.Isolation)
 	if err != nil {

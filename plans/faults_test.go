@@ -140,3 +140,17 @@ func TestAWeakGateGetsAWarning(t *testing.T) {
 		Says(t, s.Warnings, warning)
 	}
 }
+
+func TestACredentialInPlainTextGetsAWarningWithoutItsValue(t *testing.T) {
+	for keys, place := range map[string]string{
+		"command: serve, env: {HF_TOKEN: hunter2, A: b}":        "in env HF_TOKEN.",
+		"command: serve --api-key hunter2":                      "in command.",
+		"command: serve, setup: [sh, -c, 'A_KEY=hunter2 pull']": "in setup.",
+	} {
+		warnings := expanded(t, armPlan(keys)).Warnings
+		Says(t, warnings, place, "${secret:NAME}")
+		Omits(t, warnings, "hunter2")
+	}
+	safe := armPlan(`command: "serve --api-key ${secret:KEY}", env: {HF_TOKEN: "${secret:HF_TOKEN}"}`)
+	Omits(t, expanded(t, safe).Warnings, "credential")
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -138,7 +139,7 @@ func load(lane *pb.Lane) string {
 func scheduledArms(s *pb.Schedule) *Table {
 	t := newTable("Arms", "arm", "name", "server")
 	for i, arm := range s.Arms {
-		t.add(experiment.Letter(i), arm.Name, arm.Url+strings.Join(arm.Command, " "))
+		t.add(experiment.Letter(i), arm.Name, credential.Hide(arm.Url+strings.Join(arm.Command, " ")))
 	}
 	return t
 }
