@@ -27,12 +27,15 @@ func benchCommand() *cobra.Command {
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar(&bench.URL, "url", "", "the server's address")
-	f.StringVar(&bench.Model, "model", "", "the model to ask for (default: the first that the server lists)")
-	f.StringVar(&bench.APIKeySecret, "api-key-env", "", "the environment variable that holds the API key")
+	f.StringArrayVar(&bench.URLs, "url", nil, "the server's address; give it again to compare another with the first")
+	f.StringArrayVar(&bench.Models, "model", nil,
+		"the model to ask for, once or for each --url (default: the first that the server lists)")
+	f.StringArrayVar(&bench.APIKeySecrets, "api-key-env", nil,
+		"the environment variable that holds the API key, once or for each --url")
 	f.StringVar(&bench.Endpoint, "endpoint", "", "chat or completions (default chat)")
 	f.IntSliceVar(&bench.Concurrency, "concurrency", nil, "streams in a closed loop, or a list of levels (default 1)")
-	f.Float64SliceVar(&bench.Rate, "rate", nil, "requests per second in an open loop, or a list of levels")
+	f.Float64SliceVar(&bench.Rate, "rate", nil,
+		"requests per second in an open loop, or a list of levels; inf is a closed loop")
 	f.IntVar(&bench.Requests, "requests", 0, "measured requests at each level (default: 4 a stream, and at least 32)")
 	f.DurationVar(&bench.Duration, "duration", 0, "measure each level for this long")
 	f.IntVar(&bench.Warmup, "warmup", 2, "unmeasured requests before each level")
@@ -41,7 +44,6 @@ func benchCommand() *cobra.Command {
 	f.StringVar(&bench.Dataset, "dataset", "", "take prompts from this file")
 	f.BoolVar(&printPlan, "print-plan", false, "print the plan and run nothing")
 	cobra.CheckErr(cmd.MarkFlagRequired("url"))
-	cmd.MarkFlagsMutuallyExclusive("concurrency", "rate")
 	cmd.MarkFlagsMutuallyExclusive("requests", "duration")
 	cmd.MarkFlagsMutuallyExclusive("dataset", "prompt-tokens")
 	flags.add(cmd)
@@ -51,14 +53,18 @@ func benchCommand() *cobra.Command {
 func runBench(ctx context.Context, bench starter.Bench, flags *runFlags, printPlan bool) error {
 	content, err := bench.Plan()
 	if err != nil {
-		return err
+		return badInput(err)
+	}
+	if bench.HasInfiniteRate() && len(bench.Concurrency) == 0 {
+		warn("--rate inf is a closed loop, here of one stream; give --concurrency for more")
 	}
 	if printPlan {
 		if _, err := os.Stdout.Write(content); err != nil {
 			return err
 		}
 	}
-	p, err := checkPlan(ctx, &pb.Plan{FileName: "(the plan that --print-plan shows)", Text: content}, ".")
+	plan := &pb.Plan{FileName: "(the plan that --print-plan shows)", Text: content}
+	p, err := unlessInterrupted(ctx, func() (*checkedPlan, error) { return checkPlan(ctx, plan, ".") })
 	if err != nil || printPlan {
 		return err
 	}

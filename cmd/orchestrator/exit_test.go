@@ -1,12 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -73,14 +74,12 @@ func run(t *testing.T, commandLine string) (exitCode, string) {
 	captured, err := os.Create(filepath.Join(t.TempDir(), "stdout"))
 	Must(t, err)
 	defer captured.Close()
-	stdout := os.Stdout
-	os.Stdout = captured
-	defer func() { os.Stdout = stdout }()
-
-	root := rootCommand()
-	root.SetArgs(strings.Fields(commandLine))
-	root.SetErr(io.Discard)
-	code, message := outcome(execute(t.Context(), root))
+	for _, stream := range []**os.File{&os.Stdout, &os.Stderr} {
+		original := *stream
+		*stream = captured
+		defer func() { *stream = original }()
+	}
+	code, message := outcome(execute(t.Context(), strings.Fields(commandLine)))
 	printed, err := os.ReadFile(captured.Name())
 	Must(t, err)
 	return code, string(printed) + message
@@ -129,4 +128,47 @@ func TestCommandsThatNeedNoController(t *testing.T) {
 	saved, err := filepath.Glob("res/*")
 	Must(t, err)
 	Equal(t, "files", strings.Join(saved, " "), "res/analysis.json res/report.html res/report.md res/report.txt")
+}
+
+func TestNoFlagIsDroppedInSilence(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const bench = "bench --print-plan --url http://a "
+	runAll(t, []commandCase{
+		{bench + "--url http://b", 0, `name: server-2 url: "http://b"`},
+		{bench + "--model m --model n", 2, "once for each --url"},
+		{bench + "--requests 8 --requests=9", 0, "--requests was given more than once"},
+		{bench + "--rate inf", 0, "closed loop"},
+		{bench + "--rate nan", 2, "numbers above 0"},
+		{bench + "--rate 1 --concurrency 2", 2, "not both"},
+		{"init vllm --engine sglang", 2, "give one engine"},
+		{"init vllm", 0, "Wrote"},
+		{"validate plan.yaml --set model=a --set model=b", 0, "--set model was given more than once"},
+	})
+	_, printed := run(t, bench+"--rate 1 --rate 2 --warmup 1 --warmup 1")
+	Says(t, printed, "rate: [1,2]")
+	Omits(t, printed, "more than once")
+}
+
+func TestValidateDoesNotPrintACredential(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Must(t, os.WriteFile("plan.yaml", []byte(`
+version: 1
+arms: [{name: a, command: "serve --port ${port} --api-key hunter2", env: {HF_TOKEN: hunter3}}]
+lanes: [{name: l, workload: {use: synthetic}}]`), 0o644))
+	code, printed := run(t, "validate plan.yaml")
+	Equal(t, "the exit code", code, exitPass)
+	Says(t, printed, "command, env HF_TOKEN", "${secret:NAME}")
+	Omits(t, printed, "hunter")
+}
+
+func TestASignalEndsACommandThatIsBusyReading(t *testing.T) {
+	for _, command := range []string{"validate", "submit", "analyze"} {
+		pipe := filepath.Join(t.TempDir(), "endless")
+		Must(t, syscall.Mkfifo(pipe, 0o600))
+		ctx, interrupt := context.WithCancelCause(t.Context())
+		interrupt(errInterrupted)
+		code, message := outcome(execute(ctx, []string{command, pipe}))
+		Equal(t, command, code, exitCouldNotRun)
+		Says(t, message, "interrupted")
+	}
 }

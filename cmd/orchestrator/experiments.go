@@ -78,7 +78,7 @@ func watchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := flags.makeOutFolder(); err != nil {
+		if err := flags.prepareOutput(); err != nil {
 			return err
 		}
 		s.waitOutBreaks()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // choice is a flag with a fixed set of values, the first being its default.
@@ -75,3 +76,28 @@ func argumentOr(args []string, index int, fallback string) string {
 }
 
 func idOrLatest(args []string) string { return argumentOr(args, 0, "latest") }
+
+// overriddenFlags names the flags that hold one value, and were given different ones.
+func overriddenFlags(cmd *cobra.Command, args []string) []string {
+	var overridden []string
+	given := map[string]string{}
+	flags := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
+	flags.AddFlagSet(cmd.Flags())
+	// The arguments have been parsed once without an error. This pass sets nothing.
+	_ = flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		name := "--" + flag.Name
+		switch flag.Value.(type) {
+		case pflag.SliceValue:
+			return nil
+		case assignments:
+			assigned, _, _ := strings.Cut(value, "=")
+			name += " " + assigned
+		}
+		if earlier, seen := given[name]; seen && earlier != value && !slices.Contains(overridden, name) {
+			overridden = append(overridden, name)
+		}
+		given[name] = value
+		return nil
+	})
+	return overridden
+}

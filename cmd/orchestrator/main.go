@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +14,8 @@ import (
 	"github.com/orchestrator/orchestrator/internal/version"
 )
 
-var errInterrupted = errors.New("interrupted")
-
 func main() {
-	code, message := outcome(execute(interruptible(), rootCommand()))
+	code, message := outcome(execute(interruptible(), os.Args[1:]))
 	if message != "" {
 		fmt.Fprintln(os.Stderr, text.Lines(message))
 	}
@@ -27,10 +23,15 @@ func main() {
 }
 
 // execute takes whatever fails before a command's own code for a mistake in its use.
-func execute(ctx context.Context, root *cobra.Command) error {
+func execute(ctx context.Context, args []string) error {
+	root := rootCommand()
+	root.SetArgs(args)
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		for _, name := range overriddenFlags(cmd, args) {
+			warn(name + " was given more than once, and only the last counts")
+		}
 		began = err == nil
 		return err
 	}
@@ -39,20 +40,6 @@ func execute(ctx context.Context, root *cobra.Command) error {
 		return badInput(fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath()))
 	}
 	return err
-}
-
-// interruptible ends at the first signal, so that a command can clean up. A second one exits at once.
-func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		cancel(errInterrupted)
-		<-signals
-		os.Exit(int(exitCouldNotRun))
-	}()
-	return ctx
 }
 
 func rootCommand() *cobra.Command {

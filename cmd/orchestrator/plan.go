@@ -43,13 +43,15 @@ type checkedPlan struct {
 }
 
 func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error) {
-	plan, err := plans.Read(path)
-	if err != nil {
-		return nil, badInput(err)
-	}
-	plan.Set = f.set
-	plan.Aa = f.aa
-	return checkPlan(ctx, plan, filepath.Dir(path))
+	return unlessInterrupted(ctx, func() (*checkedPlan, error) {
+		plan, err := plans.Read(path)
+		if err != nil {
+			return nil, badInput(err)
+		}
+		plan.Set = f.set
+		plan.Aa = f.aa
+		return checkPlan(ctx, plan, filepath.Dir(path))
+	})
 }
 
 func checkPlan(ctx context.Context, plan *pb.Plan, dir string) (*checkedPlan, error) {
@@ -64,9 +66,6 @@ func checkPlan(ctx context.Context, plan *pb.Plan, dir string) (*checkedPlan, er
 		return shape
 	}
 	p.schedule, err = plans.Load(plan, dir, plans.Options{Seed: rand.Uint64N(1 << 32), CheckWorkload: inspect})
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
 	return p, err
 }
 
@@ -161,6 +160,9 @@ func initCommand() *cobra.Command {
 	cmd.Flags().StringVar(&path, "out", "plan.yaml", "the file to write, or - for standard output")
 	cmd.Flags().StringVar(&model, "model", "", "the model's name or path")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.Flags().Changed("engine") && args[0] != engine.value {
+			return badInput(fmt.Errorf("give one engine, not %s and %s", args[0], engine.value))
+		}
 		content, err := starter.Plan(argumentOr(args, 0, engine.value), model)
 		if err != nil {
 			return badInput(err)

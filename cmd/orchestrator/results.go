@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +29,10 @@ func (f *resultFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.out, "out", "", "also write the reports and the bundle to this folder")
 }
 
-// makeOutFolder finds a wrong --out before the experiment, not after it.
-func (f *resultFlags) makeOutFolder() error {
+// prepareOutput finds a wrong --out before the experiment, not after it. From here on, the experiment, its files and
+// its exit code do not depend on anyone reading what is printed.
+func (f *resultFlags) prepareOutput() error {
+	outliveReaders()
 	if f.out == "" {
 		return nil
 	}
@@ -40,7 +43,10 @@ func (f *resultFlags) print(d *document.Document, format string) error {
 	if f.json {
 		format = "json"
 	}
-	return report.FormatNamed(format).Write(os.Stdout, d)
+	if err := report.FormatNamed(format).Write(os.Stdout, d); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
 }
 
 // saveReports writes every format to the --out folder, if there is one.
@@ -106,11 +112,14 @@ func analyzeCommand() *cobra.Command {
 	cmd.Flags().Lookup("out").Usage = "also write the reports to this folder"
 	cmd.Flags().StringVar(&gatesPath, "plan", "", "apply this plan's gates and accept, marked as chosen afterwards")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		d, err := analyzeFile(args[0], gatesPath)
+		d, err := unlessInterrupted(cmd.Context(), func() (*analysis.Document, error) {
+			d, err := analyzeFile(args[0], gatesPath)
+			return d, badInput(err)
+		})
 		if err != nil {
-			return badInput(err)
+			return err
 		}
-		if err := flags.makeOutFolder(); err != nil {
+		if err := flags.prepareOutput(); err != nil {
 			return err
 		}
 		if err := errors.Join(flags.print(d, format.value), flags.saveReports(d)); err != nil {

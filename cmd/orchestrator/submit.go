@@ -63,7 +63,7 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 		}
 		request.LocalDir = p.dir
 	}
-	if err := f.makeOutFolder(); err != nil {
+	if err := f.prepareOutput(); err != nil {
 		return err
 	}
 	for _, warning := range p.schedule.Warnings {
@@ -97,7 +97,7 @@ reopened.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: flags.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := flags.makeOutFolder(); err != nil {
+			if err := flags.prepareOutput(); err != nil {
 				return err
 			}
 			return flags.use(cmd.Context(), func(ctx context.Context, s *session) error {

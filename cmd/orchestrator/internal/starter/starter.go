@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"text/template"
-	"time"
 
 	"github.com/orchestrator/orchestrator/internal/text"
 )
@@ -20,7 +19,7 @@ var Engines = []string{"sim", "vllm", "sglang", "llamacpp"}
 //go:embed plans
 var files embed.FS
 
-func render[T string | Bench](name string, data T) ([]byte, error) {
+func render[T string | benchPlan](name string, data T) ([]byte, error) {
 	// JSON is YAML that keeps any text as it is.
 	functions := template.FuncMap{"text": literal[string], "ints": literal[[]int], "floats": literal[[]float64]}
 	plan, err := template.New(name).Funcs(functions).ParseFS(files, "plans/"+name)
@@ -45,15 +44,3 @@ func Plan(engine, model string) ([]byte, error) {
 	}
 	return render(engine+".yaml", model)
 }
-
-// Bench describes a measurement of a running server. What is zero is left to the plan's defaults.
-type Bench struct {
-	URL, Model, APIKeySecret, Endpoint, Dataset  string
-	Concurrency                                  []int
-	Rate                                         []float64
-	Requests, Warmup, PromptTokens, OutputTokens int
-	Duration                                     time.Duration
-}
-
-// Plan returns the plan of the measurement.
-func (b Bench) Plan() ([]byte, error) { return render("bench.yaml", b) }

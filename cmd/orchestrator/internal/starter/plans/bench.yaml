@@ -1,7 +1,8 @@
 version: 1
 name: bench
 arms:
-  - name: server
+{{- range .Arms}}
+  - name: {{.Name}}
     url: {{text .URL}}
 {{- with .Model}}
     model: {{text .}}
@@ -9,14 +10,16 @@ arms:
 {{- with .APIKeySecret}}
     api_key: {{text (printf "${secret:%s}" .)}}
 {{- end}}
-lanes:
-  - name: bench
-{{- if .Dataset}}
-    workload: {use: dataset, with: {path: {{text .Dataset}}, max_tokens: {{.OutputTokens}}}}
-{{- else}}
-    workload: {use: synthetic, with: {prompt_tokens: {{.PromptTokens}}, output_tokens: {{.OutputTokens}}}}
 {{- end}}
-{{- with .Endpoint}}
+lanes:
+{{- range .Lanes}}
+  - name: {{.Name}}
+{{- if $.Dataset}}
+    workload: {use: dataset, with: {path: {{text $.Dataset}}, max_tokens: {{$.OutputTokens}}}}
+{{- else}}
+    workload: {use: synthetic, with: {prompt_tokens: {{$.PromptTokens}}, output_tokens: {{$.OutputTokens}}}}
+{{- end}}
+{{- with $.Endpoint}}
     endpoint: {{text .}}
 {{- end}}
 {{- with .Concurrency}}
@@ -25,12 +28,13 @@ lanes:
 {{- with .Rate}}
     rate: {{floats .}}
 {{- end}}
-{{- with .Requests}}
+{{- with $.Requests}}
     requests: {{.}}
 {{- end}}
-{{- with .Duration}}
+{{- with $.Duration}}
     duration: {{.}}
 {{- end}}
-{{- with .Warmup}}
+{{- with $.Warmup}}
     warmup: {{.}}
+{{- end}}
 {{- end}}
