@@ -4,8 +4,12 @@
 #   export ORCHESTRATOR_CONTROLLER=bench:7700 ORCHESTRATOR_TOKEN=$HOME/agent.token
 #   sbatch --array=1-8 agent.sbatch [AGENT FLAGS]
 #
+# The server and the load share the job's CPUs and memory, and Slurm gives one CPU unless asked. Scale both with --gres.
+#
 #SBATCH --job-name=orchestrator-agent
 #SBATCH --gres=gpu:1
+#SBATCH --cpus-per-task=8
+#SBATCH --mem=64G
 #SBATCH --time=4:00:00
 #SBATCH --signal=B:TERM@120
 set -eu

@@ -3,7 +3,7 @@ version: 1
 name: containers
 vars:
   model: Qwen/Qwen3-8B
-  run: [docker, run, --rm, --name, "bench-${launch_id}", --gpus, '"device=${gpus}"', --ipc, host,
+  run: [docker, run, --name, "bench-${launch_id}", --gpus, '"device=${gpus}"', --ipc, host,
         -p, "127.0.0.1:${port}:8000", -v, "models:/root/.cache/huggingface", -e, HF_TOKEN]
 arms:
   - name: old

@@ -1,4 +1,5 @@
 # What a lower power limit costs in speed and saves in energy. The agent's user must be allowed to set the limit.
+# Without persistence mode, the driver forgets a limit before the server starts. So setup turns it on, and it stays on.
 version: 1
 name: power-limit
 vars:
@@ -9,8 +10,8 @@ vars:
   duration: 1m
   blocks: 4
 arms:
-  - {name: full, setup: "nvidia-smi -i ${gpus} -pl ${full}"}
-  - {name: reduced, setup: "nvidia-smi -i ${gpus} -pl ${reduced}"}
+  - {name: full, setup: [sh, -c, "nvidia-smi -i ${gpus} -pm 1 && nvidia-smi -i ${gpus} -pl ${full}"]}
+  - {name: reduced, setup: [sh, -c, "nvidia-smi -i ${gpus} -pm 1 && nvidia-smi -i ${gpus} -pl ${reduced}"]}
 server:
   command: ${server}
   teardown: nvidia-smi -i ${gpus} -pl ${full}

@@ -6,7 +6,7 @@ arms:
   - {name: round-robin, env: {POLICY: round_robin}}
   - {name: cache-aware, env: {POLICY: cache_aware}}
 server:
-  command: [sh, "${files}/router.sh", "${port}", "${port.first}", "${port.second}"]
+  command: [sh, "${files}/router.sh", "${port}", "${port.first}", "${port.second}", "${port.router_metrics}"]
   env: {MODEL: "${model}", PYTHON: "${python}"}
   engine: sglang
   model: ${model}
