@@ -71,6 +71,21 @@ func TestEachFaultHasItsPlace(t *testing.T) {
 	}
 }
 
+func TestANoBreakSpaceIsNamedWhereItStandsForSyntax(t *testing.T) {
+	for source, named := range map[string]bool{
+		"count:\u00a01\nname: a":    true,
+		"vars: {a:\u00a01}":         true,
+		"vars:\n\u00a0\u00a0a: 1":   true,
+		"modes:\n  -\u00a0cold":     true,
+		"name: Note:\u00a0a":        false,
+		"name: |\n  Note:\u00a0a\n": false,
+	} {
+		d, _ := decoded(source, nil)
+		Equal(t, source, strings.Contains(spelled(d.Faults()), "no-break space"), named)
+		Equal(t, source+" fails", d.Failed(), named)
+	}
+}
+
 func TestAValueGetsOneFault(t *testing.T) {
 	d, s := decoded("name: a", nil)
 	d.Fault(&s.Name, "first")

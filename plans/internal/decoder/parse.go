@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -85,6 +86,9 @@ func (d *Decoder) checkTokens(tokens token.Tokens) {
 		if openBrackets > 0 && startsBareVariable(t) {
 			d.FaultAt(nodeAt(t), `inside [ ] or { }, YAML needs quotes around a variable: "${name}"`)
 		}
+		if hasNoBreakSpaceAsSyntax(t) {
+			d.FaultAt(nodeAt(t), "here is a no-break space (U+00A0), as web pages have; YAML needs a plain space")
+		}
 		if openBrackets > maxDepth || dashesOnLine[t.Position.Line] > maxDepth {
 			d.faultOfDepth(nodeAt(t))
 			return
@@ -109,6 +113,23 @@ func startsBareVariable(t *token.Token) bool {
 	cutAtOpening := strings.HasSuffix(t.Value, "$") && t.NextType() == token.MappingStartType
 	cutAtClosing := strings.Contains(t.Value, "${") && !strings.Contains(t.Value, "}")
 	return t.Type == token.StringType && (cutAtOpening || cutAtClosing)
+}
+
+var noBreakSpaceInKey = regexp.MustCompile(`^(\x{a0}|-\x{a0}|[\w-]+:\x{a0})`)
+
+// hasNoBreakSpaceAsSyntax finds a key or an indent that YAML would take for text. A value may hold such spaces.
+func hasNoBreakSpaceAsSyntax(t *token.Token) bool {
+	if t.Type != token.StringType || !noBreakSpaceInKey.MatchString(t.Value) {
+		return false
+	}
+	switch t.PreviousType() {
+	case token.LiteralType, token.FoldedType:
+		return false
+	case token.MappingValueType:
+		return t.Prev.Position.Line != t.Position.Line || strings.HasPrefix(t.Value, "\u00a0")
+	default:
+		return true
+	}
 }
 
 func nodeAt(t *token.Token) *Node {
