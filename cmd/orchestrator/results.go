@@ -112,7 +112,7 @@ func analyzeCommand() *cobra.Command {
 	cmd.Flags().Lookup("out").Usage = "also write the reports to this folder"
 	cmd.Flags().StringVar(&gatesPath, "plan", "", "apply this plan's gates and accept, marked as chosen afterwards")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		d, err := unlessInterrupted(cmd.Context(), func() (*analysis.Document, error) {
+		d, err := unlessInterrupted(cmd.Context(), func() (*document.Document, error) {
 			d, err := analyzeFile(args[0], gatesPath)
 			return d, badInput(err)
 		})
