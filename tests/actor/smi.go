@@ -22,7 +22,7 @@ func nvidiaSMI(args []string) {
 	switch option {
 	case "-i":
 		// As in: -i 0 -pl 450
-		setPowerLimit(args[1], args[3])
+		setOnGPU(args[1], args[2], args[3])
 	case "--query-compute-apps":
 		fmt.Println(override("apps"))
 	case "--query-gpu":
@@ -31,9 +31,16 @@ func nvidiaSMI(args []string) {
 	}
 }
 
-// setPowerLimit makes the GPU draw all that it may.
-func setPowerLimit(index, watts string) {
-	if err := os.WriteFile(filepath.Join(testDir, "power.draw."+index), []byte(watts), 0o644); err != nil {
+// setOnGPU makes a GPU draw all that its limit allows. As the driver does, it forgets a limit without persistence mode.
+func setOnGPU(index, option, value string) {
+	field := "persistence_mode"
+	if option == "-pl" {
+		if override("persistence_mode."+index) != "1" {
+			return
+		}
+		field = "power.draw"
+	}
+	if err := os.WriteFile(filepath.Join(testDir, field+"."+index), []byte(value), 0o644); err != nil {
 		log.Fatal(err)
 	}
 }
