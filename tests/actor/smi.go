@@ -31,7 +31,7 @@ func nvidiaSMI(args []string) {
 	}
 }
 
-// setOnGPU makes a GPU draw all that its limit allows. As the driver does, it forgets a limit without persistence mode.
+// setOnGPU makes a GPU draw all that its limit allows. It forgets a limit without persistence mode.
 func setOnGPU(index, option, value string) {
 	field := "persistence_mode"
 	if option == "-pl" {

@@ -57,14 +57,16 @@ func (r judgedAs) addTo(d *document.Document) document.Verdict {
 	d.Lanes[r.lane].Effects = append(d.Lanes[r.lane].Effects,
 		&document.Effect{Candidate: r.arm, Metric: "e2e", Stat: "mean", Interval: interval, Change: change})
 	d.Gates = append(d.Gates, &document.Gate{
-		Lane: r.lane, Candidate: r.arm, Metric: "e2e", Stat: "mean", MaxRegression: 3, Interval: interval, Verdict: verdict,
+		Lane: r.lane, Candidate: r.arm, Metric: "e2e", Stat: "mean", MaxRegression: 3,
+		Interval: interval, Verdict: verdict,
 	})
 	return verdict
 }
 
 func TestTheHeadlineLeadsWithWhatMattersMost(t *testing.T) {
 	tradeOff := document.Finding{
-		Code: finding.GuardWorse, Effect: finding.NoRecommendation, Lane: "y", Arm: "B", Message: "tpot of b is 200.0% worse",
+		Code: finding.GuardWorse, Effect: finding.NoRecommendation, Lane: "y", Arm: "B",
+		Message: "tpot of b is 200.0% worse",
 	}
 	changed := document.Finding{
 		Code: finding.AnswersChanged, Effect: finding.Note, Lane: "x", Arm: "B", Detail: document.Detail{Size: 25},
@@ -83,7 +85,8 @@ func TestTheHeadlineLeadsWithWhatMattersMost(t *testing.T) {
 		},
 		"a good candidate beside a bad one": {
 			documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}}),
-			"c is 20.0% slower than a on e2e (19.0% to 21.0%); regress in 1 of 2 gates; recommended when judged apart: b",
+			"c is 20.0% slower than a on e2e (19.0% to 21.0%); regress in 1 of 2 gates; " +
+				"recommended when judged apart: b",
 		},
 		"a trade-off": {
 			documentOf([]judgedAs{{"x", "B", -48}, {"y", "B", -2}}, tradeOff),
@@ -91,7 +94,8 @@ func TestTheHeadlineLeadsWithWhatMattersMost(t *testing.T) {
 				"but it is not recommended: tpot of b is 200.0% worse in y",
 		},
 		"a null": {
-			documentOf([]judgedAs{{"x", "B", math.NaN()}}), "e2e of b could not be measured; inconclusive in 1 of 1 gate",
+			documentOf([]judgedAs{{"x", "B", math.NaN()}}),
+			"e2e of b could not be measured; inconclusive in 1 of 1 gate",
 		},
 		"changed answers": {
 			documentOf([]judgedAs{{"x", "B", 10}}, changed),
