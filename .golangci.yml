@@ -1,8 +1,25 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, usestdlibvars]
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocognit
+    - gocritic
+    - gocyclo
+    - intrange
+    - lll
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
   settings:
+    lll: {line-length: 120, tab-width: 4}
+    gocognit: {min-complexity: 20}
+    gocyclo: {min-complexity: 15}
     staticcheck:
       dot-import-whitelist: [github.com/orchestrator/orchestrator/internal/testkit]
     revive:
@@ -19,30 +36,74 @@ linters:
     depguard:
       rules:
         controller:
-          files: ["**/controller/**"]
+          files: ["${base-path}/controller/**"]
           deny:
             - {pkg: github.com/orchestrator/orchestrator/agent, desc: only the command knows both sides}
             - {pkg: github.com/orchestrator/orchestrator/internal/workload, desc: the controller never runs a workload}
         agent:
-          files: ["**/agent/**"]
+          files: ["${base-path}/agent/**"]
           deny:
             - {pkg: github.com/orchestrator/orchestrator/controller, desc: only the command knows both sides}
-        plugins:
-          files: ["**/plugins/*.go"]
+        shared:
+          files: ["${base-path}/internal/**"]
+          deny:
+            - {pkg: github.com/orchestrator/orchestrator/agent, desc: what both sides share imports neither}
+            - {pkg: github.com/orchestrator/orchestrator/controller, desc: what both sides share imports neither}
+        # Values in, values out: no files, sockets, processes, logs or database, and no package that has them.
+        pure:
+          files:
+            - "${base-path}/controller/internal/placement/**"
+            - "${base-path}/internal/analysis/**"
+            - "${base-path}/internal/experiment/**"
+            - "${base-path}/internal/stats/**"
+            - "!$test"
           list-mode: strict
-          allow: [$gostd, github.com/orchestrator/orchestrator/proto/workload, google.golang.org/grpc, github.com/hashicorp/go-plugin]
+          allow:
+            - bytes
+            - cmp
+            - crypto/sha256
+            - encoding
+            - errors
+            - fmt
+            - iter
+            - maps
+            - math
+            - regexp
+            - slices
+            - sort
+            - strconv
+            - strings
+            - sync
+            - time
+            - unicode
+            - gonum.org/v1/gonum
+            - google.golang.org/protobuf
+            - github.com/orchestrator/orchestrator/proto
+            - github.com/orchestrator/orchestrator/internal/experiment
+            - github.com/orchestrator/orchestrator/internal/finding
+            - github.com/orchestrator/orchestrator/internal/metric
+            - github.com/orchestrator/orchestrator/internal/results/document
+            - github.com/orchestrator/orchestrator/internal/stats
+            - github.com/orchestrator/orchestrator/internal/text
+        stats:
+          files: ["${base-path}/internal/stats/**", "!$test"]
+          deny:
+            - {pkg: github.com/orchestrator/orchestrator, desc: stats knows only plain numbers}
+        plugins:
+          files: ["${base-path}/plugins/*.go"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/orchestrator/orchestrator/proto/workload
+            - google.golang.org/grpc
+            - github.com/hashicorp/go-plugin
         plans:
-          files: ["**/plans/*.go"]
+          files: ["${base-path}/plans/**"]
           deny:
             - {pkg: github.com/orchestrator/orchestrator/internal/workload, desc: plans know no workload}
             - {pkg: github.com/orchestrator/orchestrator/plugins, desc: plans know no workload}
-        analysis:
-          files: ["**/internal/analysis/*.go", "!$test"]
-          deny:
-            - {pkg: os, desc: the analysis does no I/O}
-            - {pkg: net, desc: the analysis does no I/O}
         command:
-          files: ["**/cmd/**"]
+          files: ["${base-path}/cmd/**"]
           deny:
             - {pkg: go.etcd.io/bbolt, desc: the command line reaches the store through the controller}
   exclusions:
