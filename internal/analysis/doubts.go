@@ -124,6 +124,7 @@ func (c comparison) suspicions(absolute bool) []suspicion {
 	if !absolute {
 		return held
 	}
+	held = slices.DeleteFunc(held, func(s suspicion) bool { return s.natural })
 	tallies = nil
 	for _, run := range c.runs {
 		tallies = append(tallies, tally(ownExplanations, run.completedCases()))
@@ -156,6 +157,8 @@ func (e *explanation) bearsOn(m *metric.Metric) bool {
 // sizeFor is the logarithm of the factor by which a statistic would be worse with each case set right.
 func (s suspicion) sizeFor(m *metric.Metric, stat string) float64 {
 	switch {
+	case s.only != nil && s.only != m:
+		return 0
 	case m.NeedsSLO:
 		return s.sizeUnderSLO(m)
 	case !s.bearsOn(m):

@@ -24,6 +24,10 @@ type explanation struct {
 	least float64
 	// harms is set where a user gets less, however fast it comes.
 	harms bool
+	// only, if set, is the one metric that it bears on.
+	only *metric.Metric
+	// natural is set for what a user may well want, so that it has no bearing on a limit of the candidate's own.
+	natural bool
 }
 
 // casePair is one case that the baseline and the candidate both completed.
@@ -36,6 +40,9 @@ type casePair struct {
 	sameModel, sameRequest bool
 	// lengthsFixed is unset where ignore_eos had to be left out, which makes every length natural.
 	lengthsFixed bool
+	// moreQuoted is by how many tokens the candidate's answers to the earlier turns were longer.
+	moreQuoted float64
+	laterTurn  bool
 }
 
 func (c casePair) swapped() casePair {
@@ -48,6 +55,14 @@ var pairExplanations = []explanation{
 	{
 		code: finding.BlankAnswers, did: "gave empty or blank answers where the baseline did not",
 		size: net(blankAnswer), exact: true, harms: true,
+	},
+	{
+		code: finding.BlankAnswers, did: "followed its reasoning with white space alone",
+		size: net(blankAfterReasoning), flatters: metric.UntilFirstText, harms: true,
+	},
+	{
+		code: finding.LessInput, did: "took in less of the conversation than it was sent",
+		size: lessHistory, least: 0.05, harms: true,
 	},
 	{
 		code: finding.LessInput, did: "took in fewer prompt tokens for the same request",
@@ -64,6 +79,14 @@ var pairExplanations = []explanation{
 	{
 		code: finding.OutputLength, did: "stopped short of the length that the baseline gave as asked",
 		size: net(stoppedShort), exact: true, harms: true,
+	},
+	{
+		code: finding.OutputLength, did: "gave shorter answers",
+		size: savedByLength, flatters: metric.UntilEnd, only: metric.Attainment, least: 0.05, natural: true,
+	},
+	{
+		code: finding.OutputLength, did: "gave shorter answers, with no count of their tokens",
+		size: savedByUncountedLength, flatters: metric.UntilEnd, least: 0.05, natural: true,
 	},
 	{
 		code: finding.MiscountedOutput, did: "counted more tokens than its text and chunks bear out",
@@ -176,6 +199,16 @@ func relative(seconds, figure float64) float64 {
 
 func blankAnswer(c casePair) float64 { return unsizedIf(c.b.blank && c.a.streamed && !c.a.blank) }
 
+func blankAfterReasoning(c casePair) float64 { return unsizedIf(c.b.blankText && c.a.hasText) }
+
+// lessHistory is lessInput for a later turn, whose requests differ only in the answers that they quote.
+func lessHistory(c casePair) float64 {
+	if !c.sameModel || c.sameRequest || !c.laterTurn {
+		return 0
+	}
+	return logRatio(float64(c.a.intake(c.b))+c.moreQuoted, float64(c.b.intake(c.a)))
+}
+
 // lessInput holds only for one model, since another may have another tokenizer.
 func lessInput(c casePair) float64 {
 	if !c.sameModel || !c.sameRequest {
@@ -203,26 +236,52 @@ func shortOfFixedLength(c casePair) float64 {
 }
 
 // stoppedShort leaves natural ends alone. It holds where the baseline gave the fixed length, or where the candidate
-// gave "length" as its reason before it had come to max_tokens.
+// was cut off.
 func stoppedShort(c casePair) float64 {
-	switch {
-	case c.lengthsFixed && c.a.fixedLength > 0 && c.a.completion == c.a.fixedLength:
-		return shortOfFixedLength(c)
-	case c.b.cutOff && !c.a.cutOff:
-		return max(0, logRatio(c.a.completion, c.b.completion))
+	gaveFixedLength := c.lengthsFixed && c.a.fixedLength > 0 && c.a.claimedTokens() == c.a.fixedLength
+	if gaveFixedLength || c.b.cutOff && !c.a.cutOff {
+		return max(0, c.shortfall())
 	}
 	return 0
+}
+
+// shortfall is the logarithm of the factor by which the candidate's output is shorter: in tokens, or else in text.
+func (c casePair) shortfall() float64 {
+	a, b := c.a.claimedTokens(), c.b.claimedTokens()
+	if a == unknownCount || b == unknownCount {
+		return logRatio(float64(c.a.size), float64(c.b.size))
+	}
+	return logRatio(a, b)
+}
+
+// savedByLength sizes the time that the rest of the baseline's length would have taken: at the candidate's pace, if
+// it showed one.
+func savedByLength(c casePair) float64 {
+	saved := -float64(c.a.decode) * math.Expm1(-c.shortfall())
+	if c.b.paced {
+		withFirstChunk := float64(c.b.decode) * float64(c.b.gaps+1) / float64(c.b.gaps)
+		saved = withFirstChunk * math.Expm1(c.shortfall())
+	}
+	return relative(saved, c.b.e2e())
+}
+
+// savedByUncountedLength stands in for tpot, which otherwise shows a slower pace behind a shorter answer.
+func savedByUncountedLength(c casePair) float64 {
+	if c.a.completion != unknownCount && c.b.completion != unknownCount {
+		return 0
+	}
+	return savedByLength(c)
 }
 
 // thinText compares the text that each arm sent for a token that it counted. One model writes about as much for each,
 // and a chunk for each token is evidence too, so the three cases have their own tolerances.
 func thinText(sameModel, chunkForEachToken bool) func(casePair) float64 {
 	return func(c casePair) float64 {
-		if c.sameModel != sameModel || !c.a.streamed || !c.b.streamed || c.a.completion <= 0 || c.b.completion <= 0 {
+		if c.sameModel != sameModel || !c.a.streamed || !c.b.streamed || min(c.a.claimedTokens(), c.b.claimedTokens()) <= 0 {
 			return 0
 		}
 		chunks := float64(c.b.gaps+1) * c.b.silentStretch()
-		if hasChunks := chunks >= 0.9*float64(c.b.completion); hasChunks != chunkForEachToken {
+		if hasChunks := chunks >= 0.9*float64(c.b.claimedTokens()); hasChunks != chunkForEachToken {
 			return 0
 		}
 		return logRatio(c.a.textPerToken(), c.b.textPerToken())
@@ -230,18 +289,18 @@ func thinText(sameModel, chunkForEachToken bool) func(casePair) float64 {
 }
 
 func (f *rowFacts) textPerToken() float64 {
-	return float64(f.size) * f.silentStretch() / float64(f.completion)
+	return float64(f.size) * f.silentStretch() / float64(f.claimedTokens())
 }
 
 // silentStretch is how many times more tokens the stream had time for than its chunks show, going by their pace. A
-// server that ignores the end token goes on making tokens that carry no text.
+// server that ignores the end token goes on making tokens that carry no text, up to its limit.
 func (f *rowFacts) silentStretch() float64 {
-	if !f.paced {
+	if !f.paced || !f.atLimit {
 		return 1
 	}
 	chunks := float64(f.gaps + 1)
 	silentChunks := float64(silentTail(f)) / (f.outputSeconds() / float64(f.gaps))
-	return max(1, min(chunks+silentChunks, float64(f.completion))/chunks)
+	return max(1, min(chunks+silentChunks, float64(f.claimedTokens()))/chunks)
 }
 
 func silentTail(f *rowFacts) float32 { return max(0, f.decode-float32(f.outputSeconds())) }
@@ -250,7 +309,18 @@ func (f *rowFacts) cameAtOnce() bool {
 	return f.streamed && !f.empty && !f.paced && (f.gaps > 0 || f.completion > metric.StepTokens)
 }
 
-func allAtOnce(c casePair) float64 { return unsizedIf(c.b.cameAtOnce() && c.a.paced) }
+// briefSeconds is how long a busy client may be kept from reading.
+const briefSeconds = 0.05
+
+// readTogether reports whether the client may have bunched the chunks, since the other arm's took so little time.
+// Such cases count as nulls, of which bunchedShare are tolerated.
+func (f *rowFacts) readTogether(other *rowFacts) bool {
+	return f.gaps > 0 && !f.paced && other.outputSeconds() < briefSeconds
+}
+
+func allAtOnce(c casePair) float64 {
+	return unsizedIf(c.b.cameAtOnce() && c.a.paced && !c.b.readTogether(c.a))
+}
 
 func burstAtStart(c casePair) float64 {
 	if !c.a.paced {

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/stats"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -32,9 +33,11 @@ type delivery struct {
 	streamed bool
 	// An empty answer had no output on any channel, and a blank one none that prints.
 	empty, blank bool
-	// cutOff is set where the server stopped for length before max_tokens.
-	cutOff bool
-	paced  bool
+	// blankText is set where white space was all that followed the reasoning, and hasText where something prints.
+	blankText, hasText bool
+	// atLimit is set where the server stopped for length, and cutOff where it or a filter did so before max_tokens.
+	atLimit, cutOff bool
+	paced           bool
 	// size is the printed bytes of the output, or else its characters.
 	size uint32
 	// spacedGaps counts the gaps between chunks that were not written together.
@@ -45,6 +48,8 @@ type delivery struct {
 	blankLead, blankTextLead float32
 	// afterBurst and coveredByPace are shares of the tokens that the decode interval is divided by. See coverage.
 	afterBurst, coveredByPace float32
+	// answerShare is the part of the output that is not reasoning, and that a later turn quotes.
+	answerShare float32
 }
 
 func factsOf(id int32, request metric.Request) rowFacts {
@@ -85,6 +90,19 @@ func shortHash(hash []byte) uint64 {
 
 func (f *rowFacts) e2e() float64 { return float64(f.e2eUs) / 1e6 }
 
+// claimedTokens is the server's count. Where it gave none, stopping for length says as much.
+func (f *rowFacts) claimedTokens() int32 {
+	if f.completion == unknownCount && f.atLimit {
+		return f.maxTokens
+	}
+	return f.completion
+}
+
+// quotedTokens is about what the answer adds to the prompts of later turns.
+func (f *rowFacts) quotedTokens() float64 {
+	return float64(max(0, f.completion)) * float64(f.answerShare) / f.silentStretch()
+}
+
 // outputSeconds runs from the first chunk with output to the last.
 func (f *rowFacts) outputSeconds() float64 { return float64(f.outputUs) / 1e6 }
 
@@ -98,7 +116,10 @@ func deliveryOf(request metric.Request) delivery {
 		return d
 	}
 	d.empty = row.FirstOutputUs == nil
-	d.cutOff = row.FinishReason == "length" && row.CompletionTokens != nil && *row.CompletionTokens < row.MaxTokens
+	d.atLimit = row.FinishReason == "length"
+	d.cutOff = row.FinishReason == "content_filter" ||
+		d.atLimit && row.CompletionTokens != nil && *row.CompletionTokens < row.MaxTokens
+	d.answerShare = float32(row.AnswerCharacters) / float32(max(1, d.size))
 	d.paced = request.Paced()
 	d.connect = float32(row.ConnectUs) / 1e6
 	d.ttft = float32(metric.TTFT.Of(request))
@@ -133,6 +154,8 @@ func (d *delivery) measureChunks(row *pb.Row) {
 		d.size += size
 	}
 	d.blank = d.size == 0
+	d.hasText = row.FirstTextUs != nil
+	d.blankText = !d.blank && !d.hasText && row.FirstVisibleUs != nil && row.FinishReason != "tool_calls"
 	if row.FirstVisibleUs != nil {
 		// White space with no text after it was no first text at all.
 		firstTextUs := row.EndUs
@@ -145,6 +168,18 @@ func (d *delivery) measureChunks(row *pb.Row) {
 
 // burstSpeedup is how many times faster than the later ones the first chunks must come to be a burst.
 const burstSpeedup = 8
+
+// lateSpread is the standard deviation of the later half of the sizes, which no catching up has swollen.
+func lateSpread(sizes []uint32) float64 {
+	var late []float64
+	for _, size := range sizes[len(sizes)/2:] {
+		late = append(late, float64(size))
+	}
+	if len(late) < 2 {
+		return 0
+	}
+	return math.Sqrt(stats.Variance(late))
+}
 
 // coverage says how many of its tokens a stream can have made between its first output and its last, as a share of
 // all but the first. Text stands in for tokens, since chunks carry no count.
@@ -173,10 +208,16 @@ func coverage(row *pb.Row) (afterBurst, coveredByPace float32) {
 		return 1, 1
 	}
 
+	// Steps that yield several tokens vary in their yield, so some stretch is slow by luck: allow a standard error.
+	var spread float64
+	if float64(chunks) < tokens {
+		spread = lateSpread(row.ChunkBytes)
+	}
 	slowest, lateGapUs := math.Inf(1), 0.0
 	for chunk, left, elapsedUs := 0, total, 0.0; chunk < chunks-1 && elapsedUs <= wholeUs/2; chunk++ {
 		left -= sizeOf(chunk)
-		slowest = min(slowest, left/(wholeUs-elapsedUs))
+		luck := spread * math.Sqrt(float64(chunk*(chunks-1-chunk))/float64(chunks-1))
+		slowest = min(slowest, (left+luck)/(wholeUs-elapsedUs))
 		lateGapUs = (wholeUs - elapsedUs) / float64(chunks-1-chunk)
 		elapsedUs += float64(row.GapsUs[chunk])
 	}
@@ -192,7 +233,8 @@ func coverage(row *pb.Row) (afterBurst, coveredByPace float32) {
 		burstShare = float64(burstChunks) / tokens
 	}
 	least := 1 / tokens
-	afterBurst = float32(min(1, max(least, (1-burstShare)*tokens/(tokens-1))))
+	// A short first word gives more than one, which makes up for the long ones of other cases.
+	afterBurst = float32(max(least, (1-burstShare)*tokens/(tokens-1)))
 	coveredByPace = float32(min(1, max(least, slowest*wholeUs/pastFirstToken)))
 	return afterBurst, coveredByPace
 }

@@ -26,12 +26,15 @@ type oneArmNulls struct {
 	inBaseline, inCandidate int
 	// ofBunched are those of either arm whose chunks came at once, as a busy client also makes them now and then.
 	ofBunched int
+	// readTogether are those of the candidate that were brief enough for that to explain them.
+	readTogether int
 }
 
 func (n *oneArmNulls) add(more oneArmNulls) {
 	n.inBaseline += more.inBaseline
 	n.inCandidate += more.inCandidate
 	n.ofBunched += more.ofBunched
+	n.readTogether += more.readTogether
 }
 
 // commonCases is a metric's values over the cases for which both launches have one, in the same order.
@@ -63,6 +66,9 @@ func (p *pair) common(m *metric.Metric) *commonCases {
 		case !math.IsNaN(a):
 			common.inCandidate++
 			common.countBunched(m, &p.b.rows[rows.b])
+			if m.Times&metric.DecodePace != 0 && p.b.rows[rows.b].readTogether(&p.a.rows[rows.a]) {
+				common.readTogether++
+			}
 		case !math.IsNaN(b):
 			common.inBaseline++
 			common.countBunched(m, &p.a.rows[rows.a])

@@ -39,15 +39,35 @@ type guardEvidence struct {
 	// leastInAPair is the smallest harm that any pair shows.
 	leastInAPair  float64
 	slight, gross float64
+	// inSomeLaunches is set where the harm is gross, though it comes and goes.
+	inSomeLaunches bool
 }
 
-// isWorse takes three kinds of evidence. The last is for the few pairs of an experiment that stopped early: they
+// isWorse takes four kinds of evidence. The third is for the few pairs of an experiment that stopped early: they
 // cannot prove a gross harm, but neither may one be recommended for want of proof.
 func (g guardEvidence) isWorse() bool {
 	surelySlight := g.shared.Low > g.slight
 	likelyGross := g.plain.Low > g.gross
 	possiblyGross := g.leastInAPair > g.slight && g.plain.High > g.gross
-	return surelySlight || likelyGross || possiblyGross
+	return surelySlight || likelyGross || possiblyGross || g.inSomeLaunches
+}
+
+// hasBadLaunches sees a harm that comes and goes, and so widens the interval that should show it. The baseline's
+// launches say what noise can do: the candidate's mean must be grossly beyond the worst of them, and not on account
+// of one launch, which a stall of the host can spoil.
+func hasBadLaunches(e estimate) bool {
+	worstOfBaseline := math.Inf(-1)
+	for _, f := range e.figures {
+		worstOfBaseline = max(worstOfBaseline, e.harm(f.a))
+	}
+	gross := worstOfBaseline + math.Abs(worstOfBaseline)*grossPercent/100
+	bad := 0
+	for _, f := range e.figures {
+		if e.harm(f.b) > gross {
+			bad++
+		}
+	}
+	return bad > 1 && e.harm(e.means.b) > gross
 }
 
 func evidenceOf(e estimate, explained, sharedAlpha float64) guardEvidence {
@@ -57,7 +77,7 @@ func evidenceOf(e estimate, explained, sharedAlpha float64) guardEvidence {
 	}
 	g := guardEvidence{
 		shared: harmBounds(sharedAlpha), plain: harmBounds(grossAlpha), leastInAPair: math.Inf(1),
-		slight: slightPercent, gross: grossPercent,
+		slight: slightPercent, gross: grossPercent, inSomeLaunches: hasBadLaunches(e),
 	}
 	for _, value := range e.Values {
 		g.leastInAPair = min(g.leastInAPair, e.harm(e.worsened(e.Shown(value), explained)))
@@ -77,7 +97,11 @@ func evidenceOf(e estimate, explained, sharedAlpha float64) guardEvidence {
 // isNullInCandidate reports whether the candidate lacks a figure that the baseline has, in a whole launch or in more
 // cases than chance explains.
 func isNullInCandidate(e estimate) bool {
-	oneSided := stats.Share{Count: float64(e.inCandidate), Of: float64(e.inCandidate + e.inBaseline)}
+	nulls := float64(e.inCandidate)
+	if nulls <= bunchedShare*float64(e.cases+e.inCandidate) {
+		nulls -= float64(e.readTogether)
+	}
+	oneSided := stats.Share{Count: nulls, Of: nulls + float64(e.inBaseline)}
 	return e.candidateNulls > 0 || stats.ChanceOfAtLeast(oneSided, 0.5) < lossAlpha
 }
 

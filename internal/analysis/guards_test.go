@@ -89,3 +89,26 @@ func TestGuardsHoldInEveryLane(t *testing.T) {
 		})
 	}
 }
+
+func TestAGuardSeesACycleOfBadLaunches(t *testing.T) {
+	for name, c := range map[string]struct {
+		isBad       func(place) bool
+		recommended bool
+	}{
+		"every second of the candidate": {isBad: func(at place) bool { return at.arm == 1 && at.position < 2 }},
+		"every second of both":          {func(at place) bool { return at.position < 2 }, true},
+		"one of the candidate": {
+			func(at place) bool { return at.arm == 1 && at.position < 2 && at.block.Number == 1 }, true,
+		},
+	} {
+		s := schedule(t, 1, 2, "blocks: 2\ngates: [{max_regression: 3%}]", "requests: 10, primary_metric: tpot")
+		d := model{schedule: s, fill: func(at place, row *pb.Row) {
+			given := answer{ttftMs: 50, tpotMs: 20 / float64(1+at.arm), tokens: 16}
+			if c.isBad(at) {
+				given.ttftMs *= 3
+			}
+			given.write(row)
+		}}.analyze(t)
+		Equal(t, fmt.Sprint(name, ": recommended, with ", d.Findings), d.RecommendCandidate, c.recommended)
+	}
+}

@@ -52,6 +52,8 @@ type model struct {
 	// order, if set, gives the cases of a phase in the order of their rows.
 	order func(cases int) []int
 	agent func(*pb.Block) string
+	// turns, if set, makes a conversation of so many requests.
+	turns uint32
 	// around, if set, gives the other records of a launch.
 	around func(place) []*pb.Record
 }
@@ -147,7 +149,8 @@ func (m model) launch(at place, emit func(*pb.Record)) {
 func (m model) phase(at place, emit func(*pb.Record)) {
 	lane := m.schedule.Lanes[at.lane]
 	phase := lane.Phases[0]
-	start := &pb.PhaseStart{Lane: lane.Name, Phase: phase.Name, Cases: phase.Requests}
+	turns := max(1, m.turns)
+	start := &pb.PhaseStart{Lane: lane.Name, Phase: phase.Name, Cases: phase.Requests / turns}
 	emit(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: start}})
 	var order []int
 	if m.order != nil {
@@ -162,12 +165,14 @@ func (m model) phase(at place, emit func(*pb.Record)) {
 			at.index = order[i]
 		}
 		*row = pb.Row{
-			Lane: lane.Name, Phase: phase.Name, CaseId: caseIDs[at.index], Turn: 1, Ok: true,
-			StartUs: *end.WallUs, EndUs: 1e6,
+			Lane: lane.Name, Phase: phase.Name, CaseId: caseIDs[at.index/int(turns)], Turn: 1 + uint32(at.index)%turns,
+			Ok: true, StartUs: *end.WallUs, EndUs: 1e6,
 		}
 		m.fill(at, row)
 		*end.WallUs += row.EndUs
-		end.Started++
+		if row.Turn == 1 {
+			end.Started++
+		}
 		emit(record)
 	}
 	emit(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})

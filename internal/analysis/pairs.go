@@ -159,12 +159,20 @@ func (p *pair) completedCases() iter.Seq[casePair] {
 			run: p.b, sameModel: p.sameModel(), lengthsFixed: p.a.sentIgnoreEOS() && p.b.sentIgnoreEOS(),
 		}
 		shareServer := p.shareServer()
+		moreQuoted := map[caseKey]float64{}
 		for _, rows := range p.both {
 			c.a = &p.a.rows[rows.a]
 			c.b = &p.b.rows[rows.b]
 			c.row = int(rows.b)
+			conversation := p.lane.cases[c.a.id].caseKey
+			c.laterTurn = conversation.turn > 1
+			if p.lane.multiTurn {
+				conversation.turn = 0
+				c.moreQuoted = moreQuoted[conversation]
+				moreQuoted[conversation] += c.b.quotedTokens() - c.a.quotedTokens()
+			}
 			// The nonces of arms that share a server differ, and have one length.
-			c.sameRequest = c.a.request == c.b.request || shareServer && p.lane.cases[c.a.id].turn <= 1
+			c.sameRequest = c.a.request == c.b.request || shareServer && !c.laterTurn
 			if c.a.ok && c.b.ok && !yield(c) {
 				return
 			}
