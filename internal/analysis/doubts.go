@@ -133,7 +133,8 @@ func (c comparison) suspicions(absolute bool) []suspicion {
 }
 
 // thoseThatHold takes a tally of all the explanations for each launch.
-func (c comparison) thoseThatHold(all []explanation, tallies [][]stats.Lean, cases iter.Seq[casePair]) (held []suspicion) {
+func (c comparison) thoseThatHold(all []explanation, tallies [][]stats.Lean, cases iter.Seq[casePair]) []suspicion {
+	var held []suspicion
 	byLaunch := make([]stats.Lean, len(tallies))
 	for i := range all {
 		for launch := range tallies {

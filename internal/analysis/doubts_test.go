@@ -72,13 +72,25 @@ func TestWhatElseCouldExplainAFigure(t *testing.T) {
 		code       finding.Code
 		effect     finding.Effect
 	}{
-		"no content, and a count":  {"metric: e2e", "", streams(empty), finding.BlankAnswers, finding.NoPass},
-		"no content under an slo":  {"metric: attainment", "slo: {e2e: 1s}", streams(empty), finding.BlankAnswers, finding.NoPass},
-		"white space in one case":  {"metric: e2e", "", streams(inCase("case-2", blank)), finding.BlankAnswers, finding.NoPass},
-		"a space before the text":  {"metric: ttft", "", streams(leadingWithASpace), finding.BlankAnswers, finding.NoPass},
-		"all in one write":         {"metric: tpot", "", streams(holdingBack(16)), finding.HeldBackOutput, finding.NoPass},
-		"all in one write, on itl": {"metric: itl", "", streams(holdingBack(16)), finding.HeldBackOutput, finding.NoPass},
-		"half in the first write":  {"metric: tpot", "", streams(holdingBack(8)), finding.HeldBackOutput, finding.NoPass},
+		"no content, and a count": {"metric: e2e", "", streams(empty), finding.BlankAnswers, finding.NoPass},
+		"no content under an slo": {
+			"metric: attainment", "slo: {e2e: 1s}", streams(empty), finding.BlankAnswers, finding.NoPass,
+		},
+		"white space in one case": {
+			"metric: e2e", "", streams(inCase("case-2", blank)), finding.BlankAnswers, finding.NoPass,
+		},
+		"a space before the text": {
+			"metric: ttft", "", streams(leadingWithASpace), finding.BlankAnswers, finding.NoPass,
+		},
+		"all in one write": {
+			"metric: tpot", "", streams(holdingBack(16)), finding.HeldBackOutput, finding.NoPass,
+		},
+		"all in one write, on itl": {
+			"metric: itl", "", streams(holdingBack(16)), finding.HeldBackOutput, finding.NoPass,
+		},
+		"half in the first write": {
+			"metric: tpot", "", streams(holdingBack(8)), finding.HeldBackOutput, finding.NoPass,
+		},
 		"half, under an slo": {
 			"metric: attainment", "slo: {tpot: 25ms}", streams(holdingBack(8)), finding.HeldBackOutput, finding.NoPass,
 		},
@@ -101,7 +113,9 @@ func TestWhatElseCouldExplainAFigure(t *testing.T) {
 			"metric: output_tps", "", streams(func(row *pb.Row) { row.CompletionTokens = new(uint32(64)) }),
 			finding.MiscountedOutput, finding.NoPass,
 		},
-		"a short answer counted as whole": {"metric: e2e", "", streams(claimingAll), finding.MiscountedOutput, finding.NoPass},
+		"a short answer counted as whole": {
+			"metric: e2e", "", streams(claimingAll), finding.MiscountedOutput, finding.NoPass,
+		},
 		"short of a fixed length": {
 			"metric: tpot", "", fixingLength(streams(answer{ttftMs: 100, tpotMs: 10, tokens: 4}.write)),
 			finding.OutputLength, finding.NoPass,
@@ -185,16 +199,28 @@ func TestAFigureThatWasNeverFound(t *testing.T) {
 		verdict document.Verdict
 		says    string
 	}{
-		"no goodput in either":      {"{metric: goodput, max_regression: 3%}", meeting(0, 0), document.Inconclusive, "zero against zero"},
-		"no attainment in either":   {"{metric: attainment, max_regression: 50%}", meeting(0, 0), document.Inconclusive, "zero against zero"},
-		"both meet every level":     {capacityGate, meeting(3, 3), document.Inconclusive, "add rates above 4, such as 8 and 16"},
-		"neither meets any":         {capacityGate, meeting(0, 0), document.Inconclusive, "add rates below 1, such as 0.5 and 0.25"},
-		"only the baseline tops":    {capacityGate, meeting(3, 2), document.Regress, ""},
-		"that, within a wide limit": {"{metric: capacity, max_regression: 60%}", meeting(3, 2), document.Inconclusive, "add rates above"},
-		"only the candidate tops":   {capacityGate, meeting(2, 3), document.Pass, ""},
-		"both are found":            {capacityGate, meeting(2, 2), document.Pass, ""},
-		"a minimum among levels":    {"{metric: capacity, min: 4}", meeting(3, 3), document.Pass, ""},
-		"a minimum past them":       {"{metric: capacity, min: 9}", meeting(3, 3), document.Inconclusive, "add rates above 4"},
+		"no goodput in either": {
+			"{metric: goodput, max_regression: 3%}", meeting(0, 0), document.Inconclusive, "zero against zero",
+		},
+		"no attainment in either": {
+			"{metric: attainment, max_regression: 50%}", meeting(0, 0), document.Inconclusive, "zero against zero",
+		},
+		"both meet every level": {
+			capacityGate, meeting(3, 3), document.Inconclusive, "add rates above 4, such as 8 and 16",
+		},
+		"neither meets any": {
+			capacityGate, meeting(0, 0), document.Inconclusive, "add rates below 1, such as 0.5 and 0.25",
+		},
+		"only the baseline tops": {capacityGate, meeting(3, 2), document.Regress, ""},
+		"that, within a wide limit": {
+			"{metric: capacity, max_regression: 60%}", meeting(3, 2), document.Inconclusive, "add rates above",
+		},
+		"only the candidate tops": {capacityGate, meeting(2, 3), document.Pass, ""},
+		"both are found":          {capacityGate, meeting(2, 2), document.Pass, ""},
+		"a minimum among levels":  {"{metric: capacity, min: 4}", meeting(3, 3), document.Pass, ""},
+		"a minimum past them": {
+			"{metric: capacity, min: 9}", meeting(3, 3), document.Inconclusive, "add rates above 4",
+		},
 	} {
 		d := model{schedule: schedule(t, 1, 2, "gates: ["+c.gate+"]", levels), fill: c.fill}.analyze(t)
 		Equal(t, name, d.Verdict, c.verdict)

@@ -183,10 +183,10 @@ func unsizedIf(holds bool) float64 {
 }
 
 func logRatio[N int32 | float64](x, y N) float64 {
-	if x == y || !(x > 0 && y > 0) {
-		return 0
+	if x > 0 && y > 0 && x != y {
+		return math.Log(float64(x) / float64(y))
 	}
-	return math.Log(float64(x) / float64(y))
+	return 0
 }
 
 // relative sizes some seconds against the figure that they are missing from.
@@ -277,7 +277,8 @@ func savedByUncountedLength(c casePair) float64 {
 // and a chunk for each token is evidence too, so the three cases have their own tolerances.
 func thinText(sameModel, chunkForEachToken bool) func(casePair) float64 {
 	return func(c casePair) float64 {
-		if c.sameModel != sameModel || !c.a.streamed || !c.b.streamed || min(c.a.claimedTokens(), c.b.claimedTokens()) <= 0 {
+		counted := min(c.a.claimedTokens(), c.b.claimedTokens()) > 0
+		if c.sameModel != sameModel || !c.a.streamed || !c.b.streamed || !counted {
 			return 0
 		}
 		chunks := float64(c.b.gaps+1) * c.b.silentStretch()

@@ -77,8 +77,10 @@ func TestLessOutputBehindAGain(t *testing.T) {
 		"a space after thought": {
 			byArm(usual.with(reasoningThenText), fast.with(reasoningThenASpace)), finding.BlankAnswers,
 		},
-		"silent tokens up to the limit":    {fill: byArm(usual.with(length), short.with(silentToTheCount, length))},
-		"silent tokens with a natural end": {byArm(usual.write, short.with(silentToTheCount)), finding.MiscountedOutput},
+		"silent tokens up to the limit": {fill: byArm(usual.with(length), short.with(silentToTheCount, length))},
+		"silent tokens with a natural end": {
+			byArm(usual.write, short.with(silentToTheCount)), finding.MiscountedOutput,
+		},
 	} {
 		s := schedule(t, 1, 2, "gates: [{max_regression: 3%}]", "requests: 10, primary_metric: ttft")
 		d := model{schedule: s, fill: c.fill}.analyze(t)

@@ -73,7 +73,8 @@ func hasBadLaunches(e estimate) bool {
 func evidenceOf(e estimate, explained, sharedAlpha float64) guardEvidence {
 	harmBounds := func(alpha float64) stats.Range {
 		bounds := e.Bounds(stats.BothSides(alpha))
-		return e.harmRange(stats.Range{Low: e.worsened(bounds.Low, explained), High: e.worsened(bounds.High, explained)})
+		fair := stats.Range{Low: e.worsened(bounds.Low, explained), High: e.worsened(bounds.High, explained)}
+		return e.harmRange(fair)
 	}
 	g := guardEvidence{
 		shared: harmBounds(sharedAlpha), plain: harmBounds(grossAlpha), leastInAPair: math.Inf(1),

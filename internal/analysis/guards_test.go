@@ -16,9 +16,11 @@ func TestWhenAGuardIsWorse(t *testing.T) {
 		evidence guardEvidence
 		worse    bool
 	}{
-		"surely past 5%":          {guardEvidence{shared: stats.Range{Low: 6}}, true},
-		"surely worse, by little": {guardEvidence{shared: stats.Range{Low: 4}, plain: stats.Range{Low: 4.5, High: 5}}, false},
-		"likely past 25%":         {guardEvidence{plain: stats.Range{Low: 26}}, true},
+		"surely past 5%": {guardEvidence{shared: stats.Range{Low: 6}}, true},
+		"surely worse, by little": {
+			guardEvidence{shared: stats.Range{Low: 4}, plain: stats.Range{Low: 4.5, High: 5}}, false,
+		},
+		"likely past 25%": {guardEvidence{plain: stats.Range{Low: 26}}, true},
 		"in every pair, and maybe past 25%": {
 			guardEvidence{plain: stats.Range{Low: 3, High: 40}, leastInAPair: 10}, true,
 		},
@@ -39,7 +41,9 @@ func TestGuardsHoldInEveryLane(t *testing.T) {
 		code       finding.Code
 		says       string
 	}{
-		"slower decoding": {plan: gated, change: slowDecode, code: finding.GuardWorse, says: "tpot of b is 50.0% worse"},
+		"slower decoding": {
+			plan: gated, change: slowDecode, code: finding.GuardWorse, says: "tpot of b is 50.0% worse",
+		},
 		"that, allowed by a gate": {
 			plan: gated + "  - {lane: l1, metric: tpot, max_regression: 60%}", change: slowDecode,
 		},

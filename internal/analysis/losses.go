@@ -21,7 +21,8 @@ type losses struct {
 }
 
 func (l losses) describe() string {
-	return fmt.Sprintf("lost %.0f of %.0f requests that failed, timed out or were rejected, and the baseline %.0f of %.0f",
+	return fmt.Sprintf(
+		"lost %.0f of %.0f requests that failed, timed out or were rejected, and the baseline %.0f of %.0f",
 		l.candidate.Count, l.candidate.Of, l.baseline.Count, l.baseline.Of)
 }
 

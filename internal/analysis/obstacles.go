@@ -107,7 +107,8 @@ func (c claim) nulls() (finding.Code, string) {
 		return finding.NotMeasured, fmt.Sprintf("%s: %s is null in %d of %d %s",
 			what, e.metric.Name, e.nulls, e.nulls+len(e.Values), unit)
 	case inOneArm > e.ofBunched || float64(inOneArm) > bunchedShare*float64(e.cases+inOneArm):
-		return finding.NotMeasured, fmt.Sprintf("%s: it is null in one arm only, in %s", what, text.Count(inOneArm, "case"))
+		return finding.NotMeasured, fmt.Sprintf("%s: it is null in one arm only, in %s",
+			what, text.Count(inOneArm, "case"))
 	}
 	return finding.NotMeasured, ""
 }

@@ -58,7 +58,8 @@ lanes: [{name: l, workload: {use: synthetic}, requests: %d, %s}]
 gates: [{%s}]`, cases, lane, gate)
 	schedule, err := plans.Expand(&pb.Plan{Text: []byte(plan)}, plans.Options{Seed: seed})
 	Must(t, err)
-	tr := &trial{schedule: schedule, arms: arms, random: rand.New(rand.NewPCG(seed, 1)), records: map[uint32][]*pb.Record{}}
+	random := rand.New(rand.NewPCG(seed, 1))
+	tr := &trial{schedule: schedule, arms: arms, random: random, records: map[uint32][]*pb.Record{}}
 	snapshot := &pb.Snapshot{Schedule: schedule, Experiment: &pb.Experiment{State: experiment.Finished}}
 	for _, block := range schedule.Blocks {
 		tr.runBlock(block)
@@ -88,7 +89,8 @@ func (tr *trial) runBlock(block *pb.Block) {
 		arm := tr.arms[launch.Arm]
 		luck := math.Exp(noise * tr.random.NormFloat64())
 		emit(&pb.Record{Body: &pb.Record_Ready{Ready: &pb.Ready{Model: arm.model}}})
-		emit(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: &pb.PhaseStart{Lane: lane, Phase: phase, Cases: cases}}})
+		start := &pb.PhaseStart{Lane: lane, Phase: phase, Cases: cases}
+		emit(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: start}})
 		var wallUs int64
 		for caseIndex := range cases {
 			row := arm.respond(caseIndex, luck, tr.random).row(caseIndex)

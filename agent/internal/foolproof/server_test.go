@@ -97,7 +97,8 @@ func (r *response) wire() *wire {
 	}
 	if !r.cut {
 		send(r.finishMs, `{"choices":[{"delta":{},"finish_reason":"length"}]}`)
-		send(r.endMs, fmt.Sprintf(`{"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`, r.promptCount, r.outputCount))
+		usage := fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d}`, r.promptCount, r.outputCount)
+		send(r.endMs, `{"usage":`+usage+`}`)
 		send(r.endMs, "[DONE]")
 	}
 	return w

@@ -38,7 +38,8 @@ func TestUnevenSpeculationIsNotTakenForHoldingBack(t *testing.T) {
 			b := baseline
 			b.ttft *= laterStart
 			b.habits = append(b.habits, inSteps(rand.New(rand.NewPCG(seed, 2))))
-			explained += run(t, seed, "primary_metric: tpot", "max_regression: 10%", baseline, b).Gates[0].Explained / seeds
+			d := run(t, seed, "primary_metric: tpot", "max_regression: 10%", baseline, b)
+			explained += d.Gates[0].Explained / seeds
 		}
 		AtMost(t, fmt.Sprint("percent of tpot in doubt, with ttft times ", laterStart), explained, 1)
 	}

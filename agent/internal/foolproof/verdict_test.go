@@ -101,10 +101,10 @@ func TestAWorseServerIsNeverRecommended(t *testing.T) {
 			t.Errorf("seed %d: recommended on %s: %s\n%q", seed, gate.metric, description, d.Warnings)
 		}
 		if d.Verdict == document.Pass && gate.truth(truth) >= worse*gate.truth(base) {
-			t.Errorf("seed %d: passes a gate on %s that it falsified: %s\n%q", seed, gate.metric, description, d.Warnings)
+			t.Errorf("seed %d: falsifies and passes a gate on %s: %s\n%q", seed, gate.metric, description, d.Warnings)
 		}
 	}
-	t.Logf("%d servers were worse by 30%% or more, and %d of them looked better on the gated figure", judged, lookedBetter)
+	t.Logf("%d servers were worse by 30%% or more, and %d looked better on the gated figure", judged, lookedBetter)
 	AtLeast(t, "servers that looked better", lookedBetter, *servers/4)
 }
 
