@@ -78,6 +78,7 @@ func (l *loader) expandLane(spec *laneSpec, room int) (lanes []*pb.Lane, fits bo
 				lane.Concurrency = uint32(level.concurrency)
 				lane.Rate = level.rate
 				lane.Phases = l.phases(spec, lane)
+				l.checkLaneFits(spec, lane)
 				lanes = append(lanes, inCacheMode(lane, mode, len(modes) > 1)...)
 			}
 		}

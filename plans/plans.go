@@ -35,6 +35,8 @@ type Options struct {
 	Agents func(*pb.Placement) []string
 	// CheckWorkload describes a workload, or returns nil when it cannot.
 	CheckWorkload func(*pb.Workload) *workloadpb.Shape
+	// CheckLane says why a lane cannot send a workload that CheckWorkload has described and found no fault with.
+	CheckLane func(*pb.Lane, *workloadpb.Shape) error
 }
 
 // Fault is one thing wrong with a plan.

@@ -114,7 +114,7 @@ type laneSpec struct {
 
 	Sweep sweepSpec `json:"sweep" doc:"Workload settings with a list of values; one lane for each."`
 
-	Endpoint string `json:"endpoint" to:"endpoint" enum:"chat,completions" default:"chat"`
+	Endpoint string `json:"endpoint" to:"endpoint" enum:"chat,completions,embeddings" default:"chat"`
 
 	Concurrency several[int] `json:"concurrency" doc:"Streams in a closed loop. Default 1."`
 

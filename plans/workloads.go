@@ -88,6 +88,16 @@ func (l *loader) checkWorkload(lane *laneSpec, shape *workloadpb.Shape) {
 	}
 }
 
+func (l *loader) checkLaneFits(spec *laneSpec, lane *pb.Lane) {
+	shape := l.shapes[lane.Workload.String()]
+	if l.options.CheckLane == nil || shape == nil || len(shape.GetProblems()) > 0 {
+		return
+	}
+	if err := l.options.CheckLane(lane, shape); err != nil {
+		l.Fault(&spec.Workload, "%v", err)
+	}
+}
+
 func (l *loader) checkTimedLane(lane *laneSpec) {
 	l.forbid("this workload brings its own arrivals; max_in_flight can cap them",
 		&lane.Concurrency, &lane.Rate, &lane.Rounds)

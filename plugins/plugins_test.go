@@ -53,6 +53,12 @@ func TestSettingsLieOverUntouchedDefaults(t *testing.T) {
 	}
 }
 
+func TestContinueKeepsWhereARequestGoes(t *testing.T) {
+	last := &Request{Prompt: "one", Headers: map[string]string{"X-Session": "7"}, PreferredModel: "a", NoTemplate: true}
+	next := Continue(&Exchange{Request: last})
+	expect(t, "kept", fmt.Sprintln(next.Headers, next.PreferredModel, next.NoTemplate), "map[X-Session:7] a true\n")
+}
+
 func TestContinueAddsTheAnswerAndKeepsTheRest(t *testing.T) {
 	// Spare room would let a careless append write into the earlier request.
 	earlier := slices.Grow([]*Message{User("one")}, 4)

@@ -9,6 +9,7 @@ package plugins
 import (
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -23,6 +24,8 @@ type (
 	Shape = workloadpb.Shape
 	// Problem is something wrong with the settings.
 	Problem = workloadpb.Problem
+	// Note is something that the user should know about the cases.
+	Note = workloadpb.Note
 	// Case is one request, or the opening of a conversation.
 	Case = workloadpb.Case
 	// Request is what to send: messages, text, token ids, or a path and a body.
@@ -39,6 +42,14 @@ type (
 	Exchange = workloadpb.Exchange
 	// Grade is a workload's judgement of an answer.
 	Grade = workloadpb.Grade
+)
+
+// The kinds of a note, besides the zero value for anything else.
+const (
+	// NoteSkipped says that some of the input gives no case.
+	NoteSkipped = workloadpb.NoteKind_NOTE_KIND_SKIPPED
+	// NoteLeftOut says that some of what the input says is not sent.
+	NoteLeftOut = workloadpb.NoteKind_NOTE_KIND_LEFT_OUT
 )
 
 // Workload is a source of cases. Settings are the plan's `with`, as a JSON object. Methods may run concurrently.
@@ -94,9 +105,12 @@ func Continue(exchange *Exchange, messages ...*Message) *Request {
 	content := string([]rune(string(answer.GetText())))
 	history = append(history, &Message{Role: "assistant", Content: content, ToolCalls: answer.GetToolCalls()})
 	return &Request{
-		Messages:  append(history, messages...),
-		BodyJson:  last.GetBodyJson(),
-		MaxTokens: last.GetMaxTokens(),
-		IgnoreEos: last.GetIgnoreEos(),
+		Messages:       append(history, messages...),
+		BodyJson:       last.GetBodyJson(),
+		MaxTokens:      last.GetMaxTokens(),
+		IgnoreEos:      last.GetIgnoreEos(),
+		Headers:        maps.Clone(last.GetHeaders()),
+		PreferredModel: last.GetPreferredModel(),
+		NoTemplate:     last.GetNoTemplate(),
 	}
 }

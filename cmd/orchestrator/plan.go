@@ -7,8 +7,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -65,8 +67,31 @@ func checkPlan(ctx context.Context, plan *pb.Plan, dir string) (*checkedPlan, er
 		p.shapes[w.String()] = shape
 		return shape
 	}
-	p.schedule, err = plans.Load(plan, dir, plans.Options{Seed: rand.Uint64N(1 << 32), CheckWorkload: inspect})
+	options := plans.Options{Seed: rand.Uint64N(1 << 32), CheckWorkload: inspect, CheckLane: workload.CheckLane}
+	p.schedule, err = plans.Load(plan, dir, options)
+	if err == nil {
+		p.warnOfWorkloads()
+	}
 	return p, err
+}
+
+// warnOfWorkloads adds what the analysis will say of the workloads, once for each.
+func (p *checkedPlan) warnOfWorkloads() {
+	for _, lane := range p.schedule.Lanes {
+		for _, warning := range noticeTexts(workload.Notices(p.shapes[lane.Workload.String()])) {
+			if !slices.Contains(p.schedule.Warnings, warning) {
+				p.schedule.Warnings = append(p.schedule.Warnings, warning)
+			}
+		}
+	}
+}
+
+func noticeTexts(notices []*pb.Notice) []string {
+	var texts []string
+	for _, notice := range notices {
+		texts = append(texts, fmt.Sprintf("%s [%s]", notice.Message, notice.Code))
+	}
+	return texts
 }
 
 func (p *checkedPlan) requests(lane *pb.Lane, phase *pb.Phase) int {
@@ -75,6 +100,14 @@ func (p *checkedPlan) requests(lane *pb.Lane, phase *pb.Phase) int {
 		return 0
 	}
 	return workload.Requests(lane, phase, shape)
+}
+
+func (p *checkedPlan) arrivals(lane *pb.Lane) *report.Arrivals {
+	shape := p.shapes[lane.Workload.String()]
+	if !shape.GetTimed() {
+		return nil
+	}
+	return &report.Arrivals{Requests: int(shape.Cases), Span: time.Duration(shape.SpanUs) * time.Microsecond}
 }
 
 func validateCommand() *cobra.Command {
@@ -98,7 +131,7 @@ func validateCommand() *cobra.Command {
 				}
 				notes = append(notes, note)
 			}
-			return report.Schedule(os.Stdout, p.schedule, p.requests, notes)
+			return report.Schedule(os.Stdout, p.schedule, p.requests, p.arrivals, notes)
 		},
 	}
 	flags.add(cmd)

@@ -15,6 +15,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -113,42 +114,34 @@ func (p workloadPrinter) previews(ctx context.Context, plan *checkedPlan, laneNa
 }
 
 func (p workloadPrinter) preview(ctx context.Context, plan *checkedPlan, lane *pb.Lane, count int) error {
-	description, cases, err := workload.Preview(ctx, plan.schedule, lane, plan.dir)
+	preview, err := workload.Preview(ctx, plan.schedule, lane, plan.dir, count)
 	if failure, ok := errors.AsType[*workload.Error](err); ok && len(failure.Stderr) > 0 {
 		return fmt.Errorf("%w; its output ends:\n%s", err, failure.Stderr)
 	}
 	if err != nil {
 		return err
 	}
-	cases = cases[:min(count, len(cases))]
 	if p.json {
-		return printMessages(cases)
+		for _, warning := range noticeTexts(preview.Notices) {
+			warn(warning)
+		}
+		return printMessages(preview.Cases)
 	}
 	if lane.Workload.Use == "" {
-		p.Table(settingsTable(description))
+		p.Table(settingsTable(preview.Description))
 	}
 	t := &report.Table{
 		Title:  "The first cases of lane " + lane.Name,
 		Header: []string{"case", "category", "max tokens", "request"},
 	}
-	for _, c := range cases {
-		request := text.Clip(opening(c.Request), 240)
-		t.Rows = append(t.Rows, []string{c.Id, c.Category, fmt.Sprint(c.Request.MaxTokens), request})
+	for _, c := range preview.Cases {
+		maxTokens := fmt.Sprint(c.Request.MaxTokens)
+		if lane.Endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {
+			maxTokens = ""
+		}
+		t.Rows = append(t.Rows, []string{c.Id, c.Category, maxTokens, cases.Describe(c.Request)})
 	}
 	p.Table(t)
+	p.List("Warnings", noticeTexts(preview.Notices))
 	return nil
-}
-
-func opening(r *plugins.Request) string {
-	parts := []string{r.Prompt}
-	for _, message := range r.Messages {
-		parts = append(parts, message.Role+": "+message.Content)
-	}
-	if len(r.TokenIds) > 0 {
-		parts = append(parts, fmt.Sprint(r.TokenIds))
-	}
-	if r.Path != "" {
-		parts = append(parts, "POST", r.Path, r.BodyJson)
-	}
-	return strings.TrimSpace(strings.Join(parts, " "))
 }

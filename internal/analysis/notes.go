@@ -80,6 +80,9 @@ func (c *collector) modelsOf(arm uint32) string {
 	return text.Clip(strings.Join(slices.Sorted(maps.Keys(models)), " or "), 300)
 }
 
+// aboutCases lists the notices that every arm's launches repeat, and that are no arm's doing.
+var aboutCases = []finding.Code{finding.RecordsSkipped, finding.FieldLeftOut, finding.WorkloadNote, finding.NoNonce}
+
 func (j *judgement) noteLane(lane *laneData, d *document.Lane) {
 	for arm := range uint32(len(j.schedule.Arms)) {
 		for _, f := range notesOnArm(lane, arm) {
@@ -90,7 +93,10 @@ func (j *judgement) noteLane(lane *laneData, d *document.Lane) {
 	for _, run := range lane.runs {
 		for i := range run.phases {
 			for _, f := range run.phases[i].notes() {
-				j.findings.add(f.in(lane).of(run.launch.Arm))
+				if !slices.Contains(aboutCases, f.Code) {
+					f = f.of(run.launch.Arm)
+				}
+				j.findings.add(f.in(lane))
 			}
 		}
 	}

@@ -94,6 +94,12 @@ var (
 
 // Notes on a lane.
 var (
+	RecordsSkipped = define("records_skipped", Note,
+		"None, unless those records should have been sent.")
+	WorkloadNote = define("workload_note", Note,
+		"Check what the message says of the input, and change the setting that it names if it is wrong.")
+	NoNonce = define("no_nonce", Note,
+		"Send more distinct cases, or turn the server's caches off, for cold figures.")
 	TooFewSamples = define("too_few_samples", Note,
 		"Send more requests, or gate on a lower percentile.")
 	TooFewRequests = define("too_few_requests", Note,

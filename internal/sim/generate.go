@@ -26,8 +26,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 	events := newEventStream(w, ticket.number, began)
 
 	// Times are offsets from the start, so that late wake-ups do not add up.
-	prefill := s.config.TTFT + time.Duration(result.promptTokens-result.cachedTokens)*s.config.PrefillPerToken
-	due := began.Add(s.traffic.stretch(prefill, ticket))
+	due := began.Add(s.traffic.stretch(s.prefillTime(result), ticket))
 	for i := range answer.tokens {
 		if i > 0 {
 			due = due.Add(s.traffic.stretch(s.config.TokenGap, ticket))
@@ -54,6 +53,10 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 		events.addUsage(result, min(answer.reasoningTokens, answer.tokens))
 	}
 	events.finish()
+}
+
+func (s *Server) prefillTime(o outcome) time.Duration {
+	return s.config.TTFT + time.Duration(o.promptTokens-o.cachedTokens)*s.config.PrefillPerToken
 }
 
 func sleepUntil(ctx context.Context, due time.Time) {

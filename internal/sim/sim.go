@@ -104,18 +104,12 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, body *request) {
 	case "/detokenize":
 		fmt.Fprintf(w, `{"prompt":%s}`, jsonobject.Encode(s.vocabulary.text(body.Tokens)))
 	case "/v1/embeddings":
-		s.embed(w, body)
+		s.embed(w, r, body)
 	case "/v1/chat/completions", "/v1/completions":
 		s.generate(w, r, body)
 	default:
 		refuse(w, http.StatusNotFound, "no such route")
 	}
-}
-
-func (s *Server) embed(w http.ResponseWriter, body *request) {
-	time.Sleep(s.config.TTFT)
-	tokens := len(strings.Fields(string(body.Input)))
-	fmt.Fprintf(w, `{"data":[{"index":0,"embedding":[0.6,0.8]}],"usage":{"prompt_tokens":%d}}`, tokens)
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {

@@ -130,6 +130,7 @@ func TestReplies(t *testing.T) {
 		{Config{}, "/tokenize", `{"prompt": "a b a"}`, []string{`{"count":3,"tokens":[0,1,0]}`}},
 		{Config{}, "/detokenize", `{"tokens": [5]}`, []string{`{"prompt":"?"}`}},
 		{Config{}, "/v1/embeddings", `{"input": "a b"}`, []string{`"prompt_tokens":2`}},
+		{Config{}, "/v1/embeddings", `{"input": ["a", "b c"]}`, []string{`"index":1`, `"prompt_tokens":3`}},
 		{Config{}, "/v2", `{}`, []string{"404"}},
 	} {
 		Says(t, post(t.Context(), New(c.config), c.path, c.body).Body.String(), c.want...)

@@ -10,8 +10,11 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// MaxCases is the most cases in one phase.
-const MaxCases = cases.MaxPerPhase
+// The most cases in one phase, and the most requests in one conversation.
+const (
+	MaxCases = cases.MaxPerPhase
+	MaxTurns = cases.MaxTurns
+)
 
 // Where a plan gives no count, each stream gets a few cases, and a lane no fewer than these.
 const (

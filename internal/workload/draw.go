@@ -67,7 +67,9 @@ func (d *collector) add(c *plugins.Case) error {
 		return fmt.Errorf("case %d (%q): %w", len(d.cases)+1, text.Clip(c.GetId(), 60), err)
 	}
 	opening := &plugins.Case{Id: c.Id, Request: c.Request, ArrivalUs: c.ArrivalUs}
-	if _, err := protodelim.MarshalTo(d.digest, opening); err != nil {
+	// Headers are a map, whose order would otherwise be random.
+	inOrder := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}
+	if _, err := inOrder.MarshalTo(d.digest, opening); err != nil {
 		return err
 	}
 	d.bytes += proto.Size(c)

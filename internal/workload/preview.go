@@ -11,23 +11,36 @@ import (
 
 const maxPreviewed = 10_000
 
+// Previewed is what a lane would send.
+type Previewed struct {
+	Description *plugins.Description
+	Notices     []*pb.Notice
+	Cases       []*plugins.Case
+}
+
 // Preview draws the first of a lane's measured cases with no server, from files in dir. A word stands for a token.
-func Preview(
-	ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir string,
-) (*plugins.Description, []*plugins.Case, error) {
+func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir string, shown int) (*Previewed, error) {
 	source, err := Open(ctx, lane.Workload, Host{Dir: dir, Env: process.Environ()})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer source.Close()
 	if err := source.Problems(); err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	if err := CheckLane(lane, source.Shape); err != nil {
+		return nil, source.Blame(err)
 	}
 	phase := Measured(lane)
 	count := min(Distinct(lane, phase, source.Shape), maxPreviewed)
+	// Only a dataset, which samples, and perhaps a plugin give other first cases when fewer are asked for.
+	if use := lane.Workload.GetUse(); use != "" && use != "dataset" {
+		count = min(count, shown)
+	}
 	set, err := source.Draw(ctx, Seed(schedule, phase), count, &words.Tokenizer{})
 	if err != nil {
-		return nil, nil, source.Blame(err)
+		return nil, source.Blame(err)
 	}
-	return source.Description, set.Cases, nil
+	cases := set.Cases[:min(shown, len(set.Cases))]
+	return &Previewed{Description: source.Description, Notices: Notices(source.Shape), Cases: cases}, nil
 }

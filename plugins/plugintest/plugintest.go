@@ -59,9 +59,15 @@ func (h *Harness) must(doing string, err error) {
 // Problems returns what the workload finds wrong with the settings.
 func (h *Harness) Problems() []*plugins.Problem {
 	h.t.Helper()
+	return h.Shape().GetProblems()
+}
+
+// Shape returns what the workload says that it will produce.
+func (h *Harness) Shape() *plugins.Shape {
+	h.t.Helper()
 	shape, err := h.workload.Validate(h.t.Context(), h.settings)
 	h.must("Validate", err)
-	return shape.GetProblems()
+	return shape
 }
 
 // Cases returns up to count cases. It draws twice, as for two arms, and fails unless both draws are equal and each case

@@ -59,7 +59,8 @@ type attempt struct {
 	omitted, used map[string]bool
 	dropped       map[uint32]bool
 	// countersSeen holds the arms whose counters have been read.
-	countersSeen map[uint32]bool
+	countersSeen    map[uint32]bool
+	preferredModels preferredModels
 	// idle is nil until an arm is launched.
 	idle   *gpu.Idle
 	failed bool

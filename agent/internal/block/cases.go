@@ -58,6 +58,9 @@ func (b *caseBook) open(ctx context.Context, host workload.Host) error {
 		if err := source.Problems(); err != nil {
 			return err
 		}
+		if err := workload.CheckLane(lane, source.Shape); err != nil {
+			return source.Blame(fmt.Errorf("lane %s: %w", lane.Name, err))
+		}
 		if source.Shape.GetTimed() && setsLoad(lane) {
 			return source.Blame(fmt.Errorf("it brings its own arrivals, so lane %s cannot set its load", lane.Name))
 		}

@@ -34,6 +34,8 @@ type incarnation struct {
 	// counters is the latest sample, taken while the server was idle.
 	counters scrape.Sample
 	rows     *rowGate
+	// measured holds the workloads whose measured cases this server has been sent.
+	measured map[*workload.Source]bool
 }
 
 func (i *incarnation) emit(record *pb.Record) { i.record(i.Name, record) }
@@ -45,7 +47,7 @@ func (i *incarnation) launched() bool { return i.arm.Url == "" }
 func (a *attempt) incarnate(ctx context.Context, spec *pb.Incarnation) error {
 	i := &incarnation{
 		attempt: a, Incarnation: spec, arm: a.Schedule.Arms[spec.Arm],
-		discarded: experiment.IsDiscarded(spec.Name),
+		discarded: experiment.IsDiscarded(spec.Name), measured: map[*workload.Source]bool{},
 	}
 	i.rows = &rowGate{emit: func(row *pb.Row) { i.emitMeasured(&pb.Record{Body: &pb.Record_Row{Row: row}}) }}
 	if i.launched() && a.idle == nil {
@@ -142,6 +144,7 @@ func (i *incarnation) serve(ctx context.Context) error {
 		return err
 	}
 	defer i.server.CloseIdle()
+	i.server.KeepsModel = comparesModels(i.Schedule.Arms)
 	emitLog := func(log *pb.Log) { i.emit(&pb.Record{Body: &pb.Record_Log{Log: log}}) }
 	if err := i.launch.Start(ctx, emitLog); err != nil {
 		return err
@@ -218,6 +221,9 @@ func (i *incarnation) probe(ctx context.Context) error {
 		for _, phase := range lane.Phases {
 			for _, c := range i.cases.set(lane, phase).Cases {
 				i.server.Need(needs, lane, c.Request)
+				if err := i.preferredModels.note(i.arm.Name, i.server, c.Request); err != nil {
+					return i.cases.sources[lane].Blame(err)
+				}
 			}
 		}
 	}

@@ -36,6 +36,9 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 		lane: lane, load: planLoad(i.Schedule, lane, phase, source.Shape, set.Cases),
 		scrapesEachRequest: lane.ScrapeEachRequest && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED,
 	}
+	if phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED {
+		run.notices = i.caseNotices(run, source)
+	}
 	scope := nonceScope(i.Assignment, i.Incarnation, lane)
 	run.load.Transport = load.Fresh{Client: i.server.Client}
 	run.load.Next = source.Next

@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	keptVectorBytes  = 256
 	keptAnswerBytes  = 4 << 10
 	keptMessageBytes = 500
 	maxScores        = 64
@@ -111,8 +112,13 @@ func (r *recorder) hasFailed() bool {
 // complete adds to a row what takes too long for the load loop, and masks it.
 func (r *recorder) complete(ctx context.Context, result load.Result) {
 	row := result.Row
+	// Only vectors come hashed. They are long and many, and their start is enough to know them by.
+	isVectors := row.OutputSha256 != nil
 	stream.Summarize(row, result.Exchange.Answer)
 	row.Answer = keptAnswer(result.Exchange.Answer.Text, r.secrets)
+	if isVectors {
+		row.Answer = row.Answer[:min(len(row.Answer), keptVectorBytes)]
+	}
 	if row.Ok && !r.hasFailed() && ctx.Err() == nil {
 		if err := r.grade(ctx, result); err != nil {
 			r.fail(err)

@@ -63,6 +63,7 @@ func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 		err = withKeyAdvice(statusOf(err), cmp.Or(err, errors.New(modelsRoute+" lists none")))
 		return fmt.Errorf("cannot tell which model to ask for, so the arm must name it in model: %w", err)
 	}
+	s.listedModels = models.ids()
 	s.Simulated = first.Simulated
 	s.Dialect = s.findDialect(ctx, first.OwnedBy)
 	s.Version = s.readVersion(ctx, s.Dialect)

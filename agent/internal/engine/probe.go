@@ -21,6 +21,9 @@ type Needs map[pb.Endpoint]map[string]bool
 // Need adds what a request would use.
 func (s *Server) Need(needs Needs, lane *pb.Lane, request *plugins.Request) {
 	endpoint := Endpoint(lane, request)
+	if lane.Endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS && request.Path == embeddingsPath {
+		endpoint = lane.Endpoint
+	}
 	if endpoint == pb.Endpoint_ENDPOINT_UNSPECIFIED {
 		return
 	}
@@ -82,6 +85,9 @@ func (s *Server) try(ctx context.Context, endpoint pb.Endpoint, features ...stri
 	lane := &pb.Lane{Endpoint: endpoint, RequestJson: `{"max_tokens":1}`}
 	if s.armFields["max_completion_tokens"] != nil {
 		lane.RequestJson = `{"max_completion_tokens":1}`
+	}
+	if !generates(endpoint) {
+		lane.RequestJson = ""
 	}
 	encoded := s.encode(lane, &plugins.Request{Prompt: "Hello."}, "0 ", features)
 	row := &pb.Row{}

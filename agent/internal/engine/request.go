@@ -9,6 +9,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -52,15 +53,25 @@ func Endpoint(lane *pb.Lane, request *plugins.Request) pb.Endpoint {
 	switch {
 	case request.Path != "":
 		return pb.Endpoint_ENDPOINT_UNSPECIFIED
-	case len(request.TokenIds) > 0:
+	case lane.Endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS:
+		return lane.Endpoint
+	case len(request.TokenIds) > 0, request.NoTemplate:
 		return pb.Endpoint_ENDPOINT_COMPLETIONS
 	}
-	return lane.Endpoint
+	return cmp.Or(lane.Endpoint, pb.Endpoint_ENDPOINT_CHAT)
 }
+
+const embeddingsPath = "/v1/embeddings"
 
 var endpointPaths = map[pb.Endpoint]string{
 	pb.Endpoint_ENDPOINT_CHAT:        "/v1/chat/completions",
 	pb.Endpoint_ENDPOINT_COMPLETIONS: "/v1/completions",
+	pb.Endpoint_ENDPOINT_EMBEDDINGS:  embeddingsPath,
+}
+
+// generates holds for the endpoints that stream an answer.
+func generates(endpoint pb.Endpoint) bool {
+	return endpoint == pb.Endpoint_ENDPOINT_CHAT || endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS
 }
 
 // Encode builds a request of a lane.
@@ -71,7 +82,7 @@ func (s *Server) Encode(lane *pb.Lane, request *plugins.Request, nonce Nonce) En
 func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, features []string) Encoded {
 	endpoint := Endpoint(lane, request)
 	// Reporting fields may differ between servers that do the same work, so the hash leaves them out.
-	reporting := jsonobject.Object{"model": jsonobject.Encode(s.Model)}
+	reporting := jsonobject.Object{"model": jsonobject.Encode(s.ModelFor(request))}
 	work := jsonobject.Object{}
 	for _, feature := range features {
 		if feature == featureIgnoreEOS {
@@ -88,10 +99,15 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 
 	path := cmp.Or(request.Path, endpointPaths[endpoint])
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
-	encoded := Encoded{
-		Request: s.Client.Post(path, jsonobject.Encode(body), request.Path != ""),
-		SHA256:  sum[:], MaxTokens: allowedTokens(body),
+	out := stream.Outgoing{
+		Path: path, Body: jsonobject.Encode(body), Headers: request.Headers,
+		Whole: !generates(endpoint), Vectors: vectorsDue(path, body),
 	}
+	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}
+	if endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {
+		return encoded
+	}
+	encoded.MaxTokens = allowedTokens(body)
 	if wantsFixedLength(request, body) {
 		encoded.FixedOutput = askedTokens(body)
 	}
@@ -113,23 +129,37 @@ func wantsFixedLength(request *plugins.Request, body jsonobject.Object) bool {
 
 // body layers the case, the arm and the lane, in that order.
 func (s *Server) body(lane *pb.Lane, request *plugins.Request, nonce Nonce) jsonobject.Object {
+	endpoint := Endpoint(lane, request)
 	own := jsonobject.Object{}
-	if request.MaxTokens > 0 {
+	if request.MaxTokens > 0 && endpoint != pb.Endpoint_ENDPOINT_EMBEDDINGS {
 		own["max_tokens"] = jsonobject.Encode(request.MaxTokens)
 	}
 	body := jsonobject.Merge(own, checkedObject(request.BodyJson), s.armFields, checkedObject(lane.RequestJson))
-	switch {
-	case request.Path != "":
-		return body
-	case len(request.TokenIds) > 0:
-		body["prompt"] = jsonobject.Encode(append(nonce.ids(), request.TokenIds...))
-	case lane.Endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS:
-		body["prompt"] = jsonobject.Encode(string(nonce) + Text(request))
-	default:
+	switch endpoint {
+	case pb.Endpoint_ENDPOINT_CHAT:
 		body["messages"] = jsonobject.Encode(messages(request, nonce))
+	case pb.Endpoint_ENDPOINT_COMPLETIONS:
+		body["prompt"] = prompt(request, nonce)
+	case pb.Endpoint_ENDPOINT_EMBEDDINGS:
+		body[inputField] = prompt(request, nonce)
+	default:
+		if nonce != "" && isEmbeddingsPath(request.Path) && body[inputField] != nil {
+			// An input that cannot be led is returned as it is, and TakesNonce tells of it.
+			body[inputField], _ = nonce.leadInput(body[inputField])
+		}
 	}
-	body["stream"] = json.RawMessage("true")
+	if generates(endpoint) {
+		body["stream"] = json.RawMessage("true")
+	}
 	return body
+}
+
+// prompt is a request as token ids or as one text.
+func prompt(request *plugins.Request, nonce Nonce) json.RawMessage {
+	if len(request.TokenIds) > 0 {
+		return jsonobject.Encode(append(nonce.ids(), request.TokenIds...))
+	}
+	return jsonobject.Encode(string(nonce) + Text(request))
 }
 
 // Text returns a request's prompt, or its messages as paragraphs.
@@ -139,7 +169,7 @@ func Text(request *plugins.Request) string {
 	}
 	parts := make([]string, len(request.Messages))
 	for i, message := range request.Messages {
-		parts[i] = message.Content
+		parts[i] = cases.TextOf(message)
 	}
 	return strings.Join(parts, "\n\n")
 }

@@ -51,7 +51,7 @@ func TestWhatIsSent(t *testing.T) {
 			`/v1/chat/completions {"messages":[{"content":[{"text":"a b ","type":"text"},{"type":"image"}],` +
 				`"role":"user"},{"content":"Hi","role":"user"}],"model":"openai",` + usage + `}`},
 		{"vllm", &pb.Lane{Endpoint: chat}, &plugins.Request{Path: "/v1/embeddings", BodyJson: `{"input":"Hi"}`},
-			`/v1/embeddings {"input":"Hi","model":"vllm"}`},
+			`/v1/embeddings {"input":"a b Hi","model":"vllm"}`},
 	} {
 		sent := make(chan string, 1)
 		s := speaking(t, c.engine, func(path, body string) string {

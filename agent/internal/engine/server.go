@@ -38,8 +38,11 @@ type Server struct {
 	Client *stream.Client
 	// Omitted holds the features to leave out of requests.
 	Omitted map[string]bool
+	// KeepsModel is set where a case's preferred model must not take the place of Model.
+	KeepsModel bool
 
-	arm *pb.Arm
+	listedModels []string
+	arm          *pb.Arm
 	// armFields go into every request.
 	armFields jsonobject.Object
 	http      *http.Client

@@ -75,7 +75,7 @@ func (t tokenizer) Count(ctx context.Context, request *plugins.Request) (int, er
 	}
 	body := t.body(t.lane, request, nonce)
 	if body["messages"] == nil {
-		ids, err := t.tokenize(ctx, body["prompt"], true)
+		ids, err := t.tokenize(ctx, prompt(request, nonce), true)
 		return len(ids), err
 	}
 	return t.countChat(ctx, body)

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
+	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const maxTurns = 1000
+const maxTurns = workload.MaxTurns
 
 // caller sends cases one after another.
 type caller struct {

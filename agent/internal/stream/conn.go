@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,22 +32,46 @@ type Client struct {
 	OnHostFault func(error)
 }
 
-// Request is ready to be written to a socket.
-type Request struct {
-	wire  []byte
-	whole bool
+// Outgoing is a request to be encoded.
+type Outgoing struct {
+	Path string
+	Body []byte
+	// Headers are the case's. They have been checked, and yield to the client's own.
+	Headers map[string]string
+	// Whole and Vectors are as in Options.
+	Whole   bool
+	Vectors int
 }
 
-// Post encodes a request. If whole is set, the response need not be a stream.
-func (c *Client) Post(path string, body []byte, whole bool) Request {
-	wire := fmt.Appendf(make([]byte, 0, len(body)+256),
-		"POST %s%s HTTP/1.1\r\nHost: %s\r\nUser-Agent: orchestrator\r\nContent-Type: application/json\r\n"+
-			"Content-Length: %d\r\nConnection: close\r\n", c.URL.EscapedPath(), path, c.URL.Host, len(body))
+// Request is ready to be written to a socket.
+type Request struct {
+	wire    []byte
+	whole   bool
+	vectors int
+}
+
+// SetsHeader reports whether the arm gives a header, which a case then cannot.
+func (c *Client) SetsHeader(name string) bool {
+	return c.APIKey != "" && strings.EqualFold(name, "Authorization")
+}
+
+// Post encodes a request.
+func (c *Client) Post(out Outgoing) Request {
+	wire := fmt.Appendf(make([]byte, 0, len(out.Body)+256),
+		"POST %s%s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n"+
+			"Content-Length: %d\r\nConnection: close\r\n", c.URL.EscapedPath(), out.Path, c.URL.Host, len(out.Body))
+	headers := map[string]string{"User-Agent": "orchestrator"}
+	for _, name := range slices.Sorted(maps.Keys(out.Headers)) {
+		headers[http.CanonicalHeaderKey(name)] = out.Headers[name]
+	}
 	if c.APIKey != "" {
-		wire = fmt.Appendf(wire, "Authorization: Bearer %s\r\n", strings.TrimSpace(c.APIKey))
+		headers["Authorization"] = "Bearer " + strings.TrimSpace(c.APIKey)
+	}
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		wire = fmt.Appendf(wire, "%s: %s\r\n", name, headers[name])
 	}
 	wire = append(wire, "\r\n"...)
-	return Request{wire: append(wire, body...), whole: whole}
+	return Request{wire: append(wire, out.Body...), whole: out.Whole, vectors: out.Vectors}
 }
 
 // Conn is a connection for one request. If opening it failed, Send gives a failed row.
@@ -141,7 +167,8 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	}
 	c.headerBudget = 0
 	clock := func() int64 { return c.lastRead.Sub(sent).Microseconds() }
-	return sent, Read(response, row, Options{Clock: clock, Whole: request.whole, ServerTTFT: c.client.ServerTTFT})
+	options := Options{Clock: clock, Whole: request.whole, Vectors: request.vectors, ServerTTFT: c.client.ServerTTFT}
+	return sent, Read(response, row, options)
 }
 
 // finalResponse passes over informational ones.

@@ -36,7 +36,9 @@ type Options struct {
 	// Clock returns the microseconds from the send to the arrival of the latest bytes.
 	Clock func() int64
 	// Whole accepts one JSON document in place of a stream.
-	Whole      bool
+	Whole bool
+	// Vectors is how many embeddings that document must hold, if it is set.
+	Vectors    int
 	ServerTTFT *pb.ResponseTime
 }
 
@@ -172,6 +174,9 @@ func (r *reader) readWhole(body io.Reader) error {
 	}
 	r.readUsage(document.Get("usage"))
 	r.serverTime.observe(document)
+	if r.Vectors > 0 {
+		return r.readVectors(document)
+	}
 	return nil
 }
 
@@ -193,5 +198,8 @@ func Summarize(row *pb.Row, answer *plugins.Answer) {
 	for _, call := range answer.ToolCalls {
 		output = fmt.Appendf(output, "%q%q", call.Name, call.Arguments)
 	}
-	row.OutputSha256 = hash(output)
+	// Vectors have been hashed already.
+	if row.OutputSha256 == nil {
+		row.OutputSha256 = hash(output)
+	}
 }

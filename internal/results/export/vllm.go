@@ -135,8 +135,11 @@ func (t *totals) addRow(row Row) {
 
 func describeRun(d *document.Document, lane *pb.Lane, arm string) *VLLMResult {
 	backend := "openai-chat"
-	if lane.Endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS {
+	switch lane.Endpoint {
+	case pb.Endpoint_ENDPOINT_COMPLETIONS:
 		backend = "openai"
+	case pb.Endpoint_ENDPOINT_EMBEDDINGS:
+		backend = "openai-embeddings"
 	}
 	r := &VLLMResult{
 		Lane:           lane.Name,

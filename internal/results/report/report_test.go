@@ -132,6 +132,7 @@ accept: [{code: guard_worse, lane: chat, metric: tpot}]
 gates: [{max_regression: 5%, by: host}, {metric: ttft, stat: p99, max: 500ms, severity: warn}]`
 	s := resultstest.Experiment{Slowdowns: []float64{1, 1, 1}, Keys: keys}.Bundle(t).Snapshot.Schedule
 	var out strings.Builder
-	Must(t, Schedule(&out, s, func(_ *pb.Lane, phase *pb.Phase) int { return int(phase.Requests) }, nil))
+	requests := func(_ *pb.Lane, phase *pb.Phase) int { return int(phase.Requests) }
+	Must(t, Schedule(&out, s, requests, func(*pb.Lane) *Arrivals { return nil }, nil))
 	matchesGolden(t, "schedule.txt", out.String())
 }

@@ -79,7 +79,9 @@ func (r result) errors() *Table {
 	return t.tidy()
 }
 
-var figureHeader = []string{"ttft", "ttft p99", "tpot", "e2e", "output_tps", "passed", "in slo", "capacity"}
+var figureHeader = []string{
+	"ttft", "ttft p99", "tpot", "e2e", "output_tps", "request_rate", "passed", "in slo", "capacity",
+}
 
 func figureCells(m document.Metrics) []string {
 	stat := func(of *metric.Metric, stat string) string {
@@ -92,12 +94,18 @@ func figureCells(m document.Metrics) []string {
 	if checks := m[metric.PassRate.Name]; checks.Count > 0 && checks.Passed != nil {
 		passed = fmt.Sprintf("%d/%d", *checks.Passed, checks.Count)
 	}
+	// Where nothing is generated, as with embeddings, requests are the measure of throughput.
+	requestRate := unknown
+	if m[metric.TTFT.Name].Count == 0 {
+		requestRate = stat(metric.Find("request_rate"), metric.Pooled)
+	}
 	return []string{
 		stat(metric.TTFT, metric.Median),
 		stat(metric.TTFT, "p99"),
 		stat(metric.TPOT, metric.Median),
 		stat(metric.E2E, metric.Median),
 		stat(metric.OutputTPS, metric.Pooled),
+		requestRate,
 		passed,
 		stat(metric.Attainment, metric.Mean),
 		stat(metric.Capacity, metric.Median),

@@ -18,11 +18,28 @@ const maxShownBlocks = 16
 // RequestCounter returns how many cases a phase sends, or zero if that is not known yet.
 type RequestCounter func(*pb.Lane, *pb.Phase) int
 
+// Arrivals describes a workload that brings its own.
+type Arrivals struct {
+	Requests int
+	Span     time.Duration
+}
+
+// ArrivalFinder returns nil for a lane whose load the plan sets.
+type ArrivalFinder func(*pb.Lane) *Arrivals
+
+func (a *Arrivals) String() string {
+	if a.Span == 0 {
+		return text.Count(a.Requests, "arrival") + " at once"
+	}
+	rate := quantity(document.Number(float64(a.Requests)/a.Span.Seconds()), "")
+	return fmt.Sprintf("%d arrivals over %s, %s requests/s", a.Requests, a.Span, rate)
+}
+
 // Schedule writes what a plan will run.
-func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, notes []string) error {
+func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder, notes []string) error {
 	t := NewTerminal(to)
 	t.Say(scheduleSummary(s, requests))
-	tables := filled(scheduledArms(s), scheduledLanes(s, requests), scheduledGates(s), scheduledBlocks(s))
+	tables := filled(scheduledArms(s), scheduledLanes(s, requests, arrivals), scheduledGates(s), scheduledBlocks(s))
 	for _, content := range tables {
 		t.Table(content)
 	}
@@ -55,14 +72,14 @@ func scheduleSummary(s *pb.Schedule, requests RequestCounter) string {
 		text.Count(len(s.Blocks), "block"), text.Count(launches, "launch"), bound, text.Count(total, "request"))
 }
 
-func scheduledLanes(s *pb.Schedule, requests RequestCounter) *Table {
+func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder) *Table {
 	t := newTable("Lanes", "lane", "load", "primary metric", "phases")
 	for _, lane := range s.Lanes {
 		var phases []string
 		for _, phase := range lane.Phases {
 			phases = append(phases, phase.Name+" "+phaseSize(lane, requests(lane, phase)))
 		}
-		t.add(lane.Name, load(lane), lane.PrimaryMetric, strings.Join(phases, ", "))
+		t.add(lane.Name, load(lane, arrivals(lane)), lane.PrimaryMetric, strings.Join(phases, ", "))
 	}
 	return t
 }
@@ -126,8 +143,10 @@ func scheduleNotes(s *pb.Schedule) (notes []string) {
 	return notes
 }
 
-func load(lane *pb.Lane) string {
+func load(lane *pb.Lane, own *Arrivals) string {
 	switch {
+	case own != nil:
+		return own.String()
 	case lane.Rate > 0:
 		return fmt.Sprintf("%g requests/s", lane.Rate)
 	case lane.Rounds > 0:

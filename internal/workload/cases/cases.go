@@ -4,6 +4,8 @@ package cases
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/check"
@@ -19,6 +21,8 @@ const (
 	MaxPhaseBytes = 2 << 30
 	// MaxTokens is the longest prompt or answer that can be asked for.
 	MaxTokens = 10_000_000
+	// MaxTurns is the most requests in one conversation.
+	MaxTurns = 1000
 
 	maxIDBytes = 200
 )
@@ -54,6 +58,14 @@ func CheckRequest(r *plugins.Request) error {
 	}
 	if path := r.GetPath(); path != "" && !isPath(path) {
 		return fmt.Errorf("path %q must start with / and hold no space", text.Clip(path, 60))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.GetHeaders())) {
+		if err := CheckHeader(name, r.Headers[name]); err != nil {
+			return err
+		}
+		if IsAgentsHeader(name) {
+			return fmt.Errorf("the agent sets the header %s in every request", name)
+		}
 	}
 	objects := []string{r.GetBodyJson()}
 	for _, message := range r.GetMessages() {

@@ -88,6 +88,7 @@ func validate(_ context.Context, s settings) (*plugins.Shape, error) {
 	}
 	shape := cases.OutputShape(s.MaxTokens, s.IgnoreEOS)
 	shape.Cases = uint32(len(all))
+	shape.NeedsAnswers = !s.IgnoreEOS
 	return shape, nil
 }
 

@@ -2,9 +2,7 @@ package dataset
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,126 +15,118 @@ import (
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-// readCase makes a case of a record. Its default id is its place among the records, which blank lines do not move.
-func (s settings) readCase(fields records.Fields, ordinal int) (*plugins.Case, error) {
-	id, idErr := fields.Text(namesOr(s.Columns.ID, "id", "custom_id")...)
-	category, categoryErr := fields.Text(cmp.Or(s.Columns.Category, "category"))
-	expect, expectErr := check.Parse(fields.Structured(cmp.Or(s.Columns.Expect, "expect")))
-	if err := cmp.Or(idErr, categoryErr, expectErr); err != nil {
-		return nil, err
-	}
-	c := &plugins.Case{
-		Id:       cmp.Or(strings.TrimSpace(id), strconv.Itoa(ordinal)),
-		Category: strings.TrimSpace(category),
-		Expect:   expect,
-		Request:  &plugins.Request{IgnoreEos: s.IgnoreEOS},
-	}
-	read := s.readRequest
-	if fields.Get("custom_id") != nil && fields.Get("body") != nil {
-		read = s.readBatchRequest
-	}
-	if err := read(fields, c); err != nil {
-		return nil, err
-	}
-	return c, cases.Check(c)
+// unplayable is why a record that is well formed has no request to send. Such a record is skipped and counted.
+type unplayable string
+
+func (u unplayable) Error() string { return string(u) }
+
+// answerFields hold what a model said or should say, and so nothing of the request.
+var answerFields = []string{"output", "response", "answer", "completion", "reference"}
+
+// reading makes a case of one record. Whatever field it does not take is named as left out, so none is lost in silence.
+type reading struct {
+	settings
+	fields records.Fields
+	taken  []string
+	// inBatch is set while the fields are those of a batch record's body.
+	inBatch bool
+
+	c *plugins.Case
+	// body holds the further fields of the request.
+	body      jsonobject.Object
+	leftOut   []string
+	model     string
+	needsChat bool
 }
 
-func (s settings) readRequest(fields records.Fields, c *plugins.Case) error {
-	names := namesOr(s.Columns.MaxTokens, "max_tokens", "max_completion_tokens")
-	maxTokens, given, err := fields.Count(cases.MaxTokens, names...)
-	if err != nil {
-		return err
+// read makes a case of a record. Its default id is its place among the records, which blank lines do not move.
+func (s settings) read(fields records.Fields, ordinal int) (*reading, error) {
+	r := &reading{settings: s, fields: fields, taken: slices.Clone(answerFields), body: jsonobject.Object{}}
+	r.c = &plugins.Case{Request: &plugins.Request{IgnoreEos: s.IgnoreEOS}}
+	readRequest := r.readPlain
+	if isBatchRecord(fields) {
+		readRequest = r.readBatch
 	}
-	if given && maxTokens == 0 {
-		return errors.New("max_tokens must be at least 1")
-	}
-	c.Request.MaxTokens = uint32(cmp.Or(maxTokens, s.MaxTokens))
-
-	system, err := fields.Text(cmp.Or(s.Columns.System, "system"))
-	if err != nil {
-		return err
-	}
-	if system != "" {
-		c.Request.Messages = []*plugins.Message{{Role: "system", Content: system}}
-	}
-	isConversation, err := s.Columns.holdConversation(fields)
-	if err != nil {
-		return err
-	}
-	if isConversation {
-		return s.readConversation(fields, c)
-	}
-	return s.readPrompt(fields, c.Request)
-}
-
-// holdConversation says whether a record's messages are to be sent, or else its prompt.
-func (c columns) holdConversation(fields records.Fields) (bool, error) {
-	hasPrompt := fields.Get(c.promptNames()...) != nil
-	hasMessages := fields.Get(c.messageNames()...) != nil
-	switch {
-	case !hasPrompt && !hasMessages:
-		return false, fields.Lacks(c.promptNames()[0] + " and no " + c.messageNames()[0])
-	case hasPrompt != hasMessages:
-		return hasMessages, nil
-	case c.Prompt == "" && c.Messages == "":
-		return false, errors.New("the record has both prompt and messages; name the one to send in columns")
-	}
-	return c.Prompt == "", nil
-}
-
-func (s settings) readPrompt(fields records.Fields, request *plugins.Request) error {
-	names := s.Columns.promptNames()
-	if fields.Get(names...).Type() == fastjson.TypeArray {
-		request.Messages = nil
-		if json.Unmarshal(fields.Structured(names...), &request.TokenIds) != nil {
-			return errors.New("a prompt is text or a list of token ids")
+	for _, step := range []func() error{r.readLabels, r.readHeaders, readRequest} {
+		if err := step(); err != nil {
+			return nil, err
 		}
-		return nil
 	}
-	prompt, err := fields.Text(names...)
-	switch {
-	case err != nil:
-		return err
-	case strings.TrimSpace(prompt) == "":
-		return errors.New("the prompt is empty")
-	case len(request.Messages) > 0:
-		request.Messages = append(request.Messages, plugins.User(prompt))
-	default:
-		request.Prompt = prompt
+	r.c.Id = cmp.Or(r.c.Id, strconv.Itoa(ordinal))
+	r.applyModel()
+	if len(r.body) > 0 || r.c.Request.Path != "" {
+		r.c.Request.BodyJson = string(jsonobject.Encode(r.body))
 	}
+	r.leftOut = append(r.leftOut, fields.Others(r.taken...)...)
+	return r, cases.Check(r.c)
+}
+
+func (r *reading) hasFixedOutput() bool {
+	return r.c.Request.IgnoreEos || r.c.Request.MaxTokens == 1
+}
+
+// take marks as read the first of the names that the record has, and returns it. It returns "" for none.
+func (r *reading) take(names ...string) string {
+	name := r.firstPresent(names...)
+	if name != "" {
+		r.taken = append(r.taken, name)
+	}
+	return name
+}
+
+func (r *reading) firstPresent(names ...string) string {
+	for _, name := range names {
+		if r.fields.Get(name) != nil {
+			return name
+		}
+	}
+	return ""
+}
+
+func (r *reading) takeText(names ...string) (string, error) {
+	name := r.take(names...)
+	if name == "" {
+		return "", nil
+	}
+	return r.fields.Text(name)
+}
+
+// peekText returns a field if it is text, and otherwise "". It is for names that other files use for other things.
+func (r *reading) peekText(name string) string {
+	value := r.fields.Get(name)
+	if value == nil || value.Type() != fastjson.TypeString {
+		return ""
+	}
+	return strings.ToValidUTF8(string(value.GetStringBytes()), "\uFFFD")
+}
+
+func (r *reading) readLabels() error {
+	idNames := namesOr(r.Columns.ID, "id", "custom_id")
+	if r.Columns.ID == "" && r.contentName() == "turns" {
+		idNames = append(idNames, "question_id")
+	}
+	id, idErr := r.takeText(idNames...)
+	category, categoryErr := r.takeText(cmp.Or(r.Columns.Category, "category"))
+	expectName := cmp.Or(r.Columns.Expect, "expect")
+	r.take(expectName)
+	expect, expectErr := check.Parse(r.fields.Structured(expectName))
+	r.c.Id = strings.TrimSpace(id)
+	r.c.Category = strings.TrimSpace(category)
+	r.c.Expect = expect
+	return cmp.Or(idErr, categoryErr, expectErr)
+}
+
+func (r *reading) readPlain() error {
+	for _, step := range []func() error{r.readSampling, r.readMaxTokens, r.readContent} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if r.routeTo(r.peekText("url")) {
+		r.take("url")
+	}
+	r.readModel()
 	return nil
 }
 
-// agentsFields are the fields of a body that the agent writes itself.
-var agentsFields = []string{"messages", "prompt", "max_tokens", "max_completion_tokens", "stream", "stream_options"}
-
-// readBatchRequest keeps the fields of the body, but for the model, which is the arm's.
-func (s settings) readBatchRequest(fields records.Fields, c *plugins.Case) error {
-	rest, err := jsonobject.Parse(string(fields.Structured("body")))
-	if err != nil {
-		return fmt.Errorf("body is %w", err)
-	}
-	delete(rest, "model")
-	url, err := fields.Text("url")
-	if err != nil {
-		return err
-	}
-	if url != "" && !strings.HasSuffix(url, "/completions") {
-		c.Request = &plugins.Request{Path: url, BodyJson: string(jsonobject.Encode(rest))}
-		return nil
-	}
-	if n, ok := rest["n"]; ok && string(n) != "1" {
-		return errors.New("a row describes one answer, so n must be 1")
-	}
-	for _, name := range agentsFields {
-		delete(rest, name)
-	}
-	if len(rest) > 0 {
-		c.Request.BodyJson = string(jsonobject.Encode(rest))
-	}
-	body, err := records.Object(fields.Get("body"))
-	if err != nil {
-		return err
-	}
-	return s.readRequest(body, c)
-}
+func (r *reading) hasTaken(name string) bool { return slices.Contains(r.taken, name) }

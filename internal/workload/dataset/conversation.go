@@ -3,12 +3,11 @@ package dataset
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
-	"github.com/orchestrator/orchestrator/internal/workload/records"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
@@ -20,28 +19,76 @@ type turn struct {
 }
 
 // readConversation adds a record's messages to those that the case opens with.
-func (s settings) readConversation(fields records.Fields, c *plugins.Case) error {
-	names := s.Columns.messageNames()
-	var listed []jsonobject.Object
-	if json.Unmarshal(fields.Structured(names...), &listed) != nil || len(listed) == 0 {
-		return fmt.Errorf("%s must be a list of messages, with at least one", names[0])
+func (r *reading) readConversation(name string) error {
+	var listed []json.RawMessage
+	if json.Unmarshal(r.fields.Structured(name), &listed) != nil {
+		return fmt.Errorf("%s must be a list of messages", name)
 	}
-	shareGPT := isShareGPT(listed[0])
-	messages := c.Request.Messages
-	for i, object := range listed {
+	if len(listed) == 0 {
+		return unplayable("no messages")
+	}
+	split := r.splitMessages
+	if name == "turns" && !hasSpeaker(listed[0]) {
+		split = r.splitQuestions
+	}
+	turns, isRecording, err := split(listed)
+	if err != nil {
+		return err
+	}
+	replay := r.Turns == "each" || r.Turns == "auto" && isRecording
+	if replay && len(turns) > cases.MaxTurns {
+		return fmt.Errorf("the conversation has %d turns, past the limit of %d turns", len(turns), cases.MaxTurns)
+	}
+	setTurns(r.c, turns, replay)
+	return nil
+}
+
+// splitMessages also says whether the messages record a conversation, and are not just one request with its history.
+func (r *reading) splitMessages(listed []json.RawMessage) (turns []turn, isRecording bool, err error) {
+	messages := r.c.Request.Messages
+	for i, encoded := range listed {
+		var object jsonobject.Object
+		if json.Unmarshal(encoded, &object) != nil {
+			return nil, false, fmt.Errorf("message %d: expected an object with a role and content", i+1)
+		}
+		isRecording = isRecording || isShareGPT(object)
 		message, err := readMessage(object)
 		if err != nil {
-			return fmt.Errorf("message %d: %w", i+1, err)
+			return nil, false, fmt.Errorf("message %d: %w", i+1, err)
 		}
 		messages = append(messages, message)
 	}
-	turns := splitTurns(messages)
+	turns = splitTurns(messages)
 	if len(turns) == 0 {
-		return errors.New("the conversation has no message from the user")
+		return nil, false, unplayable("no message from the user")
 	}
-	isRecording := shareGPT || messages[len(messages)-1].Role == assistant
-	setTurns(c, turns, s.Turns == "each" || s.Turns == "auto" && isRecording)
-	return nil
+	r.needsChat = cases.NeedsChat(&plugins.Request{Messages: messages})
+	return turns, isRecording || messages[len(messages)-1].Role == assistant, nil
+}
+
+// splitQuestions reads MT-Bench's form, which lists only what the user says: as text, or as {content}.
+func (r *reading) splitQuestions(listed []json.RawMessage) (turns []turn, isRecording bool, err error) {
+	for i, encoded := range listed {
+		var question struct{ Content *string }
+		if json.Unmarshal(encoded, &question) != nil {
+			question.Content = new(string)
+			err = json.Unmarshal(encoded, question.Content)
+		}
+		if err != nil || question.Content == nil {
+			return nil, false, fmt.Errorf("turn %d must be text", i+1)
+		}
+		if isBlank(*question.Content) {
+			return nil, false, unplayable("an empty turn")
+		}
+		turns = append(turns, turn{Messages: []*plugins.Message{plugins.User(*question.Content)}})
+	}
+	turns[0].Messages = slices.Concat(r.c.Request.Messages, turns[0].Messages)
+	return turns, true, nil
+}
+
+func hasSpeaker(encoded json.RawMessage) bool {
+	var message jsonobject.Object
+	return json.Unmarshal(encoded, &message) == nil && (message["role"] != nil || isShareGPT(message))
 }
 
 // setTurns makes a case replay the turns one by one, or else send them as one request.

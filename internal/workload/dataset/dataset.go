@@ -3,7 +3,11 @@ package dataset
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
@@ -11,7 +15,7 @@ import (
 )
 
 type settings struct {
-	Path    string  `json:"path" doc:"A JSON Lines, JSON or CSV file: prompts, messages, an OpenAI batch, or ShareGPT."`
+	Path    string  `json:"path" doc:"JSON Lines, JSON, CSV or Parquet: prompts, messages, a batch, ShareGPT, Alpaca."`
 	Columns columns `json:"columns" doc:"Your names for prompt, messages, system, id, category, max_tokens and expect."`
 
 	MaxTokens int  `json:"max_tokens" doc:"For records that give none."`
@@ -20,6 +24,7 @@ type settings struct {
 
 	Turns   string `json:"turns" doc:"each replays every turn; once sends one request; auto replays whole recordings."`
 	History string `json:"history" doc:"What later turns quote: what the server answered, or what the file recorded."`
+	Model   string `json:"model" doc:"Whose model is asked for: record, arm, or auto: the record's if it is served."`
 }
 
 // columns are the user's names for a record's fields.
@@ -33,41 +38,67 @@ type columns struct {
 	Expect    string `json:"expect"`
 }
 
-// Workload returns the workload named dataset. Its path is relative to dir.
+// Workload returns the workload named dataset. Its path is relative to dir, and the file must not change.
 func Workload(dir string) plugins.Workload {
+	d := &dataset{dir: dir, surveys: map[settings]*survey{}}
 	return plugins.Definition[settings]{
 		Name:     "dataset",
-		Version:  "1",
+		Version:  "2",
 		Summary:  "Your own prompts or conversations, from a file.",
-		Defaults: settings{MaxTokens: 256, Sample: true, Turns: "auto", History: "answered"},
-		Validate: func(ctx context.Context, s settings) (*plugins.Shape, error) {
-			return s.validate(ctx, s.file(dir)), nil
-		},
-		Cases: func(ctx context.Context, s settings, draw *plugins.Draw) error {
-			return s.draw(ctx, s.file(dir), draw)
-		},
-		Next: nextTurn,
+		Defaults: settings{MaxTokens: 256, Sample: true, Turns: "auto", History: "answered", Model: "auto"},
+		Validate: d.validate,
+		Cases:    d.draw,
+		Next:     nextTurn,
 	}.Workload()
 }
 
-func (s settings) file(dir string) records.File {
-	header := slices.Concat(s.Columns.promptNames(), s.Columns.messageNames())
-	return records.File{Name: s.Path, Dir: dir, Header: header}
+// dataset remembers its surveys, so that a draw need not parse every record to know which are skipped.
+type dataset struct {
+	dir     string
+	mu      sync.Mutex
+	surveys map[settings]*survey
 }
 
-func (s settings) validate(ctx context.Context, file records.File) *plugins.Shape {
-	shape := cases.OutputShape(s.MaxTokens, s.IgnoreEOS)
-	switch {
-	case len(shape.Problems) > 0:
-		return shape
-	case s.Path == "":
-		return plugins.Invalid("path", "dataset needs a path")
-	case !slices.Contains([]string{"auto", "each", "once"}, s.Turns):
-		return plugins.Invalid("turns", "turns is auto, each or once")
-	case s.History != "answered" && s.History != "recorded":
-		return plugins.Invalid("history", "history is answered or recorded")
+func (d *dataset) file(s settings) records.File {
+	return records.File{Name: s.Path, Dir: d.dir, Header: append(s.Columns.contentNames(), "custom_id")}
+}
+
+func (d *dataset) survey(ctx context.Context, s settings) *survey {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if known := d.surveys[s]; known != nil {
+		return known
 	}
-	return s.survey(ctx, file, shape)
+	v := s.survey(ctx, d.file(s))
+	if len(v.shape.Problems) == 0 {
+		d.surveys[s] = &survey{shape: v.shape, skipped: v.skipped}
+	}
+	return v
+}
+
+func (d *dataset) validate(ctx context.Context, s settings) (*plugins.Shape, error) {
+	output := cases.OutputShape(s.MaxTokens, s.IgnoreEOS)
+	switch {
+	case len(output.Problems) > 0:
+		return output, nil
+	case s.Path == "":
+		return plugins.Invalid("path", "dataset needs a path"), nil
+	case !slices.Contains([]string{"auto", "each", "once"}, s.Turns):
+		return plugins.Invalid("turns", "turns is auto, each or once"), nil
+	case s.History != "answered" && s.History != "recorded":
+		return plugins.Invalid("history", "history is answered or recorded"), nil
+	case !slices.Contains([]string{"auto", "record", "arm"}, s.Model):
+		return plugins.Invalid("model", "model is auto, record or arm; an arm's own model key names one"), nil
+	}
+	return proto.CloneOf(d.survey(ctx, s).shape), nil
+}
+
+func (d *dataset) draw(ctx context.Context, s settings, draw *plugins.Draw) error {
+	v := d.survey(ctx, s)
+	if len(v.shape.Problems) > 0 {
+		return errors.New(v.shape.Problems[0].GetMessage())
+	}
+	return s.draw(ctx, d.file(s), v.skipped, draw)
 }
 
 func namesOr(own string, usual ...string) []string {

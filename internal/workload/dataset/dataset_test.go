@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 	"github.com/orchestrator/orchestrator/plugins/plugintest"
 )
@@ -23,7 +24,7 @@ func over(t *testing.T, name, content, settings string) *plugintest.Harness {
 func textOf(r *plugins.Request) string {
 	parts := []string{r.Prompt}
 	for _, m := range r.Messages {
-		parts = append(parts, m.Content)
+		parts = append(parts, cases.TextOf(m))
 	}
 	return strings.TrimSpace(strings.Join(parts, " "))
 }
@@ -74,7 +75,10 @@ func TestABadRecordIsReportedWithItsLine(t *testing.T) {
 		`{"id": 1, "prompt": "b"}`:                        "duplicate id",
 		`{"prompt": "b", "max_tokens": -1}`:               "max_tokens is",
 		`{"prompt": "b", "expect": {"regex": "("}}`:       "expect regex",
-		`{"prompt": ["b"]}`:                               "a prompt is text or a list of token ids",
+		`{"prompt": [1.5]}`:                               "a prompt is text, or a list",
+		`{"custom_id": 2, "method": "POTS", "body": {}}`:  "method is",
+		`{"turns": ["a", 2]}`:                             "turn 2 must be text",
+		`{"prompt": "b", "headers": {"X": "\n"}}`:         "the header X holds a line break",
 		`{"messages": "b"}`:                               "messages must be a list",
 		`{"messages": [{"role": "boss", "content": ""}]}`: "message 1: role is",
 		`{"messages": [{"role": "user", "content": 1}]}`:  "message 1: it needs text",

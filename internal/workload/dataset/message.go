@@ -73,6 +73,9 @@ func readRole(object jsonobject.Object, key string) (string, error) {
 		if role, known := roles[strings.ToLower(speaker)]; known {
 			return role, nil
 		}
+		if speaker == "function_call" || speaker == "observation" {
+			return "", unplayable("a tool call in a form that the API does not take")
+		}
 	}
 	return "", fmt.Errorf("%s is %q; expected user, assistant, system or tool", key, text.Clip(speaker, 40))
 }

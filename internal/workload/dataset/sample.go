@@ -18,22 +18,22 @@ type chosen struct {
 	ordinal int
 }
 
-func (s settings) draw(ctx context.Context, file records.File, draw *plugins.Draw) error {
-	sample, err := s.choose(ctx, file, draw)
+func (s settings) draw(ctx context.Context, file records.File, skipped []int, draw *plugins.Draw) error {
+	sample, err := s.choose(ctx, file, skipped, draw)
 	if err != nil {
 		return err
 	}
 	var parser records.Parser
 	for _, record := range sample {
-		fields, err := parser.Parse(record.JSON)
+		fields, err := parser.Parse(record.Record)
 		if err != nil {
 			return file.Errorf(record.Line, "%w", err)
 		}
-		c, err := s.readCase(fields, record.ordinal)
+		r, err := s.read(fields, record.ordinal)
 		if err != nil {
 			return file.Errorf(record.Line, "%w", err)
 		}
-		if err := draw.Emit(c); err != nil {
+		if err := draw.Emit(r.c); err != nil {
 			return err
 		}
 	}
@@ -41,12 +41,17 @@ func (s settings) draw(ctx context.Context, file records.File, draw *plugins.Dra
 }
 
 // choose samples with a reservoir, so it holds only the records that will be sent. It returns them in file order.
-func (s settings) choose(ctx context.Context, file records.File, draw *plugins.Draw) ([]chosen, error) {
+func (s settings) choose(ctx context.Context, file records.File, skipped []int, draw *plugins.Draw) ([]chosen, error) {
 	var reservoir []chosen
 	random := draw.Rand()
 	ordinal := 0
+	playable := 0
 	err := file.Each(ctx, func(record records.Record) error {
 		ordinal++
+		if _, skip := slices.BinarySearch(skipped, ordinal); skip {
+			return nil
+		}
+		playable++
 		if len(reservoir) < draw.Count {
 			reservoir = append(reservoir, chosen{record.Clone(), ordinal})
 			return nil
@@ -54,7 +59,7 @@ func (s settings) choose(ctx context.Context, file records.File, draw *plugins.D
 		if !s.Sample {
 			return errEnough
 		}
-		if slot := random.IntN(ordinal); slot < draw.Count {
+		if slot := random.IntN(playable); slot < draw.Count {
 			reservoir[slot] = chosen{record.Clone(), ordinal}
 		}
 		return nil

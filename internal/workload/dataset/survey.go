@@ -2,39 +2,86 @@ package dataset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-// survey reads every record, and completes the shape with what they come to.
-func (s settings) survey(ctx context.Context, file records.File, shape *plugins.Shape) *plugins.Shape {
-	ids := idHashes{seed: maphash.MakeSeed()}
-	columnsUnseen := s.Columns.optional()
-	shape.Problems = file.Check(ctx, func(fields records.Fields) error {
-		shape.Cases++
-		columnsUnseen = slices.DeleteFunc(columnsUnseen, func(name string) bool { return fields.Get(name) != nil })
-		c, err := s.readCase(fields, int(shape.Cases))
-		if err != nil {
-			return err
-		}
-		ids.add(c.Id)
-		if !s.IgnoreEOS && c.Request.MaxTokens != 1 {
-			shape.FixedOutput = false
-		}
+// survey is what all the records of a file come to.
+type survey struct {
+	shape *plugins.Shape
+	// skipped holds the ordinals of the records that cannot be replayed, in order.
+	skipped []int
+
+	records       int
+	bytes         uint64
+	ids           idHashes
+	columnsUnseen []string
+	whySkipped    records.Tally
+	leftOut       records.Tally
+}
+
+func (s settings) survey(ctx context.Context, file records.File) *survey {
+	v := &survey{
+		shape:         &plugins.Shape{FixedOutput: true},
+		ids:           idHashes{seed: maphash.MakeSeed()},
+		columnsUnseen: s.Columns.optional(),
+	}
+	problems := file.Check(ctx, func(line int, fields records.Fields) error { return v.add(s, line, fields) })
+	switch {
+	case len(problems) > 0:
+		v.shape.Problems = problems
+	case len(v.columnsUnseen) > 0:
+		v.shape = plugins.Invalid("columns", "no record of %s has %q", file.Name, v.columnsUnseen[0])
+	case v.shape.Cases == 0:
+		v.shape = plugins.Invalid("path", "no record of %s can be replayed: %s", file.Name, &v.whySkipped)
+	default:
+		v.shape.Problems = s.duplicateIDs(ctx, file, &v.ids)
+		v.shape.CaseBytes = v.bytes / uint64(v.shape.Cases)
+		v.shape.Notes = slices.Concat(v.skippedNotes(file), file.LeftOutNotes(&v.leftOut))
+	}
+	return v
+}
+
+func (v *survey) add(s settings, line int, fields records.Fields) error {
+	v.records++
+	v.columnsUnseen = slices.DeleteFunc(v.columnsUnseen, func(name string) bool { return fields.Get(name) != nil })
+	r, err := s.read(fields, v.records)
+	if why, ok := errors.AsType[unplayable](err); ok {
+		v.skipped = append(v.skipped, v.records)
+		v.whySkipped.Add(string(why), line)
 		return nil
-	})
-	if len(shape.Problems) > 0 {
-		return shape
 	}
-	if len(columnsUnseen) > 0 {
-		return plugins.Invalid("columns", "no record of %s has %q", s.Path, columnsUnseen[0])
+	if err != nil {
+		return err
 	}
-	shape.Problems = s.duplicateIDs(ctx, file, &ids)
-	return shape
+	v.ids.add(r.c.Id)
+	v.bytes += uint64(proto.Size(r.c))
+	for _, name := range r.leftOut {
+		v.leftOut.Add(name, line)
+	}
+	shape := v.shape
+	shape.Cases++
+	shape.FixedOutput = shape.FixedOutput && r.hasFixedOutput()
+	shape.NeedsChat = shape.NeedsChat || r.needsChat
+	shape.NeedsAnswers = shape.NeedsAnswers || r.c.Conversation
+	return nil
+}
+
+func (v *survey) skippedNotes(file records.File) []*plugins.Note {
+	if len(v.skipped) == 0 {
+		return nil
+	}
+	message := fmt.Sprintf("skipped %s of the %d in %s, which cannot be replayed: %s",
+		text.Count(len(v.skipped), "record"), v.records, file.Name, &v.whySkipped)
+	return []*plugins.Note{{Kind: plugins.NoteSkipped, Message: message}}
 }
 
 // idHashes finds the ids that may be duplicates, in eight bytes a record.
@@ -66,17 +113,20 @@ func (s settings) duplicateIDs(ctx context.Context, file records.File, ids *idHa
 	}
 	seen := map[string]bool{}
 	ordinal := 0
-	return file.Check(ctx, func(fields records.Fields) error {
+	return file.Check(ctx, func(_ int, fields records.Fields) error {
 		ordinal++
-		c, err := s.readCase(fields, ordinal)
+		r, err := s.read(fields, ordinal)
+		if _, skipped := errors.AsType[unplayable](err); skipped {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
-		if seen[c.Id] {
-			return fmt.Errorf("duplicate id %q", c.Id)
+		if seen[r.c.Id] {
+			return fmt.Errorf("duplicate id %q", r.c.Id)
 		}
-		if suspects[ids.of(c.Id)] {
-			seen[c.Id] = true
+		if suspects[ids.of(r.c.Id)] {
+			seen[r.c.Id] = true
 		}
 		return nil
 	})

@@ -4,6 +4,7 @@ package filler
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -31,8 +32,11 @@ var commonWords = strings.Fields(`
 const (
 	// minVocabulary is the fewest words that still make prompts differ.
 	minVocabulary = 8
-	maxFitRounds  = 6
+	maxFitRounds  = 8
 )
+
+// BytesPerToken is the mean size of a word with its space.
+var BytesPerToken = float64(len(strings.Join(commonWords, " "))+1) / float64(len(commonWords))
 
 // Filler writes the text of one draw. Its words are one token each for the server at hand, so n words are n tokens and
 // a prompt usually needs a single count to confirm.
@@ -104,23 +108,44 @@ type Build func(words int) string
 
 func (b Build) prompt(words int) string { return strings.TrimPrefix(b(words), " ") }
 
-// Fit finds the number of words at which the prompt has target tokens, or as few as it can have.
+// Fit finds the number of words at which the prompt has target tokens, or comes as near as it can.
 func (f *Filler) Fit(ctx context.Context, target int, build Build) (*plugins.Request, error) {
-	var request *plugins.Request
+	var best *plugins.Request
+	var bestMiss int
+	var previous attempt
+	words := max(1, target-f.overhead)
 	for range maxFitRounds {
-		words := max(1, target-f.overhead)
-		request = &plugins.Request{Prompt: build.prompt(words), PromptTokens: uint32(target)}
+		request := &plugins.Request{Prompt: build.prompt(words), PromptTokens: uint32(target)}
 		count, err := f.count(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		f.overhead = count - words
-		cannotShrink := words == 1 && count > target
-		if count == target || cannotShrink {
+		if miss := max(count-target, target-count); best == nil || miss < bestMiss {
+			best = request
+			bestMiss = miss
+			f.overhead = count - words
+		}
+		current := attempt{words: words, tokens: count}
+		words = current.nextWords(previous, target)
+		if words == current.words {
 			break
 		}
+		previous = current
 	}
-	return request, nil
+	return best, nil
+}
+
+// attempt is what a prompt of so many words came to.
+type attempt struct{ words, tokens int }
+
+// nextWords follows the line through two attempts to the target. A word is taken for one token until there are two,
+// which show a vocabulary where it is more.
+func (a attempt) nextWords(previous attempt, target int) int {
+	tokensPerWord := 1.0
+	if previous.words > 0 {
+		tokensPerWord = max(1, float64(a.tokens-previous.tokens)/float64(a.words-previous.words))
+	}
+	return max(1, a.words+int(math.Round(float64(target-a.tokens)/tokensPerWord)))
 }
 
 func (f *Filler) count(ctx context.Context, request *plugins.Request) (int, error) {

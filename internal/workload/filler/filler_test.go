@@ -55,6 +55,26 @@ func TestFit(t *testing.T) {
 	}
 }
 
+// letters takes a token for each character, so that no word is one.
+type letters struct{ plugins.Tokenizer }
+
+func (letters) Tokenize(_ context.Context, text string) ([]int32, error) {
+	return make([]int32, len(text)), nil
+}
+
+func (letters) Count(_ context.Context, request *plugins.Request) (int, error) {
+	return len(request.Prompt), nil
+}
+
+func TestFitComesNearWhereNoWordIsOneToken(t *testing.T) {
+	f, build := newFiller(t, letters{})
+	for _, target := range []int{200, 2000, 50} {
+		request, err := f.Fit(t.Context(), target, build)
+		Must(t, err)
+		Near(t, "tokens", float64(len(request.Prompt)), float64(target), 4)
+	}
+}
+
 func TestLaterPromptsNeedOneCount(t *testing.T) {
 	tokenizer := &server{}
 	f, build := newFiller(t, tokenizer)

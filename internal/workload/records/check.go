@@ -11,18 +11,22 @@ import (
 const MaxProblems = 10
 
 // Check runs visit on every record, and returns the first few errors as problems with the setting named path.
-func (f File) Check(ctx context.Context, visit func(Fields) error) []*plugins.Problem {
+func (f File) Check(ctx context.Context, visit func(line int, fields Fields) error) []*plugins.Problem {
 	var problems []*plugins.Problem
 	report := func(err error) {
 		problems = append(problems, &plugins.Problem{Setting: "path", Message: err.Error()})
+	}
+	if err := f.checkPacking(ctx); err != nil {
+		report(err)
+		return problems
 	}
 	var parser Parser
 	empty := true
 	err := f.Each(ctx, func(record Record) error {
 		empty = false
-		fields, err := parser.Parse(record.JSON)
+		fields, err := parser.Parse(record)
 		if err == nil {
-			err = visit(fields)
+			err = visit(record.Line, fields)
 		}
 		if err == nil {
 			return nil

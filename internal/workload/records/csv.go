@@ -54,7 +54,6 @@ func (f File) eachRow(input *bufio.Reader, visit func(Record) error) error {
 		if err != nil {
 			return f.Errorf(line+1, "%w", err)
 		}
-		window.advance(rows.InputOffset())
 		linesBelowHeader, _ := rows.FieldPos(0)
 		line = header.line + linesBelowHeader
 		object, err := header.object(cells)
@@ -64,7 +63,9 @@ func (f File) eachRow(input *bufio.Reader, visit func(Record) error) error {
 		if len(object) == 0 {
 			continue
 		}
-		if err := visit(Record{Line: line, JSON: jsonobject.Encode(object)}); err != nil {
+		// Empty rows stay in the window, so that no end of them is refused as one large record.
+		window.advance(rows.InputOffset())
+		if err := visit(Record{Line: line, JSON: jsonobject.Encode(object), FromTable: true}); err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,10 @@ func (h header) object(cells []string) (map[string]string, error) {
 			return nil, fmt.Errorf(message, i+1)
 		}
 		object[h.names[i]] = cell
-		repeatsHeader = repeatsHeader && normalName(cell) == h.names[i]
+		repeatsHeader = repeatsHeader && NormalName(cell) == h.names[i]
+	}
+	if len(cells) == 1 && strings.TrimSpace(cells[0]) == "```" {
+		return nil, errors.New("this is a Markdown fence, and no record; remove the line")
 	}
 	if len(object) > 1 && repeatsHeader {
 		return nil, errors.New("the header appears again; remove this line")
@@ -114,7 +118,7 @@ func (f File) findHeader(input *bufio.Reader) (header, error) {
 		}
 	}
 	return header{}, f.Errorf(1, "found no header with a column named %s; the file starts %q. Name yours in columns",
-		strings.Join(f.Header, " or "), text.Clip(firstLine, 100))
+		strings.Join(f.Header, ", "), text.Clip(firstLine, 100))
 }
 
 // columnNames returns none for a line that is not CSV with this separator.
@@ -124,12 +128,12 @@ func columnNames(line string, separator rune) []string {
 		return nil
 	}
 	for i, name := range names {
-		names[i] = normalName(name)
+		names[i] = NormalName(name)
 	}
 	return names
 }
 
-func (h header) hasName(name string) bool { return slices.Contains(h.names, normalName(name)) }
+func (h header) hasName(name string) bool { return slices.Contains(h.names, NormalName(name)) }
 
 func (f File) checkHeader(h header) error {
 	for i, name := range h.names {

@@ -1,36 +1,47 @@
 package records
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/valyala/fastjson"
 
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // Fields is a parsed object. Names match whatever their case, and a space matches an underscore.
-type Fields struct{ object *fastjson.Object }
+type Fields struct {
+	object *fastjson.Object
+	// namesAreNormal spares the usual record a search for each field that it lacks.
+	namesAreNormal bool
+	// FromTable is that of the record.
+	FromTable bool
+}
 
 // Parser parses records, reusing its memory: each Fields is valid until the next call.
 type Parser struct{ parser fastjson.Parser }
 
 // Parse reads a record.
-func (p *Parser) Parse(record []byte) (Fields, error) {
-	if !utf8.Valid(record) {
+func (p *Parser) Parse(record Record) (Fields, error) {
+	if !utf8.Valid(record.JSON) {
 		return Fields{}, errors.New("the record is not UTF-8 text; save the file as UTF-8")
 	}
-	value, err := p.parser.ParseBytes(record)
-	if err != nil || fastjson.ValidateBytes(record) != nil {
-		return Fields{}, fmt.Errorf("not valid JSON: %w", syntaxError(record))
+	value, err := p.parser.ParseBytes(record.JSON)
+	if err != nil || fastjson.ValidateBytes(record.JSON) != nil {
+		return Fields{}, fmt.Errorf("not valid JSON: %w", syntaxError(record.JSON))
 	}
-	return Object(value)
+	fields, err := objectFields(value)
+	fields.FromTable = record.FromTable
+	return fields, err
 }
 
 // syntaxError asks the standard library, which says more clearly what is wrong.
@@ -41,16 +52,22 @@ func syntaxError(record []byte) error {
 	return errors.New("it nests too deeply")
 }
 
-// Object returns the fields of a value.
-func Object(value *fastjson.Value) (Fields, error) {
+func objectFields(value *fastjson.Value) (Fields, error) {
 	object, err := value.Object()
 	if err != nil {
 		return Fields{}, fmt.Errorf("expected a JSON object, found %s", text.Clip(value.String(), 60))
 	}
-	return Fields{object}, nil
+	fields := Fields{object: object, namesAreNormal: true}
+	object.Visit(func(key []byte, _ *fastjson.Value) {
+		if NormalName(string(key)) != string(key) {
+			fields.namesAreNormal = false
+		}
+	})
+	return fields, nil
 }
 
-func normalName(name string) string {
+// NormalName is the spelling under which names match.
+func NormalName(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimSpace(name), " ", "_"))
 }
 
@@ -69,9 +86,12 @@ func (f Fields) find(name string) *fastjson.Value {
 	if found != nil {
 		return found
 	}
-	name = normalName(name)
+	name = NormalName(name)
+	if f.namesAreNormal {
+		return f.object.Get(name)
+	}
 	f.object.Visit(func(key []byte, value *fastjson.Value) {
-		if len(key) >= len(name) && normalName(string(key)) == name {
+		if len(key) >= len(name) && NormalName(string(key)) == name {
 			found = value
 		}
 	})
@@ -87,6 +107,25 @@ func (f Fields) Names() []string {
 		}
 	})
 	return names
+}
+
+// Others lists the fields that are not null and have none of the names. An unnamed column is a data frame's index.
+func (f Fields) Others(names ...string) []string {
+	used := make([]*fastjson.Value, len(names))
+	for i, name := range names {
+		used[i] = f.find(name)
+	}
+	var others []string
+	f.object.Visit(func(key []byte, value *fastjson.Value) {
+		// Every true is one value, and so is every false.
+		isUsed := slices.Contains(used, value) && slices.ContainsFunc(names, func(name string) bool {
+			return name == string(key) || NormalName(name) == NormalName(string(key))
+		})
+		if !isUsed && value.Type() != fastjson.TypeNull && len(key) > 0 && string(key) != "__index_level_0__" {
+			others = append(others, string(key))
+		}
+	})
+	return others
 }
 
 // Lacks returns the error for a record that has no field of a name that is needed.
@@ -133,15 +172,13 @@ func (f Fields) Structured(names ...string) json.RawMessage {
 	if value == nil {
 		return nil
 	}
-	// This comes first: once a string has been read, fastjson no longer writes it as JSON.
-	encoded := value.MarshalTo(nil)
-	var inner string
-	if encoded[0] != '"' || json.Unmarshal(encoded, &inner) != nil {
-		return encoded
+	if value.Type() != fastjson.TypeString {
+		return value.MarshalTo(nil)
 	}
-	inner = strings.TrimSpace(inner)
-	if strings.IndexAny(inner, "[{") == 0 && json.Valid([]byte(inner)) {
-		return json.RawMessage(inner)
+	inner := bytes.TrimSpace(value.GetStringBytes())
+	if bytes.IndexAny(inner, "[{") == 0 && json.Valid(inner) {
+		return bytes.Clone(inner)
 	}
-	return encoded
+	// Once a string has been read, fastjson writes it with Go's escapes, which are not all JSON's.
+	return jsonobject.Encode(string(value.GetStringBytes()))
 }

@@ -11,6 +11,7 @@ import (
 
 func (f File) eachLine(input *bufio.Reader, visit func(Record) error) error {
 	var line []byte
+	blankBytes := 0
 	for number := 1; ; number++ {
 		var err error
 		line, err = appendLine(line[:0], input)
@@ -18,10 +19,17 @@ func (f File) eachLine(input *bufio.Reader, visit func(Record) error) error {
 		if err != nil && !atEnd {
 			return f.Errorf(number, "%w", err)
 		}
-		if record := bytes.TrimSpace(line); len(record) > 0 {
+		record := bytes.TrimSpace(line)
+		if len(record) == 0 {
+			blankBytes += len(line)
+		} else {
+			blankBytes = 0
 			if err := visit(Record{Line: number, JSON: record}); err != nil {
 				return err
 			}
+		}
+		if blankBytes > MaxBytes {
+			return f.Errorf(number, "the blank lines that end here are past the limit of %d MiB", MaxBytes>>20)
 		}
 		if atEnd {
 			return nil

@@ -1,5 +1,5 @@
-// Package records streams the records of a JSON Lines, JSON or CSV file, each as a JSON object with its line.
-// Memory does not grow with the file.
+// Package records streams the records of a JSON Lines, JSON, CSV or Parquet file, gzipped or not, each as a JSON object
+// with its line. Memory does not grow with the file.
 package records
 
 import (
@@ -25,16 +25,29 @@ const (
 	sniffedBytes = 4 << 10
 )
 
+// maxUnpackedBytes is the limit on any file of a plan, which packing does not lift. Tests lower it.
+var maxUnpackedBytes int64 = 8 << 30
+
 var errTooLarge = fmt.Errorf("the record is larger than the limit of %d MiB", MaxBytes>>20)
+
+func (f File) errUnpacksTooFar() error {
+	return fmt.Errorf("%s unpacks to more than the limit of %d GiB for a file", f.Name, maxUnpackedBytes>>30)
+}
 
 // Record is one record. Its JSON is valid only until the next is read.
 type Record struct {
+	// Line is the row's number in a Parquet file.
 	Line int
 	JSON []byte
+	// FromTable is set where the file has columns, so that a field which is absent is an empty cell.
+	FromTable bool
 }
 
 // Clone returns a record that stays valid.
-func (r Record) Clone() Record { return Record{Line: r.Line, JSON: bytes.Clone(r.JSON)} }
+func (r Record) Clone() Record {
+	r.JSON = bytes.Clone(r.JSON)
+	return r
+}
 
 // File is a file of records.
 type File struct {
@@ -49,8 +62,21 @@ func (f File) Errorf(line int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", f.Name, line, fmt.Errorf(format, args...))
 }
 
-// Each calls visit for every record, and stops at its first error.
+// Each calls visit for every record, and stops at its first error. The file should have passed Check.
 func (f File) Each(ctx context.Context, visit func(Record) error) error {
+	return f.open(ctx, func(file *os.File, packing packing) error {
+		switch packing {
+		case parquetPacking:
+			return f.eachParquetRow(ctx, file, visit)
+		case gzipPacking:
+			return f.eachGzipped(file, visit)
+		}
+		return f.eachInText(file, visit)
+	})
+}
+
+// open lends the file to read, and closes it early when ctx ends.
+func (f File) open(ctx context.Context, read func(*os.File, packing) error) error {
 	path := f.Name
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(f.Dir, path)
@@ -62,12 +88,24 @@ func (f File) Each(ctx context.Context, visit func(Record) error) error {
 	defer file.Close()
 	stopWatching := context.AfterFunc(ctx, func() { file.Close() })
 	defer stopWatching()
+	start := make([]byte, magicBytes)
+	n, err := file.ReadAt(start, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	return read(file, packingOf(start[:n]))
+}
+
+func (f File) eachInText(file io.Reader, visit func(Record) error) error {
 	input := bufio.NewReaderSize(text.Decode(file), bufferBytes)
 	start, err := input.Peek(sniffedBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	switch extension := strings.ToLower(filepath.Ext(f.Name)); {
+	name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(f.Name), ".gz"), ".gzip")
+	switch extension := filepath.Ext(name); {
+	case packingOf(start) != "":
+		return fmt.Errorf("%s holds %s data; unpack it first", f.Name, packingOf(start))
 	case extension != ".json" && endsLinesInCarriageReturns(start):
 		return f.Errorf(1, "lines end in a carriage return alone; save the file with LF or CRLF line ends")
 	case extension == ".csv" || extension == ".tsv":

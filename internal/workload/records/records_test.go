@@ -56,6 +56,7 @@ func TestABrokenFileIsRefusedAtItsLine(t *testing.T) {
 		{"f.csv", "a\n1\n1,2\n", "f.csv:3: cell 2 has no column"},
 		{"f.csv", "a\nsay \"hi\"\n", "f.csv:2: bare \""},
 		{"f.csv", "a\ncaf\xe9\n", "f.csv:2: the row is not UTF-8"},
+		{"f.csv", "```\na\n1\n```\n", "f.csv:4: this is a Markdown fence"},
 		{"f.csv", "a,b\n1,2\na,b\n", "f.csv:3: the header appears again"},
 	} {
 		Says(t, listed(t, saved(t, c.name, c.content)), c.want)
@@ -63,7 +64,7 @@ func TestABrokenFileIsRefusedAtItsLine(t *testing.T) {
 }
 
 func TestCheckGivesUpOnAFileThatIsWrongThroughout(t *testing.T) {
-	accept := func(Fields) error { return nil }
+	accept := func(int, Fields) error { return nil }
 	problems := saved(t, "f.jsonl", strings.Repeat("1\n", 50)).Check(t.Context(), accept)
 	Equal(t, "problems", len(problems), MaxProblems+1)
 	Says(t, fmt.Sprint(problems), "f.jsonl:1: expected a JSON object", "f.jsonl:11: more bad records")
@@ -81,7 +82,7 @@ func TestCount(t *testing.T) {
 		`{"n_b": 1001}`:    "up to 1000",
 		`{"n_b": [1]}`:     "must be text",
 	} {
-		fields, err := new(Parser).Parse([]byte(record))
+		fields, err := new(Parser).Parse(Record{JSON: []byte(record)})
 		Must(t, err)
 		Says(t, fmt.Sprintln(fields.Count(1000, "n_b")), want)
 	}

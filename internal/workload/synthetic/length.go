@@ -57,14 +57,18 @@ func (l *length) UnmarshalJSON(source []byte) error {
 func (l *length) decode(source []byte) bool {
 	switch {
 	case bytes.HasPrefix(source, []byte("{")):
-		decoder := json.NewDecoder(bytes.NewReader(source))
-		decoder.DisallowUnknownFields()
-		return decoder.Decode(&l.spread) == nil
+		return decodeStrictly(source, &l.spread) == nil
 	case bytes.HasPrefix(source, []byte("[")):
 		return json.Unmarshal(source, &l.choices) == nil && len(l.choices) > 0
 	}
 	l.choices = []int{0}
 	return json.Unmarshal(source, &l.choices[0]) == nil
+}
+
+func decodeStrictly[T any](source []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(source))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }
 
 // complete fills in the defaults of a spread, and checks it.
@@ -105,6 +109,22 @@ func (l length) least() int {
 		return slices.Min(l.choices)
 	}
 	return l.spread.Min
+}
+
+// mean ignores the bounds of a normal or lognormal length, but for staying within them.
+func (l length) mean() float64 {
+	if len(l.choices) > 0 {
+		sum := 0
+		for _, choice := range l.choices {
+			sum += choice
+		}
+		return float64(sum) / float64(len(l.choices))
+	}
+	s := l.spread
+	if s.Distribution == "uniform" {
+		return float64(s.Min+s.Max) / 2
+	}
+	return min(max(s.Mean, float64(s.Min)), float64(s.Max))
 }
 
 func (l length) draw(random *rand.Rand) int {

@@ -38,7 +38,10 @@ func validateNeedles(_ context.Context, s needleSettings) (*plugins.Shape, error
 	if len(s.Depths) == 0 || slices.Min(s.Depths) < 0 || slices.Max(s.Depths) > 1 {
 		return plugins.Invalid("depths", "depths is a list of numbers from 0 to 1"), nil
 	}
-	return cases.OutputShape(s.MaxTokens, s.IgnoreEOS), nil
+	shape := cases.OutputShape(s.MaxTokens, s.IgnoreEOS)
+	shape.CaseBytes = uint64(s.PromptTokens.mean() * filler.BytesPerToken)
+	shape.NeedsAnswers = true
+	return shape, nil
 }
 
 func drawNeedles(ctx context.Context, s needleSettings, draw *plugins.Draw) error {

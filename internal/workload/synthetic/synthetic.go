@@ -9,6 +9,8 @@ import (
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
+const bytesPerTokenID = 4
+
 type wordSettings struct {
 	PromptTokens length `json:"prompt_tokens" doc:"The whole prompt: a number, a list, {min, max} or {mean, stddev}."`
 	OutputTokens length `json:"output_tokens" doc:"The answer's length, in the same forms."`
@@ -18,6 +20,9 @@ type wordSettings struct {
 	Prefixes   int  `json:"prefixes" doc:"How many different shared prefixes there are."`
 	IgnoreEOS  bool `json:"ignore_eos" doc:"Generate output_tokens whatever the model would do."`
 	AsTokenIDs bool `json:"as_token_ids" doc:"Send the prompt as token ids, to the completions endpoint."`
+
+	Images *images `json:"images" doc:"{count, width, height}: images in each request, besides its prompt_tokens."`
+	Models models  `json:"models" doc:"Models or LoRA adapters to share the requests: names, or {name, weight}."`
 }
 
 // Words returns the workload named synthetic.
@@ -41,7 +46,23 @@ func validateWords(_ context.Context, s wordSettings) (*plugins.Shape, error) {
 	if s.Prefixes < 1 {
 		return plugins.Invalid("prefixes", "prefixes must be at least 1"), nil
 	}
-	return &plugins.Shape{FixedOutput: s.IgnoreEOS}, nil
+	if s.AsTokenIDs && s.Images.count() > 0 {
+		return plugins.Invalid("images", "token ids cannot carry images; drop as_token_ids"), nil
+	}
+	bytesPerToken := filler.BytesPerToken
+	if s.AsTokenIDs {
+		bytesPerToken = bytesPerTokenID
+	}
+	imageBytes, err := s.Images.bytesPerRequest()
+	if imageBytes > plugins.MaxMessageBytes {
+		const message = "the images of one request would take %d MiB, past the limit of %d MiB"
+		return plugins.Invalid("images", message, imageBytes>>20, plugins.MaxMessageBytes>>20), nil
+	}
+	return &plugins.Shape{
+		FixedOutput: s.IgnoreEOS,
+		CaseBytes:   uint64(s.PromptTokens.mean()*bytesPerToken) + uint64(imageBytes),
+		NeedsChat:   s.Images.count() > 0,
+	}, err
 }
 
 func drawWords(ctx context.Context, s wordSettings, draw *plugins.Draw) error {
@@ -54,6 +75,7 @@ func drawWords(ctx context.Context, s wordSettings, draw *plugins.Draw) error {
 		fit = fill.FitTokenIDs
 	}
 	random := draw.Rand()
+	models := s.Models.dealer(draw.Seed)
 	for i := range draw.Count {
 		promptTokens := s.PromptTokens.draw(random)
 		outputTokens := s.OutputTokens.draw(random)
@@ -67,7 +89,12 @@ func drawWords(ctx context.Context, s wordSettings, draw *plugins.Draw) error {
 		}
 		request.MaxTokens = uint32(outputTokens)
 		request.IgnoreEos = s.IgnoreEOS
-		if err := draw.Emit(&plugins.Case{Id: strconv.Itoa(i + 1), Request: request}); err != nil {
+		if err := s.Images.attach(request, draw.Seed, i); err != nil {
+			return err
+		}
+		c := &plugins.Case{Id: strconv.Itoa(i + 1), Request: request}
+		models.assign(c)
+		if err := draw.Emit(c); err != nil {
 			return err
 		}
 	}

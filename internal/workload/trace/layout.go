@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"hash/fnv"
 	"math"
 	"slices"
 	"strconv"
@@ -17,8 +18,11 @@ import (
 
 // arrival is one record of a trace.
 type arrival struct {
-	ordinal      int
-	atUs         int64
+	ordinal int
+	line    int
+	atUs    int64
+	// dated is set where the time was written as a date, and so needs no unit.
+	dated        bool
 	promptTokens int
 	outputTokens int
 	hashIDs      []uint64
@@ -73,6 +77,8 @@ func (s settings) layoutOf(fields records.Fields) layout {
 	return l
 }
 
+func (l layout) names() []string { return []string{l.Time, l.PromptTokens, l.OutputTokens, l.HashIDs} }
+
 func (l layout) read(fields records.Fields) (arrival, error) {
 	for _, name := range []string{l.Time, l.PromptTokens, l.OutputTokens} {
 		if fields.Get(name) == nil {
@@ -80,46 +86,53 @@ func (l layout) read(fields records.Fields) (arrival, error) {
 		}
 	}
 	hashIDs, hashErr := l.readHashIDs(fields)
-	atUs, timeErr := l.readTime(fields)
+	spelled, textErr := fields.Text(l.Time)
+	atUs, dated, timeErr := parseTime(strings.TrimSpace(spelled), l.timeUnit)
 	prompt, _, promptErr := fields.Count(cases.MaxTokens, l.PromptTokens)
 	output, _, outputErr := fields.Count(cases.MaxTokens, l.OutputTokens)
-	// A request that failed is recorded with no tokens, and it still arrived.
-	a := arrival{atUs: atUs, promptTokens: max(1, prompt), outputTokens: max(1, output), hashIDs: hashIDs}
-	return a, cmp.Or(hashErr, timeErr, promptErr, outputErr)
+	a := arrival{atUs: atUs, dated: dated, promptTokens: prompt, outputTokens: output, hashIDs: hashIDs}
+	return a, cmp.Or(hashErr, textErr, timeErr, promptErr, outputErr)
 }
 
 func (l layout) readHashIDs(fields records.Fields) ([]uint64, error) {
 	if l.HashIDs == "" || fields.Get(l.HashIDs) == nil {
 		return nil, nil
 	}
-	var ids []uint64
-	if json.Unmarshal(fields.Structured(l.HashIDs), &ids) != nil {
-		return nil, fmt.Errorf("%s must be a list of whole numbers", l.HashIDs)
+	var listed []json.RawMessage
+	if json.Unmarshal(fields.Structured(l.HashIDs), &listed) != nil {
+		return nil, fmt.Errorf("%s must be a list of numbers or texts", l.HashIDs)
+	}
+	ids := make([]uint64, len(listed))
+	for i, spelled := range listed {
+		ids[i] = hashID(string(spelled))
 	}
 	return ids, nil
 }
 
-func (l layout) readTime(fields records.Fields) (microseconds int64, err error) {
-	spelled, err := fields.Text(l.Time)
-	if err != nil {
-		return 0, err
+// hashID takes 7, 7.0 and "7" for one id. Any other, such as a negative number or a digest, stands for itself.
+func hashID(spelled string) uint64 {
+	spelled = strings.TrimSuffix(strings.Trim(spelled, `"`), ".0")
+	if id, err := strconv.ParseUint(spelled, 10, 64); err == nil {
+		return id
 	}
-	return parseTime(strings.TrimSpace(spelled), l.timeUnit)
+	digest := fnv.New64a()
+	digest.Write([]byte(spelled))
+	return digest.Sum64()
 }
 
-func parseTime(spelled, unit string) (microseconds int64, err error) {
+func parseTime(spelled, unit string) (microseconds int64, dated bool, err error) {
 	number, err := strconv.ParseFloat(spelled, 64)
 	if scaled := number * microsecondsIn[unit]; err == nil && math.Abs(scaled) < 1<<62 {
 		if unit == "" {
-			return 0, fmt.Errorf("the time %s is a number; say in time_unit what it counts", spelled)
+			return 0, false, fmt.Errorf("the time %s is a number; say in time_unit what it counts", spelled)
 		}
-		return int64(math.Round(scaled)), nil
+		return int64(math.Round(scaled)), false, nil
 	}
 	for _, layout := range dateLayouts {
 		if at, err := time.Parse(layout, strings.Replace(spelled, "T", " ", 1)); err == nil {
-			return at.UnixMicro(), nil
+			return at.UnixMicro(), true, nil
 		}
 	}
 	const message = "cannot read the time %q; expected a number such as 12.5, or 2024-05-10 18:15:46.68"
-	return 0, fmt.Errorf(message, text.Clip(spelled, 40))
+	return 0, false, fmt.Errorf(message, text.Clip(spelled, 40))
 }

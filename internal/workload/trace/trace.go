@@ -15,11 +15,11 @@ import (
 )
 
 type settings struct {
-	Path        string  `json:"path" doc:"A JSON Lines, JSON or CSV file with a record for each request."`
+	Path        string  `json:"path" doc:"A JSON Lines, JSON, CSV or Parquet file with a record for each request."`
 	Preset      string  `json:"preset" doc:"mooncake, burstgpt or azure. Found from the columns when absent."`
 	Columns     columns `json:"columns" doc:"Your names for time, prompt_tokens, output_tokens and hash_ids."`
-	TimeUnit    string  `json:"time_unit" doc:"s, ms, us or ns, for a time column of your own that holds numbers."`
-	BlockTokens int     `json:"block_tokens" doc:"The tokens that one hash id stands for."`
+	TimeUnit    string  `json:"time_unit" doc:"s, ms, us or ns: what the times count, if not the preset's unit."`
+	BlockTokens *int    `json:"block_tokens" doc:"The tokens that one hash id stands for. Default: 512, if that fits."`
 	Speed       float64 `json:"speed" doc:"2 replays in half the time."`
 	Window      window  `json:"window" doc:"{from: 10m, to: 20m}, in the trace's own time since its first request."`
 	IgnoreEOS   bool    `json:"ignore_eos" doc:"Generate the recorded length whatever the model would do."`
@@ -54,9 +54,9 @@ func (o *offset) UnmarshalJSON(source []byte) error {
 func Workload(dir string) plugins.Workload {
 	return plugins.Definition[settings]{
 		Name:     "trace",
-		Version:  "1",
+		Version:  "2",
 		Summary:  "The arrival times and lengths of a recorded trace, with random words for text.",
-		Defaults: settings{Speed: 1, BlockTokens: 512, IgnoreEOS: true},
+		Defaults: settings{Speed: 1, IgnoreEOS: true},
 		Validate: func(ctx context.Context, s settings) (*plugins.Shape, error) {
 			return s.validate(ctx, dir), nil
 		},
@@ -76,17 +76,36 @@ func (s settings) validate(ctx context.Context, dir string) *plugins.Shape {
 		return plugins.Invalid("time_unit", "time_unit is s, ms, us or ns")
 	case s.Speed < 0.001:
 		return plugins.Invalid("speed", "speed must be at least 0.001")
-	case s.BlockTokens < 1:
+	case s.BlockTokens != nil && *s.BlockTokens < 1:
 		return plugins.Invalid("block_tokens", "block_tokens must be at least 1")
 	case s.Window.To != 0 && s.Window.To <= s.Window.From:
 		return plugins.Invalid("window", "the window must end after it starts")
 	}
-	arrivals, problems := s.read(ctx, dir)
-	return &plugins.Shape{Problems: problems, Cases: uint32(len(arrivals)), Timed: true, FixedOutput: s.IgnoreEOS}
+	r, problems := s.read(ctx, dir)
+	if len(problems) > 0 {
+		return &plugins.Shape{Problems: problems}
+	}
+	shape := r.shape()
+	shape.FixedOutput = s.IgnoreEOS
+	return shape
+}
+
+func (r *replay) shape() *plugins.Shape {
+	tokens := 0
+	for _, a := range r.arrivals {
+		tokens += a.promptTokens
+	}
+	return &plugins.Shape{
+		Cases:     uint32(len(r.arrivals)),
+		Timed:     true,
+		SpanUs:    r.arrivals[len(r.arrivals)-1].atUs,
+		CaseBytes: uint64(float64(tokens) / float64(len(r.arrivals)) * filler.BytesPerToken),
+		Notes:     r.notes,
+	}
 }
 
 func (s settings) draw(ctx context.Context, dir string, draw *plugins.Draw) error {
-	arrivals, problems := s.read(ctx, dir)
+	r, problems := s.read(ctx, dir)
 	if len(problems) > 0 {
 		return errors.New(problems[0].GetMessage())
 	}
@@ -94,12 +113,13 @@ func (s settings) draw(ctx context.Context, dir string, draw *plugins.Draw) erro
 	if err != nil {
 		return err
 	}
-	for _, a := range arrivals {
-		request, err := fill.Fit(ctx, a.promptTokens, func(words int) string { return s.prompt(fill, a, words) })
+	for _, a := range r.arrivals {
+		build := func(words int) string { return r.prompt(fill, a, words) }
+		request, err := fill.Fit(ctx, max(1, a.promptTokens), build)
 		if err != nil {
 			return err
 		}
-		request.MaxTokens = uint32(a.outputTokens)
+		request.MaxTokens = uint32(max(1, a.outputTokens))
 		request.IgnoreEos = s.IgnoreEOS
 		err = draw.Emit(&plugins.Case{Id: strconv.Itoa(a.ordinal), ArrivalUs: a.atUs, Request: request})
 		if err != nil {
@@ -110,10 +130,10 @@ func (s settings) draw(ctx context.Context, dir string, draw *plugins.Draw) erro
 }
 
 // prompt gives each hash id a block of its own text, so that equal ids make equal prefixes.
-func (s settings) prompt(fill *filler.Filler, a arrival, words int) string {
+func (r *replay) prompt(fill *filler.Filler, a arrival, words int) string {
 	var prompt strings.Builder
 	for _, id := range a.hashIDs {
-		block := min(words, s.BlockTokens)
+		block := min(words, r.blockTokens)
 		prompt.WriteString(fill.Shared(id, block))
 		words -= block
 	}

@@ -50,8 +50,8 @@ func TestAWindowStartsTheClock(t *testing.T) {
 }
 
 func TestEqualHashIDsGiveEqualPrefixes(t *testing.T) {
-	const content = `{"timestamp": 0, "input_length": 40, "output_length": 1, "hash_ids": [1, 2]}
-		{"timestamp": 1000, "input_length": 40, "output_length": 1, "hash_ids": [1, 3]}`
+	const content = `{"timestamp": 0, "input_length": 40, "output_length": 1, "hash_ids": [1, -2]}
+		{"timestamp": 1000, "input_length": 40, "output_length": 1, "hash_ids": [1.0, "a3"]}`
 	drawn := over(t, "t.jsonl", content, `, "block_tokens": 20`).Cases(1, 2)
 	first := strings.Fields(drawn[0].Request.Prompt)
 	second := strings.Fields(drawn[1].Request.Prompt)

@@ -132,6 +132,9 @@ def continued(exchange: Proto, *messages: Proto) -> Proto:
         body_json=last.body_json,
         max_tokens=last.max_tokens,
         ignore_eos=last.ignore_eos,
+        headers=last.headers,
+        preferred_model=last.preferred_model,
+        no_template=last.no_template,
     )
 
 

@@ -21,7 +21,12 @@ class Sums(Workload):
     def cases(self, settings: Settings, draw: Draw) -> Iterator[Proto]:
         for number in range(draw.count):
             a, b = (draw.random.randrange(10 ** settings["digits"]) for _ in range(2))
-            request = pb.Request(messages=[user(f"What is {a} + {b}?")], max_tokens=settings["max_tokens"])
+            request = pb.Request(
+                messages=[user(f"What is {a} + {b}?")],
+                max_tokens=settings["max_tokens"],
+                # A router can keep both tries on one replica by this.
+                headers={"X-Session-Id": f"sum-{number}"},
+            )
             yield pb.Case(id=str(number), request=request, conversation=True, state=str(a + b).encode())
 
     def check(self, settings: Settings, exchange: Proto) -> Proto:

@@ -27,6 +27,7 @@ const (
 	Endpoint_ENDPOINT_UNSPECIFIED Endpoint = 0
 	Endpoint_ENDPOINT_CHAT        Endpoint = 1
 	Endpoint_ENDPOINT_COMPLETIONS Endpoint = 2
+	Endpoint_ENDPOINT_EMBEDDINGS  Endpoint = 3
 )
 
 // Enum value maps for Endpoint.
@@ -35,11 +36,13 @@ var (
 		0: "ENDPOINT_UNSPECIFIED",
 		1: "ENDPOINT_CHAT",
 		2: "ENDPOINT_COMPLETIONS",
+		3: "ENDPOINT_EMBEDDINGS",
 	}
 	Endpoint_value = map[string]int32{
 		"ENDPOINT_UNSPECIFIED": 0,
 		"ENDPOINT_CHAT":        1,
 		"ENDPOINT_COMPLETIONS": 2,
+		"ENDPOINT_EMBEDDINGS":  3,
 	}
 )
 
@@ -1780,11 +1783,12 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
-	"\x05_gpus*Q\n" +
+	"\x05_gpus*j\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\x14ENDPOINT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rENDPOINT_CHAT\x10\x01\x12\x18\n" +
-	"\x14ENDPOINT_COMPLETIONS\x10\x02*O\n" +
+	"\x14ENDPOINT_COMPLETIONS\x10\x02\x12\x17\n" +
+	"\x13ENDPOINT_EMBEDDINGS\x10\x03*O\n" +
 	"\x05Cache\x12\x15\n" +
 	"\x11CACHE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

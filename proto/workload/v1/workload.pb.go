@@ -21,6 +21,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type NoteKind int32
+
+const (
+	// Anything else, such as a guess about the input.
+	NoteKind_NOTE_KIND_UNSPECIFIED NoteKind = 0
+	// Some of the input gives no case.
+	NoteKind_NOTE_KIND_SKIPPED NoteKind = 1
+	// Some of what the input says is not sent.
+	NoteKind_NOTE_KIND_LEFT_OUT NoteKind = 2
+)
+
+// Enum value maps for NoteKind.
+var (
+	NoteKind_name = map[int32]string{
+		0: "NOTE_KIND_UNSPECIFIED",
+		1: "NOTE_KIND_SKIPPED",
+		2: "NOTE_KIND_LEFT_OUT",
+	}
+	NoteKind_value = map[string]int32{
+		"NOTE_KIND_UNSPECIFIED": 0,
+		"NOTE_KIND_SKIPPED":     1,
+		"NOTE_KIND_LEFT_OUT":    2,
+	}
+)
+
+func (x NoteKind) Enum() *NoteKind {
+	p := new(NoteKind)
+	*p = x
+	return p
+}
+
+func (x NoteKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NoteKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_workload_v1_workload_proto_enumTypes[0].Descriptor()
+}
+
+func (NoteKind) Type() protoreflect.EnumType {
+	return &file_workload_v1_workload_proto_enumTypes[0]
+}
+
+func (x NoteKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NoteKind.Descriptor instead.
+func (NoteKind) EnumDescriptor() ([]byte, []int) {
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{0}
+}
+
 type Description struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -177,7 +229,17 @@ type Shape struct {
 	// Cases bring their own arrival times.
 	Timed bool `protobuf:"varint,3,opt,name=timed,proto3" json:"timed,omitempty"`
 	// Every answer has a fixed length.
-	FixedOutput   bool `protobuf:"varint,4,opt,name=fixed_output,json=fixedOutput,proto3" json:"fixed_output,omitempty"`
+	FixedOutput bool `protobuf:"varint,4,opt,name=fixed_output,json=fixedOutput,proto3" json:"fixed_output,omitempty"`
+	// What the user should know before trusting a result. They become findings.
+	Notes []*Note `protobuf:"bytes,5,rep,name=notes,proto3" json:"notes,omitempty"`
+	// The last arrival of a timed workload, if it is known.
+	SpanUs int64 `protobuf:"varint,6,opt,name=span_us,json=spanUs,proto3" json:"span_us,omitempty"`
+	// About how large a case is on average, so that a phase past the limit is refused before any launch.
+	CaseBytes uint64 `protobuf:"varint,7,opt,name=case_bytes,json=caseBytes,proto3" json:"case_bytes,omitempty"`
+	// Some cases hold what only the chat endpoint takes, such as images.
+	NeedsChat bool `protobuf:"varint,8,opt,name=needs_chat,json=needsChat,proto3" json:"needs_chat,omitempty"`
+	// Some cases check or continue a generated answer, which the embeddings endpoint does not give.
+	NeedsAnswers  bool `protobuf:"varint,9,opt,name=needs_answers,json=needsAnswers,proto3" json:"needs_answers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +302,93 @@ func (x *Shape) GetFixedOutput() bool {
 	return false
 }
 
+func (x *Shape) GetNotes() []*Note {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Shape) GetSpanUs() int64 {
+	if x != nil {
+		return x.SpanUs
+	}
+	return 0
+}
+
+func (x *Shape) GetCaseBytes() uint64 {
+	if x != nil {
+		return x.CaseBytes
+	}
+	return 0
+}
+
+func (x *Shape) GetNeedsChat() bool {
+	if x != nil {
+		return x.NeedsChat
+	}
+	return false
+}
+
+func (x *Shape) GetNeedsAnswers() bool {
+	if x != nil {
+		return x.NeedsAnswers
+	}
+	return false
+}
+
+type Note struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          NoteKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=workload.v1.NoteKind" json:"kind,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Note) Reset() {
+	*x = Note{}
+	mi := &file_workload_v1_workload_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Note) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Note) ProtoMessage() {}
+
+func (x *Note) ProtoReflect() protoreflect.Message {
+	mi := &file_workload_v1_workload_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Note.ProtoReflect.Descriptor instead.
+func (*Note) Descriptor() ([]byte, []int) {
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Note) GetKind() NoteKind {
+	if x != nil {
+		return x.Kind
+	}
+	return NoteKind_NOTE_KIND_UNSPECIFIED
+}
+
+func (x *Note) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type Problem struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The setting at fault, if it is one.
@@ -251,7 +400,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_workload_v1_workload_proto_msgTypes[3]
+	mi := &file_workload_v1_workload_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -263,7 +412,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[3]
+	mi := &file_workload_v1_workload_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -276,7 +425,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{3}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Problem) GetSetting() string {
@@ -304,7 +453,7 @@ type Draw struct {
 
 func (x *Draw) Reset() {
 	*x = Draw{}
-	mi := &file_workload_v1_workload_proto_msgTypes[4]
+	mi := &file_workload_v1_workload_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +465,7 @@ func (x *Draw) String() string {
 func (*Draw) ProtoMessage() {}
 
 func (x *Draw) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[4]
+	mi := &file_workload_v1_workload_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +478,7 @@ func (x *Draw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Draw.ProtoReflect.Descriptor instead.
 func (*Draw) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{4}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Draw) GetSeed() uint64 {
@@ -366,7 +515,7 @@ type Case struct {
 
 func (x *Case) Reset() {
 	*x = Case{}
-	mi := &file_workload_v1_workload_proto_msgTypes[5]
+	mi := &file_workload_v1_workload_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +527,7 @@ func (x *Case) String() string {
 func (*Case) ProtoMessage() {}
 
 func (x *Case) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[5]
+	mi := &file_workload_v1_workload_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +540,7 @@ func (x *Case) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Case.ProtoReflect.Descriptor instead.
 func (*Case) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{5}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Case) GetId() string {
@@ -457,14 +606,21 @@ type Request struct {
 	// Generate max_tokens whatever the model would do.
 	IgnoreEos bool `protobuf:"varint,7,opt,name=ignore_eos,json=ignoreEos,proto3" json:"ignore_eos,omitempty"`
 	// The length that the prompt is meant to have. The analysis warns when the server counts another.
-	PromptTokens  uint32 `protobuf:"varint,8,opt,name=prompt_tokens,json=promptTokens,proto3" json:"prompt_tokens,omitempty"`
+	PromptTokens uint32 `protobuf:"varint,8,opt,name=prompt_tokens,json=promptTokens,proto3" json:"prompt_tokens,omitempty"`
+	// HTTP headers. The arm's own win, and those that frame a request, such as Content-Length, are the agent's.
+	Headers map[string]string `protobuf:"bytes,9,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Asked for in place of the arm's model if the server lists it, and otherwise named as left out. A model in body_json
+	// is always sent.
+	PreferredModel string `protobuf:"bytes,10,opt,name=preferred_model,json=preferredModel,proto3" json:"preferred_model,omitempty"`
+	// Send the prompt to the completions endpoint, with no chat template, even in a chat lane.
+	NoTemplate    bool `protobuf:"varint,11,opt,name=no_template,json=noTemplate,proto3" json:"no_template,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_workload_v1_workload_proto_msgTypes[6]
+	mi := &file_workload_v1_workload_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +632,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[6]
+	mi := &file_workload_v1_workload_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +645,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{6}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Request) GetMessages() []*Message {
@@ -548,6 +704,27 @@ func (x *Request) GetPromptTokens() uint32 {
 	return 0
 }
 
+func (x *Request) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Request) GetPreferredModel() string {
+	if x != nil {
+		return x.PreferredModel
+	}
+	return ""
+}
+
+func (x *Request) GetNoTemplate() bool {
+	if x != nil {
+		return x.NoTemplate
+	}
+	return false
+}
+
 type Message struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Role       string                 `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
@@ -562,7 +739,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_workload_v1_workload_proto_msgTypes[7]
+	mi := &file_workload_v1_workload_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +751,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[7]
+	mi := &file_workload_v1_workload_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +764,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{7}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Message) GetRole() string {
@@ -636,7 +813,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_workload_v1_workload_proto_msgTypes[8]
+	mi := &file_workload_v1_workload_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +825,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[8]
+	mi := &file_workload_v1_workload_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +838,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{8}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ToolCall) GetId() string {
@@ -703,7 +880,7 @@ type Expect struct {
 
 func (x *Expect) Reset() {
 	*x = Expect{}
-	mi := &file_workload_v1_workload_proto_msgTypes[9]
+	mi := &file_workload_v1_workload_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +892,7 @@ func (x *Expect) String() string {
 func (*Expect) ProtoMessage() {}
 
 func (x *Expect) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[9]
+	mi := &file_workload_v1_workload_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +905,7 @@ func (x *Expect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expect.ProtoReflect.Descriptor instead.
 func (*Expect) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{9}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Expect) GetComplete() bool {
@@ -786,7 +963,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_workload_v1_workload_proto_msgTypes[10]
+	mi := &file_workload_v1_workload_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +975,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[10]
+	mi := &file_workload_v1_workload_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +988,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{10}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Answer) GetText() []byte {
@@ -856,7 +1033,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_workload_v1_workload_proto_msgTypes[11]
+	mi := &file_workload_v1_workload_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +1045,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[11]
+	mi := &file_workload_v1_workload_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +1058,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{11}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Exchange) GetCase() *Case {
@@ -925,7 +1102,7 @@ type Grade struct {
 
 func (x *Grade) Reset() {
 	*x = Grade{}
-	mi := &file_workload_v1_workload_proto_msgTypes[12]
+	mi := &file_workload_v1_workload_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1114,7 @@ func (x *Grade) String() string {
 func (*Grade) ProtoMessage() {}
 
 func (x *Grade) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[12]
+	mi := &file_workload_v1_workload_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1127,7 @@ func (x *Grade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grade.ProtoReflect.Descriptor instead.
 func (*Grade) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{12}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Grade) GetPassed() bool {
@@ -988,7 +1165,7 @@ type TokenizerQuestion struct {
 
 func (x *TokenizerQuestion) Reset() {
 	*x = TokenizerQuestion{}
-	mi := &file_workload_v1_workload_proto_msgTypes[13]
+	mi := &file_workload_v1_workload_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1177,7 @@ func (x *TokenizerQuestion) String() string {
 func (*TokenizerQuestion) ProtoMessage() {}
 
 func (x *TokenizerQuestion) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[13]
+	mi := &file_workload_v1_workload_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1190,7 @@ func (x *TokenizerQuestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenizerQuestion.ProtoReflect.Descriptor instead.
 func (*TokenizerQuestion) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{13}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TokenizerQuestion) GetAsk() isTokenizerQuestion_Ask {
@@ -1082,7 +1259,7 @@ type Tokens struct {
 
 func (x *Tokens) Reset() {
 	*x = Tokens{}
-	mi := &file_workload_v1_workload_proto_msgTypes[14]
+	mi := &file_workload_v1_workload_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1271,7 @@ func (x *Tokens) String() string {
 func (*Tokens) ProtoMessage() {}
 
 func (x *Tokens) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[14]
+	mi := &file_workload_v1_workload_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1284,7 @@ func (x *Tokens) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
 func (*Tokens) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{14}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Tokens) GetIds() []int32 {
@@ -1130,7 +1307,7 @@ type TokenizerReply struct {
 
 func (x *TokenizerReply) Reset() {
 	*x = TokenizerReply{}
-	mi := &file_workload_v1_workload_proto_msgTypes[15]
+	mi := &file_workload_v1_workload_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1319,7 @@ func (x *TokenizerReply) String() string {
 func (*TokenizerReply) ProtoMessage() {}
 
 func (x *TokenizerReply) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[15]
+	mi := &file_workload_v1_workload_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1332,7 @@ func (x *TokenizerReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenizerReply.ProtoReflect.Descriptor instead.
 func (*TokenizerReply) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{15}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TokenizerReply) GetIds() []int32 {
@@ -1194,7 +1371,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_workload_v1_workload_proto_msgTypes[16]
+	mi := &file_workload_v1_workload_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1206,7 +1383,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[16]
+	mi := &file_workload_v1_workload_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1396,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{16}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{17}
 }
 
 type DescribeResponse struct {
@@ -1231,7 +1408,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_workload_v1_workload_proto_msgTypes[17]
+	mi := &file_workload_v1_workload_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1420,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[17]
+	mi := &file_workload_v1_workload_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1433,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{17}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DescribeResponse) GetDescription() *Description {
@@ -1275,7 +1452,7 @@ type ValidateRequest struct {
 
 func (x *ValidateRequest) Reset() {
 	*x = ValidateRequest{}
-	mi := &file_workload_v1_workload_proto_msgTypes[18]
+	mi := &file_workload_v1_workload_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1464,7 @@ func (x *ValidateRequest) String() string {
 func (*ValidateRequest) ProtoMessage() {}
 
 func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[18]
+	mi := &file_workload_v1_workload_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1477,7 @@ func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateRequest.ProtoReflect.Descriptor instead.
 func (*ValidateRequest) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{18}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ValidateRequest) GetSettingsJson() string {
@@ -1319,7 +1496,7 @@ type ValidateResponse struct {
 
 func (x *ValidateResponse) Reset() {
 	*x = ValidateResponse{}
-	mi := &file_workload_v1_workload_proto_msgTypes[19]
+	mi := &file_workload_v1_workload_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1508,7 @@ func (x *ValidateResponse) String() string {
 func (*ValidateResponse) ProtoMessage() {}
 
 func (x *ValidateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[19]
+	mi := &file_workload_v1_workload_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1521,7 @@ func (x *ValidateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateResponse.ProtoReflect.Descriptor instead.
 func (*ValidateResponse) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{19}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ValidateResponse) GetShape() *Shape {
@@ -1366,7 +1543,7 @@ type CasesRequest struct {
 
 func (x *CasesRequest) Reset() {
 	*x = CasesRequest{}
-	mi := &file_workload_v1_workload_proto_msgTypes[20]
+	mi := &file_workload_v1_workload_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1378,7 +1555,7 @@ func (x *CasesRequest) String() string {
 func (*CasesRequest) ProtoMessage() {}
 
 func (x *CasesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[20]
+	mi := &file_workload_v1_workload_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1391,7 +1568,7 @@ func (x *CasesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CasesRequest.ProtoReflect.Descriptor instead.
 func (*CasesRequest) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{20}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CasesRequest) GetSettingsJson() string {
@@ -1428,7 +1605,7 @@ type CasesResponse struct {
 
 func (x *CasesResponse) Reset() {
 	*x = CasesResponse{}
-	mi := &file_workload_v1_workload_proto_msgTypes[21]
+	mi := &file_workload_v1_workload_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1617,7 @@ func (x *CasesResponse) String() string {
 func (*CasesResponse) ProtoMessage() {}
 
 func (x *CasesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[21]
+	mi := &file_workload_v1_workload_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1630,7 @@ func (x *CasesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CasesResponse.ProtoReflect.Descriptor instead.
 func (*CasesResponse) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{21}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CasesResponse) GetItem() isCasesResponse_Item {
@@ -1507,7 +1684,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_workload_v1_workload_proto_msgTypes[22]
+	mi := &file_workload_v1_workload_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1696,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[22]
+	mi := &file_workload_v1_workload_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1709,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{22}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CheckRequest) GetSettingsJson() string {
@@ -1558,7 +1735,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_workload_v1_workload_proto_msgTypes[23]
+	mi := &file_workload_v1_workload_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1747,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[23]
+	mi := &file_workload_v1_workload_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1760,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{23}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CheckResponse) GetGrade() *Grade {
@@ -1603,7 +1780,7 @@ type NextRequest struct {
 
 func (x *NextRequest) Reset() {
 	*x = NextRequest{}
-	mi := &file_workload_v1_workload_proto_msgTypes[24]
+	mi := &file_workload_v1_workload_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1615,7 +1792,7 @@ func (x *NextRequest) String() string {
 func (*NextRequest) ProtoMessage() {}
 
 func (x *NextRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[24]
+	mi := &file_workload_v1_workload_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1628,7 +1805,7 @@ func (x *NextRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextRequest.ProtoReflect.Descriptor instead.
 func (*NextRequest) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{24}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *NextRequest) GetSettingsJson() string {
@@ -1655,7 +1832,7 @@ type NextResponse struct {
 
 func (x *NextResponse) Reset() {
 	*x = NextResponse{}
-	mi := &file_workload_v1_workload_proto_msgTypes[25]
+	mi := &file_workload_v1_workload_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1844,7 @@ func (x *NextResponse) String() string {
 func (*NextResponse) ProtoMessage() {}
 
 func (x *NextResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_workload_v1_workload_proto_msgTypes[25]
+	mi := &file_workload_v1_workload_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1857,7 @@ func (x *NextResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextResponse.ProtoReflect.Descriptor instead.
 func (*NextResponse) Descriptor() ([]byte, []int) {
-	return file_workload_v1_workload_proto_rawDescGZIP(), []int{25}
+	return file_workload_v1_workload_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *NextResponse) GetRequest() *Request {
@@ -1705,12 +1882,22 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12!\n" +
 	"\fdefault_json\x18\x03 \x01(\tR\vdefaultJson\x12\x10\n" +
-	"\x03doc\x18\x04 \x01(\tR\x03doc\"\x88\x01\n" +
+	"\x03doc\x18\x04 \x01(\tR\x03doc\"\xad\x02\n" +
 	"\x05Shape\x120\n" +
 	"\bproblems\x18\x01 \x03(\v2\x14.workload.v1.ProblemR\bproblems\x12\x14\n" +
 	"\x05cases\x18\x02 \x01(\rR\x05cases\x12\x14\n" +
 	"\x05timed\x18\x03 \x01(\bR\x05timed\x12!\n" +
-	"\ffixed_output\x18\x04 \x01(\bR\vfixedOutput\"=\n" +
+	"\ffixed_output\x18\x04 \x01(\bR\vfixedOutput\x12'\n" +
+	"\x05notes\x18\x05 \x03(\v2\x11.workload.v1.NoteR\x05notes\x12\x17\n" +
+	"\aspan_us\x18\x06 \x01(\x03R\x06spanUs\x12\x1d\n" +
+	"\n" +
+	"case_bytes\x18\a \x01(\x04R\tcaseBytes\x12\x1d\n" +
+	"\n" +
+	"needs_chat\x18\b \x01(\bR\tneedsChat\x12#\n" +
+	"\rneeds_answers\x18\t \x01(\bR\fneedsAnswers\"K\n" +
+	"\x04Note\x12)\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x15.workload.v1.NoteKindR\x04kind\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"=\n" +
 	"\aProblem\x12\x18\n" +
 	"\asetting\x18\x01 \x01(\tR\asetting\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"0\n" +
@@ -1725,7 +1912,7 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\n" +
 	"arrival_us\x18\x05 \x01(\x03R\tarrivalUs\x12\"\n" +
 	"\fconversation\x18\x06 \x01(\bR\fconversation\x12\x14\n" +
-	"\x05state\x18\a \x01(\fR\x05state\"\x84\x02\n" +
+	"\x05state\x18\a \x01(\fR\x05state\"\xc7\x03\n" +
 	"\aRequest\x120\n" +
 	"\bmessages\x18\x01 \x03(\v2\x14.workload.v1.MessageR\bmessages\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1b\n" +
@@ -1736,7 +1923,15 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"max_tokens\x18\x06 \x01(\rR\tmaxTokens\x12\x1d\n" +
 	"\n" +
 	"ignore_eos\x18\a \x01(\bR\tignoreEos\x12#\n" +
-	"\rprompt_tokens\x18\b \x01(\rR\fpromptTokens\"\xae\x01\n" +
+	"\rprompt_tokens\x18\b \x01(\rR\fpromptTokens\x12;\n" +
+	"\aheaders\x18\t \x03(\v2!.workload.v1.Request.HeadersEntryR\aheaders\x12'\n" +
+	"\x0fpreferred_model\x18\n" +
+	" \x01(\tR\x0epreferredModel\x12\x1f\n" +
+	"\vno_template\x18\v \x01(\bR\n" +
+	"noTemplate\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x01\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x124\n" +
@@ -1815,7 +2010,11 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\rsettings_json\x18\x01 \x01(\tR\fsettingsJson\x121\n" +
 	"\bexchange\x18\x02 \x01(\v2\x15.workload.v1.ExchangeR\bexchange\">\n" +
 	"\fNextResponse\x12.\n" +
-	"\arequest\x18\x01 \x01(\v2\x14.workload.v1.RequestR\arequest2\xe4\x02\n" +
+	"\arequest\x18\x01 \x01(\v2\x14.workload.v1.RequestR\arequest*T\n" +
+	"\bNoteKind\x12\x19\n" +
+	"\x15NOTE_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11NOTE_KIND_SKIPPED\x10\x01\x12\x16\n" +
+	"\x12NOTE_KIND_LEFT_OUT\x10\x022\xe4\x02\n" +
 	"\x0fWorkloadService\x12G\n" +
 	"\bDescribe\x12\x1c.workload.v1.DescribeRequest\x1a\x1d.workload.v1.DescribeResponse\x12G\n" +
 	"\bValidate\x12\x1c.workload.v1.ValidateRequest\x1a\x1d.workload.v1.ValidateResponse\x12B\n" +
@@ -1835,75 +2034,82 @@ func file_workload_v1_workload_proto_rawDescGZIP() []byte {
 	return file_workload_v1_workload_proto_rawDescData
 }
 
-var file_workload_v1_workload_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_workload_v1_workload_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_workload_v1_workload_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_workload_v1_workload_proto_goTypes = []any{
-	(*Description)(nil),       // 0: workload.v1.Description
-	(*Setting)(nil),           // 1: workload.v1.Setting
-	(*Shape)(nil),             // 2: workload.v1.Shape
-	(*Problem)(nil),           // 3: workload.v1.Problem
-	(*Draw)(nil),              // 4: workload.v1.Draw
-	(*Case)(nil),              // 5: workload.v1.Case
-	(*Request)(nil),           // 6: workload.v1.Request
-	(*Message)(nil),           // 7: workload.v1.Message
-	(*ToolCall)(nil),          // 8: workload.v1.ToolCall
-	(*Expect)(nil),            // 9: workload.v1.Expect
-	(*Answer)(nil),            // 10: workload.v1.Answer
-	(*Exchange)(nil),          // 11: workload.v1.Exchange
-	(*Grade)(nil),             // 12: workload.v1.Grade
-	(*TokenizerQuestion)(nil), // 13: workload.v1.TokenizerQuestion
-	(*Tokens)(nil),            // 14: workload.v1.Tokens
-	(*TokenizerReply)(nil),    // 15: workload.v1.TokenizerReply
-	(*DescribeRequest)(nil),   // 16: workload.v1.DescribeRequest
-	(*DescribeResponse)(nil),  // 17: workload.v1.DescribeResponse
-	(*ValidateRequest)(nil),   // 18: workload.v1.ValidateRequest
-	(*ValidateResponse)(nil),  // 19: workload.v1.ValidateResponse
-	(*CasesRequest)(nil),      // 20: workload.v1.CasesRequest
-	(*CasesResponse)(nil),     // 21: workload.v1.CasesResponse
-	(*CheckRequest)(nil),      // 22: workload.v1.CheckRequest
-	(*CheckResponse)(nil),     // 23: workload.v1.CheckResponse
-	(*NextRequest)(nil),       // 24: workload.v1.NextRequest
-	(*NextResponse)(nil),      // 25: workload.v1.NextResponse
-	nil,                       // 26: workload.v1.Grade.ScoresEntry
+	(NoteKind)(0),             // 0: workload.v1.NoteKind
+	(*Description)(nil),       // 1: workload.v1.Description
+	(*Setting)(nil),           // 2: workload.v1.Setting
+	(*Shape)(nil),             // 3: workload.v1.Shape
+	(*Note)(nil),              // 4: workload.v1.Note
+	(*Problem)(nil),           // 5: workload.v1.Problem
+	(*Draw)(nil),              // 6: workload.v1.Draw
+	(*Case)(nil),              // 7: workload.v1.Case
+	(*Request)(nil),           // 8: workload.v1.Request
+	(*Message)(nil),           // 9: workload.v1.Message
+	(*ToolCall)(nil),          // 10: workload.v1.ToolCall
+	(*Expect)(nil),            // 11: workload.v1.Expect
+	(*Answer)(nil),            // 12: workload.v1.Answer
+	(*Exchange)(nil),          // 13: workload.v1.Exchange
+	(*Grade)(nil),             // 14: workload.v1.Grade
+	(*TokenizerQuestion)(nil), // 15: workload.v1.TokenizerQuestion
+	(*Tokens)(nil),            // 16: workload.v1.Tokens
+	(*TokenizerReply)(nil),    // 17: workload.v1.TokenizerReply
+	(*DescribeRequest)(nil),   // 18: workload.v1.DescribeRequest
+	(*DescribeResponse)(nil),  // 19: workload.v1.DescribeResponse
+	(*ValidateRequest)(nil),   // 20: workload.v1.ValidateRequest
+	(*ValidateResponse)(nil),  // 21: workload.v1.ValidateResponse
+	(*CasesRequest)(nil),      // 22: workload.v1.CasesRequest
+	(*CasesResponse)(nil),     // 23: workload.v1.CasesResponse
+	(*CheckRequest)(nil),      // 24: workload.v1.CheckRequest
+	(*CheckResponse)(nil),     // 25: workload.v1.CheckResponse
+	(*NextRequest)(nil),       // 26: workload.v1.NextRequest
+	(*NextResponse)(nil),      // 27: workload.v1.NextResponse
+	nil,                       // 28: workload.v1.Request.HeadersEntry
+	nil,                       // 29: workload.v1.Grade.ScoresEntry
 }
 var file_workload_v1_workload_proto_depIdxs = []int32{
-	1,  // 0: workload.v1.Description.settings:type_name -> workload.v1.Setting
-	3,  // 1: workload.v1.Shape.problems:type_name -> workload.v1.Problem
-	6,  // 2: workload.v1.Case.request:type_name -> workload.v1.Request
-	9,  // 3: workload.v1.Case.expect:type_name -> workload.v1.Expect
-	7,  // 4: workload.v1.Request.messages:type_name -> workload.v1.Message
-	8,  // 5: workload.v1.Message.tool_calls:type_name -> workload.v1.ToolCall
-	8,  // 6: workload.v1.Answer.tool_calls:type_name -> workload.v1.ToolCall
-	5,  // 7: workload.v1.Exchange.case:type_name -> workload.v1.Case
-	6,  // 8: workload.v1.Exchange.request:type_name -> workload.v1.Request
-	10, // 9: workload.v1.Exchange.answer:type_name -> workload.v1.Answer
-	26, // 10: workload.v1.Grade.scores:type_name -> workload.v1.Grade.ScoresEntry
-	14, // 11: workload.v1.TokenizerQuestion.detokenize:type_name -> workload.v1.Tokens
-	6,  // 12: workload.v1.TokenizerQuestion.count:type_name -> workload.v1.Request
-	0,  // 13: workload.v1.DescribeResponse.description:type_name -> workload.v1.Description
-	2,  // 14: workload.v1.ValidateResponse.shape:type_name -> workload.v1.Shape
-	4,  // 15: workload.v1.CasesRequest.draw:type_name -> workload.v1.Draw
-	15, // 16: workload.v1.CasesRequest.reply:type_name -> workload.v1.TokenizerReply
-	5,  // 17: workload.v1.CasesResponse.case:type_name -> workload.v1.Case
-	13, // 18: workload.v1.CasesResponse.question:type_name -> workload.v1.TokenizerQuestion
-	11, // 19: workload.v1.CheckRequest.exchange:type_name -> workload.v1.Exchange
-	12, // 20: workload.v1.CheckResponse.grade:type_name -> workload.v1.Grade
-	11, // 21: workload.v1.NextRequest.exchange:type_name -> workload.v1.Exchange
-	6,  // 22: workload.v1.NextResponse.request:type_name -> workload.v1.Request
-	16, // 23: workload.v1.WorkloadService.Describe:input_type -> workload.v1.DescribeRequest
-	18, // 24: workload.v1.WorkloadService.Validate:input_type -> workload.v1.ValidateRequest
-	20, // 25: workload.v1.WorkloadService.Cases:input_type -> workload.v1.CasesRequest
-	22, // 26: workload.v1.WorkloadService.Check:input_type -> workload.v1.CheckRequest
-	24, // 27: workload.v1.WorkloadService.Next:input_type -> workload.v1.NextRequest
-	17, // 28: workload.v1.WorkloadService.Describe:output_type -> workload.v1.DescribeResponse
-	19, // 29: workload.v1.WorkloadService.Validate:output_type -> workload.v1.ValidateResponse
-	21, // 30: workload.v1.WorkloadService.Cases:output_type -> workload.v1.CasesResponse
-	23, // 31: workload.v1.WorkloadService.Check:output_type -> workload.v1.CheckResponse
-	25, // 32: workload.v1.WorkloadService.Next:output_type -> workload.v1.NextResponse
-	28, // [28:33] is the sub-list for method output_type
-	23, // [23:28] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	2,  // 0: workload.v1.Description.settings:type_name -> workload.v1.Setting
+	5,  // 1: workload.v1.Shape.problems:type_name -> workload.v1.Problem
+	4,  // 2: workload.v1.Shape.notes:type_name -> workload.v1.Note
+	0,  // 3: workload.v1.Note.kind:type_name -> workload.v1.NoteKind
+	8,  // 4: workload.v1.Case.request:type_name -> workload.v1.Request
+	11, // 5: workload.v1.Case.expect:type_name -> workload.v1.Expect
+	9,  // 6: workload.v1.Request.messages:type_name -> workload.v1.Message
+	28, // 7: workload.v1.Request.headers:type_name -> workload.v1.Request.HeadersEntry
+	10, // 8: workload.v1.Message.tool_calls:type_name -> workload.v1.ToolCall
+	10, // 9: workload.v1.Answer.tool_calls:type_name -> workload.v1.ToolCall
+	7,  // 10: workload.v1.Exchange.case:type_name -> workload.v1.Case
+	8,  // 11: workload.v1.Exchange.request:type_name -> workload.v1.Request
+	12, // 12: workload.v1.Exchange.answer:type_name -> workload.v1.Answer
+	29, // 13: workload.v1.Grade.scores:type_name -> workload.v1.Grade.ScoresEntry
+	16, // 14: workload.v1.TokenizerQuestion.detokenize:type_name -> workload.v1.Tokens
+	8,  // 15: workload.v1.TokenizerQuestion.count:type_name -> workload.v1.Request
+	1,  // 16: workload.v1.DescribeResponse.description:type_name -> workload.v1.Description
+	3,  // 17: workload.v1.ValidateResponse.shape:type_name -> workload.v1.Shape
+	6,  // 18: workload.v1.CasesRequest.draw:type_name -> workload.v1.Draw
+	17, // 19: workload.v1.CasesRequest.reply:type_name -> workload.v1.TokenizerReply
+	7,  // 20: workload.v1.CasesResponse.case:type_name -> workload.v1.Case
+	15, // 21: workload.v1.CasesResponse.question:type_name -> workload.v1.TokenizerQuestion
+	13, // 22: workload.v1.CheckRequest.exchange:type_name -> workload.v1.Exchange
+	14, // 23: workload.v1.CheckResponse.grade:type_name -> workload.v1.Grade
+	13, // 24: workload.v1.NextRequest.exchange:type_name -> workload.v1.Exchange
+	8,  // 25: workload.v1.NextResponse.request:type_name -> workload.v1.Request
+	18, // 26: workload.v1.WorkloadService.Describe:input_type -> workload.v1.DescribeRequest
+	20, // 27: workload.v1.WorkloadService.Validate:input_type -> workload.v1.ValidateRequest
+	22, // 28: workload.v1.WorkloadService.Cases:input_type -> workload.v1.CasesRequest
+	24, // 29: workload.v1.WorkloadService.Check:input_type -> workload.v1.CheckRequest
+	26, // 30: workload.v1.WorkloadService.Next:input_type -> workload.v1.NextRequest
+	19, // 31: workload.v1.WorkloadService.Describe:output_type -> workload.v1.DescribeResponse
+	21, // 32: workload.v1.WorkloadService.Validate:output_type -> workload.v1.ValidateResponse
+	23, // 33: workload.v1.WorkloadService.Cases:output_type -> workload.v1.CasesResponse
+	25, // 34: workload.v1.WorkloadService.Check:output_type -> workload.v1.CheckResponse
+	27, // 35: workload.v1.WorkloadService.Next:output_type -> workload.v1.NextResponse
+	31, // [31:36] is the sub-list for method output_type
+	26, // [26:31] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_workload_v1_workload_proto_init() }
@@ -1911,14 +2117,14 @@ func file_workload_v1_workload_proto_init() {
 	if File_workload_v1_workload_proto != nil {
 		return
 	}
-	file_workload_v1_workload_proto_msgTypes[9].OneofWrappers = []any{}
-	file_workload_v1_workload_proto_msgTypes[12].OneofWrappers = []any{}
-	file_workload_v1_workload_proto_msgTypes[13].OneofWrappers = []any{
+	file_workload_v1_workload_proto_msgTypes[10].OneofWrappers = []any{}
+	file_workload_v1_workload_proto_msgTypes[13].OneofWrappers = []any{}
+	file_workload_v1_workload_proto_msgTypes[14].OneofWrappers = []any{
 		(*TokenizerQuestion_Tokenize)(nil),
 		(*TokenizerQuestion_Detokenize)(nil),
 		(*TokenizerQuestion_Count)(nil),
 	}
-	file_workload_v1_workload_proto_msgTypes[21].OneofWrappers = []any{
+	file_workload_v1_workload_proto_msgTypes[22].OneofWrappers = []any{
 		(*CasesResponse_Case)(nil),
 		(*CasesResponse_Question)(nil),
 	}
@@ -1927,13 +2133,14 @@ func file_workload_v1_workload_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_workload_v1_workload_proto_rawDesc), len(file_workload_v1_workload_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   27,
+			NumEnums:      1,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_workload_v1_workload_proto_goTypes,
 		DependencyIndexes: file_workload_v1_workload_proto_depIdxs,
+		EnumInfos:         file_workload_v1_workload_proto_enumTypes,
 		MessageInfos:      file_workload_v1_workload_proto_msgTypes,
 	}.Build()
 	File_workload_v1_workload_proto = out.File

@@ -1,0 +1,31 @@
+package cases
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+// agentsHeaders frame a request or its response, which the measurement depends on.
+var agentsHeaders = []string{
+	"host", "connection", "keep-alive", "upgrade", "expect", "te", "trailer",
+	"content-length", "content-type", "content-encoding", "transfer-encoding", "accept-encoding",
+}
+
+// IsAgentsHeader reports whether a header is one that no case may set.
+func IsAgentsHeader(name string) bool { return slices.Contains(agentsHeaders, strings.ToLower(name)) }
+
+// CheckHeader says why a header cannot be written, if it cannot. It never quotes the value, which may be a key.
+func CheckHeader(name, value string) error {
+	if !httpguts.ValidHeaderFieldName(name) {
+		return fmt.Errorf("%q cannot be the name of a header", text.Clip(name, 60))
+	}
+	if !httpguts.ValidHeaderFieldValue(value) {
+		return fmt.Errorf("the header %s holds a line break or another control character", text.Clip(name, 60))
+	}
+	return nil
+}

@@ -1,0 +1,215 @@
+package dataset
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fastjson"
+
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
+	"github.com/orchestrator/orchestrator/internal/workload/records"
+)
+
+// A valueReader returns a field as the API takes it, or nil if it is something else under the same name: public sets
+// have a seed that is source code, and tools that are prose.
+type valueReader func(fields records.Fields, name string) json.RawMessage
+
+// requestFields are the fields of a plain record that are sent.
+var requestFields = map[string]valueReader{
+	"temperature":          number,
+	"top_p":                number,
+	"top_k":                number,
+	"min_p":                number,
+	"seed":                 number,
+	"min_tokens":           number,
+	"presence_penalty":     number,
+	"frequency_penalty":    number,
+	"repetition_penalty":   number,
+	"top_logprobs":         number,
+	"logprobs":             flagOrNumber,
+	"parallel_tool_calls":  flagOrNumber,
+	"stop":                 textOrStructure,
+	"tool_choice":          textOrStructure,
+	"reasoning_effort":     textOrStructure,
+	"stop_token_ids":       structure,
+	"logit_bias":           structure,
+	"response_format":      structure,
+	"structured_outputs":   structure,
+	"guided_json":          structure,
+	"chat_template_kwargs": structure,
+	"tools":                tools,
+	"dimensions":           number,
+	"encoding_format":      textOrStructure,
+}
+
+var (
+	jsonNumber   = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+	decimalComma = regexp.MustCompile(`^-?\d+,\d+$`)
+)
+
+// spelled returns a scalar as it was written, whether as JSON or in a cell.
+func spelled(fields records.Fields, name string) string {
+	value := fields.Get(name)
+	if value == nil {
+		return ""
+	}
+	if value.Type() == fastjson.TypeString {
+		return strings.TrimSpace(string(value.GetStringBytes()))
+	}
+	return value.String()
+}
+
+func number(fields records.Fields, name string) json.RawMessage {
+	digits := spelled(fields, name)
+	if digits == "" || !jsonNumber.MatchString(digits) {
+		return nil
+	}
+	// A data frame with gaps writes whole numbers as 7.0, which a server's integer field may refuse.
+	return json.RawMessage(strings.TrimSuffix(digits, ".0"))
+}
+
+func flagOrNumber(fields records.Fields, name string) json.RawMessage {
+	if word := strings.ToLower(spelled(fields, name)); word == "true" || word == "false" {
+		return json.RawMessage(word)
+	}
+	return number(fields, name)
+}
+
+func textOrStructure(fields records.Fields, name string) json.RawMessage {
+	return startingWith(`"[{`, fields.Structured(name))
+}
+
+func structure(fields records.Fields, name string) json.RawMessage {
+	return startingWith("[{", fields.Structured(name))
+}
+
+func startingWith(characters string, value json.RawMessage) json.RawMessage {
+	if len(value) == 0 || !strings.ContainsRune(characters, rune(value[0])) {
+		return nil
+	}
+	return value
+}
+
+// tools also takes the bare functions of training sets, and wraps them as the API does.
+func tools(fields records.Fields, name string) json.RawMessage {
+	var listed []jsonobject.Object
+	if json.Unmarshal(fields.Structured(name), &listed) != nil || len(listed) == 0 {
+		return nil
+	}
+	for i, tool := range listed {
+		switch {
+		case tool["type"] != nil:
+		case tool["name"] != nil:
+			listed[i] = jsonobject.Object{"type": jsonobject.Encode("function"), "function": jsonobject.Encode(tool)}
+		default:
+			return nil
+		}
+	}
+	return jsonobject.Encode(listed)
+}
+
+func (r *reading) readSampling() error {
+	for _, written := range r.fields.Names() {
+		name := records.NormalName(written)
+		read := requestFields[name]
+		if read == nil {
+			continue
+		}
+		value := read(r.fields, name)
+		if value != nil {
+			r.body[r.take(name)] = value
+		} else if digits := spelled(r.fields, name); decimalComma.MatchString(digits) {
+			return fmt.Errorf("%s is %q; write a decimal point, and no separator of thousands", name, digits)
+		}
+	}
+	if flag := string(flagOrNumber(r.fields, "ignore_eos")); flag == "true" || flag == "false" {
+		r.take("ignore_eos")
+		r.c.Request.IgnoreEos = flag == "true"
+	}
+	r.takeIfUsual()
+	return nil
+}
+
+// takeIfUsual takes the fields that ask for what the agent does anyway: one answer, streamed.
+func (r *reading) takeIfUsual() {
+	if spelled(r.fields, "n") == "1" {
+		r.take("n")
+	}
+	if strings.EqualFold(spelled(r.fields, "stream"), "true") {
+		r.take("stream")
+	}
+}
+
+func (r *reading) readMaxTokens() error {
+	names := namesOr(r.Columns.MaxTokens, "max_tokens", "max_completion_tokens")
+	r.take(names...)
+	maxTokens, given, err := r.fields.Count(cases.MaxTokens, names...)
+	if err != nil {
+		return err
+	}
+	if given && maxTokens == 0 {
+		return errors.New("max_tokens must be at least 1")
+	}
+	r.c.Request.MaxTokens = uint32(cmp.Or(maxTokens, r.MaxTokens))
+	return nil
+}
+
+func (r *reading) readModel() {
+	model := strings.TrimSpace(r.peekText("model"))
+	if model == "" || r.Model == "arm" {
+		return
+	}
+	r.take("model")
+	r.model = model
+}
+
+// applyModel sends the record's model always, or where the server lists it.
+func (r *reading) applyModel() {
+	if r.Model == "record" && r.model != "" {
+		r.body["model"] = jsonobject.Encode(r.model)
+	} else {
+		r.c.Request.PreferredModel = r.model
+	}
+}
+
+func (r *reading) readHeaders() error {
+	var headers map[string]json.RawMessage
+	if r.fields.Get("headers") == nil || json.Unmarshal(r.fields.Structured("headers"), &headers) != nil {
+		// A list is something else, such as the column names of a table.
+		return nil
+	}
+	r.take("headers")
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		value, isScalar := scalarText(headers[name])
+		if !isScalar || cases.IsAgentsHeader(name) {
+			r.leftOut = append(r.leftOut, "the header "+name)
+			continue
+		}
+		if err := cases.CheckHeader(name, value); err != nil {
+			return err
+		}
+		if r.c.Request.Headers == nil {
+			r.c.Request.Headers = map[string]string{}
+		}
+		r.c.Request.Headers[name] = value
+	}
+	return nil
+}
+
+func scalarText(value json.RawMessage) (string, bool) {
+	if startingWith("[{n", value) != nil {
+		return "", false
+	}
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		return string(value), true
+	}
+	return text, true
+}

@@ -1,0 +1,78 @@
+package records
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// packing names a binary format. It is empty for text.
+type packing string
+
+const (
+	gzipPacking    packing = "gzip"
+	parquetPacking packing = "Parquet"
+	magicBytes             = 8
+)
+
+// magics includes formats that are not read, so that they are refused by name.
+var magics = map[packing]string{
+	gzipPacking:    "\x1f\x8b",
+	parquetPacking: "PAR1",
+	"zip or Excel": "PK\x03\x04",
+	"zstd":         "\x28\xb5\x2f\xfd",
+	"xz":           "\xfd7zXZ",
+}
+
+func packingOf(start []byte) packing {
+	for packing, magic := range magics {
+		if bytes.HasPrefix(start, []byte(magic)) {
+			return packing
+		}
+	}
+	return ""
+}
+
+// checkPacking finds a file that is damaged or unpacks past the limits. It parses nothing, so it is quick.
+func (f File) checkPacking(ctx context.Context) error {
+	return f.open(ctx, func(file *os.File, packing packing) error {
+		switch packing {
+		case parquetPacking:
+			return f.checkParquet(ctx, file)
+		case gzipPacking:
+			return f.checkGzip(file)
+		}
+		return nil
+	})
+}
+
+func (f File) checkGzip(file io.Reader) error {
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return f.errDamaged(gzipPacking, err)
+	}
+	size, err := io.Copy(io.Discard, io.LimitReader(unpacked, maxUnpackedBytes+1))
+	if err != nil {
+		return f.errDamaged(gzipPacking, err)
+	}
+	if size > maxUnpackedBytes {
+		return f.errUnpacksTooFar()
+	}
+	return nil
+}
+
+func (f File) eachGzipped(file io.Reader, visit func(Record) error) error {
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return f.errDamaged(gzipPacking, err)
+	}
+	return f.eachInText(unpacked, visit)
+}
+
+func (f File) errDamaged(packing packing, cause error) error {
+	return fmt.Errorf("%s is a %s file that is damaged or cut short: %w", f.Name, packing, cause)
+}
