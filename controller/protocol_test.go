@@ -58,6 +58,7 @@ func TestRecordsAfterALossAreKeptAndLeftOut(t *testing.T) {
 	// It comes back as a new boot that holds nothing, and drained, so that another takes the block.
 	_, err := s.Fleet.SetDrained(t.Context(), &pb.SetDrainedRequest{Agent: first.key, Drained: true})
 	Must(t, err)
+	Must(t, first.stream.CloseSend())
 	s.connect(first.key, version.Protocol)
 	second := s.assigned()
 	first.complete(9e6)

@@ -67,7 +67,7 @@ func (s agentService) Connect(stream pb.AgentService_ConnectServer) error {
 	if err := checkHello(ctx, first.Hello); err != nil {
 		return err
 	}
-	session, err := s.Scheduler.Join(id, first, end)
+	session, err := s.Scheduler.Join(ctx, id, first, end)
 	if err != nil {
 		return err
 	}

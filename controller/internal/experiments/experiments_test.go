@@ -29,12 +29,14 @@ lanes: [{name: l, workload: {use: synthetic}, requests: 1}]
 type rig struct {
 	*testing.T
 	*Service
+	dir string
 }
 
 func withRig(t *testing.T, test func(rig)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		data, err := store.Open(t.TempDir())
+		dir := t.TempDir()
+		data, err := store.Open(dir)
 		Must(t, err)
 		defer data.Close()
 		log := slog.New(slog.DiscardHandler)
@@ -47,7 +49,7 @@ func withRig(t *testing.T, test func(rig)) {
 		defer cancel()
 		running.Go(func() { fleet.Run(ctx) })
 		running.Go(func() { service.Run(ctx) })
-		test(rig{T: t, Service: service})
+		test(rig{T: t, Service: service, dir: dir})
 	})
 }
 
@@ -63,7 +65,7 @@ func (r rig) submit(rest, localDir string) string {
 func (r rig) join(name string, features []string) *scheduler.Session {
 	r.Helper()
 	first := &pb.ConnectRequest{Hello: &pb.Hello{Name: name, BootId: "boot", Features: features}}
-	session, err := r.scheduler.Join(name, first, func(error) {})
+	session, err := r.scheduler.Join(r.Context(), name, first, func(error) {})
 	Must(r, err)
 	return session
 }

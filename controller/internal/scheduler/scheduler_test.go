@@ -70,7 +70,7 @@ type connection struct {
 
 func (r *rig) tryJoin(id string, hello *pb.Hello, held ...*pb.AttemptKey) (connection, error) {
 	ctx, end := context.WithCancelCause(r.Context())
-	session, err := r.Join(id+"-id", &pb.ConnectRequest{Hello: hello, Held: held}, end)
+	session, err := r.Join(ctx, id+"-id", &pb.ConnectRequest{Hello: hello, Held: held}, end)
 	return connection{Session: session, ctx: ctx}, err
 }
 

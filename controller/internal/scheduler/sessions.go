@@ -19,11 +19,18 @@ type Session struct {
 	agentID   string
 	ordersDue chan struct{}
 	end       context.CancelCauseFunc
+	// heartbeats counts those that were heard. The scheduler's mu guards it.
+	heartbeats int
 }
 
 // Join admits an agent, in place of any earlier connection of its own. end is called when it is replaced in turn.
 // The caller must call Leave.
-func (s *Scheduler) Join(id string, first *pb.ConnectRequest, end context.CancelCauseFunc) (*Session, error) {
+func (s *Scheduler) Join(
+	ctx context.Context, id string, first *pb.ConnectRequest, end context.CancelCauseFunc,
+) (*Session, error) {
+	if err := s.refuseCopy(ctx, id, first.Hello); err != nil {
+		return nil, err
+	}
 	session := &Session{scheduler: s, agentID: id, ordersDue: make(chan struct{}, 1), end: end}
 	s.roster.RLock()
 	defer s.roster.RUnlock()
@@ -124,6 +131,7 @@ func (session *Session) Hear(heartbeat *pb.ConnectRequest) {
 	}
 	agent.heartbeat = heartbeat
 	agent.silence = 0
+	session.heartbeats++
 	// An agent that was still stopping its last block has not taken the order.
 	ordered := s.decided.Orders[session.agentID].GetKey()
 	if ordered != nil && !heartbeat.Busy && !experiment.SameKey(ordered, heartbeat.Taken) {
