@@ -60,6 +60,9 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer data.Close()
+	if damage := data.Damaged(); damage != nil {
+		config.Log.Error("serving what is whole, for reading only", "cause", damage)
+	}
 	// An embedded controller never needs a certificate.
 	identity := sync.OnceValues(config.identity)
 	parts, err := assemble(config, data, identity)

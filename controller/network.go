@@ -38,10 +38,7 @@ func serveNetwork(config Config, parts api.Parts, identity func() (auth.Identity
 	if n.listener, err = net.Listen("tcp", config.Listen); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(
-		parts.Tokens.WriteFirst(config.DataDir, "admin", pb.Role_ROLE_ADMIN),
-		parts.Tokens.WriteFirst(config.DataDir, "agent", pb.Role_ROLE_AGENT),
-	); err != nil {
+	if err := writeFirstTokens(config.DataDir, parts); err != nil {
 		n.listener.Close()
 		return nil, err
 	}
@@ -60,6 +57,17 @@ func serveNetwork(config Config, parts api.Parts, identity func() (auth.Identity
 	go func() { _ = n.pages.Serve(pages) }()
 	go n.accept(tlsSettings(own.Certificate), calls, pages)
 	return n, nil
+}
+
+func writeFirstTokens(dir string, parts api.Parts) error {
+	if parts.Store.Damaged() != nil {
+		// A token that is lost could not be replaced, and its file may suit a backup.
+		return nil
+	}
+	return errors.Join(
+		parts.Tokens.WriteFirst(dir, "admin", pb.Role_ROLE_ADMIN),
+		parts.Tokens.WriteFirst(dir, "agent", pb.Role_ROLE_AGENT),
+	)
 }
 
 func tlsSettings(certificate tls.Certificate) *tls.Config {

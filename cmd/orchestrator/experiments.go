@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -28,10 +29,11 @@ func listCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		all, err := s.List(ctx)
-		if err != nil {
+		if err != nil && len(all) == 0 {
 			return err
 		}
-		return printList(all, *asJSON, report.Experiments)
+		// A damaged store lists what is whole.
+		return errors.Join(printList(all, *asJSON, report.Experiments), err)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/client"
 	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -198,14 +199,22 @@ func compactCommand() *cobra.Command {
 		Use:     "compact",
 		Short:   "Give the space of deleted experiments back to the file system",
 		Args:    cobra.NoArgs,
-		Example: examples("compact"),
+		Example: examples("compact", "compact --repair"),
 	}
+	repair := cmd.Flags().Bool("repair", false, "keep what is whole of a damaged database, and set its file aside")
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
-		sizes, err := client.Call(ctx, s.Client, s.Fleet.Compact, &pb.CompactRequest{})
+		done, err := client.Call(ctx, s.Client, s.Fleet.Compact, &pb.CompactRequest{Repair: *repair})
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Printf("the database went from %d to %d KiB\n", sizes.BytesBefore>>10, sizes.BytesAfter>>10)
+		said := fmt.Sprintf("the database went from %d to %d KiB\n", done.BytesBefore>>10, done.BytesAfter>>10)
+		for _, id := range done.Dropped {
+			said += fmt.Sprintf("left out %s, which was not whole\n", text.Line(id))
+		}
+		if done.DamagedFile != "" {
+			said += fmt.Sprintf("the damaged file is kept as %s\n", text.Line(done.DamagedFile))
+		}
+		_, err = fmt.Print(said)
 		return err
 	})
 }

@@ -121,7 +121,7 @@ func (c *Client) Status(ctx context.Context, id string) (*pb.Status, error) {
 	return response.GetStatus(), err
 }
 
-// List returns the experiments, newest first.
+// List returns the experiments, newest first. With the error of a damaged store come those that are whole.
 func (c *Client) List(ctx context.Context) (all []*pb.Experiment, err error) {
 	err = c.Retry(ctx, func() error {
 		all = nil

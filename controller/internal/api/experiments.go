@@ -71,16 +71,13 @@ func (s experimentService) Resume(ctx context.Context, request *pb.ResumeRequest
 }
 
 func (s experimentService) List(_ *pb.ListRequest, stream pb.ExperimentService_ListServer) error {
-	all, err := s.Experiments.List()
-	if err != nil {
-		return err
-	}
+	all, listErr := s.Experiments.List()
 	for _, e := range all {
 		if err := stream.Send(&pb.ListResponse{Experiment: e}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return listErr
 }
 
 func (s experimentService) GetStatus(_ context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {

@@ -49,8 +49,14 @@ func (s fleetService) Delete(_ context.Context, request *pb.DeleteRequest) (*pb.
 	return &pb.DeleteResponse{Id: id}, err
 }
 
-func (s fleetService) Compact(context.Context, *pb.CompactRequest) (*pb.CompactResponse, error) {
+func (s fleetService) Compact(_ context.Context, request *pb.CompactRequest) (*pb.CompactResponse, error) {
 	before := s.Store.Size()
-	err := s.Store.Compact()
-	return &pb.CompactResponse{BytesBefore: before, BytesAfter: s.Store.Size()}, err
+	repair, err := s.Store.Compact(request.Repair)
+	s.Scheduler.Wake()
+	return &pb.CompactResponse{
+		BytesBefore: before,
+		BytesAfter:  s.Store.Size(),
+		Dropped:     repair.Dropped,
+		DamagedFile: repair.KeptAs,
+	}, err
 }

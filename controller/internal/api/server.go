@@ -100,6 +100,8 @@ func (s admittedStream) RecvMsg(message any) error {
 
 func withCode(err error) error {
 	switch {
+	case store.AsDamage(err) != nil:
+		return status.Error(codes.DataLoss, err.Error())
 	case errors.Is(err, store.ErrStorage):
 		return status.Error(codes.ResourceExhausted, err.Error())
 	case errors.Is(err, store.ErrDeleted):

@@ -82,8 +82,11 @@ func linksOf(e *pb.Experiment) []report.Link {
 }
 
 func (d dashboard) fleet(to io.Writer, _ *http.Request) error {
+	var lines []string
 	all, err := d.experiments.List()
-	if err != nil {
+	if store.AsDamage(err) != nil {
+		lines = []string{err.Error()}
+	} else if err != nil {
 		return err
 	}
 	queue := &report.Table{Title: "Queue", Header: []string{"id", "progress", "waiting"}}
@@ -107,7 +110,8 @@ func (d dashboard) fleet(to io.Writer, _ *http.Request) error {
 	for _, e := range newest {
 		listed.Links = append(listed.Links, pathOf(e)+"/report")
 	}
-	return report.Page{Title: "Fleet", Live: true, Tables: []*report.Table{queue, agents, listed}}.Write(to)
+	tables := []*report.Table{queue, agents, listed}
+	return report.Page{Title: "Fleet", Live: true, Lines: lines, Tables: tables}.Write(to)
 }
 
 func (d dashboard) experiment(to io.Writer, r *http.Request) error {

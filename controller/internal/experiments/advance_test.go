@@ -110,7 +110,7 @@ func TestBatchesThatAreRefused(t *testing.T) {
 		{logAt(maxLogBytes), "at most 16 MiB"},
 		{logAt(maxLogBytes - 1), "<nil>"},
 	} {
-		_, _, err := split(c.records)
+		_, _, err := split(&pb.AttemptKey{}, c.records)
 		Says(t, fmt.Sprint(err), c.cause)
 	}
 }

@@ -4,10 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"iter"
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
@@ -18,7 +22,11 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const retryPause = time.Second
+// A look or an analysis is tried this often before its experiment fails.
+const (
+	maxAnalysisTries = 3
+	retryPause       = time.Second
+)
 
 // Run makes the looks and final analyses that the scheduler finds due, until ctx ends. They run beside its rounds,
 // since either may take long.
@@ -28,10 +36,11 @@ func (s *Service) Run(ctx context.Context) {
 	for {
 		changed := s.scheduler.Changed()
 		for _, id := range s.scheduler.Decided().ToAnalyse {
-			if s.claim(id) {
+			// A damaged store could not keep the outcome.
+			if s.store.Damaged() == nil && s.claim(id) {
 				judges.Go(func() {
 					defer s.release(id)
-					s.judgeOrPause(ctx, id)
+					s.judgeOrGiveUp(ctx, id)
 				})
 			}
 		}
@@ -59,15 +68,26 @@ func (s *Service) release(id string) {
 	s.scheduler.Wake()
 }
 
-func (s *Service) judgeOrPause(ctx context.Context, id string) {
-	err := s.judge(ctx, id)
-	if err == nil || ctx.Err() != nil {
-		return
+func (s *Service) judgeOrGiveUp(ctx context.Context, id string) {
+	var err error
+	for range maxAnalysisTries {
+		if err = s.judge(ctx, id); err == nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryPause):
+		}
 	}
-	s.log.Error("cannot analyse", "experiment", id, "cause", err)
-	select {
-	case <-ctx.Done():
-	case <-time.After(retryPause):
+	s.giveUp(id, "its analysis failed: "+err.Error())
+}
+
+// containPanic is deferred around an analysis, whose bug on one experiment's records must not end all the others.
+func (s *Service) containPanic(err *error) {
+	if cause := recover(); cause != nil {
+		s.log.Warn("the analysis panicked", "stack", string(debug.Stack()))
+		*err = fmt.Errorf("a bug in the analysis: %v", cause)
 	}
 }
 
@@ -92,6 +112,7 @@ func (s *Service) judge(ctx context.Context, id string) error {
 }
 
 func (s *Service) look(ctx context.Context, snapshot *pb.Snapshot) (err error) {
+	defer s.containPanic(&err)
 	repeats := experiment.NextLook(snapshot.Experiment, snapshot.Schedule)
 	decided := repeats == snapshot.Schedule.MaxRepeats
 	if !decided {
@@ -133,7 +154,8 @@ func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
 	return nil
 }
 
-func (s *Service) analyze(ctx context.Context, snapshot *pb.Snapshot) (*document.Document, error) {
+func (s *Service) analyze(ctx context.Context, snapshot *pb.Snapshot) (_ *document.Document, err error) {
+	defer s.containPanic(&err)
 	select {
 	case s.analysisSlots <- struct{}{}:
 		defer func() { <-s.analysisSlots }()
@@ -164,6 +186,10 @@ func (s *Service) Report(ctx context.Context, id string) ([]byte, error) {
 	}
 	if snapshot.Experiment.State == experiment.Finished {
 		return s.store.Analysis(snapshot.Experiment.Id)
+	}
+	if snapshot.Experiment.FailedConcluding {
+		return nil, status.Errorf(codes.Aborted, "experiment %s has no verdict, since %s; resume tries again",
+			snapshot.Experiment.Id, snapshot.Experiment.Reason)
 	}
 	result, err := s.analyze(ctx, snapshot)
 	if err != nil {

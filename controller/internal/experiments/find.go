@@ -16,19 +16,27 @@ func find(tx *store.Tx, id string) (*pb.Experiment, error) {
 	case "latest":
 		return findLatest(tx)
 	}
-	switch found := tx.Experiments(id); len(found) {
+	found := tx.Experiments(id)
+	if err := tx.MayHaveLost(id, len(found) > 0); err != nil {
+		return nil, err
+	}
+	switch len(found) {
 	case 0:
 		return nil, status.Errorf(codes.NotFound, "no experiment has an id that starts with %.100q", id)
 	case 1:
 		return found[0], nil
 	default:
 		return nil, status.Errorf(codes.InvalidArgument,
-			"%d experiments have an id that starts with %q, such as %s and %s", len(found), id, found[0].Id, found[1].Id)
+			"%d experiments have an id that starts with %q, such as %s and %s",
+			len(found), id, found[0].Id, found[1].Id)
 	}
 }
 
 func findLatest(tx *store.Tx) (*pb.Experiment, error) {
 	all := tx.Experiments("")
+	if err := tx.MayHaveLost("", len(all) > 0); err != nil {
+		return nil, err
+	}
 	if len(all) == 0 {
 		return nil, status.Error(codes.NotFound, "there is no experiment yet")
 	}
@@ -62,13 +70,13 @@ func (s *Service) Snapshot(id string) (snapshot *pb.Snapshot, err error) {
 	return snapshot, err
 }
 
-// List returns the experiments, newest first.
+// List returns the experiments, newest first. Of a damaged store it returns those that are whole, and the damage.
 func (s *Service) List() (all []*pb.Experiment, err error) {
 	err = s.store.View(func(tx *store.Tx) error {
 		for _, e := range tx.Experiments("") {
 			all = append(all, s.shown(e))
 		}
-		return nil
+		return tx.MayHaveLost("", len(all) > 0)
 	})
 	return all, err
 }

@@ -1,12 +1,12 @@
 package experiments
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -23,7 +23,8 @@ func ownAttempt(tx *store.Tx, agentID string, key *pb.AttemptKey) (*pb.Attempt, 
 	attempt := tx.Attempt(key)
 	switch {
 	case attempt == nil:
-		return nil, status.Error(codes.NotFound, "this controller has no such attempt")
+		notFound := status.Error(codes.NotFound, "this controller has no such attempt")
+		return nil, cmp.Or(tx.MayHaveLost(key.GetExperiment(), false), notFound)
 	case attempt.AgentId != agentID:
 		return nil, status.Error(codes.PermissionDenied, "the attempt belongs to another agent")
 	}
@@ -46,7 +47,7 @@ func (s *Service) Assigned(agentID string, key *pb.AttemptKey) (attempt *pb.Atte
 func (s *Service) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error) {
 	s.deliverySlots <- struct{}{}
 	defer func() { <-s.deliverySlots }()
-	encoded, logs, err := split(batch.GetRecords())
+	encoded, logs, err := split(batch.GetKey(), batch.GetRecords())
 	if err != nil {
 		return 0, err
 	}
@@ -61,6 +62,10 @@ func (s *Service) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error)
 		after = ingest(tx, before, batch.Records, encoded)
 		return nil
 	}); err != nil {
+		if store.AsDamage(err) != nil && s.store.Damaged() == nil {
+			// The damage is in this attempt's records, so it would wait for ever.
+			s.giveUp(batch.Key.Experiment, "its records cannot be stored: "+err.Error())
+		}
 		return 0, err
 	}
 	s.noteDelivery(before, after)
@@ -76,7 +81,7 @@ func ingest(tx *store.Tx, attempt *pb.Attempt, records []*pb.Record, encoded []s
 	}
 	id := attempt.Key.Experiment
 	advanced := advance(attempt, records[firstNew:], time.Now())
-	if !experiment.IsConcluded(tx.Experiment(id)) {
+	if e := tx.Experiment(id); !experiment.IsConcluded(e) && !e.GetFailedConcluding() {
 		takeEvidence(advanced, records[firstNew:], tx.Schedule(id))
 	}
 	for len(encoded) > 0 && encoded[0].Sequence <= attempt.Cursor {
@@ -99,8 +104,9 @@ func (s *Service) noteDelivery(before, after *pb.Attempt) {
 }
 
 // split checks a batch, and parts what goes into the database from the logs, which it lists by incarnation.
-func split(records []*pb.Record) (encoded []store.Encoded, logs map[string][]*pb.Log, err error) {
-	logs = map[string][]*pb.Log{}
+func split(key *pb.AttemptKey, records []*pb.Record) ([]store.Encoded, map[string][]*pb.Log, error) {
+	var encoded []store.Encoded
+	logs := map[string][]*pb.Log{}
 	for i, record := range records {
 		log := record.GetLog()
 		switch {
@@ -113,11 +119,11 @@ func split(records []*pb.Record) (encoded []store.Encoded, logs map[string][]*pb
 		case log != nil:
 			logs[record.Incarnation] = append(logs[record.Incarnation], log)
 		default:
-			value, err := proto.Marshal(record)
+			next, err := store.Encode(key, record)
 			if err != nil {
 				return nil, nil, status.Error(codes.InvalidArgument, err.Error())
 			}
-			encoded = append(encoded, store.Encoded{Sequence: record.Sequence, Value: value})
+			encoded = append(encoded, next)
 		}
 	}
 	return encoded, logs, nil

@@ -9,6 +9,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -68,13 +69,39 @@ func (s *Service) Resume(id string) (*pb.Experiment, error) {
 		case running && !s.isInterrupted(e):
 			return nil, status.Errorf(codes.FailedPrecondition, "experiment %s is running in another command", e.Id)
 		}
-		e.State = experiment.Running
-		e.Reason = ""
-		e.EndedUnixUs = 0
-		e.Resumes++
+		reopen(e)
 		tx.PutExperiment(e)
 		return e, nil
 	})
+}
+
+// reopen takes an experiment back to where it stopped. More blocks after a decision would void the stopping rule.
+func reopen(e *pb.Experiment) {
+	e.Reason = ""
+	e.Resumes++
+	if e.FailedConcluding {
+		e.State = experiment.Concluding
+		e.FailedConcluding = false
+		return
+	}
+	e.State = experiment.Running
+	e.EndedUnixUs = 0
+}
+
+// giveUp fails a live experiment, which can then be resumed or deleted.
+func (s *Service) giveUp(id, reason string) {
+	_, err := s.steer(id, func(tx *store.Tx, e *pb.Experiment) (*pb.Experiment, error) {
+		if !experiment.IsLive(e) {
+			return e, nil
+		}
+		e.FailedConcluding = e.State == experiment.Concluding
+		return stop(tx, e, experiment.Failed, text.Clip(reason, maxReasonLength)), nil
+	})
+	if err != nil {
+		s.log.Error("cannot record that an experiment failed", "experiment", id, "cause", err)
+		return
+	}
+	s.log.Error("experiment failed", "experiment", id, "reason", reason)
 }
 
 // Delete removes an experiment that nobody is running, and returns its whole id.

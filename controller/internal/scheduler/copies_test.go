@@ -18,7 +18,9 @@ func TestASecondBootIsRefusedOnlyWhileTheFirstLives(t *testing.T) {
 		outcome string
 		waits   time.Duration
 	}{
-		"it lives":           {[]time.Duration{time.Second, interval}, false, "agent first on host is running", 7 * time.Second},
+		"it lives": {
+			[]time.Duration{time.Second, interval}, false, "agent first on host is running", 7 * time.Second,
+		},
 		"its end is seen":    {[]time.Duration{time.Second}, true, "<nil>", 2 * time.Second},
 		"its host went down": {nil, false, "<nil>", 4 * interval},
 		"its last words":     {[]time.Duration{time.Second, 0, 0}, false, "<nil>", 4 * interval},

@@ -3,15 +3,22 @@ package store
 import (
 	"archive/tar"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/blob"
 )
 
-// Backup writes a tar archive of the database as it is now, the files, the logs, and the other named files.
+// Backup writes a tar archive of the database as it is now, the files, the logs, and the other named files. It reads
+// every record and file, and fails if one is damaged.
 func (s *Store) Backup(to io.Writer, others ...string) error {
+	if damage := s.Damaged(); damage != nil {
+		return damage
+	}
 	// The copy is local, so that a slow reader holds no transaction open.
 	copied, err := os.CreateTemp(s.dir, "backup-*")
 	if err != nil {
@@ -19,10 +26,7 @@ func (s *Store) Backup(to io.Writer, others ...string) error {
 	}
 	defer copied.Close()
 	_ = os.Remove(copied.Name())
-	if err := s.View(func(tx *Tx) error {
-		_, err := tx.inner.WriteTo(copied)
-		return storageError(err)
-	}); err != nil {
+	if err := s.copyChecked(copied); err != nil {
 		return err
 	}
 	archive := tar.NewWriter(to)
@@ -31,6 +35,26 @@ func (s *Store) Backup(to io.Writer, others ...string) error {
 		err = errors.Join(err, s.addTree(archive, root))
 	}
 	return errors.Join(err, archive.Close())
+}
+
+func (s *Store) copyChecked(copied *os.File) error {
+	if err := s.View(func(tx *Tx) error {
+		// A file that is cut short gives a copy that is, and the survey says so.
+		if _, err := tx.inner.WriteTo(copied); !errors.Is(err, io.EOF) {
+			return storageError(err)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	found, err := surveyFile(copied, everything)
+	if err != nil {
+		return err
+	}
+	if damage := found.damage(s.path()); damage != nil {
+		return damage
+	}
+	return nil
 }
 
 func (s *Store) addTree(archive *tar.Writer, root string) error {
@@ -63,6 +87,15 @@ func addFile(archive *tar.Writer, name string, file *os.File) error {
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
-	_, err = io.Copy(archive, io.NewSectionReader(file, 0, info.Size()))
+	content := io.NewSectionReader(file, 0, info.Size())
+	hash, isUpload := strings.CutPrefix(name, filesFolder+"/")
+	if !isUpload {
+		_, err = io.Copy(archive, content)
+		return err
+	}
+	err = blob.Copy(archive, content, hash)
+	if errors.Is(err, blob.ErrMismatch) {
+		return fmt.Errorf("%s is damaged: %w. Remove it; the next submit that uses it sends it again", file.Name(), err)
+	}
 	return err
 }

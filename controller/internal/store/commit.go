@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -15,7 +16,7 @@ type write struct {
 }
 
 // Update makes a change and commits it, together with all the changes that gathered during the last commit. A change
-// that returns an error must have written nothing.
+// that returns an error must have written nothing. It is run again if another of its commit meets damage.
 func (s *Store) Update(change func(*Tx) error) error {
 	w := &write{change: change, done: make(chan bool, 1)}
 	s.mu.Lock()
@@ -34,7 +35,7 @@ func (s *Store) leadCommit() {
 	s.mu.Lock()
 	group := s.waiting
 	s.mu.Unlock()
-	err := s.commit(group)
+	s.commit(group)
 	s.writing.Unlock()
 
 	s.mu.Lock()
@@ -44,28 +45,43 @@ func (s *Store) leadCommit() {
 	}
 	s.mu.Unlock()
 	for _, member := range group {
-		member.err = cmp.Or(err, member.err)
 		member.done <- true
 	}
 }
 
-func (s *Store) commit(group []*write) error {
-	inner, err := s.db.Begin(true)
-	if err != nil {
-		return s.noteWrite(err)
+// commit leaves each write's outcome in it.
+func (s *Store) commit(group []*write) {
+	err := s.tryCommit(group)
+	if AsDamage(err) != nil && len(group) > 1 {
+		// The damage may be in one member's records.
+		for i := range group {
+			s.commit(group[i : i+1])
+		}
+		return
 	}
-	defer func() { _ = inner.Rollback() }()
-	tx := &Tx{store: s, inner: inner}
 	for _, w := range group {
-		w.err = w.change(tx)
+		w.err = cmp.Or(err, w.err)
 	}
+}
+
+func (s *Store) tryCommit(group []*write) error {
+	// In a damaged store, a change that only reads still succeeds.
+	damage := s.Damaged()
+	written := false
+	err := s.transact(damage == nil, func(tx *Tx) error {
+		for _, w := range group {
+			w.err = w.change(tx)
+		}
+		written = tx.written
+		return nil
+	})
 	switch {
-	case tx.err != nil:
-		return s.noteWrite(tx.err)
-	case tx.written:
-		return s.noteWrite(inner.Commit())
+	case damage != nil && written:
+		return damage
+	case AsDamage(err) != nil || err == nil && !written:
+		return err
 	}
-	return nil
+	return s.noteWrite(err)
 }
 
 // noteWrite keeps track of how writes are going.
@@ -75,7 +91,7 @@ func (s *Store) noteWrite(err error) error {
 	if s.failure == nil {
 		s.failingSince = time.Now()
 	}
-	s.failure = storageError(err)
+	s.failure = err
 	return s.failure
 }
 
@@ -83,5 +99,8 @@ func (s *Store) noteWrite(err error) error {
 func (s *Store) Failing() (time.Duration, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.damage != nil {
+		return math.MaxInt64, s.damage
+	}
 	return time.Since(s.failingSince), s.failure
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // uploadGrace is how long an upload may wait for the submit that uses it.
@@ -42,21 +43,24 @@ func (s *Store) Delete(id string) error {
 
 func (tx *Tx) deleteExperiment(id string) {
 	for _, attempt := range tx.Attempts(id) {
-		key := attemptKey(attempt.Key)
-		tx.remove(attempts, key)
-		if tx.bucket(records).Bucket(key) != nil {
-			tx.check(tx.bucket(records).DeleteBucket(key))
-		}
+		tx.remove(attempts, attemptKey(attempt.Key))
+		tx.deleteRecords(attempt.Key)
 	}
 	for _, bucket := range []string{experiments, plans, analyses} {
 		tx.remove(bucket, []byte(id))
 	}
-	cursor := tx.bucket(submissions).Cursor()
-	for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
-		if string(value) == id {
-			tx.check(cursor.Delete())
-			return
+	for _, submission := range tx.scan(submissions, "") {
+		if string(submission.content) == id {
+			tx.remove(submissions, submission.key)
 		}
+	}
+}
+
+func (tx *Tx) deleteRecords(key *pb.AttemptKey) {
+	defer tx.abortOnPanic(key.Experiment)
+	if tx.recordsOf(key) != nil {
+		tx.checkRecordPages(key)
+		tx.check(tx.bucket(records).DeleteBucket(attemptKey(key)))
 	}
 }
 
@@ -74,9 +78,6 @@ func (s *Store) removeUnusedFiles(released map[string]bool) error {
 			for _, file := range tx.Schedule(e.Id).GetFiles() {
 				used[file.Sha256] = true
 			}
-		}
-		if tx.err != nil {
-			return nil
 		}
 		for _, entry := range entries {
 			if !used[entry.Name()] && (released[entry.Name()] || isAbandoned(entry)) {

@@ -19,7 +19,7 @@ func (s *Store) LogPath(key *pb.AttemptKey, incarnation string) string {
 // WriteLog writes pieces of a log where they belong, so writing one again changes nothing.
 func (s *Store) WriteLog(key *pb.AttemptKey, incarnation string, pieces []*pb.Log) error {
 	if err := writePieces(s.LogPath(key, incarnation), pieces); err != nil {
-		return s.noteWrite(err)
+		return s.noteWrite(storageError(err))
 	}
 	return nil
 }

@@ -12,9 +12,11 @@ import (
 type migration func(*bbolt.Tx) error
 
 // migrations[n] leads from format n to n+1, where an empty database has format 0. To change the layout, append one.
-// Each released format has a fixture in tests/compatibility.
+// Each released format has a fixture in tests/compatibility, and a survey and a copy must be able to read it.
 var migrations = []migration{
 	createBuckets(meta, experiments, live, plans, attempts, records, analyses, submissions, tokens, agents),
+	// Values are sealed from here on. Those that are not still read, but the first release could not read the others.
+	func(*bbolt.Tx) error { return nil },
 }
 
 var formatKey = []byte("format")
@@ -32,15 +34,9 @@ func createBuckets(names ...string) migration {
 
 // migrate takes all the steps that a database lacks in one transaction, so that a failure leaves it as it was.
 func migrate(db *bbolt.DB, steps []migration) error {
-	format, err := readFormat(db)
-	switch {
-	case err != nil:
+	format, err := readFormat(db, len(steps))
+	if err != nil || format == len(steps) {
 		return err
-	case format > len(steps):
-		return fmt.Errorf("a newer version wrote this database in format %d, and this build reads up to %d; "+
-			"upgrade orchestrator", format, len(steps))
-	case format == len(steps):
-		return nil
 	}
 	return db.Update(func(tx *bbolt.Tx) error {
 		for from := format; from < len(steps); from++ {
@@ -52,21 +48,24 @@ func migrate(db *bbolt.DB, steps []migration) error {
 	})
 }
 
-func readFormat(db *bbolt.DB) (format int, err error) {
-	errForeign := errors.New("this is not a database of orchestrator")
+func readFormat(db *bbolt.DB, newest int) (format int, err error) {
 	err = db.View(func(tx *bbolt.Tx) error {
-		if first, _ := tx.Cursor().First(); first == nil {
-			return nil
+		if bucket := tx.Bucket([]byte(meta)); bucket != nil {
+			format, err = parseFormat(string(bucket.Get(formatKey)), newest)
 		}
-		bucket := tx.Bucket([]byte(meta))
-		if bucket == nil {
-			return errForeign
-		}
-		format, err = strconv.Atoi(string(bucket.Get(formatKey)))
-		if err != nil || format < 1 {
-			return errForeign
-		}
-		return nil
+		return err
 	})
 	return format, err
+}
+
+func parseFormat(stored string, newest int) (int, error) {
+	format, err := strconv.Atoi(stored)
+	switch {
+	case err != nil || format < 1:
+		return 0, errors.New("this is not a database of orchestrator")
+	case format > newest:
+		return 0, fmt.Errorf("a newer version wrote this database in format %d, and this build reads up to %d; "+
+			"upgrade orchestrator", format, newest)
+	}
+	return format, nil
 }

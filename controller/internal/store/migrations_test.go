@@ -35,7 +35,7 @@ func TestMigrate(t *testing.T) {
 			Must(t, migrate(db, c.before))
 			Says(t, fmt.Sprint(migrate(db, c.steps)), c.refusal)
 
-			format, err := readFormat(db)
+			format, err := readFormat(db, 9)
 			Must(t, err)
 			Equal(t, "format", format, c.format)
 			var buckets []string

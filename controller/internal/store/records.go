@@ -1,27 +1,50 @@
 package store
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/binary"
-	"io"
+	"errors"
+	"fmt"
 	"iter"
+	"slices"
 
+	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 const pageBytes = 1 << 20
 
-// Encoded is a record that was marshalled outside the transaction, which has only one thread.
+var errRecordsMissing = errors.New("records of an attempt are missing")
+
+// Encoded is a record that was made ready outside the transaction, which has only one thread.
 type Encoded struct {
 	Sequence uint64
-	Value    []byte
+	value    []byte
+}
+
+// Encode prepares a record of an attempt for PutRecords.
+func Encode(key *pb.AttemptKey, record *pb.Record) (Encoded, error) {
+	content, err := proto.Marshal(record)
+	value := seal(append(attemptKey(key), sequenceKey(record.Sequence)...), content)
+	return Encoded{Sequence: record.Sequence, value: value}, err
 }
 
 func sequenceKey(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }
 
+func decodeRecord(attempt *pb.AttemptKey, key, value []byte) (*pb.Record, error) {
+	record, err := decodeValue[pb.Record](append(attemptKey(attempt), key...), value)
+	if err == nil && !slices.Equal(key, sequenceKey(record.Sequence)) {
+		return nil, errMisplaced
+	}
+	return record, err
+}
+
 // PutRecords appends to an attempt's records.
 func (tx *Tx) PutRecords(key *pb.AttemptKey, batch []Encoded) {
+	defer tx.abortOnPanic(key.Experiment)
+	tx.written = true
 	bucket, err := tx.bucket(records).CreateBucketIfNotExists(attemptKey(key))
 	if err != nil {
 		tx.check(err)
@@ -29,48 +52,99 @@ func (tx *Tx) PutRecords(key *pb.AttemptKey, batch []Encoded) {
 	}
 	bucket.FillPercent = 1
 	for _, record := range batch {
-		tx.putBytes(bucket, sequenceKey(record.Sequence), record.Value)
+		tx.check(bucket.Put(sequenceKey(record.Sequence), record.value))
 	}
 }
 
 // Pages yields an attempt's records up to its cursor, about a megabyte at a time, with no transaction open in between.
 func (s *Store) Pages(attempt *pb.Attempt) iter.Seq2[[]*pb.Record, error] {
 	return func(yield func([]*pb.Record, error) bool) {
-		for after := uint64(0); ; {
+		var after, rows uint64
+		for {
 			page, err := s.page(attempt, after)
+			if err == nil && len(page) == 0 && rows != attempt.Progress.GetRows() {
+				owner := []string{attempt.Key.Experiment}
+				err = &Damage{Path: s.path(), Cause: errRecordsMissing.Error(), Experiments: owner}
+			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			if len(page) == 0 || !yield(page, nil) {
+			if len(page) == 0 {
 				return
 			}
 			after = page[len(page)-1].Sequence
+			rows += countRows(page)
+			if !yield(page, nil) {
+				return
+			}
 		}
 	}
 }
 
+func countRows(page []*pb.Record) (rows uint64) {
+	for _, record := range page {
+		if record.GetRow() != nil {
+			rows++
+		}
+	}
+	return rows
+}
+
 func (s *Store) page(attempt *pb.Attempt, after uint64) (page []*pb.Record, err error) {
 	err = s.View(func(tx *Tx) error {
-		bucket := tx.bucket(records).Bucket(attemptKey(attempt.Key))
-		if bucket == nil {
-			if tx.Attempt(attempt.Key) == nil {
-				return ErrDeleted
-			}
-			return nil
+		if tx.Attempt(attempt.Key) == nil {
+			return ErrDeleted
 		}
-		size := 0
-		cursor := bucket.Cursor()
-		for key, value := cursor.Seek(sequenceKey(after + 1)); key != nil; key, value = cursor.Next() {
-			if size >= pageBytes || binary.BigEndian.Uint64(key) > attempt.Cursor {
-				break
-			}
-			page = append(page, decode[pb.Record](tx, value))
-			size += len(value)
+		if after == 0 {
+			tx.checkRecordPages(attempt.Key)
 		}
+		page = tx.readRecords(attempt, after)
 		return nil
 	})
 	return page, err
+}
+
+// recordsOf is nil for an attempt that has delivered nothing.
+func (tx *Tx) recordsOf(key *pb.AttemptKey) *bbolt.Bucket {
+	defer tx.abortOnPanic("")
+	return tx.bucket(records).Bucket(attemptKey(key))
+}
+
+// checkRecordPages makes sure that bbolt can follow an attempt's tree, which no survey may have read yet.
+func (tx *Tx) checkRecordPages(key *pb.AttemptKey) {
+	bucket := tx.recordsOf(key)
+	if bucket == nil || bucket.Root() == 0 {
+		return
+	}
+	pageSize := int64(tx.store.pageSize)
+	commit := boltfile.Commit{PageSize: pageSize, Pages: uint64(tx.inner.Size() / pageSize)}
+	root := boltfile.Bucket{Page: uint64(bucket.Root())}
+	if faults := boltfile.NewReader(tx.store.file, commit).Walk(root, func(boltfile.Entry) {}); len(faults) > 0 {
+		tx.abort(key.Experiment, fmt.Errorf("among the records, %w", faults[0].Cause))
+	}
+}
+
+func (tx *Tx) readRecords(attempt *pb.Attempt, after uint64) (page []*pb.Record) {
+	defer tx.abortOnPanic(attempt.Key.Experiment)
+	bucket := tx.recordsOf(attempt.Key)
+	if bucket == nil {
+		return nil
+	}
+	size := 0
+	cursor := bucket.Cursor()
+	for key, value := cursor.Seek(sequenceKey(after + 1)); key != nil && size < pageBytes; key, value = cursor.Next() {
+		record, err := decodeRecord(attempt.Key, key, value)
+		if err != nil {
+			tx.abort(attempt.Key.Experiment, fmt.Errorf("among the records, %w", err))
+		}
+		if record.Sequence > attempt.Cursor {
+			break
+		}
+		page = append(page, record)
+		size += len(value)
+	}
+	return page
 }
 
 // Records yields an attempt's records one by one.
@@ -88,36 +162,4 @@ func (s *Store) Records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 			}
 		}
 	}
-}
-
-// Finish stores an experiment's verdict with the analysis that gave it, so that no later version can change either.
-func (s *Store) Finish(e *pb.Experiment, analysis []byte) error {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, _ = writer.Write(analysis)
-	writer.Close()
-	return s.Update(func(tx *Tx) error {
-		tx.PutExperiment(e)
-		tx.putBytes(tx.bucket(analyses), []byte(e.Id), packed.Bytes())
-		return nil
-	})
-}
-
-// Analysis returns what Finish stored.
-func (s *Store) Analysis(id string) ([]byte, error) {
-	var packed []byte
-	if err := s.View(func(tx *Tx) error {
-		packed = bytes.Clone(tx.bucket(analyses).Get([]byte(id)))
-		if packed == nil {
-			return ErrDeleted
-		}
-		return nil
-	}); err != nil {
-		return nil, err
-	}
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, storageError(err)
-	}
-	return io.ReadAll(reader)
 }

@@ -14,7 +14,7 @@
 //	files/SHA256
 //	logs/ID/BLOCK-ATTEMPT/INCARNATION
 //
-// Numbers in keys are big-endian.
+// Numbers in keys are big-endian. Each value carries a checksum, but for those of meta and live.
 package store
 
 import (
@@ -28,6 +28,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
 	"github.com/orchestrator/orchestrator/internal/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -65,63 +66,61 @@ type Store struct {
 	writing  sync.Mutex
 	swapping sync.RWMutex
 	db       *bbolt.DB
+	// file is db's, for reading it with checks.
+	file     *os.File
+	pageSize int
 
 	mu           sync.Mutex
 	waiting      []*write
 	schedules    map[string]*pb.Schedule
+	damage       *Damage
 	failure      error
 	failingSince time.Time
 }
 
-// Open opens a folder. It makes the database if there is none, and brings one of an earlier format up to date.
-func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[string]*pb.Schedule{}}
-	var err error
-	if s.db, err = openDatabase(s.path()); err != nil {
-		return nil, fmt.Errorf("%s: %w", s.path(), err)
-	}
-	if err := migrate(s.db, migrations); err != nil {
-		s.db.Close()
-		return nil, fmt.Errorf("%s: %w", s.path(), err)
-	}
-	return s, nil
-}
-
 func (s *Store) path() string { return filepath.Join(s.dir, databaseName) }
-
-func openDatabase(path string) (*bbolt.DB, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout: 2 * time.Second,
-		// Growing the map waits for every reader, so it starts large.
-		InitialMmapSize: 1 << 30,
-		FreelistType:    bbolt.FreelistMapType,
-	})
-	if err != nil {
-		return nil, err
-	}
-	db.AllocSize = 1 << 20
-	return db, nil
-}
-
-// Close waits for open transactions.
-func (s *Store) Close() error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return s.db.Close()
-}
 
 // View reads. It must be brief, since the file cannot be remapped meanwhile.
 func (s *Store) View(read func(*Tx) error) error {
 	s.swapping.RLock()
 	defer s.swapping.RUnlock()
-	inner, err := s.db.Begin(false)
-	if err != nil {
-		return storageError(err)
+	return s.transact(false, read)
+}
+
+// transact runs a transaction, and commits it if anything was written.
+func (s *Store) transact(writable bool, use func(*Tx) error) error {
+	return s.guard(func() error {
+		tx := &Tx{store: s}
+		if err := tx.begin(writable); err != nil {
+			return storageError(err)
+		}
+		defer func() { _ = tx.inner.Rollback() }()
+		if err := use(tx); err != nil || tx.err != nil || !tx.written {
+			return cmp.Or(storageError(tx.err), err)
+		}
+		defer tx.abortOnPanic("")
+		return storageError(tx.inner.Commit())
+	})
+}
+
+// begin looks at the meta pages first, since bbolt would keep its locks if it failed on them.
+func (tx *Tx) begin(writable bool) (err error) {
+	// A reader may see the one page that is being written.
+	if commits := len(boltfile.Commits(tx.store.file)); commits == 0 || writable && commits == 1 {
+		tx.abort("", errors.New("its first pages were overwritten or cut off while it was open"))
 	}
-	defer func() { _ = inner.Rollback() }()
-	tx := &Tx{store: s, inner: inner}
-	err = read(tx)
-	return cmp.Or(storageError(tx.err), err)
+	if writable && !tx.store.isInPlace() {
+		tx.abort("", errors.New("it was removed or replaced while it was open"))
+	}
+	tx.inner, err = tx.store.db.Begin(writable)
+	return err
+}
+
+// isInPlace reports whether the next start would find what is written now.
+func (s *Store) isInPlace() bool {
+	open, openErr := s.file.Stat()
+	named, namedErr := os.Stat(s.path())
+	return openErr == nil && namedErr == nil && os.SameFile(open, named)
 }
 
 func storageError(err error) error {

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/orchestrator/orchestrator/internal/blob"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -40,9 +38,9 @@ func addFinished(t *testing.T, s *Store, id string, rows uint64, files ...*pb.Fi
 	var batch []Encoded
 	for sequence := uint64(1); sequence <= rows; sequence++ {
 		row := &pb.Row{Answer: bytes.Repeat([]byte{byte(sequence)}, 1000)}
-		value, err := proto.Marshal(&pb.Record{Sequence: sequence, Body: &pb.Record_Row{Row: row}})
+		encoded, err := Encode(attempt.Key, &pb.Record{Sequence: sequence, Body: &pb.Record_Row{Row: row}})
 		Must(t, err)
-		batch = append(batch, Encoded{Sequence: sequence, Value: value})
+		batch = append(batch, encoded)
 	}
 	Must(t, s.Update(func(tx *Tx) error {
 		tx.Submit("key of "+id, e, &pb.Plan{Text: []byte("plan of " + id)}, &pb.Schedule{Files: files})
@@ -164,12 +162,13 @@ func TestCompactReturnsFreePages(t *testing.T) {
 	kept := addFinished(t, s, "small", 10)
 	Must(t, s.Delete("large"))
 	before := s.Size()
-	Must(t, s.Compact())
+	_, err := s.Compact(false)
+	Must(t, err)
 	Equal(t, fmt.Sprintf("%d bytes are under half of %d", s.Size(), before), s.Size() < before/2, true)
 	Equal(t, "records", countRecords(t, s, kept), 10)
 }
 
-func unpack(t *testing.T, backup io.Reader) (dir string) {
+func restore(t *testing.T, backup io.Reader) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
 	for archive := tar.NewReader(backup); ; {
@@ -193,7 +192,7 @@ func TestABackupUnpacksToADataFolder(t *testing.T) {
 	var backup bytes.Buffer
 	Must(t, s.Backup(&backup, "absent.token"))
 
-	restored := open(t, unpack(t, &backup))
+	restored := open(t, restore(t, &backup))
 	Equal(t, "records", countRecords(t, restored, attempt), 10)
 	Equal(t, "log", exists(restored.LogPath(attempt.Key, "1-a")), true)
 	Equal(t, "file", exists(filepath.Join(string(restored.Files), file.Sha256)), true)

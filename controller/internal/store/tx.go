@@ -1,13 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"slices"
-
-	"go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -15,84 +13,49 @@ import (
 
 const cachedSchedules = 256
 
-// Tx is a transaction. It remembers its first failure, which fails the View or Update. What is absent reads as nil.
-type Tx struct {
-	store   *Store
-	inner   *bbolt.Tx
-	err     error
-	written bool
-}
-
-func (tx *Tx) check(err error) { tx.err = cmp.Or(tx.err, err) }
-
-func (tx *Tx) bucket(name string) *bbolt.Bucket { return tx.inner.Bucket([]byte(name)) }
-
-func (tx *Tx) putBytes(bucket *bbolt.Bucket, key, value []byte) {
-	tx.written = true
-	tx.check(bucket.Put(key, value))
-}
-
-func (tx *Tx) put(bucket *bbolt.Bucket, key []byte, message proto.Message) {
-	value, err := proto.Marshal(message)
-	tx.check(err)
-	tx.putBytes(bucket, key, value)
-}
-
-func (tx *Tx) remove(bucket string, key []byte) {
-	tx.written = true
-	tx.check(tx.bucket(bucket).Delete(key))
-}
-
-// pointer is a message type that can be made with new.
-type pointer[T any] interface {
-	*T
-	proto.Message
-}
-
-func decode[T any, P pointer[T]](tx *Tx, value []byte) P {
-	if value == nil {
+// MayHaveLost returns the store's damage if that could hide an experiment whose id has the prefix, and otherwise nil.
+// found says whether a whole one has it.
+func (tx *Tx) MayHaveLost(prefix string, found bool) error {
+	damage := tx.store.Damaged()
+	if damage == nil {
 		return nil
 	}
-	message := P(new(T))
-	tx.check(proto.Unmarshal(value, message))
-	return message
-}
-
-func decodeAll[T any, P pointer[T]](tx *Tx, bucket, prefix string) (all []P) {
-	cursor := tx.bucket(bucket).Cursor()
-	start := []byte(prefix)
-	for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, value = cursor.Next() {
-		all = append(all, decode[T, P](tx, value))
+	hasPrefix := func(id string) bool { return strings.HasPrefix(id, prefix) }
+	if !found || prefix == "" || slices.ContainsFunc(damage.Experiments, hasPrefix) {
+		return damage
 	}
-	return all
+	return nil
 }
 
 // Experiment returns one by its whole id.
 func (tx *Tx) Experiment(id string) *pb.Experiment {
-	return decode[pb.Experiment](tx, tx.bucket(experiments).Get([]byte(id)))
+	return get[pb.Experiment](tx, experiments, []byte(id))
 }
 
 // Experiments lists those whose id has the prefix, newest first.
 func (tx *Tx) Experiments(prefix string) []*pb.Experiment {
-	all := decodeAll[pb.Experiment](tx, experiments, prefix)
+	all := getAll[pb.Experiment](tx, experiments, prefix)
 	slices.SortFunc(all, func(a, b *pb.Experiment) int { return cmp.Compare(b.SubmittedUnixUs, a.SubmittedUnixUs) })
 	return all
 }
 
 // Live lists the experiments that are running or concluding.
 func (tx *Tx) Live() (all []*pb.Experiment) {
-	cursor := tx.bucket(live).Cursor()
-	for id, _ := cursor.First(); id != nil; id, _ = cursor.Next() {
-		all = append(all, tx.Experiment(string(id)))
+	for _, found := range tx.scan(live, "") {
+		e := tx.Experiment(string(found.key))
+		if e == nil {
+			tx.abort("", errors.New("an experiment's state is missing"))
+		}
+		all = append(all, e)
 	}
 	return all
 }
 
 // PutExperiment stores an experiment's state.
 func (tx *Tx) PutExperiment(e *pb.Experiment) {
-	tx.put(tx.bucket(experiments), []byte(e.Id), e)
+	tx.put(experiments, []byte(e.Id), e)
 	if experiment.IsLive(e) {
-		tx.putBytes(tx.bucket(live), []byte(e.Id), []byte{})
+		tx.putRaw(live, []byte(e.Id), []byte{})
 	} else {
 		tx.remove(live, []byte(e.Id))
 	}
@@ -100,14 +63,14 @@ func (tx *Tx) PutExperiment(e *pb.Experiment) {
 
 // Submitted returns the experiment that was made under an idempotency key.
 func (tx *Tx) Submitted(key string) *pb.Experiment {
-	return tx.Experiment(string(tx.bucket(submissions).Get([]byte(key))))
+	return tx.Experiment(string(tx.getBytes(submissions, []byte(key))))
 }
 
 // Submit stores a new experiment.
 func (tx *Tx) Submit(key string, e *pb.Experiment, plan *pb.Plan, schedule *pb.Schedule) {
 	tx.PutExperiment(e)
-	tx.put(tx.bucket(plans), []byte(e.Id), &pb.Snapshot{Plan: plan, Schedule: schedule})
-	tx.putBytes(tx.bucket(submissions), []byte(key), []byte(e.Id))
+	tx.put(plans, []byte(e.Id), &pb.Snapshot{Plan: plan, Schedule: schedule})
+	tx.putBytes(submissions, []byte(key), []byte(e.Id))
 }
 
 // Schedule returns an experiment's schedule, which is shared and must not be changed.
@@ -119,7 +82,7 @@ func (tx *Tx) Schedule(id string) *pb.Schedule {
 	if schedule != nil {
 		return schedule
 	}
-	schedule = decode[pb.Snapshot](tx, tx.bucket(plans).Get([]byte(id))).GetSchedule()
+	schedule = tx.planAndSchedule(id).Schedule
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.schedules) >= cachedSchedules {
@@ -130,8 +93,15 @@ func (tx *Tx) Schedule(id string) *pb.Schedule {
 }
 
 // Plan returns an experiment's plan as it was submitted.
-func (tx *Tx) Plan(id string) *pb.Plan {
-	return decode[pb.Snapshot](tx, tx.bucket(plans).Get([]byte(id))).GetPlan()
+func (tx *Tx) Plan(id string) *pb.Plan { return tx.planAndSchedule(id).Plan }
+
+// planAndSchedule is for an experiment that exists.
+func (tx *Tx) planAndSchedule(id string) *pb.Snapshot {
+	stored := get[pb.Snapshot](tx, plans, []byte(id))
+	if stored.GetSchedule() == nil {
+		tx.abort("", errors.New("an experiment's plan is missing"))
+	}
+	return stored
 }
 
 // Snapshot returns an experiment with its schedule and attempts. It leaves out the plan, which is seldom needed.
@@ -147,14 +117,14 @@ func attemptKey(key *pb.AttemptKey) []byte {
 
 // Attempt returns one attempt.
 func (tx *Tx) Attempt(key *pb.AttemptKey) *pb.Attempt {
-	return decode[pb.Attempt](tx, tx.bucket(attempts).Get(attemptKey(key)))
+	return get[pb.Attempt](tx, attempts, attemptKey(key))
 }
 
 // Attempts lists an experiment's attempts, by block and then by attempt.
-func (tx *Tx) Attempts(id string) []*pb.Attempt { return decodeAll[pb.Attempt](tx, attempts, id+"/") }
+func (tx *Tx) Attempts(id string) []*pb.Attempt { return getAll[pb.Attempt](tx, attempts, id+"/") }
 
 // PutAttempt stores an attempt's state.
-func (tx *Tx) PutAttempt(a *pb.Attempt) { tx.put(tx.bucket(attempts), attemptKey(a.Key), a) }
+func (tx *Tx) PutAttempt(a *pb.Attempt) { tx.put(attempts, attemptKey(a.Key), a) }
 
 // PutAll stores the states of experiments and attempts, in order.
 func (tx *Tx) PutAll(changedExperiments []*pb.Experiment, changedAttempts []*pb.Attempt) {
@@ -169,21 +139,20 @@ func (tx *Tx) PutAll(changedExperiments []*pb.Experiment, changedAttempts []*pb.
 // Tokens returns every token, revoked or not, by the hash of its secret.
 func (tx *Tx) Tokens() map[string]*pb.Token {
 	all := map[string]*pb.Token{}
-	cursor := tx.bucket(tokens).Cursor()
-	for hash, value := cursor.First(); hash != nil; hash, value = cursor.Next() {
-		all[string(hash)] = decode[pb.Token](tx, value)
+	for _, found := range tx.scan(tokens, "") {
+		all[string(found.key)] = decode[pb.Token](tx, tokens, found.content)
 	}
 	return all
 }
 
 // PutToken stores a token under the hash of its secret.
-func (tx *Tx) PutToken(hash string, token *pb.Token) { tx.put(tx.bucket(tokens), []byte(hash), token) }
+func (tx *Tx) PutToken(hash string, token *pb.Token) { tx.put(tokens, []byte(hash), token) }
 
 // Agents lists the agents that have connected.
-func (tx *Tx) Agents() []*pb.Agent { return decodeAll[pb.Agent](tx, agents, "") }
+func (tx *Tx) Agents() []*pb.Agent { return getAll[pb.Agent](tx, agents, "") }
 
 // PutAgent stores an agent.
-func (tx *Tx) PutAgent(agent *pb.Agent) { tx.put(tx.bucket(agents), []byte(agent.Id), agent) }
+func (tx *Tx) PutAgent(agent *pb.Agent) { tx.put(agents, []byte(agent.Id), agent) }
 
 // ForgetAgent removes an agent.
 func (tx *Tx) ForgetAgent(id string) { tx.remove(agents, []byte(id)) }

@@ -109,9 +109,11 @@ type Experiment struct {
 	RepeatsJudged uint32 `protobuf:"varint,13,opt,name=repeats_judged,json=repeatsJudged,proto3" json:"repeats_judged,omitempty"`
 	Resumes       uint32 `protobuf:"varint,14,opt,name=resumes,proto3" json:"resumes,omitempty"`
 	// Runs of the same plan that were submitted before this one.
-	EarlierRuns   []*EarlierRun `protobuf:"bytes,15,rep,name=earlier_runs,json=earlierRuns,proto3" json:"earlier_runs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	EarlierRuns []*EarlierRun `protobuf:"bytes,15,rep,name=earlier_runs,json=earlierRuns,proto3" json:"earlier_runs,omitempty"`
+	// It failed with all its evidence in, because the analysis did. A resume makes the analysis again, and runs no block.
+	FailedConcluding bool `protobuf:"varint,16,opt,name=failed_concluding,json=failedConcluding,proto3" json:"failed_concluding,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Experiment) Reset() {
@@ -247,6 +249,13 @@ func (x *Experiment) GetEarlierRuns() []*EarlierRun {
 		return x.EarlierRuns
 	}
 	return nil
+}
+
+func (x *Experiment) GetFailedConcluding() bool {
+	if x != nil {
+		return x.FailedConcluding
+	}
+	return false
 }
 
 type EarlierRun struct {
@@ -748,7 +757,7 @@ var File_orchestrator_v1_experiment_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\n" +
-	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xf9\x03\n" +
+	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xa6\x04\n" +
 	"\n" +
 	"Experiment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -767,7 +776,8 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\tlocal_dir\x18\f \x01(\tR\blocalDir\x12%\n" +
 	"\x0erepeats_judged\x18\r \x01(\rR\rrepeatsJudged\x12\x18\n" +
 	"\aresumes\x18\x0e \x01(\rR\aresumes\x12>\n" +
-	"\fearlier_runs\x18\x0f \x03(\v2\x1b.orchestrator.v1.EarlierRunR\vearlierRuns\"\x9a\x01\n" +
+	"\fearlier_runs\x18\x0f \x03(\v2\x1b.orchestrator.v1.EarlierRunR\vearlierRuns\x12+\n" +
+	"\x11failed_concluding\x18\x10 \x01(\bR\x10failedConcluding\"\x9a\x01\n" +
 	"\n" +
 	"EarlierRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +

@@ -832,7 +832,9 @@ func (x *DeleteResponse) GetId() string {
 }
 
 type CompactRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Keep what is whole of a damaged database, which is otherwise refused.
+	Repair        bool `protobuf:"varint,1,opt,name=repair,proto3" json:"repair,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -867,10 +869,21 @@ func (*CompactRequest) Descriptor() ([]byte, []int) {
 	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{16}
 }
 
+func (x *CompactRequest) GetRepair() bool {
+	if x != nil {
+		return x.Repair
+	}
+	return false
+}
+
 type CompactResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	BytesBefore   int64                  `protobuf:"varint,1,opt,name=bytes_before,json=bytesBefore,proto3" json:"bytes_before,omitempty"`
-	BytesAfter    int64                  `protobuf:"varint,2,opt,name=bytes_after,json=bytesAfter,proto3" json:"bytes_after,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	BytesBefore int64                  `protobuf:"varint,1,opt,name=bytes_before,json=bytesBefore,proto3" json:"bytes_before,omitempty"`
+	BytesAfter  int64                  `protobuf:"varint,2,opt,name=bytes_after,json=bytesAfter,proto3" json:"bytes_after,omitempty"`
+	// The ids of the experiments that a repair left out.
+	Dropped []string `protobuf:"bytes,3,rep,name=dropped,proto3" json:"dropped,omitempty"`
+	// Where a repair kept the damaged file.
+	DamagedFile   string `protobuf:"bytes,4,opt,name=damaged_file,json=damagedFile,proto3" json:"damaged_file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -919,6 +932,20 @@ func (x *CompactResponse) GetBytesAfter() int64 {
 	return 0
 }
 
+func (x *CompactResponse) GetDropped() []string {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
+func (x *CompactResponse) GetDamagedFile() string {
+	if x != nil {
+		return x.DamagedFile
+	}
+	return ""
+}
+
 var File_orchestrator_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_fleet_proto_rawDesc = "" +
@@ -961,12 +988,15 @@ const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\rDeleteRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\" \n" +
 	"\x0eDeleteResponse\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x10\n" +
-	"\x0eCompactRequest\"U\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"(\n" +
+	"\x0eCompactRequest\x12\x16\n" +
+	"\x06repair\x18\x01 \x01(\bR\x06repair\"\x92\x01\n" +
 	"\x0fCompactResponse\x12!\n" +
 	"\fbytes_before\x18\x01 \x01(\x03R\vbytesBefore\x12\x1f\n" +
 	"\vbytes_after\x18\x02 \x01(\x03R\n" +
-	"bytesAfter*\\\n" +
+	"bytesAfter\x12\x18\n" +
+	"\adropped\x18\x03 \x03(\tR\adropped\x12!\n" +
+	"\fdamaged_file\x18\x04 \x01(\tR\vdamagedFile*\\\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tROLE_VIEW\x10\x01\x12\x0f\n" +

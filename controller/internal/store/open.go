@@ -1,0 +1,143 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/orchestrator/orchestrator/internal/blob"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Open opens a folder that no other process has open. It makes the database if there has never been one, and brings
+// one of an earlier format up to date. A damaged one is left as it is, and a copy of what is whole is served for
+// reading.
+func Open(dir string) (*Store, error) {
+	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[string]*pb.Schedule{}}
+	err := s.open()
+	if err != nil && AsDamage(err) == nil {
+		return nil, fmt.Errorf("%s: %w", s.path(), err)
+	} else if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) open() error {
+	if _, err := os.Stat(s.path()); errors.Is(err, os.ErrNotExist) {
+		if err := s.create(); err != nil {
+			return err
+		}
+	}
+	file, err := os.Open(s.path())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	found, err := surveyFile(file, withoutRecords)
+	if err != nil {
+		return err
+	}
+	if err := found.checkFormat(); err != nil {
+		return err
+	}
+	if found.damage(s.path()) != nil {
+		return s.serveWhatIsWhole(file)
+	}
+	return s.serve(s.path())
+}
+
+// create makes the database under another name, so that a file under its own was once whole.
+func (s *Store) create() error {
+	if hasBeenUsed(s.dir) {
+		return &Damage{Path: s.path(), Cause: "it is missing, from a folder that has logs or files", Total: true}
+	}
+	path := s.path() + ".new"
+	if err := (&survey{}).copyWhole(path); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(path, s.path()), syncFolder(s.dir))
+}
+
+// checkFormat refuses a file whose layout a survey cannot judge.
+func (s *survey) checkFormat() error {
+	_, hasOurs := s.buckets[experiments]
+	if s.format == "" && (hasOurs || len(s.buckets) == 0) {
+		// That is damage, and the survey says so.
+		return nil
+	}
+	_, err := parseFormat(s.format, len(migrations))
+	return err
+}
+
+func (s *Store) serveWhatIsWhole(file *os.File) error {
+	found, err := surveyFile(file, everything)
+	if err != nil {
+		return err
+	}
+	s.damage = found.damage(s.path())
+	if s.damage == nil {
+		return errors.New("it changed while it was being read")
+	}
+	if s.damage.Total {
+		return s.damage
+	}
+	if err := found.copyWhole(s.wholePath()); err != nil {
+		return fmt.Errorf("%w; what is whole cannot be copied: %w", s.damage, err)
+	}
+	return s.serve(s.wholePath())
+}
+
+// wholePath is where the copy of a damaged database is, while it is served.
+func (s *Store) wholePath() string { return s.path() + ".whole" }
+
+func (s *Store) serve(path string) error {
+	db, err := openDatabase(path)
+	if err != nil {
+		return err
+	}
+	if err := migrate(db, migrations); err != nil {
+		return errors.Join(err, db.Close())
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return errors.Join(err, db.Close())
+	}
+	s.db = db
+	s.file = file
+	s.pageSize = db.Info().PageSize
+	return nil
+}
+
+func openDatabase(path string) (*bbolt.DB, error) {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout: 2 * time.Second,
+		// Growing the map waits for every reader, so it starts large.
+		InitialMmapSize: 1 << 30,
+		FreelistType:    bbolt.FreelistMapType,
+	})
+	if err != nil {
+		return nil, err
+	}
+	db.AllocSize = 1 << 20
+	return db, nil
+}
+
+// Close waits for open transactions.
+func (s *Store) Close() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.closeDatabase()
+}
+
+func (s *Store) closeDatabase() error {
+	err := errors.Join(s.db.Close(), s.file.Close())
+	if s.file.Name() == s.wholePath() {
+		err = errors.Join(err, os.Remove(s.wholePath()))
+	}
+	return err
+}

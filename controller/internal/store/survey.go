@@ -1,0 +1,342 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// depth says how much a survey reads.
+type depth int
+
+const (
+	// withoutRecords is quick enough for every start. An attempt's records are checked when they are read.
+	withoutRecords depth = iota
+	everything
+)
+
+// survey is what a look through a database file found. Nothing may write to the file meanwhile.
+type survey struct {
+	file    *os.File
+	depth   depth
+	commit  boltfile.Commit
+	reader  *boltfile.Reader
+	buckets map[string]boltfile.Bucket
+	// format is empty if none could be read.
+	format string
+
+	// firstCause is nil for a file that is whole.
+	firstCause error
+	parts      map[string]*parts
+}
+
+// parts is what was found of one experiment.
+type parts struct {
+	experiment           *pb.Experiment
+	hasPlan, hasAnalysis bool
+	// attempts and records are by the attempt's key.
+	attempts map[string]*pb.Attempt
+	records  map[string]boltfile.Bucket
+	damaged  bool
+}
+
+// surveyFile fails only if it cannot look. What it finds is in the survey's damage.
+func surveyFile(file *os.File, depth depth) (*survey, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, storageError(err)
+	}
+	s := &survey{file: file, depth: depth, parts: map[string]*parts{}}
+	if !s.findBuckets(info.Size()) {
+		return s, nil
+	}
+	s.walk(meta, func(entry boltfile.Entry) error {
+		if bytes.Equal(entry.Key, formatKey) {
+			s.format = string(entry.Value)
+		}
+		return nil
+	})
+	s.findParts()
+	for _, id := range slices.Sorted(maps.Keys(s.parts)) {
+		if err := s.checkParts(s.parts[id]); err != nil {
+			s.parts[id].damaged = true
+			s.note(err)
+		}
+	}
+	return s, nil
+}
+
+func (s *survey) note(cause error) { s.firstCause = cmp.Or(s.firstCause, cause) }
+
+// damage is nil for a file that is whole.
+func (s *survey) damage(path string) *Damage {
+	if s.firstCause == nil {
+		return nil
+	}
+	damage := &Damage{Path: path, Cause: s.firstCause.Error(), Total: s.format == ""}
+	for _, id := range slices.Sorted(maps.Keys(s.parts)) {
+		if s.parts[id].damaged && !damage.Total {
+			damage.Experiments = append(damage.Experiments, id)
+		}
+	}
+	return damage
+}
+
+// findBuckets falls back on the commit before the last, which bbolt never overwrites.
+func (s *survey) findBuckets(size int64) (found bool) {
+	commits := boltfile.Commits(s.file)
+	switch {
+	case size == 0:
+		s.note(errors.New("it is empty"))
+	case len(commits) == 0:
+		s.note(errors.New("its first pages are not those of a database"))
+	case size < commits[0].Size():
+		s.note(fmt.Errorf("it is cut short, to %d of %d bytes", size, commits[0].Size()))
+	case len(commits) == 1:
+		s.note(errors.New("one of its first two pages has been overwritten, so its last change may be lost"))
+	}
+	for _, commit := range commits {
+		s.commit = commit
+		s.reader = boltfile.NewReader(s.file, commit)
+		s.buckets = map[string]boltfile.Bucket{}
+		freeErr := s.reader.TakeFreePages()
+		faults := s.reader.Walk(commit.Root, func(entry boltfile.Entry) {
+			if entry.Bucket != nil {
+				s.buckets[string(entry.Key)] = *entry.Bucket
+			}
+		})
+		if len(faults) == 0 {
+			s.note(freeErr)
+			return true
+		}
+		s.note(fmt.Errorf("%w, so its last change is lost", faults[0].Cause))
+	}
+	s.buckets = nil
+	return false
+}
+
+// walk returns the keys of a bucket that are lost.
+func (s *survey) walk(name string, check func(boltfile.Entry) error) (lost []boltfile.Range) {
+	bucket, found := s.buckets[name]
+	if !found {
+		s.note(fmt.Errorf("it has no %s", name))
+		return []boltfile.Range{{}}
+	}
+	noteIn := func(cause error) { s.note(fmt.Errorf("among the %s, %w", name, cause)) }
+	for _, fault := range s.reader.Walk(bucket, func(entry boltfile.Entry) {
+		if err := check(entry); err != nil {
+			noteIn(err)
+		}
+	}) {
+		noteIn(fault.Cause)
+		if fault.Lost != nil {
+			lost = append(lost, *fault.Lost)
+		}
+	}
+	return lost
+}
+
+func (s *survey) partsOf(id string) *parts {
+	if s.parts[id] == nil {
+		s.parts[id] = &parts{attempts: map[string]*pb.Attempt{}, records: map[string]boltfile.Bucket{}}
+	}
+	return s.parts[id]
+}
+
+// ownerOf returns the id that a key of an experiment's part starts with.
+func ownerOf(key []byte) string {
+	id, _, _ := strings.Cut(string(key), "/")
+	return id
+}
+
+// findParts leaves out the entries that are not whole. Their keys may be damaged too, so it is by what is missing
+// that an experiment is found to be damaged.
+func (s *survey) findParts() {
+	s.walk(experiments, s.addExperiment)
+	s.walk(plans, s.addPlan)
+	s.walk(analyses, s.addAnalysis)
+	lostAttempts := s.findAttempts()
+	s.walk(records, s.addRecords)
+	s.walk(live, s.checkLive)
+	s.walk(submissions, checkSeal)
+	s.walk(tokens, checkMessage[pb.Token])
+	s.walk(agents, checkMessage[pb.Agent])
+	for id, found := range s.parts {
+		first := attemptKey(&pb.AttemptKey{Experiment: id, Block: 1, Attempt: 1})
+		last := attemptKey(&pb.AttemptKey{Experiment: id, Block: math.MaxUint32})
+		holdsOne := func(lost boltfile.Range) bool { return lost.Overlaps(first, last) }
+		found.damaged = slices.ContainsFunc(lostAttempts, holdsOne)
+	}
+}
+
+// findAttempts returns the keys that may be lost. Nothing else tells of an attempt that has no records, so one that is
+// not whole is put down to all the experiments that it could be from.
+func (s *survey) findAttempts() []boltfile.Range {
+	var spoiled []boltfile.Range
+	var lastWhole []byte
+	lost := s.walk(attempts, func(entry boltfile.Entry) error {
+		err := s.addAttempt(entry)
+		inGap := len(spoiled) > 0 && spoiled[len(spoiled)-1].To == nil
+		switch {
+		case err == nil && inGap:
+			spoiled[len(spoiled)-1].To = justAfter(entry.Key)
+		case err != nil && namesItself(entry):
+			spoiled = slices.Insert(spoiled, 0, boltfile.Range{From: entry.Key, To: justAfter(entry.Key)})
+		case err != nil && !inGap:
+			spoiled = append(spoiled, boltfile.Range{From: lastWhole})
+		}
+		if err == nil {
+			lastWhole = entry.Key
+		}
+		return err
+	})
+	return append(lost, spoiled...)
+}
+
+func justAfter(key []byte) []byte { return slices.Concat(key, []byte{0}) }
+
+// namesItself reports whether a damaged attempt still has the key that it is stored under.
+func namesItself(entry boltfile.Entry) bool {
+	attempt := &pb.Attempt{}
+	if isSealed(entry.Value) {
+		// The key comes first, and is filled in even if the rest cannot be read.
+		_ = proto.Unmarshal(entry.Value[sealSize:], attempt)
+	}
+	return bytes.Equal(attemptKey(attempt.Key), entry.Key)
+}
+
+var errMisplaced = errors.New("a value is not under its own key")
+
+func checkSeal(entry boltfile.Entry) error {
+	if entry.Bucket != nil {
+		return errMisplaced
+	}
+	_, err := unseal(entry.Key, entry.Value)
+	return err
+}
+
+func checkMessage[T any, P pointer[T]](entry boltfile.Entry) error {
+	_, err := decodeValue[T, P](entry.Key, entry.Value)
+	return cmp.Or(checkSeal(entry), err)
+}
+
+func (s *survey) addExperiment(entry boltfile.Entry) error {
+	e, err := decodeValue[pb.Experiment](entry.Key, entry.Value)
+	if err != nil || e.Id != string(entry.Key) || entry.Bucket != nil {
+		return cmp.Or(err, errMisplaced)
+	}
+	s.partsOf(e.Id).experiment = e
+	return nil
+}
+
+func (s *survey) addPlan(entry boltfile.Entry) error {
+	check := checkSeal
+	if s.depth == everything {
+		check = checkMessage[pb.Snapshot]
+	}
+	if err := check(entry); err != nil {
+		return err
+	}
+	s.partsOf(string(entry.Key)).hasPlan = true
+	return nil
+}
+
+func (s *survey) addAnalysis(entry boltfile.Entry) error {
+	if err := checkSeal(entry); err != nil {
+		return err
+	}
+	if s.depth == everything && !isSealed(entry.Value) {
+		if _, err := unpack(entry.Value); err != nil {
+			return err
+		}
+	}
+	s.partsOf(string(entry.Key)).hasAnalysis = true
+	return nil
+}
+
+func (s *survey) addAttempt(entry boltfile.Entry) error {
+	attempt, err := decodeValue[pb.Attempt](entry.Key, entry.Value)
+	if err != nil || !bytes.Equal(attemptKey(attempt.Key), entry.Key) || entry.Bucket != nil {
+		return cmp.Or(err, errMisplaced)
+	}
+	s.partsOf(attempt.Key.GetExperiment()).attempts[string(entry.Key)] = attempt
+	return nil
+}
+
+func (s *survey) addRecords(entry boltfile.Entry) error {
+	if entry.Bucket == nil {
+		return errMisplaced
+	}
+	s.partsOf(ownerOf(entry.Key)).records[string(entry.Key)] = *entry.Bucket
+	return nil
+}
+
+func (s *survey) checkLive(entry boltfile.Entry) error {
+	if found := s.parts[string(entry.Key)]; found == nil || !experiment.IsLive(found.experiment) {
+		return errors.New("one is not running")
+	}
+	return nil
+}
+
+// checkParts holds an experiment's parts against each other.
+func (s *survey) checkParts(found *parts) error {
+	switch {
+	case found.experiment == nil:
+		return errors.New("an experiment's state is missing")
+	case !found.hasPlan:
+		return errors.New("an experiment's plan is missing")
+	case found.experiment.State == experiment.Finished && !found.hasAnalysis:
+		return errors.New("an experiment's analysis is missing")
+	}
+	for key := range found.records {
+		if found.attempts[key] == nil {
+			return errors.New("an attempt is missing")
+		}
+	}
+	for key, attempt := range found.attempts {
+		bucket, hasRecords := found.records[key]
+		if !hasRecords && attempt.Cursor > 0 {
+			return errRecordsMissing
+		}
+		// The records of a live experiment are written to, and a small bucket is rewritten with its neighbours.
+		if hasRecords && (s.depth == everything || experiment.IsLive(found.experiment) || bucket.Page == 0) {
+			if err := s.checkRecords(attempt, bucket); err != nil {
+				return fmt.Errorf("among the records, %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *survey) checkRecords(attempt *pb.Attempt, bucket boltfile.Bucket) (err error) {
+	var rows uint64
+	faults := s.reader.Walk(bucket, func(entry boltfile.Entry) {
+		if s.depth == withoutRecords {
+			return
+		}
+		record, recordErr := decodeRecord(attempt.Key, entry.Key, entry.Value)
+		err = cmp.Or(err, recordErr)
+		if record.GetRow() != nil {
+			rows++
+		}
+	})
+	if len(faults) > 0 {
+		return faults[0].Cause
+	}
+	if err == nil && s.depth == everything && rows != attempt.Progress.GetRows() {
+		return errRecordsMissing
+	}
+	return err
+}
