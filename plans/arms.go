@@ -30,22 +30,35 @@ var timeUnits = map[string]time.Duration{
 }
 
 func (l *loader) expandArms(spec *planSpec) {
-	if len(spec.Arms) == 0 && !l.isWrong(&spec.Arms) {
-		l.Lacks(spec, "the plan needs arms: at least one way to launch the server")
-	}
-	if len(spec.Arms) > experiment.MaxArms {
-		l.Fault(&spec.Arms, "a plan has at most %d arms", experiment.MaxArms)
-		spec.Arms = spec.Arms[:experiment.MaxArms]
-	}
-	l.checkServer(&spec.Server)
 	s := l.schedule
-	names := map[string]bool{}
-	for i := range spec.Arms {
-		arm := &spec.Arms[i]
-		l.checkNewName(arm, &arm.Name, "arm", names)
-		l.checkServer(&arm.serverSpec)
-		s.Arms = append(s.Arms, l.expandArm(arm, &spec.Server))
+	usedElsewhere := l.Used()
+	variants := l.chooseArms(l.variants(spec))
+	l.checkArmCount(spec, len(variants))
+	var shared *serverSpec
+	if len(variants) == 0 || slices.ContainsFunc(variants, variant.isPlain) {
+		shared = l.decodeServer(spec)
 	}
+	for _, v := range variants {
+		var arm *pb.Arm
+		used := l.With(v.values, func() {
+			defaults := shared
+			if !v.isPlain() {
+				defaults = l.decodeServer(spec)
+			}
+			var own armSpec
+			l.Decode(v.written, &own)
+			l.checkServer(&own.serverSpec)
+			own.Name = v.name
+			arm = l.expandArm(&own, defaults)
+		})
+		if l.PastLimits() {
+			return
+		}
+		arm.Vars = l.spellValues(v.values)
+		l.checkValuesUsed(v, used, usedElsewhere)
+		s.Arms = append(s.Arms, arm)
+	}
+	l.warnOfOverriddenSet(variants, usedElsewhere)
 	if s.Aa && len(s.Arms) > 0 {
 		again := proto.CloneOf(s.Arms[0])
 		again.Name += " again"
@@ -53,8 +66,25 @@ func (l *loader) expandArms(spec *planSpec) {
 	}
 }
 
+func (l *loader) checkArmCount(spec *planSpec, count int) {
+	if count > experiment.MaxArms && !l.options.Survey {
+		l.Fault(&spec.Arms, "a plan has at most %d arms, and this one has %d; `orchestrator tune` searches up to %d",
+			experiment.MaxArms, count, maxSurveyedArms)
+	}
+}
+
+// decodeServer reads the defaults for every arm, with the variables that are in force.
+func (l *loader) decodeServer(spec *planSpec) *serverSpec {
+	server := &serverSpec{}
+	if l.Given(&spec.Server) {
+		l.Decode(l.Origin(&spec.Server), server)
+		l.checkServer(server)
+	}
+	return server
+}
+
 func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
-	spec := armSpec{Name: own.Name, serverSpec: inherit(own.serverSpec, *defaults)}
+	spec := armSpec{serverSpec: inherit(own.serverSpec, *defaults)}
 	switch {
 	case l.namesServer(&own.serverSpec):
 		// An arm's url replaces the default command, and its command the default url.
@@ -63,7 +93,7 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 	case !l.namesServer(defaults):
 		l.Lacks(own, "the arm needs a command, or the url of a running server")
 	}
-	arm := copyTagged(&spec, &pb.Arm{})
+	arm := copyTagged(&spec, &pb.Arm{Name: own.Name})
 	// Clients of the OpenAI API are used to a base URL that ends in /v1.
 	arm.Url = strings.TrimSuffix(strings.TrimRight(string(spec.URL), "/"), "/v1")
 	arm.Engine = unlessAuto(string(spec.Engine))

@@ -19,6 +19,8 @@ func (l *loader) expandBlocks(spec *planSpec) {
 	var agents []string
 	repeats := blockCount{Min: defaultBlocks, Max: defaultBlocks}
 	switch {
+	case l.plan.GetSelection().GetMinRepeats() > 0:
+		repeats = l.selectedRepeats()
 	case l.Given(&spec.BlocksPerAgent):
 		agents = l.matchingAgents(spec)
 		s.BlocksPerAgent = uint32(spec.BlocksPerAgent)
@@ -29,6 +31,9 @@ func (l *loader) expandBlocks(spec *planSpec) {
 	case len(s.Arms) == 1 && len(spec.Gates) == 0:
 		repeats = blockCount{Min: 1, Max: 1}
 	}
+	if l.leftNothingToDecide(spec) {
+		repeats.Max = repeats.Min
+	}
 	s.MinRepeats = uint32(repeats.Min)
 	s.MaxRepeats = uint32(repeats.Max)
 
@@ -36,7 +41,7 @@ func (l *loader) expandBlocks(spec *planSpec) {
 	if blocks := repeats.Max * len(groups); blocks > maxBlocks {
 		l.Lacks(spec, "the plan expands to %d blocks, past the limit of %d", blocks, maxBlocks)
 	}
-	if !l.Failed() {
+	if !l.Failed() && !l.options.Survey {
 		s.Blocks = layOutBlocks(s, groups, agents)
 	}
 }

@@ -20,6 +20,7 @@ func (l *loader) expandPlan(spec *planSpec) {
 	l.expandGates(spec.Gates)
 	l.expandAccept(spec.Accept)
 	l.addGlobs(spec.Files)
+	l.applySelection()
 	if !l.checkSize() {
 		return
 	}
@@ -64,6 +65,9 @@ func (l *loader) expandTopLevel(spec *planSpec) {
 
 // checkSize reports whether the schedule so far is within its limit.
 func (l *loader) checkSize() bool {
+	if l.options.Survey {
+		return true
+	}
 	size := proto.Size(l.schedule)
 	if size > maxScheduleBytes {
 		l.FaultInFile("the plan expands to %d KiB, past the limit of %d", size>>10, maxScheduleBytes>>10)

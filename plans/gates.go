@@ -63,7 +63,7 @@ func (l *loader) checkLimits(gate *gateSpec) {
 	switch {
 	case !relative && !l.Given(&gate.Min) && !l.Given(&gate.Max):
 		l.Lacks(gate, "the gate needs max_regression, min or max")
-	case relative && len(l.schedule.Arms) == 1:
+	case relative && len(l.schedule.Arms) == 1 && !l.options.Survey && len(l.plan.GetSelection().GetArms()) == 0:
 		l.Fault(&gate.MaxRegression, "max_regression needs a second arm to compare; use min or max")
 	case gate.MaxRegression <= -100:
 		l.Fault(&gate.MaxRegression, "max_regression must be above -100%%")
@@ -77,7 +77,7 @@ func (l *loader) checkLimits(gate *gateSpec) {
 func (l *loader) lanesNamed(name *string) []*pb.Lane {
 	var lanes []*pb.Lane
 	for _, lane := range l.schedule.Lanes {
-		if lane.Name == *name || strings.HasPrefix(lane.Name, *name+"/") {
+		if hasSegments(lane.Name, *name) {
 			lanes = append(lanes, lane)
 		}
 	}
@@ -91,8 +91,8 @@ func (l *loader) lanesNamed(name *string) []*pb.Lane {
 func namesAndStems(lanes []*pb.Lane) []string {
 	var names []string
 	for _, lane := range lanes {
-		stem, _, hasSegments := strings.Cut(lane.Name, "/")
-		if hasSegments && !slices.Contains(names, stem) {
+		stem, _, hasStem := strings.Cut(lane.Name, "/")
+		if hasStem && !slices.Contains(names, stem) {
 			names = append(names, stem)
 		}
 		names = append(names, lane.Name)

@@ -18,6 +18,7 @@ import (
 // The limits on what a plan expands to. Those on one number are in the range tags of spec.go.
 const (
 	maxScheduleBytes = 2 << 20
+	maxSurveyedArms  = 512
 	maxLanes         = 256
 	maxBlocks        = 5_000
 	maxGates         = 2_000
@@ -35,6 +36,8 @@ type Options struct {
 	Agents func(*pb.Placement) []string
 	// CheckWorkload describes a workload, or returns nil when it cannot.
 	CheckWorkload func(*pb.Workload) *workloadpb.Shape
+	// Survey lists what a study may choose from: up to 512 arms, every gate even with one arm, and no blocks.
+	Survey bool
 	// CheckLane says why a lane cannot send a workload that CheckWorkload has described and found no fault with.
 	CheckLane func(*pb.Lane, *workloadpb.Shape) error
 }

@@ -5,6 +5,7 @@ package plans
 //	json     the key
 //	doc      what editors show, from the JSON Schema
 //	enum     its choices
+//	decode   later for a key that is decoded apart, with an arm's own variables
 //	range    the least and the greatest whole number
 //	to       the field of the schedule that takes its value as it is; other keys are read where they are expanded
 //	default  what that field gets when the plan gives nothing: a text, a choice or a duration
@@ -18,9 +19,9 @@ type planSpec struct {
 
 	Vars declarations `json:"vars" doc:"Values for ${name}; override with --set name=value."`
 
-	Arms []armSpec `json:"arms" doc:"The ways to launch the server. The first is the baseline."`
+	Arms []armSpec `json:"arms" decode:"later" doc:"The ways to launch the server. The first is the baseline."`
 
-	Server serverSpec `json:"server" doc:"Defaults for every arm."`
+	Server serverSpec `json:"server" decode:"later" doc:"Defaults for every arm."`
 
 	Blocks blockCount `json:"blocks" doc:"How many blocks to run, or {min, max} to stop once the gates are decided."`
 
@@ -46,7 +47,13 @@ type planSpec struct {
 }
 
 type armSpec struct {
-	Name string `json:"name" to:"name"`
+	Name string `json:"name" decode:"later"`
+
+	Vars declarations `json:"vars" decode:"later" doc:"This arm's own values for the plan's variables."`
+
+	Matrix sweepSpec `json:"matrix" decode:"later" doc:"Variables with a list of values; one arm for each combination."`
+
+	Exclude []declarations `json:"exclude" decode:"later" doc:"Combinations of the matrix to leave out."`
 
 	serverSpec
 }

@@ -27,7 +27,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 	for i, arm := range s.Arms {
 		d.Arms[experiment.Letter(i)] = &document.Arm{
 			Name: arm.Name, Command: arm.Command, URL: arm.Url, Env: arm.Env, Setup: arm.Setup,
-			Request: arm.RequestJson, Metadata: arm.Metadata,
+			Request: arm.RequestJson, Metadata: arm.Metadata, Vars: arm.Vars,
 		}
 	}
 	for _, attempt := range snapshot.Attempts {

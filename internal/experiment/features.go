@@ -29,6 +29,13 @@ func ForAgent(schedule *pb.Schedule) *pb.Schedule {
 	sent.Accept = nil
 	sent.Warnings = nil
 	sent.StoppingRuleLost = false
+	sent.Part = false
+	sent.Arms = nil
+	for _, arm := range schedule.Arms {
+		arm = proto.CloneOf(arm)
+		arm.Vars = nil
+		sent.Arms = append(sent.Arms, arm)
+	}
 	return sent
 }
 

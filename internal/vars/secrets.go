@@ -13,7 +13,7 @@ import (
 // new one needs no entry to have its secrets found.
 var literalFields = map[protoreflect.Name][]protoreflect.Name{
 	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept"},
-	"Arm":      {"metadata", "engine", "model", "counters", "work_counters", "server_ttft"},
+	"Arm":      {"metadata", "engine", "model", "counters", "work_counters", "server_ttft", "vars"},
 	"Lane":     {"family", "workload", "replay_lane", "replay_of", "primary_metric"},
 }
 

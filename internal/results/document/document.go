@@ -97,6 +97,7 @@ type Arm struct {
 	Setup    []string          `json:"setup,omitempty"`
 	Request  string            `json:"request,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
+	Vars     map[string]string `json:"vars,omitempty"`
 }
 
 // Failure is an arm or workload that broke.

@@ -102,6 +102,10 @@ func Choices(field reflect.StructField) []string {
 func (d *Decoder) decodeField(n *Node, value reflect.Value, field reflect.StructField) {
 	tag := field.Tag
 	target := value.Addr().Interface()
+	if tag.Get("decode") == "later" {
+		d.origins[target] = n
+		return
+	}
 	d.Decode(n, target)
 	if choices := Choices(field); choices != nil {
 		d.checkChoice(value, tag.Get("json"), choices)

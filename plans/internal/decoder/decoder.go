@@ -6,6 +6,7 @@
 //	json:"key"        the key
 //	enum:"a,b"        the choices of a text, or of each text in a list
 //	range:"1,100"     the least and the greatest whole number
+//	decode:"later"    only its origin is kept, for the caller to decode
 package decoder
 
 import (
@@ -34,6 +35,9 @@ type Fault struct {
 type Decoder struct {
 	vars      map[string]*Node
 	expanding map[string]bool
+	// own holds the values that stand over vars for the time being, and used the variables that were read meanwhile.
+	own  map[string]*Node
+	used map[string]bool
 	// suggestions holds the hint for each unknown variable, which takes a pass over all the known ones.
 	suggestions map[string]string
 
@@ -51,6 +55,7 @@ func New() *Decoder {
 	return &Decoder{
 		vars:        map[string]*Node{},
 		expanding:   map[string]bool{},
+		used:        map[string]bool{},
 		suggestions: map[string]string{},
 		origins:     map[any]*Node{},
 		faulty:      map[*Node]bool{},

@@ -31,25 +31,24 @@ func (d *Decoder) Declare(declared *Node, overrides map[string]string) {
 			d.FaultAt(declared, "--set %s: the plan's vars have no %q%s", name, name, d.suggestVariable(name, nil))
 			continue
 		}
-		d.override(name, overrides[name])
+		d.vars[name] = d.Typed(name, overrides[name])
 	}
 }
 
-// override takes a --set value as text, unless it is a list or replaces a mapping.
-func (d *Decoder) override(name, value string) {
+// Typed takes a --set value of a declared variable as text, unless it is a list or replaces a mapping.
+func (d *Decoder) Typed(name, value string) *Node {
 	old := d.vars[name]
 	isList := strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]")
 	if !isList && old.Kind != Mapping {
-		d.vars[name] = old.ScalarHere(value)
-		return
+		return old.ScalarHere(value)
 	}
 	scratch := New()
 	parsed := scratch.parseYAML(value)
 	if scratch.Failed() {
 		d.FaultAt(old, "--set %s: %s", name, scratch.faults[0].Message)
-		return
+		return old
 	}
-	d.vars[name] = d.movedTo(parsed, old)
+	return d.movedTo(parsed, old)
 }
 
 // movedTo copies a value to the place where it is used, so that a fault points there.
@@ -72,8 +71,11 @@ func (d *Decoder) movedTo(n, place *Node) *Node {
 func (d *Decoder) Resolve(n *Node) *Node {
 	for range maxDepth {
 		name := strings.TrimSuffix(strings.TrimPrefix(n.Text, "${"), "}")
-		value := d.vars[name]
-		if n.Kind != Scalar || value == nil || value.Kind == Null || n.Text != vars.Reference(name) {
+		if n.Kind != Scalar || n.Text != vars.Reference(name) {
+			break
+		}
+		value := d.lookUp(name)
+		if value == nil || value.Kind == Null {
 			break
 		}
 		n = d.movedTo(value, n)
@@ -96,7 +98,7 @@ func (d *Decoder) fill(at *Node, s string, forAgent bool) string {
 }
 
 func (d *Decoder) textOfVariable(at *Node, name string, forAgent bool) string {
-	value := d.vars[name]
+	value := d.lookUp(name)
 	switch {
 	case vars.FromAgent(name) && forAgent:
 		return vars.Reference(name)

@@ -186,7 +186,9 @@ type Plan struct {
 	Set   map[string]string `protobuf:"bytes,3,rep,name=set,proto3" json:"set,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Files []*File           `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
 	// Replace the candidates with a copy of the baseline.
-	Aa            bool `protobuf:"varint,5,opt,name=aa,proto3" json:"aa,omitempty"`
+	Aa bool `protobuf:"varint,5,opt,name=aa,proto3" json:"aa,omitempty"`
+	// Unset runs the plan as it is written.
+	Selection     *Selection `protobuf:"bytes,60,opt,name=selection,proto3" json:"selection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +258,199 @@ func (x *Plan) GetAa() bool {
 	return false
 }
 
+func (x *Plan) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+// Selection makes another experiment out of a plan's text. What it leaves unset stays as the plan has it.
+type Selection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In order; the first is the baseline.
+	Arms []*ArmChoice `protobuf:"bytes,1,rep,name=arms,proto3" json:"arms,omitempty"`
+	// Whole leading segments of lane names. The gates of other lanes are left out.
+	Lanes []string `protobuf:"bytes,2,rep,name=lanes,proto3" json:"lanes,omitempty"`
+	// In place of blocks and blocks_per_agent. A max_repeats below min_repeats means the same number.
+	MinRepeats   uint32  `protobuf:"varint,3,opt,name=min_repeats,json=minRepeats,proto3" json:"min_repeats,omitempty"`
+	MaxRepeats   uint32  `protobuf:"varint,4,opt,name=max_repeats,json=maxRepeats,proto3" json:"max_repeats,omitempty"`
+	Seed         *uint64 `protobuf:"varint,5,opt,name=seed,proto3,oneof" json:"seed,omitempty"`
+	Name         string  `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	WithoutGates bool    `protobuf:"varint,7,opt,name=without_gates,json=withoutGates,proto3" json:"without_gates,omitempty"`
+	// As on_arm_failure: drop, or stop.
+	DropFailedArms *bool `protobuf:"varint,8,opt,name=drop_failed_arms,json=dropFailedArms,proto3,oneof" json:"drop_failed_arms,omitempty"`
+	// The study that this is a step of. Its steps share their builds, and it answers for the arms that they leave out.
+	Study string `protobuf:"bytes,9,opt,name=study,proto3" json:"study,omitempty"`
+	// One launch an arm and one request a lane, with no verdict.
+	Smoke         bool `protobuf:"varint,10,opt,name=smoke,proto3" json:"smoke,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selection) Reset() {
+	*x = Selection{}
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selection) ProtoMessage() {}
+
+func (x *Selection) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selection.ProtoReflect.Descriptor instead.
+func (*Selection) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Selection) GetArms() []*ArmChoice {
+	if x != nil {
+		return x.Arms
+	}
+	return nil
+}
+
+func (x *Selection) GetLanes() []string {
+	if x != nil {
+		return x.Lanes
+	}
+	return nil
+}
+
+func (x *Selection) GetMinRepeats() uint32 {
+	if x != nil {
+		return x.MinRepeats
+	}
+	return 0
+}
+
+func (x *Selection) GetMaxRepeats() uint32 {
+	if x != nil {
+		return x.MaxRepeats
+	}
+	return 0
+}
+
+func (x *Selection) GetSeed() uint64 {
+	if x != nil && x.Seed != nil {
+		return *x.Seed
+	}
+	return 0
+}
+
+func (x *Selection) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Selection) GetWithoutGates() bool {
+	if x != nil {
+		return x.WithoutGates
+	}
+	return false
+}
+
+func (x *Selection) GetDropFailedArms() bool {
+	if x != nil && x.DropFailedArms != nil {
+		return *x.DropFailedArms
+	}
+	return false
+}
+
+func (x *Selection) GetStudy() string {
+	if x != nil {
+		return x.Study
+	}
+	return ""
+}
+
+func (x *Selection) GetSmoke() bool {
+	if x != nil {
+		return x.Smoke
+	}
+	return false
+}
+
+type ArmChoice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An arm's name, or whole leading segments of the names of several. Empty for the plan's first.
+	Arm string `protobuf:"bytes,1,opt,name=arm,proto3" json:"arm,omitempty"`
+	// Another name, which one arm needs in order to be chosen twice.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Over the arm's own vars, as typed after --set.
+	Vars          map[string]string `protobuf:"bytes,3,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArmChoice) Reset() {
+	*x = ArmChoice{}
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArmChoice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArmChoice) ProtoMessage() {}
+
+func (x *ArmChoice) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArmChoice.ProtoReflect.Descriptor instead.
+func (*ArmChoice) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ArmChoice) GetArm() string {
+	if x != nil {
+		return x.Arm
+	}
+	return ""
+}
+
+func (x *ArmChoice) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ArmChoice) GetVars() map[string]string {
+	if x != nil {
+		return x.Vars
+	}
+	return nil
+}
+
 // File is a dataset, plugin or script that travels to the agents.
 type File struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -272,7 +467,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +479,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +492,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{1}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *File) GetSource() string {
@@ -361,13 +556,15 @@ type Schedule struct {
 	DropFailedArms bool `protobuf:"varint,18,opt,name=drop_failed_arms,json=dropFailedArms,proto3" json:"drop_failed_arms,omitempty"`
 	// Set by the reader of a file whose experiment stopped early by a rule that the file cannot hold.
 	StoppingRuleLost bool `protobuf:"varint,19,opt,name=stopping_rule_lost,json=stoppingRuleLost,proto3" json:"stopping_rule_lost,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Some of the plan's arms, lanes or gates were left out, so nothing is recommended.
+	Part          bool `protobuf:"varint,60,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +576,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +589,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{2}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Schedule) GetName() string {
@@ -528,6 +725,13 @@ func (x *Schedule) GetStoppingRuleLost() bool {
 	return false
 }
 
+func (x *Schedule) GetPart() bool {
+	if x != nil {
+		return x.Part
+	}
+	return false
+}
+
 // Acceptance turns the findings that it matches into notes.
 type Acceptance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -542,7 +746,7 @@ type Acceptance struct {
 
 func (x *Acceptance) Reset() {
 	*x = Acceptance{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +758,7 @@ func (x *Acceptance) String() string {
 func (*Acceptance) ProtoMessage() {}
 
 func (x *Acceptance) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +771,7 @@ func (x *Acceptance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acceptance.ProtoReflect.Descriptor instead.
 func (*Acceptance) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Acceptance) GetCode() string {
@@ -617,15 +821,17 @@ type Arm struct {
 	// Prometheus names by the role that they play, over the engine's own.
 	Counters map[string]string `protobuf:"bytes,18,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Name patterns of the counters whose change must match for work to be equal.
-	WorkCounters  []string      `protobuf:"bytes,19,rep,name=work_counters,json=workCounters,proto3" json:"work_counters,omitempty"`
-	ServerTtft    *ResponseTime `protobuf:"bytes,20,opt,name=server_ttft,json=serverTtft,proto3" json:"server_ttft,omitempty"`
+	WorkCounters []string      `protobuf:"bytes,19,rep,name=work_counters,json=workCounters,proto3" json:"work_counters,omitempty"`
+	ServerTtft   *ResponseTime `protobuf:"bytes,20,opt,name=server_ttft,json=serverTtft,proto3" json:"server_ttft,omitempty"`
+	// Its own values for the plan's variables, which are already filled in everywhere else.
+	Vars          map[string]string `protobuf:"bytes,60,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Arm) Reset() {
 	*x = Arm{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +843,7 @@ func (x *Arm) String() string {
 func (*Arm) ProtoMessage() {}
 
 func (x *Arm) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +856,7 @@ func (x *Arm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arm.ProtoReflect.Descriptor instead.
 func (*Arm) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Arm) GetName() string {
@@ -793,6 +999,13 @@ func (x *Arm) GetServerTtft() *ResponseTime {
 	return nil
 }
 
+func (x *Arm) GetVars() map[string]string {
+	if x != nil {
+		return x.Vars
+	}
+	return nil
+}
+
 // ResponseTime reads a duration out of a response: field, less minus where that is given.
 type ResponseTime struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -806,7 +1019,7 @@ type ResponseTime struct {
 
 func (x *ResponseTime) Reset() {
 	*x = ResponseTime{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +1031,7 @@ func (x *ResponseTime) String() string {
 func (*ResponseTime) ProtoMessage() {}
 
 func (x *ResponseTime) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +1044,7 @@ func (x *ResponseTime) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResponseTime.ProtoReflect.Descriptor instead.
 func (*ResponseTime) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ResponseTime) GetField() string {
@@ -869,7 +1082,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1094,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1107,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Workload) GetUse() string {
@@ -937,7 +1150,7 @@ type Phase struct {
 
 func (x *Phase) Reset() {
 	*x = Phase{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1162,7 @@ func (x *Phase) String() string {
 func (*Phase) ProtoMessage() {}
 
 func (x *Phase) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1175,7 @@ func (x *Phase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Phase.ProtoReflect.Descriptor instead.
 func (*Phase) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Phase) GetName() string {
@@ -1025,7 +1238,7 @@ type Lane struct {
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1250,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1263,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Lane) GetName() string {
@@ -1232,7 +1445,7 @@ type Slo struct {
 
 func (x *Slo) Reset() {
 	*x = Slo{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1457,7 @@ func (x *Slo) String() string {
 func (*Slo) ProtoMessage() {}
 
 func (x *Slo) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1470,7 @@ func (x *Slo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slo.ProtoReflect.Descriptor instead.
 func (*Slo) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Slo) GetLimits() map[string]float64 {
@@ -1292,7 +1505,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1517,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1530,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Block) GetNumber() uint32 {
@@ -1369,7 +1582,7 @@ type Incarnation struct {
 
 func (x *Incarnation) Reset() {
 	*x = Incarnation{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1594,7 @@ func (x *Incarnation) String() string {
 func (*Incarnation) ProtoMessage() {}
 
 func (x *Incarnation) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1607,7 @@ func (x *Incarnation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Incarnation.ProtoReflect.Descriptor instead.
 func (*Incarnation) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Incarnation) GetName() string {
@@ -1440,7 +1653,7 @@ type Gate struct {
 
 func (x *Gate) Reset() {
 	*x = Gate{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1665,7 @@ func (x *Gate) String() string {
 func (*Gate) ProtoMessage() {}
 
 func (x *Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1678,7 @@ func (x *Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gate.ProtoReflect.Descriptor instead.
 func (*Gate) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Gate) GetLane() string {
@@ -1571,7 +1784,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1583,7 +1796,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1596,7 +1809,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Placement) GetGpus() uint32 {
@@ -1624,14 +1837,38 @@ var File_orchestrator_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x1eorchestrator/v1/schedule.proto\x12\x0forchestrator.v1\"\xde\x01\n" +
+	"\x1eorchestrator/v1/schedule.proto\x12\x0forchestrator.v1\"\x98\x02\n" +
 	"\x04Plan\x12\x1b\n" +
 	"\tfile_name\x18\x01 \x01(\tR\bfileName\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\fR\x04text\x120\n" +
 	"\x03set\x18\x03 \x03(\v2\x1e.orchestrator.v1.Plan.SetEntryR\x03set\x12+\n" +
 	"\x05files\x18\x04 \x03(\v2\x15.orchestrator.v1.FileR\x05files\x12\x0e\n" +
-	"\x02aa\x18\x05 \x01(\bR\x02aa\x1a6\n" +
+	"\x02aa\x18\x05 \x01(\bR\x02aa\x128\n" +
+	"\tselection\x18< \x01(\v2\x1a.orchestrator.v1.SelectionR\tselection\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x02\n" +
+	"\tSelection\x12.\n" +
+	"\x04arms\x18\x01 \x03(\v2\x1a.orchestrator.v1.ArmChoiceR\x04arms\x12\x14\n" +
+	"\x05lanes\x18\x02 \x03(\tR\x05lanes\x12\x1f\n" +
+	"\vmin_repeats\x18\x03 \x01(\rR\n" +
+	"minRepeats\x12\x1f\n" +
+	"\vmax_repeats\x18\x04 \x01(\rR\n" +
+	"maxRepeats\x12\x17\n" +
+	"\x04seed\x18\x05 \x01(\x04H\x00R\x04seed\x88\x01\x01\x12\x12\n" +
+	"\x04name\x18\x06 \x01(\tR\x04name\x12#\n" +
+	"\rwithout_gates\x18\a \x01(\bR\fwithoutGates\x12-\n" +
+	"\x10drop_failed_arms\x18\b \x01(\bH\x01R\x0edropFailedArms\x88\x01\x01\x12\x14\n" +
+	"\x05study\x18\t \x01(\tR\x05study\x12\x14\n" +
+	"\x05smoke\x18\n" +
+	" \x01(\bR\x05smokeB\a\n" +
+	"\x05_seedB\x13\n" +
+	"\x11_drop_failed_arms\"\xa4\x01\n" +
+	"\tArmChoice\x12\x10\n" +
+	"\x03arm\x18\x01 \x01(\tR\x03arm\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x128\n" +
+	"\x04vars\x18\x03 \x03(\v2$.orchestrator.v1.ArmChoice.VarsEntryR\x04vars\x1a7\n" +
+	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +
 	"\x04File\x12\x16\n" +
@@ -1641,7 +1878,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xee\x05\n" +
+	"executable\"\x82\x06\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -1665,12 +1902,13 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x10blocks_per_agent\x18\x10 \x01(\rR\x0eblocksPerAgent\x123\n" +
 	"\x06accept\x18\x11 \x03(\v2\x1b.orchestrator.v1.AcceptanceR\x06accept\x12(\n" +
 	"\x10drop_failed_arms\x18\x12 \x01(\bR\x0edropFailedArms\x12,\n" +
-	"\x12stopping_rule_lost\x18\x13 \x01(\bR\x10stoppingRuleLost\"L\n" +
+	"\x12stopping_rule_lost\x18\x13 \x01(\bR\x10stoppingRuleLost\x12\x12\n" +
+	"\x04part\x18< \x01(\bR\x04part\"L\n" +
 	"\n" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xeb\x06\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xd8\a\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -1693,7 +1931,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\bcounters\x18\x12 \x03(\v2\".orchestrator.v1.Arm.CountersEntryR\bcounters\x12#\n" +
 	"\rwork_counters\x18\x13 \x03(\tR\fworkCounters\x12>\n" +
 	"\vserver_ttft\x18\x14 \x01(\v2\x1d.orchestrator.v1.ResponseTimeR\n" +
-	"serverTtft\x1a6\n" +
+	"serverTtft\x122\n" +
+	"\x04vars\x18< \x03(\v2\x1e.orchestrator.v1.Arm.VarsEntryR\x04vars\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1701,6 +1940,9 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
+	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
 	"\fResponseTime\x12\x14\n" +
@@ -1815,60 +2057,68 @@ func file_orchestrator_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(Endpoint)(0),        // 0: orchestrator.v1.Endpoint
 	(Cache)(0),           // 1: orchestrator.v1.Cache
 	(PhaseKind)(0),       // 2: orchestrator.v1.PhaseKind
 	(*Plan)(nil),         // 3: orchestrator.v1.Plan
-	(*File)(nil),         // 4: orchestrator.v1.File
-	(*Schedule)(nil),     // 5: orchestrator.v1.Schedule
-	(*Acceptance)(nil),   // 6: orchestrator.v1.Acceptance
-	(*Arm)(nil),          // 7: orchestrator.v1.Arm
-	(*ResponseTime)(nil), // 8: orchestrator.v1.ResponseTime
-	(*Workload)(nil),     // 9: orchestrator.v1.Workload
-	(*Phase)(nil),        // 10: orchestrator.v1.Phase
-	(*Lane)(nil),         // 11: orchestrator.v1.Lane
-	(*Slo)(nil),          // 12: orchestrator.v1.Slo
-	(*Block)(nil),        // 13: orchestrator.v1.Block
-	(*Incarnation)(nil),  // 14: orchestrator.v1.Incarnation
-	(*Gate)(nil),         // 15: orchestrator.v1.Gate
-	(*Placement)(nil),    // 16: orchestrator.v1.Placement
-	nil,                  // 17: orchestrator.v1.Plan.SetEntry
-	nil,                  // 18: orchestrator.v1.Arm.EnvEntry
-	nil,                  // 19: orchestrator.v1.Arm.MetadataEntry
-	nil,                  // 20: orchestrator.v1.Arm.CountersEntry
-	nil,                  // 21: orchestrator.v1.Slo.LimitsEntry
-	nil,                  // 22: orchestrator.v1.Placement.LabelsEntry
+	(*Selection)(nil),    // 4: orchestrator.v1.Selection
+	(*ArmChoice)(nil),    // 5: orchestrator.v1.ArmChoice
+	(*File)(nil),         // 6: orchestrator.v1.File
+	(*Schedule)(nil),     // 7: orchestrator.v1.Schedule
+	(*Acceptance)(nil),   // 8: orchestrator.v1.Acceptance
+	(*Arm)(nil),          // 9: orchestrator.v1.Arm
+	(*ResponseTime)(nil), // 10: orchestrator.v1.ResponseTime
+	(*Workload)(nil),     // 11: orchestrator.v1.Workload
+	(*Phase)(nil),        // 12: orchestrator.v1.Phase
+	(*Lane)(nil),         // 13: orchestrator.v1.Lane
+	(*Slo)(nil),          // 14: orchestrator.v1.Slo
+	(*Block)(nil),        // 15: orchestrator.v1.Block
+	(*Incarnation)(nil),  // 16: orchestrator.v1.Incarnation
+	(*Gate)(nil),         // 17: orchestrator.v1.Gate
+	(*Placement)(nil),    // 18: orchestrator.v1.Placement
+	nil,                  // 19: orchestrator.v1.Plan.SetEntry
+	nil,                  // 20: orchestrator.v1.ArmChoice.VarsEntry
+	nil,                  // 21: orchestrator.v1.Arm.EnvEntry
+	nil,                  // 22: orchestrator.v1.Arm.MetadataEntry
+	nil,                  // 23: orchestrator.v1.Arm.CountersEntry
+	nil,                  // 24: orchestrator.v1.Arm.VarsEntry
+	nil,                  // 25: orchestrator.v1.Slo.LimitsEntry
+	nil,                  // 26: orchestrator.v1.Placement.LabelsEntry
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
-	17, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
-	4,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
-	7,  // 2: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
-	11, // 3: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
-	13, // 4: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
-	15, // 5: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
-	16, // 6: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
-	4,  // 7: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
-	6,  // 8: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
-	18, // 9: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
-	19, // 10: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
-	20, // 11: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
-	8,  // 12: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	2,  // 13: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
-	9,  // 14: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
-	0,  // 15: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
-	10, // 16: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
-	1,  // 17: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	12, // 18: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	21, // 19: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	14, // 20: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	22, // 21: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	19, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
+	6,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
+	4,  // 2: orchestrator.v1.Plan.selection:type_name -> orchestrator.v1.Selection
+	5,  // 3: orchestrator.v1.Selection.arms:type_name -> orchestrator.v1.ArmChoice
+	20, // 4: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
+	9,  // 5: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
+	13, // 6: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
+	15, // 7: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
+	17, // 8: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
+	18, // 9: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
+	6,  // 10: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
+	8,  // 11: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
+	21, // 12: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
+	22, // 13: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
+	23, // 14: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
+	10, // 15: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
+	24, // 16: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
+	2,  // 17: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
+	11, // 18: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
+	0,  // 19: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
+	12, // 20: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
+	1,  // 21: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
+	14, // 22: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	25, // 23: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	16, // 24: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	26, // 25: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -1876,19 +2126,20 @@ func file_orchestrator_v1_schedule_proto_init() {
 	if File_orchestrator_v1_schedule_proto != nil {
 		return
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[12].OneofWrappers = []any{
+	file_orchestrator_v1_schedule_proto_msgTypes[1].OneofWrappers = []any{}
+	file_orchestrator_v1_schedule_proto_msgTypes[14].OneofWrappers = []any{
 		(*Gate_MaxRegressionPercent)(nil),
 		(*Gate_Min)(nil),
 		(*Gate_Max)(nil),
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[13].OneofWrappers = []any{}
+	file_orchestrator_v1_schedule_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_schedule_proto_rawDesc), len(file_orchestrator_v1_schedule_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
