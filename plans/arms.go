@@ -140,6 +140,7 @@ func (l *loader) checkServer(server *serverSpec) {
 		}
 	}
 	l.checkCounters(server)
+	l.checkCost(server)
 }
 
 func refersToSecret(s string) bool { return strings.Contains(s, "${"+vars.SecretPrefix) }

@@ -16,6 +16,7 @@ import (
 func (l *loader) expandPlan(spec *planSpec) {
 	l.expandTopLevel(spec)
 	l.expandArms(spec)
+	l.placeByGPUs(spec)
 	l.expandLanes(spec)
 	l.expandGates(spec.Gates)
 	l.expandAccept(spec.Accept)

@@ -152,6 +152,7 @@ func (l *loader) checkMetric(name *string, lanes ...*pb.Lane) {
 		l.Fault(name, "unknown metric %q%s", *name, text.Suggest(*name, metric.Names()))
 		return
 	}
+	l.checkArmsGive(name, m)
 	for _, lane := range lanes {
 		imported := l.regating && lane.PrimaryMetric == m.Name
 		hasTwin := lane.ReplayLane != "" || lane.ReplayOf != ""

@@ -77,6 +77,10 @@ type serverSpec struct {
 
 	Model string `json:"model" doc:"auto takes the first that the server lists."`
 
+	GPUs int `json:"gpus" to:"gpus" range:"1,1024" doc:"How many of the agent's GPUs it gets. Default: all."`
+
+	CostPerHour float64 `json:"cost_per_hour" to:"cost_per_hour" doc:"What the whole arm costs, in any currency."`
+
 	APIKey template `json:"api_key" to:"api_key" doc:"Sent as a bearer token. Write ${secret:NAME}."`
 
 	Ready template `json:"ready" to:"ready" doc:"A path or URL that answers 200 once the server is ready."`

@@ -20,8 +20,9 @@ import (
 // schedule expands a real plan of the given number of arms, each lane being the body of a mapping.
 func schedule(t testing.TB, seed uint64, arms int, rest string, lanes ...string) *pb.Schedule {
 	t.Helper()
+	const costs = "gpus: 1, cost_per_hour: 1"
 	plan := &strings.Builder{}
-	fmt.Fprintf(plan, "version: 1\nserver: {command: serve, teardown: clean}\n%s\narms:\n", rest)
+	fmt.Fprintf(plan, "version: 1\nserver: {command: serve, teardown: clean, %s}\n%s\narms:\n", costs, rest)
 	for arm := range arms {
 		fmt.Fprintf(plan, "  - {name: %c}\n", 'a'+arm)
 	}

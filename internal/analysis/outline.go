@@ -28,6 +28,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 		d.Arms[experiment.Letter(i)] = &document.Arm{
 			Name: arm.Name, Command: arm.Command, URL: arm.Url, Env: arm.Env, Setup: arm.Setup,
 			Request: arm.RequestJson, Metadata: arm.Metadata, Vars: arm.Vars,
+			GPUs: arm.Gpus, CostPerHour: arm.CostPerHour,
 		}
 	}
 	for _, attempt := range snapshot.Attempts {

@@ -57,6 +57,9 @@ func (s *sample) summarize(m *metric.Metric) document.Summary {
 
 // sample returns all of a run's values of a metric. itl has too many; see summary and figure.
 func (r *laneRun) sample(m *metric.Metric) *sample {
+	if m.OfThroughput != nil {
+		return r.restatedThroughput(m)
+	}
 	s := &sample{}
 	switch m.Scope {
 	case metric.PerRequest:
@@ -82,6 +85,19 @@ func (r *laneRun) sample(m *metric.Metric) *sample {
 				s.add(m.OfWindow(&window), window.Seconds)
 			}
 		}
+	}
+	return s
+}
+
+// restatedThroughput follows output_tps, however the lane finds that.
+func (r *laneRun) restatedThroughput(m *metric.Metric) *sample {
+	arm := r.lane.collector.schedule.Arms[r.launch.Arm]
+	if !m.GivenBy(arm) {
+		return &sample{}
+	}
+	s := r.sample(metric.OutputTPS)
+	for i, tokensPerSecond := range s.values {
+		s.values[i] = m.OfThroughput(tokensPerSecond, arm)
 	}
 	return s
 }

@@ -85,6 +85,9 @@ type Metric struct {
 	Seconds   func(Request) float64
 	// OfWindow is set for PerWindow and PerPhase.
 	OfWindow func(*Window) float64
+	// OfThroughput is set in place of OfWindow for a metric that restates output_tps by the arm's key ArmKey.
+	OfThroughput func(tokensPerSecond float64, arm *pb.Arm) float64
+	ArmKey       string
 }
 
 // Request is a row with the objective that applies to it.

@@ -90,7 +90,8 @@ func TestEveryMetricCanBeDerived(t *testing.T) {
 	for _, m := range All {
 		Equal(t, m.Name+" is found by its name", Find(m.Name), m)
 		Equal(t, m.Name+" has a rule for a request", m.OfRequest != nil, m.Scope == PerRequest)
-		Equal(t, m.Name+" has a rule for a window", m.OfWindow != nil, m.Scope == PerWindow || m.Scope == PerPhase)
+		Equal(t, m.Name+" has a rule for a window", m.Source().OfWindow != nil,
+			m.Scope == PerWindow || m.Scope == PerPhase)
 	}
 	Equal(t, "a score without a name", Find(ScorePrefix), nil)
 }

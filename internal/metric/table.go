@@ -106,6 +106,8 @@ var All = []*Metric{
 		Seconds:    ttft,
 	},
 	OutputTPS,
+	OutputTPSPerGPU,
+	CostPerMtok,
 	{
 		Name: "request_rate", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true, Length: ShorterFlatters,
 		Definition: "Completed requests over the wall time of a phase or round.",

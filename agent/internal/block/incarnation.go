@@ -58,13 +58,16 @@ func (a *attempt) incarnate(ctx context.Context, spec *pb.Incarnation) error {
 		}
 		a.idle = &idle
 	}
-	var err error
-	i.launch, err = a.site.Prepare(i.arm)
+	site, err := a.site.For(i.arm)
+	if err != nil {
+		return err
+	}
+	i.launch, err = site.Prepare(i.arm)
 	if err != nil {
 		return err
 	}
 	i.launch.Record.Arm = spec.Arm
-	i.launch.Record.Host = a.Host
+	i.launch.Record.Host = i.ownHost()
 	i.launch.Record.Discarded = i.discarded
 	i.emit(&pb.Record{Body: &pb.Record_Launch{Launch: i.launch.Record}})
 	a.Log.Info("launching", "incarnation", spec.Name, "arm", i.arm.Name)

@@ -90,7 +90,7 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 	var loadErr, checkErr error
 	run.totals, loadErr = run.load.Run(sending)
 	run.cpuShare = watch.stop().cpuShare
-	run.gpus = stopMonitor()
+	run.gpus = i.ownUsage(stopMonitor())
 	run.tallies, checkErr = rows.finish()
 	i.rows.awaitEmpty(ctx)
 

@@ -40,7 +40,8 @@ func (a *Agent) serves(e *pb.Experiment) bool {
 // Fits reports whether the agent is one that a placement asks for.
 func (a *Agent) Fits(placement *pb.Placement) bool {
 	gpus := int(placement.GetGpus())
-	if gpus > 0 && gpus != len(a.Hello.Host.GetGpus()) {
+	owned := len(a.Hello.Host.GetGpus())
+	if gpus > 0 && gpus != owned || int(placement.GetMinGpus()) > owned {
 		return false
 	}
 	for name, wanted := range placement.GetLabels() {

@@ -83,6 +83,9 @@ func describePlacement(placement *pb.Placement) string {
 	var wanted []string
 	if gpus := placement.GetGpus(); gpus > 0 {
 		wanted = append(wanted, text.Count(gpus, "GPU"))
+	} else if least := placement.GetMinGpus(); least > 0 {
+		wanted = append(wanted, fmt.Sprintf("an arm needs %s of one agent, as with --gpus-per-agent %d",
+			text.Count(least, "GPU"), least))
 	}
 	labels := placement.GetLabels()
 	for _, name := range slices.Sorted(maps.Keys(labels)) {

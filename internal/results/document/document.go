@@ -98,6 +98,9 @@ type Arm struct {
 	Request  string            `json:"request,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
 	Vars     map[string]string `json:"vars,omitempty"`
+
+	GPUs        uint32  `json:"gpus,omitempty"`
+	CostPerHour float64 `json:"cost_per_hour,omitempty"`
 }
 
 // Failure is an arm or workload that broke.

@@ -266,7 +266,7 @@ func (r result) comparison(candidate, metricName, stat, where string, i document
 
 // comparative says faster or slower only of a change that the analysis has claimed.
 func comparative(m *metric.Metric, rose, claimed bool) string {
-	ofSpeed := claimed && (m.Unit == "s" || m.Rate)
+	ofSpeed := claimed && (m.Unit == "s" || m.Rate) && m.OfThroughput == nil
 	improved := rose != (m.Better == metric.Lower)
 	switch {
 	case ofSpeed && improved:

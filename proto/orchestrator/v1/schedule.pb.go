@@ -809,7 +809,11 @@ type Arm struct {
 	// Empty to detect it.
 	Engine string `protobuf:"bytes,9,opt,name=engine,proto3" json:"engine,omitempty"`
 	// Empty for the first that the server lists.
-	Model            string   `protobuf:"bytes,10,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,10,opt,name=model,proto3" json:"model,omitempty"`
+	// How many of the agent's GPUs it gets; zero for all. For a running server, how many that is said to have.
+	Gpus uint32 `protobuf:"varint,50,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	// Of the whole arm, in any currency. Zero where it is not known.
+	CostPerHour      float64  `protobuf:"fixed64,51,opt,name=cost_per_hour,json=costPerHour,proto3" json:"cost_per_hour,omitempty"`
 	ApiKey           string   `protobuf:"bytes,11,opt,name=api_key,json=apiKey,proto3" json:"api_key,omitempty"`
 	Ready            string   `protobuf:"bytes,12,opt,name=ready,proto3" json:"ready,omitempty"`
 	Metrics          []string `protobuf:"bytes,13,rep,name=metrics,proto3" json:"metrics,omitempty"`
@@ -927,6 +931,20 @@ func (x *Arm) GetModel() string {
 		return x.Model
 	}
 	return ""
+}
+
+func (x *Arm) GetGpus() uint32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
+func (x *Arm) GetCostPerHour() float64 {
+	if x != nil {
+		return x.CostPerHour
+	}
+	return 0
 }
 
 func (x *Arm) GetApiKey() string {
@@ -1778,6 +1796,8 @@ type Placement struct {
 	Gpus          *uint32           `protobuf:"varint,1,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
 	Labels        map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	ExclusiveHost bool              `protobuf:"varint,3,opt,name=exclusive_host,json=exclusiveHost,proto3" json:"exclusive_host,omitempty"`
+	// The most GPUs that a launched arm asks for.
+	MinGpus       uint32 `protobuf:"varint,50,opt,name=min_gpus,json=minGpus,proto3" json:"min_gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1831,6 +1851,13 @@ func (x *Placement) GetExclusiveHost() bool {
 		return x.ExclusiveHost
 	}
 	return false
+}
+
+func (x *Placement) GetMinGpus() uint32 {
+	if x != nil {
+		return x.MinGpus
+	}
+	return 0
 }
 
 var File_orchestrator_v1_schedule_proto protoreflect.FileDescriptor
@@ -1908,7 +1935,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xd8\a\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\x90\b\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -1920,7 +1947,9 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\bmetadata\x18\b \x03(\v2\".orchestrator.v1.Arm.MetadataEntryR\bmetadata\x12\x16\n" +
 	"\x06engine\x18\t \x01(\tR\x06engine\x12\x14\n" +
 	"\x05model\x18\n" +
-	" \x01(\tR\x05model\x12\x17\n" +
+	" \x01(\tR\x05model\x12\x12\n" +
+	"\x04gpus\x182 \x01(\rR\x04gpus\x12\"\n" +
+	"\rcost_per_hour\x183 \x01(\x01R\vcostPerHour\x12\x17\n" +
 	"\aapi_key\x18\v \x01(\tR\x06apiKey\x12\x14\n" +
 	"\x05ready\x18\f \x01(\tR\x05ready\x12\x18\n" +
 	"\ametrics\x18\r \x03(\tR\ametrics\x12(\n" +
@@ -2017,11 +2046,12 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x03max\x18\x06 \x01(\x01H\x00R\x03max\x12\x0e\n" +
 	"\x02by\x18\a \x01(\tR\x02by\x12\x1b\n" +
 	"\twarn_only\x18\b \x01(\bR\bwarnOnlyB\a\n" +
-	"\x05limit\"\xcf\x01\n" +
+	"\x05limit\"\xea\x01\n" +
 	"\tPlacement\x12\x17\n" +
 	"\x04gpus\x18\x01 \x01(\rH\x00R\x04gpus\x88\x01\x01\x12>\n" +
 	"\x06labels\x18\x02 \x03(\v2&.orchestrator.v1.Placement.LabelsEntryR\x06labels\x12%\n" +
-	"\x0eexclusive_host\x18\x03 \x01(\bR\rexclusiveHost\x1a9\n" +
+	"\x0eexclusive_host\x18\x03 \x01(\bR\rexclusiveHost\x12\x19\n" +
+	"\bmin_gpus\x182 \x01(\rR\aminGpus\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +

@@ -45,6 +45,9 @@ func AgentsFor(ctx context.Context, schedule *pb.Schedule) (*Agents, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkArmsFit(ctx, schedule); err != nil {
+		return nil, err
+	}
 	var groups [][]string
 	if size := gpusPerAgent(schedule); size > 0 {
 		groups, err = agent.GPUGroups(ctx, nil, size)
@@ -62,13 +65,31 @@ func AgentsFor(ctx context.Context, schedule *pb.Schedule) (*Agents, error) {
 	return &Agents{gpuGroups: [][]string{nil}, secrets: secrets}, nil
 }
 
-// gpusPerAgent is what the placement says, or else one if the plan launches any server.
+// checkArmsFit names an arm that asks for more GPUs than this machine has.
+func checkArmsFit(ctx context.Context, schedule *pb.Schedule) error {
+	if schedule.Placement.GetMinGpus() == 0 {
+		return nil
+	}
+	gpus, err := agent.GPUGroups(ctx, nil, 1)
+	if err != nil {
+		return err
+	}
+	for _, arm := range schedule.Arms {
+		if arm.Url == "" && int(arm.Gpus) > len(gpus) {
+			return fmt.Errorf("arm %s needs %s, and this machine has %d to use; lower its gpus, or submit to a fleet",
+				arm.Name, text.Count(arm.Gpus, "GPU"), len(gpus))
+		}
+	}
+	return nil
+}
+
+// gpusPerAgent is what the placement says, or else what the arms need, and one if the plan launches any server.
 func gpusPerAgent(schedule *pb.Schedule) int {
 	switch {
 	case schedule.Placement.Gpus != nil:
 		return int(schedule.Placement.GetGpus())
 	case slices.ContainsFunc(schedule.Arms, func(arm *pb.Arm) bool { return arm.Url == "" }):
-		return 1
+		return max(1, int(schedule.Placement.GetMinGpus()))
 	}
 	return 0
 }

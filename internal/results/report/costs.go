@@ -1,0 +1,38 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+)
+
+// costs is for arms that say how many GPUs they take, or what they cost.
+func (r result) costs() *Table {
+	perGPU := metric.OutputTPSPerGPU.Name
+	perMtok := metric.CostPerMtok.Name
+	t := newTable("Cost (means)", "lane", "arm", "gpus", "cost_per_hour", perGPU, perMtok)
+	for name, lane := range r.lanes() {
+		for _, letter := range r.letters() {
+			m := lane.Arms[letter].Metrics
+			if m[perGPU].Count+m[perMtok].Count == 0 {
+				continue
+			}
+			arm := r.Arms[letter]
+			t.add(name, arm.Name, unlessZero(arm.GPUs), unlessZero(arm.CostPerHour),
+				meanOf(m, perGPU), meanOf(m, perMtok))
+		}
+	}
+	return t.tidy()
+}
+
+func unlessZero[N uint32 | float64](n N) string {
+	if n == 0 {
+		return unknown
+	}
+	return fmt.Sprint(n)
+}
+
+func meanOf(m document.Metrics, metricName string) string {
+	return valueOf(m[metricName].Stat(metric.Mean), metricName)
+}
