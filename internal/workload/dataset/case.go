@@ -52,7 +52,9 @@ func (s settings) read(fields records.Fields, ordinal int) (*reading, error) {
 			return nil, err
 		}
 	}
-	r.c.Id = cmp.Or(r.c.Id, strconv.Itoa(ordinal))
+	if r.c.Id == "" || s.Renumber {
+		r.c.Id = strconv.Itoa(ordinal)
+	}
 	r.applyModel()
 	if len(r.body) > 0 || r.c.Request.Path != "" {
 		r.c.Request.BodyJson = string(jsonobject.Encode(r.body))
@@ -106,7 +108,7 @@ func (r *reading) readLabels() error {
 		idNames = append(idNames, "question_id")
 	}
 	id, idErr := r.takeText(idNames...)
-	category, categoryErr := r.takeText(cmp.Or(r.Columns.Category, "category"))
+	category, categoryErr := r.takeCategory()
 	expectName := cmp.Or(r.Columns.Expect, "expect")
 	r.take(expectName)
 	expect, expectErr := check.Parse(r.fields.Structured(expectName))
@@ -114,6 +116,14 @@ func (r *reading) readLabels() error {
 	r.c.Category = strings.TrimSpace(category)
 	r.c.Expect = expect
 	return cmp.Or(idErr, categoryErr, expectErr)
+}
+
+// takeCategory leaves out a list of tags under the usual name, which puts a record in no one category.
+func (r *reading) takeCategory() (string, error) {
+	if r.Columns.Category == "" && structure(r.fields, "category") != nil && r.peekText("category") == "" {
+		return "", nil
+	}
+	return r.takeText(cmp.Or(r.Columns.Category, "category"))
 }
 
 func (r *reading) readPlain() error {

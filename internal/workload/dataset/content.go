@@ -44,7 +44,7 @@ func (r *reading) readContent() error {
 	isOwn := name == r.Columns.Prompt || name == r.Columns.Messages
 	messagesName := r.firstPresent(r.Columns.messageNames()...)
 	switch {
-	case name == "" && r.fields.FromTable:
+	case name == "" && (r.fields.FromTable || slices.ContainsFunc(r.Columns.contentNames(), r.fields.IsNull)):
 		return errEmptyPrompt
 	case name == "":
 		return r.fields.Lacks(r.Columns.promptNames()[0] + " and no " + r.Columns.messageNames()[0])
@@ -54,12 +54,14 @@ func (r *reading) readContent() error {
 		return r.readPromptAndMessages(name, messagesName)
 	case !isOwn && name == "instruction":
 		return r.readInstruction()
+	case !isOwn && name == "input" && r.peekText("context") != "":
+		return r.readQuestionOnContext()
 	}
 	return r.readPrompt(name)
 }
 
 func (r *reading) readSystem() error {
-	system, err := r.takeText(cmp.Or(r.Columns.System, "system"))
+	system, err := r.takeText(r.Columns.systemNames()...)
 	if system != "" {
 		r.c.Request.Messages = []*plugins.Message{{Role: "system", Content: system}}
 	}
@@ -93,8 +95,20 @@ func (r *reading) readInstruction() error {
 			r.c.Request.Messages = append(r.c.Request.Messages, plugins.User(pair[0]), answer)
 		}
 	}
-	parts := slices.DeleteFunc([]string{instruction, input}, isBlank)
-	return r.setPrompt(strings.Join(parts, "\n\n"))
+	return r.setPrompt(paragraphs(instruction, input))
+}
+
+// readQuestionOnContext reads LongBench's form, where nearly all of the prompt is the context.
+func (r *reading) readQuestionOnContext() error {
+	question, err := r.fields.Text("input")
+	if err != nil {
+		return err
+	}
+	return r.setPrompt(paragraphs(r.peekText(r.take("context")), question))
+}
+
+func paragraphs(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, isBlank), "\n\n")
 }
 
 func allPairs(lists [][]string) bool {
@@ -111,17 +125,29 @@ func (r *reading) readPrompt(name string) error {
 	if err != nil {
 		return err
 	}
+	if r.fields.FromTable && holdsMessages(prompt) {
+		return r.readConversation(name)
+	}
 	return r.setPrompt(prompt)
+}
+
+// holdsMessages holds for a cell of text that stands for a list of messages, as a CSV file's must.
+func holdsMessages(cell string) bool {
+	var listed []json.RawMessage
+	return isPythonList(cell) || json.Unmarshal([]byte(cell), &listed) == nil && len(listed) > 0 && hasSpeaker(listed[0])
 }
 
 func (r *reading) setPrompt(prompt string) error {
 	request := r.c.Request
-	switch {
-	case isBlank(prompt):
+	request.Messages = append(request.Messages, plugins.User(prompt))
+	if err := r.placeImages(request.Messages); err != nil {
+		return err
+	}
+	if isBlank(prompt) && !r.needsChat {
 		return errEmptyPrompt
-	case len(request.Messages) > 0:
-		request.Messages = append(request.Messages, plugins.User(prompt))
-	default:
+	}
+	if len(request.Messages) == 1 && !r.needsChat {
+		request.Messages = nil
 		request.Prompt = prompt
 	}
 	return nil
@@ -157,7 +183,7 @@ func (r *reading) readListedPrompt(name string) error {
 // dropSystem is for a request that has no place for a system message.
 func (r *reading) dropSystem() {
 	if len(r.c.Request.Messages) > 0 {
-		r.leftOut = append(r.leftOut, cmp.Or(r.Columns.System, "system"))
+		r.leftOut = append(r.leftOut, r.firstPresent(r.Columns.systemNames()...))
 		r.c.Request.Messages = nil
 	}
 }

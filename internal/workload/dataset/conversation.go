@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
@@ -22,16 +23,12 @@ type turn struct {
 func (r *reading) readConversation(name string) error {
 	var listed []json.RawMessage
 	if json.Unmarshal(r.fields.Structured(name), &listed) != nil {
-		return fmt.Errorf("%s must be a list of messages", name)
+		return r.errNoList(name)
 	}
 	if len(listed) == 0 {
 		return unplayable("no messages")
 	}
-	split := r.splitMessages
-	if name == "turns" && !hasSpeaker(listed[0]) {
-		split = r.splitQuestions
-	}
-	turns, isRecording, err := split(listed)
+	turns, isRecording, err := r.split(name, listed)
 	if err != nil {
 		return err
 	}
@@ -43,8 +40,22 @@ func (r *reading) readConversation(name string) error {
 	return nil
 }
 
-// splitMessages also says whether the messages record a conversation, and are not just one request with its history.
-func (r *reading) splitMessages(listed []json.RawMessage) (turns []turn, isRecording bool, err error) {
+func (r *reading) errNoList(name string) error {
+	if isPythonList(r.peekText(name)) {
+		return fmt.Errorf("%s is a list as Python prints it; write the cell as JSON, or save the file as Parquet", name)
+	}
+	return fmt.Errorf("%s must be a list of messages", name)
+}
+
+func isPythonList(cell string) bool {
+	return strings.HasPrefix(cell, "[{'") && (strings.Contains(cell, "'role':") || strings.Contains(cell, "'from':"))
+}
+
+// split also says whether the messages record a conversation, and are not just one request with its history.
+func (r *reading) split(name string, listed []json.RawMessage) (turns []turn, isRecording bool, err error) {
+	if name == "turns" && !hasSpeaker(listed[0]) {
+		return r.splitQuestions(listed)
+	}
 	messages := r.c.Request.Messages
 	for i, encoded := range listed {
 		var object jsonobject.Object
@@ -52,18 +63,22 @@ func (r *reading) splitMessages(listed []json.RawMessage) (turns []turn, isRecor
 			return nil, false, fmt.Errorf("message %d: expected an object with a role and content", i+1)
 		}
 		isRecording = isRecording || isShareGPT(object)
-		message, err := readMessage(object)
+		message, err := r.readMessage(object, name == "conversation")
 		if err != nil {
 			return nil, false, fmt.Errorf("message %d: %w", i+1, err)
 		}
 		messages = append(messages, message)
 	}
-	turns = splitTurns(messages)
-	if len(turns) == 0 {
+	if !slices.ContainsFunc(messages, isFromUser) {
 		return nil, false, unplayable("no message from the user")
 	}
-	r.needsChat = cases.NeedsChat(&plugins.Request{Messages: messages})
-	return turns, isRecording || messages[len(messages)-1].Role == assistant, nil
+	if err := r.placeImages(messages); err != nil {
+		return nil, false, err
+	}
+	if !slices.ContainsFunc(messages, asksSomething) {
+		return nil, false, errEmptyPrompt
+	}
+	return splitTurns(messages), isRecording || messages[len(messages)-1].Role == assistant, nil
 }
 
 // splitQuestions reads MT-Bench's form, which lists only what the user says: as text, or as {content}.
@@ -83,7 +98,7 @@ func (r *reading) splitQuestions(listed []json.RawMessage) (turns []turn, isReco
 		turns = append(turns, turn{Messages: []*plugins.Message{plugins.User(*question.Content)}})
 	}
 	turns[0].Messages = slices.Concat(r.c.Request.Messages, turns[0].Messages)
-	return turns, true, nil
+	return turns, true, r.placeImages(turns[0].Messages)
 }
 
 func hasSpeaker(encoded json.RawMessage) bool {
@@ -107,10 +122,7 @@ func setTurns(c *plugins.Case, turns []turn, replay bool) {
 
 // splitTurns cuts a conversation at each answer to the user. A closing answer is what the server is asked for.
 func splitTurns(messages []*plugins.Message) []turn {
-	first := slices.IndexFunc(messages, func(m *plugins.Message) bool { return m.Role == user })
-	if first < 0 {
-		return nil
-	}
+	first := slices.IndexFunc(messages, isFromUser)
 	turns := []turn{{Messages: slices.Clone(messages[:first+1])}}
 	var answer []*plugins.Message
 	for _, message := range messages[first+1:] {

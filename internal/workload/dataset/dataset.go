@@ -21,6 +21,7 @@ type settings struct {
 	MaxTokens int  `json:"max_tokens" doc:"For records that give none."`
 	IgnoreEOS bool `json:"ignore_eos" doc:"Generate max_tokens whatever the model would do."`
 	Sample    bool `json:"sample" doc:"When the file has more cases than needed, take a seeded sample, not the first."`
+	Renumber  bool `json:"renumber" doc:"Name each case by its place in the file, whose own ids may then repeat."`
 
 	Turns   string `json:"turns" doc:"each replays every turn; once sends one request; auto replays whole recordings."`
 	History string `json:"history" doc:"What later turns quote: what the server answered, or what the file recorded."`
@@ -109,6 +110,7 @@ func namesOr(own string, usual ...string) []string {
 }
 
 func (c columns) promptNames() []string  { return namesOr(c.Prompt, "prompt") }
+func (c columns) systemNames() []string  { return namesOr(c.System, "system", "system_prompt") }
 func (c columns) messageNames() []string { return namesOr(c.Messages, "messages", "conversations") }
 
 // optional lists the user's names for the fields that a record may lack.

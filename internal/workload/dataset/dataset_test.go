@@ -71,7 +71,9 @@ func TestABadRecordIsReportedWithItsLine(t *testing.T) {
 	for record, cause := range map[string]string{
 		`{"prompt": `:                                     "not valid JSON",
 		`{"text": "b"}`:                                   "the record has no prompt and no messages, only text;",
-		`{"id": 2, "prompt": null}`:                       "the record has no prompt and no messages, only id;",
+		`{"id": 2, "text": null}`:                         "the record has no prompt and no messages, only id;",
+		`{"messages": [{"role": "user"}]}`:                "message 1: it needs text",
+		`{"messages": "[{'role': 'user'}]"}`:              "messages is a list as Python prints it",
 		`{"id": 1, "prompt": "b"}`:                        "duplicate id",
 		`{"prompt": "b", "max_tokens": -1}`:               "max_tokens is",
 		`{"prompt": "b", "expect": {"regex": "("}}`:       "expect regex",

@@ -69,6 +69,10 @@ func TestWhatARecordSaysIsSentOrNamed(t *testing.T) {
 		{plain(`"url": "/v1/completions"`), "", "no_template=true", ""},
 		{plain(`"url": "https://example.com/page"`), "", "", "url"},
 		{plain(`"instruction": "b", "input": "c"`), "", "", "instruction, input"},
+		{plain(`"image": "coco/1.jpg", "category": ["x", "y"]`), "", "", "image, category"},
+		{plain(`"output_tokens": 0`), "", "", "output_tokens"},
+		{`{"conversations": [{"from": "human", "value": "a", "weight": 1, "x": null}]}`, "", "", "a message's weight"},
+		{`{"conversation": [{"role": "user", "content": "a", "ip": "b", "name": "c"}]}`, "", "", "a message's ip"},
 		{`{"prompt": [1, 2], "system": "s"}`, "", "", "system"},
 		{`{"input": ["a", "b"], "dimensions": 8}`, "",
 			`path=/v1/embeddings body={"dimensions":8,"input":["a","b"]}`, ""},
@@ -97,15 +101,21 @@ func TestCellsAreSentAsTheirTypes(t *testing.T) {
 func TestRecordsThatCannotBeReplayedAreSkippedAndCounted(t *testing.T) {
 	const good = `{"prompt": "a"}` + "\n"
 	for record, why := range map[string]string{
-		`{"conversations": []}`:                              "no messages",
-		`{"turns": []}`:                                      "no messages",
-		`{"turns": ["a", ""]}`:                               "an empty turn",
-		`{"prompt": " "}`:                                    "an empty prompt",
+		`{"conversations": []}`:   "no messages",
+		`{"turns": []}`:           "no messages",
+		`{"turns": ["a", ""]}`:    "an empty turn",
+		`{"prompt": " "}`:         "an empty prompt",
+		`{"prompt": null}`:        "an empty prompt",
+		`{"conversations": null}`: "an empty prompt",
+		`{"messages": [{"role": "user", "content": null}]}`:  "an empty prompt",
+		`{"messages": [{"role": "ipython"}]}`:                "a tool call in a form that the API does not take",
 		`{"prompt": ["a", "b"]}`:                             "several prompts in one request",
 		`{"instruction": "", "input": ""}`:                   "an empty prompt",
 		`{"conversations": [{"from": "gpt", "value": "a"}]}`: "no message from the user",
 		`{"conversations": [{"from": "observation"}]}`:       "a tool call in a form that the API does not take",
 		`{"custom_id": "a", "method": "GET", "body": {}}`:    "a method other than POST",
+
+		`{"messages": [{"role": "user", "content": [{"type": "image"}]}]}`: "an image that is not in the record",
 	} {
 		h := over(t, "d.jsonl", record+"\n"+good+record+"\n"+good, "")
 		want := "skipped 2 records of the 4 in d.jsonl, which cannot be replayed: " + why + " (2 records from line 1)"
@@ -126,23 +136,51 @@ func TestASampleIsFilledFromWhatCanBeReplayed(t *testing.T) {
 func TestPublicForms(t *testing.T) {
 	const chat = `[{"role": "user", "content": "one"}, {"role": "assistant", "content": "recorded"}]`
 	for record, want := range map[string]string{
-		`{"turns": ["Add 2 and 3.", "Now double it."]}`:         "Add 2 and 3. | Add 2 and 3. live Now double it.",
-		`{"system": "sys", "turns": [{"content": "one"}]}`:      "sys one",
-		`{"turns": ` + chat + `}`:                               "one",
-		`{"instruction": "Add.", "input": "2, 3", "output": 5}`: "Add.\n\n2, 3",
-		`{"instruction": "Count.", "input": ""}`:                "Count.",
-		`{"instruction": "When?", "context": "In May."}`:        "When?\n\nIn May.",
-		`{"instruction": "two", "history": [["one", "said"]]}`:  "one said two",
-		`{"input": "one"}`:                                      "one",
-		`{"conversation": ` + chat + `}`:                        "one",
-		`{"prompt": ` + chat + `}`:                              "one",
-		`{"prompt": "one", "messages": ` + chat + `}`:           "one",
+		`{"turns": ["Add 2 and 3.", "Now double it."]}`:           "Add 2 and 3. | Add 2 and 3. live Now double it.",
+		`{"system": "sys", "turns": [{"content": "one"}]}`:        "sys one",
+		`{"turns": ` + chat + `}`:                                 "one",
+		`{"instruction": "Add.", "input": "2, 3", "output": 5}`:   "Add.\n\n2, 3",
+		`{"instruction": "Count.", "input": ""}`:                  "Count.",
+		`{"instruction": "When?", "context": "In May."}`:          "When?\n\nIn May.",
+		`{"instruction": "two", "history": [["one", "said"]]}`:    "one said two",
+		`{"input": "When?", "context": "In May."}`:                "In May.\n\nWhen?",
+		`{"system_prompt": "sys", "prompt": "one"}`:               "sys one",
+		`{"conversations": [{"from": "user", "content": "one"}]}`: "one",
+		`{"conversations": [{"role": "user", "value": "one"}]}`:   "one",
+		`{"input": "one"}`:                            "one",
+		`{"conversation": ` + chat + `}`:              "one",
+		`{"prompt": ` + chat + `}`:                    "one",
+		`{"prompt": "one", "messages": ` + chat + `}`: "one",
 	} {
 		h := over(t, "d.jsonl", record, "")
 		Equal(t, record, replayed(h), want)
 		Equal(t, record+" leaves out", leftOut(h), "")
 	}
 	Equal(t, "MT-Bench's id", over(t, "d.jsonl", `{"question_id": 81, "turns": ["a"]}`, "").Cases(1, 1)[0].Id, "81")
+}
+
+func TestOtherNamesForTheAnswersLength(t *testing.T) {
+	for fields, want := range map[string]uint32{
+		`"output_tokens": 7`:                      7,
+		`"max_new_tokens": 7, "output_length": 8`: 7,
+		`"output_tokens": 7, "max_tokens": 9`:     9,
+		`"output_tokens": [7]`:                    256,
+	} {
+		Equal(t, fields, over(t, "d.jsonl", `{"prompt": "a", `+fields+"}", "").Cases(1, 1)[0].Request.MaxTokens, want)
+	}
+}
+
+func TestMessagesInACellAreNotSentAsText(t *testing.T) {
+	Equal(t, "JSON", replayed(over(t, "d.csv", "prompt\n"+`"[{""role"": ""user"", ""content"": ""a""}]"`, "")), "a")
+	Equal(t, "other JSON", replayed(over(t, "d.csv", "prompt\n"+`"[{""b"": 1}]"`, "")), `[{"b": 1}]`)
+	Says(t, fmt.Sprint(over(t, "d.csv", "prompt\n[{'role': 'user'}]", "").Problems()), "d.csv:2:", "as Python prints")
+}
+
+func TestRenumberingAllowsRepeatedIDs(t *testing.T) {
+	content := strings.Repeat(`{"id": "x", "prompt": "a"}`+"\n", 2)
+	Says(t, fmt.Sprint(over(t, "d.jsonl", content, "").Problems()), "d.jsonl:2: duplicate id", "renumber: true")
+	drawn := over(t, "d.jsonl", content, `, "renumber": true`).Cases(1, 2)
+	Equal(t, "ids", drawn[0].Id+drawn[1].Id, "12")
 }
 
 func TestTheLimitOnTurns(t *testing.T) {

@@ -3,12 +3,14 @@ package dataset
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
@@ -19,47 +21,50 @@ const (
 
 // roles maps the speakers of ShareGPT and OpenAI files to the roles of the API.
 var roles = map[string]string{
-	user: user, "human": user,
+	user: user, "human": user, "prompter": user,
 	assistant: assistant, "gpt": assistant, "chatgpt": assistant,
 	"bing": assistant, "bard": assistant, "model": assistant,
 	"system": "system", "developer": "developer", "tool": "tool", "function": "function",
 }
 
+// toolSpeakers are how training sets write a call and its result, each for a chat template of its own.
+var toolSpeakers = []string{
+	"function_call", "function_response", "tool_call", "tool_response", "observation", "ipython", "environment",
+}
+
+// apiFields are those that a message of the API has besides its role.
+var apiFields = []string{
+	"content", "name", "tool_calls", "tool_call_id", "function_call", "reasoning", "reasoning_content",
+}
+
 func isShareGPT(message jsonobject.Object) bool { return message["from"] != nil }
 
-func readMessage(object jsonobject.Object) (*plugins.Message, error) {
+func isFromUser(message *plugins.Message) bool { return message.Role == user }
+
+func asksSomething(message *plugins.Message) bool {
+	request := &plugins.Request{Messages: []*plugins.Message{message}}
+	return isFromUser(message) && (!isBlank(cases.TextOf(message)) || cases.NeedsChat(request))
+}
+
+// readMessage keeps content that is in parts, and further fields, which are meant for the server. A log of chats has
+// further fields of its own, such as the speaker's address, and those are named instead.
+func (r *reading) readMessage(object jsonobject.Object, inLog bool) (*plugins.Message, error) {
+	roleKey := "role"
 	if isShareGPT(object) {
-		return readShareGPTMessage(object)
+		roleKey = "from"
+		inLog = true
 	}
-	return readOpenAIMessage(object)
-}
-
-// readShareGPTMessage takes the speaker and the text. Further fields are ShareGPT's own.
-func readShareGPTMessage(object jsonobject.Object) (*plugins.Message, error) {
-	role, err := readRole(object, "from")
+	role, err := readRole(object, roleKey)
 	if err != nil {
 		return nil, err
 	}
+	delete(object, roleKey)
 	message := &plugins.Message{Role: role}
-	if !readText(object, "value", &message.Content) {
-		return nil, errors.New("it needs text in value")
-	}
-	return message, nil
-}
-
-// readOpenAIMessage keeps further fields, which are meant for the server, and content that is in parts.
-func readOpenAIMessage(object jsonobject.Object) (*plugins.Message, error) {
-	role, err := readRole(object, "role")
-	if err != nil {
+	if err := r.moveText(object, &message.Content); err != nil {
 		return nil, err
 	}
-	delete(object, "role")
-	message := &plugins.Message{Role: role}
-	if !bytes.HasPrefix(object["content"], []byte("[")) {
-		if !readText(object, "content", &message.Content) {
-			return nil, errors.New("it needs text in content")
-		}
-		delete(object, "content")
+	if inLog {
+		r.keepAPIFields(object)
 	}
 	if len(object) > 0 {
 		message.ExtraJson = string(jsonobject.Encode(object))
@@ -70,20 +75,48 @@ func readOpenAIMessage(object jsonobject.Object) (*plugins.Message, error) {
 func readRole(object jsonobject.Object, key string) (string, error) {
 	var speaker string
 	if json.Unmarshal(object[key], &speaker) == nil {
-		if role, known := roles[strings.ToLower(speaker)]; known {
+		name := strings.ReplaceAll(strings.ToLower(speaker), "-", "_")
+		if role, known := roles[name]; known {
 			return role, nil
 		}
-		if speaker == "function_call" || speaker == "observation" {
+		if slices.Contains(toolSpeakers, name) {
 			return "", unplayable("a tool call in a form that the API does not take")
 		}
 	}
 	return "", fmt.Errorf("%s is %q; expected user, assistant, system or tool", key, text.Clip(speaker, 40))
 }
 
-// readText reports whether the message has text under the key, or calls tools in its place.
-func readText(object jsonobject.Object, key string, into *string) bool {
-	if object[key] == nil {
-		return object["tool_calls"] != nil
+// moveText takes a message's text out of it. Files pair either name for the text with either name for the speaker.
+func (r *reading) moveText(object jsonobject.Object, into *string) error {
+	key := "content"
+	if object["value"] != nil && (object[key] == nil || string(object[key]) == "null") {
+		key = "value"
 	}
-	return json.Unmarshal(object[key], into) == nil
+	content := object[key]
+	delete(object, key)
+	switch {
+	case bytes.HasPrefix(content, []byte("[")):
+		object["content"] = content
+	case content == nil && (object["tool_calls"] != nil || r.fields.FromTable):
+		// A table has no nulls by now.
+	case json.Unmarshal(content, into) != nil:
+		return fmt.Errorf("it needs text in %s", key)
+	}
+	return nil
+}
+
+func (r *reading) keepAPIFields(object jsonobject.Object) {
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		if string(object[name]) == "null" {
+			delete(object, name)
+			continue
+		}
+		if slices.Contains(apiFields, name) {
+			continue
+		}
+		delete(object, name)
+		if what := "a message's " + name; !slices.Contains(r.leftOut, what) {
+			r.leftOut = append(r.leftOut, what)
+		}
+	}
 }

@@ -149,7 +149,9 @@ func (r *reading) takeIfUsual() {
 
 func (r *reading) readMaxTokens() error {
 	names := namesOr(r.Columns.MaxTokens, "max_tokens", "max_completion_tokens")
-	r.take(names...)
+	if r.take(names...) == "" && r.Columns.MaxTokens == "" && !r.inBatch && r.readOutputLength() {
+		return nil
+	}
 	maxTokens, given, err := r.fields.Count(cases.MaxTokens, names...)
 	if err != nil {
 		return err
@@ -159,6 +161,19 @@ func (r *reading) readMaxTokens() error {
 	}
 	r.c.Request.MaxTokens = uint32(cmp.Or(maxTokens, r.MaxTokens))
 	return nil
+}
+
+// readOutputLength reads the names that other load generators' files have for max_tokens. Logs use them too, for what
+// came back, so a value that no request could ask for is left out and not refused.
+func (r *reading) readOutputLength() bool {
+	for _, name := range []string{"max_new_tokens", "max_output_tokens", "output_tokens", "output_length"} {
+		if length, _, err := r.fields.Count(cases.MaxTokens, name); err == nil && length > 0 {
+			r.take(name)
+			r.c.Request.MaxTokens = uint32(length)
+			return true
+		}
+	}
+	return false
 }
 
 func (r *reading) readModel() {

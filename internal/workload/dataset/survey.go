@@ -123,7 +123,7 @@ func (s settings) duplicateIDs(ctx context.Context, file records.File, ids *idHa
 			return err
 		}
 		if seen[r.c.Id] {
-			return fmt.Errorf("duplicate id %q", r.c.Id)
+			return fmt.Errorf("duplicate id %q; renumber: true names the cases by their place instead", r.c.Id)
 		}
 		if suspects[ids.of(r.c.Id)] {
 			seen[r.c.Id] = true

@@ -81,6 +81,9 @@ func (f Fields) Get(names ...string) *fastjson.Value {
 	return nil
 }
 
+// IsNull reports whether a field is there with no value, which is how a table's empty cell is exported.
+func (f Fields) IsNull(name string) bool { return f.find(name) != nil && f.Get(name) == nil }
+
 func (f Fields) find(name string) *fastjson.Value {
 	found := f.object.Get(name)
 	if found != nil {

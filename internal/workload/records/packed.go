@@ -26,6 +26,26 @@ var magics = map[packing]string{
 	"zip or Excel": "PK\x03\x04",
 	"zstd":         "\x28\xb5\x2f\xfd",
 	"xz":           "\xfd7zXZ",
+	"bzip2":        "BZh91AY&",
+	"7z":           "7z\xbc\xaf",
+}
+
+// refuseByStart names what a file holds in place of text, if it is something that downloads often are.
+func (f File) refuseByStart(start []byte) error {
+	const tarMagicOffset = 257
+	startsWith := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
+	switch {
+	case packingOf(start) != "":
+		return fmt.Errorf("%s holds %s data; unpack it first", f.Name, packingOf(start))
+	case bytes.HasPrefix(start[min(len(start), tarMagicOffset):], []byte("ustar\x00")),
+		bytes.HasPrefix(start[min(len(start), tarMagicOffset):], []byte("ustar  \x00")):
+		return fmt.Errorf("%s holds a tar archive; unpack it first", f.Name)
+	case startsWith("ARROW1"), startsWith("\xff\xff\xff\xff"):
+		return fmt.Errorf("%s holds Arrow data; save it as Parquet", f.Name)
+	case startsWith("version https://git-lfs"):
+		return fmt.Errorf("%s is a Git LFS pointer, and not the data; run git lfs pull", f.Name)
+	}
+	return nil
 }
 
 func packingOf(start []byte) packing {

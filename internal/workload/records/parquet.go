@@ -3,19 +3,14 @@ package records
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"math"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -170,64 +165,4 @@ func (f File) eachParquetRow(ctx context.Context, file *os.File, visit func(Reco
 			return visit(Record{Line: number, JSON: encoded, FromTable: true})
 		})
 	})
-}
-
-func rowAsJSON(schema *parquet.Schema, row parquet.Row) ([]byte, error) {
-	cells := map[string]any{}
-	if err := schema.Reconstruct(&cells, row); err != nil {
-		return nil, err
-	}
-	for _, field := range schema.Fields() {
-		if at, ok := asTime(field, cells[field.Name()]); ok {
-			cells[field.Name()] = at.UTC()
-		}
-	}
-	dropMissing(cells)
-	return json.Marshal(cells)
-}
-
-// asTime reads a column of times, which the library gives as bare numbers.
-func asTime(field parquet.Field, cell any) (time.Time, bool) {
-	switch cell := cell.(type) {
-	case int64:
-		if logical := field.Type().LogicalType(); logical != nil {
-			if timestamp, ok := logical.Value.(*format.TimestampType); ok {
-				return time.Unix(0, 0).Add(time.Duration(cell) * timestamp.Unit.Value.Duration()), true
-			}
-		}
-	case deprecated.Int96:
-		// Spark writes the nanoseconds of the day, and then the Julian day.
-		const julianDayOf1970 = 2_440_588
-		day := time.Unix(0, 0).UTC().AddDate(0, 0, int(cell[2])-julianDayOf1970)
-		return day.Add(time.Duration(cell.Int64())), true
-	}
-	return time.Time{}, false
-}
-
-// dropMissing removes nulls and NaNs at any depth. A table gives every record each field that any of them has.
-func dropMissing(value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		maps.DeleteFunc(value, func(_ string, field any) bool { return isMissing(field) })
-		for _, field := range value {
-			dropMissing(field)
-		}
-	case []any:
-		for i, item := range value {
-			if isMissing(item) {
-				value[i] = nil
-			}
-			dropMissing(item)
-		}
-	}
-}
-
-func isMissing(value any) bool {
-	switch value := value.(type) {
-	case float32:
-		return isMissing(float64(value))
-	case float64:
-		return math.IsNaN(value) || math.IsInf(value, 0)
-	}
-	return value == nil
 }

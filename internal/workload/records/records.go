@@ -102,10 +102,11 @@ func (f File) eachInText(file io.Reader, visit func(Record) error) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
+	if err := f.refuseByStart(start); err != nil {
+		return err
+	}
 	name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(f.Name), ".gz"), ".gzip")
 	switch extension := filepath.Ext(name); {
-	case packingOf(start) != "":
-		return fmt.Errorf("%s holds %s data; unpack it first", f.Name, packingOf(start))
 	case extension != ".json" && endsLinesInCarriageReturns(start):
 		return f.Errorf(1, "lines end in a carriage return alone; save the file with LF or CRLF line ends")
 	case extension == ".csv" || extension == ".tsv":

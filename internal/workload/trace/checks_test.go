@@ -55,6 +55,7 @@ func TestDataThatContradictsThePresetIsRefused(t *testing.T) {
 	for _, c := range []struct{ content, settings, cause string }{
 		{mooncake(64, 1, "0", "1.5", "3.25"), "", "spans 3.25ms with time_unit: ms, and 3.25s with time_unit: s"},
 		{mooncake(64, 1, "1715364946", "1715364999"), "", "look like Unix time in s;"},
+		{mooncake(64, 1, "0", "99000000000000"), "", "over a day between requests"},
 		{mooncake(64, 4, "0"), `, "block_tokens": 512`, "line 1 has 4 hash ids for 64 tokens"},
 		{mooncake(64, 4, "0") + mooncake(640, 4, "900"), "", "an id cannot stand for 512; set block_tokens"},
 	} {
@@ -69,7 +70,7 @@ func TestTheSpanAndNotes(t *testing.T) {
 		note                    string
 	}{
 		{"t.jsonl", mooncake(64, 1, "0", "1.5", "3.25"), `, "time_unit": "s"`, 3_250_000, ""},
-		{"t.jsonl", mooncake(64, 1, "0", "1500.5"), "", 1_500_500, ""},
+		{"t.jsonl", mooncake(64, 1, "0", "1500.5"), "", 1_500_500, "read as ms, though line 2 has a fraction"},
 		{"t.jsonl", mooncake(64, 1, "1715364946000", "1715364948000"), `, "speed": 2`, 1_000_000, ""},
 		{"t.jsonl", mooncake(64, 1, "0", "1", "2"), "", 2000, "read as ms, which makes 1000 requests a second"},
 		{"t.csv", burstGPTHeader + "1,5,0\n2,5,5\n", "", 1_000_000, "a length of 0 (line 2) is replayed as one token"},

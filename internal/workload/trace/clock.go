@@ -12,6 +12,8 @@ const (
 	unlikelyRate = 200
 	// Below this, fractions of a millisecond are believed: as seconds they would be minutes between requests.
 	sparseRate = 10
+	// Below this, a request a day, the times count something far smaller than the unit.
+	impossibleRate = 1.0 / (24 * 60 * 60)
 )
 
 // clock follows the times of a trace.
@@ -42,18 +44,25 @@ func (c *clock) span() time.Duration { return time.Duration(c.lastUs-c.firstUs) 
 
 // checkUnit holds a preset's unit against the times.
 func (c *clock) checkUnit() doubt {
-	if c.unit == "" || c.span() == 0 {
+	if c.unit == "" || c.firstUs == c.lastUs {
 		return doubt{}
 	}
 	if unit := epochUnit(float64(c.firstUs) / microsecondsIn[c.unit]); unit != "" && unit != c.unit {
 		return refused("these columns usually count in %s, but the times look like Unix time in %s; "+
 			"say which with time_unit", c.unit, unit)
 	}
-	rate := float64(c.requests-1) / c.span().Seconds()
+	// A wrong unit can make the span too long for a Duration.
+	rate := float64(c.requests-1) / (float64(c.lastUs-c.firstUs) / 1e6)
 	switch {
+	case rate < impossibleRate:
+		return refused("its times are read as %s, which puts over a day between requests; say what they count "+
+			"with time_unit", c.unit)
 	case c.unit == "ms" && c.fractionLine > 0 && rate > sparseRate:
 		return refused("these columns usually count whole ms, but line %d has a fraction, as seconds do. The trace "+
 			"spans %s with time_unit: ms, and %s with time_unit: s; say which", c.fractionLine, c.span(), 1000*c.span())
+	case c.unit == "ms" && c.fractionLine > 0:
+		return noted("its times are read as ms, though line %d has a fraction, as seconds do; set time_unit if that "+
+			"is wrong", c.fractionLine)
 	case rate > unlikelyRate:
 		return noted("its times are read as %s, which makes %.0f requests a second; set time_unit if that is wrong",
 			c.unit, rate)
