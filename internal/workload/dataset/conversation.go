@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -81,24 +82,38 @@ func (r *reading) split(name string, listed []json.RawMessage) (turns []turn, is
 	return splitTurns(messages), isRecording || messages[len(messages)-1].Role == assistant, nil
 }
 
-// splitQuestions reads MT-Bench's form, which lists only what the user says: as text, or as {content}.
+// splitQuestions reads MT-Bench's form, which lists only what the user says: as text, {content} or {text}.
 func (r *reading) splitQuestions(listed []json.RawMessage) (turns []turn, isRecording bool, err error) {
 	for i, encoded := range listed {
-		var question struct{ Content *string }
-		if json.Unmarshal(encoded, &question) != nil {
-			question.Content = new(string)
-			err = json.Unmarshal(encoded, question.Content)
-		}
-		if err != nil || question.Content == nil {
+		var question string
+		if json.Unmarshal(r.questionIn(encoded), &question) != nil {
 			return nil, false, fmt.Errorf("turn %d must be text", i+1)
 		}
-		if isBlank(*question.Content) {
+		if isBlank(question) {
 			return nil, false, unplayable("an empty turn")
 		}
-		turns = append(turns, turn{Messages: []*plugins.Message{plugins.User(*question.Content)}})
+		turns = append(turns, turn{Messages: []*plugins.Message{plugins.User(question)}})
 	}
 	turns[0].Messages = slices.Concat(r.c.Request.Messages, turns[0].Messages)
 	return turns, true, r.placeImages(turns[0].Messages)
+}
+
+// questionIn returns a turn's text. What else the turn says, such as a delay, is named as left out.
+func (r *reading) questionIn(encoded json.RawMessage) json.RawMessage {
+	var object jsonobject.Object
+	if json.Unmarshal(encoded, &object) != nil || object == nil {
+		return encoded
+	}
+	key := "content"
+	if object[key] == nil {
+		key = "text"
+	}
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		if name != key && string(object[name]) != "null" {
+			r.leaveOutOnce("a turn's " + name)
+		}
+	}
+	return object[key]
 }
 
 func hasSpeaker(encoded json.RawMessage) bool {

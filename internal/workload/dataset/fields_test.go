@@ -73,6 +73,7 @@ func TestWhatARecordSaysIsSentOrNamed(t *testing.T) {
 		{plain(`"output_tokens": 0`), "", "", "output_tokens"},
 		{`{"conversations": [{"from": "human", "value": "a", "weight": 1, "x": null}]}`, "", "", "a message's weight"},
 		{`{"conversation": [{"role": "user", "content": "a", "ip": "b", "name": "c"}]}`, "", "", "a message's ip"},
+		{`{"turns": [{"content": "a", "delay": 1}, {"text": "b", "delay": 2}]}`, "", "", "a turn's delay"},
 		{`{"prompt": [1, 2], "system": "s"}`, "", "", "system"},
 		{`{"input": ["a", "b"], "dimensions": 8}`, "",
 			`path=/v1/embeddings body={"dimensions":8,"input":["a","b"]}`, ""},

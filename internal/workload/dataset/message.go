@@ -115,8 +115,12 @@ func (r *reading) keepAPIFields(object jsonobject.Object) {
 			continue
 		}
 		delete(object, name)
-		if what := "a message's " + name; !slices.Contains(r.leftOut, what) {
-			r.leftOut = append(r.leftOut, what)
-		}
+		r.leaveOutOnce("a message's " + name)
+	}
+}
+
+func (r *reading) leaveOutOnce(what string) {
+	if !slices.Contains(r.leftOut, what) {
+		r.leftOut = append(r.leftOut, what)
 	}
 }

@@ -65,6 +65,13 @@ func spell(of parquet.Type, value parquet.Value) string {
 	case *format.UUIDType:
 		id := value.ByteArray()
 		return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	case *format.IntType:
+		if !logical.IsSigned && logical.BitWidth == 64 {
+			return fmt.Sprint(value.Uint64())
+		}
+		if !logical.IsSigned {
+			return fmt.Sprint(value.Uint32())
+		}
 	case *format.DecimalType:
 		if value.Kind() == parquet.Int32 {
 			return fmt.Sprint(float64(value.Int32()) / math.Pow10(int(logical.Scale)))

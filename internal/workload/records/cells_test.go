@@ -19,6 +19,8 @@ func TestParquetCellsMeanWhatTheirTypesSay(t *testing.T) {
 		`"1970-01-01T00:00:01.5Z"`: {parquet.Time(parquet.Millisecond), int32(1500)},
 		`"1970-01-01T00:00:02.5Z"`: {parquet.Time(parquet.Microsecond), int64(2_500_000)},
 		`"86399.123"`:              {parquet.Decimal(3, 9, parquet.Int32Type), int32(86_399_123)},
+		`"4294967295"`:             {parquet.Uint(32), uint32(1<<32 - 1)},
+		`"9223372036854775808"`:    {parquet.Uint(64), uint64(1 << 63)},
 		`"text"`:                   {parquet.Leaf(parquet.ByteArrayType), []byte("text")},
 		`{"binary":"/w=="}`:        {parquet.Leaf(parquet.ByteArrayType), []byte{0xff}},
 

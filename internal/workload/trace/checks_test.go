@@ -72,6 +72,7 @@ func TestTheSpanAndNotes(t *testing.T) {
 		{"t.jsonl", mooncake(64, 1, "0", "1.5", "3.25"), `, "time_unit": "s"`, 3_250_000, ""},
 		{"t.jsonl", mooncake(64, 1, "0", "1500.5"), "", 1_500_500, "read as ms, though line 2 has a fraction"},
 		{"t.jsonl", mooncake(64, 1, "1715364946000", "1715364948000"), `, "speed": 2`, 1_000_000, ""},
+		{"t.jsonl", mooncake(64, 1, "0", "1500000"), "", 1_500_000_000, "puts 25 minutes between requests"},
 		{"t.jsonl", mooncake(64, 1, "0", "1", "2"), "", 2000, "read as ms, which makes 1000 requests a second"},
 		{"t.csv", burstGPTHeader + "1,5,0\n2,5,5\n", "", 1_000_000, "a length of 0 (line 2) is replayed as one token"},
 		{"t.csv", "Model,Total tokens," + burstGPTHeader + "m,10,1,5,5\n", "", 0, "requests: model (line 2)"},

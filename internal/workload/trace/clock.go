@@ -12,6 +12,8 @@ const (
 	unlikelyRate = 200
 	// Below this, fractions of a millisecond are believed: as seconds they would be minutes between requests.
 	sparseRate = 10
+	// Below this, a request in five minutes, a trace is more likely to count in a smaller unit.
+	idleRate = 1.0 / (5 * 60)
 	// Below this, a request a day, the times count something far smaller than the unit.
 	impossibleRate = 1.0 / (24 * 60 * 60)
 )
@@ -63,6 +65,9 @@ func (c *clock) checkUnit() doubt {
 	case c.unit == "ms" && c.fractionLine > 0:
 		return noted("its times are read as ms, though line %d has a fraction, as seconds do; set time_unit if that "+
 			"is wrong", c.fractionLine)
+	case rate < idleRate:
+		return noted("its times are read as %s, which puts %.0f minutes between requests; set time_unit if that is "+
+			"wrong", c.unit, 1/rate/60)
 	case rate > unlikelyRate:
 		return noted("its times are read as %s, which makes %.0f requests a second; set time_unit if that is wrong",
 			c.unit, rate)
