@@ -20,6 +20,9 @@ var furtherContentNames = []string{"conversation", "turns", "instruction", "inpu
 
 // contentNames lists every field that may hold what is sent.
 func (c columns) contentNames() []string {
+	if c.Turns != "" {
+		return []string{c.Turns}
+	}
 	names := slices.Concat(c.promptNames(), c.messageNames())
 	if c.Prompt == "" && c.Messages == "" {
 		names = append(names, furtherContentNames...)
@@ -41,13 +44,30 @@ func (r *reading) readContent() error {
 	}
 	name := r.contentName()
 	r.take(name)
+	switch {
+	case name == "":
+		return r.errNoContent()
+	case name == r.Columns.Turns:
+		return r.readConversation(name)
+	}
+	return r.readByName(name)
+}
+
+func (r *reading) errNoContent() error {
+	switch {
+	case r.fields.FromTable || slices.ContainsFunc(r.Columns.contentNames(), r.fields.IsNull):
+		return errEmptyPrompt
+	case r.Columns.Turns != "":
+		return r.fields.Lacks(r.Columns.Turns)
+	}
+	return r.fields.Lacks(r.Columns.promptNames()[0] + " and no " + r.Columns.messageNames()[0])
+}
+
+// readByName tells the form of a record from the name of its content.
+func (r *reading) readByName(name string) error {
 	isOwn := name == r.Columns.Prompt || name == r.Columns.Messages
 	messagesName := r.firstPresent(r.Columns.messageNames()...)
 	switch {
-	case name == "" && (r.fields.FromTable || slices.ContainsFunc(r.Columns.contentNames(), r.fields.IsNull)):
-		return errEmptyPrompt
-	case name == "":
-		return r.fields.Lacks(r.Columns.promptNames()[0] + " and no " + r.Columns.messageNames()[0])
 	case name == messagesName, !isOwn && (name == "conversation" || name == "turns"):
 		return r.readConversation(name)
 	case !isOwn && messagesName != "":
@@ -134,7 +154,10 @@ func (r *reading) readPrompt(name string) error {
 // holdsMessages holds for a cell of text that stands for a list of messages, as a CSV file's must.
 func holdsMessages(cell string) bool {
 	var listed []json.RawMessage
-	return isPythonList(cell) || json.Unmarshal([]byte(cell), &listed) == nil && len(listed) > 0 && hasSpeaker(listed[0])
+	if json.Unmarshal([]byte(cell), &listed) != nil {
+		return isPythonList(cell)
+	}
+	return len(listed) > 0 && hasSpeaker(listed[0])
 }
 
 func (r *reading) setPrompt(prompt string) error {

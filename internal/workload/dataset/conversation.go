@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,7 +55,7 @@ func isPythonList(cell string) bool {
 
 // split also says whether the messages record a conversation, and are not just one request with its history.
 func (r *reading) split(name string, listed []json.RawMessage) (turns []turn, isRecording bool, err error) {
-	if name == "turns" && !hasSpeaker(listed[0]) {
+	if name == cmp.Or(r.Columns.Turns, "turns") && !hasSpeaker(listed[0]) {
 		return r.splitQuestions(listed)
 	}
 	messages := r.c.Request.Messages

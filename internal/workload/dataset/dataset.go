@@ -16,7 +16,7 @@ import (
 
 type settings struct {
 	Path    string  `json:"path" doc:"JSON Lines, JSON, CSV or Parquet: prompts, messages, a batch, ShareGPT, Alpaca."`
-	Columns columns `json:"columns" doc:"Your names for prompt, messages, system, id, category, max_tokens and expect."`
+	Columns columns `json:"columns" doc:"Your names for prompt, messages, turns, system, id, category, max_tokens, expect."`
 
 	MaxTokens int  `json:"max_tokens" doc:"For records that give none."`
 	IgnoreEOS bool `json:"ignore_eos" doc:"Generate max_tokens whatever the model would do."`
@@ -32,6 +32,7 @@ type settings struct {
 type columns struct {
 	Prompt    string `json:"prompt"`
 	Messages  string `json:"messages"`
+	Turns     string `json:"turns"`
 	System    string `json:"system"`
 	ID        string `json:"id"`
 	Category  string `json:"category"`
@@ -84,6 +85,8 @@ func (d *dataset) validate(ctx context.Context, s settings) (*plugins.Shape, err
 		return output, nil
 	case s.Path == "":
 		return plugins.Invalid("path", "dataset needs a path"), nil
+	case s.Columns.Turns != "" && s.Columns.Prompt+s.Columns.Messages != "":
+		return plugins.Invalid("columns", "columns names turns, so it cannot also name prompt or messages"), nil
 	case !slices.Contains([]string{"auto", "each", "once"}, s.Turns):
 		return plugins.Invalid("turns", "turns is auto, each or once"), nil
 	case s.History != "answered" && s.History != "recorded":

@@ -204,3 +204,9 @@ func TestTheShapeSaysWhatALaneMustOffer(t *testing.T) {
 		Equal(t, record+": needs chat, needs answers, text", got, want)
 	}
 }
+
+func TestTurnsUnderAnotherName(t *testing.T) {
+	c := over(t, "d.jsonl", `{"prompt": ["one", "two"]}`, `, "columns": {"turns": "prompt"}`).Cases(1, 1)[0]
+	Equal(t, "the first turn", c.Request.Messages[0].Content, "one")
+	Says(t, string(c.State), "two")
+}
