@@ -16,7 +16,7 @@ import (
 
 type settings struct {
 	Path    string  `json:"path" doc:"JSON Lines, JSON, CSV or Parquet: prompts, messages, a batch, ShareGPT, Alpaca."`
-	Columns columns `json:"columns" doc:"Your names for prompt, messages, turns, system, id, category, max_tokens, expect."`
+	Columns columns `json:"columns" doc:"Names for prompt, messages, turns, system, id, category, max_tokens, expect."`
 
 	MaxTokens int  `json:"max_tokens" doc:"For records that give none."`
 	IgnoreEOS bool `json:"ignore_eos" doc:"Generate max_tokens whatever the model would do."`

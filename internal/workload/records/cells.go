@@ -110,19 +110,21 @@ func plain(value any) any {
 		if !utf8.ValidString(value) {
 			return Binary{Bytes: []byte(value)}
 		}
-	}
-	if isNoNumber(value) {
-		return nil
+	case float32:
+		return plainNumber(value)
+	case float64:
+		return plainNumber(value)
 	}
 	return value
 }
 
-func isNoNumber(value any) bool {
-	switch value := value.(type) {
-	case float32:
-		return isNoNumber(float64(value))
-	case float64:
-		return math.IsNaN(value) || math.IsInf(value, 0)
+// plainNumber spells an infinity, which JSON lacks, so that it is not taken for an empty cell as NaN is.
+func plainNumber[Float float32 | float64](number Float) any {
+	switch {
+	case math.IsNaN(float64(number)):
+		return nil
+	case math.IsInf(float64(number), 0):
+		return fmt.Sprint(number)
 	}
-	return false
+	return number
 }

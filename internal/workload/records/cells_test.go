@@ -2,6 +2,7 @@ package records
 
 import (
 	"bytes"
+	"math"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -21,6 +22,7 @@ func TestParquetCellsMeanWhatTheirTypesSay(t *testing.T) {
 		`"86399.123"`:              {parquet.Decimal(3, 9, parquet.Int32Type), int32(86_399_123)},
 		`"4294967295"`:             {parquet.Uint(32), uint32(1<<32 - 1)},
 		`"9223372036854775808"`:    {parquet.Uint(64), uint64(1 << 63)},
+		`"-Inf"`:                   {parquet.Leaf(parquet.DoubleType), math.Inf(-1)},
 		`"text"`:                   {parquet.Leaf(parquet.ByteArrayType), []byte("text")},
 		`{"binary":"/w=="}`:        {parquet.Leaf(parquet.ByteArrayType), []byte{0xff}},
 
