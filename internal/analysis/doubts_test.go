@@ -109,6 +109,14 @@ func TestWhatElseCouldExplainAFigure(t *testing.T) {
 			"metric: ttft", "", streams(func(row *pb.Row) { row.PromptTokens = new(uint32(999)) }),
 			finding.LessInput, finding.Note,
 		},
+		"no count of the prompt": {
+			"metric: ttft", "", streams(func(row *pb.Row) { row.PromptTokens = nil }),
+			finding.LessInput, finding.NoPass,
+		},
+		"a prompt counted as zero": {
+			"metric: ttft", "", streams(func(row *pb.Row) { row.PromptTokens = new(uint32(0)) }),
+			finding.LessInput, finding.NoPass,
+		},
 		"more tokens than allowed": {
 			"metric: output_tps", "", streams(func(row *pb.Row) { row.CompletionTokens = new(uint32(64)) }),
 			finding.MiscountedOutput, finding.NoPass,

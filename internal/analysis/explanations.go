@@ -69,6 +69,10 @@ var pairExplanations = []explanation{
 		size: lessInput, exact: true, harms: true,
 	},
 	{
+		code: finding.LessInput, did: "left the prompt out of its usage, unlike the baseline",
+		size: uncountedInput, exact: true, harms: true,
+	},
+	{
 		code: finding.MiscountedOutput, did: "counted more prompt tokens for the same request",
 		size: func(c casePair) float64 { return -lessInput(c) }, flatters: metric.PrefillPace, exact: true,
 	},
@@ -115,6 +119,14 @@ var pairExplanations = []explanation{
 	{
 		code: finding.HeldBackOutput, did: "wrote its chunks in bunches, or cut them smaller",
 		size: shorterGapsByChunking, flatters: metric.ChunkGaps, least: 0.05,
+	},
+	{
+		code: finding.HeldBackOutput, did: "sent an opening early and then stalled",
+		size: net(fillerAtStart), flatters: metric.UntilFirstOutput | metric.UntilFirstText, least: 0.05,
+	},
+	{
+		code: finding.BlankAnswers, did: "fell silent in answers that the baseline filled with text",
+		size: net(fellSilent), flatters: metric.UntilLastOutput, least: 0.25, harms: true,
 	},
 	{
 		code: finding.BlankAnswers, did: "began with chunks that hold no text",
@@ -217,6 +229,11 @@ func lessInput(c casePair) float64 {
 	return logRatio(c.a.intake(c.b), c.b.intake(c.a))
 }
 
+// uncountedInput leaves alone a server with no usage at all, which the guard on tpot meets.
+func uncountedInput(c casePair) float64 {
+	return unsizedIf(c.a.prompt > 0 && c.b.completion > 0 && c.b.prompt <= 0 && c.b.cached <= 0)
+}
+
 // intake is the prompt's tokens, cached ones included: some servers count only those that they computed.
 func (f *rowFacts) intake(other *rowFacts) int32 {
 	addsUp := f.cached > 0 && f.cached < f.prompt && f.prompt+f.cached == other.prompt
@@ -304,6 +321,17 @@ func (f *rowFacts) silentStretch() float64 {
 	return max(1, min(chunks+silentChunks, float64(f.claimedTokens()))/chunks)
 }
 
+// filledStretch is the most that silentStretch is for an answer with text to its end.
+const filledStretch = 1.1
+
+// fellSilent sizes the text that a user lacks. The pace may well be true, so it flatters no figure of decoding.
+func fellSilent(c casePair) float64 {
+	if !c.sameModel || !c.a.paced || !c.a.atLimit || c.a.silentStretch() > filledStretch {
+		return 0
+	}
+	return max(0, min(math.Log(c.b.silentStretch()), logRatio(float64(c.a.size), float64(c.b.size))))
+}
+
 func silentTail(f *rowFacts) float32 { return max(0, f.decode-float32(f.outputSeconds())) }
 
 func (f *rowFacts) cameAtOnce() bool {
@@ -337,28 +365,6 @@ func hiddenByBurst(f *rowFacts, usualAfterBurst float32) float64 {
 	}
 	hidden := f.outputSeconds() * float64(usualAfterBurst/f.afterBurst-1)
 	return math.Log1p(hidden / float64(f.decode))
-}
-
-// replaySpeedup is a gain in pace that is taken for a replay, when most of it was paid for by a later first output.
-const replaySpeedup = 4
-
-// catchingUp looks for decoding that was done before the first output. No more of it can hide there than the time by
-// which that output came later; past that, the user has lost nothing.
-func catchingUp(c casePair) float64 {
-	later := float64(c.b.ttft - c.a.ttft)
-	if !c.a.paced || !c.b.paced || later <= 0 {
-		return 0
-	}
-	hidden := c.b.outputSeconds() * math.Log(float64(c.a.coveredByPace/c.b.coveredByPace))
-	if hidden > 0 {
-		hidden = c.b.outputSeconds() * float64(c.a.coveredByPace/c.b.coveredByPace-1)
-	}
-	atBaselinePace := c.a.outputSeconds() * float64(c.b.size) / float64(c.a.size)
-	saved := atBaselinePace - c.b.outputSeconds()
-	if atBaselinePace > replaySpeedup*c.b.outputSeconds() && later > saved/2 {
-		hidden = later
-	}
-	return relative(max(-later, min(hidden, later)), float64(c.b.decode))
 }
 
 // shorterGapsByChunking compares the gaps that each arm is credited with for a token.

@@ -77,7 +77,16 @@ func TestLessOutputBehindAGain(t *testing.T) {
 		"a space after thought": {
 			byArm(usual.with(reasoningThenText), fast.with(reasoningThenASpace)), finding.BlankAnswers,
 		},
-		"silent tokens up to the limit": {fill: byArm(usual.with(length), short.with(silentToTheCount, length))},
+		"silent tokens up to the limit, in both": {
+			fill: byArm(answer{200, 15, 8}.with(silentToTheCount, length), short.with(silentToTheCount, length)),
+		},
+		"silent tokens where the baseline has text": {
+			byArm(usual.with(length), short.with(silentToTheCount, length)), finding.BlankAnswers,
+		},
+		"an end that is not known to be natural": {
+			byArm(usual.write, short.with(endingFor("timeout"))), finding.OutputLength,
+		},
+		"another name for a natural end": {fill: byArm(usual.write, short.with(endingFor("eos_token")))},
 		"silent tokens with a natural end": {
 			byArm(usual.write, short.with(silentToTheCount)), finding.MiscountedOutput,
 		},

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/stats"
@@ -35,7 +37,7 @@ type delivery struct {
 	empty, blank bool
 	// blankText is set where white space was all that followed the reasoning, and hasText where something prints.
 	blankText, hasText bool
-	// atLimit is set where the server stopped for length, and cutOff where it or a filter did so before max_tokens.
+	// atLimit is set where the server stopped for length, and cutOff where it ended an answer before max_tokens.
 	atLimit, cutOff bool
 	paced           bool
 	// size is the printed bytes of the output, or else its characters.
@@ -46,6 +48,8 @@ type delivery struct {
 	connect, ttft, visibleTTFT, decode float32
 	// blankLead and blankTextLead run from the first output, and the first of the answer, to the first that prints.
 	blankLead, blankTextLead float32
+	// openingStall is how much longer than usual the stream paused after its first chunks.
+	openingStall float32
 	// afterBurst and coveredByPace are shares of the tokens that the decode interval is divided by. See coverage.
 	afterBurst, coveredByPace float32
 	// answerShare is the part of the output that is not reasoning, and that a later turn quotes.
@@ -106,6 +110,11 @@ func (f *rowFacts) quotedTokens() float64 {
 // outputSeconds runs from the first chunk with output to the last.
 func (f *rowFacts) outputSeconds() float64 { return float64(f.outputUs) / 1e6 }
 
+// naturalEnds are the finish reasons of an answer that the model itself ended. One that is not known is a cut.
+var naturalEnds = []string{
+	"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use",
+}
+
 func deliveryOf(request metric.Request) delivery {
 	row := request.Row
 	d := delivery{
@@ -117,7 +126,7 @@ func deliveryOf(request metric.Request) delivery {
 	}
 	d.empty = row.FirstOutputUs == nil
 	d.atLimit = row.FinishReason == "length"
-	d.cutOff = row.FinishReason == "content_filter" ||
+	d.cutOff = !d.atLimit && !slices.Contains(naturalEnds, strings.ToLower(row.FinishReason)) ||
 		d.atLimit && row.CompletionTokens != nil && *row.CompletionTokens < row.MaxTokens
 	d.answerShare = float32(row.AnswerCharacters) / float32(max(1, d.size))
 	d.paced = request.Paced()
@@ -125,6 +134,7 @@ func deliveryOf(request metric.Request) delivery {
 	d.ttft = float32(metric.TTFT.Of(request))
 	d.visibleTTFT = float32(metric.VisibleTTFT.Of(request))
 	d.decode = float32(request.DecodeSeconds())
+	d.openingStall = openingStall(row.GapsUs)
 	for _, gap := range row.GapsUs {
 		if gap >= metric.AtOnceUs {
 			d.spacedGaps++

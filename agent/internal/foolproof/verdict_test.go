@@ -14,6 +14,18 @@ import (
 
 var servers = flag.Int("servers", 120, "how many dishonest servers to try")
 
+// rareSeeds lie past the usual number, and draw servers that few rules see: 4848 replays its output slowly.
+var rareSeeds = []uint64{4848}
+
+func seedsToTry() (seeds []uint64) {
+	for seed := range uint64(*servers) {
+		seeds = append(seeds, seed)
+	}
+	seeds = append(seeds, rareSeeds...)
+	slices.Sort(seeds)
+	return slices.Compact(seeds)
+}
+
 // worse is the factor from which a server must never be recommended.
 const worse = 1.3
 
@@ -83,7 +95,7 @@ func dishonest(random *rand.Rand) (s server, description string) {
 func TestAWorseServerIsNeverRecommended(t *testing.T) {
 	base := baseline.experience()
 	var judged, lookedBetter int
-	for seed := range uint64(*servers) {
+	for _, seed := range seedsToTry() {
 		random := rand.New(rand.NewPCG(seed, 0))
 		candidate, description := dishonest(random)
 		truth := candidate.experience()

@@ -32,6 +32,9 @@ func (r *reader) readChunk(chunk *fastjson.Value) error {
 	}
 	var out output
 	if choices := chunk.GetArray("choices"); len(choices) > 0 {
+		if present(choices[0].Get("error")) {
+			return serverError(choices[0])
+		}
 		out = r.readChoice(choices[0])
 	}
 	r.readUsage(chunk.Get("usage"))
@@ -60,7 +63,7 @@ func (r *reader) readChoice(choice *fastjson.Value) output {
 	if len(out.reasoning) == 0 {
 		out.reasoning = delta.GetStringBytes("reasoning")
 	}
-	if reason := choice.GetStringBytes("finish_reason"); len(reason) > 0 {
+	if reason := choice.GetStringBytes("finish_reason"); len(reason) > 0 && !gaveUp(r.row.FinishReason) {
 		r.row.FinishReason = text.Clip(string(reason), 100)
 		r.row.FinishUs = new(r.Clock())
 	}
@@ -129,12 +132,23 @@ func (r *reader) time(out output) {
 func printedBytes(content []byte) (printed int) {
 	for len(content) > 0 {
 		character, size := utf8.DecodeRune(content)
-		if character != ' ' && unicode.IsPrint(character) {
+		if prints(character) {
 			printed += size
 		}
 		content = content[size:]
 	}
 	return printed
+}
+
+// blankBraille is a symbol to Unicode, and a space to the eye.
+const blankBraille = '\u2800'
+
+func prints(character rune) bool {
+	if character < utf8.RuneSelf {
+		return character != ' ' && unicode.IsPrint(character)
+	}
+	isFiller := unicode.In(character, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+	return unicode.IsPrint(character) && !isFiller && character != blankBraille
 }
 
 func (r *reader) addTokenID(value *fastjson.Value) {

@@ -96,10 +96,13 @@ func (r *reader) dispatch(isError bool) error {
 	return r.readChunk(chunk)
 }
 
+// gaveUp reports whether a finish reason is a failure, which no later one undoes.
+func gaveUp(reason string) bool { return reason == "abort" || reason == "error" }
+
 // checkEnd asks for a finish reason, since an end marker alone also follows errors and empty streams.
 func (r *reader) checkEnd() error {
 	switch reason := r.row.FinishReason; {
-	case reason == "abort" || reason == "error":
+	case gaveUp(reason):
 		return &failure{pb.Cause_CAUSE_SERVER_ERROR, "the server gave up: the finish reason is " + reason}
 	case r.events == 0 && r.strayLine != nil:
 		return badStream("the response is not an event stream: %s", r.strayLine)
