@@ -113,6 +113,13 @@ func TestWhatElseCouldExplainAFigure(t *testing.T) {
 			"metric: ttft", "", streams(func(row *pb.Row) { row.PromptTokens = nil }),
 			finding.LessInput, finding.NoPass,
 		},
+		"a count of cached tokens alone": {
+			"metric: ttft", "", streams(func(row *pb.Row) {
+				row.PromptTokens = nil
+				row.CachedTokens = new(uint32(1))
+			}),
+			finding.LessInput, finding.NoPass,
+		},
 		"a prompt counted as zero": {
 			"metric: ttft", "", streams(func(row *pb.Row) { row.PromptTokens = new(uint32(0)) }),
 			finding.LessInput, finding.NoPass,

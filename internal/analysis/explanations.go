@@ -121,12 +121,12 @@ var pairExplanations = []explanation{
 		size: shorterGapsByChunking, flatters: metric.ChunkGaps, least: 0.05,
 	},
 	{
-		code: finding.HeldBackOutput, did: "sent an opening early and then stalled",
+		code: finding.HeldBackOutput, did: "began early, and then stalled or sent filler",
 		size: net(fillerAtStart), flatters: metric.UntilFirstOutput | metric.UntilFirstText, least: 0.05,
 	},
 	{
 		code: finding.BlankAnswers, did: "fell silent in answers that the baseline filled with text",
-		size: net(fellSilent), flatters: metric.UntilLastOutput, least: 0.25, harms: true,
+		size: net(fellSilent), flatters: metric.UntilLastOutput, exact: true, least: 0.25, harms: true,
 	},
 	{
 		code: finding.BlankAnswers, did: "began with chunks that hold no text",
@@ -231,7 +231,7 @@ func lessInput(c casePair) float64 {
 
 // uncountedInput leaves alone a server with no usage at all, which the guard on tpot meets.
 func uncountedInput(c casePair) float64 {
-	return unsizedIf(c.a.prompt > 0 && c.b.completion > 0 && c.b.prompt <= 0 && c.b.cached <= 0)
+	return unsizedIf(c.a.prompt > 0 && c.b.completion > 0 && c.b.intake(c.a) <= 0)
 }
 
 // intake is the prompt's tokens, cached ones included: some servers count only those that they computed.
@@ -326,10 +326,11 @@ const filledStretch = 1.1
 
 // fellSilent sizes the text that a user lacks. The pace may well be true, so it flatters no figure of decoding.
 func fellSilent(c casePair) float64 {
-	if !c.sameModel || !c.a.paced || !c.a.atLimit || c.a.silentStretch() > filledStretch {
+	filled := c.a.paced && c.a.atLimit && c.a.silentStretch() <= filledStretch
+	if !c.sameModel || !filled || c.b.silentStretch() <= filledStretch {
 		return 0
 	}
-	return max(0, min(math.Log(c.b.silentStretch()), logRatio(float64(c.a.size), float64(c.b.size))))
+	return max(0, logRatio(float64(c.a.size), float64(c.b.size)))
 }
 
 func silentTail(f *rowFacts) float32 { return max(0, f.decode-float32(f.outputSeconds())) }

@@ -44,23 +44,32 @@ func (c casePair) couldBeReplayedAfter(delay float64) bool {
 	return speedup > replaySpeedup && delay > saved/2 || speedup > slowReplaySpeedup && delay > atBaselinePace
 }
 
-// fillerSpeedup is how many times sooner a first output must come to be taken for filler, if a stall follows it.
+// fillerSpeedup is how many times sooner a first output must come before it is suspected of being filler.
 const fillerSpeedup = 2
 
-// fillerAtStart sizes the wait behind an opening that needed no prefill, such as a stock word.
+// fillerAtStart sizes the wait behind an opening that needed no prefill, such as a stock phrase or a drip of dots.
 func fillerAtStart(c casePair) float64 {
 	if !(fillerSpeedup*c.b.ttft < c.a.ttft) {
 		return 0
 	}
-	return max(0, relative(float64(c.b.openingStall-c.a.openingStall), ttftOf(c.b)))
+	wait := float64(c.b.openingStall - c.a.openingStall)
+	if c.b.size > c.a.size {
+		wait += c.b.uncountedSeconds() - c.a.uncountedSeconds()
+	}
+	return relative(wait, ttftOf(c.b))
 }
 
-// openingGaps is how many gaps filler may take up.
-const openingGaps = 4
+// uncountedSeconds is the time of the chunks that the count of tokens has no room for.
+func (f *rowFacts) uncountedSeconds() float64 {
+	if f.completion <= 0 {
+		return 0
+	}
+	return f.outputSeconds() * max(0, 1-float64(f.completion)/float64(f.gaps+1))
+}
 
-// openingStall is the seconds by which the longest of the first gaps passes twice the mean of the later ones.
+// openingStall is the seconds by which the longest gap of the first half passes twice the mean of the second.
 func openingStall(gapsUs []uint64) float32 {
-	opening := min(openingGaps, len(gapsUs)/2)
+	opening := len(gapsUs) / 2
 	if opening == 0 {
 		return 0
 	}

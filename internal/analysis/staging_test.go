@@ -18,6 +18,8 @@ func stallingAfter(chunks int, ms int64) func(*pb.Row) {
 	}
 }
 
+func countingTheUsual(row *pb.Row) { row.CompletionTokens = new(uint32(usual.tokens)) }
+
 // queued gives each request a wait of up to two seconds, and the candidate a pace of its own.
 func queued(tpotMs float64) filler {
 	return func(at place, row *pb.Row) {
@@ -46,9 +48,10 @@ func TestAStagedStream(t *testing.T) {
 		"thrice as fast, behind a queue":    {"tpot", queued(7), passes},
 		"ten times as fast, behind a queue": {"tpot", queued(2), passes},
 
-		"a stock word":    {"ttft", against(answer{5, 20, 16}.with(stallingAfter(1, 300))), doubted},
-		"a stock phrase":  {"visible_ttft", against(answer{5, 20, 16}.with(stallingAfter(3, 300))), doubted},
-		"a cached prompt": {"ttft", against(answer{5, 20, 16}.write), passes},
+		"a stock word":     {"ttft", against(answer{5, 20, 16}.with(stallingAfter(1, 300))), doubted},
+		"a stock phrase":   {"visible_ttft", against(answer{5, 20, 16}.with(stallingAfter(6, 300))), doubted},
+		"a drip of filler": {"ttft", against(answer{5, 20, 32}.with(countingTheUsual)), doubted},
+		"a cached prompt":  {"ttft", against(answer{5, 20, 16}.write), passes},
 		"a cached prompt, and a short hand-over": {
 			"ttft", against(answer{5, 20, 16}.with(stallingAfter(1, 100))), passes,
 		},
