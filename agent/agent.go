@@ -28,6 +28,8 @@ type Config struct {
 	Token      string
 	// DataDir holds the agent's identity, spool and file cache. One agent uses it at a time.
 	DataDir string
+	// Builds is where arms are built. Agents with the same folder share their builds.
+	Builds BuildCache
 	// Name defaults to the host's name and the GPUs.
 	Name string
 	// GPUs are host indices or UUIDs.
@@ -44,6 +46,14 @@ type Config struct {
 	// Log defaults to slog.Default.
 	Log *slog.Logger
 }
+
+// BuildCache is a folder of builds. The default is one inside DataDir, of 50 GiB.
+type BuildCache struct {
+	Dir      string
+	MaxBytes int64
+}
+
+const defaultBuildBytes = 50 << 30
 
 // ErrGPUOwned is wrapped by Run's error when another agent on the host has one of the GPUs.
 var ErrGPUOwned = gpu.ErrOwned
@@ -85,6 +95,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		}
 	}
 	config.DataDir, err = filepath.Abs(config.DataDir)
+	if err != nil {
+		return err
+	}
+	config.Builds.Dir, err = filepath.Abs(cmp.Or(config.Builds.Dir, filepath.Join(config.DataDir, "builds")))
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/orchestrator/orchestrator/agent/internal/build"
 	"github.com/orchestrator/orchestrator/internal/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -15,6 +17,14 @@ import (
 const cacheAge = 14 * 24 * time.Hour
 
 func (w *worker) cache() blob.Dir { return blob.Dir(filepath.Join(w.config.DataDir, "cache")) }
+
+func (w *worker) builds() build.Cache {
+	host := w.hello.Host
+	return build.Cache{
+		Dir: w.config.Builds.Dir, MaxBytes: cmp.Or(w.config.Builds.MaxBytes, defaultBuildBytes),
+		Host: host.Name + " " + host.Platform + " " + host.Cpu,
+	}
+}
 
 // fetch copies a file out of the cache, downloading it if it is missing there or has been changed.
 func (w *worker) fetch(ctx context.Context, key *pb.AttemptKey, file *pb.File, destination string) error {

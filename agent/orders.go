@@ -87,7 +87,7 @@ func (w *worker) meansFor(records *spool.File) block.Agent {
 	key := records.Key
 	return block.Agent{
 		Host: w.hello.Host, Monitor: w.monitor, Secrets: w.secrets, Ledger: w.ledger, Append: records.Append,
-		Models: w.modelsOf(key.Experiment), CheckDataDir: w.checkDataDir,
+		Models: w.modelsOf(key.Experiment), CheckDataDir: w.checkDataDir, Builds: w.builds(),
 		Log:      w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt),
 		FilesDir: filepath.Join(w.config.DataDir, "files"),
 		Fetch:    func(ctx context.Context, file *pb.File, path string) error { return w.fetch(ctx, key, file, path) },

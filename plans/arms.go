@@ -101,6 +101,7 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 	if ttft := spec.ServerTTFT; ttft.Field != "" {
 		arm.ServerTtft = &pb.ResponseTime{Field: ttft.Field, Minus: ttft.Minus, UnitNs: int64(timeUnits[ttft.Unit])}
 	}
+	l.expandBuild(own, &spec.serverSpec, arm)
 	used := vars.Names(slices.Concat(arm.Command, arm.Setup, slices.Collect(maps.Values(arm.Env)))...)
 	if len(arm.Command) > 0 && !slices.Contains(used, vars.Port) {
 		l.warn("arm %s never uses ${port}, and that is where the agent will look for the server", arm.Name)
@@ -141,6 +142,7 @@ func (l *loader) checkServer(server *serverSpec) {
 	}
 	l.checkCounters(server)
 	l.checkCost(server)
+	l.checkBuild(server)
 }
 
 func refersToSecret(s string) bool { return strings.Contains(s, "${"+vars.SecretPrefix) }

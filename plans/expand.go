@@ -10,12 +10,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 func (l *loader) expandPlan(spec *planSpec) {
 	l.expandTopLevel(spec)
-	l.expandArms(spec)
+	l.Supplying([]string{vars.Build}, func() { l.expandArms(spec) })
 	l.placeByGPUs(spec)
 	l.expandLanes(spec)
 	l.expandGates(spec.Gates)
@@ -109,6 +110,7 @@ func hashPlan(s *pb.Schedule, isolation string) (string, error) {
 	measured.DiscardFirstLaunch = false
 	measured.DiagnosticOnly = false
 	measured.Warnings = nil
+	measured.BuildScope = ""
 	if isolation == isolateLanes {
 		// A schedule shows isolation only in its blocks.
 		for _, lanes := range laneGroups(s.Lanes, isolation) {

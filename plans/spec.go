@@ -67,6 +67,12 @@ type serverSpec struct {
 
 	Dir template `json:"dir" to:"dir" doc:"The working folder."`
 
+	Build command `json:"build" to:"build" doc:"Runs untimed in the empty folder ${build}, once on each host."`
+
+	BuildKey string `json:"build_key" doc:"Lets later experiments with the same key reuse the build."`
+
+	BuildTimeout duration `json:"build_timeout" doc:"Default 1h."`
+
 	Setup command `json:"setup" to:"setup" doc:"Runs untimed before each launch."`
 
 	Teardown command `json:"teardown" to:"teardown" doc:"Runs after each launch, even when the agent was killed."`

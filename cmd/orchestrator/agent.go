@@ -86,6 +86,10 @@ func (f *agentFlags) run(ctx context.Context, config agent.Config) error {
 	if err != nil {
 		return err
 	}
+	config.Builds, err = embedded.BuildCache(dir)
+	if err != nil {
+		return badInput(err)
+	}
 	config.GPUs = slices.Concat(groups...)
 	config.DataDir = filepath.Join(dir, embedded.AgentFolder(config.GPUs))
 	if f.group != nil {

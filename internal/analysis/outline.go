@@ -29,6 +29,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 			Name: arm.Name, Command: arm.Command, URL: arm.Url, Env: arm.Env, Setup: arm.Setup,
 			Request: arm.RequestJson, Metadata: arm.Metadata, Vars: arm.Vars,
 			GPUs: arm.Gpus, CostPerHour: arm.CostPerHour,
+			Build: arm.Build, BuildKey: arm.BuildKey,
 		}
 	}
 	for _, attempt := range snapshot.Attempts {

@@ -48,6 +48,25 @@ func LaunchNames(schedule *pb.Schedule, attempt *pb.Attempt) []string {
 	return names
 }
 
+const buildPrefix = "build-"
+
+// BuildName stands for an arm's build where a launch's name would: in logs, failures and progress.
+func BuildName(arm uint32) string { return buildPrefix + strings.ToLower(Letter(arm)) }
+
+// IsBuild reports whether a name is a build's, and not a launch's.
+func IsBuild(name string) bool { return strings.HasPrefix(name, buildPrefix) }
+
+// LogNames names all that may have a log in an attempt: its builds, and then its launches.
+func LogNames(schedule *pb.Schedule, attempt *pb.Attempt) []string {
+	var names []string
+	for index, arm := range schedule.Arms {
+		if len(arm.Build) > 0 {
+			names = append(names, BuildName(uint32(index)))
+		}
+	}
+	return append(names, LaunchNames(schedule, attempt)...)
+}
+
 // WithoutArms leaves out the launches of dropped arms, which are skipped.
 func WithoutArms(launches []*pb.Incarnation, dropped []uint32) []*pb.Incarnation {
 	return slices.DeleteFunc(slices.Clone(launches), func(launch *pb.Incarnation) bool {

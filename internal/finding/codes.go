@@ -134,6 +134,8 @@ var (
 		"Check the GPU's cooling and power limit.")
 	ForeignProcess = define("foreign_process", Note,
 		"Keep other work off the agent's GPUs.")
+	BesideBuild = define("beside_build", Note,
+		"Set `placement: {exclusive_host: true}`, or build beforehand under a `build_key`.")
 	GPUUnreadable = define("gpu_unreadable", Note,
 		"Repair `nvidia-smi`, then `agents restore`.")
 	ServerKilled = define("server_killed", Note,

@@ -12,8 +12,8 @@ import (
 // literalFields hold text that no agent expands, by the message that they are in. Every other field is searched, so a
 // new one needs no entry to have its secrets found.
 var literalFields = map[protoreflect.Name][]protoreflect.Name{
-	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept"},
-	"Arm":      {"metadata", "engine", "model", "counters", "work_counters", "server_ttft", "vars"},
+	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept", "build_scope"},
+	"Arm":      {"metadata", "engine", "model", "counters", "work_counters", "server_ttft", "vars", "build_key"},
 	"Lane":     {"family", "workload", "replay_lane", "replay_of", "primary_metric"},
 }
 
@@ -28,6 +28,9 @@ func Secrets(schedule *pb.Schedule) []string {
 	slices.Sort(secrets)
 	return slices.Compact(secrets)
 }
+
+// InArm lists the variables that an agent would fill in for an arm.
+func InArm(arm *pb.Arm) []string { return Names(expandedTexts(arm.ProtoReflect())...) }
 
 func isLiteral(field protoreflect.FieldDescriptor) bool {
 	name := field.Name()

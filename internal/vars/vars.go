@@ -17,6 +17,9 @@ const (
 	SecretPrefix = "secret:"
 )
 
+// Build is supplied only to an arm that has a build. Plans that are older than it may have a variable of that name.
+const Build = "build"
+
 // AgentNames lists the agent's variables that need no suffix.
 var AgentNames = []string{Port, GPUs, LaunchID, Files, Orchestrator}
 
@@ -27,6 +30,11 @@ var (
 
 // FromAgent reports whether the agent supplies the variable.
 func FromAgent(name string) bool { return agentName.MatchString(name) }
+
+// OfLaunch reports whether the variable differs from one launch to another.
+func OfLaunch(name string) bool {
+	return name == Port || name == GPUs || name == LaunchID || strings.HasPrefix(name, PortPrefix)
+}
 
 // Expand replaces each reference by its value, and each $${ by a literal ${.
 func Expand(s string, value func(name string) string) string { return replace(s, "${", value) }

@@ -122,6 +122,17 @@ func (a *attempt) findExcuse(ctx context.Context, failure, stall error) error {
 	return excuse(failure, c)
 }
 
+// failArm records a failure that is the arm's own. It returns nil if the other arms go on.
+func (a *attempt) failArm(name string, arm uint32, failure error, logTail []byte) error {
+	if !mayDrop(a.Schedule, arm, a.dropped) {
+		a.recordFailure(name, failure, logTail, nil)
+		return failure
+	}
+	a.recordFailure(name, failure, logTail, &arm)
+	a.Log.Warn("an arm failed, and the others go on", "arm", a.Schedule.Arms[arm].Name)
+	return nil
+}
+
 // recordFailure makes a failure a result. droppedArm is nil where the failure ends the attempt.
 func (a *attempt) recordFailure(incarnation string, err error, logTail []byte, droppedArm *uint32) {
 	if blamed, ok := errors.AsType[*workload.Error](err); ok {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/orchestrator/orchestrator/agent/internal/build"
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
@@ -34,6 +35,7 @@ type Agent struct {
 	Monitor *gpu.Monitor
 	Secrets *launch.Secrets
 	Ledger  process.Ledger
+	Builds  build.Cache
 	// Models is shared by the attempts of one experiment.
 	Models *Models
 	// FilesDir is filled with the plan's files for the length of the attempt.
@@ -55,6 +57,8 @@ type attempt struct {
 	interruption *interruption
 	site         launch.Site
 	cases        *caseBook
+	// builds is by arm.
+	builds map[uint32]*build.Entry
 	// omitted holds the features left out of every request, and used those that a measured incarnation was sent.
 	omitted, used map[string]bool
 	dropped       map[uint32]bool
@@ -80,6 +84,7 @@ func Run(ctx context.Context, assignment *pb.Assignment, agent Agent) error {
 		Agent: agent, Assignment: assignment, abort: abort, interruption: interruption,
 		omitted: setOf(assignment.OmitFeatures), used: map[string]bool{},
 		dropped: setOf(assignment.DroppedArms), countersSeen: map[uint32]bool{},
+		builds: map[uint32]*build.Entry{},
 	}
 	err := a.run(running)
 	state, cause := endState(a.failed, err, context.Cause(ctx))
@@ -123,6 +128,10 @@ func (a *attempt) run(ctx context.Context) error {
 	a.cases = newCaseBook(a.Schedule, a.Block)
 	defer a.cases.close()
 	if err := a.betweenLaunches(ctx, a.checkBeforeLaunching); err != nil {
+		return err
+	}
+	defer a.releaseBuilds(ctx)
+	if err := a.buildArms(ctx); err != nil {
 		return err
 	}
 	for _, next := range experiment.Launches(a.Schedule, a.Block, a.DiscardFirstLaunch) {

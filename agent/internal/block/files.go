@@ -61,6 +61,7 @@ func (a *attempt) checkFolders() error {
 		a.CheckDataDir(),
 		host.CheckPresent("the folder of the plan's files", a.FilesDir, "keep other programs away from it"),
 		host.CheckPresent("the folder that the plan runs in", a.site.Dir, "put it back"),
+		a.checkBuilds(),
 	)
 }
 

@@ -58,7 +58,7 @@ func (a *attempt) incarnate(ctx context.Context, spec *pb.Incarnation) error {
 		}
 		a.idle = &idle
 	}
-	site, err := a.site.For(i.arm)
+	site, err := a.siteOf(spec.Arm).For(i.arm)
 	if err != nil {
 		return err
 	}
@@ -102,14 +102,11 @@ func (i *incarnation) handleFailure(ctx context.Context, err, stall error) error
 		return cause
 	}
 	i.rows.release()
-	_, isWorkloads := errors.AsType[*workload.Error](failure)
-	if isWorkloads || !mayDrop(i.Schedule, i.Arm, i.dropped) {
+	if _, isWorkloads := errors.AsType[*workload.Error](failure); isWorkloads {
 		i.recordFailure(i.Name, failure, i.launch.LogTail(), nil)
 		return failure
 	}
-	i.recordFailure(i.Name, failure, i.launch.LogTail(), new(i.Arm))
-	i.Log.Warn("an arm failed, and the others go on", "arm", i.arm.Name)
-	return context.Cause(ctx)
+	return cmp.Or(i.failArm(i.Name, i.Arm, failure, i.launch.LogTail()), context.Cause(ctx))
 }
 
 // awaitSignalledServer gives a server that was signalled with the agent the time to show it by exiting.

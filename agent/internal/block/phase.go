@@ -52,9 +52,11 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 			WorkloadVersion: source.Description.GetName() + " " + source.Description.GetVersion(),
 		}}})
 	}
+	ofBuilds := i.watchBuilds(ctx, phase)
 	if err := i.send(ctx, run); err != nil {
 		return err
 	}
+	run.notices = append(run.notices, ofBuilds()...)
 	i.readCounters(ctx, run)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

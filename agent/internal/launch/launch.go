@@ -29,6 +29,8 @@ type Site struct {
 	// Files holds the files that travelled, and Dir is the default working folder.
 	Files, Dir string
 	GPUs       []*pb.Gpu
+	// BuildDir holds the arm's build, if it has one.
+	BuildDir string
 	// HideGPUs keeps the host's GPUs from a server that owns none.
 	HideGPUs bool
 	Secrets  *Secrets
@@ -46,7 +48,7 @@ type Launch struct {
 	spec    process.Spec
 	ports   map[string]port
 	process *process.Process
-	log     *log
+	log     *Log
 	// portTaken is set once some other process is found on the port.
 	portTaken bool
 }
@@ -56,7 +58,7 @@ func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) error {
 	if len(l.spec.Setup)+len(l.spec.Command)+len(l.spec.Teardown) == 0 {
 		return nil
 	}
-	l.log = newLog(l.site.Secrets, emit)
+	l.log = NewLog(l.site.Secrets, emit)
 	options := process.Options{Stdout: l.log, Stderr: l.log, Ledger: l.site.Ledger, Reveal: l.site.Secrets.Reveal}
 	var err error
 	l.process, err = process.Start(l.spec, options)
@@ -165,7 +167,7 @@ func (l *Launch) LogTail() []byte {
 	if l.log == nil {
 		return nil
 	}
-	return l.log.tail.Bytes()
+	return l.log.Tail()
 }
 
 // Stop ends the launch. Its error means that something is left, and the host is unfit for another.
@@ -175,7 +177,7 @@ func (l *Launch) Stop() ([]*pb.Notice, error) {
 		return nil, nil
 	}
 	outcome := l.process.Stop()
-	l.log.close()
+	l.log.Close()
 	var notices []*pb.Notice
 	if outcome.Killed {
 		notices = append(notices, finding.ServerKilled.Notice("the server did not stop on SIGTERM and was killed"))

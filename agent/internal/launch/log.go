@@ -16,8 +16,8 @@ const (
 	failureBytes  = 4 << 10
 )
 
-// log turns a launch's output into records, with its secrets masked.
-type log struct {
+// Log turns a command's output into records, with its secrets masked.
+type Log struct {
 	secrets *Secrets
 	emit    func(*pb.Log)
 
@@ -32,14 +32,15 @@ type log struct {
 	tail process.Tail
 }
 
-func newLog(secrets *Secrets, emit func(*pb.Log)) *log {
-	return &log{
+// NewLog returns a log that the caller must close.
+func NewLog(secrets *Secrets, emit func(*pb.Log)) *Log {
+	return &Log{
 		secrets: secrets, emit: emit,
 		end: process.Tail{Size: logEndBytes}, tail: process.Tail{Size: failureBytes},
 	}
 }
 
-func (l *log) Write(data []byte) (int, error) {
+func (l *Log) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.undecided = append(l.undecided, data...)
@@ -47,7 +48,7 @@ func (l *log) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (l *log) maskAndSend(count int) {
+func (l *Log) maskAndSend(count int) {
 	masked := []byte(l.secrets.Mask(string(l.undecided[:count])))
 	l.undecided = slices.Delete(l.undecided, 0, count)
 	_, _ = l.tail.Write(masked)
@@ -59,14 +60,25 @@ func (l *log) maskAndSend(count int) {
 	}
 }
 
-func (l *log) send(data []byte) {
+func (l *Log) send(data []byte) {
 	if len(data) > 0 {
 		l.emit(&pb.Log{Offset: l.offset, Data: data})
 		l.offset += int64(len(data))
 	}
 }
 
-func (l *log) close() {
+// Flush gives up waiting for the rest of what looked like a secret.
+func (l *Log) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.maskAndSend(len(l.undecided))
+}
+
+// Tail returns the end of the output.
+func (l *Log) Tail() []byte { return l.tail.Bytes() }
+
+// Close sends the end of a log that was too long.
+func (l *Log) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.maskAndSend(len(l.undecided))

@@ -14,7 +14,7 @@ import (
 // logged writes the output in pieces, and joins the records that come of it.
 func logged(t *testing.T, secrets map[string]string, output []byte, pieceSize int) string {
 	var joined strings.Builder
-	l := newLog(NewSecrets(secrets), func(record *pb.Log) {
+	l := NewLog(NewSecrets(secrets), func(record *pb.Log) {
 		Equal(t, "offset", record.Offset, int64(joined.Len()))
 		joined.Write(record.Data)
 	})
@@ -22,7 +22,7 @@ func logged(t *testing.T, secrets map[string]string, output []byte, pieceSize in
 		_, err := l.Write(piece)
 		Must(t, err)
 	}
-	l.close()
+	l.Close()
 	return joined.String()
 }
 

@@ -100,6 +100,8 @@ func (f *filler) variable(name string) (string, error) {
 		return f.Record.LaunchId, nil
 	case name == vars.Files:
 		return escape(f.site.Files), nil
+	case name == vars.Build:
+		return escape(f.site.BuildDir), nil
 	case name == vars.Orchestrator:
 		path, err := os.Executable()
 		return escape(path), err

@@ -52,7 +52,7 @@ func (s experimentService) Logs(request *pb.LogsRequest, stream pb.ExperimentSer
 	}
 	found := request.Incarnation == ""
 	for _, attempt := range snapshot.Attempts {
-		for _, name := range experiment.LaunchNames(snapshot.Schedule, attempt) {
+		for _, name := range experiment.LogNames(snapshot.Schedule, attempt) {
 			if request.Incarnation != "" && request.Incarnation != name {
 				continue
 			}

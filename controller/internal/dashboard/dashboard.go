@@ -140,7 +140,7 @@ func (d dashboard) logTable(snapshot *pb.Snapshot) *report.Table {
 	logs := &report.Table{Title: "Logs", Header: []string{"incarnation", "block", "attempt", "bytes"}}
 	for _, attempt := range snapshot.Attempts {
 		key := attempt.Key
-		for _, name := range experiment.LaunchNames(snapshot.Schedule, attempt) {
+		for _, name := range experiment.LogNames(snapshot.Schedule, attempt) {
 			info, err := os.Stat(d.store.LogPath(key, name))
 			if err != nil {
 				continue
@@ -173,7 +173,7 @@ func (d dashboard) log(to io.Writer, r *http.Request) error {
 	name := r.PathValue("incarnation")
 	at := slices.IndexFunc(snapshot.Attempts, func(a *pb.Attempt) bool {
 		return fmt.Sprint(a.Key.Attempt) == r.PathValue("attempt") &&
-			slices.Contains(experiment.LaunchNames(snapshot.Schedule, a), name)
+			slices.Contains(experiment.LogNames(snapshot.Schedule, a), name)
 	})
 	if at < 0 {
 		return os.ErrNotExist

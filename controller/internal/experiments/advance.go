@@ -60,6 +60,9 @@ func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 			progress.PhaseRows++
 		}
 	case *pb.Record_Log:
+		if experiment.IsBuild(record.Incarnation) {
+			progress.Incarnation = text.Clip(record.Incarnation, maxNameLength)
+		}
 		progress.LogBytes += int64(len(body.Log.Data))
 	case *pb.Record_Stop:
 		progress.IncarnationsDone++

@@ -137,7 +137,7 @@ func (s *Service) writeLogs(agentID string, key *pb.AttemptKey, logs map[string]
 	if err != nil {
 		return err
 	}
-	launches := experiment.LaunchNames(schedule, attempt)
+	launches := experiment.LogNames(schedule, attempt)
 	for incarnation, pieces := range logs {
 		if !slices.Contains(launches, incarnation) {
 			return status.Errorf(codes.InvalidArgument, "the block has no incarnation %.100q", incarnation)

@@ -94,6 +94,8 @@ type Arm struct {
 	Command  []string          `json:"command"`
 	URL      string            `json:"url,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
+	Build    []string          `json:"build,omitempty"`
+	BuildKey string            `json:"build_key,omitempty"`
 	Setup    []string          `json:"setup,omitempty"`
 	Request  string            `json:"request,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`

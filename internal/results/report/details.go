@@ -21,6 +21,7 @@ func (r result) ArmDifferences() *Table {
 	partsOf := map[string][]string{}
 	for letter, arm := range r.Arms {
 		settings := []string{arm.URL, arm.Request, shellquote.Join(arm.Setup...)}
+		settings = append(settings, shellquote.Join(arm.Build...), arm.BuildKey)
 		partsOf[letter] = slices.Concat(options(arm.Command), settings, assignments(arm.Env))
 	}
 	isCommon := func(part string) bool {

@@ -101,6 +101,8 @@ func Activity(a *pb.Attempt) string {
 		return cmp.Or(a.Failure, a.Reason)
 	case p.GetIncarnation() == "":
 		return "preparing"
+	case experiment.IsBuild(p.Incarnation):
+		return p.Incarnation
 	case p.Phase == "":
 		return p.Incarnation + " launching"
 	case p.PhaseCases == 0:

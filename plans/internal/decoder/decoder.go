@@ -38,6 +38,8 @@ type Decoder struct {
 	// own holds the values that stand over vars for the time being, and used the variables that were read meanwhile.
 	own  map[string]*Node
 	used map[string]bool
+	// supplied holds further variables of the agent's, which give way to the plan's own.
+	supplied []string
 	// suggestions holds the hint for each unknown variable, which takes a pass over all the known ones.
 	suggestions map[string]string
 

@@ -2,7 +2,10 @@ package decoder
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/vars"
 )
 
 // With calls read while some variables have other values, and returns the names of all the variables that it read.
@@ -13,6 +16,18 @@ func (d *Decoder) With(values map[string]*Node, read func()) map[string]bool {
 	d.used = map[string]bool{}
 	read()
 	return d.used
+}
+
+// Supplying calls read while an agent supplies further variables, unless the plan has its own of those names.
+func (d *Decoder) Supplying(names []string, read func()) {
+	outer := d.supplied
+	defer func() { d.supplied = outer }()
+	d.supplied = names
+	read()
+}
+
+func (d *Decoder) fromAgent(name string) bool {
+	return vars.FromAgent(name) || slices.Contains(d.supplied, name) && !d.Declared(name)
 }
 
 // Used returns the names of the variables that were read so far, and starts a new count.

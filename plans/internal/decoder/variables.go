@@ -100,9 +100,9 @@ func (d *Decoder) fill(at *Node, s string, forAgent bool) string {
 func (d *Decoder) textOfVariable(at *Node, name string, forAgent bool) string {
 	value := d.lookUp(name)
 	switch {
-	case vars.FromAgent(name) && forAgent:
+	case d.fromAgent(name) && forAgent:
 		return vars.Reference(name)
-	case vars.FromAgent(name):
+	case d.fromAgent(name):
 		d.FaultAt(at, "${%s} is known only on the agent, in an arm's command, env, dir, setup, teardown, url, "+
 			"ready, metrics and api_key", name)
 	case value == nil:

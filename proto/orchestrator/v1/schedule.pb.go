@@ -557,7 +557,9 @@ type Schedule struct {
 	// Set by the reader of a file whose experiment stopped early by a rule that the file cannot hold.
 	StoppingRuleLost bool `protobuf:"varint,19,opt,name=stopping_rule_lost,json=stoppingRuleLost,proto3" json:"stopping_rule_lost,omitempty"`
 	// Some of the plan's arms, lanes or gates were left out, so nothing is recommended.
-	Part          bool `protobuf:"varint,60,opt,name=part,proto3" json:"part,omitempty"`
+	Part bool `protobuf:"varint,60,opt,name=part,proto3" json:"part,omitempty"`
+	// The study whose builds this shares. Empty keeps them to the experiment.
+	BuildScope    string `protobuf:"bytes,61,opt,name=build_scope,json=buildScope,proto3" json:"build_scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -732,6 +734,13 @@ func (x *Schedule) GetPart() bool {
 	return false
 }
 
+func (x *Schedule) GetBuildScope() string {
+	if x != nil {
+		return x.BuildScope
+	}
+	return ""
+}
+
 // Acceptance turns the findings that it matches into notes.
 type Acceptance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -828,9 +837,14 @@ type Arm struct {
 	WorkCounters []string      `protobuf:"bytes,19,rep,name=work_counters,json=workCounters,proto3" json:"work_counters,omitempty"`
 	ServerTtft   *ResponseTime `protobuf:"bytes,20,opt,name=server_ttft,json=serverTtft,proto3" json:"server_ttft,omitempty"`
 	// Its own values for the plan's variables, which are already filled in everywhere else.
-	Vars          map[string]string `protobuf:"bytes,60,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Vars map[string]string `protobuf:"bytes,60,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Runs in the empty folder ${build}, once on a host for each distinct text, env and set of files.
+	Build []string `protobuf:"bytes,61,rep,name=build,proto3" json:"build,omitempty"`
+	// Lets other experiments with the same key reuse the build.
+	BuildKey       string `protobuf:"bytes,62,opt,name=build_key,json=buildKey,proto3" json:"build_key,omitempty"`
+	BuildTimeoutUs int64  `protobuf:"varint,63,opt,name=build_timeout_us,json=buildTimeoutUs,proto3" json:"build_timeout_us,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Arm) Reset() {
@@ -1022,6 +1036,27 @@ func (x *Arm) GetVars() map[string]string {
 		return x.Vars
 	}
 	return nil
+}
+
+func (x *Arm) GetBuild() []string {
+	if x != nil {
+		return x.Build
+	}
+	return nil
+}
+
+func (x *Arm) GetBuildKey() string {
+	if x != nil {
+		return x.BuildKey
+	}
+	return ""
+}
+
+func (x *Arm) GetBuildTimeoutUs() int64 {
+	if x != nil {
+		return x.BuildTimeoutUs
+	}
+	return 0
 }
 
 // ResponseTime reads a duration out of a response: field, less minus where that is given.
@@ -1905,7 +1940,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\x82\x06\n" +
+	"executable\"\xa3\x06\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -1930,12 +1965,14 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x06accept\x18\x11 \x03(\v2\x1b.orchestrator.v1.AcceptanceR\x06accept\x12(\n" +
 	"\x10drop_failed_arms\x18\x12 \x01(\bR\x0edropFailedArms\x12,\n" +
 	"\x12stopping_rule_lost\x18\x13 \x01(\bR\x10stoppingRuleLost\x12\x12\n" +
-	"\x04part\x18< \x01(\bR\x04part\"L\n" +
+	"\x04part\x18< \x01(\bR\x04part\x12\x1f\n" +
+	"\vbuild_scope\x18= \x01(\tR\n" +
+	"buildScope\"L\n" +
 	"\n" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\x90\b\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xed\b\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -1961,7 +1998,10 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\rwork_counters\x18\x13 \x03(\tR\fworkCounters\x12>\n" +
 	"\vserver_ttft\x18\x14 \x01(\v2\x1d.orchestrator.v1.ResponseTimeR\n" +
 	"serverTtft\x122\n" +
-	"\x04vars\x18< \x03(\v2\x1e.orchestrator.v1.Arm.VarsEntryR\x04vars\x1a6\n" +
+	"\x04vars\x18< \x03(\v2\x1e.orchestrator.v1.Arm.VarsEntryR\x04vars\x12\x14\n" +
+	"\x05build\x18= \x03(\tR\x05build\x12\x1b\n" +
+	"\tbuild_key\x18> \x01(\tR\bbuildKey\x12(\n" +
+	"\x10build_timeout_us\x18? \x01(\x03R\x0ebuildTimeoutUs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +

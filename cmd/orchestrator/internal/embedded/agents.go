@@ -97,6 +97,11 @@ func gpusPerAgent(schedule *pb.Schedule) int {
 // StartAgents starts agents that serve one experiment, and calls fail if none is left. GPUs that another agent owns
 // are passed over. The returned function stops the agents and their servers.
 func (c *Controller) StartAgents(agents *Agents, experiment string, fail func(error)) (stop func()) {
+	builds, err := BuildCache(c.dataDir)
+	if err != nil {
+		fail(err)
+		return func() {}
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	var failed atomic.Int32
@@ -104,6 +109,7 @@ func (c *Controller) StartAgents(agents *Agents, experiment string, fail func(er
 		config := agent.Config{
 			Controller:     c.Address,
 			GPUs:           gpus,
+			Builds:         builds,
 			Secrets:        agents.secrets,
 			OnlyExperiment: experiment,
 			Log:            c.log,
