@@ -35,6 +35,7 @@ func call(ctx context.Context, conn *grpc.ClientConn, method string) codes.Code 
 func everyMethod() (methods []string) {
 	for _, service := range []grpc.ServiceDesc{
 		pb.AgentService_ServiceDesc, pb.ExperimentService_ServiceDesc, pb.FleetService_ServiceDesc,
+		pb.StudyService_ServiceDesc,
 	} {
 		for _, method := range service.Methods {
 			methods = append(methods, "/"+service.ServiceName+"/"+method.MethodName)
@@ -65,8 +66,10 @@ func TestEveryRPCWithEveryRole(t *testing.T) {
 	_, err := s.Fleet.RevokeToken(t.Context(), &pb.RevokeTokenRequest{Name: "a-revoked"})
 	Must(t, err)
 	viewing := strings.Fields("List GetStatus Watch Report Export Logs ListAgents")
+	viewing = append(viewing, "ListStudies", "GetStudy", "WatchStudy", "ReportStudy")
 	submitting := append(strings.Fields("MissingFiles Upload Submit Cancel Resume"), viewing...)
-	managing := strings.Fields("SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact")
+	submitting = append(submitting, "SubmitStudy", "CancelStudy", "ResumeStudy")
+	managing := strings.Fields("DeleteStudy SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact")
 	allowed := map[string][]string{
 		"view":   viewing,
 		"submit": submitting,

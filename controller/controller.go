@@ -22,6 +22,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/controller/internal/studies"
 	"github.com/orchestrator/orchestrator/internal/connect"
 )
 
@@ -94,6 +95,7 @@ func Run(ctx context.Context, config Config) error {
 	var work sync.WaitGroup
 	work.Go(func() { parts.Scheduler.Run(ctx) })
 	work.Go(func() { parts.Experiments.Run(ctx) })
+	work.Go(func() { parts.Studies.Run(ctx) })
 	work.Wait()
 	return nil
 }
@@ -110,10 +112,12 @@ func assemble(config Config, data *store.Store, identity func() (auth.Identity, 
 	if err != nil {
 		return api.Parts{}, err
 	}
+	service := experiments.New(data, fleet, config.Log)
 	return api.Parts{
 		Store:       data,
 		Scheduler:   fleet,
-		Experiments: experiments.New(data, fleet, config.Log),
+		Experiments: service,
+		Studies:     studies.New(data, fleet, service, config.Log),
 		Tokens:      tokens,
 	}, nil
 }

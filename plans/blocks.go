@@ -42,7 +42,11 @@ func (l *loader) expandBlocks(spec *planSpec) {
 		l.Lacks(spec, "the plan expands to %d blocks, past the limit of %d", blocks, maxBlocks)
 	}
 	if !l.Failed() && !l.options.Survey {
-		s.Blocks = layOutBlocks(s, groups, agents)
+		order := mirroredOrder
+		if l.plan.GetSelection().GetOnce() {
+			order = orderAsListed
+		}
+		s.Blocks = layOutBlocks(s, groups, agents, order)
 	}
 }
 
@@ -76,7 +80,7 @@ func (l *loader) givenRepeats(spec *planSpec) blockCount {
 }
 
 // layOutBlocks makes a block for each repeat and group of lanes. With agents, the repeats go to each in turn.
-func layOutBlocks(s *pb.Schedule, groups [][]uint32, agents []string) []*pb.Block {
+func layOutBlocks(s *pb.Schedule, groups [][]uint32, agents []string, order func(int, int) []int) []*pb.Block {
 	var blocks []*pb.Block
 	firstOrder := rand.New(rand.NewPCG(s.Seed, 0)).IntN(len(s.Arms))
 	launches := 0
@@ -95,7 +99,7 @@ func layOutBlocks(s *pb.Schedule, groups [][]uint32, agents []string) []*pb.Bloc
 				Lanes:   lanes,
 				AgentId: agent,
 			}
-			for position, arm := range mirroredOrder(len(s.Arms), rotation) {
+			for position, arm := range order(len(s.Arms), rotation) {
 				launches++
 				block.Incarnations = append(block.Incarnations, &pb.Incarnation{
 					Name: experiment.LaunchName(launches, arm),
@@ -121,6 +125,9 @@ func laneGroups(lanes []*pb.Lane, isolation string) [][]uint32 {
 	}
 	return groups
 }
+
+// orderAsListed launches each arm once.
+func orderAsListed(arms, _ int) []int { return mirroredOrder(arms, 0)[:arms] }
 
 // mirroredOrder gives every arm the same mean position, which cancels steady drift.
 func mirroredOrder(arms, rotation int) []int {

@@ -126,7 +126,7 @@ func (l *loader) applySelection() {
 		return selection.WithoutGates || relative && len(s.Arms) == 1 && !l.options.Survey
 	})
 	s.Part = s.Part || len(s.Gates) < gates
-	s.DiagnosticOnly = s.DiagnosticOnly || s.Part
+	s.DiagnosticOnly = s.DiagnosticOnly || s.Part || selection.Once
 }
 
 // chooseLanes names the lanes that were asked for. A replay and its twin need each other.

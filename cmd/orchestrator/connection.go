@@ -151,7 +151,7 @@ func (c *connection) completeID(cmd *cobra.Command, _ []string, _ string) ([]str
 	ids := []string{"latest"}
 	// A shell has no place for an error; it gets the ids that could be listed.
 	_ = c.use(cmd.Context(), func(ctx context.Context, s *session) error {
-		all, err := s.List(ctx)
+		all, err := s.ListJobs(ctx)
 		for _, e := range all {
 			ids = append(ids, e.Id)
 		}

@@ -72,14 +72,18 @@ func isBadInput(err error) bool {
 }
 
 func verdictExit(d *document.Document, allowInconclusive bool) exitCode {
+	return exitOf(d.Finished(), d.Verdict, allowInconclusive)
+}
+
+func exitOf(finished bool, verdict document.Verdict, allowInconclusive bool) exitCode {
 	switch {
-	case !d.Finished():
+	case !finished:
 		return exitCouldNotRun
-	case d.Verdict == document.Invalid:
+	case verdict == document.Invalid:
 		return exitInvalid
-	case d.Verdict == document.Regress:
+	case verdict == document.Regress:
 		return exitRegress
-	case d.Verdict == document.Inconclusive && !allowInconclusive:
+	case verdict == document.Inconclusive && !allowInconclusive:
 		return exitInconclusive
 	}
 	return exitPass

@@ -22,13 +22,13 @@ import (
 func listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List experiments, newest first",
+		Short:   "List experiments and studies, newest first",
 		Args:    cobra.NoArgs,
 		Example: examples("list --json"),
 	}
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
-		all, err := s.List(ctx)
+		all, err := s.ListJobs(ctx)
 		if err != nil && len(all) == 0 {
 			return err
 		}
@@ -45,7 +45,7 @@ func statusCommand() *cobra.Command {
 		Example: examples("status latest"),
 	}
 	asJSON := jsonFlag(cmd)
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedOrStudy(cmd, printStudyStatus(asJSON), func(ctx context.Context, s *session, args []string) error {
 		status, err := s.Status(ctx, idOrLatest(args))
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ func watchCommand() *cobra.Command {
 		Example: examples("watch latest --out results"),
 	}
 	flags.add(cmd)
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedOrStudy(cmd, flags.watchStudy, func(ctx context.Context, s *session, args []string) error {
 		status, err := s.Status(ctx, idOrLatest(args))
 		if err != nil {
 			return err
@@ -100,7 +100,7 @@ func cancelCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		Example: examples("cancel latest"),
 	}
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedOrStudy(cmd, cancelStudy, func(ctx context.Context, s *session, args []string) error {
 		cancelled, err := client.Call(ctx, s.Client, s.Experiments.Cancel, &pb.CancelRequest{Id: args[0]})
 		if err != nil {
 			return err

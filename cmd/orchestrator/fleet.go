@@ -147,7 +147,7 @@ be - for standard output.`,
 func deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete [ID...]",
-		Short:   "Delete experiments that are not running",
+		Short:   "Delete experiments and studies that are not running",
 		Example: examples("delete 3f9a", "delete --older-than 2160h"),
 	}
 	age := cmd.Flags().Duration("older-than", 0, "delete all that ended longer ago than this")
@@ -156,7 +156,7 @@ func deleteCommand() *cobra.Command {
 			return badInput(errors.New("give either ids or a positive --older-than"))
 		}
 		if *age > 0 {
-			all, err := s.List(ctx)
+			all, err := s.ListJobs(ctx)
 			if err != nil {
 				return err
 			}
@@ -181,16 +181,16 @@ func endedBefore(all []*pb.Experiment, limit time.Time) (ids []string) {
 }
 
 func (s *session) delete(ctx context.Context, id string) error {
-	deleted, err := s.Fleet.Delete(ctx, &pb.DeleteRequest{Id: id})
+	deleted, err := s.Delete(ctx, id)
 	if err != nil {
 		return err
 	}
 	if s.embedded != nil {
-		if err := s.embedded.RemoveAgentData(deleted.Id); err != nil {
+		if err := s.embedded.RemoveAgentData(deleted); err != nil {
 			return err
 		}
 	}
-	fmt.Println("deleted", deleted.Id)
+	fmt.Println("deleted", deleted)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -27,50 +28,76 @@ func (s *session) waitOutBreaks() {
 	}
 }
 
-// followOrCancel shows an experiment until it ends, and returns its last status. If ctx ends first, it cancels the
-// experiment, which is an error unless the user asked for it.
-func (s *session) followOrCancel(ctx context.Context, id string, agents *embedded.Agents) (*pb.Status, error) {
-	show := s.progress.Show
+// followOrCancel shows an experiment until it ends, and returns its last status.
+func (s *session) followOrCancel(ctx context.Context, id string, agents *embedded.Agents) (last *pb.Status, err error) {
+	err = s.attend(ctx, id, agents, func(noteWait func(waiter)) (err error) {
+		last, err = s.Follow(ctx, &pb.WatchRequest{Id: id, Owner: agents != nil}, func(status *pb.Status) {
+			s.progress.Show(status)
+			noteWait(status)
+		})
+		return err
+	})
+	return last, err
+}
+
+// waiter is the status of an experiment or of a study.
+type waiter interface {
+	GetStranded() bool
+	GetWaiting() []string
+}
+
+// attend runs the local agents of an experiment or a study, if it has any, until follow returns. If ctx ends first, it
+// cancels the work, which is an error unless the user asked for it.
+func (s *session) attend(
+	ctx context.Context, id string, agents *embedded.Agents, follow func(noteWait func(waiter)) error,
+) error {
+	noteWait := func(waiter) {}
 	if agents != nil {
 		stopAgents := s.embedded.StartAgents(agents, id, s.fail)
 		defer stopAgents()
-		show = s.showOrGiveUp()
+		noteWait = s.giveUpIfStranded()
 	}
-	last, err := s.Follow(ctx, &pb.WatchRequest{Id: id, Owner: agents != nil}, show)
+	err := follow(noteWait)
 	s.progress.Clear()
 	if ctx.Err() == nil {
-		return last, err
+		return err
 	}
 	if err := s.cancel(id); err != nil {
-		return last, err
+		return err
 	}
 	if cause := context.Cause(ctx); !errors.Is(cause, errInterrupted) {
-		return last, cause
+		return cause
 	}
-	return last, nil
+	return nil
 }
 
-// showOrGiveUp shows each status, and fails the session if the experiment stays without an agent that can run it.
-func (s *session) showOrGiveUp() func(*pb.Status) {
+// giveUpIfStranded takes each status, and fails the session if the work stays without an agent that can run it.
+func (s *session) giveUpIfStranded() func(waiter) {
 	var giveUp *time.Timer
-	return func(status *pb.Status) {
-		s.progress.Show(status)
+	return func(status waiter) {
 		if giveUp != nil {
 			giveUp.Stop()
 		}
-		if status.Stranded {
+		if status.GetStranded() {
 			giveUp = time.AfterFunc(strandedTimeout, func() {
-				s.fail(fmt.Errorf("no agent on this machine can go on: %s", status.Waiting[0]))
+				s.fail(fmt.Errorf("no agent on this machine can go on: %s", status.GetWaiting()[0]))
 			})
 		}
 	}
 }
 
-func (s *session) cancel(id string) error {
+func (s *session) cancel(id string) (err error) {
 	ctx, stop := context.WithTimeout(context.Background(), cancelTimeout)
 	defer stop()
-	if _, err := client.Call(ctx, s.Client, s.Experiments.Cancel, &pb.CancelRequest{Id: id}); err != nil {
-		return fmt.Errorf("experiment %s could not be cancelled, and may still be running: %w", id, err)
+	what := "experiment"
+	if study.IsID(id) {
+		what = "study"
+		_, err = client.Call(ctx, s.Client, s.Studies.CancelStudy, &pb.CancelStudyRequest{Id: id})
+	} else {
+		_, err = client.Call(ctx, s.Client, s.Experiments.Cancel, &pb.CancelRequest{Id: id})
+	}
+	if err != nil {
+		return fmt.Errorf("%s %s could not be cancelled, and may still be running: %w", what, id, err)
 	}
 	return nil
 }

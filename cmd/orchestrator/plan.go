@@ -27,6 +27,8 @@ import (
 type planFlags struct {
 	set assignments
 	aa  bool
+	// survey is set for a study, which chooses among the plan's arms.
+	survey bool
 }
 
 func (f *planFlags) add(cmd *cobra.Command) {
@@ -52,11 +54,15 @@ func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error)
 		}
 		plan.Set = f.set
 		plan.Aa = f.aa
-		return checkPlan(ctx, plan, filepath.Dir(path))
+		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{Survey: f.survey})
 	})
 }
 
 func checkPlan(ctx context.Context, plan *pb.Plan, dir string) (*checkedPlan, error) {
+	return checkPlanWith(ctx, plan, dir, plans.Options{})
+}
+
+func checkPlanWith(ctx context.Context, plan *pb.Plan, dir string, options plans.Options) (*checkedPlan, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -67,7 +73,9 @@ func checkPlan(ctx context.Context, plan *pb.Plan, dir string) (*checkedPlan, er
 		p.shapes[w.String()] = shape
 		return shape
 	}
-	options := plans.Options{Seed: rand.Uint64N(1 << 32), CheckWorkload: inspect, CheckLane: workload.CheckLane}
+	options.Seed = rand.Uint64N(1 << 32)
+	options.CheckWorkload = inspect
+	options.CheckLane = workload.CheckLane
 	p.schedule, err = plans.Load(plan, dir, options)
 	if err == nil {
 		p.warnOfWorkloads()

@@ -89,7 +89,7 @@ func reportCommand() *cobra.Command {
 		Example: examples("report latest", "report latest --format html > report.html"),
 	}
 	format := choiceFlag(cmd, "format", report.FormatNames()...)
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedOrStudy(cmd, printStudyReport(format), func(ctx context.Context, s *session, args []string) error {
 		d, err := s.Analysis(ctx, idOrLatest(args))
 		if err != nil {
 			return err

@@ -110,6 +110,11 @@ reopened.`,
 }
 
 func (f *runFlags) resume(ctx context.Context, s *session, id string) error {
+	if found, err := s.FindStudy(ctx, id); err != nil {
+		return err
+	} else if found != nil {
+		return f.resumeStudy(ctx, s, found)
+	}
 	snapshot, err := s.Snapshot(ctx, id)
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ const (
 type Client struct {
 	Experiments pb.ExperimentServiceClient
 	Fleet       pb.FleetServiceClient
+	Studies     pb.StudyServiceClient
 	// OnBreak, if set, makes calls wait for the controller however long it takes, and is told once for each break.
 	OnBreak func(error)
 	conn    *grpc.ClientConn
@@ -45,6 +46,7 @@ func Dial(target connect.Target) (*Client, error) {
 	return &Client{
 		Experiments: pb.NewExperimentServiceClient(conn),
 		Fleet:       pb.NewFleetServiceClient(conn),
+		Studies:     pb.NewStudyServiceClient(conn),
 		conn:        conn,
 	}, nil
 }

@@ -15,13 +15,20 @@ import (
 
 // Submit sends the plan's files that the controller lacks, from dir, and then the plan.
 func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest, dir string) (*pb.Experiment, error) {
-	for _, file := range request.Plan.Files {
-		if err := c.Retry(ctx, func() error { return c.upload(ctx, file, dir) }); err != nil {
-			return nil, fmt.Errorf("sending %s: %w", file.Source, err)
-		}
+	if err := c.sendFiles(ctx, request.Plan, dir); err != nil {
+		return nil, err
 	}
 	response, err := Call(ctx, c, c.Experiments.Submit, request)
 	return response.GetExperiment(), err
+}
+
+func (c *Client) sendFiles(ctx context.Context, plan *pb.Plan, dir string) error {
+	for _, file := range plan.Files {
+		if err := c.Retry(ctx, func() error { return c.upload(ctx, file, dir) }); err != nil {
+			return fmt.Errorf("sending %s: %w", file.Source, err)
+		}
+	}
+	return nil
 }
 
 func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {

@@ -60,3 +60,11 @@ func EndedByFailure(schedule *pb.Schedule, attempts []*pb.Attempt) bool {
 	dropped := len(DroppedArms(attempts))
 	return AnyFailure(attempts) || dropped > 0 && dropped == len(schedule.Arms)-1
 }
+
+// LaunchesEnded counts the launches that are over, whether or not their attempts count.
+func LaunchesEnded(attempts []*pb.Attempt) (launches int) {
+	for _, attempt := range attempts {
+		launches += int(attempt.Progress.GetIncarnationsDone())
+	}
+	return launches
+}

@@ -3,6 +3,7 @@
 package experiment
 
 import (
+	"cmp"
 	"strings"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -37,6 +38,10 @@ func StateName(state pb.ExperimentState) string {
 func AttemptStateName(state pb.AttemptState) string {
 	return strings.ToLower(strings.TrimPrefix(state.String(), "ATTEMPT_STATE_"))
 }
+
+// JobOf returns the id of what a user started: the study that the experiment is a step of, or else the experiment. A
+// job has one share of the fleet, and one command's local agents.
+func JobOf(e *pb.Experiment) string { return cmp.Or(e.Study, e.Id) }
 
 // IsLive reports whether the controller still has work to do on an experiment.
 func IsLive(e *pb.Experiment) bool {

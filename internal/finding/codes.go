@@ -14,12 +14,16 @@ var (
 		"Look at the mismatches. Drop `equal: output` if the change may alter answers.")
 	WorkDiffers = defineFinal("work_differs", Invalid,
 		"Look at the mismatches. Drop `equal: work` if the change may alter the work.")
+	NoArmLeft = defineFinal("no_arm_left", Invalid,
+		"Read why each arm of the study was removed, and fix the plan.")
 )
 
 // A gate cannot pass.
 var (
 	Unfinished = defineFinal("unfinished", NoPass,
 		"Let the experiment finish, or `resume` it.")
+	LaunchBound = defineFinal("launch_bound", NoPass,
+		"Run the study with a higher `--max-launches`. It is a note where there was an answer all the same.")
 	GateRegressed = defineFinal("gate_regressed", NoPass,
 		"Do not ship the candidate as it is.")
 	GateUndecided = defineFinal("gate_undecided", NoPass,

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -41,11 +42,15 @@ func (s experimentService) steerable(ctx context.Context, id string) (*pb.Experi
 	if err != nil {
 		return nil, err
 	}
-	if caller := auth.Caller(ctx); caller.Role != pb.Role_ROLE_ADMIN && caller.Name != e.Submitter {
-		return nil, status.Errorf(codes.PermissionDenied,
-			"experiment %s is %s's; only that token or an admin can steer it", e.Id, e.Submitter)
+	return e, cmp.Or(checkMaySteer(ctx, "experiment "+e.Id, e.Submitter), s.Experiments.RefuseStep(e))
+}
+
+func checkMaySteer(ctx context.Context, what, submitter string) error {
+	if caller := auth.Caller(ctx); caller.Role != pb.Role_ROLE_ADMIN && caller.Name != submitter {
+		return status.Errorf(codes.PermissionDenied,
+			"%s is %s's; only that token or an admin can steer it", what, submitter)
 	}
-	return e, nil
+	return nil
 }
 
 func (s experimentService) Cancel(ctx context.Context, request *pb.CancelRequest) (*pb.CancelResponse, error) {
@@ -123,7 +128,7 @@ func (s experimentService) sendChanges(id string, stream pb.ExperimentService_Wa
 	}
 }
 
-func (s experimentService) awaitChange(ctx context.Context, changed <-chan struct{}) error {
+func (s Parts) awaitChange(ctx context.Context, changed <-chan struct{}) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)

@@ -16,6 +16,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/controller/internal/studies"
 	"github.com/orchestrator/orchestrator/internal/connect"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -27,6 +28,7 @@ type Parts struct {
 	Store       *store.Store
 	Scheduler   *scheduler.Scheduler
 	Experiments *experiments.Service
+	Studies     *studies.Service
 	Tokens      *auth.Tokens
 	// Stopping is closed to end the calls that have no end of their own.
 	Stopping <-chan struct{}
@@ -49,6 +51,7 @@ func NewServer(parts Parts, gate auth.Gate) *grpc.Server {
 	pb.RegisterAgentServiceServer(server, agentService{Parts: parts})
 	pb.RegisterExperimentServiceServer(server, experimentService{Parts: parts})
 	pb.RegisterFleetServiceServer(server, fleetService{Parts: parts})
+	pb.RegisterStudyServiceServer(server, studyService{Parts: parts})
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	return server
 }

@@ -36,6 +36,14 @@ var leastRoles = map[string]pb.Role{
 	pb.ExperimentService_Submit_FullMethodName:       pb.Role_ROLE_SUBMIT,
 	pb.ExperimentService_Cancel_FullMethodName:       pb.Role_ROLE_SUBMIT,
 	pb.ExperimentService_Resume_FullMethodName:       pb.Role_ROLE_SUBMIT,
+
+	pb.StudyService_ListStudies_FullMethodName: pb.Role_ROLE_VIEW,
+	pb.StudyService_GetStudy_FullMethodName:    pb.Role_ROLE_VIEW,
+	pb.StudyService_WatchStudy_FullMethodName:  pb.Role_ROLE_VIEW,
+	pb.StudyService_ReportStudy_FullMethodName: pb.Role_ROLE_VIEW,
+	pb.StudyService_SubmitStudy_FullMethodName: pb.Role_ROLE_SUBMIT,
+	pb.StudyService_CancelStudy_FullMethodName: pb.Role_ROLE_SUBMIT,
+	pb.StudyService_ResumeStudy_FullMethodName: pb.Role_ROLE_SUBMIT,
 }
 
 // checkRole lets admin do what submit may, and submit what view may. The agent role stands apart.

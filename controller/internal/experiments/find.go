@@ -1,10 +1,13 @@
 package experiments
 
 import (
+	"slices"
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -15,6 +18,9 @@ func find(tx *store.Tx, id string) (*pb.Experiment, error) {
 		return nil, status.Error(codes.InvalidArgument, "the id is empty")
 	case "latest":
 		return findLatest(tx)
+	}
+	if study.IsID(id) && len(tx.Studies(id)) == 1 {
+		return nil, notAnExperiment(tx.Studies(id)[0])
 	}
 	found := tx.Experiments(id)
 	if err := tx.MayHaveLost(id, len(found) > 0); err != nil {
@@ -37,6 +43,10 @@ func findLatest(tx *store.Tx) (*pb.Experiment, error) {
 	if err := tx.MayHaveLost("", len(all) > 0); err != nil {
 		return nil, err
 	}
+	if latest := LatestStudy(tx); latest != nil {
+		return nil, notAnExperiment(latest)
+	}
+	all = slices.DeleteFunc(all, isStep)
 	if len(all) == 0 {
 		return nil, status.Error(codes.NotFound, "there is no experiment yet")
 	}

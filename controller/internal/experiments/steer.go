@@ -31,7 +31,7 @@ func (s *Service) countOwners(id string, change int) {
 func (s *Service) isInterrupted(e *pb.Experiment) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return e.Local && e.State == experiment.Running && s.owners[e.Id] == 0
+	return e.Local && e.State == experiment.Running && s.owners[experiment.JobOf(e)] == 0
 }
 
 // shown sets the state that is reported and never stored.
@@ -108,6 +108,9 @@ func (s *Service) giveUp(id, reason string) {
 func (s *Service) Delete(id string) (string, error) {
 	e, err := s.Find(id)
 	if err != nil {
+		return "", err
+	}
+	if err := s.RefuseStep(e); err != nil {
 		return "", err
 	}
 	if e.State == experiment.Interrupted {

@@ -42,21 +42,10 @@ func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Exper
 		if planErr != nil {
 			return status.Error(codes.InvalidArgument, planErr.Error())
 		}
-		if err := s.checkUploaded(schedule.Files); err != nil {
+		if err := s.CheckUploaded(schedule.Files); err != nil {
 			return err
 		}
-		e = &pb.Experiment{
-			Id:              newID(),
-			Name:            schedule.Name,
-			State:           experiment.Running,
-			SubmittedUnixUs: time.Now().UnixMicro(),
-			Submitter:       submitter,
-			PlanSha256:      schedule.PlanSha256,
-			Revision:        version.String(),
-			Local:           request.LocalDir != "",
-			LocalDir:        request.LocalDir,
-			EarlierRuns:     s.earlierRuns(tx, schedule.PlanSha256),
-		}
+		e = s.newExperiment(tx, request, schedule, submitter)
 		tx.Submit(key, e, request.Plan, schedule)
 		return nil
 	}); err != nil {
@@ -65,6 +54,23 @@ func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Exper
 	s.log.Info("experiment submitted", "experiment", e.Id, "name", e.Name, "by", submitter)
 	s.scheduler.Wake()
 	return e, nil
+}
+
+func (s *Service) newExperiment(
+	tx *store.Tx, request *pb.SubmitRequest, schedule *pb.Schedule, submitter string,
+) *pb.Experiment {
+	return &pb.Experiment{
+		Id:              newID(),
+		Name:            schedule.Name,
+		State:           experiment.Running,
+		SubmittedUnixUs: time.Now().UnixMicro(),
+		Submitter:       submitter,
+		PlanSha256:      schedule.PlanSha256,
+		Revision:        version.String(),
+		Local:           request.LocalDir != "",
+		LocalDir:        request.LocalDir,
+		EarlierRuns:     s.earlierRuns(tx, schedule.PlanSha256),
+	}
 }
 
 func newID() string {
@@ -88,7 +94,8 @@ func (s *Service) expand(request *pb.SubmitRequest) (*pb.Schedule, error) {
 	return plans.Expand(request.Plan, options)
 }
 
-func (s *Service) checkUploaded(files []*pb.File) error {
+// CheckUploaded is called in the transaction that comes to depend on the files.
+func (s *Service) CheckUploaded(files []*pb.File) error {
 	for _, file := range files {
 		path, err := s.store.Files.Path(file.Sha256)
 		if err != nil {

@@ -29,10 +29,13 @@ func (a *Agent) isWithdrawing() bool {
 
 func (a *Agent) host() string { return a.Hello.Labels[experiment.HostLabel] }
 
-// serves keeps a local experiment and its command's agents to each other.
+// serves keeps a local experiment and its command's agents to each other, and a study to one kind of GPU.
 func (a *Agent) serves(e *pb.Experiment) bool {
+	if e.GpuModel != nil && *e.GpuModel != a.Hello.Labels[experiment.GPUModelLabel] {
+		return false
+	}
 	if a.Hello.OnlyExperiment != "" {
-		return a.Hello.OnlyExperiment == e.Id
+		return a.Hello.OnlyExperiment == experiment.JobOf(e)
 	}
 	return !e.Local
 }

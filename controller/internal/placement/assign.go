@@ -18,8 +18,7 @@ type queue struct {
 	// and tooOld do not.
 	matching, serving, tooOld []*Agent
 
-	running      int
-	lastServedUs int64
+	*share
 	// obstacle is what last kept a block from an agent that was free.
 	obstacle string
 }
@@ -33,9 +32,11 @@ type usage struct {
 	servers map[string]bool
 }
 
-// assign hands out one block at a time, each to the experiment that has least.
+// assign hands out one block at a time, each to the experiment or study that has least.
 func (r *round) assign() {
 	used := r.usage()
+	r.countShares()
+	defer r.keepShares()
 	var queues []*queue
 	for _, e := range r.experiments {
 		if pending := e.blocksToStart(); len(pending) > 0 {
@@ -125,14 +126,9 @@ func (e *Experiment) blocksToStart() []*pb.Block {
 func (r *round) newQueue(e *Experiment, pending []*pb.Block) *queue {
 	q := &queue{
 		Experiment: e,
+		share:      r.shares[experiment.JobOf(e.Experiment)],
 		pending:    pending,
 		needs:      slices.Concat(r.Needs[e.Id], experiment.Needs(e.sharedOrders())),
-	}
-	for _, attempt := range e.attempts {
-		q.lastServedUs = max(q.lastServedUs, attempt.AssignedUnixUs)
-		if experiment.IsOpen(attempt) {
-			q.running++
-		}
 	}
 	for _, agent := range r.Agents {
 		if !agent.serves(e.Experiment) || !agent.Fits(e.schedule.Placement) {

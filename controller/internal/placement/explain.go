@@ -30,6 +30,8 @@ func (q *queue) explain() Waiting {
 func (q *queue) generalObstacle() string {
 	wanted := describePlacement(q.schedule.Placement)
 	switch {
+	case len(q.matching) == 0 && q.GetGpuModel() != "":
+		return "no matching agent has " + q.GetGpuModel() + ", on which the study began"
 	case len(q.matching) == 0 && wanted != "":
 		return "no agent matches the placement (" + wanted + ")"
 	case len(q.matching) == 0:

@@ -22,6 +22,8 @@ type State struct {
 	Live []*pb.Snapshot
 	// Needs holds experiment.ScheduleNeeds by experiment, since that takes long to find and never changes.
 	Needs map[string][]string
+	// LastServedUs is what the last decisions gave.
+	LastServedUs map[string]int64
 }
 
 // Changes holds the messages that must be stored.
@@ -39,6 +41,8 @@ type Decisions struct {
 	Waiting map[string]Waiting
 	// ToAnalyse lists the experiments that are due a look at their gates, or their final analysis.
 	ToAnalyse []string
+	// LastServedUs says when each job last got an agent. A study's step that got one may have ended since.
+	LastServedUs map[string]int64
 }
 
 // Order is an open attempt, for the boot of the agent that it was assigned to.
@@ -59,6 +63,7 @@ type round struct {
 	State
 	agentsByID  map[string]*Agent
 	experiments []*Experiment
+	shares      map[string]*share
 	decisions   Decisions
 }
 

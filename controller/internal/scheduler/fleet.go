@@ -81,6 +81,11 @@ func (s *Scheduler) AgentsFor(wanted *pb.Placement, needs []string) []string {
 	return ids
 }
 
+// Offer says which agents could take the blocks of an experiment that has yet to be submitted, or why none could.
+func (s *Scheduler) Offer(e *pb.Experiment, schedule *pb.Schedule, needs []string) ([]*placement.Agent, string) {
+	return placement.Offer(s.fleet(), e, schedule, needs)
+}
+
 // SetDrained keeps new blocks from an agent, or puts it back in service, even if it took itself out.
 func (s *Scheduler) SetDrained(nameOrID string, drained bool) error {
 	s.roster.Lock()

@@ -124,6 +124,7 @@ func (s *Scheduler) makeRound() error {
 
 func (s *Scheduler) readState(tx *store.Tx) placement.State {
 	state := placement.State{Now: time.Now(), Lease: s.lease, Agents: s.fleet(), Needs: map[string][]string{}}
+	state.LastServedUs = s.Decided().LastServedUs
 	for _, e := range tx.Live() {
 		snapshot := tx.Snapshot(e)
 		needs, known := s.needs[e.Id]

@@ -40,6 +40,7 @@ func (s *survey) copyWhole(path string) error {
 	})
 	c.copyBucket(tokens, func(entry boltfile.Entry) bool { return checkMessage[pb.Token](entry) == nil })
 	c.copyBucket(agents, func(entry boltfile.Entry) bool { return checkMessage[pb.Agent](entry) == nil })
+	c.copyBucket(studies, func(entry boltfile.Entry) bool { return s.wholeStudies[studyOf(entry.Key)] })
 	for id, found := range s.parts {
 		if !found.damaged {
 			c.copyRest(id, found)

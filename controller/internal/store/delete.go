@@ -73,7 +73,7 @@ func (s *Store) removeUnusedFiles(released map[string]bool) error {
 	}
 	// Within a write, so that no submit comes between the look and the removal.
 	return s.Update(func(tx *Tx) error {
-		used := map[string]bool{}
+		used := tx.filesOfStudies()
 		for _, e := range tx.Experiments("") {
 			for _, file := range tx.Schedule(e.Id).GetFiles() {
 				used[file.Sha256] = true

@@ -17,6 +17,7 @@ var migrations = []migration{
 	createBuckets(meta, experiments, live, plans, attempts, records, analyses, submissions, tokens, agents),
 	// Values are sealed from here on. Those that are not still read, but the first release could not read the others.
 	func(*bbolt.Tx) error { return nil },
+	createBuckets(studies),
 }
 
 var formatKey = []byte("format")

@@ -9,6 +9,7 @@
 //	  records      id/block attempt → a bucket: sequence → Record
 //	  analyses     id → the final analysis, as gzipped JSON
 //	  submissions  idempotency key → id
+//	  studies      state/id → Study; spec/id → StudySpec; result/id → the final document, as gzipped JSON
 //	  tokens       SHA-256 of the secret → Token
 //	  agents       id → Agent
 //	files/SHA256
@@ -52,6 +53,7 @@ const (
 	submissions = "submissions"
 	tokens      = "tokens"
 	agents      = "agents"
+	studies     = "studies"
 )
 
 // ErrStorage is wrapped by every failure of the disk or the database.

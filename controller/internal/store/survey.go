@@ -40,6 +40,8 @@ type survey struct {
 	// firstCause is nil for a file that is whole.
 	firstCause error
 	parts      map[string]*parts
+	// wholeStudies holds ids.
+	wholeStudies map[string]bool
 }
 
 // parts is what was found of one experiment.
@@ -69,6 +71,7 @@ func surveyFile(file *os.File, depth depth) (*survey, error) {
 		return nil
 	})
 	s.findParts()
+	s.findStudies()
 	for _, id := range slices.Sorted(maps.Keys(s.parts)) {
 		if err := s.checkParts(s.parts[id]); err != nil {
 			s.parts[id].damaged = true

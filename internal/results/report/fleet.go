@@ -17,7 +17,7 @@ func Experiments(all []*pb.Experiment) *Table {
 	t := newTable("", "id", "state", verdictColumn, "name", "submitted", "by")
 	for _, e := range all {
 		submitted := moment(time.UnixMicro(e.SubmittedUnixUs))
-		t.add(e.Id, experiment.StateName(e.State), e.Verdict, e.Name, submitted, e.Submitter)
+		t.add(e.Id, experiment.StateName(e.State), e.Verdict, listedName(e), submitted, e.Submitter)
 	}
 	return t
 }

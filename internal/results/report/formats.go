@@ -14,14 +14,20 @@ type Format struct {
 	// File is its name in a folder of results.
 	File  string
 	Write func(io.Writer, *document.Document) error
+	// WriteStudy writes a study's document to the same file.
+	WriteStudy func(io.Writer, *document.Study) error
 }
 
 // Formats lists the formats of a report. The first is the default.
 var Formats = []Format{
-	{Name: "text", File: "report.txt", Write: Text},
-	{Name: "json", File: "analysis.json", Write: JSON},
-	{Name: "markdown", File: "report.md", Write: Markdown},
-	{Name: "html", File: "report.html", Write: func(to io.Writer, d *document.Document) error { return HTML(to, d) }},
+	{Name: "text", File: "report.txt", Write: Text, WriteStudy: StudyText},
+	{Name: "json", File: "analysis.json", Write: JSON, WriteStudy: writeJSON[document.Study]},
+	{Name: "markdown", File: "report.md", Write: Markdown, WriteStudy: StudyMarkdown},
+	{
+		Name: "html", File: "report.html",
+		Write:      func(to io.Writer, d *document.Document) error { return HTML(to, d) },
+		WriteStudy: func(to io.Writer, d *document.Study) error { return StudyHTML(to, d) },
+	},
 }
 
 // FormatNamed returns one of Formats.
@@ -39,7 +45,9 @@ func FormatNames() []string {
 }
 
 // JSON writes the document itself.
-func JSON(to io.Writer, d *document.Document) error {
+func JSON(to io.Writer, d *document.Document) error { return writeJSON(to, d) }
+
+func writeJSON[D document.Document | document.Study](to io.Writer, d *D) error {
 	encoder := json.NewEncoder(to)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(d)

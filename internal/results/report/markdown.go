@@ -46,20 +46,24 @@ func Markdown(to io.Writer, d *document.Document) error {
 		}
 	}
 	for _, t := range append(r.MainTables(), r.ArmDifferences()) {
-		fmt.Fprintf(out, "\n#### %s\n\n", t.Title)
-		markdownRow(out, t.Header)
-		out.WriteString(strings.Repeat("| --- ", len(t.Header)) + "|\n")
-		for _, row := range t.Rows {
-			markdownRow(out, row)
-		}
-		if t.Note != "" {
-			fmt.Fprintf(out, "\n%s\n", literal(t.Note))
-		}
+		markdownTable(out, t)
 	}
 	markdownList(out, "What to distrust", r.Doubts())
 	markdownList(out, "What to do next", r.Next())
 	_, err := io.WriteString(to, out.String())
 	return err
+}
+
+func markdownTable(out *strings.Builder, t *Table) {
+	fmt.Fprintf(out, "\n#### %s\n\n", t.Title)
+	markdownRow(out, t.Header)
+	out.WriteString(strings.Repeat("| --- ", len(t.Header)) + "|\n")
+	for _, row := range t.Rows {
+		markdownRow(out, row)
+	}
+	if t.Note != "" {
+		fmt.Fprintf(out, "\n%s\n", literal(t.Note))
+	}
 }
 
 func markdownRow(out *strings.Builder, cells []string) {

@@ -112,8 +112,14 @@ type Experiment struct {
 	EarlierRuns []*EarlierRun `protobuf:"bytes,15,rep,name=earlier_runs,json=earlierRuns,proto3" json:"earlier_runs,omitempty"`
 	// It failed with all its evidence in, because the analysis did. A resume makes the analysis again, and runs no block.
 	FailedConcluding bool `protobuf:"varint,16,opt,name=failed_concluding,json=failedConcluding,proto3" json:"failed_concluding,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The study that it is a step of, which alone may steer it.
+	Study string `protobuf:"bytes,70,opt,name=study,proto3" json:"study,omitempty"`
+	// Only agents with these GPUs may run it; empty means those without any.
+	GpuModel *string `protobuf:"bytes,71,opt,name=gpu_model,json=gpuModel,proto3,oneof" json:"gpu_model,omitempty"`
+	// Set only by the command line, where it lists a study among the experiments.
+	StudyKind     string `protobuf:"bytes,72,opt,name=study_kind,json=studyKind,proto3" json:"study_kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Experiment) Reset() {
@@ -256,6 +262,27 @@ func (x *Experiment) GetFailedConcluding() bool {
 		return x.FailedConcluding
 	}
 	return false
+}
+
+func (x *Experiment) GetStudy() string {
+	if x != nil {
+		return x.Study
+	}
+	return ""
+}
+
+func (x *Experiment) GetGpuModel() string {
+	if x != nil && x.GpuModel != nil {
+		return *x.GpuModel
+	}
+	return ""
+}
+
+func (x *Experiment) GetStudyKind() string {
+	if x != nil {
+		return x.StudyKind
+	}
+	return ""
 }
 
 type EarlierRun struct {
@@ -757,7 +784,7 @@ var File_orchestrator_v1_experiment_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\n" +
-	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xa6\x04\n" +
+	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\x8b\x05\n" +
 	"\n" +
 	"Experiment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -777,7 +804,13 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x0erepeats_judged\x18\r \x01(\rR\rrepeatsJudged\x12\x18\n" +
 	"\aresumes\x18\x0e \x01(\rR\aresumes\x12>\n" +
 	"\fearlier_runs\x18\x0f \x03(\v2\x1b.orchestrator.v1.EarlierRunR\vearlierRuns\x12+\n" +
-	"\x11failed_concluding\x18\x10 \x01(\bR\x10failedConcluding\"\x9a\x01\n" +
+	"\x11failed_concluding\x18\x10 \x01(\bR\x10failedConcluding\x12\x14\n" +
+	"\x05study\x18F \x01(\tR\x05study\x12 \n" +
+	"\tgpu_model\x18G \x01(\tH\x00R\bgpuModel\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"study_kind\x18H \x01(\tR\tstudyKindB\f\n" +
+	"\n" +
+	"_gpu_model\"\x9a\x01\n" +
 	"\n" +
 	"EarlierRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -899,6 +932,7 @@ func file_orchestrator_v1_experiment_proto_init() {
 	}
 	file_orchestrator_v1_record_proto_init()
 	file_orchestrator_v1_schedule_proto_init()
+	file_orchestrator_v1_experiment_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1,0 +1,260 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
+	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/results"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/study"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// studyFlags are those of the commands that start a study.
+type studyFlags struct {
+	runFlags
+	plan        planFlags
+	maxLaunches uint32
+	dryRun      bool
+}
+
+func (f *studyFlags) add(cmd *cobra.Command) {
+	f.plan = planFlags{set: assignments{}, survey: true}
+	cmd.Flags().Var(f.plan.set, "set", "override one of the plan's vars")
+	cmd.Flags().Uint32Var(&f.maxLaunches, "max-launches", 0, "start no step that would take the study past this many")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check the plan, say the expected cost, and launch nothing")
+	f.runFlags.add(cmd)
+	cmd.Flags().Lookup("detach").Usage = "print the study's id and leave it running on the controller"
+	cmd.Flags().Lookup("json").Usage = "print the result as JSON, and nothing else, on standard output"
+	cmd.Flags().Lookup("out").Usage = "also write the reports, and the confirmation's bundle, to this folder"
+	cmd.Flags().Lookup("allow-inconclusive").Usage = "exit 0 when nothing is confirmed"
+}
+
+// start runs a study of the plan at a path. The spec holds what is particular to its kind.
+func (f *studyFlags) start(ctx context.Context, path string, spec *pb.StudySpec) error {
+	p, err := f.plan.load(ctx, path)
+	if err != nil {
+		return err
+	}
+	return f.startChecked(ctx, p, spec)
+}
+
+func (f *studyFlags) startChecked(ctx context.Context, p *checkedPlan, spec *pb.StudySpec) error {
+	spec.Plan = p.Plan
+	spec.MaxLaunches = f.maxLaunches
+	if err := announce(spec); err != nil || f.dryRun {
+		return err
+	}
+	request := &pb.SubmitStudyRequest{Spec: spec, IdempotencyKey: rand.Text()}
+	var agents *embedded.Agents
+	if f.address() == "" {
+		var err error
+		agents, err = f.localAgents(ctx, p.schedule)
+		if err != nil {
+			return err
+		}
+		request.LocalDir = p.dir
+	}
+	if err := f.prepareOutput(); err != nil {
+		return err
+	}
+	for _, warning := range p.schedule.Warnings {
+		warn(warning)
+	}
+	return f.use(ctx, func(ctx context.Context, s *session) error {
+		s.waitOutBreaks()
+		submitted, err := s.SubmitStudy(ctx, request, p.dir)
+		if err != nil {
+			return err
+		}
+		return f.runStudy(ctx, s, submitted, agents)
+	})
+}
+
+// announce refuses a study that cannot run, and otherwise says what it will cost.
+func announce(spec *pb.StudySpec) error {
+	subject, err := study.NewSubject(spec, 0)
+	if err != nil {
+		return err
+	}
+	expected, err := study.Check(subject)
+	if err != nil {
+		return badInput(err)
+	}
+	cost := "expect about " + text.Count(expected, "launch")
+	if spec.MaxLaunches > 0 {
+		cost += fmt.Sprintf(", and at most %d", spec.MaxLaunches)
+	}
+	fmt.Fprintf(os.Stderr, "%s %s: %s\n", spec.Kind, text.Line(subject.Survey.Name), cost)
+	return nil
+}
+
+// runStudy sees a study to its end, with local agents if they are given.
+func (f *runFlags) runStudy(ctx context.Context, s *session, running *pb.Study, agents *embedded.Agents) error {
+	if f.detach && f.json {
+		return printMessage(running)
+	}
+	if f.detach {
+		_, err := fmt.Println(running.Id)
+		return err
+	}
+	finished := false
+	request := &pb.WatchStudyRequest{Id: running.Id, Owner: agents != nil}
+	if err := s.attend(ctx, running.Id, agents, func(noteWait func(waiter)) error {
+		return s.FollowStudy(ctx, request, func(status *pb.StudyStatus) {
+			s.progress.ShowStudy(status)
+			noteWait(status)
+			finished = status.Study.Verdict != ""
+		})
+	}); err != nil {
+		return fmt.Errorf("%w\nThe steps so far are kept; to go on: orchestrator resume %s", err, running.Id)
+	}
+	if ctx.Err() != nil {
+		// A cancelled study still has a result to show, but no break is waited out for it.
+		ctx = context.WithoutCancel(ctx)
+		s.OnBreak = nil
+	}
+	if agents != nil && finished {
+		if err := s.embedded.RemoveAgentData(running.Id); err != nil {
+			warn(err.Error())
+		}
+	}
+	return f.concludeStudy(ctx, s, running.Id)
+}
+
+func (f *runFlags) resumeStudy(ctx context.Context, s *session, found *pb.GetStudyResponse) error {
+	stopped := found.Status.Study
+	var agents *embedded.Agents
+	if stopped.LocalDir != "" && s.embedded != nil && stopped.Verdict == "" {
+		subject, err := study.NewSubject(found.Spec, stopped.Seed)
+		if err != nil {
+			return err
+		}
+		agents, err = f.localAgents(ctx, subject.Survey)
+		if err != nil {
+			return err
+		}
+	}
+	resumed, err := client.Call(ctx, s.Client, s.Studies.ResumeStudy, &pb.ResumeStudyRequest{Id: stopped.Id})
+	if err != nil {
+		return err
+	}
+	s.waitOutBreaks()
+	return f.runStudy(ctx, s, resumed.Study, agents)
+}
+
+// concludeStudy prints a study's result and exits by its verdict.
+func (f *resultFlags) concludeStudy(ctx context.Context, s *session, id string) error {
+	d, err := s.StudyReport(ctx, id)
+	if err != nil {
+		return err
+	}
+	format := report.FormatNamed("text")
+	if f.json {
+		format = report.FormatNamed("json")
+	}
+	printErr := format.WriteStudy(os.Stdout, d)
+	if errors.Is(printErr, syscall.EPIPE) {
+		printErr = nil
+	}
+	if err := errors.Join(printErr, f.saveStudy(ctx, s, d)); err != nil {
+		return err
+	}
+	return exitOf(d.Finished(), d.Verdict, f.allowInconclusive)
+}
+
+func (f *resultFlags) saveStudy(ctx context.Context, s *session, d *document.Study) error {
+	if f.out == "" {
+		return nil
+	}
+	var failures []error
+	for _, format := range report.Formats {
+		write := func(to io.Writer) error { return format.WriteStudy(to, d) }
+		failures = append(failures, results.WriteFile(filepath.Join(f.out, format.File), results.Public, write))
+	}
+	if d.Confirmation != nil {
+		failures = append(failures, f.saveBundle(ctx, s, d.Confirmation.ID))
+	}
+	return errors.Join(failures...)
+}
+
+// studyAction is what a command does when its id is a study's.
+type studyAction func(context.Context, *session, *pb.StudyStatus) error
+
+// connectedOrStudy is connected for a command whose first argument may name a study.
+func connectedOrStudy(
+	cmd *cobra.Command, ofStudy studyAction, run func(context.Context, *session, []string) error,
+) *cobra.Command {
+	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+		found, err := s.FindStudy(ctx, idOrLatest(args))
+		switch {
+		case err != nil:
+			return err
+		case found != nil:
+			return ofStudy(ctx, s, found.Status)
+		}
+		return run(ctx, s, args)
+	})
+}
+
+func printStudyStatus(asJSON *bool) studyAction {
+	return func(_ context.Context, _ *session, status *pb.StudyStatus) error {
+		if *asJSON {
+			return printMessage(status)
+		}
+		t := report.NewTerminal(os.Stdout)
+		t.Say(report.StudyLine(status))
+		for _, reason := range status.Waiting {
+			t.Say(reason)
+		}
+		if len(status.Steps) > 0 {
+			t.Table(report.Steps(status))
+		}
+		return t.Flush()
+	}
+}
+
+func printStudyReport(format *choice) studyAction {
+	return func(ctx context.Context, s *session, status *pb.StudyStatus) error {
+		d, err := s.StudyReport(ctx, status.Study.Id)
+		if err != nil {
+			return err
+		}
+		return report.FormatNamed(format.value).WriteStudy(os.Stdout, d)
+	}
+}
+
+func (f *resultFlags) watchStudy(ctx context.Context, s *session, status *pb.StudyStatus) error {
+	if err := f.prepareOutput(); err != nil {
+		return err
+	}
+	s.waitOutBreaks()
+	err := s.FollowStudy(ctx, &pb.WatchStudyRequest{Id: status.Study.Id}, s.progress.ShowStudy)
+	s.progress.Clear()
+	if err != nil {
+		return err
+	}
+	return f.concludeStudy(ctx, s, status.Study.Id)
+}
+
+func cancelStudy(ctx context.Context, s *session, status *pb.StudyStatus) error {
+	cancelled, err := client.Call(ctx, s.Client, s.Studies.CancelStudy, &pb.CancelStudyRequest{Id: status.Study.Id})
+	if err != nil {
+		return err
+	}
+	status.Study = cancelled.Study
+	_, err = fmt.Println(text.Line(report.StudyLine(status)))
+	return err
+}

@@ -1,0 +1,249 @@
+package studies
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/orchestrator/orchestrator/controller/internal/experiments"
+	"github.com/orchestrator/orchestrator/controller/internal/placement"
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/study"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const (
+	// retryPause is how long a study waits after the store has failed it.
+	retryPause      = time.Second
+	maxReasonLength = 2000
+)
+
+// Run gives each running study a driver, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var drivers sync.WaitGroup
+	defer drivers.Wait()
+	var driven sync.Map
+	for {
+		all, err := s.List()
+		if err != nil {
+			s.log.Error("cannot read the studies", "cause", err)
+		}
+		for _, found := range all {
+			if found.State != experiment.Running && found.State != experiment.Interrupted {
+				continue
+			}
+			if _, taken := driven.LoadOrStore(found.Id, true); !taken {
+				drivers.Go(func() {
+					s.drive(ctx, found.Id)
+					driven.Delete(found.Id)
+					// It may have been resumed while its driver was leaving.
+					s.wake()
+				})
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.started:
+		}
+	}
+}
+
+// driver takes one study to its end.
+type driver struct {
+	*Service
+	id     string
+	reader *reader
+	needs  []string
+	// finishedSeen is how many steps had finished when the study was last asked, or -1.
+	finishedSeen int
+}
+
+func (s *Service) drive(ctx context.Context, id string) {
+	defer s.setObstacle(id, "")
+	d := &driver{Service: s, id: id, finishedSeen: -1}
+	for ctx.Err() == nil {
+		changed := s.scheduler.Changed()
+		running, err := d.look(ctx)
+		if err != nil && ctx.Err() == nil && !isStoreFault(err) {
+			err = d.fail(err.Error())
+		} else if err == nil && !running {
+			return
+		}
+		var retry <-chan time.Time
+		if err != nil {
+			changed = nil
+			retry = time.After(retryPause)
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-retry:
+		}
+	}
+}
+
+// isStoreFault reports whether the same look may succeed once the disk or the database has been seen to.
+func isStoreFault(err error) bool {
+	return errors.Is(err, store.ErrStorage) || store.AsDamage(err) != nil
+}
+
+// containPanic keeps a bug in one study from ending the controller.
+func (s *Service) containPanic(err *error) {
+	if cause := recover(); cause != nil {
+		s.log.Warn("a study panicked", "stack", string(debug.Stack()))
+		*err = fmt.Errorf("a bug in the study: %v", cause)
+	}
+}
+
+func (d *driver) fail(reason string) error {
+	d.log.Error("study failed", "study", d.id, "reason", reason)
+	d.finishedSeen = -1
+	_, err := d.steer(d.id, func(tx *store.Tx, found *pb.Study) error {
+		stop(tx, found, experiment.Failed, text.Clip(reason, maxReasonLength))
+		return nil
+	})
+	return err
+}
+
+// look does whatever is due, which may be nothing.
+func (d *driver) look(ctx context.Context) (running bool, err error) {
+	defer d.containPanic(&err)
+	var current *pb.Study
+	var steps []*pb.Experiment
+	if err := d.store.View(func(tx *store.Tx) error {
+		current = tx.Study(d.id)
+		if current != nil {
+			steps = tx.Steps(current)
+		}
+		return nil
+	}); err != nil || current.GetState() != experiment.Running {
+		return false, err
+	}
+	finished := 0
+	for _, e := range steps {
+		switch e.State {
+		case experiment.Failed:
+			return true, fmt.Errorf("its step %s could not run: %s", e.Id, e.Reason)
+		case experiment.Finished:
+			finished++
+		}
+	}
+	if finished == d.finishedSeen {
+		return true, nil
+	}
+	advanced, err := d.advance(ctx, current)
+	if advanced {
+		d.finishedSeen = finished
+	}
+	return true, err
+}
+
+// advance asks the study for its next steps or its answer, and commits them. It waits for a first agent, whose GPUs
+// every step will have.
+func (d *driver) advance(ctx context.Context, current *pb.Study) (committed bool, err error) {
+	if d.reader == nil {
+		r, err := d.newReader(current)
+		if err != nil {
+			return false, err
+		}
+		d.reader = r
+		d.needs = experiment.ScheduleNeeds(r.subject.Survey)
+	}
+	step := &pb.Experiment{Study: d.id, Local: current.LocalDir != "", GpuModel: current.GpuModel}
+	agents, obstacle := d.scheduler.Offer(step, d.reader.subject.Survey, d.needs)
+	if current.GpuModel == nil {
+		d.setObstacle(d.id, obstacle)
+		if len(agents) == 0 {
+			return false, nil
+		}
+		current.GpuModel, agents = commonestModel(agents)
+	}
+	state, err := d.reader.read(ctx, current)
+	if err != nil {
+		return false, err
+	}
+	state.Agents = max(1, len(agents))
+	result, next, err := study.Advance(state)
+	switch {
+	case err != nil:
+		return false, err
+	case result.Verdict != "":
+		return d.finish(result)
+	}
+	return d.submit(current, next)
+}
+
+func commonestModel(agents []*placement.Agent) (*string, []*placement.Agent) {
+	byModel := map[string][]*placement.Agent{}
+	for _, agent := range agents {
+		model := agent.Hello.Labels[experiment.GPUModelLabel]
+		byModel[model] = append(byModel[model], agent)
+	}
+	model := slices.MaxFunc(slices.Collect(maps.Keys(byModel)), func(a, b string) int {
+		return cmp.Or(len(byModel[a])-len(byModel[b]), cmp.Compare(a, b))
+	})
+	return &model, byModel[model]
+}
+
+func (d *driver) submit(current *pb.Study, next []*pb.StudyStep) (committed bool, err error) {
+	if len(next) == 0 {
+		return true, nil
+	}
+	first := len(current.Steps) + 1
+	expanded := make([]pb.Snapshot, len(next))
+	for i, step := range next {
+		expanded[i].Plan, expanded[i].Schedule, err = d.reader.subject.PlanOf(d.id, first+i, step)
+		if err != nil {
+			return false, fmt.Errorf("the plan is wrong for %s: %w", step.Title, err)
+		}
+	}
+	return d.ifRunning(func(tx *store.Tx, found *pb.Study) {
+		found.GpuModel = current.GpuModel
+		for i, step := range next {
+			step.Experiment = d.experiments.SubmitStep(tx, found, first+i, expanded[i].Plan, expanded[i].Schedule)
+		}
+		found.Steps = append(found.Steps, next...)
+		tx.PutStudy(found)
+	})
+}
+
+func (d *driver) finish(result *document.Study) (committed bool, err error) {
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return false, err
+	}
+	defer d.log.Info("study finished", "study", d.id, "outcome", result.Outcome)
+	return d.ifRunning(func(tx *store.Tx, found *pb.Study) {
+		found.State = experiment.Finished
+		found.Verdict = string(result.Verdict)
+		found.Outcome = result.Outcome
+		found.EndedUnixUs = time.Now().UnixMicro()
+		experiments.CancelSteps(tx, found, "its study had its answer")
+		tx.FinishStudy(found, encoded)
+	})
+}
+
+// ifRunning commits a change unless the study was stopped while it was being chosen.
+func (d *driver) ifRunning(change func(*store.Tx, *pb.Study)) (committed bool, err error) {
+	defer d.scheduler.Wake()
+	err = d.store.Update(func(tx *store.Tx) error {
+		found := tx.Study(d.id)
+		committed = found.GetState() == experiment.Running
+		if committed {
+			change(tx, found)
+		}
+		return nil
+	})
+	return committed && err == nil, err
+}

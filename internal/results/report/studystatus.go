@@ -1,0 +1,47 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+func listedName(e *pb.Experiment) string {
+	if e.StudyKind != "" {
+		return e.Name + " (" + e.StudyKind + ")"
+	}
+	return e.Name
+}
+
+// StudyLine sums up a study's progress.
+func StudyLine(s *pb.StudyStatus) string {
+	study := s.Study
+	line := fmt.Sprintf("%s %s (%s): %s, %d of about %d launches",
+		study.Kind, study.Name, study.Id, experiment.StateName(study.State), s.Launches, study.ExpectedLaunches)
+	now := cmp.Or(study.Outcome, study.Reason)
+	if len(study.Steps) > 0 {
+		now = cmp.Or(now, study.Steps[len(study.Steps)-1].Title)
+	}
+	if now == "" {
+		return line
+	}
+	return line + ": " + now
+}
+
+// Steps lists a study's experiments.
+func Steps(s *pb.StudyStatus) *Table {
+	t := newTable("", "experiment", "step", "state", "launches", "note")
+	for i, step := range s.Steps {
+		note := step.Experiment.Reason
+		for _, a := range step.Attempts {
+			if experiment.IsOpen(a) {
+				note = a.AgentName + ": " + Activity(a)
+			}
+		}
+		t.add(step.Experiment.Id, s.Study.Steps[i].Title, experiment.StateName(step.Experiment.State),
+			fmt.Sprint(experiment.LaunchesEnded(step.Attempts)), note)
+	}
+	return t
+}

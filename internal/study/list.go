@@ -1,0 +1,32 @@
+package study
+
+import (
+	"cmp"
+	"slices"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// ListedWith returns a list in which each study stands in the place of its steps, in the form of an experiment.
+// The newest come first.
+func ListedWith(experiments []*pb.Experiment, studies []*pb.Study) []*pb.Experiment {
+	var all []*pb.Experiment
+	listed := map[string]bool{}
+	for _, s := range studies {
+		listed[s.Id] = true
+		all = append(all, &pb.Experiment{
+			Id: s.Id, StudyKind: s.Kind, Name: s.Name, State: s.State, Reason: s.Reason, Verdict: s.Verdict,
+			SubmittedUnixUs: s.SubmittedUnixUs, EndedUnixUs: s.EndedUnixUs, Submitter: s.Submitter,
+			Local: s.LocalDir != "", LocalDir: s.LocalDir,
+		})
+	}
+	for _, e := range experiments {
+		if !listed[e.Study] {
+			all = append(all, e)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *pb.Experiment) int {
+		return cmp.Compare(b.SubmittedUnixUs, a.SubmittedUnixUs)
+	})
+	return all
+}
