@@ -283,7 +283,9 @@ type Selection struct {
 	// The study that this is a step of. Its steps share their builds, and it answers for the arms that they leave out.
 	Study string `protobuf:"bytes,9,opt,name=study,proto3" json:"study,omitempty"`
 	// One launch an arm and one request a lane, with no verdict.
-	Smoke         bool `protobuf:"varint,10,opt,name=smoke,proto3" json:"smoke,omitempty"`
+	Smoke bool `protobuf:"varint,10,opt,name=smoke,proto3" json:"smoke,omitempty"`
+	// A block launches each arm once, in order. That ranks arms, and supports no recommendation.
+	Once          bool `protobuf:"varint,70,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +386,13 @@ func (x *Selection) GetStudy() string {
 func (x *Selection) GetSmoke() bool {
 	if x != nil {
 		return x.Smoke
+	}
+	return false
+}
+
+func (x *Selection) GetOnce() bool {
+	if x != nil {
+		return x.Once
 	}
 	return false
 }
@@ -1909,7 +1918,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\tselection\x18< \x01(\v2\x1a.orchestrator.v1.SelectionR\tselection\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf2\x02\n" +
 	"\tSelection\x12.\n" +
 	"\x04arms\x18\x01 \x03(\v2\x1a.orchestrator.v1.ArmChoiceR\x04arms\x12\x14\n" +
 	"\x05lanes\x18\x02 \x03(\tR\x05lanes\x12\x1f\n" +
@@ -1923,7 +1932,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x10drop_failed_arms\x18\b \x01(\bH\x01R\x0edropFailedArms\x88\x01\x01\x12\x14\n" +
 	"\x05study\x18\t \x01(\tR\x05study\x12\x14\n" +
 	"\x05smoke\x18\n" +
-	" \x01(\bR\x05smokeB\a\n" +
+	" \x01(\bR\x05smoke\x12\x12\n" +
+	"\x04once\x18F \x01(\bR\x04onceB\a\n" +
 	"\x05_seedB\x13\n" +
 	"\x11_drop_failed_arms\"\xa4\x01\n" +
 	"\tArmChoice\x12\x10\n" +

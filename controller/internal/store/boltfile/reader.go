@@ -88,6 +88,7 @@ func (r *Reader) walkPage(id uint64, keys Range, visit func(Entry)) []Fault {
 		return []Fault{{Cause: fmt.Errorf("page %d %w", id, err), Lost: &keys}}
 	}
 	faults := checkOrder(elements, keys)
+	inOrder := len(faults) == 0
 	for i, e := range elements {
 		if kind == leafKind {
 			visit(e.Entry)
@@ -96,6 +97,10 @@ func (r *Reader) walkPage(id uint64, keys Range, visit func(Entry)) []Fault {
 		childKeys := Range{From: e.Key, To: keys.To}
 		if i+1 < len(elements) {
 			childKeys.To = elements[i+1].Key
+		}
+		if !inOrder {
+			// A spoiled key cannot say what a lost child held.
+			childKeys = keys
 		}
 		faults = append(faults, r.walkPage(e.child, childKeys, visit)...)
 	}
