@@ -55,6 +55,7 @@ linters:
             - "${base-path}/controller/internal/placement/**"
             - "${base-path}/internal/analysis/**"
             - "${base-path}/internal/experiment/**"
+            - "${base-path}/internal/search/**"
             - "${base-path}/internal/stats/**"
             - "!$test"
           list-mode: strict
@@ -83,6 +84,7 @@ linters:
             - github.com/orchestrator/orchestrator/internal/finding
             - github.com/orchestrator/orchestrator/internal/metric
             - github.com/orchestrator/orchestrator/internal/results/document
+            - github.com/orchestrator/orchestrator/internal/search
             - github.com/orchestrator/orchestrator/internal/stats
             - github.com/orchestrator/orchestrator/internal/text
         stats:

@@ -154,6 +154,14 @@ func slowestPace(r Request) float64 {
 	return 0
 }
 
+// Objective is the figure of a request that an slo's limit of that name is held against.
+func (r Request) Objective(name string) float64 {
+	if name == "tpot" {
+		return slowestPace(r)
+	}
+	return Objectives[name](r)
+}
+
 func withinSLO(r Request) float64 {
 	if r.SLO == nil {
 		return Null
@@ -163,11 +171,7 @@ func withinSLO(r Request) float64 {
 	}
 	result := 1.0
 	for name, limit := range r.SLO.GetLimits() {
-		value := Objectives[name](r)
-		if name == "tpot" {
-			value = slowestPace(r)
-		}
-		switch {
+		switch value := r.Objective(name); {
 		case name == "tpot" && math.IsNaN(value):
 			// Without a token count, the pace is unknown.
 			result = Null

@@ -171,6 +171,12 @@ func (m *Metric) Of(r Request) float64 {
 	return m.OfRequest(r)
 }
 
+// ComparesAtCapacity reports whether the metric can be judged in a lane that searches. Each launch ends at a load of
+// its own there, so a better server may well show the longer times.
+func (m *Metric) ComparesAtCapacity() bool {
+	return m.Quality || m.Scope == PerFamily || m.Scope == PerWindow || m.Scope == PerLaunch || m.Unit == "J"
+}
+
 func lookup(values map[string]float64, name string) float64 {
 	if value, ok := values[name]; ok {
 		return value

@@ -37,7 +37,8 @@ var (
 	}
 	Capacity = &Metric{
 		Name: "capacity", Better: Higher, Scope: PerFamily, CanBeZero: true, NeedsSLO: true, Length: ShorterFlatters,
-		Definition: "The highest listed concurrency or rate that meets the slo's attainment, as all below it do.",
+		Definition: "The highest concurrency or rate that meets the slo's attainment: found by a search, " +
+			"or else the highest listed one that does, as all below it do.",
 	}
 	PassRate = &Metric{
 		Name: "pass_rate", Unit: "share", Better: Higher, Share: true, CanBeZero: true, Quality: true,

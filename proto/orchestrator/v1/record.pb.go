@@ -84,6 +84,65 @@ func (AttemptState) EnumDescriptor() ([]byte, []int) {
 	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{0}
 }
 
+type ProbeKind int32
+
+const (
+	ProbeKind_PROBE_KIND_UNSPECIFIED ProbeKind = 0
+	// A closed loop that looks for the most that the server can complete, however late.
+	ProbeKind_PROBE_KIND_CEILING ProbeKind = 1
+	// A short closed loop, which only says where to hold trials.
+	ProbeKind_PROBE_KIND_SCOUT ProbeKind = 2
+	// A load at full length, judged against the slo.
+	ProbeKind_PROBE_KIND_TRIAL ProbeKind = 3
+	// A few requests that wait out what an earlier probe abandoned.
+	ProbeKind_PROBE_KIND_DRAIN ProbeKind = 4
+)
+
+// Enum value maps for ProbeKind.
+var (
+	ProbeKind_name = map[int32]string{
+		0: "PROBE_KIND_UNSPECIFIED",
+		1: "PROBE_KIND_CEILING",
+		2: "PROBE_KIND_SCOUT",
+		3: "PROBE_KIND_TRIAL",
+		4: "PROBE_KIND_DRAIN",
+	}
+	ProbeKind_value = map[string]int32{
+		"PROBE_KIND_UNSPECIFIED": 0,
+		"PROBE_KIND_CEILING":     1,
+		"PROBE_KIND_SCOUT":       2,
+		"PROBE_KIND_TRIAL":       3,
+		"PROBE_KIND_DRAIN":       4,
+	}
+)
+
+func (x ProbeKind) Enum() *ProbeKind {
+	p := new(ProbeKind)
+	*p = x
+	return p
+}
+
+func (x ProbeKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ProbeKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_orchestrator_v1_record_proto_enumTypes[1].Descriptor()
+}
+
+func (ProbeKind) Type() protoreflect.EnumType {
+	return &file_orchestrator_v1_record_proto_enumTypes[1]
+}
+
+func (x ProbeKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ProbeKind.Descriptor instead.
+func (ProbeKind) EnumDescriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
 type Cause int32
 
 const (
@@ -127,11 +186,11 @@ func (x Cause) String() string {
 }
 
 func (Cause) Descriptor() protoreflect.EnumDescriptor {
-	return file_orchestrator_v1_record_proto_enumTypes[1].Descriptor()
+	return file_orchestrator_v1_record_proto_enumTypes[2].Descriptor()
 }
 
 func (Cause) Type() protoreflect.EnumType {
-	return &file_orchestrator_v1_record_proto_enumTypes[1]
+	return &file_orchestrator_v1_record_proto_enumTypes[2]
 }
 
 func (x Cause) Number() protoreflect.EnumNumber {
@@ -140,7 +199,7 @@ func (x Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Cause.Descriptor instead.
 func (Cause) EnumDescriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
 // AttemptKey names one try at one block. With a sequence number it names a record.
@@ -794,7 +853,9 @@ type PhaseStart struct {
 	// The share of the prompts that repeats the start of another, and so may be cached even in a cold lane.
 	SharedPrefixShare float64 `protobuf:"fixed64,6,opt,name=shared_prefix_share,json=sharedPrefixShare,proto3" json:"shared_prefix_share,omitempty"`
 	// Arrivals follow a schedule, not the answers.
-	OpenLoop      bool `protobuf:"varint,7,opt,name=open_loop,json=openLoop,proto3" json:"open_loop,omitempty"`
+	OpenLoop bool `protobuf:"varint,7,opt,name=open_loop,json=openLoop,proto3" json:"open_loop,omitempty"`
+	// Set for a phase of a search, which the schedule does not list.
+	Probe         *Probe `protobuf:"bytes,40,opt,name=probe,proto3" json:"probe,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -878,6 +939,74 @@ func (x *PhaseStart) GetOpenLoop() bool {
 	return false
 }
 
+func (x *PhaseStart) GetProbe() *Probe {
+	if x != nil {
+		return x.Probe
+	}
+	return nil
+}
+
+// Probe is the load of one phase of a search: streams, or else a rate.
+type Probe struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          ProbeKind              `protobuf:"varint,1,opt,name=kind,proto3,enum=orchestrator.v1.ProbeKind" json:"kind,omitempty"`
+	Streams       uint32                 `protobuf:"varint,2,opt,name=streams,proto3" json:"streams,omitempty"`
+	Rate          float64                `protobuf:"fixed64,3,opt,name=rate,proto3" json:"rate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Probe) Reset() {
+	*x = Probe{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Probe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Probe) ProtoMessage() {}
+
+func (x *Probe) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Probe.ProtoReflect.Descriptor instead.
+func (*Probe) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Probe) GetKind() ProbeKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ProbeKind_PROBE_KIND_UNSPECIFIED
+}
+
+func (x *Probe) GetStreams() uint32 {
+	if x != nil {
+		return x.Streams
+	}
+	return 0
+}
+
+func (x *Probe) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
 type PhaseEnd struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lane  string                 `protobuf:"bytes,1,opt,name=lane,proto3" json:"lane,omitempty"`
@@ -894,13 +1023,17 @@ type PhaseEnd struct {
 	// The share of a closed loop's stream time that passed between one answer and the next send.
 	ClientIdleShare *float64  `protobuf:"fixed64,9,opt,name=client_idle_share,json=clientIdleShare,proto3,oneof" json:"client_idle_share,omitempty"`
 	Notices         []*Notice `protobuf:"bytes,10,rep,name=notices,proto3" json:"notices,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// A probe stopped sending, since it could no longer pass.
+	CutShort bool `protobuf:"varint,40,opt,name=cut_short,json=cutShort,proto3" json:"cut_short,omitempty"`
+	// The probe was the last of its search.
+	EndsSearch    bool `protobuf:"varint,41,opt,name=ends_search,json=endsSearch,proto3" json:"ends_search,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PhaseEnd) Reset() {
 	*x = PhaseEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +1045,7 @@ func (x *PhaseEnd) String() string {
 func (*PhaseEnd) ProtoMessage() {}
 
 func (x *PhaseEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +1058,7 @@ func (x *PhaseEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PhaseEnd.ProtoReflect.Descriptor instead.
 func (*PhaseEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PhaseEnd) GetLane() string {
@@ -998,6 +1131,20 @@ func (x *PhaseEnd) GetNotices() []*Notice {
 	return nil
 }
 
+func (x *PhaseEnd) GetCutShort() bool {
+	if x != nil {
+		return x.CutShort
+	}
+	return false
+}
+
+func (x *PhaseEnd) GetEndsSearch() bool {
+	if x != nil {
+		return x.EndsSearch
+	}
+	return false
+}
+
 // Notice is something that an agent saw and that bears on the result. It becomes a finding.
 type Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1010,7 +1157,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1169,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1182,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Notice) GetCode() string {
@@ -1069,7 +1216,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1228,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1241,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Counters) GetChanges() map[string]float64 {
@@ -1145,7 +1292,7 @@ type GpuUsage struct {
 
 func (x *GpuUsage) Reset() {
 	*x = GpuUsage{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1304,7 @@ func (x *GpuUsage) String() string {
 func (*GpuUsage) ProtoMessage() {}
 
 func (x *GpuUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1317,7 @@ func (x *GpuUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GpuUsage.ProtoReflect.Descriptor instead.
 func (*GpuUsage) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GpuUsage) GetUuid() string {
@@ -1329,7 +1476,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1488,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1501,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Row) GetLane() string {
@@ -1699,7 +1846,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +1858,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1724,7 +1871,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Failure) GetMessage() string {
@@ -1761,7 +1908,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +1920,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1933,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Stop) GetUnixUs() int64 {
@@ -1820,7 +1967,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1979,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1992,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Log) GetOffset() int64 {
@@ -1874,7 +2021,7 @@ type AttemptEnd struct {
 
 func (x *AttemptEnd) Reset() {
 	*x = AttemptEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +2033,7 @@ func (x *AttemptEnd) String() string {
 func (*AttemptEnd) ProtoMessage() {}
 
 func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,7 +2046,7 @@ func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnd.ProtoReflect.Descriptor instead.
 func (*AttemptEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AttemptEnd) GetState() AttemptState {
@@ -1988,7 +2135,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05model\x18\x04 \x01(\tR\x05model\x12\x1c\n" +
 	"\tsimulated\x18\x05 \x01(\bR\tsimulated\x12)\n" +
 	"\x10omitted_features\x18\x06 \x03(\tR\x0fomittedFeaturesB\r\n" +
-	"\v_startup_us\"\xed\x01\n" +
+	"\v_startup_us\"\x9b\x02\n" +
 	"\n" +
 	"PhaseStart\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
@@ -1997,7 +2144,12 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x0fworkload_sha256\x18\x04 \x01(\tR\x0eworkloadSha256\x12)\n" +
 	"\x10workload_version\x18\x05 \x01(\tR\x0fworkloadVersion\x12.\n" +
 	"\x13shared_prefix_share\x18\x06 \x01(\x01R\x11sharedPrefixShare\x12\x1b\n" +
-	"\topen_loop\x18\a \x01(\bR\bopenLoop\"\xc2\x03\n" +
+	"\topen_loop\x18\a \x01(\bR\bopenLoop\x12,\n" +
+	"\x05probe\x18( \x01(\v2\x16.orchestrator.v1.ProbeR\x05probe\"e\n" +
+	"\x05Probe\x12.\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1a.orchestrator.v1.ProbeKindR\x04kind\x12\x18\n" +
+	"\astreams\x18\x02 \x01(\rR\astreams\x12\x12\n" +
+	"\x04rate\x18\x03 \x01(\x01R\x04rate\"\x80\x04\n" +
 	"\bPhaseEnd\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x18\n" +
@@ -2009,7 +2161,10 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x04gpus\x18\b \x03(\v2\x19.orchestrator.v1.GpuUsageR\x04gpus\x12/\n" +
 	"\x11client_idle_share\x18\t \x01(\x01H\x02R\x0fclientIdleShare\x88\x01\x01\x121\n" +
 	"\anotices\x18\n" +
-	" \x03(\v2\x17.orchestrator.v1.NoticeR\anoticesB\n" +
+	" \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x12\x1b\n" +
+	"\tcut_short\x18( \x01(\bR\bcutShort\x12\x1f\n" +
+	"\vends_search\x18) \x01(\bR\n" +
+	"endsSearchB\n" +
 	"\n" +
 	"\b_wall_usB\x13\n" +
 	"\x11_client_cpu_shareB\x14\n" +
@@ -2158,7 +2313,13 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x16ATTEMPT_STATE_COMPLETE\x10\x03\x12\x18\n" +
 	"\x14ATTEMPT_STATE_FAILED\x10\x04\x12\x16\n" +
 	"\x12ATTEMPT_STATE_LOST\x10\x05\x12\x1b\n" +
-	"\x17ATTEMPT_STATE_CANCELLED\x10\x06*\x89\x01\n" +
+	"\x17ATTEMPT_STATE_CANCELLED\x10\x06*\x81\x01\n" +
+	"\tProbeKind\x12\x1a\n" +
+	"\x16PROBE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12PROBE_KIND_CEILING\x10\x01\x12\x14\n" +
+	"\x10PROBE_KIND_SCOUT\x10\x02\x12\x14\n" +
+	"\x10PROBE_KIND_TRIAL\x10\x03\x12\x14\n" +
+	"\x10PROBE_KIND_DRAIN\x10\x04*\x89\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10CAUSE_CONNECTION\x10\x01\x12\x11\n" +
@@ -2179,64 +2340,68 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_record_proto_rawDescData
 }
 
-var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_orchestrator_v1_record_proto_goTypes = []any{
 	(AttemptState)(0),  // 0: orchestrator.v1.AttemptState
-	(Cause)(0),         // 1: orchestrator.v1.Cause
-	(*AttemptKey)(nil), // 2: orchestrator.v1.AttemptKey
-	(*Record)(nil),     // 3: orchestrator.v1.Record
-	(*Launch)(nil),     // 4: orchestrator.v1.Launch
-	(*Host)(nil),       // 5: orchestrator.v1.Host
-	(*Gpu)(nil),        // 6: orchestrator.v1.Gpu
-	(*Ready)(nil),      // 7: orchestrator.v1.Ready
-	(*PhaseStart)(nil), // 8: orchestrator.v1.PhaseStart
-	(*PhaseEnd)(nil),   // 9: orchestrator.v1.PhaseEnd
-	(*Notice)(nil),     // 10: orchestrator.v1.Notice
-	(*Counters)(nil),   // 11: orchestrator.v1.Counters
-	(*GpuUsage)(nil),   // 12: orchestrator.v1.GpuUsage
-	(*Row)(nil),        // 13: orchestrator.v1.Row
-	(*Failure)(nil),    // 14: orchestrator.v1.Failure
-	(*Stop)(nil),       // 15: orchestrator.v1.Stop
-	(*Log)(nil),        // 16: orchestrator.v1.Log
-	(*AttemptEnd)(nil), // 17: orchestrator.v1.AttemptEnd
-	nil,                // 18: orchestrator.v1.Launch.EnvEntry
-	nil,                // 19: orchestrator.v1.Counters.ChangesEntry
-	nil,                // 20: orchestrator.v1.Counters.RolesEntry
-	nil,                // 21: orchestrator.v1.Counters.WorkEntry
-	nil,                // 22: orchestrator.v1.Row.ScoresEntry
-	nil,                // 23: orchestrator.v1.Row.ImportedEntry
+	(ProbeKind)(0),     // 1: orchestrator.v1.ProbeKind
+	(Cause)(0),         // 2: orchestrator.v1.Cause
+	(*AttemptKey)(nil), // 3: orchestrator.v1.AttemptKey
+	(*Record)(nil),     // 4: orchestrator.v1.Record
+	(*Launch)(nil),     // 5: orchestrator.v1.Launch
+	(*Host)(nil),       // 6: orchestrator.v1.Host
+	(*Gpu)(nil),        // 7: orchestrator.v1.Gpu
+	(*Ready)(nil),      // 8: orchestrator.v1.Ready
+	(*PhaseStart)(nil), // 9: orchestrator.v1.PhaseStart
+	(*Probe)(nil),      // 10: orchestrator.v1.Probe
+	(*PhaseEnd)(nil),   // 11: orchestrator.v1.PhaseEnd
+	(*Notice)(nil),     // 12: orchestrator.v1.Notice
+	(*Counters)(nil),   // 13: orchestrator.v1.Counters
+	(*GpuUsage)(nil),   // 14: orchestrator.v1.GpuUsage
+	(*Row)(nil),        // 15: orchestrator.v1.Row
+	(*Failure)(nil),    // 16: orchestrator.v1.Failure
+	(*Stop)(nil),       // 17: orchestrator.v1.Stop
+	(*Log)(nil),        // 18: orchestrator.v1.Log
+	(*AttemptEnd)(nil), // 19: orchestrator.v1.AttemptEnd
+	nil,                // 20: orchestrator.v1.Launch.EnvEntry
+	nil,                // 21: orchestrator.v1.Counters.ChangesEntry
+	nil,                // 22: orchestrator.v1.Counters.RolesEntry
+	nil,                // 23: orchestrator.v1.Counters.WorkEntry
+	nil,                // 24: orchestrator.v1.Row.ScoresEntry
+	nil,                // 25: orchestrator.v1.Row.ImportedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
-	4,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
-	7,  // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
-	8,  // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
-	13, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
-	9,  // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
-	14, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
-	15, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
-	16, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
-	17, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	18, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
-	5,  // 10: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
-	6,  // 11: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	11, // 12: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	12, // 13: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	10, // 14: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	19, // 15: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	20, // 16: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	21, // 17: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	1,  // 18: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	22, // 19: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	11, // 20: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	23, // 21: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	10, // 22: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	0,  // 23: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	5,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
+	8,  // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
+	9,  // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
+	15, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
+	11, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
+	16, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
+	17, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
+	18, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
+	19, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
+	20, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	6,  // 10: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
+	7,  // 11: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
+	10, // 12: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
+	1,  // 13: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
+	13, // 14: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	14, // 15: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	12, // 16: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	21, // 17: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	22, // 18: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	23, // 19: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	2,  // 20: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	24, // 21: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	13, // 22: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	25, // 23: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	12, // 24: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	0,  // 25: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -2257,17 +2422,17 @@ func file_orchestrator_v1_record_proto_init() {
 	}
 	file_orchestrator_v1_record_proto_msgTypes[4].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[7].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[10].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[8].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[11].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[12].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   22,
+			NumEnums:      3,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,40 @@
+package search
+
+import "cmp"
+
+// nextConcurrency doubles the streams in short probes until one fails, and then bisects in trials. Both ends of the
+// last bracket must be trials, since a short probe passes or fails by luck.
+func (s Search) nextConcurrency(history []Outcome) *Step {
+	b := bracketOf(ofKinds(history, Scout, Trial), (*Outcome).Passed)
+	middle, wide := b.middle(16)
+	switch {
+	case b.fail == nil && b.pass == nil:
+		return s.scoutAt(1)
+	case b.fail == nil && b.pass.Streams < MaxStreams:
+		return s.scoutAt(2 * int(b.pass.Streams))
+	case wide:
+		return s.trialAt(middle)
+	case b.fail != nil && b.fail.Kind == Scout:
+		step := s.trialAt(int(b.fail.Streams))
+		step.verdictOnly = b.pass == nil
+		return step
+	case b.pass != nil && b.pass.Kind == Scout:
+		return s.trialAt(int(b.pass.Streams))
+	}
+	return nil
+}
+
+func (s Search) trialAt(streams int) *Step {
+	requests := max(minTrial, trialPerStream*streams)
+	if given := cmp.Or(s.requests, s.perStream*streams); given > 0 {
+		requests = max(given, shortPerStream*streams)
+	}
+	return closedLoop(Trial, streams, requests)
+}
+
+func (s Search) scoutAt(streams int) *Step {
+	if trial := s.trialAt(streams); trial.Requests <= shortPerStream*streams {
+		return trial
+	}
+	return closedLoop(Scout, streams, shortPerStream*streams)
+}
