@@ -160,7 +160,10 @@ func (l *loader) checkMetric(name *string, lanes ...*pb.Lane) {
 		case strings.HasPrefix(m.Name, metric.ImportedPrefix) && !imported:
 			l.Fault(name, "%s is null in lane %s: only the primary field of an ABBA file's lane is imported",
 				m.Name, lane.Name)
-		case m.NeedsSLO && lane.Slo == nil:
+		case lane.Search != nil && !m.ComparesAtCapacity():
+			l.Fault(name, "each launch of lane %s ends at a load of its own, so %s does not compare; "+
+				"use capacity, or a lane with a fixed load", lane.Name, m.Name)
+		case m.NeedsSLO && lane.Slo == nil && lane.Search == nil:
 			l.Fault(name, "%s needs an slo, and lane %s has none", m.Name, lane.Name)
 		case strings.HasPrefix(m.Name, metric.ScorePrefix) && lane.GetWorkload().GetUse() != "":
 			l.Fault(name, "only a plugin gives scores, and lane %s uses none", lane.Name)

@@ -121,6 +121,7 @@ func (l *loader) commonLane(spec *laneSpec) *pb.Lane {
 	if l.Given(&spec.SLO) {
 		lane.Slo = l.slo(&spec.SLO)
 	}
+	l.setSearch(lane, spec)
 	l.setMaxFailures(lane, &spec.MaxFailures)
 	if _, err := check.Parse([]byte(spec.Expect)); err != nil {
 		l.Fault(&spec.Expect, "%v", err)

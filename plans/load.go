@@ -21,7 +21,7 @@ func (spec *laneSpec) arrivalCV() float64 {
 	switch {
 	case spec.Burstiness > 0:
 		return 1 / math.Sqrt(spec.Burstiness)
-	case len(spec.Rate) > 0 && spec.Arrivals != "constant":
+	case (len(spec.Rate.listed) > 0 || spec.Rate.searched) && spec.Arrivals != "constant":
 		return 1
 	}
 	return 0
@@ -36,6 +36,7 @@ func (l *loader) checkLoad(spec *laneSpec) {
 	l.notBoth(&spec.Requests, &spec.Rounds, "rounds already set the number of requests: rounds × concurrency")
 	l.notBoth(&spec.Duration, &spec.Rounds, "give rounds or duration, not both")
 	l.checkArrivals(spec)
+	l.checkSearch(spec)
 	l.checkCount(&spec.Warmup, 0)
 	l.checkCount(&spec.Requests, 1)
 
@@ -46,7 +47,7 @@ func (l *loader) checkLoad(spec *laneSpec) {
 	if spec.replays() && (openLoop || l.Given(&spec.Rounds)) {
 		l.Fault(&spec.Cache, "replay needs a plain closed loop, without rate or rounds")
 	}
-	severalStreams := slices.ContainsFunc(spec.Concurrency, func(streams int) bool { return streams > 1 })
+	severalStreams := slices.ContainsFunc(spec.Concurrency.listed, func(streams int) bool { return streams > 1 })
 	if spec.scrapesEachRequest() && (openLoop || severalStreams) {
 		l.Fault(&spec.Scrape, scrapeNeedsOneStream)
 	}
@@ -84,16 +85,20 @@ type level struct {
 }
 
 func (l *loader) levels(spec *laneSpec) []level {
-	var levels []level
-	for i, written := range spec.Concurrency {
-		l.CheckRange(&spec.Concurrency[i], "concurrency", 1, maxConcurrency)
-		levels = append(levels, level{segment: fmt.Sprintf("/c%d", written), concurrency: spec.Concurrency[i]})
+	if spec.searches() {
+		return []level{{}}
 	}
-	for i, rate := range spec.Rate {
+	var levels []level
+	streams := spec.Concurrency.listed
+	for i, written := range streams {
+		l.CheckRange(&streams[i], "concurrency", 1, maxConcurrency)
+		levels = append(levels, level{segment: fmt.Sprintf("/c%d", written), concurrency: streams[i]})
+	}
+	for i, rate := range spec.Rate.listed {
 		if rate < 0.001 || rate > 100_000 {
-			l.Fault(&spec.Rate[i], "rate must be from 0.001 to 100000 requests a second")
+			l.Fault(&spec.Rate.listed[i], "rate must be from 0.001 to 100000 requests a second")
 		}
-		if len(spec.Concurrency) == 0 {
+		if len(streams) == 0 {
 			levels = append(levels, level{segment: "/r" + strconv.FormatFloat(rate, 'f', -1, 64), rate: rate})
 		}
 	}
@@ -111,6 +116,10 @@ func (l *loader) phases(spec *laneSpec, lane *pb.Lane) []*pb.Phase {
 	streams := max(1, int(lane.Concurrency))
 	warmup := spec.Warmup.forStreams(streams)
 	requests := spec.Requests.forStreams(streams) + streams*spec.Rounds
+	if spec.searches() {
+		// The search knows the streams of each probe.
+		requests = spec.Requests.total
+	}
 	arrivals := lane.Rate * spec.Duration.seconds()
 	if max(warmup, requests) > maxRequests || arrivals > maxRequests {
 		l.Lacks(spec, "a phase has at most %d requests", maxRequests)

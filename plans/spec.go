@@ -133,9 +133,9 @@ type laneSpec struct {
 
 	Endpoint string `json:"endpoint" to:"endpoint" enum:"chat,completions,embeddings" default:"chat"`
 
-	Concurrency several[int] `json:"concurrency" doc:"Streams in a closed loop. Default 1."`
+	Concurrency loadLevels[int] `json:"concurrency" doc:"Streams in a closed loop, or search. Default 1."`
 
-	Rate several[float64] `json:"rate" doc:"Arrivals per second in an open loop."`
+	Rate loadLevels[float64] `json:"rate" doc:"Arrivals per second in an open loop, or search."`
 
 	Arrivals string `json:"arrivals" enum:"poisson,gamma,constant"`
 

@@ -68,7 +68,8 @@ func isBadInput(err error) bool {
 	refusals := []codes.Code{codes.InvalidArgument, codes.NotFound, codes.AlreadyExists}
 	refused := slices.Contains(refusals, status.Code(err))
 	return marked || badDestination || refused ||
-		errors.Is(err, embedded.ErrSecretUnset) || errors.Is(err, abba.ErrNotTwoArms)
+		errors.Is(err, embedded.ErrSecretUnset) || errors.Is(err, abba.ErrNotTwoArms) ||
+		errors.Is(err, abba.ErrSearches)
 }
 
 func verdictExit(d *document.Document, allowInconclusive bool) exitCode {

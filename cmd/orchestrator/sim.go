@@ -38,7 +38,7 @@ func (s *share) Set(spelled string) error {
 func simCommand() *cobra.Command {
 	config := sim.Config{Log: os.Stderr}
 	var host string
-	var port uint16
+	var port, slots uint16
 	cmd := &cobra.Command{
 		Use:     "sim --port N",
 		Short:   "Serve a simulated model with known timing",
@@ -46,6 +46,7 @@ func simCommand() *cobra.Command {
 		Long:    "Serve a simulated model with known timing, for trying plans. Every result that used it says so.",
 		Example: examples("sim --port 8000 --ttft 50ms --token-gap 10ms --launch-noise 2%"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Slots = int(slots)
 			return serveSim(cmd.Context(), net.JoinHostPort(host, fmt.Sprint(port)), config)
 		},
 	}
@@ -60,6 +61,7 @@ func simCommand() *cobra.Command {
 	f.Var((*share)(&config.LaunchNoise), "launch-noise", "the standard deviation of a factor on all times of a launch")
 	f.Var((*share)(&config.RequestNoise), "request-noise", "the same, for each request")
 	f.Var((*share)(&config.Slowdown), "slowdown", "how much each further request in flight lengthens all times")
+	f.Uint16Var(&slots, "slots", 0, "serve this many requests at once, and queue the others (default no limit)")
 	f.BoolVar(&config.PrefixCache, "prefix-cache", false, "skip the prefill of prefixes that were seen before")
 	f.StringVar(&config.Answer, "answer", "", "answer with this text")
 	f.BoolVar(&config.Recall, "recall", false,

@@ -23,6 +23,9 @@ func (l *laneData) family() []*laneData {
 
 // capacity looks at the runs that the same arm made at each level, in the same half of the same repeat.
 func (r *laneRun) capacity() float64 {
+	if r.search != nil {
+		return r.search.result.Capacity
+	}
 	if r.lane.Slo == nil {
 		return metric.Null
 	}

@@ -260,6 +260,9 @@ func (c *collector) keepLaunches(block *pb.Block, launches map[string]*launch) {
 }
 
 func (l *launch) add(record *pb.Record) {
+	if l.addToSearch(record) {
+		return
+	}
 	switch body := record.Body.(type) {
 	case *pb.Record_Launch:
 		l.record = body.Launch

@@ -160,6 +160,8 @@ func (s suspicion) sizeFor(m *metric.Metric, stat string) float64 {
 	switch {
 	case s.only != nil && s.only != m:
 		return 0
+	case s.lane.restsOnSearch(m):
+		return s.sizeUnderSLO(metric.Capacity)
 	case m.NeedsSLO:
 		return s.sizeUnderSLO(m)
 	case !s.bearsOn(m):

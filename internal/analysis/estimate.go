@@ -29,7 +29,7 @@ type estimate struct {
 // estimateChange estimates what the candidate does to a statistic.
 func estimateChange(pairs []*pair, m *metric.Metric, stat string) estimate {
 	e := estimate{Estimate: stats.PercentChange(nil), metric: m, unit: document.UnitPercent}
-	e.Logs = !m.CanBeZero
+	e.Logs = !m.CanBeZero || len(pairs) > 0 && !pairs[0].lane.canBeZero(m)
 	var ofBaseline, ofCandidate stats.Share
 	for _, p := range pairs {
 		f := p.figuresOf(m, stat)
@@ -95,7 +95,7 @@ func meansOf(figures []twoFigures) twoFigures {
 func estimateValue(runs []*laneRun, m *metric.Metric, stat string) estimate {
 	e := estimate{metric: m, unit: m.Unit, percent: metric.Null}
 	e.Scale = 1
-	e.Logs = !m.CanBeZero
+	e.Logs = !m.CanBeZero || len(runs) > 0 && !runs[0].lane.canBeZero(m)
 	var pooled stats.Share
 	for _, run := range runs {
 		figure := run.figure(m, stat)

@@ -21,6 +21,10 @@ const (
 
 // guardsOf lists the metrics that a user feels. Failures are the one guard that is no metric.
 func guardsOf(lane *laneData) []*metric.Metric {
+	if lane.Search != nil {
+		// The slo holds what a user feels, and a better server ends at the heavier load.
+		return []*metric.Metric{metric.Capacity}
+	}
 	guards := []*metric.Metric{metric.TTFT, metric.VisibleTTFT, metric.TPOT, metric.E2E, metric.PassRate}
 	if lane.Slo != nil {
 		guards = append(guards, metric.Attainment)
@@ -122,7 +126,7 @@ func (j *judgement) checkGuards(c comparison) {
 			j.findings.add(tradeOff(c, e, harm))
 		}
 	}
-	if losses := c.losses(); losses.beyondChance && losses.excess() > slightPoints {
+	if losses := c.losses(); losses.beyondChance && losses.excess() > slightPoints && c.lane.Search == nil {
 		worse := newFinding(finding.GuardWorse, "%s %s", c.name(), losses.describe()).in(c.lane).of(c.arm)
 		worse.Detail = document.Detail{Metric: finding.FailuresGuard, Size: losses.excess()}
 		j.findings.add(worse)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/search"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -38,6 +39,8 @@ type laneRun struct {
 	issues   []string
 	// unaccounted says why the rows cannot be accounted for, whatever the lane tolerates.
 	unaccounted string
+	// search is set in a lane that searches.
+	search *searchRun
 }
 
 type rowDetails struct {
@@ -50,6 +53,9 @@ func newLaneRun(lane *laneData, l *launch) *laneRun {
 	run := &laneRun{lane: lane, launch: l, phases: make([]phaseData, len(lane.Phases))}
 	for i, phase := range lane.Phases {
 		run.phases[i].Phase = phase
+	}
+	if lane.Search != nil {
+		run.search = &searchRun{Search: search.Of(lane.Lane)}
 	}
 	return run
 }
@@ -75,14 +81,16 @@ func (r *laneRun) phase(name string) *phaseData {
 // isMiss reports whether an slo counts a failed row as a miss, and so not against max_failures.
 func (l *laneData) isMiss(row *pb.Row) bool {
 	overloaded := row.Cause == pb.Cause_CAUSE_TIMEOUT || row.Cause == pb.Cause_CAUSE_REJECTED
-	return !row.Ok && l.Slo != nil && overloaded
+	return !row.Ok && l.Slo != nil && (overloaded || l.Search != nil)
 }
 
 func (r *laneRun) addRow(row *pb.Row) {
-	index := r.lane.phaseIndex(row.Phase)
-	if index < 0 {
-		return
+	if index := r.lane.phaseIndex(row.Phase); index >= 0 {
+		r.addRowTo(index, row)
 	}
+}
+
+func (r *laneRun) addRowTo(index int, row *pb.Row) {
 	phase := &r.phases[index]
 	request := metric.Request{Row: row, SLO: r.lane.Slo}
 	phase.count(request, r.lane.isMiss(row))
@@ -168,6 +176,9 @@ func (r *laneRun) keepDetails(at int, row *pb.Row) {
 
 // finish accounts for the rows, once the launch's last record has been read.
 func (r *laneRun) finish() {
+	if r.search != nil {
+		r.concludeSearch()
+	}
 	r.itl = document.SummaryOf(r.gaps.Describe())
 	r.lane.gaps[r.launch.Arm].Merge(&r.gaps)
 	r.gaps = stats.Durations{}

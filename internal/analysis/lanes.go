@@ -51,6 +51,7 @@ func (j *judgement) hasProblems(lane *laneData, candidate uint32) bool {
 func (l *laneData) outline() *document.Lane {
 	d := &document.Lane{
 		PrimaryMetric: l.PrimaryMetric, Family: l.Family, Concurrency: l.Concurrency, Rate: l.Rate,
+		Search: l.searched(),
 		Cache:  strings.ToLower(strings.TrimPrefix(l.Cache.String(), "CACHE_")),
 		Issues: []string{}, Errors: l.rowErrors(), Arms: map[string]*document.LaneArm{},
 		Incarnations: []*document.Incarnation{}, Pairs: []*document.Pair{}, Effects: []*document.Effect{},
@@ -94,7 +95,8 @@ func (c comparison) effects() (effects []*document.Effect) {
 		wanted = append(wanted, figureKey{metric: gate.Metric, stat: gate.Stat})
 	}
 	for _, m := range c.lane.allMetrics() {
-		if m.Better != metric.Neither || m == metric.CompletionTokens {
+		compares := m.Better != metric.Neither && (c.lane.Search == nil || m.ComparesAtCapacity())
+		if compares || m == metric.CompletionTokens {
 			wanted = append(wanted, figureKey{metric: m.Name, stat: metric.Mean})
 		}
 	}
@@ -146,6 +148,9 @@ func (r *laneRun) document() *document.Incarnation {
 	}
 	for i := range r.phases {
 		incarnation.Phases = append(incarnation.Phases, r.phases[i].document())
+	}
+	if r.search != nil {
+		r.search.describe(incarnation)
 	}
 	return incarnation
 }

@@ -101,6 +101,7 @@ func (j *judgement) noteLane(lane *laneData, d *document.Lane) {
 		}
 	}
 	j.noteThinPercentiles(lane, d)
+	j.noteSearch(lane)
 	for _, arm := range j.candidates() {
 		j.noteChangedAnswers(lane.comparison(arm))
 	}

@@ -28,7 +28,8 @@ type claim struct {
 // doubts lists all that stands between the claim's interval and the claim.
 func (c claim) doubts() []doubt {
 	doubts := c.explainedDoubts(c.estimate.metric, c.stat, c.absolute)
-	for _, obstacle := range []func() (finding.Code, string){c.lostRequests, c.otherLength, c.nulls, c.neverFound} {
+	obstacles := []func() (finding.Code, string){c.lostRequests, c.otherLength, c.searchObstacle, c.nulls, c.neverFound}
+	for _, obstacle := range obstacles {
 		if code, message := obstacle(); message != "" {
 			doubts = keepLargest(doubts, doubt{code: code, message: message, size: unsized})
 		}
@@ -39,6 +40,10 @@ func (c claim) doubts() []doubt {
 // lostRequests holds for a figure of the survivors. Nothing says how long the others would have taken.
 func (c claim) lostRequests() (finding.Code, string) {
 	m := c.estimate.metric
+	if losses := c.losses(); losses.beyondChance && c.lane.restsOnSearch(m) {
+		return finding.LostRequests, fmt.Sprintf("at its capacity, %s %s; the load that it sheds flatters %s",
+			c.name(), losses.describe(), m.Name)
+	}
 	if m.NeedsSLO || m.Scope == metric.PerLaunch {
 		return finding.LostRequests, ""
 	}
@@ -103,6 +108,8 @@ func (c claim) nulls() (finding.Code, string) {
 	}
 	inOneArm := e.inBaseline + e.inCandidate
 	switch {
+	case c.unmetSLO() != "":
+		// searchObstacle says why.
 	case e.nulls > 0:
 		return finding.NotMeasured, fmt.Sprintf("%s: %s is null in %d of %d %s",
 			what, e.metric.Name, e.nulls, e.nulls+len(e.Values), unit)
@@ -116,7 +123,7 @@ func (c claim) nulls() (finding.Code, string) {
 // neverFound holds where the figure is only the end of its scale: nothing met the slo, or every listed level did.
 func (c claim) neverFound() (finding.Code, string) {
 	e := c.estimate
-	if !e.metric.NeedsSLO || len(e.figures) == 0 {
+	if !e.metric.NeedsSLO || c.lane.Search != nil || len(e.figures) == 0 {
 		return finding.FigureNotFound, ""
 	}
 	isCapacity := e.metric == metric.Capacity
@@ -149,6 +156,9 @@ func (c claim) endsAtTheTop() bool {
 // couldHideAPass reports whether a capacity that falls short of its limit may do so only for want of higher levels.
 func (c claim) couldHideAPass() bool {
 	e := c.estimate
+	if c.lane.Search != nil {
+		return c.searchCouldHideAPass()
+	}
 	if e.metric != metric.Capacity || c.limit.upper {
 		return false
 	}

@@ -69,6 +69,9 @@ func newPair(a, b *laneRun) *pair {
 		p.Mismatches = append(p.Mismatches, p.describe(differences, rowsByCase)...)
 	}
 	p.leans = tally(pairExplanations, p.completedCases())
+	if a.search != nil {
+		p.compareFirstProbes()
+	}
 	return p
 }
 
@@ -158,7 +161,7 @@ func (p *pair) completedCases() iter.Seq[casePair] {
 		c := casePair{
 			run: p.b, sameModel: p.sameModel(), lengthsFixed: p.a.sentIgnoreEOS() && p.b.sentIgnoreEOS(),
 		}
-		shareServer := p.shareServer()
+		noncesDiffer := p.shareServer() || p.lane.Search != nil
 		moreQuoted := map[caseKey]float64{}
 		for _, rows := range p.both {
 			c.a = &p.a.rows[rows.a]
@@ -171,8 +174,8 @@ func (p *pair) completedCases() iter.Seq[casePair] {
 				c.moreQuoted = moreQuoted[conversation]
 				moreQuoted[conversation] += c.b.quotedTokens() - c.a.quotedTokens()
 			}
-			// The nonces of arms that share a server differ, and have one length.
-			c.sameRequest = c.a.request == c.b.request || shareServer && !c.laterTurn
+			// The nonces of two probes, or of arms that share a server, differ and have one length.
+			c.sameRequest = c.a.request == c.b.request || noncesDiffer && !c.laterTurn
 			if c.a.ok && c.b.ok && !yield(c) {
 				return
 			}

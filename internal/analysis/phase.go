@@ -21,6 +21,8 @@ type phaseData struct {
 	laterTurns int
 	whole      span
 	rounds     map[uint32]*span
+	// secondsAtCapacity stands in for the wall time of a search's chosen probe, so that its rates are at capacity.
+	secondsAtCapacity *float64
 }
 
 // span is a window with the times of its first send, last send and last end.
@@ -79,6 +81,9 @@ func (p *phaseData) account() (unaccounted, tolerable []string) {
 	if p.start != nil {
 		planned = int(p.start.Cases)
 	}
+	if p.end.GetCutShort() {
+		planned = 0
+	}
 	counts.Expected = max(planned+p.laterTurns, int(p.end.GetStarted()))
 	if counts.Attempted > counts.Expected && (planned > 0 || p.end != nil) {
 		surplus := fmt.Sprintf("%s, where %d were expected", text.Count(counts.Attempted, "row"), counts.Expected)
@@ -120,6 +125,9 @@ func (p *phaseData) windows(byRound bool) []metric.Window {
 	}
 	for _, gpu := range p.end.Gpus {
 		whole.Joules += float64(document.Optional(gpu.MeanPowerW)) * whole.Seconds
+	}
+	if p.secondsAtCapacity != nil {
+		whole.Seconds = *p.secondsAtCapacity
 	}
 	return []metric.Window{whole}
 }

@@ -86,7 +86,7 @@ func (l *laneData) tooManyFailures(arm uint32, counts document.Counts) found {
 func (c comparison) inequality() (found, bool) {
 	lane := c.lane
 	nothingLost := unexcused(lane.everyAttempt(0))+unexcused(lane.everyAttempt(c.arm)) == 0
-	casesAreFixed := lane.DurationUs == 0 && !lane.multiTurn && nothingLost
+	casesAreFixed := lane.DurationUs == 0 && lane.Search == nil && !lane.multiTurn && nothingLost
 	for _, p := range c.pairs {
 		if casesAreFixed && p.MismatchCount > 0 && len(p.both) < max(len(p.a.rows), len(p.b.rows)) {
 			return newFinding(finding.DifferentCases, "%s and %s ran different cases", p.Baseline, p.Candidate), true

@@ -1,12 +1,20 @@
 package search
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 // nextConcurrency doubles the streams in short probes until one fails, and then bisects in trials. Both ends of the
 // last bracket must be trials, since a short probe passes or fails by luck.
 func (s Search) nextConcurrency(history []Outcome) *Step {
 	b := bracketOf(ofKinds(history, Scout, Trial), (*Outcome).Passed)
-	middle, wide := b.middle(16)
+	parts := uint32(16)
+	if b.fail != nil && math.IsInf(b.fail.Margin, 1) {
+		// There is nothing to interpolate, so the bracket itself must be narrow.
+		parts = 64
+	}
+	middle, wide := b.middle(parts)
 	switch {
 	case b.fail == nil && b.pass == nil:
 		return s.scoutAt(1)

@@ -1,7 +1,10 @@
 package search
 
 import (
+	"cmp"
+	"fmt"
 	"math"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
 )
@@ -19,9 +22,28 @@ const (
 	Hang = "hang"
 	// Range: the heaviest load that a search may try met the slo, so the capacity is at least that.
 	Range = "range"
+	// Client: the agent was too busy to send more, so the capacity is at least that.
+	Client = "client"
 	// Unsettled: the probes contradicted each other until there were none left.
 	Unsettled = "unsettled"
 )
+
+// Explain says what it means to be limited by something.
+func Explain(limitedBy string) string {
+	if name, unknown := strings.CutSuffix(limitedBy, UnknownSuffix); unknown {
+		return name + " could not be measured"
+	}
+	return cmp.Or(map[string]string{
+		Throughput:   "the server completes no more",
+		Failures:     "requests failed",
+		BlankAnswers: "answers were blank",
+		ShortAnswers: "answers were cut short under load",
+		Hang:         "the server stopped answering",
+		Range:        fmt.Sprintf("it was not full at %d streams, the most that a search tries", MaxStreams),
+		Client:       "the agent was too busy to send more",
+		Unsettled:    "the probes contradicted each other",
+	}[limitedBy], limitedBy+" was over its limit even at the lightest load")
+}
 
 // Result is what a search found.
 type Result struct {
@@ -52,7 +74,7 @@ func (s Search) Conclude(history []Outcome) Result {
 		r.LimitedBy = r.Fail.Worst
 	default:
 		r.interpolate(b)
-		if b.fail == nil && s.openLoop && (s.isFlat(loops) || bracketOf(loops, (*Outcome).served).fail != nil) {
+		if b.fail == nil && r.Top != nil && (s.isFlat(loops) || bracketOf(loops, (*Outcome).served).fail != nil) {
 			r.LimitedBy = Throughput
 		}
 	}

@@ -7,8 +7,10 @@ package search
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -84,6 +86,18 @@ func (s Search) Next(history []Outcome) *Step {
 func isHung(history []Outcome) bool {
 	recovered := func(o Outcome) bool { return o.Kind != Drain || !o.Abandoned }
 	return len(history) >= maxDrains && !slices.ContainsFunc(history[len(history)-maxDrains:], recovered)
+}
+
+// HungAfter reports whether the server has stopped answering, and after what load.
+func HungAfter(history []Outcome) (load string, hung bool) {
+	if !isHung(history) || len(history) == maxDrains {
+		return "", false
+	}
+	last := history[len(history)-maxDrains-1]
+	if last.Rate > 0 {
+		return fmt.Sprintf("%.3g requests/s", last.Rate), true
+	}
+	return text.Count(int(last.Streams), "stream"), true
 }
 
 // isHopeless reports whether not one request met the slo in the first two probes, which hardly load the server.

@@ -10,7 +10,7 @@ import (
 
 // embed answers after the time of a prefill, with one vector for each input.
 func (s *Server) embed(w http.ResponseWriter, r *http.Request, body *request) {
-	began := time.Now()
+	arrived := time.Now()
 	var result outcome
 	var vectors []string
 	for i, input := range body.inputs() {
@@ -21,11 +21,18 @@ func (s *Server) embed(w http.ResponseWriter, r *http.Request, body *request) {
 		}
 		vectors = append(vectors, fmt.Sprintf(`{"index":%d,"embedding":[0.6,0.8]}`, i))
 	}
+	began, served := s.slots.take(r.Context(), arrived)
+	if !served {
+		return
+	}
+	result.queue = began.Sub(arrived)
 	ticket := s.traffic.enter()
-	sleepUntil(r.Context(), began.Add(s.traffic.stretch(s.prefillTime(result), ticket)))
+	due := began.Add(s.traffic.stretch(s.prefillTime(result), ticket))
+	sleepUntil(r.Context(), due)
 	result.prefill = time.Since(began)
 	s.counters.add(result, 1)
 	s.traffic.leave()
+	s.slots.release(due)
 	fmt.Fprintf(w, `{"data":[%s],"usage":{"prompt_tokens":%d}}`, strings.Join(vectors, ","), result.promptTokens)
 }
 

@@ -11,7 +11,7 @@ import (
 const maxUnflushedBytes = 32 << 10
 
 func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request) {
-	began := time.Now()
+	arrived := time.Now()
 	prompt := body.tokens()
 	if !body.Stream || len(prompt) == 0 {
 		refuse(w, http.StatusBadRequest, "the simulator needs a prompt, and only streams")
@@ -22,6 +22,11 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 	if s.config.PrefixCache {
 		result.cachedTokens = s.cache.admit(body.CacheSalt, prompt)
 	}
+	began, served := s.slots.take(r.Context(), arrived)
+	if !served {
+		return
+	}
+	result.queue = began.Sub(arrived)
 	ticket := s.traffic.enter()
 	events := newEventStream(w, ticket.number, began)
 
@@ -37,6 +42,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 		sleepUntil(r.Context(), due)
 		if len(events.pending) == 0 && r.Context().Err() != nil {
 			s.traffic.leave()
+			s.slots.release(due)
 			return
 		}
 		if i == 0 {
@@ -49,6 +55,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 	// The request is over before the client can know it, or the count in flight would pass the client's own.
 	s.counters.add(result, 1)
 	s.traffic.leave()
+	s.slots.release(due)
 	if body.StreamOptions.IncludeUsage {
 		events.addUsage(result, min(answer.reasoningTokens, answer.tokens))
 	}
@@ -96,7 +103,7 @@ func (e *eventStream) addUsage(o outcome, reasoningTokens int) {
 		`"completion_tokens_details":{"reasoning_tokens":%d}},"metrics":{"time_to_first_token_ms":%f}}` + "\n\n"
 	e.pending = append(e.pending, e.chunkStart...)
 	e.pending = fmt.Appendf(e.pending, usage,
-		o.promptTokens, o.generatedTokens, o.cachedTokens, reasoningTokens, o.prefill.Seconds()*1000)
+		o.promptTokens, o.generatedTokens, o.cachedTokens, reasoningTokens, (o.queue+o.prefill).Seconds()*1000)
 }
 
 func (e *eventStream) flush() {

@@ -17,6 +17,7 @@ type outcome struct {
 	promptTokens    int
 	cachedTokens    int
 	generatedTokens int
+	queue           time.Duration
 	prefill         time.Duration
 	decode          time.Duration
 }
@@ -50,10 +51,10 @@ func (c *counters) add(o outcome, requests float64) {
 	add("generation_tokens_total", float64(o.generatedTokens))
 	add("prefix_cache_queries_total", float64(o.promptTokens))
 	add("prefix_cache_hits_total", float64(o.cachedTokens))
-	observe("request_queue_time_seconds", 0)
+	observe("request_queue_time_seconds", o.queue)
 	observe("request_prefill_time_seconds", o.prefill)
 	observe("request_decode_time_seconds", o.decode)
-	observe("time_to_first_token_seconds", o.prefill)
+	observe("time_to_first_token_seconds", o.queue+o.prefill)
 	if c.draftAcceptance > 0 {
 		// A step gives one token of its own, and those of its draft that are accepted.
 		drafts := math.Ceil(float64(o.generatedTokens) / (1 + draftWidth*c.draftAcceptance))

@@ -28,6 +28,8 @@ type Config struct {
 	// Slowdown is the share by which each further request in flight lengthens all times.
 	Slowdown    float64
 	PrefixCache bool
+	// Slots, if set, is how many requests are served at once. The others queue.
+	Slots int
 	// Answer is sent in place of generated words. With Recall, the answer is the first long number in the prompt.
 	Answer string
 	Recall bool
@@ -47,6 +49,7 @@ type Server struct {
 	config     Config
 	readyAt    time.Time
 	traffic    *traffic
+	slots      slots
 	vocabulary vocabulary
 	cache      prefixCache
 	counters   *counters
@@ -58,6 +61,7 @@ func New(config Config) *Server {
 		config:   config,
 		readyAt:  time.Now().Add(config.LoadTime),
 		traffic:  newTraffic(config),
+		slots:    newSlots(config.Slots),
 		counters: newCounters(config.DraftAcceptance),
 	}
 }

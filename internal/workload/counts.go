@@ -23,6 +23,9 @@ const (
 	minCasesForDuration = 256
 )
 
+// maxCasesForSearch is how many of a finite workload's cases a search goes round, where the plan gives no count.
+const maxCasesForSearch = 4096
+
 // Requests returns how many cases a phase sends, or zero when the lane's duration decides.
 func Requests(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 	switch {
@@ -35,6 +38,10 @@ func Requests(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 		return int(phase.GetRequests())
 	case lane.GetDurationUs() > 0:
 		return 0
+	case lane.GetSearch() != nil && shape.GetCases() > 0:
+		return int(min(shape.GetCases(), maxCasesForSearch))
+	case lane.GetSearch() != nil:
+		return minCasesForDuration
 	case shape.GetCases() > 0:
 		return int(shape.GetCases())
 	}

@@ -79,7 +79,8 @@ func (b *caseBook) sourceFor(ctx context.Context, spec *pb.Workload, host worklo
 }
 
 func setsLoad(lane *pb.Lane) bool {
-	return lane.Concurrency > 0 || lane.Rate > 0 || lane.Rounds > 0 || lane.ReplayLane != "" || lane.ScrapeEachRequest
+	hasLevel := lane.Concurrency > 0 || lane.Rate > 0 || lane.Search != nil
+	return hasLevel || lane.Rounds > 0 || lane.ReplayLane != "" || lane.ScrapeEachRequest
 }
 
 func (b *caseBook) close() {

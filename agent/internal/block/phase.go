@@ -19,6 +19,8 @@ type phaseRun struct {
 	load *load.Phase
 	// scrapesEachRequest is set where the counters are read between requests, and not once for the phase.
 	scrapesEachRequest bool
+	// prober is set for a probe of a search.
+	prober *prober
 
 	// The rest is known once it has run.
 	totals   load.Totals
@@ -30,11 +32,19 @@ type phaseRun struct {
 }
 
 func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase) error {
+	if lane.Search != nil && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED {
+		return i.runSearch(ctx, lane, phase)
+	}
+	return i.sendPhase(ctx, lane, phase, nil)
+}
+
+func (i *incarnation) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase, prober *prober) error {
 	source := i.cases.sources[lane]
 	set := i.cases.set(lane, phase)
 	run := &phaseRun{
 		lane: lane, load: planLoad(i.Schedule, lane, phase, source.Shape, set.Cases),
 		scrapesEachRequest: lane.ScrapeEachRequest && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED,
+		prober:             prober,
 	}
 	if phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED {
 		run.notices = i.caseNotices(run, source)
@@ -45,10 +55,15 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 	run.load.Encode = func(request *plugins.Request, cycle int) engine.Encoded {
 		return i.server.Encode(lane, request, nonce(scope, lane, phase, cycle))
 	}
+	var probe *pb.Probe
+	if prober != nil {
+		prober.shape(run.load, lane)
+		probe = prober.step.Probe
+	}
 	for _, name := range run.load.Lanes {
 		i.emitMeasured(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: &pb.PhaseStart{
 			Lane: name, Phase: phase.Name, Cases: uint32(run.load.Count), OpenLoop: run.load.Streams == 0,
-			SharedPrefixShare: set.sharedPrefixShare, WorkloadSha256: set.SHA256,
+			SharedPrefixShare: set.sharedPrefixShare, WorkloadSha256: set.SHA256, Probe: probe,
 			WorkloadVersion: source.Description.GetName() + " " + source.Description.GetVersion(),
 		}}})
 	}
@@ -62,7 +77,11 @@ func (i *incarnation) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Pha
 		return context.Cause(ctx)
 	}
 	for _, name := range run.load.Lanes {
-		i.emitMeasured(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: run.end(name)}})
+		end := run.end(name)
+		if prober != nil {
+			prober.finish(end)
+		}
+		i.emitMeasured(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 	}
 	return nil
 }
@@ -78,6 +97,9 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 		if run.scrapesEachRequest {
 			i.counters, result.Row.Counters = i.scraper.Settle(ctx, i.counters, workOf(result.Row))
 			i.server.CloseIdle()
+		}
+		if run.prober != nil {
+			run.prober.add(result.Row)
 		}
 		rows.add(result)
 	}

@@ -60,7 +60,7 @@ func (c *caller) playFrom(ctx context.Context, next job) {
 		}
 		var more bool
 		next, more = <-c.jobs
-		if !more {
+		if !more || c.hasEnough() {
 			return
 		}
 	}

@@ -44,6 +44,8 @@ type Phase struct {
 	Next   func(context.Context, *plugins.Exchange) (*plugins.Request, error)
 	// Done takes each result. The stream waits for it.
 	Done func(Result)
+	// Enough, if set, is asked before each further case. Once it holds, those in flight end and no more are sent.
+	Enough func() bool
 }
 
 // Totals describes a phase that has run.
@@ -93,6 +95,8 @@ func (p *Phase) Run(ctx context.Context) (Totals, error) {
 	}
 	return r.totals, context.Cause(ctx)
 }
+
+func (p *Phase) hasEnough() bool { return p.Enough != nil && p.Enough() }
 
 // jobCount is the most cases that the phase can send.
 func (p *Phase) jobCount() int {

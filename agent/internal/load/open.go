@@ -51,7 +51,7 @@ func (r *runner) openLoop(ctx context.Context) {
 			r.origin = time.Now().Add(dialer.lead())
 		}
 		due := r.origin.Add(r.Arrivals[j.index])
-		if !sleepUntil(ctx, due.Add(-dialer.lead())) {
+		if !sleepUntil(ctx, due.Add(-dialer.lead())) || r.hasEnough() {
 			break
 		}
 		select {

@@ -21,10 +21,16 @@ import (
 // ErrNotTwoArms is returned for an experiment that the schema cannot hold.
 var ErrNotTwoArms = errors.New("an ABBA file holds exactly two arms; use the format jsonl or bundle")
 
+// ErrSearches is returned for another: its launches sent different loads, and the schema would compare their rows.
+var ErrSearches = errors.New("an ABBA file cannot hold a lane that searches; use the format jsonl or bundle")
+
 // Write writes an experiment as a file. A lane whose primary metric is no figure of a row gets e2e.
 func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error {
 	if len(snapshot.Schedule.Arms) != 2 {
 		return ErrNotTwoArms
+	}
+	if slices.ContainsFunc(snapshot.Schedule.Lanes, func(lane *pb.Lane) bool { return lane.Search != nil }) {
+		return ErrSearches
 	}
 	judged, err := analysis.Analyze(snapshot, records)
 	if err != nil {

@@ -12,6 +12,8 @@ type Lane struct {
 	Concurrency   uint32   `json:"concurrency,omitempty"`
 	Rate          float64  `json:"rate,omitempty"`
 	Equal         []string `json:"equal,omitempty"`
+	// Search is the load that each launch varies: rate or concurrency.
+	Search string `json:"search,omitempty"`
 
 	Errors       []RowError          `json:"errors"`
 	Incarnations []*Incarnation      `json:"incarnations"`
@@ -75,6 +77,7 @@ type Incarnation struct {
 	Phases      []*Phase  `json:"phases"`
 	Measured    Counts    `json:"measured_denominator"`
 	Metrics     Metrics   `json:"metrics"`
+	Search      *Search   `json:"search,omitempty"`
 }
 
 // Phase is one pass of a lane.

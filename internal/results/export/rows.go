@@ -8,6 +8,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/search"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -80,6 +81,9 @@ func yieldRows(s *pb.Schedule, row Row, records iter.Seq2[*pb.Record, error], yi
 }
 
 func isMeasured(lane *pb.Lane, phaseName string) bool {
+	if lane.GetSearch() != nil {
+		return search.IsProbe(phaseName)
+	}
 	return slices.ContainsFunc(lane.GetPhases(), func(phase *pb.Phase) bool {
 		return phase.Name == phaseName && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED
 	})

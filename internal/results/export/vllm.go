@@ -68,9 +68,10 @@ func (r arrivalRate) MarshalJSON() ([]byte, error) {
 	return document.Number(r).MarshalJSON()
 }
 
-// VLLM pools each arm's measured phases, lane by lane. The rows are those that count.
+// VLLM pools each arm's measured phases, lane by lane. The rows are those that count. Of a search, it pools the
+// probes that give the figures.
 func VLLM(d *document.Document, schedule *pb.Schedule, rows iter.Seq2[Row, error]) ([]*VLLMResult, error) {
-	sums, err := sumRows(rows)
+	sums, err := sumRows(rows, probesWithFigures(d))
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +84,7 @@ func VLLM(d *document.Document, schedule *pb.Schedule, rows iter.Seq2[Row, error
 			}
 			r := describeRun(d, lane, experiment.Letter(arm))
 			r.addPhases(d.Lanes[lane.Name], lane)
+			r.addSearchedLoad(d.Lanes[lane.Name], lane)
 			r.addThroughput(armSums)
 			r.addRequests(d.Lanes[lane.Name])
 			results = append(results, r)
@@ -106,7 +108,7 @@ type phaseSecond struct {
 	second             int64
 }
 
-func sumRows(rows iter.Seq2[Row, error]) (map[laneArm]*totals, error) {
+func sumRows(rows iter.Seq2[Row, error], probes map[laneLaunch]string) (map[laneArm]*totals, error) {
 	all := map[laneArm]*totals{}
 	for row, err := range rows {
 		if err != nil {
@@ -116,7 +118,8 @@ func sumRows(rows iter.Seq2[Row, error]) (map[laneArm]*totals, error) {
 		if all[key] == nil {
 			all[key] = &totals{tokensBySecond: map[phaseSecond]float64{}}
 		}
-		if row.Measured && row.Ok {
+		probe, searched := probes[laneLaunch{lane: row.Lane, launch: row.Incarnation}]
+		if row.Measured && row.Ok && (!searched || row.Phase == probe) {
 			all[key].addRow(row)
 		}
 	}
@@ -171,7 +174,8 @@ func describeRun(d *document.Document, lane *pb.Lane, arm string) *VLLMResult {
 func (r *VLLMResult) addPhases(lane *document.Lane, spec *pb.Lane) {
 	for _, incarnation := range lane.Incarnations {
 		for _, phase := range incarnation.Phases {
-			if incarnation.Arm == r.Arm && isMeasured(spec, phase.Phase) {
+			isOtherProbe := incarnation.Search != nil && phase.Phase != incarnation.Search.FiguresFrom
+			if incarnation.Arm == r.Arm && isMeasured(spec, phase.Phase) && !isOtherProbe {
 				r.Duration += phase.Seconds
 				r.MaxConcurrentRequests = max(r.MaxConcurrentRequests, phase.PeakInFlight)
 			}

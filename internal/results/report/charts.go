@@ -184,6 +184,9 @@ func (r result) DepthCharts() (charts []*chart) {
 
 func stemAtLoad(name string, lane *document.Lane) string {
 	stem, _, _ := strings.Cut(name, "/")
+	if lane.Search != "" {
+		return stem + " at capacity"
+	}
 	if lane.Rate > 0 {
 		return fmt.Sprintf("%s at %g requests/s", stem, lane.Rate)
 	}

@@ -164,7 +164,8 @@ func (r result) gpuFigures() *Table {
 
 func addGPURows(t *Table, lane string, i *document.Incarnation) {
 	for _, phase := range i.Phases {
-		if !strings.HasPrefix(phase.Phase, "measured") {
+		givesFigures := i.Search != nil && phase.Phase == i.Search.FiguresFrom
+		if !givesFigures && !strings.HasPrefix(phase.Phase, "measured") {
 			continue
 		}
 		for _, g := range phase.GPUs {

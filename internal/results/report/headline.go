@@ -44,6 +44,9 @@ func (r result) unfinishedReasons() int {
 func (r result) loneFigure() string {
 	name := r.LaneOrder[0]
 	primary := r.Lanes[name].PrimaryMetric
+	if primary == metric.Capacity.Name && len(searchesOf(r.Lanes[name], "A")) > 0 {
+		return r.loneCapacity(name)
+	}
 	mean := r.Lanes[name].Arms["A"].Metrics[primary].Mean
 	if !mean.Known() {
 		return fmt.Sprintf("%s of %s could not be measured%s", primary, r.armName("A"), r.inLane(name))

@@ -36,7 +36,7 @@ func (r result) MainTables() []*Table {
 	if slices.ContainsFunc(r.Failures, func(f document.Failure) bool { return f.Dropped == "" }) {
 		return filled(r.errors())
 	}
-	return filled(r.errors(), r.candidates(), r.effects(), r.figures(), r.costs(), r.breakdown(),
+	return filled(r.errors(), r.candidates(), r.effects(), r.capacities(), r.figures(), r.costs(), r.breakdown(),
 		r.figuresByAgent(), r.equality(), r.noise(), r.groups())
 }
 

@@ -55,7 +55,7 @@ func scheduleSummary(s *pb.Schedule, requests RequestCounter) string {
 		for _, phase := range lane.Phases {
 			count := requests(lane, phase)
 			perLaunch[i] += count
-			if count == 0 {
+			if count == 0 || lane.Search != nil {
 				bound = "at least "
 			}
 		}
@@ -78,6 +78,9 @@ func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFin
 		var phases []string
 		for _, phase := range lane.Phases {
 			phases = append(phases, phase.Name+" "+phaseSize(lane, requests(lane, phase)))
+		}
+		if last := len(phases) - 1; lane.Search != nil {
+			phases[last] = scheduledProbes(lane, lane.Phases[last])
 		}
 		t.add(lane.Name, load(lane, arrivals(lane)), lane.PrimaryMetric, strings.Join(phases, ", "))
 	}
@@ -147,6 +150,8 @@ func load(lane *pb.Lane, own *Arrivals) string {
 	switch {
 	case own != nil:
 		return own.String()
+	case lane.Search != nil:
+		return scheduledSearch(lane)
 	case lane.Rate > 0:
 		return fmt.Sprintf("%g requests/s", lane.Rate)
 	case lane.Rounds > 0:

@@ -1,0 +1,175 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/search"
+	"github.com/orchestrator/orchestrator/internal/stats"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// maxStrain is the top of the chart. A queue that grows without end would otherwise flatten all that is near the slo.
+const maxStrain = 3
+
+// loadOf writes a level of the load that a lane searches.
+func loadOf(lane *document.Lane, level document.Number) string {
+	switch {
+	case !level.Known():
+		return unknown
+	case lane.Search == document.SearchRate:
+		return figure(level) + " requests/s"
+	}
+	return figure(level) + " streams"
+}
+
+func searchesOf(lane *document.Lane, letter string) []*document.Incarnation {
+	return slices.DeleteFunc(slices.Clone(lane.Incarnations), func(i *document.Incarnation) bool {
+		return i.Arm != letter || i.Search == nil
+	})
+}
+
+// capacities says what each arm's searches found, and what limited them.
+func (r result) capacities() *Table {
+	t := newTable("Capacity", "lane", "arm", "mean", "range", "ceiling", "limited by")
+	t.Note = "The other figures of these lanes are at each launch's own capacity, so their times do not compare."
+	for name, lane := range r.lanes() {
+		for _, letter := range r.letters() {
+			launches := searchesOf(lane, letter)
+			if len(launches) == 0 {
+				continue
+			}
+			capacity := lane.Arms[letter].Metrics[metric.Capacity.Name]
+			spread := ""
+			if capacity.Count > 1 {
+				spread = figure(capacity.Min) + " to " + figure(capacity.Max)
+			}
+			t.add(name, r.armName(letter), loadOf(lane, capacity.Mean), spread,
+				quantity(meanCeiling(launches), "requests/s"), limitsOf(launches))
+		}
+	}
+	return t.tidy()
+}
+
+func meanCeiling(launches []*document.Incarnation) document.Number {
+	var ceilings []float64
+	for _, i := range launches {
+		if i.Search.Ceiling.Known() {
+			ceilings = append(ceilings, float64(i.Search.Ceiling))
+		}
+	}
+	return document.Number(stats.Mean(ceilings))
+}
+
+// limitsOf lists what limited some launches, the commonest first.
+func limitsOf(launches []*document.Incarnation) string {
+	counts := map[string]int{}
+	for _, i := range launches {
+		counts[cmp.Or(i.Search.LimitedBy, "unfinished")]++
+	}
+	limits := slices.Sorted(maps.Keys(counts))
+	if len(limits) == 1 {
+		return limits[0]
+	}
+	slices.SortStableFunc(limits, func(a, b string) int { return counts[b] - counts[a] })
+	for at, limit := range limits {
+		limits[at] = fmt.Sprintf("%s in %d", limit, counts[limit])
+	}
+	return strings.Join(limits, ", ")
+}
+
+// loneCapacity is the headline of one arm in a lane that searches.
+func (r result) loneCapacity(name string) string {
+	lane := r.Lanes[name]
+	launches := searchesOf(lane, "A")
+	capacity := lane.Arms["A"].Metrics[metric.Capacity.Name]
+	if capacity.Count == 0 {
+		return fmt.Sprintf("%s met the slo at no load%s: %s",
+			r.armName("A"), r.inLane(name), search.Explain(launches[0].Search.LimitedBy))
+	}
+	headline := fmt.Sprintf("%s has a capacity of %s%s, limited by %s",
+		r.armName("A"), loadOf(lane, capacity.Mean), r.inLane(name), limitsOf(launches))
+	if unmet := len(launches) - capacity.Count; unmet > 0 {
+		headline += ", but met the slo at no load in " + text.Count(unmet, "launch")
+	}
+	return headline
+}
+
+// SearchCharts draws each lane's probes against its slo.
+func (r result) SearchCharts() (charts []*chart) {
+	for name, lane := range r.lanes() {
+		if lane.Search != "" {
+			charts = append(charts, r.searchChart(name, lane)...)
+		}
+	}
+	return charts
+}
+
+func (r result) searchChart(name string, lane *document.Lane) []*chart {
+	c := &chart{
+		Title:  fmt.Sprintf("%s: each probe's latency over its limit (%d stands for more, or failures)", name, maxStrain),
+		XLabel: "streams",
+	}
+	if lane.Search == document.SearchRate {
+		c.XLabel = "requests per second"
+	}
+	var levels []float64
+	for _, letter := range r.letters() {
+		s := r.addSeries(c, letter, series{Dots: true})
+		for _, i := range searchesOf(lane, letter) {
+			addProbes(s, lane, i)
+		}
+		for _, p := range s.Points {
+			levels = append(levels, p.X)
+		}
+	}
+	if len(levels) == 0 {
+		return nil
+	}
+	slo := &series{Name: "the slo", Colour: armColours - 1, Joined: true, Dashed: true}
+	slo.add(document.Number(slices.Min(levels)), 1, "")
+	slo.add(document.Number(slices.Max(levels)), 1, "")
+	c.Series = append(c.Series, slo)
+	return c.laidOut()
+}
+
+// addProbes leaves out the closed loops that look for a ceiling, which are not held to the slo.
+func addProbes(s *series, lane *document.Lane, i *document.Incarnation) {
+	for _, probe := range i.Search.Probes {
+		if probe.Kind != search.KindName(search.Trial) && probe.Kind != search.KindName(search.Scout) {
+			continue
+		}
+		level := document.Number(cmp.Or(probe.Rate, float64(probe.Concurrency)))
+		strain := document.Number(maxStrain)
+		if probe.Strain.Known() {
+			strain = min(strain, probe.Strain)
+		}
+		s.add(level, strain, fmt.Sprintf("%s %s: %s, %s within the slo; worst: %s", i.Incarnation, probe.Phase,
+			loadOf(lane, level), quantity(probe.Attainment, "share"), probe.Worst))
+	}
+}
+
+// scheduledSearch describes the load of a lane that has yet to search.
+func scheduledSearch(lane *pb.Lane) string {
+	if lane.Search.OpenLoop {
+		return "rate by search"
+	}
+	return "concurrency by search"
+}
+
+func scheduledProbes(lane *pb.Lane, measured *pb.Phase) string {
+	probes := fmt.Sprintf("up to %d probes", search.MaxProbes)
+	switch {
+	case lane.Search.PerStream > 0:
+		return fmt.Sprintf("%s, with trials of %d a stream", probes, lane.Search.PerStream)
+	case measured.Requests > 0:
+		return fmt.Sprintf("%s, with trials of %d", probes, measured.Requests)
+	}
+	return probes
+}
