@@ -43,7 +43,7 @@ var (
 	SlowConnect = define("slow_connect", NoPass,
 		"Time spent in connecting is outside every latency. Raise the candidate's listen backlog, or check its TLS.")
 	FigureNotFound = define("figure_not_found", NoPass,
-		"Loosen the `slo`, or list the load levels that the message names.")
+		"Loosen the `slo`, or list the load levels that the message names. Give a busy agent more cores.")
 	NotMeasured = define("not_measured", NoPass,
 		"The metric is null. Ask for more output tokens, or turn on the server's usage or counters.")
 	UnknownLabel = define("unknown_label", NoPass,

@@ -85,7 +85,7 @@ func TestASearchOutlastsAServerThatHangs(t *testing.T) {
 		_, _ = io.Copy(io.Discard, request.Body)
 		<-released
 	})
-	d := r.submit(exitInvalid, r.plan(`
+	d := r.submit(4, r.plan(`
 arms: [{name: a, url: %q}]
 lanes:
   - {name: l, %s, rate: search, slo: {ttft: 100ms}}`, url, shortCases))
