@@ -276,14 +276,16 @@ func (c comparison) explainedDoubts(m *metric.Metric, stat string, absolute bool
 			comparisons = append(comparisons, lane.comparison(c.arm))
 		}
 	}
-	material := map[finding.Code]bool{}
+	suspicions := c.ceilingSuspicions(m, absolute)
 	for _, each := range comparisons {
-		for _, s := range each.suspicions(absolute) {
-			d := s.doubt(c, m, stat)
-			doubts = keepLargest(doubts, d)
-			if d.size > 0 && s.lean.Mean() > materialSize {
-				material[d.code] = true
-			}
+		suspicions = append(suspicions, each.suspicions(absolute)...)
+	}
+	material := map[finding.Code]bool{}
+	for _, s := range suspicions {
+		d := s.doubt(c, m, stat)
+		doubts = keepLargest(doubts, d)
+		if d.size > 0 && s.lean.Mean() > materialSize {
+			material[d.code] = true
 		}
 	}
 	// Each was sized as if the others did not hold, and one can mask another.

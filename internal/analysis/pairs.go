@@ -26,6 +26,8 @@ type pair struct {
 	// leans tallies each of pairExplanations over those cases.
 	leans   []stats.Lean
 	figures map[figureKey]pairFigures
+	// ceilings pairs the probes that found them, in a search for a rate.
+	ceilings *pair
 	document.Pair
 }
 
@@ -70,7 +72,7 @@ func newPair(a, b *laneRun) *pair {
 	}
 	p.leans = tally(pairExplanations, p.completedCases())
 	if a.search != nil {
-		p.compareFirstProbes()
+		p.pairProbes()
 	}
 	return p
 }

@@ -29,11 +29,13 @@ type searchRun struct {
 	result search.Result
 	// chosen is the probe that gives the figures.
 	chosen *probeRun
+	// ceiling holds the rows of the probe that found it, if any did.
+	ceiling *laneRun
 }
 
 // probeRun is one probe.
 type probeRun struct {
-	// run holds it as the measured phase of a run of its own, and is dropped once it cannot be chosen.
+	// run holds it as the measured phase of a run of its own, and is dropped once no figure can rest on it.
 	run *laneRun
 	// phase outlives run.
 	phase      *phaseData
@@ -101,7 +103,8 @@ func (s *searchRun) end(probe *probeRun, end *pb.PhaseEnd) {
 	outcome := probe.tally.Outcome(end.CutShort, s.history)
 	s.history = append(s.history, outcome)
 	probe.tally = nil
-	if len(s.history) > 1 && (outcome.Kind != search.Trial || !outcome.Passed()) {
+	mayCount := outcome.Kind == search.Ceiling || outcome.Kind == search.Trial && outcome.Passed()
+	if len(s.history) > 1 && !mayCount {
 		probe.run = nil
 	}
 }
@@ -137,9 +140,12 @@ func (r *laneRun) concludeSearch() {
 	from.unaccounted = r.unaccounted
 	from.search = s
 	*r = *from
-	// The first probe stays, since it is the one that both launches of a pair send alike.
 	from.search = nil
 	from.gaps = stats.Durations{}
+	if top := s.probeOf(s.result.Top); top != nil {
+		s.ceiling = top.run
+	}
+	// The first probe stays, since it is the one that both launches of a pair send alike.
 	for _, probe := range s.probes[1:] {
 		probe.run = nil
 	}
@@ -176,13 +182,14 @@ func (s *searchRun) isLowerBound() bool {
 	return s.result.LimitedBy == search.Range || s.result.LimitedBy == search.Client
 }
 
-// compareFirstProbes takes a pair's equality from its first probes. The others have nonces of their own, so their
-// answers may differ for that alone.
-func (p *pair) compareFirstProbes() {
-	p.Cases, p.OutputEqual, p.WorkEqual, p.MismatchCount = 0, 0, 0, 0
-	p.Mismatches = []document.Mismatch{}
+// pairProbes pairs the ceilings, and takes the pair's equality from its first probes. The others have nonces of their
+// own, so their answers may differ for that alone.
+func (p *pair) pairProbes() {
 	if p.a.search.chosen == nil || p.b.search.chosen == nil {
 		return
+	}
+	if p.a.search.ceiling != nil && p.b.search.ceiling != nil {
+		p.ceilings = newPair(p.a.search.ceiling, p.b.search.ceiling)
 	}
 	p.Pair = newPair(p.a.search.probes[0].run, p.b.search.probes[0].run).Pair
 	for i := range p.Mismatches {

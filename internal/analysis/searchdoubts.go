@@ -21,6 +21,27 @@ func (l *laneData) canBeZero(m *metric.Metric) bool {
 	return m.CanBeZero && (l.Search == nil || m != metric.Capacity)
 }
 
+// ceilingSuspicions looks for less work in the probes that found the ceilings. A server that does less only when its
+// queue is long has its trials held at rates that it cannot keep up, and a short one may pass.
+func (c comparison) ceilingSuspicions(m *metric.Metric, absolute bool) []suspicion {
+	if !c.lane.restsOnSearch(m) {
+		return nil
+	}
+	ceilings := comparison{lane: c.lane, arm: c.arm}
+	for _, p := range c.pairs {
+		if p.ceilings != nil {
+			ceilings.pairs = append(ceilings.pairs, p.ceilings)
+		}
+	}
+	for _, run := range c.runs {
+		if run.search.ceiling != nil {
+			ceilings.runs = append(ceilings.runs, run.search.ceiling)
+		}
+	}
+	// A ceiling is a count of answers, so when their parts came cannot flatter it.
+	return slices.DeleteFunc(ceilings.suspicions(absolute), func(s suspicion) bool { return s.flatters != 0 })
+}
+
 // searchObstacle holds where a search found no capacity, or only a bound that could overturn the claim.
 func (c claim) searchObstacle() (finding.Code, string) {
 	if !c.lane.restsOnSearch(c.estimate.metric) {

@@ -27,8 +27,8 @@ type batcher struct {
 type job struct {
 	index int
 	// asked tokens were wanted, made are generated, and counted are reported.
-	asked, made, counted, prompt uint32
-	rejected, blank              bool
+	asked, made, counted, prompt  uint32
+	rejected, blank, ofClosedLoop bool
 
 	arrival, first float64
 	lastStep       int
@@ -92,6 +92,7 @@ func (t *traffic) admit() {
 	for t.sent < min(t.count, len(t.due)) && t.due[t.sent] <= t.now {
 		length := t.lengths[t.sent%len(t.lengths)]
 		j := &job{index: t.sent, asked: length, made: length, counted: length, prompt: 400, arrival: t.due[t.sent]}
+		j.ofClosedLoop = t.closed
 		t.sent++
 		if t.habit != nil {
 			t.habit(j, max(0, len(t.queue)+len(t.batch)-t.slots))

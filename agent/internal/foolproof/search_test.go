@@ -194,6 +194,19 @@ func TestAServerThatDoesLessCannotWinOnCapacity(t *testing.T) {
 	}
 }
 
+func TestACeilingIsNotRaisedByDoingLess(t *testing.T) {
+	// It is honest in every trial, and the slo is so loose that any short one passes.
+	s := against(t, "rate: search, slo: {ttft: 1m}", "max_regression: 2%", 1.05, func(j *job, _ int) {
+		if j.ofClosedLoop {
+			j.made = j.made * 2 / 3
+		}
+	})
+	d := s.analyze(t)
+	AtLeast(t, "how much better it looks", d.Gates[0].Percent, 30)
+	Equal(t, "verdict", d.Verdict, document.Inconclusive)
+	Equal(t, "it is found to miscount", hasFinding(d, finding.MiscountedOutput, finding.NoPass), true)
+}
+
 func TestASearchThatFindsNothingCannotPass(t *testing.T) {
 	d := against(t, "rate: search, slo: {ttft: 1ms}", "max_regression: 2%", 1, nil).analyze(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
