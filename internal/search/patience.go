@@ -49,5 +49,6 @@ func (p *Patience) For(maxTokens uint32) (wait time.Duration, bounded bool) {
 	seconds := max(p.limits[metric.E2E.Name], p.wait+p.pace*float64(maxTokens))
 	hasLength := maxTokens > 0 || p.pace == 0 || p.limits[metric.E2E.Name] > 0
 	const day = 86_400
-	return max(minPatience, time.Duration(min(day, patienceFactor*seconds)*float64(time.Second))), p.informed && hasLength
+	wait = time.Duration(min(day, patienceFactor*seconds) * float64(time.Second))
+	return max(minPatience, wait), p.informed && hasLength
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func searchOf(openLoop bool) Search {
-	return Search{slo: &pb.Slo{Limits: map[string]float64{"ttft": 1, "tpot": 0.1}, Attainment: 0.99}, openLoop: openLoop}
+	slo := &pb.Slo{Limits: map[string]float64{"ttft": 1, "tpot": 0.1}, Attainment: 0.99}
+	return Search{slo: slo, openLoop: openLoop}
 }
 
 // run gives each probe the outcome of a server that completes 10 requests a second in each of 8 slots, as changed.

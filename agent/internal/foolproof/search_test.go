@@ -117,11 +117,13 @@ func against(t *testing.T, lane, gate string, slowness float64, habit func(*job,
 	candidate := honest
 	candidate.slowness = slowness
 	candidate.habit = habit
-	return searches{schedule: searchSchedule(t, 1, 2, lane, gate), arms: []batcher{honest, candidate}, launchNoise: 0.005}
+	schedule := searchSchedule(t, 1, 2, lane, gate)
+	return searches{schedule: schedule, arms: []batcher{honest, candidate}, launchNoise: 0.005}
 }
 
 func hasFinding(d *document.Document, code finding.Code, effect finding.Effect) bool {
-	return slices.ContainsFunc(d.Findings, func(f document.Finding) bool { return f.Code == code && f.Effect == effect })
+	matches := func(f document.Finding) bool { return f.Code == code && f.Effect == effect }
+	return slices.ContainsFunc(d.Findings, matches)
 }
 
 func TestASearchTellsFasterFromSlower(t *testing.T) {
@@ -210,7 +212,7 @@ func TestACeilingIsNotRaisedByDoingLess(t *testing.T) {
 func TestASearchThatFindsNothingCannotPass(t *testing.T) {
 	d := against(t, "rate: search, slo: {ttft: 1ms}", "max_regression: 2%", 1, nil).analyze(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
-	Says(t, d.Reasons, "b met the slo at no load, in 4 of 4 launches: ttft was over its limit even at the lightest load")
+	Says(t, d.Reasons, "b met the slo at no load, in 4 of 4 launches: ttft was over its limit")
 	Equal(t, "probes", len(d.Lanes["l"].Incarnations[0].Search.Probes), 2)
 	Equal(t, "launches with an output_tps", d.Lanes["l"].Arms["A"].Metrics["output_tps"].Count, 0)
 

@@ -79,7 +79,8 @@ func TestSearchCalibrationOfASlowdown(t *testing.T) {
 		for seed := range uint64(*searchCount) {
 			random := rand.New(rand.NewPCG(seed, 3))
 			capacity := func(slowness float64) float64 {
-				b := batcher{slots: 64, slowness: slowness * math.Exp(noise*random.NormFloat64()), lengths: drawLengths(seed)}
+				luck := math.Exp(noise * random.NormFloat64())
+				b := batcher{slots: 64, slowness: slowness * luck, lengths: drawLengths(seed)}
 				return b.probe(lane, seed, nil).Capacity
 			}
 			logRatios = append(logRatios, math.Log(capacity(1.05)/capacity(1)))

@@ -113,7 +113,7 @@ func (r result) SearchCharts() (charts []*chart) {
 
 func (r result) searchChart(name string, lane *document.Lane) []*chart {
 	c := &chart{
-		Title:  fmt.Sprintf("%s: each probe's latency over its limit (%d stands for more, or failures)", name, maxStrain),
+		Title:  fmt.Sprintf("%s: each probe's latency over its limit (%d: more, or failures)", name, maxStrain),
 		XLabel: "streams",
 	}
 	if lane.Search == document.SearchRate {

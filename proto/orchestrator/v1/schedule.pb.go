@@ -1294,8 +1294,10 @@ type Lane struct {
 	Slo             *Slo    `protobuf:"bytes,22,opt,name=slo,proto3" json:"slo,omitempty"`
 	MaxFailures     uint32  `protobuf:"varint,23,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
 	MaxFailureShare float64 `protobuf:"fixed64,24,opt,name=max_failure_share,json=maxFailureShare,proto3" json:"max_failure_share,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Set where each launch finds its own load. The measured phase is then only the pattern of the probes.
+	Search        *Search `protobuf:"bytes,40,opt,name=search,proto3" json:"search,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lane) Reset() {
@@ -1496,6 +1498,68 @@ func (x *Lane) GetMaxFailureShare() float64 {
 	return 0
 }
 
+func (x *Lane) GetSearch() *Search {
+	if x != nil {
+		return x.Search
+	}
+	return nil
+}
+
+// Search looks for the highest load that meets a lane's slo.
+type Search struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It varies the rate of arrivals, and otherwise the number of streams.
+	OpenLoop bool `protobuf:"varint,1,opt,name=open_loop,json=openLoop,proto3" json:"open_loop,omitempty"`
+	// A trial's requests for each stream. Zero leaves them to the measured phase, or to the search.
+	PerStream     uint32 `protobuf:"varint,2,opt,name=per_stream,json=perStream,proto3" json:"per_stream,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Search) Reset() {
+	*x = Search{}
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Search) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Search) ProtoMessage() {}
+
+func (x *Search) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Search.ProtoReflect.Descriptor instead.
+func (*Search) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Search) GetOpenLoop() bool {
+	if x != nil {
+		return x.OpenLoop
+	}
+	return false
+}
+
+func (x *Search) GetPerStream() uint32 {
+	if x != nil {
+		return x.PerStream
+	}
+	return 0
+}
+
 type Slo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Upper limits in seconds, by metric.
@@ -1507,7 +1571,7 @@ type Slo struct {
 
 func (x *Slo) Reset() {
 	*x = Slo{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1583,7 @@ func (x *Slo) String() string {
 func (*Slo) ProtoMessage() {}
 
 func (x *Slo) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1596,7 @@ func (x *Slo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slo.ProtoReflect.Descriptor instead.
 func (*Slo) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Slo) GetLimits() map[string]float64 {
@@ -1567,7 +1631,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1643,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1656,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Block) GetNumber() uint32 {
@@ -1644,7 +1708,7 @@ type Incarnation struct {
 
 func (x *Incarnation) Reset() {
 	*x = Incarnation{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1656,7 +1720,7 @@ func (x *Incarnation) String() string {
 func (*Incarnation) ProtoMessage() {}
 
 func (x *Incarnation) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1669,7 +1733,7 @@ func (x *Incarnation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Incarnation.ProtoReflect.Descriptor instead.
 func (*Incarnation) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Incarnation) GetName() string {
@@ -1715,7 +1779,7 @@ type Gate struct {
 
 func (x *Gate) Reset() {
 	*x = Gate{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1791,7 @@ func (x *Gate) String() string {
 func (*Gate) ProtoMessage() {}
 
 func (x *Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1804,7 @@ func (x *Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gate.ProtoReflect.Descriptor instead.
 func (*Gate) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Gate) GetLane() string {
@@ -1848,7 +1912,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +1924,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1873,7 +1937,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Placement) GetGpus() uint32 {
@@ -2037,7 +2101,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05Phase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.orchestrator.v1.PhaseKindR\x04kind\x12\x1a\n" +
-	"\brequests\x18\x03 \x01(\rR\brequests\"\xdf\x06\n" +
+	"\brequests\x18\x03 \x01(\rR\brequests\"\x90\a\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06family\x18\x02 \x01(\tR\x06family\x125\n" +
@@ -2068,7 +2132,12 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"equal_work\x18\x15 \x01(\bR\tequalWork\x12&\n" +
 	"\x03slo\x18\x16 \x01(\v2\x14.orchestrator.v1.SloR\x03slo\x12!\n" +
 	"\fmax_failures\x18\x17 \x01(\rR\vmaxFailures\x12*\n" +
-	"\x11max_failure_share\x18\x18 \x01(\x01R\x0fmaxFailureShare\"\x9a\x01\n" +
+	"\x11max_failure_share\x18\x18 \x01(\x01R\x0fmaxFailureShare\x12/\n" +
+	"\x06search\x18( \x01(\v2\x17.orchestrator.v1.SearchR\x06search\"D\n" +
+	"\x06Search\x12\x1b\n" +
+	"\topen_loop\x18\x01 \x01(\bR\bopenLoop\x12\x1d\n" +
+	"\n" +
+	"per_stream\x18\x02 \x01(\rR\tperStream\"\x9a\x01\n" +
 	"\x03Slo\x128\n" +
 	"\x06limits\x18\x01 \x03(\v2 .orchestrator.v1.Slo.LimitsEntryR\x06limits\x12\x1e\n" +
 	"\n" +
@@ -2137,7 +2206,7 @@ func file_orchestrator_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(Endpoint)(0),        // 0: orchestrator.v1.Endpoint
 	(Cache)(0),           // 1: orchestrator.v1.Cache
@@ -2153,52 +2222,54 @@ var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(*Workload)(nil),     // 11: orchestrator.v1.Workload
 	(*Phase)(nil),        // 12: orchestrator.v1.Phase
 	(*Lane)(nil),         // 13: orchestrator.v1.Lane
-	(*Slo)(nil),          // 14: orchestrator.v1.Slo
-	(*Block)(nil),        // 15: orchestrator.v1.Block
-	(*Incarnation)(nil),  // 16: orchestrator.v1.Incarnation
-	(*Gate)(nil),         // 17: orchestrator.v1.Gate
-	(*Placement)(nil),    // 18: orchestrator.v1.Placement
-	nil,                  // 19: orchestrator.v1.Plan.SetEntry
-	nil,                  // 20: orchestrator.v1.ArmChoice.VarsEntry
-	nil,                  // 21: orchestrator.v1.Arm.EnvEntry
-	nil,                  // 22: orchestrator.v1.Arm.MetadataEntry
-	nil,                  // 23: orchestrator.v1.Arm.CountersEntry
-	nil,                  // 24: orchestrator.v1.Arm.VarsEntry
-	nil,                  // 25: orchestrator.v1.Slo.LimitsEntry
-	nil,                  // 26: orchestrator.v1.Placement.LabelsEntry
+	(*Search)(nil),       // 14: orchestrator.v1.Search
+	(*Slo)(nil),          // 15: orchestrator.v1.Slo
+	(*Block)(nil),        // 16: orchestrator.v1.Block
+	(*Incarnation)(nil),  // 17: orchestrator.v1.Incarnation
+	(*Gate)(nil),         // 18: orchestrator.v1.Gate
+	(*Placement)(nil),    // 19: orchestrator.v1.Placement
+	nil,                  // 20: orchestrator.v1.Plan.SetEntry
+	nil,                  // 21: orchestrator.v1.ArmChoice.VarsEntry
+	nil,                  // 22: orchestrator.v1.Arm.EnvEntry
+	nil,                  // 23: orchestrator.v1.Arm.MetadataEntry
+	nil,                  // 24: orchestrator.v1.Arm.CountersEntry
+	nil,                  // 25: orchestrator.v1.Arm.VarsEntry
+	nil,                  // 26: orchestrator.v1.Slo.LimitsEntry
+	nil,                  // 27: orchestrator.v1.Placement.LabelsEntry
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
-	19, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
+	20, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
 	6,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
 	4,  // 2: orchestrator.v1.Plan.selection:type_name -> orchestrator.v1.Selection
 	5,  // 3: orchestrator.v1.Selection.arms:type_name -> orchestrator.v1.ArmChoice
-	20, // 4: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
+	21, // 4: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
 	9,  // 5: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
 	13, // 6: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
-	15, // 7: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
-	17, // 8: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
-	18, // 9: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
+	16, // 7: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
+	18, // 8: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
+	19, // 9: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
 	6,  // 10: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
 	8,  // 11: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
-	21, // 12: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
-	22, // 13: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
-	23, // 14: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
+	22, // 12: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
+	23, // 13: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
+	24, // 14: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
 	10, // 15: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	24, // 16: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
+	25, // 16: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
 	2,  // 17: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
 	11, // 18: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
 	0,  // 19: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
 	12, // 20: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
 	1,  // 21: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	14, // 22: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	25, // 23: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	16, // 24: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	26, // 25: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	15, // 22: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	14, // 23: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
+	26, // 24: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	17, // 25: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	27, // 26: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -2207,19 +2278,19 @@ func file_orchestrator_v1_schedule_proto_init() {
 		return
 	}
 	file_orchestrator_v1_schedule_proto_msgTypes[1].OneofWrappers = []any{}
-	file_orchestrator_v1_schedule_proto_msgTypes[14].OneofWrappers = []any{
+	file_orchestrator_v1_schedule_proto_msgTypes[15].OneofWrappers = []any{
 		(*Gate_MaxRegressionPercent)(nil),
 		(*Gate_Min)(nil),
 		(*Gate_Max)(nil),
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[15].OneofWrappers = []any{}
+	file_orchestrator_v1_schedule_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_schedule_proto_rawDesc), len(file_orchestrator_v1_schedule_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
