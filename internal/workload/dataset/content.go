@@ -44,10 +44,10 @@ func (r *reading) readContent() error {
 	}
 	name := r.contentName()
 	r.take(name)
-	switch {
-	case name == "":
+	switch name {
+	case "":
 		return r.errNoContent()
-	case name == r.Columns.Turns:
+	case r.Columns.Turns:
 		return r.readConversation(name)
 	}
 	return r.readByName(name)
