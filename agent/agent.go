@@ -4,16 +4,12 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/link"
@@ -102,15 +98,12 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	lock, err := lockDataDir(config.DataDir)
+	folder, err := openDataFolder(config.DataDir)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	target.AgentKey, err = loadKey(config.DataDir)
-	if err != nil {
-		return err
-	}
+	defer folder.close()
+	target.AgentKey = folder.key
 	hello, err := introduce(ctx, config)
 	if err != nil {
 		return err
@@ -121,22 +114,11 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer release()
 
-	w := newWorker(config, hello)
+	w := newWorker(config, hello, folder)
 	w.link, err = link.Dial(target, w.log)
 	if err != nil {
 		return err
 	}
 	defer w.link.Close()
 	return w.serve(ctx)
-}
-
-func lockDataDir(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if locked, err := lock.TryLock(); !locked {
-		return nil, cmp.Or(err, errors.New("another agent is using "+dir))
-	}
-	return lock, nil
 }

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"maps"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/shirou/gopsutil/v4/cpu"
 	"golang.org/x/sys/unix"
 
@@ -21,19 +18,6 @@ import (
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
-
-const keyFile = "key"
-
-// loadKey returns the secret from which the agent's id is derived, making it at the first start.
-func loadKey(dir string) (string, error) {
-	path := filepath.Join(dir, keyFile)
-	key, err := os.ReadFile(path)
-	if errors.Is(err, os.ErrNotExist) {
-		key = []byte(rand.Text())
-		err = renameio.WriteFile(path, key, 0o600)
-	}
-	return strings.TrimSpace(string(key)), err
-}
 
 func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 	host := describeHost()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"google.golang.org/protobuf/proto"
@@ -56,7 +57,7 @@ func (w *worker) applyOrders(linked context.Context, orders *pb.ConnectResponse)
 // start begins an attempt. The caller has the lock.
 func (w *worker) start(linked context.Context, assignment *pb.Assignment) {
 	w.state.Taken = assignment.Key
-	file, err := spool.Create(w.spoolDir(), assignment.Key)
+	file, err := w.openSpool(assignment.Key)
 	if err != nil {
 		w.leaveService(cmp.Or(host.Shortage(err), err))
 		return
@@ -82,12 +83,24 @@ func (w *worker) start(linked context.Context, assignment *pb.Assignment) {
 	})
 }
 
+// openSpool first makes a deleted folder again, so that the deletion costs no attempt but the one that it struck. A
+// local run's lies in the user's data folder, which may be on its way out, so that one waits for a resume.
+func (w *worker) openSpool(key *pb.AttemptKey) (*spool.File, error) {
+	if gone := w.folder.check(); gone != nil && w.config.OnlyExperiment == "" {
+		w.log.Warn("making the data folder again", "cause", gone)
+		if err := w.folder.restore(); err != nil {
+			return nil, fmt.Errorf("the agent's folder is gone, and cannot be made again: %w", err)
+		}
+	}
+	return spool.Create(w.spoolDir(), key)
+}
+
 // meansFor gathers what the attempt of a spool file needs. The caller has the lock.
 func (w *worker) meansFor(records *spool.File) block.Agent {
 	key := records.Key
 	return block.Agent{
 		Host: w.hello.Host, Monitor: w.monitor, Secrets: w.secrets, Ledger: w.ledger, Append: records.Append,
-		Models: w.modelsOf(key.Experiment), CheckDataDir: w.checkDataDir, Builds: w.builds(),
+		Models: w.modelsOf(key.Experiment), CheckDataDir: w.folder.check, Builds: w.builds(),
 		Log:      w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt),
 		FilesDir: filepath.Join(w.config.DataDir, "files"),
 		Fetch:    func(ctx context.Context, file *pb.File, path string) error { return w.fetch(ctx, key, file, path) },
@@ -106,13 +119,6 @@ func (w *worker) modelsOf(experiment string) *block.Models {
 		w.models[experiment] = &block.Models{}
 	}
 	return w.models[experiment]
-}
-
-// checkDataDir looks for the key, since the folders around it are made again as they are needed. Without it the agent
-// has also lost its lock, and its notes of what to clean up.
-func (w *worker) checkDataDir() error {
-	key := filepath.Join(w.config.DataDir, keyFile)
-	return host.CheckPresent("the agent's folder", key, "restart the agent, which `resume` does for a local run")
 }
 
 func (w *worker) leaveService(cause error) {

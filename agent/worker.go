@@ -34,6 +34,7 @@ type worker struct {
 	config  Config
 	log     *slog.Logger
 	hello   *pb.Hello
+	folder  *dataFolder
 	link    *link.Link
 	secrets *launch.Secrets
 	ledger  process.Ledger
@@ -53,14 +54,14 @@ type worker struct {
 	models map[string]*block.Models
 }
 
-func newWorker(config Config, hello *pb.Hello) *worker {
+func newWorker(config Config, hello *pb.Hello, folder *dataFolder) *worker {
 	return &worker{
 		config: config, hello: hello, log: cmp.Or(config.Log, slog.Default()).With("agent", hello.Name),
 		secrets: launch.NewSecrets(config.Secrets), ledger: process.Ledger(filepath.Join(config.DataDir, "launches")),
 		monitor: &gpu.Monitor{
 			Driver: &gpu.NvidiaSMI{}, GPUs: hello.Host.Gpus, ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute),
 		},
-		changed: make(chan struct{}, 1), models: map[string]*block.Models{},
+		changed: make(chan struct{}, 1), models: map[string]*block.Models{}, folder: folder,
 	}
 }
 

@@ -114,8 +114,17 @@ lanes: [{%s, concurrency: 400, requests: 400}]`, server.serve(t), unwarmed)
 func TestADeletedAgentFolderIsTheHostsFault(t *testing.T) {
 	r := newRig(t)
 	plan := r.scripted("a b", "[ $n != 1 ] || { rm -r data/agents; exit 1; }", "")
-	Says(t, r.fails(5, "submit", plan), "the agent's folder is gone", "restart the agent")
+	Says(t, r.fails(5, "submit", plan), "the agent's folder is gone", "keep other programs away", "resume")
 	r.ok("resume")
+}
+
+func TestAFleetsAgentMakesItsDeletedFolderAgain(t *testing.T) {
+	f := newRig(t).fleet()
+	f.join("one")
+	f.removeFolderOf("one")
+	d := f.submit(0, f.scripted("a", "[ $n != 1 ] || { mv agent-one gone; exit 1; }", ""))
+	Equal(t, "lost attempts", d.Blocks.LostAttempts, 1)
+	Says(t, f.status(d.ID).Attempts[0].Reason, "the agent's folder is gone")
 }
 
 func TestAnUnreadableGPUTakesItsAgentOutOfService(t *testing.T) {
