@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -46,13 +47,16 @@ var faults = map[string]fault{
 		t.agents[agent].signal(syscall.SIGCONT)
 		return 1
 	},
-	"lose an agent's data folder": func(t *trial, agent string, lasts time.Duration) int {
+	"delete a running agent's folder": func(t *trial, agent string, _ time.Duration) int {
 		t.removeFolderOf(agent)
-		time.Sleep(lasts)
+		return 1
+	},
+	"restart an agent without its folder": func(t *trial, agent string, lasts time.Duration) int {
 		t.agents[agent].kill()
+		time.Sleep(lasts)
 		t.removeFolderOf(agent)
 		t.startAgent(agent)
-		// It may finish or lose one attempt before it notices, and be killed in the next.
+		// The spool may have held the end of the attempt before.
 		return 2
 	},
 	"cut connections": func(t *trial, _ string, _ time.Duration) int {
@@ -95,9 +99,13 @@ func pause(p *process, lasts time.Duration) {
 	p.signal(syscall.SIGCONT)
 }
 
-// removeFolderOf tries again if the agent writes to the folder meanwhile.
+// removeFolderOf takes the folder away in one step, so that it strikes one attempt at most.
 func (f *fleet) removeFolderOf(agent string) {
-	Await(f, "the folder is gone", func() bool { return os.RemoveAll(f.path("agent-"+agent)) == nil })
+	away := filepath.Join(f.TempDir(), agent)
+	if err := os.Rename(f.path("agent-"+agent), away); !errors.Is(err, os.ErrNotExist) {
+		Must(f, err)
+	}
+	Must(f, os.RemoveAll(away))
 }
 
 func (r *rig) descendants(ancestor int) []int {

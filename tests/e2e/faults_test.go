@@ -86,7 +86,7 @@ func (run *faultRun) experiments(firstCandidate int) {
 }
 
 func (run *faultRun) experiment(t *trial) {
-	injectedBefore := run.injected
+	defer t.explainFailure()
 	for !t.hasFinished() {
 		if run.injected < run.toInject {
 			run.inject(t)
@@ -98,12 +98,12 @@ func (run *faultRun) experiment(t *trial) {
 	t.checkVerdict(d)
 	wasted := t.checkCost()
 	if run.Failed() {
-		run.Fatal(run.ok("status"))
+		run.FailNow()
 	}
 
 	run.totals.mu.Lock()
 	defer run.totals.mu.Unlock()
-	run.totals.faults += run.injected - injectedBefore
+	run.totals.faults += len(t.struckBy)
 	run.totals.outcomes[fmt.Sprintf("%s: %s", t.candidate.name, d.Verdict)]++
 	run.totals.wasted += wasted
 	run.totals.allowedLoss += t.allowedLoss
@@ -119,6 +119,7 @@ func (run *faultRun) inject(t *trial) {
 	}
 	lasts := faultDurations[run.random.IntN(len(faultDurations))]
 	agent := faultAgents[run.random.IntN(len(faultAgents))]
+	t.struckBy = append(t.struckBy, fmt.Sprintf("%s (%s, %s)", run.kinds[turn], agent, lasts))
 	cost := faults[run.kinds[turn]](t, agent, lasts)
 	t.allowedLoss += cost
 	run.injected++

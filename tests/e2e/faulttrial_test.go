@@ -120,6 +120,8 @@ type trial struct {
 	// follower is the command that waits for the verdict.
 	follower *process
 
+	// struckBy describes the faults so far.
+	struckBy       []string
 	launchesBefore int
 	// allowedLoss is how many attempts the faults so far may have cost.
 	allowedLoss int
@@ -149,6 +151,17 @@ func startTrial(f *fleet, c *client.Client, candidate candidate) *trial {
 		})
 	})
 	return t
+}
+
+// explainFailure is deferred around a trial.
+func (t *trial) explainFailure() {
+	if !t.Failed() {
+		return
+	}
+	t.Logf("candidate: %s\nfaults: %s", t.candidate.name, strings.Join(t.struckBy, "; "))
+	for _, attempt := range t.current().Attempts {
+		t.Log(attempt)
+	}
 }
 
 func (t *trial) current() *pb.Status {
