@@ -124,7 +124,7 @@ func (r *recorder) complete(ctx context.Context, result load.Result) {
 			r.fail(err)
 		}
 	}
-	for _, field := range []*string{&row.Error, &row.CheckError, &row.RequestId} {
+	for _, field := range []*string{&row.Error, &row.CheckError, &row.RequestId, &row.FinishReason} {
 		*field = text.Clip(r.secrets.Mask(*field), keptMessageBytes)
 	}
 }

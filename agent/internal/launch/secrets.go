@@ -1,46 +1,37 @@
 package launch
 
 import (
-	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/vars"
 )
 
 // Secrets holds the values that an agent was told to hand out.
 type Secrets struct {
-	values map[string]string
-	// spellings are the forms in which a server might print a value, longest first.
-	spellings []string
-	masks     *strings.Replacer
+	values   map[string]string
+	patterns []pattern
+	// starts marks the bytes that a spelling of a secret can start with.
+	starts [256]bool
 }
 
 // NewSecrets takes values by name.
 func NewSecrets(values map[string]string) *Secrets {
-	references := map[string]string{}
-	for name, value := range values {
-		value = strings.TrimSpace(value)
-		quoted := string(jsonobject.Encode(value))
-		for _, spelling := range []string{value, url.QueryEscape(value), quoted[1 : len(quoted)-1]} {
-			references[spelling] = vars.Reference(vars.SecretPrefix + name)
+	s := &Secrets{values: values}
+	for _, name := range s.Names() {
+		value := strings.TrimSpace(values[name])
+		if value == "" {
+			continue
+		}
+		p := newPattern(value, vars.Reference(vars.SecretPrefix+name))
+		s.patterns = append(s.patterns, p)
+		for _, spelling := range p.letters[0] {
+			s.starts[spelling[0]] = true
 		}
 	}
-	delete(references, "")
-	s := &Secrets{values: values}
-	s.spellings = slices.SortedFunc(maps.Keys(references), longestFirst)
-	var pairs []string
-	for _, spelling := range s.spellings {
-		pairs = append(pairs, spelling, references[spelling])
-	}
-	s.masks = strings.NewReplacer(pairs...)
 	return s
 }
-
-func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
 
 // Names lists the secrets.
 func (s *Secrets) Names() []string { return slices.Sorted(maps.Keys(s.values)) }
@@ -52,32 +43,53 @@ func (s *Secrets) Reveal(text string) string {
 	})
 }
 
-// Mask replaces each secret by its name.
-func (s *Secrets) Mask(text string) string { return s.masks.Replace(text) }
+// Mask replaces each secret by its name, however it is escaped, and also the start of one that text.Clip cut through.
+func (s *Secrets) Mask(text string) string {
+	if len(s.patterns) == 0 {
+		return text
+	}
+	var masked strings.Builder
+	for text != "" {
+		found := s.secretAt(text)
+		if found.length > 0 {
+			masked.WriteString(found.reference)
+		} else {
+			masked.WriteByte(text[0])
+		}
+		text = text[max(1, found.length):]
+	}
+	return masked.String()
+}
 
 // safeCut returns how much of a stream's data can be masked now, without cutting through what may become a secret.
 func (s *Secrets) safeCut(data []byte) int {
-	if len(s.spellings) == 0 {
+	if len(s.patterns) == 0 {
 		return len(data)
 	}
+	text := string(data)
 	at := 0
-	for at < len(data) {
-		length, unfinished := s.secretAt(data[at:])
-		if unfinished {
+	for at < len(text) {
+		found := s.secretAt(text[at:])
+		if found.unfinished {
 			break
 		}
-		at += max(1, length)
+		at += max(1, found.length)
 	}
 	return at
 }
 
-// secretAt gives the length of the secret that data starts with, or says that more data may complete one.
-func (s *Secrets) secretAt(data []byte) (length int, unfinished bool) {
-	for _, spelling := range s.spellings {
-		shared := min(len(data), len(spelling))
-		if string(data[:shared]) == spelling[:shared] {
-			return shared, shared < len(spelling)
+// secretAt finds the longest secret that a text starts with.
+func (s *Secrets) secretAt(text string) (longest match) {
+	if !s.starts[text[0]] {
+		return longest
+	}
+	for _, p := range s.patterns {
+		found := p.matchStart(text)
+		longest.unfinished = longest.unfinished || found.unfinished
+		if found.length > longest.length {
+			longest.length = found.length
+			longest.reference = found.reference
 		}
 	}
-	return 0, false
+	return longest
 }
