@@ -56,6 +56,7 @@ linters:
             - "${base-path}/internal/analysis/**"
             - "${base-path}/internal/experiment/**"
             - "${base-path}/internal/search/**"
+            - "${base-path}/internal/history/**"
             - "${base-path}/internal/stats/**"
             - "!$test"
           list-mode: strict

@@ -47,6 +47,7 @@ func benchCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("requests", "duration")
 	cmd.MarkFlagsMutuallyExclusive("dataset", "prompt-tokens")
 	flags.add(cmd)
+	flags.addLabels(cmd)
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -24,11 +25,22 @@ func listCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List experiments and studies, newest first",
 		Args:    cobra.NoArgs,
-		Example: examples("list --json"),
+		Example: examples("list --json", "list --name nightly --label branch=main --verdict regress"),
 	}
+	request := &pb.ListRequest{Labels: map[string]string{}}
+	cmd.Flags().StringVar(&request.Name, "name", "", "only those with this name")
+	cmd.Flags().Var(assignments(request.Labels), "label", "only those with this label")
+	cmd.Flags().StringVar(&request.Verdict, "verdict", "",
+		"only those with this verdict: "+strings.Join(experiment.Verdicts, ", "))
+	cmd.Flags().StringVar(&request.Submitter, "submitter", "", "only those that the token of this name submitted")
+	cmd.Flags().Uint32Var(&request.PageSize, "limit", 0, "only the newest `N`")
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
-		all, err := s.ListJobs(ctx)
+		if err := experiment.CheckFilters(request); err != nil {
+			return badInput(err)
+		}
+		request.Brief = !*asJSON
+		all, err := s.ListJobsMatching(ctx, request)
 		if err != nil && len(all) == 0 {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -18,6 +19,7 @@ type runFlags struct {
 	connection
 	resultFlags
 	detach bool
+	labels assignments
 }
 
 func (f *runFlags) add(cmd *cobra.Command) {
@@ -25,6 +27,12 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	f.resultFlags.add(cmd)
 	cmd.Flags().BoolVar(&f.detach, "detach", false, "print the experiment's id and leave it running on the controller")
 	cmd.MarkFlagsMutuallyExclusive("detach", "out")
+}
+
+// addLabels is for the commands that make a new experiment.
+func (f *runFlags) addLabels(cmd *cobra.Command) {
+	f.labels = assignments{}
+	cmd.Flags().Var(f.labels, "label", "mark the experiment, for list and history")
 }
 
 func submitCommand() *cobra.Command {
@@ -49,11 +57,15 @@ func submitCommand() *cobra.Command {
 	}
 	plan.add(cmd)
 	flags.add(cmd)
+	flags.addLabels(cmd)
 	return cmd
 }
 
 func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
-	request := &pb.SubmitRequest{Plan: p.Plan, IdempotencyKey: rand.Text()}
+	if err := experiment.CheckLabels(f.labels); err != nil {
+		return badInput(err)
+	}
+	request := &pb.SubmitRequest{Plan: p.Plan, IdempotencyKey: rand.Text(), Labels: f.labels}
 	var agents *embedded.Agents
 	if f.address() == "" {
 		var err error
@@ -74,6 +86,9 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 		e, err := s.Submit(ctx, request, p.dir)
 		if err != nil {
 			return err
+		}
+		if len(e.Labels) < len(f.labels) {
+			warn("the controller is too old to keep labels; upgrade it")
 		}
 		return f.run(ctx, s, e, agents)
 	})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/blob"
 	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -123,15 +124,24 @@ func (c *Client) Status(ctx context.Context, id string) (*pb.Status, error) {
 	return response.GetStatus(), err
 }
 
-// List returns the experiments, newest first. With the error of a damaged store come those that are whole.
-func (c *Client) List(ctx context.Context) (all []*pb.Experiment, err error) {
+// List returns all the experiments, without their earlier runs.
+func (c *Client) List(ctx context.Context) ([]*pb.Experiment, error) {
+	return c.ListMatching(ctx, &pb.ListRequest{Brief: true})
+}
+
+// ListMatching returns experiments, newest first. With the error of a damaged store come those that are whole.
+func (c *Client) ListMatching(ctx context.Context, request *pb.ListRequest) (all []*pb.Experiment, err error) {
 	err = c.Retry(ctx, func() error {
 		all = nil
-		for message, err := range Messages(c.Experiments.List(ctx, &pb.ListRequest{})) {
+		for message, err := range Messages(c.Experiments.List(ctx, request)) {
 			if err != nil {
 				return err
 			}
-			all = append(all, message.Experiment)
+			// An older controller knows no filters.
+			hasRoom := request.PageSize == 0 || len(all) < int(request.PageSize)
+			if hasRoom && experiment.Matches(message.Experiment, request) {
+				all = append(all, message.Experiment)
+			}
 		}
 		return nil
 	})

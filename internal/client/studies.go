@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -77,12 +80,25 @@ func (c *Client) StudyReport(ctx context.Context, id string) (d *document.Study,
 
 // ListJobs is List with each study in the place of its steps.
 func (c *Client) ListJobs(ctx context.Context) ([]*pb.Experiment, error) {
-	all, listErr := c.List(ctx)
+	return c.ListJobsMatching(ctx, &pb.ListRequest{Brief: true})
+}
+
+// ListJobsMatching holds studies to the same filters as experiments.
+func (c *Client) ListJobsMatching(ctx context.Context, request *pb.ListRequest) ([]*pb.Experiment, error) {
+	request = proto.CloneOf(request)
+	// Steps must not use up a page. Without one they are fetched, so that those of a lost study are still listed.
+	request.WithoutSteps = request.PageSize > 0
+	all, listErr := c.ListMatching(ctx, request)
 	if listErr != nil && len(all) == 0 {
 		return nil, listErr
 	}
 	studies, err := c.listStudies(ctx)
-	return study.ListedWith(all, studies), cmp.Or(listErr, err)
+	isOther := func(e *pb.Experiment) bool { return !experiment.Matches(e, request) }
+	all = slices.DeleteFunc(study.ListedWith(all, studies), isOther)
+	if request.PageSize > 0 {
+		all = all[:min(len(all), int(request.PageSize))]
+	}
+	return all, cmp.Or(listErr, err)
 }
 
 func (c *Client) listStudies(ctx context.Context) (all []*pb.Study, err error) {

@@ -75,10 +75,15 @@ func (s experimentService) Resume(ctx context.Context, request *pb.ResumeRequest
 	return &pb.ResumeResponse{Experiment: e}, err
 }
 
-func (s experimentService) List(_ *pb.ListRequest, stream pb.ExperimentService_ListServer) error {
-	all, listErr := s.Experiments.List()
-	for _, e := range all {
-		if err := stream.Send(&pb.ListResponse{Experiment: e}); err != nil {
+func (s experimentService) List(request *pb.ListRequest, stream pb.ExperimentService_ListServer) error {
+	page, listErr := s.Experiments.Page(request)
+	for i, e := range page.Experiments {
+		response := &pb.ListResponse{Experiment: e}
+		if i == len(page.Experiments)-1 {
+			response.NextPageToken = page.NextToken
+			response.Matching = uint32(page.Matching)
+		}
+		if err := stream.Send(response); err != nil {
 			return err
 		}
 	}

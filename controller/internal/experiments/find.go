@@ -1,8 +1,6 @@
 package experiments
 
 import (
-	"slices"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -39,18 +37,18 @@ func find(tx *store.Tx, id string) (*pb.Experiment, error) {
 }
 
 func findLatest(tx *store.Tx) (*pb.Experiment, error) {
-	all := tx.Experiments("")
-	if err := tx.MayHaveLost("", len(all) > 0); err != nil {
+	if err := tx.MayHaveLost("", true); err != nil {
 		return nil, err
 	}
 	if latest := LatestStudy(tx); latest != nil {
 		return nil, notAnExperiment(latest)
 	}
-	all = slices.DeleteFunc(all, isStep)
-	if len(all) == 0 {
-		return nil, status.Error(codes.NotFound, "there is no experiment yet")
+	for e := range tx.Listed() {
+		if !isStep(e) {
+			return tx.Experiment(e.Id), nil
+		}
 	}
-	return all[0], nil
+	return nil, status.Error(codes.NotFound, "there is no experiment yet")
 }
 
 // view reads what belongs to an experiment, whose state is the one that people are shown.
@@ -78,15 +76,4 @@ func (s *Service) Snapshot(id string) (snapshot *pb.Snapshot, err error) {
 		snapshot.Plan = tx.Plan(e.Id)
 	})
 	return snapshot, err
-}
-
-// List returns the experiments, newest first. Of a damaged store it returns those that are whole, and the damage.
-func (s *Service) List() (all []*pb.Experiment, err error) {
-	err = s.store.View(func(tx *store.Tx) error {
-		for _, e := range tx.Experiments("") {
-			all = append(all, s.shown(e))
-		}
-		return tx.MayHaveLost("", len(all) > 0)
-	})
-	return all, err
 }

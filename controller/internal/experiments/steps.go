@@ -73,9 +73,13 @@ func LatestStudy(tx *store.Tx) *pb.Study {
 	if len(studies) == 0 {
 		return nil
 	}
-	isLater := func(e *pb.Experiment) bool { return !isStep(e) && e.SubmittedUnixUs > studies[0].SubmittedUnixUs }
-	if slices.ContainsFunc(tx.Experiments(""), isLater) {
-		return nil
+	for e := range tx.Listed() {
+		if e.SubmittedUnixUs <= studies[0].SubmittedUnixUs {
+			break
+		}
+		if !isStep(e) {
+			return nil
+		}
 	}
 	return studies[0]
 }

@@ -30,6 +30,9 @@ func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Exper
 	if len(request.IdempotencyKey) > maxKeyBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "an idempotency key has at most %d bytes", maxKeyBytes)
 	}
+	if err := experiment.CheckLabels(request.Labels); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
 	key := submitter + "/" + cmp.Or(request.IdempotencyKey, rand.Text())
 	schedule, planErr := s.expand(request)
 	var e *pb.Experiment
@@ -65,6 +68,7 @@ func (s *Service) newExperiment(
 		State:           experiment.Running,
 		SubmittedUnixUs: time.Now().UnixMicro(),
 		Submitter:       submitter,
+		Labels:          request.Labels,
 		PlanSha256:      schedule.PlanSha256,
 		Revision:        version.String(),
 		Local:           request.LocalDir != "",
@@ -111,15 +115,13 @@ func (s *Service) CheckUploaded(files []*pb.File) error {
 // earlierRuns lists the latest runs of a plan, oldest first.
 func (s *Service) earlierRuns(tx *store.Tx, planHash string) []*pb.EarlierRun {
 	var runs []*pb.EarlierRun
-	for _, e := range tx.Experiments("") {
-		if e.PlanSha256 == planHash && len(runs) < maxEarlierRuns {
-			runs = append(runs, &pb.EarlierRun{
-				Id:              e.Id,
-				Verdict:         e.Verdict,
-				State:           s.shown(e).State,
-				SubmittedUnixUs: e.SubmittedUnixUs,
-			})
-		}
+	for _, e := range tx.Runs(planHash, maxEarlierRuns) {
+		runs = append(runs, &pb.EarlierRun{
+			Id:              e.Id,
+			Verdict:         e.Verdict,
+			State:           s.shown(e).State,
+			SubmittedUnixUs: e.SubmittedUnixUs,
+		})
 	}
 	slices.Reverse(runs)
 	return runs

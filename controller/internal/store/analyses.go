@@ -16,8 +16,13 @@ func (s *Store) Finish(e *pb.Experiment, analysis []byte) error {
 	if err != nil {
 		return err
 	}
+	summary, err := s.summarize(e.Id, analysis)
+	if err != nil {
+		return err
+	}
 	return s.Update(func(tx *Tx) error {
 		tx.PutExperiment(e)
+		tx.put(summaries, []byte(e.Id), summary)
 		tx.putBytes(analyses, []byte(e.Id), packed)
 		return nil
 	})

@@ -34,6 +34,10 @@ func (s *survey) copyWhole(path string) error {
 	for _, name := range []string{experiments, plans, analyses, attempts} {
 		c.copyBucket(name, func(entry boltfile.Entry) bool { return s.isWhole(ownerOf(entry.Key)) })
 	}
+	c.copyBucket(summaries, func(entry boltfile.Entry) bool {
+		finished := s.isWhole(string(entry.Key)) && s.parts[string(entry.Key)].experiment.State == experiment.Finished
+		return finished && isSealed(entry.Value)
+	})
 	c.copyBucket(submissions, func(entry boltfile.Entry) bool {
 		id, err := unseal(entry.Key, entry.Value)
 		return err == nil && s.isWhole(string(id))
@@ -46,6 +50,7 @@ func (s *survey) copyWhole(path string) error {
 			c.copyRest(id, found)
 		}
 	}
+	c.add(0, fillIndex)
 	c.flush()
 	return errors.Join(c.err, db.Sync(), db.Close())
 }
@@ -63,8 +68,12 @@ type copier struct {
 }
 
 func (c *copier) copyBucket(name string, keep func(boltfile.Entry) bool) {
+	bucket, found := c.survey.buckets[name]
+	if !found {
+		return
+	}
 	// The survey has reported the faults.
-	c.reader.Walk(c.survey.buckets[name], func(entry boltfile.Entry) {
+	c.reader.Walk(bucket, func(entry boltfile.Entry) {
 		if checkSeal(entry) == nil && keep(entry) {
 			c.put(name, entry.Key, sealed(entry.Key, entry.Value))
 		}

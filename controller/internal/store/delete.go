@@ -42,6 +42,7 @@ func (s *Store) Delete(id string) error {
 }
 
 func (tx *Tx) deleteExperiment(id string) {
+	tx.unindex(tx.Experiment(id))
 	for _, attempt := range tx.Attempts(id) {
 		tx.remove(attempts, attemptKey(attempt.Key))
 		tx.deleteRecords(attempt.Key)

@@ -18,6 +18,7 @@ var migrations = []migration{
 	// Values are sealed from here on. Those that are not still read, but the first release could not read the others.
 	func(*bbolt.Tx) error { return nil },
 	createBuckets(studies),
+	addIndex,
 }
 
 var formatKey = []byte("format")

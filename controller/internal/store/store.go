@@ -4,6 +4,9 @@
 //	  meta         format → the format's version
 //	  experiments  id → Experiment
 //	  live         id → nothing, for those that are running or concluding
+//	  listing      submitted id → Experiment, without its earlier runs
+//	  runs         plan hash/submitted id → id
+//	  summaries    id → Summary, while it is finished
 //	  plans        id → Snapshot, with only its plan and schedule
 //	  attempts     id/block attempt → Attempt, which holds the cursor
 //	  records      id/block attempt → a bucket: sequence → Record
@@ -46,6 +49,9 @@ const (
 	meta        = "meta"
 	experiments = "experiments"
 	live        = "live"
+	listing     = "listing"
+	runs        = "runs"
+	summaries   = "summaries"
 	plans       = "plans"
 	attempts    = "attempts"
 	records     = "records"

@@ -78,6 +78,7 @@ func surveyFile(file *os.File, depth depth) (*survey, error) {
 			s.note(err)
 		}
 	}
+	s.checkIndex()
 	return s, nil
 }
 

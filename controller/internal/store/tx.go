@@ -54,6 +54,7 @@ func (tx *Tx) Live() (all []*pb.Experiment) {
 // PutExperiment stores an experiment's state.
 func (tx *Tx) PutExperiment(e *pb.Experiment) {
 	tx.put(experiments, []byte(e.Id), e)
+	tx.index(e)
 	if experiment.IsLive(e) {
 		tx.putRaw(live, []byte(e.Id), []byte{})
 	} else {

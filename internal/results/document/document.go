@@ -43,6 +43,8 @@ type Document struct {
 	Verdict  Verdict  `json:"verdict"`
 	Reasons  []string `json:"reasons"`
 	Warnings []string `json:"warnings"`
+	// Labels are the submitter's.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Findings is what Reasons and Warnings are made from. The first release stored neither it nor Candidates.
 	Findings []Finding `json:"findings"`
 	// Candidates judges each candidate apart, by its letter.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,9 +16,17 @@ import (
 // Experiments lists experiments.
 func Experiments(all []*pb.Experiment) *Table {
 	t := newTable("", "id", "state", verdictColumn, "name", "submitted", "by")
+	labelled := slices.ContainsFunc(all, func(e *pb.Experiment) bool { return len(e.Labels) > 0 })
+	if labelled {
+		t.Header = append(t.Header, "labels")
+	}
 	for _, e := range all {
 		submitted := moment(time.UnixMicro(e.SubmittedUnixUs))
-		t.add(e.Id, experiment.StateName(e.State), e.Verdict, listedName(e), submitted, e.Submitter)
+		row := []string{e.Id, experiment.StateName(e.State), e.Verdict, listedName(e), submitted, e.Submitter}
+		if labelled {
+			row = append(row, strings.Join(assignments(e.Labels), " "))
+		}
+		t.add(row...)
 	}
 	return t
 }

@@ -73,21 +73,46 @@ func (t *Terminal) Table(content *Table) {
 	t.heading(content.Title)
 	rows := append([][]string{content.Header}, content.Rows...)
 	widths := fit(rows)
-	for at, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			style := t.style("").Faint(true)
-			if at > 0 {
-				style = t.style(content.Tone(at-1, i))
-			}
-			wrapped := ansi.Wrap(text.Line(cell), widths[i], "/")
-			cells[i] = t.renderer.PlaceHorizontal(widths[i]+columnGap, lipgloss.Left, style.Render(wrapped))
-		}
-		t.lines = append(t.lines, strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, cells...), "\n")...)
+	t.row(content.Header, widths, func(_ int, line string) string { return t.style("").Faint(true).Render(line) })
+	for at, row := range content.Rows {
+		t.row(row, widths, func(column int, line string) string { return t.toned(content.Tone(at, column), line) })
 	}
 	if content.Note != "" {
 		t.wrapped(t.style("").Faint(true), "", content.Note)
 	}
+}
+
+// row adds as many lines as its tallest cell needs. It pads them itself, since a list may have thousands of rows.
+func (t *Terminal) row(cells []string, widths []int, paint func(column int, line string) string) {
+	wrapped := make([][]string, len(cells))
+	height := 0
+	for i, cell := range cells {
+		cell = text.Line(cell)
+		if len(cell) > widths[i] {
+			cell = ansi.Wrap(cell, widths[i], "/")
+		}
+		wrapped[i] = strings.Split(cell, "\n")
+		height = max(height, len(wrapped[i]))
+	}
+	for at := range height {
+		var line strings.Builder
+		for i, pieces := range wrapped {
+			padding := widths[i] + columnGap
+			if at < len(pieces) {
+				line.WriteString(paint(i, pieces[at]))
+				padding -= ansi.StringWidth(pieces[at])
+			}
+			line.WriteString(strings.Repeat(" ", max(0, padding)))
+		}
+		t.lines = append(t.lines, line.String())
+	}
+}
+
+func (t *Terminal) toned(tone, line string) string {
+	if tone == "" {
+		return line
+	}
+	return t.style(tone).Render(line)
 }
 
 // fit narrows only the widest columns, so that figures stay whole while names and messages wrap.

@@ -212,7 +212,8 @@ type SubmitRequest struct {
 	// Submits with equal keys make one experiment.
 	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The plan's folder. It makes the experiment local, and is accepted only over the local socket.
-	LocalDir      string `protobuf:"bytes,3,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
+	LocalDir      string            `protobuf:"bytes,3,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
+	Labels        map[string]string `protobuf:"bytes,80,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,6 +267,13 @@ func (x *SubmitRequest) GetLocalDir() string {
 		return x.LocalDir
 	}
 	return ""
+}
+
+func (x *SubmitRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 type SubmitResponse struct {
@@ -488,8 +496,24 @@ func (x *ResumeResponse) GetExperiment() *Experiment {
 	return nil
 }
 
+// An experiment must meet every filter that is set.
 type ListRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,80,opt,name=name,proto3" json:"name,omitempty"`
+	// A part of the name, in any case.
+	NameContains string            `protobuf:"bytes,81,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
+	Labels       map[string]string `protobuf:"bytes,82,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Verdict      string            `protobuf:"bytes,83,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Submitter    string            `protobuf:"bytes,84,opt,name=submitter,proto3" json:"submitter,omitempty"`
+	State        ExperimentState   `protobuf:"varint,85,opt,name=state,proto3,enum=orchestrator.v1.ExperimentState" json:"state,omitempty"`
+	// The most to send. Zero sends all.
+	PageSize uint32 `protobuf:"varint,86,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before.
+	PageToken string `protobuf:"bytes,87,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Leaves out earlier_runs, which is most of an experiment's size.
+	Brief bool `protobuf:"varint,88,opt,name=brief,proto3" json:"brief,omitempty"`
+	// Leaves out the steps of studies.
+	WithoutSteps  bool `protobuf:"varint,89,opt,name=without_steps,json=withoutSteps,proto3" json:"without_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,10 +548,84 @@ func (*ListRequest) Descriptor() ([]byte, []int) {
 	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{10}
 }
 
+func (x *ListRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListRequest) GetNameContains() string {
+	if x != nil {
+		return x.NameContains
+	}
+	return ""
+}
+
+func (x *ListRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ListRequest) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
+func (x *ListRequest) GetSubmitter() string {
+	if x != nil {
+		return x.Submitter
+	}
+	return ""
+}
+
+func (x *ListRequest) GetState() ExperimentState {
+	if x != nil {
+		return x.State
+	}
+	return ExperimentState_EXPERIMENT_STATE_UNSPECIFIED
+}
+
+func (x *ListRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListRequest) GetBrief() bool {
+	if x != nil {
+		return x.Brief
+	}
+	return false
+}
+
+func (x *ListRequest) GetWithoutSteps() bool {
+	if x != nil {
+		return x.WithoutSteps
+	}
+	return false
+}
+
 // Newest first.
 type ListResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Experiment    *Experiment            `protobuf:"bytes,1,opt,name=experiment,proto3" json:"experiment,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Experiment *Experiment            `protobuf:"bytes,1,opt,name=experiment,proto3" json:"experiment,omitempty"`
+	// The two below are in the last message only. The token is empty on the last page.
+	NextPageToken string `protobuf:"bytes,80,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many meet the filters, on all pages.
+	Matching      uint32 `protobuf:"varint,81,opt,name=matching,proto3" json:"matching,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +665,20 @@ func (x *ListResponse) GetExperiment() *Experiment {
 		return x.Experiment
 	}
 	return nil
+}
+
+func (x *ListResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListResponse) GetMatching() uint32 {
+	if x != nil {
+		return x.Matching
+	}
+	return 0
 }
 
 type Status struct {
@@ -1221,11 +1333,15 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"\x10\n" +
-	"\x0eUploadResponse\"\x80\x01\n" +
+	"\x0eUploadResponse\"\xff\x01\n" +
 	"\rSubmitRequest\x12)\n" +
 	"\x04plan\x18\x01 \x01(\v2\x15.orchestrator.v1.PlanR\x04plan\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x1b\n" +
-	"\tlocal_dir\x18\x03 \x01(\tR\blocalDir\"M\n" +
+	"\tlocal_dir\x18\x03 \x01(\tR\blocalDir\x12B\n" +
+	"\x06labels\x18P \x03(\v2*.orchestrator.v1.SubmitRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
 	"\x0eSubmitResponse\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
@@ -1241,12 +1357,28 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x0eResumeResponse\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
-	"experiment\"\r\n" +
-	"\vListRequest\"K\n" +
+	"experiment\"\xaa\x03\n" +
+	"\vListRequest\x12\x12\n" +
+	"\x04name\x18P \x01(\tR\x04name\x12#\n" +
+	"\rname_contains\x18Q \x01(\tR\fnameContains\x12@\n" +
+	"\x06labels\x18R \x03(\v2(.orchestrator.v1.ListRequest.LabelsEntryR\x06labels\x12\x18\n" +
+	"\averdict\x18S \x01(\tR\averdict\x12\x1c\n" +
+	"\tsubmitter\x18T \x01(\tR\tsubmitter\x126\n" +
+	"\x05state\x18U \x01(\x0e2 .orchestrator.v1.ExperimentStateR\x05state\x12\x1b\n" +
+	"\tpage_size\x18V \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18W \x01(\tR\tpageToken\x12\x14\n" +
+	"\x05brief\x18X \x01(\bR\x05brief\x12#\n" +
+	"\rwithout_steps\x18Y \x01(\bR\fwithoutSteps\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x01\n" +
 	"\fListResponse\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
-	"experiment\"\xd0\x03\n" +
+	"experiment\x12&\n" +
+	"\x0fnext_page_token\x18P \x01(\tR\rnextPageToken\x12\x1a\n" +
+	"\bmatching\x18Q \x01(\rR\bmatching\"\xd0\x03\n" +
 	"\x06Status\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
@@ -1316,7 +1448,7 @@ func file_orchestrator_v1_controller_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_controller_proto_rawDescData
 }
 
-var file_orchestrator_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_orchestrator_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_orchestrator_v1_controller_proto_goTypes = []any{
 	(*MissingFilesRequest)(nil),  // 0: orchestrator.v1.MissingFilesRequest
 	(*MissingFilesResponse)(nil), // 1: orchestrator.v1.MissingFilesResponse
@@ -1341,53 +1473,59 @@ var file_orchestrator_v1_controller_proto_goTypes = []any{
 	(*ExportResponse)(nil),       // 20: orchestrator.v1.ExportResponse
 	(*LogsRequest)(nil),          // 21: orchestrator.v1.LogsRequest
 	(*LogsResponse)(nil),         // 22: orchestrator.v1.LogsResponse
-	(*Plan)(nil),                 // 23: orchestrator.v1.Plan
-	(*Experiment)(nil),           // 24: orchestrator.v1.Experiment
-	(*Attempt)(nil),              // 25: orchestrator.v1.Attempt
-	(*Placement)(nil),            // 26: orchestrator.v1.Placement
-	(*Snapshot)(nil),             // 27: orchestrator.v1.Snapshot
-	(*RecordBatch)(nil),          // 28: orchestrator.v1.RecordBatch
+	nil,                          // 23: orchestrator.v1.SubmitRequest.LabelsEntry
+	nil,                          // 24: orchestrator.v1.ListRequest.LabelsEntry
+	(*Plan)(nil),                 // 25: orchestrator.v1.Plan
+	(*Experiment)(nil),           // 26: orchestrator.v1.Experiment
+	(ExperimentState)(0),         // 27: orchestrator.v1.ExperimentState
+	(*Attempt)(nil),              // 28: orchestrator.v1.Attempt
+	(*Placement)(nil),            // 29: orchestrator.v1.Placement
+	(*Snapshot)(nil),             // 30: orchestrator.v1.Snapshot
+	(*RecordBatch)(nil),          // 31: orchestrator.v1.RecordBatch
 }
 var file_orchestrator_v1_controller_proto_depIdxs = []int32{
-	23, // 0: orchestrator.v1.SubmitRequest.plan:type_name -> orchestrator.v1.Plan
-	24, // 1: orchestrator.v1.SubmitResponse.experiment:type_name -> orchestrator.v1.Experiment
-	24, // 2: orchestrator.v1.CancelResponse.experiment:type_name -> orchestrator.v1.Experiment
-	24, // 3: orchestrator.v1.ResumeResponse.experiment:type_name -> orchestrator.v1.Experiment
-	24, // 4: orchestrator.v1.ListResponse.experiment:type_name -> orchestrator.v1.Experiment
-	24, // 5: orchestrator.v1.Status.experiment:type_name -> orchestrator.v1.Experiment
-	25, // 6: orchestrator.v1.Status.attempts:type_name -> orchestrator.v1.Attempt
-	26, // 7: orchestrator.v1.Status.placement:type_name -> orchestrator.v1.Placement
-	12, // 8: orchestrator.v1.GetStatusResponse.status:type_name -> orchestrator.v1.Status
-	12, // 9: orchestrator.v1.WatchResponse.status:type_name -> orchestrator.v1.Status
-	27, // 10: orchestrator.v1.ExportResponse.snapshot:type_name -> orchestrator.v1.Snapshot
-	28, // 11: orchestrator.v1.ExportResponse.batch:type_name -> orchestrator.v1.RecordBatch
-	0,  // 12: orchestrator.v1.ExperimentService.MissingFiles:input_type -> orchestrator.v1.MissingFilesRequest
-	2,  // 13: orchestrator.v1.ExperimentService.Upload:input_type -> orchestrator.v1.UploadRequest
-	4,  // 14: orchestrator.v1.ExperimentService.Submit:input_type -> orchestrator.v1.SubmitRequest
-	6,  // 15: orchestrator.v1.ExperimentService.Cancel:input_type -> orchestrator.v1.CancelRequest
-	8,  // 16: orchestrator.v1.ExperimentService.Resume:input_type -> orchestrator.v1.ResumeRequest
-	10, // 17: orchestrator.v1.ExperimentService.List:input_type -> orchestrator.v1.ListRequest
-	13, // 18: orchestrator.v1.ExperimentService.GetStatus:input_type -> orchestrator.v1.GetStatusRequest
-	15, // 19: orchestrator.v1.ExperimentService.Watch:input_type -> orchestrator.v1.WatchRequest
-	17, // 20: orchestrator.v1.ExperimentService.Report:input_type -> orchestrator.v1.ReportRequest
-	19, // 21: orchestrator.v1.ExperimentService.Export:input_type -> orchestrator.v1.ExportRequest
-	21, // 22: orchestrator.v1.ExperimentService.Logs:input_type -> orchestrator.v1.LogsRequest
-	1,  // 23: orchestrator.v1.ExperimentService.MissingFiles:output_type -> orchestrator.v1.MissingFilesResponse
-	3,  // 24: orchestrator.v1.ExperimentService.Upload:output_type -> orchestrator.v1.UploadResponse
-	5,  // 25: orchestrator.v1.ExperimentService.Submit:output_type -> orchestrator.v1.SubmitResponse
-	7,  // 26: orchestrator.v1.ExperimentService.Cancel:output_type -> orchestrator.v1.CancelResponse
-	9,  // 27: orchestrator.v1.ExperimentService.Resume:output_type -> orchestrator.v1.ResumeResponse
-	11, // 28: orchestrator.v1.ExperimentService.List:output_type -> orchestrator.v1.ListResponse
-	14, // 29: orchestrator.v1.ExperimentService.GetStatus:output_type -> orchestrator.v1.GetStatusResponse
-	16, // 30: orchestrator.v1.ExperimentService.Watch:output_type -> orchestrator.v1.WatchResponse
-	18, // 31: orchestrator.v1.ExperimentService.Report:output_type -> orchestrator.v1.ReportResponse
-	20, // 32: orchestrator.v1.ExperimentService.Export:output_type -> orchestrator.v1.ExportResponse
-	22, // 33: orchestrator.v1.ExperimentService.Logs:output_type -> orchestrator.v1.LogsResponse
-	23, // [23:34] is the sub-list for method output_type
-	12, // [12:23] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	25, // 0: orchestrator.v1.SubmitRequest.plan:type_name -> orchestrator.v1.Plan
+	23, // 1: orchestrator.v1.SubmitRequest.labels:type_name -> orchestrator.v1.SubmitRequest.LabelsEntry
+	26, // 2: orchestrator.v1.SubmitResponse.experiment:type_name -> orchestrator.v1.Experiment
+	26, // 3: orchestrator.v1.CancelResponse.experiment:type_name -> orchestrator.v1.Experiment
+	26, // 4: orchestrator.v1.ResumeResponse.experiment:type_name -> orchestrator.v1.Experiment
+	24, // 5: orchestrator.v1.ListRequest.labels:type_name -> orchestrator.v1.ListRequest.LabelsEntry
+	27, // 6: orchestrator.v1.ListRequest.state:type_name -> orchestrator.v1.ExperimentState
+	26, // 7: orchestrator.v1.ListResponse.experiment:type_name -> orchestrator.v1.Experiment
+	26, // 8: orchestrator.v1.Status.experiment:type_name -> orchestrator.v1.Experiment
+	28, // 9: orchestrator.v1.Status.attempts:type_name -> orchestrator.v1.Attempt
+	29, // 10: orchestrator.v1.Status.placement:type_name -> orchestrator.v1.Placement
+	12, // 11: orchestrator.v1.GetStatusResponse.status:type_name -> orchestrator.v1.Status
+	12, // 12: orchestrator.v1.WatchResponse.status:type_name -> orchestrator.v1.Status
+	30, // 13: orchestrator.v1.ExportResponse.snapshot:type_name -> orchestrator.v1.Snapshot
+	31, // 14: orchestrator.v1.ExportResponse.batch:type_name -> orchestrator.v1.RecordBatch
+	0,  // 15: orchestrator.v1.ExperimentService.MissingFiles:input_type -> orchestrator.v1.MissingFilesRequest
+	2,  // 16: orchestrator.v1.ExperimentService.Upload:input_type -> orchestrator.v1.UploadRequest
+	4,  // 17: orchestrator.v1.ExperimentService.Submit:input_type -> orchestrator.v1.SubmitRequest
+	6,  // 18: orchestrator.v1.ExperimentService.Cancel:input_type -> orchestrator.v1.CancelRequest
+	8,  // 19: orchestrator.v1.ExperimentService.Resume:input_type -> orchestrator.v1.ResumeRequest
+	10, // 20: orchestrator.v1.ExperimentService.List:input_type -> orchestrator.v1.ListRequest
+	13, // 21: orchestrator.v1.ExperimentService.GetStatus:input_type -> orchestrator.v1.GetStatusRequest
+	15, // 22: orchestrator.v1.ExperimentService.Watch:input_type -> orchestrator.v1.WatchRequest
+	17, // 23: orchestrator.v1.ExperimentService.Report:input_type -> orchestrator.v1.ReportRequest
+	19, // 24: orchestrator.v1.ExperimentService.Export:input_type -> orchestrator.v1.ExportRequest
+	21, // 25: orchestrator.v1.ExperimentService.Logs:input_type -> orchestrator.v1.LogsRequest
+	1,  // 26: orchestrator.v1.ExperimentService.MissingFiles:output_type -> orchestrator.v1.MissingFilesResponse
+	3,  // 27: orchestrator.v1.ExperimentService.Upload:output_type -> orchestrator.v1.UploadResponse
+	5,  // 28: orchestrator.v1.ExperimentService.Submit:output_type -> orchestrator.v1.SubmitResponse
+	7,  // 29: orchestrator.v1.ExperimentService.Cancel:output_type -> orchestrator.v1.CancelResponse
+	9,  // 30: orchestrator.v1.ExperimentService.Resume:output_type -> orchestrator.v1.ResumeResponse
+	11, // 31: orchestrator.v1.ExperimentService.List:output_type -> orchestrator.v1.ListResponse
+	14, // 32: orchestrator.v1.ExperimentService.GetStatus:output_type -> orchestrator.v1.GetStatusResponse
+	16, // 33: orchestrator.v1.ExperimentService.Watch:output_type -> orchestrator.v1.WatchResponse
+	18, // 34: orchestrator.v1.ExperimentService.Report:output_type -> orchestrator.v1.ReportResponse
+	20, // 35: orchestrator.v1.ExperimentService.Export:output_type -> orchestrator.v1.ExportResponse
+	22, // 36: orchestrator.v1.ExperimentService.Logs:output_type -> orchestrator.v1.LogsResponse
+	26, // [26:37] is the sub-list for method output_type
+	15, // [15:26] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_controller_proto_init() }
@@ -1408,7 +1546,7 @@ func file_orchestrator_v1_controller_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_controller_proto_rawDesc), len(file_orchestrator_v1_controller_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

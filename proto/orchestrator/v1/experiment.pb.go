@@ -99,6 +99,8 @@ type Experiment struct {
 	// The name of the token.
 	Submitter  string `protobuf:"bytes,8,opt,name=submitter,proto3" json:"submitter,omitempty"`
 	PlanSha256 string `protobuf:"bytes,9,opt,name=plan_sha256,json=planSha256,proto3" json:"plan_sha256,omitempty"`
+	// What its submitter says of it, such as the commit. They change nothing that is run.
+	Labels map[string]string `protobuf:"bytes,80,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The controller's build at submit.
 	Revision string `protobuf:"bytes,10,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Runs only on the agents of the command that submitted or resumed it.
@@ -213,6 +215,13 @@ func (x *Experiment) GetPlanSha256() string {
 		return x.PlanSha256
 	}
 	return ""
+}
+
+func (x *Experiment) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 func (x *Experiment) GetRevision() string {
@@ -784,7 +793,7 @@ var File_orchestrator_v1_experiment_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\n" +
-	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\x8b\x05\n" +
+	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\x87\x06\n" +
 	"\n" +
 	"Experiment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -796,7 +805,8 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\rended_unix_us\x18\a \x01(\x03R\vendedUnixUs\x12\x1c\n" +
 	"\tsubmitter\x18\b \x01(\tR\tsubmitter\x12\x1f\n" +
 	"\vplan_sha256\x18\t \x01(\tR\n" +
-	"planSha256\x12\x1a\n" +
+	"planSha256\x12?\n" +
+	"\x06labels\x18P \x03(\v2'.orchestrator.v1.Experiment.LabelsEntryR\x06labels\x12\x1a\n" +
 	"\brevision\x18\n" +
 	" \x01(\tR\brevision\x12\x14\n" +
 	"\x05local\x18\v \x01(\bR\x05local\x12\x1b\n" +
@@ -808,7 +818,10 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x05study\x18F \x01(\tR\x05study\x12 \n" +
 	"\tgpu_model\x18G \x01(\tH\x00R\bgpuModel\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"study_kind\x18H \x01(\tR\tstudyKindB\f\n" +
+	"study_kind\x18H \x01(\tR\tstudyKind\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_gpu_model\"\x9a\x01\n" +
 	"\n" +
@@ -888,7 +901,7 @@ func file_orchestrator_v1_experiment_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_experiment_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_orchestrator_v1_experiment_proto_goTypes = []any{
 	(ExperimentState)(0), // 0: orchestrator.v1.ExperimentState
 	(*Experiment)(nil),   // 1: orchestrator.v1.Experiment
@@ -897,32 +910,34 @@ var file_orchestrator_v1_experiment_proto_goTypes = []any{
 	(*Progress)(nil),     // 4: orchestrator.v1.Progress
 	(*Snapshot)(nil),     // 5: orchestrator.v1.Snapshot
 	(*RecordBatch)(nil),  // 6: orchestrator.v1.RecordBatch
-	nil,                  // 7: orchestrator.v1.Attempt.AgentLabelsEntry
-	(*AttemptKey)(nil),   // 8: orchestrator.v1.AttemptKey
-	(AttemptState)(0),    // 9: orchestrator.v1.AttemptState
-	(*Plan)(nil),         // 10: orchestrator.v1.Plan
-	(*Schedule)(nil),     // 11: orchestrator.v1.Schedule
-	(*Record)(nil),       // 12: orchestrator.v1.Record
+	nil,                  // 7: orchestrator.v1.Experiment.LabelsEntry
+	nil,                  // 8: orchestrator.v1.Attempt.AgentLabelsEntry
+	(*AttemptKey)(nil),   // 9: orchestrator.v1.AttemptKey
+	(AttemptState)(0),    // 10: orchestrator.v1.AttemptState
+	(*Plan)(nil),         // 11: orchestrator.v1.Plan
+	(*Schedule)(nil),     // 12: orchestrator.v1.Schedule
+	(*Record)(nil),       // 13: orchestrator.v1.Record
 }
 var file_orchestrator_v1_experiment_proto_depIdxs = []int32{
 	0,  // 0: orchestrator.v1.Experiment.state:type_name -> orchestrator.v1.ExperimentState
-	2,  // 1: orchestrator.v1.Experiment.earlier_runs:type_name -> orchestrator.v1.EarlierRun
-	0,  // 2: orchestrator.v1.EarlierRun.state:type_name -> orchestrator.v1.ExperimentState
-	8,  // 3: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
-	9,  // 4: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
-	7,  // 5: orchestrator.v1.Attempt.agent_labels:type_name -> orchestrator.v1.Attempt.AgentLabelsEntry
-	4,  // 6: orchestrator.v1.Attempt.progress:type_name -> orchestrator.v1.Progress
-	1,  // 7: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
-	10, // 8: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
-	11, // 9: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
-	3,  // 10: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
-	8,  // 11: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
-	12, // 12: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 1: orchestrator.v1.Experiment.labels:type_name -> orchestrator.v1.Experiment.LabelsEntry
+	2,  // 2: orchestrator.v1.Experiment.earlier_runs:type_name -> orchestrator.v1.EarlierRun
+	0,  // 3: orchestrator.v1.EarlierRun.state:type_name -> orchestrator.v1.ExperimentState
+	9,  // 4: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
+	10, // 5: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
+	8,  // 6: orchestrator.v1.Attempt.agent_labels:type_name -> orchestrator.v1.Attempt.AgentLabelsEntry
+	4,  // 7: orchestrator.v1.Attempt.progress:type_name -> orchestrator.v1.Progress
+	1,  // 8: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
+	11, // 9: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
+	12, // 10: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
+	3,  // 11: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
+	9,  // 12: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
+	13, // 13: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_experiment_proto_init() }
@@ -939,7 +954,7 @@ func file_orchestrator_v1_experiment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_experiment_proto_rawDesc), len(file_orchestrator_v1_experiment_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

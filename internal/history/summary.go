@@ -1,0 +1,188 @@
+package history
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Why an experiment, or a lane of one, is in no series.
+const (
+	Unreadable  = "its analysis cannot be read"
+	againstSelf = "it ran the baseline against itself"
+	smoke       = "it was a smoke run"
+	ofStudy     = "it was a step of a study"
+	invalid     = "it was invalid"
+	noFigure    = "the figure could not be measured"
+)
+
+const baselineLetter = "A"
+
+// Summarize takes what a history needs from a finished experiment's plan, schedule and analysis.
+func Summarize(stored *pb.Snapshot, analysis []byte) *pb.Summary {
+	var d document.Document
+	if err := json.Unmarshal(analysis, &d); err != nil || len(stored.GetSchedule().GetArms()) == 0 {
+		return &pb.Summary{Omission: Unreadable}
+	}
+	schedule := stored.Schedule
+	switch selection := stored.Plan.GetSelection(); {
+	case schedule.Aa:
+		return &pb.Summary{Omission: againstSelf}
+	case selection.GetSmoke():
+		return &pb.Summary{Omission: smoke}
+	case selection.GetStudy() != "":
+		return &pb.Summary{Omission: ofStudy}
+	case d.Blocks.Analyzed == 0:
+		return &pb.Summary{Omission: invalid}
+	}
+	summary := &pb.Summary{GpuModel: gpuModels(&d), Simulated: d.Simulated}
+	followed := []int{0}
+	if len(schedule.Arms) > 1 {
+		summary.Baseline = schedule.Arms[0].Name
+		summary.BaselineKey = hash(ArmKey(schedule.Arms[0], schedule), whatAnswered(&d))
+		followed = nil
+		for arm := 1; arm < len(schedule.Arms); arm++ {
+			followed = append(followed, arm)
+		}
+	}
+	for _, lane := range schedule.Lanes {
+		for _, arm := range followed {
+			summary.Lanes = append(summary.Lanes, summarizeLane(&d, schedule, lane, arm))
+		}
+	}
+	return summary
+}
+
+func gpuModels(d *document.Document) string {
+	models := map[string]bool{}
+	for _, launch := range d.Provenance.Incarnations {
+		models[launch.Labels[experiment.GPUModelLabel]] = true
+	}
+	return strings.Join(slices.Sorted(maps.Keys(models)), ", ")
+}
+
+// whatAnswered tells of a baseline that is written as before, and was upgraded on its host.
+func whatAnswered(d *document.Document) string {
+	servers := map[string]bool{}
+	for _, launch := range d.Provenance.Incarnations {
+		if launch.Arm == baselineLetter && launch.Model+launch.EngineVersion != "" {
+			servers[fmt.Sprintln(launch.Engine, launch.EngineVersion, launch.Model)] = true
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Keys(servers)), "")
+}
+
+// ArmKey is equal for arms that launch the same server.
+func ArmKey(arm *pb.Arm, schedule *pb.Schedule) string {
+	launched := proto.CloneOf(arm)
+	launched.Name = ""
+	launched.Metadata = nil
+	launched.Vars = nil
+	launched.ReadyTimeoutUs = 0
+	launched.RequestTimeoutUs = 0
+	launched.StopTimeoutUs = 0
+	return hashWithFiles(launched, schedule.Files)
+}
+
+// loadKey is equal for lanes that send the same kind of requests under the same load.
+func loadKey(lane *pb.Lane, schedule *pb.Schedule) string {
+	load := proto.CloneOf(lane)
+	load.PrimaryMetric = ""
+	load.EqualOutput = false
+	load.EqualWork = false
+	load.MaxFailures = 0
+	load.MaxFailureShare = 0
+	return hashWithFiles(load, schedule.Files)
+}
+
+// hashWithFiles covers the content of the files that the message names.
+func hashWithFiles(message proto.Message, files []*pb.File) string {
+	// The message was stored, so it can be encoded.
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	parts := []string{string(encoded)}
+	for _, file := range files {
+		if strings.Contains(parts[0], file.Name) || strings.Contains(parts[0], file.Source) {
+			parts = append(parts, file.Sha256)
+		}
+	}
+	return hash(parts...)
+}
+
+func hash(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func summarizeLane(d *document.Document, schedule *pb.Schedule, lane *pb.Lane, arm int) *pb.LaneSummary {
+	summary := &pb.LaneSummary{
+		Lane: lane.Name, LoadKey: loadKey(lane, schedule),
+		Arm: schedule.Arms[arm].Name, AmongOthers: len(schedule.Arms) > 2,
+	}
+	letter := experiment.Letter(arm)
+	analysed := d.Lanes[lane.Name]
+	switch {
+	case analysed == nil || isInvalid(d, lane.Name, letter):
+		summary.Omission = invalid
+	case arm == 0:
+		summary.Figures = ownFigures(analysed.Arms[letter])
+	default:
+		summary.Figures = pairedFigures(analysed.Effects, letter)
+	}
+	isPrimary := func(f *pb.Figure) bool { return f.Metric == lane.PrimaryMetric }
+	primary := &pb.Figure{
+		Metric: lane.PrimaryMetric, Value: metric.Null, BaselineValue: metric.Null, Percent: metric.Null,
+	}
+	if at := slices.IndexFunc(summary.Figures, isPrimary); at >= 0 {
+		primary = summary.Figures[at]
+	}
+	summary.Figures = slices.Insert(slices.DeleteFunc(summary.Figures, isPrimary), 0, primary)
+	return summary
+}
+
+func isInvalid(d *document.Document, lane, letter string) bool {
+	if cmp.Or(d.Candidates[letter].Verdict, d.Verdict) != document.Invalid {
+		return false
+	}
+	// The first release stored no findings, so nothing says which of its lanes are sound.
+	return len(d.Findings) == 0 || slices.ContainsFunc(d.Findings, func(f document.Finding) bool {
+		return f.Effect == finding.Invalid && (f.Lane == "" || f.Lane == lane)
+	})
+}
+
+func ownFigures(arm *document.LaneArm) (figures []*pb.Figure) {
+	if arm == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(arm.Metrics)) {
+		if mean := arm.Metrics[name].Stat(metric.Mean); mean.Known() {
+			figures = append(figures, &pb.Figure{
+				Metric: name, Value: float64(mean), BaselineValue: metric.Null, Percent: metric.Null,
+			})
+		}
+	}
+	return figures
+}
+
+func pairedFigures(effects []*document.Effect, letter string) (figures []*pb.Figure) {
+	for _, effect := range effects {
+		if effect.Candidate == letter && effect.Stat == metric.Mean && effect.Percent.Known() {
+			figures = append(figures, &pb.Figure{
+				Metric: effect.Metric, Value: float64(effect.Value), BaselineValue: float64(effect.Baseline),
+				Percent: float64(effect.Percent),
+			})
+		}
+	}
+	return figures
+}
