@@ -37,7 +37,7 @@ func (l *loader) expandGates(specs []gateSpec) {
 
 // expandGate applies a gate to each of its lanes.
 func (l *loader) expandGate(spec *gateSpec) []*pb.Gate {
-	lanes := l.schedule.Lanes
+	lanes := lanesMeant(l.schedule.Lanes, spec.Metric)
 	if l.Given(&spec.Lane) {
 		lanes = l.lanesNamed(&spec.Lane)
 	}
@@ -109,6 +109,7 @@ func (l *loader) gatesOn(spec *gateSpec, lane *pb.Lane, m *metric.Metric) []*pb.
 	if common.Stat != metric.Mean && m.Share {
 		l.Fault(&spec.Stat, "%s is a share, which has only a mean", m.Name)
 	}
+	l.checkDivergenceGate(spec, m)
 	var gates []*pb.Gate
 	if l.Given(&spec.MaxRegression) {
 		if m.Better == metric.Neither {
@@ -154,6 +155,7 @@ func (l *loader) checkMetric(name *string, lanes ...*pb.Lane) {
 	}
 	l.checkArmsGive(name, m)
 	for _, lane := range lanes {
+		l.checkKindOfLane(name, m, lane)
 		imported := l.regating && lane.PrimaryMetric == m.Name
 		hasTwin := lane.ReplayLane != "" || lane.ReplayOf != ""
 		switch {

@@ -159,6 +159,8 @@ type laneSpec struct {
 
 	TokenIDs bool `json:"token_ids" to:"token_ids" doc:"Record and compare output token ids."`
 
+	Divergence bool `json:"divergence" to:"divergence" doc:"Untimed: gives kl, same_output and first_difference."`
+
 	Scrape string `json:"scrape" enum:"phase,request" doc:"How often to read the server's counters."`
 
 	Expect anything `json:"expect" to:"expect_json" doc:"The answer check for cases that bring none."`

@@ -76,6 +76,10 @@ func (l *loader) warnOfThinMargin(gate *pb.Gate, lane *pb.Lane) {
 	}
 	needed := 2.8 / margin
 	planned := l.requestsPerArm(lane)
+	if gate.Metric == metric.SameOutput.Name {
+		// Both pairs of a block have the same cases.
+		planned /= 2
+	}
 	switch {
 	case margin <= 0:
 		l.warn("lane %s: the gate on %s leaves no margin, and no number of requests can prove that; it cannot pass",

@@ -36,7 +36,7 @@ func (s *share) Set(spelled string) error {
 }
 
 func simCommand() *cobra.Command {
-	config := sim.Config{Log: os.Stderr}
+	config := sim.Config{Confidence: 0.5, Log: os.Stderr}
 	var host string
 	var port, slots uint16
 	cmd := &cobra.Command{
@@ -70,6 +70,7 @@ func simCommand() *cobra.Command {
 		"stop after this many tokens, unless the request ignores the end")
 	f.IntVar(&config.ReasoningTokens, "reasoning-tokens", 0, "reason for this many tokens before the answer")
 	f.Var((*share)(&config.DraftAcceptance), "draft-acceptance", "report speculative decoding with this share accepted")
+	f.Var((*share)(&config.Confidence), "confidence", "the probability of each token in logprobs; 0 sends none")
 	f.StringVar(&config.APIKey, "api-key", "", "require this key")
 	f.Uint64Var(&config.Seed, "seed", 0, "fix the noise")
 	return cmd

@@ -126,7 +126,7 @@ func (c *collector) newLane(spec *pb.Lane) *laneData {
 		kept = append(kept, slices.Sorted(maps.Keys(spec.Slo.Limits))...)
 	}
 	for _, name := range append(kept, lane.asked...) {
-		if m := metric.Find(name); m != nil && m.Scope == metric.PerRequest {
+		if m := metric.Find(name); m != nil && m.Scope == metric.PerRequest && m.YieldedBy(spec.Divergence) {
 			lane.column(name)
 		}
 	}
@@ -256,6 +256,7 @@ func (c *collector) keepLaunches(block *pb.Block, launches map[string]*launch) {
 	}
 	for _, index := range block.Lanes {
 		c.lanes[index].pairUp(runs[c.lanes[index]])
+		c.lanes[index].compareAnswers(runs[c.lanes[index]])
 	}
 }
 

@@ -28,6 +28,9 @@ type estimate struct {
 
 // estimateChange estimates what the candidate does to a statistic.
 func estimateChange(pairs []*pair, m *metric.Metric, stat string) estimate {
+	if m.Scope == metric.PerBlock {
+		return estimateDivergence(candidateRuns(pairs), m, true)
+	}
 	e := estimate{Estimate: stats.PercentChange(nil), metric: m, unit: document.UnitPercent}
 	e.Logs = !m.CanBeZero || len(pairs) > 0 && !pairs[0].lane.canBeZero(m)
 	var ofBaseline, ofCandidate stats.Share
@@ -93,6 +96,9 @@ func meansOf(figures []twoFigures) twoFigures {
 
 // estimateValue estimates a statistic of one arm, over its launches.
 func estimateValue(runs []*laneRun, m *metric.Metric, stat string) estimate {
+	if m.Scope == metric.PerBlock {
+		return estimateDivergence(runs, m, false)
+	}
 	e := estimate{metric: m, unit: m.Unit, percent: metric.Null}
 	e.Scale = 1
 	e.Logs = !m.CanBeZero || len(runs) > 0 && !runs[0].lane.canBeZero(m)

@@ -145,6 +145,8 @@ func (p *pair) meanGaps() twoFigures {
 func (p *pair) percentDelta(m *metric.Metric) (*document.Summary, string) {
 	var a, b []float64
 	switch {
+	case m.Scope == metric.PerBlock:
+		return nil, m.Name + " is a figure of a block, not of a pair"
 	case isByCase(m):
 		common := p.common(m)
 		a, b = common.a.values, common.b.values

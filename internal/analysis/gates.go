@@ -231,6 +231,9 @@ func (j *judgement) leaveUndecided(t *trial, explained float64) {
 	t.Reason = "the interval spans the limit"
 	if len(t.estimate.Values) < 2 {
 		t.Reason = "an interval needs at least two launches of each arm"
+		if t.estimate.metric.Scope == metric.PerBlock {
+			t.Reason = "an interval needs at least two blocks"
+		}
 	} else if j.purpose == forDocument {
 		t.advise(j.schedule, explained)
 	}
@@ -254,6 +257,9 @@ func (j *judgement) report(t *trial, code finding.Code) {
 func (t *trial) advise(schedule *pb.Schedule, explained float64) {
 	e := t.estimate
 	valuesPerRepeat := min(2, len(schedule.Arms))
+	if e.metric.Scope == metric.PerBlock {
+		valuesPerRepeat = 1
+	}
 	blocksPerRepeat := experiment.BlocksPerRepeat(schedule)
 	for more := 1; more <= maxMoreBlocks && !t.MoreBlocks.Known(); more++ {
 		bounds := e.BoundsWith(t.alphas, len(e.Values)+more*valuesPerRepeat)
@@ -266,5 +272,5 @@ func (t *trial) advise(schedule *pb.Schedule, explained float64) {
 			maxMoreBlocks*blocksPerRepeat)
 	}
 	requestsDominate := !t.absolute && splitNoise(t.pairs, t.Stat, e).launchShare < 0.5
-	t.MoreRequestsHelp = e.metric.Share || requestsDominate
+	t.MoreRequestsHelp = e.metric.Share || e.metric.Scope == metric.PerBlock || requestsDominate
 }

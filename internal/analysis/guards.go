@@ -29,6 +29,9 @@ func guardsOf(lane *laneData) []*metric.Metric {
 	if lane.Slo != nil {
 		guards = append(guards, metric.Attainment)
 	}
+	if lane.Divergence {
+		guards = []*metric.Metric{metric.PassRate}
+	}
 	primary := metric.Find(lane.PrimaryMetric)
 	if !slices.Contains(guards, primary) && primary.Better != metric.Neither {
 		guards = append(guards, primary)
@@ -88,6 +91,10 @@ func evidenceOf(e estimate, explained, sharedAlpha float64) guardEvidence {
 		g.leastInAPair = min(g.leastInAPair, e.harm(e.worsened(e.Shown(value), explained)))
 	}
 	switch {
+	case e.metric == metric.KL:
+		g.slight = slightKL
+		g.gross = grossKL
+		g.inSomeLaunches = false
 	case e.unit == document.UnitPoints:
 		g.slight = slightPoints
 		g.gross = max(slightPoints, grossPercent*e.means.a)
@@ -158,6 +165,9 @@ func (j *judgement) gateAllows(c comparison, e estimate, harm float64) bool {
 		}
 		if !t.absolute {
 			return harm <= float64(t.MaxRegression)+1e-9
+		}
+		if e.metric == metric.KL {
+			return true
 		}
 		limitsHarm := t.limit.upper == (e.metric.Better == metric.Lower)
 		return limitsHarm && t.limit.decide(stats.Range{Low: e.means.b, High: e.means.b}) == document.Pass

@@ -31,6 +31,9 @@ type laneRun struct {
 	columns, seconds [][]float64
 	// details holds the bulky parts of the rows that have any.
 	details map[int]rowDetails
+	// tokens are those of each row of a divergence lane, until the block has given its divergence.
+	tokens     [][]*pb.OutputToken
+	divergence *divergence
 
 	gaps     stats.Durations
 	itl      document.Summary
@@ -105,6 +108,9 @@ func (r *laneRun) addRowTo(index int, row *pb.Row) {
 	r.rows = append(r.rows, factsOf(id, request))
 	r.keepMetrics(at, request)
 	r.keepDetails(at, row)
+	if r.lane.Divergence {
+		r.tokens = append(r.tokens, row.Tokens)
+	}
 	if !row.Ok {
 		return
 	}

@@ -15,6 +15,9 @@ import (
 // allMetrics lists the built-in metrics that apply to the lane, then its scores and imported fields.
 func (l *laneData) allMetrics() []*metric.Metric {
 	builtIn := slices.DeleteFunc(slices.Clone(metric.All), func(m *metric.Metric) bool {
+		if !m.YieldedBy(l.Divergence) {
+			return true
+		}
 		return m.NeedsSLO && l.Slo == nil || m == metric.SessionE2E && !l.multiTurn && !l.asks(m)
 	})
 	isBuiltIn := func(m *metric.Metric) bool { return slices.Contains(metric.All, m) }
@@ -29,6 +32,7 @@ func (j *judgement) describeLane(lane *laneData) *document.Lane {
 		d.Issues = append(d.Issues, problem.Message)
 	}
 	d.Valid = len(d.Issues) == 0
+	d.Flips = lane.flips()
 	for _, run := range lane.runs {
 		d.Incarnations = append(d.Incarnations, run.document())
 	}
@@ -57,6 +61,7 @@ func (l *laneData) outline() *document.Lane {
 		Incarnations: []*document.Incarnation{}, Pairs: []*document.Pair{}, Effects: []*document.Effect{},
 		Noise: []*document.Noise{}, ByAgent: []*document.GroupEffect{}, ByGPUModel: []*document.GroupEffect{},
 	}
+	d.Divergence = l.Divergence
 	if l.EqualOutput {
 		d.Equal = append(d.Equal, "output")
 	}

@@ -85,14 +85,14 @@ var aboutCases = []finding.Code{finding.RecordsSkipped, finding.FieldLeftOut, fi
 
 func (j *judgement) noteLane(lane *laneData, d *document.Lane) {
 	for arm := range uint32(len(j.schedule.Arms)) {
-		for _, f := range notesOnArm(lane, arm) {
+		for _, f := range slices.DeleteFunc(notesOnArm(lane, arm), lane.ignores) {
 			f.Message = "arm " + j.armName(arm) + ": " + f.Message
 			j.findings.add(f.in(lane).of(arm))
 		}
 	}
 	for _, run := range lane.runs {
 		for i := range run.phases {
-			for _, f := range run.phases[i].notes() {
+			for _, f := range slices.DeleteFunc(run.phases[i].notes(), lane.ignores) {
 				if !slices.Contains(aboutCases, f.Code) {
 					f = f.of(run.launch.Arm)
 				}
@@ -105,7 +105,7 @@ func (j *judgement) noteLane(lane *laneData, d *document.Lane) {
 	for _, arm := range j.candidates() {
 		j.noteChangedAnswers(lane.comparison(arm))
 	}
-	if d.Valid {
+	if d.Valid && !lane.Divergence {
 		j.noteOddities(lane, d)
 	}
 }

@@ -28,7 +28,9 @@ type claim struct {
 // doubts lists all that stands between the claim's interval and the claim.
 func (c claim) doubts() []doubt {
 	doubts := c.explainedDoubts(c.estimate.metric, c.stat, c.absolute)
-	obstacles := []func() (finding.Code, string){c.lostRequests, c.otherLength, c.searchObstacle, c.nulls, c.neverFound}
+	obstacles := []func() (finding.Code, string){
+		c.lostRequests, c.otherLength, c.searchObstacle, c.blindness, c.nulls, c.neverFound,
+	}
 	for _, obstacle := range obstacles {
 		if code, message := obstacle(); message != "" {
 			doubts = keepLargest(doubts, doubt{code: code, message: message, size: unsized})
@@ -106,10 +108,13 @@ func (c claim) nulls() (finding.Code, string) {
 	if c.absolute {
 		unit = "launches"
 	}
+	if e.metric.Scope == metric.PerBlock {
+		unit = "blocks"
+	}
 	inOneArm := e.inBaseline + e.inCandidate
-	switch {
-	case c.unmetSLO() != "":
-		// searchObstacle says why.
+	switch _, blind := c.blindness(); {
+	case c.unmetSLO() != "", blind != "":
+		// searchObstacle or blindness says why.
 	case e.nulls > 0:
 		return finding.NotMeasured, fmt.Sprintf("%s: %s is null in %d of %d %s",
 			what, e.metric.Name, e.nulls, e.nulls+len(e.Values), unit)

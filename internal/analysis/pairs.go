@@ -214,5 +214,5 @@ func (p *pair) sameModel() bool { return p.a.launch.ready.GetModel() == p.b.laun
 func (p *pair) shareServer() bool {
 	arms := p.lane.collector.schedule.Arms
 	address := arms[p.b.launch.Arm].Url
-	return address != "" && address == arms[0].Url
+	return address != "" && address == arms[0].Url && !p.lane.Divergence
 }

@@ -105,7 +105,7 @@ func degenerate(seed uint64) filler {
 func TestAnyRowsGiveAStatedResult(t *testing.T) {
 	gates := "blocks: 2\ngates:\n  - {metric: tpot, max: 1s}\n  - {metric: attainment, min: 1%}\n"
 	for _, m := range metric.All {
-		if m.Better != metric.Neither {
+		if m.Better != metric.Neither && m.YieldedBy(false) {
 			gates += "  - {metric: " + m.Name + ", max_regression: 5%}\n"
 		}
 	}

@@ -77,6 +77,10 @@ func (r *laneRun) sample(m *metric.Metric) *sample {
 		if ready := r.launch.ready; ready != nil {
 			s.add(float64(document.Optional(ready.StartupUs))/1e6, metric.Null)
 		}
+	case metric.PerBlock:
+		if r.divergence != nil {
+			s.add(r.divergence.figures(m).b, metric.Null)
+		}
 	case metric.PerFamily:
 		s.add(r.capacity(), metric.Null)
 	default:

@@ -156,6 +156,9 @@ func (j *judgement) change(c comparison) string {
 	bounds := e.Bounds(stats.BothSides(j.alpha / float64(len(j.lanes)*len(j.candidates()))))
 	explained := totalSize(doubts)
 	switch {
+	case e.metric.Scope == metric.PerBlock:
+		// Nothing is gained by being like the baseline, and the guard says how much unlike is too much.
+		return ""
 	case e.harmRange(bounds).Low > 1e-9:
 		return document.Worse
 	case explained != unsized && -e.harmRange(e.widened(bounds, explained)).High > byLength+1e-9:

@@ -46,6 +46,9 @@ var (
 		"Loosen the `slo`, or list the load levels that the message names. Give a busy agent more cores.")
 	NotMeasured = define("not_measured", NoPass,
 		"The metric is null. Ask for more output tokens, or turn on the server's usage or counters.")
+	NoLogprobs = defineFinal("no_logprobs", NoPass,
+		"Make both servers send `top_logprobs` for every token, which speculative decoding can prevent. Fix the "+
+			"length with `ignore_eos`, or gate on `same_output`.")
 	UnknownLabel = define("unknown_label", NoPass,
 		"Correct the gate's `by`, or give the agents that label.")
 	TeardownFailed = define("teardown_failed", NoPass,

@@ -34,6 +34,8 @@ const (
 	PerLaunch
 	// PerFamily is over all the load levels of one lane of the plan.
 	PerFamily
+	// PerBlock compares the answers of the launches of a block.
+	PerBlock
 )
 
 // LengthBias says which change in the length of answers flatters a metric.

@@ -122,6 +122,9 @@ var All = []*Metric{
 	},
 	Capacity,
 	PassRate,
+	KL,
+	SameOutput,
+	FirstDifference,
 	Attainment,
 	Startup,
 	{

@@ -23,6 +23,7 @@ type answer struct {
 	scripted     []string
 	toolName     string
 	finishReason string
+	confidence   float64
 	random       *rand.Rand
 }
 
@@ -31,6 +32,7 @@ func compose(config Config, body *request, promptTokens []string) *answer {
 	digest := fnv.New64a()
 	digest.Write([]byte(prompt))
 	a := &answer{request: body, finishReason: "stop", random: rand.New(rand.NewPCG(digest.Sum64(), 0))}
+	a.confidence = config.Confidence
 
 	script := config.Answer
 	if config.Recall {
@@ -69,10 +71,12 @@ func (a *answer) appendChoice(out []byte, i int) []byte {
 	if a.request.ReturnTokenIDs {
 		out = fmt.Appendf(out, `,"token_ids":[%d]`, id)
 	}
+	out = append(out, `,"logprobs":`...)
+	out = append(out, a.logprobs(piece)...)
 	if i == a.tokens-1 {
-		return fmt.Appendf(out, `,"logprobs":null,"finish_reason":%q}`, a.finishReason)
+		return fmt.Appendf(out, `,"finish_reason":%q}`, a.finishReason)
 	}
-	return append(out, `,"logprobs":null,"finish_reason":null}`...)
+	return append(out, `,"finish_reason":null}`...)
 }
 
 func (a *answer) appendPiece(out []byte, i int, piece []byte) []byte {

@@ -22,6 +22,8 @@ type request struct {
 	Stream              bool            `json:"stream"`
 	IgnoreEOS           bool            `json:"ignore_eos"`
 	ReturnTokenIDs      bool            `json:"return_token_ids"`
+	Logprobs            json.RawMessage `json:"logprobs"`
+	TopLogprobs         int             `json:"top_logprobs"`
 	CacheSalt           string          `json:"cache_salt"`
 	StreamOptions       struct {
 		IncludeUsage bool `json:"include_usage"`

@@ -33,6 +33,8 @@ type Config struct {
 	// Answer is sent in place of generated words. With Recall, the answer is the first long number in the prompt.
 	Answer string
 	Recall bool
+	// Confidence, if set, is the probability that logprobs give each token.
+	Confidence float64
 	// AnswerTokens is where generation stops by itself, if it is set.
 	AnswerTokens    int
 	ReasoningTokens int

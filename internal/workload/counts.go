@@ -26,6 +26,9 @@ const (
 // maxCasesForSearch is how many of a finite workload's cases a search goes round, where the plan gives no count.
 const maxCasesForSearch = 4096
 
+// DivergenceRequests is the least that a divergence lane sends by default.
+const DivergenceRequests = 48
+
 // Requests returns how many cases a phase sends, or zero when the lane's duration decides.
 func Requests(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 	switch {
@@ -42,6 +45,8 @@ func Requests(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 		return int(min(shape.GetCases(), maxCasesForSearch))
 	case lane.GetSearch() != nil:
 		return minCasesForDuration
+	case lane.GetDivergence() && !shape.GetTimed():
+		return max(DivergenceRequests, int(shape.GetCases()), int(lane.GetConcurrency()))
 	case shape.GetCases() > 0:
 		return int(shape.GetCases())
 	}

@@ -17,6 +17,7 @@ import (
 // caseBook holds a block's cases. Each arm has them drawn anew, to prove that the workload gives every arm the same.
 type caseBook struct {
 	schedule *pb.Schedule
+	repeat   uint32
 	lanes    []*pb.Lane
 	sources  map[*pb.Lane]*workload.Source
 	sets     map[drawKey]*caseSet
@@ -40,6 +41,7 @@ type caseSet struct {
 
 func newCaseBook(schedule *pb.Schedule, block *pb.Block) *caseBook {
 	b := &caseBook{schedule: schedule, sources: map[*pb.Lane]*workload.Source{}, sets: map[drawKey]*caseSet{}}
+	b.repeat = block.Repeat
 	for _, index := range block.Lanes {
 		if lane := schedule.Lanes[index]; lane.ReplayOf == "" {
 			b.lanes = append(b.lanes, lane)
@@ -92,7 +94,7 @@ func (b *caseBook) close() {
 func (b *caseBook) key(lane *pb.Lane, phase *pb.Phase) drawKey {
 	source := b.sources[lane]
 	return drawKey{
-		source: source, seed: workload.Seed(b.schedule, phase), count: workload.Distinct(lane, phase, source.Shape),
+		source: source, seed: b.seed(lane, phase), count: workload.Distinct(lane, phase, source.Shape),
 		framing: fmt.Sprint(lane.Endpoint, lane.Cache == pb.Cache_CACHE_AS_IS, lane.RequestJson),
 	}
 }

@@ -52,7 +52,11 @@ func (i *incarnation) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Ph
 	scope := nonceScope(i.Assignment, i.Incarnation, lane)
 	run.load.Transport = load.Fresh{Client: i.server.Client}
 	run.load.Next = source.Next
+	shortens := shortensAnswers(lane, source, set.Cases)
 	run.load.Encode = func(request *plugins.Request, cycle int) engine.Encoded {
+		if shortens {
+			request = shortened(request)
+		}
 		return i.server.Encode(lane, request, nonce(scope, lane, phase, cycle))
 	}
 	var probe *pb.Probe

@@ -66,7 +66,12 @@ func ownArrivals(cases []*plugins.Case, duration time.Duration) []time.Duration 
 func nonceScope(assignment *pb.Assignment, launch *pb.Incarnation, lane *pb.Lane) string {
 	schedule := assignment.Schedule
 	discarded := experiment.IsDiscarded(launch.Name)
-	scope := fmt.Sprintln(schedule.Seed, assignment.Block.Number, launch.Half, discarded, lane.Name)
+	half := launch.Half
+	if lane.Divergence {
+		// The baseline's two launches are compared with each other too.
+		half = 0
+	}
+	scope := fmt.Sprintln(schedule.Seed, assignment.Block.Number, half, discarded, lane.Name)
 	armsByURL := map[string]int{}
 	for _, arm := range schedule.Arms {
 		if arm.Url != "" {
@@ -77,7 +82,7 @@ func nonceScope(assignment *pb.Assignment, launch *pb.Incarnation, lane *pb.Lane
 	if len(armsByURL) > 0 {
 		scope += fmt.Sprintln(assignment.Key.Experiment, assignment.Key.Attempt)
 	}
-	if armsByURL[schedule.Arms[launch.Arm].Url] > 1 {
+	if armsByURL[schedule.Arms[launch.Arm].Url] > 1 && !lane.Divergence {
 		scope += launch.Name
 	}
 	return scope

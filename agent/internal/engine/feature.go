@@ -15,6 +15,7 @@ const (
 	featureUsage     = "stream_options"
 	featureIgnoreEOS = "ignore_eos"
 	featureTokenIDs  = "token_ids"
+	featureLogprobs  = "logprobs"
 	featureSalt      = "cache_salt"
 )
 
@@ -40,6 +41,7 @@ func (s *Server) features(lane *pb.Lane, request *plugins.Request) []string {
 	add(featureUsage, true)
 	add(featureIgnoreEOS, request.IgnoreEos)
 	add(featureTokenIDs, lane.TokenIds)
+	add(featureLogprobs, lane.Divergence)
 	add(featureSalt, s.Dialect.Salts && lane.Cache != pb.Cache_CACHE_AS_IS)
 	return features
 }
@@ -51,6 +53,11 @@ func (s *Server) fields(feature string, endpoint pb.Endpoint, nonce Nonce) jsono
 		return jsonobject.Object{feature: json.RawMessage(`{"include_usage":true}`)}
 	case featureIgnoreEOS:
 		return jsonobject.Object{feature: json.RawMessage("true")}
+	case featureLogprobs:
+		if endpoint == pb.Endpoint_ENDPOINT_CHAT {
+			return checkedObject(`{"logprobs":true,"top_logprobs":5}`)
+		}
+		return checkedObject(`{"logprobs":5}`)
 	case featureSalt:
 		return jsonobject.Object{feature: jsonobject.Encode(strings.ReplaceAll(string(nonce), " ", ""))}
 	}

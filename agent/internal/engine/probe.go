@@ -45,7 +45,8 @@ func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []s
 			return nil, nil, err
 		}
 		for _, feature := range features {
-			dropped := s.Dialect.DropsUnknownFields && feature != featureUsage
+			// The rows show whether usage and logprobs came.
+			dropped := s.Dialect.DropsUnknownFields && feature != featureUsage && feature != featureLogprobs
 			if dropped || slices.Contains(refused, feature) {
 				rejected = append(rejected, featureName(feature, endpoint))
 			} else {

@@ -101,7 +101,7 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
 	out := stream.Outgoing{
 		Path: path, Body: jsonobject.Encode(body), Headers: request.Headers,
-		Whole: !generates(endpoint), Vectors: vectorsDue(path, body),
+		Whole: !generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
 	}
 	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}
 	if endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {

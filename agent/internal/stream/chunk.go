@@ -68,6 +68,9 @@ func (r *reader) readChoice(choice *fastjson.Value) output {
 		r.row.FinishUs = new(r.Clock())
 	}
 	r.readTokenIDs(choice)
+	if r.Tokens {
+		r.readTokens(choice.Get("logprobs"), out)
+	}
 	return out
 }
 

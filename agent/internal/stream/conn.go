@@ -38,8 +38,9 @@ type Outgoing struct {
 	Body []byte
 	// Headers are the case's. They have been checked, and yield to the client's own.
 	Headers map[string]string
-	// Whole and Vectors are as in Options.
+	// Whole, Tokens and Vectors are as in Options.
 	Whole   bool
+	Tokens  bool
 	Vectors int
 }
 
@@ -47,6 +48,7 @@ type Outgoing struct {
 type Request struct {
 	wire    []byte
 	whole   bool
+	tokens  bool
 	vectors int
 }
 
@@ -71,7 +73,7 @@ func (c *Client) Post(out Outgoing) Request {
 		wire = fmt.Appendf(wire, "%s: %s\r\n", name, headers[name])
 	}
 	wire = append(wire, "\r\n"...)
-	return Request{wire: append(wire, out.Body...), whole: out.Whole, vectors: out.Vectors}
+	return Request{wire: append(wire, out.Body...), whole: out.Whole, tokens: out.Tokens, vectors: out.Vectors}
 }
 
 // Conn is a connection for one request. If opening it failed, Send gives a failed row.
@@ -168,6 +170,7 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	c.headerBudget = 0
 	clock := func() int64 { return c.lastRead.Sub(sent).Microseconds() }
 	options := Options{Clock: clock, Whole: request.whole, Vectors: request.vectors, ServerTTFT: c.client.ServerTTFT}
+	options.Tokens = request.tokens
 	return sent, Read(response, row, options)
 }
 

@@ -37,6 +37,8 @@ type Options struct {
 	Clock func() int64
 	// Whole accepts one JSON document in place of a stream.
 	Whole bool
+	// Tokens keeps the tokens of a stream, with their logprobs.
+	Tokens bool
 	// Vectors is how many embeddings that document must hold, if it is set.
 	Vectors    int
 	ServerTTFT *pb.ResponseTime

@@ -13,13 +13,15 @@ type Lane struct {
 	Rate          float64  `json:"rate,omitempty"`
 	Equal         []string `json:"equal,omitempty"`
 	// Search is the load that each launch varies: rate or concurrency.
-	Search string `json:"search,omitempty"`
+	Search     string `json:"search,omitempty"`
+	Divergence bool   `json:"divergence,omitempty"`
 
 	Errors       []RowError          `json:"errors"`
 	Incarnations []*Incarnation      `json:"incarnations"`
 	Arms         map[string]*LaneArm `json:"arms"`
 	Pairs        []*Pair             `json:"pairs"`
 	Effects      []*Effect           `json:"effects"`
+	Flips        []*Flips            `json:"flips,omitempty"`
 	Noise        []*Noise            `json:"noise"`
 	ByAgent      []*GroupEffect      `json:"by_agent"`
 	ByGPUModel   []*GroupEffect      `json:"by_gpu_model"`

@@ -55,7 +55,7 @@ func judgedGate(g *document.Gate, lane *document.Lane) judged {
 	switch {
 	case g.By != "":
 		j.lane += " " + g.By + "=" + g.Group
-	case g.MaxRegression.Known():
+	case g.MaxRegression.Known(), g.Metric == metric.KL.Name:
 		j.effect = effectOn(lane, g.Candidate, g.Metric, g.Stat)
 	}
 	return j

@@ -37,7 +37,7 @@ func (r result) MainTables() []*Table {
 		return filled(r.errors())
 	}
 	return filled(r.errors(), r.candidates(), r.effects(), r.capacities(), r.figures(), r.costs(), r.breakdown(),
-		r.figuresByAgent(), r.equality(), r.noise(), r.groups())
+		r.figuresByAgent(), r.divergence(), r.flips(), r.equality(), r.noise(), r.groups())
 }
 
 // candidates is for an experiment that has several.

@@ -1404,6 +1404,68 @@ func (x *GpuUsage) GetThrottleKnown() bool {
 	return false
 }
 
+// OutputToken is one of an answer, with the likeliest at its position. A token is the 64-bit FNV-1a hash of its bytes.
+type OutputToken struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  uint64                 `protobuf:"fixed64,1,opt,name=text,proto3" json:"text,omitempty"`
+	// Both are empty where the server gave no logprobs. The token is then a whole chunk.
+	Alternatives  []uint64  `protobuf:"fixed64,2,rep,packed,name=alternatives,proto3" json:"alternatives,omitempty"`
+	Probabilities []float32 `protobuf:"fixed32,3,rep,packed,name=probabilities,proto3" json:"probabilities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OutputToken) Reset() {
+	*x = OutputToken{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OutputToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OutputToken) ProtoMessage() {}
+
+func (x *OutputToken) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OutputToken.ProtoReflect.Descriptor instead.
+func (*OutputToken) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *OutputToken) GetText() uint64 {
+	if x != nil {
+		return x.Text
+	}
+	return 0
+}
+
+func (x *OutputToken) GetAlternatives() []uint64 {
+	if x != nil {
+		return x.Alternatives
+	}
+	return nil
+}
+
+func (x *OutputToken) GetProbabilities() []float32 {
+	if x != nil {
+		return x.Probabilities
+	}
+	return nil
+}
+
 // Row is one attempted request. Its times count from the send, but for start_us.
 type Row struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1455,6 +1517,8 @@ type Row struct {
 	// The start of the visible answer.
 	Answer   []byte  `protobuf:"bytes,37,opt,name=answer,proto3" json:"answer,omitempty"`
 	TokenIds []int32 `protobuf:"varint,38,rep,packed,name=token_ids,json=tokenIds,proto3" json:"token_ids,omitempty"`
+	// The first tokens of the output, in a divergence lane.
+	Tokens []*OutputToken `protobuf:"bytes,80,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// Unset when the case has no check.
 	Passed     *bool              `protobuf:"varint,39,opt,name=passed,proto3,oneof" json:"passed,omitempty"`
 	CheckError string             `protobuf:"bytes,40,opt,name=check_error,json=checkError,proto3" json:"check_error,omitempty"`
@@ -1476,7 +1540,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1552,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1565,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Row) GetLane() string {
@@ -1770,6 +1834,13 @@ func (x *Row) GetTokenIds() []int32 {
 	return nil
 }
 
+func (x *Row) GetTokens() []*OutputToken {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
 func (x *Row) GetPassed() bool {
 	if x != nil && x.Passed != nil {
 		return *x.Passed
@@ -1846,7 +1917,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +1929,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +1942,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failure) GetMessage() string {
@@ -1908,7 +1979,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1920,7 +1991,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1933,7 +2004,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Stop) GetUnixUs() int64 {
@@ -1967,7 +2038,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2050,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2063,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Log) GetOffset() int64 {
@@ -2021,7 +2092,7 @@ type AttemptEnd struct {
 
 func (x *AttemptEnd) Reset() {
 	*x = AttemptEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2033,7 +2104,7 @@ func (x *AttemptEnd) String() string {
 func (*AttemptEnd) ProtoMessage() {}
 
 func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2046,7 +2117,7 @@ func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnd.ProtoReflect.Descriptor instead.
 func (*AttemptEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AttemptEnd) GetState() AttemptState {
@@ -2209,7 +2280,11 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\r_mean_power_wB\x10\n" +
 	"\x0e_power_limit_wB\x11\n" +
 	"\x0f_max_memory_mibB\x1b\n" +
-	"\x19_mean_utilization_percent\"\xc2\x10\n" +
+	"\x19_mean_utilization_percent\"k\n" +
+	"\vOutputToken\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
+	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xf8\x10\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -2254,7 +2329,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x11answer_characters\x18# \x01(\rR\x10answerCharacters\x121\n" +
 	"\x14reasoning_characters\x18$ \x01(\rR\x13reasoningCharacters\x12\x16\n" +
 	"\x06answer\x18% \x01(\fR\x06answer\x12\x1b\n" +
-	"\ttoken_ids\x18& \x03(\x05R\btokenIds\x12\x1b\n" +
+	"\ttoken_ids\x18& \x03(\x05R\btokenIds\x124\n" +
+	"\x06tokens\x18P \x03(\v2\x1c.orchestrator.v1.OutputTokenR\x06tokens\x12\x1b\n" +
 	"\x06passed\x18' \x01(\bH\vR\x06passed\x88\x01\x01\x12\x1f\n" +
 	"\vcheck_error\x18( \x01(\tR\n" +
 	"checkError\x128\n" +
@@ -2341,46 +2417,47 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_orchestrator_v1_record_proto_goTypes = []any{
-	(AttemptState)(0),  // 0: orchestrator.v1.AttemptState
-	(ProbeKind)(0),     // 1: orchestrator.v1.ProbeKind
-	(Cause)(0),         // 2: orchestrator.v1.Cause
-	(*AttemptKey)(nil), // 3: orchestrator.v1.AttemptKey
-	(*Record)(nil),     // 4: orchestrator.v1.Record
-	(*Launch)(nil),     // 5: orchestrator.v1.Launch
-	(*Host)(nil),       // 6: orchestrator.v1.Host
-	(*Gpu)(nil),        // 7: orchestrator.v1.Gpu
-	(*Ready)(nil),      // 8: orchestrator.v1.Ready
-	(*PhaseStart)(nil), // 9: orchestrator.v1.PhaseStart
-	(*Probe)(nil),      // 10: orchestrator.v1.Probe
-	(*PhaseEnd)(nil),   // 11: orchestrator.v1.PhaseEnd
-	(*Notice)(nil),     // 12: orchestrator.v1.Notice
-	(*Counters)(nil),   // 13: orchestrator.v1.Counters
-	(*GpuUsage)(nil),   // 14: orchestrator.v1.GpuUsage
-	(*Row)(nil),        // 15: orchestrator.v1.Row
-	(*Failure)(nil),    // 16: orchestrator.v1.Failure
-	(*Stop)(nil),       // 17: orchestrator.v1.Stop
-	(*Log)(nil),        // 18: orchestrator.v1.Log
-	(*AttemptEnd)(nil), // 19: orchestrator.v1.AttemptEnd
-	nil,                // 20: orchestrator.v1.Launch.EnvEntry
-	nil,                // 21: orchestrator.v1.Counters.ChangesEntry
-	nil,                // 22: orchestrator.v1.Counters.RolesEntry
-	nil,                // 23: orchestrator.v1.Counters.WorkEntry
-	nil,                // 24: orchestrator.v1.Row.ScoresEntry
-	nil,                // 25: orchestrator.v1.Row.ImportedEntry
+	(AttemptState)(0),   // 0: orchestrator.v1.AttemptState
+	(ProbeKind)(0),      // 1: orchestrator.v1.ProbeKind
+	(Cause)(0),          // 2: orchestrator.v1.Cause
+	(*AttemptKey)(nil),  // 3: orchestrator.v1.AttemptKey
+	(*Record)(nil),      // 4: orchestrator.v1.Record
+	(*Launch)(nil),      // 5: orchestrator.v1.Launch
+	(*Host)(nil),        // 6: orchestrator.v1.Host
+	(*Gpu)(nil),         // 7: orchestrator.v1.Gpu
+	(*Ready)(nil),       // 8: orchestrator.v1.Ready
+	(*PhaseStart)(nil),  // 9: orchestrator.v1.PhaseStart
+	(*Probe)(nil),       // 10: orchestrator.v1.Probe
+	(*PhaseEnd)(nil),    // 11: orchestrator.v1.PhaseEnd
+	(*Notice)(nil),      // 12: orchestrator.v1.Notice
+	(*Counters)(nil),    // 13: orchestrator.v1.Counters
+	(*GpuUsage)(nil),    // 14: orchestrator.v1.GpuUsage
+	(*OutputToken)(nil), // 15: orchestrator.v1.OutputToken
+	(*Row)(nil),         // 16: orchestrator.v1.Row
+	(*Failure)(nil),     // 17: orchestrator.v1.Failure
+	(*Stop)(nil),        // 18: orchestrator.v1.Stop
+	(*Log)(nil),         // 19: orchestrator.v1.Log
+	(*AttemptEnd)(nil),  // 20: orchestrator.v1.AttemptEnd
+	nil,                 // 21: orchestrator.v1.Launch.EnvEntry
+	nil,                 // 22: orchestrator.v1.Counters.ChangesEntry
+	nil,                 // 23: orchestrator.v1.Counters.RolesEntry
+	nil,                 // 24: orchestrator.v1.Counters.WorkEntry
+	nil,                 // 25: orchestrator.v1.Row.ScoresEntry
+	nil,                 // 26: orchestrator.v1.Row.ImportedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	5,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
 	8,  // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
 	9,  // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
-	15, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
+	16, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
 	11, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
-	16, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
-	17, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
-	18, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
-	19, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	20, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	17, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
+	18, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
+	19, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
+	20, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
+	21, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
 	6,  // 10: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
 	7,  // 11: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
 	10, // 12: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
@@ -2388,20 +2465,21 @@ var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	13, // 14: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
 	14, // 15: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
 	12, // 16: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	21, // 17: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	22, // 18: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	23, // 19: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	22, // 17: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	23, // 18: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	24, // 19: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
 	2,  // 20: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	24, // 21: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	13, // 22: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	25, // 23: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	12, // 24: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	0,  // 25: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	15, // 21: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	25, // 22: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	13, // 23: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	26, // 24: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	12, // 25: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	0,  // 26: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -2424,15 +2502,15 @@ func file_orchestrator_v1_record_proto_init() {
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[8].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[11].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[12].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[13].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1286,6 +1286,8 @@ type Lane struct {
 	RequestJson       string `protobuf:"bytes,15,opt,name=request_json,json=requestJson,proto3" json:"request_json,omitempty"`
 	TokenIds          bool   `protobuf:"varint,16,opt,name=token_ids,json=tokenIds,proto3" json:"token_ids,omitempty"`
 	ScrapeEachRequest bool   `protobuf:"varint,17,opt,name=scrape_each_request,json=scrapeEachRequest,proto3" json:"scrape_each_request,omitempty"`
+	// An untimed lane that asks for logprobs. All launches of a block get the same prompts, and each block new ones.
+	Divergence bool `protobuf:"varint,50,opt,name=divergence,proto3" json:"divergence,omitempty"`
 	// The check for cases that bring none, as a plan writes it.
 	ExpectJson      string  `protobuf:"bytes,18,opt,name=expect_json,json=expectJson,proto3" json:"expect_json,omitempty"`
 	PrimaryMetric   string  `protobuf:"bytes,19,opt,name=primary_metric,json=primaryMetric,proto3" json:"primary_metric,omitempty"`
@@ -1445,6 +1447,13 @@ func (x *Lane) GetTokenIds() bool {
 func (x *Lane) GetScrapeEachRequest() bool {
 	if x != nil {
 		return x.ScrapeEachRequest
+	}
+	return false
+}
+
+func (x *Lane) GetDivergence() bool {
+	if x != nil {
+		return x.Divergence
 	}
 	return false
 }
@@ -2101,7 +2110,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05Phase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.orchestrator.v1.PhaseKindR\x04kind\x12\x1a\n" +
-	"\brequests\x18\x03 \x01(\rR\brequests\"\x90\a\n" +
+	"\brequests\x18\x03 \x01(\rR\brequests\"\xb0\a\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06family\x18\x02 \x01(\tR\x06family\x125\n" +
@@ -2123,7 +2132,10 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\treplay_of\x18\x0e \x01(\tR\breplayOf\x12!\n" +
 	"\frequest_json\x18\x0f \x01(\tR\vrequestJson\x12\x1b\n" +
 	"\ttoken_ids\x18\x10 \x01(\bR\btokenIds\x12.\n" +
-	"\x13scrape_each_request\x18\x11 \x01(\bR\x11scrapeEachRequest\x12\x1f\n" +
+	"\x13scrape_each_request\x18\x11 \x01(\bR\x11scrapeEachRequest\x12\x1e\n" +
+	"\n" +
+	"divergence\x182 \x01(\bR\n" +
+	"divergence\x12\x1f\n" +
 	"\vexpect_json\x18\x12 \x01(\tR\n" +
 	"expectJson\x12%\n" +
 	"\x0eprimary_metric\x18\x13 \x01(\tR\rprimaryMetric\x12!\n" +

@@ -1,0 +1,57 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const maxShownFlips = 4
+
+// divergence sets each candidate's distance from the baseline beside the baseline's own.
+func (r result) divergence() *Table {
+	t := newTable("Divergence from the baseline", "lane", "arm", "metric", "its own", "candidate", "difference")
+	for name, lane := range r.lanes() {
+		for _, e := range lane.Effects {
+			if m := metric.Find(e.Metric); m != nil && m.Scope == metric.PerBlock {
+				t.add(name, r.candidate(e.Candidate), e.Metric,
+					quantity(e.Baseline, m.Unit), quantity(e.Value, m.Unit), estimate(e.Interval))
+			}
+		}
+	}
+	t.Note = "Its own is between two launches of the baseline. A gate on kl judges the difference."
+	return t.tidy()
+}
+
+func (r result) flips() *Table {
+	t := newTable("Checked answers that flipped", "lane", "arm", "way", "candidate", "baseline's own", "cases")
+	for name, lane := range r.lanes() {
+		for _, f := range lane.Flips {
+			if f.Broke+f.Fixed == 0 {
+				continue
+			}
+			t.add(name, r.candidate(f.Candidate), "right to wrong", fmt.Sprintf("%d/%d", f.Broke, f.Checked),
+				fmt.Sprintf("%d/%d", f.Baseline.Broke, f.Baseline.Checked), firstCases(f.BrokeCases))
+			t.add(name, r.candidate(f.Candidate), "wrong to right", fmt.Sprintf("%d/%d", f.Fixed, f.Checked),
+				fmt.Sprintf("%d/%d", f.Baseline.Fixed, f.Baseline.Checked), firstCases(f.FixedCases))
+		}
+	}
+	return t.tidy()
+}
+
+func firstCases(cases []document.FlippedCase) string {
+	var ids []string
+	for _, c := range cases {
+		if id := text.Clip(c.Case, 40); !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) > maxShownFlips {
+		ids = append(ids[:maxShownFlips], "…")
+	}
+	return strings.Join(ids, ", ")
+}
