@@ -67,7 +67,7 @@ func TestEveryRPCWithEveryRole(t *testing.T) {
 	Must(t, err)
 	viewing := strings.Fields("List GetStatus Watch Report Export Logs ListAgents")
 	viewing = append(viewing, "ListStudies", "GetStudy", "WatchStudy", "ReportStudy")
-	submitting := append(strings.Fields("MissingFiles Upload Submit Cancel Resume"), viewing...)
+	submitting := append(strings.Fields("MissingFiles Upload Submit Cancel Resume Extend"), viewing...)
 	submitting = append(submitting, "SubmitStudy", "CancelStudy", "ResumeStudy")
 	managing := strings.Fields("DeleteStudy SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact")
 	allowed := map[string][]string{

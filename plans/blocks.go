@@ -32,10 +32,15 @@ func (l *loader) expandBlocks(spec *planSpec) {
 		repeats = blockCount{Min: 1, Max: 1}
 	}
 	if l.leftNothingToDecide(spec) {
-		repeats.Max = repeats.Min
+		repeats.GiveUp = false
+		if repeats.Precision == 0 {
+			repeats.Max = repeats.Min
+		}
 	}
 	s.MinRepeats = uint32(repeats.Min)
 	s.MaxRepeats = uint32(repeats.Max)
+	s.GiveUp = repeats.GiveUp
+	s.PrecisionPercent = float64(repeats.Precision)
 
 	groups := laneGroups(s.Lanes, spec.Isolation)
 	if blocks := repeats.Max * len(groups); blocks > maxBlocks {
@@ -70,13 +75,31 @@ func (l *loader) givenRepeats(spec *planSpec) blockCount {
 		return blockCount{Min: count.Min, Max: count.Min}
 	}
 	l.CheckRange(&count.Max, "max", 1, maxBlocks)
-	switch {
-	case count.Min > count.Max:
+	if count.Min > count.Max {
 		l.Fault(count, "min is more than max")
-	case count.Min < count.Max && !slices.ContainsFunc(spec.Gates, gateSpec.decides):
-		l.Fault(count, "{min, max} stops once the gates are decided, and the plan has no gates that decide")
+	} else {
+		l.checkStoppingRule(count, slices.ContainsFunc(spec.Gates, gateSpec.decides))
 	}
 	return *count
+}
+
+func (l *loader) checkStoppingRule(count *blockCount, gatesDecide bool) {
+	hasPrecision := l.Given(&count.Precision)
+	mayStopEarly := count.Min < count.Max
+	switch {
+	case hasPrecision && (count.Precision <= 0 || count.Precision >= 100):
+		l.Fault(&count.Precision, "precision is more than 0%% and less than 100%%")
+	case hasPrecision && (!mayStopEarly || count.Max <= experiment.MinRepeatsToStopUndecided):
+		l.Fault(&count.Precision, "precision stops an experiment early, from its block %d on, "+
+			"so max must be more than that and more than min", experiment.MinRepeatsToStopUndecided)
+	case count.GiveUp && !gatesDecide:
+		l.Fault(&count.GiveUp, "give_up stops once the gates are out of reach, and the plan has no gates that decide")
+	case count.GiveUp && !mayStopEarly:
+		l.Fault(&count.GiveUp, "give_up stops an experiment early, so max must be more than min")
+	case mayStopEarly && !gatesDecide && !hasPrecision:
+		l.Fault(count, "{min, max} stops once the gates are decided, and the plan has no gates that decide; "+
+			"add one, or a precision")
+	}
 }
 
 // layOutBlocks makes a block for each repeat and group of lanes. With agents, the repeats go to each in turn.

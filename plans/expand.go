@@ -105,6 +105,8 @@ func hashPlan(s *pb.Schedule, isolation string) (string, error) {
 	measured.Seed = 0
 	measured.MinRepeats = 0
 	measured.MaxRepeats = 0
+	measured.GiveUp = false
+	measured.PrecisionPercent = 0
 	measured.BlocksPerAgent = 0
 	measured.Blocks = nil
 	measured.DiscardFirstLaunch = false

@@ -37,6 +37,11 @@ func TestEachMistakeIsOneFault(t *testing.T) {
 		{topPlan("blocks: 100000"), "from 1 to 5000"},
 		{topPlan("blocks: {min: 2}"), "both min and max"},
 		{topPlan("blocks: {min: 3, max: 2}"), "min is more than max"},
+		{topPlan("blocks: {min: 2, max: 8}"), "no gates"},
+		{topPlan("blocks: {min: 2, max: 8, give_up: true}"), "give_up"},
+		{topPlan("blocks: {min: 2, max: 8, precision: 0%}"), "more than 0%"},
+		{topPlan("blocks: {min: 2, max: 3, precision: 2%}"), "from its block 3 on"},
+		{topPlan("blocks: {min: 8, max: 8, precision: 2%}"), "more than min"},
 		{topPlan("blocks: 2\nblocks_per_agent: 1"), "not both"},
 
 		{armPlan("model: m"), "needs a command"},

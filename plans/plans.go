@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
@@ -20,7 +21,7 @@ const (
 	maxScheduleBytes = 2 << 20
 	maxSurveyedArms  = 512
 	maxLanes         = 256
-	maxBlocks        = 5_000
+	maxBlocks        = experiment.MaxBlocks
 	maxGates         = 2_000
 	maxFiles         = 1_000
 	maxConcurrency   = 16_384

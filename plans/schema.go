@@ -104,10 +104,10 @@ func closedObject(required ...string) *jsonschema.Schema {
 	}
 }
 
-func countOr(keys ...string) *jsonschema.Schema {
+func countsOf(keys ...string) *jsonschema.Schema {
 	counts := closedObject(keys...)
 	for _, key := range keys {
 		counts.Properties.Set(key, orVariable(ofType("integer")))
 	}
-	return orVariable(ofType("integer"), counts)
+	return counts
 }

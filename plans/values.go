@@ -120,14 +120,18 @@ func (c *requestCount) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
 	}
 }
 
-func (requestCount) schema() *jsonschema.Schema { return countOr("per_stream") }
+func (requestCount) schema() *jsonschema.Schema {
+	return orVariable(ofType("integer"), countsOf("per_stream"))
+}
 
 func (c requestCount) forStreams(streams int) int { return c.total + streams*c.PerStream }
 
-// blockCount is a plain count or {min: N, max: M}.
+// blockCount is a plain count, or {min: N, max: M} with further reasons to stop early.
 type blockCount struct {
-	Min int `json:"min"`
-	Max int `json:"max"`
+	Min       int     `json:"min"`
+	Max       int     `json:"max"`
+	GiveUp    bool    `json:"give_up"`
+	Precision percent `json:"precision"`
 }
 
 func (c *blockCount) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
@@ -141,7 +145,12 @@ func (c *blockCount) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
 	}
 }
 
-func (blockCount) schema() *jsonschema.Schema { return countOr("min", "max") }
+func (blockCount) schema() *jsonschema.Schema {
+	rule := countsOf("min", "max")
+	rule.Properties.Set("give_up", orVariable(ofType("boolean")))
+	rule.Properties.Set("precision", percent(0).schema())
+	return orVariable(ofType("integer"), rule)
+}
 
 // object is a mapping whose content is someone else's to judge.
 type object map[string]json.RawMessage

@@ -64,7 +64,7 @@ Exit codes: 0 pass or no gates, 1 regress, 2 bad usage or input, 3 inconclusive,
 	}
 	group("Plans", initCommand(), validateCommand(), workloadsCommand(), schemaCommand())
 	group("Experiments", submitCommand(), benchCommand(), listCommand(), statusCommand(), watchCommand(),
-		logsCommand(), cancelCommand(), resumeCommand())
+		logsCommand(), cancelCommand(), resumeCommand(), extendCommand())
 	group("Studies", tuneCommand())
 	group("Results", reportCommand(), exportCommand(), analyzeCommand())
 	group("Fleet", controllerCommand(), agentCommand(), agentsCommand(), tokenCommand(), backupCommand(),

@@ -15,6 +15,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/plans"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // resultFlags are those of the commands that end in a verdict.
@@ -89,8 +90,9 @@ func reportCommand() *cobra.Command {
 		Example: examples("report latest", "report latest --format html > report.html"),
 	}
 	format := choiceFlag(cmd, "format", report.FormatNames()...)
+	extension := cmd.Flags().Uint32("before-extension", 0, "print the result that extension `N` reopened, from 1")
 	return connectedOrStudy(cmd, printStudyReport(format), func(ctx context.Context, s *session, args []string) error {
-		d, err := s.Analysis(ctx, idOrLatest(args))
+		d, err := s.Report(ctx, &pb.ReportRequest{Id: idOrLatest(args), BeforeExtension: *extension})
 		if err != nil {
 			return err
 		}

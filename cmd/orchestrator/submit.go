@@ -107,7 +107,7 @@ func resumeCommand() *cobra.Command {
 		Use:   "resume [ID]",
 		Short: "Continue a cancelled or interrupted experiment",
 		Long: `Continue a cancelled or interrupted experiment. Its complete blocks are kept, and a verdict is never
-reopened.`,
+reopened; extend gives more blocks to an inconclusive one.`,
 		Example:           examples("resume latest"),
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: flags.completeID,

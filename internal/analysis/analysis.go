@@ -20,7 +20,7 @@ import (
 type Records func(*pb.Attempt) iter.Seq2[*pb.Record, error]
 
 // Decided looks at the first repeats, all of whose blocks must be complete, and reports whether the experiment can
-// stop.
+// stop: it has its verdict, or the plan gives another reason.
 func Decided(snapshot *pb.Snapshot, records Records, repeats uint32) (bool, error) {
 	counted := slices.DeleteFunc(experiment.Counted(snapshot), func(attempt *pb.Attempt) bool {
 		return experiment.BlockOf(snapshot.Schedule, attempt).Repeat > repeats
@@ -29,7 +29,7 @@ func Decided(snapshot *pb.Snapshot, records Records, repeats uint32) (bool, erro
 	if err := c.read(snapshot, counted, records); err != nil {
 		return false, err
 	}
-	return c.judge().decided(), nil
+	return c.judge().reasonToStop() != "", nil
 }
 
 // Analyze makes the document. An experiment that has not come to its end can be invalid, and is otherwise
@@ -64,12 +64,22 @@ func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*document.D
 		j.weighLane(lane, d.Lanes[lane.Name])
 		j.noteLane(lane, d.Lanes[lane.Name])
 	}
+	j.noteStopping(snapshot.Experiment, d)
 	j.conclude(d)
+	d.Extend = j.extension(snapshot, d)
 	return d, nil
 }
 
-// alpha is the one-sided error that an experiment may spend on each of its looks.
+// alpha is the one-sided error that an experiment may spend on each of its planned looks.
 func alpha(schedule *pb.Schedule) float64 { return stats.Alpha(experiment.Looks(schedule)) }
+
+// alphaAfter is that of the look after so many repeats, which may be past the plan's.
+func alphaAfter(schedule *pb.Schedule, repeats int) float64 {
+	if planned := int(experiment.PlannedRepeats(schedule)); repeats > planned {
+		return stats.ExtendedAlpha(planned, repeats)
+	}
+	return alpha(schedule)
+}
 
 // SmallestThreshold returns the smallest max_regression, in percent, that equal arms would pass four times in five
 // with all of a schedule's blocks. noise is the standard deviation of a launch's figure, in percent.

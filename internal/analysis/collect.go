@@ -191,12 +191,16 @@ func (c *collector) read(snapshot *pb.Snapshot, counted []*pb.Attempt, records R
 			return err
 		}
 	}
+	c.alpha = alphaAfter(c.schedule, c.repeats())
 	uncounted := slices.DeleteFunc(slices.Clone(snapshot.Attempts), func(a *pb.Attempt) bool { return isCounted[a] })
 	if err := c.addEvidence(uncounted, records); err != nil {
 		return err
 	}
 	return c.addFailures(snapshot.Attempts, records)
 }
+
+// repeats counts those that the blocks so far have begun.
+func (c *collector) repeats() int { return experiment.RepeatsFor(c.schedule, c.blocks) }
 
 // addAttempt reads an attempt whose rows count. Attempts must come in schedule order.
 func (c *collector) addAttempt(attempt *pb.Attempt, records Records) error {

@@ -16,15 +16,16 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// maxMoreBlocks is where an estimate of the blocks still needed stops being advice.
-const maxMoreBlocks = 500
-
 // trial is a gate with the data that it judges.
 type trial struct {
 	*document.Gate
 	claim
 	spec   *pb.Gate
 	alphas stats.Alphas
+	// doubted is the logarithm of the factor that else could explain the figure, or unsized.
+	doubted float64
+	// wantsBlocks says that the interval spans the limit, and no finding stands in the way.
+	wantsBlocks bool
 }
 
 // limit is a threshold with the side on which it is broken.
@@ -154,6 +155,7 @@ func (j *judgement) judgeGate(t *trial) {
 	}
 	doubts := j.standingDoubts(t)
 	size := totalSize(doubts)
+	t.doubted = size
 	if size == unsized {
 		j.block(t, doubts)
 		return
@@ -173,7 +175,7 @@ func (j *judgement) judgeGate(t *trial) {
 	case size > 0 && t.limit.decide(measured) == document.Pass:
 		j.block(t, doubts)
 	default:
-		j.leaveUndecided(t, size)
+		j.leaveUndecided(t)
 	}
 }
 
@@ -226,16 +228,17 @@ func (j *judgement) block(t *trial, doubts []doubt) {
 	}
 }
 
-func (j *judgement) leaveUndecided(t *trial, explained float64) {
+func (j *judgement) leaveUndecided(t *trial) {
 	t.Verdict = document.Inconclusive
 	t.Reason = "the interval spans the limit"
+	t.wantsBlocks = true
 	if len(t.estimate.Values) < 2 {
 		t.Reason = "an interval needs at least two launches of each arm"
 		if t.estimate.metric.Scope == metric.PerBlock {
 			t.Reason = "an interval needs at least two blocks"
 		}
 	} else if j.purpose == forDocument {
-		t.advise(j.schedule, explained)
+		j.advise(t)
 	}
 	j.report(t, finding.GateUndecided)
 }
@@ -251,26 +254,4 @@ func (j *judgement) report(t *trial, code finding.Code) {
 		what = fmt.Sprintf("the warning gate on %s is %s", what, t.Verdict)
 	}
 	j.findings.add(newFinding(code, "%s: %s", what, t.Reason).in(t.lane).of(t.arm).on(t.estimate.metric))
-}
-
-// advise works out how many more blocks would decide the gate, if its estimate and noise stay as they are.
-func (t *trial) advise(schedule *pb.Schedule, explained float64) {
-	e := t.estimate
-	valuesPerRepeat := min(2, len(schedule.Arms))
-	if e.metric.Scope == metric.PerBlock {
-		valuesPerRepeat = 1
-	}
-	blocksPerRepeat := experiment.BlocksPerRepeat(schedule)
-	for more := 1; more <= maxMoreBlocks && !t.MoreBlocks.Known(); more++ {
-		bounds := e.BoundsWith(t.alphas, len(e.Values)+more*valuesPerRepeat)
-		if t.limit.decide(e.widened(bounds, explained)) != document.Inconclusive {
-			t.MoreBlocks = document.Number(more * blocksPerRepeat)
-		}
-	}
-	if !t.MoreBlocks.Known() {
-		t.Reason += fmt.Sprintf(", and the estimate is so near it that %d more blocks would not decide",
-			maxMoreBlocks*blocksPerRepeat)
-	}
-	requestsDominate := !t.absolute && splitNoise(t.pairs, t.Stat, e).launchShare < 0.5
-	t.MoreRequestsHelp = e.metric.Share || e.metric.Scope == metric.PerBlock || requestsDominate
 }

@@ -119,10 +119,10 @@ func (c comparison) effects() (effects []*document.Effect) {
 
 func (c comparison) effect(m *metric.Metric, stat string) *document.Effect {
 	e := estimateChange(c.pairs, m, stat)
-	oneSided := c.lane.collector.alpha
+	oneSided, level := c.lane.collector.intervalError()
 	return &document.Effect{
 		Candidate: experiment.Letter(c.arm), Metric: m.Name, Stat: stat, Better: string(m.Better), Pairs: len(e.Values),
-		Interval: e.interval(e.Bounds(stats.BothSides(oneSided))), Level: 1 - 2*oneSided,
+		Interval: e.interval(e.Bounds(stats.BothSides(oneSided))), Level: level,
 		Baseline: document.Number(e.means.a), Value: document.Number(e.means.b),
 	}
 }

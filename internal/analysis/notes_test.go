@@ -23,7 +23,7 @@ func TestNoiseIsTakenApart(t *testing.T) {
 
 func TestAdviceSaysWhetherRequestsWouldHelp(t *testing.T) {
 	s := schedule(t, 1, 2, "blocks: 6\n"+gate, "requests: 16")
-	for helps, fill := range map[bool]filler{false: noisy(1, 0, 0.08, 0.01), true: noisy(1, 0, 0, 0.3)} {
+	for helps, fill := range map[bool]filler{false: noisy(2, 0, 0.08, 0.01), true: noisy(2, 0, 0, 0.3)} {
 		judged := model{schedule: s, fill: fill}.analyze(t).Gates[0]
 		Equal(t, "more requests help", judged.MoreRequestsHelp, helps)
 		AtLeast(t, "more blocks", judged.MoreBlocks, 1)

@@ -81,10 +81,8 @@ func (j *judgement) verdictOf(candidate uint32) document.Verdict {
 		return document.Inconclusive
 	}
 	var verdicts []document.Verdict
-	for _, t := range j.trials {
-		if t.arm == candidate && !t.spec.WarnOnly {
-			verdicts = append(verdicts, t.Verdict)
-		}
+	for _, t := range j.decidingTrials(candidate) {
+		verdicts = append(verdicts, t.Verdict)
 	}
 	return document.Worst(verdicts...)
 }
@@ -95,18 +93,6 @@ func (j *judgement) verdict() document.Verdict {
 		verdicts = append(verdicts, j.verdictOf(candidate))
 	}
 	return document.Worst(verdicts...)
-}
-
-// decided reports whether every candidate has its answer, so that a bad one does not cut a good one's blocks short.
-func (j *judgement) decided() bool {
-	isFinal := func(f found) bool { return !f.mayRecover }
-	return !slices.ContainsFunc(j.candidates(), func(candidate uint32) bool {
-		verdict := j.verdictOf(candidate)
-		if verdict == document.Invalid {
-			return !slices.ContainsFunc(j.findings.against(candidate, finding.Invalid), isFinal)
-		}
-		return verdict == document.Inconclusive
-	})
 }
 
 // withholdVerdict keeps a look at a running experiment, which the error budget does not cover, from deciding it.

@@ -181,10 +181,15 @@ func (c *Client) Snapshot(ctx context.Context, id string) (snapshot *pb.Snapshot
 }
 
 // Analysis returns an experiment's analysis.
-func (c *Client) Analysis(ctx context.Context, id string) (d *document.Document, err error) {
+func (c *Client) Analysis(ctx context.Context, id string) (*document.Document, error) {
+	return c.Report(ctx, &pb.ReportRequest{Id: id})
+}
+
+// Report fetches the analysis that the request names.
+func (c *Client) Report(ctx context.Context, request *pb.ReportRequest) (d *document.Document, err error) {
 	var source []byte
 	if err := c.Retry(ctx, func() error {
-		stream, err := c.Experiments.Report(ctx, &pb.ReportRequest{Id: id})
+		stream, err := c.Experiments.Report(ctx, request)
 		if err != nil {
 			return err
 		}

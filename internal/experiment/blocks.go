@@ -1,6 +1,16 @@
 package experiment
 
-import pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+import (
+	"slices"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// MaxBlocks is the most that an experiment may have, extensions included.
+const MaxBlocks = 5_000
+
+// MinRepeatsToStopUndecided is when give_up and precision first apply. Before, the noise is too little known.
+const MinRepeatsToStopUndecided = 3
 
 // BlockOf returns the block that an attempt is a try at.
 func BlockOf(schedule *pb.Schedule, attempt *pb.Attempt) *pb.Block {
@@ -17,12 +27,17 @@ func MinBlocks(schedule *pb.Schedule) int {
 	return BlocksPerRepeat(schedule) * int(schedule.MinRepeats)
 }
 
-// Looks is how often the gates may be judged: after each repeat from the least to the most.
+// Looks is how often the plan lets the gates be judged: after each repeat from the least to the most.
 func Looks(schedule *pb.Schedule) int {
-	return int(schedule.MaxRepeats-schedule.MinRepeats) + 1
+	return int(PlannedRepeats(schedule)-schedule.MinRepeats) + 1
 }
 
 // NextLook is how many repeats the next look at the gates covers.
 func NextLook(e *pb.Experiment, schedule *pb.Schedule) uint32 {
 	return max(schedule.MinRepeats, e.RepeatsJudged+1)
+}
+
+// GatesDecide reports whether any gate has a part in the verdict.
+func GatesDecide(schedule *pb.Schedule) bool {
+	return slices.ContainsFunc(schedule.Gates, func(gate *pb.Gate) bool { return !gate.WarnOnly })
 }

@@ -36,6 +36,9 @@ func ForAgent(schedule *pb.Schedule) *pb.Schedule {
 		arm.Vars = nil
 		sent.Arms = append(sent.Arms, arm)
 	}
+	sent.PlannedRepeats = 0
+	sent.GiveUp = false
+	sent.PrecisionPercent = 0
 	return sent
 }
 

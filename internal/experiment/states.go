@@ -48,7 +48,7 @@ func IsLive(e *pb.Experiment) bool {
 	return e.GetState() == Running || e.GetState() == Concluding
 }
 
-// IsConcluded reports whether an experiment has all the evidence that it will get. It is never reopened.
+// IsConcluded reports whether an experiment has all the evidence that it will get, unless it is extended.
 func IsConcluded(e *pb.Experiment) bool {
 	return e.GetState() == Concluding || e.GetState() == Finished
 }

@@ -27,7 +27,7 @@ var (
 	GateRegressed = defineFinal("gate_regressed", NoPass,
 		"Do not ship the candidate as it is.")
 	GateUndecided = defineFinal("gate_undecided", NoPass,
-		"Run more blocks, or widen the limit.")
+		"Run more blocks with `extend`, or widen the limit.")
 	LostRequests = define("lost_requests", NoPass,
 		"The figure covers only the requests that survived. Find why the candidate loses more.")
 	LessInput = define("less_input", NoPass,
@@ -77,6 +77,12 @@ var (
 		"None: `--aa` measures the rig's noise.")
 	RunBefore = define("run_before", Note,
 		"Weigh the earlier verdicts too; a plan that is retried until it passes proves nothing.")
+	Extended = define("extended", Note,
+		"None: the bounds allow for it. `report --before-extension` gives an earlier result.")
+	GaveUp = define("gave_up", Note,
+		"Widen the limit, lower the noise, or `extend` it.")
+	Imprecise = define("imprecise", Note,
+		"Raise `max` in `blocks`, or lower the noise.")
 	AttemptLost = define("attempt_lost", Note,
 		"Look at the agent if it happens often.")
 	GateWarning = define("gate_warning", Note,

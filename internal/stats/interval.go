@@ -15,6 +15,21 @@ func Alpha(looks int) float64 {
 	return 0.025
 }
 
+// ExtendedAlpha is the one-sided error of the look after a block past the plan's last. It shrinks as looks are added,
+// so that no amount of extending buys a verdict.
+func ExtendedAlpha(planned, blocks int) float64 { return 0.0025 * float64(planned) / float64(blocks) }
+
+// PrecisionAlpha gives an interval that covers 95% although its own width said when to stop.
+const PrecisionAlpha = 0.015
+
+// ChanceToCross is the chance that a t statistic ends above critical, if its trend holds. fraction is how much of the
+// data it has had.
+//
+//	Φ((t/√f − c) / √(1/f − 1))
+func ChanceToCross(t, critical, fraction float64) float64 {
+	return distuv.UnitNormal.CDF((t/math.Sqrt(fraction) - critical) / math.Sqrt(1/fraction-1))
+}
+
 type quantileKey struct {
 	alpha   float64
 	freedom int
@@ -67,6 +82,14 @@ func (e Estimate) Shown(value float64) float64 {
 		return e.Scale * (math.Exp(value) - e.Offset)
 	}
 	return e.Scale * value
+}
+
+// Unshown is the inverse of Shown.
+func (e Estimate) Unshown(shown float64) float64 {
+	if e.Logs {
+		return math.Log(shown/e.Scale + e.Offset)
+	}
+	return shown / e.Scale
 }
 
 // Centre is the estimate itself.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"syscall"
 	"testing"
 
@@ -49,7 +50,8 @@ func TestNothingOutlivesAKilledCommand(t *testing.T) {
 	Equal(t, "state", r.status("latest").Experiment.State, pb.ExperimentState_EXPERIMENT_STATE_INTERRUPTED)
 
 	r.release()
-	Equal(t, "blocks", r.document(0, "resume").Blocks, document.Blocks{Analyzed: 2, Min: 2, Max: 2, LostAttempts: 1})
+	resumed := r.document(0, "resume").Blocks
+	Equal(t, "blocks", fmt.Sprint(resumed), fmt.Sprint(document.Blocks{Analyzed: 2, Min: 2, Max: 2, LostAttempts: 1}))
 	Equal(t, "rows that count", len(r.rows()), 24)
 	Equal(t, "all rows", len(r.rows("--all")), 27)
 }

@@ -62,17 +62,35 @@ func (s experimentService) Cancel(ctx context.Context, request *pb.CancelRequest
 	return &pb.CancelResponse{Experiment: e}, err
 }
 
-func (s experimentService) Resume(ctx context.Context, request *pb.ResumeRequest) (*pb.ResumeResponse, error) {
-	e, err := s.steerable(ctx, request.Id)
+// runnable finds an experiment that the caller may steer, and could run again by the named command.
+func (s experimentService) runnable(ctx context.Context, id, command string) (*pb.Experiment, error) {
+	e, err := s.steerable(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	if e.Local && auth.Caller(ctx) != auth.Local {
 		return nil, status.Errorf(codes.FailedPrecondition,
-			"experiment %s is local; resume it with --data on the controller's host", e.Id)
+			"experiment %s is local; %s it with --data on the controller's host", e.Id, command)
+	}
+	return e, nil
+}
+
+func (s experimentService) Resume(ctx context.Context, request *pb.ResumeRequest) (*pb.ResumeResponse, error) {
+	e, err := s.runnable(ctx, request.Id, "resume")
+	if err != nil {
+		return nil, err
 	}
 	e, err = s.Experiments.Resume(e.Id)
 	return &pb.ResumeResponse{Experiment: e}, err
+}
+
+func (s experimentService) Extend(ctx context.Context, request *pb.ExtendRequest) (*pb.ExtendResponse, error) {
+	e, err := s.runnable(ctx, request.Id, "extend")
+	if err != nil {
+		return nil, err
+	}
+	e, err = s.Experiments.Extend(e.Id, request, auth.Caller(ctx).Name)
+	return &pb.ExtendResponse{Experiment: e}, err
 }
 
 func (s experimentService) List(request *pb.ListRequest, stream pb.ExperimentService_ListServer) error {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -14,13 +15,20 @@ import (
 )
 
 func (s experimentService) Report(request *pb.ReportRequest, stream pb.ExperimentService_ReportServer) error {
-	document, err := s.Experiments.Report(stream.Context(), request.Id)
+	document, err := s.report(stream.Context(), request)
 	if err != nil {
 		return err
 	}
 	send := func(piece []byte) error { return stream.Send(&pb.ReportResponse{Data: piece}) }
 	_, err = blob.Sender(send).Write(document)
 	return err
+}
+
+func (s experimentService) report(ctx context.Context, request *pb.ReportRequest) ([]byte, error) {
+	if request.BeforeExtension > 0 {
+		return s.Experiments.ReportBefore(request.Id, int(request.BeforeExtension))
+	}
+	return s.Experiments.Report(ctx, request.Id)
 }
 
 func (s experimentService) Export(request *pb.ExportRequest, stream pb.ExperimentService_ExportServer) error {

@@ -36,6 +36,7 @@ var leastRoles = map[string]pb.Role{
 	pb.ExperimentService_Submit_FullMethodName:       pb.Role_ROLE_SUBMIT,
 	pb.ExperimentService_Cancel_FullMethodName:       pb.Role_ROLE_SUBMIT,
 	pb.ExperimentService_Resume_FullMethodName:       pb.Role_ROLE_SUBMIT,
+	pb.ExperimentService_Extend_FullMethodName:       pb.Role_ROLE_SUBMIT,
 
 	pb.StudyService_ListStudies_FullMethodName: pb.Role_ROLE_VIEW,
 	pb.StudyService_GetStudy_FullMethodName:    pb.Role_ROLE_VIEW,

@@ -185,7 +185,11 @@ func (s *Service) Report(ctx context.Context, id string) ([]byte, error) {
 		return nil, err
 	}
 	if snapshot.Experiment.State == experiment.Finished {
-		return s.store.Analysis(snapshot.Experiment.Id)
+		stored, err := s.store.Analysis(snapshot.Experiment.Id)
+		if errors.Is(err, store.ErrReopened) {
+			return s.Report(ctx, snapshot.Experiment.Id)
+		}
+		return stored, err
 	}
 	if snapshot.Experiment.FailedConcluding {
 		return nil, status.Errorf(codes.Aborted, "experiment %s has no verdict, since %s; resume tries again",

@@ -27,8 +27,8 @@ const (
 
 // Submit checks a plan again and stores it with its schedule. A request that was made before gives the same experiment.
 func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Experiment, error) {
-	if len(request.IdempotencyKey) > maxKeyBytes {
-		return nil, status.Errorf(codes.InvalidArgument, "an idempotency key has at most %d bytes", maxKeyBytes)
+	if err := checkIdempotencyKey(request.IdempotencyKey); err != nil {
+		return nil, err
 	}
 	if err := experiment.CheckLabels(request.Labels); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
@@ -75,6 +75,13 @@ func (s *Service) newExperiment(
 		LocalDir:        request.LocalDir,
 		EarlierRuns:     s.earlierRuns(tx, schedule.PlanSha256),
 	}
+}
+
+func checkIdempotencyKey(key string) error {
+	if len(key) > maxKeyBytes {
+		return status.Errorf(codes.InvalidArgument, "an idempotency key has at most %d bytes", maxKeyBytes)
+	}
+	return nil
 }
 
 func newID() string {

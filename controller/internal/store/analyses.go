@@ -7,8 +7,12 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// ErrReopened means that an experiment was extended while its result was being read.
+var ErrReopened = errors.New("the experiment has just been extended")
 
 // Finish stores an experiment's verdict with the analysis that gave it, so that no later version can change either.
 func (s *Store) Finish(e *pb.Experiment, analysis []byte) error {
@@ -28,14 +32,35 @@ func (s *Store) Finish(e *pb.Experiment, analysis []byte) error {
 	})
 }
 
+// Reopen stores an experiment that has just got an extension, and keeps the analysis that it had.
+func (tx *Tx) Reopen(e *pb.Experiment) {
+	tx.PutExperiment(e)
+	tx.putBytes(analyses, earlierAnalysisKey(e.Id, len(e.Extensions)), tx.getBytes(analyses, []byte(e.Id)))
+	tx.remove(analyses, []byte(e.Id))
+}
+
+func earlierAnalysisKey(id string, extension int) []byte {
+	return fmt.Appendf(nil, "%s/%d", id, extension)
+}
+
 // Analysis returns what Finish stored.
-func (s *Store) Analysis(id string) ([]byte, error) {
+func (s *Store) Analysis(id string) ([]byte, error) { return s.analysis(id, []byte(id)) }
+
+// EarlierAnalysis returns the one that an extension reopened, counting from 1.
+func (s *Store) EarlierAnalysis(id string, extension int) ([]byte, error) {
+	return s.analysis(id, earlierAnalysisKey(id, extension))
+}
+
+func (s *Store) analysis(id string, key []byte) ([]byte, error) {
 	var packed []byte
 	if err := s.View(func(tx *Tx) error {
 		if tx.Experiment(id) == nil {
 			return ErrDeleted
 		}
-		packed = tx.getBytes(analyses, []byte(id))
+		packed = tx.getBytes(analyses, key)
+		if packed == nil && tx.Experiment(id).State != experiment.Finished {
+			return ErrReopened
+		}
 		return nil
 	}); err != nil {
 		return nil, err

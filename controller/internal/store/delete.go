@@ -50,6 +50,9 @@ func (tx *Tx) deleteExperiment(id string) {
 	for _, bucket := range []string{experiments, plans, analyses} {
 		tx.remove(bucket, []byte(id))
 	}
+	for _, earlier := range tx.scan(analyses, id+"/") {
+		tx.remove(analyses, earlier.key)
+	}
 	for _, submission := range tx.scan(submissions, "") {
 		if string(submission.content) == id {
 			tx.remove(submissions, submission.key)

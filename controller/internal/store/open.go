@@ -17,7 +17,7 @@ import (
 // one of an earlier format up to date. A damaged one is left as it is, and a copy of what is whole is served for
 // reading.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[string]*pb.Schedule{}}
+	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[scheduleKey]*pb.Schedule{}}
 	err := s.open()
 	if err != nil && AsDamage(err) == nil {
 		return nil, fmt.Errorf("%s: %w", s.path(), err)

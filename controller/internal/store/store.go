@@ -11,6 +11,7 @@
 //	  attempts     id/block attempt → Attempt, which holds the cursor
 //	  records      id/block attempt → a bucket: sequence → Record
 //	  analyses     id → the final analysis, as gzipped JSON
+//	               id/N → the one that extension N reopened
 //	  submissions  idempotency key → id
 //	  studies      state/id → Study; spec/id → StudySpec; result/id → the final document, as gzipped JSON
 //	  tokens       SHA-256 of the secret → Token
@@ -80,7 +81,7 @@ type Store struct {
 
 	mu           sync.Mutex
 	waiting      []*write
-	schedules    map[string]*pb.Schedule
+	schedules    map[scheduleKey]*pb.Schedule
 	damage       *Damage
 	failure      error
 	failingSince time.Time

@@ -48,6 +48,7 @@ type survey struct {
 type parts struct {
 	experiment           *pb.Experiment
 	hasPlan, hasAnalysis bool
+	earlierAnalyses      int
 	// attempts and records are by the attempt's key.
 	attempts map[string]*pb.Attempt
 	records  map[string]boltfile.Bucket
@@ -266,7 +267,11 @@ func (s *survey) addAnalysis(entry boltfile.Entry) error {
 			return err
 		}
 	}
-	s.partsOf(string(entry.Key)).hasAnalysis = true
+	if id := ownerOf(entry.Key); id == string(entry.Key) {
+		s.partsOf(id).hasAnalysis = true
+	} else {
+		s.partsOf(id).earlierAnalyses++
+	}
 	return nil
 }
 
@@ -301,7 +306,8 @@ func (s *survey) checkParts(found *parts) error {
 		return errors.New("an experiment's state is missing")
 	case !found.hasPlan:
 		return errors.New("an experiment's plan is missing")
-	case found.experiment.State == experiment.Finished && !found.hasAnalysis:
+	case found.experiment.State == experiment.Finished && !found.hasAnalysis,
+		found.earlierAnalyses < len(found.experiment.Extensions):
 		return errors.New("an experiment's analysis is missing")
 	}
 	for key := range found.records {

@@ -74,22 +74,35 @@ func (tx *Tx) Submit(key string, e *pb.Experiment, plan *pb.Plan, schedule *pb.S
 	tx.putBytes(submissions, []byte(key), []byte(e.Id))
 }
 
-// Schedule returns an experiment's schedule, which is shared and must not be changed.
+// Schedule returns an experiment's schedule with its extensions. It is shared and must not be changed.
 func (tx *Tx) Schedule(id string) *pb.Schedule {
+	return tx.schedule(scheduleKey{id: id, extendedRepeats: experiment.ExtendedRepeats(tx.Experiment(id))})
+}
+
+// scheduleKey names a schedule that never changes, so that transactions of any age can share it.
+type scheduleKey struct {
+	id              string
+	extendedRepeats uint32
+}
+
+func (tx *Tx) schedule(key scheduleKey) *pb.Schedule {
 	s := tx.store
 	s.mu.Lock()
-	schedule := s.schedules[id]
+	schedule := s.schedules[key]
 	s.mu.Unlock()
 	if schedule != nil {
 		return schedule
 	}
-	schedule = tx.planAndSchedule(id).Schedule
+	schedule = tx.planAndSchedule(key.id).Schedule
+	if key.extendedRepeats > 0 {
+		schedule = experiment.Extended(schedule, key.extendedRepeats)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.schedules) >= cachedSchedules {
 		clear(s.schedules)
 	}
-	s.schedules[id] = schedule
+	s.schedules[key] = schedule
 	return schedule
 }
 
@@ -107,7 +120,8 @@ func (tx *Tx) planAndSchedule(id string) *pb.Snapshot {
 
 // Snapshot returns an experiment with its schedule and attempts. It leaves out the plan, which is seldom needed.
 func (tx *Tx) Snapshot(e *pb.Experiment) *pb.Snapshot {
-	return &pb.Snapshot{Experiment: e, Schedule: tx.Schedule(e.Id), Attempts: tx.Attempts(e.Id)}
+	schedule := tx.schedule(scheduleKey{id: e.Id, extendedRepeats: experiment.ExtendedRepeats(e)})
+	return &pb.Snapshot{Experiment: e, Schedule: schedule, Attempts: tx.Attempts(e.Id)}
 }
 
 func attemptKey(key *pb.AttemptKey) []byte {

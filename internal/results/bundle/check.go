@@ -12,7 +12,7 @@ import (
 // checkSnapshot refuses references that lead nowhere. The analysis trusts them, and anyone can write new hashes.
 func checkSnapshot(snapshot *pb.Snapshot) error {
 	s := snapshot.Schedule
-	sound := snapshot.Experiment != nil && s.MaxRepeats > 0 &&
+	sound := snapshot.Experiment != nil && s.MaxRepeats > 0 && len(s.Blocks) >= int(s.MaxRepeats) &&
 		len(s.Arms) > 0 && len(s.Arms) <= experiment.MaxArms &&
 		all(s, s.Lanes, soundLane) &&
 		all(s, s.Gates, soundGate) &&

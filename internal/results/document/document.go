@@ -59,6 +59,9 @@ type Document struct {
 	Recommended []string `json:"recommended"`
 	// MissableShare is the share of bad launches that a pass could have missed.
 	MissableShare Number `json:"missable_bad_launch_share"`
+	// Extend is set where more blocks could decide an inconclusive experiment, and Precision where the plan has one.
+	Extend    *Extend    `json:"extend,omitempty"`
+	Precision *Precision `json:"precision,omitempty"`
 
 	Blocks      Blocks           `json:"blocks"`
 	Arms        map[string]*Arm  `json:"arms"`
@@ -88,6 +91,10 @@ type Blocks struct {
 	Min          int `json:"min"`
 	Max          int `json:"max"`
 	LostAttempts int `json:"lost_attempts"`
+	// Stopped says why it ended before Max, if a rule for stopping did that.
+	Stopped StopReason `json:"stopped,omitempty"`
+	// ExtendedAfter holds how many blocks each earlier, inconclusive result had.
+	ExtendedAfter []int `json:"extended_after,omitempty"`
 }
 
 // Arm is an arm as the plan gives it.

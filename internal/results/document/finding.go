@@ -144,6 +144,8 @@ func placesPrefix(kind string, names []string) string {
 // MarkGatesChosenAfterwards says that the gates were picked with the data in view, which voids their error guarantee.
 func (d *Document) MarkGatesChosenAfterwards() {
 	d.GatesChosenAfterwards = true
+	// An extension would be judged by the experiment's own gates.
+	d.Extend = nil
 	d.RecommendCandidate = false
 	d.Recommended = []string{}
 	for letter, candidate := range d.Candidates {

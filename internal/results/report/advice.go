@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -65,7 +66,31 @@ func (r result) Next() (steps []string) {
 	if r.Verdict == document.None {
 		steps = append(steps, "add gates to the plan to get a verdict")
 	}
-	return append(steps[:min(len(steps), maxSteps)], r.remedies()...)
+	return slices.Concat(steps[:min(len(steps), maxSteps)], r.extension(), r.remedies())
+}
+
+// extension gives the command that adds blocks, with its cost.
+func (r result) extension() []string {
+	extend := r.Extend
+	if extend == nil {
+		return nil
+	}
+	cost := text.Count(extend.Blocks, "more block")
+	if extend.Minutes.Known() {
+		cost += fmt.Sprintf(", about %s on one agent", minutes(float64(extend.Minutes)))
+	}
+	if !extend.Likely {
+		return []string{fmt.Sprintf("the most that may be added (%s) is unlikely to decide it; to try: %s",
+			cost, extend.Command)}
+	}
+	return []string{fmt.Sprintf("keep these launches and add to them (%s): %s", cost, extend.Command)}
+}
+
+func minutes(count float64) string {
+	if count < 0.95 {
+		return fmt.Sprintf("%.1f minutes", max(0.1, count))
+	}
+	return text.Count(int(math.Round(count)), "minute")
 }
 
 // verdictOf is the experiment's own in the first release's documents, which judge no candidate apart.
@@ -120,6 +145,6 @@ func advice(g *document.Gate) string {
 	if g.MoreRequestsHelp {
 		requests = "more requests would help too"
 	}
-	return fmt.Sprintf("if the estimate and the noise hold, a run with about %s would decide it; %s",
+	return fmt.Sprintf("if the estimate and the noise hold, about %s would decide it; %s",
 		text.Count(int(g.MoreBlocks), "more block"), requests)
 }

@@ -292,6 +292,12 @@ func (r result) Basis() string {
 	if r.Simulated {
 		basis += " on a simulated server"
 	}
+	if r.Blocks.Stopped == document.GaveUp {
+		basis += "; it gave up, since a decision was out of reach"
+	}
+	if p := r.Precision; p != nil && p.Reached {
+		basis += fmt.Sprintf("; every primary interval is within ±%g%%, the widest ±%.2g%%", p.Target, p.Widest)
+	}
 	return basis + "."
 }
 

@@ -119,10 +119,23 @@ func scheduledBlocks(s *pb.Schedule) *Table {
 	return t.tidy()
 }
 
+func reasonsToStop(s *pb.Schedule) (reasons []string) {
+	if experiment.GatesDecide(s) {
+		reasons = append(reasons, "the gates are decided")
+	}
+	if s.GiveUp {
+		reasons = append(reasons, "a decision is out of reach")
+	}
+	if s.PrecisionPercent > 0 {
+		reasons = append(reasons, fmt.Sprintf("every primary interval is within ±%g%%", s.PrecisionPercent))
+	}
+	return reasons
+}
+
 func scheduleNotes(s *pb.Schedule) (notes []string) {
 	if s.MinRepeats < s.MaxRepeats {
-		notes = append(notes, fmt.Sprintf("it stops once the gates are decided, after %d blocks at the earliest",
-			experiment.MinBlocks(s)))
+		notes = append(notes, fmt.Sprintf("it stops once %s, after %d blocks at the earliest",
+			strings.Join(reasonsToStop(s), ", or "), experiment.MinBlocks(s)))
 	}
 	if s.BlocksPerAgent > 0 {
 		notes = append(notes, "the counts are for each matching agent")

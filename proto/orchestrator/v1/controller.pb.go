@@ -496,6 +496,111 @@ func (x *ResumeResponse) GetExperiment() *Experiment {
 	return nil
 }
 
+type ExtendRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Blocks uint32                 `protobuf:"varint,2,opt,name=blocks,proto3" json:"blocks,omitempty"`
+	// Requests with equal keys make one extension.
+	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ExtendRequest) Reset() {
+	*x = ExtendRequest{}
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendRequest) ProtoMessage() {}
+
+func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
+func (*ExtendRequest) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExtendRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ExtendRequest) GetBlocks() uint32 {
+	if x != nil {
+		return x.Blocks
+	}
+	return 0
+}
+
+func (x *ExtendRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+type ExtendResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Experiment    *Experiment            `protobuf:"bytes,1,opt,name=experiment,proto3" json:"experiment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtendResponse) Reset() {
+	*x = ExtendResponse{}
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendResponse) ProtoMessage() {}
+
+func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
+func (*ExtendResponse) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExtendResponse) GetExperiment() *Experiment {
+	if x != nil {
+		return x.Experiment
+	}
+	return nil
+}
+
 // An experiment must meet every filter that is set.
 type ListRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -520,7 +625,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +637,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +650,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListRequest) GetName() string {
@@ -632,7 +737,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +749,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +762,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListResponse) GetExperiment() *Experiment {
@@ -702,7 +807,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +819,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +832,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Status) GetExperiment() *Experiment {
@@ -809,7 +914,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +926,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +939,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetStatusRequest) GetId() string {
@@ -853,7 +958,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +970,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +983,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetStatusResponse) GetStatus() *Status {
@@ -899,7 +1004,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1016,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1029,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WatchRequest) GetId() string {
@@ -950,7 +1055,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1067,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1080,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WatchResponse) GetStatus() *Status {
@@ -986,15 +1091,17 @@ func (x *WatchResponse) GetStatus() *Status {
 }
 
 type ReportRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Asks for the result that this extension reopened, counting from 1. 0 for the latest.
+	BeforeExtension uint32 `protobuf:"varint,20,opt,name=before_extension,json=beforeExtension,proto3" json:"before_extension,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1006,7 +1113,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1019,7 +1126,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReportRequest) GetId() string {
@@ -1027,6 +1134,13 @@ func (x *ReportRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *ReportRequest) GetBeforeExtension() uint32 {
+	if x != nil {
+		return x.BeforeExtension
+	}
+	return 0
 }
 
 type ReportResponse struct {
@@ -1038,7 +1152,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1164,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1177,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{18}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReportResponse) GetData() []byte {
@@ -1082,7 +1196,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1208,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1221,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{19}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ExportRequest) GetId() string {
@@ -1130,7 +1244,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1256,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1269,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{20}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExportResponse) GetPart() isExportResponse_Part {
@@ -1210,7 +1324,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1336,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1349,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{21}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LogsRequest) GetId() string {
@@ -1264,7 +1378,7 @@ type LogsResponse struct {
 
 func (x *LogsResponse) Reset() {
 	*x = LogsResponse{}
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1390,7 @@ func (x *LogsResponse) String() string {
 func (*LogsResponse) ProtoMessage() {}
 
 func (x *LogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_controller_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1403,7 @@ func (x *LogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
 func (*LogsResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{22}
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LogsResponse) GetBlock() uint32 {
@@ -1357,6 +1471,14 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x0eResumeResponse\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
+	"experiment\"`\n" +
+	"\rExtendRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06blocks\x18\x02 \x01(\rR\x06blocks\x12'\n" +
+	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\"M\n" +
+	"\x0eExtendResponse\x12;\n" +
+	"\n" +
+	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
 	"experiment\"\xaa\x03\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04name\x18P \x01(\tR\x04name\x12#\n" +
@@ -1404,9 +1526,10 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\bR\x05owner\"@\n" +
 	"\rWatchResponse\x12/\n" +
-	"\x06status\x18\x01 \x01(\v2\x17.orchestrator.v1.StatusR\x06status\"\x1f\n" +
+	"\x06status\x18\x01 \x01(\v2\x17.orchestrator.v1.StatusR\x06status\"J\n" +
 	"\rReportRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"$\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
+	"\x10before_extension\x18\x14 \x01(\rR\x0fbeforeExtension\"$\n" +
 	"\x0eReportResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\x1f\n" +
 	"\rExportRequest\x12\x0e\n" +
@@ -1422,13 +1545,14 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x05block\x18\x01 \x01(\rR\x05block\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\tR\vincarnation\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data2\xe4\x06\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data2\xaf\a\n" +
 	"\x11ExperimentService\x12[\n" +
 	"\fMissingFiles\x12$.orchestrator.v1.MissingFilesRequest\x1a%.orchestrator.v1.MissingFilesResponse\x12K\n" +
 	"\x06Upload\x12\x1e.orchestrator.v1.UploadRequest\x1a\x1f.orchestrator.v1.UploadResponse(\x01\x12I\n" +
 	"\x06Submit\x12\x1e.orchestrator.v1.SubmitRequest\x1a\x1f.orchestrator.v1.SubmitResponse\x12I\n" +
 	"\x06Cancel\x12\x1e.orchestrator.v1.CancelRequest\x1a\x1f.orchestrator.v1.CancelResponse\x12I\n" +
-	"\x06Resume\x12\x1e.orchestrator.v1.ResumeRequest\x1a\x1f.orchestrator.v1.ResumeResponse\x12E\n" +
+	"\x06Resume\x12\x1e.orchestrator.v1.ResumeRequest\x1a\x1f.orchestrator.v1.ResumeResponse\x12I\n" +
+	"\x06Extend\x12\x1e.orchestrator.v1.ExtendRequest\x1a\x1f.orchestrator.v1.ExtendResponse\x12E\n" +
 	"\x04List\x12\x1c.orchestrator.v1.ListRequest\x1a\x1d.orchestrator.v1.ListResponse0\x01\x12R\n" +
 	"\tGetStatus\x12!.orchestrator.v1.GetStatusRequest\x1a\".orchestrator.v1.GetStatusResponse\x12H\n" +
 	"\x05Watch\x12\x1d.orchestrator.v1.WatchRequest\x1a\x1e.orchestrator.v1.WatchResponse0\x01\x12K\n" +
@@ -1448,7 +1572,7 @@ func file_orchestrator_v1_controller_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_controller_proto_rawDescData
 }
 
-var file_orchestrator_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_orchestrator_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_orchestrator_v1_controller_proto_goTypes = []any{
 	(*MissingFilesRequest)(nil),  // 0: orchestrator.v1.MissingFilesRequest
 	(*MissingFilesResponse)(nil), // 1: orchestrator.v1.MissingFilesResponse
@@ -1460,72 +1584,77 @@ var file_orchestrator_v1_controller_proto_goTypes = []any{
 	(*CancelResponse)(nil),       // 7: orchestrator.v1.CancelResponse
 	(*ResumeRequest)(nil),        // 8: orchestrator.v1.ResumeRequest
 	(*ResumeResponse)(nil),       // 9: orchestrator.v1.ResumeResponse
-	(*ListRequest)(nil),          // 10: orchestrator.v1.ListRequest
-	(*ListResponse)(nil),         // 11: orchestrator.v1.ListResponse
-	(*Status)(nil),               // 12: orchestrator.v1.Status
-	(*GetStatusRequest)(nil),     // 13: orchestrator.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),    // 14: orchestrator.v1.GetStatusResponse
-	(*WatchRequest)(nil),         // 15: orchestrator.v1.WatchRequest
-	(*WatchResponse)(nil),        // 16: orchestrator.v1.WatchResponse
-	(*ReportRequest)(nil),        // 17: orchestrator.v1.ReportRequest
-	(*ReportResponse)(nil),       // 18: orchestrator.v1.ReportResponse
-	(*ExportRequest)(nil),        // 19: orchestrator.v1.ExportRequest
-	(*ExportResponse)(nil),       // 20: orchestrator.v1.ExportResponse
-	(*LogsRequest)(nil),          // 21: orchestrator.v1.LogsRequest
-	(*LogsResponse)(nil),         // 22: orchestrator.v1.LogsResponse
-	nil,                          // 23: orchestrator.v1.SubmitRequest.LabelsEntry
-	nil,                          // 24: orchestrator.v1.ListRequest.LabelsEntry
-	(*Plan)(nil),                 // 25: orchestrator.v1.Plan
-	(*Experiment)(nil),           // 26: orchestrator.v1.Experiment
-	(ExperimentState)(0),         // 27: orchestrator.v1.ExperimentState
-	(*Attempt)(nil),              // 28: orchestrator.v1.Attempt
-	(*Placement)(nil),            // 29: orchestrator.v1.Placement
-	(*Snapshot)(nil),             // 30: orchestrator.v1.Snapshot
-	(*RecordBatch)(nil),          // 31: orchestrator.v1.RecordBatch
+	(*ExtendRequest)(nil),        // 10: orchestrator.v1.ExtendRequest
+	(*ExtendResponse)(nil),       // 11: orchestrator.v1.ExtendResponse
+	(*ListRequest)(nil),          // 12: orchestrator.v1.ListRequest
+	(*ListResponse)(nil),         // 13: orchestrator.v1.ListResponse
+	(*Status)(nil),               // 14: orchestrator.v1.Status
+	(*GetStatusRequest)(nil),     // 15: orchestrator.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),    // 16: orchestrator.v1.GetStatusResponse
+	(*WatchRequest)(nil),         // 17: orchestrator.v1.WatchRequest
+	(*WatchResponse)(nil),        // 18: orchestrator.v1.WatchResponse
+	(*ReportRequest)(nil),        // 19: orchestrator.v1.ReportRequest
+	(*ReportResponse)(nil),       // 20: orchestrator.v1.ReportResponse
+	(*ExportRequest)(nil),        // 21: orchestrator.v1.ExportRequest
+	(*ExportResponse)(nil),       // 22: orchestrator.v1.ExportResponse
+	(*LogsRequest)(nil),          // 23: orchestrator.v1.LogsRequest
+	(*LogsResponse)(nil),         // 24: orchestrator.v1.LogsResponse
+	nil,                          // 25: orchestrator.v1.SubmitRequest.LabelsEntry
+	nil,                          // 26: orchestrator.v1.ListRequest.LabelsEntry
+	(*Plan)(nil),                 // 27: orchestrator.v1.Plan
+	(*Experiment)(nil),           // 28: orchestrator.v1.Experiment
+	(ExperimentState)(0),         // 29: orchestrator.v1.ExperimentState
+	(*Attempt)(nil),              // 30: orchestrator.v1.Attempt
+	(*Placement)(nil),            // 31: orchestrator.v1.Placement
+	(*Snapshot)(nil),             // 32: orchestrator.v1.Snapshot
+	(*RecordBatch)(nil),          // 33: orchestrator.v1.RecordBatch
 }
 var file_orchestrator_v1_controller_proto_depIdxs = []int32{
-	25, // 0: orchestrator.v1.SubmitRequest.plan:type_name -> orchestrator.v1.Plan
-	23, // 1: orchestrator.v1.SubmitRequest.labels:type_name -> orchestrator.v1.SubmitRequest.LabelsEntry
-	26, // 2: orchestrator.v1.SubmitResponse.experiment:type_name -> orchestrator.v1.Experiment
-	26, // 3: orchestrator.v1.CancelResponse.experiment:type_name -> orchestrator.v1.Experiment
-	26, // 4: orchestrator.v1.ResumeResponse.experiment:type_name -> orchestrator.v1.Experiment
-	24, // 5: orchestrator.v1.ListRequest.labels:type_name -> orchestrator.v1.ListRequest.LabelsEntry
-	27, // 6: orchestrator.v1.ListRequest.state:type_name -> orchestrator.v1.ExperimentState
-	26, // 7: orchestrator.v1.ListResponse.experiment:type_name -> orchestrator.v1.Experiment
-	26, // 8: orchestrator.v1.Status.experiment:type_name -> orchestrator.v1.Experiment
-	28, // 9: orchestrator.v1.Status.attempts:type_name -> orchestrator.v1.Attempt
-	29, // 10: orchestrator.v1.Status.placement:type_name -> orchestrator.v1.Placement
-	12, // 11: orchestrator.v1.GetStatusResponse.status:type_name -> orchestrator.v1.Status
-	12, // 12: orchestrator.v1.WatchResponse.status:type_name -> orchestrator.v1.Status
-	30, // 13: orchestrator.v1.ExportResponse.snapshot:type_name -> orchestrator.v1.Snapshot
-	31, // 14: orchestrator.v1.ExportResponse.batch:type_name -> orchestrator.v1.RecordBatch
-	0,  // 15: orchestrator.v1.ExperimentService.MissingFiles:input_type -> orchestrator.v1.MissingFilesRequest
-	2,  // 16: orchestrator.v1.ExperimentService.Upload:input_type -> orchestrator.v1.UploadRequest
-	4,  // 17: orchestrator.v1.ExperimentService.Submit:input_type -> orchestrator.v1.SubmitRequest
-	6,  // 18: orchestrator.v1.ExperimentService.Cancel:input_type -> orchestrator.v1.CancelRequest
-	8,  // 19: orchestrator.v1.ExperimentService.Resume:input_type -> orchestrator.v1.ResumeRequest
-	10, // 20: orchestrator.v1.ExperimentService.List:input_type -> orchestrator.v1.ListRequest
-	13, // 21: orchestrator.v1.ExperimentService.GetStatus:input_type -> orchestrator.v1.GetStatusRequest
-	15, // 22: orchestrator.v1.ExperimentService.Watch:input_type -> orchestrator.v1.WatchRequest
-	17, // 23: orchestrator.v1.ExperimentService.Report:input_type -> orchestrator.v1.ReportRequest
-	19, // 24: orchestrator.v1.ExperimentService.Export:input_type -> orchestrator.v1.ExportRequest
-	21, // 25: orchestrator.v1.ExperimentService.Logs:input_type -> orchestrator.v1.LogsRequest
-	1,  // 26: orchestrator.v1.ExperimentService.MissingFiles:output_type -> orchestrator.v1.MissingFilesResponse
-	3,  // 27: orchestrator.v1.ExperimentService.Upload:output_type -> orchestrator.v1.UploadResponse
-	5,  // 28: orchestrator.v1.ExperimentService.Submit:output_type -> orchestrator.v1.SubmitResponse
-	7,  // 29: orchestrator.v1.ExperimentService.Cancel:output_type -> orchestrator.v1.CancelResponse
-	9,  // 30: orchestrator.v1.ExperimentService.Resume:output_type -> orchestrator.v1.ResumeResponse
-	11, // 31: orchestrator.v1.ExperimentService.List:output_type -> orchestrator.v1.ListResponse
-	14, // 32: orchestrator.v1.ExperimentService.GetStatus:output_type -> orchestrator.v1.GetStatusResponse
-	16, // 33: orchestrator.v1.ExperimentService.Watch:output_type -> orchestrator.v1.WatchResponse
-	18, // 34: orchestrator.v1.ExperimentService.Report:output_type -> orchestrator.v1.ReportResponse
-	20, // 35: orchestrator.v1.ExperimentService.Export:output_type -> orchestrator.v1.ExportResponse
-	22, // 36: orchestrator.v1.ExperimentService.Logs:output_type -> orchestrator.v1.LogsResponse
-	26, // [26:37] is the sub-list for method output_type
-	15, // [15:26] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	27, // 0: orchestrator.v1.SubmitRequest.plan:type_name -> orchestrator.v1.Plan
+	25, // 1: orchestrator.v1.SubmitRequest.labels:type_name -> orchestrator.v1.SubmitRequest.LabelsEntry
+	28, // 2: orchestrator.v1.SubmitResponse.experiment:type_name -> orchestrator.v1.Experiment
+	28, // 3: orchestrator.v1.CancelResponse.experiment:type_name -> orchestrator.v1.Experiment
+	28, // 4: orchestrator.v1.ResumeResponse.experiment:type_name -> orchestrator.v1.Experiment
+	28, // 5: orchestrator.v1.ExtendResponse.experiment:type_name -> orchestrator.v1.Experiment
+	26, // 6: orchestrator.v1.ListRequest.labels:type_name -> orchestrator.v1.ListRequest.LabelsEntry
+	29, // 7: orchestrator.v1.ListRequest.state:type_name -> orchestrator.v1.ExperimentState
+	28, // 8: orchestrator.v1.ListResponse.experiment:type_name -> orchestrator.v1.Experiment
+	28, // 9: orchestrator.v1.Status.experiment:type_name -> orchestrator.v1.Experiment
+	30, // 10: orchestrator.v1.Status.attempts:type_name -> orchestrator.v1.Attempt
+	31, // 11: orchestrator.v1.Status.placement:type_name -> orchestrator.v1.Placement
+	14, // 12: orchestrator.v1.GetStatusResponse.status:type_name -> orchestrator.v1.Status
+	14, // 13: orchestrator.v1.WatchResponse.status:type_name -> orchestrator.v1.Status
+	32, // 14: orchestrator.v1.ExportResponse.snapshot:type_name -> orchestrator.v1.Snapshot
+	33, // 15: orchestrator.v1.ExportResponse.batch:type_name -> orchestrator.v1.RecordBatch
+	0,  // 16: orchestrator.v1.ExperimentService.MissingFiles:input_type -> orchestrator.v1.MissingFilesRequest
+	2,  // 17: orchestrator.v1.ExperimentService.Upload:input_type -> orchestrator.v1.UploadRequest
+	4,  // 18: orchestrator.v1.ExperimentService.Submit:input_type -> orchestrator.v1.SubmitRequest
+	6,  // 19: orchestrator.v1.ExperimentService.Cancel:input_type -> orchestrator.v1.CancelRequest
+	8,  // 20: orchestrator.v1.ExperimentService.Resume:input_type -> orchestrator.v1.ResumeRequest
+	10, // 21: orchestrator.v1.ExperimentService.Extend:input_type -> orchestrator.v1.ExtendRequest
+	12, // 22: orchestrator.v1.ExperimentService.List:input_type -> orchestrator.v1.ListRequest
+	15, // 23: orchestrator.v1.ExperimentService.GetStatus:input_type -> orchestrator.v1.GetStatusRequest
+	17, // 24: orchestrator.v1.ExperimentService.Watch:input_type -> orchestrator.v1.WatchRequest
+	19, // 25: orchestrator.v1.ExperimentService.Report:input_type -> orchestrator.v1.ReportRequest
+	21, // 26: orchestrator.v1.ExperimentService.Export:input_type -> orchestrator.v1.ExportRequest
+	23, // 27: orchestrator.v1.ExperimentService.Logs:input_type -> orchestrator.v1.LogsRequest
+	1,  // 28: orchestrator.v1.ExperimentService.MissingFiles:output_type -> orchestrator.v1.MissingFilesResponse
+	3,  // 29: orchestrator.v1.ExperimentService.Upload:output_type -> orchestrator.v1.UploadResponse
+	5,  // 30: orchestrator.v1.ExperimentService.Submit:output_type -> orchestrator.v1.SubmitResponse
+	7,  // 31: orchestrator.v1.ExperimentService.Cancel:output_type -> orchestrator.v1.CancelResponse
+	9,  // 32: orchestrator.v1.ExperimentService.Resume:output_type -> orchestrator.v1.ResumeResponse
+	11, // 33: orchestrator.v1.ExperimentService.Extend:output_type -> orchestrator.v1.ExtendResponse
+	13, // 34: orchestrator.v1.ExperimentService.List:output_type -> orchestrator.v1.ListResponse
+	16, // 35: orchestrator.v1.ExperimentService.GetStatus:output_type -> orchestrator.v1.GetStatusResponse
+	18, // 36: orchestrator.v1.ExperimentService.Watch:output_type -> orchestrator.v1.WatchResponse
+	20, // 37: orchestrator.v1.ExperimentService.Report:output_type -> orchestrator.v1.ReportResponse
+	22, // 38: orchestrator.v1.ExperimentService.Export:output_type -> orchestrator.v1.ExportResponse
+	24, // 39: orchestrator.v1.ExperimentService.Logs:output_type -> orchestrator.v1.LogsResponse
+	28, // [28:40] is the sub-list for method output_type
+	16, // [16:28] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_controller_proto_init() }
@@ -1535,8 +1664,8 @@ func file_orchestrator_v1_controller_proto_init() {
 	}
 	file_orchestrator_v1_experiment_proto_init()
 	file_orchestrator_v1_schedule_proto_init()
-	file_orchestrator_v1_controller_proto_msgTypes[12].OneofWrappers = []any{}
-	file_orchestrator_v1_controller_proto_msgTypes[20].OneofWrappers = []any{
+	file_orchestrator_v1_controller_proto_msgTypes[14].OneofWrappers = []any{}
+	file_orchestrator_v1_controller_proto_msgTypes[22].OneofWrappers = []any{
 		(*ExportResponse_Snapshot)(nil),
 		(*ExportResponse_Batch)(nil),
 	}
@@ -1546,7 +1675,7 @@ func file_orchestrator_v1_controller_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_controller_proto_rawDesc), len(file_orchestrator_v1_controller_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	ExperimentService_Submit_FullMethodName       = "/orchestrator.v1.ExperimentService/Submit"
 	ExperimentService_Cancel_FullMethodName       = "/orchestrator.v1.ExperimentService/Cancel"
 	ExperimentService_Resume_FullMethodName       = "/orchestrator.v1.ExperimentService/Resume"
+	ExperimentService_Extend_FullMethodName       = "/orchestrator.v1.ExperimentService/Extend"
 	ExperimentService_List_FullMethodName         = "/orchestrator.v1.ExperimentService/List"
 	ExperimentService_GetStatus_FullMethodName    = "/orchestrator.v1.ExperimentService/GetStatus"
 	ExperimentService_Watch_FullMethodName        = "/orchestrator.v1.ExperimentService/Watch"
@@ -43,6 +44,8 @@ type ExperimentServiceClient interface {
 	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
+	// Extend gives more blocks to an experiment that has ended inconclusive.
+	Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error)
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListResponse], error)
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// Watch sends the status whenever it changes, until the experiment ends.
@@ -109,6 +112,16 @@ func (c *experimentServiceClient) Resume(ctx context.Context, in *ResumeRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ResumeResponse)
 	err := c.cc.Invoke(ctx, ExperimentService_Resume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *experimentServiceClient) Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExtendResponse)
+	err := c.cc.Invoke(ctx, ExperimentService_Extend_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -231,6 +244,8 @@ type ExperimentServiceServer interface {
 	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
+	// Extend gives more blocks to an experiment that has ended inconclusive.
+	Extend(context.Context, *ExtendRequest) (*ExtendResponse, error)
 	List(*ListRequest, grpc.ServerStreamingServer[ListResponse]) error
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// Watch sends the status whenever it changes, until the experiment ends.
@@ -264,6 +279,9 @@ func (UnimplementedExperimentServiceServer) Cancel(context.Context, *CancelReque
 }
 func (UnimplementedExperimentServiceServer) Resume(context.Context, *ResumeRequest) (*ResumeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
+}
+func (UnimplementedExperimentServiceServer) Extend(context.Context, *ExtendRequest) (*ExtendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Extend not implemented")
 }
 func (UnimplementedExperimentServiceServer) List(*ListRequest, grpc.ServerStreamingServer[ListResponse]) error {
 	return status.Error(codes.Unimplemented, "method List not implemented")
@@ -383,6 +401,24 @@ func _ExperimentService_Resume_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ExperimentService_Extend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExtendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExperimentServiceServer).Extend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExperimentService_Extend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExperimentServiceServer).Extend(ctx, req.(*ExtendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ExperimentService_List_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ListRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -478,6 +514,10 @@ var ExperimentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resume",
 			Handler:    _ExperimentService_Resume_Handler,
+		},
+		{
+			MethodName: "Extend",
+			Handler:    _ExperimentService_Extend_Handler,
 		},
 		{
 			MethodName: "GetStatus",

@@ -28,7 +28,7 @@ const (
 	ExperimentState_EXPERIMENT_STATE_RUNNING     ExperimentState = 1
 	// No more blocks will run; the analysis is being made.
 	ExperimentState_EXPERIMENT_STATE_CONCLUDING ExperimentState = 2
-	// It has a verdict, for good.
+	// It has a verdict. Only an inconclusive one is ever reopened, by an extension.
 	ExperimentState_EXPERIMENT_STATE_FINISHED  ExperimentState = 3
 	ExperimentState_EXPERIMENT_STATE_CANCELLED ExperimentState = 4
 	// It could not run.
@@ -119,7 +119,9 @@ type Experiment struct {
 	// Only agents with these GPUs may run it; empty means those without any.
 	GpuModel *string `protobuf:"bytes,71,opt,name=gpu_model,json=gpuModel,proto3,oneof" json:"gpu_model,omitempty"`
 	// Set only by the command line, where it lists a study among the experiments.
-	StudyKind     string `protobuf:"bytes,72,opt,name=study_kind,json=studyKind,proto3" json:"study_kind,omitempty"`
+	StudyKind string `protobuf:"bytes,72,opt,name=study_kind,json=studyKind,proto3" json:"study_kind,omitempty"`
+	// Oldest first.
+	Extensions    []*Extension `protobuf:"bytes,20,rep,name=extensions,proto3" json:"extensions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +296,92 @@ func (x *Experiment) GetStudyKind() string {
 	return ""
 }
 
+func (x *Experiment) GetExtensions() []*Extension {
+	if x != nil {
+		return x.Extensions
+	}
+	return nil
+}
+
+// Extension is more blocks for an experiment that had ended inconclusive.
+type Extension struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many repeats the inconclusive result covered, and how many the experiment may have now.
+	AfterRepeats uint32 `protobuf:"varint,1,opt,name=after_repeats,json=afterRepeats,proto3" json:"after_repeats,omitempty"`
+	MaxRepeats   uint32 `protobuf:"varint,2,opt,name=max_repeats,json=maxRepeats,proto3" json:"max_repeats,omitempty"`
+	UnixUs       int64  `protobuf:"varint,3,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
+	// The name of the token.
+	By             string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
+	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Extension) Reset() {
+	*x = Extension{}
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Extension) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Extension) ProtoMessage() {}
+
+func (x *Extension) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Extension.ProtoReflect.Descriptor instead.
+func (*Extension) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Extension) GetAfterRepeats() uint32 {
+	if x != nil {
+		return x.AfterRepeats
+	}
+	return 0
+}
+
+func (x *Extension) GetMaxRepeats() uint32 {
+	if x != nil {
+		return x.MaxRepeats
+	}
+	return 0
+}
+
+func (x *Extension) GetUnixUs() int64 {
+	if x != nil {
+		return x.UnixUs
+	}
+	return 0
+}
+
+func (x *Extension) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Extension) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
 type EarlierRun struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -307,7 +395,7 @@ type EarlierRun struct {
 
 func (x *EarlierRun) Reset() {
 	*x = EarlierRun{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +407,7 @@ func (x *EarlierRun) String() string {
 func (*EarlierRun) ProtoMessage() {}
 
 func (x *EarlierRun) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +420,7 @@ func (x *EarlierRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierRun.ProtoReflect.Descriptor instead.
 func (*EarlierRun) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{1}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *EarlierRun) GetId() string {
@@ -396,7 +484,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +496,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +509,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{2}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Attempt) GetKey() *AttemptKey {
@@ -568,7 +656,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +668,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +681,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Progress) GetIncarnation() string {
@@ -680,7 +768,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +780,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +793,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Snapshot) GetExperiment() *Experiment {
@@ -747,7 +835,7 @@ type RecordBatch struct {
 
 func (x *RecordBatch) Reset() {
 	*x = RecordBatch{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +847,7 @@ func (x *RecordBatch) String() string {
 func (*RecordBatch) ProtoMessage() {}
 
 func (x *RecordBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +860,7 @@ func (x *RecordBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordBatch.ProtoReflect.Descriptor instead.
 func (*RecordBatch) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RecordBatch) GetKey() *AttemptKey {
@@ -793,7 +881,7 @@ var File_orchestrator_v1_experiment_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\n" +
-	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\x87\x06\n" +
+	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xc3\x06\n" +
 	"\n" +
 	"Experiment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -818,12 +906,22 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x05study\x18F \x01(\tR\x05study\x12 \n" +
 	"\tgpu_model\x18G \x01(\tH\x00R\bgpuModel\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"study_kind\x18H \x01(\tR\tstudyKind\x1a9\n" +
+	"study_kind\x18H \x01(\tR\tstudyKind\x12:\n" +
+	"\n" +
+	"extensions\x18\x14 \x03(\v2\x1a.orchestrator.v1.ExtensionR\n" +
+	"extensions\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_gpu_model\"\x9a\x01\n" +
+	"_gpu_model\"\xa3\x01\n" +
+	"\tExtension\x12#\n" +
+	"\rafter_repeats\x18\x01 \x01(\rR\fafterRepeats\x12\x1f\n" +
+	"\vmax_repeats\x18\x02 \x01(\rR\n" +
+	"maxRepeats\x12\x17\n" +
+	"\aunix_us\x18\x03 \x01(\x03R\x06unixUs\x12\x0e\n" +
+	"\x02by\x18\x04 \x01(\tR\x02by\x12'\n" +
+	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\"\x9a\x01\n" +
 	"\n" +
 	"EarlierRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -901,43 +999,45 @@ func file_orchestrator_v1_experiment_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_experiment_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_orchestrator_v1_experiment_proto_goTypes = []any{
 	(ExperimentState)(0), // 0: orchestrator.v1.ExperimentState
 	(*Experiment)(nil),   // 1: orchestrator.v1.Experiment
-	(*EarlierRun)(nil),   // 2: orchestrator.v1.EarlierRun
-	(*Attempt)(nil),      // 3: orchestrator.v1.Attempt
-	(*Progress)(nil),     // 4: orchestrator.v1.Progress
-	(*Snapshot)(nil),     // 5: orchestrator.v1.Snapshot
-	(*RecordBatch)(nil),  // 6: orchestrator.v1.RecordBatch
-	nil,                  // 7: orchestrator.v1.Experiment.LabelsEntry
-	nil,                  // 8: orchestrator.v1.Attempt.AgentLabelsEntry
-	(*AttemptKey)(nil),   // 9: orchestrator.v1.AttemptKey
-	(AttemptState)(0),    // 10: orchestrator.v1.AttemptState
-	(*Plan)(nil),         // 11: orchestrator.v1.Plan
-	(*Schedule)(nil),     // 12: orchestrator.v1.Schedule
-	(*Record)(nil),       // 13: orchestrator.v1.Record
+	(*Extension)(nil),    // 2: orchestrator.v1.Extension
+	(*EarlierRun)(nil),   // 3: orchestrator.v1.EarlierRun
+	(*Attempt)(nil),      // 4: orchestrator.v1.Attempt
+	(*Progress)(nil),     // 5: orchestrator.v1.Progress
+	(*Snapshot)(nil),     // 6: orchestrator.v1.Snapshot
+	(*RecordBatch)(nil),  // 7: orchestrator.v1.RecordBatch
+	nil,                  // 8: orchestrator.v1.Experiment.LabelsEntry
+	nil,                  // 9: orchestrator.v1.Attempt.AgentLabelsEntry
+	(*AttemptKey)(nil),   // 10: orchestrator.v1.AttemptKey
+	(AttemptState)(0),    // 11: orchestrator.v1.AttemptState
+	(*Plan)(nil),         // 12: orchestrator.v1.Plan
+	(*Schedule)(nil),     // 13: orchestrator.v1.Schedule
+	(*Record)(nil),       // 14: orchestrator.v1.Record
 }
 var file_orchestrator_v1_experiment_proto_depIdxs = []int32{
 	0,  // 0: orchestrator.v1.Experiment.state:type_name -> orchestrator.v1.ExperimentState
-	7,  // 1: orchestrator.v1.Experiment.labels:type_name -> orchestrator.v1.Experiment.LabelsEntry
-	2,  // 2: orchestrator.v1.Experiment.earlier_runs:type_name -> orchestrator.v1.EarlierRun
-	0,  // 3: orchestrator.v1.EarlierRun.state:type_name -> orchestrator.v1.ExperimentState
-	9,  // 4: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
-	10, // 5: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
-	8,  // 6: orchestrator.v1.Attempt.agent_labels:type_name -> orchestrator.v1.Attempt.AgentLabelsEntry
-	4,  // 7: orchestrator.v1.Attempt.progress:type_name -> orchestrator.v1.Progress
-	1,  // 8: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
-	11, // 9: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
-	12, // 10: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
-	3,  // 11: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
-	9,  // 12: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
-	13, // 13: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 1: orchestrator.v1.Experiment.labels:type_name -> orchestrator.v1.Experiment.LabelsEntry
+	3,  // 2: orchestrator.v1.Experiment.earlier_runs:type_name -> orchestrator.v1.EarlierRun
+	2,  // 3: orchestrator.v1.Experiment.extensions:type_name -> orchestrator.v1.Extension
+	0,  // 4: orchestrator.v1.EarlierRun.state:type_name -> orchestrator.v1.ExperimentState
+	10, // 5: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
+	11, // 6: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
+	9,  // 7: orchestrator.v1.Attempt.agent_labels:type_name -> orchestrator.v1.Attempt.AgentLabelsEntry
+	5,  // 8: orchestrator.v1.Attempt.progress:type_name -> orchestrator.v1.Progress
+	1,  // 9: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
+	12, // 10: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
+	13, // 11: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
+	4,  // 12: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
+	10, // 13: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
+	14, // 14: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_experiment_proto_init() }
@@ -954,7 +1054,7 @@ func file_orchestrator_v1_experiment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_experiment_proto_rawDesc), len(file_orchestrator_v1_experiment_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -568,9 +568,15 @@ type Schedule struct {
 	// Some of the plan's arms, lanes or gates were left out, so nothing is recommended.
 	Part bool `protobuf:"varint,60,opt,name=part,proto3" json:"part,omitempty"`
 	// The study whose builds this shares. Empty keeps them to the experiment.
-	BuildScope    string `protobuf:"bytes,61,opt,name=build_scope,json=buildScope,proto3" json:"build_scope,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	BuildScope string `protobuf:"bytes,61,opt,name=build_scope,json=buildScope,proto3" json:"build_scope,omitempty"`
+	// The plan's own max_repeats, once the experiment has been extended. Otherwise 0.
+	PlannedRepeats uint32 `protobuf:"varint,20,opt,name=planned_repeats,json=plannedRepeats,proto3" json:"planned_repeats,omitempty"`
+	// Stop as inconclusive once a decision is out of reach.
+	GiveUp bool `protobuf:"varint,21,opt,name=give_up,json=giveUp,proto3" json:"give_up,omitempty"`
+	// Stop once every primary interval is within this many percent of its estimate. 0 for never.
+	PrecisionPercent float64 `protobuf:"fixed64,22,opt,name=precision_percent,json=precisionPercent,proto3" json:"precision_percent,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
@@ -748,6 +754,27 @@ func (x *Schedule) GetBuildScope() string {
 		return x.BuildScope
 	}
 	return ""
+}
+
+func (x *Schedule) GetPlannedRepeats() uint32 {
+	if x != nil {
+		return x.PlannedRepeats
+	}
+	return 0
+}
+
+func (x *Schedule) GetGiveUp() bool {
+	if x != nil {
+		return x.GiveUp
+	}
+	return false
+}
+
+func (x *Schedule) GetPrecisionPercent() float64 {
+	if x != nil {
+		return x.PrecisionPercent
+	}
+	return 0
 }
 
 // Acceptance turns the findings that it matches into notes.
@@ -2023,7 +2050,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xa3\x06\n" +
+	"executable\"\x92\a\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -2050,7 +2077,10 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x12stopping_rule_lost\x18\x13 \x01(\bR\x10stoppingRuleLost\x12\x12\n" +
 	"\x04part\x18< \x01(\bR\x04part\x12\x1f\n" +
 	"\vbuild_scope\x18= \x01(\tR\n" +
-	"buildScope\"L\n" +
+	"buildScope\x12'\n" +
+	"\x0fplanned_repeats\x18\x14 \x01(\rR\x0eplannedRepeats\x12\x17\n" +
+	"\agive_up\x18\x15 \x01(\bR\x06giveUp\x12+\n" +
+	"\x11precision_percent\x18\x16 \x01(\x01R\x10precisionPercent\"L\n" +
 	"\n" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
