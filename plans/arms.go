@@ -94,8 +94,7 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 		l.Lacks(own, "the arm needs a command, or the url of a running server")
 	}
 	arm := copyTagged(&spec, &pb.Arm{Name: own.Name})
-	// Clients of the OpenAI API are used to a base URL that ends in /v1.
-	arm.Url = strings.TrimSuffix(strings.TrimRight(string(spec.URL), "/"), "/v1")
+	l.expandGateway(own, &spec.serverSpec, arm)
 	arm.Engine = unlessAuto(string(spec.Engine))
 	arm.Model = unlessAuto(spec.Model)
 	if ttft := spec.ServerTTFT; ttft.Field != "" {
@@ -143,6 +142,7 @@ func (l *loader) checkServer(server *serverSpec) {
 	l.checkCounters(server)
 	l.checkCost(server)
 	l.checkBuild(server)
+	l.checkGateway(server)
 }
 
 func refersToSecret(s string) bool { return strings.Contains(s, "${"+vars.SecretPrefix) }

@@ -89,6 +89,14 @@ type serverSpec struct {
 
 	APIKey template `json:"api_key" to:"api_key" doc:"Sent as a bearer token. Write ${secret:NAME}."`
 
+	Headers map[string]template `json:"headers" to:"headers" doc:"For every request. Write a key as ${secret:NAME}."`
+
+	BasePath string `json:"base_path" doc:"What stands in place of /v1."`
+
+	CAFile string `json:"ca_file" doc:"The certificate of a private authority to trust. It travels with the plan."`
+
+	Connections string `json:"connections" enum:"fresh,reuse" doc:"Whether a connection serves more than one request."`
+
 	Ready template `json:"ready" to:"ready" doc:"A path or URL that answers 200 once the server is ready."`
 
 	Metrics several[template] `json:"metrics" to:"metrics" doc:"Paths or URLs of Prometheus metrics."`

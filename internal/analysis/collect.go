@@ -192,6 +192,7 @@ func (c *collector) read(snapshot *pb.Snapshot, counted []*pb.Attempt, records R
 		}
 	}
 	c.alpha = alphaAfter(c.schedule, c.repeats())
+	c.fillOmittedCachedTokens()
 	uncounted := slices.DeleteFunc(slices.Clone(snapshot.Attempts), func(a *pb.Attempt) bool { return isCounted[a] })
 	if err := c.addEvidence(uncounted, records); err != nil {
 		return err

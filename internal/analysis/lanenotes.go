@@ -74,6 +74,7 @@ func notesOnArm(lane *laneData, arm uint32) (notes noteList) {
 	notes.addIf(sum.promptOff.count > 0, finding.PromptLengthOff,
 		"the prompt had another length than asked in %s, such as %d tokens for %d",
 		inRequests(sum.promptOff.count), sum.promptOff.got, sum.promptOff.asked)
+	notes = append(notes, cutPrompts(runs)...)
 	notes.addIf(sum.outputOff.count > 0, finding.OutputLengthOff,
 		"the output had another length than asked in %s, such as %d tokens for %d",
 		inRequests(sum.outputOff.count), sum.outputOff.got, sum.outputOff.asked)
@@ -105,6 +106,10 @@ func cacheUseOf(lane *laneData, runs []*laneRun, sum symptoms) cacheUse {
 	for _, run := range runs {
 		for phase := range run.measuredPhases() {
 			cached, counted := phase.end.GetCounters().GetRoles()[metric.RoleCachedTokens]
+			// A counter that gives more than was sent counts something else, such as each look at a waiting request.
+			if cached > phase.whole.PromptTokens {
+				continue
+			}
 			cachedByCounters += cached
 			use.reported = use.reported || counted
 			use.sharedShare = max(use.sharedShare, phase.start.GetSharedPrefixShare())

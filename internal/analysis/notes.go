@@ -53,10 +53,7 @@ func (j *judgement) noteLaunches() {
 		}
 	}
 	for _, l := range j.launches {
-		for _, feature := range l.ready.GetOmittedFeatures() {
-			j.findings.add(newFinding(finding.FieldLeftOut,
-				"a server does not take the request field %s, so it was left out in every arm of a block", feature))
-		}
+		j.noteServer(l)
 		for _, notice := range l.stopNotices() {
 			j.findings.add(newFinding(finding.Code(notice.Code), "%s", notice.Message).during(l))
 		}

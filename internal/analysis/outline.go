@@ -27,6 +27,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 	for i, arm := range s.Arms {
 		d.Arms[experiment.Letter(i)] = &document.Arm{
 			Name: arm.Name, Command: arm.Command, URL: arm.Url, Env: arm.Env, Setup: arm.Setup,
+			Headers: arm.Headers, BasePath: arm.BasePath, Connections: connectionsOf(arm),
 			Request: arm.RequestJson, Metadata: arm.Metadata, Vars: arm.Vars,
 			GPUs: arm.Gpus, CostPerHour: arm.CostPerHour,
 			Build: arm.Build, BuildKey: arm.BuildKey,

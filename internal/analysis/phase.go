@@ -30,6 +30,9 @@ type span struct {
 	metric.Window
 	firstUs, lastSendUs, lastUs, busyUs int64
 	rows                                int
+	// reportedCached totals the cached tokens of the rows that gave any, and reportsCached is set if one did.
+	reportedCached float64
+	reportsCached  bool
 }
 
 func isMeasured(phase *pb.Phase) bool { return phase.GetKind() == pb.PhaseKind_PHASE_KIND_MEASURED }
@@ -70,6 +73,8 @@ func (s *span) add(request metric.Request) {
 	s.busyUs += request.EndUs
 	if request.Ok {
 		s.Add(request)
+		s.reportedCached += float64(request.GetCachedTokens())
+		s.reportsCached = s.reportsCached || request.CachedTokens != nil
 	}
 }
 

@@ -13,6 +13,9 @@ const lateUs = 10_000
 type symptoms struct {
 	noUsage, noTokenIDs, late, unsettled int
 	promptOff, outputOff                 wrongLengths
+	// atContext counts the prompts that look cut, and context is the longest of them.
+	atContext int
+	context   uint32
 	// These total the answers that came in several chunks and with a count.
 	chunks, chunkedTokens, chunkedAnswers int
 	// These total the openings of conversations, whose cache hits no earlier turn explains.
@@ -50,6 +53,10 @@ func (w *wrongLengths) merge(more wrongLengths) {
 
 func (s *symptoms) add(row *pb.Row, wantsTokenIDs bool) {
 	s.promptOff.add(row.AskedPromptTokens, row.PromptTokens)
+	if looksCut(row.AskedPromptTokens, row.GetPromptTokens()) {
+		s.atContext++
+		s.context = max(s.context, row.GetPromptTokens())
+	}
 	s.outputOff.add(row.AskedCompletionTokens, row.CompletionTokens)
 	if row.PromptTokens == nil && row.CompletionTokens == nil {
 		s.noUsage++

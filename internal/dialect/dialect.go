@@ -20,6 +20,10 @@ type Dialect struct {
 	VersionField  string
 	// LoadsLazily is set where the first request loads the model, and so belongs to the start-up.
 	LoadsLazily bool
+	// EarlyEndAdvice says why a stream may end with no finish reason and no error.
+	EarlyEndAdvice string
+	// ContextAdvice is set where a prompt past the context is cut in silence, and says how to raise that.
+	ContextAdvice string
 
 	// Salts is set where cache_salt parts one request's prefix cache from another's.
 	Salts bool
@@ -32,6 +36,10 @@ type Dialect struct {
 	Tokenizer  Tokenizer
 
 	MetricsRoute string
+	// CountersAdvice says how to turn the counters on.
+	CountersAdvice string
+	// ZeroUntilFirst holds the roles whose counter is left off the page until it first moves.
+	ZeroUntilFirst []string
 	// Counters gives the Prometheus names by role, and Work the patterns of those that count as work.
 	Counters map[string]string
 	Work     []string
@@ -39,6 +47,8 @@ type Dialect struct {
 	FalseCounters []string
 	// RankLabels number the copies of a series that every rank repeats.
 	RankLabels []string
+	// ReplicaLabel numbers the groups of ranks that each serve requests of their own.
+	ReplicaLabel string
 }
 
 // Usage names the counts in an object of the engine's own, beside a chunk's usage.
@@ -52,8 +62,6 @@ type Tokenizer struct {
 	TextField, SpecialField string
 	// TemplateRoute turns messages into a prompt, where /tokenize takes none.
 	TemplateRoute string
-	// Doubtful is set where a route of that name may be something else altogether.
-	Doubtful bool
 }
 
 // All returns every dialect, with Generic last.
@@ -102,6 +110,11 @@ func IsFalseCounter(name string) bool {
 // IsRankLabel reports whether any engine numbers the copies of a series with that label.
 func IsRankLabel(label string) bool {
 	return slices.ContainsFunc(engines, func(d Dialect) bool { return slices.Contains(d.RankLabels, label) })
+}
+
+// IsReplicaLabel reports whether any engine numbers its data-parallel groups with that label.
+func IsReplicaLabel(label string) bool {
+	return slices.ContainsFunc(engines, func(d Dialect) bool { return d.ReplicaLabel == label })
 }
 
 // Usages lists every engine's own usage object.

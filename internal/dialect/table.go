@@ -8,7 +8,6 @@ import (
 // Generic is any other server of OpenAI's API.
 var Generic = Dialect{
 	Name: "openai", VersionRoutes: []string{"/version"}, VersionField: "version",
-	Tokenizer:    Tokenizer{Doubtful: true},
 	MetricsRoute: "/metrics",
 }
 
@@ -17,7 +16,8 @@ var engines = []Dialect{
 		Name: "vllm", Owner: "vllm", VersionRoutes: []string{"/version"}, VersionField: "version",
 		Salts:        true,
 		ServerTTFT:   &pb.ResponseTime{Field: "metrics.time_to_first_token_ms", UnitNs: 1e6},
-		MetricsRoute: "/metrics",
+		MetricsRoute: "/metrics", CountersAdvice: "start vLLM without --disable-log-stats",
+		// prefix_cache_hits_total is no count of cached tokens: it rises each time that a request is considered.
 		Counters: map[string]string{
 			metric.RoleRequests:       "vllm:request_success_total",
 			metric.RoleOutputTokens:   "vllm:generation_tokens_total",
@@ -26,8 +26,8 @@ var engines = []Dialect{
 			metric.RoleDecode:         "vllm:request_decode_time_seconds",
 			metric.RoleFirstToken:     "vllm:time_to_first_token_seconds",
 			metric.RolePreemptions:    "vllm:num_preemptions_total",
-			metric.RoleCachedTokens:   "vllm:prefix_cache_hits_total",
-			metric.RoleCacheQueries:   "vllm:prefix_cache_queries_total",
+			metric.RoleCachedTokens:   "vllm:prompt_tokens_cached_total",
+			metric.RoleCacheQueries:   "vllm:prompt_tokens_total",
 			metric.RoleDrafts:         "vllm:spec_decode_num_drafts_total",
 			metric.RoleDraftTokens:    "vllm:spec_decode_num_draft_tokens_total",
 			metric.RoleAcceptedTokens: "vllm:spec_decode_num_accepted_tokens_total",
@@ -42,7 +42,8 @@ var engines = []Dialect{
 		VersionRoutes: []string{"/server_info", "/get_server_info"}, VersionField: "version",
 		Salts:        true,
 		Tokenizer:    Tokenizer{Root: "/v1"},
-		MetricsRoute: "/metrics",
+		MetricsRoute: "/metrics", CountersAdvice: "start SGLang with --enable-metrics",
+		ZeroUntilFirst: []string{metric.RolePreemptions},
 		Counters: map[string]string{
 			metric.RoleRequests:     "sglang:num_requests_total",
 			metric.RoleOutputTokens: "sglang:generation_tokens_total",
@@ -58,7 +59,7 @@ var engines = []Dialect{
 			"sglang:prompt_tokens_total", "sglang:generation_tokens_total", "sglang:cached_tokens_total",
 			"sglang:spec_verify_calls_total",
 		},
-		RankLabels: []string{"tp_rank", "pp_rank"},
+		RankLabels: []string{"tp_rank", "pp_rank", "moe_ep_rank"}, ReplicaLabel: "dp_rank",
 	},
 	{
 		Name: "llamacpp", Owner: "llamacpp", VersionRoutes: []string{"/props"}, VersionField: "build_info",
@@ -69,7 +70,7 @@ var engines = []Dialect{
 		ServerTTFT:   &pb.ResponseTime{Field: "timings.prompt_ms", UnitNs: 1e6},
 		Usage:        &Usage{Object: "timings", Cached: "cache_n", Drafted: "draft_n", Accepted: "draft_n_accepted"},
 		Tokenizer:    Tokenizer{TextField: "content", SpecialField: "add_special", TemplateRoute: "/apply-template"},
-		MetricsRoute: "/metrics",
+		MetricsRoute: "/metrics", CountersAdvice: "start llama-server with --metrics",
 		Counters: map[string]string{
 			metric.RoleOutputTokens:   "llamacpp:tokens_predicted_total",
 			metric.RolePrefill:        "llamacpp:prompt_seconds_total",
@@ -85,8 +86,9 @@ var engines = []Dialect{
 	},
 	{
 		Name: "trtllm", Owner: "tensorrt_llm", VersionRoutes: []string{"/version"}, VersionField: "version",
-		Salts:        true,
-		MetricsRoute: "/prometheus/metrics",
+		Salts:          true,
+		MetricsRoute:   "/prometheus/metrics",
+		CountersAdvice: "put return_perf_metrics: true in the file that --extra_llm_api_options names",
 		Counters: map[string]string{
 			metric.RoleRequests:       "trtllm_request_success_total",
 			metric.RoleQueue:          "trtllm_request_queue_time_seconds",
@@ -102,5 +104,8 @@ var engines = []Dialect{
 	{
 		Name: "ollama", VersionRoutes: []string{"/api/version"}, VersionField: "version",
 		LoadsLazily: true, DropsUnknownFields: true,
+		EarlyEndAdvice: "Ollama cuts off an answer that repeats one token over 30 times, and one whose runner fails; " +
+			"raise temperature or frequency_penalty in request, or ask for fewer tokens",
+		ContextAdvice: "Ollama cuts a prompt to its context length, so raise OLLAMA_CONTEXT_LENGTH in the server's env",
 	},
 }

@@ -68,3 +68,6 @@ func LaunchesEnded(attempts []*pb.Attempt) (launches int) {
 	}
 	return launches
 }
+
+// FeatureReuse stands among an attempt's rejected features where a server closes its connections.
+const FeatureReuse = "connection reuse"

@@ -129,6 +129,8 @@ var (
 		"None: outputs are compared as text.")
 	PromptLengthOff = define("prompt_length_off", Note,
 		"Give the server a tokenizer route, or check its context length.")
+	PromptCut = define("prompt_cut", Note,
+		"Raise the server's context length as the message says.")
 	OutputLengthOff = define("output_length_off", Note,
 		"Use a server that honours `ignore_eos`, or check its context length.")
 	CoarseChunks = define("coarse_chunks", Note,
@@ -143,6 +145,14 @@ var (
 
 // Notes that agents make.
 var (
+	ConnectionsClosed = define("connections_closed", Note,
+		"None, unless the agent runs out of ports. Put a proxy that keeps connections in front of the server.")
+	LengthField = define("length_field", Note,
+		"None: the limit is the same under either name.")
+	LengthsEstimated = define("lengths_estimated", Note,
+		"None, unless `prompt_length_off` comes with it. Give the server a tokenizer route for exact lengths.")
+	NoCounters = define("no_counters", Note,
+		"Start the server as the message says, or name its page in `metrics`.")
 	Throttled = define("throttled", Note,
 		"Check the GPU's cooling and power limit.")
 	ForeignProcess = define("foreign_process", Note,

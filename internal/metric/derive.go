@@ -59,6 +59,15 @@ func (w *Window) serverMean(role string) float64 {
 	return over(lookup(w.Roles, role), w.roleOr(role+CountSuffix, w.Requests))
 }
 
+// cacheHitRate takes both of its terms from usage where no counter gives the hits, or one gives more than there can be.
+func cacheHitRate(w *Window) float64 {
+	counted := over(lookup(w.Roles, RoleCachedTokens), w.roleOr(RoleCacheQueries, w.PromptTokens))
+	if counted <= 1 {
+		return counted
+	}
+	return over(w.CachedTokens, w.PromptTokens)
+}
+
 func acceptanceLength(w *Window) float64 {
 	drafts := lookup(w.Roles, RoleDrafts)
 	if accepted, ok := w.Roles[RoleAcceptedTokens]; ok {

@@ -145,9 +145,7 @@ var All = []*Metric{
 		Name: "cache_hit_rate", Unit: "share", Better: Higher, Scope: PerPhase, CanBeZero: true,
 		Definition: "The share of a phase's prompt tokens that were cached, " +
 			"from the server's counters or else its usage.",
-		OfWindow: func(w *Window) float64 {
-			return over(w.roleOr(RoleCachedTokens, w.CachedTokens), w.roleOr(RoleCacheQueries, w.PromptTokens))
-		},
+		OfWindow: cacheHitRate,
 	},
 	{
 		Name: "draft_acceptance", Unit: "share", Better: Higher, Scope: PerPhase, CanBeZero: true,

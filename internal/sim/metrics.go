@@ -48,6 +48,7 @@ func (c *counters) add(o outcome, requests float64) {
 	add("request_success_total", requests)
 	add("num_preemptions_total", 0)
 	add("prompt_tokens_total", float64(o.promptTokens))
+	add("prompt_tokens_cached_total", float64(o.cachedTokens))
 	add("generation_tokens_total", float64(o.generatedTokens))
 	add("prefix_cache_queries_total", float64(o.promptTokens))
 	add("prefix_cache_hits_total", float64(o.cachedTokens))

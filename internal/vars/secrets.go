@@ -13,8 +13,10 @@ import (
 // new one needs no entry to have its secrets found.
 var literalFields = map[protoreflect.Name][]protoreflect.Name{
 	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept", "build_scope"},
-	"Arm":      {"metadata", "engine", "model", "counters", "work_counters", "server_ttft", "vars", "build_key"},
-	"Lane":     {"family", "workload", "replay_lane", "replay_of", "primary_metric"},
+	"Arm": {
+		"metadata", "engine", "model", "counters", "work_counters", "server_ttft", "vars", "build_key", "ca_file",
+	},
+	"Lane": {"family", "workload", "replay_lane", "replay_of", "primary_metric"},
 }
 
 // Secrets lists the secrets that a schedule refers to, in order and once each.

@@ -25,6 +25,7 @@ var benchmarks = []struct {
 	{"cpu", cpuPerChunk},
 	{"memory", openStreams},
 	{"open", openLoop},
+	{"ports", fewPorts},
 	{"idle", idlePerIncarnation},
 	{"scaling", scaling},
 	{"ingest", ingest},
@@ -37,6 +38,10 @@ func main() {
 	wanted := os.Args[1:]
 	if slices.Equal(wanted, []string{"serve"}) {
 		serveFixedTimes()
+		return
+	}
+	if len(wanted) == 2 && wanted[0] == inNamespace {
+		runInNamespace(wanted[1])
 		return
 	}
 	dir := must(os.MkdirTemp("", "benchmark-"))

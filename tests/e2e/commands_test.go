@@ -125,6 +125,7 @@ type row struct {
 	CompletionTokens *int               `json:"completion_tokens"`
 	CachedTokens     *int               `json:"cached_tokens"`
 	TokenIDs         []int              `json:"token_ids"`
+	Reused           bool               `json:"reused_connection"`
 	RequestSHA256    string             `json:"request_sha256"`
 	Counters         map[string]float64 `json:"counters"`
 }

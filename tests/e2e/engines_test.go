@@ -34,8 +34,9 @@ var engineCases = map[string]engineCase{
 				histogram("vllm:request_prefill_time_seconds", "e-2") +
 				histogram("vllm:request_decode_time_seconds", "e-1") +
 				counter("vllm:num_preemptions_total", "") +
-				counter("vllm:prefix_cache_hits_total", "") +
-				counter("vllm:prefix_cache_queries_total", "e2") +
+				counter("vllm:prefix_cache_hits_total", "e3") +
+				counter("vllm:prompt_tokens_cached_total", "") +
+				counter("vllm:prompt_tokens_total", "e2") +
 				counter("vllm:spec_decode_num_drafts_total", "") +
 				counter("vllm:spec_decode_num_draft_tokens_total", "e1") +
 				counter("vllm:spec_decode_num_accepted_tokens_total", ""),
@@ -56,7 +57,7 @@ var engineCases = map[string]engineCase{
 				counter("sglang:spec_verify_calls_total", ""),
 		},
 		figures: map[string]float64{
-			"queue_time": 0.001, "prefill_time": 0.009, "decode_time": 0.09, "acceptance_length": 2,
+			"queue_time": 0.001, "prefill_time": 0.009, "decode_time": 0.09, "acceptance_length": 2, "preemptions": 0,
 		},
 	},
 	"trtllm": {

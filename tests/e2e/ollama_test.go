@@ -27,9 +27,24 @@ lanes:
 	arm := d.Lanes["l"].Arms["A"]
 	Equal(t, "completed requests", arm.Requests.Completed, 3)
 	Equal(t, "requests with a ttft", arm.Metrics["ttft"].Count, 3)
+	Equal(t, "the shortest prompt", arm.Metrics["prompt_tokens"].Min, 64)
+	Equal(t, "the longest prompt", arm.Metrics["prompt_tokens"].Max, 64)
 	Equal(t, "the fewest completion tokens", arm.Metrics["completion_tokens"].Min, 16)
 	Equal(t, "the most completion tokens", arm.Metrics["completion_tokens"].Max, 16)
 	Equal(t, "queue_time, which Ollama lacks, is known", arm.Metrics["queue_time"].Mean.Known(), false)
+}
+
+func TestRealOllamaSaysWhatItCutOff(t *testing.T) {
+	r := newRig(t)
+	d := r.submit(4, r.plan(`
+arms: [{name: ollama, %s}]
+server: {env: {OLLAMA_CONTEXT_LENGTH: "512"}, request: {temperature: 0}}
+lanes:
+  - {name: long, workload: {use: synthetic, with: {prompt_tokens: 900, output_tokens: 2}}, requests: 1, warmup: 0}
+  - {name: repeats, workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 300}}, requests: 4, warmup: 0}`,
+		r.ollama()))
+	Says(t, d.Warnings, "cut to", "OLLAMA_CONTEXT_LENGTH")
+	Says(t, d.Lanes["repeats"].Errors[0].Error, "repeats one token")
 }
 
 func TestRealOllamaAgainstLlamaServer(t *testing.T) {
@@ -39,6 +54,7 @@ func TestRealOllamaAgainstLlamaServer(t *testing.T) {
 arms:
   - {name: llama, command: %s}
   - {name: ollama, %s}
+server: {connections: reuse}
 blocks: 1
 lanes:
   - name: l
@@ -56,4 +72,8 @@ lanes:
 	}
 	Equal(t, "pairs behind the effect", lane.Effects[0].Pairs, 2)
 	Equal(t, "the effect is known", lane.Effects[0].Percent.Known(), true)
+	Says(t, d.Warnings, "every arm used connections: fresh")
+	for _, row := range r.rows() {
+		Equal(t, "a connection of "+row.Arm+" was reused", row.Reused, false)
+	}
 }

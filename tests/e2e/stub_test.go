@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
 )
 
-// stub is a server that lists models, and lets a test answer its requests by their number.
+// stub is a server that lists models, and lets a test answer its requests by their number. The probe is the
+// first, and those before it are all number 0.
 type stub struct {
 	models  string
 	metrics func(requests int) (page string, status int)
@@ -40,17 +42,34 @@ func (s *stub) serve(t *testing.T) string {
 }
 
 func (s *stub) answer(w http.ResponseWriter, r *http.Request) {
-	var body struct{ Model string }
+	var body chatRequest
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		return
 	}
-	s.mu.Lock()
-	s.asked = append(s.asked, body.Model)
-	number := len(s.asked)
-	s.mu.Unlock()
+	number := 0
+	if !body.precedesProbe() {
+		s.mu.Lock()
+		s.asked = append(s.asked, body.Model)
+		number = len(s.asked)
+		s.mu.Unlock()
+	}
 	if s.fail == nil || !s.fail(number, w, r) {
 		sendEvents(w, `{"choices": [{"delta": {"content": "x"}, "finish_reason": "stop"}]}`)
 	}
+}
+
+type chatRequest struct {
+	Model         string
+	Messages      []struct{ Content json.RawMessage }
+	StreamOptions *struct{} `json:"stream_options"`
+}
+
+var calibration = regexp.MustCompile(`^([a-z] ){0,8}a($| about air| a b c)`)
+
+// precedesProbe holds for the requests that show a server to be ready, and that calibrate the lengths of prompts.
+func (c chatRequest) precedesProbe() bool {
+	content := strings.Trim(string(c.Messages[0].Content), `"`)
+	return strings.HasSuffix(content, "Hello.") && c.StreamOptions == nil || calibration.MatchString(content)
 }
 
 func (s *stub) modelsAsked() []string {

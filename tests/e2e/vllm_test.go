@@ -17,6 +17,9 @@ func TestRealVLLM(t *testing.T) {
 	t.Run("it is detected, and its counters and usage are read", func(t *testing.T) {
 		checkVLLMIsRead(newSerialRig(t), baseline)
 	})
+	t.Run("its connections are reused, and the hits that it leaves out are zero", func(t *testing.T) {
+		checkVLLMKeepsConnections(newSerialRig(t), baseline)
+	})
 	t.Run("equal arms pass", func(t *testing.T) {
 		checkEqualVLLMsPass(newSerialRig(t), baseline, twin)
 	})
@@ -69,6 +72,30 @@ lanes:
 	AtLeast(r, "queue_time", metrics["queue_time"].Mean, 0)
 	AtLeast(r, "prefill_time, of one step", metrics["prefill_time"].Mean, 0.020)
 	AtLeast(r, "decode_time, of seven steps", metrics["decode_time"].Mean, 0.140)
+}
+
+func checkVLLMKeepsConnections(r *rig, url string) {
+	d := r.submit(0, r.plan(`
+seed: 5
+arms: [{name: vllm, url: %q, connections: reuse}]
+lanes:
+  - name: l
+    workload: {use: synthetic, with: {prompt_tokens: 400, shared_prefix_tokens: 300, output_tokens: 2}}
+    requests: 4
+    warmup: 0`, url))
+	Omits(r, d.Warnings, "closes a connection", "estimated")
+	cached := 0
+	for i, row := range r.rows() {
+		Equal(r, "reused", row.Reused, i > 0)
+		if row.CachedTokens != nil {
+			cached += *row.CachedTokens
+		}
+	}
+	metrics := d.Lanes["l"].Arms["A"].Metrics
+	AtLeast(r, "cached tokens", cached, 3*288)
+	Equal(r, "requests with a count of cached tokens", metrics["cached_tokens"].Count, 4)
+	Near(r, "their mean", metrics["cached_tokens"].Mean, float64(cached)/4, 1e-9)
+	Near(r, "cache_hit_rate", metrics["cache_hit_rate"].Mean, float64(cached)/1600, 1e-9)
 }
 
 func checkEqualVLLMsPass(r *rig, baseline, twin string) {

@@ -26,7 +26,8 @@ const (
 
 // errRerun ends an attempt whose arms did not all get the same requests.
 var errRerun = errors.New(
-	"an arm rejected a request field that an earlier arm was sent; the block runs again without it")
+	"an arm rejected a request field that an earlier arm was sent, or the reuse of connections; " +
+		"the block runs again without it")
 
 // circumstances is what else went on when something failed.
 type circumstances struct {

@@ -126,6 +126,8 @@ func (a *attempt) run(ctx context.Context) error {
 		return err
 	}
 	a.cases = newCaseBook(a.Schedule, a.Block)
+	a.cases.answers = &a.Models.answers
+	defer a.Models.answers.forgetIfLarge()
 	defer a.cases.close()
 	if err := a.betweenLaunches(ctx, a.checkBeforeLaunching); err != nil {
 		return err

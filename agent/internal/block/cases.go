@@ -21,7 +21,7 @@ type caseBook struct {
 	lanes    []*pb.Lane
 	sources  map[*pb.Lane]*workload.Source
 	sets     map[drawKey]*caseSet
-	answers  tokenizerAnswers
+	answers  *tokenizerAnswers
 }
 
 // drawKey tells draws apart. Lanes that differ only in their load share theirs.
@@ -113,7 +113,7 @@ func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) 
 				continue
 			}
 			tried[key] = true
-			tokenizer := &rememberingTokenizer{answers: &b.answers, framing: key.framing}
+			tokenizer := &rememberingTokenizer{answers: b.answers, framing: key.framing}
 			if server != nil {
 				tokenizer.live = server.Tokenizer(lane)
 			}

@@ -155,7 +155,6 @@ func (i *incarnation) serve(ctx context.Context) error {
 	if err := i.getReady(ctx, began); err != nil {
 		return err
 	}
-	i.startScraping(ctx)
 	for _, lane := range i.cases.lanes {
 		for _, phase := range lane.Phases {
 			if i.discarded && phase.Kind != pb.PhaseKind_PHASE_KIND_WARMUP {
@@ -172,7 +171,7 @@ func (i *incarnation) serve(ctx context.Context) error {
 func (i *incarnation) startScraping(ctx context.Context) {
 	i.scraper = &scrape.Scraper{
 		Get: i.server.Get, Addresses: i.server.MetricsPages(),
-		Roles: i.server.CounterRoles(), Work: i.server.WorkCounters(),
+		Roles: i.server.CounterRoles(), Work: i.server.WorkCounters(), ZeroRoles: i.server.ZeroRoles(),
 		Expected: len(i.arm.Metrics) > 0 || i.countersSeen[i.Arm],
 	}
 	i.counters = i.scraper.Sample(ctx)
@@ -184,29 +183,25 @@ func (i *incarnation) startScraping(ctx context.Context) {
 }
 
 func (i *incarnation) getReady(ctx context.Context, began time.Time) error {
-	if err := i.launch.AwaitReady(ctx, i.server.CheckReady); err != nil {
+	startedUp, err := i.awaitServing(ctx)
+	if err != nil {
 		return err
 	}
-	startup := time.Since(began)
-	if err := i.server.Identify(ctx, i.Models.preferred); err != nil {
-		return err
-	}
+	startup := startedUp.Sub(began)
 	if i.arm.Model == "" {
 		i.Models.note(i.Arm, i.server.Model)
 	}
 	if err := i.cases.draw(ctx, i.Arm, i.server); err != nil {
 		return err
 	}
-	probed := time.Now()
 	if err := i.probe(ctx); err != nil {
 		return err
 	}
-	if i.server.Dialect.LoadsLazily {
-		startup += time.Since(probed)
-	}
+	i.startScraping(ctx)
 	ready := &pb.Ready{
 		Engine: i.server.Dialect.Name, EngineVersion: i.shown(i.server.Version), Model: i.shown(i.server.Model),
 		Simulated: i.server.Simulated, OmittedFeatures: slices.Sorted(maps.Keys(i.omitted)),
+		Notices: i.readyNotices(),
 	}
 	if i.launched() {
 		ready.StartupUs = new(startup.Microseconds())

@@ -16,6 +16,8 @@ type Models struct {
 	// preferred has the baseline's model first, once that is known.
 	preferred     []string
 	baselineKnown bool
+	// answers outlast a block, so that the next sends the same text whichever arm it starts with.
+	answers tokenizerAnswers
 }
 
 func (m *Models) note(arm uint32, model string) {

@@ -50,7 +50,7 @@ func (i *incarnation) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Ph
 		run.notices = i.caseNotices(run, source)
 	}
 	scope := nonceScope(i.Assignment, i.Incarnation, lane)
-	run.load.Transport = load.Fresh{Client: i.server.Client}
+	run.load.Transport = load.Direct{Client: i.server.Client}
 	run.load.Next = source.Next
 	shortens := shortensAnswers(lane, source, set.Cases)
 	run.load.Encode = func(request *plugins.Request, cycle int) engine.Encoded {
@@ -119,6 +119,7 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 	run.totals, loadErr = run.load.Run(sending)
 	run.cpuShare = watch.stop().cpuShare
 	run.gpus = i.ownUsage(stopMonitor())
+	i.server.Client.CloseIdle()
 	run.tallies, checkErr = rows.finish()
 	i.rows.awaitEmpty(ctx)
 

@@ -10,15 +10,35 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
 var errNoServerYet = errors.New("no server is running yet")
 
-// tokenizerAnswers keeps what a block's first server said, so that all its arms are sent the same text.
+// tokenizerAnswers keeps what the first server said, so that all arms are sent the same text.
 type tokenizerAnswers struct {
 	mu    sync.Mutex
 	known map[[sha256.Size]byte]tokenizerAnswer
+	// bytes is about what known takes.
+	bytes int
+	// fault says why some of the answers are estimates, if they are.
+	fault string
+}
+
+const (
+	answerOverhead = 150
+	// keptAnswersBytes is the most that an agent holds for an experiment between its blocks.
+	keptAnswersBytes = 512 << 10
+)
+
+func (a *tokenizerAnswers) forgetIfLarge() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.bytes > keptAnswersBytes {
+		a.known = nil
+		a.bytes = 0
+	}
 }
 
 type tokenizerAnswer struct {
@@ -33,7 +53,7 @@ type rememberingTokenizer struct {
 	answers *tokenizerAnswers
 	framing string
 	// live is nil before a launch.
-	live plugins.Tokenizer
+	live *engine.Tokenizer
 	// failure is noted here as well as returned, since a workload may hide it. The answers' lock guards it.
 	failure error
 }
@@ -65,6 +85,7 @@ func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer))
 		t.answers.known = map[[sha256.Size]byte]tokenizerAnswer{}
 	}
 	t.answers.known[key] = answer
+	t.answers.bytes += answerOverhead + 4*len(answer.ids) + len(answer.text)
 	return answer
 }
 
@@ -88,5 +109,12 @@ func (t *rememberingTokenizer) Count(ctx context.Context, request *plugins.Reque
 		return 0, err
 	}
 	answer := t.ask(question, func(a *tokenizerAnswer) { a.count, a.err = t.live.Count(ctx, request) })
+	return answer.count, answer.err
+}
+
+func (t *rememberingTokenizer) CountByUsage(ctx context.Context, prompt string) (int, error) {
+	answer := t.ask([]byte("usage "+t.framing+prompt), func(a *tokenizerAnswer) {
+		a.count, a.err = t.live.CountByUsage(ctx, prompt)
+	})
 	return answer.count, answer.err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/dialect"
@@ -54,20 +55,27 @@ func chooseModel(listed, preferred []string) string {
 // Identify finds the engine, its version and its model, where the plan does not give them.
 func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 	models, err := getJSON[modelList](ctx, s, modelsRoute)
+	s.listedModels = models.ids()
+	s.listStatus = statusOf(err)
+	_, isGarbled := errors.AsType[*json.SyntaxError](err)
+	if _, isOther := errors.AsType[*json.UnmarshalTypeError](err); isGarbled || isOther {
+		// Such as a page that stands in for every unknown route.
+		s.listStatus = http.StatusNotFound
+	}
 	var first listedModel
 	if len(models.Data) > 0 {
 		first = models.Data[0]
 		s.Model = cmp.Or(s.Model, chooseModel(models.ids(), preferredModels))
 	}
 	if s.Model == "" {
-		err = withKeyAdvice(statusOf(err), cmp.Or(err, errors.New(modelsRoute+" lists none")))
+		err = withAdvice(statusOf(err), cmp.Or(err, errors.New(s.named(s.route(modelsRoute))+" lists none")))
 		return fmt.Errorf("cannot tell which model to ask for, so the arm must name it in model: %w", err)
 	}
-	s.listedModels = models.ids()
 	s.Simulated = first.Simulated
 	s.Dialect = s.findDialect(ctx, first.OwnedBy)
 	s.Version = s.readVersion(ctx, s.Dialect)
 	s.Client.ServerTTFT = cmp.Or(s.arm.ServerTtft, s.Dialect.ServerTTFT)
+	s.Client.EarlyEndAdvice = s.Dialect.EarlyEndAdvice
 	return nil
 }
 
@@ -112,6 +120,12 @@ func (s *Server) CounterRoles() map[string]string {
 	maps.Copy(roles, s.Dialect.Counters)
 	maps.Copy(roles, s.arm.Counters)
 	return roles
+}
+
+// ZeroRoles lists the roles whose counter the engine leaves out until it first moves.
+func (s *Server) ZeroRoles() []string {
+	isRenamed := func(role string) bool { return s.arm.Counters[role] != "" }
+	return slices.DeleteFunc(slices.Clone(s.Dialect.ZeroUntilFirst), isRenamed)
 }
 
 // WorkCounters gives the name patterns of the counters that count as work.

@@ -99,7 +99,7 @@ func TestWhenAServerIsReady(t *testing.T) {
 		"its own route is missing": {&pb.Arm{Ready: "/up"}, pages{"/health": "200", modelsRoute: "200"}, false, false},
 		"a wrong key":              {&pb.Arm{}, pages{"/health": "401", modelsRoute: "401"}, false, true},
 	} {
-		err := serve(t, c.arm, c.pages.answer).CheckReady(t.Context())
+		err := serve(t, c.arm, c.pages.answer).CheckHealth(t.Context())
 		Equal(t, name+": ready", err == nil, c.ready)
 		Equal(t, name+": unauthorized", errors.Is(err, ErrUnauthorized), c.unauthorized)
 	}

@@ -18,12 +18,17 @@ const simFingerprint = "orchestrator-sim"
 // Needs holds the features that a block's requests would use, by endpoint.
 type Needs map[pb.Endpoint]map[string]bool
 
+// probedEndpoint is unspecified for a request whose path takes no probe.
+func probedEndpoint(lane *pb.Lane, request *plugins.Request) pb.Endpoint {
+	if lane.Endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS && request.Path == embeddingsPath {
+		return lane.Endpoint
+	}
+	return Endpoint(lane, request)
+}
+
 // Need adds what a request would use.
 func (s *Server) Need(needs Needs, lane *pb.Lane, request *plugins.Request) {
-	endpoint := Endpoint(lane, request)
-	if lane.Endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS && request.Path == embeddingsPath {
-		endpoint = lane.Endpoint
-	}
+	endpoint := probedEndpoint(lane, request)
 	if endpoint == pb.Endpoint_ENDPOINT_UNSPECIFIED {
 		return
 	}
@@ -39,6 +44,9 @@ func (s *Server) Need(needs Needs, lane *pb.Lane, request *plugins.Request) {
 // A server that fails every request is left for the rows to describe, unless the cause is a wrong key, route or model.
 func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []string, err error) {
 	for _, endpoint := range slices.Sorted(maps.Keys(needs)) {
+		if !s.lengthKnown[endpoint] {
+			s.findLengthField(ctx, endpoint)
+		}
 		features := slices.Sorted(maps.Keys(needs[endpoint]))
 		refused, err := s.findRefused(ctx, endpoint, features)
 		if err != nil {
@@ -54,21 +62,20 @@ func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []s
 			}
 		}
 	}
-	return accepted, rejected, ctx.Err()
+	kept, closed := s.probeReuse(ctx, needs)
+	return append(accepted, kept...), append(rejected, closed...), ctx.Err()
 }
 
 func (s *Server) findRefused(ctx context.Context, endpoint pb.Endpoint, features []string) ([]string, error) {
 	refuses := func(features ...string) bool {
-		row, _ := s.try(ctx, endpoint, features...)
-		return row.Cause == pb.Cause_CAUSE_SERVER_ERROR
+		return s.try(ctx, endpoint, features...).Cause == pb.Cause_CAUSE_SERVER_ERROR
 	}
 	if !refuses(features...) {
 		return nil, nil
 	}
-	plain, status := s.try(ctx, endpoint)
-	if isUnauthorized(status) || status == http.StatusNotFound {
-		err := fmt.Errorf("a plain request to %s for model %s got %s", endpointPaths[endpoint], s.Model, plain.Error)
-		return nil, withKeyAdvice(status, err)
+	plain := s.try(ctx, endpoint)
+	if isUnauthorized(plain.status) || plain.status == http.StatusNotFound {
+		return nil, s.failureOf(plain)
 	}
 	if !plain.Ok {
 		return nil, nil
@@ -81,19 +88,35 @@ func (s *Server) findRefused(ctx context.Context, endpoint pb.Endpoint, features
 	return suspects, nil
 }
 
-// try sends one probe, and returns its row and its HTTP status.
-func (s *Server) try(ctx context.Context, endpoint pb.Endpoint, features ...string) (*pb.Row, int) {
-	lane := &pb.Lane{Endpoint: endpoint, RequestJson: `{"max_tokens":1}`}
-	if s.armFields["max_completion_tokens"] != nil {
-		lane.RequestJson = `{"max_completion_tokens":1}`
-	}
-	if !generates(endpoint) {
-		lane.RequestJson = ""
-	}
-	encoded := s.encode(lane, &plugins.Request{Prompt: "Hello."}, "0 ", features)
+// trial is what became of an unmeasured request.
+type trial struct {
+	*pb.Row
+	// status is zero where no response came.
+	status int
+	path   string
+}
+
+// try sends one probe.
+func (s *Server) try(ctx context.Context, endpoint pb.Endpoint, features ...string) trial {
+	lane := s.forOneToken(&pb.Lane{Endpoint: endpoint})
+	return s.send(ctx, endpointPaths[endpoint], s.encode(lane, &plugins.Request{Prompt: "Hello."}, "0 ", features))
+}
+
+func (s *Server) send(ctx context.Context, path string, encoded Encoded) trial {
+	// A server with few threads may give one to each idle connection.
+	s.CloseIdle()
 	row := &pb.Row{}
 	_, reply := s.Client.Connect(ctx).Send(encoded.Request, row)
 	s.Version = cmp.Or(s.Version, reply.Fingerprint)
 	s.Simulated = s.Simulated || reply.Fingerprint == simFingerprint
-	return row, reply.Status
+	return trial{Row: row, status: reply.Status, path: s.route(path)}
+}
+
+func (s *Server) failureOf(t trial) error {
+	err := fmt.Errorf("a plain request to %s for model %s got %s", s.named(t.path), s.Model, t.Error)
+	if t.status == http.StatusNotFound && len(s.listedModels) > 0 {
+		// The API is where it was looked for.
+		return err
+	}
+	return withAdvice(t.status, err)
 }

@@ -96,11 +96,12 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	dropNulls(body)
 	dropNulls(work)
 	delete(work, "model")
+	s.spellLength(body, endpoint)
 
 	path := cmp.Or(request.Path, endpointPaths[endpoint])
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
 	out := stream.Outgoing{
-		Path: path, Body: jsonobject.Encode(body), Headers: request.Headers,
+		Path: s.route(path), Body: jsonobject.Encode(body), Headers: request.Headers,
 		Whole: !generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
 	}
 	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}

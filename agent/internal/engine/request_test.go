@@ -93,7 +93,7 @@ func TestProbing(t *testing.T) {
 		"fails by chance":     {"openai", refusing("ignore_eos", 2), "[]", "<nil>"},
 		"fails every request": {"openai", refusing("", 9), "[]", "<nil>"},
 		"drops fields":        {"ollama", refusing("", 0), "[ignore_eos (chat)]", "<nil>"},
-		"lacks the route":     {"openai", pages{}.answer, "[]", "a plain request to /v1/chat/completions"},
+		"lacks the route":     {"openai", pages{}.answer, "[]", "/v1/chat/completions for model"},
 		"wants a key":         {"openai", pages{"/v1/chat/completions": "401"}.answer, "[]", "api_key"},
 	} {
 		s := speaking(t, c.engine, c.answer)
@@ -123,7 +123,10 @@ func TestPromptsAreCountedInEachDialect(t *testing.T) {
 		{"sglang", pages{"/v1/tokenize": threeTokens}.answer, "3 <nil>"},
 		{"llamacpp", llama, "3 <nil>"},
 		{"vllm", pages{}.answer, none},
-		{"vllm", pages{"/tokenize": "500"}.answer, "0 the server's tokenizer: /tokenize answered HTTP 500: 500"},
+		{"vllm", pages{"/tokenize": "500"}.answer, none},
+		{"vllm", pages{"/tokenize": `{"tokens": [1, 4294967296]}`}.answer, none},
+		{"sglang", takingNoMessages("400", ""), "3 <nil>"},
+		{"sglang", takingNoMessages("422", answerOf(10, 1)), "10 <nil>"},
 		{"openai", pages{"/tokenize": "500"}.answer, none},
 		{"openai", pages{"/tokenize": "{}"}.answer, none},
 	} {

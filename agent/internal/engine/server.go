@@ -4,7 +4,6 @@ package engine
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
@@ -42,13 +40,22 @@ type Server struct {
 	KeepsModel bool
 
 	listedModels []string
-	arm          *pb.Arm
+	// listStatus is that of a refusal to list the models, or zero.
+	listStatus int
+	// firstAsked is when the server was first asked to serve.
+	firstAsked time.Time
+	// lengthKnown holds the endpoints that have answered, and usesNewerLength those that need max_completion_tokens.
+	lengthKnown, usesNewerLength map[pb.Endpoint]bool
+	tokenizerFault               error
+	notices                      []*pb.Notice
+
+	arm *pb.Arm
 	// armFields go into every request.
 	armFields jsonobject.Object
 	http      *http.Client
 }
 
-// New returns the server of an arm whose url, ready, metrics and api_key have been filled in. onHostFault is told when
+// New returns the server of an arm whose url, ready, metrics and secrets have been filled in. onHostFault is told when
 // any call fails for want of something on the agent's host, and should end the calls' context.
 func New(arm *pb.Arm, omitted map[string]bool, onHostFault func(error)) (*Server, error) {
 	base, err := url.Parse(arm.Url)
@@ -59,15 +66,24 @@ func New(arm *pb.Arm, omitted map[string]bool, onHostFault func(error)) (*Server
 	if err != nil {
 		return nil, err
 	}
+	headers, err := headersOf(arm)
+	if err != nil {
+		return nil, err
+	}
+	trust, err := trusting(arm.CaFile)
+	if err != nil {
+		return nil, err
+	}
 	return &Server{
+		lengthKnown: map[pb.Endpoint]bool{}, usesNewerLength: map[pb.Endpoint]bool{},
 		Model: arm.Model, Omitted: omitted, arm: arm, armFields: armFields,
 		Client: &stream.Client{
-			URL: base, APIKey: arm.ApiKey, OnHostFault: onHostFault,
+			URL: base, Headers: headers, TLS: trust, OnHostFault: onHostFault,
 			Timeout: time.Duration(arm.RequestTimeoutUs) * time.Microsecond,
 		},
 		http: &http.Client{
 			// No proxy and no redirect: either would reach some other server than the one that is measured.
-			Transport:     &http.Transport{IdleConnTimeout: time.Second},
+			Transport:     &http.Transport{IdleConnTimeout: time.Second, TLSClientConfig: trust.Clone()},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			Timeout:       callTimeout,
 		},
@@ -76,6 +92,9 @@ func New(arm *pb.Arm, omitted map[string]bool, onHostFault func(error)) (*Server
 
 // CloseIdle closes the connections of untimed calls, each of which would hold one of some servers' few threads.
 func (s *Server) CloseIdle() { s.http.CloseIdleConnections() }
+
+// Notices says how the requests were fitted to this server.
+func (s *Server) Notices() []*pb.Notice { return s.notices }
 
 // statusError is an answer other than 200.
 type statusError struct {
@@ -106,20 +125,14 @@ func (s *Server) Get(ctx context.Context, address string) ([]byte, error) {
 }
 
 func (s *Server) call(ctx context.Context, method, address string, body []byte) ([]byte, error) {
-	location := address
-	if strings.HasPrefix(address, "/") {
-		location = s.arm.Url + address
-	}
-	request, err := http.NewRequestWithContext(ctx, method, location, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, s.locate(address), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	// These calls change nothing, so net/http may repeat one that met a closed connection.
 	request.Header["Idempotency-Key"] = nil
-	if s.arm.ApiKey != "" && request.URL.Hostname() == s.Client.URL.Hostname() {
-		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(s.arm.ApiKey))
-	}
+	s.addHeaders(request)
 	response, err := s.http.Do(request)
 	if err != nil {
 		s.Client.NoteHostFault(err)
@@ -128,45 +141,18 @@ func (s *Server) call(ctx context.Context, method, address string, body []byte) 
 	defer response.Body.Close()
 	content, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentBytes))
 	if response.StatusCode/100 != 2 {
-		return nil, &statusError{address: address, status: response.StatusCode, body: string(bytes.TrimSpace(content))}
+		said := string(bytes.TrimSpace(content))
+		return nil, &statusError{address: s.named(address), status: response.StatusCode, body: said}
 	}
 	return content, err
 }
 
 func getJSON[T any](ctx context.Context, s *Server, path string) (T, error) {
 	var document T
-	content, err := s.Get(ctx, path)
+	content, err := s.Get(ctx, s.route(path))
 	if err != nil {
 		return document, err
 	}
 	err = json.Unmarshal(content, &document)
 	return document, err
-}
-
-// ErrUnauthorized means that waiting will not help.
-var ErrUnauthorized = errors.New("set the arm's api_key to a ${secret:NAME} that the server accepts")
-
-// CheckReady returns nil once the server takes requests.
-func (s *Server) CheckReady(ctx context.Context) error {
-	_, err := s.Get(ctx, cmp.Or(s.arm.Ready, "/health"))
-	status := statusOf(err)
-	lacksHealthRoute := s.arm.Ready == "" && status > 0 && status < http.StatusInternalServerError
-	if lacksHealthRoute {
-		_, err = s.Get(ctx, modelsRoute)
-		if isMissingRoute(err) && s.arm.Model != "" {
-			return nil
-		}
-	}
-	return withKeyAdvice(statusOf(err), err)
-}
-
-func isUnauthorized(status int) bool {
-	return status == http.StatusUnauthorized || status == http.StatusForbidden
-}
-
-func withKeyAdvice(status int, err error) error {
-	if isUnauthorized(status) {
-		return fmt.Errorf("%w; %w", err, ErrUnauthorized)
-	}
-	return err
 }

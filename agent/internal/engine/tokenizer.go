@@ -4,21 +4,35 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
+	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Tokenizer returns the server's tokenizer. It counts prompts as the lane will send them.
-func (s *Server) Tokenizer(lane *pb.Lane) plugins.Tokenizer { return tokenizer{Server: s, lane: lane} }
-
-type tokenizer struct {
-	*Server
-	lane *pb.Lane
+// Tokenizer is the server's, for one lane. A server that cannot answer a question has no tokenizer for it, whatever the
+// cause, and TokenizerFault says why.
+type Tokenizer struct {
+	server *Server
+	lane   *pb.Lane
+	// broken holds the kinds of question that have failed, and are not asked again.
+	broken map[string]bool
+	// template is the tokens that the chat template adds to a prompt, once usage has shown it.
+	template *int
 }
+
+// Tokenizer returns the server's tokenizer. It counts prompts as the lane will send them.
+func (s *Server) Tokenizer(lane *pb.Lane) *Tokenizer {
+	return &Tokenizer{server: s, lane: lane, broken: map[string]bool{}}
+}
+
+// TokenizerFault is the first failure of the server's tokenizer, or nil.
+func (s *Server) TokenizerFault() error { return s.tokenizerFault }
 
 // tokenizerReply has the fields of every engine's replies.
 type tokenizerReply struct {
@@ -30,72 +44,158 @@ type tokenizerReply struct {
 
 const tokenizeRoute = "/tokenize"
 
-func (t tokenizer) ask(ctx context.Context, route string, question jsonobject.Object) (tokenizerReply, error) {
-	question["model"] = jsonobject.Encode(t.Model)
-	var reply tokenizerReply
-	content, err := t.call(ctx, http.MethodPost, t.Dialect.Tokenizer.Root+route, jsonobject.Encode(question))
-	if err == nil {
-		err = json.Unmarshal(content, &reply)
+func (t *Tokenizer) ask(ctx context.Context, route string, question jsonobject.Object) (tokenizerReply, error) {
+	kind := fmt.Sprint(route, question["messages"] != nil)
+	if t.broken[kind] {
+		return tokenizerReply{}, plugins.ErrNoTokenizer
 	}
-	useless := err != nil || route == tokenizeRoute && len(reply.Tokens) == 0
-	switch {
-	case isMissingRoute(err), useless && t.Dialect.Tokenizer.Doubtful && ctx.Err() == nil:
-		return reply, plugins.ErrNoTokenizer
-	case err != nil:
-		return reply, fmt.Errorf("the server's tokenizer: %w", err)
+	reply, err := t.server.askTokenizer(ctx, route, question)
+	if statusOf(err) >= http.StatusInternalServerError {
+		// One such failure may be chance, and would cost the whole draw its exact lengths.
+		reply, err = t.server.askTokenizer(ctx, route, question)
 	}
-	return reply, nil
+	if err == nil || ctx.Err() != nil || host.Shortage(err) != nil {
+		return reply, err
+	}
+	t.broken[kind] = true
+	t.server.tokenizerFault = cmp.Or(t.server.tokenizerFault, err)
+	return tokenizerReply{}, plugins.ErrNoTokenizer
 }
 
-func (t tokenizer) tokenize(ctx context.Context, text json.RawMessage, special bool) ([]int32, error) {
-	spelling := t.Dialect.Tokenizer
-	reply, err := t.ask(ctx, tokenizeRoute, jsonobject.Object{
-		cmp.Or(spelling.TextField, "prompt"):                text,
-		cmp.Or(spelling.SpecialField, "add_special_tokens"): jsonobject.Encode(special),
-	})
+func (s *Server) askTokenizer(ctx context.Context, route string, question jsonobject.Object) (tokenizerReply, error) {
+	question["model"] = jsonobject.Encode(s.Model)
+	path := s.route(s.Dialect.Tokenizer.Root + route)
+	var reply tokenizerReply
+	content, err := s.call(ctx, http.MethodPost, path, jsonobject.Encode(question))
+	if err != nil {
+		return reply, err
+	}
+	if json.Unmarshal(content, &reply) != nil {
+		return reply, fmt.Errorf("%s gave no text, or no list of token ids that fit in 32 bits", s.named(path))
+	}
+	return reply, s.checkTokenizerReply(path, route, question, reply)
+}
+
+func (s *Server) checkTokenizerReply(path, route string, question jsonobject.Object, reply tokenizerReply) error {
+	askedNothing := string(question[s.textField()]) == `""`
+	switch {
+	case route == tokenizeRoute && len(reply.Tokens) == 0 && !askedNothing:
+		return fmt.Errorf("%s gave no tokens", s.named(path))
+	case route == s.Dialect.Tokenizer.TemplateRoute && reply.Prompt == "":
+		return fmt.Errorf("%s gave no prompt", s.named(path))
+	}
+	return nil
+}
+
+func (s *Server) textField() string { return cmp.Or(s.Dialect.Tokenizer.TextField, "prompt") }
+
+func (t *Tokenizer) tokenize(ctx context.Context, text json.RawMessage, special bool) ([]int32, error) {
+	specialField := cmp.Or(t.server.Dialect.Tokenizer.SpecialField, "add_special_tokens")
+	question := jsonobject.Object{t.server.textField(): text, specialField: jsonobject.Encode(special)}
+	reply, err := t.ask(ctx, tokenizeRoute, question)
 	return reply.Tokens, err
 }
 
-func (t tokenizer) Tokenize(ctx context.Context, text string) ([]int32, error) {
+// Tokenize implements plugins.Tokenizer.
+func (t *Tokenizer) Tokenize(ctx context.Context, text string) ([]int32, error) {
 	return t.tokenize(ctx, jsonobject.Encode(text), false)
 }
 
-func (t tokenizer) Detokenize(ctx context.Context, ids []int32) (string, error) {
+// Detokenize implements plugins.Tokenizer.
+func (t *Tokenizer) Detokenize(ctx context.Context, ids []int32) (string, error) {
 	reply, err := t.ask(ctx, "/detokenize", jsonobject.Object{"tokens": jsonobject.Encode(ids)})
 	return cmp.Or(reply.Prompt, reply.Text, reply.Content), err
 }
 
-func (t tokenizer) Count(ctx context.Context, request *plugins.Request) (int, error) {
-	var nonce Nonce
-	if t.lane.Cache != pb.Cache_CACHE_AS_IS {
-		nonce = NewNonce("")
+// nonce takes the room that the lane's will.
+func (t *Tokenizer) nonce(seed string) Nonce {
+	if t.lane.Cache == pb.Cache_CACHE_AS_IS {
+		return ""
 	}
+	return NewNonce(seed)
+}
+
+// Count implements plugins.Tokenizer.
+func (t *Tokenizer) Count(ctx context.Context, request *plugins.Request) (int, error) {
+	nonce := t.nonce("")
 	if len(request.TokenIds) > 0 {
 		return len(nonce.ids()) + len(request.TokenIds), nil
 	}
-	body := t.body(t.lane, request, nonce)
+	body := t.server.body(t.lane, request, nonce)
 	if body["messages"] == nil {
-		ids, err := t.tokenize(ctx, prompt(request, nonce), true)
-		return len(ids), err
+		return t.countText(ctx, request)
 	}
-	return t.countChat(ctx, body)
+	count, err := t.countChat(ctx, body)
+	if errors.Is(err, plugins.ErrNoTokenizer) {
+		return t.countAsText(ctx, request)
+	}
+	return count, err
 }
 
-func (t tokenizer) countChat(ctx context.Context, body jsonobject.Object) (int, error) {
+func (t *Tokenizer) countText(ctx context.Context, request *plugins.Request) (int, error) {
+	ids, err := t.tokenize(ctx, prompt(request, t.nonce("")), true)
+	return len(ids), err
+}
+
+func (t *Tokenizer) countChat(ctx context.Context, body jsonobject.Object) (int, error) {
 	chat := jsonobject.Object{}
 	for _, field := range []string{"messages", "tools", "chat_template_kwargs"} {
 		if body[field] != nil {
 			chat[field] = body[field]
 		}
 	}
-	if t.Dialect.Tokenizer.TemplateRoute == "" {
+	templateRoute := t.server.Dialect.Tokenizer.TemplateRoute
+	if templateRoute == "" {
 		reply, err := t.ask(ctx, tokenizeRoute, chat)
 		return len(reply.Tokens), err
 	}
-	templated, err := t.ask(ctx, t.Dialect.Tokenizer.TemplateRoute, chat)
+	templated, err := t.ask(ctx, templateRoute, chat)
 	if err != nil {
 		return 0, err
 	}
 	ids, err := t.tokenize(ctx, jsonobject.Encode(templated.Prompt), true)
 	return len(ids), err
+}
+
+// countAsText counts a chat where the tokenizer takes no messages: its text, and what the template added to a sample.
+func (t *Tokenizer) countAsText(ctx context.Context, request *plugins.Request) (int, error) {
+	count, err := t.countText(ctx, request)
+	if err != nil {
+		return 0, err
+	}
+	if t.template == nil {
+		const sample = "a b c"
+		bare, err := t.countText(ctx, &plugins.Request{Prompt: sample})
+		if err != nil {
+			return 0, err
+		}
+		t.template = new(0)
+		if whole, err := t.CountByUsage(ctx, sample); err == nil {
+			t.template = new(max(0, whole-bare))
+		}
+	}
+	return count + *t.template, ctx.Err()
+}
+
+// CountByUsage sends a prompt as the lane would, for one token, and returns the prompt's tokens from the usage.
+func (t *Tokenizer) CountByUsage(ctx context.Context, text string) (int, error) {
+	s := t.server
+	request := &plugins.Request{Prompt: text}
+	endpoint := Endpoint(t.lane, request)
+	if generates(endpoint) && !s.lengthKnown[endpoint] {
+		s.findLengthField(ctx, endpoint)
+	}
+	lane := s.forOneToken(t.lane)
+	// Whether the server takes stream_options is not known yet, and some send usage without.
+	options := slices.DeleteFunc(s.features(lane, request), func(name string) bool { return name != featureUsage })
+	// A server that leaves cached tokens out of its count must find none.
+	nonce := t.nonce(text + s.firstAsked.String())
+	answer := s.send(ctx, endpointPaths[endpoint], s.encode(lane, request, nonce, options))
+	if !answer.Ok && len(options) > 0 {
+		answer = s.send(ctx, endpointPaths[endpoint], s.encode(lane, request, nonce, nil))
+	}
+	if !answer.Ok || answer.GetPromptTokens() == 0 {
+		return 0, cmp.Or(ctx.Err(), plugins.ErrNoTokenizer)
+	}
+	return int(answer.GetPromptTokens()), nil
 }

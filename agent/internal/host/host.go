@@ -25,9 +25,10 @@ func (f *Fault) Unwrap() error { return f.Err }
 
 const (
 	remedyDescriptors = "raise the agent's limit on open files (ulimit -n), or lower the concurrency"
-	remedyPorts       = "it has no free port to connect from, so widen net.ipv4.ip_local_port_range, or lower the load"
-	remedyMemory      = "free some of its memory"
-	remedyDisk        = "free some space on its disk"
+	remedyPorts       = "it has no free port to connect from, so give the arms connections: reuse, " +
+		"widen net.ipv4.ip_local_port_range, or lower the load"
+	remedyMemory = "free some of its memory"
+	remedyDisk   = "free some space on its disk"
 )
 
 var remedies = map[syscall.Errno]string{

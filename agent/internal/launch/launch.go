@@ -19,6 +19,7 @@ import (
 
 const (
 	readyPoll        = 10 * time.Millisecond
+	servingPoll      = 100 * time.Millisecond
 	portCloseTimeout = 10 * time.Second
 	// runningReadyTimeout is for a server that was already running, which is loading no model for us.
 	runningReadyTimeout = 10 * time.Second
@@ -126,7 +127,7 @@ func (l *Launch) AwaitReady(ctx context.Context, checkReady func(context.Context
 	for {
 		err := checkReady(waiting)
 		switch {
-		case err == nil || errors.Is(err, engine.ErrUnauthorized):
+		case err == nil || engine.IsFinal(err):
 			return cmp.Or(l.CheckListener(), err)
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -135,6 +136,30 @@ func (l *Launch) AwaitReady(ctx context.Context, checkReady func(context.Context
 		}
 		last = err
 		time.Sleep(readyPoll)
+	}
+}
+
+// AwaitServing asks a healthy server until it serves a request, within what is left of ready_timeout. A server that was
+// already running may hold a request for that long, to load its model, but not go on failing.
+func (l *Launch) AwaitServing(ctx context.Context, began time.Time, checkServing func(context.Context) error) error {
+	timeout := time.Duration(l.Arm.ReadyTimeoutUs) * time.Microsecond
+	waiting, cancel := context.WithDeadline(ctx, began.Add(timeout))
+	defer cancel()
+	last := errors.New("it passed its health check, and then held a request without an answer")
+	for {
+		err := checkServing(waiting)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil && waiting.Err() != nil:
+			return timedOut{fmt.Errorf("the server was not ready within %s: %w", timeout, last)}
+		case !errors.Is(err, engine.ErrNotServing):
+			return err
+		case l.process == nil && time.Since(began) > runningReadyTimeout:
+			return timedOut{fmt.Errorf("the server was not ready within %s: %w", runningReadyTimeout, err)}
+		}
+		last = err
+		time.Sleep(servingPoll)
 	}
 }
 

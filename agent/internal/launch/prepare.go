@@ -80,6 +80,12 @@ func (f *filler) fillAddresses(arm *pb.Arm) {
 	f.Arm.Metrics = each(arm.Metrics, f.fillAndReveal)
 	f.Arm.Ready = f.fillAndReveal(arm.Ready)
 	f.Arm.ApiKey = f.fillAndReveal(arm.ApiKey)
+	for _, name := range slices.Sorted(maps.Keys(arm.Headers)) {
+		f.Arm.Headers[name] = f.fillAndReveal(arm.Headers[name])
+	}
+	if arm.CaFile != "" {
+		f.Arm.CaFile = filepath.Join(f.site.Files, arm.CaFile)
+	}
 }
 
 func (f *filler) fillAndReveal(text string) string { return f.site.Secrets.Reveal(f.fill(text)) }

@@ -21,8 +21,8 @@ type Conn interface {
 	Close()
 }
 
-// Fresh is the transport that opens a new connection for each request.
-type Fresh struct{ Client *stream.Client }
+// Direct is the transport to a real server. Its client knows whether to reuse connections.
+type Direct struct{ Client *stream.Client }
 
 // Connect implements Transport.
-func (f Fresh) Connect(ctx context.Context) Conn { return f.Client.Connect(ctx) }
+func (d Direct) Connect(ctx context.Context) Conn { return d.Client.Connect(ctx) }

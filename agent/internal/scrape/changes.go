@@ -47,6 +47,13 @@ func (s *Scraper) changes(before, after Sample) *pb.Counters {
 			}
 		}
 	}
+	// Without the engine's other counters, this is some other page, such as a router's.
+	isEnginesPage := len(counters.Roles) > 0
+	for _, role := range s.ZeroRoles {
+		if _, reported := counters.Roles[role]; !reported && isEnginesPage {
+			counters.Roles[role] = 0
+		}
+	}
 	return counters
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	dto "github.com/prometheus/client_model/go"
@@ -52,10 +53,8 @@ func parsePage(page []byte) (sample Sample, err error) {
 		if !countsServing(name) {
 			continue
 		}
-		for _, m := range family.GetMetric() {
-			if !slices.ContainsFunc(m.GetLabel(), marksCopy) {
-				sample.addMetric(name, m)
-			}
+		for _, m := range withoutCopies(family.GetMetric()) {
+			sample.addMetric(name, m)
 		}
 	}
 	return sample, nil
@@ -72,16 +71,43 @@ func countsServing(name string) bool {
 	return !isTimestamp && !isExporters && !dialect.IsFalseCounter(name)
 }
 
-// marksCopy reports whether a label shows its series to repeat that of rank 0.
-func marksCopy(label *dto.LabelPair) bool {
-	return dialect.IsRankLabel(label.GetName()) && label.GetValue() != "0"
+// withoutCopies keeps one of the series that differ only in their rank. That is rank 0, which may be on another node's
+// page; but under data-parallel attention the ranks run on through the replicas, and each has its own first.
+func withoutCopies(family []*dto.Metric) []*dto.Metric {
+	first := map[string]int{}
+	for _, m := range family {
+		if !slices.ContainsFunc(m.GetLabel(), marksLaterReplica) {
+			continue
+		}
+		if rank, seen := first[labelsOf(m)]; !seen || rankOf(m) < rank {
+			first[labelsOf(m)] = rankOf(m)
+		}
+	}
+	return slices.DeleteFunc(family, func(m *dto.Metric) bool { return rankOf(m) > first[labelsOf(m)] })
+}
+
+func marksLaterReplica(label *dto.LabelPair) bool {
+	return dialect.IsReplicaLabel(label.GetName()) && label.GetValue() != "0"
+}
+
+// rankOf adds up a series' ranks, which is least for the first of its copies.
+func rankOf(m *dto.Metric) (sum int) {
+	for _, label := range m.GetLabel() {
+		if !dialect.IsRankLabel(label.GetName()) {
+			continue
+		}
+		if rank, err := strconv.Atoi(label.GetValue()); err == nil {
+			sum += rank
+		}
+	}
+	return sum
 }
 
 func labelsOf(m *dto.Metric) string {
 	var labels []string
 	for _, label := range m.GetLabel() {
 		// The arms may serve one model under two names.
-		if label.GetName() != "model_name" {
+		if label.GetName() != "model_name" && !dialect.IsRankLabel(label.GetName()) {
 			labels = append(labels, fmt.Sprintf("%s=%q", label.GetName(), label.GetValue()))
 		}
 	}

@@ -26,12 +26,16 @@ type Scraper struct {
 	// Roles gives a counter's name by its role, and Work the name patterns that count as work.
 	Roles map[string]string
 	Work  []string
+	// ZeroRoles are at zero while their counter is missing.
+	ZeroRoles []string
 	// Expected is set where the pages should answer: the plan lists them, or an earlier launch had them.
 	Expected bool
 
 	// hadCounters holds the addresses that have given some.
 	hadCounters map[string]bool
 	problems    []string
+	// absence is the latest failure of a page that never had counters.
+	absence error
 	// impatient is set once a wait has run out, so that a counter which never catches up is not waited for again.
 	impatient bool
 }
@@ -46,6 +50,8 @@ func (s *Scraper) Sample(ctx context.Context) Sample {
 			complete = false
 			if s.Expected || s.hadCounters[address] {
 				s.noteProblem("the counters of %s cannot be read: %v", address, err)
+			} else {
+				s.absence = err
 			}
 		}
 		// The processes of one arm count as one server.
@@ -90,11 +96,25 @@ func (s *Scraper) noteProblem(format string, args ...any) {
 func (s *Scraper) TakeProblems() []string {
 	problems := s.problems
 	s.problems = nil
-	anyCounters := slices.Contains(slices.Collect(maps.Values(s.hadCounters)), true)
-	if len(problems) == 0 && s.Expected && !anyCounters {
+	if len(problems) == 0 && s.Expected && !s.anyCounters() {
 		return []string{s.pages() + " answered with no counters"}
 	}
 	return problems
+}
+
+// Absence says why a server that was not expected to has given no counters. It is empty if it has some.
+func (s *Scraper) Absence() string {
+	switch {
+	case s.Expected || len(s.Addresses) == 0 || s.anyCounters():
+		return ""
+	case s.absence != nil:
+		return s.absence.Error()
+	}
+	return s.pages() + " answered with no counters"
+}
+
+func (s *Scraper) anyCounters() bool {
+	return slices.Contains(slices.Collect(maps.Values(s.hadCounters)), true)
 }
 
 func (s *Scraper) pages() string { return strings.Join(s.Addresses, " and ") }

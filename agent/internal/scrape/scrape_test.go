@@ -63,6 +63,39 @@ func TestCountersThatNeverCatchUpAreMarkedAndWaitedForOnce(t *testing.T) {
 	})
 }
 
+func TestRanksCountOnceAndReplicasEach(t *testing.T) {
+	for name, c := range map[string]struct {
+		labels func(rank int) string
+		want   float64
+	}{
+		"tensor parallel": {func(r int) string { return fmt.Sprintf(`tp_rank="%d",moe_ep_rank="%[1]d"`, r) }, 3},
+		"pipelined":       {func(r int) string { return fmt.Sprintf(`tp_rank="%d",pp_rank="%d"`, r%2, r/2) }, 3},
+		"DP attention":    {func(r int) string { return fmt.Sprintf(`tp_rank="%d",dp_rank="%[1]d"`, r) }, 12},
+		"DP attention over pairs": {
+			func(r int) string { return fmt.Sprintf(`tp_rank="%d",moe_ep_rank="%[1]d",dp_rank="%d"`, r, r/2) }, 6,
+		},
+		"two whole replicas": {func(r int) string { return fmt.Sprintf(`tp_rank="%d",dp_rank="%d"`, r%2, r/2) }, 6},
+	} {
+		var content string
+		for rank := range 4 {
+			content += fmt.Sprintf("a_total{%s} 3\n", c.labels(rank))
+		}
+		sample, err := parsePage([]byte(content))
+		Must(t, err)
+		Equal(t, name, sample.byName()["a_total"], c.want)
+	}
+}
+
+func TestACounterThatHasNotMovedYetIsZeroOnlyOnTheEnginesPage(t *testing.T) {
+	for content, want := range map[string]bool{page(1): true, "router_total 1": false} {
+		s := serving(content)
+		s.ZeroRoles = []string{metric.RolePreemptions}
+		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
+		_, known := counters.Roles[metric.RolePreemptions]
+		Equal(t, "preemptions are known from "+content, known, want)
+	}
+}
+
 func TestWhichSeriesAreCounters(t *testing.T) {
 	for content, want := range map[string]string{
 		"a_total 1\nb 2":                                                "map[a_total:1]",

@@ -109,7 +109,11 @@ func (r *reader) checkEnd() error {
 	case r.events == 0:
 		return badStream("the stream ended with no output")
 	case reason == "":
-		return badStream("the stream ended early: no finish reason after %s", text.Count(r.events, "event"))
+		message := "the stream ended early: no finish reason after " + text.Count(r.events, "event")
+		if r.EarlyEndAdvice != "" {
+			message += "; " + r.EarlyEndAdvice
+		}
+		return badStream("%s", message)
 	}
 	return nil
 }

@@ -42,6 +42,8 @@ type Options struct {
 	// Vectors is how many embeddings that document must hold, if it is set.
 	Vectors    int
 	ServerTTFT *pb.ResponseTime
+	// EarlyEndAdvice says why this server may end a stream with no finish reason.
+	EarlyEndAdvice string
 }
 
 // Reply is what a row does not keep of a response.
@@ -118,6 +120,8 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 	defer spareBuffers.Put(r.buffers)
 	var err error
 	switch {
+	case isCompressed(response):
+		err = compressed(response)
 	case response.StatusCode/100 != 2:
 		err = r.refusal(response)
 	case options.Whole && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream"):
@@ -139,6 +143,21 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 		r.reply.Answer.ToolCalls = append(r.reply.Answer.ToolCalls, call.finish())
 	}
 	return r.reply
+}
+
+func isCompressed(response *http.Response) bool {
+	encoding := response.Header.Get("Content-Encoding")
+	return slices.Contains([]string{"gzip", "x-gzip", "deflate", "br", "zstd", "compress"}, strings.ToLower(encoding))
+}
+
+// compressed refuses a response whose timing would be that of a compressor's buffer.
+func compressed(response *http.Response) error {
+	message := fmt.Sprintf("the response is compressed with %s, though the request asked for identity; "+
+		"turn that off in the gateway", response.Header.Get("Content-Encoding"))
+	if response.StatusCode/100 != 2 {
+		return &failure{causeOf(response.StatusCode), fmt.Sprintf("HTTP %d: %s", response.StatusCode, message)}
+	}
+	return badStream("%s", message)
 }
 
 func (r *reader) refusal(response *http.Response) error {

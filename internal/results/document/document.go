@@ -110,6 +110,11 @@ type Arm struct {
 	Metadata map[string]string `json:"metadata,omitempty"`
 	Vars     map[string]string `json:"vars,omitempty"`
 
+	Headers  map[string]string `json:"headers,omitempty"`
+	BasePath string            `json:"base_path,omitempty"`
+	// Connections is reuse where the plan asks for that.
+	Connections string `json:"connections,omitempty"`
+
 	GPUs        uint32  `json:"gpus,omitempty"`
 	CostPerHour float64 `json:"cost_per_hour,omitempty"`
 }

@@ -97,6 +97,7 @@ func columns(schedule *pb.Schedule) []column {
 		{"token_ids", func(r Row) cell { return structure(r.TokenIds) }},
 		{"counters", func(r Row) cell { return structure(r.Counters.GetChanges()) }},
 		{"itl", func(r Row) cell { return structure(gaps(r)) }},
+		{"reused_connection", func(r Row) cell { return flag(r.ReusedConnection) }},
 	}...)
 }
 

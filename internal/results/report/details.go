@@ -22,6 +22,8 @@ func (r result) ArmDifferences() *Table {
 	for letter, arm := range r.Arms {
 		settings := []string{arm.URL, arm.Request, shellquote.Join(arm.Setup...)}
 		settings = append(settings, shellquote.Join(arm.Build...), arm.BuildKey)
+		settings = append(settings, arm.BasePath, arm.Connections)
+		settings = append(settings, assignments(arm.Headers)...)
 		partsOf[letter] = slices.Concat(options(arm.Command), settings, assignments(arm.Env))
 	}
 	isCommon := func(part string) bool {

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/valyala/fastjson"
@@ -201,30 +199,8 @@ func (r *reading) readHeaders() error {
 		return nil
 	}
 	r.take("headers")
-	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		value, isScalar := scalarText(headers[name])
-		if !isScalar || cases.IsAgentsHeader(name) {
-			r.leftOut = append(r.leftOut, "the header "+name)
-			continue
-		}
-		if err := cases.CheckHeader(name, value); err != nil {
-			return err
-		}
-		if r.c.Request.Headers == nil {
-			r.c.Request.Headers = map[string]string{}
-		}
-		r.c.Request.Headers[name] = value
-	}
-	return nil
-}
-
-func scalarText(value json.RawMessage) (string, bool) {
-	if startingWith("[{n", value) != nil {
-		return "", false
-	}
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		return string(value), true
-	}
-	return text, true
+	sent, leftOut, err := cases.RecordHeaders(headers)
+	r.c.Request.Headers = sent
+	r.leftOut = append(r.leftOut, leftOut...)
+	return err
 }

@@ -44,9 +44,8 @@ type Filler struct {
 	seed      uint64
 	tokenizer plugins.Tokenizer
 	words     []string
-	// estimated is set when the server has no tokenizer. Words then stand for tokens, and the analysis flags the
-	// difference.
-	estimated bool
+	// estimate is set once the server is found to have no tokenizer.
+	estimate *estimate
 	// overhead is the tokens that the last prompt had besides its filler.
 	overhead int
 }
@@ -54,10 +53,10 @@ type Filler struct {
 // New asks the draw's tokenizer which words to use.
 func New(ctx context.Context, draw *plugins.Draw) (*Filler, error) {
 	f := &Filler{seed: draw.Seed, tokenizer: draw.Tokenizer, words: commonWords}
-	words, err := singleTokenWords(ctx, draw.Tokenizer, commonWords)
+	words, err := singleTokenWords(ctx, f.tokensOf, commonWords)
 	switch {
 	case errors.Is(err, plugins.ErrNoTokenizer):
-		f.estimated = true
+		return f, f.calibrate(ctx, true)
 	case err != nil:
 		return nil, err
 	case len(words) >= minVocabulary:
@@ -66,24 +65,32 @@ func New(ctx context.Context, draw *plugins.Draw) (*Filler, error) {
 	return f, nil
 }
 
-// singleTokenWords halves the list until each part is all single tokens, which is one question for most servers.
-func singleTokenWords(ctx context.Context, tokenizer plugins.Tokenizer, words []string) ([]string, error) {
+// tokensOf counts words as they stand within a text.
+func (f *Filler) tokensOf(ctx context.Context, words []string) (int, error) {
 	const lead = "the"
-	leadIDs, err := tokenizer.Tokenize(ctx, lead)
+	leadIDs, err := f.tokenizer.Tokenize(ctx, lead)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	ids, err := tokenizer.Tokenize(ctx, lead+" "+strings.Join(words, " "))
+	ids, err := f.tokenizer.Tokenize(ctx, lead+" "+strings.Join(words, " "))
+	return len(ids) - len(leadIDs), err
+}
+
+// singleTokenWords halves the list until each part is all single tokens, which is one question for most servers.
+func singleTokenWords(
+	ctx context.Context, tokensOf func(context.Context, []string) (int, error), words []string,
+) ([]string, error) {
+	tokens, err := tokensOf(ctx, words)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(ids)-len(leadIDs) == len(words):
+	case tokens == len(words):
 		return words, nil
 	case len(words) == 1:
 		return nil, nil
 	}
-	first, firstErr := singleTokenWords(ctx, tokenizer, words[:len(words)/2])
-	second, secondErr := singleTokenWords(ctx, tokenizer, words[len(words)/2:])
+	first, firstErr := singleTokenWords(ctx, tokensOf, words[:len(words)/2])
+	second, secondErr := singleTokenWords(ctx, tokensOf, words[len(words)/2:])
 	return slices.Concat(first, second), errors.Join(firstErr, secondErr)
 }
 
@@ -149,13 +156,16 @@ func (a attempt) nextWords(previous attempt, target int) int {
 }
 
 func (f *Filler) count(ctx context.Context, request *plugins.Request) (int, error) {
-	if !f.estimated {
+	if f.estimate == nil {
 		count, err := f.tokenizer.Count(ctx, request)
 		if !errors.Is(err, plugins.ErrNoTokenizer) {
 			return count, err
 		}
+		if err := f.calibrate(ctx, false); err != nil {
+			return 0, err
+		}
 	}
-	return len(strings.Fields(request.GetPrompt())), nil
+	return f.estimate.count(request.GetPrompt()), nil
 }
 
 // FitTokenIDs is Fit for a prompt that is sent as token ids, which can simply be cut.

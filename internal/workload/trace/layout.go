@@ -26,6 +26,9 @@ type arrival struct {
 	promptTokens int
 	outputTokens int
 	hashIDs      []uint64
+	headers      map[string]string
+	// leftOut names what the record says of its request, and cannot be sent.
+	leftOut []string
 }
 
 type columns struct {
@@ -77,7 +80,9 @@ func (s settings) layoutOf(fields records.Fields) layout {
 	return l
 }
 
-func (l layout) names() []string { return []string{l.Time, l.PromptTokens, l.OutputTokens, l.HashIDs} }
+func (l layout) names() []string {
+	return []string{l.Time, l.PromptTokens, l.OutputTokens, l.HashIDs, headersColumn}
+}
 
 func (l layout) read(fields records.Fields) (arrival, error) {
 	for _, name := range []string{l.Time, l.PromptTokens, l.OutputTokens} {
@@ -91,7 +96,23 @@ func (l layout) read(fields records.Fields) (arrival, error) {
 	prompt, _, promptErr := fields.Count(cases.MaxTokens, l.PromptTokens)
 	output, _, outputErr := fields.Count(cases.MaxTokens, l.OutputTokens)
 	a := arrival{atUs: atUs, dated: dated, promptTokens: prompt, outputTokens: output, hashIDs: hashIDs}
-	return a, cmp.Or(hashErr, textErr, timeErr, promptErr, outputErr)
+	headersErr := a.readHeaders(fields)
+	return a, cmp.Or(hashErr, textErr, timeErr, promptErr, outputErr, headersErr)
+}
+
+const headersColumn = "headers"
+
+func (a *arrival) readHeaders(fields records.Fields) (err error) {
+	if cell := fields.Get(headersColumn); cell == nil || cell.String() == `""` {
+		return nil
+	}
+	var given map[string]json.RawMessage
+	if json.Unmarshal(fields.Structured(headersColumn), &given) != nil {
+		a.leftOut = []string{headersColumn}
+		return nil
+	}
+	a.headers, a.leftOut, err = cases.RecordHeaders(given)
+	return err
 }
 
 func (l layout) readHashIDs(fields records.Fields) ([]uint64, error) {

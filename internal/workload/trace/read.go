@@ -95,7 +95,7 @@ func newSurvey(file records.File, s settings) *survey {
 func (v *survey) add(a arrival, l layout, fields records.Fields) {
 	v.clock.add(a, l)
 	v.blocks.add(a)
-	for _, name := range fields.Others(append(l.names(), outcomeColumns...)...) {
+	for _, name := range append(fields.Others(append(l.names(), outcomeColumns...)...), a.leftOut...) {
 		v.leftOut.Add(name, a.line)
 	}
 	if a.promptTokens == 0 || a.outputTokens == 0 {

@@ -121,6 +121,7 @@ func (s settings) draw(ctx context.Context, dir string, draw *plugins.Draw) erro
 		}
 		request.MaxTokens = uint32(max(1, a.outputTokens))
 		request.IgnoreEos = s.IgnoreEOS
+		request.Headers = a.headers
 		err = draw.Emit(&plugins.Case{Id: strconv.Itoa(a.ordinal), ArrivalUs: a.atUs, Request: request})
 		if err != nil {
 			return err

@@ -75,3 +75,14 @@ func TestProblems(t *testing.T) {
 		Says(t, fmt.Sprint(over(t, "t.csv", c.content, c.settings).Problems()), c.cause)
 	}
 }
+
+func TestARecordsHeadersAreSent(t *testing.T) {
+	for name, content := range map[string]string{
+		"a.jsonl": `{"timestamp": 0, "input_length": 9, "output_length": 3, "headers": {"X-Tenant": 7, "Host": "h"}}
+			{"timestamp": 900, "input_length": 9, "output_length": 3}`,
+		"a.csv": "timestamp,input_length,output_length,Headers\n" + `0,9,3,"{""X-Tenant"": ""7""}"` + "\n900,9,3,\n",
+	} {
+		drawn := over(t, name, content, "").Cases(1, 2)
+		Equal(t, name, fmt.Sprint(drawn[0].Request.Headers, drawn[1].Request.Headers), "map[X-Tenant:7] map[]")
+	}
+}

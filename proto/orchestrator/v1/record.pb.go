@@ -764,7 +764,8 @@ type Ready struct {
 	Model         string `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
 	Simulated     bool   `protobuf:"varint,5,opt,name=simulated,proto3" json:"simulated,omitempty"`
 	// Optional request features that this incarnation ran without.
-	OmittedFeatures []string `protobuf:"bytes,6,rep,name=omitted_features,json=omittedFeatures,proto3" json:"omitted_features,omitempty"`
+	OmittedFeatures []string  `protobuf:"bytes,6,rep,name=omitted_features,json=omittedFeatures,proto3" json:"omitted_features,omitempty"`
+	Notices         []*Notice `protobuf:"bytes,30,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -837,6 +838,13 @@ func (x *Ready) GetSimulated() bool {
 func (x *Ready) GetOmittedFeatures() []string {
 	if x != nil {
 		return x.OmittedFeatures
+	}
+	return nil
+}
+
+func (x *Ready) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
 	}
 	return nil
 }
@@ -1533,9 +1541,11 @@ type Row struct {
 	// The most tokens that the request allowed; zero where it set no limit.
 	MaxTokens uint32 `protobuf:"varint,46,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
 	// The first text of the answer that is not white space.
-	FirstTextUs   *int64 `protobuf:"varint,47,opt,name=first_text_us,json=firstTextUs,proto3,oneof" json:"first_text_us,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FirstTextUs *int64 `protobuf:"varint,47,opt,name=first_text_us,json=firstTextUs,proto3,oneof" json:"first_text_us,omitempty"`
+	// An earlier request had used the connection.
+	ReusedConnection bool `protobuf:"varint,60,opt,name=reused_connection,json=reusedConnection,proto3" json:"reused_connection,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Row) Reset() {
@@ -1904,6 +1914,13 @@ func (x *Row) GetFirstTextUs() int64 {
 	return 0
 }
 
+func (x *Row) GetReusedConnection() bool {
+	if x != nil {
+		return x.ReusedConnection
+	}
+	return false
+}
+
 // Failure says that an arm or a workload broke. It is written before clean-up, so that it outlives a lost attempt.
 type Failure struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -2197,7 +2214,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x06driver\x18\x04 \x01(\tR\x06driver\x12\"\n" +
 	"\n" +
 	"memory_mib\x18\x05 \x01(\x01H\x00R\tmemoryMib\x88\x01\x01B\r\n" +
-	"\v_memory_mib\"\xd8\x01\n" +
+	"\v_memory_mib\"\x8b\x02\n" +
 	"\x05Ready\x12\"\n" +
 	"\n" +
 	"startup_us\x18\x01 \x01(\x03H\x00R\tstartupUs\x88\x01\x01\x12\x16\n" +
@@ -2205,7 +2222,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x0eengine_version\x18\x03 \x01(\tR\rengineVersion\x12\x14\n" +
 	"\x05model\x18\x04 \x01(\tR\x05model\x12\x1c\n" +
 	"\tsimulated\x18\x05 \x01(\bR\tsimulated\x12)\n" +
-	"\x10omitted_features\x18\x06 \x03(\tR\x0fomittedFeaturesB\r\n" +
+	"\x10omitted_features\x18\x06 \x03(\tR\x0fomittedFeatures\x121\n" +
+	"\anotices\x18\x1e \x03(\v2\x17.orchestrator.v1.NoticeR\anoticesB\r\n" +
 	"\v_startup_us\"\x9b\x02\n" +
 	"\n" +
 	"PhaseStart\x12\x12\n" +
@@ -2284,7 +2302,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
-	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xf8\x10\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xa5\x11\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -2342,7 +2360,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"chunkBytes\x12\x1d\n" +
 	"\n" +
 	"max_tokens\x18. \x01(\rR\tmaxTokens\x12'\n" +
-	"\rfirst_text_us\x18/ \x01(\x03H\rR\vfirstTextUs\x88\x01\x01\x1a9\n" +
+	"\rfirst_text_us\x18/ \x01(\x03H\rR\vfirstTextUs\x88\x01\x01\x12+\n" +
+	"\x11reused_connection\x18< \x01(\bR\x10reusedConnection\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
@@ -2460,26 +2479,27 @@ var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	21, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
 	6,  // 10: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
 	7,  // 11: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	10, // 12: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
-	1,  // 13: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
-	13, // 14: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	14, // 15: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	12, // 16: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	22, // 17: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	23, // 18: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	24, // 19: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	2,  // 20: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	15, // 21: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	25, // 22: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	13, // 23: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	26, // 24: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	12, // 25: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	0,  // 26: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	12, // 12: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
+	10, // 13: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
+	1,  // 14: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
+	13, // 15: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	14, // 16: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	12, // 17: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	22, // 18: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	23, // 19: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	24, // 20: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	2,  // 21: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	15, // 22: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	25, // 23: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	13, // 24: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	26, // 25: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	12, // 26: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	0,  // 27: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }

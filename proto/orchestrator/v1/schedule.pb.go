@@ -872,6 +872,13 @@ type Arm struct {
 	// Name patterns of the counters whose change must match for work to be equal.
 	WorkCounters []string      `protobuf:"bytes,19,rep,name=work_counters,json=workCounters,proto3" json:"work_counters,omitempty"`
 	ServerTtft   *ResponseTime `protobuf:"bytes,20,opt,name=server_ttft,json=serverTtft,proto3" json:"server_ttft,omitempty"`
+	// Sent with every request, under their canonical names.
+	Headers map[string]string `protobuf:"bytes,30,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Stands in place of /v1. Empty keeps that, and / puts the API at the root.
+	BasePath string `protobuf:"bytes,31,opt,name=base_path,json=basePath,proto3" json:"base_path,omitempty"`
+	// The name of the plan's file with the certificates to trust besides the system's.
+	CaFile           string `protobuf:"bytes,32,opt,name=ca_file,json=caFile,proto3" json:"ca_file,omitempty"`
+	ReuseConnections bool   `protobuf:"varint,33,opt,name=reuse_connections,json=reuseConnections,proto3" json:"reuse_connections,omitempty"`
 	// Its own values for the plan's variables, which are already filled in everywhere else.
 	Vars map[string]string `protobuf:"bytes,60,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Runs in the empty folder ${build}, once on a host for each distinct text, env and set of files.
@@ -1065,6 +1072,34 @@ func (x *Arm) GetServerTtft() *ResponseTime {
 		return x.ServerTtft
 	}
 	return nil
+}
+
+func (x *Arm) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Arm) GetBasePath() string {
+	if x != nil {
+		return x.BasePath
+	}
+	return ""
+}
+
+func (x *Arm) GetCaFile() string {
+	if x != nil {
+		return x.CaFile
+	}
+	return ""
+}
+
+func (x *Arm) GetReuseConnections() bool {
+	if x != nil {
+		return x.ReuseConnections
+	}
+	return false
 }
 
 func (x *Arm) GetVars() map[string]string {
@@ -2085,7 +2120,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xed\b\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xc9\n" +
+	"\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -2110,7 +2146,11 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\bcounters\x18\x12 \x03(\v2\".orchestrator.v1.Arm.CountersEntryR\bcounters\x12#\n" +
 	"\rwork_counters\x18\x13 \x03(\tR\fworkCounters\x12>\n" +
 	"\vserver_ttft\x18\x14 \x01(\v2\x1d.orchestrator.v1.ResponseTimeR\n" +
-	"serverTtft\x122\n" +
+	"serverTtft\x12;\n" +
+	"\aheaders\x18\x1e \x03(\v2!.orchestrator.v1.Arm.HeadersEntryR\aheaders\x12\x1b\n" +
+	"\tbase_path\x18\x1f \x01(\tR\bbasePath\x12\x17\n" +
+	"\aca_file\x18  \x01(\tR\x06caFile\x12+\n" +
+	"\x11reuse_connections\x18! \x01(\bR\x10reuseConnections\x122\n" +
 	"\x04vars\x18< \x03(\v2\x1e.orchestrator.v1.Arm.VarsEntryR\x04vars\x12\x14\n" +
 	"\x05build\x18= \x03(\tR\x05build\x12\x1b\n" +
 	"\tbuild_key\x18> \x01(\tR\bbuildKey\x12(\n" +
@@ -2122,6 +2162,9 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
@@ -2248,7 +2291,7 @@ func file_orchestrator_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(Endpoint)(0),        // 0: orchestrator.v1.Endpoint
 	(Cache)(0),           // 1: orchestrator.v1.Cache
@@ -2275,9 +2318,10 @@ var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	nil,                  // 22: orchestrator.v1.Arm.EnvEntry
 	nil,                  // 23: orchestrator.v1.Arm.MetadataEntry
 	nil,                  // 24: orchestrator.v1.Arm.CountersEntry
-	nil,                  // 25: orchestrator.v1.Arm.VarsEntry
-	nil,                  // 26: orchestrator.v1.Slo.LimitsEntry
-	nil,                  // 27: orchestrator.v1.Placement.LabelsEntry
+	nil,                  // 25: orchestrator.v1.Arm.HeadersEntry
+	nil,                  // 26: orchestrator.v1.Arm.VarsEntry
+	nil,                  // 27: orchestrator.v1.Slo.LimitsEntry
+	nil,                  // 28: orchestrator.v1.Placement.LabelsEntry
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
 	20, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
@@ -2296,22 +2340,23 @@ var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
 	23, // 13: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
 	24, // 14: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
 	10, // 15: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	25, // 16: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
-	2,  // 17: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
-	11, // 18: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
-	0,  // 19: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
-	12, // 20: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
-	1,  // 21: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	15, // 22: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	14, // 23: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
-	26, // 24: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	17, // 25: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	27, // 26: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	25, // 16: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
+	26, // 17: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
+	2,  // 18: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
+	11, // 19: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
+	0,  // 20: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
+	12, // 21: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
+	1,  // 22: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
+	15, // 23: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	14, // 24: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
+	27, // 25: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	17, // 26: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	28, // 27: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -2332,7 +2377,7 @@ func file_orchestrator_v1_schedule_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_schedule_proto_rawDesc), len(file_orchestrator_v1_schedule_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

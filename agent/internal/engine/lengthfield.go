@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// The two names of the limit on an answer. Most servers read the older; some refuse it, and some pass over it.
+const (
+	olderLengthField = "max_tokens"
+	newerLengthField = "max_completion_tokens"
+)
+
+// overrunTokens is more than a server counts for an answer of one token, with its end token.
+const overrunTokens = 3
+
+// findLengthField sends a plain request, under the newer name too if need be, and returns the better answer.
+func (s *Server) findLengthField(ctx context.Context, endpoint pb.Endpoint) trial {
+	first := s.try(ctx, endpoint)
+	if !generates(endpoint) || s.lengthKnown[endpoint] || !first.refusesLength() && !first.overruns() {
+		s.lengthKnown[endpoint] = s.lengthKnown[endpoint] || first.Ok
+		return first
+	}
+	s.usesNewerLength[endpoint] = true
+	second := s.try(ctx, endpoint)
+	cured := second.Ok && (!first.Ok || !second.overruns())
+	if cured && !first.Ok {
+		// The server may only have become ready between the two.
+		s.usesNewerLength[endpoint] = false
+		first = s.try(ctx, endpoint)
+		cured = !first.Ok || first.overruns() && !second.overruns()
+	}
+	s.usesNewerLength[endpoint] = cured
+	s.lengthKnown[endpoint] = first.Ok || second.Ok
+	switch {
+	case cured:
+		s.notices = append(s.notices, finding.LengthField.Notice(fmt.Sprintf("%s does not honour %s, so it is sent %s",
+			s.named(first.path), olderLengthField, newerLengthField)))
+		return second
+	case !first.Ok && s.isStarting(second):
+		return second
+	}
+	return first
+}
+
+func (t trial) refusesLength() bool {
+	isRefusal := t.status == http.StatusBadRequest || t.status == http.StatusUnprocessableEntity
+	return isRefusal || !t.Ok && strings.Contains(t.Error, olderLengthField)
+}
+
+func (t trial) overruns() bool {
+	return t.Ok && max(int(t.GetCompletionTokens()), len(t.GapsUs)+1) > overrunTokens
+}
+
+// spellLength gives a body's limit the name that the server reads.
+func (s *Server) spellLength(body jsonobject.Object, endpoint pb.Endpoint) {
+	if !s.usesNewerLength[endpoint] || body[olderLengthField] == nil {
+		return
+	}
+	if body[newerLengthField] == nil {
+		body[newerLengthField] = body[olderLengthField]
+	}
+	delete(body, olderLengthField)
+}
+
+// forOneToken returns a lane like the given one, whose answers are as short as can be.
+func (s *Server) forOneToken(lane *pb.Lane) *pb.Lane {
+	fields := checkedObject(lane.RequestJson)
+	if generates(lane.Endpoint) {
+		planned := jsonobject.Merge(s.armFields, fields)
+		dropNulls(planned)
+		limit := jsonobject.Object{olderLengthField: jsonobject.Encode(1)}
+		if planned[newerLengthField] != nil {
+			limit = jsonobject.Object{newerLengthField: jsonobject.Encode(1)}
+		}
+		if planned[olderLengthField] != nil {
+			limit[olderLengthField] = jsonobject.Encode(1)
+		}
+		if planned["min_tokens"] != nil {
+			limit["min_tokens"] = jsonobject.Encode(0)
+		}
+		fields = jsonobject.Merge(fields, limit)
+	}
+	return &pb.Lane{Endpoint: lane.Endpoint, Cache: lane.Cache, RequestJson: string(jsonobject.Encode(fields))}
+}

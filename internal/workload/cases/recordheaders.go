@@ -1,0 +1,37 @@
+package cases
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// RecordHeaders reads the headers of a dataset's or a trace's record. It names those that it leaves out.
+func RecordHeaders(given map[string]json.RawMessage) (headers map[string]string, leftOut []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		value, isScalar := scalarText(given[name])
+		if !isScalar || IsAgentsHeader(name) {
+			leftOut = append(leftOut, "the header "+name)
+			continue
+		}
+		if err := CheckHeader(name, value); err != nil {
+			return nil, nil, err
+		}
+		if headers == nil {
+			headers = map[string]string{}
+		}
+		headers[name] = value
+	}
+	return headers, leftOut, nil
+}
+
+func scalarText(value json.RawMessage) (string, bool) {
+	if slices.Contains([]byte("[{n"), value[0]) {
+		return "", false
+	}
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		return string(value), true
+	}
+	return text, true
+}
