@@ -166,11 +166,13 @@ func (j *judgement) screen(arm uint32) Screening {
 	return s
 }
 
-// failureOf goes by the launch's name, since a heat's first and last arms fail without being dropped.
+// failureOf goes by the launch's name, since a heat's first arm fails without being dropped.
 func (c *collector) failureOf(arm uint32) (document.Failure, bool) {
 	for _, failure := range c.failures {
 		isOwn := func(launch *pb.Incarnation) bool { return launch.Arm == arm && launch.Name == failure.Incarnation }
-		if slices.ContainsFunc(experiment.Launches(c.schedule, c.schedule.Blocks[failure.Block-1], true), isOwn) {
+		launches := experiment.Launches(c.schedule, c.schedule.Blocks[failure.Block-1], true)
+		// A build is named by the arm's place in the heat, before the baseline was put first.
+		if slices.ContainsFunc(launches, isOwn) || failure.Incarnation == experiment.BuildName(arm-1) {
 			return failure, true
 		}
 	}
