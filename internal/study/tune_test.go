@@ -82,9 +82,14 @@ func TestAnArmThatDoesLessCannotWin(t *testing.T) {
 		"it fails requests": {fast(func(row *pb.Row) { row.Ok = row.CaseId != "0" }), "", finding.RequestsFailed},
 		"it says nothing": {fast(func(row *pb.Row) {
 			row.FirstTextUs = nil
-			row.FirstVisibleUs = nil
+			clear(row.ChunkBytes)
 		}), "", finding.BlankAnswers},
-		"it stops early": {server{change: func(row *pb.Row) { answer(row, 1, 2) }}, "", finding.OutputLength},
+		// A natural end is no fault, so the arm stays, without the time that it saved.
+		"it stops early": {server{change: func(row *pb.Row) { answer(row, 1, 2) }}, "", ""},
+		"it is cut off": {server{change: func(row *pb.Row) {
+			answer(row, 1, 2)
+			row.FinishReason = "length"
+		}}, "", finding.OutputLength},
 		"it misses a gate": {server{change: func(row *pb.Row) {
 			answer(row, 0.1, 16)
 			*row.FirstOutputUs += 300_000
@@ -203,7 +208,7 @@ lanes: [` + chatLane + "]"
 
 func TestTheCommandToPaste(t *testing.T) {
 	arm := &pb.Arm{
-		Command: []string{"${build}/serve", "--port=${port}", "it's; here", "", "--key", "${secret.KEY}"},
+		Command: []string{"${build}/serve", "--port=${port}", "it's; here", "", "--key", "${secret:KEY}"},
 		Env:     map[string]string{"B": "a b", "A": "1"}, Dir: "/srv/my engine",
 	}
 	Equal(t, "command", shellLine(arm),

@@ -17,7 +17,7 @@ import (
 )
 
 // maxSteps stops a study that would never end.
-const maxSteps = 2000
+const maxSteps = 500
 
 // server is how one launch of an arm behaves.
 type server struct {
@@ -37,7 +37,16 @@ type world struct {
 	noise, hostSpread float64
 	agents            int
 
-	records map[*pb.Attempt][]*pb.Record
+	records map[blockKey][]*pb.Record
+}
+
+type blockKey struct {
+	experiment string
+	block      uint32
+}
+
+func keyOf(attempt *pb.Attempt) blockKey {
+	return blockKey{experiment: attempt.Key.Experiment, block: attempt.Key.Block}
 }
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
@@ -52,7 +61,7 @@ func (w *world) run(t testing.TB, spec *pb.StudySpec) *document.Study {
 	state := State{Subject: subject, Agents: max(1, w.agents), Study: &pb.Study{
 		Id: "s0", Name: subject.Survey.Name, Seed: subject.Survey.Seed, ExpectedLaunches: uint32(expected),
 	}}
-	w.records = map[*pb.Attempt][]*pb.Record{}
+	w.records = map[blockKey][]*pb.Record{}
 	var first *pb.Snapshot
 	for len(state.Steps) < maxSteps {
 		d, next, err := Advance(state)
@@ -87,7 +96,7 @@ func (w *world) read(t testing.TB, step *pb.StudyStep, snapshot, first *pb.Snaps
 
 func (w *world) recordsOf(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 	return func(yield func(*pb.Record, error) bool) {
-		for _, record := range w.records[attempt] {
+		for _, record := range w.records[keyOf(attempt)] {
 			if !yield(record, nil) {
 				return
 			}
@@ -124,8 +133,8 @@ type blockRun struct {
 
 func (w *world) runBlock(snapshot *pb.Snapshot, block *pb.Block) *pb.Attempt {
 	b := &blockRun{schedule: snapshot.Schedule, Attempt: &pb.Attempt{
-		Key: &pb.AttemptKey{Block: block.Number, Attempt: 1}, State: experiment.AttemptComplete,
-		Progress: &pb.Progress{}, DroppedArms: experiment.DroppedArms(snapshot.Attempts),
+		Key:   &pb.AttemptKey{Experiment: snapshot.Experiment.Id, Block: block.Number, Attempt: 1},
+		State: experiment.AttemptComplete, Progress: &pb.Progress{}, DroppedArms: experiment.DroppedArms(snapshot.Attempts),
 	}}
 	host := w.hostSpread * w.random.NormFloat64()
 	for _, launch := range block.Incarnations {
@@ -140,7 +149,7 @@ func (w *world) runBlock(snapshot *pb.Snapshot, block *pb.Block) *pb.Attempt {
 		s.time *= math.Exp(host + w.noise*w.random.NormFloat64())
 		b.launch(launch, block, s)
 	}
-	w.records[b.Attempt] = b.records
+	w.records[keyOf(b.Attempt)] = b.records
 	return b.Attempt
 }
 

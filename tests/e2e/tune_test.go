@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -75,6 +76,42 @@ func TestTuningWhatCannotRun(t *testing.T) {
 	Says(t, baseline.Findings[0].Message, "the baseline, first, gives nothing to compare with")
 	Equal(t, "launches", baseline.Launches, 1)
 	Says(t, r.fails(2, "tune", r.plan(oneArm)), "the plan has one arm")
+}
+
+func TestATuningIsRefusedBeforeAnyLaunchOrBuild(t *testing.T) {
+	r := newRig(t)
+	const head = "vars: {a: 0, b: 0}\nserver: {build: 'touch %s', command: '${build}/serve ${a} ${b}'}\n" +
+		oneRequest + "\narms: [{name: first}, {name: m, %s}]"
+	many := "[" + strings.Join(strings.Split("abcdefghijklmnopqrstuvw", ""), ", ") + "]"
+	for keys, says := range map[string]string{
+		"matrix: {c: [1, 2]}":                        `have no "c"`,
+		"matrix: {a: [1, 2]}, build: 'make ${rev}'":  "unknown variable",
+		"matrix: {a: " + many + ", b: " + many + "}": "limit of 512",
+	} {
+		Says(t, r.fails(2, "tune", r.plan(head, r.path("built"), keys)), says)
+	}
+	sound := r.plan(head, r.path("built"), "matrix: {a: [1, 2]}")
+	Says(t, r.fails(2, "tune", sound, "--set", "c=1"), `"c"`)
+	_, err := os.Stat(r.path("built"))
+	Equal(t, "nothing was built", os.IsNotExist(err), true)
+	Omits(t, r.ok("list"), "(tune)")
+}
+
+func TestABuildThatFailsRemovesItsArmFromATuning(t *testing.T) {
+	r := newRig(t)
+	d := r.study(4, "tune", r.plan(`
+vars: {rev: main}
+arms:
+  - {name: first, url: %s}
+  - name: m
+    matrix: {rev: [x, y]}
+    build: [sh, -c, "echo no such revision: ${rev}; exit 1"]
+    command: ${build}/serve
+`+oneRequest, r.simulator()))
+	for _, arm := range d.Ranking {
+		Says(t, *arm.Failure, "the build of arm "+arm.Name)
+	}
+	Says(t, r.ok("report"), "none of the 2 candidates is left", "no such revision: x", "no such revision: y")
 }
 
 // gatedTuning is a plan whose launches note their ids, and wait after so many until the test calls release.
