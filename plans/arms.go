@@ -101,6 +101,7 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 		arm.ServerTtft = &pb.ResponseTime{Field: ttft.Field, Minus: ttft.Minus, UnitNs: int64(timeUnits[ttft.Unit])}
 	}
 	l.expandBuild(own, &spec.serverSpec, arm)
+	l.checkPhaseVariables(own, arm)
 	used := vars.Names(slices.Concat(arm.Command, arm.Setup, slices.Collect(maps.Values(arm.Env)))...)
 	if len(arm.Command) > 0 && !slices.Contains(used, vars.Port) {
 		l.warn("arm %s never uses ${port}, and that is where the agent will look for the server", arm.Name)
@@ -143,6 +144,7 @@ func (l *loader) checkServer(server *serverSpec) {
 	l.checkCost(server)
 	l.checkBuild(server)
 	l.checkGateway(server)
+	l.checkArtifacts(server)
 }
 
 func refersToSecret(s string) bool { return strings.Contains(s, "${"+vars.SecretPrefix) }

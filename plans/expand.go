@@ -16,7 +16,7 @@ import (
 
 func (l *loader) expandPlan(spec *planSpec) {
 	l.expandTopLevel(spec)
-	l.Supplying([]string{vars.Build}, func() { l.expandArms(spec) })
+	l.Supplying([]string{vars.Build, vars.Lane, vars.Phase}, func() { l.expandArms(spec) })
 	l.placeByGPUs(spec)
 	l.expandLanes(spec)
 	l.expandGates(spec.Gates)
@@ -29,6 +29,9 @@ func (l *loader) expandPlan(spec *planSpec) {
 	l.expandBlocks(spec)
 	if l.Failed() || !l.checkSize() {
 		return
+	}
+	if l.plan.GetSelection().GetSmoke() {
+		l.shrinkToSmoke()
 	}
 	l.warnOfCredentials()
 	l.warnOfWeakGates()

@@ -77,6 +77,12 @@ type serverSpec struct {
 
 	Teardown command `json:"teardown" to:"teardown" doc:"Runs after each launch, even when the agent was killed."`
 
+	BeforePhase command `json:"before_phase" to:"before_phase" doc:"Runs untimed before each measured phase."`
+
+	AfterPhase command `json:"after_phase" to:"after_phase" doc:"Runs untimed after each measured phase."`
+
+	Artifacts several[template] `json:"artifacts" to:"artifacts" doc:"Globs of files to collect after each launch."`
+
 	Metadata map[string]string `json:"metadata" to:"metadata" doc:"Kept with the results."`
 
 	Engine engineName `json:"engine"`

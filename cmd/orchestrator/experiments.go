@@ -131,14 +131,24 @@ func logsCommand() *cobra.Command {
 		Use:     "logs [ID [INCARNATION]]",
 		Short:   "Print what an experiment's servers wrote",
 		Args:    cobra.MaximumNArgs(2),
-		Example: examples("logs latest", "logs latest 2-b"),
+		Example: examples("logs latest", "logs latest 2-b", "logs -f"),
 	}
+	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing, with times, until the experiment ends")
+	times := cmd.Flags().BoolP("times", "t", false, "start each line with the time at which it was written")
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		status, err := s.Status(ctx, idOrLatest(args))
 		if err != nil {
 			return err
 		}
 		request := &pb.LogsRequest{Id: status.Experiment.Id, Incarnation: argumentOr(args, 1, "")}
+		if *follow {
+			s.waitOutBreaks()
+		}
+		if *follow || *times {
+			request.Follow = *follow
+			request.Times = true
+			return s.printTimedLogs(ctx, os.Stdout, request)
+		}
 		return printLogs(os.Stdout, client.Messages(s.Experiments.Logs(ctx, request)))
 	})
 }
@@ -158,7 +168,7 @@ func printLogs(to io.Writer, pieces iter.Seq2[*pb.LogsResponse, error]) error {
 		if err != nil {
 			return err
 		}
-		next := fmt.Sprintf("==> %s (block %d, attempt %d) <==", piece.Incarnation, piece.Block, piece.Attempt)
+		next := logTitle(piece)
 		if next != title {
 			flush()
 			title = next

@@ -24,7 +24,7 @@ func exportCommand() *cobra.Command {
 	formatName := choiceFlag(cmd, "format", results.FormatNames()...)
 	f := cmd.Flags()
 	f.StringVar(&options.Path, "out", "",
-		"the file to write; for vllm, a folder that gets a file for each lane and arm")
+		"the file to write; for vllm, a folder that gets a file for each lane and arm; for artifacts, a folder")
 	f.BoolVar(&options.AllAttempts, "all", false, "for jsonl and csv, add the rows of lost and surplus attempts")
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		format := results.FormatNamed(formatName.value)

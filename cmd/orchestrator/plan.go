@@ -25,8 +25,9 @@ import (
 
 // planFlags change a plan from the command line.
 type planFlags struct {
-	set assignments
-	aa  bool
+	part partFlags
+	set  assignments
+	aa   bool
 	// survey is set for a study, which chooses among the plan's arms.
 	survey bool
 }
@@ -54,6 +55,10 @@ func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error)
 		}
 		plan.Set = f.set
 		plan.Aa = f.aa
+		plan.Selection, err = f.part.selection()
+		if err != nil {
+			return nil, badInput(err)
+		}
 		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{Survey: f.survey})
 	})
 }
@@ -143,6 +148,7 @@ func validateCommand() *cobra.Command {
 		},
 	}
 	flags.add(cmd)
+	flags.part.add(cmd)
 	cmd.Flags().StringVar(&noise, "noise", "",
 		"the launch noise to expect, such as 8%; prints the smallest threshold that the plan can decide")
 	return cmd

@@ -27,7 +27,7 @@ type resultFlags struct {
 func (f *resultFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the analysis as JSON, and nothing else, on standard output")
 	cmd.Flags().BoolVar(&f.allowInconclusive, "allow-inconclusive", false, "exit 0 when the verdict is inconclusive")
-	cmd.Flags().StringVar(&f.out, "out", "", "also write the reports and the bundle to this folder")
+	cmd.Flags().StringVar(&f.out, "out", "", "also write the reports, the bundle and any artifacts to this folder")
 }
 
 // prepareOutput finds a wrong --out before the experiment, not after it. From here on, the experiment, its files and
@@ -67,7 +67,13 @@ func (f *resultFlags) saveBundle(ctx context.Context, s *session, id string) err
 	if f.out == "" {
 		return nil
 	}
-	return s.export(ctx, id, results.Bundle, results.Options{Path: filepath.Join(f.out, "bundle.zip")})
+	b, err := s.Download(ctx, id, true)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	_, err = results.SaveArtifacts(b, filepath.Join(f.out, "artifacts"))
+	return errors.Join(err, results.Bundle.Write(b, results.Options{Path: filepath.Join(f.out, "bundle.zip")}))
 }
 
 // conclude prints an experiment's result and exits by its verdict.

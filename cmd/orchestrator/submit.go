@@ -56,6 +56,7 @@ func submitCommand() *cobra.Command {
 		},
 	}
 	plan.add(cmd)
+	plan.part.add(cmd)
 	flags.add(cmd)
 	flags.addLabels(cmd)
 	return cmd
@@ -89,6 +90,9 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 		}
 		if len(e.Labels) < len(f.labels) {
 			warn("the controller is too old to keep labels; upgrade it")
+		}
+		if err := s.checkSelectionTaken(p, e); err != nil {
+			return err
 		}
 		return f.run(ctx, s, e, agents)
 	})

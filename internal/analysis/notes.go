@@ -24,7 +24,7 @@ func (j *judgement) noteExperiment(snapshot *pb.Snapshot, d *document.Document) 
 	}
 	noteIf(d.Simulated, finding.Simulated, "the server was simulated: these figures say nothing about a real one")
 	noteIf(j.schedule.Aa, finding.IdenticalArms, "both arms are the baseline, so every difference is the rig's noise")
-	noteIf(d.DiagnosticOnly, finding.DiagnosticOnly, "the run is diagnostic only, and never recommends a candidate")
+	noteIf(d.DiagnosticOnly, finding.DiagnosticOnly, whyDiagnostic(j.schedule)+", and never recommends a candidate")
 	noteIf(j.schedule.StoppingRuleLost, finding.StoppingRuleLost, "the experiment could stop early, and the file has "+
 		"no stopping rule: read as fixed blocks, its bounds are narrower than it earned; analyse its bundle")
 	var verdicts []string
@@ -41,6 +41,16 @@ func (j *judgement) noteExperiment(snapshot *pb.Snapshot, d *document.Document) 
 			j.findings.add(lost)
 		}
 	}
+}
+
+func whyDiagnostic(s *pb.Schedule) string {
+	switch {
+	case s.Smoke:
+		return "a smoke run's figures are of single, unwarmed requests; it is diagnostic only"
+	case s.Part:
+		return "the run covers only a part of its plan; it is diagnostic only"
+	}
+	return "the run is diagnostic only"
 }
 
 // noteLaunches finds what is to be said of the servers, and passes on what their agents saw.

@@ -19,7 +19,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 		MissableShare: document.Null, Failures: append([]document.Failure{}, c.failures...),
 		Arms: map[string]*document.Arm{}, Lanes: map[string]*document.Lane{},
 		Blocks:      document.Blocks{Analyzed: c.blocks, Min: experiment.MinBlocks(s), Max: len(s.Blocks)},
-		EarlierRuns: earlierRuns(e), Provenance: c.provenance(e), Labels: e.Labels,
+		EarlierRuns: earlierRuns(e), Provenance: c.provenance(e), Labels: e.Labels, Smoke: s.Smoke,
 	}
 	if experiment.IsConcluded(e) {
 		d.State = document.StateFinished

@@ -156,7 +156,7 @@ func (j *judgement) change(c comparison) string {
 // weighLane finds what a lane says for and against recommending each candidate.
 func (j *judgement) weighLane(lane *laneData, d *document.Lane) {
 	for _, arm := range j.candidates() {
-		if arm == 0 || len(lane.pairs) == 0 || j.whyInvalid(lane, arm) != "" {
+		if arm == 0 || len(lane.pairs) == 0 || j.schedule.Smoke || j.whyInvalid(lane, arm) != "" {
 			continue
 		}
 		c := lane.comparison(arm)

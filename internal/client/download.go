@@ -36,6 +36,9 @@ func (c *Client) downloadOnce(ctx context.Context, id string, withLogs bool) (*b
 	if err == nil && withLogs {
 		err = c.addLogs(ctx, draft)
 	}
+	if err == nil && withLogs {
+		err = c.addArtifacts(ctx, draft)
+	}
 	if err != nil {
 		return nil, errors.Join(err, draft.Close())
 	}

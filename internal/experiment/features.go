@@ -30,6 +30,7 @@ func ForAgent(schedule *pb.Schedule) *pb.Schedule {
 	sent.Warnings = nil
 	sent.StoppingRuleLost = false
 	sent.Part = false
+	sent.Smoke = false
 	sent.Arms = nil
 	for _, arm := range schedule.Arms {
 		arm = proto.CloneOf(arm)

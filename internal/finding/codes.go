@@ -62,7 +62,7 @@ var (
 	GuardNull = define("guard_null", NoRecommendation,
 		"The candidate lacks a figure that the baseline has. Check that it streams and sends usage.")
 	DiagnosticOnly = defineFinal("diagnostic_only", NoRecommendation,
-		"Submit without `diagnostic_only` or `--aa` for a recommendation.")
+		"Submit without `diagnostic_only`, `--aa`, `--smoke`, `--lane` or `--arm` for a recommendation.")
 	GatesChosenAfterwards = defineFinal("gates_chosen_afterwards", NoRecommendation,
 		"Confirm the gates with a new experiment.")
 	StoppingRuleLost = defineFinal("stopping_rule_lost", NoRecommendation,
@@ -159,6 +159,8 @@ var (
 		"Keep other work off the agent's GPUs.")
 	BesideBuild = define("beside_build", Note,
 		"Set `placement: {exclusive_host: true}`, or build beforehand under a `build_key`.")
+	ArtifactMissing = define("artifact_missing", Note,
+		"Check the arm's `artifacts`, or make the files fewer and smaller.")
 	GPUUnreadable = define("gpu_unreadable", Note,
 		"Repair `nvidia-smi`, then `agents restore`.")
 	ServerKilled = define("server_killed", Note,

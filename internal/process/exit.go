@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// SetupFailed starts the message of an Exit of the setup.
+const SetupFailed = "could not start: its setup "
+
 // Exit says how a launch ended by itself.
 type Exit struct {
 	Message string

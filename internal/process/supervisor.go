@@ -171,7 +171,7 @@ func (s *supervisor) runSetup() (running int, succeeded bool) {
 	}
 	if status != 0 {
 		exit := exitOf(status)
-		exit.Message = "could not start: its setup " + exit.Message
+		exit.Message = SetupFailed + exit.Message
 		s.report(event{Ended: exit})
 	}
 	return 0, status == 0

@@ -23,7 +23,7 @@ import (
 // Format is one way to export an experiment.
 type Format struct {
 	Name string
-	// NeedsLogs is set if the servers' logs must be in the bundle.
+	// NeedsLogs is set if the servers' logs and artifacts must be in the bundle.
 	NeedsLogs bool
 	// Binary says what the output is, if it is no text for a terminal.
 	Binary string
@@ -47,6 +47,7 @@ var Formats = []Format{
 	{Name: "csv", Write: rowsAs(export.CSV)},
 	{Name: "vllm", Write: writeVLLM},
 	{Name: "abba", Write: writeABBA},
+	{Name: "artifacts", NeedsLogs: true, Write: writeArtifacts},
 	Bundle,
 }
 

@@ -17,8 +17,13 @@ const (
 	SecretPrefix = "secret:"
 )
 
-// Build is supplied only to an arm that has a build. Plans that are older than it may have a variable of that name.
-const Build = "build"
+// These are supplied only to an arm that has a build, or commands around its phases. Plans that are older than they are
+// may have variables of these names.
+const (
+	Build = "build"
+	Lane  = "lane"
+	Phase = "phase"
+)
 
 // AgentNames lists the agent's variables that need no suffix.
 var AgentNames = []string{Port, GPUs, LaunchID, Files, Orchestrator}

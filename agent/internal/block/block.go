@@ -133,7 +133,7 @@ func (a *attempt) run(ctx context.Context) error {
 		return err
 	}
 	defer a.releaseBuilds(ctx)
-	if err := a.buildArms(ctx); err != nil {
+	if err := a.prepareArms(ctx); err != nil {
 		return err
 	}
 	for _, next := range experiment.Launches(a.Schedule, a.Block, a.DiscardFirstLaunch) {

@@ -16,8 +16,11 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// buildArms gets every arm its build before the first launch, so that none comes between the launches of a pair.
-func (a *attempt) buildArms(ctx context.Context) error {
+// prepareArms gets every arm its build before the first launch, so that none comes between the launches of a pair.
+func (a *attempt) prepareArms(ctx context.Context) error {
+	if err := a.checkUnbuiltPrograms(ctx); err != nil {
+		return err
+	}
 	for index, arm := range a.Schedule.Arms {
 		if len(arm.Build) == 0 || a.dropped[uint32(index)] {
 			continue
@@ -36,8 +39,11 @@ func (a *attempt) buildArm(ctx context.Context, index uint32) error {
 	output := launch.NewLog(a.Secrets, func(log *pb.Log) { a.record(name, &pb.Record{Body: &pb.Record_Log{Log: log}}) })
 	result, err := a.getBuild(ctx, index, output)
 	output.Close()
-	if err != nil || result.Failure == "" {
+	if err != nil {
 		return err
+	}
+	if result.Failure == "" {
+		return a.checkProgram(ctx, index, name)
 	}
 	failure := fmt.Errorf("the build of arm %s %s", arm.Name, result.Failure)
 	return a.failArm(name, index, failure, result.LogTail)

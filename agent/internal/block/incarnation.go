@@ -160,7 +160,8 @@ func (i *incarnation) serve(ctx context.Context) error {
 			if i.discarded && phase.Kind != pb.PhaseKind_PHASE_KIND_WARMUP {
 				continue
 			}
-			if err := i.runPhase(ctx, lane, phase); err != nil {
+			run := func() error { return i.runPhase(ctx, lane, phase) }
+			if err := i.withHooks(ctx, lane, phase, run); err != nil {
 				return err
 			}
 		}

@@ -26,6 +26,7 @@ func (i *incarnation) stop(ctx context.Context) error {
 		ofGPUs, err = i.releaseGPUs(context.WithoutCancel(ctx), leftover != nil)
 		notices = append(notices, ofGPUs...)
 	}
+	notices = append(notices, i.sendArtifacts(ctx)...)
 	stop := &pb.Stop{UnixUs: time.Now().UnixMicro(), Notices: i.tidy(notices)}
 	for _, notice := range stop.Notices {
 		stop.Warnings = append(stop.Warnings, notice.Message)

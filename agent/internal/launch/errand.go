@@ -31,8 +31,7 @@ func (s Site) Build(ctx context.Context, arm *pb.Arm, env map[string]string, out
 // runErrand runs a command to its end, and leaves nothing of it. It returns nil only if the command, left alone, exited
 // with status 0.
 func (l *Launch) runErrand(ctx context.Context, spec process.Spec, timeoutKey string, timeout time.Duration) error {
-	options := process.Options{Stdout: l.log, Stderr: l.log, Ledger: l.site.Ledger, Reveal: l.site.Secrets.Reveal}
-	errand, err := process.Start(spec, options)
+	errand, err := process.Start(spec, l.processOptions())
 	if err != nil {
 		return cmp.Or(host.Shortage(err), fmt.Errorf("%w: %w", process.ErrSupervisor, err))
 	}

@@ -50,19 +50,23 @@ type Launch struct {
 	ports   map[string]port
 	process *process.Process
 	log     *Log
+	// The arm's hooks and globs, with the launch's variables filled in.
+	beforePhase, afterPhase, artifacts []string
+	// earlierFiles is by path.
+	earlierFiles map[string]globbed
 	// portTaken is set once some other process is found on the port.
 	portTaken bool
 }
 
 // Start runs the setup and the command, and returns when the command has been started.
 func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) error {
+	l.log = NewLog(l.site.Secrets, emit)
+	l.noteEarlierFiles()
 	if len(l.spec.Setup)+len(l.spec.Command)+len(l.spec.Teardown) == 0 {
 		return nil
 	}
-	l.log = NewLog(l.site.Secrets, emit)
-	options := process.Options{Stdout: l.log, Stderr: l.log, Ledger: l.site.Ledger, Reveal: l.site.Secrets.Reveal}
 	var err error
-	l.process, err = process.Start(l.spec, options)
+	l.process, err = process.Start(l.spec, l.processOptions())
 	if err != nil {
 		return cmp.Or(host.Shortage(err), fmt.Errorf("%w: %w", process.ErrSupervisor, err))
 	}
@@ -77,6 +81,10 @@ func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+func (l *Launch) processOptions() process.Options {
+	return process.Options{Stdout: l.log, Stderr: l.log, Ledger: l.site.Ledger, Reveal: l.site.Secrets.Reveal}
 }
 
 // timedOut is an error that matches os.ErrDeadlineExceeded.
@@ -198,11 +206,13 @@ func (l *Launch) LogTail() []byte {
 // Stop ends the launch. Its error means that something is left, and the host is unfit for another.
 func (l *Launch) Stop() ([]*pb.Notice, error) {
 	defer l.Release()
+	if l.log != nil {
+		defer l.log.Close()
+	}
 	if l.process == nil {
 		return nil, nil
 	}
 	outcome := l.process.Stop()
-	l.log.Close()
 	var notices []*pb.Notice
 	if outcome.Killed {
 		notices = append(notices, finding.ServerKilled.Notice("the server did not stop on SIGTERM and was killed"))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/orchestrator/orchestrator/internal/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -62,7 +63,7 @@ func (l *Log) maskAndSend(count int) {
 
 func (l *Log) send(data []byte) {
 	if len(data) > 0 {
-		l.emit(&pb.Log{Offset: l.offset, Data: data})
+		l.emit(&pb.Log{Offset: l.offset, Data: data, UnixUs: time.Now().UnixMicro()})
 		l.offset += int64(len(data))
 	}
 }

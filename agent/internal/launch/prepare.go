@@ -51,6 +51,9 @@ func (f *filler) fillCommands(arm *pb.Arm) {
 	if !filepath.IsAbs(f.spec.Dir) {
 		f.spec.Dir = filepath.Join(escape(f.site.Dir), f.spec.Dir)
 	}
+	f.beforePhase = each(arm.BeforePhase, f.fill)
+	f.afterPhase = each(arm.AfterPhase, f.fill)
+	f.artifacts = each(arm.Artifacts, f.fill)
 	f.Record.Command = each(f.spec.Command, shown)
 }
 
@@ -111,7 +114,7 @@ func (f *filler) variable(name string) (string, error) {
 	case name == vars.Orchestrator:
 		path, err := os.Executable()
 		return escape(path), err
-	case strings.HasPrefix(name, vars.SecretPrefix):
+	case strings.HasPrefix(name, vars.SecretPrefix), name == vars.Lane, name == vars.Phase:
 		return vars.Reference(name), nil
 	}
 	// Every other name that a plan lets through is a port's.

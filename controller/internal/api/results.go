@@ -2,15 +2,8 @@ package api
 
 import (
 	"context"
-	"errors"
-	"io"
-	"os"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/internal/blob"
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -51,41 +44,4 @@ func (s experimentService) Export(request *pb.ExportRequest, stream pb.Experimen
 		}
 	}
 	return nil
-}
-
-func (s experimentService) Logs(request *pb.LogsRequest, stream pb.ExperimentService_LogsServer) error {
-	snapshot, err := s.Experiments.Snapshot(request.Id)
-	if err != nil {
-		return err
-	}
-	found := request.Incarnation == ""
-	for _, attempt := range snapshot.Attempts {
-		for _, name := range experiment.LogNames(snapshot.Schedule, attempt) {
-			if request.Incarnation != "" && request.Incarnation != name {
-				continue
-			}
-			found = true
-			if err := s.sendLog(attempt.Key, name, stream); err != nil {
-				return err
-			}
-		}
-	}
-	if !found {
-		return status.Errorf(codes.NotFound, "no block that has started has an incarnation %.100q", request.Incarnation)
-	}
-	return nil
-}
-
-func (s experimentService) sendLog(key *pb.AttemptKey, name string, stream pb.ExperimentService_LogsServer) error {
-	file, err := os.Open(s.Store.LogPath(key, name))
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(blob.Sender(func(piece []byte) error {
-		return stream.Send(&pb.LogsResponse{Block: key.Block, Attempt: key.Attempt, Incarnation: name, Data: piece})
-	}), file)
-	return err
 }

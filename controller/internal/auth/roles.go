@@ -31,6 +31,9 @@ var leastRoles = map[string]pb.Role{
 	pb.ExperimentService_Logs_FullMethodName:      pb.Role_ROLE_VIEW,
 	pb.FleetService_ListAgents_FullMethodName:     pb.Role_ROLE_VIEW,
 
+	pb.ExperimentService_ListArtifacts_FullMethodName: pb.Role_ROLE_VIEW,
+	pb.ExperimentService_GetArtifact_FullMethodName:   pb.Role_ROLE_VIEW,
+
 	pb.ExperimentService_MissingFiles_FullMethodName: pb.Role_ROLE_SUBMIT,
 	pb.ExperimentService_Upload_FullMethodName:       pb.Role_ROLE_SUBMIT,
 	pb.ExperimentService_Submit_FullMethodName:       pb.Role_ROLE_SUBMIT,

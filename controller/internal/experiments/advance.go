@@ -43,9 +43,7 @@ func advance(attempt *pb.Attempt, records []*pb.Record, now time.Time) *pb.Attem
 func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 	switch body := record.Body.(type) {
 	case *pb.Record_Launch:
-		progress.Incarnation = text.Clip(record.Incarnation, maxNameLength)
-		progress.Lane = ""
-		progress.Phase = ""
+		begin(progress, record.Incarnation, now)
 	case *pb.Record_PhaseStart:
 		progress.Lane = text.Clip(body.PhaseStart.Lane, maxLaneLength)
 		progress.Phase = text.Clip(body.PhaseStart.Phase, maxNameLength)
@@ -60,14 +58,25 @@ func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 			progress.PhaseRows++
 		}
 	case *pb.Record_Log:
-		if experiment.IsBuild(record.Incarnation) {
-			progress.Incarnation = text.Clip(record.Incarnation, maxNameLength)
+		if experiment.IsBuild(record.Incarnation) && record.Incarnation != progress.Incarnation {
+			begin(progress, record.Incarnation, now)
 		}
+		noteLogLine(progress, body.Log.Data)
 		progress.LogBytes += int64(len(body.Log.Data))
 	case *pb.Record_Stop:
 		progress.IncarnationsDone++
+		progress.LastLogLine = ""
 		progress.LastStopUnixUs = now.UnixMicro()
 	}
+}
+
+// begin notes the start of a launch or a build.
+func begin(progress *pb.Progress, name string, now time.Time) {
+	progress.Incarnation = text.Clip(name, maxNameLength)
+	progress.BeganUnixUs = now.UnixMicro()
+	progress.Lane = ""
+	progress.Phase = ""
+	progress.LastLogLine = ""
 }
 
 func ended(attempt *pb.Attempt, end *pb.AttemptEnd, now time.Time) *pb.Attempt {

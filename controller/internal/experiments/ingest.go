@@ -54,6 +54,9 @@ func (s *Service) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error)
 	if err := s.writeLogs(agentID, batch.GetKey(), logs); err != nil {
 		return 0, err
 	}
+	if err := s.writeArtifacts(agentID, batch); err != nil {
+		return 0, err
+	}
 	var before, after *pb.Attempt
 	if err := s.store.Update(func(tx *store.Tx) error {
 		if before, err = ownAttempt(tx, agentID, batch.GetKey()); err != nil {
@@ -118,7 +121,7 @@ func split(key *pb.AttemptKey, records []*pb.Record) ([]store.Encoded, map[strin
 			return nil, nil, status.Errorf(codes.InvalidArgument, "a log has at most %d MiB", maxLogBytes>>20)
 		case log != nil:
 			logs[record.Incarnation] = append(logs[record.Incarnation], log)
-		default:
+		case record.GetArtifacts() == nil:
 			next, err := store.Encode(key, record)
 			if err != nil {
 				return nil, nil, status.Error(codes.InvalidArgument, err.Error())

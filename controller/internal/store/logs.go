@@ -18,7 +18,9 @@ func (s *Store) LogPath(key *pb.AttemptKey, incarnation string) string {
 
 // WriteLog writes pieces of a log where they belong, so writing one again changes nothing.
 func (s *Store) WriteLog(key *pb.AttemptKey, incarnation string, pieces []*pb.Log) error {
-	if err := writePieces(s.LogPath(key, incarnation), pieces); err != nil {
+	path := s.LogPath(key, incarnation)
+	// Times come first, so that a reader has one for all that it finds.
+	if err := errors.Join(appendTimes(path, pieces), writePieces(path, pieces)); err != nil {
 		return s.noteWrite(storageError(err))
 	}
 	return nil

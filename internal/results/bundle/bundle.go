@@ -6,6 +6,7 @@
 //	schedule.json, experiment.json    Schedule, and the rest of Snapshot, as protobuf JSON
 //	records/BLOCK-ATTEMPT.pb          length-delimited Record messages
 //	logs/BLOCK-ATTEMPT/INCARNATION.log
+//	artifacts/BLOCK-ATTEMPT/INCARNATION/NAME
 package bundle
 
 import (

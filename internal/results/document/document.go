@@ -52,6 +52,7 @@ type Document struct {
 
 	Simulated             bool `json:"simulated"`
 	DiagnosticOnly        bool `json:"diagnostic_only"`
+	Smoke                 bool `json:"smoke,omitempty"`
 	PerformanceEligible   bool `json:"performance_eligible"`
 	RecommendCandidate    bool `json:"recommend_candidate"`
 	GatesChosenAfterwards bool `json:"gates_chosen_afterwards"`

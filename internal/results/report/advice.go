@@ -38,7 +38,7 @@ func (r result) Doubts() []string {
 		doubts = append(doubts, fmt.Sprintf(
 			"this many launches could have missed a fault that strikes up to %.0f%% of them", 100*r.MissableShare))
 	}
-	if r.Verdict != document.Invalid && (len(r.Arms) > 1 || len(r.Gates) > 0) {
+	if r.Verdict != document.Invalid && !r.Smoke && (len(r.Arms) > 1 || len(r.Gates) > 0) {
 		doubts = append(doubts, "a verdict speaks for the agents and cases used, and assumes roughly symmetric noise")
 	}
 	return doubts
@@ -57,6 +57,8 @@ func (r result) Next() (steps []string) {
 		return []string{"follow it: orchestrator watch " + r.ID}
 	case !r.Finished():
 		return []string{"run the remaining blocks: orchestrator resume " + r.ID}
+	case r.Smoke:
+		return []string{"submit the plan without --smoke to measure it"}
 	}
 	for _, letter := range r.letters() {
 		if r.Finished() && (letter != "A" || len(r.Arms) == 1) {

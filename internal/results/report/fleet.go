@@ -127,7 +127,7 @@ func Attempts(s *pb.Status) *Table {
 	t := newTable("", "block", "attempt", "agent", "state", "rows", "failed", "note")
 	for _, a := range s.Attempts {
 		t.add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, experiment.AttemptStateName(a.State),
-			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), Activity(a))
+			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), LiveActivity(a, time.Now()))
 	}
 	return t
 }

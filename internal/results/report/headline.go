@@ -26,6 +26,8 @@ func (r result) Headline() string {
 		return "invalid, so no verdict: " + text.Clip(reason, 300) + r.othersThan("")
 	case !r.Finished():
 		return "no verdict: " + r.Reasons[0]
+	case r.Smoke:
+		return r.smokeHeadline()
 	case r.Verdict == document.None && len(r.Arms) == 1:
 		return r.loneFigure() + "; " + r.gateCount()
 	}

@@ -36,8 +36,11 @@ func (r result) MainTables() []*Table {
 	if slices.ContainsFunc(r.Failures, func(f document.Failure) bool { return f.Dropped == "" }) {
 		return filled(r.errors())
 	}
+	if r.Smoke {
+		return filled(r.errors(), r.figures(), r.startups())
+	}
 	return filled(r.errors(), r.candidates(), r.effects(), r.capacities(), r.figures(), r.costs(), r.breakdown(),
-		r.figuresByAgent(), r.divergence(), r.flips(), r.equality(), r.noise(), r.groups())
+		r.figuresByAgent(), r.startups(), r.divergence(), r.flips(), r.equality(), r.noise(), r.groups())
 }
 
 // candidates is for an experiment that has several.

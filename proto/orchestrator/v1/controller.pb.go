@@ -1317,7 +1317,11 @@ type LogsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Empty for all.
-	Incarnation   string `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Incarnation string `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// Go on sending what is added, until no more can come.
+	Follow bool `protobuf:"varint,90,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Cut the logs into the pieces that agents read, each with its time.
+	Times         bool `protobuf:"varint,91,opt,name=times,proto3" json:"times,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1366,12 +1370,28 @@ func (x *LogsRequest) GetIncarnation() string {
 	return ""
 }
 
+func (x *LogsRequest) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
+}
+
+func (x *LogsRequest) GetTimes() bool {
+	if x != nil {
+		return x.Times
+	}
+	return false
+}
+
 type LogsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Block         uint32                 `protobuf:"varint,1,opt,name=block,proto3" json:"block,omitempty"`
-	Attempt       uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Incarnation   string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Block       uint32                 `protobuf:"varint,1,opt,name=block,proto3" json:"block,omitempty"`
+	Attempt     uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Incarnation string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Data        []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// Zero where it was not asked for, or is not known.
+	UnixUs        int64 `protobuf:"varint,90,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1428,6 +1448,276 @@ func (x *LogsResponse) GetIncarnation() string {
 }
 
 func (x *LogsResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *LogsResponse) GetUnixUs() int64 {
+	if x != nil {
+		return x.UnixUs
+	}
+	return 0
+}
+
+// Artifact is a file that a launch collected.
+type Artifact struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Block       uint32                 `protobuf:"varint,1,opt,name=block,proto3" json:"block,omitempty"`
+	Attempt     uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Incarnation string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// A relative path.
+	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	Size          int64  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Artifact) Reset() {
+	*x = Artifact{}
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Artifact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Artifact) ProtoMessage() {}
+
+func (x *Artifact) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
+func (*Artifact) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Artifact) GetBlock() uint32 {
+	if x != nil {
+		return x.Block
+	}
+	return 0
+}
+
+func (x *Artifact) GetAttempt() uint32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Artifact) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *Artifact) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Artifact) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+type ListArtifactsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListArtifactsRequest) Reset() {
+	*x = ListArtifactsRequest{}
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListArtifactsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListArtifactsRequest) ProtoMessage() {}
+
+func (x *ListArtifactsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListArtifactsRequest.ProtoReflect.Descriptor instead.
+func (*ListArtifactsRequest) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ListArtifactsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type ListArtifactsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Artifact      *Artifact              `protobuf:"bytes,1,opt,name=artifact,proto3" json:"artifact,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListArtifactsResponse) Reset() {
+	*x = ListArtifactsResponse{}
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListArtifactsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListArtifactsResponse) ProtoMessage() {}
+
+func (x *ListArtifactsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListArtifactsResponse.ProtoReflect.Descriptor instead.
+func (*ListArtifactsResponse) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ListArtifactsResponse) GetArtifact() *Artifact {
+	if x != nil {
+		return x.Artifact
+	}
+	return nil
+}
+
+type GetArtifactRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// As listed. Its size may be left out.
+	Artifact      *Artifact `protobuf:"bytes,2,opt,name=artifact,proto3" json:"artifact,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetArtifactRequest) Reset() {
+	*x = GetArtifactRequest{}
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetArtifactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetArtifactRequest) ProtoMessage() {}
+
+func (x *GetArtifactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetArtifactRequest.ProtoReflect.Descriptor instead.
+func (*GetArtifactRequest) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *GetArtifactRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GetArtifactRequest) GetArtifact() *Artifact {
+	if x != nil {
+		return x.Artifact
+	}
+	return nil
+}
+
+type GetArtifactResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetArtifactResponse) Reset() {
+	*x = GetArtifactResponse{}
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetArtifactResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetArtifactResponse) ProtoMessage() {}
+
+func (x *GetArtifactResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_controller_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetArtifactResponse.ProtoReflect.Descriptor instead.
+func (*GetArtifactResponse) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_controller_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *GetArtifactResponse) GetData() []byte {
 	if x != nil {
 		return x.Data
 	}
@@ -1537,15 +1827,33 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x0eExportResponse\x127\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x19.orchestrator.v1.SnapshotH\x00R\bsnapshot\x124\n" +
 	"\x05batch\x18\x02 \x01(\v2\x1c.orchestrator.v1.RecordBatchH\x00R\x05batchB\x06\n" +
-	"\x04part\"?\n" +
+	"\x04part\"m\n" +
 	"\vLogsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
-	"\vincarnation\x18\x02 \x01(\tR\vincarnation\"t\n" +
+	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x16\n" +
+	"\x06follow\x18Z \x01(\bR\x06follow\x12\x14\n" +
+	"\x05times\x18[ \x01(\bR\x05times\"\x8d\x01\n" +
 	"\fLogsResponse\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\rR\x05block\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\tR\vincarnation\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data2\xaf\a\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x17\n" +
+	"\aunix_us\x18Z \x01(\x03R\x06unixUs\"\x84\x01\n" +
+	"\bArtifact\x12\x14\n" +
+	"\x05block\x18\x01 \x01(\rR\x05block\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\rR\aattempt\x12 \n" +
+	"\vincarnation\x18\x03 \x01(\tR\vincarnation\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\x03R\x04size\"&\n" +
+	"\x14ListArtifactsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"N\n" +
+	"\x15ListArtifactsResponse\x125\n" +
+	"\bartifact\x18\x01 \x01(\v2\x19.orchestrator.v1.ArtifactR\bartifact\"[\n" +
+	"\x12GetArtifactRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
+	"\bartifact\x18\x02 \x01(\v2\x19.orchestrator.v1.ArtifactR\bartifact\")\n" +
+	"\x13GetArtifactResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xed\b\n" +
 	"\x11ExperimentService\x12[\n" +
 	"\fMissingFiles\x12$.orchestrator.v1.MissingFilesRequest\x1a%.orchestrator.v1.MissingFilesResponse\x12K\n" +
 	"\x06Upload\x12\x1e.orchestrator.v1.UploadRequest\x1a\x1f.orchestrator.v1.UploadResponse(\x01\x12I\n" +
@@ -1558,7 +1866,9 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x05Watch\x12\x1d.orchestrator.v1.WatchRequest\x1a\x1e.orchestrator.v1.WatchResponse0\x01\x12K\n" +
 	"\x06Report\x12\x1e.orchestrator.v1.ReportRequest\x1a\x1f.orchestrator.v1.ReportResponse0\x01\x12K\n" +
 	"\x06Export\x12\x1e.orchestrator.v1.ExportRequest\x1a\x1f.orchestrator.v1.ExportResponse0\x01\x12E\n" +
-	"\x04Logs\x12\x1c.orchestrator.v1.LogsRequest\x1a\x1d.orchestrator.v1.LogsResponse0\x01BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
+	"\x04Logs\x12\x1c.orchestrator.v1.LogsRequest\x1a\x1d.orchestrator.v1.LogsResponse0\x01\x12`\n" +
+	"\rListArtifacts\x12%.orchestrator.v1.ListArtifactsRequest\x1a&.orchestrator.v1.ListArtifactsResponse0\x01\x12Z\n" +
+	"\vGetArtifact\x12#.orchestrator.v1.GetArtifactRequest\x1a$.orchestrator.v1.GetArtifactResponse0\x01BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
 
 var (
 	file_orchestrator_v1_controller_proto_rawDescOnce sync.Once
@@ -1572,89 +1882,100 @@ func file_orchestrator_v1_controller_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_controller_proto_rawDescData
 }
 
-var file_orchestrator_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_orchestrator_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_orchestrator_v1_controller_proto_goTypes = []any{
-	(*MissingFilesRequest)(nil),  // 0: orchestrator.v1.MissingFilesRequest
-	(*MissingFilesResponse)(nil), // 1: orchestrator.v1.MissingFilesResponse
-	(*UploadRequest)(nil),        // 2: orchestrator.v1.UploadRequest
-	(*UploadResponse)(nil),       // 3: orchestrator.v1.UploadResponse
-	(*SubmitRequest)(nil),        // 4: orchestrator.v1.SubmitRequest
-	(*SubmitResponse)(nil),       // 5: orchestrator.v1.SubmitResponse
-	(*CancelRequest)(nil),        // 6: orchestrator.v1.CancelRequest
-	(*CancelResponse)(nil),       // 7: orchestrator.v1.CancelResponse
-	(*ResumeRequest)(nil),        // 8: orchestrator.v1.ResumeRequest
-	(*ResumeResponse)(nil),       // 9: orchestrator.v1.ResumeResponse
-	(*ExtendRequest)(nil),        // 10: orchestrator.v1.ExtendRequest
-	(*ExtendResponse)(nil),       // 11: orchestrator.v1.ExtendResponse
-	(*ListRequest)(nil),          // 12: orchestrator.v1.ListRequest
-	(*ListResponse)(nil),         // 13: orchestrator.v1.ListResponse
-	(*Status)(nil),               // 14: orchestrator.v1.Status
-	(*GetStatusRequest)(nil),     // 15: orchestrator.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),    // 16: orchestrator.v1.GetStatusResponse
-	(*WatchRequest)(nil),         // 17: orchestrator.v1.WatchRequest
-	(*WatchResponse)(nil),        // 18: orchestrator.v1.WatchResponse
-	(*ReportRequest)(nil),        // 19: orchestrator.v1.ReportRequest
-	(*ReportResponse)(nil),       // 20: orchestrator.v1.ReportResponse
-	(*ExportRequest)(nil),        // 21: orchestrator.v1.ExportRequest
-	(*ExportResponse)(nil),       // 22: orchestrator.v1.ExportResponse
-	(*LogsRequest)(nil),          // 23: orchestrator.v1.LogsRequest
-	(*LogsResponse)(nil),         // 24: orchestrator.v1.LogsResponse
-	nil,                          // 25: orchestrator.v1.SubmitRequest.LabelsEntry
-	nil,                          // 26: orchestrator.v1.ListRequest.LabelsEntry
-	(*Plan)(nil),                 // 27: orchestrator.v1.Plan
-	(*Experiment)(nil),           // 28: orchestrator.v1.Experiment
-	(ExperimentState)(0),         // 29: orchestrator.v1.ExperimentState
-	(*Attempt)(nil),              // 30: orchestrator.v1.Attempt
-	(*Placement)(nil),            // 31: orchestrator.v1.Placement
-	(*Snapshot)(nil),             // 32: orchestrator.v1.Snapshot
-	(*RecordBatch)(nil),          // 33: orchestrator.v1.RecordBatch
+	(*MissingFilesRequest)(nil),   // 0: orchestrator.v1.MissingFilesRequest
+	(*MissingFilesResponse)(nil),  // 1: orchestrator.v1.MissingFilesResponse
+	(*UploadRequest)(nil),         // 2: orchestrator.v1.UploadRequest
+	(*UploadResponse)(nil),        // 3: orchestrator.v1.UploadResponse
+	(*SubmitRequest)(nil),         // 4: orchestrator.v1.SubmitRequest
+	(*SubmitResponse)(nil),        // 5: orchestrator.v1.SubmitResponse
+	(*CancelRequest)(nil),         // 6: orchestrator.v1.CancelRequest
+	(*CancelResponse)(nil),        // 7: orchestrator.v1.CancelResponse
+	(*ResumeRequest)(nil),         // 8: orchestrator.v1.ResumeRequest
+	(*ResumeResponse)(nil),        // 9: orchestrator.v1.ResumeResponse
+	(*ExtendRequest)(nil),         // 10: orchestrator.v1.ExtendRequest
+	(*ExtendResponse)(nil),        // 11: orchestrator.v1.ExtendResponse
+	(*ListRequest)(nil),           // 12: orchestrator.v1.ListRequest
+	(*ListResponse)(nil),          // 13: orchestrator.v1.ListResponse
+	(*Status)(nil),                // 14: orchestrator.v1.Status
+	(*GetStatusRequest)(nil),      // 15: orchestrator.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),     // 16: orchestrator.v1.GetStatusResponse
+	(*WatchRequest)(nil),          // 17: orchestrator.v1.WatchRequest
+	(*WatchResponse)(nil),         // 18: orchestrator.v1.WatchResponse
+	(*ReportRequest)(nil),         // 19: orchestrator.v1.ReportRequest
+	(*ReportResponse)(nil),        // 20: orchestrator.v1.ReportResponse
+	(*ExportRequest)(nil),         // 21: orchestrator.v1.ExportRequest
+	(*ExportResponse)(nil),        // 22: orchestrator.v1.ExportResponse
+	(*LogsRequest)(nil),           // 23: orchestrator.v1.LogsRequest
+	(*LogsResponse)(nil),          // 24: orchestrator.v1.LogsResponse
+	(*Artifact)(nil),              // 25: orchestrator.v1.Artifact
+	(*ListArtifactsRequest)(nil),  // 26: orchestrator.v1.ListArtifactsRequest
+	(*ListArtifactsResponse)(nil), // 27: orchestrator.v1.ListArtifactsResponse
+	(*GetArtifactRequest)(nil),    // 28: orchestrator.v1.GetArtifactRequest
+	(*GetArtifactResponse)(nil),   // 29: orchestrator.v1.GetArtifactResponse
+	nil,                           // 30: orchestrator.v1.SubmitRequest.LabelsEntry
+	nil,                           // 31: orchestrator.v1.ListRequest.LabelsEntry
+	(*Plan)(nil),                  // 32: orchestrator.v1.Plan
+	(*Experiment)(nil),            // 33: orchestrator.v1.Experiment
+	(ExperimentState)(0),          // 34: orchestrator.v1.ExperimentState
+	(*Attempt)(nil),               // 35: orchestrator.v1.Attempt
+	(*Placement)(nil),             // 36: orchestrator.v1.Placement
+	(*Snapshot)(nil),              // 37: orchestrator.v1.Snapshot
+	(*RecordBatch)(nil),           // 38: orchestrator.v1.RecordBatch
 }
 var file_orchestrator_v1_controller_proto_depIdxs = []int32{
-	27, // 0: orchestrator.v1.SubmitRequest.plan:type_name -> orchestrator.v1.Plan
-	25, // 1: orchestrator.v1.SubmitRequest.labels:type_name -> orchestrator.v1.SubmitRequest.LabelsEntry
-	28, // 2: orchestrator.v1.SubmitResponse.experiment:type_name -> orchestrator.v1.Experiment
-	28, // 3: orchestrator.v1.CancelResponse.experiment:type_name -> orchestrator.v1.Experiment
-	28, // 4: orchestrator.v1.ResumeResponse.experiment:type_name -> orchestrator.v1.Experiment
-	28, // 5: orchestrator.v1.ExtendResponse.experiment:type_name -> orchestrator.v1.Experiment
-	26, // 6: orchestrator.v1.ListRequest.labels:type_name -> orchestrator.v1.ListRequest.LabelsEntry
-	29, // 7: orchestrator.v1.ListRequest.state:type_name -> orchestrator.v1.ExperimentState
-	28, // 8: orchestrator.v1.ListResponse.experiment:type_name -> orchestrator.v1.Experiment
-	28, // 9: orchestrator.v1.Status.experiment:type_name -> orchestrator.v1.Experiment
-	30, // 10: orchestrator.v1.Status.attempts:type_name -> orchestrator.v1.Attempt
-	31, // 11: orchestrator.v1.Status.placement:type_name -> orchestrator.v1.Placement
+	32, // 0: orchestrator.v1.SubmitRequest.plan:type_name -> orchestrator.v1.Plan
+	30, // 1: orchestrator.v1.SubmitRequest.labels:type_name -> orchestrator.v1.SubmitRequest.LabelsEntry
+	33, // 2: orchestrator.v1.SubmitResponse.experiment:type_name -> orchestrator.v1.Experiment
+	33, // 3: orchestrator.v1.CancelResponse.experiment:type_name -> orchestrator.v1.Experiment
+	33, // 4: orchestrator.v1.ResumeResponse.experiment:type_name -> orchestrator.v1.Experiment
+	33, // 5: orchestrator.v1.ExtendResponse.experiment:type_name -> orchestrator.v1.Experiment
+	31, // 6: orchestrator.v1.ListRequest.labels:type_name -> orchestrator.v1.ListRequest.LabelsEntry
+	34, // 7: orchestrator.v1.ListRequest.state:type_name -> orchestrator.v1.ExperimentState
+	33, // 8: orchestrator.v1.ListResponse.experiment:type_name -> orchestrator.v1.Experiment
+	33, // 9: orchestrator.v1.Status.experiment:type_name -> orchestrator.v1.Experiment
+	35, // 10: orchestrator.v1.Status.attempts:type_name -> orchestrator.v1.Attempt
+	36, // 11: orchestrator.v1.Status.placement:type_name -> orchestrator.v1.Placement
 	14, // 12: orchestrator.v1.GetStatusResponse.status:type_name -> orchestrator.v1.Status
 	14, // 13: orchestrator.v1.WatchResponse.status:type_name -> orchestrator.v1.Status
-	32, // 14: orchestrator.v1.ExportResponse.snapshot:type_name -> orchestrator.v1.Snapshot
-	33, // 15: orchestrator.v1.ExportResponse.batch:type_name -> orchestrator.v1.RecordBatch
-	0,  // 16: orchestrator.v1.ExperimentService.MissingFiles:input_type -> orchestrator.v1.MissingFilesRequest
-	2,  // 17: orchestrator.v1.ExperimentService.Upload:input_type -> orchestrator.v1.UploadRequest
-	4,  // 18: orchestrator.v1.ExperimentService.Submit:input_type -> orchestrator.v1.SubmitRequest
-	6,  // 19: orchestrator.v1.ExperimentService.Cancel:input_type -> orchestrator.v1.CancelRequest
-	8,  // 20: orchestrator.v1.ExperimentService.Resume:input_type -> orchestrator.v1.ResumeRequest
-	10, // 21: orchestrator.v1.ExperimentService.Extend:input_type -> orchestrator.v1.ExtendRequest
-	12, // 22: orchestrator.v1.ExperimentService.List:input_type -> orchestrator.v1.ListRequest
-	15, // 23: orchestrator.v1.ExperimentService.GetStatus:input_type -> orchestrator.v1.GetStatusRequest
-	17, // 24: orchestrator.v1.ExperimentService.Watch:input_type -> orchestrator.v1.WatchRequest
-	19, // 25: orchestrator.v1.ExperimentService.Report:input_type -> orchestrator.v1.ReportRequest
-	21, // 26: orchestrator.v1.ExperimentService.Export:input_type -> orchestrator.v1.ExportRequest
-	23, // 27: orchestrator.v1.ExperimentService.Logs:input_type -> orchestrator.v1.LogsRequest
-	1,  // 28: orchestrator.v1.ExperimentService.MissingFiles:output_type -> orchestrator.v1.MissingFilesResponse
-	3,  // 29: orchestrator.v1.ExperimentService.Upload:output_type -> orchestrator.v1.UploadResponse
-	5,  // 30: orchestrator.v1.ExperimentService.Submit:output_type -> orchestrator.v1.SubmitResponse
-	7,  // 31: orchestrator.v1.ExperimentService.Cancel:output_type -> orchestrator.v1.CancelResponse
-	9,  // 32: orchestrator.v1.ExperimentService.Resume:output_type -> orchestrator.v1.ResumeResponse
-	11, // 33: orchestrator.v1.ExperimentService.Extend:output_type -> orchestrator.v1.ExtendResponse
-	13, // 34: orchestrator.v1.ExperimentService.List:output_type -> orchestrator.v1.ListResponse
-	16, // 35: orchestrator.v1.ExperimentService.GetStatus:output_type -> orchestrator.v1.GetStatusResponse
-	18, // 36: orchestrator.v1.ExperimentService.Watch:output_type -> orchestrator.v1.WatchResponse
-	20, // 37: orchestrator.v1.ExperimentService.Report:output_type -> orchestrator.v1.ReportResponse
-	22, // 38: orchestrator.v1.ExperimentService.Export:output_type -> orchestrator.v1.ExportResponse
-	24, // 39: orchestrator.v1.ExperimentService.Logs:output_type -> orchestrator.v1.LogsResponse
-	28, // [28:40] is the sub-list for method output_type
-	16, // [16:28] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	37, // 14: orchestrator.v1.ExportResponse.snapshot:type_name -> orchestrator.v1.Snapshot
+	38, // 15: orchestrator.v1.ExportResponse.batch:type_name -> orchestrator.v1.RecordBatch
+	25, // 16: orchestrator.v1.ListArtifactsResponse.artifact:type_name -> orchestrator.v1.Artifact
+	25, // 17: orchestrator.v1.GetArtifactRequest.artifact:type_name -> orchestrator.v1.Artifact
+	0,  // 18: orchestrator.v1.ExperimentService.MissingFiles:input_type -> orchestrator.v1.MissingFilesRequest
+	2,  // 19: orchestrator.v1.ExperimentService.Upload:input_type -> orchestrator.v1.UploadRequest
+	4,  // 20: orchestrator.v1.ExperimentService.Submit:input_type -> orchestrator.v1.SubmitRequest
+	6,  // 21: orchestrator.v1.ExperimentService.Cancel:input_type -> orchestrator.v1.CancelRequest
+	8,  // 22: orchestrator.v1.ExperimentService.Resume:input_type -> orchestrator.v1.ResumeRequest
+	10, // 23: orchestrator.v1.ExperimentService.Extend:input_type -> orchestrator.v1.ExtendRequest
+	12, // 24: orchestrator.v1.ExperimentService.List:input_type -> orchestrator.v1.ListRequest
+	15, // 25: orchestrator.v1.ExperimentService.GetStatus:input_type -> orchestrator.v1.GetStatusRequest
+	17, // 26: orchestrator.v1.ExperimentService.Watch:input_type -> orchestrator.v1.WatchRequest
+	19, // 27: orchestrator.v1.ExperimentService.Report:input_type -> orchestrator.v1.ReportRequest
+	21, // 28: orchestrator.v1.ExperimentService.Export:input_type -> orchestrator.v1.ExportRequest
+	23, // 29: orchestrator.v1.ExperimentService.Logs:input_type -> orchestrator.v1.LogsRequest
+	26, // 30: orchestrator.v1.ExperimentService.ListArtifacts:input_type -> orchestrator.v1.ListArtifactsRequest
+	28, // 31: orchestrator.v1.ExperimentService.GetArtifact:input_type -> orchestrator.v1.GetArtifactRequest
+	1,  // 32: orchestrator.v1.ExperimentService.MissingFiles:output_type -> orchestrator.v1.MissingFilesResponse
+	3,  // 33: orchestrator.v1.ExperimentService.Upload:output_type -> orchestrator.v1.UploadResponse
+	5,  // 34: orchestrator.v1.ExperimentService.Submit:output_type -> orchestrator.v1.SubmitResponse
+	7,  // 35: orchestrator.v1.ExperimentService.Cancel:output_type -> orchestrator.v1.CancelResponse
+	9,  // 36: orchestrator.v1.ExperimentService.Resume:output_type -> orchestrator.v1.ResumeResponse
+	11, // 37: orchestrator.v1.ExperimentService.Extend:output_type -> orchestrator.v1.ExtendResponse
+	13, // 38: orchestrator.v1.ExperimentService.List:output_type -> orchestrator.v1.ListResponse
+	16, // 39: orchestrator.v1.ExperimentService.GetStatus:output_type -> orchestrator.v1.GetStatusResponse
+	18, // 40: orchestrator.v1.ExperimentService.Watch:output_type -> orchestrator.v1.WatchResponse
+	20, // 41: orchestrator.v1.ExperimentService.Report:output_type -> orchestrator.v1.ReportResponse
+	22, // 42: orchestrator.v1.ExperimentService.Export:output_type -> orchestrator.v1.ExportResponse
+	24, // 43: orchestrator.v1.ExperimentService.Logs:output_type -> orchestrator.v1.LogsResponse
+	27, // 44: orchestrator.v1.ExperimentService.ListArtifacts:output_type -> orchestrator.v1.ListArtifactsResponse
+	29, // 45: orchestrator.v1.ExperimentService.GetArtifact:output_type -> orchestrator.v1.GetArtifactResponse
+	32, // [32:46] is the sub-list for method output_type
+	18, // [18:32] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_controller_proto_init() }
@@ -1675,7 +1996,7 @@ func file_orchestrator_v1_controller_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_controller_proto_rawDesc), len(file_orchestrator_v1_controller_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,18 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ExperimentService_MissingFiles_FullMethodName = "/orchestrator.v1.ExperimentService/MissingFiles"
-	ExperimentService_Upload_FullMethodName       = "/orchestrator.v1.ExperimentService/Upload"
-	ExperimentService_Submit_FullMethodName       = "/orchestrator.v1.ExperimentService/Submit"
-	ExperimentService_Cancel_FullMethodName       = "/orchestrator.v1.ExperimentService/Cancel"
-	ExperimentService_Resume_FullMethodName       = "/orchestrator.v1.ExperimentService/Resume"
-	ExperimentService_Extend_FullMethodName       = "/orchestrator.v1.ExperimentService/Extend"
-	ExperimentService_List_FullMethodName         = "/orchestrator.v1.ExperimentService/List"
-	ExperimentService_GetStatus_FullMethodName    = "/orchestrator.v1.ExperimentService/GetStatus"
-	ExperimentService_Watch_FullMethodName        = "/orchestrator.v1.ExperimentService/Watch"
-	ExperimentService_Report_FullMethodName       = "/orchestrator.v1.ExperimentService/Report"
-	ExperimentService_Export_FullMethodName       = "/orchestrator.v1.ExperimentService/Export"
-	ExperimentService_Logs_FullMethodName         = "/orchestrator.v1.ExperimentService/Logs"
+	ExperimentService_MissingFiles_FullMethodName  = "/orchestrator.v1.ExperimentService/MissingFiles"
+	ExperimentService_Upload_FullMethodName        = "/orchestrator.v1.ExperimentService/Upload"
+	ExperimentService_Submit_FullMethodName        = "/orchestrator.v1.ExperimentService/Submit"
+	ExperimentService_Cancel_FullMethodName        = "/orchestrator.v1.ExperimentService/Cancel"
+	ExperimentService_Resume_FullMethodName        = "/orchestrator.v1.ExperimentService/Resume"
+	ExperimentService_Extend_FullMethodName        = "/orchestrator.v1.ExperimentService/Extend"
+	ExperimentService_List_FullMethodName          = "/orchestrator.v1.ExperimentService/List"
+	ExperimentService_GetStatus_FullMethodName     = "/orchestrator.v1.ExperimentService/GetStatus"
+	ExperimentService_Watch_FullMethodName         = "/orchestrator.v1.ExperimentService/Watch"
+	ExperimentService_Report_FullMethodName        = "/orchestrator.v1.ExperimentService/Report"
+	ExperimentService_Export_FullMethodName        = "/orchestrator.v1.ExperimentService/Export"
+	ExperimentService_Logs_FullMethodName          = "/orchestrator.v1.ExperimentService/Logs"
+	ExperimentService_ListArtifacts_FullMethodName = "/orchestrator.v1.ExperimentService/ListArtifacts"
+	ExperimentService_GetArtifact_FullMethodName   = "/orchestrator.v1.ExperimentService/GetArtifact"
 )
 
 // ExperimentServiceClient is the client API for ExperimentService service.
@@ -55,6 +57,9 @@ type ExperimentServiceClient interface {
 	// Export sends a snapshot, then the records of its attempts in order.
 	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogsResponse], error)
+	// ListArtifacts sends the files that launches have collected, and GetArtifact the content of one, in pieces.
+	ListArtifacts(ctx context.Context, in *ListArtifactsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListArtifactsResponse], error)
+	GetArtifact(ctx context.Context, in *GetArtifactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetArtifactResponse], error)
 }
 
 type experimentServiceClient struct {
@@ -233,6 +238,44 @@ func (c *experimentServiceClient) Logs(ctx context.Context, in *LogsRequest, opt
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ExperimentService_LogsClient = grpc.ServerStreamingClient[LogsResponse]
 
+func (c *experimentServiceClient) ListArtifacts(ctx context.Context, in *ListArtifactsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListArtifactsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ExperimentService_ServiceDesc.Streams[6], ExperimentService_ListArtifacts_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListArtifactsRequest, ListArtifactsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ExperimentService_ListArtifactsClient = grpc.ServerStreamingClient[ListArtifactsResponse]
+
+func (c *experimentServiceClient) GetArtifact(ctx context.Context, in *GetArtifactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetArtifactResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ExperimentService_ServiceDesc.Streams[7], ExperimentService_GetArtifact_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[GetArtifactRequest, GetArtifactResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ExperimentService_GetArtifactClient = grpc.ServerStreamingClient[GetArtifactResponse]
+
 // ExperimentServiceServer is the server API for ExperimentService service.
 // All implementations must embed UnimplementedExperimentServiceServer
 // for forward compatibility.
@@ -255,6 +298,9 @@ type ExperimentServiceServer interface {
 	// Export sends a snapshot, then the records of its attempts in order.
 	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
 	Logs(*LogsRequest, grpc.ServerStreamingServer[LogsResponse]) error
+	// ListArtifacts sends the files that launches have collected, and GetArtifact the content of one, in pieces.
+	ListArtifacts(*ListArtifactsRequest, grpc.ServerStreamingServer[ListArtifactsResponse]) error
+	GetArtifact(*GetArtifactRequest, grpc.ServerStreamingServer[GetArtifactResponse]) error
 	mustEmbedUnimplementedExperimentServiceServer()
 }
 
@@ -300,6 +346,12 @@ func (UnimplementedExperimentServiceServer) Export(*ExportRequest, grpc.ServerSt
 }
 func (UnimplementedExperimentServiceServer) Logs(*LogsRequest, grpc.ServerStreamingServer[LogsResponse]) error {
 	return status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedExperimentServiceServer) ListArtifacts(*ListArtifactsRequest, grpc.ServerStreamingServer[ListArtifactsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListArtifacts not implemented")
+}
+func (UnimplementedExperimentServiceServer) GetArtifact(*GetArtifactRequest, grpc.ServerStreamingServer[GetArtifactResponse]) error {
+	return status.Error(codes.Unimplemented, "method GetArtifact not implemented")
 }
 func (UnimplementedExperimentServiceServer) mustEmbedUnimplementedExperimentServiceServer() {}
 func (UnimplementedExperimentServiceServer) testEmbeddedByValue()                           {}
@@ -492,6 +544,28 @@ func _ExperimentService_Logs_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ExperimentService_LogsServer = grpc.ServerStreamingServer[LogsResponse]
 
+func _ExperimentService_ListArtifacts_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListArtifactsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ExperimentServiceServer).ListArtifacts(m, &grpc.GenericServerStream[ListArtifactsRequest, ListArtifactsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ExperimentService_ListArtifactsServer = grpc.ServerStreamingServer[ListArtifactsResponse]
+
+func _ExperimentService_GetArtifact_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(GetArtifactRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ExperimentServiceServer).GetArtifact(m, &grpc.GenericServerStream[GetArtifactRequest, GetArtifactResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ExperimentService_GetArtifactServer = grpc.ServerStreamingServer[GetArtifactResponse]
+
 // ExperimentService_ServiceDesc is the grpc.ServiceDesc for ExperimentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -553,6 +627,16 @@ var ExperimentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Logs",
 			Handler:       _ExperimentService_Logs_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListArtifacts",
+			Handler:       _ExperimentService_ListArtifacts_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "GetArtifact",
+			Handler:       _ExperimentService_GetArtifact_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -650,8 +650,13 @@ type Progress struct {
 	IncarnationsDone uint32                 `protobuf:"varint,8,opt,name=incarnations_done,json=incarnationsDone,proto3" json:"incarnations_done,omitempty"`
 	LastStopUnixUs   int64                  `protobuf:"varint,9,opt,name=last_stop_unix_us,json=lastStopUnixUs,proto3" json:"last_stop_unix_us,omitempty"`
 	LogBytes         int64                  `protobuf:"varint,10,opt,name=log_bytes,json=logBytes,proto3" json:"log_bytes,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// When the controller heard of the current launch or build.
+	BeganUnixUs int64 `protobuf:"varint,90,opt,name=began_unix_us,json=beganUnixUs,proto3" json:"began_unix_us,omitempty"`
+	// The last line of its log that says anything, until it has stopped; and whether more of that line may come.
+	LastLogLine   string `protobuf:"bytes,91,opt,name=last_log_line,json=lastLogLine,proto3" json:"last_log_line,omitempty"`
+	LogLineOpen   bool   `protobuf:"varint,92,opt,name=log_line_open,json=logLineOpen,proto3" json:"log_line_open,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -752,6 +757,27 @@ func (x *Progress) GetLogBytes() int64 {
 		return x.LogBytes
 	}
 	return 0
+}
+
+func (x *Progress) GetBeganUnixUs() int64 {
+	if x != nil {
+		return x.BeganUnixUs
+	}
+	return 0
+}
+
+func (x *Progress) GetLastLogLine() string {
+	if x != nil {
+		return x.LastLogLine
+	}
+	return ""
+}
+
+func (x *Progress) GetLogLineOpen() bool {
+	if x != nil {
+		return x.LogLineOpen
+	}
+	return false
 }
 
 // Snapshot is all that the analysis needs besides the records.
@@ -951,7 +977,7 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x0fevidence_cursor\x18\x12 \x01(\x04R\x0eevidenceCursor\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc0\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
 	"\bProgress\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x14\n" +
@@ -966,7 +992,10 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x11incarnations_done\x18\b \x01(\rR\x10incarnationsDone\x12)\n" +
 	"\x11last_stop_unix_us\x18\t \x01(\x03R\x0elastStopUnixUs\x12\x1b\n" +
 	"\tlog_bytes\x18\n" +
-	" \x01(\x03R\blogBytes\"\xdf\x01\n" +
+	" \x01(\x03R\blogBytes\x12\"\n" +
+	"\rbegan_unix_us\x18Z \x01(\x03R\vbeganUnixUs\x12\"\n" +
+	"\rlast_log_line\x18[ \x01(\tR\vlastLogLine\x12\"\n" +
+	"\rlog_line_open\x18\\ \x01(\bR\vlogLineOpen\"\xdf\x01\n" +
 	"\bSnapshot\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +

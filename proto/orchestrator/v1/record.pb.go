@@ -281,6 +281,7 @@ type Record struct {
 	//	*Record_Stop
 	//	*Record_Log
 	//	*Record_AttemptEnd
+	//	*Record_Artifacts
 	Body          isRecord_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -418,6 +419,15 @@ func (x *Record) GetAttemptEnd() *AttemptEnd {
 	return nil
 }
 
+func (x *Record) GetArtifacts() *Log {
+	if x != nil {
+		if x, ok := x.Body.(*Record_Artifacts); ok {
+			return x.Artifacts
+		}
+	}
+	return nil
+}
+
 type isRecord_Body interface {
 	isRecord_Body()
 }
@@ -458,6 +468,11 @@ type Record_AttemptEnd struct {
 	AttemptEnd *AttemptEnd `protobuf:"bytes,11,opt,name=attempt_end,json=attemptEnd,proto3,oneof"`
 }
 
+type Record_Artifacts struct {
+	// A piece of the tar archive of the launch's artifacts. Like a log, it is stored apart from the other records.
+	Artifacts *Log `protobuf:"bytes,90,opt,name=artifacts,proto3,oneof"`
+}
+
 func (*Record_Launch) isRecord_Body() {}
 
 func (*Record_Ready) isRecord_Body() {}
@@ -475,6 +490,8 @@ func (*Record_Stop) isRecord_Body() {}
 func (*Record_Log) isRecord_Body() {}
 
 func (*Record_AttemptEnd) isRecord_Body() {}
+
+func (*Record_Artifacts) isRecord_Body() {}
 
 type Launch struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2046,9 +2063,11 @@ func (x *Stop) GetNotices() []*Notice {
 }
 
 type Log struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Offset        int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data   []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// When the agent read it.
+	UnixUs        int64 `protobuf:"varint,90,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2095,6 +2114,13 @@ func (x *Log) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *Log) GetUnixUs() int64 {
+	if x != nil {
+		return x.UnixUs
+	}
+	return 0
 }
 
 type AttemptEnd struct {
@@ -2169,7 +2195,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"experiment\x18\x01 \x01(\tR\n" +
 	"experiment\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\rR\x05block\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\rR\aattempt\"\xa2\x04\n" +
+	"\aattempt\x18\x03 \x01(\rR\aattempt\"\xd8\x04\n" +
 	"\x06Record\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x121\n" +
@@ -2184,7 +2210,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x03log\x18\n" +
 	" \x01(\v2\x14.orchestrator.v1.LogH\x00R\x03log\x12>\n" +
 	"\vattempt_end\x18\v \x01(\v2\x1b.orchestrator.v1.AttemptEndH\x00R\n" +
-	"attemptEndB\x06\n" +
+	"attemptEnd\x124\n" +
+	"\tartifacts\x18Z \x01(\v2\x14.orchestrator.v1.LogH\x00R\tartifactsB\x06\n" +
 	"\x04body\"\xb1\x02\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03arm\x18\x01 \x01(\rR\x03arm\x12\x17\n" +
@@ -2392,10 +2419,11 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x04Stop\x12\x17\n" +
 	"\aunix_us\x18\x01 \x01(\x03R\x06unixUs\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x121\n" +
-	"\anotices\x18\x03 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"1\n" +
+	"\anotices\x18\x03 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"J\n" +
 	"\x03Log\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x86\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x17\n" +
+	"\aunix_us\x18Z \x01(\x03R\x06unixUs\"\x86\x01\n" +
 	"\n" +
 	"AttemptEnd\x123\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1d.orchestrator.v1.AttemptStateR\x05state\x12\x16\n" +
@@ -2476,30 +2504,31 @@ var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	18, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
 	19, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
 	20, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	21, // 9: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
-	6,  // 10: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
-	7,  // 11: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	12, // 12: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
-	10, // 13: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
-	1,  // 14: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
-	13, // 15: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	14, // 16: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	12, // 17: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	22, // 18: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	23, // 19: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	24, // 20: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	2,  // 21: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	15, // 22: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	25, // 23: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	13, // 24: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	26, // 25: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	12, // 26: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	0,  // 27: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	19, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
+	21, // 10: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	6,  // 11: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
+	7,  // 12: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
+	12, // 13: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
+	10, // 14: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
+	1,  // 15: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
+	13, // 16: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	14, // 17: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	12, // 18: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	22, // 19: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	23, // 20: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	24, // 21: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	2,  // 22: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	15, // 23: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	25, // 24: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	13, // 25: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	26, // 26: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	12, // 27: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	0,  // 28: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -2517,6 +2546,7 @@ func file_orchestrator_v1_record_proto_init() {
 		(*Record_Stop)(nil),
 		(*Record_Log)(nil),
 		(*Record_AttemptEnd)(nil),
+		(*Record_Artifacts)(nil),
 	}
 	file_orchestrator_v1_record_proto_msgTypes[4].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}

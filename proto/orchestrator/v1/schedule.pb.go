@@ -575,8 +575,10 @@ type Schedule struct {
 	GiveUp bool `protobuf:"varint,21,opt,name=give_up,json=giveUp,proto3" json:"give_up,omitempty"`
 	// Stop once every primary interval is within this many percent of its estimate. 0 for never.
 	PrecisionPercent float64 `protobuf:"fixed64,22,opt,name=precision_percent,json=precisionPercent,proto3" json:"precision_percent,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// One launch an arm and one request a lane, which shows only that the plan runs.
+	Smoke         bool `protobuf:"varint,90,opt,name=smoke,proto3" json:"smoke,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
@@ -777,6 +779,13 @@ func (x *Schedule) GetPrecisionPercent() float64 {
 	return 0
 }
 
+func (x *Schedule) GetSmoke() bool {
+	if x != nil {
+		return x.Smoke
+	}
+	return false
+}
+
 // Acceptance turns the findings that it matches into notes.
 type Acceptance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -886,8 +895,13 @@ type Arm struct {
 	// Lets other experiments with the same key reuse the build.
 	BuildKey       string `protobuf:"bytes,62,opt,name=build_key,json=buildKey,proto3" json:"build_key,omitempty"`
 	BuildTimeoutUs int64  `protobuf:"varint,63,opt,name=build_timeout_us,json=buildTimeoutUs,proto3" json:"build_timeout_us,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Untimed commands around each measured phase, with ${lane} and ${phase}.
+	BeforePhase []string `protobuf:"bytes,90,rep,name=before_phase,json=beforePhase,proto3" json:"before_phase,omitempty"`
+	AfterPhase  []string `protobuf:"bytes,91,rep,name=after_phase,json=afterPhase,proto3" json:"after_phase,omitempty"`
+	// Globs of files to collect after each launch.
+	Artifacts     []string `protobuf:"bytes,92,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Arm) Reset() {
@@ -1128,6 +1142,27 @@ func (x *Arm) GetBuildTimeoutUs() int64 {
 		return x.BuildTimeoutUs
 	}
 	return 0
+}
+
+func (x *Arm) GetBeforePhase() []string {
+	if x != nil {
+		return x.BeforePhase
+	}
+	return nil
+}
+
+func (x *Arm) GetAfterPhase() []string {
+	if x != nil {
+		return x.AfterPhase
+	}
+	return nil
+}
+
+func (x *Arm) GetArtifacts() []string {
+	if x != nil {
+		return x.Artifacts
+	}
+	return nil
 }
 
 // ResponseTime reads a duration out of a response: field, less minus where that is given.
@@ -2085,7 +2120,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\x92\a\n" +
+	"executable\"\xa8\a\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -2115,13 +2150,13 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"buildScope\x12'\n" +
 	"\x0fplanned_repeats\x18\x14 \x01(\rR\x0eplannedRepeats\x12\x17\n" +
 	"\agive_up\x18\x15 \x01(\bR\x06giveUp\x12+\n" +
-	"\x11precision_percent\x18\x16 \x01(\x01R\x10precisionPercent\"L\n" +
+	"\x11precision_percent\x18\x16 \x01(\x01R\x10precisionPercent\x12\x14\n" +
+	"\x05smoke\x18Z \x01(\bR\x05smoke\"L\n" +
 	"\n" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xc9\n" +
-	"\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xab\v\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -2154,7 +2189,11 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04vars\x18< \x03(\v2\x1e.orchestrator.v1.Arm.VarsEntryR\x04vars\x12\x14\n" +
 	"\x05build\x18= \x03(\tR\x05build\x12\x1b\n" +
 	"\tbuild_key\x18> \x01(\tR\bbuildKey\x12(\n" +
-	"\x10build_timeout_us\x18? \x01(\x03R\x0ebuildTimeoutUs\x1a6\n" +
+	"\x10build_timeout_us\x18? \x01(\x03R\x0ebuildTimeoutUs\x12!\n" +
+	"\fbefore_phase\x18Z \x03(\tR\vbeforePhase\x12\x1f\n" +
+	"\vafter_phase\x18[ \x03(\tR\n" +
+	"afterPhase\x12\x1c\n" +
+	"\tartifacts\x18\\ \x03(\tR\tartifacts\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +

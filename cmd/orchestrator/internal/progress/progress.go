@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
@@ -18,6 +19,9 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// reminderInterval is how often a file gets a line about a server that is still starting.
+const reminderInterval = 30 * time.Second
 
 // Display is redrawn in place on a terminal, and otherwise prints a line for each change.
 type Display struct {
@@ -29,6 +33,8 @@ type Display struct {
 	linesDrawn int
 	// lastSaid holds the state that each subject had in its last line.
 	lastSaid map[string]string
+	// ticking is shown again each second, since a launch that prints nothing changes no status.
+	ticking *pb.Status
 }
 
 // New shows progress on a file.
@@ -48,6 +54,23 @@ func New(to *os.File) *Display {
 func (d *Display) Show(s *pb.Status) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.ticking = s
+	d.show(s)
+}
+
+func (d *Display) tick(s *pb.Status) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ticking == s {
+		d.show(s)
+	}
+}
+
+func (d *Display) show(s *pb.Status) {
+	if slices.ContainsFunc(s.Attempts, report.IsWaitingForServer) {
+		time.AfterFunc(time.Second, func() { d.tick(s) })
+	}
+	now := time.Now()
 	live := d.window != nil
 	var running []string
 	for _, a := range s.Attempts {
@@ -58,9 +81,9 @@ func (d *Display) Show(s *pb.Status) {
 			line := lead + experiment.AttemptStateName(a.State) + ": " + report.Activity(a)
 			d.sayOnce(subject, "end", strings.TrimSuffix(line, ": "))
 		case live:
-			running = append(running, "  "+lead+report.Activity(a))
+			running = append(running, "  "+lead+report.LiveActivity(a, now))
 		default:
-			d.sayOnce(subject, a.Progress.GetIncarnation()+a.Progress.GetLane(), lead+report.Activity(a))
+			d.sayOnce(subject, stageOf(a, now), lead+report.LiveActivity(a, now))
 		}
 	}
 	if live {
@@ -74,6 +97,15 @@ func (d *Display) Show(s *pb.Status) {
 	}
 }
 
+// stageOf changes whenever a file should get another line about the attempt.
+func stageOf(a *pb.Attempt, now time.Time) string {
+	stage := a.Progress.GetIncarnation() + a.Progress.GetLane()
+	if report.IsWaitingForServer(a) {
+		stage += fmt.Sprint(int(now.Sub(time.UnixMicro(a.Progress.BeganUnixUs)) / reminderInterval))
+	}
+	return stage
+}
+
 func (d *Display) sayOnce(subject, state, line string) {
 	if last, said := d.lastSaid[subject]; said && last == state {
 		return
@@ -84,7 +116,9 @@ func (d *Display) sayOnce(subject, state, line string) {
 
 // Write prints a log line above the live ones.
 func (d *Display) Write(line []byte) (int, error) {
-	d.Clear()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	fmt.Fprint(d.to, d.erasure())
 	return d.to.Write(line)
 }
 
@@ -92,6 +126,7 @@ func (d *Display) Write(line []byte) (int, error) {
 func (d *Display) Clear() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.ticking = nil
 	fmt.Fprint(d.to, d.erasure())
 }
 

@@ -3,6 +3,8 @@ package progress
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -46,4 +48,21 @@ func TestATerminalIsRedrawnWithinItsWindow(t *testing.T) {
 	d.Clear()
 	const drawnAndErased = `x\x1b (ab): ru…` + "\n  block 1 on n…\n\r\x1b[2A\x1b[J"
 	Equal(t, "output", out.String(), drawnAndErased+drawnAndErased)
+}
+
+func TestASilentLaunchIsMentionedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		d := &Display{to: &out, lastSaid: map[string]string{}}
+		s := status(experiment.AttemptRunning, 0)
+		s.Attempts[0].Progress = &pb.Progress{
+			Incarnation: "1-a", BeganUnixUs: time.Now().UnixMicro(), LastLogLine: "loading\a",
+		}
+		d.Show(s)
+		time.Sleep(70 * time.Second)
+		d.Clear()
+		time.Sleep(time.Minute)
+		Says(t, out.String(), `1-a launching, 0s: loading\a`, "launching, 30s", "launching, 1m0s")
+		Equal(t, "lines", strings.Count(out.String(), "launching"), 3)
+	})
 }

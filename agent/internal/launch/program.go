@@ -1,0 +1,55 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// CheckProgram says why the first thing that an arm runs could not be started. Its setup may make all that comes later.
+func (s Site) CheckProgram(arm *pb.Arm) error {
+	l, err := s.Prepare(arm)
+	if err != nil {
+		return err
+	}
+	defer l.Release()
+	words := l.spec.Setup
+	if len(words) == 0 {
+		words = l.spec.Command
+	}
+	if len(words) == 0 {
+		return nil
+	}
+	dir := s.Secrets.Reveal(l.spec.Dir)
+	if _, err := os.Stat(dir); err != nil {
+		return fmt.Errorf("working folder: %w", err)
+	}
+	var searchPath string
+	for _, entry := range l.spec.Env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			searchPath = s.Secrets.Reveal(value)
+		}
+	}
+	return findProgram(s.Secrets.Reveal(words[0]), dir, searchPath)
+}
+
+// findProgram looks where the supervisor will.
+func findProgram(name, dir, searchPath string) error {
+	if strings.Contains(name, "/") {
+		if !filepath.IsAbs(name) {
+			name = dir + "/" + name
+		}
+		_, err := exec.LookPath(name)
+		return err
+	}
+	for _, folder := range filepath.SplitList(searchPath) {
+		if _, err := exec.LookPath(folder + "/" + name); err == nil {
+			return nil
+		}
+	}
+	return &exec.Error{Name: name, Err: exec.ErrNotFound}
+}

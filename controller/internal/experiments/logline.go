@@ -1,0 +1,30 @@
+package experiments
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const maxLogLineLength = 200
+
+// noteLogLine keeps the last line that says anything. A piece may go on with the line before it.
+func noteLogLine(progress *pb.Progress, piece []byte) {
+	rest := ansi.Strip(string(piece))
+	if progress.LogLineOpen {
+		rest = progress.LastLogLine + rest
+	}
+	progress.LogLineOpen = false
+	for open := true; rest != ""; open = false {
+		start := strings.LastIndexAny(rest, "\r\n") + 1
+		if line := rest[start:]; strings.TrimSpace(line) != "" {
+			progress.LastLogLine = text.Clip(line, maxLogLineLength)
+			progress.LogLineOpen = open
+			return
+		}
+		rest = rest[:max(0, start-1)]
+	}
+}

@@ -1,0 +1,29 @@
+package experiments
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+func TestProgressKeepsTheLastLineThatSaysAnything(t *testing.T) {
+	for _, c := range []struct {
+		pieces []string
+		want   string
+	}{
+		{[]string{"one\ntwo\n", " \n\n"}, "two"},
+		{[]string{"one\nlo", "ad", "ing\n"}, "loading"},
+		{[]string{"one\n", "two"}, "two"},
+		{[]string{"10%\r", "\x1b[32m20%\x1b[0m\r"}, "20%"},
+		{[]string{strings.Repeat("x", 300), "y"}, strings.Repeat("x", 200) + "…"},
+	} {
+		progress := &pb.Progress{}
+		for _, piece := range c.pieces {
+			noteLogLine(progress, []byte(piece))
+		}
+		Equal(t, fmt.Sprintf("%q", c.pieces), progress.LastLogLine, c.want)
+	}
+}
