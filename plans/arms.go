@@ -30,6 +30,10 @@ var timeUnits = map[string]time.Duration{
 }
 
 func (l *loader) expandArms(spec *planSpec) {
+	if borrows(l.plan.GetSelection()) {
+		l.borrowArms(spec)
+		return
+	}
 	s := l.schedule
 	usedElsewhere := l.Used()
 	variants := l.chooseArms(l.variants(spec))

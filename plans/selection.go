@@ -120,6 +120,9 @@ func (l *loader) applySelection() {
 	if len(selection.Lanes) > 0 {
 		l.keepLanes(l.chooseLanes(selection.Lanes))
 	}
+	if len(selection.Gates) > 0 {
+		l.replaceGates(selection.Gates)
+	}
 	gates := len(s.Gates)
 	s.Gates = slices.DeleteFunc(s.Gates, func(gate *pb.Gate) bool {
 		_, relative := gate.Limit.(*pb.Gate_MaxRegressionPercent)

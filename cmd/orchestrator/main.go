@@ -65,7 +65,7 @@ Exit codes: 0 pass or no gates, 1 regress, 2 bad usage or input, 3 inconclusive,
 	group("Plans", initCommand(), validateCommand(), workloadsCommand(), schemaCommand())
 	group("Experiments", submitCommand(), benchCommand(), listCommand(), statusCommand(), watchCommand(),
 		logsCommand(), cancelCommand(), resumeCommand(), extendCommand())
-	group("Studies", tuneCommand())
+	group("Studies", tuneCommand(), historyCommand())
 	group("Results", reportCommand(), exportCommand(), analyzeCommand())
 	group("Fleet", controllerCommand(), agentCommand(), agentsCommand(), tokenCommand(), backupCommand(),
 		deleteCommand(), compactCommand())

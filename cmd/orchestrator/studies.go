@@ -103,13 +103,28 @@ func announce(spec *pb.StudySpec) error {
 
 // runStudy sees a study to its end, with local agents if they are given.
 func (f *runFlags) runStudy(ctx context.Context, s *session, running *pb.Study, agents *embedded.Agents) error {
-	if f.detach && f.json {
-		return printMessage(running)
-	}
 	if f.detach {
-		_, err := fmt.Println(running.Id)
+		return f.printDetached(running)
+	}
+	ctx, err := f.followStudy(ctx, s, running, agents)
+	if err != nil {
 		return err
 	}
+	return f.concludeStudy(ctx, s, running.Id)
+}
+
+func (f *runFlags) printDetached(running *pb.Study) error {
+	if f.json {
+		return printMessage(running)
+	}
+	_, err := fmt.Println(running.Id)
+	return err
+}
+
+// followStudy returns once the study has stopped, with a context in which its result can still be read.
+func (f *runFlags) followStudy(
+	ctx context.Context, s *session, running *pb.Study, agents *embedded.Agents,
+) (context.Context, error) {
 	finished := false
 	request := &pb.WatchStudyRequest{Id: running.Id, Owner: agents != nil}
 	if err := s.attend(ctx, running.Id, agents, func(noteWait func(waiter)) error {
@@ -119,7 +134,7 @@ func (f *runFlags) runStudy(ctx context.Context, s *session, running *pb.Study, 
 			finished = status.Study.Verdict != ""
 		})
 	}); err != nil {
-		return fmt.Errorf("%w\nThe steps so far are kept; to go on: orchestrator resume %s", err, running.Id)
+		return nil, fmt.Errorf("%w\nThe steps so far are kept; to go on: orchestrator resume %s", err, running.Id)
 	}
 	if ctx.Err() != nil {
 		// A cancelled study still has a result to show, but no break is waited out for it.
@@ -131,7 +146,7 @@ func (f *runFlags) runStudy(ctx context.Context, s *session, running *pb.Study, 
 			warn(err.Error())
 		}
 	}
-	return f.concludeStudy(ctx, s, running.Id)
+	return ctx, nil
 }
 
 func (f *runFlags) resumeStudy(ctx context.Context, s *session, found *pb.GetStudyResponse) error {
@@ -161,7 +176,11 @@ func (f *resultFlags) concludeStudy(ctx context.Context, s *session, id string) 
 	if err != nil {
 		return err
 	}
-	format := report.FormatNamed("text")
+	return f.showStudy(ctx, s, d, "text")
+}
+
+func (f *resultFlags) showStudy(ctx context.Context, s *session, d *document.Study, formatName string) error {
+	format := report.FormatNamed(formatName)
 	if f.json {
 		format = report.FormatNamed("json")
 	}

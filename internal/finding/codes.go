@@ -24,6 +24,8 @@ var (
 		"Let the experiment finish, or `resume` it.")
 	LaunchBound = defineFinal("launch_bound", NoPass,
 		"Run the study with a higher `--max-launches`. It is a note where there was an answer all the same.")
+	Untestable = defineFinal("untestable", NoPass,
+		"Name the candidate's version in the plan, so that an earlier one can be launched again.")
 	GateRegressed = defineFinal("gate_regressed", NoPass,
 		"Do not ship the candidate as it is.")
 	GateUndecided = defineFinal("gate_undecided", NoPass,
@@ -141,6 +143,18 @@ var (
 		"Turn on prefix caching, or make the cache hold the lane's prompts.")
 	CacheHit = define("cache_hit", Note,
 		"The server caches past the nonce. Turn that off for cold figures.")
+)
+
+// Notes on a history.
+var (
+	UnlikeSeries = define("unlike_series", Note,
+		"Pin the baseline and the load, give unlike plans their own names, or choose with `--label`.")
+	ShortSeries = define("short_series", Note,
+		"Submit more experiments of that name.")
+	NoPoint = define("no_point", Note,
+		"Read that experiment's report. The history says nothing about it.")
+	BaselineMoved = define("baseline_moved", Note,
+		"Check the hosts' drivers, clocks and other work.")
 )
 
 // Notes that agents make.

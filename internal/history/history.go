@@ -1,2 +1,240 @@
 // Package history follows the experiments of one name over time. It is pure: summaries go in, and a document comes out.
+//
+// A scan for steps is cheap and promises nothing. Only a fresh experiment confirms one.
 package history
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Kind is that of a history's document, and of the study that confirms its suspects.
+const Kind = "history"
+
+// A series has ended once so many later experiments lack it: on its own GPU model, or on any.
+const (
+	endedAfterOwn = recent
+	endedAfterAny = 100
+)
+
+// Entry is an experiment with its summary, which is nil unless it has finished.
+type Entry struct {
+	Experiment *pb.Experiment
+	Summary    *pb.Summary
+}
+
+// seriesKey holds all in which two points must agree to be compared.
+type seriesKey struct {
+	lane, metric, arm, load, gpuModel, baseline string
+	simulated                                   bool
+}
+
+// track is a series with its points.
+type track struct {
+	document.Series
+	key    seriesKey
+	points []document.Point
+	// levels holds what is scanned of each point: its ratio to the baseline, or its own figure.
+	levels  []float64
+	changes []document.Change
+	// seenOwn and seenAny count the experiments up to its last point: on its GPU model, and on any.
+	seenOwn, seenAny int
+}
+
+// builder sorts experiments into series.
+type builder struct {
+	query *pb.HistoryRequest
+	// metrics holds the one that is followed in each lane.
+	metrics map[string]string
+	tracks  []*track
+	byKey   map[seriesKey]*track
+	omitted []document.Omission
+	seenOn  map[string]int
+	seen    int
+}
+
+// Of returns the history of some experiments, given the changes that confirmations have tested. In both the oldest
+// come first. An error is the query's fault.
+func Of(query *pb.HistoryRequest, entries []Entry, tested []document.Change) (*document.Study, error) {
+	metrics, err := followedMetrics(query, entries)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{
+		query: query, metrics: metrics, byKey: map[seriesKey]*track{}, omitted: []document.Omission{},
+		seenOn: map[string]int{},
+	}
+	for _, entry := range entries {
+		b.add(entry)
+	}
+	if query.Metric != "" && len(b.tracks) == 0 && len(metrics) > 0 {
+		return nil, fmt.Errorf("no experiment named %s has a figure for %s", query.Name, query.Metric)
+	}
+	testedIn := map[string][]document.Change{}
+	for _, c := range tested {
+		testedIn[c.Series] = append(testedIn[c.Series], c)
+	}
+	for _, t := range b.tracks {
+		t.Count = len(t.points)
+		t.Ended = b.seenOn[t.GPUModel]-t.seenOwn >= endedAfterOwn || b.seen-t.seenAny >= endedAfterAny
+		t.findChanges(testedIn[t.ID])
+	}
+	// The lanes of one experiment keep the order in which they first came.
+	slices.SortStableFunc(b.tracks, func(x, y *track) int { return y.seenAny - x.seenAny })
+	return b.document(entries), nil
+}
+
+// followedMetrics takes each lane's primary metric from its newest experiment, unless the query names one.
+func followedMetrics(query *pb.HistoryRequest, entries []Entry) (map[string]string, error) {
+	if query.Metric != "" && metric.Find(query.Metric) == nil {
+		name := text.Clip(query.Metric, 100)
+		return nil, fmt.Errorf("unknown metric %q%s", name, text.Suggest(name, metric.Names()))
+	}
+	metrics := map[string]string{}
+	for _, entry := range entries {
+		for _, lane := range entry.Summary.GetLanes() {
+			metrics[lane.Lane] = cmp.Or(query.Metric, lane.Figures[0].Metric)
+		}
+	}
+	if query.Lane == "" || len(metrics) == 0 {
+		return metrics, nil
+	}
+	lanes := slices.Sorted(maps.Keys(metrics))
+	maps.DeleteFunc(metrics, func(lane, _ string) bool { return !strings.HasPrefix(lane+"/", query.Lane+"/") })
+	if len(metrics) == 0 {
+		name := text.Clip(query.Lane, 200)
+		return nil, fmt.Errorf("no experiment named %s has a lane %q%s", query.Name, name, text.Suggest(name, lanes))
+	}
+	return metrics, nil
+}
+
+func mention(e *pb.Experiment) document.Mention {
+	labels := e.Labels
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	return document.Mention{Experiment: e.Id, Labels: labels, Submitted: time.UnixMicro(e.SubmittedUnixUs).UTC()}
+}
+
+func (b *builder) add(entry Entry) {
+	at := mention(entry.Experiment)
+	omission := entry.Summary.GetOmission()
+	if entry.Summary == nil {
+		omission = "it is " + experiment.StateName(entry.Experiment.State)
+	}
+	if omission != "" {
+		b.omitted = append(b.omitted, document.Omission{Mention: at, Reason: omission})
+		return
+	}
+	before := len(b.omitted)
+	followed := 0
+	for _, lane := range entry.Summary.Lanes {
+		if b.metrics[lane.Lane] != "" {
+			followed++
+			b.addLane(at, entry.Summary, lane)
+		}
+	}
+	// Experiments that give no point do not end a series, or a broken fortnight would hide its suspect.
+	if followed > len(b.omitted)-before {
+		b.seen++
+		b.seenOn[entry.Summary.GpuModel]++
+	}
+}
+
+func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.LaneSummary) {
+	name := b.metrics[lane.Lane]
+	point, level := pointOf(lane.Figures, name, summary.Baseline != "")
+	if lane.Omission != "" || !document.Number(level).Known() {
+		reason := cmp.Or(lane.Omission, noFigure)
+		b.omitted = append(b.omitted, document.Omission{Mention: at, Lane: lane.Lane, Reason: reason})
+		return
+	}
+	key := seriesKey{
+		lane: lane.Lane, metric: name, load: lane.LoadKey, gpuModel: summary.GpuModel, baseline: summary.BaselineKey,
+		simulated: summary.Simulated,
+	}
+	if lane.AmongOthers {
+		key.arm = lane.Arm
+	}
+	t := b.trackOf(key)
+	t.Baseline = summary.Baseline
+	t.seenOwn = b.seenOn[key.gpuModel] + 1
+	t.seenAny = b.seen + 1
+	point.Mention = at
+	point.Series = t.ID
+	point.Arm = lane.Arm
+	t.points = append(t.points, point)
+	t.levels = append(t.levels, level)
+}
+
+func pointOf(figures []*pb.Figure, metricName string, paired bool) (point document.Point, level float64) {
+	at := slices.IndexFunc(figures, func(f *pb.Figure) bool { return f.Metric == metricName })
+	if at < 0 {
+		return point, metric.Null
+	}
+	f := figures[at]
+	point = document.Point{
+		Value: document.Number(f.Value), Percent: document.Number(f.Percent),
+		CandidateValue: document.Number(f.Value), BaselineValue: document.Number(f.BaselineValue),
+	}
+	if !paired {
+		return point, f.Value
+	}
+	point.Value = document.Number(math.Log1p(f.Percent / 100))
+	return point, 1 + f.Percent/100
+}
+
+func (b *builder) trackOf(key seriesKey) *track {
+	t := b.byKey[key]
+	if t == nil {
+		// Stored confirmations refer to a series by this.
+		id := hash(key.lane, key.metric, key.arm, key.load, key.gpuModel, key.baseline, fmt.Sprint(key.simulated))
+		t = &track{key: key, Series: document.Series{
+			ID: id, Lane: key.lane, Metric: key.metric, Arm: key.arm, GPUModel: key.gpuModel,
+		}}
+		b.byKey[key] = t
+		b.tracks = append(b.tracks, t)
+	}
+	return t
+}
+
+func (b *builder) document(entries []Entry) *document.Study {
+	h := &document.History{
+		Series: []document.Series{}, Points: []document.Point{}, Changes: []document.Change{},
+		Omitted: newest(b.omitted, int(b.query.Points)),
+	}
+	for _, t := range b.tracks {
+		h.Series = append(h.Series, t.Series)
+		h.Points = append(h.Points, newest(t.points, int(b.query.Points))...)
+		h.Changes = append(h.Changes, t.changes...)
+	}
+	d := &document.Study{
+		Schema: document.StudySchema, Kind: Kind, Name: b.query.Name, State: document.StateFinished,
+		Experiments: []string{}, Steps: []document.StudyStep{}, Findings: b.findings(entries), History: h,
+	}
+	d.Verdict, d.Outcome = Conclude(h.Changes)
+	if d.Verdict == document.Pass && !slices.ContainsFunc(b.tracks, func(t *track) bool { return t.Scanned > 0 }) {
+		d.Verdict = document.None
+		d.Outcome = "too few points"
+	}
+	return d
+}
+
+// newest keeps all for a limit of zero.
+func newest[T document.Point | document.Omission](all []T, limit int) []T {
+	if limit == 0 {
+		return all
+	}
+	return all[max(0, len(all)-limit):]
+}

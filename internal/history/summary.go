@@ -23,12 +23,16 @@ const (
 	Unreadable  = "its analysis cannot be read"
 	againstSelf = "it ran the baseline against itself"
 	smoke       = "it was a smoke run"
+	part        = "it ran only a part of its plan"
 	ofStudy     = "it was a step of a study"
 	invalid     = "it was invalid"
 	noFigure    = "the figure could not be measured"
 )
 
 const baselineLetter = "A"
+
+// ModelSeparator joins the GPU models of an experiment that ran on several.
+const ModelSeparator = ", "
 
 // Summarize takes what a history needs from a finished experiment's plan, schedule and analysis.
 func Summarize(stored *pb.Snapshot, analysis []byte) *pb.Summary {
@@ -44,6 +48,8 @@ func Summarize(stored *pb.Snapshot, analysis []byte) *pb.Summary {
 		return &pb.Summary{Omission: smoke}
 	case selection.GetStudy() != "":
 		return &pb.Summary{Omission: ofStudy}
+	case schedule.Part:
+		return &pb.Summary{Omission: part}
 	case d.Blocks.Analyzed == 0:
 		return &pb.Summary{Omission: invalid}
 	}
@@ -70,7 +76,7 @@ func gpuModels(d *document.Document) string {
 	for _, launch := range d.Provenance.Incarnations {
 		models[launch.Labels[experiment.GPUModelLabel]] = true
 	}
-	return strings.Join(slices.Sorted(maps.Keys(models)), ", ")
+	return strings.Join(slices.Sorted(maps.Keys(models)), ModelSeparator)
 }
 
 // whatAnswered tells of a baseline that is written as before, and was upgraded on its host.
@@ -109,15 +115,26 @@ func loadKey(lane *pb.Lane, schedule *pb.Schedule) string {
 
 // hashWithFiles covers the content of the files that the message names.
 func hashWithFiles(message proto.Message, files []*pb.File) string {
-	// The message was stored, so it can be encoded.
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message)
-	parts := []string{string(encoded)}
+	parts := []string{encode(message)}
 	for _, file := range files {
-		if strings.Contains(parts[0], file.Name) || strings.Contains(parts[0], file.Source) {
+		if namedIn(parts[0], file) {
 			parts = append(parts, file.Sha256)
 		}
 	}
 	return hash(parts...)
+}
+
+func encode(message proto.Message) string {
+	// The message was stored, so it can be encoded.
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	return string(encoded)
+}
+
+// Names reports whether an arm or a lane has a file's name in it.
+func Names(message proto.Message, file *pb.File) bool { return namedIn(encode(message), file) }
+
+func namedIn(encoded string, file *pb.File) bool {
+	return strings.Contains(encoded, file.Name) || strings.Contains(encoded, file.Source)
 }
 
 func hash(parts ...string) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/history"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -39,6 +40,7 @@ type Kind struct {
 // Kinds lists the kinds of study.
 var Kinds = []Kind{
 	{Name: Tune, Cost: tuneCost, Advance: advanceTune},
+	{Name: history.Kind, Cost: historyCost, Advance: advanceHistory},
 }
 
 // Cost is a number of launches.
@@ -91,7 +93,8 @@ func Check(s Subject) (expectedLaunches int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if s.Survey.DiagnosticOnly {
+	// A study that brings its own gates runs only a part of the plan, and recommends nothing.
+	if s.Survey.DiagnosticOnly && len(s.Spec.Plan.GetSelection().GetGates()) == 0 {
 		return 0, errors.New("a diagnostic_only plan can confirm nothing, so it cannot be studied")
 	}
 	cost, err := kind.Cost(s)

@@ -29,7 +29,8 @@ func NewSubject(spec *pb.StudySpec, seed uint64) (Subject, error) {
 		return Subject{}, err
 	}
 	s := Subject{Spec: spec, Survey: survey}
-	_, first, err := s.expand(&pb.Selection{Arms: choose(""), MinRepeats: 1})
+	lanes := spec.GetPlan().GetSelection().GetLanes()
+	_, first, err := s.expand(&pb.Selection{Arms: choose(""), Lanes: lanes, MinRepeats: 1})
 	s.BlocksPerRepeat = len(first.GetBlocks())
 	return s, err
 }

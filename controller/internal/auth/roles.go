@@ -42,6 +42,7 @@ var leastRoles = map[string]pb.Role{
 	pb.ExperimentService_Extend_FullMethodName:       pb.Role_ROLE_SUBMIT,
 
 	pb.StudyService_ListStudies_FullMethodName: pb.Role_ROLE_VIEW,
+	pb.StudyService_History_FullMethodName:     pb.Role_ROLE_VIEW,
 	pb.StudyService_GetStudy_FullMethodName:    pb.Role_ROLE_VIEW,
 	pb.StudyService_WatchStudy_FullMethodName:  pb.Role_ROLE_VIEW,
 	pb.StudyService_ReportStudy_FullMethodName: pb.Role_ROLE_VIEW,

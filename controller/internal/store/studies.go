@@ -118,7 +118,12 @@ func (tx *Tx) filesOfStudies() map[string]bool {
 }
 
 func (tx *Tx) addFilesOfStudy(id string, files map[string]bool) {
-	for _, file := range tx.StudySpec(id).GetPlan().GetFiles() {
+	plan := tx.StudySpec(id).GetPlan()
+	all := plan.GetFiles()
+	for _, choice := range plan.GetSelection().GetArms() {
+		all = append(all, choice.GetPlan().GetFiles()...)
+	}
+	for _, file := range all {
 		files[file.Sha256] = true
 	}
 }

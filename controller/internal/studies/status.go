@@ -126,6 +126,18 @@ func (s *Service) setObstacle(id, obstacle string) {
 	}
 }
 
+// result returns the stored document of a finished study.
+func (s *Service) result(id string) (encoded []byte, err error) {
+	err = s.store.View(func(tx *store.Tx) error {
+		if tx.Study(id) == nil {
+			return store.ErrDeleted
+		}
+		encoded = tx.StudyResult(id)
+		return nil
+	})
+	return encoded, err
+}
+
 // Report returns the document as JSON: the stored one of a finished study, or else one of what there is so far.
 func (s *Service) Report(ctx context.Context, id string) (encoded []byte, err error) {
 	found, err := s.Find(id)
@@ -133,14 +145,7 @@ func (s *Service) Report(ctx context.Context, id string) (encoded []byte, err er
 		return nil, err
 	}
 	if found.State == experiment.Finished {
-		err = s.store.View(func(tx *store.Tx) error {
-			if tx.Study(found.Id) == nil {
-				return store.ErrDeleted
-			}
-			encoded = tx.StudyResult(found.Id)
-			return nil
-		})
-		return encoded, err
+		return s.result(found.Id)
 	}
 	defer s.containPanic(&err)
 	r, err := s.newReader(found)

@@ -61,6 +61,7 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 		Id: idOf(submitter, cmp.Or(request.IdempotencyKey, rand.Text())), Kind: request.Spec.Kind,
 		Name: subject.Survey.Name, State: experiment.Running, SubmittedUnixUs: time.Now().UnixMicro(),
 		Submitter: submitter, LocalDir: request.LocalDir, Seed: subject.Survey.Seed, ExpectedLaunches: uint32(expected),
+		GpuModel: request.Spec.GpuModel,
 	}
 	var stored *pb.Study
 	if err := s.store.Update(func(tx *store.Tx) error {

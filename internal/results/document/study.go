@@ -36,6 +36,7 @@ type Study struct {
 	Submitted time.Time `json:"submitted,omitzero"`
 
 	// The part of its own kind is set, and no other.
+	*History
 	*Tuning
 }
 

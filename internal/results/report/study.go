@@ -14,13 +14,16 @@ import (
 
 // studyWordings holds what each kind of study says of itself.
 var studyWordings = map[string]func(studyResult) studyWording{
-	"tune": wordTuning,
+	"history": wordHistory,
+	"tune":    wordTuning,
 }
 
 // studyWording is the part of a report that is particular to a kind. Every format is made from it.
 type studyWording struct {
 	// Answer is the headline of a study that has finished, and is not invalid.
 	Answer string
+	// BasisLine, if set, says what the result rests on in place of its launches and steps.
+	BasisLine string
 	// Paste is text to copy. No format wraps it.
 	PasteTitle, Paste string
 	// Only HTML has the pictures, so the tables must stand without them.
@@ -93,6 +96,9 @@ func (r studyResult) Headline() string {
 
 // Basis says what the result rests on.
 func (r studyResult) Basis() string {
+	if r.BasisLine != "" {
+		return r.BasisLine
+	}
 	basis := fmt.Sprintf("%s %s (%s): %s in %s", r.Kind, r.Name, r.ID,
 		text.Count(r.Launches, "launch"), text.Count(len(r.Steps), "step"))
 	if r.GPUModel != "" {

@@ -269,6 +269,130 @@ func (x *Figure) GetPercent() float64 {
 	return 0
 }
 
+type HistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Only the experiments that have all of these.
+	Labels map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Whole leading segments of lane names. Empty for every lane.
+	Lane string `protobuf:"bytes,3,opt,name=lane,proto3" json:"lane,omitempty"`
+	// Empty for each lane's primary metric.
+	Metric string `protobuf:"bytes,4,opt,name=metric,proto3" json:"metric,omitempty"`
+	// How many of each series' newest points to send. Zero sends all. The changes do not depend on it.
+	Points        uint32 `protobuf:"varint,5,opt,name=points,proto3" json:"points,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryRequest) Reset() {
+	*x = HistoryRequest{}
+	mi := &file_orchestrator_v1_history_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryRequest) ProtoMessage() {}
+
+func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_history_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
+func (*HistoryRequest) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_history_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *HistoryRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *HistoryRequest) GetLane() string {
+	if x != nil {
+		return x.Lane
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetMetric() string {
+	if x != nil {
+		return x.Metric
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetPoints() uint32 {
+	if x != nil {
+		return x.Points
+	}
+	return 0
+}
+
+type HistoryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryResponse) Reset() {
+	*x = HistoryResponse{}
+	mi := &file_orchestrator_v1_history_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryResponse) ProtoMessage() {}
+
+func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_history_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
+func (*HistoryResponse) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_history_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *HistoryResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_orchestrator_v1_history_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_history_proto_rawDesc = "" +
@@ -292,7 +416,18 @@ const file_orchestrator_v1_history_proto_rawDesc = "" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value\x12%\n" +
 	"\x0ebaseline_value\x18\x03 \x01(\x01R\rbaselineValue\x12\x18\n" +
-	"\apercent\x18\x04 \x01(\x01R\apercentBLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
+	"\apercent\x18\x04 \x01(\x01R\apercent\"\xe8\x01\n" +
+	"\x0eHistoryRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
+	"\x06labels\x18\x02 \x03(\v2+.orchestrator.v1.HistoryRequest.LabelsEntryR\x06labels\x12\x12\n" +
+	"\x04lane\x18\x03 \x01(\tR\x04lane\x12\x16\n" +
+	"\x06metric\x18\x04 \x01(\tR\x06metric\x12\x16\n" +
+	"\x06points\x18\x05 \x01(\rR\x06points\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"%\n" +
+	"\x0fHistoryResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04dataBLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
 
 var (
 	file_orchestrator_v1_history_proto_rawDescOnce sync.Once
@@ -306,20 +441,24 @@ func file_orchestrator_v1_history_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_history_proto_rawDescData
 }
 
-var file_orchestrator_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_orchestrator_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_orchestrator_v1_history_proto_goTypes = []any{
-	(*Summary)(nil),     // 0: orchestrator.v1.Summary
-	(*LaneSummary)(nil), // 1: orchestrator.v1.LaneSummary
-	(*Figure)(nil),      // 2: orchestrator.v1.Figure
+	(*Summary)(nil),         // 0: orchestrator.v1.Summary
+	(*LaneSummary)(nil),     // 1: orchestrator.v1.LaneSummary
+	(*Figure)(nil),          // 2: orchestrator.v1.Figure
+	(*HistoryRequest)(nil),  // 3: orchestrator.v1.HistoryRequest
+	(*HistoryResponse)(nil), // 4: orchestrator.v1.HistoryResponse
+	nil,                     // 5: orchestrator.v1.HistoryRequest.LabelsEntry
 }
 var file_orchestrator_v1_history_proto_depIdxs = []int32{
 	1, // 0: orchestrator.v1.Summary.lanes:type_name -> orchestrator.v1.LaneSummary
 	2, // 1: orchestrator.v1.LaneSummary.figures:type_name -> orchestrator.v1.Figure
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 2: orchestrator.v1.HistoryRequest.labels:type_name -> orchestrator.v1.HistoryRequest.LabelsEntry
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_history_proto_init() }
@@ -333,7 +472,7 @@ func file_orchestrator_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_history_proto_rawDesc), len(file_orchestrator_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

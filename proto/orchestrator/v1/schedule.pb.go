@@ -278,6 +278,8 @@ type Selection struct {
 	Seed         *uint64 `protobuf:"varint,5,opt,name=seed,proto3,oneof" json:"seed,omitempty"`
 	Name         string  `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
 	WithoutGates bool    `protobuf:"varint,7,opt,name=without_gates,json=withoutGates,proto3" json:"without_gates,omitempty"`
+	// In place of the plan's. Each limits the regression of a mean.
+	Gates []*Gate `protobuf:"bytes,80,rep,name=gates,proto3" json:"gates,omitempty"`
 	// As on_arm_failure: drop, or stop.
 	DropFailedArms *bool `protobuf:"varint,8,opt,name=drop_failed_arms,json=dropFailedArms,proto3,oneof" json:"drop_failed_arms,omitempty"`
 	// The study that this is a step of. Its steps share their builds, and it answers for the arms that they leave out.
@@ -369,6 +371,13 @@ func (x *Selection) GetWithoutGates() bool {
 	return false
 }
 
+func (x *Selection) GetGates() []*Gate {
+	if x != nil {
+		return x.Gates
+	}
+	return nil
+}
+
 func (x *Selection) GetDropFailedArms() bool {
 	if x != nil && x.DropFailedArms != nil {
 		return *x.DropFailedArms
@@ -404,7 +413,11 @@ type ArmChoice struct {
 	// Another name, which one arm needs in order to be chosen twice.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Over the arm's own vars, as typed after --set.
-	Vars          map[string]string `protobuf:"bytes,3,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Vars map[string]string `protobuf:"bytes,3,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Takes the arm of that whole name from another plan. Either all of a selection's arms have one, or none.
+	Plan *Plan `protobuf:"bytes,80,opt,name=plan,proto3" json:"plan,omitempty"`
+	// Puts that plan's files into this folder of ${files}, and runs the arm there. Empty uses the selecting plan's.
+	Folder        string `protobuf:"bytes,81,opt,name=folder,proto3" json:"folder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -458,6 +471,20 @@ func (x *ArmChoice) GetVars() map[string]string {
 		return x.Vars
 	}
 	return nil
+}
+
+func (x *ArmChoice) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *ArmChoice) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
 }
 
 // File is a dataset, plugin or script that travels to the agents.
@@ -2088,7 +2115,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\tselection\x18< \x01(\v2\x1a.orchestrator.v1.SelectionR\tselection\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf2\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x03\n" +
 	"\tSelection\x12.\n" +
 	"\x04arms\x18\x01 \x03(\v2\x1a.orchestrator.v1.ArmChoiceR\x04arms\x12\x14\n" +
 	"\x05lanes\x18\x02 \x03(\tR\x05lanes\x12\x1f\n" +
@@ -2098,18 +2125,21 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"maxRepeats\x12\x17\n" +
 	"\x04seed\x18\x05 \x01(\x04H\x00R\x04seed\x88\x01\x01\x12\x12\n" +
 	"\x04name\x18\x06 \x01(\tR\x04name\x12#\n" +
-	"\rwithout_gates\x18\a \x01(\bR\fwithoutGates\x12-\n" +
+	"\rwithout_gates\x18\a \x01(\bR\fwithoutGates\x12+\n" +
+	"\x05gates\x18P \x03(\v2\x15.orchestrator.v1.GateR\x05gates\x12-\n" +
 	"\x10drop_failed_arms\x18\b \x01(\bH\x01R\x0edropFailedArms\x88\x01\x01\x12\x14\n" +
 	"\x05study\x18\t \x01(\tR\x05study\x12\x14\n" +
 	"\x05smoke\x18\n" +
 	" \x01(\bR\x05smoke\x12\x12\n" +
 	"\x04once\x18F \x01(\bR\x04onceB\a\n" +
 	"\x05_seedB\x13\n" +
-	"\x11_drop_failed_arms\"\xa4\x01\n" +
+	"\x11_drop_failed_arms\"\xe7\x01\n" +
 	"\tArmChoice\x12\x10\n" +
 	"\x03arm\x18\x01 \x01(\tR\x03arm\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x128\n" +
-	"\x04vars\x18\x03 \x03(\v2$.orchestrator.v1.ArmChoice.VarsEntryR\x04vars\x1a7\n" +
+	"\x04vars\x18\x03 \x03(\v2$.orchestrator.v1.ArmChoice.VarsEntryR\x04vars\x12)\n" +
+	"\x04plan\x18P \x01(\v2\x15.orchestrator.v1.PlanR\x04plan\x12\x16\n" +
+	"\x06folder\x18Q \x01(\tR\x06folder\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +
@@ -2367,35 +2397,37 @@ var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
 	6,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
 	4,  // 2: orchestrator.v1.Plan.selection:type_name -> orchestrator.v1.Selection
 	5,  // 3: orchestrator.v1.Selection.arms:type_name -> orchestrator.v1.ArmChoice
-	21, // 4: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
-	9,  // 5: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
-	13, // 6: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
-	16, // 7: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
-	18, // 8: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
-	19, // 9: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
-	6,  // 10: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
-	8,  // 11: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
-	22, // 12: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
-	23, // 13: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
-	24, // 14: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
-	10, // 15: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	25, // 16: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
-	26, // 17: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
-	2,  // 18: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
-	11, // 19: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
-	0,  // 20: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
-	12, // 21: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
-	1,  // 22: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	15, // 23: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	14, // 24: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
-	27, // 25: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	17, // 26: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	28, // 27: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	18, // 4: orchestrator.v1.Selection.gates:type_name -> orchestrator.v1.Gate
+	21, // 5: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
+	3,  // 6: orchestrator.v1.ArmChoice.plan:type_name -> orchestrator.v1.Plan
+	9,  // 7: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
+	13, // 8: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
+	16, // 9: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
+	18, // 10: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
+	19, // 11: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
+	6,  // 12: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
+	8,  // 13: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
+	22, // 14: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
+	23, // 15: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
+	24, // 16: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
+	10, // 17: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
+	25, // 18: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
+	26, // 19: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
+	2,  // 20: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
+	11, // 21: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
+	0,  // 22: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
+	12, // 23: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
+	1,  // 24: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
+	15, // 25: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	14, // 26: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
+	27, // 27: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	17, // 28: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	28, // 29: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }

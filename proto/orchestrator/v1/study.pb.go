@@ -27,6 +27,10 @@ type StudySpec struct {
 	// Such as tune.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Plan *Plan  `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	// For history: the suspects to test, with their series, as that part of the document in JSON.
+	History []byte `protobuf:"bytes,80,opt,name=history,proto3" json:"history,omitempty"`
+	// Only agents with these GPUs may run its steps. Unset takes the commonest.
+	GpuModel *string `protobuf:"bytes,81,opt,name=gpu_model,json=gpuModel,proto3,oneof" json:"gpu_model,omitempty"`
 	// No step is started that would take the study past this. Zero sets no bound.
 	MaxLaunches   uint32 `protobuf:"varint,3,opt,name=max_launches,json=maxLaunches,proto3" json:"max_launches,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -75,6 +79,20 @@ func (x *StudySpec) GetPlan() *Plan {
 		return x.Plan
 	}
 	return nil
+}
+
+func (x *StudySpec) GetHistory() []byte {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *StudySpec) GetGpuModel() string {
+	if x != nil && x.GpuModel != nil {
+		return *x.GpuModel
+	}
+	return ""
 }
 
 func (x *StudySpec) GetMaxLaunches() uint32 {
@@ -1144,11 +1162,15 @@ var File_orchestrator_v1_study_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/study.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/controller.proto\x1a orchestrator/v1/experiment.proto\x1a\x1eorchestrator/v1/schedule.proto\"m\n" +
+	"\x1borchestrator/v1/study.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/controller.proto\x1a orchestrator/v1/experiment.proto\x1a\x1dorchestrator/v1/history.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xb7\x01\n" +
 	"\tStudySpec\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12)\n" +
-	"\x04plan\x18\x02 \x01(\v2\x15.orchestrator.v1.PlanR\x04plan\x12!\n" +
-	"\fmax_launches\x18\x03 \x01(\rR\vmaxLaunches\"\xf1\x03\n" +
+	"\x04plan\x18\x02 \x01(\v2\x15.orchestrator.v1.PlanR\x04plan\x12\x18\n" +
+	"\ahistory\x18P \x01(\fR\ahistory\x12 \n" +
+	"\tgpu_model\x18Q \x01(\tH\x00R\bgpuModel\x88\x01\x01\x12!\n" +
+	"\fmax_launches\x18\x03 \x01(\rR\vmaxLaunchesB\f\n" +
+	"\n" +
+	"_gpu_model\"\xf1\x03\n" +
 	"\x05Study\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1216,7 +1238,7 @@ const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\x12ReportStudyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\")\n" +
 	"\x13ReportStudyResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xd8\x05\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xa8\x06\n" +
 	"\fStudyService\x12X\n" +
 	"\vSubmitStudy\x12#.orchestrator.v1.SubmitStudyRequest\x1a$.orchestrator.v1.SubmitStudyResponse\x12X\n" +
 	"\vCancelStudy\x12#.orchestrator.v1.CancelStudyRequest\x1a$.orchestrator.v1.CancelStudyResponse\x12X\n" +
@@ -1226,7 +1248,8 @@ const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\bGetStudy\x12 .orchestrator.v1.GetStudyRequest\x1a!.orchestrator.v1.GetStudyResponse\x12W\n" +
 	"\n" +
 	"WatchStudy\x12\".orchestrator.v1.WatchStudyRequest\x1a#.orchestrator.v1.WatchStudyResponse0\x01\x12Z\n" +
-	"\vReportStudy\x12#.orchestrator.v1.ReportStudyRequest\x1a$.orchestrator.v1.ReportStudyResponse0\x01BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
+	"\vReportStudy\x12#.orchestrator.v1.ReportStudyRequest\x1a$.orchestrator.v1.ReportStudyResponse0\x01\x12N\n" +
+	"\aHistory\x12\x1f.orchestrator.v1.HistoryRequest\x1a .orchestrator.v1.HistoryResponse0\x01BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
 
 var (
 	file_orchestrator_v1_study_proto_rawDescOnce sync.Once
@@ -1266,6 +1289,8 @@ var file_orchestrator_v1_study_proto_goTypes = []any{
 	(ExperimentState)(0),        // 21: orchestrator.v1.ExperimentState
 	(*Selection)(nil),           // 22: orchestrator.v1.Selection
 	(*Status)(nil),              // 23: orchestrator.v1.Status
+	(*HistoryRequest)(nil),      // 24: orchestrator.v1.HistoryRequest
+	(*HistoryResponse)(nil),     // 25: orchestrator.v1.HistoryResponse
 }
 var file_orchestrator_v1_study_proto_depIdxs = []int32{
 	20, // 0: orchestrator.v1.StudySpec.plan:type_name -> orchestrator.v1.Plan
@@ -1290,16 +1315,18 @@ var file_orchestrator_v1_study_proto_depIdxs = []int32{
 	14, // 19: orchestrator.v1.StudyService.GetStudy:input_type -> orchestrator.v1.GetStudyRequest
 	16, // 20: orchestrator.v1.StudyService.WatchStudy:input_type -> orchestrator.v1.WatchStudyRequest
 	18, // 21: orchestrator.v1.StudyService.ReportStudy:input_type -> orchestrator.v1.ReportStudyRequest
-	5,  // 22: orchestrator.v1.StudyService.SubmitStudy:output_type -> orchestrator.v1.SubmitStudyResponse
-	7,  // 23: orchestrator.v1.StudyService.CancelStudy:output_type -> orchestrator.v1.CancelStudyResponse
-	9,  // 24: orchestrator.v1.StudyService.ResumeStudy:output_type -> orchestrator.v1.ResumeStudyResponse
-	11, // 25: orchestrator.v1.StudyService.DeleteStudy:output_type -> orchestrator.v1.DeleteStudyResponse
-	13, // 26: orchestrator.v1.StudyService.ListStudies:output_type -> orchestrator.v1.ListStudiesResponse
-	15, // 27: orchestrator.v1.StudyService.GetStudy:output_type -> orchestrator.v1.GetStudyResponse
-	17, // 28: orchestrator.v1.StudyService.WatchStudy:output_type -> orchestrator.v1.WatchStudyResponse
-	19, // 29: orchestrator.v1.StudyService.ReportStudy:output_type -> orchestrator.v1.ReportStudyResponse
-	22, // [22:30] is the sub-list for method output_type
-	14, // [14:22] is the sub-list for method input_type
+	24, // 22: orchestrator.v1.StudyService.History:input_type -> orchestrator.v1.HistoryRequest
+	5,  // 23: orchestrator.v1.StudyService.SubmitStudy:output_type -> orchestrator.v1.SubmitStudyResponse
+	7,  // 24: orchestrator.v1.StudyService.CancelStudy:output_type -> orchestrator.v1.CancelStudyResponse
+	9,  // 25: orchestrator.v1.StudyService.ResumeStudy:output_type -> orchestrator.v1.ResumeStudyResponse
+	11, // 26: orchestrator.v1.StudyService.DeleteStudy:output_type -> orchestrator.v1.DeleteStudyResponse
+	13, // 27: orchestrator.v1.StudyService.ListStudies:output_type -> orchestrator.v1.ListStudiesResponse
+	15, // 28: orchestrator.v1.StudyService.GetStudy:output_type -> orchestrator.v1.GetStudyResponse
+	17, // 29: orchestrator.v1.StudyService.WatchStudy:output_type -> orchestrator.v1.WatchStudyResponse
+	19, // 30: orchestrator.v1.StudyService.ReportStudy:output_type -> orchestrator.v1.ReportStudyResponse
+	25, // 31: orchestrator.v1.StudyService.History:output_type -> orchestrator.v1.HistoryResponse
+	23, // [23:32] is the sub-list for method output_type
+	14, // [14:23] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name
@@ -1312,7 +1339,9 @@ func file_orchestrator_v1_study_proto_init() {
 	}
 	file_orchestrator_v1_controller_proto_init()
 	file_orchestrator_v1_experiment_proto_init()
+	file_orchestrator_v1_history_proto_init()
 	file_orchestrator_v1_schedule_proto_init()
+	file_orchestrator_v1_study_proto_msgTypes[0].OneofWrappers = []any{}
 	file_orchestrator_v1_study_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -27,6 +27,7 @@ const (
 	StudyService_GetStudy_FullMethodName    = "/orchestrator.v1.StudyService/GetStudy"
 	StudyService_WatchStudy_FullMethodName  = "/orchestrator.v1.StudyService/WatchStudy"
 	StudyService_ReportStudy_FullMethodName = "/orchestrator.v1.StudyService/ReportStudy"
+	StudyService_History_FullMethodName     = "/orchestrator.v1.StudyService/History"
 )
 
 // StudyServiceClient is the client API for StudyService service.
@@ -48,6 +49,8 @@ type StudyServiceClient interface {
 	WatchStudy(ctx context.Context, in *WatchStudyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchStudyResponse], error)
 	// ReportStudy sends the study's document as JSON, in pieces.
 	ReportStudy(ctx context.Context, in *ReportStudyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReportStudyResponse], error)
+	// History sends the experiments of one name over time, as a study's document in JSON, in pieces.
+	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HistoryResponse], error)
 }
 
 type studyServiceClient struct {
@@ -165,6 +168,25 @@ func (c *studyServiceClient) ReportStudy(ctx context.Context, in *ReportStudyReq
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StudyService_ReportStudyClient = grpc.ServerStreamingClient[ReportStudyResponse]
 
+func (c *studyServiceClient) History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HistoryResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &StudyService_ServiceDesc.Streams[3], StudyService_History_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[HistoryRequest, HistoryResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StudyService_HistoryClient = grpc.ServerStreamingClient[HistoryResponse]
+
 // StudyServiceServer is the server API for StudyService service.
 // All implementations must embed UnimplementedStudyServiceServer
 // for forward compatibility.
@@ -184,6 +206,8 @@ type StudyServiceServer interface {
 	WatchStudy(*WatchStudyRequest, grpc.ServerStreamingServer[WatchStudyResponse]) error
 	// ReportStudy sends the study's document as JSON, in pieces.
 	ReportStudy(*ReportStudyRequest, grpc.ServerStreamingServer[ReportStudyResponse]) error
+	// History sends the experiments of one name over time, as a study's document in JSON, in pieces.
+	History(*HistoryRequest, grpc.ServerStreamingServer[HistoryResponse]) error
 	mustEmbedUnimplementedStudyServiceServer()
 }
 
@@ -217,6 +241,9 @@ func (UnimplementedStudyServiceServer) WatchStudy(*WatchStudyRequest, grpc.Serve
 }
 func (UnimplementedStudyServiceServer) ReportStudy(*ReportStudyRequest, grpc.ServerStreamingServer[ReportStudyResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReportStudy not implemented")
+}
+func (UnimplementedStudyServiceServer) History(*HistoryRequest, grpc.ServerStreamingServer[HistoryResponse]) error {
+	return status.Error(codes.Unimplemented, "method History not implemented")
 }
 func (UnimplementedStudyServiceServer) mustEmbedUnimplementedStudyServiceServer() {}
 func (UnimplementedStudyServiceServer) testEmbeddedByValue()                      {}
@@ -362,6 +389,17 @@ func _StudyService_ReportStudy_Handler(srv interface{}, stream grpc.ServerStream
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StudyService_ReportStudyServer = grpc.ServerStreamingServer[ReportStudyResponse]
 
+func _StudyService_History_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(HistoryRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(StudyServiceServer).History(m, &grpc.GenericServerStream[HistoryRequest, HistoryResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StudyService_HistoryServer = grpc.ServerStreamingServer[HistoryResponse]
+
 // StudyService_ServiceDesc is the grpc.ServiceDesc for StudyService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -404,6 +442,11 @@ var StudyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ReportStudy",
 			Handler:       _StudyService_ReportStudy_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "History",
+			Handler:       _StudyService_History_Handler,
 			ServerStreams: true,
 		},
 	},

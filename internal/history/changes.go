@@ -1,0 +1,161 @@
+package history
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+)
+
+const (
+	// lookBack is how many points before a step its confirmation starts, since the scan may place the step late.
+	lookBack = 3
+	// persistence is how many points after a dismissal must still show the step for it to be tested once more.
+	persistence = 3
+)
+
+// indexOf places an experiment by its time, since it may have been deleted or filtered out.
+func (t *track) indexOf(m document.Mention) int {
+	return sort.Search(len(t.points), func(i int) bool { return !t.points[i].Submitted.Before(m.Submitted) })
+}
+
+// covers reports whether a change's confirmation ran from before a point to it, or past it.
+func (t *track) covers(tested document.Change, at int) bool {
+	when := t.points[at].Submitted
+	return tested.Earlier.Submitted.Before(when) && !tested.Later.Submitted.Before(when)
+}
+
+// pointsSince counts those that came after a change's confirmation.
+func (t *track) pointsSince(tested document.Change) int {
+	return max(0, len(t.points)-1-t.indexOf(tested.Later.Mention))
+}
+
+// findChanges scans the series, given what confirmations have found in it, oldest first.
+func (t *track) findChanges(tested []document.Change) {
+	start := 0
+	for _, c := range tested {
+		if c.Status != document.Suspect {
+			t.changes = append(t.changes, c)
+		}
+		if c.Confirmed {
+			start = max(start, t.indexOf(c.Mention))
+		}
+	}
+	if !t.Ended {
+		suspects := slices.Concat(t.undecidedBefore(start, tested), t.suspects(start, tested))
+		t.changes = append(t.changes, suspects...)
+	}
+	slices.SortStableFunc(t.changes, func(a, b document.Change) int { return a.Submitted.Compare(b.Submitted) })
+	for i, c := range t.changes {
+		t.changes[i].Open = c.Status == document.Suspect || t.stands(c, t.changes[i+1:])
+	}
+}
+
+// suspects scans again after each step that it finds, so that a large one does not hide a later one.
+func (t *track) suspects(start int, tested []document.Change) (suspects []document.Change) {
+	start = max(start, len(t.points)-Window)
+	if len(t.points)-start >= LeastPoints {
+		t.Scanned = len(t.points) - start
+	}
+	for {
+		found, isSuspect := scan(t.levels[start:])
+		if !isSuspect {
+			return suspects
+		}
+		found.at += start
+		if !t.isDismissed(found.at) {
+			if len(suspects) > 0 {
+				// A confirmation must not span two steps, which could cancel.
+				suspects[len(suspects)-1].Later = t.points[found.at-1]
+			}
+			suspects = append(suspects, t.suspectAt(found, start, tested))
+		}
+		start = found.at
+	}
+}
+
+// isDismissed gives a step that persists a second test, since a real one may have come just after a false alarm.
+func (t *track) isDismissed(at int) bool {
+	dismissals := 0
+	for _, c := range t.changes {
+		if c.Status == document.Dismissed && t.covers(c, at) {
+			dismissals++
+			if dismissals > 1 || t.pointsSince(c) < persistence {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (t *track) suspectAt(found step, start int, tested []document.Change) document.Change {
+	suspect := document.Change{
+		Mention: t.points[found.at].Mention, Series: t.ID, Lane: t.Lane, Metric: t.Metric,
+		Percent: document.Number(found.percent), ScanPercent: document.Number(found.percent),
+		T: document.Number(found.t), Direction: directionOf(t.Metric, found.t), Status: document.Suspect,
+		Earlier: t.points[max(start, found.at-lookBack)], Later: t.points[len(t.points)-1],
+	}
+	for _, c := range tested {
+		if c.Status == document.Suspect && t.covers(c, found.at) {
+			suspect.Test = c.Test
+		}
+	}
+	return suspect
+}
+
+func directionOf(metricName string, rise float64) string {
+	switch m := metric.Find(metricName); {
+	case m == nil || m.Better == metric.Neither:
+		return ""
+	case rise > 0 == (m.Better == metric.Higher):
+		return document.Better
+	}
+	return document.Worse
+}
+
+// undecidedBefore keeps the suspects that a later confirmed change has put out of the scan's reach.
+func (t *track) undecidedBefore(start int, tested []document.Change) (undecided []document.Change) {
+	for i, c := range tested {
+		at := t.indexOf(c.Mention)
+		if c.Status != document.Suspect || at >= start || at < len(t.points)-Window {
+			continue
+		}
+		if !slices.ContainsFunc(tested[i+1:], func(later document.Change) bool { return t.covers(later, at) }) {
+			undecided = append(undecided, c)
+		}
+	}
+	return undecided
+}
+
+// stands reports whether a change is a confirmed regression that is still news: it is recent, and the confirmed
+// changes after it have not won back half of it.
+func (t *track) stands(c document.Change, later []document.Change) bool {
+	if !c.Confirmed || c.Direction != document.Worse || t.Ended || t.pointsSince(c) >= recent {
+		return false
+	}
+	wonBack := 0.0
+	for _, next := range later {
+		if next.Confirmed && next.Direction == document.Better {
+			wonBack += sizeOf(next)
+		}
+	}
+	return !(wonBack > sizeOf(c)/2)
+}
+
+func sizeOf(c document.Change) float64 { return math.Abs(math.Log1p(float64(c.Percent) / 100)) }
+
+// Conclude gives the verdict of some changes, and a word for it.
+func Conclude(changes []document.Change) (verdict document.Verdict, outcome string) {
+	isOpen := func(status document.ChangeStatus) bool {
+		return slices.ContainsFunc(changes, func(c document.Change) bool { return c.Open && c.Status == status })
+	}
+	switch {
+	case isOpen(document.Confirmed):
+		return document.Regress, "regression"
+	case isOpen(document.Suspect):
+		return document.Inconclusive, "suspect"
+	}
+	return document.Pass, "no regression"
+}
