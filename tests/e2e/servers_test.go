@@ -98,7 +98,7 @@ func TestAHealthyServerIsNotMeasuredUntilItServes(t *testing.T) {
 
 	failing = starting(t, "/v1/chat/completions", broken)
 	Says(t, r.submit(4, r.plan("arms: [{name: a, url: %q, ready: /health}]\n"+strings.Replace(lane, hundredTokens,
-		"workload: {use: corpus}", 1), failing)).Reasons, "of 3 requests failed")
+		"workload: {use: corpus}", 1), failing)).Reasons, "of 3 measured requests, 2 failed")
 }
 
 func TestStartupRunsOnToAFirstRequestThatIsHeld(t *testing.T) {
