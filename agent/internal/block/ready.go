@@ -33,8 +33,9 @@ func (i *incarnation) awaitServing(ctx context.Context) (time.Time, error) {
 	if trustsHealth && errors.Is(err, engine.ErrNotServing) && i.server.Model != "" {
 		err = nil
 	}
-	if i.server.Dialect.LoadsLazily || !trustsHealth && time.Since(healthy) > promptAnswer {
-		return time.Now(), err
+	served := time.Now().Add(-i.server.WaitedInVain())
+	if i.server.Dialect.LoadsLazily || !trustsHealth && served.Sub(healthy) > promptAnswer {
+		return served, err
 	}
 	return healthy, err
 }

@@ -34,7 +34,7 @@ func (s *Server) locate(address string) string {
 
 // named is how messages give an address. They leave out a launched server's port, which is new each time.
 func (s *Server) named(address string) string {
-	if len(s.arm.Command) > 0 {
+	if s.launched() {
 		return address
 	}
 	return s.locate(address)

@@ -17,24 +17,41 @@ const (
 	newerLengthField = "max_completion_tokens"
 )
 
-// overrunTokens is more than a server counts for an answer of one token, with its end token.
-const overrunTokens = 3
+const (
+	// overrunTokens is more than a server counts past the limit, with its end token.
+	overrunTokens = 2
+	// hostedMinimum is the lowest limit that some hosted APIs take.
+	hostedMinimum = 16
+)
 
-// findLengthField sends a plain request, under the newer name too if need be, and returns the better answer.
+// findLengthField sends a plain request, with each name and limit that it must, and returns the best answer.
 func (s *Server) findLengthField(ctx context.Context, endpoint pb.Endpoint) trial {
+	answer := s.tryLengthFields(ctx, endpoint)
+	if !generates(endpoint) || s.lengthKnown[endpoint] || !answer.refusesLength() || s.shortest == hostedMinimum {
+		return answer
+	}
+	s.shortest = hostedMinimum
+	if longer := s.tryLengthFields(ctx, endpoint); longer.Ok {
+		return longer
+	}
+	s.shortest = 1
+	return answer
+}
+
+func (s *Server) tryLengthFields(ctx context.Context, endpoint pb.Endpoint) trial {
 	first := s.try(ctx, endpoint)
-	if !generates(endpoint) || s.lengthKnown[endpoint] || !first.refusesLength() && !first.overruns() {
+	if !generates(endpoint) || s.lengthKnown[endpoint] || !first.refusesLength() && !s.overruns(first) {
 		s.lengthKnown[endpoint] = s.lengthKnown[endpoint] || first.Ok
 		return first
 	}
 	s.usesNewerLength[endpoint] = true
 	second := s.try(ctx, endpoint)
-	cured := second.Ok && (!first.Ok || !second.overruns())
+	cured := second.Ok && (!first.Ok || !s.overruns(second))
 	if cured && !first.Ok {
 		// The server may only have become ready between the two.
 		s.usesNewerLength[endpoint] = false
 		first = s.try(ctx, endpoint)
-		cured = !first.Ok || first.overruns() && !second.overruns()
+		cured = !first.Ok || s.overruns(first) && !s.overruns(second)
 	}
 	s.usesNewerLength[endpoint] = cured
 	s.lengthKnown[endpoint] = first.Ok || second.Ok
@@ -43,7 +60,7 @@ func (s *Server) findLengthField(ctx context.Context, endpoint pb.Endpoint) tria
 		s.notices = append(s.notices, finding.LengthField.Notice(fmt.Sprintf("%s does not honour %s, so it is sent %s",
 			s.named(first.path), olderLengthField, newerLengthField)))
 		return second
-	case !first.Ok && s.isStarting(second):
+	case !first.Ok && (s.isStarting(second) || s.mayBeStarting(second)):
 		return second
 	}
 	return first
@@ -54,8 +71,8 @@ func (t trial) refusesLength() bool {
 	return isRefusal || !t.Ok && strings.Contains(t.Error, olderLengthField)
 }
 
-func (t trial) overruns() bool {
-	return t.Ok && max(int(t.GetCompletionTokens()), len(t.GapsUs)+1) > overrunTokens
+func (s *Server) overruns(t trial) bool {
+	return t.Ok && max(int(t.GetCompletionTokens()), len(t.GapsUs)+1) > s.shortest+overrunTokens
 }
 
 // spellLength gives a body's limit the name that the server reads.
@@ -69,18 +86,18 @@ func (s *Server) spellLength(body jsonobject.Object, endpoint pb.Endpoint) {
 	delete(body, olderLengthField)
 }
 
-// forOneToken returns a lane like the given one, whose answers are as short as can be.
-func (s *Server) forOneToken(lane *pb.Lane) *pb.Lane {
+// forShortest returns a lane like the given one, whose answers are as short as can be.
+func (s *Server) forShortest(lane *pb.Lane) *pb.Lane {
 	fields := checkedObject(lane.RequestJson)
 	if generates(lane.Endpoint) {
 		planned := jsonobject.Merge(s.armFields, fields)
 		dropNulls(planned)
-		limit := jsonobject.Object{olderLengthField: jsonobject.Encode(1)}
+		limit := jsonobject.Object{olderLengthField: jsonobject.Encode(s.shortest)}
 		if planned[newerLengthField] != nil {
-			limit = jsonobject.Object{newerLengthField: jsonobject.Encode(1)}
+			limit = jsonobject.Object{newerLengthField: jsonobject.Encode(s.shortest)}
 		}
 		if planned[olderLengthField] != nil {
-			limit[olderLengthField] = jsonobject.Encode(1)
+			limit[olderLengthField] = jsonobject.Encode(s.shortest)
 		}
 		if planned["min_tokens"] != nil {
 			limit["min_tokens"] = jsonobject.Encode(0)

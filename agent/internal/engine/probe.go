@@ -94,11 +94,13 @@ type trial struct {
 	// status is zero where no response came.
 	status int
 	path   string
+	// noEvents is as in stream.Reply.
+	noEvents bool
 }
 
 // try sends one probe.
 func (s *Server) try(ctx context.Context, endpoint pb.Endpoint, features ...string) trial {
-	lane := s.forOneToken(&pb.Lane{Endpoint: endpoint})
+	lane := s.forShortest(&pb.Lane{Endpoint: endpoint})
 	return s.send(ctx, endpointPaths[endpoint], s.encode(lane, &plugins.Request{Prompt: "Hello."}, "0 ", features))
 }
 
@@ -109,7 +111,7 @@ func (s *Server) send(ctx context.Context, path string, encoded Encoded) trial {
 	_, reply := s.Client.Connect(ctx).Send(encoded.Request, row)
 	s.Version = cmp.Or(s.Version, reply.Fingerprint)
 	s.Simulated = s.Simulated || reply.Fingerprint == simFingerprint
-	return trial{Row: row, status: reply.Status, path: s.route(path)}
+	return trial{Row: row, status: reply.Status, path: s.route(path), noEvents: reply.NoEvents}
 }
 
 func (s *Server) failureOf(t trial) error {

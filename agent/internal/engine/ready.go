@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/plugins"
@@ -52,13 +53,19 @@ func (s *Server) CheckServing(ctx context.Context, preferredModels []string, ope
 		s.firstAsked = time.Now()
 	}
 	if err := s.Identify(ctx, preferredModels); err != nil {
-		if s.mayListLater() {
+		if s.mayListLater() || s.launched() && s.listStatus == http.StatusNotFound && s.doubt() {
 			return fmt.Errorf("%w: %w", ErrNotServing, err)
 		}
 		return err
 	}
 	answer := s.greet(ctx, opening)
-	if s.isStarting(answer) {
+	starting := s.isStarting(answer)
+	if !starting && s.mayBeStarting(answer) {
+		starting = s.doubt()
+	} else {
+		s.doubtedSince = time.Time{}
+	}
+	if starting {
 		return fmt.Errorf("%w: %w", ErrNotServing, s.failureOf(answer))
 	}
 	if s.mayListLater() {
@@ -90,8 +97,26 @@ func (s *Server) greet(ctx context.Context, opening Opening) trial {
 	return answer
 }
 
-// routePatience is how long a launched server may take to add a route, or a model to one.
-const routePatience = 10 * time.Second
+// patience is how long a server is given to get over an answer that may as well be its last word.
+const patience = 10 * time.Second
+
+// doubt notes such an answer, and reports whether to ask again.
+func (s *Server) doubt() bool {
+	if s.doubtedSince.IsZero() {
+		s.doubtedSince = time.Now()
+	}
+	return time.Since(s.doubtedSince) < patience
+}
+
+// WaitedInVain is how long the server was given to get over an answer that it then kept to. That is no start-up.
+func (s *Server) WaitedInVain() time.Duration {
+	if s.doubtedSince.IsZero() {
+		return 0
+	}
+	return time.Since(s.doubtedSince)
+}
+
+func (s *Server) launched() bool { return len(s.arm.Command) > 0 }
 
 var saysStarting = regexp.MustCompile(
 	`(?i)not (yet )?(ready|loaded)|\b(loading|starting|warming|initiali[sz]ing)\b|no \w* ?(worker|backend|instance)`)
@@ -103,11 +128,24 @@ func (s *Server) isStarting(answer trial) bool {
 	case answer.status < http.StatusMultipleChoices, isPassing(answer.status):
 		// There was no response, or an error in the stream.
 		return true
-	case s.mayListLater(), saysStarting.MatchString(answer.Error):
+	}
+	return s.mayListLater() || saysStarting.MatchString(answer.Error)
+}
+
+var saysNoModel = regexp.MustCompile(`(?i)model.*(not found|not exist|not available|unavailable)|unknown model`)
+
+// mayBeStarting holds for what a router without a worker may answer, and so may a server that is set up wrongly.
+func (s *Server) mayBeStarting(answer trial) bool {
+	switch {
+	case answer.Ok, isUnauthorized(answer.status):
+		return false
+	case answer.noEvents:
+		// With choices, it is a whole answer from a server that does not stream.
+		return !strings.Contains(answer.Error, `"choices"`)
+	case saysNoModel.MatchString(answer.Error) && slices.Contains(s.listedModels, s.Model):
 		return true
 	}
-	launched := len(s.arm.Command) > 0
-	return launched && answer.status == http.StatusNotFound && time.Since(s.firstAsked) < routePatience
+	return s.launched() && answer.status == http.StatusNotFound
 }
 
 // isPassing holds for the statuses that say nothing against the request.

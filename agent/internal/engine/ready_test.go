@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plugins"
@@ -53,7 +54,11 @@ func TestWhenAServerIsWaitedFor(t *testing.T) {
 		"no list at all":           {&pb.Arm{}, nil, false},
 		"a wrong key":              {&pb.Arm{Model: "m"}, pages{modelsRoute: none, chatRoute: "401"}, false},
 		"a refusal":                {&pb.Arm{}, pages{modelsRoute: listed, chatRoute: "400"}, false},
-		"no stream":                {&pb.Arm{}, pages{modelsRoute: listed, chatRoute: "{}"}, false},
+		"no stream":                {&pb.Arm{}, pages{modelsRoute: listed, chatRoute: `{"choices": []}`}, false},
+		"an empty stream":          {&pb.Arm{}, pages{modelsRoute: listed, chatRoute: "data: [DONE]"}, true},
+		"a holding page":           {&pb.Arm{}, pages{modelsRoute: listed, chatRoute: "<p>Wait"}, true},
+		"an error under 200":       {&pb.Arm{}, pages{modelsRoute: listed, chatRoute: `{"error": "x"}`}, true},
+		"the list is due":          {&pb.Arm{Command: launched}, nil, true},
 		"no chat": {
 			&pb.Arm{Command: launched}, pages{modelsRoute: listed, "/v1/completions": good}, false,
 		},
@@ -61,6 +66,45 @@ func TestWhenAServerIsWaitedFor(t *testing.T) {
 		err := serve(t, c.arm, c.pages.answer).CheckServing(t.Context(), nil, Opening{Lane: &pb.Lane{}})
 		Equal(t, fmt.Sprint(name, ": waits, after ", err), errors.Is(err, ErrNotServing), c.waits)
 	}
+}
+
+func TestAServerThatDeniesAModelIsWaitedForOnlyIfItListsIt(t *testing.T) {
+	denial := trial{Row: &pb.Row{Error: "HTTP 400: model m not found"}, status: 400}
+	for model, want := range map[string]bool{"m": true, "misspelt": false} {
+		s := serve(t, &pb.Arm{Model: model}, pages{modelsRoute: ownedBy("")}.answer)
+		Must(t, s.Identify(t.Context(), nil))
+		Equal(t, model, s.mayBeStarting(denial), want)
+	}
+}
+
+func TestAWaitThatCuredNothingIsNoStartUp(t *testing.T) {
+	for answer, inVain := range map[string]bool{"data: [DONE]": true, answerOf(5, 1): false} {
+		s := serve(t, &pb.Arm{}, pages{modelsRoute: ownedBy(""), chatRoute: answer}.answer)
+		s.doubtedSince = time.Now().Add(-patience)
+		Must(t, s.CheckServing(t.Context(), nil, Opening{Lane: &pb.Lane{}}))
+		Equal(t, "in vain, after "+answer, s.WaitedInVain() >= patience, inVain)
+	}
+}
+
+func TestAServerWithALowestLimitIsStillProbed(t *testing.T) {
+	s := speaking(t, "openai", func(_, body string) string {
+		if strings.Contains(body, `"max_completion_tokens":16`) {
+			return answerOf(5, 16)
+		}
+		return "400"
+	})
+	Equal(t, "answered", s.findLengthField(t.Context(), chat).Ok, true)
+	Equal(t, "uses the newer name", s.usesNewerLength[chat], true)
+	count, err := s.Tokenizer(&pb.Lane{Endpoint: chat}).CountByUsage(t.Context(), "a")
+	Equal(t, "the count from usage", fmt.Sprint(count, err), "5 <nil>")
+}
+
+func TestATokenizerThatDoesNotReadTheTextIsNotBelieved(t *testing.T) {
+	s := speaking(t, "openai", pages{"/tokenize": `{"tokens": [1]}`}.answer)
+	request := &plugins.Request{Prompt: strings.Repeat("word ", 20)}
+	_, err := s.Tokenizer(&pb.Lane{Endpoint: chat}).Count(t.Context(), request)
+	Equal(t, "no tokenizer", errors.Is(err, plugins.ErrNoTokenizer), true)
+	Says(t, fmt.Sprint(s.TokenizerFault()), "too few tokens")
 }
 
 func TestARefusalThatSaysTheServerIsStarting(t *testing.T) {

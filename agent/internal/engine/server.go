@@ -44,6 +44,10 @@ type Server struct {
 	listStatus int
 	// firstAsked is when the server was first asked to serve.
 	firstAsked time.Time
+	// doubtedSince is when its answers began to leave open whether it is starting, or zero if the latest did not.
+	doubtedSince time.Time
+	// shortest is the lowest limit on an answer that the server is known to take.
+	shortest int
 	// lengthKnown holds the endpoints that have answered, and usesNewerLength those that need max_completion_tokens.
 	lengthKnown, usesNewerLength map[pb.Endpoint]bool
 	tokenizerFault               error
@@ -75,7 +79,7 @@ func New(arm *pb.Arm, omitted map[string]bool, onHostFault func(error)) (*Server
 		return nil, err
 	}
 	return &Server{
-		lengthKnown: map[pb.Endpoint]bool{}, usesNewerLength: map[pb.Endpoint]bool{},
+		lengthKnown: map[pb.Endpoint]bool{}, usesNewerLength: map[pb.Endpoint]bool{}, shortest: 1,
 		Model: arm.Model, Omitted: omitted, arm: arm, armFields: armFields,
 		Client: &stream.Client{
 			URL: base, Headers: headers, TLS: trust, OnHostFault: onHostFault,

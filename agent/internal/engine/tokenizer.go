@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -42,7 +43,11 @@ type tokenizerReply struct {
 	Content string  `json:"content"`
 }
 
-const tokenizeRoute = "/tokenize"
+const (
+	tokenizeRoute = "/tokenize"
+	// maxWordsPerToken is beyond any vocabulary, even one whose tokens span words.
+	maxWordsPerToken = 4
+)
 
 func (t *Tokenizer) ask(ctx context.Context, route string, question jsonobject.Object) (tokenizerReply, error) {
 	kind := fmt.Sprint(route, question["messages"] != nil)
@@ -78,9 +83,12 @@ func (s *Server) askTokenizer(ctx context.Context, route string, question jsonob
 
 func (s *Server) checkTokenizerReply(path, route string, question jsonobject.Object, reply tokenizerReply) error {
 	askedNothing := string(question[s.textField()]) == `""`
+	words := len(bytes.Fields(question[s.textField()])) + len(bytes.Fields(question["messages"]))
 	switch {
 	case route == tokenizeRoute && len(reply.Tokens) == 0 && !askedNothing:
 		return fmt.Errorf("%s gave no tokens", s.named(path))
+	case route == tokenizeRoute && len(reply.Tokens) < words/maxWordsPerToken:
+		return fmt.Errorf("%s gave too few tokens for the text, so it cuts it short or does not read it", s.named(path))
 	case route == s.Dialect.Tokenizer.TemplateRoute && reply.Prompt == "":
 		return fmt.Errorf("%s gave no prompt", s.named(path))
 	}
@@ -185,7 +193,7 @@ func (t *Tokenizer) CountByUsage(ctx context.Context, text string) (int, error) 
 	if generates(endpoint) && !s.lengthKnown[endpoint] {
 		s.findLengthField(ctx, endpoint)
 	}
-	lane := s.forOneToken(t.lane)
+	lane := s.forShortest(t.lane)
 	// Whether the server takes stream_options is not known yet, and some send usage without.
 	options := slices.DeleteFunc(s.features(lane, request), func(name string) bool { return name != featureUsage })
 	// A server that leaves cached tokens out of its count must find none.

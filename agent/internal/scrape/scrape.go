@@ -70,7 +70,7 @@ func (s *Scraper) readPage(ctx context.Context, address string) (Sample, error) 
 	}
 	counters, err := parsePage(page)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; the page begins %.200q", err, page)
 	}
 	if len(counters) == 0 && s.hadCounters[address] {
 		return nil, fmt.Errorf("the page has none any more: %.200q", page)

@@ -143,6 +143,10 @@ func TestCountersThatVanishAreNamed(t *testing.T) {
 		"dies":              {false, page(1), down, unreadable + "HTTP 502"},
 		"is emptied":        {false, page(1), "", unreadable + `the page has none any more: ""`},
 		"loses one":         {false, page(1), "done_total 2", "/m no longer gives the counter wait"},
+		"becomes another page": {
+			false, page(1), "<p>gone",
+			unreadable + `text format parsing error in line 1: invalid metric name; the page begins "<p>gone"`,
+		},
 		"restarts": {
 			false, "done_total 5", "done_total 1", "the counter done_total of /m fell, as after a restart",
 		},

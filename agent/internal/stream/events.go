@@ -34,6 +34,7 @@ func (r *reader) readEvents(body io.Reader) error {
 	if err := r.dispatch(false); err != nil {
 		return err
 	}
+	r.reply.NoEvents = r.events == 0
 	return r.checkEnd()
 }
 

@@ -51,6 +51,8 @@ type Reply struct {
 	Answer      *plugins.Answer
 	Status      int
 	Fingerprint string
+	// NoEvents is set where a stream was due, and the response ended without one event.
+	NoEvents bool
 }
 
 // failure is an error whose cause is known.
