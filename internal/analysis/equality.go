@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -15,8 +14,6 @@ import (
 )
 
 const (
-	excerptBefore    = 120
-	excerptBytes     = 400
 	maxShownReasons  = 8
 	maxShownCounters = 5
 )
@@ -178,7 +175,10 @@ func (p *pair) mismatch(d difference, rowsByCase []rowPair) document.Mismatch {
 	if reason := p.outputDifference(&p.a.rows[d.rows.a], &p.b.rows[d.rows.b]); reason != "" {
 		m.Reasons = []string{reason}
 		ofA, ofB := p.a.details[int(d.rows.a)], p.b.details[int(d.rows.b)]
-		m.BaselineAnswer, m.CandidateAnswer = excerpts(ofA.answer, ofB.answer)
+		if ofA.output != nil && ofB.output != nil {
+			m.BaselineAnswer, m.CandidateAnswer = excerpts(ofA.output.answer, ofB.output.answer)
+			m.Difference = locate(ofA.output, ofB.output)
+		}
 	}
 	work := p.workDifferences(d.rows, maxShownReasons)
 	m.OutputEqual = len(m.Reasons) == 0
@@ -192,19 +192,4 @@ func (r *laneRun) failureOf(row int32) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("failed in %s: %s", r.launch.Name, r.details[int(row)].err)}
-}
-
-// excerpts cuts two answers to the part around their first difference.
-func excerpts(a, b string) (string, string) {
-	same := 0
-	for same < min(len(a), len(b)) && a[same] == b[same] {
-		same++
-	}
-	cut := func(answer string) string {
-		if same <= excerptBefore {
-			return text.Clip(answer, excerptBytes)
-		}
-		return "…" + text.Clip(strings.ToValidUTF8(answer[same-excerptBefore:], ""), excerptBytes)
-	}
-	return cut(a), cut(b)
 }

@@ -17,7 +17,7 @@ import (
 const (
 	maxScoreNames = 128
 	// answerOverhead is about what keeping an answer costs besides its text.
-	answerOverhead = 100
+	answerOverhead = 160
 )
 
 // laneRun is one lane in one launch.
@@ -48,7 +48,7 @@ type laneRun struct {
 
 type rowDetails struct {
 	err      string
-	answer   string
+	output   *keptOutput
 	counters map[string]float64
 }
 
@@ -166,12 +166,12 @@ func (r *laneRun) keepDetails(at int, row *pb.Row) {
 		maps.Copy(details.counters, row.Counters.Work)
 	}
 	c := r.lane.collector
-	mayBeShown := c.purpose == forDocument && len(c.schedule.Arms) > 1 && len(row.Answer) > 0
+	mayBeShown := c.purpose == forDocument && len(c.schedule.Arms) > 1 && row.Ok && len(row.Imported) == 0
 	if cost := len(row.Answer) + answerOverhead; mayBeShown && c.answerRoom >= cost {
-		details.answer = string(row.Answer)
+		details.output = keepOutput(row)
 		c.answerRoom -= cost
 	}
-	if details.err == "" && details.answer == "" && details.counters == nil {
+	if details.err == "" && details.output == nil && details.counters == nil {
 		return
 	}
 	if r.details == nil {

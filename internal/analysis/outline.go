@@ -31,6 +31,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 			Request: arm.RequestJson, Metadata: arm.Metadata, Vars: arm.Vars,
 			GPUs: arm.Gpus, CostPerHour: arm.CostPerHour,
 			Build: arm.Build, BuildKey: arm.BuildKey,
+			Teardown: arm.Teardown, Dir: arm.Dir, Engine: arm.Engine, Model: arm.Model,
 		}
 	}
 	for _, attempt := range snapshot.Attempts {

@@ -32,6 +32,8 @@ type screen struct {
 	name   string
 	scheme string
 	width  int64
+	// media is empty for a screen.
+	media string
 }
 
 var screens = []screen{
@@ -116,6 +118,9 @@ func run(address string) error {
 	if err := logIn(ctx); err != nil {
 		return err
 	}
+	if *asReport {
+		return inspectReport(ctx, address, &events)
+	}
 	var views []view
 	for _, s := range screens {
 		v, err := s.look(ctx, address)
@@ -145,6 +150,7 @@ func logIn(ctx context.Context) error {
 
 func (s screen) look(ctx context.Context, address string) (view, error) {
 	media := emulation.SetEmulatedMediaParams{
+		Media:    s.media,
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}},
 	}
 	if _, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, media); err != nil {

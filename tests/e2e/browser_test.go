@@ -72,50 +72,6 @@ func (b *browser) check(where string, v view) {
 	}
 }
 
-const noisySim = sim + " --prefix-cache --slowdown 10% --request-noise 10% --launch-noise 2%"
-
-// comparisonPlan fills every section of a report. Its candidate regresses beyond doubt, on the prefill of long prompts.
-const comparisonPlan = `
-name: cuda-graphs
-arms:
-  - {name: eager, command: '%[1]s --token-gap 3ms --prefill-per-token 20us'}
-  - {name: graph, command: '%[1]s --token-gap 2ms --prefill-per-token 200us'}
-blocks: 2
-lanes:
-  - name: chat
-    workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 12}}
-    concurrency: [1, 4, 8]
-    requests: {per_stream: 2}
-    primary_metric: tpot
-  - name: prefill
-    workload: {use: synthetic, with: {output_tokens: 1}}
-    sweep: {prompt_tokens: [512, 2048]}
-    cache: replay
-    requests: 2
-    primary_metric: ttft
-gates:
-  - {lane: chat, max_regression: 3%%}
-  - {lane: prefill/2048, max_regression: 5%%}`
-
-func TestReportsInABrowser(t *testing.T) {
-	r := newRig(t)
-	b := r.browser("file://" + r.dir)
-	r.withGPUs()
-	report := func(name string, code int, plan string) string {
-		r.start("submit", plan, "--out", name).exits(code)
-		return b.look(name, "/"+name+"/report.html")
-	}
-	Says(t, report("comparison", 1, r.plan(comparisonPlan, noisySim)),
-		"Throughput against latency", "Prefill by depth", "graph, warm", "Distribution of ttft",
-		"Mean tpot of each incarnation", "--token-gap 2ms", "GPU figures", "Server figures", "plan SHA-256",
-		"Send to the end of the response.")
-	Says(t, report("hostile", 0, r.hostilePlan()), "Cases that differ", "<script>alert(1)</script>")
-	Says(t, report("single", 0, r.plan(oneArm)), "a has a mean e2e")
-	Says(t, report("failed", 4, r.plan(`
-arms: [{name: a, command: [sh, -c, 'echo out of memory']}]
-lanes: [%s]`, tiny)), "out of memory")
-}
-
 func TestDashboardInABrowser(t *testing.T) {
 	Slow(t)
 	f := newRig(t).fleet()

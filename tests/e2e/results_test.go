@@ -46,7 +46,7 @@ func TestABundleGivesTheSameAnalysisAndNoticesChanges(t *testing.T) {
 	SameText(t, "analysis.json", r.read("out/analysis.json"), submitted.stdout.String())
 	SameText(t, "the bundle's analysis", r.ok("analyze", "out/bundle.zip", "--json"), submitted.stdout.String())
 	Says(t, r.read("out/report.md"), "**fast is", "| l | e2e |")
-	Says(t, r.read("out/report.html"), "<h1>fast is")
+	Says(t, r.read("out/report.html"), `"headline">fast is`)
 	Says(t, r.read("out/report.txt"), "faster than slow on e2e", "the server was simulated")
 	checkFitsATerminal(t, r.read("out/report.txt"))
 
@@ -154,7 +154,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	Says(t, shown, `\x1b[2J`)
 	Omits(t, shown+markdown+table, "\x1b")
 	Omits(t, markdown, "<script", "<img", "**b**", "[l](u)", "(u) |", "@team")
-	Omits(t, r.ok("report", "--format", "html"), "<script", "<img")
+	Omits(t, r.ok("report", "--format", "html"), "<script>", "<img")
 
 	records, err := csv.NewReader(strings.NewReader(table)).ReadAll()
 	Must(t, err)

@@ -52,7 +52,7 @@ lanes:
 		Equal(t, "rows of "+phase.Phase, rowsOf[phase.Phase], phase.Attempted)
 	}
 	Says(t, r.ok("report"), "a met the slo at no load: ttft was over its limit even at the lightest load")
-	Says(t, r.ok("report", "--format", "html"), "Probes against the SLO")
+	Says(t, r.ok("report", "--format", "html"), "the search for capacity")
 }
 
 func TestASearchFindsAKnownCapacity(t *testing.T) {

@@ -107,6 +107,10 @@ type Arm struct {
 	Build    []string          `json:"build,omitempty"`
 	BuildKey string            `json:"build_key,omitempty"`
 	Setup    []string          `json:"setup,omitempty"`
+	Teardown []string          `json:"teardown,omitempty"`
+	Dir      string            `json:"dir,omitempty"`
+	Engine   string            `json:"engine,omitempty"`
+	Model    string            `json:"model,omitempty"`
 	Request  string            `json:"request,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
 	Vars     map[string]string `json:"vars,omitempty"`

@@ -142,4 +142,25 @@ type Mismatch struct {
 	// The answers are shown around their first difference.
 	BaselineAnswer  string `json:"baseline_answer,omitempty"`
 	CandidateAnswer string `json:"candidate_answer,omitempty"`
+	// Difference is set where the outputs differ, and the analysis had room to keep both.
+	Difference *Difference `json:"difference,omitempty"`
+}
+
+// The places where two outputs can first differ.
+const (
+	InAnswer      = "answer"
+	InTextNotKept = "text_not_kept"
+	InReasoning   = "reasoning"
+	InTokenIDs    = "token_ids"
+	InOtherOutput = "other_output"
+)
+
+// Difference says where two outputs part. The counts are of the reasoning where that is the place, and otherwise of
+// the answer.
+type Difference struct {
+	In string `json:"in"`
+	// SameCharacters is how many are known to be alike, from the start.
+	SameCharacters      int    `json:"same_characters"`
+	BaselineCharacters  uint32 `json:"baseline_characters"`
+	CandidateCharacters uint32 `json:"candidate_characters"`
 }

@@ -60,7 +60,7 @@ func (r result) Next() (steps []string) {
 	case r.Smoke:
 		return []string{"submit the plan without --smoke to measure it"}
 	}
-	for _, letter := range r.letters() {
+	for _, letter := range r.lettersByUrgency() {
 		if r.Finished() && (letter != "A" || len(r.Arms) == 1) {
 			steps = append(steps, r.nextFor(letter)...)
 		}
@@ -69,6 +69,17 @@ func (r result) Next() (steps []string) {
 		steps = append(steps, "add gates to the plan to get a verdict")
 	}
 	return slices.Concat(steps[:min(len(steps), maxSteps)], r.extension(), r.remedies())
+}
+
+// lettersByUrgency puts first the arms that there is most to say about, since a long list of steps is cut.
+func (r result) lettersByUrgency() []string {
+	urgency := func(letter string) int {
+		if r.isRecommended(letter) {
+			return gravity(document.Better)
+		}
+		return gravity(string(r.verdictOf(letter)))
+	}
+	return slices.SortedStableFunc(slices.Values(r.letters()), func(a, b string) int { return urgency(b) - urgency(a) })
 }
 
 // extension gives the command that adds blocks, with its cost.

@@ -2,55 +2,95 @@ package report
 
 import (
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
-// The plot area inside the chart template's view box of 400 by 230.
-const (
-	plotLeft, plotRight = 66, 376
-	plotTop, plotBottom = 10, 190
-	armColours          = 6
-)
+// armColours is how many series have a look of their own.
+const armColours = 6
 
-var trailingZeros = regexp.MustCompile(`(?:(\.\d*[1-9])|\.)0+(\D|$)`)
+// markers are outlines around the origin. With them, arms are told apart without colour.
+var markers = [armColours]string{
+	"M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0",
+	"M0-6L5.5 4H-5.5Z",
+	"M-4-4H4V4H-4Z",
+	"M0-6L5 0 0 6-5 0Z",
+	"M-2-6H2V-2H6V2H2V6H-2V2H-6V-2H-2Z",
+	"M0 6L5.5-4H-5.5Z",
+}
 
-// chart is points and lines on two linear axes.
+// chart is points and lines on two linear axes. Places are in the data's units until it is laid out, and then in
+// percent of the plot, so that the plot takes any width and its text keeps its size.
 type chart struct {
-	Title, XLabel  string
+	Title, Note    string
+	XLabel, YLabel string
 	xUnit, yUnit   string
+	// xNames, if set, names the places 0, 1, 2 and so on. xWhole is for places that only count.
+	xNames []string
+	xWhole bool
+	// yFromZero keeps a small difference from looking large.
+	yFromZero bool
+
 	Series         []*series
+	Rules          []rule
+	Marks          []mark
 	XTicks, YTicks []tick
+}
+
+// rule is a line across the plot, such as a limit.
+type rule struct {
+	Y     float64
+	Label string
+}
+
+// mark is a line down the plot, such as where something changed.
+type mark struct {
+	X     float64
+	Label string
 }
 
 type series struct {
 	Name string
-	// Colour numbers the arm.
+	// Figure follows the name in the legend.
+	Figure string
+	// Colour numbers the look: a colour and a marker.
 	Colour               int
 	Joined, Dots, Dashed bool
 	Points               []point
 }
 
-// point is in the data's units until the chart is laid out, and then in the view box's.
 type point struct {
-	X, Y  float64
-	Label string
+	X, Y float64
+	// Label shows under the pointer. Text is printed beside the point, where there is room.
+	Label, Text string
+	Span        *span
+	// Marked is set for the points that get a marker.
+	Marked bool
+	// Place is where the text stands.
+	Place textPlace
 }
 
-type tick struct {
-	At    float64
-	Label string
-}
+// span is a whisker through a point.
+type span struct{ Low, High float64 }
 
 func (s *series) add(x, y document.Number, label string) {
-	if x.Known() && y.Known() {
-		s.Points = append(s.Points, point{X: float64(x), Y: float64(y), Label: label})
+	s.addPoint(point{X: float64(x), Y: float64(y), Label: label})
+}
+
+// addPoint leaves out what is not known.
+func (s *series) addPoint(p point) {
+	if p.Span != nil && !document.Number(p.Span.Low+p.Span.High).Known() {
+		p.Span = nil
+	}
+	if document.Number(p.X + p.Y).Known() {
+		s.Points = append(s.Points, p)
 	}
 }
+
+// Marker is the outline of the series' points.
+func (s *series) Marker() string { return markers[s.Colour%armColours] }
 
 // Path is the series as a polyline's points.
 func (s *series) Path() string {
@@ -61,32 +101,13 @@ func (s *series) Path() string {
 	return path.String()
 }
 
-// axis maps values onto a stretch of the view box, between round numbers.
-type axis struct{ low, high, step, from, to float64 }
-
-func newAxis(values []float64, from, to float64) axis {
-	low, high := slices.Min(values), slices.Max(values)
-	if margin := max(math.Abs(high)/10, 1e-6); high-low < margin/100 {
-		low, high = low-margin, high+margin
+// mark gives even a bare line a few markers. Each look has them at places of its own, so lines that coincide show all.
+func (s *series) mark() {
+	spacing := max(1, len(s.Points)/3)
+	first := (2*(s.Colour%armColours) + 1) * spacing / (2 * armColours)
+	for i := range s.Points {
+		s.Points[i].Marked = s.Dots || i%spacing == first
 	}
-	rough := (high - low) / 4
-	power := math.Pow(10, math.Floor(math.Log10(rough)))
-	multiples := []float64{1, 2, 5, 10, 20}
-	step := power * multiples[slices.IndexFunc(multiples, func(m float64) bool { return m*power >= rough })]
-	return axis{low: math.Floor(low/step) * step, high: math.Ceil(high/step) * step, step: step, from: from, to: to}
-}
-
-func (a axis) place(value float64) float64 {
-	return math.Round(10*(a.from+(value-a.low)/(a.high-a.low)*(a.to-a.from))) / 10
-}
-
-func (a axis) ticks(unit string) (ticks []tick) {
-	for i := math.Round(a.low / a.step); i <= math.Round(a.high/a.step); i++ {
-		value := i * a.step
-		label := trailingZeros.ReplaceAllString(quantity(document.Number(value), unit), "$1$2")
-		ticks = append(ticks, tick{At: a.place(value), Label: label})
-	}
-	return ticks
 }
 
 // laidOut returns the chart ready to draw, or nothing if no series has two points.
@@ -95,21 +116,70 @@ func (c *chart) laidOut() []*chart {
 		return nil
 	}
 	c.Series = slices.DeleteFunc(c.Series, func(s *series) bool { return len(s.Points) == 0 })
-	var xs, ys []float64
-	for _, s := range c.Series {
-		for _, p := range s.Points {
-			xs = append(xs, p.X)
-			ys = append(ys, p.Y)
-		}
-	}
-	x := newAxis(xs, plotLeft, plotRight)
-	y := newAxis(ys, plotBottom, plotTop)
-	c.XTicks = x.ticks(c.xUnit)
+	x, y := c.axes()
+	c.XTicks = thinned(c.horizontalTicks(x))
 	c.YTicks = y.ticks(c.yUnit)
-	for _, s := range c.Series {
-		for i, p := range s.Points {
-			s.Points[i] = point{X: x.place(p.X), Y: y.place(p.Y), Label: p.Label}
+	for i := range c.Rules {
+		c.Rules[i].Y = y.place(c.Rules[i].Y)
+	}
+	for i := range c.Marks {
+		c.Marks[i].X = x.place(c.Marks[i].X)
+	}
+	for _, p := range c.points() {
+		p.X = x.place(p.X)
+		p.Y = y.place(p.Y)
+		if p.Span != nil {
+			p.Span = &span{Low: y.place(p.Span.Low), High: y.place(p.Span.High)}
 		}
 	}
+	for _, s := range c.Series {
+		s.mark()
+	}
+	c.placeTexts()
 	return []*chart{c}
+}
+
+func (c *chart) points() (all []*point) {
+	for _, s := range c.Series {
+		for i := range s.Points {
+			all = append(all, &s.Points[i])
+		}
+	}
+	return all
+}
+
+func (c *chart) axes() (x, y axis) {
+	var xs, ys []float64
+	for _, p := range c.points() {
+		xs = append(xs, p.X)
+		ys = append(ys, p.Y)
+		if p.Span != nil {
+			ys = append(ys, p.Span.Low, p.Span.High)
+		}
+	}
+	for _, r := range c.Rules {
+		ys = append(ys, r.Y)
+	}
+	for _, m := range c.Marks {
+		xs = append(xs, m.X)
+	}
+	if c.yFromZero {
+		ys = append(ys, 0)
+	}
+	if c.xWhole || c.xNames != nil {
+		return wholeAxis(xs, 0, 100), newAxis(ys, 100, 0)
+	}
+	return newAxis(xs, 0, 100), newAxis(ys, 100, 0)
+}
+
+func (c *chart) horizontalTicks(x axis) (ticks []tick) {
+	if c.xNames == nil {
+		return x.ticks(c.xUnit)
+	}
+	for _, value := range x.values() {
+		if at := int(value); at >= 0 && at < len(c.xNames) {
+			ticks = append(ticks, tick{At: x.place(value), Label: c.xNames[at]})
+		}
+	}
+	return ticks
 }

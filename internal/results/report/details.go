@@ -1,93 +1,18 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
-const maxShownMismatches = 100
-
-// ArmDifferences lists what each arm has that the others do not all have.
-func (r result) ArmDifferences() *Table {
-	partsOf := map[string][]string{}
-	for letter, arm := range r.Arms {
-		settings := []string{arm.URL, arm.Request, shellquote.Join(arm.Setup...)}
-		settings = append(settings, shellquote.Join(arm.Build...), arm.BuildKey)
-		settings = append(settings, arm.BasePath, arm.Connections)
-		settings = append(settings, assignments(arm.Headers)...)
-		partsOf[letter] = slices.Concat(options(arm.Command), settings, assignments(arm.Env))
-	}
-	isCommon := func(part string) bool {
-		for _, parts := range partsOf {
-			if !slices.Contains(parts, part) {
-				return part == ""
-			}
-		}
-		return true
-	}
-	t := newTable("Arms", "arm", "name", "differs in", "command", "metadata")
-	for _, letter := range r.letters() {
-		arm := r.Arms[letter]
-		own := slices.DeleteFunc(slices.Clone(partsOf[letter]), isCommon)
-		server := cmp.Or(arm.URL, strings.Join(arm.Command, " "))
-		t.add(letter, arm.Name, strings.Join(own, " "), server, strings.Join(assignments(arm.Metadata), ", "))
-	}
-	return t.tidy()
-}
-
-// options keeps each flag with the values that follow it.
-func options(command []string) (grouped []string) {
-	for _, word := range command {
-		last := len(grouped) - 1
-		if last >= 0 && strings.HasPrefix(grouped[last], "-") && !strings.HasPrefix(word, "-") {
-			grouped[last] += " " + word
-		} else {
-			grouped = append(grouped, word)
-		}
-	}
-	return grouped
-}
-
-func assignments(values map[string]string) (all []string) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		all = append(all, name+"="+values[name])
-	}
-	return all
-}
-
-// shownMismatch is a mismatch with where it was found.
-type shownMismatch struct {
-	Lane string
-	Pair *document.Pair
-	document.Mismatch
-}
-
-// Mismatches holds the first few of each lane.
-func (r result) Mismatches() (shown []shownMismatch) {
-	for name, lane := range r.lanes() {
-		room := max(2, min(10, maxShownMismatches/len(r.Lanes)))
-		for _, p := range lane.Pairs {
-			for _, m := range p.Mismatches[:min(room, len(p.Mismatches))] {
-				shown = append(shown, shownMismatch{Lane: name, Pair: p, Mismatch: m})
-				room--
-			}
-		}
-	}
-	return shown[:min(len(shown), maxShownMismatches)]
-}
-
-// LaneMetrics has every metric that a lane knows.
-func (r result) LaneMetrics(name string) *Table {
-	lane := r.Lanes[name]
+// laneMetrics has every metric that a lane knows.
+func (r result) laneMetrics(lane *document.Lane) *Table {
 	t := newTable("", "metric", "arm", "count", "mean", "median", "p95", "p99", "max", "effect on the mean")
 	for _, m := range knownMetrics(lane) {
 		for _, letter := range r.letters() {
@@ -126,11 +51,6 @@ func knownMetrics(lanes ...*document.Lane) (known []*metric.Metric) {
 		}
 	}
 	return known
-}
-
-// DetailTables are those that only the HTML report has room for.
-func (r result) DetailTables() []*Table {
-	return filled(r.serverFigures(), r.gpuFigures(), r.provenance(), r.launches(), r.definitions())
 }
 
 func (r result) serverFigures() *Table {

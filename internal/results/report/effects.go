@@ -74,17 +74,28 @@ func effectOn(lane *document.Lane, candidate, metricName, stat string) *document
 func (r result) effects() *Table {
 	t := newTable("Effects",
 		"lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
-	var notes []string
-	for _, j := range r.judgements() {
+	all := r.judgements()
+	if len(all) > maxRows {
+		// The rows that are cut must not be those that decide.
+		all = gravestFirst(all)
+	}
+	for _, j := range all {
 		t.add(r.effectRow(j)...)
+	}
+	t.Note = notesOn(all)
+	return t.tidy()
+}
+
+func notesOn(all []judged) string {
+	var notes []string
+	for _, j := range all {
 		for _, note := range j.notes() {
 			if !slices.Contains(notes, note) {
 				notes = append(notes, note)
 			}
 		}
 	}
-	t.Note = strings.Join(notes, " ")
-	return t.tidy()
+	return strings.Join(notes, " ")
 }
 
 func (r result) effectRow(j judged) []string {
@@ -116,8 +127,25 @@ func (j judged) notes() (notes []string) {
 	case !j.Low.Known():
 		return notes
 	case g == nil:
-		return append(notes, fmt.Sprintf("An interval without a limit is at %s.", level(j.effect.Level)))
+		return append(notes, fmt.Sprintf("An interval without a limit holds the true effect with %s confidence.",
+			level(j.effect.Level)))
 	}
-	return append(notes, fmt.Sprintf("A gate's bounds are one-sided: %s to pass, %s to regress.",
-		level(min(g.LowLevel, g.HighLevel)), level(max(g.LowLevel, g.HighLevel))))
+	return append(notes, "A gate passes when its whole interval is within the limit, and regresses when all of it "+
+		"is beyond. "+confidenceOf(g))
+}
+
+// plainLevel is that of one look at one gate.
+const plainLevel = 0.975
+
+func confidenceOf(g *document.Gate) string {
+	toPass, toRegress := min(g.LowLevel, g.HighLevel), max(g.LowLevel, g.HighLevel)
+	confidence := fmt.Sprintf("A pass takes %s confidence, and a regression %s", level(toPass), level(toRegress))
+	if toPass == toRegress {
+		confidence = fmt.Sprintf("Either takes %s confidence", level(toPass))
+	}
+	if toRegress > plainLevel {
+		confidence += ": over the usual " + level(plainLevel) +
+			", since each further gate, candidate or chance to stop early is another chance to be wrong"
+	}
+	return confidence + "."
 }

@@ -54,6 +54,8 @@ func percent(n document.Number) string {
 	return strings.TrimPrefix(change(n, document.UnitPercent), "+")
 }
 
+func isChange(unit string) bool { return unit == document.UnitPercent || unit == document.UnitPoints }
+
 // change writes an estimate or a bound in its interval's unit.
 func change(n document.Number, unit string) string {
 	switch {

@@ -303,9 +303,12 @@ func (r result) Basis() string {
 	return basis + "."
 }
 
+func isUpper(g *document.Gate) bool {
+	return g.Max.Known() || g.MaxRegression.Known() && metric.Find(g.Metric).Better == metric.Lower
+}
+
 func limit(g *document.Gate) string {
-	upper := g.Max.Known() || g.MaxRegression.Known() && metric.Find(g.Metric).Better == metric.Lower
-	if upper {
+	if isUpper(g) {
 		return "≤ " + change(g.Threshold, g.Unit)
 	}
 	return "≥ " + change(g.Threshold, g.Unit)

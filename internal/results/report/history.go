@@ -32,6 +32,7 @@ func wordHistory(r studyResult) studyWording {
 	w := studyWording{
 		Answer: t.answer(), BasisLine: t.basis(), Tables: []*Table{t.changeTable(), t.seriesTable()}, Next: t.next(),
 	}
+	w.Decision = t.decision()
 	for i, s := range t.featured() {
 		if i < seriesTabled {
 			w.Tables = append(w.Tables, t.pointTable(s))
@@ -56,6 +57,20 @@ func (t timeline) open(status document.ChangeStatus) []document.Change {
 		return cmp.Or(cmp.Compare(b.Direction, a.Direction), b.Submitted.Compare(a.Submitted))
 	})
 	return changes
+}
+
+func (t timeline) decision() string {
+	switch {
+	case len(t.open(document.Confirmed)) > 0:
+		return "A regression is confirmed"
+	case len(t.open(document.Suspect)) > 0:
+		return "A change is suspected"
+	case t.Verdict == document.None:
+		return "Too few runs to tell"
+	case t.Verdict == document.Pass:
+		return "No open regression"
+	}
+	return ""
 }
 
 func (t timeline) answer() string {

@@ -22,7 +22,7 @@ func (t timeline) charts(s document.Series) []*chart {
 }
 
 func newTimeChart(title, unit string) *chart {
-	return &chart{Title: title, XLabel: "experiments, in time order", yUnit: unit}
+	return &chart{Title: title, XLabel: "experiments, in time order", yUnit: unit, xWhole: true}
 }
 
 func (t timeline) seriesChart(title string, s document.Series, points []document.Point) []*chart {

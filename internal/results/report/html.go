@@ -1,28 +1,46 @@
 package report
 
 import (
+	"crypto/sha256"
 	"embed"
+	"encoding/base64"
 	"html/template"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-// ContentPolicy lets a page load nothing and run nothing.
-const ContentPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+var (
+	//go:embed templates/*.html templates/*.css
+	templateFiles embed.FS
+	//go:embed templates/report.js
+	script string
+	// BaseStyle holds the colours and the type, for other pages to share.
+	//
+	//go:embed templates/base.css
+	BaseStyle string
+)
 
-//go:embed templates
-var templateFiles embed.FS
+// ContentPolicy lets a page load nothing, and run only the report's own script.
+var ContentPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src " + sourceOf(script)
+
+func sourceOf(script string) string {
+	sum := sha256.Sum256([]byte(script))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"tone":    func(v document.Verdict) string { return tone(string(v)) },
+		"tone":    tone,
 		"lines":   text.Lines,
 		"failure": failureTitle,
+		"words":   strings.Fields,
+		"meaning": meaningOf,
 		"policy":  func() string { return ContentPolicy },
-		"isLong":  func(cell string) bool { return len(cell) > 40 },
+		"script":  func() template.JS { return template.JS(script) },
 	}).ParseFS(templateFiles, "templates/*"))
 })
 
@@ -45,8 +63,15 @@ func (p Page) Write(to io.Writer) error { return templates().ExecuteTemplate(to,
 
 // HTML writes a report that needs no other file. Only the dashboard gives it links.
 func HTML(to io.Writer, d *document.Document, links ...Link) error {
-	return templates().ExecuteTemplate(to, "report.html", struct {
-		result
-		Page Page
-	}{result{d}, Page{Title: d.Name, Links: links}})
+	return newView(d).sheet().write(to, links)
+}
+
+// StudyHTML is HTML for a study.
+func StudyHTML(to io.Writer, d *document.Study, links ...Link) error {
+	return newStudyResult(d, maxRows).sheet().write(to, links)
+}
+
+func (s *sheet) write(to io.Writer, links []Link) error {
+	s.Links = links
+	return templates().ExecuteTemplate(to, "report.html", s)
 }

@@ -38,7 +38,7 @@ func Markdown(to io.Writer, d *document.Document) error {
 	r := result{d}
 	out := &strings.Builder{}
 	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(r.Headline()), literal(r.Basis()))
-	markdownList(out, "Why", r.Causes())
+	markdownList(out, "Why", r.why())
 	for _, failure := range d.Failures {
 		fmt.Fprintf(out, "\n#### %s\n\n", literal(failureTitle(failure)))
 		for line := range strings.Lines(text.Lines(failure.LogTail) + "\n") {
@@ -61,8 +61,8 @@ func markdownTable(out *strings.Builder, t *Table) {
 	for _, row := range t.Rows {
 		markdownRow(out, row)
 	}
-	if t.Note != "" {
-		fmt.Fprintf(out, "\n%s\n", literal(t.Note))
+	if note := t.noteInText(); note != "" {
+		fmt.Fprintf(out, "\n%s\n", literal(note))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -42,12 +43,17 @@ func matchesGolden(t *testing.T, name, got string) {
 // analysed goes through JSON, as a document does on its way from the controller.
 func analysed(t *testing.T, e resultstest.Experiment) *document.Document {
 	t.Helper()
+	var received document.Document
+	Must(t, json.Unmarshal([]byte(written(t, "json", analysedInPlace(t, e))), &received))
+	return &received
+}
+
+func analysedInPlace(t *testing.T, e resultstest.Experiment) *document.Document {
+	t.Helper()
 	b := e.Bundle(t)
 	d, err := analysis.Analyze(b.Snapshot, b.Records)
 	Must(t, err)
-	var received document.Document
-	Must(t, json.Unmarshal([]byte(written(t, "json", d)), &received))
-	return &received
+	return d
 }
 
 func written(t *testing.T, format string, d *document.Document) string {
@@ -56,6 +62,11 @@ func written(t *testing.T, format string, d *document.Document) string {
 	Must(t, FormatNamed(format).Write(&out, d))
 	return out.String()
 }
+
+var assets = regexp.MustCompile(`(?s)<style>.*</style>|<script type="module">.*</script>|sha256-[^"]*`)
+
+// withoutAssets leaves out of a page what is the same in every one.
+func withoutAssets(page string) string { return assets.ReplaceAllString(page, "") }
 
 const gated = "blocks: 2\ngates: [{max_regression: 5%}]"
 
@@ -85,7 +96,7 @@ func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 		Equal(t, c.name, d.Verdict, c.verdict)
 		for _, format := range Formats {
 			if format.Name != "json" {
-				matchesGolden(t, c.name+filepath.Ext(format.File), written(t, format.Name, d))
+				matchesGolden(t, c.name+filepath.Ext(format.File), withoutAssets(written(t, format.Name, d)))
 			}
 		}
 	}
@@ -95,7 +106,9 @@ func TestAUsersTextStaysText(t *testing.T) {
 	const hostile = "<script>x</script>\x1b[2J|[a](http://b)@you"
 	d := analysed(t, resultstest.Experiment{Slowdowns: []float64{1, 1}, Keys: gated, Change: failsOneCase(hostile)})
 	d.Arms["B"].Name = hostile + strings.Repeat(" long", 40)
-	Omits(t, written(t, "html", d), "<script>", "\x1b")
+	page := written(t, "html", d)
+	Omits(t, page, "<script>", "\x1b")
+	Equal(t, "scripts", strings.Count(page, "<script"), 1)
 	Omits(t, written(t, "markdown", d), "<script>", "\x1b", "[a]", "J|", "http://", "@you")
 	plain := written(t, "text", d)
 	Omits(t, plain, "\x1b")

@@ -39,8 +39,13 @@ func (r result) MainTables() []*Table {
 	if r.Smoke {
 		return filled(r.errors(), r.figures(), r.startups())
 	}
-	return filled(r.errors(), r.candidates(), r.effects(), r.capacities(), r.figures(), r.costs(), r.breakdown(),
-		r.figuresByAgent(), r.startups(), r.divergence(), r.flips(), r.equality(), r.noise(), r.groups())
+	return filled(slices.Concat(
+		[]*Table{r.errors()},
+		about(ofEffects, r.candidates(), r.effects()),
+		about(ofFigures, r.capacities(), r.figures(), r.costs(), r.breakdown(), r.figuresByAgent(), r.startups()),
+		about(ofAnswers, r.divergence(), r.flips(), r.equality()),
+		about(ofNoise, r.noise(), r.groups()),
+	)...)
 }
 
 // candidates is for an experiment that has several.
@@ -74,6 +79,7 @@ func (r result) figuresByAgent() *Table {
 
 func (r result) errors() *Table {
 	t := newTable("Failed requests", "lane", "arm", "count", "first case", "error")
+	t.topic = ofFailures
 	for name, lane := range r.lanes() {
 		for _, e := range lane.Errors {
 			t.add(name, r.armName(e.Arm), fmt.Sprint(e.Count), e.Case, e.Error)
@@ -194,6 +200,7 @@ func sumPairs(lane *document.Lane, candidate string) (sum pairSums) {
 func (r result) noise() *Table {
 	t := newTable("Noise in the primary metric",
 		"lane", "arm", "launch", "request", "drift", "running second", "resolves")
+	t.explainsInText = true
 	for name, lane := range r.lanes() {
 		for _, n := range lane.Noise {
 			if n.Resolvable.Known() {

@@ -101,41 +101,37 @@ func (r result) loneCapacity(name string) string {
 	return headline
 }
 
-// SearchCharts draws each lane's probes against its slo.
-func (r result) SearchCharts() (charts []*chart) {
-	for name, lane := range r.lanes() {
+// searchCharts draws each lane's probes against its slo.
+func (v view) searchCharts() (charts []*chart) {
+	for name, lane := range v.lanes() {
 		if lane.Search != "" {
-			charts = append(charts, r.searchChart(name, lane)...)
+			charts = append(charts, v.searchChart(name, lane)...)
 		}
 	}
 	return charts
 }
 
-func (r result) searchChart(name string, lane *document.Lane) []*chart {
+func (v view) searchChart(name string, lane *document.Lane) []*chart {
 	c := &chart{
-		Title:  fmt.Sprintf("%s: each probe's latency over its limit (%d: more, or failures)", name, maxStrain),
-		XLabel: "streams",
+		Title: name + ": the search for capacity",
+		Note: fmt.Sprintf("Each point is one load that a launch tried. At or under the line it met the slo, "+
+			"the plan's limits on latency. A point at %d stands for more, or for failed requests.", maxStrain),
+		XLabel:    "streams",
+		YLabel:    "latency as a multiple of its limit",
+		yFromZero: true,
+		Rules:     []rule{{Y: 1, Label: "the slo"}},
 	}
 	if lane.Search == document.SearchRate {
-		c.XLabel = "requests per second"
+		c.XLabel = "requests a second"
 	}
-	var levels []float64
-	for _, letter := range r.letters() {
-		s := r.addSeries(c, letter, series{Dots: true})
+	for letter, s := range v.armSeries(c, series{Dots: true}, name) {
 		for _, i := range searchesOf(lane, letter) {
 			addProbes(s, lane, i)
 		}
-		for _, p := range s.Points {
-			levels = append(levels, p.X)
+		if capacity := lane.Arms[letter].Metrics[metric.Capacity.Name].Stat(metric.Mean); capacity.Known() {
+			s.Figure = "capacity " + loadOf(lane, capacity)
 		}
 	}
-	if len(levels) == 0 {
-		return nil
-	}
-	slo := &series{Name: "the slo", Colour: armColours - 1, Joined: true, Dashed: true}
-	slo.add(document.Number(slices.Min(levels)), 1, "")
-	slo.add(document.Number(slices.Max(levels)), 1, "")
-	c.Series = append(c.Series, slo)
 	return c.laidOut()
 }
 

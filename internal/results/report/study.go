@@ -24,6 +24,8 @@ type studyWording struct {
 	Answer string
 	// BasisLine, if set, says what the result rests on in place of its launches and steps.
 	BasisLine string
+	// Decision, if set, says it in a few words at the top of a page.
+	Decision string
 	// Paste is text to copy. No format wraps it.
 	PasteTitle, Paste string
 	// Only HTML has the pictures, so the tables must stand without them.
@@ -193,12 +195,4 @@ func StudyMarkdown(to io.Writer, d *document.Study) error {
 	markdownList(out, "What to do next", r.Advice())
 	_, err := io.WriteString(to, out.String())
 	return err
-}
-
-// StudyHTML writes a report that needs no other file. Only the dashboard gives it links.
-func StudyHTML(to io.Writer, d *document.Study, links ...Link) error {
-	return templates().ExecuteTemplate(to, "study.html", struct {
-		studyResult
-		Page Page
-	}{newStudyResult(d, maxRows), Page{Title: d.Name, Links: links}})
 }

@@ -19,6 +19,31 @@ type Table struct {
 	Note   string
 	// Links, if set, holds a target for the first cell of each row.
 	Links []string
+
+	topic topic
+	// hidesTerms is for a table whose like the page has explained already.
+	hidesTerms bool
+	// explainsInText is for one whose columns need explaining in a terminal and in Markdown too.
+	explainsInText bool
+}
+
+// topic says in which section of a page a table belongs.
+type topic int
+
+const (
+	ofFigures topic = iota
+	ofFailures
+	// ofEffects is for what a page draws, and so need not tabulate.
+	ofEffects
+	ofAnswers
+	ofNoise
+)
+
+func about(subject topic, tables ...*Table) []*Table {
+	for _, t := range tables {
+		t.topic = subject
+	}
+	return tables
 }
 
 func newTable(title string, header ...string) *Table { return &Table{Title: title, Header: header} }
@@ -54,6 +79,7 @@ func (t *Table) Tone(row, column int) string {
 func tone(word string) string {
 	return map[string]string{
 		"pass": "good", "better": "good", "regress": "bad", "worse": "bad", "invalid": "bad", "inconclusive": "unsure",
+		caution: "unsure",
 	}[word]
 }
 

@@ -77,8 +77,8 @@ func (t *Terminal) Table(content *Table) {
 	for at, row := range content.Rows {
 		t.row(row, widths, func(column int, line string) string { return t.toned(content.Tone(at, column), line) })
 	}
-	if content.Note != "" {
-		t.wrapped(t.style("").Faint(true), "", content.Note)
+	if note := content.noteInText(); note != "" {
+		t.wrapped(t.style("").Faint(true), "", note)
 	}
 }
 
@@ -150,7 +150,7 @@ func Text(to io.Writer, d *document.Document) error {
 	t := NewTerminal(to)
 	t.wrapped(t.style(tone(string(d.Verdict))).Bold(true), "", r.Headline())
 	t.Say(r.Basis())
-	t.List("Why", r.Causes())
+	t.List("Why", r.why())
 	for _, failure := range d.Failures {
 		t.heading(failureTitle(failure))
 		if failure.LogTail != "" {

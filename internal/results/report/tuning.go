@@ -28,6 +28,10 @@ func wordTuning(r studyResult) studyWording {
 			return slices.ContainsFunc(t.Ranking, isRemoved)
 		},
 	}
+	w.Decision = "Keep " + t.Baseline
+	if t.Winner != nil {
+		w.Decision = "The winner is " + t.Winner.Name
+	}
 	if t.Winner != nil && t.Winner.Command != "" {
 		w.PasteTitle = "The winner's command"
 		w.Paste = t.Winner.Command

@@ -2,10 +2,12 @@
 package resultstest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -23,7 +25,9 @@ const (
 	GapUs        = 20_000
 )
 
-// Experiment describes one to make up. Its plan has the lane chat, of one warm-up and six measured requests.
+const chat = "[{name: chat, workload: {use: synthetic}, warmup: 1, requests: 6}]"
+
+// Experiment describes one to make up.
 type Experiment struct {
 	// Slowdowns holds a factor on the times of each arm.
 	Slowdowns []float64
@@ -31,6 +35,12 @@ type Experiment struct {
 	Noise float64
 	// Keys are further top-level keys of the plan.
 	Keys string
+	// Lanes is the plan's. Without it there is the lane chat, of one warm-up and six measured requests.
+	Lanes string
+	// Agents is how many take turns with the blocks, if more than one.
+	Agents int
+	// GPU, if set, is what a GPU did in each phase.
+	GPU *pb.GpuUsage
 	// Change, if set, may change any row.
 	Change func(arm uint32, row *pb.Row)
 }
@@ -60,10 +70,14 @@ func (e Experiment) Bundle(t testing.TB) *bundle.Bundle {
 
 func (e Experiment) snapshot(t testing.TB) *pb.Snapshot {
 	source := "version: 1\nseed: 1\n" + e.Keys + "\narms:\n"
-	for _, name := range []string{"main", "patched", "other"}[:len(e.Slowdowns)] {
+	for arm := range e.Slowdowns {
+		name := fmt.Sprint("variant-", arm)
+		if names := []string{"main", "patched", "other"}; arm < len(names) {
+			name = names[arm]
+		}
 		source += fmt.Sprintf("  - {name: %s, command: 'serve --build %[1]s --port ${port}'}\n", name)
 	}
-	source += "lanes: [{name: chat, workload: {use: synthetic}, warmup: 1, requests: 6}]\n"
+	source += "lanes: " + cmp.Or(e.Lanes, chat) + "\n"
 	plan := &pb.Plan{FileName: "sample.yaml", Text: []byte(source)}
 	schedule, err := plans.Expand(plan, plans.Options{})
 	testkit.Must(t, err)
@@ -71,15 +85,17 @@ func (e Experiment) snapshot(t testing.TB) *pb.Snapshot {
 		Id:              "0123456789ab",
 		Name:            schedule.Name,
 		State:           experiment.Finished,
+		RepeatsJudged:   schedule.MaxRepeats,
 		SubmittedUnixUs: 1_800_000_000e6,
 		EndedUnixUs:     1_800_000_600e6,
 	}}
-	for _, block := range schedule.Blocks {
+	for at, block := range schedule.Blocks {
+		agent := fmt.Sprint(1 + at%max(1, e.Agents))
 		snapshot.Attempts = append(snapshot.Attempts, &pb.Attempt{
 			Key:       &pb.AttemptKey{Experiment: snapshot.Experiment.Id, Block: block.Number, Attempt: 1},
 			State:     experiment.AttemptComplete,
-			AgentId:   "1",
-			AgentName: "node1",
+			AgentId:   agent,
+			AgentName: "node" + agent,
 		})
 	}
 	return snapshot
@@ -89,28 +105,39 @@ func (e Experiment) launch(schedule *pb.Schedule, arm uint32, slowdown float64) 
 	launch := &pb.Launch{Arm: arm, UnixUs: 1_800_000_001e6, Command: schedule.Arms[arm].Command}
 	ready := &pb.Ready{StartupUs: new(int64(2e6)), Engine: "vllm", Model: "tiny"}
 	records := []*pb.Record{{Body: &pb.Record_Launch{Launch: launch}}, {Body: &pb.Record_Ready{Ready: ready}}}
-	lane := schedule.Lanes[0]
-	for _, phase := range lane.Phases {
-		start := &pb.PhaseStart{Lane: lane.Name, Phase: phase.Name, Cases: phase.Requests}
-		records = append(records, &pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: start}})
-		var wallUs int64
-		for i := range phase.Requests {
-			row := newRow(fmt.Sprint("case-", i+1), slowdown)
-			row.Lane = lane.Name
-			row.Phase = phase.Name
-			row.StartUs = wallUs
-			if e.Change != nil {
-				e.Change(arm, row)
-			}
-			wallUs += row.EndUs
-			records = append(records, &pb.Record{Body: &pb.Record_Row{Row: row}})
+	for _, lane := range schedule.Lanes {
+		for _, phase := range lane.Phases {
+			records = append(records, e.phase(lane, phase, arm, slowdown)...)
 		}
-		end := &pb.PhaseEnd{
-			Lane: lane.Name, Phase: phase.Name, Started: phase.Requests, WallUs: &wallUs, PeakInFlight: 1,
-		}
-		records = append(records, &pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 	}
 	return append(records, &pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{}}})
+}
+
+// phase makes each request a tenth slower for each further stream.
+func (e Experiment) phase(lane *pb.Lane, phase *pb.Phase, arm uint32, slowdown float64) []*pb.Record {
+	start := &pb.PhaseStart{Lane: lane.Name, Phase: phase.Name, Cases: phase.Requests}
+	records := []*pb.Record{{Body: &pb.Record_PhaseStart{PhaseStart: start}}}
+	streams := max(1, min(lane.Concurrency, phase.Requests))
+	busyUntilUs := make([]int64, streams)
+	for i := range phase.Requests {
+		row := newRow(fmt.Sprint("case-", i+1), slowdown*(1+float64(streams-1)/10))
+		row.Lane = lane.Name
+		row.Phase = phase.Name
+		row.StartUs = busyUntilUs[i%streams]
+		if e.Change != nil {
+			e.Change(arm, row)
+		}
+		busyUntilUs[i%streams] += row.EndUs
+		records = append(records, &pb.Record{Body: &pb.Record_Row{Row: row}})
+	}
+	end := &pb.PhaseEnd{
+		Lane: lane.Name, Phase: phase.Name, Started: phase.Requests,
+		WallUs: new(slices.Max(busyUntilUs)), PeakInFlight: streams,
+	}
+	if e.GPU != nil {
+		end.Gpus = []*pb.GpuUsage{e.GPU}
+	}
+	return append(records, &pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 }
 
 func newRow(caseID string, slowdown float64) *pb.Row {
@@ -146,4 +173,12 @@ func newRow(caseID string, slowdown float64) *pb.Row {
 		}
 	}
 	return row
+}
+
+// Delay holds back the whole of a response.
+func Delay(row *pb.Row, us int64) {
+	firstUs := row.GetFirstOutputUs() + us
+	row.FirstOutputUs, row.FirstVisibleUs, row.FirstTextUs = &firstUs, &firstUs, &firstUs
+	row.EndUs += us
+	row.FinishUs = new(row.EndUs)
 }

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+)
+
+// ArmDifferences lists what each arm has that the others do not all have.
+func (r result) ArmDifferences() *Table {
+	own := r.ownSettings()
+	t := newTable("Arms", "arm", "name", "differs in", "command", "metadata")
+	for _, letter := range r.letters() {
+		arm := r.Arms[letter]
+		server := cmp.Or(arm.URL, strings.Join(arm.Command, " "))
+		t.add(letter, arm.Name, strings.Join(own[letter], " "), server, strings.Join(assignments(arm.Metadata), ", "))
+	}
+	return t.tidy()
+}
+
+// ownSettings gives each arm's settings, less those that all share.
+func (r result) ownSettings() map[string][]string {
+	all := map[string][]string{}
+	for letter := range r.Arms {
+		all[letter] = r.settingsOf(letter)
+	}
+	isCommon := func(setting string) bool {
+		for _, settings := range all {
+			if !slices.Contains(settings, setting) {
+				return false
+			}
+		}
+		return true
+	}
+	own := map[string][]string{}
+	for letter, settings := range all {
+		own[letter] = slices.DeleteFunc(slices.Clone(settings), isCommon)
+	}
+	return own
+}
+
+func (r result) settingsOf(letter string) []string {
+	arm := r.Arms[letter]
+	keys := map[string]string{
+		"url": arm.URL, "dir": arm.Dir, "model": arm.Model, "engine": arm.Engine, "request": arm.Request,
+		"setup": shellquote.Join(arm.Setup...), "teardown": shellquote.Join(arm.Teardown...),
+		"build": shellquote.Join(arm.Build...), "build_key": arm.BuildKey,
+	}
+	// One command may serve another model or version on another day, and older documents name no model of an arm.
+	for _, launch := range r.Provenance.Incarnations {
+		if launch.Arm == letter {
+			keys["model"] = cmp.Or(keys["model"], launch.Model)
+			keys["engine version"] = cmp.Or(keys["engine version"], launch.EngineVersion)
+		}
+	}
+	if arm.GPUs > 0 {
+		keys["gpus"] = fmt.Sprint(arm.GPUs)
+	}
+	settings := slices.Concat(options(arm.Command), assignments(arm.Env))
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if keys[key] != "" {
+			settings = append(settings, key+": "+keys[key])
+		}
+	}
+	return settings
+}
+
+// options keeps each flag with the values that follow it.
+func options(command []string) (grouped []string) {
+	for _, word := range command {
+		last := len(grouped) - 1
+		if last >= 0 && strings.HasPrefix(grouped[last], "-") && !strings.HasPrefix(word, "-") {
+			grouped[last] += " " + word
+		} else {
+			grouped = append(grouped, word)
+		}
+	}
+	return grouped
+}
+
+func assignments(values map[string]string) (all []string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		all = append(all, name+"="+values[name])
+	}
+	return all
+}
+
+// armCard introduces an arm on the page.
+type armCard struct {
+	Name, Role, Verdict string
+	Look                *series
+	Own                 []string
+	Server, Metadata    string
+}
+
+func (v view) armCards() (cards []armCard) {
+	own := v.ownSettings()
+	for _, letter := range v.letters() {
+		arm := v.Arms[letter]
+		card := armCard{
+			Name: arm.Name, Look: v.lookOf(letter), Own: own[letter], Role: v.roleOf(letter),
+			Server:   cmp.Or(arm.URL, strings.Join(arm.Command, " ")),
+			Metadata: strings.Join(assignments(arm.Metadata), ", "),
+		}
+		if verdict := string(v.Candidates[letter].Verdict); tone(verdict) != "" {
+			card.Verdict = verdict
+		}
+		cards = append(cards, card)
+	}
+	return cards
+}
+
+func (r result) roleOf(letter string) string {
+	switch {
+	case len(r.Arms) == 1:
+		return ""
+	case letter == "A":
+		return "baseline"
+	case r.isRecommended(letter):
+		return "recommended"
+	}
+	return "candidate"
+}

@@ -1,0 +1,52 @@
+package report
+
+import (
+	"regexp"
+	"strings"
+)
+
+const (
+	// longCell is the length past which a cell wraps.
+	longCell = 36
+	// unfoldedRows is the most that a table shows without being asked.
+	unfoldedRows = 30
+)
+
+// startsWithFigure takes 12 ms, +3.1% (…) and 24/24, but no name or date that begins with a digit.
+var startsWithFigure = regexp.MustCompile(`^(–$|[-+±]?\d[\d.]*($|[ %/]))`)
+
+// cell is a table's text with how a page sets it.
+type cell struct{ Text, Class, Link string }
+
+// Grid is the table for a page, header first. A column of figures is set flush right.
+func (t *Table) Grid() [][]cell {
+	grid := make([][]cell, 1+len(t.Rows))
+	for column, header := range t.Header {
+		class := t.classOf(column)
+		grid[0] = append(grid[0], cell{Text: header, Class: class})
+		for at, row := range t.Rows {
+			c := cell{Text: row[column], Class: strings.TrimSpace(class + " " + t.Tone(at, column))}
+			if column == 0 && t.Links != nil {
+				c.Link = t.Links[at]
+			}
+			grid[1+at] = append(grid[1+at], c)
+		}
+	}
+	return grid
+}
+
+func (t *Table) classOf(column int) string {
+	class := "n"
+	for _, row := range t.Rows {
+		switch text := row[column]; {
+		case len([]rune(text)) > longCell:
+			return "long"
+		case text != "" && !startsWithFigure.MatchString(text):
+			class = ""
+		}
+	}
+	return class
+}
+
+// IsLong reports whether a page folds the table.
+func (t *Table) IsLong() bool { return len(t.Rows) > unfoldedRows }

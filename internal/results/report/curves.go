@@ -1,0 +1,180 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const whiskerNote = "A whisker runs from the lowest launch to the highest."
+
+// laneGroup is the lanes that share a chart.
+type laneGroup struct {
+	title string
+	names []string
+}
+
+// groupLanes keeps the plan's order.
+func (r result) groupLanes(titleOf func(name string, lane *document.Lane) string) (groups []laneGroup) {
+	for name, lane := range r.lanes() {
+		title := titleOf(name, lane)
+		at := slices.IndexFunc(groups, func(g laneGroup) bool { return g.title == title })
+		if at < 0 {
+			at = len(groups)
+			groups = append(groups, laneGroup{title: title})
+		}
+		groups[at].names = append(groups[at].names, name)
+	}
+	return groups
+}
+
+// levelOf says what load a lane is under.
+func levelOf(lane *document.Lane) string {
+	switch {
+	case lane.Search != "":
+		return "at capacity"
+	case lane.Rate > 0:
+		return fmt.Sprintf("%g req/s", lane.Rate)
+	}
+	return text.Count(max(1, lane.Concurrency), "stream")
+}
+
+// reading is one statistic of a metric.
+type reading struct {
+	*metric.Metric
+	stat string
+}
+
+func (g reading) of(m document.Metrics) document.Number { return m[g.Name].Stat(g.stat) }
+
+func (g reading) describe(m document.Metrics) string { return g.Name + " " + quantity(g.of(m), g.Unit) }
+
+// pointOf places an arm in a lane, with the spread of its launches.
+func pointOf(name string, lane *document.Lane, letter string, x, y reading) point {
+	var ofLaunches []float64
+	for _, i := range lane.Incarnations {
+		if value := y.of(i.Metrics); i.Arm == letter && value.Known() {
+			ofLaunches = append(ofLaunches, float64(value))
+		}
+	}
+	m := lane.Arms[letter].Metrics
+	p := point{X: float64(x.of(m)), Y: float64(y.of(m)), Label: name + ": " + x.describe(m) + ", " + y.describe(m)}
+	if len(ofLaunches) > 1 {
+		p.Span = &span{Low: slices.Min(ofLaunches), High: slices.Max(ofLaunches)}
+	}
+	return p
+}
+
+// loadCharts shows how speed trades against throughput, across the levels of each lane of the plan.
+func (v view) loadCharts() (charts []*chart) {
+	for _, family := range v.groupLanes(func(_ string, lane *document.Lane) string { return lane.Family }) {
+		latency := &chart{
+			Title:  family.title + ": latency against throughput",
+			Note:   "Lower and further right is better. " + whiskerNote,
+			XLabel: "output tokens a second, all users",
+			YLabel: "median time to the end of a response (e2e)",
+		}
+		throughput := reading{metric.OutputTPS, metric.Pooled}
+		charts = slices.Concat(charts,
+			v.frontierChart(family), v.levelChart(latency, family, throughput, reading{metric.E2E, metric.Median}))
+	}
+	return charts
+}
+
+// frontierChart sets what a GPU yields against what each user gets. Without a count of GPUs it is for a whole server.
+func (v view) frontierChart(family laneGroup) []*chart {
+	c := &chart{
+		Title:  family.title + ": throughput per GPU against speed per user",
+		Note:   "Higher and further right is better. " + whiskerNote,
+		XLabel: "tokens a second for each user (median)",
+		YLabel: "output tokens a second for each GPU",
+	}
+	throughput := metric.OutputTPSPerGPU
+	if slices.ContainsFunc(v.drawn(family.names...), func(letter string) bool { return v.Arms[letter].GPUs == 0 }) {
+		throughput = metric.OutputTPS
+		c.Title = family.title + ": throughput against speed per user"
+		c.YLabel = "output tokens a second, whole server"
+		c.Note += " Give every arm its gpus in the plan to see this for each GPU."
+	}
+	perUser := reading{metric.Find("decode_tps"), metric.Median}
+	return v.levelChart(c, family, perUser, reading{throughput, metric.Pooled})
+}
+
+func (v view) levelChart(c *chart, family laneGroup, x, y reading) []*chart {
+	c.yUnit = y.Unit
+	c.yFromZero = true
+	names := slices.SortedStableFunc(slices.Values(family.names), func(a, b string) int {
+		return cmp.Or(cmp.Compare(v.Lanes[a].Rate, v.Lanes[b].Rate),
+			cmp.Compare(v.Lanes[a].Concurrency, v.Lanes[b].Concurrency))
+	})
+	for letter, s := range v.armSeries(c, series{Joined: true, Dots: true}, names...) {
+		for _, name := range names {
+			p := pointOf(name, v.Lanes[name], letter, x, y)
+			p.Text = levelOf(v.Lanes[name])
+			s.addPoint(p)
+		}
+	}
+	return c.laidOut()
+}
+
+// depthCharts shows the time to first token by the length of the prompt, for the lanes that sweep it.
+func (v view) depthCharts() (charts []*chart) {
+	for _, group := range v.groupLanes(stemAtLoad) {
+		c := &chart{
+			Title:     group.title + ": prefill by depth",
+			Note:      "Lower is better. " + whiskerNote,
+			XLabel:    "prompt tokens",
+			YLabel:    "median time to first token (ttft)",
+			yUnit:     "s",
+			yFromZero: true,
+		}
+		for _, cache := range v.cacheModes(group.names) {
+			v.addDepthSeries(c, cache, group.names)
+		}
+		if slices.ContainsFunc(c.Series, spansDepths) {
+			charts = append(charts, c.laidOut()...)
+		}
+	}
+	return charts
+}
+
+func stemAtLoad(name string, lane *document.Lane) string {
+	stem, _, _ := strings.Cut(name, "/")
+	return stem + " at " + strings.TrimPrefix(levelOf(lane), "at ")
+}
+
+func (r result) cacheModes(laneNames []string) (modes []string) {
+	for _, name := range laneNames {
+		if mode := r.Lanes[name].Cache; !slices.Contains(modes, mode) {
+			modes = append(modes, mode)
+		}
+	}
+	return modes
+}
+
+// addDepthSeries adds each arm's series for a cache mode, with its points from the shortest prompt up.
+func (v view) addDepthSeries(c *chart, cache string, laneNames []string) {
+	depth := reading{metric.PromptTokens, metric.Median}
+	ttft := reading{metric.TTFT, metric.Median}
+	for letter, s := range v.armSeries(c, series{Joined: true, Dots: true, Dashed: cache == "warm"}, laneNames...) {
+		s.Name += ", " + cache
+		for _, name := range laneNames {
+			if lane := v.Lanes[name]; lane.Cache == cache {
+				p := pointOf(name, lane, letter, depth, ttft)
+				p.Text = quantity(document.Number(p.Y), ttft.Unit)
+				s.addPoint(p)
+			}
+		}
+		slices.SortStableFunc(s.Points, func(a, b point) int { return cmp.Compare(a.X, b.X) })
+	}
+}
+
+// spansDepths reports whether the longest prompt is over a tenth longer than the shortest.
+func spansDepths(s *series) bool {
+	return len(s.Points) > 1 && s.Points[len(s.Points)-1].X > 1.1*s.Points[0].X
+}

@@ -1,0 +1,105 @@
+package report
+
+import (
+	"math"
+	"slices"
+)
+
+// textPlace is where a text stands, in pixels from its point.
+type textPlace struct {
+	X, Y   float64
+	Anchor string
+}
+
+// textPlaces are tried in this order.
+var textPlaces = []textPlace{
+	{Y: -14, Anchor: "middle"}, {X: 6, Y: -12, Anchor: "start"}, {X: -6, Y: -12, Anchor: "end"},
+	{Y: 15, Anchor: "middle"}, {X: 6, Y: 13, Anchor: "start"}, {X: -6, Y: 13, Anchor: "end"},
+	{X: 10, Anchor: "start"}, {X: -10, Anchor: "end"},
+}
+
+// box is a part of the narrowest plot, by its centre, in pixels.
+type box struct{ x, y, width, height float64 }
+
+// boxAt takes a place in percent of the plot.
+func boxAt(x, y, size float64) box {
+	return box{x: x / 100 * narrowestPlot, y: y / 100 * plotHeight, width: size, height: size}
+}
+
+func (b box) touches(other box) bool {
+	return math.Abs(b.x-other.x) < (b.width+other.width)/2 && math.Abs(b.y-other.y) < (b.height+other.height)/2
+}
+
+func (b box) isInPlot() bool {
+	const overhang = 16
+	return b.x-b.width/2 >= 0 && b.x+b.width/2 <= narrowestPlot+overhang && b.y < plotHeight
+}
+
+func (p *point) textBox(place textPlace) box {
+	b := boxAt(p.X, p.Y, labelHeight)
+	b.width = labelWidth(p.Text)
+	b.x += place.X + map[string]float64{"start": b.width / 2, "end": -b.width / 2}[place.Anchor]
+	b.y += place.Y
+	return b
+}
+
+// placeTexts puts each text where it covers no point, no earlier text and as little as it can of the lines. It drops
+// one that has no such place.
+func (c *chart) placeTexts() {
+	const markerSize = 9
+	var taken []box
+	var labelled []*point
+	for _, p := range c.points() {
+		taken = append(taken, boxAt(p.X, p.Y, markerSize))
+		if p.Text != "" {
+			labelled = append(labelled, p)
+		}
+	}
+	if len(labelled) == 0 {
+		return
+	}
+	ink := c.ink()
+	for _, p := range labelled {
+		free := slices.DeleteFunc(slices.Clone(textPlaces), func(place textPlace) bool {
+			return !p.textBox(place).isInPlot() || slices.ContainsFunc(taken, p.textBox(place).touches)
+		})
+		if len(free) == 0 {
+			p.Text = ""
+			continue
+		}
+		p.Place = slices.MinFunc(free, func(a, b textPlace) int {
+			return p.textBox(a).covers(ink) - p.textBox(b).covers(ink)
+		})
+		taken = append(taken, p.textBox(p.Place))
+	}
+}
+
+func (b box) covers(dots []box) (count int) {
+	for _, dot := range dots {
+		if b.touches(dot) {
+			count++
+		}
+	}
+	return count
+}
+
+// ink is dots along the chart's lines and whiskers.
+func (c *chart) ink() (dots []box) {
+	trace := func(x1, y1, x2, y2 float64) {
+		length := math.Hypot(x2-x1, y2-y1)
+		for along := 0.0; along < length; along += 1.5 {
+			dots = append(dots, boxAt(x1+(x2-x1)*along/length, y1+(y2-y1)*along/length, 1))
+		}
+	}
+	for _, s := range c.Series {
+		for i, p := range s.Points {
+			if p.Span != nil {
+				trace(p.X, p.Span.Low, p.X, p.Span.High)
+			}
+			if s.Joined && i > 0 {
+				trace(p.X, p.Y, s.Points[i-1].X, s.Points[i-1].Y)
+			}
+		}
+	}
+	return dots
+}

@@ -1,0 +1,177 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+)
+
+const (
+	// maxDetailedArms bounds the page: it is the arms of all the lanes that get charts and a table of their own.
+	maxDetailedArms = 256
+	maxOpenLanes    = 12
+	maxLaneFindings = 8
+)
+
+// laneCard is a lane on the page. One past the page's room has no more than its first line and its findings.
+type laneCard struct {
+	Name, Verdict, Load, Figure string
+	Open                        bool
+	Findings                    []string
+	Charts                      []*chart
+	Metrics                     *Table
+}
+
+// laneVerdicts gives the gravest word for each lane.
+func (v view) laneVerdicts() map[string]string {
+	words := map[string]string{}
+	raise := func(lane, word string) {
+		if gravity(word) > gravity(words[lane]) {
+			words[lane] = word
+		}
+	}
+	for _, j := range v.judged {
+		raise(j.laneName(), j.verdict)
+	}
+	for _, f := range v.Findings {
+		if f.Effect != finding.Note {
+			raise(f.Lane, caution)
+		}
+	}
+	for name, lane := range v.lanes() {
+		if len(lane.Errors) > 0 {
+			raise(name, caution)
+		}
+		if !lane.Valid {
+			raise(name, string(document.Invalid))
+		}
+	}
+	return words
+}
+
+// lanesByAttention lists the lanes, gravest first.
+func (v view) lanesByAttention() []string {
+	words := v.laneVerdicts()
+	var names []string
+	for _, j := range v.judged {
+		names = append(names, j.laneName())
+	}
+	seen := map[string]bool{}
+	names = slices.DeleteFunc(append(names, v.LaneOrder...), func(name string) bool {
+		again := seen[name]
+		seen[name] = true
+		return again
+	})
+	slices.SortStableFunc(names, func(a, b string) int { return gravity(words[b]) - gravity(words[a]) })
+	return names
+}
+
+func (v view) detailedLanes() int { return maxDetailedArms / len(v.Arms) }
+
+func (v view) laneCards() (cards []laneCard) {
+	words := v.laneVerdicts()
+	for at, name := range v.lanesByAttention() {
+		lane := v.Lanes[name]
+		card := laneCard{
+			Name: name, Verdict: words[name], Load: levelOf(lane) + ", " + lane.Cache + " cache",
+			Figure: v.laneFigure(name), Findings: v.capitalised(v.laneFindings(name)...),
+		}
+		if at < v.detailedLanes() {
+			card.Open = at == 0 || at < maxOpenLanes && needsAttention(card.Verdict)
+			card.Charts = v.laneCharts(name)
+			card.Metrics = v.laneMetrics(lane)
+			card.Metrics.hidesTerms = !card.Open
+		}
+		cards = append(cards, card)
+	}
+	return cards
+}
+
+// laneFigure is the lane's gravest effect, or else the baseline's primary metric.
+func (v view) laneFigure(name string) string {
+	if all := v.judgedByLane[name]; len(all) > 0 && all[0].Estimate.Known() {
+		return strings.TrimSpace(v.candidate(all[0].candidate) + " " + all[0].what + " " + estimate(all[0].Interval))
+	}
+	lane := v.Lanes[name]
+	if len(v.Arms) > 1 {
+		return ""
+	}
+	return lane.PrimaryMetric + " " + meanOf(lane.Arms["A"].Metrics, lane.PrimaryMetric)
+}
+
+func (v view) laneFindings(name string) (messages []string) {
+	// The first release's documents have only these.
+	messages = slices.Clone(v.Lanes[name].Issues)
+	for _, f := range v.Findings {
+		if f.Lane == name && !slices.Contains(messages, f.Message) {
+			messages = append(messages, f.Message)
+		}
+	}
+	return firstOf(messages, maxLaneFindings)
+}
+
+// firstOf cuts a list, and says so.
+func firstOf(items []string, room int) []string {
+	if len(items) <= room {
+		return items
+	}
+	return append(slices.Clip(items[:room]), fmt.Sprintf("and %d more, in the JSON report", len(items)-room))
+}
+
+// laneCharts shows a lane's launches in time order, and how its latencies are distributed.
+func (v view) laneCharts(name string) []*chart {
+	return slices.Concat(
+		v.launchChart(name),
+		v.distributionChart(name, metric.TTFT, "time to first token"),
+		v.distributionChart(name, metric.TPOT, "time for each further token"),
+		v.distributionChart(name, metric.E2E, "time to the end of a response"),
+	)
+}
+
+func (v view) launchChart(name string) []*chart {
+	lane := v.Lanes[name]
+	primary := reading{metric.Find(lane.PrimaryMetric), metric.Mean}
+	c := &chart{
+		Title:  "Mean " + primary.Name + " of each launch",
+		XLabel: "launches, in time order",
+		YLabel: primary.Name,
+		yUnit:  primary.Unit,
+		xWhole: true,
+	}
+	if primary.Better != metric.Neither {
+		c.YLabel += ", " + string(primary.Better) + " is better"
+	}
+	ordered := slices.SortedStableFunc(slices.Values(lane.Incarnations), func(a, b *document.Incarnation) int {
+		return a.Launched.Compare(b.Launched)
+	})
+	for letter, s := range v.armSeries(c, series{Dots: true}, name) {
+		s.Figure = "mean " + quantity(primary.of(lane.Arms[letter].Metrics), primary.Unit)
+		for at, i := range ordered {
+			if i.Arm == letter {
+				label := fmt.Sprintf("%s on %s: %s", i.Incarnation, i.Agent, primary.describe(i.Metrics))
+				s.add(document.Number(at+1), primary.of(i.Metrics), label)
+			}
+		}
+	}
+	return c.laidOut()
+}
+
+func (v view) distributionChart(name string, m *metric.Metric, inWords string) []*chart {
+	c := &chart{Title: "Distribution of " + m.Name, XLabel: "percentile of requests", YLabel: inWords, yUnit: m.Unit}
+	for letter, s := range v.armSeries(c, series{Joined: true}, name) {
+		arm := v.Lanes[name].Arms[letter]
+		summary := arm.Metrics[m.Name]
+		s.Figure = fmt.Sprintf("median %s, p99 %s", quantity(summary.Median, m.Unit), quantity(summary.P99, m.Unit))
+		quantiles := arm.Quantiles[m.Name]
+		for at, value := range quantiles {
+			percentile := 100 * at / (len(quantiles) - 1)
+			label := fmt.Sprintf("%s: p%d %s", s.Name, percentile, quantity(value, m.Unit))
+			s.add(document.Number(percentile), value, label)
+		}
+	}
+	return c.laidOut()
+}

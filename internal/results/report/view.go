@@ -1,0 +1,101 @@
+package report
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+)
+
+// caution stands for a lane that has a finding against it, whatever its gates say.
+const caution = "caution"
+
+// gravestWords orders what can be said of an effect or a lane. Those up to caution need a reader's attention.
+var gravestWords = []string{"invalid", "regress", "worse", "inconclusive", caution, "better", "pass", "none", ""}
+
+func gravity(word string) int { return len(gravestWords) - slices.Index(gravestWords, word) }
+
+func needsAttention(word string) bool { return gravity(word) >= gravity(caution) }
+
+// gravestFirst keeps the plan's order among those that are alike, but for regressions, where the largest leads.
+func gravestFirst(all []judged) []judged {
+	size := func(j judged) float64 {
+		if j.verdict != string(document.Regress) {
+			return 0
+		}
+		return breach(j.gate)
+	}
+	return slices.SortedStableFunc(slices.Values(all), func(a, b judged) int {
+		return cmp.Or(gravity(b.verdict)-gravity(a.verdict), cmp.Compare(size(b), size(a)))
+	})
+}
+
+// laneName is that of the lane itself, without a gate's group of agents.
+func (j judged) laneName() string {
+	if j.gate != nil {
+		return j.gate.Lane
+	}
+	return j.lane
+}
+
+// view is a result with what the page asks of it again and again.
+type view struct {
+	result
+	// Both are gravest first.
+	judged       []judged
+	judgedByLane map[string][]judged
+}
+
+func newView(d *document.Document) view {
+	v := view{result: result{d}, judgedByLane: map[string][]judged{}}
+	v.judged = gravestFirst(v.judgements())
+	for _, j := range v.judged {
+		v.judgedByLane[j.laneName()] = append(v.judgedByLane[j.laneName()], j)
+	}
+	return v
+}
+
+// drawn picks the arms that a chart of some lanes has room for: the baseline, and those with the gravest results.
+func (v view) drawn(laneNames ...string) []string {
+	var ofLanes []judged
+	for _, name := range laneNames {
+		ofLanes = append(ofLanes, v.judgedByLane[name]...)
+	}
+	wanted := []string{"A"}
+	for _, j := range gravestFirst(ofLanes) {
+		wanted = append(wanted, j.candidate)
+	}
+	var letters []string
+	for _, letter := range append(wanted, v.letters()...) {
+		if len(letters) < armColours && !slices.Contains(letters, letter) {
+			letters = append(letters, letter)
+		}
+	}
+	slices.Sort(letters)
+	return letters
+}
+
+// armSeries gives a chart of some lanes a series for each arm that is drawn, and yields it with the arm's letter.
+func (v view) armSeries(c *chart, style series, laneNames ...string) iter.Seq2[string, *series] {
+	return func(yield func(string, *series) bool) {
+		for at, letter := range v.drawn(laneNames...) {
+			s := style
+			s.Name = v.armName(letter)
+			s.Colour = at
+			c.Series = append(c.Series, &s)
+			if !yield(letter, &s) {
+				return
+			}
+		}
+	}
+}
+
+// lookOf is how an arm is drawn throughout the page. It has none where there are too many for that.
+func (v view) lookOf(letter string) *series {
+	if len(v.Arms) > armColours {
+		return nil
+	}
+	return &series{Colour: experiment.ArmOf(letter), Dots: true}
+}

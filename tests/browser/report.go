@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+)
+
+var (
+	asReport = flag.Bool("report", false, "look at a report: also without scripts, and as it is printed")
+	tryThis  = flag.String("try", "", "with -report, a script to run last on the desktop, whose text is printed too")
+)
+
+//go:embed layout.js
+var measureLayout string
+
+// paperWidth is A4 less the report's margins, in CSS pixels.
+const paperWidth = 703
+
+// setting is a way to meet a report.
+type setting struct {
+	screen
+	scriptless bool
+}
+
+var settings = []setting{
+	{screen: screen{name: "scriptless", scheme: "light", width: 1024}, scriptless: true},
+	{screen: screen{name: "paper", scheme: "dark", width: paperWidth, media: "print"}, scriptless: true},
+	{screen: screens[1]},
+	{screen: screens[0]},
+}
+
+// layout is what layout.js finds.
+type layout struct {
+	Unseen      []string `json:"unseen"`
+	Cut         []string `json:"cut"`
+	Overlapping []string `json:"overlapping"`
+	DecisionEnd float64  `json:"decision_end"`
+}
+
+type reportView struct {
+	view
+	layout
+	Tried string `json:"tried"`
+}
+
+func inspectReport(ctx context.Context, address string, events *recorder) (err error) {
+	var views []reportView
+	for _, s := range settings {
+		v, err := s.inspect(ctx, address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		v.Screen = s.name
+		v.activity = events.take()
+		views = append(views, v)
+	}
+	if *tryThis != "" {
+		if views[len(views)-1].Tried, err = chromedp.Run(ctx, chromedp.Evaluate[string](*tryThis)); err != nil {
+			return err
+		}
+	}
+	return json.NewEncoder(os.Stdout).Encode(views)
+}
+
+func (s setting) inspect(ctx context.Context, address string) (v reportView, err error) {
+	scripts := emulation.SetScriptExecutionDisabledParams{Value: s.scriptless}
+	if _, err := chromedp.Call(ctx, emulation.SetScriptExecutionDisabled, scripts); err != nil {
+		return v, err
+	}
+	if v.view, err = s.look(ctx, address); err != nil {
+		return v, err
+	}
+	v.layout, err = chromedp.Run(ctx, chromedp.Evaluate[layout](measureLayout))
+	return v, err
+}
