@@ -86,12 +86,13 @@ func (l *loader) givenRepeats(spec *planSpec) blockCount {
 func (l *loader) checkStoppingRule(count *blockCount, gatesDecide bool) {
 	hasPrecision := l.Given(&count.Precision)
 	mayStopEarly := count.Min < count.Max
+	firstLook := experiment.MinRepeatsToStopUndecided(len(l.schedule.Arms))
 	switch {
 	case hasPrecision && (count.Precision <= 0 || count.Precision >= 100):
 		l.Fault(&count.Precision, "precision is more than 0%% and less than 100%%")
-	case hasPrecision && (!mayStopEarly || count.Max <= experiment.MinRepeatsToStopUndecided):
+	case hasPrecision && (!mayStopEarly || count.Max <= firstLook):
 		l.Fault(&count.Precision, "precision stops an experiment early, from its block %d on, "+
-			"so max must be more than that and more than min", experiment.MinRepeatsToStopUndecided)
+			"so max must be more than that and more than min", firstLook)
 	case count.GiveUp && !gatesDecide:
 		l.Fault(&count.GiveUp, "give_up stops once the gates are out of reach, and the plan has no gates that decide")
 	case count.GiveUp && !mayStopEarly:

@@ -20,7 +20,8 @@ const leastChance = 0.1
 // reasonToStop is empty while the experiment should go on.
 func (j *judgement) reasonToStop() document.StopReason {
 	// Whoever extends an experiment wants its verdict.
-	mayStopUndecided := !experiment.IsExtended(j.schedule) && j.repeats() >= experiment.MinRepeatsToStopUndecided
+	mayStopUndecided := !experiment.IsExtended(j.schedule) &&
+		j.repeats() >= experiment.MinRepeatsToStopUndecided(len(j.schedule.Arms))
 	switch {
 	case j.decided():
 		return document.Decided

@@ -72,7 +72,7 @@ func TestReasonsToStop(t *testing.T) {
 		"precise later":        {precise(16), 2, 0, 0.025, "none 6 precision", ""},
 		"never precise":        {precise(4), 2, 0, 0.1, "none 4 ", finding.Imprecise},
 		"precise, with a gate": {gate + "\n" + precise(8), 2, 0.03, 0.005, "inconclusive 3 precision", ""},
-		"a lone arm":           {precise(8), 1, 0, 0, "none 3 precision", ""},
+		"a lone arm":           {precise(8), 1, 0, 0, "none 6 precision", ""},
 	} {
 		m := model{schedule: schedule(t, 1, c.arms, c.plan, "requests: 2"), fill: alternating(c.effect, c.spread)}
 		d := m.result(t)

@@ -9,8 +9,14 @@ import (
 // MaxBlocks is the most that an experiment may have, extensions included.
 const MaxBlocks = 5_000
 
-// MinRepeatsToStopUndecided is when give_up and precision first apply. Before, the noise is too little known.
-const MinRepeatsToStopUndecided = 3
+// MinRepeatsToStopUndecided is when give_up and precision first apply. The noise is too little known from under six
+// values, and a repeat gives two pairs, or one launch of a lone arm.
+func MinRepeatsToStopUndecided(arms int) int {
+	if arms == 1 {
+		return 6
+	}
+	return 3
+}
 
 // BlockOf returns the block that an attempt is a try at.
 func BlockOf(schedule *pb.Schedule, attempt *pb.Attempt) *pb.Block {
