@@ -27,7 +27,7 @@ type claim struct {
 
 // doubts lists all that stands between the claim's interval and the claim.
 func (c claim) doubts() []doubt {
-	doubts := c.explainedDoubts(c.estimate.metric, c.stat, c.absolute)
+	doubts := append(c.explainedDoubts(c.estimate.metric, c.stat, c.absolute), c.shortTrials())
 	obstacles := []func() (finding.Code, string){
 		c.lostRequests, c.otherLength, c.searchObstacle, c.blindness, c.nulls, c.neverFound,
 	}

@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
@@ -52,6 +53,22 @@ func (c claim) searchObstacle() (finding.Code, string) {
 		bounded = c.runs
 	}
 	return finding.FigureNotFound, cmp.Or(c.unmetSLO(), lowerBound(bounded))
+}
+
+// shortTrials holds for a limit on the candidate's own figure. In a ratio, both arms are overstated alike.
+func (c claim) shortTrials() doubt {
+	if !c.absolute || !c.lane.restsOnSearch(c.estimate.metric) || c.breaksByGrowing() {
+		return doubt{}
+	}
+	overstated := 0.0
+	for _, run := range c.runs {
+		overstated = max(overstated, run.search.result.MostOverstated())
+	}
+	return doubt{
+		code: finding.ShortTrials, size: math.Log1p(overstated),
+		message: fmt.Sprintf("the search's trials are short, which may flatter %s of %s by %.1f%% over a long run",
+			c.estimate.metric.Name, c.name(), 100*overstated),
+	}
 }
 
 // baselineRuns are those that the claim rests on.

@@ -44,6 +44,8 @@ var (
 		"Turn off buffering in the candidate and its proxies, or gate on `e2e`.")
 	SlowConnect = define("slow_connect", NoPass,
 		"Time spent in connecting is outside every latency. Raise the candidate's listen backlog, or check its TLS.")
+	ShortTrials = define("short_trials", NoPass,
+		"Raise the lane's `requests`, or confirm the rate in a long lane at that rate.")
 	FigureNotFound = define("figure_not_found", NoPass,
 		"Loosen the `slo`, or list the load levels that the message names. Give a busy agent more cores.")
 	NotMeasured = define("not_measured", NoPass,

@@ -30,7 +30,7 @@ func (s Search) nextRate(history []Outcome) *Step {
 	if rate == 0 {
 		return nil
 	}
-	step := closedLoop(Trial, 0, cmp.Or(s.requests, max(minTrial, trialPerStream*filledAt(loops, top))))
+	step := closedLoop(Trial, 0, cmp.Or(s.requests, max(minRateTrial, trialPerStream*filledAt(loops, top))))
 	step.Rate = rate
 	step.verdictOnly = verdictOnly
 	return step

@@ -57,6 +57,15 @@ type Result struct {
 	Seconds float64
 }
 
+// MostOverstated is the share by which a rate may lie above what a long run would hold, since a short trial seldom
+// meets the rare long queue. The bound is fitted to simulated servers.
+func (r Result) MostOverstated() float64 {
+	if r.Pass == nil || r.Pass.Rate == 0 {
+		return 0
+	}
+	return 2.5 / math.Sqrt(float64(r.Pass.Cases))
+}
+
 // Conclude gives the result of a search that is over.
 func (s Search) Conclude(history []Outcome) Result {
 	loops := ofKinds(history, Ceiling)

@@ -34,6 +34,8 @@ const (
 	// Where a plan gives no size, a trial has trialPerStream requests for each stream, and at least minTrial.
 	trialPerStream = 16
 	minTrial       = 256
+	// minRateTrial is larger, since a queue takes as many arrivals to build up before few slots as before many.
+	minRateTrial = 1000
 
 	drainRequests = 4
 	maxDrains     = 3

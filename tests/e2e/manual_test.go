@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -21,7 +23,8 @@ const (
 	shellBlock   = "(?s)```sh\n(.*?)```"
 	goBlock      = "(?s)```go\n(package main.*?)```"
 	shownCommand = "(?m)(?:^|`)orchestrator ([a-z][^`|>#&\n]*)"
-	localLink    = `\]\(([^):#]+)[#)]`
+	localLink    = `\]\(([^):]+)\)`
+	heading      = `(?m)^#+ (.+)`
 )
 
 // found returns the first group of each match.
@@ -75,11 +78,24 @@ func TestTheManualsCommandsExist(t *testing.T) {
 	Says(t, r.ok("__complete", "report", "--format", ""), "markdown")
 }
 
-func TestTheManualsLinksLeadToFiles(t *testing.T) {
+// anchorsOf names a page's headings as a link does.
+func anchorsOf(content string) (anchors []string) {
+	for _, title := range found(heading, content) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(title), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
+func TestTheManualsLinksLeadToFilesAndHeadings(t *testing.T) {
 	for _, name := range manualPages(t) {
-		for _, target := range found(localLink, page(t, name)) {
-			if _, err := os.Stat(filepath.Join(repository, filepath.Dir(name), target)); err != nil {
+		for _, link := range found(localLink, page(t, name)) {
+			file, anchor, _ := strings.Cut(link, "#")
+			target := filepath.Join(filepath.Dir(name), cmp.Or(file, filepath.Base(name)))
+			if _, err := os.Stat(filepath.Join(repository, target)); err != nil {
 				t.Errorf("%s: %v", name, err)
+			} else if anchor != "" && !slices.Contains(anchorsOf(page(t, target)), anchor) {
+				t.Errorf("%s: %s leads to no heading", name, link)
 			}
 		}
 	}

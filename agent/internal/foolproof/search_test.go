@@ -20,7 +20,10 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const queueingSLO = "rate: search, slo: {ttft: 400ms}"
+const (
+	queueingSLO = "rate: search, slo: {ttft: 400ms}"
+	quickSearch = queueingSLO + ", requests: 256"
+)
 
 func searchSchedule(t *testing.T, seed uint64, blocks int, lane, gate string) *pb.Schedule {
 	t.Helper()
@@ -127,7 +130,7 @@ func hasFinding(d *document.Document, code finding.Code, effect finding.Effect) 
 }
 
 func TestASearchTellsFasterFromSlower(t *testing.T) {
-	for _, lane := range []string{queueingSLO, "concurrency: search, slo: {ttft: 1s}"} {
+	for _, lane := range []string{quickSearch, "concurrency: search, slo: {ttft: 1s}"} {
 		slower := against(t, lane, "max_regression: 2%", 1.2, nil).analyze(t)
 		Equal(t, lane+": verdict on a slower arm", slower.Verdict, document.Regress)
 
@@ -140,8 +143,17 @@ func TestASearchTellsFasterFromSlower(t *testing.T) {
 	}
 }
 
+func TestAnAbsoluteGateAllowsForShortTrials(t *testing.T) {
+	// A long run holds 13.7 requests a second.
+	const lane = "rate: search, slo: {ttft: 1s}, requests: 256"
+	d := against(t, lane, "min: 14", 1, nil).analyze(t)
+	AtLeast(t, "the capacity found", d.Gates[0].Estimate, 14.5)
+	Equal(t, "a limit that a long run misses", hasFinding(d, finding.ShortTrials, finding.NoPass), true)
+	Equal(t, "a limit well under it", against(t, lane, "min: 11", 1, nil).analyze(t).Verdict, document.Pass)
+}
+
 func TestRatesAreTakenAtCapacity(t *testing.T) {
-	s := against(t, queueingSLO, "metric: output_tps, max_regression: 2%", 1, nil)
+	s := against(t, quickSearch, "metric: output_tps, max_regression: 2%", 1, nil)
 	tokensPerCase := float64(s.arms[0].slots) / s.arms[0].stepSeconds(8) / s.arms[0].ceiling()
 	for _, i := range s.analyze(t).Lanes["l"].Incarnations {
 		capacity := float64(i.Search.Capacity)
@@ -184,7 +196,7 @@ func TestAServerThatDoesLessCannotWinOnCapacity(t *testing.T) {
 		"is faster for reading half":         {0.8, func(j *job, _ int) { j.prompt /= 2 }},
 	} {
 		for _, lane := range []string{
-			"rate: search, slo: {ttft: 300ms, attainment: 90%}",
+			"rate: search, slo: {ttft: 300ms, attainment: 90%}, requests: 256",
 			"concurrency: search, slo: {ttft: 600ms, attainment: 90%}, primary_metric: output_tps, requests: 128",
 		} {
 			d := against(t, lane, "max_regression: 2%", c.slowness, c.habit).analyze(t)
@@ -198,7 +210,7 @@ func TestAServerThatDoesLessCannotWinOnCapacity(t *testing.T) {
 
 func TestACeilingIsNotRaisedByDoingLess(t *testing.T) {
 	// It is honest in every trial, and the slo is so loose that any short one passes.
-	s := against(t, "rate: search, slo: {ttft: 1m}", "max_regression: 2%", 1.05, func(j *job, _ int) {
+	s := against(t, "rate: search, slo: {ttft: 1m}, requests: 256", "max_regression: 2%", 1.05, func(j *job, _ int) {
 		if j.ofClosedLoop {
 			j.made = j.made * 2 / 3
 		}
@@ -216,13 +228,13 @@ func TestASearchThatFindsNothingCannotPass(t *testing.T) {
 	Equal(t, "probes", len(d.Lanes["l"].Incarnations[0].Search.Probes), 2)
 	Equal(t, "launches with an output_tps", d.Lanes["l"].Arms["A"].Metrics["output_tps"].Count, 0)
 
-	d = against(t, queueingSLO, "max_regression: 2%", 1, func(j *job, _ int) { j.rejected = true }).analyze(t)
+	d = against(t, quickSearch, "max_regression: 2%", 1, func(j *job, _ int) { j.rejected = true }).analyze(t)
 	Equal(t, "verdict on an arm that rejects all", d.Verdict, document.Inconclusive)
 	Says(t, d.Reasons, "requests failed (HTTP 429)")
 }
 
 func TestABusyAgentIsNoCapacity(t *testing.T) {
-	s := against(t, queueingSLO, "max_regression: 10%", 1, nil)
+	s := against(t, quickSearch, "max_regression: 10%", 1, nil)
 	Equal(t, "verdict with an idle agent", s.analyze(t).Verdict, document.Pass)
 	s.tamper = func(_ uint32, record *pb.Record) bool {
 		if end := record.GetPhaseEnd(); end != nil {

@@ -43,20 +43,20 @@ func TestSearchCalibrationAgainstALongRun(t *testing.T) {
 		slots int
 		slo   string
 		bias  float64
-	}{{64, "ttft: 400ms", 5}, {64, "tpot: 19ms", 8}, {8, "ttft: 1s", 8}, {8, "ttft: 400ms", 12}} {
+	}{{64, "ttft: 400ms", 5}, {64, "tpot: 19ms", 8}, {8, "ttft: 1s", 8}, {8, "ttft: 400ms", 8}} {
 		b := batcher{slots: c.slots, slowness: 1, lengths: drawLengths(1)}
 		lane := searchSchedule(t, 1, 1, "rate: search, slo: {"+c.slo+"}", "min: 1").Lanes[0]
 		var found []float64
-		requests := 0
 		for seed := range uint64(*searchCount) {
-			found = append(found, b.probe(lane, seed, func(*pb.Record) { requests++ }).Capacity)
+			found = append(found, b.probe(lane, seed, nil).Capacity)
 		}
 		truth := b.longRunCapacity(lane.Slo)
 		bias := 100 * (stats.Mean(found)/truth - 1)
-		t.Logf("%d slots, %s: truth %.1f%% of the ceiling, bias %+.1f%%, deviation %.1f%%, highest %.1f%%, %d records",
+		t.Logf("%d slots, %s: truth %.1f%% of the ceiling, bias %+.1f%%, deviation %.1f%%, highest %.1f%%, of %.1f",
 			c.slots, c.slo, 100*truth/b.ceiling(), bias, 100*math.Sqrt(stats.Variance(found))/truth,
-			100*slices.Max(found)/b.ceiling(), requests / *searchCount)
+			100*slices.Max(found)/b.ceiling(), b.ceiling())
 		Near(t, "bias, in percent", bias, 0, c.bias)
+		AtMost(t, "the bias that absolute gates allow for", bias, 100*b.probe(lane, 0, nil).MostOverstated())
 		AtMost(t, "highest capacity", slices.Max(found), b.ceiling())
 	}
 }
@@ -99,7 +99,7 @@ func TestSearchCalibrationOfEqualArms(t *testing.T) {
 	verdicts := map[document.Verdict]int{}
 	for seed := range uint64(*searchCount) {
 		b := batcher{slots: 8, slowness: 1, lengths: drawLengths(seed)}
-		schedule := searchSchedule(t, seed+1, 2, queueingSLO, "max_regression: 0%")
+		schedule := searchSchedule(t, seed+1, 2, quickSearch, "max_regression: 0%")
 		verdicts[searches{schedule: schedule, arms: []batcher{b, b}, launchNoise: 0.03}.analyze(t).Verdict]++
 	}
 	t.Logf("on the threshold: %v", verdicts)
