@@ -23,6 +23,7 @@ func (l *loader) expandPlan(spec *planSpec) {
 	l.expandAccept(spec.Accept)
 	l.addGlobs(spec.Files)
 	l.applySelection()
+	l.expandLaunch(spec)
 	if !l.checkSize() {
 		return
 	}

@@ -29,6 +29,8 @@ type planSpec struct {
 
 	Isolation string `json:"isolation" enum:"shared,lane" doc:"Whether lanes share a launch."`
 
+	Launch string `json:"launch" enum:"separate,together" doc:"together keeps a pair up at once, to take turns."`
+
 	Placement placementSpec `json:"placement" doc:"Which agents may run a block."`
 
 	Lanes []laneSpec `json:"lanes" doc:"Workloads and their load."`

@@ -60,6 +60,7 @@ func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*document.D
 	}
 	j.noteExperiment(snapshot, d)
 	j.noteLaunches()
+	j.noteCompany(snapshot)
 	for _, lane := range c.lanes {
 		j.weighLane(lane, d.Lanes[lane.Name])
 		j.noteLane(lane, d.Lanes[lane.Name])

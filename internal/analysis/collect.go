@@ -233,7 +233,8 @@ func (c *collector) addAttempt(attempt *pb.Attempt, records Records) error {
 func (c *collector) launchesOf(attempt *pb.Attempt) map[string]*launch {
 	block := experiment.BlockOf(c.schedule, attempt)
 	launches := map[string]*launch{}
-	for _, spec := range experiment.Launches(c.schedule, block, true) {
+	planned := experiment.Launches(c.schedule, block, true)
+	for _, spec := range append(planned, experiment.AloneLaunches(c.schedule, block)...) {
 		launches[spec.Name] = &launch{
 			Incarnation: spec, block: block, attempt: attempt, runs: map[string]*laneRun{},
 			position: slices.Index(block.Incarnations, spec),

@@ -71,9 +71,9 @@ func (c *collector) addEvidence(attempts []*pb.Attempt, records Records) error {
 type evidenceReader struct {
 	collector *collector
 	launches  map[string]*launch
-	current   *launch
-	// pending holds the current launch's failed rows, until it is known what came after them.
-	pending []pendingFailure
+	begun     []*launch
+	// pending holds each launch's failed rows, until it is known what came after them.
+	pending map[*launch][]pendingFailure
 }
 
 type pendingFailure struct {
@@ -86,30 +86,32 @@ func (r *evidenceReader) add(record *pb.Record) {
 	if l == nil {
 		return
 	}
-	if l != r.current {
+	// Launches that are up at once have all begun before the first of their rows.
+	if !slices.Contains(r.begun, l) {
 		r.settle(true)
-		r.current = l
+		r.begun = append(r.begun, l)
 		r.collector.uncountedLaunches = append(r.collector.uncountedLaunches, l)
 	}
 	if row := record.GetRow(); row != nil {
-		r.addRow(row)
+		r.addRow(l, row)
 	} else {
 		l.add(record)
 	}
 }
 
-func (r *evidenceReader) addRow(row *pb.Row) {
+func (r *evidenceReader) addRow(l *launch, row *pb.Row) {
 	lane := r.collector.laneByName[row.Lane]
 	if lane == nil || !isMeasured(lane.phaseNamed(row.Phase)) {
 		return
 	}
 	if !row.Ok {
-		r.pending = append(r.pending, pendingFailure{row: proto.CloneOf(row)})
+		r.pending[l] = append(r.pending[l], pendingFailure{row: proto.CloneOf(row)})
 		return
 	}
-	lane.uncounted[r.current.Arm].Add(document.Counts{Expected: 1, Attempted: 1, Completed: 1})
-	for i := len(r.pending) - 1; i >= 0 && !r.pending[i].after.laterAnswer; i-- {
-		r.pending[i].after.laterAnswer = sentAfter(row, r.pending[i].row)
+	lane.uncounted[l.Arm].Add(document.Counts{Expected: 1, Attempted: 1, Completed: 1})
+	pending := r.pending[l]
+	for i := len(pending) - 1; i >= 0 && !pending[i].after.laterAnswer; i-- {
+		pending[i].after.laterAnswer = sentAfter(row, pending[i].row)
 	}
 }
 
@@ -119,23 +121,29 @@ func sentAfter(later, earlier *pb.Row) bool {
 	return !samePhase || later.StartUs >= earlier.StartUs+earlier.EndUs
 }
 
-// settle books the current launch's failures. uninterrupted says that the attempt went on after that launch.
+// settle books the pending failures. uninterrupted says that the attempt went on after their launches.
 func (r *evidenceReader) settle(uninterrupted bool) {
+	for _, l := range r.begun {
+		r.settleLaunch(l, uninterrupted)
+	}
+	r.pending = map[*launch][]pendingFailure{}
+}
+
+func (r *evidenceReader) settleLaunch(l *launch, uninterrupted bool) {
 	laterAnswer := false
-	for _, failure := range slices.Backward(r.pending) {
+	for _, failure := range slices.Backward(r.pending[l]) {
 		laterAnswer = laterAnswer || failure.after.laterAnswer
 		if !isArmsFailure(failure.row, aftermath{laterAnswer: laterAnswer, laterLaunch: uninterrupted}) {
 			continue
 		}
 		lane := r.collector.laneByName[failure.row.Lane]
-		rows := &lane.uncounted[r.current.Arm]
+		rows := &lane.uncounted[l.Arm]
 		rows.Add(document.Counts{Expected: 1, Attempted: 1, Failed: 1})
 		if lane.isMiss(failure.row) {
 			rows.Misses++
 		}
 		rows.errors = append(rows.errors, failedRow{caseID: failure.row.CaseId, message: failure.row.Error})
 	}
-	r.pending = nil
 }
 
 // addFailures reads the crashes of every attempt, whether or not its rows count.

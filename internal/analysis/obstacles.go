@@ -30,6 +30,7 @@ func (c claim) doubts() []doubt {
 	doubts := append(c.explainedDoubts(c.estimate.metric, c.stat, c.absolute), c.shortTrials())
 	obstacles := []func() (finding.Code, string){
 		c.lostRequests, c.otherLength, c.searchObstacle, c.blindness, c.nulls, c.neverFound,
+		c.sharedSetup, c.busyWhileIdle,
 	}
 	for _, obstacle := range obstacles {
 		if code, message := obstacle(); message != "" {

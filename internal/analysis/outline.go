@@ -21,6 +21,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 		Blocks:      document.Blocks{Analyzed: c.blocks, Min: experiment.MinBlocks(s), Max: len(s.Blocks)},
 		EarlierRuns: earlierRuns(e), Provenance: c.provenance(e), Labels: e.Labels, Smoke: s.Smoke,
 	}
+	d.LaunchedTogether = s.Together
 	if experiment.IsConcluded(e) {
 		d.State = document.StateFinished
 	}

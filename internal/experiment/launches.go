@@ -24,8 +24,10 @@ func LaunchName(number, arm int) string {
 	return fmt.Sprintf("%d-%s", number, strings.ToLower(Letter(arm)))
 }
 
-// IsDiscarded reports whether the named launch only fills caches.
-func IsDiscarded(launch string) bool { return strings.HasSuffix(launch, discardedSuffix) }
+// IsDiscarded reports whether the named launch is not measured: it only fills caches, or shows that its arm starts.
+func IsDiscarded(launch string) bool {
+	return strings.HasSuffix(launch, discardedSuffix) || strings.HasSuffix(launch, aloneSuffix)
+}
 
 // Launches lists a block's launches in the order in which they run. With discardFirst, one of each arm comes first
 // that is not measured.
@@ -64,7 +66,11 @@ func LogNames(schedule *pb.Schedule, attempt *pb.Attempt) []string {
 			names = append(names, BuildName(uint32(index)))
 		}
 	}
-	return append(names, LaunchNames(schedule, attempt)...)
+	names = append(names, LaunchNames(schedule, attempt)...)
+	for _, launch := range AloneLaunches(schedule, BlockOf(schedule, attempt)) {
+		names = append(names, launch.Name)
+	}
+	return names
 }
 
 // WithoutArms leaves out the launches of dropped arms, which are skipped.

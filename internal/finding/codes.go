@@ -55,6 +55,11 @@ var (
 			"length with `ignore_eos`, or gate on `same_output`.")
 	UnknownLabel = define("unknown_label", NoPass,
 		"Correct the gate's `by`, or give the agents that label.")
+	SharedSetup = define("shared_setup", NoPass,
+		"What a `setup` changes on the host holds for every arm that is up. Use `launch: separate`.")
+	IdleServerBusy = define("idle_server_busy", NoPass,
+		"A server that spins while idle can slow the other. Turn that off, give each its own cores, or use "+
+			"`launch: separate`.")
 	TeardownFailed = define("teardown_failed", NoPass,
 		"What the arm's `setup` changed may have reached later launches. Fix the `teardown`, and restore the host.")
 )
@@ -65,6 +70,8 @@ var (
 		"A trade-off. If it is wanted, add a gate on that metric which allows it.")
 	GuardNull = define("guard_null", NoRecommendation,
 		"The candidate lacks a figure that the baseline has. Check that it streams and sends usage.")
+	DidNotFit = define("did_not_fit", NoRecommendation,
+		"Read the failed launch's log. If it did not run out of room, its arm has a crash that comes and goes.")
 	DiagnosticOnly = defineFinal("diagnostic_only", NoRecommendation,
 		"Submit without `diagnostic_only`, `--aa`, `--smoke`, `--lane` or `--arm` for a recommendation.")
 	GatesChosenAfterwards = defineFinal("gates_chosen_afterwards", NoRecommendation,

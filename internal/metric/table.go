@@ -54,6 +54,11 @@ var (
 		Name: "startup", Unit: "s", Better: Lower, Scope: PerLaunch,
 		Definition: "Launch to ready.",
 	}
+	JoulesPerToken = &Metric{
+		Name: "joules_per_token", Unit: "J", Better: Lower, Scope: PerPhase, Length: EitherFlatters,
+		Definition: "GPU energy over completion tokens, per phase. An estimate: mean sampled power times wall time.",
+		OfWindow:   func(w *Window) float64 { return over(w.Joules, w.CompletionTokens) },
+	}
 	PromptTokens = &Metric{
 		Name: "prompt_tokens", Unit: "tokens", Better: Neither,
 		Definition: "As the server's usage gives them.",
@@ -127,11 +132,7 @@ var All = []*Metric{
 	FirstDifference,
 	Attainment,
 	Startup,
-	{
-		Name: "joules_per_token", Unit: "J", Better: Lower, Scope: PerPhase, Length: EitherFlatters,
-		Definition: "GPU energy over completion tokens, per phase. An estimate: mean sampled power times wall time.",
-		OfWindow:   func(w *Window) float64 { return over(w.Joules, w.CompletionTokens) },
-	},
+	JoulesPerToken,
 	serverTime("queue_time", "in the server's queue", RoleQueue),
 	serverTime("prefill_time", "in prefill", RolePrefill),
 	serverTime("decode_time", "in decode", RoleDecode),

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -37,6 +38,21 @@ func descendants(root int) []int {
 		tree = append(tree, children[tree[i]]...)
 	}
 	return tree
+}
+
+// CPUTime totals that of the processes which are still there, and reports whether any is.
+func CPUTime(pids []int) (total time.Duration, known bool) {
+	for _, pid := range pids {
+		member, err := procfs.NewProc(pid)
+		if err != nil {
+			continue
+		}
+		if stat, err := member.Stat(); err == nil {
+			total += time.Duration(stat.CPUTime() * float64(time.Second))
+			known = true
+		}
+	}
+	return total, known
 }
 
 func marked(marker string) []int {

@@ -5,6 +5,7 @@ package process
 import (
 	"os"
 	"syscall"
+	"time"
 )
 
 // Without a subreaper the tree is its process groups, and a process that leaves its group is out of reach.
@@ -30,6 +31,9 @@ func strays(groups []int) []int {
 }
 
 func descendants(int) []int { return nil }
+
+// CPUTime is not known.
+func CPUTime([]int) (total time.Duration, known bool) { return 0, false }
 
 func marked(string) []int { return nil }
 

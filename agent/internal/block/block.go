@@ -1,4 +1,5 @@
-// Package block runs one attempt at a block: its incarnations in order, each from launch to confirmed stop.
+// Package block runs one attempt at a block: its incarnations in order, each from launch to confirmed stop. Those that
+// are launched together take turns; see company.go.
 //
 // Whose fault a failure is decides what becomes of it. An arm's or a workload's is a result. The host's loses the
 // attempt, and the block runs again. The rules are in blame.go.
@@ -89,6 +90,7 @@ func Run(ctx context.Context, assignment *pb.Assignment, agent Agent) error {
 	err := a.run(running)
 	state, cause := endState(a.failed, err, context.Cause(ctx))
 	end := &pb.AttemptEnd{State: state, RejectedFeatures: slices.Sorted(maps.Keys(a.omitted))}
+	end.NoRoom = errors.Is(cause, errNoRoom)
 	if cause != nil {
 		end.Reason = a.shown(cause.Error())
 	}
@@ -114,7 +116,7 @@ func endState(failed bool, err, interruption error) (pb.AttemptState, error) {
 		return experiment.AttemptComplete, nil
 	case interruption != nil:
 		return experiment.AttemptCancelled, interruption
-	case errors.Is(err, errRerun):
+	case errors.Is(err, errRerun), errors.Is(err, errDroppedAlone):
 		return experiment.AttemptCancelled, err
 	}
 	return experiment.AttemptLost, cmp.Or(host.Shortage(err), err)
@@ -136,10 +138,19 @@ func (a *attempt) run(ctx context.Context) error {
 	if err := a.prepareArms(ctx); err != nil {
 		return err
 	}
-	for _, next := range experiment.Launches(a.Schedule, a.Block, a.DiscardFirstLaunch) {
-		if a.dropped[next.Arm] {
-			continue
+	launches := experiment.Launches(a.Schedule, a.Block, a.DiscardFirstLaunch)
+	for _, group := range experiment.UpAtOnce(a.Schedule, launches) {
+		if err := a.runGroup(ctx, group); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// runGroup runs launches that are up at once, but for those of dropped arms.
+func (a *attempt) runGroup(ctx context.Context, group []*pb.Incarnation) error {
+	group = experiment.WithoutArms(group, slices.Collect(maps.Keys(a.dropped)))
+	for _, next := range group {
 		if err := cmp.Or(a.unfitness(), context.Cause(ctx), a.checkFolders()); err != nil {
 			return err
 		}
@@ -147,11 +158,8 @@ func (a *attempt) run(ctx context.Context) error {
 		if err := a.betweenLaunches(ctx, draw); err != nil {
 			return err
 		}
-		if err := a.incarnate(ctx, next); err != nil {
-			return err
-		}
 	}
-	return nil
+	return a.incarnate(ctx, group...)
 }
 
 // betweenLaunches runs a step in which no server takes part, and records its failure unless that has an excuse.

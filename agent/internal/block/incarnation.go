@@ -36,6 +36,20 @@ type incarnation struct {
 	rows     *rowGate
 	// measured holds the workloads whose measured cases this server has been sent.
 	measured map[*workload.Source]bool
+
+	company   *company
+	seat      *seat
+	interrupt context.CancelCauseFunc
+	// stage is that of its latest turn under load.
+	stage int
+	// firstGPU is where its share of the agent's GPUs begins.
+	firstGPU int
+	// began is when it was started, startup how long its command took to serve, and readyAt when it had been probed.
+	began, readyAt time.Time
+	startup        time.Duration
+	stopped        bool
+	// idled is how long it waited for its turns, and busyWhileIdle the CPU time that its server took meanwhile.
+	idled, busyWhileIdle time.Duration
 }
 
 func (i *incarnation) emit(record *pb.Record) { i.record(i.Name, record) }
@@ -43,22 +57,64 @@ func (i *incarnation) emit(record *pb.Record) { i.record(i.Name, record) }
 // launched is false for a server that was already running.
 func (i *incarnation) launched() bool { return i.arm.Url == "" }
 
-// incarnate returns an error if the attempt cannot go on.
-func (a *attempt) incarnate(ctx context.Context, spec *pb.Incarnation) error {
+func (a *attempt) newIncarnation(spec *pb.Incarnation, c *company) *incarnation {
 	i := &incarnation{
-		attempt: a, Incarnation: spec, arm: a.Schedule.Arms[spec.Arm],
+		attempt: a, Incarnation: spec, arm: a.Schedule.Arms[spec.Arm], company: c,
 		discarded: experiment.IsDiscarded(spec.Name), measured: map[*workload.Source]bool{},
 	}
 	i.rows = &rowGate{emit: func(row *pb.Row) { i.emitMeasured(&pb.Record{Body: &pb.Record_Row{Row: row}}) }}
-	if i.launched() && a.idle == nil {
-		idle, err := a.Monitor.Idle(ctx)
+	return i
+}
+
+// live takes the launch from its start to its stop. It returns an error if the attempt cannot go on.
+func (i *incarnation) live(ctx context.Context) error {
+	if err := i.prepare(ctx); err != nil {
+		return err
+	}
+	watch := watchSelf(nil)
+	err := i.serve(ctx)
+	stall := watch.stop().stall
+	i.company.endWatch()
+	if err != nil || ctx.Err() != nil || i.launch.Why() != nil {
+		err = i.handleFailure(ctx, err, stall)
+	}
+	if err != nil {
+		i.company.halt(i)
+	}
+	if i.dropped[i.Arm] {
+		// What is left of it must not disturb the companions that go on.
+		stopErr := i.stop(ctx)
+		return cmp.Or(err, stopErr, i.unfitForCompanions())
+	}
+	// A teardown may reach the companions, so none runs until all have been measured and checked.
+	i.seat.await(step{stage: stageStop})
+	stopErr := i.stop(ctx)
+	return cmp.Or(err, stopErr)
+}
+
+func (i *incarnation) unfitForCompanions() error {
+	if len(i.company.members) == 1 {
+		return nil
+	}
+	return i.unfitness()
+}
+
+// prepare gives the launch its GPUs and ports, and records it.
+func (i *incarnation) prepare(ctx context.Context) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if i.launched() && i.idle == nil {
+		idle, err := i.Monitor.Idle(ctx)
 		if err != nil {
-			a.loseToGPUs(err)
+			i.loseToGPUs(err)
 			return err
 		}
-		a.idle = &idle
+		i.idle = &idle
 	}
-	site, err := a.siteOf(spec.Arm).For(i.arm)
+	site := i.siteOf(i.Arm)
+	site.GPUs = site.GPUs[i.firstGPU:]
+	site, err := site.For(i.arm)
 	if err != nil {
 		return err
 	}
@@ -66,20 +122,12 @@ func (a *attempt) incarnate(ctx context.Context, spec *pb.Incarnation) error {
 	if err != nil {
 		return err
 	}
-	i.launch.Record.Arm = spec.Arm
+	i.launch.Record.Arm = i.Arm
 	i.launch.Record.Host = i.ownHost()
 	i.launch.Record.Discarded = i.discarded
 	i.emit(&pb.Record{Body: &pb.Record_Launch{Launch: i.launch.Record}})
-	a.Log.Info("launching", "incarnation", spec.Name, "arm", i.arm.Name)
-
-	watch := watchSelf(nil)
-	err = i.serve(ctx)
-	stall := watch.stop().stall
-	if err != nil || ctx.Err() != nil || i.launch.Why() != nil {
-		err = i.handleFailure(ctx, err, stall)
-	}
-	stopErr := i.stop(ctx)
-	return cmp.Or(err, stopErr)
+	i.Log.Info("launching", "incarnation", i.Name, "arm", i.arm.Name)
+	return nil
 }
 
 // handleFailure settles whose fault it is that a launch ended early. It returns nil if only this arm is to leave.
@@ -104,6 +152,9 @@ func (i *incarnation) handleFailure(ctx context.Context, err, stall error) error
 	i.rows.release()
 	if _, isWorkloads := errors.AsType[*workload.Error](failure); isWorkloads {
 		i.recordFailure(i.Name, failure, i.launch.LogTail(), nil)
+		return failure
+	}
+	if i.suspectsCrowding(failure) {
 		return failure
 	}
 	return cmp.Or(i.failArm(i.Name, i.Arm, failure, i.launch.LogTail()), context.Cause(ctx))
@@ -145,14 +196,13 @@ func (i *incarnation) serve(ctx context.Context) error {
 	}
 	defer i.server.CloseIdle()
 	i.server.KeepsModel = comparesModels(i.Schedule.Arms)
-	emitLog := func(log *pb.Log) { i.emit(&pb.Record{Body: &pb.Record_Log{Log: log}}) }
-	if err := i.launch.Start(ctx, emitLog); err != nil {
+	if err := i.load(ctx); err != nil {
 		return err
 	}
-	began := time.Now()
 	ctx, cancel := i.launch.WhileRunning(ctx)
 	defer cancel()
-	if err := i.getReady(ctx, began); err != nil {
+	defer i.haltOnExit(ctx)()
+	if err := i.getReady(ctx); err != nil {
 		return err
 	}
 	for _, lane := range i.cases.lanes {
@@ -160,13 +210,34 @@ func (i *incarnation) serve(ctx context.Context) error {
 			if i.discarded && phase.Kind != pb.PhaseKind_PHASE_KIND_WARMUP {
 				continue
 			}
+			i.awaitPhase(ctx, lane, phase)
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
 			run := func() error { return i.runPhase(ctx, lane, phase) }
 			if err := i.withHooks(ctx, lane, phase, run); err != nil {
 				return err
 			}
 		}
 	}
+	i.awaitTurn(ctx, step{stage: stageLastCheck})
 	return i.launch.CheckListener()
+}
+
+// start runs the command, and waits until it serves. Companions may do the same meanwhile, so it changes nothing that
+// they share.
+func (i *incarnation) start(ctx context.Context) error {
+	i.began = time.Now()
+	emitLog := func(log *pb.Log) { i.emit(&pb.Record{Body: &pb.Record_Log{Log: log}}) }
+	if err := i.launch.Start(ctx, emitLog); err != nil {
+		return err
+	}
+	commandBegan := time.Now()
+	ctx, cancel := i.launch.WhileRunning(ctx)
+	defer cancel()
+	startedUp, err := i.awaitServing(ctx)
+	i.startup = startedUp.Sub(commandBegan)
+	return err
 }
 
 func (i *incarnation) startScraping(ctx context.Context) {
@@ -183,12 +254,7 @@ func (i *incarnation) startScraping(ctx context.Context) {
 	}
 }
 
-func (i *incarnation) getReady(ctx context.Context, began time.Time) error {
-	startedUp, err := i.awaitServing(ctx)
-	if err != nil {
-		return err
-	}
-	startup := startedUp.Sub(began)
+func (i *incarnation) getReady(ctx context.Context) error {
 	if i.arm.Model == "" {
 		i.Models.note(i.Arm, i.server.Model)
 	}
@@ -205,8 +271,9 @@ func (i *incarnation) getReady(ctx context.Context, began time.Time) error {
 		Notices: i.readyNotices(),
 	}
 	if i.launched() {
-		ready.StartupUs = new(startup.Microseconds())
+		ready.StartupUs = new(i.startup.Microseconds())
 	}
+	i.readyAt = time.Now()
 	i.emit(&pb.Record{Body: &pb.Record_Ready{Ready: ready}})
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/load"
 	"github.com/orchestrator/orchestrator/agent/internal/scrape"
 	"github.com/orchestrator/orchestrator/internal/finding"
@@ -15,12 +14,15 @@ import (
 
 // phaseRun is one phase of a lane in one launch.
 type phaseRun struct {
-	lane *pb.Lane
-	load *load.Phase
+	lane     *pb.Lane
+	load     *load.Phase
+	measured bool
 	// scrapesEachRequest is set where the counters are read between requests, and not once for the phase.
 	scrapesEachRequest bool
 	// prober is set for a probe of a search.
 	prober *prober
+	// alternates is set where its cases take turns with those of other launches.
+	alternates bool
 
 	// The rest is known once it has run.
 	totals   load.Totals
@@ -45,10 +47,12 @@ func (i *incarnation) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Ph
 		lane: lane, load: planLoad(i.Schedule, lane, phase, source.Shape, set.Cases),
 		scrapesEachRequest: lane.ScrapeEachRequest && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED,
 		prober:             prober,
+		measured:           phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED,
 	}
-	if phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED {
+	if run.measured {
 		run.notices = i.caseNotices(run, source)
 	}
+	i.alternate(ctx, run)
 	scope := nonceScope(i.Assignment, i.Incarnation, lane)
 	run.load.Transport = load.Direct{Client: i.server.Client}
 	run.load.Next = source.Next
@@ -107,18 +111,18 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 		}
 		rows.add(result)
 	}
-	monitor := i.Monitor
-	if !i.launched() {
-		monitor = &gpu.Monitor{}
-	}
 	i.server.CloseIdle()
 
-	stopMonitor := monitor.Watch(ctx, i.loseToGPUs)
+	stopMonitor := i.watchGPUs(ctx, run)
 	watch := watchSelf(i.abort)
 	var loadErr, checkErr error
 	run.totals, loadErr = run.load.Run(sending)
+	if run.alternates {
+		// Winding up would come between the last requests of a pair.
+		i.awaitTurn(sending, step{stage: i.stage, part: lastPart})
+	}
 	run.cpuShare = watch.stop().cpuShare
-	run.gpus = i.ownUsage(stopMonitor())
+	stopMonitor()
 	i.server.Client.CloseIdle()
 	run.tallies, checkErr = rows.finish()
 	i.rows.awaitEmpty(ctx)

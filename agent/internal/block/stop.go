@@ -15,6 +15,7 @@ import (
 // stop ends the launch and records what was amiss. It returns an error if what was measured cannot count.
 func (i *incarnation) stop(ctx context.Context) error {
 	notices, leftover := i.launch.Stop()
+	i.stopped = true
 	if leftover != nil {
 		i.leaveService(leftover)
 		notices = append(notices, finding.NotCleanedUp.Notice(leftover.Error()))
@@ -22,12 +23,17 @@ func (i *incarnation) stop(ctx context.Context) error {
 	var err error
 	if i.launched() {
 		notices = append(notices, foreignNotices(*i.idle)...)
+	}
+	// The GPUs are free only once the last server is gone.
+	if i.launched() && len(i.neighbours()) == 0 {
 		var ofGPUs []*pb.Notice
 		ofGPUs, err = i.releaseGPUs(context.WithoutCancel(ctx), leftover != nil)
 		notices = append(notices, ofGPUs...)
 	}
 	notices = append(notices, i.sendArtifacts(ctx)...)
 	stop := &pb.Stop{UnixUs: time.Now().UnixMicro(), Notices: i.tidy(notices)}
+	stop.IdleUs = i.idled.Microseconds()
+	stop.IdleCpuUs = i.busyWhileIdle.Microseconds()
 	for _, notice := range stop.Notices {
 		stop.Warnings = append(stop.Warnings, notice.Message)
 	}

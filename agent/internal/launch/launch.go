@@ -56,6 +56,8 @@ type Launch struct {
 	earlierFiles map[string]globbed
 	// portTaken is set once some other process is found on the port.
 	portTaken bool
+	// tree holds the server's processes, once their CPU time has been asked for.
+	tree []int
 }
 
 // Start runs the setup and the command, and returns when the command has been started.

@@ -50,6 +50,7 @@ func (r *runner) wave(ctx context.Context, round int) bool {
 // playFrom sends one case after another until the stream's part is over.
 func (c *caller) playFrom(ctx context.Context, next job) {
 	for {
+		c.awaitTurn(next)
 		c.play(ctx, next)
 		if c.lastFailed && c.Count == 0 {
 			time.Sleep(failurePause)
@@ -63,5 +64,24 @@ func (c *caller) playFrom(ctx context.Context, next job) {
 		if !more || c.hasEnough() {
 			return
 		}
+	}
+}
+
+// awaitTurn takes the wait out of the phase's times.
+func (c *caller) awaitTurn(next job) {
+	if c.AwaitTurn == nil {
+		return
+	}
+	if c.conn != nil {
+		// A server would give up on it, or keep a thread polling it.
+		c.conn.Close()
+		c.conn = nil
+	}
+	began := time.Now()
+	c.AwaitTurn(next.index)
+	waited := time.Since(began)
+	c.origin = c.origin.Add(waited)
+	if !c.lastEnd.IsZero() {
+		c.lastEnd = c.lastEnd.Add(waited)
 	}
 }

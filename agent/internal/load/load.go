@@ -46,6 +46,8 @@ type Phase struct {
 	Done func(Result)
 	// Enough, if set, is asked before each further case. Once it holds, those in flight end and no more are sent.
 	Enough func() bool
+	// AwaitTurn, if set, is called before each case of a lone stream. The phase's clock stands still meanwhile.
+	AwaitTurn func(index int)
 }
 
 // Totals describes a phase that has run.

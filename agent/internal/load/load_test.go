@@ -116,6 +116,10 @@ func TestWhenRequestsAreSent(t *testing.T) {
 			Phase{Cases: cases("a b"), Count: 3, Streams: 2}, 0,
 			"a#2@10 a@0 b@0", Totals{Wall: 30 * ms, PeakInFlight: 2, Busy: 50 * ms},
 		},
+		"the clock stands still during the turns of others": {
+			Phase{Cases: cases("a"), Duration: 25 * ms, Streams: 1, AwaitTurn: func(int) { time.Sleep(time.Hour) }}, 0,
+			"a#2@10 a#3@20 a@0", Totals{Wall: 30 * ms, PeakInFlight: 1, Busy: 30 * ms},
+		},
 		"a round waits for its slowest": {
 			Phase{Cases: cases("a b"), Count: 4, Streams: 2, Rounds: true}, 0,
 			"a#2@30 a@0 b#2@30 b@0", Totals{Wall: 60 * ms, PeakInFlight: 2, Busy: 80 * ms},

@@ -45,6 +45,8 @@ func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 	case *pb.Record_Launch:
 		begin(progress, record.Incarnation, now)
 	case *pb.Record_PhaseStart:
+		// Launches that are up at once take turns.
+		progress.Incarnation = cmp.Or(text.Clip(record.Incarnation, maxNameLength), progress.Incarnation)
 		progress.Lane = text.Clip(body.PhaseStart.Lane, maxLaneLength)
 		progress.Phase = text.Clip(body.PhaseStart.Phase, maxNameLength)
 		progress.PhaseCases = body.PhaseStart.Cases
@@ -54,7 +56,8 @@ func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 		if !body.Row.Ok {
 			progress.FailedRows++
 		}
-		if body.Row.Turn <= 1 && body.Row.Lane == progress.Lane {
+		ofCompanion := record.Incarnation != "" && record.Incarnation != progress.Incarnation
+		if body.Row.Turn <= 1 && body.Row.Lane == progress.Lane && !ofCompanion {
 			progress.PhaseRows++
 		}
 	case *pb.Record_Log:
@@ -85,6 +88,7 @@ func ended(attempt *pb.Attempt, end *pb.AttemptEnd, now time.Time) *pb.Attempt {
 		state = experiment.AttemptLost
 	}
 	closed := placement.Closed(attempt, state, text.Clip(end.Reason, maxReasonLength), now)
+	closed.NoRoom = end.NoRoom
 	closed.RejectedFeatures = end.RejectedFeatures[:min(len(end.RejectedFeatures), maxRejectedFeatures)]
 	return closed
 }

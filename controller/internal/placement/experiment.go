@@ -74,6 +74,10 @@ func (e *Experiment) isOutOfTries(block *pb.Block) bool {
 		if attempt.Resumes != e.Resumes {
 			continue
 		}
+		if attempt.NoRoom {
+			// Trying again costs launches, and could hide a crash that comes and goes.
+			return true
+		}
 		tries++
 		if attempt.State == experiment.AttemptLost {
 			lost++

@@ -32,7 +32,12 @@ func (r *round) settle(e *Experiment) {
 		r.stop(e, experiment.Concluding, "")
 		return
 	}
-	if block := e.hopelessBlock(); block != nil {
+	switch block := e.hopelessBlock(); {
+	case block == nil:
+	case e.latest(block).NoRoom:
+		r.stop(e, experiment.Failed, fmt.Sprintf("block %d on %s: %s",
+			block.Number, e.latest(block).AgentName, e.latest(block).Reason))
+	default:
 		r.stop(e, experiment.Failed, fmt.Sprintf("block %d was tried %s without finishing; the last time, %s",
 			block.Number, text.Count(len(e.triesOf(block)), "time"), e.latest(block).Reason))
 	}

@@ -53,6 +53,7 @@ type Document struct {
 	Simulated             bool `json:"simulated"`
 	DiagnosticOnly        bool `json:"diagnostic_only"`
 	Smoke                 bool `json:"smoke,omitempty"`
+	LaunchedTogether      bool `json:"launched_together,omitempty"`
 	PerformanceEligible   bool `json:"performance_eligible"`
 	RecommendCandidate    bool `json:"recommend_candidate"`
 	GatesChosenAfterwards bool `json:"gates_chosen_afterwards"`

@@ -58,18 +58,21 @@ func yieldRows(s *pb.Schedule, row Row, records iter.Seq2[*pb.Record, error], yi
 	for _, lane := range s.Lanes {
 		lanes[lane.Name] = lane
 	}
+	// The rows of launches that were up at once are mixed.
+	arms := map[string]uint32{}
 	for record, err := range records {
 		if err != nil {
 			yield(Row{}, err)
 			return false
 		}
 		if launch := record.GetLaunch(); launch != nil && int(launch.Arm) < len(s.Arms) {
-			row.Incarnation = record.Incarnation
-			row.Arm = launch.Arm
+			arms[record.Incarnation] = launch.Arm
 		}
 		if record.GetRow() == nil {
 			continue
 		}
+		row.Incarnation = record.Incarnation
+		row.Arm = arms[record.Incarnation]
 		row.Row = record.GetRow()
 		row.SLO = lanes[row.Lane].GetSlo()
 		row.Measured = isMeasured(lanes[row.Lane], row.Phase)

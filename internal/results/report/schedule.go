@@ -140,6 +140,9 @@ func scheduleNotes(s *pb.Schedule) (notes []string) {
 	if s.BlocksPerAgent > 0 {
 		notes = append(notes, "the counts are for each matching agent")
 	}
+	if s.Together {
+		notes = append(notes, "the arms of half a block are up at once, and take turns under load")
+	}
 	if s.DiscardFirstLaunch {
 		notes = append(notes, "each agent also launches each arm once, unmeasured")
 	}

@@ -478,8 +478,10 @@ type Attempt struct {
 	// The last record that was stored before the experiment had a verdict. Up to here, records are evidence against an
 	// arm even when the attempt does not count.
 	EvidenceCursor uint64 `protobuf:"varint,18,opt,name=evidence_cursor,json=evidenceCursor,proto3" json:"evidence_cursor,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its servers could not be up at once, which another try would not change.
+	NoRoom        bool `protobuf:"varint,100,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -636,6 +638,13 @@ func (x *Attempt) GetEvidenceCursor() uint64 {
 		return x.EvidenceCursor
 	}
 	return 0
+}
+
+func (x *Attempt) GetNoRoom() bool {
+	if x != nil {
+		return x.NoRoom
+	}
+	return false
 }
 
 type Progress struct {
@@ -953,7 +962,7 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x126\n" +
 	"\x05state\x18\x03 \x01(\x0e2 .orchestrator.v1.ExperimentStateR\x05state\x12*\n" +
-	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\x8c\x06\n" +
+	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\xa5\x06\n" +
 	"\aAttempt\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.orchestrator.v1.AttemptStateR\x05state\x12\x16\n" +
@@ -974,7 +983,8 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\bprogress\x18\x0f \x01(\v2\x19.orchestrator.v1.ProgressR\bprogress\x12\"\n" +
 	"\ragent_boot_id\x18\x10 \x01(\tR\vagentBootId\x12!\n" +
 	"\fdropped_arms\x18\x11 \x03(\rR\vdroppedArms\x12'\n" +
-	"\x0fevidence_cursor\x18\x12 \x01(\x04R\x0eevidenceCursor\x1a>\n" +
+	"\x0fevidence_cursor\x18\x12 \x01(\x04R\x0eevidenceCursor\x12\x17\n" +
+	"\ano_room\x18d \x01(\bR\x06noRoom\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +

@@ -2005,8 +2005,12 @@ type Stop struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	UnixUs int64                  `protobuf:"varint,1,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
 	// The messages of the notices. The first release's agents send only these.
-	Warnings      []string  `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	Notices       []*Notice `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
+	Warnings []string  `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Notices  []*Notice `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
+	// How long the server waited out the turns of those launched with it, and the CPU time that it took meanwhile. Both
+	// are zero where that is not known.
+	IdleUs        int64 `protobuf:"varint,100,opt,name=idle_us,json=idleUs,proto3" json:"idle_us,omitempty"`
+	IdleCpuUs     int64 `protobuf:"varint,101,opt,name=idle_cpu_us,json=idleCpuUs,proto3" json:"idle_cpu_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2060,6 +2064,20 @@ func (x *Stop) GetNotices() []*Notice {
 		return x.Notices
 	}
 	return nil
+}
+
+func (x *Stop) GetIdleUs() int64 {
+	if x != nil {
+		return x.IdleUs
+	}
+	return 0
+}
+
+func (x *Stop) GetIdleCpuUs() int64 {
+	if x != nil {
+		return x.IdleCpuUs
+	}
+	return 0
 }
 
 type Log struct {
@@ -2129,8 +2147,10 @@ type AttemptEnd struct {
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Features that one arm rejected after another had used them. The block runs again without.
 	RejectedFeatures []string `protobuf:"bytes,3,rep,name=rejected_features,json=rejectedFeatures,proto3" json:"rejected_features,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The attempt was lost because a server that starts alone failed beside another.
+	NoRoom        bool `protobuf:"varint,100,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttemptEnd) Reset() {
@@ -2182,6 +2202,13 @@ func (x *AttemptEnd) GetRejectedFeatures() []string {
 		return x.RejectedFeatures
 	}
 	return nil
+}
+
+func (x *AttemptEnd) GetNoRoom() bool {
+	if x != nil {
+		return x.NoRoom
+	}
+	return false
 }
 
 var File_orchestrator_v1_record_proto protoreflect.FileDescriptor
@@ -2415,20 +2442,23 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\blog_tail\x18\x02 \x01(\fR\alogTail\x12$\n" +
 	"\vdropped_arm\x18\x03 \x01(\rH\x00R\n" +
 	"droppedArm\x88\x01\x01B\x0e\n" +
-	"\f_dropped_arm\"n\n" +
+	"\f_dropped_arm\"\xa7\x01\n" +
 	"\x04Stop\x12\x17\n" +
 	"\aunix_us\x18\x01 \x01(\x03R\x06unixUs\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x121\n" +
-	"\anotices\x18\x03 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"J\n" +
+	"\anotices\x18\x03 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x12\x17\n" +
+	"\aidle_us\x18d \x01(\x03R\x06idleUs\x12\x1e\n" +
+	"\vidle_cpu_us\x18e \x01(\x03R\tidleCpuUs\"J\n" +
 	"\x03Log\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x17\n" +
-	"\aunix_us\x18Z \x01(\x03R\x06unixUs\"\x86\x01\n" +
+	"\aunix_us\x18Z \x01(\x03R\x06unixUs\"\x9f\x01\n" +
 	"\n" +
 	"AttemptEnd\x123\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1d.orchestrator.v1.AttemptStateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12+\n" +
-	"\x11rejected_features\x18\x03 \x03(\tR\x10rejectedFeatures*\xcf\x01\n" +
+	"\x11rejected_features\x18\x03 \x03(\tR\x10rejectedFeatures\x12\x17\n" +
+	"\ano_room\x18d \x01(\bR\x06noRoom*\xcf\x01\n" +
 	"\fAttemptState\x12\x1d\n" +
 	"\x19ATTEMPT_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16ATTEMPT_STATE_ASSIGNED\x10\x01\x12\x19\n" +

@@ -596,6 +596,8 @@ type Schedule struct {
 	Part bool `protobuf:"varint,60,opt,name=part,proto3" json:"part,omitempty"`
 	// The study whose builds this shares. Empty keeps them to the experiment.
 	BuildScope string `protobuf:"bytes,61,opt,name=build_scope,json=buildScope,proto3" json:"build_scope,omitempty"`
+	// The launches of half a block are up at once, and take turns under load.
+	Together bool `protobuf:"varint,100,opt,name=together,proto3" json:"together,omitempty"`
 	// The plan's own max_repeats, once the experiment has been extended. Otherwise 0.
 	PlannedRepeats uint32 `protobuf:"varint,20,opt,name=planned_repeats,json=plannedRepeats,proto3" json:"planned_repeats,omitempty"`
 	// Stop as inconclusive once a decision is out of reach.
@@ -783,6 +785,13 @@ func (x *Schedule) GetBuildScope() string {
 		return x.BuildScope
 	}
 	return ""
+}
+
+func (x *Schedule) GetTogether() bool {
+	if x != nil {
+		return x.Together
+	}
+	return false
 }
 
 func (x *Schedule) GetPlannedRepeats() uint32 {
@@ -2150,7 +2159,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xa8\a\n" +
+	"executable\"\xc4\a\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -2177,7 +2186,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x12stopping_rule_lost\x18\x13 \x01(\bR\x10stoppingRuleLost\x12\x12\n" +
 	"\x04part\x18< \x01(\bR\x04part\x12\x1f\n" +
 	"\vbuild_scope\x18= \x01(\tR\n" +
-	"buildScope\x12'\n" +
+	"buildScope\x12\x1a\n" +
+	"\btogether\x18d \x01(\bR\btogether\x12'\n" +
 	"\x0fplanned_repeats\x18\x14 \x01(\rR\x0eplannedRepeats\x12\x17\n" +
 	"\agive_up\x18\x15 \x01(\bR\x06giveUp\x12+\n" +
 	"\x11precision_percent\x18\x16 \x01(\x01R\x10precisionPercent\x12\x14\n" +
