@@ -35,6 +35,7 @@ func (l *loader) checkLoad(spec *laneSpec) {
 	l.notBoth(&spec.Requests, &spec.Duration, "give requests or duration, not both")
 	l.notBoth(&spec.Requests, &spec.Rounds, "rounds already set the number of requests: rounds × concurrency")
 	l.notBoth(&spec.Duration, &spec.Rounds, "give rounds or duration, not both")
+	l.notBoth(&spec.Duration, &spec.ExactRate, "exact_rate needs a number of requests, not a duration")
 	l.checkArrivals(spec)
 	l.checkSearch(spec)
 	l.checkCount(&spec.Warmup, 0)
@@ -59,7 +60,7 @@ func (l *loader) checkArrivals(spec *laneSpec) {
 		l.Fault(&spec.Burstiness, "burstiness is a number above 0, and goes with arrivals: gamma")
 	}
 	if !l.Given(&spec.Rate) {
-		l.forbid("arrivals need a rate", &spec.Arrivals)
+		l.forbid("arrivals need a rate", &spec.Arrivals, &spec.ExactRate)
 		return
 	}
 	l.forbid("an open loop has no streams; give a plain count", &spec.Requests.PerStream, &spec.Warmup.PerStream)

@@ -36,6 +36,7 @@ func shrinkLane(lane *pb.Lane) {
 	lane.DurationUs = 0
 	lane.Rounds = 0
 	lane.Rate = 0
+	lane.ExactRate = false
 	lane.Search = nil
 	lane.Concurrency = min(lane.Concurrency, 1)
 	if lane.Cache == pb.Cache_CACHE_WARM && lane.ReplayOf == "" {

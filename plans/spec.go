@@ -157,6 +157,8 @@ type laneSpec struct {
 
 	Burstiness float64 `json:"burstiness" doc:"The shape of gamma arrivals: 1 is Poisson, less is burstier."`
 
+	ExactRate bool `json:"exact_rate" to:"exact_rate" doc:"Stretch the arrivals so that their own mean is the rate."`
+
 	MaxInFlight int `json:"max_in_flight" to:"max_in_flight" range:"1,16384" doc:"A cap for an open loop."`
 
 	Rounds int `json:"rounds" to:"rounds" range:"1,1000000" doc:"Release each group of concurrency requests together."`

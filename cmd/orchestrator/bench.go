@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/vllmbench"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -14,6 +15,7 @@ func benchCommand() *cobra.Command {
 	var bench starter.Bench
 	var flags runFlags
 	var printPlan bool
+	var vllm *vllmbench.Flags
 	cmd := &cobra.Command{
 		Use:   "bench --url URL",
 		Short: "Measure a running server, with no plan file",
@@ -21,8 +23,12 @@ func benchCommand() *cobra.Command {
 		Example: examples(
 			"bench --url http://127.0.0.1:8000 --concurrency 1,8,32",
 			"bench --url http://127.0.0.1:8000 --rate 5 --duration 1m --print-plan",
+			"bench serve --base-url http://127.0.0.1:8000 --num-prompts 200 --max-concurrency 8 --ignore-eos",
 		),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flags.takeVLLM(cmd, vllm, &bench, printPlan); err != nil {
+				return badInput(err)
+			}
 			return runBench(cmd.Context(), bench, &flags, printPlan)
 		},
 	}
@@ -32,7 +38,7 @@ func benchCommand() *cobra.Command {
 		"the model to ask for, once or for each --url (default: the first that the server lists)")
 	f.StringArrayVar(&bench.APIKeySecrets, "api-key-env", nil,
 		"the environment variable that holds the API key, once or for each --url")
-	f.StringVar(&bench.Endpoint, "endpoint", "", "chat, completions or embeddings (default chat)")
+	f.StringVar(&bench.Endpoint, "endpoint", "", "chat, completions or embeddings, or a path to one (default chat)")
 	f.IntSliceVar(&bench.Concurrency, "concurrency", nil, "streams in a closed loop, or a list of levels (default 1)")
 	f.Float64SliceVar(&bench.Rate, "rate", nil,
 		"requests per second in an open loop, or a list of levels; inf is a closed loop")
@@ -43,7 +49,12 @@ func benchCommand() *cobra.Command {
 	f.IntVar(&bench.OutputTokens, "output-tokens", 128, "the length of each answer")
 	f.StringVar(&bench.Dataset, "dataset", "", "take prompts from this file")
 	f.BoolVar(&printPlan, "print-plan", false, "print the plan and run nothing")
-	cobra.CheckErr(cmd.MarkFlagRequired("url"))
+	vllm = vllmbench.Add(f)
+	cmd.Long = cmd.Short + `.
+
+It also takes these flags of vllm bench serve. Any of them selects that client's defaults: 1000 prompts
+of 1024 tokens, sent at once to /v1/completions on 127.0.0.1:8000.
+` + vllm.Usage()
 	cmd.MarkFlagsMutuallyExclusive("requests", "duration")
 	cmd.MarkFlagsMutuallyExclusive("dataset", "prompt-tokens")
 	flags.add(cmd)

@@ -25,6 +25,7 @@ func main() {
 // execute takes whatever fails before a command's own code for a mistake in its use.
 func execute(ctx context.Context, args []string) error {
 	root := rootCommand()
+	args = respellBench(root, args)
 	root.SetArgs(args)
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

@@ -22,6 +22,8 @@ import (
 type resultFlags struct {
 	json, allowInconclusive bool
 	out                     string
+	// afterReport, if set, adds a command's own output.
+	afterReport func(context.Context, *session, *document.Document) error
 }
 
 func (f *resultFlags) add(cmd *cobra.Command) {
@@ -82,7 +84,11 @@ func (f *resultFlags) conclude(ctx context.Context, s *session, id string) error
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(f.print(d, "text"), f.saveReports(d), f.saveBundle(ctx, s, id)); err != nil {
+	err = errors.Join(f.print(d, "text"), f.saveReports(d), f.saveBundle(ctx, s, id))
+	if f.afterReport != nil {
+		err = errors.Join(err, f.afterReport(ctx, s, d))
+	}
+	if err != nil {
 		return err
 	}
 	return verdictExit(d, f.allowInconclusive)

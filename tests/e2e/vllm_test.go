@@ -20,6 +20,9 @@ func TestRealVLLM(t *testing.T) {
 	t.Run("its connections are reused, and the hits that it leaves out are zero", func(t *testing.T) {
 		checkVLLMKeepsConnections(newSerialRig(t), baseline)
 	})
+	t.Run("bench does the work of vLLM's own client", func(t *testing.T) {
+		checkBenchBesideVLLMsClient(newSerialRig(t), baseline)
+	})
 	t.Run("equal arms pass", func(t *testing.T) {
 		checkEqualVLLMsPass(newSerialRig(t), baseline, twin)
 	})

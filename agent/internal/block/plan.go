@@ -42,6 +42,8 @@ func planLoad(
 		p.Cases = slices.SortedStableFunc(slices.Values(cases), byArrival)
 		p.Arrivals = ownArrivals(p.Cases, p.Duration)
 		p.Count = len(p.Arrivals)
+	case lane.ExactRate && p.Count > 0:
+		p.Arrivals = load.StretchedArrivals(workload.Seed(schedule, phase), lane.Rate, lane.ArrivalCv, p.Count)
 	default:
 		p.Arrivals = load.Arrivals(workload.Seed(schedule, phase), lane.Rate, lane.ArrivalCv, p.Count, p.Duration)
 		p.Count = len(p.Arrivals)

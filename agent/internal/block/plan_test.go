@@ -119,3 +119,14 @@ func TestTheShareOfPromptsThatACacheWouldHave(t *testing.T) {
 	}
 	Near(t, "share", sharedPrefixShare(cases), 0.2, 1e-9)
 }
+
+func TestAnExactRateHoldsWhateverTheSeed(t *testing.T) {
+	phase := &pb.Phase{Name: "measured", Kind: pb.PhaseKind_PHASE_KIND_MEASURED, Requests: 100}
+	lane := &pb.Lane{Rate: 10, ArrivalCv: 1, ExactRate: true, Phases: []*pb.Phase{phase}}
+	for seed := range uint64(20) {
+		arrivals := planLoad(&pb.Schedule{Seed: seed}, lane, phase, &plugins.Shape{}, nil).Arrivals
+		Equal(t, "arrivals", len(arrivals), 100)
+		// One gap is left of the 10 s.
+		Near(t, "the last arrival", arrivals[99].Seconds(), 9.7, 0.3)
+	}
+}

@@ -28,6 +28,7 @@ var Formats = []Format{
 		Write:      func(to io.Writer, d *document.Document) error { return HTML(to, d) },
 		WriteStudy: func(to io.Writer, d *document.Study) error { return StudyHTML(to, d) },
 	},
+	{Name: "junit", File: "junit.xml", Write: JUnit, WriteStudy: StudyJUnit},
 }
 
 // FormatNamed returns one of Formats.

@@ -95,7 +95,7 @@ func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 		d := analysed(t, c.experiment)
 		Equal(t, c.name, d.Verdict, c.verdict)
 		for _, format := range Formats {
-			if format.Name != "json" {
+			if format.Name != "json" && format.Name != "junit" {
 				matchesGolden(t, c.name+filepath.Ext(format.File), withoutAssets(written(t, format.Name, d)))
 			}
 		}

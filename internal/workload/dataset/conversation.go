@@ -34,6 +34,9 @@ func (r *reading) readConversation(name string) error {
 	if err != nil {
 		return err
 	}
+	if r.Turns == "first" {
+		turns = turns[:1]
+	}
 	replay := r.Turns == "each" || r.Turns == "auto" && isRecording
 	if replay && len(turns) > cases.MaxTurns {
 		return fmt.Errorf("the conversation has %d turns, past the limit of %d turns", len(turns), cases.MaxTurns)

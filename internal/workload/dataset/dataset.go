@@ -23,7 +23,7 @@ type settings struct {
 	Sample    bool `json:"sample" doc:"When the file has more cases than needed, take a seeded sample, not the first."`
 	Renumber  bool `json:"renumber" doc:"Name each case by its place in the file, whose own ids may then repeat."`
 
-	Turns   string `json:"turns" doc:"each replays every turn; once sends one request; auto replays whole recordings."`
+	Turns   string `json:"turns" doc:"each replays all; once joins them; first sends that one; auto replays recordings."`
 	History string `json:"history" doc:"What later turns quote: what the server answered, or what the file recorded."`
 	Model   string `json:"model" doc:"Whose model is asked for: record, arm, or auto: the record's if it is served."`
 }
@@ -87,8 +87,8 @@ func (d *dataset) validate(ctx context.Context, s settings) (*plugins.Shape, err
 		return plugins.Invalid("path", "dataset needs a path"), nil
 	case s.Columns.Turns != "" && s.Columns.Prompt+s.Columns.Messages != "":
 		return plugins.Invalid("columns", "columns names turns, so it cannot also name prompt or messages"), nil
-	case !slices.Contains([]string{"auto", "each", "once"}, s.Turns):
-		return plugins.Invalid("turns", "turns is auto, each or once"), nil
+	case !slices.Contains([]string{"auto", "each", "once", "first"}, s.Turns):
+		return plugins.Invalid("turns", "turns is auto, each, once or first"), nil
 	case s.History != "answered" && s.History != "recorded":
 		return plugins.Invalid("history", "history is answered or recorded"), nil
 	case !slices.Contains([]string{"auto", "record", "arm"}, s.Model):

@@ -91,7 +91,7 @@ func TestABadRecordIsReportedWithItsLine(t *testing.T) {
 
 func TestWrongSettings(t *testing.T) {
 	for settings, cause := range map[string]string{
-		`, "turns": "all"`:               "turns is auto, each or once",
+		`, "turns": "all"`:               "turns is auto, each, once or first",
 		`, "history": "mine"`:            "history is answered or recorded",
 		`, "columns": {"system": "sys"}`: "no record of d.csv has",
 		`, "columns": {"prompt": "q"}`:   "no header with a column named q",
@@ -113,6 +113,7 @@ func TestTurns(t *testing.T) {
 		{shareGPT, "", "one | one live two"},
 		{shareGPT, `, "history": "recorded"`, "one | one recorded two"},
 		{shareGPT, `, "turns": "once"`, "one recorded two"},
+		{shareGPT, `, "turns": "first"`, "one"},
 		{request, "", "sys one recorded two"},
 		{request, `, "turns": "each"`, "sys one | sys one live two"},
 		{toolResult, "", "one  result"},

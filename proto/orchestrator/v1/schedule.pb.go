@@ -1408,10 +1408,12 @@ type Lane struct {
 	Concurrency uint32  `protobuf:"varint,7,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
 	Rate        float64 `protobuf:"fixed64,8,opt,name=rate,proto3" json:"rate,omitempty"`
 	// The standard deviation of the gaps between arrivals over their mean: 0 is constant, 1 is Poisson.
-	ArrivalCv   float64 `protobuf:"fixed64,9,opt,name=arrival_cv,json=arrivalCv,proto3" json:"arrival_cv,omitempty"`
-	MaxInFlight uint32  `protobuf:"varint,10,opt,name=max_in_flight,json=maxInFlight,proto3" json:"max_in_flight,omitempty"`
-	Rounds      uint32  `protobuf:"varint,11,opt,name=rounds,proto3" json:"rounds,omitempty"`
-	DurationUs  int64   `protobuf:"varint,12,opt,name=duration_us,json=durationUs,proto3" json:"duration_us,omitempty"`
+	ArrivalCv float64 `protobuf:"fixed64,9,opt,name=arrival_cv,json=arrivalCv,proto3" json:"arrival_cv,omitempty"`
+	// The arrivals are stretched so that their own mean rate is the lane's.
+	ExactRate   bool   `protobuf:"varint,60,opt,name=exact_rate,json=exactRate,proto3" json:"exact_rate,omitempty"`
+	MaxInFlight uint32 `protobuf:"varint,10,opt,name=max_in_flight,json=maxInFlight,proto3" json:"max_in_flight,omitempty"`
+	Rounds      uint32 `protobuf:"varint,11,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	DurationUs  int64  `protobuf:"varint,12,opt,name=duration_us,json=durationUs,proto3" json:"duration_us,omitempty"`
 	// The lane whose rows come from sending each of this lane's cases again at once.
 	ReplayLane string `protobuf:"bytes,13,opt,name=replay_lane,json=replayLane,proto3" json:"replay_lane,omitempty"`
 	// Set on that other lane, which is never run by itself.
@@ -1526,6 +1528,13 @@ func (x *Lane) GetArrivalCv() float64 {
 		return x.ArrivalCv
 	}
 	return 0
+}
+
+func (x *Lane) GetExactRate() bool {
+	if x != nil {
+		return x.ExactRate
+	}
+	return false
 }
 
 func (x *Lane) GetMaxInFlight() uint32 {
@@ -2262,7 +2271,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05Phase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.orchestrator.v1.PhaseKindR\x04kind\x12\x1a\n" +
-	"\brequests\x18\x03 \x01(\rR\brequests\"\xb0\a\n" +
+	"\brequests\x18\x03 \x01(\rR\brequests\"\xcf\a\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06family\x18\x02 \x01(\tR\x06family\x125\n" +
@@ -2273,7 +2282,9 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\vconcurrency\x18\a \x01(\rR\vconcurrency\x12\x12\n" +
 	"\x04rate\x18\b \x01(\x01R\x04rate\x12\x1d\n" +
 	"\n" +
-	"arrival_cv\x18\t \x01(\x01R\tarrivalCv\x12\"\n" +
+	"arrival_cv\x18\t \x01(\x01R\tarrivalCv\x12\x1d\n" +
+	"\n" +
+	"exact_rate\x18< \x01(\bR\texactRate\x12\"\n" +
 	"\rmax_in_flight\x18\n" +
 	" \x01(\rR\vmaxInFlight\x12\x16\n" +
 	"\x06rounds\x18\v \x01(\rR\x06rounds\x12\x1f\n" +

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
 )
 
 // Bench describes a measurement of running servers. What is zero is left to the plan's defaults.
@@ -18,9 +20,19 @@ type Bench struct {
 	Rate                                         []float64
 	Requests, Warmup, PromptTokens, OutputTokens int
 	Duration                                     time.Duration
+
+	Seed                         *uint64
+	Headers, Metadata, SLO       map[string]string
+	ReuseConnections, ExactRate  bool
+	ReadyTimeout, RequestTimeout time.Duration
+	MaxInFlight                  int
+	// Burstiness is the shape of gamma arrivals. Infinity gives even gaps.
+	Burstiness float64
+	// Settings go to the workload, over those that the lengths give. Request goes into every body.
+	Settings, Request jsonobject.Object
 }
 
-type benchArm struct{ Name, URL, Model, APIKeySecret string }
+type benchArm struct{ Name, URL, BasePath, Model, APIKeySecret string }
 
 type benchLane struct {
 	Name        string
@@ -48,6 +60,28 @@ func (b Bench) Plan() ([]byte, error) {
 	return render("bench.yaml", benchPlan{Bench: b, Arms: arms, Lanes: lanes})
 }
 
+// Workload gives the settings of the lanes' workload.
+func (p benchPlan) Workload() jsonobject.Object {
+	own := jsonobject.Object{
+		"prompt_tokens": jsonobject.Encode(p.PromptTokens), "output_tokens": jsonobject.Encode(p.OutputTokens),
+	}
+	if p.Dataset != "" {
+		own = jsonobject.Object{"path": jsonobject.Encode(p.Dataset), "max_tokens": jsonobject.Encode(p.OutputTokens)}
+	}
+	return jsonobject.Merge(own, p.Settings)
+}
+
+// Arrivals is empty for the default.
+func (p benchPlan) Arrivals() string {
+	switch p.Burstiness {
+	case 0, 1:
+		return ""
+	case math.Inf(1):
+		return "constant"
+	}
+	return "gamma"
+}
+
 func (b Bench) arms() ([]benchArm, error) {
 	models, err := oneForEach("--model", b.Models, len(b.URLs))
 	if err != nil {
@@ -63,7 +97,12 @@ func (b Bench) arms() ([]benchArm, error) {
 		if len(b.URLs) > 1 {
 			name = fmt.Sprint("server-", i+1)
 		}
-		arms = append(arms, benchArm{Name: name, URL: url, Model: models[i], APIKeySecret: secrets[i]})
+		basePath, err := b.basePath(url)
+		if err != nil {
+			return nil, err
+		}
+		arms = append(arms,
+			benchArm{Name: name, URL: url, BasePath: basePath, Model: models[i], APIKeySecret: secrets[i]})
 	}
 	return arms, nil
 }

@@ -1,25 +1,42 @@
 version: 1
 name: bench
+{{- with .Seed}}
+seed: {{.}}
+{{- end}}
 arms:
 {{- range .Arms}}
   - name: {{.Name}}
     url: {{text .URL}}
+{{- with .BasePath}}
+    base_path: {{text .}}
+{{- end}}
 {{- with .Model}}
     model: {{text .}}
 {{- end}}
 {{- with .APIKeySecret}}
     api_key: {{text (printf "${secret:%s}" .)}}
 {{- end}}
+{{- with $.Headers}}
+    headers: {{texts .}}
+{{- end}}
+{{- with $.Metadata}}
+    metadata: {{texts .}}
+{{- end}}
+{{- with $.ReuseConnections}}
+    connections: reuse
+{{- end}}
+{{- with $.ReadyTimeout}}
+    ready_timeout: {{.}}
+{{- end}}
+{{- with $.RequestTimeout}}
+    request_timeout: {{.}}
+{{- end}}
 {{- end}}
 lanes:
 {{- range .Lanes}}
   - name: {{.Name}}
-{{- if $.Dataset}}
-    workload: {use: dataset, with: {path: {{text $.Dataset}}, max_tokens: {{$.OutputTokens}}}}
-{{- else}}
-    workload: {use: synthetic, with: {prompt_tokens: {{$.PromptTokens}}, output_tokens: {{$.OutputTokens}}}}
-{{- end}}
-{{- with $.Endpoint}}
+    workload: {use: {{if $.Dataset}}dataset{{else}}synthetic{{end}}, with: {{object $.Workload}}}
+{{- with $.EndpointKind}}
     endpoint: {{text .}}
 {{- end}}
 {{- with .Concurrency}}
@@ -27,12 +44,30 @@ lanes:
 {{- end}}
 {{- with .Rate}}
     rate: {{floats .}}
+{{- with $.Arrivals}}
+    arrivals: {{.}}
+{{- end}}
+{{- with eq $.Arrivals "gamma"}}
+    burstiness: {{$.Burstiness}}
+{{- end}}
+{{- with $.ExactRate}}
+    exact_rate: true
+{{- end}}
+{{- with $.MaxInFlight}}
+    max_in_flight: {{.}}
+{{- end}}
 {{- end}}
 {{- with $.Requests}}
     requests: {{.}}
 {{- end}}
 {{- with $.Duration}}
     duration: {{.}}
+{{- end}}
+{{- with $.Request}}
+    request: {{object .}}
+{{- end}}
+{{- with $.SLO}}
+    slo: {{texts .}}
 {{- end}}
 {{- with $.Warmup}}
     warmup: {{.}}

@@ -1,0 +1,132 @@
+package vllmbench
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/export"
+)
+
+// latencyNames are vLLM's.
+var latencyNames = []string{"ttft", "tpot", "itl", "e2el"}
+
+// run is one arm in one lane, with its measured rows in the order of their sending.
+type run struct {
+	*export.VLLMResult
+	rows []export.Row
+}
+
+func withRows(results []*export.VLLMResult, rows iter.Seq2[export.Row, error]) ([]*run, error) {
+	type laneArm struct{ lane, arm string }
+	var runs []*run
+	byKey := map[laneArm]*run{}
+	for _, result := range results {
+		r := &run{VLLMResult: result}
+		runs = append(runs, r)
+		byKey[laneArm{lane: r.Lane, arm: r.Arm}] = r
+	}
+	for row, err := range rows {
+		if err != nil {
+			return nil, err
+		}
+		if r := byKey[laneArm{lane: row.Lane, arm: experiment.Letter(row.Arm)}]; r != nil && row.Measured {
+			r.rows = append(r.rows, row)
+		}
+	}
+	for _, r := range runs {
+		slices.SortStableFunc(r.rows, func(a, b export.Row) int { return cmp.Compare(a.StartUs, b.StartUs) })
+	}
+	return runs, nil
+}
+
+func gapSeconds(row export.Row) []float64 {
+	seconds := []float64{}
+	for _, gap := range row.GapsUs {
+		seconds = append(seconds, float64(gap)/1e6)
+	}
+	return seconds
+}
+
+// sortedSeconds gives the samples of one of latencyNames.
+func (r *run) sortedSeconds(latency string) (samples []float64) {
+	ofRequest := map[string]*metric.Metric{"ttft": metric.TTFT, "tpot": metric.TPOT, "e2el": metric.E2E}[latency]
+	for _, row := range r.rows {
+		switch {
+		case !row.Ok:
+		case ofRequest == nil:
+			samples = append(samples, gapSeconds(row)...)
+		default:
+			samples = append(samples, ofRequest.Of(row.Request))
+		}
+	}
+	samples = slices.DeleteFunc(samples, math.IsNaN)
+	slices.Sort(samples)
+	return samples
+}
+
+// interpolated is the value at the index p/100 × (n − 1), between its two neighbours, as NumPy gives it.
+func interpolated(sorted []float64, percentile float64) document.Number {
+	if len(sorted) == 0 {
+		return document.Null
+	}
+	whole, fraction := math.Modf(percentile / 100 * float64(len(sorted)-1))
+	below := sorted[int(whole)]
+	above := sorted[min(int(whole)+1, len(sorted)-1)]
+	return document.Number(below + fraction*(above-below))
+}
+
+func parsePercentiles(written []string) (percentiles []float64, err error) {
+	for _, word := range written {
+		p, err := strconv.ParseFloat(strings.TrimSpace(word), 64)
+		if err != nil || !(p >= 0 && p <= 100) {
+			return nil, fmt.Errorf("--metric-percentiles takes numbers from 0 to 100, not %q", word)
+		}
+		percentiles = append(percentiles, p)
+	}
+	return percentiles, nil
+}
+
+// fields gives the keys of a result file. The 99th percentile is always there.
+func (r *run) fields(percentiles []float64) (jsonobject.Object, error) {
+	fields, err := jsonobject.Parse(string(jsonobject.Encode(r.VLLMResult)))
+	if err != nil {
+		return nil, err
+	}
+	for _, latency := range latencyNames {
+		samples := r.sortedSeconds(latency)
+		for _, p := range slices.Concat(percentiles, []float64{99}) {
+			fields[fmt.Sprintf("p%g_%s_ms", p, latency)] = jsonobject.Encode(1000 * interpolated(samples, p))
+		}
+	}
+	return fields, nil
+}
+
+// details gives a list for each figure of a request.
+func (r *run) details() jsonobject.Object {
+	var inputs, outputs, ttfts []document.Number
+	var itls [][]float64
+	var failures []string
+	for _, row := range r.rows {
+		inputs = append(inputs, document.Optional(row.PromptTokens))
+		outputs = append(outputs, document.Optional(row.CompletionTokens))
+		ttfts = append(ttfts, document.Number(metric.TTFT.Of(row.Request)))
+		itls = append(itls, gapSeconds(row))
+		failures = append(failures, row.Error)
+	}
+	return jsonobject.Object{
+		"input_lens":  jsonobject.Encode(inputs),
+		"output_lens": jsonobject.Encode(outputs),
+		"ttfts":       jsonobject.Encode(ttfts),
+		"itls":        jsonobject.Encode(itls),
+		"errors":      jsonobject.Encode(failures),
+	}
+}

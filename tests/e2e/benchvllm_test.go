@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+func (r *rig) resultLines(name string) (results []jsonobject.Object) {
+	for line := range strings.Lines(r.read(name)) {
+		result, err := jsonobject.Parse(line)
+		Must(r, err)
+		results = append(results, result)
+	}
+	return results
+}
+
+func TestAPastedVLLMCommandRunsAndSavesItsResult(t *testing.T) {
+	r := newRig(t)
+	command := append([]string{"bench", "serve", "--base-url", r.simulator()}, strings.Fields(`
+		--num-prompts 6 --random-input-len 40 --random-output-len 3 --ignore-eos --goodput ttft:60000 e2el:60000
+		--metric-percentiles 25,99.9 --metadata tp=2 completed=0 --label night --label rev=1 --result-dir out`)...)
+	Says(t, r.ok(append(command, "--request-rate", "200", "--save-result", "--save-detailed")...), "p99.9_ttft_ms")
+	saved, err := filepath.Glob(r.path("out/night-200.0qps-*.json"))
+	Must(t, err)
+	Equal(t, "files", len(saved), 1)
+	result := r.resultLines("out/" + filepath.Base(saved[0]))[0]
+	for key, want := range map[string]string{
+		"completed": "6", "total_input_tokens": "240", "output_lens": "[3,3,3,3,3,3]", "tp": `"2"`, "label": `"night"`,
+		"request_goodput": string(result["request_throughput"]),
+	} {
+		Equal(t, key, string(result[key]), want)
+	}
+	var ttft float64
+	Must(t, json.Unmarshal(result["p25_ttft_ms"], &ttft))
+	AtLeast(t, "p25_ttft_ms", ttft, 0.001)
+	Says(t, r.ok("report", "--format", "junit"), `<testsuites tests="1" failures="0" errors="0"`)
+
+	r.write("out/all.json", `{"earlier": 1}`)
+	r.ok(append(command, "--append-result", "--result-filename", "all.json")...)
+	Equal(t, "lines", len(r.resultLines("out/all.json")), 2)
+}
+
+// Speed is compared by hand, as docs/metrics.md says.
+func checkBenchBesideVLLMsClient(r *rig, url string) {
+	flags := append([]string{"--base-url", url, "--result-dir", r.dir}, strings.Fields(`
+		--model weightless --num-prompts 8 --max-concurrency 4 --random-input-len 64 --random-output-len 8 --ignore-eos
+		--percentile-metrics ttft,tpot,itl,e2el --metric-percentiles 50,90 --save-result --result-filename`)...)
+	client := exec.CommandContext(r.Context(), filepath.Join(repository, "tests/vllm/bench"),
+		slices.Concat(flags, []string{"theirs.json"})...)
+	if output, err := client.CombinedOutput(); err != nil {
+		r.Fatalf("vLLM's client: %v\n%s", err, output)
+	}
+	r.ok(slices.Concat([]string{"bench", "serve"}, flags, []string{"ours.json"})...)
+	theirs := r.resultLines("theirs.json")[0]
+	ours := r.resultLines("ours.json")[0]
+	for key := range theirs {
+		Equal(r, "has "+key, ours[key] != nil, true)
+	}
+	for _, key := range []string{"model_id", "completed", "total_output_tokens", "max_concurrency", "request_rate"} {
+		Equal(r, key, string(ours[key]), string(theirs[key]))
+	}
+}
