@@ -14,7 +14,7 @@ const Hidden = "(hidden)"
 
 var (
 	// A name, in any case, whose parts are joined by - or _.
-	credentialName = regexp.MustCompile(`(?i)(^|[-_])(token|key|apikey|secret|password|passwd|authorization)$`)
+	credentialName = regexp.MustCompile(`(?i)(^|[-_])(token|key|apikey|secret|password|passwd|authorization|cookie)$`)
 	// A model's tokens and the keys of a mapping are no credentials.
 	innocentName = regexp.MustCompile(`(?i)(^|[-_])(bos|eos|pad|unk|stop|end|start|image|per|public|cache)[-_]\w+$`)
 	// A switch, a small number, another flag, a path or a variable.

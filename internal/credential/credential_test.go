@@ -18,6 +18,7 @@ func TestSettings(t *testing.T) {
 		{"CLIENT_SECRET", "123456", true},
 		{"api-key", "abc", true},
 		{"Authorization", "Bearer abc", true},
+		{"Cookie", "session=abc", true},
 		{"HTTPS_PROXY", "http://me:pw@proxy", true},
 		{"ANYTHING", "hf_abcdefghijklmnopqrstuvwxyz", true},
 		{"HF_TOKEN", "${secret:HF_TOKEN}", false},

@@ -36,6 +36,8 @@ type Dialect struct {
 	Tokenizer  Tokenizer
 
 	MetricsRoute string
+	// RouterModelQuery names the model in MetricsRoute's query, where the engine runs as a router of several.
+	RouterModelQuery string
 	// CountersAdvice says how to turn the counters on.
 	CountersAdvice string
 	// ZeroUntilFirst holds the roles whose counter is left off the page until it first moves.

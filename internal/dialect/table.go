@@ -70,7 +70,7 @@ var engines = []Dialect{
 		ServerTTFT:   &pb.ResponseTime{Field: "timings.prompt_ms", UnitNs: 1e6},
 		Usage:        &Usage{Object: "timings", Cached: "cache_n", Drafted: "draft_n", Accepted: "draft_n_accepted"},
 		Tokenizer:    Tokenizer{TextField: "content", SpecialField: "add_special", TemplateRoute: "/apply-template"},
-		MetricsRoute: "/metrics", CountersAdvice: "start llama-server with --metrics",
+		MetricsRoute: "/metrics", CountersAdvice: "start llama-server with --metrics", RouterModelQuery: "model",
 		Counters: map[string]string{
 			metric.RoleOutputTokens:   "llamacpp:tokens_predicted_total",
 			metric.RolePrefill:        "llamacpp:prompt_seconds_total",

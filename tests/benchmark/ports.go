@@ -42,15 +42,15 @@ lanes:
     duration: 1m`
 		)
 		l.startAgents(1)
-		url := l.fixedServer()
-		d, _ := l.await(l.submit(fmt.Sprintf(plan, url, "reuse", rate)))
+		// Each run has a server of its own, so that the first leaves the second all its ports.
+		d, _ := l.await(l.submit(fmt.Sprintf(plan, l.fixedServer(), "reuse", rate)))
 		arm := d.Lanes["l"].Arms["A"]
 		held := float64(arm.Metrics["request_rate"].Mean)
 		l.print(result{
 			what: "A minute at 2,000 requests/s on 500 ports",
 			product: fmt.Sprintf("%.0f requests/s, %d of %d failed, p99 lateness %s",
 				held, arm.Requests.Failed, arm.Requests.Attempted, ms(float64(arm.Metrics["lateness"].P99))),
-			floor:  "fresh: " + l.fate(l.submit(fmt.Sprintf(plan, url, "fresh", rate))),
+			floor:  "fresh: " + l.fate(l.submit(fmt.Sprintf(plan, l.fixedServer(), "fresh", rate))),
 			target: "all, within 1% of the rate",
 			met:    arm.Requests.Failed == 0 && held > 0.99*rate,
 		})

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -111,6 +112,39 @@ func TestStartupRunsOnToAFirstRequestThatIsHeld(t *testing.T) {
 	}
 	AtLeast(t, "startup", startup(""), 2)
 	AtMost(t, "startup under an explicit ready", startup(", ready: /health"), 2)
+}
+
+func TestLlamaAsARouterOfModelsIsWaitedForAndItsCountersRead(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	r.model()
+	d := r.submit(0, r.plan(`
+arms:
+  - name: a
+    command: [%s, --models-dir, %s, --host, 127.0.0.1, --port, "${port}", --offline, --metrics, -t, 1]
+lanes: [{name: l, %s, requests: 3, warmup: 0}]`, Program(t, "llama-server"), r.dir, hundredTokens))
+	metrics := d.Lanes["l"].Arms["A"].Metrics
+	Equal(t, "prompt_tokens", metrics["prompt_tokens"].Mean, 100)
+	Equal(t, "prefill_time is known", metrics["prefill_time"].Mean.Known(), true)
+}
+
+func TestNoFreePortsIsTheHostsFault(t *testing.T) {
+	Slow(t)
+	if exec.Command("unshare", "--map-root-user", "--net", "ip", "link", "set", "lo", "up").Run() != nil {
+		t.Skip("this host gives no network namespace")
+	}
+	r := newRig(t)
+	plan := r.plan(`
+arms: [{name: a, command: "${orchestrator} sim --port ${port} --ttft 1s"}]
+lanes: [{name: l, %s, concurrency: 40, requests: 40, warmup: 0}]`, oneToken)
+	const twentyPorts = "ip link set lo up && echo 40000 40019 > /proc/sys/net/ipv4/ip_local_port_range"
+	limited := r.startProgram("unshare", "--map-root-user", "--net", "sh", "-c",
+		twentyPorts+" && exec orchestrator submit "+plan)
+	Says(t, limited.exits(5).all(), "connections: reuse", "resume")
+	for _, attempt := range r.status("latest").Attempts {
+		Equal(t, "failed rows", attempt.Progress.GetFailedRows(), 0)
+	}
+	r.ok("resume")
 }
 
 func TestCachedTokensThatAreLeftOutAreZeroAndAbsentCountersHaveAReason(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/dialect"
@@ -23,6 +24,8 @@ type listedModel struct {
 	ID        string `json:"id"`
 	OwnedBy   string `json:"owned_by"`
 	Simulated bool   `json:"simulated"`
+	// Status comes from a router, which loads models as they are asked for.
+	Status json.RawMessage `json:"status"`
 }
 
 func (l modelList) ids() []string {
@@ -72,6 +75,7 @@ func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 		return fmt.Errorf("cannot tell which model to ask for, so the arm must name it in model: %w", err)
 	}
 	s.Simulated = first.Simulated
+	s.routesModels = first.Status != nil
 	s.Dialect = s.findDialect(ctx, first.OwnedBy)
 	s.Version = s.readVersion(ctx, s.Dialect)
 	s.Client.ServerTTFT = cmp.Or(s.arm.ServerTtft, s.Dialect.ServerTTFT)
@@ -108,10 +112,14 @@ func (s *Server) readVersion(ctx context.Context, d dialect.Dialect) string {
 
 // MetricsPages says where the server's Prometheus counters are.
 func (s *Server) MetricsPages() []string {
-	if len(s.arm.Metrics) == 0 && s.Dialect.MetricsRoute != "" {
-		return []string{s.Dialect.MetricsRoute}
+	route, query := s.Dialect.MetricsRoute, s.Dialect.RouterModelQuery
+	switch {
+	case len(s.arm.Metrics) > 0 || route == "":
+		return s.arm.Metrics
+	case s.routesModels && query != "":
+		return []string{route + "?" + url.Values{query: {s.Model}}.Encode()}
 	}
-	return s.arm.Metrics
+	return []string{route}
 }
 
 // CounterRoles gives the counters' names by role.

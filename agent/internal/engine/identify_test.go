@@ -53,6 +53,10 @@ func TestAServerIsIdentified(t *testing.T) {
 		{"", pages{modelsRoute: ownedBy("vllm"), "/version": version}, "vllm 1 [/metrics]"},
 		{"", pages{modelsRoute: ownedBy("sglang"), "/get_server_info": version}, "sglang 1 [/metrics]"},
 		{"", pages{modelsRoute: ownedBy("llamacpp"), "/props": `{"build_info": "b7"}`}, "llamacpp b7 [/metrics]"},
+		{
+			"", pages{modelsRoute: `{"data": [{"id": "a/b", "owned_by": "llamacpp", "status": {}}]}`},
+			"llamacpp  [/metrics?model=a%2Fb]",
+		},
 		{"", pages{modelsRoute: ownedBy("tensorrt_llm")}, "trtllm  [/prometheus/metrics]"},
 		{"", pages{modelsRoute: ownedBy("library"), "/api/version": version}, "ollama 1 []"},
 		{"", pages{modelsRoute: ownedBy("")}, "openai  [/metrics]"},

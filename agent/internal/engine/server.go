@@ -40,6 +40,8 @@ type Server struct {
 	KeepsModel bool
 
 	listedModels []string
+	// routesModels is set where the list is a router's.
+	routesModels bool
 	// listStatus is that of a refusal to list the models, or zero.
 	listStatus int
 	// firstAsked is when the server was first asked to serve.
