@@ -54,6 +54,7 @@ linters:
           files:
             - "${base-path}/controller/internal/placement/**"
             - "${base-path}/internal/analysis/**"
+            - "${base-path}/internal/compare/**"
             - "${base-path}/internal/experiment/**"
             - "${base-path}/internal/search/**"
             - "${base-path}/internal/history/**"

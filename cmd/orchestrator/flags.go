@@ -87,7 +87,7 @@ func overriddenFlags(cmd *cobra.Command, args []string) []string {
 	_ = flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
 		name := "--" + flag.Name
 		switch flag.Value.(type) {
-		case pflag.SliceValue:
+		case pflag.SliceValue, *sideFlag:
 			return nil
 		case assignments:
 			assigned, _, _ := strings.Cut(value, "=")

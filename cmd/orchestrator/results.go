@@ -46,10 +46,15 @@ func (f *resultFlags) print(d *document.Document, format string) error {
 	if f.json {
 		format = "json"
 	}
-	if err := report.FormatNamed(format).Write(os.Stdout, d); !errors.Is(err, syscall.EPIPE) {
-		return err
+	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, d))
+}
+
+// unlessUnread forgives an error in printing if the reader has merely gone.
+func unlessUnread(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // saveReports writes every format to the --out folder, if there is one.

@@ -197,3 +197,15 @@ var (
 	AgentWarning = define("agent_warning", Note,
 		"See the message; it comes from an agent of another release.")
 )
+
+// Findings of a comparison of results that were not run together.
+var (
+	UnlikeWork = defineFinal("unlike_work", NoPass,
+		"Run both sides with one seed, one tokenizer and fixed output lengths.")
+	Unpaired = defineFinal("unpaired", NoRecommendation,
+		"For a verdict, run both sides as arms of one plan.")
+	OneLaunch = defineFinal("one_launch", Note,
+		"Give each side three launches or more.")
+	MixedSide = defineFinal("mixed_side", Note,
+		"Compare each setup apart.")
+)

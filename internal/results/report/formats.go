@@ -16,15 +16,23 @@ type Format struct {
 	Write func(io.Writer, *document.Document) error
 	// WriteStudy writes a study's document to the same file.
 	WriteStudy func(io.Writer, *document.Study) error
+	// WriteComparison does so for a comparison.
+	WriteComparison func(io.Writer, *document.Comparison) error
 }
 
 // Formats lists the formats of a report. The first is the default.
 var Formats = []Format{
-	{Name: "text", File: "report.txt", Write: Text, WriteStudy: StudyText},
-	{Name: "json", File: "analysis.json", Write: JSON, WriteStudy: writeJSON[document.Study]},
-	{Name: "markdown", File: "report.md", Write: Markdown, WriteStudy: StudyMarkdown},
+	{Name: "text", File: "report.txt", Write: Text, WriteStudy: StudyText, WriteComparison: comparisonText},
 	{
-		Name: "html", File: "report.html",
+		Name: "json", File: "analysis.json", Write: JSON, WriteStudy: writeJSON[document.Study],
+		WriteComparison: writeJSON[document.Comparison],
+	},
+	{
+		Name: "markdown", File: "report.md", Write: Markdown, WriteStudy: StudyMarkdown,
+		WriteComparison: comparisonMarkdown,
+	},
+	{
+		Name: "html", File: "report.html", WriteComparison: comparisonHTML,
 		Write:      func(to io.Writer, d *document.Document) error { return HTML(to, d) },
 		WriteStudy: func(to io.Writer, d *document.Study) error { return StudyHTML(to, d) },
 	},
@@ -48,7 +56,7 @@ func FormatNames() []string {
 // JSON writes the document itself.
 func JSON(to io.Writer, d *document.Document) error { return writeJSON(to, d) }
 
-func writeJSON[D document.Document | document.Study](to io.Writer, d *D) error {
+func writeJSON[D document.Document | document.Study | document.Comparison](to io.Writer, d *D) error {
 	encoder := json.NewEncoder(to)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(d)

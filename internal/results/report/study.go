@@ -159,9 +159,12 @@ func (r studyResult) StepTable() *Table {
 
 // StudyText writes a study's result for a terminal.
 func StudyText(to io.Writer, d *document.Study) error {
-	r := newStudyResult(d, rowsInBrief)
+	return newStudyResult(d, rowsInBrief).writeText(to)
+}
+
+func (r studyResult) writeText(to io.Writer) error {
 	t := NewTerminal(to)
-	t.wrapped(t.style(tone(string(d.Verdict))).Bold(true), "", r.Headline())
+	t.wrapped(t.style(tone(string(r.Verdict))).Bold(true), "", r.Headline())
 	t.Say(r.Basis())
 	if r.Paste != "" {
 		t.heading(r.PasteTitle)
@@ -178,7 +181,10 @@ func StudyText(to io.Writer, d *document.Study) error {
 
 // StudyMarkdown writes a study's result for a pull request.
 func StudyMarkdown(to io.Writer, d *document.Study) error {
-	r := newStudyResult(d, rowsInBrief)
+	return newStudyResult(d, rowsInBrief).writeMarkdown(to)
+}
+
+func (r studyResult) writeMarkdown(to io.Writer) error {
 	out := &strings.Builder{}
 	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(r.Headline()), literal(r.Basis()))
 	if r.Paste != "" {

@@ -1,0 +1,166 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/stats"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const (
+	// unlikeLength is the factor between the mean lengths of two files past which they ran different workloads.
+	unlikeLength = 1.25
+	// otherLength is the factor between those of the sides past which it may explain a figure.
+	otherLength = 1.02
+	// lossAlpha is the chance, each way, of taking requests that were lost at random for a difference.
+	lossAlpha = 0.01
+)
+
+var lengths = []*metric.Metric{metric.PromptTokens, metric.CompletionTokens}
+
+// lane is the launches of both sides under one load.
+type lane struct {
+	name, primary       string
+	searches            bool
+	baseline, candidate launches
+}
+
+type launches []Launch
+
+// sourceLane is a lane with the name of its source.
+type sourceLane struct {
+	Lane
+	source string
+}
+
+func (s side) lanes(name string) (found []sourceLane, all launches) {
+	for _, source := range s.sources {
+		for _, l := range source.Lanes {
+			if l.Name == name && len(l.Launches) > 0 {
+				found = append(found, sourceLane{Lane: l, source: source.Name})
+				all = append(all, l.Launches...)
+			}
+		}
+	}
+	return found, all
+}
+
+func (s side) lacks(name string) error {
+	names := laneNames(s.sources)
+	return fmt.Errorf("the lanes are unlike: the %s has no launch of %s; it has %s. Choose those to compare with --lane",
+		s.name, name, text.Clip(strings.Join(names, ", "), 1000))
+}
+
+func join(name string, a, b side) (lane, error) {
+	ofBaseline, baseline := a.lanes(name)
+	ofCandidate, candidate := b.lanes(name)
+	switch {
+	case len(baseline) == 0:
+		return lane{}, a.lacks(name)
+	case len(candidate) == 0:
+		return lane{}, b.lacks(name)
+	}
+	first := ofBaseline[0]
+	for _, other := range slices.Concat(ofBaseline, ofCandidate) {
+		if difference := cmp.Or(first.definedOtherwise(other), first.otherLengths(other)); difference != "" {
+			return lane{}, fmt.Errorf("the lanes named %s are unlike: %s", name, difference)
+		}
+	}
+	return lane{
+		name: name, primary: first.PrimaryMetric, searches: first.Searches, baseline: baseline, candidate: candidate,
+	}, nil
+}
+
+func (l sourceLane) definedOtherwise(other sourceLane) string {
+	keys := maps.Clone(l.Definition)
+	maps.Copy(keys, other.Definition)
+	var differences []string
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if l.Definition[key] != other.Definition[key] {
+			differences = append(differences, fmt.Sprintf("for %s, %s has %s and %s has %s",
+				key, l.source, text.Clip(l.setting(key), 100), other.source, text.Clip(other.setting(key), 100)))
+		}
+	}
+	return text.Clip(strings.Join(differences, "; "), 2000)
+}
+
+func (l sourceLane) otherLengths(other sourceLane) string {
+	for _, m := range lengths {
+		mine, theirs := launches(l.Launches).mean(MeanOf(m)), launches(other.Launches).mean(MeanOf(m))
+		if l.LengthsUnrecorded && isApart(mine, theirs, unlikeLength) {
+			return fmt.Sprintf("a request has %.0f %s in %s and %.0f in %s", mine, m.Name, l.source, theirs, other.source)
+		}
+	}
+	return ""
+}
+
+func isApart(a, b, factor float64) bool { return max(a, b) > factor*min(a, b) }
+
+func (all launches) values(f Figure) (values []float64) {
+	for _, launch := range all {
+		values = append(values, launch.figure(f))
+	}
+	return values
+}
+
+// mean is NaN if any launch lacks the figure, since the rest are no fair sample.
+func (all launches) mean(f Figure) float64 { return stats.Mean(all.values(f)) }
+
+func (all launches) lost() (lost stats.Share) {
+	for _, launch := range all {
+		lost.Add(stats.Share{Count: float64(launch.Lost), Of: float64(launch.Requests)})
+	}
+	return lost
+}
+
+// findings looks for signs that the sides did not do the same job. It has only counts to go by.
+func (l lane) findings() (findings []document.Finding) {
+	add := func(code finding.Code, effect finding.Effect, format string, args ...any) {
+		message := fmt.Sprintf(format, args...)
+		findings = append(findings, document.Finding{Code: code, Effect: effect, Lane: l.name, Message: message})
+	}
+	if a, b := l.baseline.lost(), l.candidate.lost(); a.Count+b.Count > 0 {
+		effect := finding.Note
+		if min(stats.ChanceOfExcess(a, b), stats.ChanceOfExcess(b, a)) < lossAlpha {
+			effect = finding.NoPass
+		}
+		add(finding.LostRequests, effect, "the baseline lost %.0f of %.0f requests and the candidate %.0f of %.0f, "+
+			"which the times leave out", a.Count, a.Of, b.Count, b.Of)
+	}
+	for _, m := range lengths {
+		switch a, b := l.baseline.mean(MeanOf(m)), l.candidate.mean(MeanOf(m)); {
+		case math.IsNaN(a) != math.IsNaN(b):
+			add(finding.UnlikeWork, finding.NoPass, "only one side has a count of %s in every launch", m.Name)
+		case isApart(a, b, otherLength):
+			add(finding.UnlikeWork, finding.NoPass, "a request has %.1f %s in the baseline and %.1f in the candidate",
+				a, m.Name, b)
+		}
+	}
+	if min(len(l.baseline), len(l.candidate)) < 2 {
+		add(finding.OneLaunch, finding.Note, "a side has one launch, which says nothing of how launches vary: "+
+			"there is no interval, and the difference may be chance")
+	}
+	return findings
+}
+
+func (all launches) describe(primary Figure) document.SideLane {
+	lost := all.lost()
+	d := document.SideLane{
+		Requests: int(lost.Of), Lost: int(lost.Count),
+		PromptTokens:     document.Number(all.mean(MeanOf(metric.PromptTokens))),
+		CompletionTokens: document.Number(all.mean(MeanOf(metric.CompletionTokens))),
+	}
+	for _, launch := range all {
+		value := document.Number(launch.figure(primary))
+		d.Launches = append(d.Launches, document.ComparedLaunch{Name: launch.Name, Value: value})
+	}
+	return d
+}

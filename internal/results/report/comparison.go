@@ -1,0 +1,298 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const (
+	maxComparisonCharts = 12
+	maxSetupValues      = 4
+	stripWidth          = 24
+)
+
+// unpaired words a comparison of launches that were not run together.
+type unpaired struct{ *document.Comparison }
+
+// wordComparison lays a comparison out as a study that has no steps.
+func wordComparison(d *document.Comparison) studyResult {
+	u := unpaired{d}
+	return studyResult{
+		Study: &document.Study{
+			Name: "comparison", State: document.StateFinished, Outcome: "unpaired", Findings: d.Findings,
+		},
+		studyWording: studyWording{
+			Answer: "unpaired: " + u.answer(), Decision: "Not run together, so nothing is recommended",
+			BasisLine: u.basis(), Shown: isCaveat, Next: u.next(),
+			Charts: u.charts(), Bars: u.bars(),
+			Tables: []*Table{u.effects(), u.launches(), u.differences()},
+		},
+	}
+}
+
+func comparisonText(to io.Writer, d *document.Comparison) error {
+	return wordComparison(d).writeText(to)
+}
+
+func comparisonMarkdown(to io.Writer, d *document.Comparison) error {
+	return wordComparison(d).writeMarkdown(to)
+}
+
+func comparisonHTML(to io.Writer, d *document.Comparison) error {
+	s := wordComparison(d).sheet()
+	s.Simulated = unpaired{d}.has(finding.Simulated)
+	return s.write(to, nil)
+}
+
+func (u unpaired) has(code finding.Code) bool {
+	return slices.ContainsFunc(u.Findings, func(f document.Finding) bool { return f.Code == code })
+}
+
+// isCaveat picks the finding that stands under the headline.
+func isCaveat(f document.Finding) bool { return f.Code == finding.Unpaired && f.Effect != finding.Note }
+
+func (u unpaired) answer() string {
+	changed := slices.DeleteFunc(slices.Clone(u.Lanes), func(l document.ComparedLane) bool {
+		return l.Effects[0].Change == ""
+	})
+	if len(changed) == 0 {
+		return u.withoutChange()
+	}
+	// What got worse matters most.
+	worse := slices.DeleteFunc(slices.Clone(changed), func(l document.ComparedLane) bool {
+		return l.Effects[0].Change != document.Worse
+	})
+	lead := largestOf(changed)
+	if len(worse) > 0 {
+		lead = largestOf(worse)
+	}
+	answer := fmt.Sprintf("the candidate is %s, with %s", lead.Effects[0].Change, u.figureOf(lead))
+	if len(u.Lanes) > 1 {
+		answer += fmt.Sprintf("; of %d lanes it is better in %d and worse in %d",
+			len(u.Lanes), len(changed)-len(worse), len(worse))
+	}
+	return answer + u.catches(lead)
+}
+
+// catches names the other means of a lane that are clearly worse, where its primary metric is better.
+func (u unpaired) catches(lane document.ComparedLane) string {
+	var worse []string
+	for _, e := range lane.Effects[1:] {
+		isWorse := e.Better == string(metric.Lower) && e.Low > 0 || e.Better == string(metric.Higher) && e.High < 0
+		if isWorse && e.Stat == metric.Mean && lane.Effects[0].Change == document.Better {
+			worse = append(worse, e.Metric+" "+change(e.Estimate, e.Unit))
+		}
+	}
+	if len(worse) == 0 {
+		return ""
+	}
+	return "; but it is worse by " + strings.Join(worse, ", ")
+}
+
+func (u unpaired) withoutChange() string {
+	for _, f := range u.Findings {
+		if f.Effect != finding.Note && !isCaveat(f) || f.Code == finding.FigureNotFound {
+			return "the sides' figures may not mean the same: " + text.Clip(f.Line(), 300)
+		}
+	}
+	lead := largestOf(u.Lanes)
+	switch e := lead.Effects[0]; {
+	case !e.Baseline.Known() || !e.Value.Known():
+		return fmt.Sprintf("%s%s cannot be compared, since %s", e.Metric, u.inLane(lead), e.NoInterval)
+	case e.NoInterval != "":
+		return fmt.Sprintf("%s, with no interval, since %s", u.figureOf(lead), e.NoInterval)
+	case len(u.Lanes) > 1:
+		return fmt.Sprintf("no clear difference over %d lanes; the largest is %s", len(u.Lanes), u.figureOf(lead))
+	}
+	return "no clear difference: " + u.figureOf(lead)
+}
+
+// largestOf takes a figure that is unknown for the largest, so that it is not passed over.
+func largestOf(lanes []document.ComparedLane) document.ComparedLane {
+	largest := lanes[0]
+	for _, lane := range lanes {
+		if magnitude(lane.Effects[0].Percent) > magnitude(largest.Effects[0].Percent) {
+			largest = lane
+		}
+	}
+	return largest
+}
+
+func (u unpaired) figureOf(lane document.ComparedLane) string {
+	return lane.PrimaryMetric + " " + estimate(lane.Effects[0].Interval) + u.inLane(lane)
+}
+
+func (u unpaired) inLane(lane document.ComparedLane) string {
+	if len(u.Lanes) == 1 {
+		return ""
+	}
+	return " in " + lane.Name
+}
+
+func (u unpaired) basis() string {
+	sources := func(side document.Side) string { return text.Clip(strings.Join(side.Sources, ", "), 200) }
+	basis := fmt.Sprintf("Baseline: %s. Candidate: %s.", sources(u.Baseline), sources(u.Candidate))
+	if at := slices.IndexFunc(u.Findings, isCaveat); at >= 0 {
+		basis += " Nothing is recommended: " + u.Findings[at].Message + "."
+	}
+	return basis
+}
+
+func (u unpaired) next() (advice []string) {
+	if u.has(finding.OneLaunch) {
+		advice = append(advice, "for an interval, give each side three launches or more, each of a fresh server")
+	}
+	return append(advice, "for a verdict, make both sides arms of one plan and submit it, if one host can run both")
+}
+
+func (u unpaired) effects() *Table {
+	t := newTable("Differences", "lane", "metric", "baseline", "candidate", "estimate", "interval", "better is")
+	notes := []string{"Each interval is unpaired, and at " + level(u.Level) + " taken alone."}
+	for _, lane := range u.Lanes {
+		for _, e := range lane.Effects {
+			t.add(lane.Name, statOf(e.Stat, e.Metric), valueOf(e.Baseline, e.Metric), valueOf(e.Value, e.Metric),
+				change(e.Estimate, e.Unit), bounds(e.Interval), e.Better)
+			if why := "There is none where " + e.NoInterval + "."; e.NoInterval != "" && !slices.Contains(notes, why) {
+				notes = append(notes, why)
+			}
+		}
+	}
+	t.Note = strings.Join(notes, " ")
+	return t.tidy()
+}
+
+// namedSide is one side's part of a lane.
+type namedSide struct {
+	document.SideLane
+	name string
+}
+
+func sidesOf(lane document.ComparedLane) []namedSide {
+	return []namedSide{{SideLane: lane.Baseline, name: "baseline"}, {SideLane: lane.Candidate, name: "candidate"}}
+}
+
+func knownValues(launches []document.ComparedLaunch) (values []document.Number) {
+	for _, launch := range launches {
+		if launch.Value.Known() {
+			values = append(values, launch.Value)
+		}
+	}
+	return values
+}
+
+func (u unpaired) launches() *Table {
+	t := newTable("Launches", "lane", "side", "launches", "lowest", "highest", "")
+	for _, lane := range u.Lanes {
+		both := knownValues(slices.Concat(lane.Baseline.Launches, lane.Candidate.Launches))
+		for _, side := range sidesOf(lane) {
+			lowest, highest, picture := unknown, unknown, ""
+			if values := knownValues(side.Launches); len(values) > 0 {
+				lowest = valueOf(slices.Min(values), lane.PrimaryMetric)
+				highest = valueOf(slices.Max(values), lane.PrimaryMetric)
+				picture = strip(values, both)
+			}
+			t.add(lane.Name, side.name, fmt.Sprint(len(side.Launches)), lowest, highest, picture)
+		}
+	}
+	t.Note = "A dot is a launch's figure of the primary metric, on one scale for both sides of a lane."
+	return t.tidy()
+}
+
+// strip draws values as dots on a line that spans those of both sides.
+func strip(values, both []document.Number) string {
+	low, high := slices.Min(both), slices.Max(both)
+	if len(both) <= 2 {
+		// Two dots would stand at the ends, however close their figures are.
+		low = min(0, low)
+	}
+	line := slices.Repeat([]rune{'─'}, stripWidth)
+	for _, value := range values {
+		share := 0.5
+		if high > low {
+			share = float64((value - low) / (high - low))
+		}
+		line[int(math.Round(share*(stripWidth-1)))] = '●'
+	}
+	return string(line)
+}
+
+func (u unpaired) differences() *Table {
+	t := newTable("What is known to differ", "what", "baseline", "candidate")
+	keys := maps.Clone(u.Baseline.Setup)
+	maps.Copy(keys, u.Candidate.Setup)
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if a, b := u.Baseline.Setup[key], u.Candidate.Setup[key]; !slices.Equal(a, b) {
+			t.add(key, someOf(a), someOf(b))
+		}
+	}
+	t.Note = "Any of these, or something that was not recorded, may be the cause of a difference."
+	return t.tidy()
+}
+
+func someOf(values []string) string {
+	if len(values) == 0 {
+		return "(none)"
+	}
+	listed := text.Clip(strings.Join(values[:min(len(values), maxSetupValues)], "; "), 300)
+	if len(values) > maxSetupValues {
+		listed += fmt.Sprintf("; and %d more", len(values)-maxSetupValues)
+	}
+	return listed
+}
+
+func (u unpaired) pictured() []document.ComparedLane {
+	return u.Lanes[:min(len(u.Lanes), maxComparisonCharts)]
+}
+
+// launchChart sets the candidate's launches after the baseline's, since no two of them belong together.
+func launchChart(lane document.ComparedLane) []*chart {
+	c := &chart{
+		Title: lane.PrimaryMetric + " of each launch in " + lane.Name, XLabel: "launch", xWhole: true,
+		yUnit: metric.Find(lane.PrimaryMetric).Unit,
+	}
+	var place document.Number
+	for colour, side := range sidesOf(lane) {
+		dots := &series{Name: side.name, Colour: colour, Dots: true}
+		for _, launch := range side.Launches {
+			place++
+			dots.add(place, launch.Value, launch.Name+": "+valueOf(launch.Value, lane.PrimaryMetric))
+		}
+		c.Series = append(c.Series, dots)
+	}
+	return c.laidOut()
+}
+
+func (u unpaired) charts() (charts []*chart) {
+	for _, lane := range u.pictured() {
+		charts = append(charts, launchChart(lane)...)
+	}
+	return charts
+}
+
+// bars are for the lanes with one launch a side, which make no chart.
+func (u unpaired) bars() (pictures []*barChart) {
+	for _, lane := range u.pictured() {
+		e := lane.Effects[0]
+		if len(lane.Baseline.Launches)+len(lane.Candidate.Launches) > 2 || !(min(e.Baseline, e.Value) > 0) {
+			continue
+		}
+		bar := func(name string, value document.Number) namedBar {
+			width := math.Round(1000*float64(value/max(e.Baseline, e.Value))) / 10
+			return namedBar{Name: name, Figure: valueOf(value, e.Metric), Percent: width}
+		}
+		pictures = append(pictures, &barChart{
+			Title: e.Metric + " in " + lane.Name, Note: "One launch a side, so the difference may be chance.",
+			Bars: []namedBar{bar("baseline", e.Baseline), bar("candidate", e.Value)},
+		})
+	}
+	return pictures
+}
