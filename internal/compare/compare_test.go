@@ -193,7 +193,9 @@ func TestAnArmOfAnExperiment(t *testing.T) {
 }
 
 func TestWhatMakesLanesAlike(t *testing.T) {
-	files := []*pb.File{{Source: "a.jsonl", Sha256: "11"}, {Source: "b/a.jsonl", Sha256: "11"}, {Source: "c", Sha256: "22"}}
+	files := []*pb.File{
+		{Source: "a.jsonl", Sha256: "11"}, {Source: "b/a.jsonl", Sha256: "11"}, {Source: "c", Sha256: "22"},
+	}
 	base := &pb.Lane{
 		Name: "chat", Workload: &pb.Workload{Use: "dataset", SettingsJson: `{"path":"a.jsonl","n":1}`},
 		Phases: []*pb.Phase{{Name: "measured", Requests: 8}},

@@ -17,12 +17,17 @@ func (r *rig) comparison(args ...string) *document.Comparison {
 	return d
 }
 
-func TestComparingResultFiles(t *testing.T) {
-	r := newRig(t)
+// writeResultFiles makes three launches of a baseline, and three of a candidate that is 20% faster.
+func (r *rig) writeResultFiles() {
 	for name, throughput := range map[string]float64{"a1": 99, "a2": 100, "a3": 101, "b1": 119, "b2": 120, "b3": 121} {
 		r.write(name, fmt.Sprintf(`{"model_id": "<i>%c", "num_prompts": 8, "completed": 8, "request_rate": "inf",
 "duration": %g, "request_throughput": 1, "output_throughput": %g}`, name[0], 800/throughput, throughput))
 	}
+}
+
+func TestComparingResultFiles(t *testing.T) {
+	r := newRig(t)
+	r.writeResultFiles()
 	d := r.comparison("--candidate", "b1", "b2", "--baseline=a1", "--out", "out", "a2", "a3", "--candidate", "b3")
 	Equal(t, "sides", fmt.Sprint(d.Baseline.Sources, d.Candidate.Sources), "[a1 a2 a3] [b1 b2 b3]")
 	Near(t, "estimate", d.Lanes[0].Effects[0].Estimate, 20, 0.01)
@@ -44,18 +49,28 @@ func TestComparingExperimentsAndBundles(t *testing.T) {
 	r := newRig(t)
 	const plan = "arms: [{name: 'v:1', url: %s}]\nblocks: 2\n" +
 		"lanes: [{name: l, " + oneToken + ", requests: %d, warmup: 0, primary_metric: ttft}]"
-	fast := r.simulator()
-	old := r.document(0, "submit", r.plan(plan, r.simulator("--ttft", "200ms"), 1), "--out", "old")
-	r.submit(0, r.plan(plan, fast, 1))
+	url := r.simulator()
+	old := r.document(0, "submit", r.plan(plan, url, 1), "--out", "old")
+	r.submit(0, r.plan(plan, url, 1))
 	d := r.comparison("--baseline", "old/bundle.zip:v:1", "--candidate", "latest")
-	Near(t, "the baseline's ttft", d.Lanes[0].Effects[0].Baseline, float64(old.Lanes["l"].Arms["A"].Metrics["ttft"].Mean), 0.1)
-	AtMost(t, "estimate", d.Lanes[0].Effects[0].Estimate, 0)
+	firstLaunch := old.Lanes["l"].Incarnations[0].Metrics["ttft"].Mean
+	Equal(t, "the ttft of the baseline's first launch", d.Lanes[0].Baseline.Launches[0].Value, firstLaunch)
 	Equal(t, "launches", len(d.Lanes[0].Candidate.Launches), len(old.Provenance.Incarnations))
 	Says(t, document.Lines(d.Findings), "the server was simulated", "do not cover launch noise")
 
 	Says(t, r.fails(2, "compare", "--baseline", "old/bundle.zip", "--candidate", old.ID), "the same launches")
 	r.ok("export", old.ID, "--format", "vllm", "--out", "files")
 	Says(t, r.fails(2, "compare", "--baseline", "files/001-l-A.json", "--candidate", "latest"), "results of one kind")
-	r.submit(0, r.plan(plan, fast, 2))
+	r.submit(0, r.plan(plan, url, 2))
 	Says(t, r.fails(2, "compare", "--baseline", old.ID, "--candidate", "latest"), "the lanes named l are unlike")
+}
+
+func TestComparisonInABrowser(t *testing.T) {
+	r := newRig(t)
+	b := r.browser("file://" + r.dir + "/")
+	r.writeResultFiles()
+	r.ok("compare", "--baseline", "a1", "a2", "a3", "--candidate", "b1", "b2", "b3", "--out", "many")
+	Says(t, b.look("comparison", "many/report.html"), "nothing is recommended", "output_tps of each launch", "<i>b")
+	r.ok("compare", "--baseline", "a1", "--candidate", "b1", "--out", "one")
+	Says(t, b.look("comparison-of-one", "one/report.html"), "with no interval", "the difference may be chance")
 }
