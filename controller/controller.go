@@ -36,6 +36,8 @@ type Config struct {
 	Listen string
 	// CertFile and KeyFile replace the certificate that the controller would make for itself.
 	CertFile, KeyFile string
+	// TLSNames are more host names and addresses for the certificate that it makes. Only browsers need them.
+	TLSNames []string
 	// Lease is how long an agent may be silent before its block is lost. The default is a minute.
 	Lease time.Duration
 	// Ready is called once calls are served, with the address that Listen came to, or nil.
@@ -126,7 +128,7 @@ func (c Config) identity() (auth.Identity, error) {
 	if c.CertFile != "" || c.KeyFile != "" {
 		return auth.SuppliedIdentity(c.CertFile, c.KeyFile)
 	}
-	return auth.OwnIdentity(c.DataDir)
+	return auth.OwnIdentity(c.DataDir, c.TLSNames...)
 }
 
 func drain(server *grpc.Server) {

@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,9 +32,12 @@ admin.token and agent.token in the data folder.`,
 	f.StringVar(&config.CertFile, "tls-cert", "",
 		"your own certificate chain, in place of one that the controller makes")
 	f.StringVar(&config.KeyFile, "tls-key", "", "the key of --tls-cert")
+	f.StringSliceVar(&config.TLSNames, "tls-name", nil,
+		"a host name or address by which browsers reach the dashboard; repeat it for more")
 	f.DurationVar(&config.Lease, "lease", time.Minute,
 		"how long an agent may be silent before its block is run again")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.MarkFlagsMutuallyExclusive("tls-cert", "tls-name")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config.Log = logger()
 		return runController(cmd.Context(), config)
@@ -46,6 +52,13 @@ func runController(ctx context.Context, config controller.Config) error {
 	if _, _, err := net.SplitHostPort(config.Listen); err != nil {
 		return badInput(err)
 	}
+	for i, name := range config.TLSNames {
+		spelled, err := certificateName(name)
+		if err != nil {
+			return badInput(err)
+		}
+		config.TLSNames[i] = spelled
+	}
 	dir, err := dataFolder(config.DataDir)
 	if err != nil {
 		return err
@@ -53,4 +66,16 @@ func runController(ctx context.Context, config controller.Config) error {
 	config.DataDir = dir
 	config.Ready = func(address net.Addr) { config.Log.Info("listening", "address", address.String(), "data", dir) }
 	return embedded.RunAfterHandover(ctx, config)
+}
+
+var hostName = regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*$`)
+
+// certificateName spells a host name or an address as a browser will look for it.
+func certificateName(typed string) (string, error) {
+	name := strings.ToLower(strings.TrimSuffix(strings.Trim(typed, " []"), "."))
+	if net.ParseIP(name) == nil && !hostName.MatchString(name) {
+		return "", fmt.Errorf("--tls-name takes an ASCII host name or an IP address, without https:// or a port; got %.100q",
+			typed)
+	}
+	return name, nil
 }

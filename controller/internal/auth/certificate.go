@@ -50,8 +50,9 @@ func SuppliedIdentity(certFile, keyFile string) (Identity, error) {
 	return Identity{Certificate: certificate, Pin: connect.Pin(last)}, nil
 }
 
-// OwnIdentity issues a certificate under the authority in dir, which it makes at the first start.
-func OwnIdentity(dir string) (Identity, error) {
+// OwnIdentity issues a certificate under the authority in dir, which it makes at the first start. It is good
+// for the host's short name, for loopback, and for the given names and addresses.
+func OwnIdentity(dir string, names ...string) (Identity, error) {
 	certFile := filepath.Join(dir, AuthorityFile)
 	keyFile := filepath.Join(dir, KeyFile)
 	if _, err := os.Stat(certFile); errors.Is(err, os.ErrNotExist) {
@@ -65,12 +66,20 @@ func OwnIdentity(dir string) (Identity, error) {
 	}
 	// Tokens need no host name; only a browser does.
 	host, _ := os.Hostname()
-	certificate, err := issue(&x509.Certificate{
+	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "orchestrator controller"},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		DNSNames:    []string{connect.ServerName, "localhost", host},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
-	}, &authority)
+	}
+	for _, name := range names {
+		if address := net.ParseIP(name); address != nil {
+			template.IPAddresses = append(template.IPAddresses, address)
+		} else {
+			template.DNSNames = append(template.DNSNames, name)
+		}
+	}
+	certificate, err := issue(template, &authority)
 	if err != nil {
 		return Identity{}, err
 	}
