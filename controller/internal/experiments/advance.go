@@ -99,6 +99,9 @@ func takeEvidence(attempt *pb.Attempt, records []*pb.Record, schedule *pb.Schedu
 	attempt.EvidenceCursor = attempt.Cursor
 	for _, record := range records {
 		failure := record.GetFailure()
+		if failure != nil {
+			noteFailedLaunch(attempt, record.Incarnation)
+		}
 		switch arm := failure.GetDroppedArm(); {
 		case failure == nil:
 		case !experiment.MayDrop(schedule, arm):
@@ -109,5 +112,12 @@ func takeEvidence(attempt *pb.Attempt, records []*pb.Record, schedule *pb.Schedu
 	}
 	if attempt.State == experiment.AttemptFailed {
 		attempt.Failure = cmp.Or(attempt.Failure, attempt.Reason, unexplainedFailure)
+	}
+}
+
+func noteFailedLaunch(attempt *pb.Attempt, name string) {
+	name = text.Clip(name, maxNameLength)
+	if name != "" && len(attempt.FailedLaunches) < experiment.MaxArms && !slices.Contains(attempt.FailedLaunches, name) {
+		attempt.FailedLaunches = append(attempt.FailedLaunches, name)
 	}
 }

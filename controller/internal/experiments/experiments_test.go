@@ -200,3 +200,28 @@ func TestCandidatesAreDroppedUntilNoneIsLeft(t *testing.T) {
 		Equal(r, "verdict", report.Verdict, "invalid")
 	})
 }
+
+func TestNoTimeIsEstimatedWhileABlockHasNoAgent(t *testing.T) {
+	for name, c := range map[string]struct {
+		plan      string
+		estimated bool
+	}{
+		"another agent can take over": {"blocks: 4", true},
+		"each has blocks of its own":  {"blocks_per_agent: 2", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r rig) {
+				first := r.join("first", nil)
+				r.join("second", nil)
+				id := r.submit(c.plan, "")
+				estimated := func() bool { return r.status(id).RemainingSeconds != nil }
+				r.endBlock(first, &pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{}}})
+				Equal(r, "with both in service", estimated(), true)
+				Must(r, r.scheduler.SetDrained("second", true))
+				Equal(r, "with one drained", estimated(), c.estimated)
+				Must(r, r.scheduler.SetDrained("first", true))
+				Equal(r, "with both drained", estimated(), false)
+			})
+		})
+	}
+}

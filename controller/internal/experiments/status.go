@@ -26,7 +26,7 @@ func (s *Service) Status(id string) (*pb.Status, error) {
 	if _, err := s.store.Failing(); err != nil {
 		status.Waiting = append(status.Waiting, "rows wait on the agents: "+err.Error())
 	}
-	if remaining, known := placement.NewExperiment(snapshot).Remaining(time.Now()); known {
+	if remaining, known := placement.NewExperiment(snapshot).Remaining(time.Now()); known && !waiting.Indefinite {
 		status.RemainingSeconds = new(int64(remaining.Round(time.Second).Seconds()))
 	}
 	return status, nil

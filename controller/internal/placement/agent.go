@@ -16,6 +16,8 @@ type Agent struct {
 	// Present is set while it is connected and within its lease.
 	Present bool
 	Silence time.Duration
+	// LastContactUs decides nothing.
+	LastContactUs int64
 }
 
 // InService reports whether the agent would take a block when it is free.

@@ -16,10 +16,14 @@ import (
 func (q *queue) explain() Waiting {
 	general := q.generalObstacle()
 	blocksByReason := map[string]int{}
-	for _, block := range q.pending {
-		blocksByReason[cmp.Or(q.ownAgentsObstacle(block), general)]++
-	}
 	waiting := Waiting{Stranded: len(q.serving) == 0}
+	for _, block := range q.pending {
+		own := q.ownAgentsObstacle(block)
+		if waiting.Stranded || own != "" {
+			waiting.Indefinite = true
+		}
+		blocksByReason[cmp.Or(own, general)]++
+	}
 	for _, reason := range slices.Sorted(maps.Keys(blocksByReason)) {
 		blocks := text.Count(blocksByReason[reason], "block")
 		waiting.Reasons = append(waiting.Reasons, blocks+" waiting: "+reason)

@@ -56,6 +56,8 @@ type Waiting struct {
 	Reasons []string
 	// Stranded is set when no agent in service could take them.
 	Stranded bool
+	// Indefinite is set when that holds of any one of them, so that nothing says when the experiment will end.
+	Indefinite bool
 }
 
 // round is one decision in the making.

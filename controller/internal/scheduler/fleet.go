@@ -23,6 +23,8 @@ type member struct {
 	heartbeat *pb.ConnectRequest
 	session   *Session
 	silence   time.Duration
+	// lastContactUs is only for people. Leases go by silence.
+	lastContactUs int64
 }
 
 func (m *member) isPresent(lease time.Duration) bool { return m.session != nil && m.silence <= lease }
@@ -40,10 +42,11 @@ func (s *Scheduler) fleet() []*placement.Agent {
 	all := make([]*placement.Agent, 0, len(s.agents))
 	for _, agent := range s.agents {
 		all = append(all, &placement.Agent{
-			Agent:     agent.record,
-			Heartbeat: agent.heartbeat,
-			Present:   agent.isPresent(s.lease),
-			Silence:   agent.silence,
+			Agent:         agent.record,
+			Heartbeat:     agent.heartbeat,
+			Present:       agent.isPresent(s.lease),
+			Silence:       agent.silence,
+			LastContactUs: agent.lastContactUs,
 		})
 	}
 	slices.SortFunc(all, func(a, b *placement.Agent) int {
@@ -63,6 +66,7 @@ func (s *Scheduler) Agents() []*pb.Agent {
 		shown := proto.CloneOf(agent.Agent)
 		shown.Connected = agent.Present
 		shown.OutOfService = agent.Heartbeat.GetOutOfService()
+		shown.LastContactUnixUs = agent.LastContactUs
 		shown.Running = orders[agent.Id].GetKey()
 		listed = append(listed, shown)
 	}

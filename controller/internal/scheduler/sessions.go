@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -75,7 +76,7 @@ func (s *Scheduler) admit(session *Session, first *pb.ConnectRequest) (record *p
 		Drained:  earlier.GetDrained(),
 		Restores: earlier.GetRestores(),
 	}
-	s.agents[record.Id] = &member{record: record, heartbeat: first, session: session}
+	s.agents[record.Id] = &member{record: record, heartbeat: first, session: session, lastContactUs: time.Now().UnixMicro()}
 	return record, !proto.Equal(record, earlier), nil
 }
 
@@ -131,6 +132,7 @@ func (session *Session) Hear(heartbeat *pb.ConnectRequest) {
 	}
 	agent.heartbeat = heartbeat
 	agent.silence = 0
+	agent.lastContactUs = time.Now().UnixMicro()
 	session.heartbeats++
 	// An agent that was still stopping its last block has not taken the order.
 	ordered := s.decided.Orders[session.agentID].GetKey()

@@ -83,11 +83,13 @@ type Agent struct {
 	Drained  bool                   `protobuf:"varint,3,opt,name=drained,proto3" json:"drained,omitempty"`
 	Restores uint32                 `protobuf:"varint,4,opt,name=restores,proto3" json:"restores,omitempty"`
 	// The rest is reported, never stored.
-	Connected     bool        `protobuf:"varint,5,opt,name=connected,proto3" json:"connected,omitempty"`
-	OutOfService  string      `protobuf:"bytes,6,opt,name=out_of_service,json=outOfService,proto3" json:"out_of_service,omitempty"`
-	Running       *AttemptKey `protobuf:"bytes,7,opt,name=running,proto3" json:"running,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Connected    bool        `protobuf:"varint,5,opt,name=connected,proto3" json:"connected,omitempty"`
+	OutOfService string      `protobuf:"bytes,6,opt,name=out_of_service,json=outOfService,proto3" json:"out_of_service,omitempty"`
+	Running      *AttemptKey `protobuf:"bytes,7,opt,name=running,proto3" json:"running,omitempty"`
+	// Zero until it has spoken to this run of the controller.
+	LastContactUnixUs int64 `protobuf:"varint,110,opt,name=last_contact_unix_us,json=lastContactUnixUs,proto3" json:"last_contact_unix_us,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Agent) Reset() {
@@ -167,6 +169,13 @@ func (x *Agent) GetRunning() *AttemptKey {
 		return x.Running
 	}
 	return nil
+}
+
+func (x *Agent) GetLastContactUnixUs() int64 {
+	if x != nil {
+		return x.LastContactUnixUs
+	}
+	return 0
 }
 
 type ListAgentsRequest struct {
@@ -950,7 +959,7 @@ var File_orchestrator_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/fleet.proto\x12\x0forchestrator.v1\x1a\x1borchestrator/v1/agent.proto\x1a\x1corchestrator/v1/record.proto\"\xf6\x01\n" +
+	"\x1borchestrator/v1/fleet.proto\x12\x0forchestrator.v1\x1a\x1borchestrator/v1/agent.proto\x1a\x1corchestrator/v1/record.proto\"\xa7\x02\n" +
 	"\x05Agent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x05hello\x18\x02 \x01(\v2\x16.orchestrator.v1.HelloR\x05hello\x12\x18\n" +
@@ -958,7 +967,8 @@ const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\brestores\x18\x04 \x01(\rR\brestores\x12\x1c\n" +
 	"\tconnected\x18\x05 \x01(\bR\tconnected\x12$\n" +
 	"\x0eout_of_service\x18\x06 \x01(\tR\foutOfService\x125\n" +
-	"\arunning\x18\a \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\arunning\"\x13\n" +
+	"\arunning\x18\a \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\arunning\x12/\n" +
+	"\x14last_contact_unix_us\x18n \x01(\x03R\x11lastContactUnixUs\"\x13\n" +
 	"\x11ListAgentsRequest\"D\n" +
 	"\x12ListAgentsResponse\x12.\n" +
 	"\x06agents\x18\x01 \x03(\v2\x16.orchestrator.v1.AgentR\x06agents\"C\n" +
