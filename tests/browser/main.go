@@ -5,13 +5,11 @@ package main
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,9 +21,8 @@ import (
 )
 
 var (
-	chromium  = flag.String("chromium", "chromium", "the browser to run")
-	tokenFile = flag.String("token-file", "", "a file that holds the password to log in with")
-	pictures  = flag.String("pictures", "", "save a picture of each screen, at this path plus -WIDTH.png")
+	chromium = flag.String("chromium", "chromium", "the browser to run")
+	pictures = flag.String("pictures", "", "save a picture of each screen, at this path plus -WIDTH.png")
 )
 
 type screen struct {
@@ -115,8 +112,8 @@ func run(address string) error {
 	if err := chromedp.Listen(ctx, events.record); err != nil {
 		return err
 	}
-	if err := logIn(ctx); err != nil {
-		return err
+	if *driven {
+		return drive(ctx, &events)
 	}
 	if *asReport {
 		return inspectReport(ctx, address, &events)
@@ -132,20 +129,6 @@ func run(address string) error {
 		views = append(views, v)
 	}
 	return json.NewEncoder(os.Stdout).Encode(views)
-}
-
-func logIn(ctx context.Context) error {
-	if *tokenFile == "" {
-		return nil
-	}
-	token, err := os.ReadFile(*tokenFile)
-	if err != nil {
-		return err
-	}
-	login := base64.StdEncoding.EncodeToString([]byte(":" + strings.TrimSpace(string(token))))
-	headers := network.SetExtraHTTPHeadersParams{Headers: network.Headers{"Authorization": "Basic " + login}}
-	_, err = chromedp.Call(ctx, network.SetExtraHTTPHeaders, headers)
-	return err
 }
 
 func (s screen) look(ctx context.Context, address string) (view, error) {

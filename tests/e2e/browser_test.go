@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -70,22 +69,4 @@ func (b *browser) check(where string, v view) {
 			b.Errorf("%sa request to %s", where, url)
 		}
 	}
-}
-
-func TestDashboardInABrowser(t *testing.T) {
-	Slow(t)
-	f := newRig(t).fleet()
-	b := f.browser("https://" + f.fleetAddress)
-	b.flags = append(b.flags, "-token-file", f.token("viewer", "view"))
-	f.join("one")
-	finished := f.submit(0, f.hostilePlan())
-	running := "/experiments/" + f.detach(f.plan(gated, 5))
-	f.awaitRows(2)
-	f.detach(f.plan(oneArm))
-
-	Says(t, b.look("fleet", "/"), "one busy", "1 block waiting", "<script>alert(1)", finished.ID)
-	Says(t, b.look("blocks", running), "running, 1 of 2 blocks complete", "Logs")
-	Says(t, b.look("running", running+"/report"), "no verdict: the experiment is running")
-	candidate := finished.Lanes[finished.LaneOrder[0]].Pairs[0].Candidate
-	Says(t, b.look("log", "/experiments/"+finished.ID+"/logs/1/"+candidate), `<script>alert(1)</script>`, `\x1b[2J`)
 }

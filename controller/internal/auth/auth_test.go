@@ -5,8 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -112,31 +110,6 @@ func TestRevokingEndsOpenCallsAndLasts(t *testing.T) {
 	Equal(t, "after a restart, with its name in use again", err, errRevoked)
 }
 
-func TestPagesNeedAViewer(t *testing.T) {
-	tokens := load(t, openStore(t), connect.SystemPin)
-	viewer := create(t, tokens, "viewer", view).String()
-	ofAgent := create(t, tokens, "agent", agent).String()
-	pages := tokens.ForViewers(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	for name, c := range map[string]struct {
-		bearer, password string
-		code             int
-	}{
-		"nothing":    {"", "", http.StatusUnauthorized},
-		"a bearer":   {viewer, "", http.StatusOK},
-		"a password": {"", viewer, http.StatusOK},
-		"an agent's": {ofAgent, "", http.StatusForbidden},
-	} {
-		request := httptest.NewRequest(http.MethodGet, "/", nil)
-		request.Header.Set("Authorization", "Bearer "+c.bearer)
-		if c.password != "" {
-			request.SetBasicAuth("anyone", c.password)
-		}
-		response := httptest.NewRecorder()
-		pages.ServeHTTP(response, request)
-		Equal(t, name, response.Code, c.code)
-	}
-}
-
 func TestAFirstTokenKeepsItsSecretUnderANewCertificate(t *testing.T) {
 	data := openStore(t)
 	dir := t.TempDir()
@@ -165,4 +138,16 @@ func TestATokenTrustsOnlyItsOwnAuthority(t *testing.T) {
 	}
 	Must(t, verify(identityIn(dir)))
 	Says(t, fmt.Sprint(verify(identityIn(t.TempDir()))), connect.WrongController)
+}
+
+func TestTheCertificateHasTheNamesThatWereAskedFor(t *testing.T) {
+	identity, err := OwnIdentity(t.TempDir(), "bench.example.com", "192.0.2.7")
+	Must(t, err)
+	leaf, err := x509.ParseCertificate(identity.Certificate.Certificate[0])
+	Must(t, err)
+	for name, good := range map[string]bool{
+		"bench.example.com": true, "192.0.2.7": true, "localhost": true, "other.example.com": false,
+	} {
+		Equal(t, name, leaf.VerifyHostname(name) == nil, good)
+	}
 }

@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"net/http"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -104,27 +103,4 @@ func (t *Tokens) Admit(ctx context.Context, method string) (context.Context, fun
 		end(nil)
 	}
 	return ctx, done, nil
-}
-
-const passwordPrompt = `Basic realm="orchestrator: any user name, and a token as the password"`
-
-// ForViewers guards pages. A token is sent as a bearer token, or as the password of a browser's prompt.
-func (t *Tokens) ForViewers(pages http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		spelled := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if _, password, ok := r.BasicAuth(); ok {
-			spelled = password
-		}
-		g, err := t.find(spelled)
-		if err != nil {
-			w.Header().Set("WWW-Authenticate", passwordPrompt)
-			http.Error(w, status.Convert(err).Message()+"; give one as the password", http.StatusUnauthorized)
-			return
-		}
-		if err := checkRole(g.Role, pb.Role_ROLE_VIEW); err != nil {
-			http.Error(w, status.Convert(err).Message(), http.StatusForbidden)
-			return
-		}
-		pages.ServeHTTP(w, r)
-	})
 }

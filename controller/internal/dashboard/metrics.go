@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/results/report"
 )
 
 func (d dashboard) metrics() http.Handler {
@@ -22,29 +21,25 @@ func (d dashboard) metrics() http.Handler {
 }
 
 func (d dashboard) collect(out chan<- prometheus.Metric) {
-	out <- counter("rows_stored_total", "Rows committed since the start.", d.experiments.RowsStored.Load())
-	out <- counter("attempts_lost_total", "Attempts lost since the start.", d.scheduler.AttemptsLost.Load())
-	out <- gauge("database_bytes", "The size of the database file.", d.store.Size())
+	out <- counter("rows_stored_total", "Rows committed since the start.", d.Experiments.RowsStored.Load())
+	out <- counter("attempts_lost_total", "Attempts lost since the start.", d.Scheduler.AttemptsLost.Load())
+	out <- gauge("database_bytes", "The size of the database file.", d.Store.Size())
 	var failing int64
-	if _, err := d.store.Failing(); err != nil {
+	if _, err := d.Store.Failing(); err != nil {
 		failing = 1
 	}
 	out <- gauge("storage_failing", "1 while writes to the database fail.", failing)
 
-	agents := map[string]int{"idle": 0, "busy": 0, "draining": 0, "drained": 0, "out of service": 0, "disconnected": 0}
-	for _, agent := range d.scheduler.Agents() {
-		agents[report.AgentState(agent)]++
-	}
-	sendByState(out, "agents", "Known agents.", agents)
+	sendByState(out, "agents", "Known agents.", countAgents(d.Scheduler.Agents()).ByState)
 
-	all, err := d.experiments.List()
+	all, err := d.Experiments.List()
 	if err != nil {
 		// Absent series say that the counts are unknown, and the others still serve.
 		return
 	}
 	experiments := map[string]int{}
-	for state := experiment.Running; state <= experiment.Interrupted; state++ {
-		experiments[experiment.StateName(state)] = 0
+	for _, state := range stateNames() {
+		experiments[state] = 0
 	}
 	for _, e := range all {
 		experiments[experiment.StateName(e.State)]++

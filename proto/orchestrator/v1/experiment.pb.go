@@ -479,9 +479,11 @@ type Attempt struct {
 	// arm even when the attempt does not count.
 	EvidenceCursor uint64 `protobuf:"varint,18,opt,name=evidence_cursor,json=evidenceCursor,proto3" json:"evidence_cursor,omitempty"`
 	// Its servers could not be up at once, which another try would not change.
-	NoRoom        bool `protobuf:"varint,100,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NoRoom bool `protobuf:"varint,100,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
+	// The launches and builds that a stored failure names. The first release kept none.
+	FailedLaunches []string `protobuf:"bytes,110,rep,name=failed_launches,json=failedLaunches,proto3" json:"failed_launches,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -645,6 +647,13 @@ func (x *Attempt) GetNoRoom() bool {
 		return x.NoRoom
 	}
 	return false
+}
+
+func (x *Attempt) GetFailedLaunches() []string {
+	if x != nil {
+		return x.FailedLaunches
+	}
+	return nil
 }
 
 type Progress struct {
@@ -962,7 +971,7 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x126\n" +
 	"\x05state\x18\x03 \x01(\x0e2 .orchestrator.v1.ExperimentStateR\x05state\x12*\n" +
-	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\xa5\x06\n" +
+	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\xce\x06\n" +
 	"\aAttempt\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.orchestrator.v1.AttemptStateR\x05state\x12\x16\n" +
@@ -984,7 +993,8 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\ragent_boot_id\x18\x10 \x01(\tR\vagentBootId\x12!\n" +
 	"\fdropped_arms\x18\x11 \x03(\rR\vdroppedArms\x12'\n" +
 	"\x0fevidence_cursor\x18\x12 \x01(\x04R\x0eevidenceCursor\x12\x17\n" +
-	"\ano_room\x18d \x01(\bR\x06noRoom\x1a>\n" +
+	"\ano_room\x18d \x01(\bR\x06noRoom\x12'\n" +
+	"\x0ffailed_launches\x18n \x03(\tR\x0efailedLaunches\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +

@@ -1,0 +1,140 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/version"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// agentStates holds the words of report.AgentState, from the one that most needs attention.
+var agentStates = []string{"out of service", "disconnected", "draining", "drained", "busy", "idle"}
+
+// overdue is three of the longest intervals between heartbeats.
+const overdue = 15 * time.Second
+
+func byNeedOfAttention(a, b *pb.Agent) int {
+	return cmp.Compare(slices.Index(agentStates, report.AgentState(a)), slices.Index(agentStates, report.AgentState(b)))
+}
+
+type fleetCounts struct {
+	All     int
+	ByState map[string]int
+}
+
+func countAgents(agents []*pb.Agent) fleetCounts {
+	counts := fleetCounts{All: len(agents), ByState: map[string]int{}}
+	for _, state := range agentStates {
+		counts.ByState[state] = 0
+	}
+	for _, agent := range agents {
+		counts.ByState[report.AgentState(agent)]++
+	}
+	return counts
+}
+
+// States lists all that an agent can be in.
+func (fleetCounts) States() []string { return agentStates }
+
+type agentList struct {
+	Fleet fleetCounts
+	Query url.Values
+	Page  paged[*pb.Agent]
+	Rows  []agentRow
+}
+
+// States is the choice of a filter.
+func (l agentList) States() choice { return choiceOf(l.Query, "state", agentStates) }
+
+func (d dashboard) agentList(r *http.Request) (v view, err error) {
+	agents := d.Scheduler.Agents()
+	list := agentList{Fleet: countAgents(agents), Query: queryOf(r.URL, "search", "state", "page")}
+	state := list.Query.Get("state")
+	search := strings.ToLower(list.Query.Get("search"))
+	matching := slices.DeleteFunc(agents, func(a *pb.Agent) bool {
+		return state != "" && state != report.AgentState(a) || !mentions(a.Hello, search)
+	})
+	list.Page = pageOf(matching, listPageSize, list.Query, "page")
+	list.Query.Del("page")
+	list.Rows, err = d.agentRows(list.Page.Items)
+	return view{Template: "agents.html", Title: "Agents", Section: "Agents", Content: list}, err
+}
+
+// mentions reports whether an agent's name or one of its labels holds some text in lower case.
+func mentions(hello *pb.Hello, search string) bool {
+	for name, value := range hello.Labels {
+		if strings.Contains(strings.ToLower(name+"="+value), search) {
+			return true
+		}
+	}
+	return strings.Contains(strings.ToLower(hello.Name), search)
+}
+
+type agentRow struct {
+	*pb.Agent
+	State string
+	// Experiment and Activity are set while it has a block.
+	Experiment *pb.Experiment
+	Activity   string
+}
+
+func (d dashboard) agentRows(agents []*pb.Agent) (rows []agentRow, err error) {
+	err = d.Store.View(func(tx *store.Tx) error {
+		for _, agent := range agents {
+			row := agentRow{Agent: agent, State: report.AgentState(agent)}
+			if key := agent.Running; key != nil {
+				row.Experiment = tx.Experiment(key.Experiment)
+				row.Activity = activityOf(tx.Attempt(key))
+			}
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	return rows, err
+}
+
+// activityOf takes nil for an attempt that was deleted a moment ago.
+func activityOf(attempt *pb.Attempt) string {
+	if attempt == nil {
+		return ""
+	}
+	return report.LiveActivity(attempt, time.Now())
+}
+
+// IsOverdue reports whether the agent has missed heartbeats, though its lease may still hold.
+func (a agentRow) IsOverdue() bool { return time.Since(time.UnixMicro(a.LastContactUnixUs)) > overdue }
+
+// OtherBuild is empty for an agent of the controller's own build.
+func (a agentRow) OtherBuild() string {
+	if build := a.Hello.Host.GetRevision(); build != version.String() {
+		return build
+	}
+	return ""
+}
+
+// GPUs says what the agent owns.
+func (a agentRow) GPUs() string {
+	gpus := a.Hello.Host.GetGpus()
+	if len(gpus) == 0 {
+		return "no GPU"
+	}
+	return fmt.Sprintf("%d × %s", len(gpus), gpus[0].Model)
+}
+
+// Labels leaves out those that the row shows otherwise.
+func (a agentRow) Labels() map[string]string {
+	labels := maps.Clone(a.Hello.Labels)
+	delete(labels, experiment.AgentLabel)
+	delete(labels, experiment.GPUModelLabel)
+	return labels
+}

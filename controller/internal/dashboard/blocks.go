@@ -1,0 +1,80 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// block is an attempt at one, with its launches.
+type block struct {
+	*pb.Attempt
+	StateName string
+	Activity  string
+	Launches  []launch
+}
+
+// launch is a launch or a build.
+type launch struct {
+	attempt *pb.Attempt
+	Name    string
+	// Size is that of its log.
+	Size int64
+}
+
+func (d dashboard) blockOf(schedule *pb.Schedule, attempt *pb.Attempt) block {
+	return block{
+		Attempt:   attempt,
+		StateName: experiment.AttemptStateName(attempt.State),
+		Activity:  activityOf(attempt),
+		Launches:  d.launchesOf(schedule, attempt),
+	}
+}
+
+// launchesOf leaves out a build that the agent had in its cache.
+func (d dashboard) launchesOf(schedule *pb.Schedule, attempt *pb.Attempt) (all []launch) {
+	for _, name := range experiment.LogNames(schedule, attempt) {
+		l := launch{attempt: attempt, Name: name}
+		if info, err := os.Stat(d.Store.LogPath(attempt.Key, name)); err == nil {
+			l.Size = info.Size()
+		}
+		if !experiment.IsBuild(name) || l.State() != "" || l.Size > 0 {
+			all = append(all, l)
+		}
+	}
+	return all
+}
+
+// Key names it within its experiment, as its addresses do.
+func (l launch) Key() string { return fmt.Sprintf("%d/%s", l.attempt.Key.Attempt, l.Name) }
+
+// State is failed, running, or empty.
+func (l launch) State() string {
+	switch {
+	case slices.Contains(failedLaunches(l.attempt), l.Name):
+		return "failed"
+	case experiment.IsOpen(l.attempt) && l.attempt.Progress.GetIncarnation() == l.Name:
+		return "running"
+	}
+	return ""
+}
+
+// Failure says why it failed, if that ended its block.
+func (l launch) Failure() string {
+	if l.State() != "failed" {
+		return ""
+	}
+	return cmp.Or(l.attempt.Failure, "its arm left the experiment")
+}
+
+// failedLaunches goes by the last launch for an attempt that the first release stored.
+func failedLaunches(attempt *pb.Attempt) []string {
+	if len(attempt.FailedLaunches) == 0 && attempt.Failure != "" {
+		return []string{attempt.Progress.GetIncarnation()}
+	}
+	return attempt.FailedLaunches
+}

@@ -1,0 +1,89 @@
+package dashboard
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/study"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+type studyPage struct {
+	job
+	Outcome string
+	Steps   paged[step]
+}
+
+type step struct {
+	*pb.Experiment
+	Title    string
+	Launches string
+	// Running holds what the first few of its agents are doing.
+	Running []string
+}
+
+const activitiesInStep = 3
+
+func (d dashboard) study(r *http.Request) (v view, err error) {
+	current, err := d.Studies.Status(r.PathValue("id"))
+	if err != nil {
+		return v, err
+	}
+	var steps []step
+	ended := 0
+	for i, each := range current.Steps {
+		steps = append(steps, stepOf(each, current.Study.Steps[i].Title))
+		if !experiment.IsLive(each.Experiment) {
+			ended++
+		}
+	}
+	p := studyPage{
+		job: job{
+			Experiment: study.ListedWith(nil, []*pb.Study{current.Study})[0],
+			Progress:   studyProgress(current),
+			Files:      studyFiles,
+		},
+		Outcome: current.Study.Outcome,
+		Steps:   pageOf(steps, sidePageSize, queryOf(r.URL, "steps"), "steps"),
+	}
+	if ended > 0 || p.State == experiment.Finished {
+		p.Edition = fmt.Sprint(experiment.StateName(p.State), "-", ended)
+	}
+	return view{Template: "study.html", Title: p.Name, Section: "Studies", Content: p}, nil
+}
+
+func stepOf(s *pb.Status, title string) step {
+	made := step{Experiment: s.Experiment, Title: title, Launches: text.Count(experiment.LaunchesEnded(s.Attempts), "launch")}
+	for _, attempt := range s.Attempts {
+		if experiment.IsOpen(attempt) && len(made.Running) < activitiesInStep {
+			made.Running = append(made.Running, attempt.AgentName+": "+activityOf(attempt))
+		}
+	}
+	return made
+}
+
+// StateName stands where a verdict would, since a step's own decides nothing.
+func (s step) StateName() string { return experiment.StateName(s.State) }
+
+func (d dashboard) studyResult(r *http.Request) (*document.Study, error) {
+	source, err := d.Studies.Report(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	var result document.Study
+	return &result, json.Unmarshal(source, &result)
+}
+
+func (d dashboard) studyReport(to io.Writer, r *http.Request) error {
+	result, err := d.studyResult(r)
+	if err != nil {
+		return err
+	}
+	return report.StudyHTML(to, result)
+}

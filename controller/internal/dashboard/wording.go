@@ -1,0 +1,78 @@
+package dashboard
+
+import (
+	"html/template"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/study"
+	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// wording is what templates may call. Text from users and servers goes through plain.
+var wording = template.FuncMap{
+	"plain":    text.Lines,
+	"sentence": sentence,
+	"number":   func(n int) string { return humanize.Comma(int64(n)) },
+	"size":     func(bytes int64) string { return humanize.Bytes(uint64(bytes)) },
+	"moment":   func(unixUs int64) string { return time.UnixMicro(unixUs).UTC().Format(time.RFC3339) },
+	"ago":      func(unixUs int64) string { return ago(time.UnixMicro(unixUs), time.Now()) },
+	"outcome":  outcomeOf,
+	"took":     took,
+	"pathOf":   pathOf,
+}
+
+func sentence(message string) string {
+	first, size := utf8.DecodeRuneInString(message)
+	if size == 0 {
+		return ""
+	}
+	return text.Lines(string(unicode.ToUpper(first)) + strings.TrimSuffix(message[size:], ".") + ".")
+}
+
+// ago gives a date where "3 weeks ago" would be too vague to find an experiment by.
+func ago(then, now time.Time) string {
+	if now.Sub(then) > 7*24*time.Hour {
+		return then.UTC().Format("2 Jan 2006")
+	}
+	return humanize.RelTime(then, now, "ago", "from now")
+}
+
+// took is empty for what has not ended.
+func took(e *pb.Experiment) string {
+	if e.EndedUnixUs == 0 {
+		return ""
+	}
+	return roughly(time.Duration(e.EndedUnixUs-e.SubmittedUnixUs) * time.Microsecond)
+}
+
+// roughly keeps two units.
+func roughly(d time.Duration) string {
+	if d.Round(time.Second) >= time.Hour {
+		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+	}
+	return max(time.Second, d.Round(time.Second)).String()
+}
+
+// outcomeOf is the verdict, or the state of what has none.
+func outcomeOf(e *pb.Experiment) string {
+	if e.State == experiment.Finished && e.Verdict != "" && e.Verdict != string(document.None) {
+		return e.Verdict
+	}
+	return experiment.StateName(e.State)
+}
+
+// pathOf takes the id of an experiment or a study.
+func pathOf(id string) string {
+	if study.IsID(id) {
+		return "/studies/" + id
+	}
+	return "/experiments/" + id
+}
