@@ -123,6 +123,9 @@ func (l *loader) applySelection() {
 	if len(selection.Gates) > 0 {
 		l.replaceGates(selection.Gates)
 	}
+	if selection.AnyRegression {
+		l.gateAnyRegression()
+	}
 	gates := len(s.Gates)
 	s.Gates = slices.DeleteFunc(s.Gates, func(gate *pb.Gate) bool {
 		_, relative := gate.Limit.(*pb.Gate_MaxRegressionPercent)

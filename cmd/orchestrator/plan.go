@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type planFlags struct {
 	aa   bool
 	// survey is set for a study, which chooses among the plan's arms.
 	survey bool
+	// selection is for a study that brings values of its own.
+	selection *pb.Selection
 }
 
 func (f *planFlags) add(cmd *cobra.Command) {
@@ -59,6 +62,7 @@ func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error)
 		if err != nil {
 			return nil, badInput(err)
 		}
+		plan.Selection = cmp.Or(f.selection, plan.Selection)
 		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{Survey: f.survey})
 	})
 }

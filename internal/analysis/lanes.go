@@ -99,6 +99,7 @@ func (c comparison) effects() (effects []*document.Effect) {
 	for _, gate := range c.lane.gates() {
 		wanted = append(wanted, figureKey{metric: gate.Metric, stat: gate.Stat})
 	}
+	judged := len(wanted)
 	for _, m := range c.lane.allMetrics() {
 		compares := m.Better != metric.Neither && (c.lane.Search == nil || m.ComparesAtCapacity())
 		if compares || m == metric.CompletionTokens {
@@ -110,11 +111,22 @@ func (c comparison) effects() (effects []*document.Effect) {
 			continue
 		}
 		m := metric.Find(key.metric)
-		if effect := c.effect(m, key.stat); effect.Pairs > 0 || c.lane.asks(m) {
+		effect := c.effect(m, key.stat)
+		if i < judged {
+			effect.Figures = c.pairFigures(m, key.stat)
+		}
+		if effect.Pairs > 0 || c.lane.asks(m) {
 			effects = append(effects, effect)
 		}
 	}
 	return effects
+}
+
+func (c comparison) pairFigures(m *metric.Metric, stat string) (figures []document.PairFigures) {
+	for _, f := range estimateChange(c.pairs, m, stat).figures {
+		figures = append(figures, document.PairFigures{Baseline: document.Number(f.a), Candidate: document.Number(f.b)})
+	}
+	return figures
 }
 
 func (c comparison) effect(m *metric.Metric, stat string) *document.Effect {

@@ -26,6 +26,12 @@ var (
 		"Run the study with a higher `--max-launches`. It is a note where there was an answer all the same.")
 	Untestable = defineFinal("untestable", NoPass,
 		"Name the candidate's version in the plan, so that an earlier one can be launched again.")
+	NotReproduced = defineFinal("not_reproduced", NoPass,
+		"Check the two ends and their order, and that the gate which regressed is the plan's first.")
+	NotConfirmed = defineFinal("not_confirmed", NoPass,
+		"Bisect the range again, with more requests or on quieter hosts. It may hold several small changes.")
+	ValuesSkipped = defineFinal("values_skipped", NoPass,
+		"Make the skipped values run, such as by a patch in `build`, and bisect the range again.")
 	GateRegressed = defineFinal("gate_regressed", NoPass,
 		"Do not ship the candidate as it is.")
 	GateUndecided = defineFinal("gate_undecided", NoPass,
@@ -110,6 +116,8 @@ var (
 		"Analyse the experiment's bundle, or export it again.")
 	FileIssue = define("file_issue", Note,
 		"See the message; it comes from the tool that wrote the ABBA file.")
+	PartlyExplained = define("partly_explained", Note,
+		"Bisect the values before it and those after it.")
 	OddAgent = define("odd_agent", Note,
 		"Compare the figures by agent, and `agents drain` one that is faulty.")
 	OddFirstLaunch = define("odd_first_launch", Note,

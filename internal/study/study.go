@@ -41,6 +41,7 @@ type Kind struct {
 var Kinds = []Kind{
 	{Name: Tune, Cost: tuneCost, Advance: advanceTune},
 	{Name: history.Kind, Cost: historyCost, Advance: advanceHistory},
+	{Name: Bisect, Cost: bisectCost, Advance: advanceBisect},
 }
 
 // Cost is a number of launches.

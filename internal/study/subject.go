@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -29,8 +30,13 @@ func NewSubject(spec *pb.StudySpec, seed uint64) (Subject, error) {
 		return Subject{}, err
 	}
 	s := Subject{Spec: spec, Survey: survey}
-	lanes := spec.GetPlan().GetSelection().GetLanes()
-	_, first, err := s.expand(&pb.Selection{Arms: choose(""), Lanes: lanes, MinRepeats: 1})
+	one := &pb.Selection{Arms: choose(""), Lanes: spec.Plan.GetSelection().GetLanes(), MinRepeats: 1}
+	if spec.Bisection != nil {
+		// The plan's own arm may have no value for the variable.
+		one = proto.CloneOf(cmp.Or(spec.Plan.Selection, one))
+		one.MinRepeats = 1
+	}
+	_, first, err := s.expand(one)
 	s.BlocksPerRepeat = len(first.GetBlocks())
 	return s, err
 }

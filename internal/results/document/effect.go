@@ -35,6 +35,14 @@ type Effect struct {
 	Value    Number `json:"candidate_value"`
 	// Change is better or worse where a primary metric's is beyond chance, over all primary metrics and candidates.
 	Change string `json:"change,omitempty"`
+	// Figures holds what the means are of, where the metric is primary or gated.
+	Figures []PairFigures `json:"figures,omitempty"`
+}
+
+// PairFigures is one statistic of both launches of a pair; for divergence, of both arms in a block.
+type PairFigures struct {
+	Baseline  Number `json:"baseline"`
+	Candidate Number `json:"candidate"`
 }
 
 // The changes that an effect can claim.

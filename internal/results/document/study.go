@@ -38,6 +38,7 @@ type Study struct {
 	// The part of its own kind is set, and no other.
 	*History
 	*Tuning
+	*Bisection
 }
 
 // Finished reports whether the study came to its end.

@@ -14,6 +14,7 @@ import (
 
 // studyWordings holds what each kind of study says of itself.
 var studyWordings = map[string]func(studyResult) studyWording{
+	"bisect":  wordBisection,
 	"history": wordHistory,
 	"tune":    wordTuning,
 }

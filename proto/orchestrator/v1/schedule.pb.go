@@ -287,7 +287,10 @@ type Selection struct {
 	// One launch an arm and one request a lane, with no verdict.
 	Smoke bool `protobuf:"varint,10,opt,name=smoke,proto3" json:"smoke,omitempty"`
 	// A block launches each arm once, in order. That ranks arms, and supports no recommendation.
-	Once          bool `protobuf:"varint,70,opt,name=once,proto3" json:"once,omitempty"`
+	Once bool `protobuf:"varint,70,opt,name=once,proto3" json:"once,omitempty"`
+	// Keeps only the first gate and its lane, and has that gate fail on any regression at all. A plan without gates gets
+	// one on the primary metric of its first lane.
+	AnyRegression bool `protobuf:"varint,130,opt,name=any_regression,json=anyRegression,proto3" json:"any_regression,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -402,6 +405,13 @@ func (x *Selection) GetSmoke() bool {
 func (x *Selection) GetOnce() bool {
 	if x != nil {
 		return x.Once
+	}
+	return false
+}
+
+func (x *Selection) GetAnyRegression() bool {
+	if x != nil {
+		return x.AnyRegression
 	}
 	return false
 }
@@ -2133,7 +2143,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\tselection\x18< \x01(\v2\x1a.orchestrator.v1.SelectionR\tselection\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x03\n" +
 	"\tSelection\x12.\n" +
 	"\x04arms\x18\x01 \x03(\v2\x1a.orchestrator.v1.ArmChoiceR\x04arms\x12\x14\n" +
 	"\x05lanes\x18\x02 \x03(\tR\x05lanes\x12\x1f\n" +
@@ -2149,7 +2159,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05study\x18\t \x01(\tR\x05study\x12\x14\n" +
 	"\x05smoke\x18\n" +
 	" \x01(\bR\x05smoke\x12\x12\n" +
-	"\x04once\x18F \x01(\bR\x04onceB\a\n" +
+	"\x04once\x18F \x01(\bR\x04once\x12&\n" +
+	"\x0eany_regression\x18\x82\x01 \x01(\bR\ranyRegressionB\a\n" +
 	"\x05_seedB\x13\n" +
 	"\x11_drop_failed_arms\"\xe7\x01\n" +
 	"\tArmChoice\x12\x10\n" +

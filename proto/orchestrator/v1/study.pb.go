@@ -32,7 +32,9 @@ type StudySpec struct {
 	// Only agents with these GPUs may run its steps. Unset takes the commonest.
 	GpuModel *string `protobuf:"bytes,81,opt,name=gpu_model,json=gpuModel,proto3,oneof" json:"gpu_model,omitempty"`
 	// No step is started that would take the study past this. Zero sets no bound.
-	MaxLaunches   uint32 `protobuf:"varint,3,opt,name=max_launches,json=maxLaunches,proto3" json:"max_launches,omitempty"`
+	MaxLaunches uint32 `protobuf:"varint,3,opt,name=max_launches,json=maxLaunches,proto3" json:"max_launches,omitempty"`
+	// For bisect.
+	Bisection     *Bisection `protobuf:"bytes,130,opt,name=bisection,proto3" json:"bisection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,6 +104,139 @@ func (x *StudySpec) GetMaxLaunches() uint32 {
 	return 0
 }
 
+func (x *StudySpec) GetBisection() *Bisection {
+	if x != nil {
+		return x.Bisection
+	}
+	return nil
+}
+
+// Bisection asks at which value of a variable the plan's first arm regressed.
+type Bisection struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Variable string                 `protobuf:"bytes,1,opt,name=variable,proto3" json:"variable,omitempty"`
+	// In order. The first is good, and the last bad.
+	Revisions []*Revision `protobuf:"bytes,2,rep,name=revisions,proto3" json:"revisions,omitempty"`
+	// The gate is the first on this lane. Empty for the first of all.
+	Lane          string `protobuf:"bytes,3,opt,name=lane,proto3" json:"lane,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bisection) Reset() {
+	*x = Bisection{}
+	mi := &file_orchestrator_v1_study_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bisection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bisection) ProtoMessage() {}
+
+func (x *Bisection) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_study_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bisection.ProtoReflect.Descriptor instead.
+func (*Bisection) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Bisection) GetVariable() string {
+	if x != nil {
+		return x.Variable
+	}
+	return ""
+}
+
+func (x *Bisection) GetRevisions() []*Revision {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+func (x *Bisection) GetLane() string {
+	if x != nil {
+		return x.Lane
+	}
+	return ""
+}
+
+// Revision is one value of a bisection's variable.
+type Revision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Value string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// A shorter name for reports, if it has one.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The first line of a commit's message.
+	Subject       string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revision) Reset() {
+	*x = Revision{}
+	mi := &file_orchestrator_v1_study_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revision) ProtoMessage() {}
+
+func (x *Revision) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_study_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revision.ProtoReflect.Descriptor instead.
+func (*Revision) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Revision) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Revision) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Revision) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 type Study struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -132,7 +267,7 @@ type Study struct {
 
 func (x *Study) Reset() {
 	*x = Study{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -144,7 +279,7 @@ func (x *Study) String() string {
 func (*Study) ProtoMessage() {}
 
 func (x *Study) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -157,7 +292,7 @@ func (x *Study) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Study.ProtoReflect.Descriptor instead.
 func (*Study) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{1}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Study) GetId() string {
@@ -283,7 +418,7 @@ type StudyStep struct {
 
 func (x *StudyStep) Reset() {
 	*x = StudyStep{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +430,7 @@ func (x *StudyStep) String() string {
 func (*StudyStep) ProtoMessage() {}
 
 func (x *StudyStep) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +443,7 @@ func (x *StudyStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StudyStep.ProtoReflect.Descriptor instead.
 func (*StudyStep) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{2}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StudyStep) GetPurpose() string {
@@ -363,7 +498,7 @@ type StudyStatus struct {
 
 func (x *StudyStatus) Reset() {
 	*x = StudyStatus{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +510,7 @@ func (x *StudyStatus) String() string {
 func (*StudyStatus) ProtoMessage() {}
 
 func (x *StudyStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +523,7 @@ func (x *StudyStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StudyStatus.ProtoReflect.Descriptor instead.
 func (*StudyStatus) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StudyStatus) GetStudy() *Study {
@@ -439,7 +574,7 @@ type SubmitStudyRequest struct {
 
 func (x *SubmitStudyRequest) Reset() {
 	*x = SubmitStudyRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +586,7 @@ func (x *SubmitStudyRequest) String() string {
 func (*SubmitStudyRequest) ProtoMessage() {}
 
 func (x *SubmitStudyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +599,7 @@ func (x *SubmitStudyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitStudyRequest.ProtoReflect.Descriptor instead.
 func (*SubmitStudyRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SubmitStudyRequest) GetSpec() *StudySpec {
@@ -497,7 +632,7 @@ type SubmitStudyResponse struct {
 
 func (x *SubmitStudyResponse) Reset() {
 	*x = SubmitStudyResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +644,7 @@ func (x *SubmitStudyResponse) String() string {
 func (*SubmitStudyResponse) ProtoMessage() {}
 
 func (x *SubmitStudyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,7 +657,7 @@ func (x *SubmitStudyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitStudyResponse.ProtoReflect.Descriptor instead.
 func (*SubmitStudyResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SubmitStudyResponse) GetStudy() *Study {
@@ -541,7 +676,7 @@ type CancelStudyRequest struct {
 
 func (x *CancelStudyRequest) Reset() {
 	*x = CancelStudyRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +688,7 @@ func (x *CancelStudyRequest) String() string {
 func (*CancelStudyRequest) ProtoMessage() {}
 
 func (x *CancelStudyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +701,7 @@ func (x *CancelStudyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelStudyRequest.ProtoReflect.Descriptor instead.
 func (*CancelStudyRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CancelStudyRequest) GetId() string {
@@ -585,7 +720,7 @@ type CancelStudyResponse struct {
 
 func (x *CancelStudyResponse) Reset() {
 	*x = CancelStudyResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +732,7 @@ func (x *CancelStudyResponse) String() string {
 func (*CancelStudyResponse) ProtoMessage() {}
 
 func (x *CancelStudyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +745,7 @@ func (x *CancelStudyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelStudyResponse.ProtoReflect.Descriptor instead.
 func (*CancelStudyResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CancelStudyResponse) GetStudy() *Study {
@@ -629,7 +764,7 @@ type ResumeStudyRequest struct {
 
 func (x *ResumeStudyRequest) Reset() {
 	*x = ResumeStudyRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +776,7 @@ func (x *ResumeStudyRequest) String() string {
 func (*ResumeStudyRequest) ProtoMessage() {}
 
 func (x *ResumeStudyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +789,7 @@ func (x *ResumeStudyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeStudyRequest.ProtoReflect.Descriptor instead.
 func (*ResumeStudyRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResumeStudyRequest) GetId() string {
@@ -673,7 +808,7 @@ type ResumeStudyResponse struct {
 
 func (x *ResumeStudyResponse) Reset() {
 	*x = ResumeStudyResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +820,7 @@ func (x *ResumeStudyResponse) String() string {
 func (*ResumeStudyResponse) ProtoMessage() {}
 
 func (x *ResumeStudyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +833,7 @@ func (x *ResumeStudyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeStudyResponse.ProtoReflect.Descriptor instead.
 func (*ResumeStudyResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResumeStudyResponse) GetStudy() *Study {
@@ -717,7 +852,7 @@ type DeleteStudyRequest struct {
 
 func (x *DeleteStudyRequest) Reset() {
 	*x = DeleteStudyRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +864,7 @@ func (x *DeleteStudyRequest) String() string {
 func (*DeleteStudyRequest) ProtoMessage() {}
 
 func (x *DeleteStudyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +877,7 @@ func (x *DeleteStudyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStudyRequest.ProtoReflect.Descriptor instead.
 func (*DeleteStudyRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteStudyRequest) GetId() string {
@@ -761,7 +896,7 @@ type DeleteStudyResponse struct {
 
 func (x *DeleteStudyResponse) Reset() {
 	*x = DeleteStudyResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +908,7 @@ func (x *DeleteStudyResponse) String() string {
 func (*DeleteStudyResponse) ProtoMessage() {}
 
 func (x *DeleteStudyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +921,7 @@ func (x *DeleteStudyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteStudyResponse.ProtoReflect.Descriptor instead.
 func (*DeleteStudyResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeleteStudyResponse) GetId() string {
@@ -804,7 +939,7 @@ type ListStudiesRequest struct {
 
 func (x *ListStudiesRequest) Reset() {
 	*x = ListStudiesRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +951,7 @@ func (x *ListStudiesRequest) String() string {
 func (*ListStudiesRequest) ProtoMessage() {}
 
 func (x *ListStudiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +964,7 @@ func (x *ListStudiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStudiesRequest.ProtoReflect.Descriptor instead.
 func (*ListStudiesRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{14}
 }
 
 // Newest first.
@@ -842,7 +977,7 @@ type ListStudiesResponse struct {
 
 func (x *ListStudiesResponse) Reset() {
 	*x = ListStudiesResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +989,7 @@ func (x *ListStudiesResponse) String() string {
 func (*ListStudiesResponse) ProtoMessage() {}
 
 func (x *ListStudiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +1002,7 @@ func (x *ListStudiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStudiesResponse.ProtoReflect.Descriptor instead.
 func (*ListStudiesResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListStudiesResponse) GetStudy() *Study {
@@ -886,7 +1021,7 @@ type GetStudyRequest struct {
 
 func (x *GetStudyRequest) Reset() {
 	*x = GetStudyRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1033,7 @@ func (x *GetStudyRequest) String() string {
 func (*GetStudyRequest) ProtoMessage() {}
 
 func (x *GetStudyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1046,7 @@ func (x *GetStudyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStudyRequest.ProtoReflect.Descriptor instead.
 func (*GetStudyRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetStudyRequest) GetId() string {
@@ -931,7 +1066,7 @@ type GetStudyResponse struct {
 
 func (x *GetStudyResponse) Reset() {
 	*x = GetStudyResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1078,7 @@ func (x *GetStudyResponse) String() string {
 func (*GetStudyResponse) ProtoMessage() {}
 
 func (x *GetStudyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1091,7 @@ func (x *GetStudyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStudyResponse.ProtoReflect.Descriptor instead.
 func (*GetStudyResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetStudyResponse) GetStatus() *StudyStatus {
@@ -984,7 +1119,7 @@ type WatchStudyRequest struct {
 
 func (x *WatchStudyRequest) Reset() {
 	*x = WatchStudyRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1131,7 @@ func (x *WatchStudyRequest) String() string {
 func (*WatchStudyRequest) ProtoMessage() {}
 
 func (x *WatchStudyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1144,7 @@ func (x *WatchStudyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStudyRequest.ProtoReflect.Descriptor instead.
 func (*WatchStudyRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WatchStudyRequest) GetId() string {
@@ -1035,7 +1170,7 @@ type WatchStudyResponse struct {
 
 func (x *WatchStudyResponse) Reset() {
 	*x = WatchStudyResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1182,7 @@ func (x *WatchStudyResponse) String() string {
 func (*WatchStudyResponse) ProtoMessage() {}
 
 func (x *WatchStudyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1195,7 @@ func (x *WatchStudyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStudyResponse.ProtoReflect.Descriptor instead.
 func (*WatchStudyResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchStudyResponse) GetStatus() *StudyStatus {
@@ -1079,7 +1214,7 @@ type ReportStudyRequest struct {
 
 func (x *ReportStudyRequest) Reset() {
 	*x = ReportStudyRequest{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1226,7 @@ func (x *ReportStudyRequest) String() string {
 func (*ReportStudyRequest) ProtoMessage() {}
 
 func (x *ReportStudyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1239,7 @@ func (x *ReportStudyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportStudyRequest.ProtoReflect.Descriptor instead.
 func (*ReportStudyRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{18}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReportStudyRequest) GetId() string {
@@ -1123,7 +1258,7 @@ type ReportStudyResponse struct {
 
 func (x *ReportStudyResponse) Reset() {
 	*x = ReportStudyResponse{}
-	mi := &file_orchestrator_v1_study_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1270,7 @@ func (x *ReportStudyResponse) String() string {
 func (*ReportStudyResponse) ProtoMessage() {}
 
 func (x *ReportStudyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_study_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_study_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1283,7 @@ func (x *ReportStudyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportStudyResponse.ProtoReflect.Descriptor instead.
 func (*ReportStudyResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{19}
+	return file_orchestrator_v1_study_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReportStudyResponse) GetData() []byte {
@@ -1162,15 +1297,24 @@ var File_orchestrator_v1_study_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/study.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/controller.proto\x1a orchestrator/v1/experiment.proto\x1a\x1dorchestrator/v1/history.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xb7\x01\n" +
+	"\x1borchestrator/v1/study.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/controller.proto\x1a orchestrator/v1/experiment.proto\x1a\x1dorchestrator/v1/history.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xf2\x01\n" +
 	"\tStudySpec\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12)\n" +
 	"\x04plan\x18\x02 \x01(\v2\x15.orchestrator.v1.PlanR\x04plan\x12\x18\n" +
 	"\ahistory\x18P \x01(\fR\ahistory\x12 \n" +
 	"\tgpu_model\x18Q \x01(\tH\x00R\bgpuModel\x88\x01\x01\x12!\n" +
-	"\fmax_launches\x18\x03 \x01(\rR\vmaxLaunchesB\f\n" +
+	"\fmax_launches\x18\x03 \x01(\rR\vmaxLaunches\x129\n" +
+	"\tbisection\x18\x82\x01 \x01(\v2\x1a.orchestrator.v1.BisectionR\tbisectionB\f\n" +
 	"\n" +
-	"_gpu_model\"\xf1\x03\n" +
+	"_gpu_model\"t\n" +
+	"\tBisection\x12\x1a\n" +
+	"\bvariable\x18\x01 \x01(\tR\bvariable\x127\n" +
+	"\trevisions\x18\x02 \x03(\v2\x19.orchestrator.v1.RevisionR\trevisions\x12\x12\n" +
+	"\x04lane\x18\x03 \x01(\tR\x04lane\"N\n" +
+	"\bRevision\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\"\xf1\x03\n" +
 	"\x05Study\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1263,73 +1407,77 @@ func file_orchestrator_v1_study_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_study_proto_rawDescData
 }
 
-var file_orchestrator_v1_study_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_orchestrator_v1_study_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_orchestrator_v1_study_proto_goTypes = []any{
 	(*StudySpec)(nil),           // 0: orchestrator.v1.StudySpec
-	(*Study)(nil),               // 1: orchestrator.v1.Study
-	(*StudyStep)(nil),           // 2: orchestrator.v1.StudyStep
-	(*StudyStatus)(nil),         // 3: orchestrator.v1.StudyStatus
-	(*SubmitStudyRequest)(nil),  // 4: orchestrator.v1.SubmitStudyRequest
-	(*SubmitStudyResponse)(nil), // 5: orchestrator.v1.SubmitStudyResponse
-	(*CancelStudyRequest)(nil),  // 6: orchestrator.v1.CancelStudyRequest
-	(*CancelStudyResponse)(nil), // 7: orchestrator.v1.CancelStudyResponse
-	(*ResumeStudyRequest)(nil),  // 8: orchestrator.v1.ResumeStudyRequest
-	(*ResumeStudyResponse)(nil), // 9: orchestrator.v1.ResumeStudyResponse
-	(*DeleteStudyRequest)(nil),  // 10: orchestrator.v1.DeleteStudyRequest
-	(*DeleteStudyResponse)(nil), // 11: orchestrator.v1.DeleteStudyResponse
-	(*ListStudiesRequest)(nil),  // 12: orchestrator.v1.ListStudiesRequest
-	(*ListStudiesResponse)(nil), // 13: orchestrator.v1.ListStudiesResponse
-	(*GetStudyRequest)(nil),     // 14: orchestrator.v1.GetStudyRequest
-	(*GetStudyResponse)(nil),    // 15: orchestrator.v1.GetStudyResponse
-	(*WatchStudyRequest)(nil),   // 16: orchestrator.v1.WatchStudyRequest
-	(*WatchStudyResponse)(nil),  // 17: orchestrator.v1.WatchStudyResponse
-	(*ReportStudyRequest)(nil),  // 18: orchestrator.v1.ReportStudyRequest
-	(*ReportStudyResponse)(nil), // 19: orchestrator.v1.ReportStudyResponse
-	(*Plan)(nil),                // 20: orchestrator.v1.Plan
-	(ExperimentState)(0),        // 21: orchestrator.v1.ExperimentState
-	(*Selection)(nil),           // 22: orchestrator.v1.Selection
-	(*Status)(nil),              // 23: orchestrator.v1.Status
-	(*HistoryRequest)(nil),      // 24: orchestrator.v1.HistoryRequest
-	(*HistoryResponse)(nil),     // 25: orchestrator.v1.HistoryResponse
+	(*Bisection)(nil),           // 1: orchestrator.v1.Bisection
+	(*Revision)(nil),            // 2: orchestrator.v1.Revision
+	(*Study)(nil),               // 3: orchestrator.v1.Study
+	(*StudyStep)(nil),           // 4: orchestrator.v1.StudyStep
+	(*StudyStatus)(nil),         // 5: orchestrator.v1.StudyStatus
+	(*SubmitStudyRequest)(nil),  // 6: orchestrator.v1.SubmitStudyRequest
+	(*SubmitStudyResponse)(nil), // 7: orchestrator.v1.SubmitStudyResponse
+	(*CancelStudyRequest)(nil),  // 8: orchestrator.v1.CancelStudyRequest
+	(*CancelStudyResponse)(nil), // 9: orchestrator.v1.CancelStudyResponse
+	(*ResumeStudyRequest)(nil),  // 10: orchestrator.v1.ResumeStudyRequest
+	(*ResumeStudyResponse)(nil), // 11: orchestrator.v1.ResumeStudyResponse
+	(*DeleteStudyRequest)(nil),  // 12: orchestrator.v1.DeleteStudyRequest
+	(*DeleteStudyResponse)(nil), // 13: orchestrator.v1.DeleteStudyResponse
+	(*ListStudiesRequest)(nil),  // 14: orchestrator.v1.ListStudiesRequest
+	(*ListStudiesResponse)(nil), // 15: orchestrator.v1.ListStudiesResponse
+	(*GetStudyRequest)(nil),     // 16: orchestrator.v1.GetStudyRequest
+	(*GetStudyResponse)(nil),    // 17: orchestrator.v1.GetStudyResponse
+	(*WatchStudyRequest)(nil),   // 18: orchestrator.v1.WatchStudyRequest
+	(*WatchStudyResponse)(nil),  // 19: orchestrator.v1.WatchStudyResponse
+	(*ReportStudyRequest)(nil),  // 20: orchestrator.v1.ReportStudyRequest
+	(*ReportStudyResponse)(nil), // 21: orchestrator.v1.ReportStudyResponse
+	(*Plan)(nil),                // 22: orchestrator.v1.Plan
+	(ExperimentState)(0),        // 23: orchestrator.v1.ExperimentState
+	(*Selection)(nil),           // 24: orchestrator.v1.Selection
+	(*Status)(nil),              // 25: orchestrator.v1.Status
+	(*HistoryRequest)(nil),      // 26: orchestrator.v1.HistoryRequest
+	(*HistoryResponse)(nil),     // 27: orchestrator.v1.HistoryResponse
 }
 var file_orchestrator_v1_study_proto_depIdxs = []int32{
-	20, // 0: orchestrator.v1.StudySpec.plan:type_name -> orchestrator.v1.Plan
-	21, // 1: orchestrator.v1.Study.state:type_name -> orchestrator.v1.ExperimentState
-	2,  // 2: orchestrator.v1.Study.steps:type_name -> orchestrator.v1.StudyStep
-	22, // 3: orchestrator.v1.StudyStep.selection:type_name -> orchestrator.v1.Selection
-	1,  // 4: orchestrator.v1.StudyStatus.study:type_name -> orchestrator.v1.Study
-	23, // 5: orchestrator.v1.StudyStatus.steps:type_name -> orchestrator.v1.Status
-	0,  // 6: orchestrator.v1.SubmitStudyRequest.spec:type_name -> orchestrator.v1.StudySpec
-	1,  // 7: orchestrator.v1.SubmitStudyResponse.study:type_name -> orchestrator.v1.Study
-	1,  // 8: orchestrator.v1.CancelStudyResponse.study:type_name -> orchestrator.v1.Study
-	1,  // 9: orchestrator.v1.ResumeStudyResponse.study:type_name -> orchestrator.v1.Study
-	1,  // 10: orchestrator.v1.ListStudiesResponse.study:type_name -> orchestrator.v1.Study
-	3,  // 11: orchestrator.v1.GetStudyResponse.status:type_name -> orchestrator.v1.StudyStatus
-	0,  // 12: orchestrator.v1.GetStudyResponse.spec:type_name -> orchestrator.v1.StudySpec
-	3,  // 13: orchestrator.v1.WatchStudyResponse.status:type_name -> orchestrator.v1.StudyStatus
-	4,  // 14: orchestrator.v1.StudyService.SubmitStudy:input_type -> orchestrator.v1.SubmitStudyRequest
-	6,  // 15: orchestrator.v1.StudyService.CancelStudy:input_type -> orchestrator.v1.CancelStudyRequest
-	8,  // 16: orchestrator.v1.StudyService.ResumeStudy:input_type -> orchestrator.v1.ResumeStudyRequest
-	10, // 17: orchestrator.v1.StudyService.DeleteStudy:input_type -> orchestrator.v1.DeleteStudyRequest
-	12, // 18: orchestrator.v1.StudyService.ListStudies:input_type -> orchestrator.v1.ListStudiesRequest
-	14, // 19: orchestrator.v1.StudyService.GetStudy:input_type -> orchestrator.v1.GetStudyRequest
-	16, // 20: orchestrator.v1.StudyService.WatchStudy:input_type -> orchestrator.v1.WatchStudyRequest
-	18, // 21: orchestrator.v1.StudyService.ReportStudy:input_type -> orchestrator.v1.ReportStudyRequest
-	24, // 22: orchestrator.v1.StudyService.History:input_type -> orchestrator.v1.HistoryRequest
-	5,  // 23: orchestrator.v1.StudyService.SubmitStudy:output_type -> orchestrator.v1.SubmitStudyResponse
-	7,  // 24: orchestrator.v1.StudyService.CancelStudy:output_type -> orchestrator.v1.CancelStudyResponse
-	9,  // 25: orchestrator.v1.StudyService.ResumeStudy:output_type -> orchestrator.v1.ResumeStudyResponse
-	11, // 26: orchestrator.v1.StudyService.DeleteStudy:output_type -> orchestrator.v1.DeleteStudyResponse
-	13, // 27: orchestrator.v1.StudyService.ListStudies:output_type -> orchestrator.v1.ListStudiesResponse
-	15, // 28: orchestrator.v1.StudyService.GetStudy:output_type -> orchestrator.v1.GetStudyResponse
-	17, // 29: orchestrator.v1.StudyService.WatchStudy:output_type -> orchestrator.v1.WatchStudyResponse
-	19, // 30: orchestrator.v1.StudyService.ReportStudy:output_type -> orchestrator.v1.ReportStudyResponse
-	25, // 31: orchestrator.v1.StudyService.History:output_type -> orchestrator.v1.HistoryResponse
-	23, // [23:32] is the sub-list for method output_type
-	14, // [14:23] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	22, // 0: orchestrator.v1.StudySpec.plan:type_name -> orchestrator.v1.Plan
+	1,  // 1: orchestrator.v1.StudySpec.bisection:type_name -> orchestrator.v1.Bisection
+	2,  // 2: orchestrator.v1.Bisection.revisions:type_name -> orchestrator.v1.Revision
+	23, // 3: orchestrator.v1.Study.state:type_name -> orchestrator.v1.ExperimentState
+	4,  // 4: orchestrator.v1.Study.steps:type_name -> orchestrator.v1.StudyStep
+	24, // 5: orchestrator.v1.StudyStep.selection:type_name -> orchestrator.v1.Selection
+	3,  // 6: orchestrator.v1.StudyStatus.study:type_name -> orchestrator.v1.Study
+	25, // 7: orchestrator.v1.StudyStatus.steps:type_name -> orchestrator.v1.Status
+	0,  // 8: orchestrator.v1.SubmitStudyRequest.spec:type_name -> orchestrator.v1.StudySpec
+	3,  // 9: orchestrator.v1.SubmitStudyResponse.study:type_name -> orchestrator.v1.Study
+	3,  // 10: orchestrator.v1.CancelStudyResponse.study:type_name -> orchestrator.v1.Study
+	3,  // 11: orchestrator.v1.ResumeStudyResponse.study:type_name -> orchestrator.v1.Study
+	3,  // 12: orchestrator.v1.ListStudiesResponse.study:type_name -> orchestrator.v1.Study
+	5,  // 13: orchestrator.v1.GetStudyResponse.status:type_name -> orchestrator.v1.StudyStatus
+	0,  // 14: orchestrator.v1.GetStudyResponse.spec:type_name -> orchestrator.v1.StudySpec
+	5,  // 15: orchestrator.v1.WatchStudyResponse.status:type_name -> orchestrator.v1.StudyStatus
+	6,  // 16: orchestrator.v1.StudyService.SubmitStudy:input_type -> orchestrator.v1.SubmitStudyRequest
+	8,  // 17: orchestrator.v1.StudyService.CancelStudy:input_type -> orchestrator.v1.CancelStudyRequest
+	10, // 18: orchestrator.v1.StudyService.ResumeStudy:input_type -> orchestrator.v1.ResumeStudyRequest
+	12, // 19: orchestrator.v1.StudyService.DeleteStudy:input_type -> orchestrator.v1.DeleteStudyRequest
+	14, // 20: orchestrator.v1.StudyService.ListStudies:input_type -> orchestrator.v1.ListStudiesRequest
+	16, // 21: orchestrator.v1.StudyService.GetStudy:input_type -> orchestrator.v1.GetStudyRequest
+	18, // 22: orchestrator.v1.StudyService.WatchStudy:input_type -> orchestrator.v1.WatchStudyRequest
+	20, // 23: orchestrator.v1.StudyService.ReportStudy:input_type -> orchestrator.v1.ReportStudyRequest
+	26, // 24: orchestrator.v1.StudyService.History:input_type -> orchestrator.v1.HistoryRequest
+	7,  // 25: orchestrator.v1.StudyService.SubmitStudy:output_type -> orchestrator.v1.SubmitStudyResponse
+	9,  // 26: orchestrator.v1.StudyService.CancelStudy:output_type -> orchestrator.v1.CancelStudyResponse
+	11, // 27: orchestrator.v1.StudyService.ResumeStudy:output_type -> orchestrator.v1.ResumeStudyResponse
+	13, // 28: orchestrator.v1.StudyService.DeleteStudy:output_type -> orchestrator.v1.DeleteStudyResponse
+	15, // 29: orchestrator.v1.StudyService.ListStudies:output_type -> orchestrator.v1.ListStudiesResponse
+	17, // 30: orchestrator.v1.StudyService.GetStudy:output_type -> orchestrator.v1.GetStudyResponse
+	19, // 31: orchestrator.v1.StudyService.WatchStudy:output_type -> orchestrator.v1.WatchStudyResponse
+	21, // 32: orchestrator.v1.StudyService.ReportStudy:output_type -> orchestrator.v1.ReportStudyResponse
+	27, // 33: orchestrator.v1.StudyService.History:output_type -> orchestrator.v1.HistoryResponse
+	25, // [25:34] is the sub-list for method output_type
+	16, // [16:25] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_study_proto_init() }
@@ -1342,14 +1490,14 @@ func file_orchestrator_v1_study_proto_init() {
 	file_orchestrator_v1_history_proto_init()
 	file_orchestrator_v1_schedule_proto_init()
 	file_orchestrator_v1_study_proto_msgTypes[0].OneofWrappers = []any{}
-	file_orchestrator_v1_study_proto_msgTypes[1].OneofWrappers = []any{}
+	file_orchestrator_v1_study_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_study_proto_rawDesc), len(file_orchestrator_v1_study_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

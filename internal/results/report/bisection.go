@@ -1,0 +1,278 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const maxShownSubject = 60
+
+// agentsRemark is a line that the agent added to a build's log, which says nothing of why it failed.
+var agentsRemark = regexp.MustCompile(`(?m)^\[.*\bbuild.*\]$\n?`)
+
+// bisection words what bisect found.
+type bisection struct {
+	studyResult
+	// first and last are the places of the range's ends. Both are 0 without a range.
+	first, last int
+}
+
+func wordBisection(r studyResult) studyWording {
+	b := bisection{studyResult: r}
+	if len(r.Range) == 2 {
+		b.first = b.placeOf(r.Range[0])
+		b.last = b.placeOf(r.Range[1])
+	}
+	w := studyWording{
+		Charts: slices.Concat(b.weightChart(), b.changeChart()),
+		Tables: []*Table{b.suspects(), b.measured(), b.skipped()},
+		Next:   b.next(),
+	}
+	if r.Finished() && r.Verdict != document.Invalid {
+		w.Answer = b.answer()
+	}
+	if r.Finished() && r.Culprit != nil {
+		w.PasteTitle = "The culprit"
+		w.Paste = *r.Culprit
+	}
+	return w
+}
+
+func (b bisection) placeOf(value string) int {
+	return slices.IndexFunc(b.Values, func(v document.Revision) bool { return v.Value == value })
+}
+
+func (b bisection) name(at int) string { return b.Values[at].Name }
+
+func (b bisection) bad() int { return len(b.Values) - 1 }
+
+func (b bisection) what() string {
+	return statOf(b.Measure.Stat, b.Measure.Metric) + " in " + b.Measure.Lane
+}
+
+func (b bisection) has(code finding.Code) bool {
+	return slices.ContainsFunc(b.Findings, func(f document.Finding) bool { return f.Code == code })
+}
+
+func (b bisection) answer() string {
+	switch {
+	case b.Regression == nil:
+		return "no answer: " + b.Findings[0].Message
+	case b.Range == nil:
+		return fmt.Sprintf("not reproduced: %s; %s changed by %s", b.Findings[0].Message, b.what(),
+			estimate(*b.Regression))
+	case b.Culprit != nil:
+		culprit := b.name(b.last)
+		confirmed := strings.Replace(b.confirmed(), culprit, "it", 1)
+		if subject := b.Values[b.last].Subject; subject != "" {
+			culprit += " (" + subject + ")"
+		}
+		return fmt.Sprintf("the culprit is %s: %s", culprit, confirmed)
+	}
+	where := fmt.Sprintf("among the %d values from %s to %s", b.last-b.first+1, b.name(b.first), b.name(b.last))
+	if b.first == b.last {
+		where = "at " + b.name(b.first)
+	}
+	if b.Explained.Known() {
+		return fmt.Sprintf("no single culprit: the regression is %s, all but the last of which were skipped; %s",
+			where, b.confirmed())
+	}
+	return fmt.Sprintf("no culprit confirmed: the regression of %s in %s is probably %s",
+		estimate(*b.Regression), b.what(), where)
+}
+
+// confirmed sets the confirmed change beside the whole regression. Noise can make it seem the larger.
+func (b bisection) confirmed() string {
+	confirmed := result{b.Confirmation}.lead().text
+	if b.bad() == 1 {
+		return confirmed
+	}
+	share := fmt.Sprintf("about %.0f%%", b.Explained)
+	if b.Explained >= 99.5 {
+		share = "all"
+	}
+	return fmt.Sprintf("%s, which explains %s of the %s from %s to %s", confirmed, share,
+		change(b.Regression.Estimate, b.Regression.Unit), b.name(0), b.name(b.bad()))
+}
+
+func (b bisection) next() (next []string) {
+	if b.Verdict == document.Invalid {
+		last := b.Steps[len(b.Steps)-1].Experiment
+		return []string{"fix the plan or choose another end, and bisect again; the logs: orchestrator logs " + last}
+	}
+	if b.has(finding.NotReproduced) {
+		return []string{
+			"check that the good value comes first, and that " + b.what() + " is what regressed; " +
+				"bisect goes by the plan's first gate, or the first on --lane",
+			"the comparison in full: orchestrator report " + b.Steps[len(b.Steps)-1].Experiment,
+		}
+	}
+	if b.Culprit == nil && b.Range != nil {
+		next = append(next, b.narrowing())
+	}
+	if b.has(finding.PartlyExplained) {
+		next = append(next, "look for the rest: see where else the change steps up in the table, and bisect there")
+	}
+	return next
+}
+
+func (b bisection) narrowing() string {
+	again := fmt.Sprintf("bisect again with %s as the good value and %s as the bad one", b.name(b.first-1), b.name(b.last))
+	if b.has(finding.ValuesSkipped) {
+		return "read the suspects, or make them run and " + again
+	}
+	return again + "; more requests or quieter hosts make each launch say more"
+}
+
+func subjectOf(v document.Revision) string { return text.Clip(v.Subject, maxShownSubject) }
+
+func weightOf(weight float64) string { return fmt.Sprintf("%.1f%%", 100*weight) }
+
+// suspects is the picture of the weight in characters. A long range is cut into even parts, so that all of it shows.
+func (b bisection) suspects() *Table {
+	table := newTable("Suspects", "number", b.Variable, "subject", "weight", "")
+	if b.Range == nil || b.Culprit != nil {
+		return table
+	}
+	count := b.last - b.first + 1
+	rows := min(count, b.listed)
+	for row := range rows {
+		first, last := b.first+row*count/rows, b.first+(row+1)*count/rows-1
+		weight := b.weightIn(first, last)
+		subject := ""
+		if first == last {
+			subject = subjectOf(b.Values[first])
+		}
+		number, name := b.stretch(first, last)
+		table.add(number, name, subject, weightOf(weight), textBar(weight))
+	}
+	table.Note = "A weight is the chance of holding the culprit, by the search alone and if there is only one."
+	return table.tidy()
+}
+
+func (b bisection) weightIn(first, last int) (weight float64) {
+	for _, v := range b.Values[first : last+1] {
+		weight += v.Weight
+	}
+	return weight
+}
+
+// stretch words a run of values by their numbers and by their names.
+func (b bisection) stretch(first, last int) (numbers, names string) {
+	if first == last {
+		return fmt.Sprint(first), b.name(first)
+	}
+	return fmt.Sprintf("%d to %d", first, last), b.name(first) + " to " + b.name(last)
+}
+
+// measured keeps the values nearest the range, where there is no room for all.
+func (b bisection) measured() *Table {
+	table := newTable("Measured", "number", b.Variable, "subject", "pairs", "change", "")
+	var places []int
+	for at, v := range b.Values {
+		if v.Pairs > 0 {
+			places = append(places, at)
+		}
+	}
+	table.Note = fmt.Sprintf("The change in %s against number 0, %s, in the search.", b.what(), b.name(0))
+	if len(places) > b.listed {
+		table.Note += fmt.Sprintf(" These are %d of %d; the JSON report has all.", b.listed, len(places))
+		middle, _ := slices.BinarySearch(places, (b.first+b.last)/2)
+		start := max(0, min(middle-b.listed/2, len(places)-b.listed))
+		places = places[start : start+b.listed]
+	}
+	for _, at := range places {
+		v := b.Values[at]
+		mark := ""
+		if b.Culprit != nil && at == b.last {
+			mark = "culprit"
+		}
+		table.add(fmt.Sprint(at), v.Name, subjectOf(v), fmt.Sprint(v.Pairs), change(v.Change, b.Measure.Unit), mark)
+	}
+	return table.tidy()
+}
+
+// skipped gives a row to each stretch in which every value that was tried failed.
+func (b bisection) skipped() *Table {
+	table := newTable("Skipped", "number", b.Variable, "tried", "why the first was", "logs")
+	for _, failed := range b.skippedStretches() {
+		v := b.Values[failed[0]]
+		numbers, names := b.stretch(failed[0], failed[len(failed)-1])
+		logs := v.FailedIn + " " + v.Failure.Detail.Incarnation
+		failure := *v.Failure
+		failure.Detail.LogTail = agentsRemark.ReplaceAllString(failure.Detail.LogTail, "")
+		table.add(numbers, names, fmt.Sprint(len(failed)), describeRemoval(failure), logs)
+	}
+	return b.cut(table)
+}
+
+func (b bisection) skippedStretches() (stretches [][]int) {
+	open := false
+	for at, v := range b.Values {
+		switch {
+		case v.Failure != nil && open:
+			stretches[len(stretches)-1] = append(stretches[len(stretches)-1], at)
+		case v.Failure != nil:
+			stretches = append(stretches, []int{at})
+			open = true
+		case v.Pairs > 0:
+			open = false
+		}
+	}
+	return stretches
+}
+
+func (b bisection) xLabel() string { return fmt.Sprintf("%s, by number from the good end", b.Variable) }
+
+// weightChart leaves out the points within a level run, which are nearly all of a long range.
+func (b bisection) weightChart() []*chart {
+	if b.Range == nil {
+		return nil
+	}
+	weight := &series{Name: "weight", Joined: true}
+	suspects := &series{Name: "the range's ends", Colour: 1, Dots: true}
+	if b.Culprit != nil {
+		suspects.Name = "the culprit"
+	}
+	skipped := &series{Name: "skipped", Colour: 3, Dots: true}
+	for at, v := range b.Values {
+		x, y := document.Number(at), document.Number(v.Weight)
+		if at == 0 || at == b.bad() || b.Values[at-1].Weight != v.Weight || b.Values[at+1].Weight != v.Weight {
+			weight.add(x, y, "")
+		}
+		if at == b.first || at == b.last {
+			suspects.add(x, y, v.Name+": "+weightOf(v.Weight))
+		}
+		if v.Failure != nil {
+			skipped.add(x, 0, v.Name+" was skipped")
+		}
+	}
+	c := &chart{
+		Title: "The chance of being the culprit", XLabel: b.xLabel(), yUnit: "share",
+		Series: []*series{weight, skipped, suspects},
+	}
+	return c.laidOut()
+}
+
+func (b bisection) changeChart() []*chart {
+	c := &chart{Title: "The change in " + b.what(), XLabel: b.xLabel(), yUnit: b.Measure.Unit}
+	scale := document.Number(1)
+	if c.yUnit == document.UnitPercent || c.yUnit == document.UnitPoints {
+		c.yUnit = "share"
+		scale = 0.01
+	}
+	measured := &series{Name: "against the good end", Dots: true}
+	measured.add(0, 0, b.name(0))
+	for at, v := range b.Values {
+		label := fmt.Sprintf("%s: %s in %s", v.Name, change(v.Change, b.Measure.Unit), text.Count(v.Pairs, "pair"))
+		measured.add(document.Number(at), scale*v.Change, label)
+	}
+	c.Series = []*series{measured}
+	return c.laidOut()
+}
