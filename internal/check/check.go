@@ -23,12 +23,17 @@ type Check struct {
 	schema *jsonschema.Schema
 }
 
-// Compile prepares an expectation, or says what is wrong with it.
+var (
+	patterns = compiled[regexp.Regexp]{compile: regexp.Compile}
+	schemas  = compiled[jsonschema.Schema]{compile: compileSchema}
+)
+
+// Compile prepares an expectation, or says what is wrong with it. Each pattern and schema is compiled once.
 func Compile(expect *workloadpb.Expect) (*Check, error) {
 	check := &Check{expect: expect}
 	var err error
 	if expect.GetRegex() != "" {
-		check.regex, err = regexp.Compile(expect.GetRegex())
+		check.regex, err = patterns.get(expect.GetRegex())
 		if err != nil {
 			return nil, fmt.Errorf("expect regex: %w", err)
 		}
@@ -37,7 +42,7 @@ func Compile(expect *workloadpb.Expect) (*Check, error) {
 		return nil, errors.New("expect json: not a JSON value")
 	}
 	if expect.GetSchema() != "" {
-		check.schema, err = compileSchema(expect.GetSchema())
+		check.schema, err = schemas.get(expect.GetSchema())
 		if err != nil {
 			return nil, fmt.Errorf("expect schema: %s", oneLine(err))
 		}

@@ -46,3 +46,16 @@ func TestWrongChecksAreRefused(t *testing.T) {
 		Says(t, fmt.Sprint(err), cause)
 	}
 }
+
+func TestAPatternAndASchemaAreCompiledOnce(t *testing.T) {
+	var checks []*Check
+	for range 2 {
+		expect, err := Parse([]byte(`{"regex": "^a+$", "schema": {"type": "object"}}`))
+		Must(t, err)
+		check, err := Compile(expect)
+		Must(t, err)
+		checks = append(checks, check)
+	}
+	Equal(t, "the pattern", checks[0].regex == checks[1].regex, true)
+	Equal(t, "the schema", checks[0].schema == checks[1].schema, true)
+}
