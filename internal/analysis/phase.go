@@ -125,12 +125,7 @@ func (p *phaseData) windows(byRound bool) []metric.Window {
 	whole := p.whole.Window
 	whole.Seconds = float64(document.Optional(p.end.WallUs)) / 1e6
 	whole.Roles = p.end.Counters.GetRoles()
-	if len(p.end.Gpus) == 0 {
-		whole.Joules = metric.Null
-	}
-	for _, gpu := range p.end.Gpus {
-		whole.Joules += float64(document.Optional(gpu.MeanPowerW)) * whole.Seconds
-	}
+	whole.Joules = joules(p.end.Gpus, whole.Seconds)
 	if p.secondsAtCapacity != nil {
 		whole.Seconds = *p.secondsAtCapacity
 	}

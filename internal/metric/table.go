@@ -56,7 +56,7 @@ var (
 	}
 	JoulesPerToken = &Metric{
 		Name: "joules_per_token", Unit: "J", Better: Lower, Scope: PerPhase, Length: EitherFlatters,
-		Definition: "GPU energy over completion tokens, per phase. An estimate: mean sampled power times wall time.",
+		Definition: "GPU energy over completion tokens, per phase. Mean sampled power times wall time; null under 3 s.",
 		OfWindow:   func(w *Window) float64 { return over(w.Joules, w.CompletionTokens) },
 	}
 	PromptTokens = &Metric{

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // testDir is the folder of the test that started this program.
@@ -26,8 +28,26 @@ func nvidiaSMI(args []string) {
 	case "--query-compute-apps":
 		fmt.Println(override("apps"))
 	case "--query-gpu":
-		printGPU("0", fields)
-		printGPU("1", fields)
+		queryGPUs(fields, args[1:])
+	}
+}
+
+func queryGPUs(fields string, args []string) {
+	flags := flag.NewFlagSet("nvidia-smi", flag.ExitOnError)
+	flags.String("format", "", "")
+	indices := flags.String("id", "0,1", "")
+	loopMs := flags.Int("loop-ms", 0, "")
+	if err := flags.Parse(args); err != nil {
+		log.Fatal(err)
+	}
+	for {
+		for index := range strings.SplitSeq(*indices, ",") {
+			printGPU(index, fields)
+		}
+		if *loopMs == 0 {
+			return
+		}
+		time.Sleep(time.Duration(*loopMs) * time.Millisecond)
 	}
 }
 

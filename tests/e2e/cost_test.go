@@ -22,7 +22,6 @@ func TestAnArmGetsOnlyItsGPUs(t *testing.T) {
 		seconds := float64(phase.Seconds)
 		gpus := float64(arm.GPUs)
 		Equal(t, "GPUs with figures", len(phase.GPUs), int(arm.GPUs))
-		Near(t, "joules_per_token", launch.Metrics["joules_per_token"].Mean, 300*gpus*seconds/tokens, 1e-6)
 		Near(t, "output_tps_per_gpu", launch.Metrics["output_tps_per_gpu"].Mean, tokens/seconds/gpus, 1e-6)
 		Near(t, "cost_per_mtok", launch.Metrics["cost_per_mtok"].Mean, arm.CostPerHour*seconds/3600/tokens*1e6, 1e-6)
 	}

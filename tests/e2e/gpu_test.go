@@ -41,8 +41,21 @@ lanes: [%s]`, sim, tiny))
 	Equal(t, "power", gpu.MeanPower, 300)
 	Equal(t, "the memory clock, which the driver lacks, is known", gpu.MeanMemoryClock.Known(), false)
 	Equal(t, "utilization, which the driver lacks, is known", gpu.MeanUtilization.Known(), false)
-	const tokens = 12
-	Near(t, "joules_per_token", incarnation.Metrics["joules_per_token"].Mean, 300*float64(phase.Seconds)/tokens, 1e-9)
+}
+
+func TestEnergyIsGivenOnlyForALongPhase(t *testing.T) {
+	r := newRig(t)
+	r.withGPUs()
+	d := r.submit(0, r.plan(`
+arms: [{name: a, gpus: 2, command: '%s'}]
+lanes:
+  - {name: short, %[2]s, requests: 1}
+  - {name: long, %[2]s, duration: 4s, rate: 10}`, sim, shortCases))
+	Equal(t, "known in a short phase", d.Lanes["short"].Incarnations[0].Metrics["joules_per_token"].Mean.Known(), false)
+	launch := d.Lanes["long"].Incarnations[0]
+	phase := launch.Phases[len(launch.Phases)-1]
+	tokens := 4 * float64(phase.Completed)
+	Near(t, "joules_per_token", launch.Metrics["joules_per_token"].Mean, 2*300*float64(phase.Seconds)/tokens, 1e-6)
 }
 
 func TestPowerLimitExampleSetsAndRestoresTheLimit(t *testing.T) {

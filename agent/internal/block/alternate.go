@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/scrape"
@@ -78,25 +77,15 @@ func (i *incarnation) alternate(ctx context.Context, run *phaseRun) {
 	}
 }
 
-// sharedWatch watches the GPUs for all the launches that alternate in a phase. The first to stop it ends it.
-type sharedWatch struct {
-	stage int
-	stop  func() []*pb.GpuUsage
-}
-
 // watchGPUs returns a function that ends the watch, and gives the phase what it may have of the readings.
 func (i *incarnation) watchGPUs(ctx context.Context, run *phaseRun) (stop func()) {
 	if !i.launched() {
 		return func() {}
 	}
-	c := i.company
-	if c.sharedWatch == nil || c.sharedWatch.stage != i.stage || !run.alternates {
-		c.sharedWatch = &sharedWatch{stage: i.stage, stop: sync.OnceValue(i.Monitor.Watch(ctx, i.loseToGPUs))}
-	}
-	watch := c.sharedWatch
+	stopWatch := i.Monitor.Watch(ctx)
 	return func() {
-		usage := i.ownUsage(slices.Clone(watch.stop()))
-		if c.sideBySide && !run.alternates {
+		usage := i.ownUsage(stopWatch())
+		if i.company.sideBySide && !run.alternates {
 			run.gpus = usage
 			return
 		}
@@ -104,13 +93,6 @@ func (i *incarnation) watchGPUs(ctx context.Context, run *phaseRun) (stop func()
 		if run.measured {
 			run.notices = append(run.notices, throttleNotices(usage)...)
 		}
-	}
-}
-
-// endWatch frees the monitor, which does one thing at a time.
-func (c *company) endWatch() {
-	if c.sharedWatch != nil {
-		c.sharedWatch.stop()
 	}
 }
 

@@ -138,6 +138,10 @@ func (a *attempt) run(ctx context.Context) error {
 	if err := a.prepareArms(ctx); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(a.Schedule.Arms, func(arm *pb.Arm) bool { return arm.Url == "" }) {
+		stopReading := a.Monitor.Follow(ctx, a.loseToGPUs)
+		defer stopReading()
+	}
 	launches := experiment.Launches(a.Schedule, a.Block, a.DiscardFirstLaunch)
 	for _, group := range experiment.UpAtOnce(a.Schedule, launches) {
 		if err := a.runGroup(ctx, group); err != nil {

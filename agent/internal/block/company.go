@@ -22,8 +22,6 @@ type company struct {
 	halted     sync.Once
 	// crowded is the first failure that may come of the company, and not of its arm.
 	crowded *crowding
-	// sharedWatch is of the latest phase in which they alternated by request.
-	sharedWatch *sharedWatch
 }
 
 // incarnate runs launches from their start to their stop. It returns an error if the attempt cannot go on.

@@ -74,7 +74,6 @@ func (i *incarnation) live(ctx context.Context) error {
 	watch := watchSelf(nil)
 	err := i.serve(ctx)
 	stall := watch.stop().stall
-	i.company.endWatch()
 	if err != nil || ctx.Err() != nil || i.launch.Why() != nil {
 		err = i.handleFailure(ctx, err, stall)
 	}

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"time"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -12,8 +13,8 @@ type Driver interface {
 	List(ctx context.Context) ([]*pb.Gpu, error)
 	// Memory reads only MemoryUsed, which every driver can be asked for.
 	Memory(ctx context.Context) ([]Reading, error)
-	// Sample reads all that the driver knows.
-	Sample(ctx context.Context) ([]Reading, error)
+	// Follow reads all that the driver knows of some GPUs at each interval, until ctx ends or the driver stops.
+	Follow(ctx context.Context, gpus []*pb.Gpu, interval time.Duration, each func(Reading))
 	Processes(ctx context.Context) ([]Process, error)
 }
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,33 +48,34 @@ func TestAGPUHasOneOwner(t *testing.T) {
 }
 
 func TestNvidiaSMIsOutputIsRead(t *testing.T) {
-	samples := []string{
-		"GPU-ab, 0x0000000000000001, 1980, [N/A], 60, 200.00, 700.00, 10, [Not Supported]\n",
-		"GPU-ab, 0x0000000000000044, 1000, [N/A], 70, 400.00, 450.00, 30, nan\nsome warning\n",
-	}
-	driver := &NvidiaSMI{run: func(_ context.Context, args ...string) (string, error) {
-		switch {
-		case strings.Contains(args[0], "driver_version"):
-			return "1, GPU-ab, 570.86, [N/A], NVIDIA GB10, rev 2\n", nil
-		case strings.Contains(args[0], "clocks_event_reasons"):
-			return "", errors.New("not a valid field")
-		}
-		sample := samples[0]
-		samples = samples[1:]
-		return sample, nil
-	}}
+	dir := t.TempDir()
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	Must(t, os.WriteFile(filepath.Join(dir, "nvidia-smi"), []byte(`#!/bin/sh
+case "$*" in
+*driver_version*) echo "1, GPU-ab, 570.86, [N/A], NVIDIA GB10, rev 2" ;;
+*clocks_event_reasons*) echo "not a valid field"; exit 2 ;;
+*"--id=1 --loop-ms=250")
+  echo "GPU-ab, 0x0000000000000001, 1980, [N/A], 60, 200.00, 700.00, 10, [Not Supported]"
+  echo "some warning"
+  echo "GPU-ab, 0x0000000000000044, 1000, [N/A], 70, 400.00, 450.00, 30, nan"
+  exec sleep 600 ;;
+esac`), 0o755))
+	driver := &NvidiaSMI{}
 	gpus, err := driver.List(t.Context())
 	Must(t, err)
 	Equal(t, "model", gpus[0].Model, "NVIDIA GB10, rev 2")
 	Equal(t, "memory is known", gpus[0].MemoryMib != nil, false)
 
-	var readings []Reading
-	for range 2 {
-		sample, err := driver.Sample(t.Context())
-		Must(t, err)
-		readings = append(readings, sample...)
-	}
-	usage := summarize("GPU-ab", readings)
+	var samples []sample
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	driver.Follow(ctx, gpus, sampleInterval, func(reading Reading) {
+		samples = append(samples, sample{reading, time.Duration(len(samples)) * sampleInterval})
+		if len(samples) == 2 {
+			cancel()
+		}
+	})
+	usage := summarize("GPU-ab", samples, sampleInterval)
 	Equal(t, "clocks", fmt.Sprint(*usage.MeanSmClockMhz, *usage.MinSmClockMhz), "1490 1000")
 	Equal(t, "power and its limit", fmt.Sprint(*usage.MeanPowerW, *usage.PowerLimitW), "300 450")
 	Equal(t, "temperature and memory", fmt.Sprint(*usage.MaxTemperatureC, *usage.MaxMemoryMib), "70 30")
@@ -98,8 +99,7 @@ func TestAnNvidiaSMIThatCannotBeKilledIsWaitedForOnce(t *testing.T) {
 			return "", nil
 		}}}
 		began := time.Now()
-		var failure error
-		m.Watch(t.Context(), func(err error) { failure = err })()
+		_, failure := m.Idle(t.Context())
 		Says(t, fmt.Sprint(failure), "can no longer be read", "no answer in 30s")
 		Equal(t, "the wait", time.Since(began), queryTimeout)
 	})

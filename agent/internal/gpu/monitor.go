@@ -22,15 +22,19 @@ const (
 // ErrUnreadable is wrapped when the driver fails, hangs, or no longer knows one of the agent's GPUs.
 var ErrUnreadable = errors.New("the agent's GPUs can no longer be read")
 
-// Monitor watches an agent's GPUs. With none, it asks its driver nothing. Its methods are called one at a time.
+// Monitor watches an agent's GPUs. With none, it asks its driver nothing.
 type Monitor struct {
 	Driver Driver
 	GPUs   []*pb.Gpu
 	// ReleaseTimeout is how long memory may stay in use after a server has stopped.
 	ReleaseTimeout time.Duration
 
+	mu sync.Mutex
 	// memoryKnown holds the GPUs whose memory has been read before, by UUID.
 	memoryKnown map[string]bool
+	// recent holds each GPU's last reading since the last check.
+	recent  map[string]Reading
+	watches []*watch
 }
 
 // Idle is the state of the GPUs while no server of ours runs.
@@ -90,6 +94,8 @@ func (m *Monitor) readIdle(ctx context.Context) (Idle, error) {
 
 // checkComplete wants every GPU listed, and its memory where that was known before. Some cards never give theirs.
 func (m *Monitor) checkComplete(readings []Reading) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.memoryKnown == nil {
 		m.memoryKnown = map[string]bool{}
 	}

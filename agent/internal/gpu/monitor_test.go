@@ -15,10 +15,12 @@ import (
 
 // fakeDriver answers by the time since it was made.
 type fakeDriver struct {
-	began       time.Time
-	read        func(elapsed time.Duration) ([]Reading, error)
-	sampleError error
-	processes   []Process
+	began time.Time
+	read  func(elapsed time.Duration) ([]Reading, error)
+	// refusesToFollow stands for a driver that lacks one of the gauges.
+	refusesToFollow bool
+	follows         int
+	processes       []Process
 }
 
 var twoGPUs = []*pb.Gpu{{Index: 0, Uuid: "GPU-aa"}, {Index: 1, Uuid: "GPU-ab"}}
@@ -27,11 +29,19 @@ func (f *fakeDriver) List(context.Context) ([]*pb.Gpu, error)      { return twoG
 func (f *fakeDriver) Processes(context.Context) ([]Process, error) { return f.processes, nil }
 func (f *fakeDriver) Memory(context.Context) ([]Reading, error)    { return f.read(time.Since(f.began)) }
 
-func (f *fakeDriver) Sample(ctx context.Context) ([]Reading, error) {
-	if f.sampleError != nil {
-		return nil, f.sampleError
+func (f *fakeDriver) Follow(ctx context.Context, _ []*pb.Gpu, interval time.Duration, each func(Reading)) {
+	f.follows++
+	// A first reading takes a moment.
+	for pause := time.Millisecond; !f.refusesToFollow && ctx.Err() == nil; pause = interval {
+		time.Sleep(pause)
+		readings, err := f.Memory(ctx)
+		if err != nil {
+			return
+		}
+		for _, reading := range readings {
+			each(reading)
+		}
 	}
-	return f.Memory(ctx)
 }
 
 // monitorOf owns GPU 1.
@@ -67,9 +77,9 @@ func TestAGPUThatCanNoLongerBeRead(t *testing.T) {
 			before, err := m.Idle(t.Context())
 			Must(t, err)
 			var inPhase error
-			stop := m.Watch(t.Context(), func(err error) { inPhase = err })
-			time.Sleep(2 * time.Second)
-			Equal(t, name+": samples", stop()[0].Samples, 2)
+			stop := m.Follow(t.Context(), func(err error) { inPhase = err })
+			time.Sleep(3 * time.Second)
+			stop()
 			_, atStop := m.AwaitRelease(t.Context(), before)
 			for _, err := range []error{inPhase, atStop} {
 				Equal(t, name+": unreadable", errors.Is(err, ErrUnreadable), c.unreadable)
@@ -80,16 +90,35 @@ func TestAGPUThatCanNoLongerBeRead(t *testing.T) {
 }
 
 func TestWhatADriverNeverGaveIsOnlyUnknown(t *testing.T) {
-	m := monitorOf(&fakeDriver{
-		read:        func(time.Duration) ([]Reading, error) { return []Reading{{UUID: "GPU-ab"}}, nil },
-		sampleError: errors.New("not a valid field"),
+	synctest.Test(t, func(t *testing.T) {
+		m := monitorOf(&fakeDriver{
+			read:            func(time.Duration) ([]Reading, error) { return []Reading{{UUID: "GPU-ab"}}, nil },
+			refusesToFollow: true,
+		})
+		before, err := m.Idle(t.Context())
+		Must(t, err)
+		defer m.Follow(t.Context(), func(err error) { t.Error(err) })()
+		Equal(t, "memory is known", m.Watch(t.Context())()[0].MaxMemoryMib != nil, false)
+		_, err = m.AwaitRelease(t.Context(), before)
+		Must(t, err)
 	})
-	before, err := m.Idle(t.Context())
-	Must(t, err)
-	usage := m.Watch(t.Context(), func(err error) { t.Error(err) })()
-	Equal(t, "memory is known", usage[0].MaxMemoryMib != nil, false)
-	_, err = m.AwaitRelease(t.Context(), before)
-	Must(t, err)
+}
+
+func TestPhasesShareOneReaderAndGetOnlyTheirOwnReadings(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		driver := &fakeDriver{read: func(elapsed time.Duration) ([]Reading, error) {
+			return using(float64(elapsed.Milliseconds())), nil
+		}}
+		m := monitorOf(driver)
+		stopFollowing := m.Follow(t.Context(), func(err error) { t.Error(err) })
+		stopLong := m.Watch(t.Context())
+		time.Sleep(2100 * time.Millisecond)
+		short := m.Watch(t.Context())()[0]
+		Equal(t, "the one reading of a short phase", fmt.Sprint(short.Samples, *short.MaxMemoryMib), "1 2251")
+		Equal(t, "the readings of a long one", stopLong()[0].Samples, 10)
+		stopFollowing()
+		Equal(t, "readers", driver.follows, 1)
+	})
 }
 
 func TestMemoryMustComeBack(t *testing.T) {

@@ -1,13 +1,17 @@
 package gpu
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"iter"
 	"math"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,18 +20,23 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const queryTimeout = 30 * time.Second
+const (
+	queryTimeout = 30 * time.Second
+	// pipeDelay is how long a child of nvidia-smi may keep its output open.
+	pipeDelay = 100 * time.Millisecond
+)
 
 // errHung is wrapped by the error of a driver that gave no answer, and so is not asked again.
 var errHung = errors.New("it gave no answer")
 
 // NvidiaSMI is the driver for NVIDIA's GPUs. Whatever nvidia-smi does not print as a number is unknown.
 type NvidiaSMI struct {
-	// run stands in for the program, if it is set.
+	// run stands in for the program in single queries, if it is set.
 	run func(ctx context.Context, args ...string) (string, error)
-	// throttleField is the spelling that this version knows. One unknown field fails a whole query.
-	throttleField string
 }
+
+// throttleFields are the newer and the older spelling. One unknown field fails a whole query.
+var throttleFields = []string{"clocks_event_reasons.active", "clocks_throttle_reasons.active"}
 
 var gaugeFields = []string{
 	SMClock: "clocks.sm", MemoryClock: "clocks.mem", Temperature: "temperature.gpu", Power: "power.draw",
@@ -81,29 +90,44 @@ func (n *NvidiaSMI) Memory(ctx context.Context) ([]Reading, error) {
 	return readings, err
 }
 
-// Sample implements Driver.
-func (n *NvidiaSMI) Sample(ctx context.Context) ([]Reading, error) {
-	if n.throttleField != "" {
-		return n.sampleWith(ctx, n.throttleField)
+// Follow implements Driver, with one process: starting nvidia-smi takes CPU time and the driver's locks.
+func (n *NvidiaSMI) Follow(ctx context.Context, gpus []*pb.Gpu, interval time.Duration, each func(Reading)) {
+	for _, throttleField := range throttleFields {
+		fields := append([]string{"uuid", throttleField}, gaugeFields...)
+		args := append(queryArgs("gpu", fields), "--id="+Indices(gpus), fmt.Sprint("--loop-ms=", interval.Milliseconds()))
+		understood := false
+		for line := range nvidiaSMILines(ctx, args) {
+			values, whole := splitLine(line, len(fields))
+			if whole && slices.ContainsFunc(gpus, func(g *pb.Gpu) bool { return g.Uuid == values[0] }) {
+				understood = true
+				each(parseReading(values[0], values[1], values[2:]))
+			}
+		}
+		if understood {
+			return
+		}
 	}
-	readings, err := n.sampleWith(ctx, "clocks_event_reasons.active")
-	if err != nil && !errors.Is(err, errHung) {
-		return n.sampleWith(ctx, "clocks_throttle_reasons.active")
-	}
-	return readings, err
 }
 
-func (n *NvidiaSMI) sampleWith(ctx context.Context, throttleField string) ([]Reading, error) {
-	lines, err := n.query(ctx, "gpu", append([]string{"uuid", throttleField}, gaugeFields...)...)
-	if err != nil {
-		return nil, err
+// nvidiaSMILines yields what the program prints, until it or ctx ends. If the agent is killed, its next line ends it.
+func nvidiaSMILines(ctx context.Context, args []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		output, printed := io.Pipe()
+		defer output.Close()
+		command := exec.CommandContext(ctx, "nvidia-smi", args...)
+		command.Stdout = printed
+		command.WaitDelay = pipeDelay
+		go func() { printed.CloseWithError(command.Run()) }()
+		// A process that is stuck in the kernel's driver cannot be killed, so it is not waited for long.
+		context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, func() { output.Close() }) })
+		for lines := bufio.NewScanner(output); lines.Scan(); {
+			if !yield(lines.Text()) {
+				return
+			}
+		}
 	}
-	n.throttleField = throttleField
-	var readings []Reading
-	for _, values := range lines {
-		readings = append(readings, parseReading(values[0], values[1], values[2:]))
-	}
-	return readings, nil
 }
 
 func parseReading(uuid, throttleMask string, gauges []string) Reading {
@@ -149,7 +173,7 @@ func (n *NvidiaSMI) query(ctx context.Context, kind string, fields ...string) ([
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		output, err = run(ctx, "--query-"+kind+"="+strings.Join(fields, ","), "--format=csv,noheader,nounits")
+		output, err = run(ctx, queryArgs(kind, fields)...)
 		done <- err
 	}()
 	select {
@@ -161,19 +185,28 @@ func (n *NvidiaSMI) query(ctx context.Context, kind string, fields ...string) ([
 		}
 	}
 	var lines [][]string
-	for line := range strings.Lines(strings.ToValidUTF8(output, "?")) {
-		if values := strings.SplitN(strings.TrimSpace(line), ", ", len(fields)); len(values) == len(fields) {
+	for line := range strings.Lines(output) {
+		if values, whole := splitLine(line, len(fields)); whole {
 			lines = append(lines, values)
 		}
 	}
 	return lines, nil
 }
 
+func queryArgs(kind string, fields []string) []string {
+	return []string{"--query-" + kind + "=" + strings.Join(fields, ","), "--format=csv,noheader,nounits"}
+}
+
+func splitLine(line string, fields int) (values []string, whole bool) {
+	values = strings.SplitN(strings.TrimSpace(strings.ToValidUTF8(line, "?")), ", ", fields)
+	return values, len(values) == fields
+}
+
 func runNvidiaSMI(ctx context.Context, args ...string) (string, error) {
 	var stderr bytes.Buffer
 	command := exec.CommandContext(ctx, "nvidia-smi", args...)
 	command.Stderr = &stderr
-	command.WaitDelay = 100 * time.Millisecond
+	command.WaitDelay = pipeDelay
 	output, err := command.Output()
 	// ErrWaitDelay follows a success, when the agent was paused or a child keeps the pipe open.
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {

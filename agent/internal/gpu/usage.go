@@ -1,10 +1,7 @@
 package gpu
 
 import (
-	"context"
-	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"gonum.org/v1/gonum/stat"
@@ -12,93 +9,86 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const sampleInterval = 500 * time.Millisecond
+// powerWindow is the time over which recent cards average their power.
+const powerWindow = time.Second
 
-// Watch samples the GPUs until the returned function is called, or until they cannot be read and fail is told why.
-func (m *Monitor) Watch(ctx context.Context, fail func(error)) (stop func() []*pb.GpuUsage) {
-	if len(m.GPUs) == 0 {
-		return func() []*pb.GpuUsage { return nil }
-	}
-	var readings []Reading
-	var sampler sync.WaitGroup
-	stopped := make(chan struct{})
-	sampler.Go(func() {
-		ticker := time.NewTicker(sampleInterval)
-		defer ticker.Stop()
-		for {
-			sample, err := m.sample(ctx)
-			if err != nil {
-				if ctx.Err() == nil {
-					fail(err)
-				}
-				return
-			}
-			readings = append(readings, sample...)
-			select {
-			case <-stopped:
-				return
-			case <-ticker.C:
-			}
-		}
-	})
-	return func() []*pb.GpuUsage {
-		close(stopped)
-		sampler.Wait()
-		var usage []*pb.GpuUsage
-		for _, g := range m.GPUs {
-			usage = append(usage, summarize(g.Uuid, readings))
-		}
-		return usage
-	}
+// sample is a reading, and when it came in its phase.
+type sample struct {
+	Reading
+	at time.Duration
 }
 
-// sample gives no readings and no error where the driver refuses a full sample, and can still read the GPUs.
-func (m *Monitor) sample(ctx context.Context) ([]Reading, error) {
-	readings, err := m.Driver.Sample(ctx)
-	if errors.Is(err, errHung) {
-		return nil, explain(ctx, err)
-	}
-	if err == nil && m.checkComplete(readings) == nil {
-		return readings, nil
-	}
-	_, err = m.Idle(ctx)
-	return nil, err
+// series is one gauge over a phase.
+type series struct {
+	values []float64
+	times  []time.Duration
 }
 
-func summarize(uuid string, readings []Reading) *pb.GpuUsage {
-	usage := &pb.GpuUsage{Uuid: uuid}
-	series := map[Gauge][]float64{}
-	for _, reading := range readings {
-		if reading.UUID != uuid {
-			continue
+func seriesOf(gauge Gauge, samples []sample) (s series) {
+	for _, sample := range samples {
+		if value, known := sample.Gauges[gauge]; known {
+			s.values = append(s.values, value)
+			s.times = append(s.times, sample.at)
 		}
-		usage.Samples++
-		usage.ThrottleKnown = usage.ThrottleKnown || reading.ThrottleKnown
-		for _, reason := range reading.ThrottleReasons {
+	}
+	return s
+}
+
+func (s series) reduce(by func([]float64) float64) *float64 {
+	if len(s.values) == 0 {
+		return nil
+	}
+	return new(by(s.values))
+}
+
+// meanOver weighs each value by the part of the phase that lies nearest to it, since a busy host delays readings.
+func (s series) meanOver(length time.Duration) *float64 {
+	weights := make([]float64, len(s.times))
+	var from time.Duration
+	for i, at := range s.times {
+		until := max(length, at, 1)
+		if i+1 < len(s.times) {
+			until = (at + s.times[i+1]) / 2
+		}
+		weights[i] = float64(until - from)
+		from = until
+	}
+	return s.reduce(func(values []float64) float64 { return stat.Mean(values, weights) })
+}
+
+// withoutLag drops the averages that reach back before the phase, unless there are no others, and dates the rest by
+// the middle of their window.
+func (s series) withoutLag() series {
+	first := slices.IndexFunc(s.times, func(at time.Duration) bool { return at >= powerWindow })
+	if first < 0 {
+		return s
+	}
+	kept := series{values: s.values[first:]}
+	for _, at := range s.times[first:] {
+		kept.times = append(kept.times, at-powerWindow/2)
+	}
+	return kept
+}
+
+func summarize(uuid string, samples []sample, length time.Duration) *pb.GpuUsage {
+	usage := &pb.GpuUsage{
+		Uuid: uuid, Samples: uint32(len(samples)),
+		MeanSmClockMhz:         seriesOf(SMClock, samples).meanOver(length),
+		MinSmClockMhz:          seriesOf(SMClock, samples).reduce(slices.Min),
+		MeanMemoryClockMhz:     seriesOf(MemoryClock, samples).meanOver(length),
+		MaxTemperatureC:        seriesOf(Temperature, samples).reduce(slices.Max),
+		MeanPowerW:             seriesOf(Power, samples).withoutLag().meanOver(length),
+		PowerLimitW:            seriesOf(PowerLimit, samples).reduce(slices.Min),
+		MaxMemoryMib:           seriesOf(MemoryUsed, samples).reduce(slices.Max),
+		MeanUtilizationPercent: seriesOf(Utilization, samples).meanOver(length),
+	}
+	for _, sample := range samples {
+		usage.ThrottleKnown = usage.ThrottleKnown || sample.ThrottleKnown
+		for _, reason := range sample.ThrottleReasons {
 			if !slices.Contains(usage.ThrottleReasons, reason) {
 				usage.ThrottleReasons = append(usage.ThrottleReasons, reason)
 			}
 		}
-		for gauge, value := range reading.Gauges {
-			series[gauge] = append(series[gauge], value)
-		}
 	}
-	usage.MeanSmClockMhz = reduce(series[SMClock], mean)
-	usage.MinSmClockMhz = reduce(series[SMClock], slices.Min)
-	usage.MeanMemoryClockMhz = reduce(series[MemoryClock], mean)
-	usage.MaxTemperatureC = reduce(series[Temperature], slices.Max)
-	usage.MeanPowerW = reduce(series[Power], mean)
-	usage.PowerLimitW = reduce(series[PowerLimit], slices.Min)
-	usage.MaxMemoryMib = reduce(series[MemoryUsed], slices.Max)
-	usage.MeanUtilizationPercent = reduce(series[Utilization], mean)
 	return usage
 }
-
-func reduce(values []float64, by func([]float64) float64) *float64 {
-	if len(values) == 0 {
-		return nil
-	}
-	return new(by(values))
-}
-
-func mean(values []float64) float64 { return stat.Mean(values, nil) }
