@@ -3,7 +3,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -187,19 +186,16 @@ func (c *Client) Analysis(ctx context.Context, id string) (*document.Document, e
 
 // Report fetches the analysis that the request names.
 func (c *Client) Report(ctx context.Context, request *pb.ReportRequest) (d *document.Document, err error) {
-	var source []byte
-	if err := c.Retry(ctx, func() error {
+	err = c.Retry(ctx, func() error {
 		stream, err := c.Experiments.Report(ctx, request)
 		if err != nil {
 			return err
 		}
-		source, err = io.ReadAll(blob.Receive(stream.Recv))
+		d, err = document.Decode(blob.Receive(stream.Recv))
+		if _, ofTheCall := status.FromError(err); !ofTheCall {
+			return fmt.Errorf("the controller's analysis cannot be read: %w", err)
+		}
 		return err
-	}); err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(source, &d); err != nil {
-		return nil, fmt.Errorf("the controller's analysis cannot be read: %w", err)
-	}
-	return d, nil
+	})
+	return d, err
 }

@@ -3,8 +3,8 @@ package history
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -35,9 +35,9 @@ const baselineLetter = "A"
 const ModelSeparator = ", "
 
 // Summarize takes what a history needs from a finished experiment's plan, schedule and analysis.
-func Summarize(stored *pb.Snapshot, analysis []byte) *pb.Summary {
-	var d document.Document
-	if err := json.Unmarshal(analysis, &d); err != nil || len(stored.GetSchedule().GetArms()) == 0 {
+func Summarize(stored *pb.Snapshot, analysis io.Reader) *pb.Summary {
+	d, err := document.Decode(analysis)
+	if err != nil || len(stored.GetSchedule().GetArms()) == 0 {
 		return &pb.Summary{Omission: Unreadable}
 	}
 	schedule := stored.Schedule
@@ -53,11 +53,11 @@ func Summarize(stored *pb.Snapshot, analysis []byte) *pb.Summary {
 	case d.Blocks.Analyzed == 0:
 		return &pb.Summary{Omission: invalid}
 	}
-	summary := &pb.Summary{GpuModel: gpuModels(&d), Simulated: d.Simulated}
+	summary := &pb.Summary{GpuModel: gpuModels(d), Simulated: d.Simulated}
 	followed := []int{0}
 	if len(schedule.Arms) > 1 {
 		summary.Baseline = schedule.Arms[0].Name
-		summary.BaselineKey = hash(ArmKey(schedule.Arms[0], schedule), whatAnswered(&d))
+		summary.BaselineKey = hash(ArmKey(schedule.Arms[0], schedule), whatAnswered(d))
 		followed = nil
 		for arm := 1; arm < len(schedule.Arms); arm++ {
 			followed = append(followed, arm)
@@ -65,7 +65,7 @@ func Summarize(stored *pb.Snapshot, analysis []byte) *pb.Summary {
 	}
 	for _, lane := range schedule.Lanes {
 		for _, arm := range followed {
-			summary.Lanes = append(summary.Lanes, summarizeLane(&d, schedule, lane, arm))
+			summary.Lanes = append(summary.Lanes, summarizeLane(d, schedule, lane, arm))
 		}
 	}
 	return summary

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -19,12 +18,7 @@ func largeDataset(l *lab) {
 	plan := filepath.Join(l.dir, "plan.yaml")
 	check(os.WriteFile(plan, []byte(datasetPlan), 0o600))
 
-	draw := exec.Command(l.binary, "workloads", plan)
-	check(draw.Start())
-	// The peak that wait4 reports includes this process's, from before the exec.
-	stopWatching := watchMemory(draw.Process.Pid, peakResident)
-	check(draw.Wait())
-	peak := stopWatching()
+	peak := l.peakOf("workloads", plan)
 	l.print(result{
 		what:    "Peak memory drawing 1,000 cases from 1 GB",
 		product: fmt.Sprintf("%.0f MB", peak),

@@ -30,6 +30,7 @@ var benchmarks = []struct {
 	{"scaling", scaling},
 	{"ingest", ingest},
 	{"analysis", analysisAtScale},
+	{"wide", widestAnalysis},
 	{"dataset", largeDataset},
 }
 

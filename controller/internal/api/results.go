@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"io"
 
 	"github.com/orchestrator/orchestrator/internal/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -13,11 +14,11 @@ func (s experimentService) Report(request *pb.ReportRequest, stream pb.Experimen
 		return err
 	}
 	send := func(piece []byte) error { return stream.Send(&pb.ReportResponse{Data: piece}) }
-	_, err = blob.Sender(send).Write(document)
+	_, err = io.Copy(blob.Sender(send), document)
 	return err
 }
 
-func (s experimentService) report(ctx context.Context, request *pb.ReportRequest) ([]byte, error) {
+func (s experimentService) report(ctx context.Context, request *pb.ReportRequest) (io.Reader, error) {
 	if request.BeforeExtension > 0 {
 		return s.Experiments.ReportBefore(request.Id, int(request.BeforeExtension))
 	}

@@ -2,9 +2,9 @@ package experiments
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"runtime/debug"
 	"sync"
@@ -140,14 +140,10 @@ func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(result)
-	if err != nil {
-		return err
-	}
 	finished := proto.CloneOf(snapshot.Experiment)
 	finished.State = experiment.Finished
 	finished.Verdict = string(result.Verdict)
-	if err := s.store.Finish(finished, encoded); err != nil {
+	if err := s.store.Finish(finished, result.Encode); err != nil {
 		return err
 	}
 	s.log.Info("experiment finished", "experiment", finished.Id, "verdict", finished.Verdict)
@@ -179,7 +175,7 @@ func (s *Service) records(ctx context.Context) analysis.Records {
 }
 
 // Report returns the analysis as JSON: the stored one of a finished experiment, or else one of what there is so far.
-func (s *Service) Report(ctx context.Context, id string) ([]byte, error) {
+func (s *Service) Report(ctx context.Context, id string) (io.Reader, error) {
 	snapshot, err := s.Snapshot(id)
 	if err != nil {
 		return nil, err
@@ -199,5 +195,5 @@ func (s *Service) Report(ctx context.Context, id string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(result)
+	return store.Buffered(result.Encode)
 }

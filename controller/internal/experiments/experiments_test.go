@@ -196,7 +196,7 @@ func TestCandidatesAreDroppedUntilNoneIsLeft(t *testing.T) {
 		source, err := r.Report(r.Context(), id)
 		Must(r, err)
 		var report struct{ Verdict string }
-		Must(r, json.Unmarshal(source, &report))
+		Must(r, json.NewDecoder(source).Decode(&report))
 		Equal(r, "verdict", report.Verdict, "invalid")
 	})
 }

@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"io"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func describeLimit(schedule *pb.Schedule) string {
 }
 
 // ReportBefore returns, as JSON, the analysis that an extension reopened.
-func (s *Service) ReportBefore(id string, extension int) ([]byte, error) {
+func (s *Service) ReportBefore(id string, extension int) (io.Reader, error) {
 	e, err := s.Find(id)
 	if err != nil {
 		return nil, err

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -15,12 +13,12 @@ import (
 var ErrReopened = errors.New("the experiment has just been extended")
 
 // Finish stores an experiment's verdict with the analysis that gave it, so that no later version can change either.
-func (s *Store) Finish(e *pb.Experiment, analysis []byte) error {
-	packed, err := pack(analysis)
+func (s *Store) Finish(e *pb.Experiment, encodeAnalysis func(io.Writer) error) error {
+	packed, err := packFrom(encodeAnalysis)
 	if err != nil {
 		return err
 	}
-	summary, err := s.summarize(e.Id, analysis)
+	summary, err := s.summarize(e.Id, packed)
 	if err != nil {
 		return err
 	}
@@ -44,14 +42,14 @@ func earlierAnalysisKey(id string, extension int) []byte {
 }
 
 // Analysis returns what Finish stored.
-func (s *Store) Analysis(id string) ([]byte, error) { return s.analysis(id, []byte(id)) }
+func (s *Store) Analysis(id string) (io.Reader, error) { return s.analysis(id, []byte(id)) }
 
 // EarlierAnalysis returns the one that an extension reopened, counting from 1.
-func (s *Store) EarlierAnalysis(id string, extension int) ([]byte, error) {
+func (s *Store) EarlierAnalysis(id string, extension int) (io.Reader, error) {
 	return s.analysis(id, earlierAnalysisKey(id, extension))
 }
 
-func (s *Store) analysis(id string, key []byte) ([]byte, error) {
+func (s *Store) analysis(id string, key []byte) (io.Reader, error) {
 	var packed []byte
 	if err := s.View(func(tx *Tx) error {
 		if tx.Experiment(id) == nil {
@@ -65,25 +63,8 @@ func (s *Store) analysis(id string, key []byte) ([]byte, error) {
 	}); err != nil {
 		return nil, err
 	}
-	analysis, err := unpack(packed)
-	if err != nil {
+	if err := checkPacked(packed); err != nil {
 		return nil, &Damage{Path: s.path(), Cause: fmt.Sprint("among the analyses, ", err), Experiments: []string{id}}
 	}
-	return analysis, nil
-}
-
-func pack(content []byte) ([]byte, error) {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, err := writer.Write(content)
-	err = errors.Join(err, writer.Close())
-	return packed.Bytes(), err
-}
-
-func unpack(packed []byte) ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(reader)
+	return unpacking(packed)
 }

@@ -119,8 +119,11 @@ func digest(s *Store, id string) (string, error) {
 	}
 	var analysis []byte
 	if snapshot.Experiment.State == experiment.Finished {
-		var err error
-		if analysis, err = s.Analysis(id); err != nil {
+		stored, err := s.Analysis(id)
+		if err != nil {
+			return "", err
+		}
+		if analysis, err = io.ReadAll(stored); err != nil {
 			return "", err
 		}
 	}
@@ -302,7 +305,7 @@ func TestALostDatabaseIsNotANewOne(t *testing.T) {
 		s := open(t, t.TempDir())
 		addFinished(t, s, "0123456789ab", 1)
 		Must(t, lose(s.path()))
-		expectDamage(t, "a write, when "+cause, s.Finish(&pb.Experiment{Id: "x"}, nil))
+		expectDamage(t, "a write, when "+cause, s.Finish(&pb.Experiment{Id: "x"}, writing(nil)))
 		Must(t, s.Close())
 		for range 2 {
 			_, err := Open(s.dir)

@@ -105,12 +105,16 @@ func (tx *Tx) step(bucket, prefix string, move func() (key, value []byte)) (entr
 func (tx *Tx) Summary(id string) *pb.Summary { return get[pb.Summary](tx, summaries, []byte(id)) }
 
 // summarize keeps the reading of an analysis out of any transaction.
-func (s *Store) summarize(id string, analysis []byte) (*pb.Summary, error) {
+func (s *Store) summarize(id string, packed []byte) (*pb.Summary, error) {
 	var stored *pb.Snapshot
 	if err := s.View(func(tx *Tx) error {
 		stored = tx.planAndSchedule(id)
 		return nil
 	}); err != nil {
+		return nil, err
+	}
+	analysis, err := unpacking(packed)
+	if err != nil {
 		return nil, err
 	}
 	return history.Summarize(stored, analysis), nil
@@ -145,7 +149,7 @@ func fillIndex(inner *bbolt.Tx) error {
 // summarizeStored lets no damage that the first format had no checksum for keep the store from opening.
 func (tx *Tx) summarizeStored(id string) *pb.Summary {
 	stored := &pb.Snapshot{}
-	analysis, err := unpack(tx.getBytes(analyses, []byte(id)))
+	analysis, err := unpacking(tx.getBytes(analyses, []byte(id)))
 	if err := errors.Join(err, proto.Unmarshal(tx.getBytes(plans, []byte(id)), stored)); err != nil {
 		return &pb.Summary{Omission: history.Unreadable}
 	}

@@ -33,7 +33,7 @@ func addRuns(t *testing.T, s *Store) {
 		}))
 		if id != "d" {
 			e.State = experiment.Finished
-			Must(t, s.Finish(e, []byte(analysis)))
+			Must(t, s.Finish(e, writing([]byte(analysis))))
 		}
 	}
 }
@@ -86,7 +86,7 @@ func TestTheIndexFollowsEachChange(t *testing.T) {
 	Equal(t, "after a deletion and a reopening", describeIndex(t, s), "[d b a=1], of the plan [d b]")
 
 	reopened.State = experiment.Finished
-	Must(t, s.Finish(reopened, fmt.Appendf(nil, analysisOfOneArm, 7)))
+	Must(t, s.Finish(reopened, writing(fmt.Appendf(nil, analysisOfOneArm, 7))))
 	_, err := s.Compact(false)
 	Must(t, err)
 	Equal(t, "after finishing again", describeIndex(t, s), "[d b=7 a=1], of the plan [d b=7]")

@@ -48,7 +48,7 @@ func addFinished(t *testing.T, s *Store, id string, rows uint64, files ...*pb.Fi
 		tx.PutRecords(attempt.Key, batch)
 		return nil
 	}))
-	Must(t, s.Finish(e, []byte("analysis of "+id)))
+	Must(t, s.Finish(e, writing([]byte("analysis of "+id))))
 	Must(t, s.WriteLog(attempt.Key, "1-a", []*pb.Log{{Data: []byte("log of " + id)}}))
 	return attempt
 }
@@ -196,7 +196,9 @@ func TestABackupUnpacksToADataFolder(t *testing.T) {
 	Equal(t, "records", countRecords(t, restored, attempt), 10)
 	Equal(t, "log", exists(restored.LogPath(attempt.Key, "1-a")), true)
 	Equal(t, "file", exists(filepath.Join(string(restored.Files), file.Sha256)), true)
-	analysis, err := restored.Analysis("x")
+	stored, err := restored.Analysis("x")
+	Must(t, err)
+	analysis, err := io.ReadAll(stored)
 	Must(t, err)
 	Equal(t, "analysis", string(analysis), "analysis of x")
 }

@@ -263,7 +263,7 @@ func (s *survey) addAnalysis(entry boltfile.Entry) error {
 		return err
 	}
 	if s.depth == everything && !isSealed(entry.Value) {
-		if _, err := unpack(entry.Value); err != nil {
+		if err := checkPacked(entry.Value); err != nil {
 			return err
 		}
 	}

@@ -2,11 +2,11 @@ package studies
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -68,7 +68,7 @@ func (r *reader) update(ctx context.Context, step *study.Step, snapshot, first *
 		if err != nil {
 			return err
 		}
-		if err := json.Unmarshal(stored, &step.Analysis); err != nil {
+		if step.Analysis, err = document.Decode(stored); err != nil {
 			return err
 		}
 	}

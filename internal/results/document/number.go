@@ -3,6 +3,7 @@ package document
 import (
 	"encoding/json"
 	"math"
+	"strconv"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/stats"
@@ -27,8 +28,13 @@ func (n Number) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (n *Number) UnmarshalJSON(source []byte) error {
-	*n = Null
-	return json.Unmarshal(source, (*float64)(n))
+	if string(source) == "null" {
+		*n = Null
+		return nil
+	}
+	value, err := strconv.ParseFloat(string(source), 64)
+	*n = Number(value)
+	return err
 }
 
 // Optional converts a field that may be unset.

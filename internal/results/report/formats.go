@@ -54,9 +54,9 @@ func FormatNames() []string {
 }
 
 // JSON writes the document itself.
-func JSON(to io.Writer, d *document.Document) error { return writeJSON(to, d) }
+func JSON(to io.Writer, d *document.Document) error { return d.EncodeIndented(to) }
 
-func writeJSON[D document.Document | document.Study | document.Comparison](to io.Writer, d *D) error {
+func writeJSON[D document.Study | document.Comparison](to io.Writer, d *D) error {
 	encoder := json.NewEncoder(to)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(d)
