@@ -10,11 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/heap"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/version"
 )
 
 func main() {
+	heap.Restrain()
 	code, message := outcome(execute(interruptible(), os.Args[1:]))
 	if message != "" {
 		fmt.Fprintln(os.Stderr, text.Lines(message))

@@ -57,6 +57,7 @@ func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*document.D
 	for _, lane := range c.lanes {
 		d.LaneOrder = append(d.LaneOrder, lane.Name)
 		d.Lanes[lane.Name] = j.describeLane(lane)
+		lane.forgetFigures()
 	}
 	j.noteExperiment(snapshot, d)
 	j.noteLaunches()
@@ -64,6 +65,7 @@ func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*document.D
 	for _, lane := range c.lanes {
 		j.weighLane(lane, d.Lanes[lane.Name])
 		j.noteLane(lane, d.Lanes[lane.Name])
+		lane.forgetFigures()
 	}
 	j.noteStopping(snapshot.Experiment, d)
 	j.conclude(d)

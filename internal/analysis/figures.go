@@ -115,6 +115,13 @@ func (p *pair) figuresOf(m *metric.Metric, stat string) pairFigures {
 	return f
 }
 
+// forgetFigures drops what figuresOf remembers, which over many arms and lanes is much.
+func (l *laneData) forgetFigures() {
+	for _, p := range l.pairs {
+		p.figures = map[figureKey]pairFigures{}
+	}
+}
+
 func (c *commonCases) figures(stat string) pairFigures {
 	f := pairFigures{cases: len(c.a.values), oneArmNulls: c.oneArmNulls}
 	f.twoFigures = twoFigures{a: c.a.figure(stat), b: c.b.figure(stat)}

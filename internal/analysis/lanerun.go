@@ -128,9 +128,9 @@ func (r *laneRun) keepMetrics(at int, request metric.Request) {
 			r.lane.column(metric.ScorePrefix + name)
 		}
 	}
-	for len(r.columns) < len(r.lane.metrics) {
-		r.columns = append(r.columns, nil)
-		r.seconds = append(r.seconds, nil)
+	if missing := len(r.lane.metrics) - len(r.columns); missing > 0 {
+		r.columns = append(r.columns, make([][]float64, missing)...)
+		r.seconds = append(r.seconds, make([][]float64, missing)...)
 	}
 	for column, m := range r.lane.metrics {
 		value := m.Of(request)

@@ -11,12 +11,16 @@ const (
 	pageSize = 256
 	// pagedUs is about a second. Longer durations are too scattered for pages.
 	pagedUs = 1 << 20
+	// maxListed is how many durations are listed before they get pages, of which a few would fill almost none.
+	maxListed = 1 << 14
 )
 
 // Durations counts durations by the microsecond, which gives exact percentiles of more than memory could hold.
 type Durations struct {
-	pages []*[pageSize]uint32
-	long  map[uint64]uint32
+	// Those under pagedUs are all in listed, or all in pages.
+	listed []uint32
+	pages  []*[pageSize]uint32
+	long   map[uint64]uint32
 }
 
 // Add counts a duration so many times.
@@ -28,6 +32,20 @@ func (d *Durations) Add(microseconds uint64, times uint32) {
 		d.long[microseconds] += times
 		return
 	}
+	if d.pages == nil && len(d.listed)+int(times) <= maxListed {
+		for range times {
+			d.listed = append(d.listed, uint32(microseconds))
+		}
+		return
+	}
+	for _, listed := range d.listed {
+		d.addToPage(uint64(listed), 1)
+	}
+	d.listed = nil
+	d.addToPage(microseconds, times)
+}
+
+func (d *Durations) addToPage(microseconds uint64, times uint32) {
 	page := int(microseconds / pageSize)
 	for page >= len(d.pages) {
 		d.pages = append(d.pages, nil)
@@ -45,14 +63,11 @@ func (d *Durations) Merge(other *Durations) {
 	}
 }
 
+// rising yields each duration with how often it was counted.
 func (d *Durations) rising() iter.Seq2[uint64, uint32] {
 	return func(yield func(uint64, uint32) bool) {
-		for page, counts := range d.pages {
-			for i := 0; counts != nil && i < pageSize; i++ {
-				if counts[i] > 0 && !yield(uint64(page*pageSize+i), counts[i]) {
-					return
-				}
-			}
+		if !d.yieldListed(yield) || !d.yieldPaged(yield) {
+			return
 		}
 		for _, microseconds := range slices.Sorted(maps.Keys(d.long)) {
 			if !yield(microseconds, d.long[microseconds]) {
@@ -60,6 +75,29 @@ func (d *Durations) rising() iter.Seq2[uint64, uint32] {
 			}
 		}
 	}
+}
+
+func (d *Durations) yieldListed(yield func(uint64, uint32) bool) bool {
+	slices.Sort(d.listed)
+	for rest := d.listed; len(rest) > 0; {
+		times, _ := slices.BinarySearch(rest, rest[0]+1)
+		if !yield(uint64(rest[0]), uint32(times)) {
+			return false
+		}
+		rest = rest[times:]
+	}
+	return true
+}
+
+func (d *Durations) yieldPaged(yield func(uint64, uint32) bool) bool {
+	for page, counts := range d.pages {
+		for i := 0; counts != nil && i < pageSize; i++ {
+			if counts[i] > 0 && !yield(uint64(page*pageSize+i), counts[i]) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // Describe summarises the durations in seconds.

@@ -20,19 +20,22 @@ func TestPercentilesAreNearestRank(t *testing.T) {
 
 func TestCountedDurationsAreDescribedAsAListIs(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	var first, second Durations
-	var seconds []float64
-	for i := range 1000 {
-		microseconds := random.Uint64N(3 << 20)
-		seconds = append(seconds, float64(microseconds)/1e6)
-		if i%2 == 0 {
-			first.Add(microseconds, 1)
-		} else {
-			second.Add(microseconds, 1)
+	// Few are listed, more get pages when they are merged, and many have them from early on.
+	for _, count := range []int{1000, 4 * maxListed, 8 * maxListed} {
+		var first, second Durations
+		var seconds []float64
+		for i := range count {
+			microseconds := 100 * random.Uint64N(3<<20/100)
+			seconds = append(seconds, float64(microseconds)/1e6)
+			if i%2 == 0 {
+				first.Add(microseconds, 1)
+			} else {
+				second.Add(microseconds, 1)
+			}
 		}
+		first.Merge(&second)
+		Equal(t, "description", fmt.Sprintf("%.9v", first.Describe()), fmt.Sprintf("%.9v", Describe(seconds)))
 	}
-	first.Merge(&second)
-	Equal(t, "description", fmt.Sprintf("%.9v", first.Describe()), fmt.Sprintf("%.9v", Describe(seconds)))
 }
 
 func TestKnownValues(t *testing.T) {

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -94,8 +93,7 @@ func (d dashboard) analysis(r *http.Request) (*document.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	var result document.Document
-	return &result, json.Unmarshal(source, &result)
+	return document.Decode(source)
 }
 
 func (d dashboard) experimentReport(to io.Writer, r *http.Request) error {

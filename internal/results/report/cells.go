@@ -16,7 +16,7 @@ const (
 var startsWithFigure = regexp.MustCompile(`^(–$|[-+±]?\d[\d.]*($|[ %/]))`)
 
 // cell is a table's text with how a page sets it.
-type cell struct{ Text, Class, Link string }
+type cell struct{ Text, Class string }
 
 // Grid is the table for a page, header first. A column of figures is set flush right.
 func (t *Table) Grid() [][]cell {
@@ -26,9 +26,6 @@ func (t *Table) Grid() [][]cell {
 		grid[0] = append(grid[0], cell{Text: header, Class: class})
 		for at, row := range t.Rows {
 			c := cell{Text: row[column], Class: strings.TrimSpace(class + " " + t.Tone(at, column))}
-			if column == 0 && t.Links != nil {
-				c.Link = t.Links[at]
-			}
 			grid[1+at] = append(grid[1+at], c)
 		}
 	}

@@ -50,7 +50,7 @@ func comparisonMarkdown(to io.Writer, d *document.Comparison) error {
 func comparisonHTML(to io.Writer, d *document.Comparison) error {
 	s := wordComparison(d).sheet()
 	s.Simulated = unpaired{d}.has(finding.Simulated)
-	return s.write(to, nil)
+	return s.write(to)
 }
 
 func (u unpaired) has(code finding.Code) bool {

@@ -33,8 +33,8 @@ var Formats = []Format{
 	},
 	{
 		Name: "html", File: "report.html", WriteComparison: comparisonHTML,
-		Write:      func(to io.Writer, d *document.Document) error { return HTML(to, d) },
-		WriteStudy: func(to io.Writer, d *document.Study) error { return StudyHTML(to, d) },
+		Write:      HTML,
+		WriteStudy: StudyHTML,
 	},
 	{Name: "junit", File: "junit.xml", Write: JUnit, WriteStudy: StudyJUnit},
 }

@@ -44,34 +44,12 @@ var templates = sync.OnceValue(func() *template.Template {
 	}).ParseFS(templateFiles, "templates/*"))
 })
 
-// Page is a page of the dashboard.
-type Page struct {
-	Title string
-	// Live makes the browser load it again every few seconds.
-	Live   bool
-	Links  []Link
-	Lines  []string
-	Tables []*Table
-	Log    string
-}
-
-// Link leads to another page.
-type Link struct{ Name, Target string }
-
-// Write writes the page.
-func (p Page) Write(to io.Writer) error { return templates().ExecuteTemplate(to, "page.html", p) }
-
-// HTML writes a report that needs no other file. Only the dashboard gives it links.
-func HTML(to io.Writer, d *document.Document, links ...Link) error {
-	return newView(d).sheet().write(to, links)
-}
+// HTML writes a report that needs no other file.
+func HTML(to io.Writer, d *document.Document) error { return newView(d).sheet().write(to) }
 
 // StudyHTML is HTML for a study.
-func StudyHTML(to io.Writer, d *document.Study, links ...Link) error {
-	return newStudyResult(d, maxRows).sheet().write(to, links)
+func StudyHTML(to io.Writer, d *document.Study) error {
+	return newStudyResult(d, maxRows).sheet().write(to)
 }
 
-func (s *sheet) write(to io.Writer, links []Link) error {
-	s.Links = links
-	return templates().ExecuteTemplate(to, "report.html", s)
-}
+func (s *sheet) write(to io.Writer) error { return templates().ExecuteTemplate(to, "report.html", s) }

@@ -23,7 +23,6 @@ const (
 // sheet is a report as a page: of an experiment, or of a study.
 type sheet struct {
 	Title, Byline string
-	Links         []Link
 	Simulated     bool
 	// Verdict gives the colour, and Badge the word.
 	Verdict, Badge            string

@@ -17,8 +17,6 @@ type Table struct {
 	Header []string
 	Rows   [][]string
 	Note   string
-	// Links, if set, holds a target for the first cell of each row.
-	Links []string
 
 	topic topic
 	// hidesTerms is for a table whose like the page has explained already.
