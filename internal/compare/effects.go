@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
@@ -57,7 +56,7 @@ func (l lane) describe(findings []document.Finding, lanes int) document.Compared
 		d.Effects = append(d.Effects, l.effect(f, alpha))
 	}
 	standsInTheWay := func(f document.Finding) bool {
-		return (f.Lane == "" || f.Lane == l.name) && (f.Effect != finding.Note || f.Code == finding.FigureNotFound)
+		return (f.Lane == "" || f.Lane == l.name) && f.WithholdsChange()
 	}
 	if !slices.ContainsFunc(findings, standsInTheWay) {
 		d.Effects[0].Change = changeOf(l.effect(figures[0], alpha/float64(lanes)))

@@ -31,7 +31,7 @@ func TestComparingResultFiles(t *testing.T) {
 	d := r.comparison("--candidate", "b1", "b2", "--baseline=a1", "--out", "out", "a2", "a3", "--candidate", "b3")
 	Equal(t, "sides", fmt.Sprint(d.Baseline.Sources, d.Candidate.Sources), "[a1 a2 a3] [b1 b2 b3]")
 	Near(t, "estimate", d.Lanes[0].Effects[0].Estimate, 20, 0.01)
-	for _, file := range []string{"report.txt", "report.md", "report.html"} {
+	for _, file := range []string{"report.txt", "report.md", "report.html", "junit.xml"} {
 		Says(t, r.read("out/"+file), "unpaired: the candidate is better", "Nothing is recommended", "the day, the host")
 	}
 	Says(t, r.read("out/report.html"), "output_tps of each launch", "&lt;i&gt;b")

@@ -114,10 +114,11 @@ arms:
 	Says(t, r.ok("report"), "none of the 2 candidates is left", "no such revision: x", "no such revision: y")
 }
 
-// gatedTuning is a plan whose launches note their ids, and wait after so many until the test calls release.
+// gatedTuning is a plan whose launches note their ids, and wait after so many until the test calls release. With 12
+// candidates, the first round launches each once.
 const gatedTuning = `
 vars: {ttft: 300ms, n: 0}
-arms: [{name: default}, {name: m, matrix: {ttft: [2ms, soon], n: [1, 2, 3, 4, 5]}}]
+arms: [{name: default}, {name: m, matrix: {ttft: [2ms, soon], n: [1, 2, 3, 4, 5, 6]}}]
 server:
   command:
     - sh
@@ -155,7 +156,7 @@ func TestKillingTheControllerInATuningRepeatsNoLaunch(t *testing.T) {
 	}
 	Equal(t, "agents", len(agents), 2)
 	f.checkExactlyOnce(d.Confirmation.ID, 4)
-	for _, arm := range d.Ranking[5:] {
+	for _, arm := range d.Ranking[6:] {
 		Equal(t, "launches of "+arm.Name+", which crashes", arm.Launches, 1)
 	}
 }

@@ -63,20 +63,20 @@ func TestEachLoadIsALane(t *testing.T) {
 
 func TestAWrongFileNamesItsCause(t *testing.T) {
 	for content, says := range map[string]string{
-		" \n":                      "it is empty",
-		"[" + sample + "]":         "a JSON array",
-		"null":                     "it has no completed",
-		sample[:100]:               "cut short",
-		edited("2.0,", "2,0,"):     "line 2",
-		`{"schema": "other"}`:      "nor a result of vllm bench serve",
-		edited("30.0", `"30.0"`):   `its mean_ttft_ms is "30.0"`,
-		edited("30.0", "-30.0"):    "zero or more",
-		edited("30.0", "1e400"):    "finite",
-		edited(": 8,", ": 0,"):     "its completed is 0",
-		edited(": 8,", ": 11,"):    "from 1 to its num_prompts, 10",
-		edited(": 10,", ": 1e30,"): "at most a billion",
-		sample + sample:            "result 2: it is a second one at concurrency=4",
-		strings.Repeat("{}", 257):  "limit of 256",
+		" \n":                     "it is empty",
+		"[" + sample + "]":        "a JSON array",
+		"null":                    "it has no completed",
+		sample[:100]:              "cut short",
+		edited("2.0,", "2,0,"):    "line 2",
+		`{"schema": "other"}`:     "nor a result of vllm bench serve",
+		edited("30.0", `"30.0"`):  `its mean_ttft_ms is "30.0"`,
+		edited("30.0", "-30.0"):   "zero or more",
+		edited("30.0", "1e400"):   "from 1e-09 to 1e+15",
+		edited(": 8,", ": 0,"):    "its completed is 0",
+		edited(": 8,", ": 11,"):   "from 1 to its num_prompts, 10",
+		edited(": 10,", ": 1e9,"): "at most 10000000",
+		sample + sample:           "result 2: it is a second one at concurrency=4",
+		strings.Repeat("{}", 257): "limit of 256",
 	} {
 		_, err := read(content)
 		Says(t, fmt.Sprint(err), says)

@@ -16,6 +16,11 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
+// No benchmark measures past these, and the ratio of two figures within them cannot overflow.
+const smallest, largest = 1e-9, 1e15
+
+const mostRequests = 10_000_000
+
 // result is one run of the benchmark. Reading a wrong field sets err.
 type result struct {
 	fields map[string]json.RawMessage
@@ -54,17 +59,16 @@ func (r *result) load(key string) float64 {
 
 func (r *result) number(key string) float64 {
 	value := r.load(key)
-	if math.IsInf(value, 0) {
-		r.refuse(key, "finite")
+	if value > largest || value > 0 && value < smallest {
+		r.refuse(key, fmt.Sprintf("zero, or from %g to %g", smallest, largest))
 	}
 	return value
 }
 
 func (r *result) count(key string) int {
-	const most = 1e9
 	value := r.number(key)
-	if value != math.Trunc(value) || value > most {
-		r.refuse(key, "a whole number of at most a billion")
+	if value != math.Trunc(value) || value > mostRequests {
+		r.refuse(key, fmt.Sprint("a whole number of at most ", mostRequests))
 	}
 	return int(value)
 }

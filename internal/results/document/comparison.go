@@ -1,5 +1,7 @@
 package document
 
+import "github.com/orchestrator/orchestrator/internal/finding"
+
 // ComparisonSchema names the form of a comparison's document.
 const ComparisonSchema = "orchestrator-comparison/v1"
 
@@ -64,4 +66,9 @@ type UnpairedEffect struct {
 	// Change is better or worse where a primary metric's is beyond the spread of the launches, over all lanes, and no
 	// finding stands in the way. It says nothing of the cause.
 	Change string `json:"change,omitempty"`
+}
+
+// WithholdsChange reports whether a finding keeps a comparison from calling its lane better or worse.
+func (f Finding) WithholdsChange() bool {
+	return f.Effect != finding.Note && f.Code != finding.Unpaired || f.Code == finding.FigureNotFound
 }

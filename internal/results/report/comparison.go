@@ -53,6 +53,12 @@ func comparisonHTML(to io.Writer, d *document.Comparison) error {
 	return s.write(to)
 }
 
+// comparisonJUnit writes a skipped test, since there is no verdict to pass.
+func comparisonJUnit(to io.Writer, d *document.Comparison) error {
+	r := wordComparison(d)
+	return writeJUnit(to, r.Name, "", []junitCase{skippedCase(r.Name, "unpaired", r.Headline()+". "+r.Basis())})
+}
+
 func (u unpaired) has(code finding.Code) bool {
 	return slices.ContainsFunc(u.Findings, func(f document.Finding) bool { return f.Code == code })
 }
@@ -80,7 +86,20 @@ func (u unpaired) answer() string {
 		answer += fmt.Sprintf("; of %d lanes it is better in %d and worse in %d",
 			len(u.Lanes), len(changed)-len(worse), len(worse))
 	}
+	if doubted := u.doubtedLanes(); doubted > 0 {
+		answer += "; the figures may not mean the same in " + text.Count(doubted, "other lane")
+	}
 	return answer + u.catches(lead)
+}
+
+func (u unpaired) doubtedLanes() int {
+	lanes := map[string]bool{}
+	for _, f := range u.Findings {
+		if f.WithholdsChange() {
+			lanes[f.Lane] = true
+		}
+	}
+	return len(lanes)
 }
 
 // catches names the other means of a lane that are clearly worse, where its primary metric is better.
@@ -100,7 +119,7 @@ func (u unpaired) catches(lane document.ComparedLane) string {
 
 func (u unpaired) withoutChange() string {
 	for _, f := range u.Findings {
-		if f.Effect != finding.Note && !isCaveat(f) || f.Code == finding.FigureNotFound {
+		if f.WithholdsChange() {
 			return "the sides' figures may not mean the same: " + text.Clip(f.Line(), 300)
 		}
 	}

@@ -36,7 +36,7 @@ var Formats = []Format{
 		Write:      HTML,
 		WriteStudy: StudyHTML,
 	},
-	{Name: "junit", File: "junit.xml", Write: JUnit, WriteStudy: StudyJUnit},
+	{Name: "junit", File: "junit.xml", Write: JUnit, WriteStudy: StudyJUnit, WriteComparison: comparisonJUnit},
 }
 
 // FormatNamed returns one of Formats.
