@@ -55,6 +55,7 @@ linters:
             - "${base-path}/controller/internal/placement/**"
             - "${base-path}/internal/analysis/**"
             - "${base-path}/internal/compare/**"
+            - "${base-path}/internal/dialect/**"
             - "${base-path}/internal/experiment/**"
             - "${base-path}/internal/search/**"
             - "${base-path}/internal/history/**"
@@ -82,6 +83,7 @@ linters:
             - gonum.org/v1/gonum
             - google.golang.org/protobuf
             - github.com/orchestrator/orchestrator/proto
+            - github.com/orchestrator/orchestrator/internal/dialect
             - github.com/orchestrator/orchestrator/internal/experiment
             - github.com/orchestrator/orchestrator/internal/finding
             - github.com/orchestrator/orchestrator/internal/metric

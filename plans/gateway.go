@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/authority"
-	"github.com/orchestrator/orchestrator/internal/workload/cases"
+	"github.com/orchestrator/orchestrator/internal/header"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -34,10 +34,10 @@ func (l *loader) checkHeaders(server *serverSpec) {
 		value := template(strings.TrimSpace(string(server.Headers[name])))
 		spelled := http.CanonicalHeaderKey(name)
 		_, repeated := canonical[spelled]
-		switch err := cases.CheckHeader(name, string(value)); {
+		switch err := header.Check(name, string(value)); {
 		case err != nil:
 			l.FaultAtKey(&server.Headers, name, "%v", err)
-		case cases.IsAgentsHeader(name) && spelled != "Host":
+		case header.IsAgents(name) && spelled != "Host":
 			l.FaultAtKey(&server.Headers, name, "the agent sets the header %s in every request", name)
 		case repeated:
 			l.FaultAtKey(&server.Headers, name, "the header %s is given twice, in different case", spelled)

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/authority"
-	"github.com/orchestrator/orchestrator/internal/workload/cases"
+	"github.com/orchestrator/orchestrator/internal/header"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -50,7 +50,7 @@ func headersOf(arm *pb.Arm) (map[string]string, error) {
 		headers["Authorization"] = "Bearer " + strings.TrimSpace(arm.ApiKey)
 	}
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		if err := cases.CheckHeader(name, headers[name]); err != nil {
+		if err := header.Check(name, headers[name]); err != nil {
 			return nil, err
 		}
 	}

@@ -46,12 +46,12 @@ func (s *Server) tryLengthFields(ctx context.Context, endpoint pb.Endpoint) tria
 	}
 	s.usesNewerLength[endpoint] = true
 	second := s.try(ctx, endpoint)
-	cured := second.Ok && (!first.Ok || !s.overruns(second))
+	cured := s.improves(second, first)
 	if cured && !first.Ok {
 		// The server may only have become ready between the two.
 		s.usesNewerLength[endpoint] = false
 		first = s.try(ctx, endpoint)
-		cured = !first.Ok || s.overruns(first) && !s.overruns(second)
+		cured = s.improves(second, first)
 	}
 	s.usesNewerLength[endpoint] = cured
 	s.lengthKnown[endpoint] = first.Ok || second.Ok
@@ -64,6 +64,11 @@ func (s *Server) tryLengthFields(ctx context.Context, endpoint pb.Endpoint) tria
 		return second
 	}
 	return first
+}
+
+// improves reports whether a trial was answered where another was not, or kept to the limit where that did not.
+func (s *Server) improves(t, other trial) bool {
+	return t.Ok && (!other.Ok || s.overruns(other) && !s.overruns(t))
 }
 
 func (t trial) refusesLength() bool {

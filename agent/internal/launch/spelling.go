@@ -60,7 +60,7 @@ func spellings(letter string) []string {
 	switch r, _ := utf8.DecodeRuneInString(letter); {
 	case r == ' ':
 		all = append(all, "+")
-	case strings.Contains(`/"'\`, letter):
+	case strings.ContainsRune(`/"'\`, r):
 		escapes = append(escapes, `\`+letter)
 	case unicode.IsControl(r):
 		escapes = append(escapes, strings.Trim(strconv.QuoteRune(r), "'"))

@@ -47,14 +47,20 @@ func (s *Scraper) changes(before, after Sample) *pb.Counters {
 			}
 		}
 	}
-	// Without the engine's other counters, this is some other page, such as a router's.
-	isEnginesPage := len(counters.Roles) > 0
+	s.fillZeroRoles(counters.Roles)
+	return counters
+}
+
+func (s *Scraper) fillZeroRoles(roles map[string]float64) {
+	if len(roles) == 0 {
+		// Without the engine's other counters, this is some other page, such as a router's.
+		return
+	}
 	for _, role := range s.ZeroRoles {
-		if _, reported := counters.Roles[role]; !reported && isEnginesPage {
-			counters.Roles[role] = 0
+		if _, reported := roles[role]; !reported {
+			roles[role] = 0
 		}
 	}
-	return counters
 }
 
 func (s *Scraper) isWork(name string) bool {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/check"
+	"github.com/orchestrator/orchestrator/internal/header"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/plugins"
@@ -60,10 +61,10 @@ func CheckRequest(r *plugins.Request) error {
 		return fmt.Errorf("path %q must start with / and hold no space", text.Clip(path, 60))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.GetHeaders())) {
-		if err := CheckHeader(name, r.Headers[name]); err != nil {
+		if err := header.Check(name, r.Headers[name]); err != nil {
 			return err
 		}
-		if IsAgentsHeader(name) {
+		if header.IsAgents(name) {
 			return fmt.Errorf("the agent sets the header %s in every request", name)
 		}
 	}

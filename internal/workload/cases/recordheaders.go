@@ -4,17 +4,19 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/header"
 )
 
 // RecordHeaders reads the headers of a dataset's or a trace's record. It names those that it leaves out.
 func RecordHeaders(given map[string]json.RawMessage) (headers map[string]string, leftOut []string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		value, isScalar := scalarText(given[name])
-		if !isScalar || IsAgentsHeader(name) {
+		if !isScalar || header.IsAgents(name) {
 			leftOut = append(leftOut, "the header "+name)
 			continue
 		}
-		if err := CheckHeader(name, value); err != nil {
+		if err := header.Check(name, value); err != nil {
 			return nil, nil, err
 		}
 		if headers == nil {

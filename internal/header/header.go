@@ -1,4 +1,5 @@
-package cases
+// Package header says which HTTP headers a plan or a case may give.
+package header
 
 import (
 	"fmt"
@@ -16,11 +17,11 @@ var agentsHeaders = []string{
 	"content-length", "content-type", "content-encoding", "transfer-encoding", "accept-encoding",
 }
 
-// IsAgentsHeader reports whether a header is one that no case may set.
-func IsAgentsHeader(name string) bool { return slices.Contains(agentsHeaders, strings.ToLower(name)) }
+// IsAgents reports whether a header is one that no case may set.
+func IsAgents(name string) bool { return slices.Contains(agentsHeaders, strings.ToLower(name)) }
 
-// CheckHeader says why a header cannot be written, if it cannot. It never quotes the value, which may be a key.
-func CheckHeader(name, value string) error {
+// Check says why a header cannot be written, if it cannot. It never quotes the value, which may be a key.
+func Check(name, value string) error {
 	if !httpguts.ValidHeaderFieldName(name) {
 		return fmt.Errorf("%q cannot be the name of a header", text.Clip(name, 60))
 	}
