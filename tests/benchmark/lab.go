@@ -35,7 +35,7 @@ type lab struct {
 }
 
 func inLab(binary string, run func(*lab)) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute)
 	defer cancel()
 	l := &lab{ctx: ctx, binary: binary, dir: must(os.MkdirTemp(filepath.Dir(binary), "")), cpuAtStart: machineCPU()}
 	defer os.RemoveAll(l.dir)

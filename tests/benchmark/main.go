@@ -32,6 +32,7 @@ var benchmarks = []struct {
 	{"analysis", analysisAtScale},
 	{"wide", widestAnalysis},
 	{"dataset", largeDataset},
+	{"history", manyExperiments},
 }
 
 func main() {

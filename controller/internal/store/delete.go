@@ -77,17 +77,24 @@ func (s *Store) removeUnusedFiles(released map[string]bool) error {
 	}
 	// Within a write, so that no submit comes between the look and the removal.
 	return s.Update(func(tx *Tx) error {
-		used := tx.filesOfStudies()
-		for _, e := range tx.Experiments("") {
-			for _, file := range tx.Schedule(e.Id).GetFiles() {
-				used[file.Sha256] = true
+		unused := map[string]bool{}
+		ofStudies := tx.filesOfStudies()
+		for _, entry := range entries {
+			if !ofStudies[entry.Name()] && (released[entry.Name()] || isAbandoned(entry)) {
+				unused[entry.Name()] = true
 			}
 		}
-		for _, entry := range entries {
-			if !used[entry.Name()] && (released[entry.Name()] || isAbandoned(entry)) {
-				// What stays is tried again at the next deletion.
-				_ = os.Remove(filepath.Join(string(s.Files), entry.Name()))
+		for e := range tx.Listed() {
+			if len(unused) == 0 {
+				break
 			}
+			for _, file := range tx.planAndSchedule(e.Id).Schedule.Files {
+				delete(unused, file.Sha256)
+			}
+		}
+		for name := range unused {
+			// What stays is tried again at the next deletion.
+			_ = os.Remove(filepath.Join(string(s.Files), name))
 		}
 		return nil
 	})

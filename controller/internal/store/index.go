@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
@@ -154,6 +155,29 @@ func (tx *Tx) summarizeStored(id string) *pb.Summary {
 		return &pb.Summary{Omission: history.Unreadable}
 	}
 	return history.Summarize(stored, analysis)
+}
+
+var earlierRunsField = (&pb.Experiment{}).ProtoReflect().Descriptor().Fields().ByName("earlier_runs").Number()
+
+// decodeWithoutEarlierRuns is for a sealed experiment, whose checksum covers them. They would double a start's work.
+func decodeWithoutEarlierRuns(key, value []byte) (*pb.Experiment, error) {
+	content, err := unseal(key, value)
+	if err != nil {
+		return nil, err
+	}
+	var kept []byte
+	for len(content) > 0 {
+		field, _, size := protowire.ConsumeField(content)
+		if size < 0 {
+			return nil, protowire.ParseError(size)
+		}
+		if field != earlierRunsField {
+			kept = append(kept, content[:size]...)
+		}
+		content = content[size:]
+	}
+	e := &pb.Experiment{}
+	return e, proto.Unmarshal(kept, e)
 }
 
 var errIndex = errors.New("its index does not match its experiments")

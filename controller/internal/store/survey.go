@@ -238,7 +238,11 @@ func checkMessage[T any, P pointer[T]](entry boltfile.Entry) error {
 }
 
 func (s *survey) addExperiment(entry boltfile.Entry) error {
-	e, err := decodeValue[pb.Experiment](entry.Key, entry.Value)
+	decodeExperiment := decodeValue[pb.Experiment]
+	if s.depth == withoutRecords && isSealed(entry.Value) {
+		decodeExperiment = decodeWithoutEarlierRuns
+	}
+	e, err := decodeExperiment(entry.Key, entry.Value)
 	if err != nil || e.Id != string(entry.Key) || entry.Bucket != nil {
 		return cmp.Or(err, errMisplaced)
 	}

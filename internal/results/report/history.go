@@ -41,7 +41,7 @@ func wordHistory(r studyResult) studyWording {
 	}
 	w.Tables = append(w.Tables, t.omissionTable())
 	if open := t.open(document.Confirmed); len(open) > 0 && open[0].Bisect != "" {
-		w.PasteTitle = "To find the cause, fill in the capitals"
+		w.PasteTitle = "To find the cause"
 		w.Paste = open[0].Bisect
 	}
 	return w
@@ -168,7 +168,8 @@ func (t timeline) next() (next []string) {
 	if confirmed := t.open(document.Confirmed); len(confirmed) > 0 {
 		c := confirmed[0]
 		next = append(next, fmt.Sprintf("the cause lies after %s and up to %s. bisect searches that range with the "+
-			"plan's first arm and first gate, which must be on %s in lane %s; give it --values for what is not in git",
+			"plan's first arm and first gate, which must be on %s in lane %s. Fill in its capitals, or give it "+
+			"--values for what is not in git",
 			mentioned(c.Earlier.Mention), mentioned(c.Later.Mention), c.Metric, c.Lane))
 	}
 	return next

@@ -3,59 +3,121 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
-// dottedPoints is the most that a picture tells apart. A longer series gets a line, and its end a picture of its own.
-const dottedPoints = 60
+const (
+	// dottedPoints is the most that a picture tells apart. A longer series gets a line, and its end pictures of its own.
+	dottedPoints = 60
+	// linePoints is the most in a line. More would be a band of noise, so each then stands for several.
+	linePoints = 200
+)
 
 // charts draws a series with its changes, and both arms' own figures, since pairing hides a host that slows down.
 func (t timeline) charts(s document.Series) []*chart {
 	points := t.PointsOf(s.ID)
-	var charts []*chart
-	if len(points) > dottedPoints {
-		title := fmt.Sprintf("%s: the newest %d", t.title(s), dottedPoints)
-		charts = t.seriesChart(title, s, points[len(points)-dottedPoints:])
+	all := slices.Concat(t.seriesChart(s, points), t.ownChart(s, points))
+	if len(points) <= dottedPoints {
+		return all
 	}
-	return slices.Concat(charts, t.seriesChart(t.title(s), s, points), t.ownChart(s, points))
+	newest := points[len(points)-dottedPoints:]
+	closer := slices.Concat(t.seriesChart(s, newest), t.ownChart(s, newest))
+	for _, c := range closer {
+		c.Title += fmt.Sprintf(": the newest %d", dottedPoints)
+	}
+	return append(closer, all...)
 }
 
-func newTimeChart(title, unit string) *chart {
-	return &chart{Title: title, XLabel: "experiments, in time order", yUnit: unit, xWhole: true}
+// timeChart has a place for each point, and a line at each change.
+func (t timeline) timeChart(s document.Series, points []document.Point) *chart {
+	c := &chart{XLabel: "experiments in order, by when they were submitted (UTC)", YLabel: s.Metric, yUnit: unitOf(s)}
+	changes := t.changesIn(s)
+	for i, p := range points {
+		c.xNames = append(c.xNames, p.Submitted.Format(tickLayout(points)))
+		step, found := changes[p.Experiment]
+		if !found {
+			continue
+		}
+		line := mark{X: max(0, float64(i)-0.5)}
+		if len(points) <= dottedPoints {
+			line.Label = string(step.Status) + " " + change(step.Percent, document.UnitPercent)
+		}
+		// Among years of points, the false alarms would hide the changes.
+		if len(points) <= dottedPoints || step.Status != document.Dismissed {
+			c.Marks = append(c.Marks, line)
+		}
+	}
+	return c
 }
 
-func (t timeline) seriesChart(title string, s document.Series, points []document.Point) []*chart {
-	c := newTimeChart(title, unitOf(s))
+func tickLayout(points []document.Point) string {
+	const day = 24 * time.Hour
+	switch span := points[len(points)-1].Submitted.Sub(points[0].Submitted); {
+	case span < time.Hour:
+		return time.TimeOnly
+	case span < day:
+		return "15:04"
+	case span < 300*day:
+		return "Jan 2"
+	}
+	return "Jan 2006"
+}
+
+func (t timeline) seriesChart(s document.Series, points []document.Point) []*chart {
+	c := t.timeChart(s, points)
+	c.Title = t.title(s)
 	scale := document.Number(1)
 	if s.Baseline != "" {
+		c.YLabel = "change from " + s.Baseline
 		c.yUnit = "share"
 		scale = 0.01
 	}
 	line := &series{Name: "candidate", Colour: 1, Joined: true, Dots: len(points) <= dottedPoints}
-	steps := &series{Name: "change", Colour: 4, Dots: true}
-	changes := t.changesIn(s)
 	for i, p := range points {
-		line.add(document.Number(i+1), scale*plotted(s, p), mentioned(p.Mention)+": "+pointFigure(s, p))
-		if step, found := changes[p.Experiment]; found {
-			steps.add(document.Number(i+1), scale*plotted(s, p), string(step.Status))
-		}
+		line.add(document.Number(i), scale*plotted(s, p), mentioned(p.Mention)+": "+pointFigure(s, p))
 	}
-	c.Series = []*series{line, steps}
-	return c.laidOut()
+	c.Series = []*series{line}
+	return averaged(c, len(points)).laidOut()
 }
 
 func (t timeline) ownChart(s document.Series, points []document.Point) []*chart {
 	if s.Baseline == "" {
 		return nil
 	}
-	c := newTimeChart("Each arm's own "+s.Metric+" in "+t.place(s), unitOf(s))
+	c := t.timeChart(s, points)
+	c.Title = "Each arm's own " + s.Metric + " in " + t.place(s)
+	c.Note = "The baseline is pinned, so where it moves, the hosts did."
 	baseline := &series{Name: s.Baseline, Joined: true}
 	candidate := &series{Name: "candidate", Colour: 1, Joined: true}
 	for i, p := range points {
-		baseline.add(document.Number(i+1), p.BaselineValue, "")
-		candidate.add(document.Number(i+1), p.CandidateValue, "")
+		baseline.add(document.Number(i), p.BaselineValue, p.Experiment)
+		candidate.add(document.Number(i), p.CandidateValue, p.Experiment)
 	}
 	c.Series = []*series{baseline, candidate}
-	return c.laidOut()
+	return averaged(c, len(points)).laidOut()
+}
+
+// averaged replaces each run of a long series' points by their mean.
+func averaged(c *chart, count int) *chart {
+	run := (count + linePoints - 1) / linePoints
+	if run < 2 {
+		return c
+	}
+	c.Note = strings.TrimSpace(fmt.Sprintf("Each point is the mean of %d experiments. %s", run, c.Note))
+	for _, s := range c.Series {
+		var means []point
+		for points := range slices.Chunk(s.Points, run) {
+			var mean point
+			for _, p := range points {
+				mean.X += p.X / float64(len(points))
+				mean.Y += p.Y / float64(len(points))
+			}
+			means = append(means, mean)
+		}
+		s.Points = means
+	}
+	return c
 }

@@ -1,0 +1,44 @@
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/resultstest"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+func TestASummaryOfARealAnalysis(t *testing.T) {
+	saved := resultstest.Experiment{Slowdowns: []float64{1, 1.25}}.Bundle(t)
+	d, err := analysis.Analyze(saved.Snapshot, saved.Records)
+	Must(t, err)
+	encoded, err := json.Marshal(d)
+	Must(t, err)
+	after := func(change func(*pb.Schedule)) *pb.Summary {
+		stored := proto.CloneOf(saved.Snapshot)
+		change(stored.Schedule)
+		return Summarize(stored, bytes.NewReader(encoded))
+	}
+	plain := after(func(*pb.Schedule) {})
+	Near(t, "the primary figure", plain.Lanes[0].Figures[0].Percent, 25, 0.01)
+
+	for what, c := range map[string]struct {
+		change     func(*pb.Schedule)
+		sameSeries bool
+	}{
+		"another candidate":  {func(s *pb.Schedule) { s.Arms[1].Command[0] = "other" }, true},
+		"a renamed baseline": {func(s *pb.Schedule) { s.Arms[0].Name = "other" }, true},
+		"another baseline":   {func(s *pb.Schedule) { s.Arms[0].Command[0] = "other" }, false},
+		"another load":       {func(s *pb.Schedule) { s.Lanes[0].Concurrency = 8 }, false},
+	} {
+		changed := after(c.change)
+		same := changed.BaselineKey == plain.BaselineKey && changed.Lanes[0].LoadKey == plain.Lanes[0].LoadKey
+		Equal(t, what, same, c.sameSeries)
+	}
+	Equal(t, "a part", after(func(s *pb.Schedule) { s.Part = true }).Omission, part)
+}
