@@ -17,7 +17,7 @@ const Bisect = "bisect"
 
 const (
 	// A test is an experiment that stops once one value is clearly worse than another.
-	leastTestBlocks, mostTestBlocks = 4, 16
+	leastTestBlocks, mostTestBlocks = 4, 20
 	mostProbesAtOnce                = 4
 	// searchLaunches ends a search that has no bound of the user's.
 	searchLaunches = 400
@@ -136,8 +136,13 @@ func (b *bisecting) concludeUnreproduced(d *document.Study) {
 	d.Findings = b.notes()
 	why := fmt.Sprintf("%s is not clearly worse than %s, after %s", b.name(b.bad()), b.name(0),
 		text.Count(b.reproduction.Analysis.Blocks.Analyzed, "block"))
-	if b.reproduction.improved() {
+	switch {
+	case b.reproduction.improved():
 		why = fmt.Sprintf("%s is clearly better than %s, so good and bad may be reversed", b.name(b.bad()), b.name(0))
+	case b.reproduction.Selection.MaxRepeats < mostTestBlocks:
+		addFinding(d, finding.LaunchBound, finding.NoPass,
+			"--max-launches %d left room for %d of the %d blocks that may be needed to see a regression",
+			b.bound(), b.reproduction.Selection.MaxRepeats, mostTestBlocks)
 	}
 	addFinding(d, finding.NotReproduced, finding.NoPass, "%s", why)
 	conclude(d, document.Inconclusive, "not reproduced")

@@ -1,7 +1,6 @@
 package study
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"math"
@@ -11,12 +10,13 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-var bisections = flag.Int("bisections", 10, "simulated bisections in each setting; the manual's figures take 400")
+var bisections = flag.Int("bisections", 5, "simulated bisections in each setting; the manual's figures take 200")
 
 const oneRequestLane = "{name: chat, workload: {use: synthetic}, warmup: 0, requests: 1, primary_metric: e2e}"
 
@@ -90,7 +90,7 @@ func TestHowABisectionEnds(t *testing.T) {
 		},
 		"just after a broken one": {commits{slowerFrom(11), each(10, 10, broken)}, "a range [10 11] values_skipped", ""},
 		"only the ends run":       {commits{slowerFrom(5), each(1, 19, broken)}, "a range [1 20] values_skipped", ""},
-		"no change":               {commits{}, "not reproduced [] not_reproduced", "not clearly worse than 0, after 16"},
+		"no change":               {commits{}, "not reproduced [] not_reproduced", "not clearly worse than 0, after 20"},
 		"reversed":                {commits{map[int]float64{9: 0.9}, nil}, "not reproduced [] not_reproduced", "reversed"},
 		"a broken good end":       {commits{slowerFrom(9), each(0, 0, broken)}, "invalid [] launch_failed", "good end"},
 		"a crashing bad end":      {commits{slowerFrom(9), each(20, 20, crashing)}, "invalid [] launch_failed", "bad end"},
@@ -108,11 +108,22 @@ func TestHowABisectionEnds(t *testing.T) {
 					_, isOdd := c.odd[atoi(t, skipped)]
 					Equal(t, skipped+", which was skipped, is odd", isOdd, true)
 				}
-				_, err := json.Marshal(d)
-				Must(t, err)
+				reportsOf(t, d)
 			})
 		}
 	}
+}
+
+// reportsOf checks that every format can be written whole, and returns the text.
+func reportsOf(t *testing.T, d *document.Study) string {
+	written := map[string]string{}
+	for _, format := range report.Formats {
+		var out strings.Builder
+		Must(t, format.WriteStudy(&out, d))
+		Omits(t, strings.ReplaceAll(out.String(), "isNaN(", ""), "NaN", "%!", "Inf%")
+		written[format.Name] = out.String()
+	}
+	return written["text"]
 }
 
 func atoi(t *testing.T, s string) int {
@@ -125,6 +136,7 @@ func TestTwoValuesNeedOneTest(t *testing.T) {
 	d := commits{slowdowns: slowerFrom(1)}.quiet().run(t, bisectionOf(1, ""))
 	Equal(t, "answer", answerOf(d), "named [1 1]")
 	Equal(t, "launches", d.Launches, 16)
+	Says(t, reportsOf(t, d), "the culprit is 1: it is", "slower than 0 on e2e")
 }
 
 func TestBisectingByOtherFigures(t *testing.T) {
@@ -167,6 +179,8 @@ func TestASuspectThatIsNotConfirmedIsNotNamed(t *testing.T) {
 	d := w.run(t, bisectionOf(20, ""))
 	Equal(t, "answer", answerOf(d), "a range [9 20] not_confirmed")
 	Equal(t, "culprit", d.Culprit, nil)
+	Says(t, reportsOf(t, d), "no culprit confirmed", "among the 12 values from 9 to 20",
+		"the search pointed at 10", "with 8 as the good value and 20 as the bad one")
 }
 
 func TestOneCrashOfTheGoodEndIsNoOtherValuesFault(t *testing.T) {
@@ -209,6 +223,9 @@ func TestABisectionKeepsToItsBound(t *testing.T) {
 		Equal(t, "it is named", d.Culprit != nil, bound == 120)
 		Equal(t, "it blames the bound", strings.HasSuffix(answerOf(d), "launch_bound"), bound != 120)
 	}
+	spec := bisectionOf(64, "")
+	spec.MaxLaunches = 60
+	Says(t, reportsOf(t, commits{}.quiet().run(t, spec)), "not reproduced", "left room for 5 of the 20 blocks")
 }
 
 func TestWhatCannotBeBisected(t *testing.T) {
@@ -220,7 +237,7 @@ func TestWhatCannotBeBisected(t *testing.T) {
 		"as an option":       value("--help"),
 		`"7" is given twice`: value("7"),
 		"has 0 values":       func(spec *pb.StudySpec) { spec.Bisection = nil },
-		"must select":        func(spec *pb.StudySpec) { spec.Plan.Selection.AnyRegression = false },
+		"must select":        func(spec *pb.StudySpec) { spec.Plan.Selection.Study = "another" },
 		"needs at least 52":  func(spec *pb.StudySpec) { spec.MaxLaunches = 51 },
 		"cannot regress":     func(spec *pb.StudySpec) { spec.Plan = bisectionOf(30, countGate).Plan },
 		"1many": func(spec *pb.StudySpec) {

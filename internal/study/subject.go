@@ -1,7 +1,6 @@
 package study
 
 import (
-	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -31,9 +30,9 @@ func NewSubject(spec *pb.StudySpec, seed uint64) (Subject, error) {
 	}
 	s := Subject{Spec: spec, Survey: survey}
 	one := &pb.Selection{Arms: choose(""), Lanes: spec.Plan.GetSelection().GetLanes(), MinRepeats: 1}
-	if spec.Bisection != nil {
-		// The plan's own arm may have no value for the variable.
-		one = proto.CloneOf(cmp.Or(spec.Plan.Selection, one))
+	if spec.Plan.GetSelection().GetAnyRegression() {
+		// A bisection has narrowed the lanes, and the plan's own arm may have no value for its variable.
+		one = proto.CloneOf(spec.Plan.Selection)
 		one.MinRepeats = 1
 	}
 	_, first, err := s.expand(one)

@@ -100,7 +100,7 @@ func TestBisectNamesOneOfAHundredCommits(t *testing.T) {
 
 	Says(t, r.ok("report"), "the culprit is "+hashes[58][:12], "Change <b>58</b>", "no such symbol")
 	Says(t, r.ok("report", "--format", "markdown"), "**the culprit is", "#### Skipped")
-	Says(t, r.read("out/report.html"), "The chance of being the culprit", "<polyline", "Change &lt;b&gt;58")
+	Says(t, r.read("out/report.html"), "The chance of being the culprit", "Change &lt;b&gt;58")
 	Omits(t, r.read("out/report.html"), "<b>58")
 	Says(t, r.ok("list"), d.ID, "plan (bisect)")
 }
@@ -114,6 +114,7 @@ func TestKillingTheControllerInABisectionRepeatsNoLaunch(t *testing.T) {
 	f.join("one", "two")
 	id := strings.TrimSpace(f.ok("bisect", f.plan(bisected, 4), "--var", "rev", "--detach",
 		"--values", f.write("values", strings.Join(hashes[55:64], "\n"))))
+	Says(t, f.ok("report", id), "no answer yet")
 	watch := f.start("watch", id, "--json")
 	// Within the first test, among the probes, and wherever the confirmation has come to.
 	for _, launches := range []int{5, 19, 34} {

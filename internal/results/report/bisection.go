@@ -36,6 +36,7 @@ func wordBisection(r studyResult) studyWording {
 	}
 	if r.Finished() && r.Verdict != document.Invalid {
 		w.Answer = b.answer()
+		w.Decision = b.decision()
 	}
 	if r.Finished() && r.Culprit != nil {
 		w.PasteTitle = "The culprit"
@@ -58,6 +59,16 @@ func (b bisection) what() string {
 
 func (b bisection) has(code finding.Code) bool {
 	return slices.ContainsFunc(b.Findings, func(f document.Finding) bool { return f.Code == code })
+}
+
+func (b bisection) decision() string {
+	switch {
+	case b.Culprit != nil:
+		return "The culprit is " + b.name(b.last)
+	case b.Range != nil:
+		return "A range of " + text.Count(b.last-b.first+1, "suspect")
+	}
+	return "Not reproduced"
 }
 
 func (b bisection) answer() string {
@@ -255,13 +266,17 @@ func (b bisection) weightChart() []*chart {
 	}
 	c := &chart{
 		Title: "The chance of being the culprit", XLabel: b.xLabel(), yUnit: "share",
+		xWhole: true, yFromZero: true,
 		Series: []*series{weight, skipped, suspects},
 	}
 	return c.laidOut()
 }
 
 func (b bisection) changeChart() []*chart {
-	c := &chart{Title: "The change in " + b.what(), XLabel: b.xLabel(), yUnit: b.Measure.Unit}
+	c := &chart{Title: "The change in " + b.what(), XLabel: b.xLabel(), yUnit: b.Measure.Unit, xWhole: true}
+	if b.Culprit != nil {
+		c.Marks = []mark{{X: float64(b.last), Label: b.name(b.last)}}
+	}
 	scale := document.Number(1)
 	if c.yUnit == document.UnitPercent || c.yUnit == document.UnitPoints {
 		c.yUnit = "share"
