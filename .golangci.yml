@@ -90,6 +90,7 @@ linters:
             - github.com/orchestrator/orchestrator/internal/results/document
             - github.com/orchestrator/orchestrator/internal/search
             - github.com/orchestrator/orchestrator/internal/stats
+            - github.com/orchestrator/orchestrator/internal/terminal
             - github.com/orchestrator/orchestrator/internal/text
         stats:
           files: ["${base-path}/internal/stats/**", "!$test"]

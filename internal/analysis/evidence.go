@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/terminal"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -174,7 +175,7 @@ func failuresOf(attempt *pb.Attempt, records Records) ([]document.Failure, error
 		}
 		failure := ofAttempt
 		failure.Incarnation = record.Incarnation
-		failure.LogTail = strings.TrimSpace(text.Clip(string(found.LogTail), maxLogTail))
+		failure.LogTail = strings.TrimSpace(text.Clip(terminal.Plain(found.LogTail), maxLogTail))
 		if found.DroppedArm == nil || !slices.Contains(attempt.DroppedArms, *found.DroppedArm) {
 			ofAttempt = failure
 			break

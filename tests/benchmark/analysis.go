@@ -77,15 +77,19 @@ func (l *lab) conclude(totalRows int) conclusion {
 	return cost
 }
 
-// deliverLaunch sends a launch with one measured phase.
 func (f *feeder) deliverLaunch(launch *pb.Incarnation, rows []*pb.Record) {
-	start := &pb.PhaseStart{Lane: "l", Phase: "measured", Cases: uint32(len(rows))}
-	f.deliver(launch.Name,
-		&pb.Record{Body: &pb.Record_Launch{Launch: &pb.Launch{Arm: launch.Arm}}},
-		&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: start}})
-	for batch := range slices.Chunk(rows, 1000) {
+	for batch := range slices.Chunk(launchRecords(launch, rows), 1000) {
 		f.deliver(launch.Name, batch...)
 	}
+}
+
+// launchRecords are those of a launch with one measured phase.
+func launchRecords(launch *pb.Incarnation, rows []*pb.Record) []*pb.Record {
+	start := &pb.PhaseStart{Lane: "l", Phase: "measured", Cases: uint32(len(rows))}
 	end := &pb.PhaseEnd{Lane: "l", Phase: "measured", Started: uint32(len(rows))}
-	f.deliver(launch.Name, &pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
+	opening := []*pb.Record{
+		{Body: &pb.Record_Launch{Launch: &pb.Launch{Arm: launch.Arm}}},
+		{Body: &pb.Record_PhaseStart{PhaseStart: start}},
+	}
+	return slices.Concat(opening, rows, []*pb.Record{{Body: &pb.Record_PhaseEnd{PhaseEnd: end}}})
 }

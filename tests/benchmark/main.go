@@ -33,6 +33,7 @@ var benchmarks = []struct {
 	{"wide", widestAnalysis},
 	{"dataset", largeDataset},
 	{"history", manyExperiments},
+	{"pages", pages},
 }
 
 func main() {

@@ -161,7 +161,9 @@ func TestAnExperimentIsLiveInABrowser(t *testing.T) {
 
 	b.evaluate("getSelection().empty(), $('#terminal').scrollTop = 1e6, $('iframe').contentWindow.neverReloaded = true")
 	b.awaitText("#log h2", "Log of 5-")
+	b.awaitText("#terminal", "shards: 100%")
 	b.look("running")
+	b.holds(atEnd)
 	b.write("end", "")
 	b.awaitText(".title .badge", "finished")
 	Await(t, "the report is final", func() bool { return !strings.Contains(b.text("iframe"), "the experiment is running") })
@@ -201,6 +203,8 @@ lanes: [%s]`, sim, tiny))
 	b.open("/experiments/" + failed.ID)
 	Says(t, b.text("#log"), "Log of "+failed.Failures[0].Incarnation, "failed", "<script>alert(1)", "CUDA out of memory")
 	Equal(t, "the launch that is marked", b.text(".launches [data-word=failed]"), failed.Failures[0].Incarnation)
+	b.awaitText("iframe", "CUDA out of memory")
+	Omits(t, b.text("iframe"), "[31m")
 	b.look("failed")
 
 	b.open("/agents")
@@ -212,4 +216,32 @@ lanes: [%s]`, sim, tiny))
 	Omits(t, b.text("tbody"), "gpu-node-17")
 	b.open("/")
 	b.look("overview")
+}
+
+func TestAHistoryInABrowser(t *testing.T) {
+	b := signedInTab(t)
+	b.join("one")
+	good, bad := b.simulator("--answer", "right"), b.simulator("--answer", "wrong")
+	plan := b.plan(`
+name: nightly & more
+vars: {url: x}
+arms: [{name: a, url: '${url}'}]
+lanes: [{name: l, %s, requests: 4, warmup: 0, expect: right, primary_metric: pass_rate}]`, oneToken)
+	for night := range 5 {
+		b.ok("submit", plan, "--set", "url="+good, "--label", fmt.Sprint("night=", night+1))
+	}
+	b.open("/history")
+	b.holds("document.querySelectorAll('.strip a').length == 5")
+	b.look("histories")
+	b.follow("tbody a")
+	b.awaitText("iframe", "Mean pass_rate in lane l")
+
+	b.ok("submit", plan, "--set", "url="+bad, "--label", "night=6")
+	b.awaitText("iframe", "suspect, not confirmed: pass_rate -100.0%")
+	b.holds("$('iframe').contentDocument.querySelector('svg').clientWidth > 300")
+	Says(t, b.text("#changes"), "suspect", "night=6")
+	b.look("history")
+	b.do("type", "[name=lane]", "chat")
+	b.follow("#filters button")
+	Says(t, b.text("[role=alert]"), `has a lane "chat"`)
 }

@@ -24,6 +24,8 @@ type launch struct {
 	Name    string
 	// Size is that of its log.
 	Size int64
+	// reached is set if its block has come as far.
+	reached bool
 }
 
 func (d dashboard) blockOf(schedule *pb.Schedule, attempt *pb.Attempt) block {
@@ -37,12 +39,14 @@ func (d dashboard) blockOf(schedule *pb.Schedule, attempt *pb.Attempt) block {
 
 // launchesOf leaves out a build that the agent had in its cache.
 func (d dashboard) launchesOf(schedule *pb.Schedule, attempt *pb.Attempt) (all []launch) {
-	for _, name := range experiment.LogNames(schedule, attempt) {
-		l := launch{attempt: attempt, Name: name}
+	names := experiment.LogNames(schedule, attempt)
+	current := slices.Index(names, attempt.Progress.GetIncarnation())
+	for i, name := range names {
+		l := launch{attempt: attempt, Name: name, reached: i <= current && !experiment.IsBuild(name)}
 		if info, err := os.Stat(d.Store.LogPath(attempt.Key, name)); err == nil {
 			l.Size = info.Size()
 		}
-		if !experiment.IsBuild(name) || l.State() != "" || l.Size > 0 {
+		if !experiment.IsBuild(name) || l.HasBegun() {
 			all = append(all, l)
 		}
 	}
@@ -62,6 +66,9 @@ func (l launch) State() string {
 	}
 	return ""
 }
+
+// HasBegun is false for a launch that is yet to come, or that its block never reached.
+func (l launch) HasBegun() bool { return l.reached || l.Size > 0 || l.State() != "" }
 
 // Failure says why it failed, if that ended its block.
 func (l launch) Failure() string {

@@ -7,8 +7,11 @@ package dashboard
 import (
 	"embed"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/api"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 )
 
 //go:embed templates static
@@ -24,7 +27,7 @@ func New(parts api.Parts) http.Handler {
 	guarded.Handle("GET /experiments", page(d.experimentList))
 	guarded.Handle("GET /experiments/{id}", page(d.experiment))
 	guarded.Handle("GET /experiments/{id}/logs/{attempt}/{incarnation}", page(d.experiment))
-	guarded.Handle("GET /experiments/{id}/report", reportPage(d.experimentReport))
+	guarded.Handle("GET /experiments/{id}/report", d.framedWhileLive(reportPage(d.experimentReport)))
 	guarded.Handle("GET /experiments/{id}/files/{name}", download(d.experimentFile))
 	guarded.Handle("GET /experiments/{id}/files/logs/{attempt}/{incarnation}", download(d.wholeLog))
 	guarded.Handle("GET /experiments/{id}/files/artifacts/{path...}", download(d.artifact))
@@ -32,6 +35,9 @@ func New(parts api.Parts) http.Handler {
 	guarded.Handle("GET /studies/{id}", page(d.study))
 	guarded.Handle("GET /studies/{id}/report", reportPage(d.studyReport))
 	guarded.Handle("GET /studies/{id}/files/{name}", download(d.studyFile))
+	guarded.Handle("GET /history", page(d.historyList))
+	guarded.Handle("GET /history/of", page(d.history))
+	guarded.Handle("GET /history/report", reportPage(d.historyReport))
 	guarded.Handle("GET /agents", page(d.agentList))
 	guarded.Handle("GET /metrics", d.metrics())
 	guarded.Handle("GET /", page(noSuchPage))
@@ -39,6 +45,7 @@ func New(parts api.Parts) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("/", d.forViewers(guarded))
 	routes.HandleFunc("GET /static/{name}", serveStatic)
+	routes.HandleFunc("GET /static/base.css", serveReportStyle)
 	routes.HandleFunc("GET /sign-in", showSignIn)
 	routes.HandleFunc("POST /sign-in", d.signIn)
 	routes.HandleFunc("POST /sign-out", signOut)
@@ -48,4 +55,8 @@ func New(parts api.Parts) http.Handler {
 
 func serveStatic(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
+}
+
+func serveReportStyle(w http.ResponseWriter, r *http.Request) {
+	http.ServeContent(w, r, "base.css", time.Time{}, strings.NewReader(report.BaseStyle))
 }

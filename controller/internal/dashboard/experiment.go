@@ -103,3 +103,15 @@ func (d dashboard) experimentReport(to io.Writer, r *http.Request) error {
 	}
 	return report.HTML(to, result)
 }
+
+// framedWhileLive sends a browser that opens the report of a running experiment to the page that keeps it up to date.
+func (d dashboard) framedWhileLive(alone http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		e, err := d.Experiments.Find(r.PathValue("id"))
+		if err == nil && experiment.IsLive(e) && r.Header.Get("Sec-Fetch-Dest") == "document" {
+			http.Redirect(w, r, pathOf(e.Id), http.StatusFound)
+			return
+		}
+		alone.ServeHTTP(w, r)
+	})
+}

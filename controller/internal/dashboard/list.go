@@ -93,7 +93,6 @@ func filtersOf(query url.Values) (*pb.ListRequest, error) {
 		NameContains: query.Get("name"),
 		Verdict:      query.Get("verdict"),
 		Submitter:    query.Get("submitter"),
-		Labels:       map[string]string{},
 	}
 	if state := query.Get("state"); state != "" {
 		at := slices.Index(stateNames(), state)
@@ -102,17 +101,26 @@ func filtersOf(query url.Values) (*pb.ListRequest, error) {
 		}
 		filters.State = experiment.Running + pb.ExperimentState(at)
 	}
+	var err error
+	if filters.Labels, err = labelsOf(query); err != nil {
+		return nil, err
+	}
+	return filters, experiment.CheckFilters(filters)
+}
+
+func labelsOf(query url.Values) (map[string]string, error) {
+	labels := map[string]string{}
 	for _, label := range query["label"] {
 		name, value, _ := strings.Cut(label, "=")
 		if value == "" {
 			return nil, fmt.Errorf("a label is written NAME=VALUE, and %.70q is not", label)
 		}
-		if earlier, given := filters.Labels[name]; given && earlier != value {
+		if earlier, given := labels[name]; given && earlier != value {
 			return nil, fmt.Errorf("the label %.70q is given two values, and no experiment has both", name)
 		}
-		filters.Labels[name] = value
+		labels[name] = value
 	}
-	return filters, experiment.CheckFilters(filters)
+	return labels, nil
 }
 
 func stateNames() (names []string) {
@@ -122,9 +130,11 @@ func stateNames() (names []string) {
 	return names
 }
 
-// Verdicts and States are the choices of two filters.
+// Verdicts is the choice of a filter.
 func (l jobList) Verdicts() choice { return choiceOf(l.Query, "verdict", experiment.Verdicts) }
-func (l jobList) States() choice   { return choiceOf(l.Query, "state", stateNames()) }
+
+// States is the choice of another.
+func (l jobList) States() choice { return choiceOf(l.Query, "state", stateNames()) }
 
 // Rows is the page's part of the list.
 func (l jobList) Rows() jobRows { return jobRows{Items: l.Page.Items, filters: l.Query} }
@@ -133,10 +143,12 @@ func (l jobList) Rows() jobRows { return jobRows{Items: l.Page.Items, filters: l
 type choice struct {
 	Name, Chosen string
 	Values       []string
+	// Unset says what choosing none means.
+	Unset string
 }
 
 func choiceOf(query url.Values, name string, values []string) choice {
-	return choice{Name: name, Chosen: query.Get(name), Values: values}
+	return choice{Name: name, Chosen: query.Get(name), Values: values, Unset: "any"}
 }
 
 // jobRows is a table whose labels and submitters are links that narrow the list.

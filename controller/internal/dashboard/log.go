@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/orchestrator/orchestrator/controller/internal/terminal"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/terminal"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -118,18 +118,10 @@ func (l *shownLog) read(path string) error {
 		l.Lines[i].Offset += int(l.Size) - len(end)
 		spans += len(line.Spans)
 		if spans > maxLogSpans {
-			l.Lines[i].Spans = []terminal.Span{{Text: textOf(line)}}
+			l.Lines[i].Spans = []terminal.Span{{Text: line.Text()}}
 		}
 	}
 	return nil
-}
-
-func textOf(line terminal.Line) string {
-	var all strings.Builder
-	for _, span := range line.Spans {
-		all.WriteString(span.Text)
-	}
-	return all.String()
 }
 
 // Classes names the rules of the style sheet that give text a style.

@@ -59,7 +59,8 @@ func (d dashboard) study(r *http.Request) (v view, err error) {
 }
 
 func stepOf(s *pb.Status, title string) step {
-	made := step{Experiment: s.Experiment, Title: title, Launches: text.Count(experiment.LaunchesEnded(s.Attempts), "launch")}
+	made := step{Experiment: s.Experiment, Title: title}
+	made.Launches = text.Count(experiment.LaunchesEnded(s.Attempts), "launch")
 	for _, attempt := range s.Attempts {
 		if experiment.IsOpen(attempt) && len(made.Running) < activitiesInStep {
 			made.Running = append(made.Running, attempt.AgentName+": "+activityOf(attempt))

@@ -9,13 +9,20 @@ const patienceMs = 20000;
 const main = document.querySelector("main");
 const terminal = () => document.getElementById("terminal");
 
-function isBeingRead(log) {
-  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 8;
-  return log.closest("details").open && (!atEnd || isSelected(log));
-}
+const isAtEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 8;
+const isBeingRead = (log) => log.closest("details").open && (!isAtEnd(log) || isSelected(log));
 
 function scrollLogToEnd() {
   terminal()?.scrollTo(0, terminal().scrollHeight);
+}
+
+// Lines wrap anew when the window changes, which would take a log away from its end.
+function holdLogAtEnd() {
+  let wasAtEnd = true;
+  main.addEventListener("scroll", () => (wasAtEnd = !terminal() || isAtEnd(terminal())), { capture: true });
+  main.addEventListener("toggle", scrollLogToEnd, { capture: true });
+  addEventListener("resize", () => wasAtEnd && scrollLogToEnd());
+  scrollLogToEnd();
 }
 
 // A log that is being read stays, though the next launch has begun.
@@ -61,7 +68,6 @@ async function keepUpdating() {
   setTimeout(keepUpdating, pauseMs);
 }
 
-main.addEventListener("toggle", scrollLogToEnd, { capture: true });
-scrollLogToEnd();
+holdLogAtEnd();
 followReport();
 setTimeout(keepUpdating, pauseMs);

@@ -5,6 +5,11 @@ import { patch } from "./patch.js";
 // The report of a running experiment costs an analysis, so a page rests this many times as long as the last one took.
 const restFactor = 5;
 
+// The page has a title and margins of its own.
+const framedStyle = `
+  .masthead { display: none; }
+  .sheet { padding: min(1.25rem, 3vw); }`;
+
 let followed = null;
 let shownEdition = "";
 let busyUntil = 0;
@@ -24,6 +29,9 @@ export function followReport() {
 function fit(frame) {
   const root = frame.contentDocument?.documentElement;
   if (root && frame.contentDocument.URL !== "about:blank") {
+    const style = new frame.contentWindow.CSSStyleSheet();
+    style.replaceSync(framedStyle);
+    frame.contentDocument.adoptedStyleSheets = [style];
     const resize = () => (frame.style.height = `${Math.ceil(root.getBoundingClientRect().height)}px`);
     new frame.contentWindow.ResizeObserver(resize).observe(root);
   }
@@ -43,6 +51,8 @@ async function renew(frame) {
     shownEdition = edition;
     if (isReport(frame.contentDocument)) {
       patch(frame.contentDocument.body, loader.contentDocument.body);
+      // The patch has undone what the report's filters hid.
+      frame.contentDocument.querySelectorAll("input").forEach((filter) => filter.dispatchEvent(new Event("input")));
     } else {
       frame.src = loader.src;
     }

@@ -25,6 +25,15 @@ type Line struct {
 	Spans  []Span
 }
 
+// Text returns the line without its styles.
+func (l Line) Text() string {
+	var text strings.Builder
+	for _, span := range l.Spans {
+		text.WriteString(span.Text)
+	}
+	return text.String()
+}
+
 // Span is text in one style.
 type Span struct {
 	Text string
@@ -82,6 +91,16 @@ func Show(output []byte, maxLines int) (lines []Line, more bool) {
 		lines = append(lines, Line{Offset: r.offset, Spans: spansOf(r.cells)})
 	}
 	return lines, s.dropped
+}
+
+// Plain returns all the lines of some output, without their styles.
+func Plain(output []byte) string {
+	lines, _ := Show(output, len(output))
+	texts := make([]string, len(lines))
+	for i, line := range lines {
+		texts[i] = line.Text()
+	}
+	return strings.Join(texts, "\n")
 }
 
 func spansOf(cells []cell) (spans []Span) {

@@ -8,18 +8,7 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-func shown(output string, maxLines int) string {
-	lines, _ := Show([]byte(output), maxLines)
-	var texts []string
-	for _, line := range lines {
-		text := ""
-		for _, span := range line.Spans {
-			text += span.Text
-		}
-		texts = append(texts, text)
-	}
-	return strings.Join(texts, "|")
-}
+func shown(output string) string { return strings.ReplaceAll(Plain([]byte(output)), "\n", "|") }
 
 func TestWhatIsShown(t *testing.T) {
 	for name, c := range map[string]struct{ output, want string }{
@@ -38,13 +27,13 @@ func TestWhatIsShown(t *testing.T) {
 		"bytes that are no text":  {"a\x9d\xffb\x00", "a\uFFFDb"},
 		"a far move":              {"\x1b[999999999Cx", strings.Repeat(" ", width) + "x"},
 	} {
-		Equal(t, name, shown(c.output, 10), c.want)
+		Equal(t, name, shown(c.output), c.want)
 	}
 }
 
 func TestWhatScrolledAwayIsNeverRewritten(t *testing.T) {
 	output := "first\n" + strings.Repeat("\n", height) + "\x1b[999A\x1b[Jlast"
-	Equal(t, "shown", shown(output, 100), "first||last")
+	Equal(t, "shown", shown(output), "first||last")
 }
 
 func TestStyles(t *testing.T) {
