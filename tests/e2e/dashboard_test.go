@@ -159,16 +159,21 @@ func TestAnExperimentIsLiveInABrowser(t *testing.T) {
 	Equal(t, "its scroll", b.evaluate("$('#terminal').scrollTop"), "100")
 	Says(t, b.evaluate("getSelection()"), "loading layer 9")
 
-	b.evaluate("getSelection().empty(), $('#terminal').scrollTop = 1e6, $('iframe').contentWindow.neverReloaded = true")
+	b.evaluate("getSelection().empty(), $('#terminal').scrollTop = 1e6")
 	b.awaitText("#log h2", "Log of 5-")
 	b.awaitText("#terminal", "shards: 100%")
 	b.look("running")
 	b.holds(atEnd)
+	b.evaluate(`(report = $('iframe').contentDocument).getSelection()
+		.selectAllChildren(report.querySelector('nav a + a'))`)
 	b.write("end", "")
 	b.awaitText(".title .badge", "finished")
 	Await(t, "the report is final", func() bool { return !strings.Contains(b.text("iframe"), "the experiment is running") })
 	Says(t, b.text("iframe"), "eager", "graph")
-	b.holds("neverReloaded && $('iframe').contentWindow.neverReloaded")
+	b.holds("neverReloaded && report == $('iframe').contentDocument")
+	Equal(t, "the selection in the report", b.evaluate("report.getSelection()"), "Effects")
+	b.evaluate("report.querySelector('nav a:last-child').click()")
+	Await(t, "the report's contents scroll the page", func() bool { return b.evaluate("scrollY > 1000") == "true" })
 
 	b.open("/experiments/" + id)
 	b.look("finished")
@@ -184,12 +189,13 @@ func TestAnExperimentIsLiveInABrowser(t *testing.T) {
 
 func TestAFailureAStudyAndAgentsInABrowser(t *testing.T) {
 	b := signedInTab(t)
-	b.join("gpu-node-17", "gpu-node-18")
-	b.ok("agents", "drain", "gpu-node-18")
-	b.open("/studies/" + b.study(0, "tune", b.plan(`
+	b.open("/studies/" + strings.TrimSpace(b.ok("tune", "--detach", b.plan(`
 name: batch-size
 arms: [{name: slow, url: %s}, {name: fast, url: %s}]
-`+oneRequest, b.simulator("--ttft", "100ms"), b.simulator())).ID)
+`+oneRequest, b.simulator("--ttft", "100ms"), b.simulator()))))
+	b.awaitText("#progress", "no agent is connected")
+	b.join("gpu-node-17", "gpu-node-18")
+	b.ok("agents", "drain", "gpu-node-18")
 	b.awaitText("iframe", "confirmed: fast is")
 	b.look("study")
 	b.follow("#steps a")
