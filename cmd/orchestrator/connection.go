@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,8 +100,7 @@ func (s *session) embed(dataFlag string) error {
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(s.progress, &slog.HandlerOptions{Level: slog.LevelError}))
-	s.embedded, err = embedded.Start(dir, log, s.fail)
+	s.embedded, err = embedded.Start(dir, s.progress, s.fail)
 	if err != nil {
 		return err
 	}

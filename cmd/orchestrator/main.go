@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/heap"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/version"
@@ -17,6 +18,10 @@ import (
 
 func main() {
 	heap.Restrain()
+	if embedded.IsAgentProcess() {
+		embedded.BeAgent()
+		return
+	}
 	code, message := outcome(execute(interruptible(), os.Args[1:]))
 	if message != "" {
 		fmt.Fprintln(os.Stderr, text.Lines(message))

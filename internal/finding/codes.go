@@ -190,6 +190,8 @@ var (
 		"Keep other work off the agent's GPUs.")
 	BesideBuild = define("beside_build", Note,
 		"Set `placement: {exclusive_host: true}`, or build beforehand under a `build_key`.")
+	SharedCPUs = define("shared_cpus", Note,
+		"Run one at a time. Under one controller, `placement: {exclusive_host: true}` does that.")
 	ArtifactMissing = define("artifact_missing", Note,
 		"Check the arm's `artifacts`, or make the files fewer and smaller.")
 	GPUUnreadable = define("gpu_unreadable", Note,

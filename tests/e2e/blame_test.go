@@ -43,9 +43,10 @@ func TestAPauseOfTheAgentDoesNotExcuseALaterCrash(t *testing.T) {
 [ $n != 4 ] || kill -SEGV $$`
 	submit := r.start("submit", "--json", r.scripted("a b", script, ""))
 	r.awaitFile("launches")
-	submit.signal(syscall.SIGSTOP)
+	agent := r.localAgents()[0]
+	Must(t, syscall.Kill(agent, syscall.SIGSTOP))
 	time.Sleep(2500 * time.Millisecond)
-	submit.signal(syscall.SIGCONT)
+	Must(t, syscall.Kill(agent, syscall.SIGCONT))
 	r.release()
 	Says(t, submit.exits(4).document().Reasons, "segmentation fault")
 	Equal(t, "launches", r.launches(), 4)

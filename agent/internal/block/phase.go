@@ -76,7 +76,10 @@ func (i *incarnation) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Ph
 		}}})
 	}
 	ofBuilds := i.watchBuilds(ctx, phase)
-	if err := i.send(ctx, run); err != nil {
+	ofNeighbours := i.watchNeighbours(run)
+	err := i.send(ctx, run)
+	run.notices = append(run.notices, ofNeighbours()...)
+	if err != nil {
 		return err
 	}
 	run.notices = append(run.notices, ofBuilds()...)

@@ -112,11 +112,10 @@ func (c *Controller) StartAgents(agents *Agents, experiment string, fail func(er
 			Builds:         builds,
 			Secrets:        agents.secrets,
 			OnlyExperiment: experiment,
-			Log:            c.log,
 			DataDir:        filepath.Join(c.agentsDir(experiment), AgentFolder(gpus)),
 		}
 		running.Go(func() {
-			err := agent.Run(ctx, config)
+			err := runAgentProcess(ctx, config, c.logTo)
 			if err == nil {
 				return
 			}

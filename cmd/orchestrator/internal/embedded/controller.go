@@ -1,9 +1,10 @@
-// Package embedded runs a controller and its agents inside a command, for those who have no fleet.
+// Package embedded runs a controller inside a command, and its agents as children, for those who have no fleet.
 package embedded
 
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"sync"
@@ -25,6 +26,7 @@ type Controller struct {
 
 	dataDir string
 	socket  string
+	logTo   io.Writer
 	log     *slog.Logger
 	cancel  context.CancelFunc
 	// served is closed by markServed once some process serves the folder.
@@ -35,7 +37,7 @@ type Controller struct {
 
 // Start returns once the folder is served. If another process holds it, this one takes over when that one exits, and
 // calls fail if it then cannot.
-func Start(dataDir string, log *slog.Logger, fail func(error)) (*Controller, error) {
+func Start(dataDir string, logTo io.Writer, fail func(error)) (*Controller, error) {
 	socket, err := connect.Socket(dataDir)
 	if err != nil {
 		return nil, err
@@ -45,7 +47,8 @@ func Start(dataDir string, log *slog.Logger, fail func(error)) (*Controller, err
 		Address: connect.SocketPrefix + socket,
 		dataDir: dataDir,
 		socket:  socket,
-		log:     log,
+		logTo:   logTo,
+		log:     errorLog(logTo),
 		cancel:  cancel,
 		served:  make(chan struct{}),
 		ended:   make(chan struct{}),

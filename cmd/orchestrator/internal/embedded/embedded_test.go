@@ -2,7 +2,7 @@ package embedded
 
 import (
 	"errors"
-	"log/slog"
+	"io"
 	"net"
 	"testing"
 
@@ -43,7 +43,7 @@ func TestASecretMustBeSet(t *testing.T) {
 func TestASecondCommandSharesAFolderAndThenTakesItOver(t *testing.T) {
 	dir := t.TempDir()
 	start := func() *Controller {
-		c, err := Start(dir, slog.New(slog.DiscardHandler), func(err error) { t.Error(err) })
+		c, err := Start(dir, io.Discard, func(err error) { t.Error(err) })
 		Must(t, err)
 		t.Cleanup(c.Stop)
 		return c
