@@ -164,7 +164,7 @@ func TestKillingTheControllerInATuningRepeatsNoLaunch(t *testing.T) {
 func TestAnInterruptedTuningResumes(t *testing.T) {
 	Slow(t)
 	r := newRig(t)
-	tune := r.start("tune", r.plan(gatedTuning, 8), "--max-launches", "30", "--json")
+	tune := r.start("tune", r.plan(gatedTuning, 8), "--max-launches", "36", "--json")
 	r.awaitLaunches(9)
 	Says(t, r.fails(5, "resume"), "is running in another command")
 	tune.signal(syscall.SIGINT)
