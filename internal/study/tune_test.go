@@ -18,7 +18,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-var tunings = flag.Int("tunings", 10, "simulated tunings in each setting; the manual's figures take 200")
+var tunings = flag.Int("tunings", 10, "simulated tunings in each setting")
 
 const chatLane = "{name: chat, workload: {use: synthetic}, warmup: 0, requests: 8, primary_metric: e2e}"
 
@@ -267,19 +267,21 @@ func TestCalibrationOfTuning(t *testing.T) {
 		arms                      int
 		noise, launches, nearBest float64
 	}{{100, 0.01, 183, 1}, {100, 0.03, 183, 0.98}, {100, 0.08, 183, 0.73}, {24, 0.03, 66, 0.9}} {
-		var f tuningFigures
-		for seed := range uint64(*tunings) {
-			f.simulate(t, seed, c.arms, c.noise, false)
-		}
-		runs := float64(*tunings)
-		t.Logf("%d arms, noise %g: %.0f launches, within 2%% of the best %.1f%%, confirmed %.1f%%, overstated by %.2f",
-			c.arms, c.noise, stats.Mean(f.launches), 100*float64(f.nearBest)/runs, 100*float64(f.claims)/runs,
-			stats.Mean(f.overstated))
-		AtMost(t, "launches", stats.Mean(f.launches), 1.1*c.launches)
-		chance := 3 * math.Sqrt(max(0.01, c.nearBest*(1-c.nearBest))/runs)
-		AtLeast(t, "leaders within 2% of the best", float64(f.nearBest)/runs, c.nearBest-chance)
-		// A confirmation's gain is the mean of 8 differences of two launches.
-		Near(t, "points overstated", stats.Mean(f.overstated), 0, 3*100*c.noise/2/math.Sqrt(runs))
+		t.Run(fmt.Sprint(c.arms, "-", c.noise), func(t *testing.T) {
+			var f tuningFigures
+			for seed := range uint64(*tunings) {
+				f.simulate(t, seed, c.arms, c.noise, false)
+			}
+			runs := float64(*tunings)
+			t.Logf("%.0f launches, within 2%% of the best %.1f%%, confirmed %.1f%%, overstated by %.2f",
+				stats.Mean(f.launches), 100*float64(f.nearBest)/runs, 100*float64(f.claims)/runs,
+				stats.Mean(f.overstated))
+			AtMost(t, "launches", stats.Mean(f.launches), 1.1*c.launches)
+			chance := 3 * math.Sqrt(max(0.01, c.nearBest*(1-c.nearBest))/runs)
+			AtLeast(t, "leaders within 2% of the best", float64(f.nearBest)/runs, c.nearBest-chance)
+			// A confirmation's gain is the mean of 8 differences of two launches.
+			Near(t, "points overstated", stats.Mean(f.overstated), 0, 3*100*c.noise/2/math.Sqrt(runs))
+		})
 	}
 }
 

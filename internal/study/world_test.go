@@ -134,7 +134,8 @@ type blockRun struct {
 func (w *world) runBlock(snapshot *pb.Snapshot, block *pb.Block) *pb.Attempt {
 	b := &blockRun{schedule: snapshot.Schedule, Attempt: &pb.Attempt{
 		Key:   &pb.AttemptKey{Experiment: snapshot.Experiment.Id, Block: block.Number, Attempt: 1},
-		State: experiment.AttemptComplete, Progress: &pb.Progress{}, DroppedArms: experiment.DroppedArms(snapshot.Attempts),
+		State: experiment.AttemptComplete, Progress: &pb.Progress{},
+		DroppedArms: experiment.DroppedArms(snapshot.Attempts),
 	}}
 	host := w.hostSpread * w.random.NormFloat64()
 	for _, launch := range block.Incarnations {

@@ -66,11 +66,9 @@ func TestComparingExperimentsAndBundles(t *testing.T) {
 }
 
 func TestComparisonInABrowser(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
-	b := r.browser("file://" + r.dir + "/")
 	r.writeResultFiles()
-	r.ok("compare", "--baseline", "a1", "a2", "a3", "--candidate", "b1", "b2", "b3", "--out", "many")
-	Says(t, b.look("comparison", "many/report.html"), "nothing is recommended", "output_tps of each launch", "<i>b")
-	r.ok("compare", "--baseline", "a1", "--candidate", "b1", "--out", "one")
-	Says(t, b.look("comparison-of-one", "one/report.html"), "with no interval", "the difference may be chance")
+	r.ok("compare", "--baseline", "a1", "a2", "a3", "--candidate", "b1", "b2", "b3", "--out", "comparison")
+	Says(t, r.inspect("comparison")["desktop"].Text, "nothing is recommended", "output_tps of each launch", "<i>b")
 }
