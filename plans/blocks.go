@@ -87,10 +87,12 @@ func (l *loader) checkStoppingRule(count *blockCount, gatesDecide bool) {
 	hasPrecision := l.Given(&count.Precision)
 	mayStopEarly := count.Min < count.Max
 	firstLook := experiment.MinRepeatsToStopUndecided(len(l.schedule.Arms))
+	// Fewer arms look later, which is no fault of the plan's.
+	neverLooks := count.Max <= firstLook && len(l.plan.GetSelection().GetArms()) == 0
 	switch {
 	case hasPrecision && (count.Precision <= 0 || count.Precision >= 100):
 		l.Fault(&count.Precision, "precision is more than 0%% and less than 100%%")
-	case hasPrecision && (!mayStopEarly || count.Max <= firstLook):
+	case hasPrecision && (!mayStopEarly || neverLooks):
 		l.Fault(&count.Precision, "precision stops an experiment early, from its block %d on, "+
 			"so max must be more than that and more than min", firstLook)
 	case count.GiveUp && !gatesDecide:

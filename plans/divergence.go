@@ -78,3 +78,21 @@ func (l *loader) checkDivergenceGate(spec *gateSpec, m *metric.Metric) {
 		l.Fault(&spec.Max, "equal servers differ by rounding, so the max of kl must be above 0; try 0.002")
 	}
 }
+
+// dropDivergenceLanes is for an arm that was chosen alone, and so has nothing to diverge from.
+func (l *loader) dropDivergenceLanes() {
+	timed := map[string]bool{}
+	for _, lane := range l.schedule.Lanes {
+		if !lane.Divergence {
+			timed[lane.Name] = true
+		}
+	}
+	switch len(timed) {
+	case len(l.schedule.Lanes):
+	case 0:
+		l.FaultInFile("divergence needs a second arm to compare; choose one more, or add --aa")
+	default:
+		l.warn("the divergence lanes are left out, since one arm has nothing to be compared with")
+		l.keepLanes(timed)
+	}
+}

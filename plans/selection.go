@@ -126,6 +126,9 @@ func (l *loader) applySelection() {
 	if selection.AnyRegression {
 		l.gateAnyRegression()
 	}
+	if len(s.Arms) == 1 && !selection.Smoke && selection.Study == "" && !l.options.Survey {
+		l.dropDivergenceLanes()
+	}
 	gates := len(s.Gates)
 	s.Gates = slices.DeleteFunc(s.Gates, func(gate *pb.Gate) bool {
 		_, relative := gate.Limit.(*pb.Gate_MaxRegressionPercent)

@@ -19,6 +19,8 @@ func (l *loader) shrinkToSmoke() {
 	s.BlocksPerAgent = 0
 	s.MinRepeats = 1
 	s.MaxRepeats = 1
+	s.GiveUp = false
+	s.PrecisionPercent = 0
 	block := &pb.Block{Number: 1, Repeat: 1}
 	for index, lane := range s.Lanes {
 		shrinkLane(lane)

@@ -21,6 +21,11 @@ func (r *rig) resultLines(name string) (results []jsonobject.Object) {
 	return results
 }
 
+func (r *rig) numberIn(result jsonobject.Object, key string) (number float64) {
+	Must(r, json.Unmarshal(result[key], &number))
+	return number
+}
+
 func TestAPastedVLLMCommandRunsAndSavesItsResult(t *testing.T) {
 	r := newRig(t)
 	command := append([]string{"bench", "serve", "--base-url", r.simulator()}, strings.Fields(`
@@ -37,14 +42,18 @@ func TestAPastedVLLMCommandRunsAndSavesItsResult(t *testing.T) {
 	} {
 		Equal(t, key, string(result[key]), want)
 	}
-	var ttft float64
-	Must(t, json.Unmarshal(result["p25_ttft_ms"], &ttft))
-	AtLeast(t, "p25_ttft_ms", ttft, 0.001)
+	AtMost(t, "p25_ttft_ms", r.numberIn(result, "p25_ttft_ms"), r.numberIn(result, "median_ttft_ms"))
 	Says(t, r.ok("report", "--format", "junit"), `<testsuites tests="1" failures="0" errors="0"`)
 
 	r.write("out/all.json", `{"earlier": 1}`)
-	r.ok(append(command, "--append-result", "--result-filename", "all.json")...)
-	Equal(t, "lines", len(r.resultLines("out/all.json")), 2)
+	d := r.document(0, append(command,
+		"--request-rate", "10000", "--max-concurrency", "1", "--append-result", "--result-filename", "all.json")...)
+	lines := r.resultLines("out/all.json")
+	Equal(t, "lines", len(lines), 2)
+	queue := r.numberIn(lines[1], "mean_client_queue_time_ms")
+	AtLeast(t, "the wait for the cap", queue, 1)
+	Near(t, "the report's ttft, which includes it", 1000*d.Lanes["bench"].Arms["A"].Metrics["ttft"].Mean,
+		r.numberIn(lines[1], "mean_ttft_ms")+queue, 1e-6)
 }
 
 // Speed is compared by hand, as docs/metrics.md says.
@@ -66,4 +75,5 @@ func checkBenchBesideVLLMsClient(r *rig, url string) {
 	for _, key := range []string{"model_id", "completed", "total_output_tokens", "max_concurrency", "request_rate"} {
 		Equal(r, key, string(ours[key]), string(theirs[key]))
 	}
+	Says(r, r.ok("compare", "--baseline", "theirs.json", "--candidate", "ours.json"), "output_tps")
 }

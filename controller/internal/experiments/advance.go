@@ -64,11 +64,16 @@ func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 		if experiment.IsBuild(record.Incarnation) && record.Incarnation != progress.Incarnation {
 			begin(progress, record.Incarnation, now)
 		}
-		noteLogLine(progress, body.Log.Data)
+		// An earlier launch may still be writing.
+		if record.Incarnation == progress.Incarnation {
+			noteLogLine(progress, body.Log.Data)
+		}
 		progress.LogBytes += int64(len(body.Log.Data))
 	case *pb.Record_Stop:
 		progress.IncarnationsDone++
-		progress.LastLogLine = ""
+		if record.Incarnation == progress.Incarnation {
+			progress.LastLogLine = ""
+		}
 		progress.LastStopUnixUs = now.UnixMicro()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -26,4 +27,17 @@ func TestProgressKeepsTheLastLineThatSaysAnything(t *testing.T) {
 		}
 		Equal(t, fmt.Sprintf("%q", c.pieces), progress.LastLogLine, c.want)
 	}
+}
+
+func TestALaunchShowsOnlyItsOwnLog(t *testing.T) {
+	progress := &pb.Progress{}
+	for _, record := range []*pb.Record{
+		{Incarnation: "2-b", Body: &pb.Record_Launch{}},
+		{Incarnation: "2-b", Body: &pb.Record_Log{Log: &pb.Log{Data: []byte("loading\n")}}},
+		{Incarnation: "1-a", Body: &pb.Record_Log{Log: &pb.Log{Data: []byte("shutting down\n")}}},
+		{Incarnation: "1-a", Body: &pb.Record_Stop{}},
+	} {
+		addProgress(progress, record, time.Time{})
+	}
+	Equal(t, "last line", progress.LastLogLine, "loading")
 }

@@ -139,6 +139,7 @@ func (t *translation) load() error {
 	case !(t.burstiness > 0):
 		return errors.New("--burstiness takes a number above 0, or inf for even gaps")
 	}
+	t.hasLimit = t.maxConcurrency > 0 || len(b.Concurrency) > 0
 	b.Seed = &t.seed
 	if !t.Given("warmup") {
 		b.Warmup = t.warmups
@@ -164,7 +165,8 @@ func (t *translation) openLoop() {
 	b.ExactRate = b.Duration == 0
 	b.MaxInFlight = t.maxConcurrency
 	if b.MaxInFlight > 0 {
-		t.note("a wait for --max-concurrency counts in ttft and e2e here; vLLM's client leaves it out")
+		t.note("the report counts a wait for --max-concurrency in ttft and e2e; under vLLM's names it is apart, as %s",
+			clientQueue)
 	}
 }
 

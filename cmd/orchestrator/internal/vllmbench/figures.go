@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/stat"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
@@ -17,7 +20,35 @@ import (
 )
 
 // latencyNames are vLLM's.
-var latencyNames = []string{"ttft", "tpot", "itl", "e2el"}
+var latencyNames = []string{"ttft", "tpot", "itl", "e2el", clientQueue}
+
+// clientQueue is the wait for --max-concurrency under a rate. vLLM leaves it out of the other latencies.
+const clientQueue = "client_queue_time"
+
+func queueSeconds(row export.Row) float64 {
+	if !row.Capped {
+		return 0
+	}
+	return float64(row.GetLatenessUs()) / 1e6
+}
+
+func withoutQueue(row export.Row) export.Row {
+	if row.GetCapped() {
+		row.Row = proto.CloneOf(row.Row)
+		row.LatenessUs = nil
+	}
+	return row
+}
+
+func allWithoutQueue(rows iter.Seq2[export.Row, error]) iter.Seq2[export.Row, error] {
+	return func(yield func(export.Row, error) bool) {
+		for row, err := range rows {
+			if !yield(withoutQueue(row), err) {
+				return
+			}
+		}
+	}
+}
 
 // run is one arm in one lane, with its measured rows in the order of their sending.
 type run struct {
@@ -58,14 +89,19 @@ func gapSeconds(row export.Row) []float64 {
 
 // sortedSeconds gives the samples of one of latencyNames.
 func (r *run) sortedSeconds(latency string) (samples []float64) {
+	if latency == clientQueue && (r.RequestRate == 0 || r.MaxConcurrency == nil) {
+		return nil
+	}
 	ofRequest := map[string]*metric.Metric{"ttft": metric.TTFT, "tpot": metric.TPOT, "e2el": metric.E2E}[latency]
 	for _, row := range r.rows {
 		switch {
 		case !row.Ok:
+		case latency == clientQueue:
+			samples = append(samples, queueSeconds(row))
 		case ofRequest == nil:
 			samples = append(samples, gapSeconds(row)...)
 		default:
-			samples = append(samples, ofRequest.Of(row.Request))
+			samples = append(samples, ofRequest.Of(withoutQueue(row).Request))
 		}
 	}
 	samples = slices.DeleteFunc(samples, math.IsNaN)
@@ -101,13 +137,38 @@ func (r *run) fields(percentiles []float64) (jsonobject.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	// compare then names the lane by its load, as it does for vLLM's own files.
+	delete(fields, "lane")
 	for _, latency := range latencyNames {
-		samples := r.sortedSeconds(latency)
-		for _, p := range slices.Concat(percentiles, []float64{99}) {
-			fields[fmt.Sprintf("p%g_%s_ms", p, latency)] = jsonobject.Encode(1000 * interpolated(samples, p))
+		for _, f := range r.figures(latency, slices.Concat(percentiles, []float64{99})) {
+			fields[f.key] = jsonobject.Encode(f.milliseconds)
 		}
 	}
 	return fields, nil
+}
+
+type figure struct {
+	key          string
+	milliseconds document.Number
+}
+
+// figures is empty where a latency has no samples.
+func (r *run) figures(latency string, percentiles []float64) (figures []figure) {
+	samples := r.sortedSeconds(latency)
+	if len(samples) == 0 {
+		return nil
+	}
+	add := func(name string, seconds document.Number) {
+		figures = append(figures, figure{key: name + "_" + latency + "_ms", milliseconds: 1000 * seconds})
+	}
+	mean, deviation := stat.PopMeanStdDev(samples, nil)
+	add("mean", document.Number(mean))
+	add("median", interpolated(samples, 50))
+	add("std", document.Number(deviation))
+	for _, p := range percentiles {
+		add(fmt.Sprintf("p%g", p), interpolated(samples, p))
+	}
+	return figures
 }
 
 // details gives a list for each figure of a request.
@@ -118,7 +179,7 @@ func (r *run) details() jsonobject.Object {
 	for _, row := range r.rows {
 		inputs = append(inputs, document.Optional(row.PromptTokens))
 		outputs = append(outputs, document.Optional(row.CompletionTokens))
-		ttfts = append(ttfts, document.Number(metric.TTFT.Of(row.Request)))
+		ttfts = append(ttfts, document.Number(metric.TTFT.Of(withoutQueue(row).Request)))
 		itls = append(itls, gapSeconds(row))
 		failures = append(failures, row.Error)
 	}

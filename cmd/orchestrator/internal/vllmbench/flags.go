@@ -15,6 +15,8 @@ import (
 // Flags are those that only vLLM has.
 type Flags struct {
 	set *pflag.FlagSet
+	// hasLimit is unset where every request is sent at its time, however many are in flight.
+	hasLimit bool
 
 	baseURL, host, servedModel string
 	port, readySeconds         int

@@ -71,13 +71,18 @@ type Results struct {
 // Results works out the figures of an experiment.
 func (f *Flags) Results(d *document.Document, b *bundle.Bundle) (*Results, error) {
 	rows := export.Rows(b.Snapshot, experiment.Counted(b.Snapshot), b.Records)
-	pooled, err := export.VLLM(d, b.Snapshot.Schedule, rows)
+	pooled, err := export.VLLM(d, b.Snapshot.Schedule, allWithoutQueue(rows))
 	if err != nil {
 		return nil, err
 	}
 	runs, err := withRows(pooled, rows)
 	if err != nil {
 		return nil, err
+	}
+	for _, run := range runs {
+		if !f.hasLimit {
+			run.MaxConcurrency = nil
+		}
 	}
 	percentiles, err := parsePercentiles(f.percentile)
 	return &Results{flags: f, percentiles: percentiles, runs: runs}, err
@@ -114,19 +119,13 @@ func (r *Results) table(run *run) *report.Table {
 	add("request_goodput", run.RequestGoodput, 2)
 	add("output_throughput", run.OutputThroughput, 2)
 	add("total_token_throughput", run.TotalTokenThroughput, 2)
-	means := map[string]document.Number{
-		"ttft": run.MeanTTFT, "tpot": run.MeanTPOT, "itl": run.MeanITL, "e2el": run.MeanE2E,
-	}
 	for _, latency := range latencyNames {
 		isAsked := func(name string) bool { return strings.TrimSpace(name) == latency }
-		if len(r.flags.latencies) > 0 && !slices.ContainsFunc(r.flags.latencies, isAsked) {
+		if len(r.flags.latencies) > 0 && !slices.ContainsFunc(r.flags.latencies, isAsked) && latency != clientQueue {
 			continue
 		}
-		samples := run.sortedSeconds(latency)
-		add("mean_"+latency+"_ms", means[latency], 2)
-		add("median_"+latency+"_ms", 1000*interpolated(samples, 50), 2)
-		for _, p := range r.percentiles {
-			add(fmt.Sprintf("p%g_%s_ms", p, latency), 1000*interpolated(samples, p), 2)
+		for _, f := range run.figures(latency, r.percentiles) {
+			add(f.key, f.milliseconds, 2)
 		}
 	}
 	return t
