@@ -74,27 +74,28 @@ func answerOf(d *document.Study) string {
 }
 
 func TestHowABisectionEnds(t *testing.T) {
+	const unreproduced = "not reproduced [] not_reproduced"
 	broken, crashing := server{broken: true}, server{crashes: true}
 	failing := server{time: 1, change: func(row *pb.Row) { row.Ok = false }}
 	for name, c := range map[string]struct {
 		commits
 		answer, says string
 	}{
-		"the first":             {commits{slowerFrom(1), nil}, "named [1 1]", ""},
-		"the last":              {commits{slowerFrom(20), nil}, "named [20 20]", ""},
-		"past broken builds":    {commits{slowerFrom(14), each(8, 12, broken)}, "named [14 14]", ""},
-		"before crashes":        {commits{slowerFrom(7), each(8, 12, crashing)}, "named [7 7]", ""},
-		"past failing requests": {commits{slowerFrom(14), each(8, 12, failing)}, "named [14 14]", ""},
+		"the first":          {commits{slowerFrom(1), nil}, "named [1 1]", ""},
+		"the last":           {commits{slowerFrom(20), nil}, "named [20 20]", ""},
+		"past broken builds": {commits{slowerFrom(14), each(8, 12, broken)}, "named [14 14]", ""},
+		"before crashes":     {commits{slowerFrom(7), each(8, 12, crashing)}, "named [7 7]", ""},
+		"past failed rows":   {commits{slowerFrom(14), each(8, 12, failing)}, "named [14 14]", ""},
 		"a broken culprit": {
 			commits{slowerFrom(10), each(8, 12, broken)}, "a range [8 13] values_skipped", "5 values between 7 and 13",
 		},
-		"just after a broken one": {commits{slowerFrom(11), each(10, 10, broken)}, "a range [10 11] values_skipped", ""},
-		"only the ends run":       {commits{slowerFrom(5), each(1, 19, broken)}, "a range [1 20] values_skipped", ""},
-		"no change":               {commits{}, "not reproduced [] not_reproduced", "not clearly worse than 0, after 20"},
-		"reversed":                {commits{map[int]float64{9: 0.9}, nil}, "not reproduced [] not_reproduced", "reversed"},
-		"a broken good end":       {commits{slowerFrom(9), each(0, 0, broken)}, "invalid [] launch_failed", "good end"},
-		"a crashing bad end":      {commits{slowerFrom(9), each(20, 20, crashing)}, "invalid [] launch_failed", "bad end"},
-		"two regressions":         {commits{map[int]float64{5: 1.04, 15: 1.1}, nil}, "named [15 15]", "only about 7"},
+		"after a broken one": {commits{slowerFrom(11), each(10, 10, broken)}, "a range [10 11] values_skipped", ""},
+		"only the ends run":  {commits{slowerFrom(5), each(1, 19, broken)}, "a range [1 20] values_skipped", ""},
+		"no change":          {commits{}, unreproduced, "not clearly worse than 0, after 20"},
+		"reversed":           {commits{map[int]float64{9: 0.9}, nil}, unreproduced, "reversed"},
+		"a broken good end":  {commits{slowerFrom(9), each(0, 0, broken)}, "invalid [] launch_failed", "good end"},
+		"a bad end crashes":  {commits{slowerFrom(9), each(20, 20, crashing)}, "invalid [] launch_failed", "bad end"},
+		"two regressions":    {commits{map[int]float64{5: 1.04, 15: 1.1}, nil}, "named [15 15]", "only about 7"},
 	} {
 		for _, agents := range []int{1, 4} {
 			t.Run(fmt.Sprint(name, " on ", agents), func(t *testing.T) {

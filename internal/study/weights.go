@@ -10,7 +10,7 @@ import (
 const (
 	// clearAlpha is the one-sided chance under which a difference is taken for more than noise.
 	clearAlpha = 0.01
-	// leastResidual is the share of Q that is left to noise however well a step fits, so that exact figures have weights.
+	// leastResidual is the share of Q left to noise however well a step fits, so that exact figures have weights.
 	leastResidual = 1e-9
 	// worthProbing is how much weight a probe must be expected to split off, as a share of the most that any is.
 	worthProbing = 0.25

@@ -25,5 +25,3 @@ lanes:
     requests: 8
     concurrency: 4
     primary_metric: ttft
-gates:
-  - {metric: ttft, max_regression: 5%}

@@ -134,7 +134,8 @@ func (b bisection) next() (next []string) {
 }
 
 func (b bisection) narrowing() string {
-	again := fmt.Sprintf("bisect again with %s as the good value and %s as the bad one", b.name(b.first-1), b.name(b.last))
+	again := fmt.Sprintf("bisect again with %s as the good value and %s as the bad one",
+		b.name(b.first-1), b.name(b.last))
 	if b.has(finding.ValuesSkipped) {
 		return "read the suspects, or make them run and " + again
 	}
