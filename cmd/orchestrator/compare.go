@@ -36,8 +36,9 @@ func compareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare --baseline X... --candidate Y...",
 		Short: "Compare results that were not run together; it never recommends",
-		Long: `Compare what cannot be interleaved, such as two drivers or two GPU models. Each X and Y is an experiment's
-id or a bundle, with :ARM if it has several arms; or a result file of vllm bench serve, which counts as one launch.
+		Long: `Compare what cannot be interleaved, such as two drivers or two GPU models. Each X and Y is an
+experiment's id or a bundle, with :ARM if it has several arms; or a result file of vllm bench serve, which counts as
+one launch.
 
 The intervals are unpaired: they cover how launches vary within a side, and not the day or the host. With one launch
 on a side there is none. The exit code is 0 whatever the difference.`,

@@ -54,10 +54,12 @@ func Compare(baseline, candidate []Source, options Options) (*document.Compariso
 		Findings: []document.Finding{{Code: finding.Unpaired, Effect: finding.NoRecommendation, Message: uncovered}},
 	}
 	if all[0].Lanes[0].LengthsUnrecorded {
-		d.Findings = append(d.Findings, document.Finding{Code: finding.Unpaired, Effect: finding.Note, Message: perFile})
+		caveat := document.Finding{Code: finding.Unpaired, Effect: finding.Note, Message: perFile}
+		d.Findings = append(d.Findings, caveat)
 	}
 	inherited := slices.Concat(a.inherited(names), b.inherited(names))
-	if at := slices.IndexFunc(inherited, func(f document.Finding) bool { return f.Effect == finding.Invalid }); at >= 0 {
+	isInvalid := func(f document.Finding) bool { return f.Effect == finding.Invalid }
+	if at := slices.IndexFunc(inherited, isInvalid); at >= 0 {
 		return nil, fmt.Errorf("an invalid result cannot be compared: %s", text.Clip(inherited[at].Line(), 1000))
 	}
 	d.Findings = slices.Concat(d.Findings, inherited, mixed(a.name, d.Baseline), mixed(b.name, d.Candidate))

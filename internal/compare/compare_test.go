@@ -20,7 +20,7 @@ import (
 
 // sourceOf has one lane, with a launch for each ttft.
 func sourceOf(name string, ttfts ...float64) Source {
-	l := Lane{Name: "chat", PrimaryMetric: "ttft", Definition: map[string]string{"concurrency": "4"}}
+	l := Lane{Name: "chat", PrimaryMetric: "ttft", Definition: map[string]string{"streams": "4"}}
 	for i, ttft := range ttfts {
 		l.Launches = append(l.Launches, Launch{
 			Name: fmt.Sprint(name, i), Requests: 100, Cases: map[Figure]int{MeanOf(metric.PassRate): 10},
@@ -140,7 +140,7 @@ func TestWhatIsRefused(t *testing.T) {
 		"b holds the same launches as a":         {change: func(s *Source) { s.Identity = "a" }},
 		"compare only results of one kind":       {change: func(s *Source) { s.Client = "another" }},
 		"the candidate has no launch of chat":    {change: func(s *Source) { s.Lanes[0].Name = "code" }},
-		"for concurrency, a has 4 and b has 8":   {change: func(s *Source) { s.Lanes[0].Definition["concurrency"] = "8" }},
+		"for streams, a has 4 and b has 8":       {change: func(s *Source) { s.Lanes[0].Definition["streams"] = "8" }},
 		"for rate, a has nothing and b has 2":    {change: func(s *Source) { s.Lanes[0].Definition["rate"] = "2" }},
 		"1000 prompt_tokens in a and 8000 in b":  {change: setInEach(metric.PromptTokens, 8000)},
 		"b has no timed lane":                    {change: func(s *Source) { s.Lanes = nil }},

@@ -55,8 +55,8 @@ func (s side) lanes(name string) (found []sourceLane, all launches) {
 
 func (s side) lacks(name string) error {
 	names := laneNames(s.sources)
-	return fmt.Errorf("the lanes are unlike: the %s has no launch of %s; it has %s. Choose those to compare with --lane",
-		s.name, name, text.Clip(strings.Join(names, ", "), 1000))
+	return fmt.Errorf("the lanes are unlike: the %s has no launch of %s; it has %s. "+
+		"Choose those to compare with --lane", s.name, name, text.Clip(strings.Join(names, ", "), 1000))
 }
 
 func join(name string, a, b side) (lane, error) {
@@ -96,7 +96,8 @@ func (l sourceLane) otherLengths(other sourceLane) string {
 	for _, m := range lengths {
 		mine, theirs := launches(l.Launches).mean(MeanOf(m)), launches(other.Launches).mean(MeanOf(m))
 		if l.LengthsUnrecorded && isApart(mine, theirs, unlikeLength) {
-			return fmt.Sprintf("a request has %.0f %s in %s and %.0f in %s", mine, m.Name, l.source, theirs, other.source)
+			return fmt.Sprintf("a request has %.0f %s in %s and %.0f in %s",
+				mine, m.Name, l.source, theirs, other.source)
 		}
 	}
 	return ""

@@ -71,13 +71,17 @@ func (t *tuning) addConfirmation(step Step) {
 			t.setFatal(f, "")
 		}
 	}
-	for _, gate := range step.Analysis.Gates {
+	e.removal = cmp.Or(e.removal, e.missedGateIn(step.Analysis))
+}
+
+func (e *entrant) missedGateIn(confirmation *document.Document) *document.Finding {
+	for _, gate := range confirmation.Gates {
 		if gate.Verdict == document.Regress && !gate.MaxRegression.Known() && gate.Severity == "" {
 			message := gate.Stat + " " + gate.Metric + " of " + e.Name + " misses its gate in the confirmation"
-			missed := &document.Finding{Code: finding.GateRegressed, Lane: gate.Lane, Message: message}
-			e.removal = cmp.Or(e.removal, missed)
+			return &document.Finding{Code: finding.GateRegressed, Lane: gate.Lane, Message: message}
 		}
 	}
+	return nil
 }
 
 // culpritOf returns the letter of the arm that a finding is about, which the name of a launch ends with.

@@ -28,7 +28,8 @@ func TestAResultIsOneLaunch(t *testing.T) {
 		launch := s.Lanes[0].Launches[0]
 		Equal(t, "lost", launch.Lost, 2)
 		for figure, want := range map[compare.Figure]float64{
-			compare.MeanOf(metric.TTFT): 0.03, {Metric: "ttft", Stat: "p99"}: 0.05, {Metric: "e2e", Stat: "median"}: 0.25,
+			compare.MeanOf(metric.TTFT): 0.03, {Metric: "ttft", Stat: "p99"}: 0.05,
+			{Metric: "e2e", Stat: "median"}:  0.25,
 			compare.MeanOf(metric.OutputTPS): 80, compare.MeanOf(requestRate): 4,
 			compare.MeanOf(metric.PromptTokens): 100, compare.MeanOf(metric.CompletionTokens): 20,
 		} {
