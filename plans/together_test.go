@@ -10,7 +10,8 @@ import (
 
 func expandTogether(t *testing.T, selection *pb.Selection, keys string) *pb.Schedule {
 	t.Helper()
-	text := "version: 1\nlaunch: together\nlanes: [{name: l, workload: {use: synthetic}, concurrency: 2, requests: 2}]\n"
+	text := "version: 1\nlaunch: together\n" +
+		"lanes: [{name: l, workload: {use: synthetic}, concurrency: 2, requests: 2}]\n"
 	s, err := Expand(&pb.Plan{Text: []byte(text + keys), Selection: selection}, Options{})
 	Must(t, err)
 	return s
@@ -19,7 +20,7 @@ func expandTogether(t *testing.T, selection *pb.Selection, keys string) *pb.Sche
 func TestWhichPlansLaunchTogether(t *testing.T) {
 	const pair = "server: {command: serve}\narms: [{name: a}, {name: b}]"
 	Equal(t, "a pair", expandTogether(t, nil, pair).Together, true)
-	Equal(t, "a smoke run, which shows that they fit", expandTogether(t, &pb.Selection{Smoke: true}, pair).Together, true)
+	Equal(t, "a smoke run, to see them fit", expandTogether(t, &pb.Selection{Smoke: true}, pair).Together, true)
 	Equal(t, "a ranking", expandTogether(t, &pb.Selection{Once: true}, pair).Together, false)
 	Equal(t, "one arm", expandTogether(t, nil, "arms: [{name: a, command: serve}]").Together, false)
 }

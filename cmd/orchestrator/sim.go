@@ -60,6 +60,7 @@ func simCommand() *cobra.Command {
 	f.DurationVar(&config.LoadTime, "load-time", 0, "how long the server is not ready")
 	f.Var((*share)(&config.LaunchNoise), "launch-noise", "the standard deviation of a factor on all times of a launch")
 	f.Var((*share)(&config.RequestNoise), "request-noise", "the same, for each request")
+	f.Var((*share)(&config.HostNoise), "host-noise", "the same, changing over time alike in all simulators of a host")
 	f.Var((*share)(&config.Slowdown), "slowdown", "how much each further request in flight lengthens all times")
 	f.Uint16Var(&slots, "slots", 0, "serve this many requests at once, and queue the others (default no limit)")
 	f.BoolVar(&config.PrefixCache, "prefix-cache", false, "skip the prefill of prefixes that were seen before")

@@ -70,6 +70,7 @@ func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*document.D
 	j.noteStopping(snapshot.Experiment, d)
 	j.conclude(d)
 	d.Extend = j.extension(snapshot, d)
+	d.Routes = j.routes(snapshot, d)
 	return d, nil
 }
 

@@ -15,14 +15,32 @@ import (
 // maxMoreRepeats is where an estimate of the blocks still needed stops being advice.
 const maxMoreRepeats = 500
 
+// The chances that advice may fall short, if the estimate and the noise hold.
+const (
+	missChance = 0.2
+	noMargin   = 0.5
+)
+
+// withMargin inflates a variance, so that bounds from it also cover bad luck of the given chance.
+func withMargin(variance float64, alphas stats.Alphas, count int, miss float64) float64 {
+	margin := 1 + stats.CriticalT(miss, count-1)/stats.CriticalT(max(alphas.Low, alphas.High), count-1)
+	return margin * margin * variance
+}
+
 // verdictAfter is what a gate would say after more repeats, if its estimate and noise stayed as they are.
-func (j *judgement) verdictAfter(t *trial, more int) document.Verdict {
+func (j *judgement) verdictAfter(t *trial, more int, miss float64) document.Verdict {
 	e := t.estimate
 	stricter := alphaAfter(j.schedule, j.repeats()+more) / j.alpha
 	alphas := stats.Alphas{Low: stricter * t.alphas.Low, High: stricter * t.alphas.High}
 	// A gate on some of the agents gets only its share of the new blocks.
 	values := len(e.Values) * (j.repeats() + more) / j.repeats()
-	bounds := e.BoundsWith(alphas, values)
+	variance := withMargin(stats.Variance(e.Values), alphas, values, miss)
+	return j.verdictWithin(t, e.Forecast(alphas, values, variance, 1))
+}
+
+// verdictWithin is what a gate would say of other bounds.
+func (j *judgement) verdictWithin(t *trial, bounds stats.Range) document.Verdict {
+	e := t.estimate
 	switch {
 	case t.limit.decide(bounds) == document.Regress && !t.couldHideAPass():
 		return document.Regress
@@ -36,7 +54,7 @@ func (j *judgement) verdictAfter(t *trial, more int) document.Verdict {
 func (j *judgement) advise(t *trial) {
 	blocksPerRepeat := experiment.BlocksPerRepeat(j.schedule)
 	for more := 1; more <= maxMoreRepeats && !t.MoreBlocks.Known(); more++ {
-		if j.verdictAfter(t, more) != document.Inconclusive {
+		if j.verdictAfter(t, more, noMargin) != document.Inconclusive {
 			t.MoreBlocks = document.Number(more * blocksPerRepeat)
 		}
 	}
@@ -44,17 +62,24 @@ func (j *judgement) advise(t *trial) {
 		t.Reason += fmt.Sprintf(", and the estimate is so near it that %d more blocks would not decide",
 			maxMoreRepeats*blocksPerRepeat)
 	}
-	requestsDominate := !t.absolute && splitNoise(t.pairs, t.Stat, t.estimate).launchShare < 0.5
+	noise := t.noiseModel()
+	t.NoiseSource = noise.source()
+	parts := noise.observed()
+	requestsDominate := parts.launch < parts.total()/2
 	t.MoreRequestsHelp = t.estimate.metric.Share || t.estimate.metric.Scope == metric.PerBlock || requestsDominate
 }
 
 // decidedAfter reports whether more repeats would decide every candidate. The gates that pass now must pass again,
 // at the extension's smaller error.
-func (j *judgement) decidedAfter(more int) bool {
+func (j *judgement) decidedAfter(more int, miss float64) bool {
+	return j.decidesEveryCandidate(func(t *trial) document.Verdict { return j.verdictAfter(t, more, miss) })
+}
+
+func (j *judgement) decidesEveryCandidate(verdictOf func(*trial) document.Verdict) bool {
 	return !slices.ContainsFunc(j.candidates(), func(candidate uint32) bool {
 		var verdicts []document.Verdict
 		for _, t := range j.decidingTrials(candidate) {
-			verdicts = append(verdicts, j.verdictAfter(t, more))
+			verdicts = append(verdicts, verdictOf(t))
 		}
 		return document.Worst(verdicts...) == document.Inconclusive
 	})
@@ -80,10 +105,11 @@ func (j *judgement) extension(snapshot *pb.Snapshot, d *document.Document) *docu
 	}
 	// An extension runs at least the blocks that an early stop left.
 	more := max(1, int(j.schedule.MaxRepeats)-j.repeats())
-	for more < room && !j.decidedAfter(more) {
+	// It stops once it is decided, so blocks that allow for bad luck cost nothing without it.
+	for more < room && !j.decidedAfter(more, missChance) {
 		more++
 	}
-	extend := &document.Extend{Likely: j.decidedAfter(more)}
+	extend := &document.Extend{Likely: j.decidedAfter(more, noMargin)}
 	if !extend.Likely && !j.lacksOnlyBlocks() {
 		return nil
 	}

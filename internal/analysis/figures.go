@@ -7,7 +7,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/stats"
 )
 
 type figureKey struct{ metric, stat string }
@@ -17,8 +16,6 @@ type pairFigures struct {
 	twoFigures
 	cases int
 	oneArmNulls
-	// requestVariance is the variance of log(b/a) that comes of the requests, and perRequest that of one request.
-	requestVariance, perRequest float64
 }
 
 // oneArmNulls counts the cases that both launches completed, and for which only one has a value.
@@ -102,7 +99,7 @@ func (p *pair) figuresOf(m *metric.Metric, stat string) pairFigures {
 	if known, ok := p.figures[key]; ok && m != metric.Capacity {
 		return known
 	}
-	f := pairFigures{requestVariance: metric.Null, perRequest: metric.Null}
+	var f pairFigures
 	switch {
 	case isByCase(m):
 		f = p.common(m).figures(stat)
@@ -125,15 +122,6 @@ func (l *laneData) forgetFigures() {
 func (c *commonCases) figures(stat string) pairFigures {
 	f := pairFigures{cases: len(c.a.values), oneArmNulls: c.oneArmNulls}
 	f.twoFigures = twoFigures{a: c.a.figure(stat), b: c.b.figure(stat)}
-	// The delta method: the logarithm of a ratio of means varies as the mean of b/mean(b) − a/mean(a).
-	meanA, meanB := stats.Mean(c.a.values), stats.Mean(c.b.values)
-	terms := make([]float64, f.cases)
-	for i := range terms {
-		terms[i] = c.b.values[i]/meanB - c.a.values[i]/meanA
-	}
-	spread := stats.Variance(terms)
-	f.requestVariance = spread / float64(f.cases)
-	f.perRequest = spread / 2
 	return f
 }
 

@@ -15,47 +15,19 @@ import (
 // oddness flags an agent or a first launch one time in two hundred by chance, and only for 3% or more.
 var oddness = stats.Oddness{Alpha: 0.005, Least: 0.03}
 
-// noiseSplit holds standard deviations in percent, and the share of a pair's variance that comes of its launches.
-type noiseSplit struct{ launch, request, launchShare float64 }
-
-// splitNoise divides the variance of the pairs' log ratios into what the requests explain, and the rest.
-func splitNoise(pairs []*pair, stat string, e estimate) noiseSplit {
-	split := noiseSplit{launch: metric.Null, request: metric.Null, launchShare: metric.Null}
-	if !e.Logs {
-		return split
-	}
-	var ofPair, ofRequest sample
-	for _, p := range pairs {
-		f := p.figuresOf(e.metric, stat)
-		ofPair.add(f.requestVariance, metric.Null)
-		ofRequest.add(f.perRequest, metric.Null)
-	}
-	total := stats.Variance(e.Values)
-	explained := stats.Mean(ofPair.values)
-	if math.IsNaN(explained) {
-		// A figure of a whole phase has no requests to tell apart from its launch.
-		split.launch = 100 * math.Sqrt(total/2)
-		return split
-	}
-	unexplained := max(0, total-explained)
-	split.launch = 100 * math.Sqrt(unexplained/2)
-	split.request = 100 * math.Sqrt(stats.Mean(ofRequest.values))
-	split.launchShare = unexplained / (unexplained + explained)
-	return split
-}
-
 func (c comparison) noise(m *metric.Metric) *document.Noise {
 	e := estimateChange(c.pairs, m, metric.Mean)
-	split := splitNoise(c.pairs, metric.Mean, e)
 	noise := &document.Noise{
-		Candidate: experiment.Letter(c.arm), Metric: m.Name, Launch: document.Number(split.launch),
-		Request: document.Number(split.request), LaunchShare: document.Number(split.launchShare),
+		Candidate: experiment.Letter(c.arm), Metric: m.Name,
+		Launch: document.Null, Host: document.Null, Request: document.Null,
+		LaunchShare: document.Null, HostShare: document.Null,
 		Drift: document.Unknown(document.UnitPercent), Order: document.Unknown(document.UnitPercent),
 		Resolvable: document.Null,
 	}
 	if !e.Logs {
 		return noise
 	}
+	claim{comparison: c, stat: metric.Mean, estimate: e}.noiseModel().describe(noise)
 	standardError := math.Sqrt(stats.Variance(e.Values) / float64(len(e.Values)))
 	critical := stats.CriticalT(c.lane.collector.alpha, len(e.Values)-1)
 	noise.Resolvable = document.Number(e.Shown(critical * standardError))
@@ -69,6 +41,21 @@ func (c comparison) noise(m *metric.Metric) *document.Noise {
 	noise.Drift = percentInterval(drifts)
 	noise.Order = percentInterval(orderEffects)
 	return noise
+}
+
+// describe takes the variances of a pair's log ratio to deviations of one launch, in percent.
+func (n noiseModel) describe(noise *document.Noise) {
+	deviation := func(variance float64) document.Number { return document.Number(100 * math.Sqrt(variance/2)) }
+	parts := n.observed()
+	noise.Launch = deviation(parts.launch)
+	if !n.isSplit() {
+		return
+	}
+	noise.Host = deviation(parts.host)
+	noise.Request = deviation(n.perRequest)
+	noise.LaunchShare = document.Number(parts.launch / parts.total())
+	noise.HostShare = document.Number(parts.host / parts.total())
+	noise.Source = n.source()
 }
 
 // withinBlock gives the slope of the log figure over a block's launches, and what running second in a pair adds. The

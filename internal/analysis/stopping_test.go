@@ -94,16 +94,20 @@ func TestOneCandidateWithinReachKeepsTheExperimentGoing(t *testing.T) {
 	Equal(t, "the stop", d.Blocks.Stopped, document.GaveUp)
 }
 
-func TestTheAdvisedExtensionIsTheLeastThatDecides(t *testing.T) {
+func TestTheAdvisedExtensionIsTheLeastThatDecidesWithAMargin(t *testing.T) {
 	m := model{schedule: schedule(t, 1, 2, gate+"\nblocks: 2", "requests: 2"), fill: alternating(0, 0.03)}
-	advised := *m.result(t).Extend
+	first := m.result(t)
+	advised := *first.Extend
+	least := int(first.Gates[0].MoreBlocks)
+	AtLeast(t, "blocks advised", advised.Blocks, least+1)
+	AtMost(t, "blocks advised", advised.Blocks, 2*least)
 	planned := m.schedule
 	m.schedule = experiment.Extended(planned, 32)
 	d := m.result(t)
 	Equal(t, "the verdict", d.Verdict, document.Pass)
 	// The advice takes the spread of the first pairs, which their own mean leaves a little larger.
-	AtMost(t, "blocks added", d.Blocks.Analyzed-2, advised.Blocks)
-	AtLeast(t, "blocks added", d.Blocks.Analyzed-2, advised.Blocks*2/3)
+	AtMost(t, "blocks added", d.Blocks.Analyzed-2, least)
+	AtLeast(t, "blocks added", d.Blocks.Analyzed-2, least*2/3)
 	Equal(t, "the level", d.Gates[0].HighLevel, 1-0.0025*2/float64(d.Blocks.Analyzed))
 	Equal(t, "the advice", advised, document.Extend{
 		Blocks: advised.Blocks, Likely: true, Minutes: document.Number(2 * advised.Blocks),

@@ -9,6 +9,9 @@ import (
 // MaxBlocks is the most that an experiment may have, extensions included.
 const MaxBlocks = 5_000
 
+// MaxIterations is the most measured phases that a plan may give a lane.
+const MaxIterations = 100
+
 // MinRepeatsToStopUndecided is when give_up and precision first apply. The noise is too little known from under six
 // values, and a repeat gives two pairs, or one launch of a lone arm.
 func MinRepeatsToStopUndecided(arms int) int {

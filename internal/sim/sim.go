@@ -24,7 +24,7 @@ type Config struct {
 	TTFT, PrefillPerToken, TokenGap time.Duration
 	LoadTime                        time.Duration
 	// The noises are standard deviations of the logarithm of a factor on all times.
-	LaunchNoise, RequestNoise float64
+	LaunchNoise, RequestNoise, HostNoise float64
 	// Slowdown is the share by which each further request in flight lengthens all times.
 	Slowdown    float64
 	PrefixCache bool

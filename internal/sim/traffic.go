@@ -45,7 +45,19 @@ func (t *traffic) enter() ticket {
 		}
 	}
 	requestFactor := math.Exp(t.config.RequestNoise * t.random.NormFloat64())
-	return ticket{number: t.admitted, noiseFactor: t.launchFactor * requestFactor}
+	hostFactor := math.Exp(t.config.HostNoise * hostLevel(time.Now()))
+	return ticket{number: t.admitted, noiseFactor: t.launchFactor * requestFactor * hostFactor}
+}
+
+// hostPeriod is how long the host takes to reach a speed that has nothing to do with its present one.
+const hostPeriod = 250 * time.Millisecond
+
+// hostLevel is standard normal, and a smooth function of the time alone, so that all simulators of a host share it.
+func hostLevel(now time.Time) float64 {
+	drawn := func(period int64) float64 { return rand.New(rand.NewPCG(uint64(period), 0)).NormFloat64() }
+	period, into := now.UnixNano()/int64(hostPeriod), now.UnixNano()%int64(hostPeriod)
+	sin, cos := math.Sincos(math.Pi / 2 * float64(into) / float64(hostPeriod))
+	return cos*drawn(period) + sin*drawn(period+1)
 }
 
 func (t *traffic) leave() {

@@ -96,16 +96,19 @@ func (e Estimate) Unshown(shown float64) float64 {
 func (e Estimate) Centre() float64 { return e.Shown(Mean(e.Values)) }
 
 // Bounds returns the Student t bounds.
-func (e Estimate) Bounds(alphas Alphas) Range { return e.BoundsWith(alphas, len(e.Values)) }
+func (e Estimate) Bounds(alphas Alphas) Range {
+	return e.Forecast(alphas, len(e.Values), Variance(e.Values), 1)
+}
 
-// BoundsWith returns the bounds that count values with the present mean and spread would give.
-func (e Estimate) BoundsWith(alphas Alphas, count int) Range {
+// Forecast returns the bounds of count values with the present mean and a given variance, each of which rests on
+// longer times as many cases.
+func (e Estimate) Forecast(alphas Alphas, count int, variance, longer float64) Range {
 	centre := Mean(e.Values)
-	standardError := math.Sqrt(Variance(e.Values) / float64(count))
+	standardError := math.Sqrt(variance / float64(count))
 	low := centre - CriticalT(alphas.Low, count-1)*standardError
 	high := centre + CriticalT(alphas.High, count-1)*standardError
 	if e.Floor != nil {
-		shrink := math.Sqrt(float64(len(e.Values)) / float64(count))
+		shrink := math.Sqrt(float64(len(e.Values)) / float64(count) / longer)
 		low = min(low, e.Floor(distuv.UnitNormal.Quantile(1-alphas.Low)*shrink).Low)
 		high = max(high, e.Floor(distuv.UnitNormal.Quantile(1-alphas.High)*shrink).High)
 	}

@@ -46,7 +46,7 @@ func TestKnownValues(t *testing.T) {
 		"alpha of one look":         {Alpha(1), 0.025},
 		"alpha of four looks":       {Alpha(4), 0.01},
 		"a t bound":                 {oneToFour.Bounds(BothSides(0.025)).High, 4.5543},
-		"a bound with more values":  {oneToFour.BoundsWith(BothSides(0.025), 16).High, 3.1879},
+		"a bound with more values":  {oneToFour.Forecast(BothSides(0.025), 16, 5.0/3, 1).High, 3.1879},
 		"a doubling in percent":     {doubling.Centre(), 100},
 		"Agresti–Coull, 10 of 10":   {AgrestiCoull(Share{10, 10}, 1.96).Low, 0.6791},
 		"Agresti–Caffo, all pass":   {AgrestiCaffo(Share{98, 98}, Share{98, 98}, 2).High, 0.0281},

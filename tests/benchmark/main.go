@@ -34,6 +34,8 @@ var benchmarks = []struct {
 	{"dataset", largeDataset},
 	{"history", manyExperiments},
 	{"pages", pages},
+	{"together", pairDeviation},
+	{"alarms", falseAlarms},
 }
 
 func main() {

@@ -25,7 +25,8 @@ func turns(rows []row, lane string) string {
 }
 
 func hasFinding(d *document.Document, code finding.Code, effect finding.Effect) bool {
-	return slices.ContainsFunc(d.Findings, func(f document.Finding) bool { return f.Code == code && f.Effect == effect })
+	isIt := func(f document.Finding) bool { return f.Code == code && f.Effect == effect }
+	return slices.ContainsFunc(d.Findings, isIt)
 }
 
 func TestArmsLaunchedTogetherTakeTurns(t *testing.T) {

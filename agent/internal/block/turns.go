@@ -53,7 +53,7 @@ func (s *seat) await(next step) {
 func takeTurns(players []func(*seat)) {
 	var seats []*seat
 	for _, play := range players {
-		s := &seat{resume: make(chan struct{}), paused: make(chan struct{}, 1)}
+		s := &seat{wanted: step{stage: stageLaunch}, resume: make(chan struct{}), paused: make(chan struct{}, 1)}
 		seats = append(seats, s)
 		go func() {
 			<-s.resume

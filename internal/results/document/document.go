@@ -64,6 +64,8 @@ type Document struct {
 	// Extend is set where more blocks could decide an inconclusive experiment, and Precision where the plan has one.
 	Extend    *Extend    `json:"extend,omitempty"`
 	Precision *Precision `json:"precision,omitempty"`
+	// Routes lists the ways to decide an inconclusive experiment, cheapest first.
+	Routes []Route `json:"routes,omitempty"`
 
 	Blocks      Blocks           `json:"blocks"`
 	Arms        map[string]*Arm  `json:"arms"`

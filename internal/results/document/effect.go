@@ -88,6 +88,8 @@ type Gate struct {
 	// MoreBlocks is about how many would decide an inconclusive gate, if its estimate and noise stay as they are.
 	MoreBlocks       Number `json:"more_blocks"`
 	MoreRequestsHelp bool   `json:"more_requests_help"`
+	// NoiseSource is given for a gate that is undecided, where the sources can be told apart.
+	NoiseSource NoiseSource `json:"noise_source,omitempty"`
 }
 
 // Noise describes what stands between a lane and a sharper answer. Its figures are in percent.
@@ -99,6 +101,10 @@ type Noise struct {
 	Request Number `json:"request_percent"`
 	// LaunchShare is the part of a pair's variance that more requests would not remove, from 0 to 1.
 	LaunchShare Number `json:"launch_share"`
+	// Host is the standard deviation that changes over time give to a launch's figure, and HostShare their part.
+	Host      Number      `json:"host_percent"`
+	HostShare Number      `json:"host_share"`
+	Source    NoiseSource `json:"source,omitempty"`
 	// Drift is the change from one launch of a block to the next, and Order what running second in a pair adds.
 	Drift      Interval `json:"drift"`
 	Order      Interval `json:"order_effect"`

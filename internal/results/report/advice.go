@@ -68,7 +68,7 @@ func (r result) Next() (steps []string) {
 	if r.Verdict == document.None {
 		steps = append(steps, "add gates to the plan to get a verdict")
 	}
-	return slices.Concat(steps[:min(len(steps), maxSteps)], r.extension(), r.remedies())
+	return slices.Concat(steps[:min(len(steps), maxSteps)], r.routes(), r.remedies())
 }
 
 // lettersByUrgency puts first the arms that there is most to say about, since a long list of steps is cut.
@@ -83,20 +83,16 @@ func (r result) lettersByUrgency() []string {
 }
 
 // extension gives the command that adds blocks, with its cost.
-func (r result) extension() []string {
+func (r result) extension(time string) string {
 	extend := r.Extend
-	if extend == nil {
-		return nil
-	}
 	cost := text.Count(extend.Blocks, "more block")
-	if extend.Minutes.Known() {
-		cost += fmt.Sprintf(", about %s on one agent", minutes(float64(extend.Minutes)))
+	if time != "" {
+		cost += ", " + time
 	}
 	if !extend.Likely {
-		return []string{fmt.Sprintf("the most that may be added (%s) is unlikely to decide it; to try: %s",
-			cost, extend.Command)}
+		return fmt.Sprintf("the most that may be added (%s) is unlikely to decide it; to try: %s", cost, extend.Command)
 	}
-	return []string{fmt.Sprintf("keep these launches and add to them (%s): %s", cost, extend.Command)}
+	return fmt.Sprintf("keep these launches and add to them (up to %s): %s", cost, extend.Command)
 }
 
 func minutes(count float64) string {
@@ -157,6 +153,9 @@ func advice(g *document.Gate) string {
 	requests := "more requests would not help"
 	if g.MoreRequestsHelp {
 		requests = "more requests would help too"
+	}
+	if source, known := noiseSources[g.NoiseSource]; known {
+		requests = fmt.Sprintf("most of the noise is from %s, and %s", source, requests)
 	}
 	return fmt.Sprintf("if the estimate and the noise hold, about %s would decide it; %s",
 		text.Count(int(g.MoreBlocks), "more block"), requests)

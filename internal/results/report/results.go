@@ -199,12 +199,12 @@ func sumPairs(lane *document.Lane, candidate string) (sum pairSums) {
 
 func (r result) noise() *Table {
 	t := newTable("Noise in the primary metric",
-		"lane", "arm", "launch", "request", "drift", "running second", "resolves")
+		"lane", "arm", "launch", "host", "request", "drift", "running second", "resolves")
 	t.explainsInText = true
 	for name, lane := range r.lanes() {
 		for _, n := range lane.Noise {
 			if n.Resolvable.Known() {
-				t.add(name, r.candidate(n.Candidate), percent(n.Launch), percent(n.Request),
+				t.add(name, r.candidate(n.Candidate), percent(n.Launch), percent(hostNoise(n)), percent(n.Request),
 					estimate(n.Drift), estimate(n.Order), "±"+percent(n.Resolvable))
 			}
 		}

@@ -63,8 +63,13 @@ func (t *Terminal) List(heading string, items []string) {
 	if len(items) > 0 {
 		t.heading(heading)
 	}
+	const bullet = "  - "
 	for _, item := range items {
-		t.wrapped(t.style(""), "  - ", item)
+		if len(bullet)+len(item) > columns {
+			// A command that is broken across lines cannot be copied.
+			item = strings.Replace(item, ": orchestrator ", ":\norchestrator ", 1)
+		}
+		t.wrapped(t.style(""), bullet, item)
 	}
 }
 

@@ -39,6 +39,7 @@ var columnMeanings = map[string]string{
 
 	"launch":         "How much one launch differs from the next by chance (a standard deviation).",
 	"request":        "The same for one request.",
+	"host":           "What changes over time add to a launch's figure.",
 	"drift":          "The steady change from each launch of a block to the next.",
 	"running second": "What a launch gains or loses by being the later of its pair.",
 	"resolves":       "The smallest change that this run can tell from chance.",

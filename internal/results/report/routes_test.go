@@ -1,0 +1,30 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+func TestRoutesAreWordedCheapestFirstInGPUTime(t *testing.T) {
+	r := result{Document: &document.Document{
+		Extend: &document.Extend{Blocks: 9, Likely: true, Command: "orchestrator extend abc --blocks 9"},
+		Routes: []document.Route{
+			{Way: document.LaunchTogether, MinBlocks: 2, Blocks: 12, Minutes: 10, MaxMinutes: 40, GPUs: 2},
+			{
+				Way: document.LongerPhases, MinBlocks: 3, Blocks: 3, Iterations: map[string]int{"chat": 8},
+				Minutes: 30, MaxMinutes: 30, GPUs: 2,
+			},
+			{Way: document.MoreBlocks, Blocks: 9, Minutes: 60, MaxMinutes: 90, GPUs: 2},
+		},
+	}}
+	SameText(t, "steps", strings.Join(r.routes(), "\n"), strings.Join([]string{
+		"the cheapest way: if the servers fit at once, let them take turns (about 20 minutes of GPU time, and " +
+			"80 minutes at most): submit again with launch: together, blocks: {min: 2, max: 12}",
+		"or measure for longer (about 60 minutes of GPU time): submit again with blocks: 3, iterations: 8 in lane chat",
+		"or keep these launches and add to them (up to 9 more blocks, about 120 minutes of GPU time, and " +
+			"180 minutes at most): orchestrator extend abc --blocks 9",
+	}, "\n"))
+}
