@@ -75,5 +75,7 @@ func checkBenchBesideVLLMsClient(r *rig, url string) {
 	for _, key := range []string{"model_id", "completed", "total_output_tokens", "max_concurrency", "request_rate"} {
 		Equal(r, key, string(ours[key]), string(theirs[key]))
 	}
-	Says(r, r.ok("compare", "--baseline", "theirs.json", "--candidate", "ours.json"), "output_tps")
+	// The files are of one lane. With the stand-in's vocabulary, vLLM's client makes shorter prompts than asked.
+	Says(r, r.fails(2, "compare", "--baseline", "theirs.json", "--candidate", "ours.json"),
+		"the lanes named concurrency=4", "prompt_tokens in theirs.json and 64 in ours.json")
 }
