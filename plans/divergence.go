@@ -79,8 +79,11 @@ func (l *loader) checkDivergenceGate(spec *gateSpec, m *metric.Metric) {
 	}
 }
 
-// dropDivergenceLanes is for an arm that was chosen alone, and so has nothing to diverge from.
-func (l *loader) dropDivergenceLanes() {
+// dropDivergenceOfLoneArm spares an arm that was chosen alone the lanes in which it has nothing to diverge from.
+func (l *loader) dropDivergenceOfLoneArm(selection *pb.Selection) {
+	if len(l.schedule.Arms) != 1 || selection.Smoke || selection.Study != "" || l.options.Survey {
+		return
+	}
 	timed := map[string]bool{}
 	for _, lane := range l.schedule.Lanes {
 		if !lane.Divergence {

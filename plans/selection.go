@@ -126,9 +126,7 @@ func (l *loader) applySelection() {
 	if selection.AnyRegression {
 		l.gateAnyRegression()
 	}
-	if len(s.Arms) == 1 && !selection.Smoke && selection.Study == "" && !l.options.Survey {
-		l.dropDivergenceLanes()
-	}
+	l.dropDivergenceOfLoneArm(selection)
 	gates := len(s.Gates)
 	s.Gates = slices.DeleteFunc(s.Gates, func(gate *pb.Gate) bool {
 		_, relative := gate.Limit.(*pb.Gate_MaxRegressionPercent)

@@ -58,7 +58,8 @@ func (f *Flags) Apply(bench *starter.Bench, c Context) (notes []string, err erro
 	}
 	t := &translation{Flags: f, Context: c, bench: bench}
 	passedOver, err := f.checkForeign()
-	err = errors.Join(err, t.checkRivals(), t.server(), t.load(), t.objectives(), t.workload(), t.request(), t.results())
+	err = errors.Join(err, t.checkRivals(),
+		t.server(), t.load(), t.objectives(), t.workload(), t.request(), t.results())
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +92,8 @@ func (t *translation) server() (err error) {
 		return errors.New("--base-url is empty; is a variable of the shell unset?")
 	}
 	if len(b.URLs) == 0 {
-		b.URLs = []string{cmp.Or(t.baseURL, "http://"+net.JoinHostPort(strings.Trim(t.host, "[]"), strconv.Itoa(t.port)))}
+		address := net.JoinHostPort(strings.Trim(t.host, "[]"), strconv.Itoa(t.port))
+		b.URLs = []string{cmp.Or(t.baseURL, "http://"+address)}
 	}
 	if t.servedModel != "" {
 		b.Models = []string{t.servedModel}

@@ -72,7 +72,11 @@ var foreignFlags = []foreign{
 	},
 	{switches: "profile", refusal: "use before_phase and after_phase in a plan"},
 	{switches: "insecure", refusal: "give the server's certificate as ca_file in a plan"},
-	{switches: "plot-timeline plot-dataset-stats", withValue: "timeline-itl-thresholds", refusal: "--out writes charts"},
+	{
+		withValue: "timeline-itl-thresholds",
+		switches:  "plot-timeline plot-dataset-stats",
+		refusal:   "--out writes a report with charts",
+	},
 	{switches: "self-timed no-self-timed", refusal: "use the trace workload in a plan"},
 	{switches: "no-oversample disable-shuffle", refusal: "a file is sampled, and a short one goes round again"},
 	{withValue: "chat-template-kwargs", refusal: "put chat_template_kwargs in --extra-body"},

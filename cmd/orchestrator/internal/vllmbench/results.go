@@ -27,7 +27,8 @@ import (
 func (t *translation) results() (err error) {
 	for _, name := range t.latencies {
 		if !slices.Contains(latencyNames, strings.TrimSpace(name)) {
-			return fmt.Errorf("bench lacks %q of --percentile-metrics; it has %s", name, strings.Join(latencyNames, ", "))
+			return fmt.Errorf("bench lacks %q of --percentile-metrics; it has %s",
+				name, strings.Join(latencyNames, ", "))
 		}
 	}
 	if unused := t.given("result-dir", "result-filename", "save-detailed"); len(unused) > 0 && !t.saves() {

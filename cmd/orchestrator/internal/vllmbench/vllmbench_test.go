@@ -86,7 +86,7 @@ func TestEachFlagReachesThePlan(t *testing.T) {
 		{custom + " --skip-chat-template", `endpoint: "completions"`},
 		{"--goodput ttft:200 e2el:1500.5 --seed 3", `slo: {"e2e":"1.5005s","ttft":"200ms"}`},
 		{"--lora-modules a b", `models: ["a","b"]`},
-		{"--top-k -1 --temperature 0.7 --logprobs 2", "logprobs: 2, repetition_penalty: 1, temperature: 0.7, top_k: -1"},
+		{"--top-k -1 --temperature 1 --logprobs 2", "logprobs: 2, repetition_penalty: 1, temperature: 1, top_k: -1"},
 		{`--extra-body {"temperature":1,"stop":"${x}"}`, `stop: "$${x}", temperature: 1`},
 		{"--metadata tp=2 --label plain", `metadata: {"tp":"2"}`},
 	} {

@@ -131,8 +131,9 @@ func (t *translation) shareGPT() {
 	b := t.bench
 	b.OutputTokens = t.outputTokens("sharegpt-output-len")
 	b.Settings["turns"] = jsonobject.Encode("first")
-	t.note("sharegpt: each first question is sent, for up to %d tokens. vLLM's client drops those under 4 or over 1024 "+
-		"tokens, and by default asks for the recorded answer's length, so its figures will differ", b.OutputTokens)
+	t.note("sharegpt: each first question is sent, for up to %d tokens. vLLM's client drops those under 4 "+
+		"or over 1024 tokens, and by default asks for the recorded answer's length, so its figures will differ",
+		b.OutputTokens)
 }
 
 // custom leaves the chat template to the server, where vLLM's client applies it itself.
