@@ -106,6 +106,9 @@ func moveInto(folder string, arm *pb.Arm) error {
 
 // replaceGates puts a selection's gates in the place of the plan's, whose verdict the experiment then does not give.
 func (l *loader) replaceGates(gates []*pb.Gate) {
+	if len(gates) == 0 {
+		return
+	}
 	s := l.schedule
 	s.Part = true
 	s.Gates = nil

@@ -120,9 +120,7 @@ func (l *loader) applySelection() {
 	if len(selection.Lanes) > 0 {
 		l.keepLanes(l.chooseLanes(selection.Lanes))
 	}
-	if len(selection.Gates) > 0 {
-		l.replaceGates(selection.Gates)
-	}
+	l.replaceGates(selection.Gates)
 	if selection.AnyRegression {
 		l.gateAnyRegression()
 	}

@@ -33,8 +33,8 @@ func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history NAME",
 		Short: "Show the experiments of one name over time, with their changes",
-		Long: `Show the experiments of one name over time, and scan each series for a step. A step is only a suspect until
---confirm has run the candidate from before it against the newest.
+		Long: `Show the experiments of one name over time, and scan each series for a step. A step is only a
+suspect until --confirm has run the candidate from before it against the newest.
 
 Exit codes: 1 a confirmed regression, 3 a suspect, else 0.`,
 		Example: examples("history nightly", "history nightly --label branch=main --confirm",
@@ -59,7 +59,7 @@ Exit codes: 1 a confirmed regression, 3 a suspect, else 0.`,
 	flags.Uint32Var(&f.maxLaunches, "max-launches", 0, "take at most this many in all to confirm")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what confirming would cost, and launch nothing")
 	f.format = choiceFlag(cmd, "format", report.FormatNames()...)
-	f.runFlags.add(cmd)
+	f.add(cmd)
 	flags.Lookup("detach").Usage = "print the ids of the confirmations, and leave them running on the controller"
 	flags.Lookup("json").Usage = "print the history as JSON, and nothing else, on standard output"
 	flags.Lookup("out").Usage = "also write the reports, and the confirmation's bundle, to this folder"

@@ -209,8 +209,8 @@ func TestJudgingASuspect(t *testing.T) {
 		{-10, 2, 8, document.Regress, "", document.Suspect},
 	} {
 		suspect := document.Change{
-			Lane: "l", Metric: "e2e", Percent: c.suspected, ScanPercent: c.suspected, Status: document.Suspect, Open: true,
-			Direction: directionOf("e2e", float64(c.suspected)), Bisect: "bisect",
+			Lane: "l", Metric: "e2e", Percent: c.suspected, ScanPercent: c.suspected, Status: document.Suspect,
+			Open: true, Direction: directionOf("e2e", float64(c.suspected)), Bisect: "bisect",
 		}
 		interval := document.Interval{Percent: 5, Low: c.low, High: c.high, Unit: document.UnitPercent}
 		gate := &document.Gate{Lane: "l", Metric: "e2e", Verdict: c.verdict, Interval: interval}

@@ -124,7 +124,8 @@ func TestAStepInTheCandidateIsConfirmed(t *testing.T) {
 	Equal(t, "status", change.Status, document.Confirmed)
 	Near(t, "percent", change.Percent, 25, 3)
 	Equal(t, "launches", c.launches, 8)
-	Equal(t, "the offer", change.Bisect, "orchestrator bisect nightly.yaml --var rev --repo DIR --good 4_1 --bad 9_1.25")
+	Equal(t, "the offer", change.Bisect,
+		"orchestrator bisect nightly.yaml --var rev --repo DIR --good 4_1 --bad 9_1.25")
 	Equal(t, "verdict", c.history(t).Verdict, document.Regress)
 	Equal(t, "tests the next time", len(c.confirm(t, 0)), 0)
 }
@@ -151,7 +152,8 @@ func TestASuspectStaysOneIfTheEarlierCandidateCrashes(t *testing.T) {
 
 func TestWhatAConfirmationLaunches(t *testing.T) {
 	planOf := func(arm, hash string) *pb.Snapshot {
-		source := "version: 1\nfiles: [lib/*]\nlanes: [{name: l, workload: {use: synthetic}}]\narms: [{name: a, " + arm + "}]"
+		source := "version: 1\nfiles: [lib/*]\nlanes: [{name: l, workload: {use: synthetic}}]\n" +
+			"arms: [{name: a, " + arm + "}]"
 		return snapshotOf(t, &pb.Plan{Text: []byte(source), Files: []*pb.File{{Source: "lib/x.py", Sha256: hash}}})
 	}
 	const script = "command: 'python ${files}/lib/main.py $${files} ${port}'"

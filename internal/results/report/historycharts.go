@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// dottedPoints is the most that a picture tells apart. A longer series gets a line, and its end pictures of its own.
+	// dottedPoints is the most that a picture tells apart. The end of a longer series gets pictures of its own.
 	dottedPoints = 60
 	// linePoints is the most in a line. More would be a band of noise, so each then stands for several.
 	linePoints = 200
