@@ -17,17 +17,17 @@ func analysisAtScale(l *lab) {
 	inLab(l.binary, func(fresh *lab) { small = fresh.conclude(100_000) })
 	large := l.conclude(1_000_000)
 	l.print(result{
-		what:    "Analysis of a million rows",
+		what:    "Analysis of a million rows with their answers",
 		product: fmt.Sprintf("%.1f s, %.0f MB", large.seconds, large.megabytes),
 		floor:   fmt.Sprintf("%.2f s for 100,000", small.seconds),
-		target:  "10 s, 500 MB, 12×",
-		met:     large.seconds < 10 && large.megabytes < 500 && large.seconds <= 12*small.seconds,
+		target:  "6 s, 500 MB, 12×",
+		met:     large.seconds < 6 && large.megabytes < 500 && large.seconds <= 12*small.seconds,
 	})
 	l.print(result{
-		what:    "Storage for a row of 128 chunks",
+		what:    "Storage for a row of 128 chunks and its answer of 600 bytes",
 		product: fmt.Sprintf("%.0f bytes", large.bytesPerRow),
-		target:  "under 1 KB",
-		met:     large.bytesPerRow < 1000,
+		target:  "under 1 KB beside the answer",
+		met:     large.bytesPerRow < 1000+answerBytes,
 	})
 	l.print(result{
 		what:    "HTML report of a million rows",
@@ -50,7 +50,7 @@ func (l *lab) conclude(totalRows int) conclusion {
 		blocks          = 5
 		launchesInBlock = 4
 	)
-	rows := sampleRows(totalRows / blocks / launchesInBlock)
+	rows := answeredRows(totalRows / blocks / launchesInBlock)
 	id, feeders := l.feeders(blocks, len(rows))
 	for _, f := range feeders {
 		for _, launch := range f.assignment.Block.Incarnations {

@@ -15,6 +15,8 @@ type streams struct {
 	count        int
 	requestsEach int
 	pacing       pacing
+	// reuse is connections: reuse. The plain clients always keep theirs.
+	reuse bool
 }
 
 // cost is what a client made of some streams, in seconds.
@@ -22,14 +24,17 @@ type cost struct {
 	medianError   float64
 	p99Error      float64
 	cpuPerMillion float64
+	// rate is in requests a second.
+	rate float64
 }
 
-func (s streams) cost(medianTTFT, p99TTFT, cpuSeconds float64) cost {
+func (s streams) cost(medianTTFT, p99TTFT, cpuSeconds, rate float64) cost {
 	chunks := s.count * s.requestsEach * s.pacing.Tokens
 	return cost{
 		medianError:   medianTTFT - firstToken.Seconds(),
 		p99Error:      p99TTFT - firstToken.Seconds(),
 		cpuPerMillion: cpuSeconds * 1e6 / float64(chunks),
+		rate:          rate,
 	}
 }
 
@@ -37,29 +42,36 @@ func median(values []float64) float64 { return stats.Describe(values).Median }
 
 // medianCost takes the median of each figure apart.
 func medianCost(costs []cost) cost {
-	var medians, p99s, cpus []float64
+	var medians, p99s, cpus, rates []float64
 	for _, c := range costs {
 		medians = append(medians, c.medianError)
 		p99s = append(p99s, c.p99Error)
 		cpus = append(cpus, c.cpuPerMillion)
+		rates = append(rates, c.rate)
 	}
-	return cost{medianError: median(medians), p99Error: median(p99s), cpuPerMillion: median(cpus)}
+	return cost{medianError: median(medians), p99Error: median(p99s), cpuPerMillion: median(cpus), rate: median(rates)}
 }
 
 // measure runs one lane against the fixed server. Its load is given as keys of the lane.
-func (l *lab) measure(url string, p pacing, load string) document.Metrics {
+func (l *lab) measure(url string, p pacing, reuse bool, load string) document.Metrics {
+	connections := "fresh"
+	if reuse {
+		connections = "reuse"
+	}
 	const plan = `
-arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d}}]
+arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d}, connections: %s}]
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: %d}}, %s}]`
-	d, _ := l.await(l.submit(fmt.Sprintf(plan, url, p.GapMs, p.Tokens, load)))
+	d, _ := l.await(l.submit(fmt.Sprintf(plan, url, p.GapMs, connections, p.Tokens, load)))
 	return d.Lanes["l"].Arms["A"].Metrics
 }
 
 func (l *lab) byAgent(agent *child, url string, s streams) cost {
 	load := fmt.Sprintf("concurrency: %d, requests: {per_stream: %d}", s.count, s.requestsEach)
 	before := cpuSeconds(agent.pid)
-	ttft := l.measure(url, s.pacing, load)["ttft"]
-	return s.cost(float64(ttft.Median), float64(ttft.P99), cpuSeconds(agent.pid)-before)
+	metrics := l.measure(url, s.pacing, s.reuse, load)
+	spent := cpuSeconds(agent.pid) - before
+	ttft := metrics["ttft"]
+	return s.cost(float64(ttft.Median), float64(ttft.P99), spent, float64(metrics["request_rate"].Mean))
 }
 
 // compare runs the same streams through an agent and through a plain client.
@@ -131,7 +143,7 @@ func openStreams(l *lab) {
 	peakOver := func(duration string) float64 {
 		agent := l.startAgents(1)
 		defer agent.stop()
-		l.measure(url, pacing{Tokens: 16, GapMs: 300}, "concurrency: 4096, duration: "+duration)
+		l.measure(url, pacing{Tokens: 16, GapMs: 300}, false, "concurrency: 4096, duration: "+duration)
 		return megabytes(agent.pid, peakResident)
 	}
 	short := peakOver("10s")
@@ -155,7 +167,7 @@ func openLoop(l *lab) {
 	load := fmt.Sprintf("rate: %d, arrivals: constant, requests: %d", rate, count)
 	var products, floors []float64
 	for range rounds {
-		products = append(products, float64(l.measure(url, p, load)["lateness"].P99))
+		products = append(products, float64(l.measure(url, p, false, load)["lateness"].P99))
 		floors = append(floors, plainOpenLoop(url, p, rate, count))
 	}
 	l.print(result{

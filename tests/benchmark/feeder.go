@@ -80,7 +80,27 @@ func sampleRows(count int) (rows []*pb.Record) {
 	return rows
 }
 
-// sampleRow is a row of 128 chunks with all that an agent records, answer text aside.
+const answerBytes = 600
+
+// answeredRows have all that an agent records of a request.
+func answeredRows(count int) []*pb.Record {
+	random := rand.New(rand.NewPCG(2, 0))
+	rows := sampleRows(count)
+	for _, record := range rows {
+		row := record.GetRow()
+		row.MaxTokens = row.AskedCompletionTokens
+		row.FirstTextUs = row.FirstVisibleUs
+		for range answerBytes {
+			row.Answer = append(row.Answer, byte('a'+random.IntN(26)))
+		}
+		for range row.GetCompletionTokens() {
+			row.ChunkBytes = append(row.ChunkBytes, 1+random.Uint32N(7))
+		}
+	}
+	return rows
+}
+
+// sampleRow is a row of 128 chunks, without its answer and the sizes of the chunks.
 func sampleRow(random *rand.Rand, index int) *pb.Row {
 	const tokens = 128
 	hash := fmt.Appendf(nil, "%032d", index)
@@ -114,6 +134,6 @@ func sampleRow(random *rand.Rand, index int) *pb.Row {
 		RequestSha256:         hash,
 		AnswerSha256:          hash,
 		OutputSha256:          hash,
-		AnswerCharacters:      600,
+		AnswerCharacters:      answerBytes,
 	}
 }

@@ -3,10 +3,12 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"os"
 	"strings"
 	"sync"
@@ -61,32 +63,48 @@ func newPlainClient(url string, p pacing, read reader) *plainClient {
 	}
 }
 
-func (c *plainClient) request() (ttft float64) {
-	sent := time.Now()
-	response, err := c.RoundTrip(must(http.NewRequest(http.MethodPost, c.url, strings.NewReader(c.body))))
+// request starts its clock once it has a connection, as an agent does. connected is called just before.
+func (c *plainClient) request(connected func()) (ttft float64) {
+	var sent time.Time
+	ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+		connected()
+		sent = time.Now()
+	}})
+	response, err := c.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodPost, c.url, strings.NewReader(c.body))))
 	check(err)
 	defer response.Body.Close()
 	c.read(response.Body, func() { ttft = time.Since(sent).Seconds() })
 	return ttft
 }
 
+// byPlainClient connects every stream and then releases them together, as an agent does.
 func (s streams) byPlainClient(url string, read reader) cost {
 	client := newPlainClient(url, s.pacing, read)
 	defer client.CloseIdleConnections()
 	times := make([]float64, s.count*s.requestsEach)
 	before := cpuSeconds(os.Getpid())
-	var running sync.WaitGroup
+	var connecting, running sync.WaitGroup
+	connecting.Add(s.count)
+	release := make(chan struct{})
 	for stream := range s.count {
+		awaitOthers := sync.OnceFunc(func() {
+			connecting.Done()
+			<-release
+		})
 		running.Go(func() {
 			for i := range s.requestsEach {
-				times[stream*s.requestsEach+i] = client.request()
+				times[stream*s.requestsEach+i] = client.request(awaitOthers)
 			}
 		})
 	}
+	connecting.Wait()
+	began := time.Now()
+	close(release)
 	running.Wait()
+	rate := float64(len(times)) / time.Since(began).Seconds()
 	spent := cpuSeconds(os.Getpid()) - before
 	ttft := stats.Describe(times)
-	return s.cost(ttft.Median, ttft.P99, spent)
+	return s.cost(ttft.Median, ttft.P99, spent, rate)
 }
 
 // plainOpenLoop returns the p99 of how late a client that only sleeps and drains starts its requests.
@@ -101,7 +119,7 @@ func plainOpenLoop(url string, p pacing, rate, count int) float64 {
 		time.Sleep(time.Until(due))
 		running.Go(func() {
 			lateness[i] = time.Since(due).Seconds()
-			client.request()
+			client.request(func() {})
 		})
 	}
 	running.Wait()

@@ -22,6 +22,7 @@ var benchmarks = []struct {
 	run  func(*lab)
 }{
 	{"ttft", firstTokenError},
+	{"cores", aCoreEach},
 	{"cpu", cpuPerChunk},
 	{"memory", openStreams},
 	{"open", openLoop},
@@ -43,6 +44,10 @@ func main() {
 	wanted := os.Args[1:]
 	if slices.Equal(wanted, []string{"serve"}) {
 		serveFixedTimes()
+		return
+	}
+	if len(wanted) == 3 && wanted[0] == askingStatus {
+		askStatus(wanted[1], wanted[2])
 		return
 	}
 	if len(wanted) == 2 && wanted[0] == inNamespace {

@@ -36,8 +36,13 @@ type pacing struct {
 
 // fixedServer starts a server with known times, and returns its URL.
 func (l *lab) fixedServer() string {
-	_, address := l.listen(must(os.Executable()), "serve")
-	return "http://" + address
+	_, url := l.startFixedServer()
+	return url
+}
+
+func (l *lab) startFixedServer() (server *child, url string) {
+	server, address := l.listen(must(os.Executable()), "serve")
+	return server, "http://" + address
 }
 
 // chunks are made ahead, so that the server spends little.
