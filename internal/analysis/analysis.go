@@ -8,7 +8,6 @@ package analysis
 import (
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -18,19 +17,6 @@ import (
 
 // Records yields an attempt's records in order.
 type Records func(*pb.Attempt) iter.Seq2[*pb.Record, error]
-
-// Decided looks at the first repeats, all of whose blocks must be complete, and reports whether the experiment can
-// stop: it has its verdict, or the plan gives another reason.
-func Decided(snapshot *pb.Snapshot, records Records, repeats uint32) (bool, error) {
-	counted := slices.DeleteFunc(experiment.Counted(snapshot), func(attempt *pb.Attempt) bool {
-		return experiment.BlockOf(snapshot.Schedule, attempt).Repeat > repeats
-	})
-	c := newCollector(snapshot.Schedule, forGates)
-	if err := c.read(snapshot, counted, records); err != nil {
-		return false, err
-	}
-	return c.judge().reasonToStop() != "", nil
-}
 
 // Analyze makes the document. An experiment that has not come to its end can be invalid, and is otherwise
 // inconclusive.

@@ -41,6 +41,9 @@ type collector struct {
 	droppedArms []uint32
 	// uncountedLaunches are those of the attempts that give no figures, and yet are evidence.
 	uncountedLaunches []*launch
+	// What was found in each attempt is kept for later looks.
+	evidenceIn byAttempt[*evidence]
+	failuresIn byAttempt[[]document.Failure]
 
 	answerRoom int
 	// mismatchLimit is how many mismatches of a pair are described.
@@ -98,6 +101,7 @@ func newCollector(schedule *pb.Schedule, purpose purpose) *collector {
 	c := &collector{
 		schedule: schedule, purpose: purpose, alpha: alpha(schedule), laneByName: map[string]*laneData{},
 		answerRoom: answerBudget, mismatchLimit: maxMismatches,
+		evidenceIn: byAttempt[*evidence]{}, failuresIn: byAttempt[[]document.Failure]{},
 	}
 	for _, spec := range schedule.Lanes {
 		lane := c.newLane(spec)
@@ -181,12 +185,15 @@ func (c *collector) candidates() (arms []uint32) {
 
 func (c *collector) armName(arm uint32) string { return c.schedule.Arms[arm].Name }
 
-// read takes figures from the counted attempts, and evidence against an arm from all of them.
+// read takes figures from the counted attempts, and evidence against an arm from all of them. The
+// counted ones must begin with those that it has read before.
 func (c *collector) read(snapshot *pb.Snapshot, counted []*pb.Attempt, records Records) error {
 	c.droppedArms = experiment.DroppedArms(snapshot.Attempts)
 	isCounted := map[*pb.Attempt]bool{}
 	for _, attempt := range counted {
 		isCounted[attempt] = true
+	}
+	for _, attempt := range counted[c.blocks:] {
 		if err := c.addAttempt(attempt, records); err != nil {
 			return err
 		}

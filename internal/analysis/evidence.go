@@ -23,6 +23,25 @@ type uncountedRows struct {
 
 type failedRow struct{ caseID, message string }
 
+// evidence is what one attempt that does not count has to say.
+type evidence struct {
+	begun []*launch
+	rows  map[armInLane]*uncountedRows
+}
+
+type armInLane struct {
+	lane *laneData
+	arm  uint32
+}
+
+func (e *evidence) rowsOf(lane *laneData, arm uint32) *uncountedRows {
+	key := armInLane{lane: lane, arm: arm}
+	if e.rows[key] == nil {
+		e.rows[key] = &uncountedRows{}
+	}
+	return e.rows[key]
+}
+
 // aftermath is what an attempt went on to do after a request had failed.
 type aftermath struct {
 	// laterAnswer is set if the same server answered a later request, and laterLaunch if another was launched.
@@ -47,32 +66,51 @@ func isArmsFailure(row *pb.Row, after aftermath) bool {
 // addEvidence reads the attempts that were lost, cancelled or surplus. Otherwise an interruption would wipe an arm's
 // record clean.
 func (c *collector) addEvidence(attempts []*pb.Attempt, records Records) error {
+	c.uncountedLaunches = nil
+	for _, lane := range c.lanes {
+		clear(lane.uncounted)
+	}
 	mayHaveFailedRows := func(a *pb.Attempt) bool { return a.Progress == nil || a.Progress.FailedRows > 0 }
 	hasTeardown := func(arm *pb.Arm) bool { return len(arm.Teardown) > 0 }
 	if !slices.ContainsFunc(attempts, mayHaveFailedRows) && !slices.ContainsFunc(c.schedule.Arms, hasTeardown) {
 		return nil
 	}
 	for _, attempt := range attempts {
-		reader := evidenceReader{collector: c, launches: c.launchesOf(attempt)}
-		for record, err := range records(attempt) {
-			if err != nil {
-				return err
-			}
-			if record.Sequence > max(attempt.EvidenceCursor, attempt.ClosedAt) {
-				break
-			}
-			reader.add(record)
+		found, err := c.evidenceIn.get(attempt, records, c.readEvidence)
+		if err != nil {
+			return err
 		}
-		reader.settle(attempt.State == experiment.AttemptComplete)
+		c.uncountedLaunches = append(c.uncountedLaunches, found.begun...)
+		for of, rows := range found.rows {
+			total := &of.lane.uncounted[of.arm]
+			total.Add(rows.Counts)
+			total.errors = append(total.errors, rows.errors...)
+		}
 	}
 	return nil
 }
 
+func (c *collector) readEvidence(attempt *pb.Attempt, records Records) (*evidence, error) {
+	found := &evidence{rows: map[armInLane]*uncountedRows{}}
+	reader := evidenceReader{evidence: found, collector: c, launches: c.launchesOf(attempt)}
+	for record, err := range records(attempt) {
+		if err != nil {
+			return nil, err
+		}
+		if record.Sequence > max(attempt.EvidenceCursor, attempt.ClosedAt) {
+			break
+		}
+		reader.add(record)
+	}
+	reader.settle(attempt.State == experiment.AttemptComplete)
+	return found, nil
+}
+
 // evidenceReader reads one attempt that does not count.
 type evidenceReader struct {
+	*evidence
 	collector *collector
 	launches  map[string]*launch
-	begun     []*launch
 	// pending holds each launch's failed rows, until it is known what came after them.
 	pending map[*launch][]pendingFailure
 }
@@ -91,7 +129,6 @@ func (r *evidenceReader) add(record *pb.Record) {
 	if !slices.Contains(r.begun, l) {
 		r.settle(true)
 		r.begun = append(r.begun, l)
-		r.collector.uncountedLaunches = append(r.collector.uncountedLaunches, l)
 	}
 	if row := record.GetRow(); row != nil {
 		r.addRow(l, row)
@@ -109,7 +146,7 @@ func (r *evidenceReader) addRow(l *launch, row *pb.Row) {
 		r.pending[l] = append(r.pending[l], pendingFailure{row: proto.CloneOf(row)})
 		return
 	}
-	lane.uncounted[l.Arm].Add(document.Counts{Expected: 1, Attempted: 1, Completed: 1})
+	r.rowsOf(lane, l.Arm).Add(document.Counts{Expected: 1, Attempted: 1, Completed: 1})
 	pending := r.pending[l]
 	for i := len(pending) - 1; i >= 0 && !pending[i].after.laterAnswer; i-- {
 		pending[i].after.laterAnswer = sentAfter(row, pending[i].row)
@@ -138,7 +175,7 @@ func (r *evidenceReader) settleLaunch(l *launch, uninterrupted bool) {
 			continue
 		}
 		lane := r.collector.laneByName[failure.row.Lane]
-		rows := &lane.uncounted[l.Arm]
+		rows := r.rowsOf(lane, l.Arm)
 		rows.Add(document.Counts{Expected: 1, Attempted: 1, Failed: 1})
 		if lane.isMiss(failure.row) {
 			rows.Misses++
@@ -149,11 +186,12 @@ func (r *evidenceReader) settleLaunch(l *launch, uninterrupted bool) {
 
 // addFailures reads the crashes of every attempt, whether or not its rows count.
 func (c *collector) addFailures(attempts []*pb.Attempt, records Records) error {
+	c.failures = nil
 	for _, attempt := range attempts {
 		if attempt.Failure == "" && len(attempt.DroppedArms) == 0 {
 			continue
 		}
-		failures, err := failuresOf(attempt, records)
+		failures, err := c.failuresIn.get(attempt, records, failuresOf)
 		if err != nil {
 			return err
 		}

@@ -35,6 +35,7 @@ func (s *Service) Run(ctx context.Context) {
 	defer judges.Wait()
 	for {
 		changed := s.scheduler.Changed()
+		s.forgetLooks()
 		for _, id := range s.scheduler.Decided().ToAnalyse {
 			// A damaged store could not keep the outcome.
 			if s.store.Damaged() == nil && s.claim(id) {
@@ -116,7 +117,7 @@ func (s *Service) look(ctx context.Context, snapshot *pb.Snapshot) (err error) {
 	repeats := experiment.NextLook(snapshot.Experiment, snapshot.Schedule)
 	decided := repeats == snapshot.Schedule.MaxRepeats
 	if !decided {
-		if decided, err = analysis.Decided(snapshot, s.records(ctx), repeats); err != nil {
+		if decided, err = s.decided(ctx, snapshot, repeats); err != nil {
 			return err
 		}
 	}

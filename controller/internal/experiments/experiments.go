@@ -9,6 +9,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/analysis"
 )
 
 const (
@@ -34,6 +35,8 @@ type Service struct {
 	owners map[string]int
 	// judging holds the experiments whose look or final analysis is under way.
 	judging map[string]bool
+	// looks holds what has been read of running experiments, between one look and the next.
+	looks map[string]*analysis.Looks
 }
 
 // New returns the service. Nothing gets a verdict until Run is called.
@@ -46,5 +49,6 @@ func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Serv
 		deliverySlots: make(chan struct{}, concurrentDeliveries),
 		owners:        map[string]int{},
 		judging:       map[string]bool{},
+		looks:         map[string]*analysis.Looks{},
 	}
 }
