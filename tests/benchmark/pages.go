@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -40,19 +39,19 @@ func pages(l *lab) {
 	}
 	token := l.target("admin").Token
 	browser := &http.Client{Transport: &http.Transport{TLSClientConfig: token.TLS("127.0.0.1")}}
-	seconds := map[string][]float64{}
-	for range rounds {
-		for _, page := range shown {
-			request := must(http.NewRequest(http.MethodGet, "https://"+l.address+page.path, nil))
-			request.Header.Set("Authorization", "Bearer "+token.String())
-			seconds[page.path] = append(seconds[page.path], timeToLoad(browser, request).Seconds())
-		}
-	}
 	for _, page := range shown {
-		taken := stats.Describe(seconds[page.path])
+		request := must(http.NewRequest(http.MethodGet, "https://"+l.address+page.path, nil))
+		request.Header.Set("Authorization", "Bearer "+token.String())
+		var seconds []float64
+		cpuBefore := cpuSeconds(l.controller.pid)
+		for range rounds {
+			seconds = append(seconds, timeToLoad(browser, request).Seconds())
+		}
+		cpu := (cpuSeconds(l.controller.pid) - cpuBefore) / rounds
+		taken := stats.Describe(seconds)
 		l.print(result{
 			what:    "Page, median and worst: " + page.what,
-			product: ms(taken.Median) + " and " + ms(taken.Max),
+			product: fmt.Sprintf("%s and %s; %s of CPU", ms(taken.Median), ms(taken.Max), ms(cpu)),
 			target:  "within 200 ms",
 			met:     taken.Max <= 0.2,
 		})
@@ -73,49 +72,59 @@ func timeToLoad(browser *http.Client, request *http.Request) time.Duration {
 
 // finishMany runs experiments of twenty names to their ends, and returns the id of the last.
 func (l *lab) finishMany(count int) (last string) {
-	const workers = 50
-	var begun atomic.Int64
-	var working sync.WaitGroup
+	const workers = 100
+	unfinished := make(chan struct{}, workers)
+	var running sync.WaitGroup
+	running.Add(count)
 	for i := range workers {
 		f := l.connectFeeder(fmt.Sprintf("worker-with-number-%08d", i))
-		working.Go(func() {
-			for number := begun.Add(1); number < int64(count); number = begun.Add(1) {
-				l.submitNightly(number)
-				f.finishNextBlock()
-			}
+		stopHeartbeats := every(5*time.Second, func() { check(f.stream.Send(&pb.ConnectRequest{})) })
+		defer func() {
+			stopHeartbeats()
 			check(f.stream.CloseSend())
+		}()
+		go f.finishBlocks(func() {
+			<-unfinished
+			running.Done()
 		})
 	}
-	working.Wait()
-	f := l.connectFeeder("worker-for-the-last-experiment")
-	last = l.submitNightly(int64(count))
-	f.finishNextBlock()
-	check(f.stream.CloseSend())
+	for number := 1; number < count; number++ {
+		unfinished <- struct{}{}
+		go l.submitNightly(number)
+	}
+	unfinished <- struct{}{}
+	last = l.submitNightly(count)
+	running.Wait()
 	l.await(last)
 	return last
 }
 
-func (l *lab) submitNightly(number int64) string {
+func (l *lab) submitNightly(number int) string {
 	const plan = `
 version: 1
 seed: 1
 name: nightly-%d
-arms: [{name: a}, {name: b}]
-server: {command: x}
+arms: [{name: a, command: x}, {name: b, command: x%d}]
 blocks: 1
 lanes: [{name: l, workload: {use: synthetic}, requests: 2}]`
 	return must(l.Submit(l.ctx, &pb.SubmitRequest{
-		Plan:   &pb.Plan{Text: fmt.Appendf(nil, plan, number%20)},
+		Plan:   &pb.Plan{Text: fmt.Appendf(nil, plan, number%20, number)},
 		Labels: map[string]string{"branch": "main", "commit": fmt.Sprintf("%040x", number)},
 	}, "")).Id
 }
 
-// finishNextBlock waits for a block, and delivers all of it at once.
-func (f *feeder) finishNextBlock() {
-	check(f.stream.Send(&pb.ConnectRequest{}))
-	for done := f.assignment.GetKey(); f.assignment == nil || experiment.SameKey(f.assignment.Key, done); {
-		f.assignment = must(f.stream.Recv()).Assignment
+// finishBlocks delivers each block that it is given, until its stream ends.
+func (f *feeder) finishBlocks(finished func()) {
+	for orders, err := f.stream.Recv(); err == nil; orders, err = f.stream.Recv() {
+		if next := orders.Assignment; next != nil && !experiment.SameKey(next.Key, f.assignment.GetKey()) {
+			f.assignment = next
+			f.deliverBlock()
+			finished()
+		}
 	}
+}
+
+func (f *feeder) deliverBlock() {
 	rows := sampleRows(2)
 	batch := &pb.RecordBatch{Key: f.assignment.Key}
 	add := func(launch string, record *pb.Record) {

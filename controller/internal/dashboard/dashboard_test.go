@@ -100,8 +100,12 @@ func TestALongLogIsShownFromItsEnd(t *testing.T) {
 	var log shownLog
 	Must(t, log.read(path))
 	Equal(t, "cut", log.Cut, true)
-	Equal(t, "the first line", log.Lines[0].Text(), strings.Repeat("é", 1000))
+	Equal(t, "the first line", log.Lines[0].Spans[0], logSpan{strings.Repeat("é", 1000), "ink-red"})
 	Equal(t, "where the last begins", log.Lines[len(log.Lines)-1].Offset, 600*len(line))
+
+	Must(t, os.WriteFile(path, []byte(strings.Repeat("x\n", 5000)), 0o600))
+	Must(t, log.read(path))
+	Equal(t, "of many short lines", fmt.Sprint(len(log.Lines), log.Lines[0].Offset, log.Cut), "1000 8000 true")
 }
 
 func TestTimes(t *testing.T) {

@@ -51,9 +51,11 @@ func (d dashboard) experiment(r *http.Request) (v view, err error) {
 	if err != nil {
 		return v, err
 	}
-	artifacts, err := d.Experiments.Artifacts(e.Id)
-	if err != nil {
-		return v, err
+	var artifacts []*pb.Artifact
+	if experiment.HasArtifacts(snapshot.Schedule) {
+		if artifacts, err = d.Experiments.Artifacts(e.Id); err != nil {
+			return v, err
+		}
 	}
 	query := queryOf(r.URL, "blocks", "artifacts")
 	p := experimentPage{

@@ -16,25 +16,34 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/terminal"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // A page shows this much of the end of a log.
 const (
 	maxLogBytes = 1 << 20
-	maxLogLines = 2000
+	maxLogLines = 1000
 	// maxLogSpans bounds the time that a log of many colours takes.
-	maxLogSpans = 10_000
+	maxLogSpans = 5000
 )
 
 type shownLog struct {
 	launch
 	// Chosen is set if the address names it. Otherwise the page moves on to the next launch.
 	Chosen bool
-	Lines  []terminal.Line
+	Lines  []logLine
 	// Cut is set if the log has more before these lines.
 	Cut bool
 }
+
+// logLine is a line in the terms of the style sheet. A template would take several times as long to work them out.
+type logLine struct {
+	Offset int
+	Spans  []logSpan
+}
+
+type logSpan struct{ Text, Classes string }
 
 // chooseLog returns nil until a launch has begun.
 func (d dashboard) chooseLog(snapshot *pb.Snapshot, r *http.Request) (shown *shownLog, err error) {
@@ -111,21 +120,44 @@ func (l *shownLog) read(path string) error {
 		// The cut may lie inside a character or a sequence.
 		end = end[bytes.IndexAny(end[:len(end)/2], "\r\n")+1:]
 	}
-	l.Lines, l.Cut = terminal.Show(end, maxLogLines)
-	l.Cut = l.Cut || l.Size > maxLogBytes
-	spans := 0
-	for i, line := range slices.Backward(l.Lines) {
-		l.Lines[i].Offset += int(l.Size) - len(end)
-		spans += len(line.Spans)
-		if spans > maxLogSpans {
-			l.Lines[i].Spans = []terminal.Span{{Text: line.Text()}}
-		}
-	}
+	// Progress bars may be drawn over earlier lines, so more are read than are shown.
+	end = lastLines(end, 2*maxLogLines)
+	skipped := int(l.Size) - len(end)
+	lines, more := terminal.Show(end, maxLogLines)
+	l.Lines = logLinesOf(lines, skipped)
+	l.Cut = more || skipped > 0
 	return nil
 }
 
-// Classes names the rules of the style sheet that give text a style.
-func (shownLog) Classes(style terminal.Style) string {
+func lastLines(content []byte, count int) []byte {
+	start := len(content)
+	for range count + 1 {
+		start = bytes.LastIndexByte(content[:start], '\n')
+		if start < 0 {
+			return content
+		}
+	}
+	return content[start+1:]
+}
+
+// logLinesOf keeps the styles of as many lines as it can, from the last.
+func logLinesOf(lines []terminal.Line, skipped int) []logLine {
+	shown := make([]logLine, len(lines))
+	spans := 0
+	for i, line := range slices.Backward(lines) {
+		spans += len(line.Spans)
+		if spans > maxLogSpans {
+			line.Spans = []terminal.Span{{Text: line.Text()}}
+		}
+		shown[i].Offset = skipped + line.Offset
+		for _, span := range line.Spans {
+			shown[i].Spans = append(shown[i].Spans, logSpan{Text: text.Line(span.Text), Classes: classesOf(span.Style)})
+		}
+	}
+	return shown
+}
+
+func classesOf(style terminal.Style) string {
 	var classes []string
 	for _, rule := range []struct {
 		applies bool
