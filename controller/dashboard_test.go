@@ -37,7 +37,8 @@ func (s *served) ask(method, path, body string, headers ...string) answer {
 
 func (s *served) page(path string, headers ...string) answer {
 	s.Helper()
-	return s.ask(http.MethodGet, path, "", append(headers, "Authorization", "Bearer "+s.firstToken("admin").String())...)
+	headers = append(headers, "Authorization", "Bearer "+s.firstToken("admin").String())
+	return s.ask(http.MethodGet, path, "", headers...)
 }
 
 func TestEveryPageNeedsAViewerAndChangesNothing(t *testing.T) {

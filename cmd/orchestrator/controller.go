@@ -74,8 +74,8 @@ var hostName = regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*$`)
 func certificateName(typed string) (string, error) {
 	name := strings.ToLower(strings.TrimSuffix(strings.Trim(typed, " []"), "."))
 	if net.ParseIP(name) == nil && !hostName.MatchString(name) {
-		return "", fmt.Errorf("--tls-name takes an ASCII host name or an IP address, without https:// or a port; got %.100q",
-			typed)
+		return "", fmt.Errorf(
+			"--tls-name takes an ASCII host name or an IP address, without https:// or a port; got %.100q", typed)
 	}
 	return name, nil
 }

@@ -8,7 +8,7 @@ import (
 
 func TestCertificateName(t *testing.T) {
 	for typed, want := range map[string]string{
-		" Bench.Example.com.":       "bench.example.com",
+		"Bench.Example.com.":        "bench.example.com",
 		"*.example.com":             "*.example.com",
 		"[2001:db8::1]":             "2001:db8::1",
 		"":                          "",

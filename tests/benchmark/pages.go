@@ -142,7 +142,7 @@ func (f *feeder) deliverBlock() {
 
 // deliverLongLog sends more than a page shows, in colour, and returns the name of its launch.
 func (f *feeder) deliverLongLog() string {
-	const line = "\x1b[1;36m(APIServer pid=1234)\x1b[0m \x1b[32mINFO\x1b[0m 127.0.0.1 - POST /v1/chat/completions 200 OK\n"
+	const line = "\x1b[1;36m(APIServer pid=1234)\x1b[0m \x1b[32mINFO\x1b[0m POST /v1/chat/completions 200 OK\n"
 	name := f.assignment.Block.Incarnations[0].Name
 	f.deliver(name, &pb.Record{Body: &pb.Record_Log{Log: &pb.Log{Data: bytes.Repeat([]byte(line), 20_000)}}})
 	return name

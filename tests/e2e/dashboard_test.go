@@ -60,10 +60,11 @@ func (f *fleet) submitMany(from, to int) {
 	defer conn.Close()
 	for number := from; number <= to; number++ {
 		name := []string{"nightly", "cuda-graphs", "fp8-kv-cache"}[number%3]
+		branch := []string{"main", "release/2"}[number%2]
 		plan := fmt.Sprintf("version: 1\nname: %s-%d\nplacement: {labels: {rack: none}}\n%s", name, number, oneArm)
 		_, err := pb.NewExperimentServiceClient(conn).Submit(f.Context(), &pb.SubmitRequest{
 			Plan:   &pb.Plan{Text: []byte(plan)},
-			Labels: map[string]string{"branch": []string{"main", "release/2"}[number%2], "pr": fmt.Sprint(4100 + number)},
+			Labels: map[string]string{"branch": branch, "pr": fmt.Sprint(4100 + number)},
 		})
 		Must(f, err)
 	}
@@ -168,7 +169,9 @@ func TestAnExperimentIsLiveInABrowser(t *testing.T) {
 		.selectAllChildren(report.querySelector('nav a + a'))`)
 	b.write("end", "")
 	b.awaitText(".title .badge", "finished")
-	Await(t, "the report is final", func() bool { return !strings.Contains(b.text("iframe"), "the experiment is running") })
+	Await(t, "the report is final", func() bool {
+		return !strings.Contains(b.text("iframe"), "the experiment is running")
+	})
 	Says(t, b.text("iframe"), "eager", "graph")
 	b.holds("neverReloaded && report == $('iframe').contentDocument")
 	Equal(t, "the selection in the report", b.evaluate("report.getSelection()"), "Effects")
@@ -207,7 +210,8 @@ name: long-context
 arms: [{name: base, command: '%s'}, {name: 128k, command: [sh, -c, 'cat $ACTOR_DIR/answer; exit 1']}]
 lanes: [%s]`, sim, tiny))
 	b.open("/experiments/" + failed.ID)
-	Says(t, b.text("#log"), "Log of "+failed.Failures[0].Incarnation, "failed", "<script>alert(1)", "CUDA out of memory")
+	Says(t, b.text("#log"), "Log of "+failed.Failures[0].Incarnation, "failed")
+	Says(t, b.text("#terminal"), "<script>alert(1)", "CUDA out of memory")
 	Equal(t, "the launch that is marked", b.text(".launches [data-word=failed]"), failed.Failures[0].Incarnation)
 	b.awaitText("iframe", "CUDA out of memory")
 	Omits(t, b.text("iframe"), "[31m")

@@ -33,7 +33,8 @@ func (f *fleet) newTab() *tab {
 		Must(f, driver.Wait())
 	})
 	b := &tab{
-		fleet: f, origin: "https://" + f.fleetAddress, orders: json.NewEncoder(orders), answers: json.NewDecoder(answers),
+		fleet: f, origin: "https://" + f.fleetAddress,
+		orders: json.NewEncoder(orders), answers: json.NewDecoder(answers),
 	}
 	b.do("screen", "desktop", "")
 	return b

@@ -48,7 +48,8 @@ func (t *Tokens) SessionViewer(session string, now time.Time) (*pb.Token, error)
 	spelledEnd, _, _ := strings.Cut(rest, ":")
 	end, err := strconv.ParseInt(spelledEnd, 10, 64)
 	g, hash := t.active(name)
-	if err != nil || g == nil || now.Unix() > end || !hmac.Equal([]byte(session), []byte(signSession(name, end, hash))) {
+	isSigned := g != nil && hmac.Equal([]byte(session), []byte(signSession(name, end, hash)))
+	if err != nil || !isSigned || now.Unix() > end {
 		return nil, errSessionEnded
 	}
 	return g.Token, checkRole(g.Role, pb.Role_ROLE_VIEW)

@@ -37,7 +37,9 @@ func (d dashboard) addAttempt(draft *bundle.Draft, attempt *pb.Attempt) error {
 	}
 	for _, name := range experiment.LogNames(draft.Snapshot.Schedule, attempt) {
 		addPiece := func(piece []byte) error {
-			return draft.AddLog(&pb.LogsResponse{Block: key.Block, Attempt: key.Attempt, Incarnation: name, Data: piece})
+			return draft.AddLog(&pb.LogsResponse{
+				Block: key.Block, Attempt: key.Attempt, Incarnation: name, Data: piece,
+			})
 		}
 		if err := d.copyLog(blob.Sender(addPiece), key, name); err != nil {
 			return err

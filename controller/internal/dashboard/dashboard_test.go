@@ -39,7 +39,7 @@ func TestFiltersThatAreRefused(t *testing.T) {
 		"label=a%3D1%3D2&label=b%3D2&state=failed&verdict=pass": "<nil>",
 		"label=main":              "NAME=VALUE",
 		"label=a%3D1&label=a%3D2": "two values",
-		"state=runing":            `did you mean "running"`,
+		"state=runnin_":           `did you mean "running"`,
 		"verdict=good":            "expected one of pass",
 	} {
 		_, err := filtersOf(query(t, spelled, "label", "state", "verdict"))

@@ -125,7 +125,8 @@ func latestRuns(points []document.Point) (latest []document.Mention) {
 		latest = append(latest, point.Mention)
 	}
 	slices.SortStableFunc(latest, func(a, b document.Mention) int { return b.Submitted.Compare(a.Submitted) })
-	return firstRows(slices.CompactFunc(latest, func(a, b document.Mention) bool { return a.Experiment == b.Experiment }))
+	latest = slices.CompactFunc(latest, func(a, b document.Mention) bool { return a.Experiment == b.Experiment })
+	return firstRows(latest)
 }
 
 func (d dashboard) historyOf(query url.Values) (*document.Study, error) {

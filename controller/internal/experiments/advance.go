@@ -122,7 +122,8 @@ func takeEvidence(attempt *pb.Attempt, records []*pb.Record, schedule *pb.Schedu
 
 func noteFailedLaunch(attempt *pb.Attempt, name string) {
 	name = text.Clip(name, maxNameLength)
-	if name != "" && len(attempt.FailedLaunches) < experiment.MaxArms && !slices.Contains(attempt.FailedLaunches, name) {
+	isNew := name != "" && !slices.Contains(attempt.FailedLaunches, name)
+	if isNew && len(attempt.FailedLaunches) < experiment.MaxArms {
 		attempt.FailedLaunches = append(attempt.FailedLaunches, name)
 	}
 }

@@ -76,7 +76,9 @@ func (s *Scheduler) admit(session *Session, first *pb.ConnectRequest) (record *p
 		Drained:  earlier.GetDrained(),
 		Restores: earlier.GetRestores(),
 	}
-	s.agents[record.Id] = &member{record: record, heartbeat: first, session: session, lastContactUs: time.Now().UnixMicro()}
+	s.agents[record.Id] = &member{
+		record: record, heartbeat: first, session: session, lastContactUs: time.Now().UnixMicro(),
+	}
 	return record, !proto.Equal(record, earlier), nil
 }
 
