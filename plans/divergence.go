@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
-	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -35,9 +34,9 @@ func (l *loader) setUpDivergence(spec *laneSpec, lane *pb.Lane) {
 	if !l.Given(&spec.PrimaryMetric) {
 		lane.PrimaryMetric = metric.KL.Name
 	}
-	if requests := spec.Requests.total; requests > 0 && requests < workload.DivergenceRequests {
+	if requests := spec.Requests.total; requests > 0 && requests < metric.DivergenceRequests {
 		l.warn("lane %s: a few tokens make most of kl, so its interval needs %d requests or more, and the lane has %d",
-			spec.Name, workload.DivergenceRequests, requests)
+			spec.Name, metric.DivergenceRequests, requests)
 	}
 }
 

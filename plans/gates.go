@@ -156,21 +156,25 @@ func (l *loader) checkMetric(name *string, lanes ...*pb.Lane) {
 	l.checkArmsGive(name, m)
 	for _, lane := range lanes {
 		l.checkKindOfLane(name, m, lane)
-		imported := l.regating && lane.PrimaryMetric == m.Name
-		hasTwin := lane.ReplayLane != "" || lane.ReplayOf != ""
-		switch {
-		case strings.HasPrefix(m.Name, metric.ImportedPrefix) && !imported:
-			l.Fault(name, "%s is null in lane %s: only the primary field of an ABBA file's lane is imported",
-				m.Name, lane.Name)
-		case lane.Search != nil && !m.ComparesAtCapacity():
-			l.Fault(name, "each launch of lane %s ends at a load of its own, so %s does not compare; "+
-				"use capacity, or a lane with a fixed load", lane.Name, m.Name)
-		case m.NeedsSLO && lane.Slo == nil && lane.Search == nil:
-			l.Fault(name, "%s needs an slo, and lane %s has none", m.Name, lane.Name)
-		case strings.HasPrefix(m.Name, metric.ScorePrefix) && lane.GetWorkload().GetUse() != "":
-			l.Fault(name, "only a plugin gives scores, and lane %s uses none", lane.Name)
-		case m.Scope == metric.PerWindow && hasTwin && lane.Concurrency > 1:
-			l.Fault(name, "lane %s shares its wall time with its twin, so it has no %s", lane.Name, m.Name)
-		}
+		l.checkLaneYields(name, m, lane)
+	}
+}
+
+func (l *loader) checkLaneYields(name *string, m *metric.Metric, lane *pb.Lane) {
+	imported := l.regating && lane.PrimaryMetric == m.Name
+	hasTwin := cmp.Or(lane.ReplayLane, lane.ReplayOf) != ""
+	switch {
+	case strings.HasPrefix(m.Name, metric.ImportedPrefix) && !imported:
+		l.Fault(name, "%s is null in lane %s: only the primary field of an ABBA file's lane is imported",
+			m.Name, lane.Name)
+	case lane.Search != nil && !m.ComparesAtCapacity():
+		l.Fault(name, "each launch of lane %s ends at a load of its own, so %s does not compare; "+
+			"use capacity, or a lane with a fixed load", lane.Name, m.Name)
+	case m.NeedsSLO && lane.Slo == nil && lane.Search == nil:
+		l.Fault(name, "%s needs an slo, and lane %s has none", m.Name, lane.Name)
+	case strings.HasPrefix(m.Name, metric.ScorePrefix) && lane.GetWorkload().GetUse() != "":
+		l.Fault(name, "only a plugin gives scores, and lane %s uses none", lane.Name)
+	case m.Scope == metric.PerWindow && hasTwin && lane.Concurrency > 1:
+		l.Fault(name, "lane %s shares its wall time with its twin, so it has no %s", lane.Name, m.Name)
 	}
 }

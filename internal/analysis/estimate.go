@@ -180,10 +180,10 @@ func (e estimate) interval(bounds stats.Range) document.Interval {
 	if e.isRelative() && !slices.ContainsFunc(e.figures, isNegative) {
 		bounds.Low = max(bounds.Low, -100)
 	}
-	switch {
-	case e.unit == document.UnitPoints:
+	switch e.unit {
+	case document.UnitPoints:
 		bounds.High = min(bounds.High, 100)
-	case e.unit == metric.Attainment.Unit:
+	case metric.Attainment.Unit:
 		bounds = stats.Range{Low: max(bounds.Low, 0), High: min(bounds.High, 1)}
 	}
 	return document.Interval{

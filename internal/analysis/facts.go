@@ -115,6 +115,14 @@ var naturalEnds = []string{
 	"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use",
 }
 
+// wasCutOff reports whether neither the model nor max_tokens ended an answer.
+func wasCutOff(row *pb.Row) bool {
+	if row.FinishReason == "length" {
+		return row.CompletionTokens != nil && *row.CompletionTokens < row.MaxTokens
+	}
+	return !slices.Contains(naturalEnds, strings.ToLower(row.FinishReason))
+}
+
 func deliveryOf(request metric.Request) delivery {
 	row := request.Row
 	d := delivery{
@@ -126,8 +134,7 @@ func deliveryOf(request metric.Request) delivery {
 	}
 	d.empty = row.FirstOutputUs == nil
 	d.atLimit = row.FinishReason == "length"
-	d.cutOff = !d.atLimit && !slices.Contains(naturalEnds, strings.ToLower(row.FinishReason)) ||
-		d.atLimit && row.CompletionTokens != nil && *row.CompletionTokens < row.MaxTokens
+	d.cutOff = wasCutOff(row)
 	d.answerShare = float32(row.AnswerCharacters) / float32(max(1, d.size))
 	d.paced = request.Paced()
 	d.connect = float32(row.ConnectUs) / 1e6

@@ -108,6 +108,9 @@ type Window struct {
 	Roles map[string]float64
 }
 
+// DivergenceRequests is the least that the interval of kl needs, and that a divergence lane sends by default.
+const DivergenceRequests = 48
+
 // The statistics that a gate can judge.
 const (
 	Mean   = "mean"

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -26,9 +27,6 @@ const (
 // maxCasesForSearch is how many of a finite workload's cases a search goes round, where the plan gives no count.
 const maxCasesForSearch = 4096
 
-// DivergenceRequests is the least that a divergence lane sends by default.
-const DivergenceRequests = 48
-
 // Requests returns how many cases a phase sends, or zero when the lane's duration decides.
 func Requests(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 	switch {
@@ -46,7 +44,7 @@ func Requests(lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape) int {
 	case lane.GetSearch() != nil:
 		return minCasesForDuration
 	case lane.GetDivergence() && !shape.GetTimed():
-		return max(DivergenceRequests, int(shape.GetCases()), int(lane.GetConcurrency()))
+		return max(metric.DivergenceRequests, int(shape.GetCases()), int(lane.GetConcurrency()))
 	case shape.GetCases() > 0:
 		return int(shape.GetCases())
 	}

@@ -16,9 +16,9 @@ func (i *incarnation) watchNeighbours(run *phaseRun) (notices func() []*pb.Notic
 	return func() []*pb.Notice {
 		switch disturbed, err := end(); {
 		case disturbed:
-			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment measured on the host's CPUs at the same time")}
+			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment measured on the host's CPUs too")}
 		case err != nil:
-			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment may have measured at once: " + err.Error())}
+			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment may have measured too: " + err.Error())}
 		}
 		return nil
 	}

@@ -30,7 +30,7 @@ type prober struct {
 // runSearch sends probes in place of a measured phase, whose cases they take.
 func (i *incarnation) runSearch(ctx context.Context, lane *pb.Lane, measured *pb.Phase) error {
 	seed := fnv.New64a()
-	fmt.Fprintln(seed, i.Schedule.Seed, i.Assignment.Block.Number, i.Half)
+	fmt.Fprintln(seed, i.Schedule.Seed, i.Block.Number, i.Half)
 	s := search.Of(lane)
 	p := &prober{search: s, arrivalSeed: seed.Sum64(), step: s.Next(nil), patience: s.NewPatience()}
 	for p.step != nil {

@@ -94,7 +94,8 @@ func (n *NvidiaSMI) Memory(ctx context.Context) ([]Reading, error) {
 func (n *NvidiaSMI) Follow(ctx context.Context, gpus []*pb.Gpu, interval time.Duration, each func(Reading)) {
 	for _, throttleField := range throttleFields {
 		fields := append([]string{"uuid", throttleField}, gaugeFields...)
-		args := append(queryArgs("gpu", fields), "--id="+Indices(gpus), fmt.Sprint("--loop-ms=", interval.Milliseconds()))
+		loop := fmt.Sprint("--loop-ms=", interval.Milliseconds())
+		args := append(queryArgs("gpu", fields), "--id="+Indices(gpus), loop)
 		understood := false
 		for line := range nvidiaSMILines(ctx, args) {
 			values, whole := splitLine(line, len(fields))

@@ -23,7 +23,7 @@ type settings struct {
 	Sample    bool `json:"sample" doc:"When the file has more cases than needed, take a seeded sample, not the first."`
 	Renumber  bool `json:"renumber" doc:"Name each case by its place in the file, whose own ids may then repeat."`
 
-	Turns   string `json:"turns" doc:"each replays all; once joins them; first sends that one; auto replays recordings."`
+	Turns   string `json:"turns" doc:"each replays all; once joins them; first sends one; auto replays recordings."`
 	History string `json:"history" doc:"What later turns quote: what the server answered, or what the file recorded."`
 	Model   string `json:"model" doc:"Whose model is asked for: record, arm, or auto: the record's if it is served."`
 }
