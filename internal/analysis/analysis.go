@@ -43,6 +43,7 @@ func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*document.D
 	for _, lane := range c.lanes {
 		d.LaneOrder = append(d.LaneOrder, lane.Name)
 		d.Lanes[lane.Name] = j.describeLane(lane)
+		lane.gaps = nil
 		lane.forgetFigures()
 	}
 	j.noteExperiment(snapshot, d)

@@ -41,6 +41,7 @@ func (l *laneData) describeArm(arm uint32) *document.LaneArm {
 
 func everySecondPercentile(values []float64) (quantiles []document.Number) {
 	slices.Sort(values)
+	quantiles = make([]document.Number, 0, 51)
 	for percentile := 0; percentile <= 100; percentile += 2 {
 		quantiles = append(quantiles, document.Number(values[stats.NearestRank(percentile, len(values))-1]))
 	}
