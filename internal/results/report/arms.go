@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 // ArmDifferences lists what each arm has that the others do not all have.
@@ -16,10 +18,21 @@ func (r result) ArmDifferences() *Table {
 	t := newTable("Arms", "arm", "name", "differs in", "command", "metadata")
 	for _, letter := range r.letters() {
 		arm := r.Arms[letter]
-		server := cmp.Or(arm.URL, strings.Join(arm.Command, " "))
+		server := serverOf(arm)
 		t.add(letter, arm.Name, strings.Join(own[letter], " "), server, strings.Join(assignments(arm.Metadata), ", "))
 	}
 	return t.tidy()
+}
+
+// serverOf quotes only the words that have spaces, so that ${port} reads as it does in the plan.
+func serverOf(arm *document.Arm) string {
+	words := slices.Clone(arm.Command)
+	for i, word := range words {
+		if strings.ContainsAny(word, " \t\n") {
+			words[i] = shellquote.Join(word)
+		}
+	}
+	return cmp.Or(arm.URL, strings.Join(words, " "))
 }
 
 // ownSettings gives each arm's settings, less those that all share.
@@ -103,7 +116,7 @@ func (v view) armCards() (cards []armCard) {
 		arm := v.Arms[letter]
 		card := armCard{
 			Name: arm.Name, Look: v.lookOf(letter), Own: own[letter], Role: v.roleOf(letter),
-			Server:   cmp.Or(arm.URL, strings.Join(arm.Command, " ")),
+			Server:   serverOf(arm),
 			Metadata: strings.Join(assignments(arm.Metadata), ", "),
 		}
 		if verdict := string(v.Candidates[letter].Verdict); tone(verdict) != "" {

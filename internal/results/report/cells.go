@@ -36,6 +36,8 @@ func (t *Table) classOf(column int) string {
 	class := "n"
 	for _, row := range t.Rows {
 		switch text := row[column]; {
+		case strings.HasPrefix(text, "█"):
+			return "meter"
 		case len([]rune(text)) > longCell:
 			return "long"
 		case text != "" && !startsWithFigure.MatchString(text):

@@ -32,6 +32,8 @@ type chart struct {
 	xWhole bool
 	// yFromZero keeps a small difference from looking large.
 	yFromZero bool
+	// textsOnce prints a text that several points share beside only one of them.
+	textsOnce bool
 
 	Series         []*series
 	Rules          []rule

@@ -108,6 +108,7 @@ func (v view) frontierChart(family laneGroup) []*chart {
 func (v view) levelChart(c *chart, family laneGroup, x, y reading) []*chart {
 	c.yUnit = y.Unit
 	c.yFromZero = true
+	c.textsOnce = len(v.Arms) > 2
 	names := slices.SortedStableFunc(slices.Values(family.names), func(a, b string) int {
 		return cmp.Or(cmp.Compare(v.Lanes[a].Rate, v.Lanes[b].Rate),
 			cmp.Compare(v.Lanes[a].Concurrency, v.Lanes[b].Concurrency))

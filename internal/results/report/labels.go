@@ -48,30 +48,55 @@ func (p *point) textBox(place textPlace) box {
 func (c *chart) placeTexts() {
 	const markerSize = 9
 	var taken []box
-	var labelled []*point
 	for _, p := range c.points() {
 		taken = append(taken, boxAt(p.X, p.Y, markerSize))
-		if p.Text != "" {
-			labelled = append(labelled, p)
-		}
 	}
-	if len(labelled) == 0 {
+	groups := c.textGroups()
+	if len(groups) == 0 {
 		return
 	}
 	ink := c.ink()
-	for _, p := range labelled {
-		free := slices.DeleteFunc(slices.Clone(textPlaces), func(place textPlace) bool {
-			return !p.textBox(place).isInPlot() || slices.ContainsFunc(taken, p.textBox(place).touches)
-		})
-		if len(free) == 0 {
-			p.Text = ""
-			continue
+	for _, group := range groups {
+		best, place := bestPlace(group, taken, ink)
+		for _, p := range group {
+			if p != best {
+				p.Text = ""
+			}
 		}
-		p.Place = slices.MinFunc(free, func(a, b textPlace) int {
-			return p.textBox(a).covers(ink) - p.textBox(b).covers(ink)
-		})
-		taken = append(taken, p.textBox(p.Place))
+		if best != nil {
+			best.Place = place
+			taken = append(taken, best.textBox(place))
+		}
 	}
+}
+
+// textGroups lists the points that have a text. Only one of a group gets to show it.
+func (c *chart) textGroups() (groups [][]*point) {
+	for _, p := range c.points() {
+		at := slices.IndexFunc(groups, func(group []*point) bool { return group[0].Text == p.Text })
+		switch {
+		case p.Text == "":
+		case c.textsOnce && at >= 0:
+			groups[at] = append(groups[at], p)
+		default:
+			groups = append(groups, []*point{p})
+		}
+	}
+	return groups
+}
+
+// bestPlace gives no point where every place is taken.
+func bestPlace(points []*point, taken, ink []box) (best *point, where textPlace) {
+	least := math.MaxInt
+	for _, p := range points {
+		for _, place := range textPlaces {
+			b := p.textBox(place)
+			if covered := b.covers(ink); covered < least && b.isInPlot() && b.covers(taken) == 0 {
+				best, where, least = p, place, covered
+			}
+		}
+	}
+	return best, where
 }
 
 func (b box) covers(dots []box) (count int) {

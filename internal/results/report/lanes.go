@@ -77,7 +77,7 @@ func (v view) laneCards() (cards []laneCard) {
 	for at, name := range v.lanesByAttention() {
 		lane := v.Lanes[name]
 		card := laneCard{
-			Name: name, Verdict: words[name], Load: levelOf(lane) + ", " + lane.Cache + " cache",
+			Name: name, Verdict: words[name], Load: loadAndCache(lane),
 			Figure: v.laneFigure(name), Findings: v.capitalised(v.laneFindings(name)...),
 		}
 		if at < v.detailedLanes() {
@@ -91,13 +91,20 @@ func (v view) laneCards() (cards []laneCard) {
 	return cards
 }
 
+func loadAndCache(lane *document.Lane) string {
+	if lane.Cache != "cold" && lane.Cache != "warm" {
+		return levelOf(lane)
+	}
+	return levelOf(lane) + ", " + lane.Cache + " cache"
+}
+
 // laneFigure is the lane's gravest effect, or else the baseline's primary metric.
 func (v view) laneFigure(name string) string {
 	if all := v.judgedByLane[name]; len(all) > 0 && all[0].Estimate.Known() {
 		return strings.TrimSpace(v.candidate(all[0].candidate) + " " + all[0].what + " " + estimate(all[0].Interval))
 	}
 	lane := v.Lanes[name]
-	if len(v.Arms) > 1 {
+	if len(v.Arms) > 1 || lane.Arms["A"].Metrics[lane.PrimaryMetric].Count == 0 {
 		return ""
 	}
 	return lane.PrimaryMetric + " " + meanOf(lane.Arms["A"].Metrics, lane.PrimaryMetric)

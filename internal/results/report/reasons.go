@@ -35,6 +35,8 @@ func (r result) decision() string {
 		return "Recommended: " + r.named(r.isRecommended)
 	case r.Verdict == document.None:
 		return "Measured, with no gate to decide"
+	case r.GatesChosenAfterwards:
+		return "Within limits that were chosen afterwards"
 	case slices.ContainsFunc(r.letters(), func(letter string) bool { return len(r.tradeOffs(letter)) > 0 }):
 		return "Within the limits, but not recommended"
 	}

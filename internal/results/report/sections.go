@@ -17,18 +17,23 @@ func (v view) sections() []*section {
 	doubts := &section{ID: "doubts", Title: "What to distrust", List: fold(v.capitalised(v.Doubts()...), unfoldedDoubts)}
 	arms := v.armSection()
 	answers := v.answerSection(tables[ofAnswers])
+	figures := &section{ID: "figures", Title: "Measurements"}
+	figures.Tables = filled(append(tables[ofFigures], v.serverFigures())...)
 	switch {
 	case v.Blocks.Analyzed == 0, v.Smoke && v.Verdict != document.Invalid:
-		all = append(all, doubts, arms)
+		all = append(all, doubts, arms, figures)
 	case v.Verdict == document.Invalid:
 		// A candidate that did not fail still has its result.
 		known := slices.DeleteFunc(slices.Clone(v.judged), func(j judged) bool { return !j.Estimate.Known() })
-		all = append(all, answers, v.effectSection(known), doubts, arms, v.laneSection())
+		all = append(all, answers, v.effectSection(known), doubts, arms, v.laneSection(), figures)
+	case len(v.Arms) == 1:
+		// With nothing to compare, the figures are the result.
+		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, doubts, arms, v.laneSection())
 	default:
-		all = append(all, v.effectSection(v.judged), doubts, arms, v.curveSection(), v.laneSection(), answers)
+		all = append(all, v.effectSection(v.judged), doubts, arms, v.curveSection(), v.laneSection(),
+			answers, figures)
 	}
 	return append(all,
-		&section{ID: "figures", Title: "Measurements", Tables: filled(append(tables[ofFigures], v.serverFigures())...)},
 		&section{ID: "noise", Title: "Noise", Tables: tables[ofNoise], Lead: "How much of a difference chance makes."},
 		&section{ID: "machines", Title: "Machines", Tables: filled(v.gpuFigures(), v.launches())},
 		&section{ID: "provenance", Title: "Provenance", Tables: filled(v.provenance())},
@@ -84,7 +89,8 @@ func (v view) drawnNote() string {
 	if len(v.Arms) <= armColours {
 		return ""
 	}
-	return fmt.Sprintf("A chart shows the baseline and the %d candidates with the gravest results there.", armColours-1)
+	return fmt.Sprintf("A chart shows the baseline and %d candidates: first those that need attention, "+
+		"then those that are recommended.", armColours-1)
 }
 
 func (v view) laneSection() *section {

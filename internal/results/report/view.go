@@ -57,7 +57,8 @@ func newView(d *document.Document) view {
 	return v
 }
 
-// drawn picks the arms that a chart of some lanes has room for: the baseline, and those with the gravest results.
+// drawn picks the arms that a chart of some lanes has room for: the baseline, those that need attention, and then
+// those that are recommended.
 func (v view) drawn(laneNames ...string) []string {
 	var ofLanes []judged
 	for _, name := range laneNames {
@@ -65,10 +66,12 @@ func (v view) drawn(laneNames ...string) []string {
 	}
 	wanted := []string{"A"}
 	for _, j := range gravestFirst(ofLanes) {
-		wanted = append(wanted, j.candidate)
+		if needsAttention(j.verdict) {
+			wanted = append(wanted, j.candidate)
+		}
 	}
 	var letters []string
-	for _, letter := range append(wanted, v.letters()...) {
+	for _, letter := range append(wanted, v.lettersByUrgency()...) {
 		if len(letters) < armColours && !slices.Contains(letters, letter) {
 			letters = append(letters, letter)
 		}
