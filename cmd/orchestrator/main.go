@@ -17,7 +17,6 @@ import (
 )
 
 func main() {
-	heap.Restrain()
 	if embedded.IsAgentProcess() {
 		embedded.BeAgent()
 		return
@@ -39,6 +38,10 @@ func execute(ctx context.Context, args []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		for _, name := range overriddenFlags(cmd, args) {
 			warn(name + " was given more than once, and only the last counts")
+		}
+		// An agent's timing matters more than its memory.
+		if cmd.Name() != "agent" {
+			heap.Restrain()
 		}
 		began = err == nil
 		return err

@@ -1,11 +1,11 @@
-// Command browser opens a page in Chromium, on a light desktop and on a dark phone, and prints what it saw as JSON.
+// Command browser opens a report in Chromium, on a light desktop, on a dark phone, without scripts and on paper, and
+// prints what it saw as JSON. With -drive, a test steers it.
 //
 // It is a module of its own, so that the browser's driver stays out of what plugin authors download.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
@@ -115,20 +115,7 @@ func run(address string) error {
 	if *driven {
 		return drive(ctx, &events)
 	}
-	if *asReport {
-		return inspectReport(ctx, address, &events)
-	}
-	var views []view
-	for _, s := range screens {
-		v, err := s.look(ctx, address)
-		if err != nil {
-			return fmt.Errorf("on the %s: %w", s.name, err)
-		}
-		v.Screen = s.name
-		v.activity = events.take()
-		views = append(views, v)
-	}
-	return json.NewEncoder(os.Stdout).Encode(views)
+	return inspectReport(ctx, address, &events)
 }
 
 func (s screen) look(ctx context.Context, address string) (view, error) {

@@ -12,10 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-var (
-	asReport = flag.Bool("report", false, "look at a report: also without scripts, and as it is printed")
-	tryThis  = flag.String("try", "", "with -report, a script to run last on the desktop, whose text is printed too")
-)
+var tryThis = flag.String("try", "", "a script to run last on the desktop, whose text is printed too")
 
 //go:embed layout.js
 var measureLayout string

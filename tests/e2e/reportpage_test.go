@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,17 +14,25 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
+var screenshots = flag.String("screenshots", "", "a folder for pictures of the pages")
+
 // firstScreen is the height of the browser's window.
 const firstScreen = 800
 
 // reportView is what tests/browser prints of a report in one setting.
 type reportView struct {
-	view
-	Unseen      []string `json:"unseen"`
-	Cut         []string `json:"cut"`
-	Overlapping []string `json:"overlapping"`
-	DecisionEnd float64  `json:"decision_end"`
-	Tried       string   `json:"tried"`
+	Screen           string   `json:"screen"`
+	Text             string   `json:"text"`
+	Background       string   `json:"background"`
+	ScrollsSideways  bool     `json:"scrolls_sideways"`
+	ScriptsAndImages int      `json:"scripts_and_images"`
+	Requests         []string `json:"requests"`
+	Console          []string `json:"console"`
+	Unseen           []string `json:"unseen"`
+	Cut              []string `json:"cut"`
+	Overlapping      []string `json:"overlapping"`
+	DecisionEnd      float64  `json:"decision_end"`
+	Tried            string   `json:"tried"`
 }
 
 // reportViews holds a report by setting: desktop, phone, scriptless and paper.
@@ -32,7 +41,7 @@ type reportViews map[string]reportView
 // inspect checks what must hold of every report, which it finds in the folder of that name.
 func (r *rig) inspect(name string, flags ...string) reportViews {
 	r.Helper()
-	flags = append(flags, "-report", "-chromium", Program(r, "chromium"))
+	flags = append(flags, "-chromium", Program(r, "chromium"))
 	if *screenshots != "" {
 		prefix, err := filepath.Abs(filepath.Join(*screenshots, name))
 		Must(r, err)

@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// longCell is the length past which a cell wraps.
+	// A long cell wraps on a screen. A wide one may also break inside a word on paper, which cannot scroll.
 	longCell = 36
+	wideCell = 12
 	// unfoldedRows is the most that a table shows without being asked.
 	unfoldedRows = 30
 )
@@ -33,18 +34,24 @@ func (t *Table) Grid() [][]cell {
 }
 
 func (t *Table) classOf(column int) string {
-	class := "n"
+	longest, allFigures := 0, true
 	for _, row := range t.Rows {
-		switch text := row[column]; {
-		case strings.HasPrefix(text, "█"):
+		text := row[column]
+		if strings.HasPrefix(text, "█") {
 			return "meter"
-		case len([]rune(text)) > longCell:
-			return "long"
-		case text != "" && !startsWithFigure.MatchString(text):
-			class = ""
 		}
+		longest = max(longest, len([]rune(text)))
+		allFigures = allFigures && (text == "" || startsWithFigure.MatchString(text))
 	}
-	return class
+	switch {
+	case longest > longCell:
+		return "long"
+	case allFigures:
+		return "n"
+	case longest > wideCell:
+		return "wide"
+	}
+	return ""
 }
 
 // IsLong reports whether a page folds the table.

@@ -18,6 +18,10 @@ var (
 	templateFiles embed.FS
 	//go:embed templates/report.js
 	script string
+	// BaseStyle holds the colours and the type, for other pages to share.
+	//
+	//go:embed templates/base.css
+	BaseStyle string
 )
 
 // ContentPolicy lets a page load nothing, and run only the report's own script.

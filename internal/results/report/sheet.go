@@ -83,7 +83,7 @@ func (v view) sheet() *sheet {
 	s := &sheet{
 		Title: v.Name, Byline: byline(v.ID, moment(v.Provenance.Submitted), v.Provenance.Submitter),
 		Verdict: string(v.Verdict), Badge: string(v.Verdict), Simulated: v.Simulated,
-		Decision: v.decision(), Headline: v.capitalised(v.Headline())[0], Basis: v.Basis(),
+		Decision: v.decision(), Headline: v.Headline(), Basis: v.Basis(),
 		Why: fold(v.capitalised(v.reasons()...), firstScreenItems), Facts: v.facts(),
 	}
 	switch {

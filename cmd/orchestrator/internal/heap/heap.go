@@ -7,10 +7,11 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 )
 
 const (
-	// Up to leastGarbage, a heap is collected as seldom as in any Go program, so an agent's timing is left alone.
+	// Up to leastGarbage, a heap is collected as seldom as in any Go program.
 	leastGarbage = 96 << 20
 	usualPercent = 100
 	leastPercent = 20
@@ -19,9 +20,11 @@ const (
 // Restrain sets the pace anew after each collection, unless GOGC says what it should be.
 func Restrain() {
 	if os.Getenv("GOGC") == "" {
-		pace(struct{}{})
+		started.Do(func() { pace(struct{}{}) })
 	}
 }
+
+var started sync.Once
 
 func pace(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

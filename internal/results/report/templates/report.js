@@ -21,11 +21,9 @@ function sortBy(header) {
   table.tBodies[0].append(...rows.map(({row}) => row));
 }
 
-for (const header of all("th")) {
-  header.tabIndex = 0;
-  header.addEventListener("click", () => sortBy(header));
-  header.addEventListener("keydown", event => event.key === "Enter" && sortBy(header));
-}
+for (const header of all("th")) header.tabIndex = 0;
+addEventListener("click", event => event.target.matches("th") && sortBy(event.target));
+addEventListener("keydown", event => event.key === "Enter" && event.target.matches("th") && sortBy(event.target));
 
 function addFilter(list, items) {
   const input = document.createElement("input");
