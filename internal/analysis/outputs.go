@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"hash/crc32"
 	"unicode/utf8"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -18,16 +17,16 @@ const (
 type keptOutput struct {
 	// answer is only the start of a long one.
 	answer                          string
-	answerSum, reasoningSum, allSum uint32
+	answerSum, reasoningSum, allSum uint64
 	answerLength, reasoningLength   uint32
 }
 
 func keepOutput(row *pb.Row) *keptOutput {
 	return &keptOutput{
 		answer:          string(row.Answer),
-		answerSum:       crc32.ChecksumIEEE(row.AnswerSha256),
-		reasoningSum:    crc32.ChecksumIEEE(row.ReasoningSha256),
-		allSum:          crc32.ChecksumIEEE(row.OutputSha256),
+		answerSum:       shortHash(row.AnswerSha256),
+		reasoningSum:    shortHash(row.ReasoningSha256),
+		allSum:          shortHash(row.OutputSha256),
 		answerLength:    row.AnswerCharacters,
 		reasoningLength: row.ReasoningCharacters,
 	}

@@ -18,13 +18,16 @@ const (
 
 // widestAnalysis measures each process that writes the analysis out.
 func widestAnalysis(l *lab) {
-	const requests = 4
+	const (
+		requests = 4
+		lane     = "{name: l%d, workload: {use: synthetic}, requests: %d, warmup: 0}"
+	)
 	var arms, lanes []string
 	for i := range mostArms {
 		arms = append(arms, fmt.Sprintf("{name: arm%d}", i))
 	}
 	for i := range mostLanes {
-		lanes = append(lanes, fmt.Sprintf("{name: l%d, workload: {use: synthetic}, requests: %d, warmup: 0}", i, requests))
+		lanes = append(lanes, fmt.Sprintf(lane, i, requests))
 	}
 	id := l.submit(fmt.Sprintf("server: {command: x}\nblocks: 1\narms: [%s]\nlanes: [%s]",
 		strings.Join(arms, ", "), strings.Join(lanes, ", ")))

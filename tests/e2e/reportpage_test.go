@@ -157,7 +157,7 @@ func TestALargeReportInABrowser(t *testing.T) {
 		Slowdowns: []float64{1, 0.9, 1, 0.8, 0.97, 0.7, 0.95, 0.85}, Noise: 0.005, Agents: 2,
 		Keys:  "blocks: 2\nserver: {gpus: 4}\ngates: [{max_regression: 5%}]",
 		Lanes: fmt.Sprintf("["+lane+", "+lane+", "+lane+"]", "chat", "code", "rag"),
-		GPU:   &pb.GpuUsage{Uuid: "GPU-0123456789", Samples: 9, MeanSmClockMhz: new(1852.0), MaxMemoryMib: new(80123.0)},
+		GPU:   &pb.GpuUsage{Uuid: "GPU-0123456789", MeanSmClockMhz: new(1852.0), MaxMemoryMib: new(80123.0)},
 		Change: func(arm uint32, row *pb.Row) {
 			if arm == 2 && row.Lane == "rag/c16" {
 				resultstest.Delay(row, 1_000_000)
@@ -179,8 +179,9 @@ lanes: [{name: l, %s, concurrency: search, slo: {ttft: 100ms}}]`,
 		r.simulator("--ttft", "30ms", "--slots", "4"), shortCases), "--out", "capacity").exits(0)
 	Says(t, r.inspect("capacity")["paper"].Text, "a has a capacity of", "the search for capacity", "the slo")
 
-	plan := r.plan("arms: [{name: slow, url: %s}, {name: fast, url: %s}, {name: broken, command: 'false'}]\n"+oneRequest,
-		r.simulator("--ttft", "100ms"), r.simulator("--ttft", "30ms"))
+	plan := r.plan(`
+arms: [{name: slow, url: %s}, {name: fast, url: %s}, {name: broken, command: "false"}]
+`+oneRequest, r.simulator("--ttft", "100ms"), r.simulator("--ttft", "30ms"))
 	r.study(0, "tune", plan, "--max-launches", "19", "--out", "tune")
 	Says(t, r.inspect("tune")["paper"].Text, "The winner is fast", "Confirmation", "The ranking", "Removed")
 }

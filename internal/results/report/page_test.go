@@ -60,11 +60,12 @@ func TestThePageSaysWhereAnswersDiffer(t *testing.T) {
 		"a final newline": {output{answer: "yes"}, output{answer: "yes\n"}, []string{"yes[[]", "yes[[↵"}},
 		"another space":   {output{answer: "a b"}, output{answer: "a\u00a0b"}, []string{"a[[␣]b", `a[[\u00a0]b`}},
 		"half a rune":     {output{answer: "café"}, output{answer: "cafè"}, []string{"character 4.", "caf[[é]"}},
-		"no answer":       {output{answer: "yes"}, output{}, []string{"[[yes]", "main wrote 3 characters, and patched 0"}},
+		"no answer": {output{answer: "yes"}, output{},
+			[]string{"[[yes]", "main wrote 3 characters, and patched 0"}},
 		"far in": {output{answer: long[:1200] + "x" + long}, output{answer: long[:1200] + "yyy" + long},
 			[]string{"…", "[[x]é0", "[[yyy]é0"}},
 		"past what is kept": {output{answer: long + "1"}, output{answer: long + "22"},
-			[]string{"in text that was not kept: the first 3395 characters are the same", "4891 characters, and patched 4892"}},
+			[]string{"not kept: the first 3395 characters are the same", "4891 characters, and patched 4892"}},
 		"reasoning": {output{answer: "yes", reasoning: "hm"}, output{answer: "yes", reasoning: "hmm"},
 			[]string{"in the reasoning, whose text is not kept: main wrote 2 characters, and patched 3"}},
 		"a tool call": {output{tool: "f(1)"}, output{tool: "f(2)"}, []string{"The difference is in tool calls"}},
@@ -88,7 +89,9 @@ func TestThePageSaysWhereAnswersDiffer(t *testing.T) {
 }
 
 func TestArmsDifferInWhatIsNotTheirCommand(t *testing.T) {
-	d := analysed(t, resultstest.Experiment{Slowdowns: []float64{1, 1}, Keys: "blocks: 1\nserver: {dir: /old, model: m}"})
+	d := analysed(t, resultstest.Experiment{
+		Slowdowns: []float64{1, 1}, Keys: "blocks: 1\nserver: {dir: /old, model: m}",
+	})
 	d.Arms["B"].Command = d.Arms["A"].Command
 	Equal(t, "alike", fmt.Sprint(result{d}.ownSettings()), "map[A:[] B:[]]")
 	d.Arms["B"].Dir = "/new"
@@ -163,7 +166,8 @@ func TestWhatDecidesIsNeverCutFromALargeReport(t *testing.T) {
 		lanes = append(lanes, fmt.Sprintf("{name: l%d, workload: {use: synthetic}, requests: 1, warmup: 0}", i))
 	}
 	e := resultstest.Experiment{
-		Slowdowns: slowdowns, Keys: "blocks: 1\ngates: [{max_regression: 5%}]", Lanes: "[" + strings.Join(lanes, ",") + "]",
+		Slowdowns: slowdowns, Keys: "blocks: 1\ngates: [{max_regression: 5%}]",
+		Lanes: "[" + strings.Join(lanes, ",") + "]",
 		Change: func(arm uint32, row *pb.Row) {
 			if arm == 25 && row.Lane == "l16" {
 				resultstest.Delay(row, 500_000)

@@ -14,7 +14,8 @@ func (v view) sections() []*section {
 		tables[t.topic] = append(tables[t.topic], t)
 	}
 	all := []*section{{ID: "failures", Title: "What failed", Failures: v.Failures, Tables: tables[ofFailures]}}
-	doubts := &section{ID: "doubts", Title: "What to distrust", List: fold(v.capitalised(v.Doubts()...), unfoldedDoubts)}
+	doubts := &section{ID: "doubts", Title: "What to distrust"}
+	doubts.List = fold(v.capitalised(v.Doubts()...), unfoldedDoubts)
 	arms := v.armSection()
 	answers := v.answerSection(tables[ofAnswers])
 	figures := &section{ID: "figures", Title: "Measurements"}
