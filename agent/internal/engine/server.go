@@ -147,8 +147,7 @@ func (s *Server) call(ctx context.Context, method, address string, body []byte) 
 	defer response.Body.Close()
 	content, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentBytes))
 	if response.StatusCode/100 != 2 {
-		said := string(bytes.TrimSpace(content))
-		return nil, &statusError{address: s.named(address), status: response.StatusCode, body: said}
+		return nil, &statusError{address: s.named(address), status: response.StatusCode, body: text.Gist(content)}
 	}
 	return content, err
 }

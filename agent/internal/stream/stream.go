@@ -3,7 +3,6 @@
 package stream
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -165,7 +164,7 @@ func compressed(response *http.Response) error {
 func (r *reader) refusal(response *http.Response) error {
 	// The status is the failure, however much of its body came.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 2*maxErrorBytes))
-	message := string(bytes.TrimSpace(body))
+	message := text.Gist(body)
 	if document, err := fastjson.ParseBytes(body); err == nil {
 		message = errorMessage(document)
 	}
