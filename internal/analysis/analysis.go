@@ -51,6 +51,7 @@ func (c *collector) analyze(snapshot *pb.Snapshot, records Records) (*document.D
 	j.noteCompany(snapshot)
 	for _, lane := range c.lanes {
 		j.weighLane(lane, d.Lanes[lane.Name])
+		j.noteBlankArms(lane)
 		j.noteLane(lane, d.Lanes[lane.Name])
 		lane.forgetFigures()
 	}

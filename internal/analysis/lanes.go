@@ -40,7 +40,9 @@ func (j *judgement) describeLane(lane *laneData) *document.Lane {
 		d.Pairs = append(d.Pairs, p.document(j.hasProblems(lane, p.b.launch.Arm)))
 	}
 	for arm := range uint32(len(j.schedule.Arms)) {
-		d.Arms[experiment.Letter(arm)] = lane.describeArm(arm)
+		described := lane.describeArm(arm)
+		described.Doubts = j.ownDoubts(lane, arm, described)
+		d.Arms[experiment.Letter(arm)] = described
 		if arm > 0 && len(lane.pairs) > 0 {
 			j.addEffects(d, lane.comparison(arm))
 		}
@@ -82,6 +84,9 @@ func (j *judgement) addEffects(d *document.Lane, c comparison) {
 		return
 	}
 	effects[0].Change = j.change(c)
+	for _, effect := range effects {
+		effect.Doubt = j.doubtOn(c, metric.Find(effect.Metric), effect.Stat)
+	}
 	primary := metric.Find(c.lane.PrimaryMetric)
 	d.Noise = append(d.Noise, c.noise(primary))
 	d.ByAgent = append(d.ByAgent, c.groupEffects(primary, func(l *launch) string { return l.attempt.AgentName })...)

@@ -69,7 +69,7 @@ func Compare(baseline, candidate []Source, options Options) (*document.Compariso
 			return nil, err
 		}
 		lane.primary = cmp.Or(options.Metric, lane.primary)
-		found := lane.findings()
+		found := slices.Concat(lane.findings(), a.doubts(lane), b.doubts(lane))
 		d.Findings = append(d.Findings, found...)
 		d.Lanes = append(d.Lanes, lane.describe(slices.Concat(inherited, found), len(names)))
 	}

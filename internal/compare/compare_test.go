@@ -192,6 +192,28 @@ func TestAnArmOfAnExperiment(t *testing.T) {
 	Says(t, fmt.Sprint(err), "e is running")
 }
 
+func TestAServerThatOnlyLooksFastIsNotCalledBetter(t *testing.T) {
+	alone := func(name string, slowdown float64, change func(uint32, *pb.Row)) Source {
+		e := resultstest.Experiment{Slowdowns: []float64{slowdown}, Noise: 0.01, Keys: "blocks: 3", Change: change}
+		b := e.Bundle(t)
+		d, err := analysis.Analyze(b.Snapshot, b.Records)
+		Must(t, err)
+		d.ID = name
+		s, err := FromExperiment(name, b.Snapshot.Schedule, d, "")
+		Must(t, err)
+		return s
+	}
+	baseline := alone("a", 1, nil)
+	Equal(t, "a fast one", compared(t, baseline, alone("b", 0.5, nil), Options{}).Lanes[0].Effects[0].Change, "better")
+	blank := alone("b", 0.5, func(_ uint32, row *pb.Row) {
+		row.FirstTextUs = nil
+		row.ChunkBytes = make([]uint32, len(row.GapsUs)+1)
+	})
+	d := compared(t, baseline, blank, Options{})
+	Equal(t, "a blank one", d.Lanes[0].Effects[0].Change, "")
+	Says(t, document.Lines(d.Findings), "b: main gave empty or blank answers")
+}
+
 func TestWhatMakesLanesAlike(t *testing.T) {
 	files := []*pb.File{
 		{Source: "a.jsonl", Sha256: "11"}, {Source: "b/a.jsonl", Sha256: "11"}, {Source: "c", Sha256: "22"},

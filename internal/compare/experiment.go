@@ -59,7 +59,7 @@ func FromExperiment(name string, schedule *pb.Schedule, d *document.Document, ar
 		}
 		s.Lanes = append(s.Lanes, Lane{
 			Name: spec.Name, PrimaryMetric: spec.PrimaryMetric, Definition: definition, Searches: spec.Search != nil,
-			Launches: launchesOf(name, d.Lanes[spec.Name], letter),
+			Launches: launchesOf(name, d.Lanes[spec.Name], letter), Doubts: doubtsOf(d.Lanes[spec.Name], letter),
 		})
 	}
 	return s, nil
@@ -120,6 +120,25 @@ func (s Setup) addLaunch(launch *document.Launch) {
 		s.Add(GPU, gpu.Model)
 		s.Add(Driver, gpu.Driver)
 	}
+}
+
+// doubtsOf leaves out lengths and lost requests, which are held against the other side's.
+func doubtsOf(lane *document.Lane, letter string) map[string]*document.Doubt {
+	doubts := map[string]*document.Doubt{}
+	add := func(metricName string, d *document.Doubt) {
+		if d != nil && d.Code != finding.OutputLength && d.Code != finding.LostRequests {
+			doubts[metricName] = d
+		}
+	}
+	for name, doubt := range lane.Arms[letter].Doubts {
+		add(name, doubt)
+	}
+	for _, effect := range lane.Effects {
+		if effect.Candidate == letter && effect.Stat == metric.Mean {
+			add(effect.Metric, effect.Doubt)
+		}
+	}
+	return doubts
 }
 
 func launchesOf(source string, lane *document.Lane, letter string) (launches []Launch) {

@@ -53,6 +53,19 @@ func (s side) lanes(name string) (found []sourceLane, all launches) {
 	return found, all
 }
 
+// doubts returns what flatters the side's primary figure.
+func (s side) doubts(l lane) (findings []document.Finding) {
+	found, _ := s.lanes(l.name)
+	for _, each := range found {
+		if doubt := each.Doubts[l.primary]; doubt != nil {
+			f := doubt.Finding(finding.NoPass, l.name, s.name)
+			f.Message = each.source + ": " + f.Message
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
 func (s side) lacks(name string) error {
 	names := laneNames(s.sources)
 	return fmt.Errorf("the lanes are unlike: the %s has no launch of %s; it has %s. "+

@@ -55,6 +55,8 @@ type Lane struct {
 	// Searches is set where each launch found its own load.
 	Searches bool
 	Launches []Launch
+	// Doubts holds what flatters each metric's mean.
+	Doubts map[string]*document.Doubt
 }
 
 // Launch is the figures of one launch in one lane.

@@ -28,6 +28,9 @@ const (
 	endedAfterAny = 100
 )
 
+// clearlyWorse is the factor by which a figure in doubt must be worse than the last sound one to be a point.
+const clearlyWorse = 1.05
+
 // Entry is an experiment with its summary, which is nil unless it has finished.
 type Entry struct {
 	Experiment *pb.Experiment
@@ -48,6 +51,8 @@ type track struct {
 	// levels holds what is scanned of each point: its ratio to the baseline, or its own figure.
 	levels  []float64
 	changes []document.Change
+	// soundLevel is that of the last point which was in no doubt.
+	soundLevel *float64
 	// seenOwn and seenAny count the experiments up to its last point: on its GPU model, and on any.
 	seenOwn, seenAny int
 }
@@ -154,7 +159,8 @@ func (b *builder) add(entry Entry) {
 
 func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.LaneSummary) {
 	name := b.metrics[lane.Lane]
-	point, level := pointOf(lane.Figures, name, summary.Baseline != "")
+	figure := figureOf(lane, name)
+	point, level := pointOf(figure, summary.Baseline != "")
 	if lane.Omission != "" || !document.Number(level).Known() {
 		reason := cmp.Or(lane.Omission, noFigure)
 		b.omitted = append(b.omitted, document.Omission{Mention: at, Lane: lane.Lane, Reason: reason})
@@ -168,6 +174,13 @@ func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.Lan
 		key.arm = lane.Arm
 	}
 	t := b.trackOf(key)
+	if figure.Doubt == "" {
+		t.soundLevel = &level
+	} else if t.mayBeFlattery(level) {
+		reason := fmt.Sprintf(flattered, figure.Doubt, name)
+		b.omitted = append(b.omitted, document.Omission{Mention: at, Lane: lane.Lane, Reason: reason})
+		return
+	}
 	t.Baseline = summary.Baseline
 	t.seenOwn = b.seenOn[key.gpuModel] + 1
 	t.seenAny = b.seen + 1
@@ -178,12 +191,30 @@ func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.Lan
 	t.levels = append(t.levels, level)
 }
 
-func pointOf(figures []*pb.Figure, metricName string, paired bool) (point document.Point, level float64) {
-	at := slices.IndexFunc(figures, func(f *pb.Figure) bool { return f.Metric == metricName })
+// mayBeFlattery takes the level of a figure in doubt. One that is clearly worse all the same is news, and so is a
+// series that has been in doubt from its start.
+func (t *track) mayBeFlattery(level float64) bool {
+	if t.soundLevel == nil {
+		return false
+	}
+	if metric.Find(t.Metric).Better == metric.Higher {
+		return level*clearlyWorse >= *t.soundLevel
+	}
+	return level <= *t.soundLevel*clearlyWorse
+}
+
+func figureOf(lane *pb.LaneSummary, metricName string) *pb.Figure {
+	at := slices.IndexFunc(lane.Figures, func(f *pb.Figure) bool { return f.Metric == metricName })
 	if at < 0 {
+		return nil
+	}
+	return lane.Figures[at]
+}
+
+func pointOf(f *pb.Figure, paired bool) (point document.Point, level float64) {
+	if f == nil {
 		return point, metric.Null
 	}
-	f := figures[at]
 	point = document.Point{
 		Value: document.Number(f.Value), Percent: document.Number(f.Percent),
 		CandidateValue: document.Number(f.Value), BaselineValue: document.Number(f.BaselineValue),

@@ -54,6 +54,28 @@ func describe(d *document.Study) string {
 	return strings.Join(words, "; ")
 }
 
+func TestAFlatteredFigureIsNoPoint(t *testing.T) {
+	for name, c := range map[string]struct {
+		stretches   []stretch
+		first, last int
+		want        string
+		leftOut     int
+	}{
+		"a false gain":       {[]stretch{{8, 0}, {3, -50}}, 8, 10, "pass", 3},
+		"its repair":         {[]stretch{{1, 0}, {8, -50}, {6, 0}}, 1, 8, "pass", 8},
+		"worse all the same": {[]stretch{{8, 0}, {3, 25}}, 8, 10, "inconclusive; suspect worse at 8, 5 to 10", 0},
+		"always in doubt":    {[]stretch{{8, -50}, {3, -25}}, 0, 10, "inconclusive; suspect worse at 8, 5 to 10", 0},
+	} {
+		entries := nightsOf(c.stretches...)
+		for _, entry := range entries[c.first : c.last+1] {
+			entry.Summary.Lanes[0].Figures[0].Doubt = string(finding.BlankAnswers)
+		}
+		d := historyOf(t, entries)
+		Equal(t, name, describe(d), c.want)
+		Equal(t, name+": left out", len(d.Omitted), c.leftOut)
+	}
+}
+
 func TestThePooledT(t *testing.T) {
 	// Means 2 and 6, squares 2 and 2 on 3 degrees of freedom.
 	Near(t, "t", pooledT([]float64{1, 2, 3}, []float64{5, 7}), 4/math.Sqrt(4.0/3*(1.0/3+1.0/2)), 1e-12)

@@ -26,6 +26,7 @@ const (
 	part        = "it ran only a part of its plan"
 	ofStudy     = "it was a step of a study"
 	invalid     = "it was invalid"
+	flattered   = "the server did not do its whole job (%s), which flatters %s"
 	noFigure    = "the figure could not be measured"
 )
 
@@ -186,6 +187,7 @@ func ownFigures(arm *document.LaneArm) (figures []*pb.Figure) {
 		if mean := arm.Metrics[name].Stat(metric.Mean); mean.Known() {
 			figures = append(figures, &pb.Figure{
 				Metric: name, Value: float64(mean), BaselineValue: metric.Null, Percent: metric.Null,
+				Doubt: codeOf(arm.Doubts[name]),
 			})
 		}
 	}
@@ -197,9 +199,16 @@ func pairedFigures(effects []*document.Effect, letter string) (figures []*pb.Fig
 		if effect.Candidate == letter && effect.Stat == metric.Mean && effect.Percent.Known() {
 			figures = append(figures, &pb.Figure{
 				Metric: effect.Metric, Value: float64(effect.Value), BaselineValue: float64(effect.Baseline),
-				Percent: float64(effect.Percent),
+				Percent: float64(effect.Percent), Doubt: codeOf(effect.Doubt),
 			})
 		}
 	}
 	return figures
+}
+
+func codeOf(doubt *document.Doubt) string {
+	if doubt == nil {
+		return ""
+	}
+	return string(doubt.Code)
 }

@@ -8,10 +8,30 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/resultstest"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+func TestASummaryKeepsWhatFlattersAFigure(t *testing.T) {
+	for _, slowdowns := range [][]float64{{1}, {1, 0.5}} {
+		blankInLastArm := func(arm uint32, row *pb.Row) {
+			if int(arm) == len(slowdowns)-1 {
+				row.FirstTextUs = nil
+				row.ChunkBytes = make([]uint32, len(row.GapsUs)+1)
+			}
+		}
+		saved := resultstest.Experiment{Slowdowns: slowdowns, Change: blankInLastArm}.Bundle(t)
+		d, err := analysis.Analyze(saved.Snapshot, saved.Records)
+		Must(t, err)
+		Says(t, document.Lines(d.Findings), "gave empty or blank answers")
+		encoded, err := json.Marshal(d)
+		Must(t, err)
+		summary := Summarize(saved.Snapshot, bytes.NewReader(encoded))
+		Equal(t, "the doubt", summary.Lanes[0].Figures[0].Doubt, "blank_answers")
+	}
+}
 
 func TestASummaryOfARealAnalysis(t *testing.T) {
 	saved := resultstest.Experiment{Slowdowns: []float64{1, 1.25}}.Bundle(t)

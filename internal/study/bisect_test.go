@@ -3,6 +3,7 @@ package study
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math"
 	"strconv"
 	"strings"
@@ -77,6 +78,10 @@ func TestHowABisectionEnds(t *testing.T) {
 	const unreproduced = "not reproduced [] not_reproduced"
 	broken, crashing := server{broken: true}, server{crashes: true}
 	failing := server{time: 1, change: func(row *pb.Row) { row.Ok = false }}
+	cutPrompt := func(row *pb.Row) { *row.PromptTokens = 100 }
+	cutting, slowAndCutting := server{time: 1, change: cutPrompt}, server{time: 1.1, change: cutPrompt}
+	shorterTemplate := each(5, 20, cutting)
+	maps.Copy(shorterTemplate, each(14, 20, slowAndCutting))
 	for name, c := range map[string]struct {
 		commits
 		answer, says string
@@ -89,13 +94,18 @@ func TestHowABisectionEnds(t *testing.T) {
 		"a broken culprit": {
 			commits{slowerFrom(10), each(8, 12, broken)}, "a range [8 13] values_skipped", "5 values between 7 and 13",
 		},
-		"after a broken one": {commits{slowerFrom(11), each(10, 10, broken)}, "a range [10 11] values_skipped", ""},
-		"only the ends run":  {commits{slowerFrom(5), each(1, 19, broken)}, "a range [1 20] values_skipped", ""},
-		"no change":          {commits{}, unreproduced, "not clearly worse than 0, after 20"},
-		"reversed":           {commits{map[int]float64{9: 0.9}, nil}, unreproduced, "reversed"},
-		"a broken good end":  {commits{slowerFrom(9), each(0, 0, broken)}, "invalid [] launch_failed", "good end"},
-		"a bad end crashes":  {commits{slowerFrom(9), each(20, 20, crashing)}, "invalid [] launch_failed", "bad end"},
-		"two regressions":    {commits{map[int]float64{5: 1.04, 15: 1.1}, nil}, "named [15 15]", "only about 7"},
+		"behind less work": {
+			commits{slowerFrom(8), each(8, 12, cutting)}, "a range [8 13] values_skipped", "5 values between 7 and 13",
+		},
+		"slow with less work": {commits{slowerFrom(8), each(8, 12, slowAndCutting)}, "named [8 8]", ""},
+		"less work for good":  {commits{nil, shorterTemplate}, "named [14 14]", ""},
+		"after a broken one":  {commits{slowerFrom(11), each(10, 10, broken)}, "a range [10 11] values_skipped", ""},
+		"only the ends run":   {commits{slowerFrom(5), each(1, 19, broken)}, "a range [1 20] values_skipped", ""},
+		"no change":           {commits{}, unreproduced, "not clearly worse than 0, after 20"},
+		"reversed":            {commits{map[int]float64{9: 0.9}, nil}, unreproduced, "reversed"},
+		"a broken good end":   {commits{slowerFrom(9), each(0, 0, broken)}, "invalid [] launch_failed", "good end"},
+		"a bad end crashes":   {commits{slowerFrom(9), each(20, 20, crashing)}, "invalid [] launch_failed", "bad end"},
+		"two regressions":     {commits{map[int]float64{5: 1.04, 15: 1.1}, nil}, "named [15 15]", "only about 7"},
 	} {
 		for _, agents := range []int{1, 4} {
 			t.Run(fmt.Sprint(name, " on ", agents), func(t *testing.T) {

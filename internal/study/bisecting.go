@@ -137,6 +137,9 @@ func (b *bisecting) faultOf(t *trial) (document.Finding, bool) {
 	if at := slices.IndexFunc(t.Analysis.Findings, isInvalid); at >= 0 {
 		return t.Analysis.Findings[at], true
 	}
+	if b.mayHideTheRegression(t) {
+		return t.effect.Doubt.Finding(finding.Invalid, b.gate.Lane, candidateLetter), true
+	}
 	if len(t.harms) > 0 {
 		return document.Finding{}, false
 	}
@@ -149,6 +152,18 @@ func (b *bisecting) faultOf(t *trial) (document.Finding, bool) {
 		unmeasured.Arm = baselineLetter
 	}
 	return unmeasured, true
+}
+
+// mayHideTheRegression holds for a value that looks good while it does less than the good end. What the bad end does
+// too has not hidden it.
+func (b *bisecting) mayHideTheRegression(t *trial) bool {
+	if t.Purpose != probeStep || len(t.harms) == 0 || t.effect.Doubt == nil {
+		return false
+	}
+	if ofBadEnd := b.reproduction.effect.Doubt; ofBadEnd != nil && ofBadEnd.Code == t.effect.Doubt.Code {
+		return false
+	}
+	return stats.Mean(t.harms) < stats.Mean(b.reproduction.harms)/2
 }
 
 func (b *bisecting) addFault(t *trial, fault document.Finding) {

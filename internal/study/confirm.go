@@ -71,7 +71,18 @@ func (t *tuning) addConfirmation(step Step) {
 			t.setFatal(f, "")
 		}
 	}
-	e.removal = cmp.Or(e.removal, e.missedGateIn(step.Analysis))
+	e.removal = cmp.Or(e.removal, e.missedGateIn(step.Analysis), otherJobIn(step.Analysis))
+}
+
+// otherJobIn finds what a single launch had too few requests to show, such as that the candidate loses some.
+func otherJobIn(confirmation *document.Document) *document.Finding {
+	for _, name := range confirmation.LaneOrder {
+		effects := confirmation.Lanes[name].Effects
+		if len(effects) > 0 && effects[0].Doubt != nil && !effects[0].Doubt.Percent.Known() {
+			return new(effects[0].Doubt.Finding(finding.NoRecommendation, name, candidateLetter))
+		}
+	}
+	return nil
 }
 
 func (e *entrant) missedGateIn(confirmation *document.Document) *document.Finding {

@@ -71,6 +71,7 @@ func removalOf(d *document.Study, arm string) finding.Code {
 
 func TestAnArmThatDoesLessCannotWin(t *testing.T) {
 	fast := func(change func(*pb.Row)) server { return server{time: 0.3, change: change} }
+	tolerant := "lanes: [" + strings.Replace(chatLane, "}, ", "}, max_failures: 50%, ", 1) + "]"
 	for name, c := range map[string]struct {
 		server  server
 		keys    string
@@ -84,6 +85,7 @@ func TestAnArmThatDoesLessCannotWin(t *testing.T) {
 			row.FirstTextUs = nil
 			clear(row.ChunkBytes)
 		}), "", finding.BlankAnswers},
+		"it sheds a few": {fast(func(row *pb.Row) { row.Ok = row.CaseId != "0" }), tolerant, finding.LostRequests},
 		// A natural end is no fault, so the arm stays, without the time that it saved.
 		"it stops early": {server{change: func(row *pb.Row) { answer(row, 1, 2) }}, "", ""},
 		"it is cut off": {server{change: func(row *pb.Row) {

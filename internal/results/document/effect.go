@@ -1,5 +1,7 @@
 package document
 
+import "github.com/orchestrator/orchestrator/internal/finding"
+
 // The units of an estimate, besides a metric's own.
 const (
 	UnitPercent = "percent"
@@ -37,6 +39,21 @@ type Effect struct {
 	Change string `json:"change,omitempty"`
 	// Figures holds what the means are of, where the metric is primary or gated.
 	Figures []PairFigures `json:"figures,omitempty"`
+	// Doubt is set where the candidate's figure is flattered against the baseline's.
+	Doubt *Doubt `json:"doubt,omitempty"`
+}
+
+// Doubt is the gravest of the things other than speed that together may flatter a figure by 5% or more.
+type Doubt struct {
+	Code    finding.Code `json:"code"`
+	Message string       `json:"message"`
+	// Percent is by how much, or null where nothing can size it.
+	Percent Number `json:"percent"`
+}
+
+// Finding is the doubt as one about an arm in a lane.
+func (d *Doubt) Finding(effect finding.Effect, lane, arm string) Finding {
+	return Finding{Code: d.Code, Effect: effect, Lane: lane, Arm: arm, Message: d.Message}
 }
 
 // PairFigures is one statistic of both launches of a pair; for divergence, of both arms in a block.

@@ -45,6 +45,8 @@ type LaneArm struct {
 	ByAgent map[string]Metrics `json:"by_agent,omitempty"`
 	// Quantiles holds the minimum and every second percentile of the main latencies.
 	Quantiles map[string][]Number `json:"quantiles,omitempty"`
+	// Doubts holds the metrics whose mean is flattered, as far as the arm's own rows show.
+	Doubts map[string]*Doubt `json:"doubts,omitempty"`
 }
 
 // Counts accounts for rows: expected = completed + failed + missing, and attempted = completed + failed.

@@ -206,7 +206,9 @@ type Figure struct {
 	Value         float64                `protobuf:"fixed64,2,opt,name=value,proto3" json:"value,omitempty"`
 	BaselineValue float64                `protobuf:"fixed64,3,opt,name=baseline_value,json=baselineValue,proto3" json:"baseline_value,omitempty"`
 	// The analysis's (B − A) / A.
-	Percent       float64 `protobuf:"fixed64,4,opt,name=percent,proto3" json:"percent,omitempty"`
+	Percent float64 `protobuf:"fixed64,4,opt,name=percent,proto3" json:"percent,omitempty"`
+	// The code of what flatters it, or empty.
+	Doubt         string `protobuf:"bytes,5,opt,name=doubt,proto3" json:"doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +269,13 @@ func (x *Figure) GetPercent() float64 {
 		return x.Percent
 	}
 	return 0
+}
+
+func (x *Figure) GetDoubt() string {
+	if x != nil {
+		return x.Doubt
+	}
+	return ""
 }
 
 type HistoryRequest struct {
@@ -411,12 +420,13 @@ const file_orchestrator_v1_history_proto_rawDesc = "" +
 	"\x03arm\x18\x03 \x01(\tR\x03arm\x12!\n" +
 	"\famong_others\x18\x04 \x01(\bR\vamongOthers\x12\x1a\n" +
 	"\bomission\x18\x05 \x01(\tR\bomission\x121\n" +
-	"\afigures\x18\x06 \x03(\v2\x17.orchestrator.v1.FigureR\afigures\"w\n" +
+	"\afigures\x18\x06 \x03(\v2\x17.orchestrator.v1.FigureR\afigures\"\x8d\x01\n" +
 	"\x06Figure\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value\x12%\n" +
 	"\x0ebaseline_value\x18\x03 \x01(\x01R\rbaselineValue\x12\x18\n" +
-	"\apercent\x18\x04 \x01(\x01R\apercent\"\xe8\x01\n" +
+	"\apercent\x18\x04 \x01(\x01R\apercent\x12\x14\n" +
+	"\x05doubt\x18\x05 \x01(\tR\x05doubt\"\xe8\x01\n" +
 	"\x0eHistoryRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
 	"\x06labels\x18\x02 \x03(\v2+.orchestrator.v1.HistoryRequest.LabelsEntryR\x06labels\x12\x12\n" +
