@@ -17,7 +17,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-var bisections = flag.Int("bisections", 5, "simulated bisections in each setting; the manual's figures take 200")
+var bisections = flag.Int("bisections", 5, "simulated bisections in each setting; the manual's figures take 50")
 
 const oneRequestLane = "{name: chat, workload: {use: synthetic}, warmup: 0, requests: 1, primary_metric: e2e}"
 
