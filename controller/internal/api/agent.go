@@ -97,15 +97,6 @@ func hearUntilBroken(stream pb.AgentService_ConnectServer, session *scheduler.Se
 	}
 }
 
-func (s agentService) Deliver(ctx context.Context, request *pb.DeliverRequest) (*pb.DeliverResponse, error) {
-	id, err := agentID(ctx)
-	if err != nil {
-		return nil, err
-	}
-	cursor, err := s.Experiments.Deliver(id, request.Batch)
-	return &pb.DeliverResponse{Cursor: cursor}, err
-}
-
 func (s agentService) Download(request *pb.DownloadRequest, stream pb.AgentService_DownloadServer) error {
 	id, err := agentID(stream.Context())
 	if err != nil {

@@ -48,7 +48,7 @@ func NewServer(parts Parts, gate auth.Gate) *grpc.Server {
 		grpc.UnaryInterceptor(gateCalls(gate)),
 		grpc.StreamInterceptor(gateStreams(gate)),
 	)
-	pb.RegisterAgentServiceServer(server, agentService{Parts: parts})
+	registerAgents(server, agentService{Parts: parts})
 	pb.RegisterExperimentServiceServer(server, experimentService{Parts: parts})
 	pb.RegisterFleetServiceServer(server, fleetService{Parts: parts})
 	pb.RegisterStudyServiceServer(server, studyService{Parts: parts})

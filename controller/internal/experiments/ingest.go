@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -43,10 +44,19 @@ func (s *Service) Assigned(agentID string, key *pb.AttemptKey) (attempt *pb.Atte
 	return attempt, schedule, err
 }
 
-// Deliver commits the records that follow the attempt's cursor together with the new cursor, which it returns.
-func (s *Service) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error) {
+// DeliverEncoded waits for its turn before it decodes a batch, so that a flood of them holds up no other call.
+func (s *Service) DeliverEncoded(agentID string, encoded []byte) (uint64, error) {
 	s.deliverySlots <- struct{}{}
 	defer func() { <-s.deliverySlots }()
+	batch := &pb.RecordBatch{}
+	if err := proto.Unmarshal(encoded, batch); err != nil {
+		return 0, status.Error(codes.InvalidArgument, "the batch cannot be read: "+err.Error())
+	}
+	return s.Deliver(agentID, batch)
+}
+
+// Deliver commits the records that follow the attempt's cursor together with the new cursor, which it returns.
+func (s *Service) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error) {
 	encoded, logs, err := split(batch.GetKey(), batch.GetRecords())
 	if err != nil {
 		return 0, err
