@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
@@ -39,7 +40,12 @@ type specimen struct {
 
 // writeSpecimen makes trees of one and two levels, buckets with no page, values that overflow, and free pages.
 func writeSpecimen(t *testing.T) {
-	s := open(t, t.TempDir())
+	// Small pages give deep trees of few records.
+	dir := t.TempDir()
+	db, err := bbolt.Open(filepath.Join(dir, databaseName), 0o600, &bbolt.Options{PageSize: 4096})
+	Must(t, err)
+	Must(t, db.Close())
+	s := open(t, dir)
 	for i := range 16 {
 		addFinished(t, s, fmt.Sprintf("%012x", i), uint64(i%4*i/5))
 	}

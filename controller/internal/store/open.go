@@ -118,7 +118,9 @@ func openDatabase(path string) (*bbolt.DB, error) {
 		Timeout: 2 * time.Second,
 		// Growing the map waits for every reader, so it starts large.
 		InitialMmapSize: 1 << 30,
-		FreelistType:    bbolt.FreelistMapType,
+		// For a new file. No row is split, so in the usual 4 KiB two with their answers leave a third unused.
+		PageSize:     16 << 10,
+		FreelistType: bbolt.FreelistMapType,
 	})
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
@@ -120,8 +121,8 @@ func (tx *Tx) checkRecordPages(key *pb.AttemptKey) {
 	pageSize := int64(tx.store.pageSize)
 	commit := boltfile.Commit{PageSize: pageSize, Pages: uint64(tx.inner.Size() / pageSize)}
 	root := boltfile.Bucket{Page: uint64(bucket.Root())}
-	if faults := boltfile.NewReader(tx.store.file, commit).Walk(root, func(boltfile.Entry) {}); len(faults) > 0 {
-		tx.abort(key.Experiment, fmt.Errorf("among the records, %w", faults[0].Cause))
+	if err := boltfile.Check(tx.store.file, commit, root); err != nil {
+		tx.abort(key.Experiment, fmt.Errorf("among the records, %w", err))
 	}
 }
 
@@ -147,10 +148,40 @@ func (tx *Tx) readRecords(attempt *pb.Attempt, after uint64) (page []*pb.Record)
 	return page
 }
 
+// pagesAhead is Pages, with the next ones decoded on another core while the caller works on the last.
+func (s *Store) pagesAhead(attempt *pb.Attempt) iter.Seq2[[]*pb.Record, error] {
+	type decoded struct {
+		page []*pb.Record
+		err  error
+	}
+	return func(yield func([]*pb.Record, error) bool) {
+		ready := make(chan decoded, 2)
+		unwanted := make(chan struct{})
+		var decoding sync.WaitGroup
+		defer decoding.Wait()
+		defer close(unwanted)
+		decoding.Go(func() {
+			defer close(ready)
+			for page, err := range s.Pages(attempt) {
+				select {
+				case ready <- decoded{page: page, err: err}:
+				case <-unwanted:
+					return
+				}
+			}
+		})
+		for next := range ready {
+			if !yield(next.page, next.err) {
+				return
+			}
+		}
+	}
+}
+
 // Records yields an attempt's records one by one.
 func (s *Store) Records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 	return func(yield func(*pb.Record, error) bool) {
-		for page, err := range s.Pages(attempt) {
+		for page, err := range s.pagesAhead(attempt) {
 			if err != nil {
 				yield(nil, err)
 				return

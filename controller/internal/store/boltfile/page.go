@@ -46,6 +46,7 @@ func (p page) elements() (elements []element, used int, err error) {
 	if used > len(p) {
 		return nil, 0, errMalformed
 	}
+	elements = make([]element, 0, p.count())
 	for i := range p.count() {
 		next, err := p.element(headerSize+i*elementSize, used)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // firstDataPage follows the two meta pages.
@@ -42,6 +43,9 @@ type Reader struct {
 	file   io.ReaderAt
 	commit Commit
 	taken  map[uint64]bool
+	// spare holds pages to read into again, while nothing keeps their keys or values.
+	spare       []page
+	reusesPages bool
 }
 
 // NewReader reads a commit of a file, whose pages must not be reused meanwhile.
@@ -82,15 +86,28 @@ func (r *Reader) Walk(bucket Bucket, visit func(Entry)) []Fault {
 	return checkOrder(elements, Range{})
 }
 
+// Check returns the first thing that is wrong with a bucket.
+func Check(file io.ReaderAt, commit Commit, bucket Bucket) error {
+	r := NewReader(file, commit)
+	r.reusesPages = true
+	if faults := r.Walk(bucket, func(Entry) {}); len(faults) > 0 {
+		return faults[0].Cause
+	}
+	return nil
+}
+
 func (r *Reader) walkPage(id uint64, keys Range, visit func(Entry)) []Fault {
-	kind, elements, err := r.readElements(id)
+	content, elements, err := r.readElements(id)
 	if err != nil {
 		return []Fault{{Cause: fmt.Errorf("page %d %w", id, err), Lost: &keys}}
+	}
+	if r.reusesPages {
+		defer func() { r.spare = append(r.spare, content) }()
 	}
 	faults := checkOrder(elements, keys)
 	inOrder := len(faults) == 0
 	for i, e := range elements {
-		if kind == leafKind {
+		if content.kind() == leafKind {
 			visit(e.Entry)
 			continue
 		}
@@ -117,21 +134,21 @@ func checkOrder(elements []element, keys Range) []Fault {
 	return nil
 }
 
-func (r *Reader) readElements(id uint64) (kind uint16, elements []element, err error) {
+func (r *Reader) readElements(id uint64) (page, []element, error) {
 	content, err := r.readPage(id)
 	if err != nil {
-		return 0, nil, err
+		return nil, nil, err
 	}
 	elements, used, err := content.elements()
 	if err != nil {
-		return 0, nil, err
+		return nil, nil, err
 	}
 	// Only the root of a new file is an empty page; an empty bucket has none.
 	isEmpty := len(elements) == 0 && id != r.commit.Root.Page
 	if isEmpty || int64(len(content)-used) > r.commit.PageSize {
-		return 0, nil, errMalformed
+		return nil, nil, errMalformed
 	}
-	return content.kind(), elements, nil
+	return content, elements, nil
 }
 
 // readPage returns a page with its overflow.
@@ -156,7 +173,12 @@ func (r *Reader) readPage(id uint64) (page, error) {
 }
 
 func (r *Reader) read(id, pages uint64) (page, error) {
-	content := make(page, int64(pages)*r.commit.PageSize)
+	var content page
+	if last := len(r.spare) - 1; last >= 0 {
+		content, r.spare = r.spare[last][:0], r.spare[:last]
+	}
+	size := int(int64(pages) * r.commit.PageSize)
+	content = slices.Grow(content, size)[:size]
 	_, err := r.file.ReadAt(content, int64(id)*r.commit.PageSize)
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("is past the end of the file")
