@@ -64,10 +64,7 @@ func factsOf(id int32, request metric.Request) rowFacts {
 		fixedLength: int32(row.AskedCompletionTokens),
 		maxTokens:   int32(cmp.Or(row.MaxTokens, row.AskedCompletionTokens)),
 		request:     shortHash(row.RequestSha256), output: shortHash(row.OutputSha256),
-		gaps: uint32(len(row.GapsUs)), e2eUs: row.EndUs + row.GetLatenessUs(),
-	}
-	for _, gap := range row.GapsUs {
-		facts.outputUs += int64(gap)
+		gaps: uint32(len(row.GapsUs)), outputUs: int64(request.OutputUs()), e2eUs: row.EndUs + row.GetLatenessUs(),
 	}
 	for _, token := range row.TokenIds {
 		// FNV-1a, a token at a time.
@@ -163,13 +160,14 @@ func deliveryOf(request metric.Request) delivery {
 }
 
 func (d *delivery) measureChunks(row *pb.Row) {
-	d.size = 0
+	var printed uint32
 	for i, size := range row.ChunkBytes {
-		if d.size == 0 && i > 0 {
+		if printed == 0 && i > 0 {
 			d.blankLead += float32(row.GapsUs[i-1]) / 1e6
 		}
-		d.size += size
+		printed += size
 	}
+	d.size = printed
 	d.blank = d.size == 0
 	d.hasText = row.FirstTextUs != nil
 	d.blankText = !d.blank && !d.hasText && row.FirstVisibleUs != nil && row.FinishReason != "tool_calls"
@@ -181,6 +179,13 @@ func (d *delivery) measureChunks(row *pb.Row) {
 		}
 		d.blankTextLead = float32(firstTextUs-*row.FirstVisibleUs) / 1e6
 	}
+}
+
+func sum[N uint32 | uint64](counts []N) (total uint64) {
+	for _, count := range counts {
+		total += uint64(count)
+	}
+	return total
 }
 
 // burstSpeedup is how many times faster than the later ones the first chunks must come to be a burst.
@@ -212,12 +217,9 @@ func coverage(row *pb.Row) (afterBurst, coveredByPace float32) {
 		}
 		return float64(row.ChunkBytes[chunk])
 	}
-	var total, wholeUs float64
-	for chunk := range chunks {
-		total += sizeOf(chunk)
-	}
-	for _, gap := range row.GapsUs {
-		wholeUs += float64(gap)
+	total, wholeUs := float64(chunks), float64(sum(row.GapsUs))
+	if len(row.ChunkBytes) == chunks {
+		total = float64(sum(row.ChunkBytes))
 	}
 	tokens := float64(max(chunks, int(row.GetCompletionTokens())))
 	pastFirstToken := total * (tokens - 1) / tokens
@@ -230,15 +232,19 @@ func coverage(row *pb.Row) (afterBurst, coveredByPace float32) {
 	if float64(chunks) < tokens {
 		spread = lateSpread(row.ChunkBytes)
 	}
-	slowest, lateGapUs := math.Inf(1), 0.0
+	slowest, restUs, restGaps := math.Inf(1), 0.0, 1
 	for chunk, left, elapsedUs := 0, total, 0.0; chunk < chunks-1 && elapsedUs <= wholeUs/2; chunk++ {
 		left -= sizeOf(chunk)
-		luck := spread * math.Sqrt(float64(chunk*(chunks-1-chunk))/float64(chunks-1))
-		slowest = min(slowest, (left+luck)/(wholeUs-elapsedUs))
-		lateGapUs = (wholeUs - elapsedUs) / float64(chunks-1-chunk)
+		var luck float64
+		if spread > 0 {
+			luck = spread * math.Sqrt(float64(chunk*(chunks-1-chunk))/float64(chunks-1))
+		}
+		restUs, restGaps = wholeUs-elapsedUs, chunks-1-chunk
+		slowest = min(slowest, (left+luck)/restUs)
 		elapsedUs += float64(row.GapsUs[chunk])
 	}
 
+	lateGapUs := restUs / float64(restGaps)
 	burstChunks, burstSize := 1, sizeOf(0)
 	for burstChunks < chunks && float64(row.GapsUs[burstChunks-1]) < max(metric.AtOnceUs, lateGapUs/burstSpeedup) {
 		burstSize += sizeOf(burstChunks)

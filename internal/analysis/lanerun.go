@@ -95,7 +95,7 @@ func (r *laneRun) addRow(row *pb.Row) {
 
 func (r *laneRun) addRowTo(index int, row *pb.Row) {
 	phase := &r.phases[index]
-	request := metric.Request{Row: row, SLO: r.lane.Slo}
+	request := metric.NewRequest(row, r.lane.Slo)
 	phase.count(request, r.lane.isMiss(row))
 	if !isMeasured(phase.Phase) {
 		return
@@ -116,9 +116,7 @@ func (r *laneRun) addRowTo(index int, row *pb.Row) {
 	}
 	r.symptoms.add(row, r.lane.TokenIds)
 	if r.lane.collector.purpose == forDocument || r.lane.asks(metric.ITL) {
-		for _, gap := range row.GapsUs {
-			r.gaps.Add(gap, 1)
-		}
+		r.gaps.AddEach(row.GapsUs)
 	}
 }
 

@@ -73,10 +73,6 @@ func openingStall(gapsUs []uint64) float32 {
 	if opening == 0 {
 		return 0
 	}
-	var laterUs float64
-	for _, gap := range gapsUs[opening:] {
-		laterUs += float64(gap)
-	}
-	usualUs := laterUs / float64(len(gapsUs)-opening)
+	usualUs := float64(sum(gapsUs[opening:])) / float64(len(gapsUs)-opening)
 	return float32(max(0, float64(slices.Max(gapsUs[:opening]))-2*usualUs) / 1e6)
 }

@@ -1,6 +1,10 @@
 package metric
 
-import "math"
+import (
+	"math"
+
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
 
 // The roles that a server's counters can play. A role for a time names a counter of seconds or a histogram.
 const (
@@ -99,14 +103,26 @@ func ttft(r Request) float64        { return r.latency(known(r.FirstOutputUs)) }
 func visibleTTFT(r Request) float64 { return r.latency(known(r.FirstVisibleUs)) }
 func e2e(r Request) float64         { return r.latency(float64(r.GetEndUs())) }
 
-// OutputSeconds is the time from the first chunk with output to the last.
-func (r Request) OutputSeconds() float64 {
-	var sum uint64
+// NewRequest is for a row that many metrics will be taken of. It adds up the gaps once, so they must not change.
+func NewRequest(row *pb.Row, slo *pb.Slo) Request {
+	r := Request{Row: row, SLO: slo}
+	r.outputUs = r.OutputUs()
+	return r
+}
+
+// OutputUs is the time from the first chunk with output to the last.
+func (r Request) OutputUs() (sum uint64) {
+	if r.outputUs > 0 {
+		return r.outputUs
+	}
 	for _, gap := range r.GapsUs {
 		sum += gap
 	}
-	return float64(sum) / 1e6
+	return sum
 }
+
+// OutputSeconds is OutputUs in seconds.
+func (r Request) OutputSeconds() float64 { return float64(r.OutputUs()) / 1e6 }
 
 // DecodeSeconds runs on to the chunk with the finish reason, since tokens may carry no text. In a row without that
 // time, it ends at the last output.

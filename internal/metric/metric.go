@@ -96,6 +96,8 @@ type Metric struct {
 type Request struct {
 	*pb.Row
 	SLO *pb.Slo
+	// outputUs is zero until NewRequest has worked it out.
+	outputUs uint64
 }
 
 // Window totals the completed requests of a phase or round.

@@ -45,6 +45,17 @@ func (d *Durations) Add(microseconds uint64, times uint32) {
 	d.addToPage(microseconds, times)
 }
 
+// AddEach counts each of the durations once.
+func (d *Durations) AddEach(microseconds []uint64) {
+	for _, each := range microseconds {
+		if page := each / pageSize; page < uint64(len(d.pages)) && d.pages[page] != nil {
+			d.pages[page][each%pageSize]++
+		} else {
+			d.Add(each, 1)
+		}
+	}
+}
+
 func (d *Durations) addToPage(microseconds uint64, times uint32) {
 	page := int(microseconds / pageSize)
 	for page >= len(d.pages) {

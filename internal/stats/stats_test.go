@@ -98,3 +98,16 @@ func TestWhatStandsOut(t *testing.T) {
 	Equal(t, "the series with an odd first", index, 1)
 	Near(t, "its distance", distance, 0.4, 1e-12)
 }
+
+func TestAddingEachDurationIsAddingThemOneByOne(t *testing.T) {
+	var together, oneByOne Durations
+	// They pass from the list to pages, and some are too long for either.
+	for round := range uint64(3 * maxListed / 4) {
+		some := []uint64{round, 7 * round, 100 * round, 20_000}
+		together.AddEach(some)
+		for _, each := range some {
+			oneByOne.Add(each, 1)
+		}
+	}
+	Equal(t, "description", together.Describe(), oneByOne.Describe())
+}
