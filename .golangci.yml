@@ -69,6 +69,7 @@ linters:
             - encoding
             - errors
             - fmt
+            - io$ # Its interfaces reach nothing by themselves.
             - iter
             - maps
             - math

@@ -65,8 +65,8 @@ func TestEveryRPCWithEveryRole(t *testing.T) {
 	}
 	_, err := s.Fleet.RevokeToken(t.Context(), &pb.RevokeTokenRequest{Name: "a-revoked"})
 	Must(t, err)
-	viewing := strings.Fields("List GetStatus Watch Report Export Logs ListAgents")
-	viewing = append(viewing, "ListStudies", "GetStudy", "WatchStudy", "ReportStudy")
+	viewing := strings.Fields("List GetStatus Watch Report Export Logs ListAgents ListArtifacts GetArtifact")
+	viewing = append(viewing, "ListStudies", "GetStudy", "WatchStudy", "ReportStudy", "History")
 	submitting := append(strings.Fields("MissingFiles Upload Submit Cancel Resume Extend"), viewing...)
 	submitting = append(submitting, "SubmitStudy", "CancelStudy", "ResumeStudy")
 	managing := strings.Fields("DeleteStudy SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact")

@@ -117,7 +117,7 @@ func TestCommandsThatNeedNoController(t *testing.T) {
 		{"workloads plan.yaml nolane", 2, "no lane is named"},
 		{"submit plan.yaml --detach", 2, "--detach needs a named controller"},
 		{"bench --url http://127.0.0.1:1 --print-plan", 0, "name: bench"},
-		{"bench --print-plan", 2, `"url" not set`},
+		{"bench --print-plan", 2, "bench needs --url"},
 		{"agent", 2, "needs --controller"},
 		{"controller --lease 1ms", 2, "at least 1s"},
 		{"analyze bundle.zip --format pdf", 2, "expected one of text, json, markdown, html"},
@@ -127,7 +127,8 @@ func TestCommandsThatNeedNoController(t *testing.T) {
 	})
 	saved, err := filepath.Glob("res/*")
 	Must(t, err)
-	Equal(t, "files", strings.Join(saved, " "), "res/analysis.json res/report.html res/report.md res/report.txt")
+	Equal(t, "files", strings.Join(saved, " "),
+		"res/analysis.json res/junit.xml res/report.html res/report.md res/report.txt")
 }
 
 func TestNoFlagIsDroppedInSilence(t *testing.T) {

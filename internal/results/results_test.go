@@ -14,15 +14,14 @@ import (
 
 func TestEveryFormatWritesAndOnlyABBAWarnsOfAStoppingRule(t *testing.T) {
 	keys := "blocks: {min: 1, max: 2}\ngates: [{max_regression: 5%}]"
-	b := resultstest.Experiment{Slowdowns: []float64{1, 1}, Keys: keys}.Bundle(t)
+	b := resultstest.Experiment{Slowdowns: []float64{1, 1}, Keys: keys, Artifact: "a trace of chat"}.Bundle(t)
+	fileInFolder := map[string]string{"vllm": "002-chat-B.json", "artifacts": "0123456789ab/1-1/1-b/trace.txt"}
 	for _, name := range FormatNames() {
 		path := filepath.Join(t.TempDir(), "out")
 		warned := false
 		Must(t, FormatNamed(name).Write(b, Options{Path: path, Warn: func(string) { warned = true }}))
 		Equal(t, name+" warns", warned, name == "abba")
-		if name == "vllm" {
-			path = filepath.Join(path, "002-chat-B.json")
-		}
+		path = filepath.Join(path, fileInFolder[name])
 		content, err := os.ReadFile(path)
 		Must(t, err)
 		if name == "bundle" {

@@ -41,6 +41,10 @@ func aCoreEach(l *lab) {
 		saturating := streams{count: 256, requestsEach: 24, pacing: pacing{Tokens: 32, GapMs: 1}, reuse: reuse}
 		product, floor = l.compare(agent, url, saturating, drain)
 		l.printRate("a token every 1 ms, "+connections, product, floor)
+
+		atOnce := streams{count: 256, requestsEach: 64, pacing: pacing{Tokens: 32}, reuse: reuse}
+		product, floor = l.compare(agent, url, atOnce, drain)
+		l.printRate("all tokens at once, "+connections, product, floor)
 	}
 }
 

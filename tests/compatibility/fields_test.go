@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -52,12 +53,22 @@ func fieldsOf(t *testing.T, output string) fields {
 	return found
 }
 
+// shortPhaseEnergy matches the one corrected result: the bundle's phases are too short to have an energy, so a
+// fresh analysis must give these fields as null. Stored analyses keep their figures.
+var shortPhaseEnergy = regexp.MustCompile(`\.joules_per_token\.(mean|min|median|p9[059]|max|stddev): float64$`)
+
 func TestEveryJSONFieldIsStillThereWithItsType(t *testing.T) {
 	r := newRig(t, "data", "outputs")
 	compare := func(name string, args ...string) {
 		now := fieldsOf(t, r.ok(args...))
 		gone := fieldsOf(t, r.read("outputs/"+name))
-		maps.DeleteFunc(gone, func(field string, _ bool) bool { return now[field] })
+		maps.DeleteFunc(gone, func(field string, _ bool) bool {
+			if args[0] == "analyze" && shortPhaseEnergy.MatchString(field) {
+				Equal(t, fmt.Sprint(args, " gives ", field), now[field], false)
+				return true
+			}
+			return now[field]
+		})
 		if len(gone) > 0 {
 			t.Errorf("%v no longer gives:\n%.3000s", args, strings.Join(slices.Sorted(maps.Keys(gone)), "\n"))
 		}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -41,6 +42,8 @@ type Experiment struct {
 	Agents int
 	// GPU, if set, is what a GPU did in each phase.
 	GPU *pb.GpuUsage
+	// Artifact, if set, is the content of trace.txt, which the first launch collected.
+	Artifact string
 	// Change, if set, may change any row.
 	Change func(arm uint32, row *pb.Row)
 }
@@ -64,6 +67,11 @@ func (e Experiment) Bundle(t testing.TB) *bundle.Bundle {
 			}
 		}
 		testkit.Must(t, draft.AddRecords(batch))
+	}
+	if e.Artifact != "" {
+		first := snapshot.Schedule.Blocks[0].Incarnations[0]
+		artifact := &pb.Artifact{Block: 1, Attempt: 1, Incarnation: first.Name, Name: "trace.txt"}
+		testkit.Must(t, draft.AddArtifact(artifact, strings.NewReader(e.Artifact)))
 	}
 	return &draft.Bundle
 }
