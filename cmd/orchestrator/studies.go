@@ -58,20 +58,12 @@ func (f *studyFlags) startChecked(ctx context.Context, p *checkedPlan, spec *pb.
 		return err
 	}
 	request := &pb.SubmitStudyRequest{Spec: spec, IdempotencyKey: rand.Text()}
-	var agents *embedded.Agents
-	if f.address() == "" {
-		var err error
-		agents, err = f.localAgents(ctx, p.schedule)
-		if err != nil {
-			return err
-		}
-		request.LocalDir = p.dir
-	}
-	if err := f.prepareOutput(); err != nil {
+	agents, err := f.prepare(ctx, p)
+	if err != nil {
 		return err
 	}
-	for _, warning := range p.schedule.Warnings {
-		warn(warning)
+	if agents != nil {
+		request.LocalDir = p.dir
 	}
 	return f.use(ctx, func(ctx context.Context, s *session) error {
 		s.waitOutBreaks()
@@ -136,17 +128,10 @@ func (f *runFlags) followStudy(
 	}); err != nil {
 		return nil, fmt.Errorf("%w\nThe steps so far are kept; to go on: orchestrator resume %s", err, running.Id)
 	}
-	if ctx.Err() != nil {
-		// A cancelled study still has a result to show, but no break is waited out for it.
-		ctx = context.WithoutCancel(ctx)
-		s.OnBreak = nil
-	}
 	if agents != nil && finished {
-		if err := s.embedded.RemoveAgentData(running.Id); err != nil {
-			warn(err.Error())
-		}
+		s.removeAgentData(running.Id)
 	}
-	return ctx, nil
+	return s.pastCancel(ctx), nil
 }
 
 func (f *runFlags) resumeStudy(ctx context.Context, s *session, found *pb.GetStudyResponse) error {

@@ -67,20 +67,12 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 		return badInput(err)
 	}
 	request := &pb.SubmitRequest{Plan: p.Plan, IdempotencyKey: rand.Text(), Labels: f.labels}
-	var agents *embedded.Agents
-	if f.address() == "" {
-		var err error
-		agents, err = f.localAgents(ctx, p.schedule)
-		if err != nil {
-			return err
-		}
-		request.LocalDir = p.dir
-	}
-	if err := f.prepareOutput(); err != nil {
+	agents, err := f.prepare(ctx, p)
+	if err != nil {
 		return err
 	}
-	for _, warning := range p.schedule.Warnings {
-		warn(warning)
+	if agents != nil {
+		request.LocalDir = p.dir
 	}
 	return f.use(ctx, func(ctx context.Context, s *session) error {
 		s.waitOutBreaks()
@@ -96,6 +88,23 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 		}
 		return f.run(ctx, s, e, agents)
 	})
+}
+
+// prepare does what can fail before anything is submitted. With a named controller it returns no agents.
+func (f *runFlags) prepare(ctx context.Context, p *checkedPlan) (agents *embedded.Agents, err error) {
+	if f.address() == "" {
+		agents, err = f.localAgents(ctx, p.schedule)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := f.prepareOutput(); err != nil {
+		return nil, err
+	}
+	for _, warning := range p.schedule.Warnings {
+		warn(warning)
+	}
+	return agents, nil
 }
 
 func (f *runFlags) localAgents(ctx context.Context, schedule *pb.Schedule) (*embedded.Agents, error) {
@@ -167,15 +176,23 @@ func (f *runFlags) run(ctx context.Context, s *session, e *pb.Experiment, agents
 	if err != nil {
 		return fmt.Errorf("%w\nThe rows so far are kept; to go on: orchestrator resume %s", err, e.Id)
 	}
-	if ctx.Err() != nil {
-		// A cancelled experiment still has a result to show, but no break is waited out for it.
-		ctx = context.WithoutCancel(ctx)
-		s.OnBreak = nil
-	}
 	if agents != nil && last.GetExperiment().GetVerdict() != "" {
-		if err := s.embedded.RemoveAgentData(e.Id); err != nil {
-			warn(err.Error())
-		}
+		s.removeAgentData(e.Id)
 	}
-	return f.conclude(ctx, s, e.Id)
+	return f.conclude(s.pastCancel(ctx), s, e.Id)
+}
+
+// pastCancel lets a cancelled run show its result, though no break is waited out for it.
+func (s *session) pastCancel(ctx context.Context) context.Context {
+	if ctx.Err() == nil {
+		return ctx
+	}
+	s.OnBreak = nil
+	return context.WithoutCancel(ctx)
+}
+
+func (s *session) removeAgentData(id string) {
+	if err := s.embedded.RemoveAgentData(id); err != nil {
+		warn(err.Error())
+	}
 }
