@@ -107,8 +107,9 @@ func planErrorsOnce(t *trial) string {
 		}}
 		return "url: " + server.serve(t.T)
 	}
-	// The first request is the probe.
-	return t.plan(faultPlan, serve(0), serve(2), anyHonestTime)
+	// Request 0 shows that the server is ready, and 1 is the probe.
+	const never = -1
+	return t.plan(faultPlan, serve(never), serve(2), anyHonestTime)
 }
 
 // trial is one experiment under faults.

@@ -125,10 +125,13 @@ func (l *Launch) Why() error {
 	}
 }
 
+// wasRunning is false where a setup may have started the server behind a url.
+func (l *Launch) wasRunning() bool { return len(l.Arm.Command) == 0 && len(l.Arm.Setup) == 0 }
+
 // AwaitReady asks the server until it is ready.
 func (l *Launch) AwaitReady(ctx context.Context, checkReady func(context.Context) error) error {
 	timeout := time.Duration(l.Arm.ReadyTimeoutUs) * time.Microsecond
-	if l.process == nil {
+	if l.wasRunning() {
 		timeout = min(timeout, runningReadyTimeout)
 	}
 	waiting, cancel := context.WithTimeout(ctx, timeout)
@@ -165,7 +168,7 @@ func (l *Launch) AwaitServing(ctx context.Context, began time.Time, checkServing
 			return timedOut{fmt.Errorf("the server was not ready within %s: %w", timeout, last)}
 		case !errors.Is(err, engine.ErrNotServing):
 			return err
-		case l.process == nil && time.Since(began) > runningReadyTimeout:
+		case l.wasRunning() && time.Since(began) > runningReadyTimeout:
 			return timedOut{fmt.Errorf("the server was not ready within %s: %w", runningReadyTimeout, err)}
 		}
 		last = err

@@ -81,6 +81,27 @@ func TestTheWaitForAServer(t *testing.T) {
 	}
 }
 
+func TestOnlyAServerThatTheArmMayHaveStartedIsWaitedForLong(t *testing.T) {
+	script := []string{"script"}
+	for name, c := range map[string]struct {
+		arm  *pb.Arm
+		took time.Duration
+	}{
+		"a command":          {&pb.Arm{Command: script}, time.Minute},
+		"a url and setup":    {&pb.Arm{Setup: script}, time.Minute},
+		"a url and teardown": {&pb.Arm{Teardown: script}, runningReadyTimeout},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c.arm.ReadyTimeoutUs = minuteUs
+			l := &Launch{Arm: c.arm}
+			began := time.Now()
+			err := l.AwaitServing(t.Context(), began, func(context.Context) error { return engine.ErrNotServing })
+			Says(t, fmt.Sprint(err), "not ready within "+c.took.String())
+			Near(t, name+": seconds", time.Since(began).Seconds(), c.took.Seconds(), 2*servingPoll.Seconds())
+		})
+	}
+}
+
 func TestWhatIsAmissAtAStopHasItsCode(t *testing.T) {
 	l := prepare(t, Site{Dir: t.TempDir()}, &pb.Arm{
 		Name: "b", ReadyTimeoutUs: minuteUs, StopTimeoutUs: 1000,
