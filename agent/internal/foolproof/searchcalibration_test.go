@@ -47,7 +47,8 @@ func TestSearchCalibrationAgainstALongRun(t *testing.T) {
 		b := batcher{slots: c.slots, slowness: 1, lengths: drawLengths(1)}
 		lane := searchSchedule(t, 1, 1, "rate: search, slo: {"+c.slo+"}", "min: 1").Lanes[0]
 		var found []float64
-		for seed := range uint64(*searchCount) {
+		// The mean of fewer is uncertain by more than the room between the bias and its allowance.
+		for seed := range uint64(max(400, *searchCount)) {
 			found = append(found, b.probe(lane, seed, nil).Capacity)
 		}
 		truth := b.longRunCapacity(lane.Slo)
