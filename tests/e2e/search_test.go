@@ -71,7 +71,7 @@ lanes:
 		Near(t, "capacity of "+launch.Incarnation, launch.Search.Capacity, 0.95*ceiling, 0.05*ceiling)
 	}
 	Near(t, "the effect, in percent", d.Lanes["l"].Effects[0].Percent, -9.1, 3)
-	Says(t, r.ok("export", "--format", "vllm"), `"max_concurrency": null`)
+	Says(t, r.ok("export", "--format", "vllm"), `"max_concurrency":null`)
 	Says(t, r.fails(2, "export", "--format", "abba"), "cannot hold a lane that searches")
 }
 
