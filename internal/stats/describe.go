@@ -38,6 +38,9 @@ type Description struct {
 
 // Describe summarises values, none of which may be NaN.
 func Describe(values []float64) Description {
+	if len(values) > mostSorted {
+		return describe(len(values), Mean(values), Variance(values), newSelection(values).atRank)
+	}
 	sorted := slices.Clone(values)
 	slices.Sort(sorted)
 	return describe(len(sorted), Mean(sorted), Variance(sorted), func(rank int) float64 { return sorted[rank-1] })
