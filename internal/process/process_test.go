@@ -132,6 +132,15 @@ func TestTheErrorNumberOfAFailedStartReachesTheOwner(t *testing.T) {
 	Equal(t, fmt.Sprint(why, " is ENOENT"), errors.Is(why, syscall.ENOENT), true)
 }
 
+func TestATeardownRunsInAnEmptyFolderWhenItsOwnIsDeleted(t *testing.T) {
+	dir := t.TempDir()
+	l := start(t, Spec{Command: child(t, "plain"), Teardown: shell(`echo "holds [$(ls -A)]"`), Dir: dir})
+	l.awaitNumber(t)
+	Must(t, os.Remove(dir))
+	Equal(t, "how it failed", l.Stop().Teardown, "")
+	Says(t, string(l.output.Bytes()), "holds []")
+}
+
 func TestAStopLeavesNothing(t *testing.T) {
 	for habit, c := range map[string]struct {
 		stopTimeout time.Duration

@@ -184,8 +184,8 @@ func (s *supervisor) start(words []string) (pid int, err error) {
 			_ = os.Setenv("PATH", path)
 		}
 	}
-	if _, err := os.Stat(s.spec.Dir); s.spec.Dir != "" && err != nil {
-		return 0, fmt.Errorf("working folder: %w", err)
+	if err := s.checkFolder(); err != nil {
+		return 0, err
 	}
 	command := exec.Command(words[0], words[1:]...)
 	command.Env = s.spec.Env
@@ -198,6 +198,13 @@ func (s *supervisor) start(words []string) (pid int, err error) {
 	}
 	s.groups = append(s.groups, command.Process.Pid)
 	return command.Process.Pid, nil
+}
+
+func (s *supervisor) checkFolder() error {
+	if _, err := os.Stat(s.spec.Dir); s.spec.Dir != "" && err != nil {
+		return fmt.Errorf("working folder: %w", err)
+	}
+	return nil
 }
 
 // reap collects the dead, and reports whether the tree is empty.
@@ -273,9 +280,21 @@ func (s *supervisor) tearDown() string {
 		return ""
 	}
 	pid, err := s.start(s.spec.Teardown)
+	if err != nil && s.checkFolder() != nil {
+		// There may still be a container to stop. In an empty folder, relative paths reach nothing else.
+		s.spec.Dir, err = os.MkdirTemp("", "teardown-")
+		if err == nil {
+			defer os.RemoveAll(s.spec.Dir)
+			pid, err = s.start(s.spec.Teardown)
+		}
+	}
 	if err != nil {
 		return "could not start: " + err.Error()
 	}
+	return s.awaitTeardown(pid)
+}
+
+func (s *supervisor) awaitTeardown(pid int) string {
 	timeout := time.After(teardownTimeout)
 	for {
 		s.reap()
