@@ -238,11 +238,21 @@ func (t *trial) checkCost() (wasted int) {
 		}
 	}
 	if t.candidate.endsEarly {
-		t.allowedLoss += len(t.agents) - 1
+		t.allowedLoss += withdrawnByTheEnd(attempts, len(t.agents))
 	} else {
 		t.checkExactlyOnce(t.id, faultRowsPerBlock)
 	}
 	AtMost(t, "attempts lost or withdrawn", wasted, t.allowedLoss)
 	AtMost(t, "launches", t.launches()-t.launchesBefore, faultLaunchesPerBlock*(faultBlocks+wasted))
 	return wasted
+}
+
+// withdrawnByTheEnd is how many attempts a crash may cut short. One in an attempt that was given up is heard of late,
+// when its own agent may have another block too.
+func withdrawnByTheEnd(attempts []*pb.Attempt, agents int) int {
+	crashedUnheard := func(a *pb.Attempt) bool { return a.Failure != "" && a.State != experiment.AttemptFailed }
+	if slices.ContainsFunc(attempts, crashedUnheard) {
+		return agents
+	}
+	return agents - 1
 }
