@@ -63,6 +63,7 @@ func TestASearchFindsAKnownCapacity(t *testing.T) {
 	slower := r.simulator("--slots", "16", "--ttft", "22ms", "--token-gap", "22ms")
 	d := r.submit(0, r.plan(`
 arms: [{name: base, url: %q}, {name: slower, url: %q}]
+blocks: 2
 lanes:
   - {name: l, %s, rate: search, requests: 128, slo: {ttft: 300ms}}`, base, slower, shortCases))
 	for _, launch := range d.Lanes["l"].Incarnations {
