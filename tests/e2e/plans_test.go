@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -61,8 +62,10 @@ func (r *rig) awaitLaunches(count int) {
 // awaitTeardowns waits until every launch of a gated plan is gone and torn down.
 func (r *rig) awaitTeardowns() {
 	r.Helper()
+	// Launches that were up at once are torn down in any order.
+	ids := func(file string) []string { return slices.Sorted(strings.Lines(r.read(file))) }
 	Await(r, "every launch is gone and torn down", func() bool {
-		return r.read("teardowns") == r.read("launches") && len(r.running("sleep")) == 0
+		return slices.Equal(ids("teardowns"), ids("launches")) && len(r.running("sleep")) == 0
 	})
 }
 

@@ -94,9 +94,10 @@ lanes:
 }
 
 func TestRealVLLMWithTwiceTheSequencesHasTwiceTheCapacity(t *testing.T) {
-	r := newRig(t)
-	four := r.vllm("--step-ms", "20", "--max-num-seqs", "4")
-	eight := r.vllm("--step-ms", "20", "--max-num-seqs", "8")
+	// Only with cores to spare and long steps is it the sequences that limit vLLM, and not its Python.
+	r := newSerialRig(t)
+	four := r.vllm("--step-ms", "40", "--max-num-seqs", "4")
+	eight := r.vllm("--step-ms", "40", "--max-num-seqs", "8")
 	var searches []*document.Search
 	for _, url := range []string{four, eight} {
 		d := r.submit(0, r.plan(`
