@@ -154,7 +154,7 @@ func deliveryOf(request metric.Request) delivery {
 	// A single token may well be a space.
 	d.blank = d.empty || d.blank && row.MaxTokens != 1
 	if d.paced {
-		d.afterBurst, d.coveredByPace = coverage(row)
+		d.afterBurst, d.coveredByPace = coverage(request)
 	}
 	return d
 }
@@ -209,7 +209,8 @@ func lateSpread(sizes []uint32) float64 {
 // afterBurst leaves out what came at once with the first output. coveredByPace is what the interval would hold at the
 // slowest pace that the stream kept up from any point in its first half to its end; that also sees a gentle catching
 // up, but an honest stall looks the same.
-func coverage(row *pb.Row) (afterBurst, coveredByPace float32) {
+func coverage(request metric.Request) (afterBurst, coveredByPace float32) {
+	row := request.Row
 	chunks := len(row.GapsUs) + 1
 	sizeOf := func(chunk int) float64 {
 		if len(row.ChunkBytes) != chunks {
@@ -217,7 +218,8 @@ func coverage(row *pb.Row) (afterBurst, coveredByPace float32) {
 		}
 		return float64(row.ChunkBytes[chunk])
 	}
-	total, wholeUs := float64(chunks), float64(sum(row.GapsUs))
+	wholeUs := float64(request.OutputUs())
+	total := float64(chunks)
 	if len(row.ChunkBytes) == chunks {
 		total = float64(sum(row.ChunkBytes))
 	}
