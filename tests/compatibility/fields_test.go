@@ -57,8 +57,10 @@ func fieldsOf(t *testing.T, output string) fields {
 // fresh analysis must give these fields as null. Stored analyses keep their figures.
 var shortPhaseEnergy = regexp.MustCompile(`\.joules_per_token\.(mean|min|median|p9[059]|max|stddev): float64$`)
 
-func TestEveryJSONFieldIsStillThereWithItsType(t *testing.T) {
-	r := newRig(t, "data", "outputs")
+func TestEveryJSONFieldIsStillThereWithItsType(t *testing.T) { forEachRelease(t, keepsEveryField) }
+
+func keepsEveryField(t *testing.T, of release) {
+	r := newRig(t, of, "data", "outputs")
 	compare := func(name string, args ...string) {
 		now := fieldsOf(t, r.ok(args...))
 		gone := fieldsOf(t, r.read("outputs/"+name))
@@ -81,7 +83,7 @@ func TestEveryJSONFieldIsStillThereWithItsType(t *testing.T) {
 
 // Agents of the first release list no features, so what they know is a table, which this holds to their protocol.
 func TestWhatTheFirstReleaseDoesNotKnowIsAFeature(t *testing.T) {
-	image, err := os.ReadFile(filepath.Join(fixtures, "protocol.binpb"))
+	image, err := os.ReadFile(filepath.Join(formatOne.fixtures, "protocol.binpb"))
 	Must(t, err)
 	set := &descriptorpb.FileDescriptorSet{}
 	Must(t, proto.Unmarshal(image, set))
@@ -116,7 +118,7 @@ func TestWhatTheFirstReleaseDoesNotKnowIsAFeature(t *testing.T) {
 }
 
 func TestTheFirstReleasesWorkloadSettingsAreNoFeatures(t *testing.T) {
-	r := newRig(t, "outputs")
+	r := newRig(t, formatOne, "outputs")
 	settings := map[string][]string{}
 	for line := range strings.Lines(r.read("outputs/workloads")) {
 		var workload struct {

@@ -35,7 +35,7 @@ func newReleaseRig(t *testing.T) *rig {
 	if runIn(repository, "git", "cat-file", "-e", firstRelease) != nil {
 		Missing(t, "the history that holds commit "+firstRelease)
 	}
-	r := newRig(t)
+	r := newRig(t, formatOne)
 	Must(t, buildRelease())
 	r.startController()
 	return r

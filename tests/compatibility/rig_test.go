@@ -20,10 +20,25 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-const (
-	repository = "../.."
-	fixtures   = "testdata/first-release"
+const repository = "../.."
+
+// release is the folder of a release's fixtures, with what they hold.
+type release struct {
+	fixtures              string
+	experiments, examples int
+}
+
+var (
+	formatOne  = release{fixtures: "testdata/first-release", experiments: 5, examples: 9}
+	formatFour = release{fixtures: "testdata/format-4", experiments: 6, examples: 23}
 )
+
+func forEachRelease(t *testing.T, test func(*testing.T, release)) {
+	t.Parallel()
+	for _, each := range []release{formatOne, formatFour} {
+		t.Run(filepath.Base(each.fixtures), func(t *testing.T) { test(t, each) })
+	}
+}
 
 var binDir string
 
@@ -69,12 +84,12 @@ type rig struct {
 }
 
 // newRig unpacks the named archives.
-func newRig(t *testing.T, archives ...string) *rig {
+func newRig(t *testing.T, of release, archives ...string) *rig {
 	t.Helper()
 	t.Parallel()
 	Must(t, build())
 	r := &rig{T: t, dir: t.TempDir()}
-	Must(t, os.CopyFS(r.dir, os.DirFS(fixtures)))
+	Must(t, os.CopyFS(r.dir, os.DirFS(of.fixtures)))
 	for _, archive := range archives {
 		Must(t, runIn(r.dir, "tar", "-xzf", archive+".tar.gz"))
 	}

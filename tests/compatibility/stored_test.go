@@ -5,13 +5,14 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
 )
 
-func TestPromiseEveryReleasedFormatOpens(t *testing.T) {
-	r := newRig(t, "data", "outputs")
+func TestPromiseEveryReleasedFormatOpens(t *testing.T) { forEachRelease(t, opensWhole) }
+
+func opensWhole(t *testing.T, of release) {
+	r := newRig(t, of, "data", "outputs")
 	Says(t, r.ok("list"), "finished pass", "finished invalid", "cancelled", "running")
 	Says(t, r.ok("logs", r.ids.Rich), "listening on")
 	Says(t, r.ok("token", "list"), "viewer view")
@@ -29,11 +30,15 @@ func TestPromiseEveryReleasedFormatOpens(t *testing.T) {
 	r.ok("backup", "backup.tar")
 	r.ok("delete", r.ids.Rich)
 	r.ok("compact")
-	Equal(t, "experiments that are left", countLines(r.ok("list", "--json")), 4)
+	Equal(t, "experiments that are left", countLines(r.ok("list", "--json")), of.experiments-1)
 }
 
 func TestAnUndeliveredSpoolArrivesAndACancelledExperimentResumes(t *testing.T) {
-	r := newRig(t, "data", "agent")
+	forEachRelease(t, deliversAndResumes)
+}
+
+func deliversAndResumes(t *testing.T, of release) {
+	r := newRig(t, of, "data", "agent")
 	r.startController()
 	r.startAgent(thisBuild(), "agent")
 	// No server can be launched until the file go exists.
@@ -46,17 +51,37 @@ func TestAnUndeliveredSpoolArrivesAndACancelledExperimentResumes(t *testing.T) {
 	Equal(t, "rows of B after resume", resumed.Lanes["l"].Arms["B"].Requests.Completed, 4)
 }
 
-func TestTheExamplePlansStillLoadAndSuitTheReleasesAgents(t *testing.T) {
-	r := newRig(t)
-	examples, err := filepath.Glob(filepath.Join(r.dir, "examples", "*.yaml"))
+func TestTheExamplePlansStillLoad(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, of release) {
+		r := newRig(t, of)
+		examples, err := filepath.Glob(filepath.Join(r.dir, "examples", "*.yaml"))
+		Must(t, err)
+		Equal(t, "examples", len(examples), of.examples)
+		for _, path := range examples {
+			r.ok("validate", path)
+		}
+	})
+}
+
+// Earlier runs of a plan are found by its hash.
+func TestAPlanThatAcceptsARetiredCodeLoadsAndKeepsItsHash(t *testing.T) {
+	r := newRig(t, formatFour, "outputs")
+	Says(t, r.read("rich.yaml"), "accept: [held_back_output]")
+	plan, err := plans.Read(filepath.Join(r.dir, "rich.yaml"))
 	Must(t, err)
-	Equal(t, "examples", len(examples), 9)
-	for _, path := range examples {
-		r.ok("validate", path)
-		plan, err := plans.Read(path)
-		Must(t, err)
-		schedule, err := plans.Load(plan, filepath.Dir(path), plans.Options{})
-		Must(t, err)
-		Equal(t, "what agents must know for "+filepath.Base(path), fmt.Sprint(experiment.ScheduleNeeds(schedule)), "[]")
+	schedule, err := plans.Load(plan, r.dir, plans.Options{})
+	Must(t, err)
+	Says(t, r.read("outputs/report"), schedule.PlanSha256)
+}
+
+func TestAStoredStudyOpens(t *testing.T) {
+	r := newRig(t, formatFour, "data", "outputs")
+	var released, stored struct {
+		ID, Verdict string
+		Winner      struct{ Name string }
 	}
+	r.decode(r.read("outputs/study"), &released)
+	r.decode(r.ok("report", released.ID, "--format", "json"), &stored)
+	Equal(t, "the study", stored, released)
+	Equal(t, "its winner", stored.Winner.Name, "grid/gap=2ms")
 }

@@ -1,0 +1,24 @@
+# A trace from vLLM's PyTorch profiler for each arm, covering only the measured requests. One of each is enough:
+#   orchestrator submit profile.yaml --smoke --out results     # the traces are in results/artifacts
+version: 1
+name: profile
+vars:
+  model: Qwen/Qwen3-8B
+  server: [vllm, serve, "${model}", --port, "${port}"]
+  post: [curl, --silent, --show-error, --fail, -X, POST]
+arms:
+  - {name: graphs, command: "${server}"}
+  - {name: eager, command: "${server} --enforce-eager"}
+server:
+  env: {VLLM_TORCH_PROFILER_DIR: "${files}/traces/${launch_id}"}
+  before_phase: ${post} http://127.0.0.1:${port}/start_profile
+  after_phase: ${post} http://127.0.0.1:${port}/stop_profile     # returns once the trace is written
+  artifacts: ${files}/traces/${launch_id}/*
+diagnostic_only: true     # the profiler slows the server
+blocks: 1
+lanes:
+  - name: chat
+    workload: {use: synthetic, with: {prompt_tokens: 512, output_tokens: 16}}
+    concurrency: 4
+    requests: 4     # traces grow quickly
+    warmup: 4
