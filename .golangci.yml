@@ -73,6 +73,7 @@ linters:
             - iter
             - maps
             - math
+            - path$
             - regexp
             - slices
             - sort
@@ -84,7 +85,10 @@ linters:
             - gonum.org/v1/gonum
             - google.golang.org/protobuf
             - github.com/orchestrator/orchestrator/proto
+            - github.com/orchestrator/orchestrator/internal/analysis
+            - github.com/orchestrator/orchestrator/internal/canary
             - github.com/orchestrator/orchestrator/internal/dialect
+            - github.com/orchestrator/orchestrator/internal/jsonobject
             - github.com/orchestrator/orchestrator/internal/experiment
             - github.com/orchestrator/orchestrator/internal/finding
             - github.com/orchestrator/orchestrator/internal/metric
@@ -93,6 +97,19 @@ linters:
             - github.com/orchestrator/orchestrator/internal/stats
             - github.com/orchestrator/orchestrator/internal/terminal
             - github.com/orchestrator/orchestrator/internal/text
+        tally:
+          files: ["${base-path}/internal/analysis/tally/**"]
+          deny:
+            - {pkg: github.com/orchestrator/orchestrator/internal/analysis, desc: the analysis imports only downward}
+        estimate:
+          files: ["${base-path}/internal/analysis/estimate/**"]
+          deny:
+            - {pkg: github.com/orchestrator/orchestrator/internal/analysis/judge, desc: it imports only downward}
+            - {pkg: github.com/orchestrator/orchestrator/internal/analysis/advise, desc: it imports only downward}
+        judge:
+          files: ["${base-path}/internal/analysis/judge/**"]
+          deny:
+            - {pkg: github.com/orchestrator/orchestrator/internal/analysis/advise, desc: advice never moves a verdict}
         stats:
           files: ["${base-path}/internal/stats/**", "!$test"]
           deny:

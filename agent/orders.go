@@ -101,9 +101,12 @@ func (w *worker) meansFor(records *spool.File) block.Agent {
 	return block.Agent{
 		Host: w.hello.Host, Monitor: w.monitor, Secrets: w.secrets, Ledger: w.ledger, Append: records.Append,
 		Models: w.modelsOf(key.Experiment), CheckDataDir: w.folder.check, Builds: w.builds(),
-		Log:      w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt),
-		FilesDir: filepath.Join(w.config.DataDir, "files"),
-		Fetch:    func(ctx context.Context, file *pb.File, path string) error { return w.fetch(ctx, key, file, path) },
+		Log:        w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt),
+		FilesDir:   filepath.Join(w.config.DataDir, "files"),
+		ScratchDir: filepath.Join(w.config.DataDir, "scratch"),
+		Fetch: func(ctx context.Context, file *pb.File, path string) error {
+			return w.fetch(ctx, key, file, path)
+		},
 	}
 }
 

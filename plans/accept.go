@@ -5,6 +5,7 @@ import (
 
 	"github.com/invopop/jsonschema"
 
+	"github.com/orchestrator/orchestrator/internal/canary"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -53,14 +54,16 @@ func acceptableCodes() []string {
 func (l *loader) expandAccept(accepted []acceptance) {
 	for i := range accepted {
 		a := &accepted[i]
-		if l.Given(&a.Code) {
+		if successor := finding.Current(finding.Code(a.Code)); string(successor) != a.Code {
+			l.warn("accept: the finding %s is now %s; write that in its place", a.Code, successor)
+		} else if l.Given(&a.Code) {
 			l.checkAcceptable(&a.Code)
 		}
-		if l.Given(&a.Lane) {
+		if l.Given(&a.Lane) && !canary.IsLane(a.Lane) {
 			l.lanesNamed(&a.Lane)
 		}
-		if l.Given(&a.Metric) && a.Metric != finding.FailuresGuard && metric.Find(a.Metric) == nil {
-			names := slices.Concat(metric.Names(), []string{finding.FailuresGuard})
+		if l.Given(&a.Metric) && a.Metric != metric.Failures.Name && metric.Find(a.Metric) == nil {
+			names := slices.Concat(metric.Names(), []string{metric.Failures.Name})
 			l.Fault(&a.Metric, "unknown metric %q%s", a.Metric, l.Suggest(a.Metric, names))
 		}
 		l.schedule.Accept = append(l.schedule.Accept, &pb.Acceptance{Code: a.Code, Lane: a.Lane, Metric: a.Metric})

@@ -29,6 +29,7 @@ func (l *loader) gateAnyRegression() {
 	}
 	l.keepLanes(lanesBehind(gate, s.Lanes))
 	s.Gates = []*pb.Gate{gate}
+	s.GatesOnly = true
 	// A study answers for what its steps leave out.
 	s.Part = l.plan.Selection.Study == ""
 }

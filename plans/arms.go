@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"path"
@@ -53,6 +54,7 @@ func (l *loader) expandArms(spec *planSpec) {
 			l.Decode(v.written, &own)
 			l.checkServer(&own.serverSpec)
 			own.Name = v.name
+			own.TuningCache = cmp.Or(own.TuningCache, defaults.TuningCache, spec.TuningCache)
 			arm = l.expandArm(&own, defaults)
 		})
 		if l.PastLimits() {
@@ -101,6 +103,8 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 	l.expandGateway(own, &spec.serverSpec, arm)
 	arm.Engine = unlessAuto(string(spec.Engine))
 	arm.Model = unlessAuto(spec.Model)
+	arm.KeepsTuning = experiment.IsLaunched(arm) && spec.TuningCache == "keep"
+	arm.FreshTuning = experiment.IsLaunched(arm) && !arm.KeepsTuning
 	if ttft := spec.ServerTTFT; ttft.Field != "" {
 		arm.ServerTtft = &pb.ResponseTime{Field: ttft.Field, Minus: ttft.Minus, UnitNs: int64(timeUnits[ttft.Unit])}
 	}

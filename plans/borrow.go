@@ -111,6 +111,7 @@ func (l *loader) replaceGates(gates []*pb.Gate) {
 	}
 	s := l.schedule
 	s.Part = true
+	s.GatesOnly = true
 	s.Gates = nil
 	for _, gate := range gates {
 		m := metric.Find(gate.GetMetric())

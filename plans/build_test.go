@@ -38,7 +38,7 @@ func TestAPlansOwnBuildLaneAndPhaseStillWork(t *testing.T) {
 vars: {build: /opt, lane: l, phase: p}
 arms: [{name: a, command: '${build}/serve ${port} ${lane} ${phase}'}]`)
 	Equal(t, "command", strings.Join(s.Arms[0].Command, " "), "/opt/serve ${port} l p")
-	Equal(t, "needs", len(experiment.ScheduleNeeds(s)), 0)
+	Equal(t, "needs", fmt.Sprint(experiment.ScheduleNeeds(s)), "[Arm.fresh_tuning]")
 }
 
 func TestEachMistakeInABuildIsOneFault(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 
 func (l *loader) expandPlan(spec *planSpec) {
 	l.expandTopLevel(spec)
-	l.Supplying([]string{vars.Build, vars.Lane, vars.Phase}, func() { l.expandArms(spec) })
+	l.Supplying([]string{vars.Build, vars.Lane, vars.Phase, vars.Scratch}, func() { l.expandArms(spec) })
 	l.placeByGPUs(spec)
 	l.expandLanes(spec)
 	l.expandGates(spec.Gates)
@@ -24,6 +24,7 @@ func (l *loader) expandPlan(spec *planSpec) {
 	l.addGlobs(spec.Files)
 	l.applySelection()
 	l.expandLaunch(spec)
+	l.expandCanary(spec)
 	if !l.checkSize() {
 		return
 	}
@@ -117,6 +118,11 @@ func hashPlan(s *pb.Schedule, isolation string) (string, error) {
 	measured.DiagnosticOnly = false
 	measured.Warnings = nil
 	measured.BuildScope = ""
+	measured.Canary = false
+	measured.GatesOnly = false
+	for _, arm := range measured.Arms {
+		arm.FreshTuning = false
+	}
 	if isolation == isolateLanes {
 		// A schedule shows isolation only in its blocks.
 		for _, lanes := range laneGroups(s.Lanes, isolation) {

@@ -142,7 +142,7 @@ func TestAWeakGateGetsAWarning(t *testing.T) {
 	freeLength := Options{CheckWorkload: func(*pb.Workload) *workloadpb.Shape { return &workloadpb.Shape{Cases: 10} }}
 	for keys, warning := range map[string]string{
 		"gates: [{max: 1s}]\nblocks: 1":           "will rarely decide",
-		"gates: [{max_regression: 3%}]":           "their length is not fixed",
+		"gates: [{max_regression: 3%}]":           "the length of answers is not fixed",
 		"gates: [{metric: pass_rate, min: 100%}]": "leaves no margin",
 		"gates: [{metric: pass_rate, min: 99%}]":  "needs about 280 requests an arm to pass, and the plan has 80",
 	} {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -110,6 +111,10 @@ func (l *loader) gatesOn(spec *gateSpec, lane *pb.Lane, m *metric.Metric) []*pb.
 		l.Fault(&spec.Stat, "%s is a share, which has only a mean", m.Name)
 	}
 	l.checkDivergenceGate(spec, m)
+	if m.Times&metric.DecodePace != 0 && spec.decides() && l.asksForOneToken(lane) {
+		l.Lacks(spec, "lane %s asks for one token, which has no %s, so the gate could never pass; "+
+			"ask for more tokens, or give the gate another lane", lane.Name, m.Name)
+	}
 	var gates []*pb.Gate
 	if l.Given(&spec.MaxRegression) {
 		if m.Better == metric.Neither {
@@ -177,4 +182,21 @@ func (l *loader) checkLaneYields(name *string, m *metric.Metric, lane *pb.Lane) 
 	case m.Scope == metric.PerWindow && hasTwin && lane.Concurrency > 1:
 		l.Fault(name, "lane %s shares its wall time with its twin, so it has no %s", lane.Name, m.Name)
 	}
+}
+
+// asksForOneToken goes by the request's limit, which overrides the workload's. One arm with such a limit is enough.
+func (l *loader) asksForOneToken(lane *pb.Lane) bool {
+	if l.regating {
+		return false
+	}
+	return slices.ContainsFunc(l.schedule.Arms, func(arm *pb.Arm) bool {
+		// The plan's objects have been checked.
+		ofArm, _ := jsonobject.Parse(arm.RequestJson)
+		ofLane, _ := jsonobject.Parse(lane.RequestJson)
+		body := jsonobject.Merge(ofArm, ofLane)
+		if limit := cmp.Or(string(body["max_completion_tokens"]), string(body["max_tokens"])); limit != "" {
+			return limit == "1"
+		}
+		return l.shape(lane.Workload).GetOneToken()
+	})
 }

@@ -12,6 +12,7 @@ func (l *loader) shrinkToSmoke() {
 	// Under a name of its own, it stays out of the plan's history.
 	s.Name += " (smoke)"
 	s.Gates = nil
+	s.Canary = false
 	s.DiagnosticOnly = true
 	s.DiscardFirstLaunch = false
 	// One run should show every candidate that is broken.

@@ -39,6 +39,10 @@ type planSpec struct {
 
 	Accept []acceptance `json:"accept" doc:"Findings to take as notes: codes, or {code, lane, metric}."`
 
+	Canary bool `json:"canary" doc:"false leaves out the untimed questions that check each launch's answers."`
+
+	TuningCache string `json:"tuning_cache" enum:"fresh,keep" doc:"The default of every arm's tuning_cache."`
+
 	OnArmFailure string `json:"on_arm_failure" enum:"stop,drop" doc:"drop goes on without a candidate that fails."`
 
 	Files []string `json:"files" doc:"Globs of files that travel to the agents, into ${files}."`
@@ -104,6 +108,8 @@ type serverSpec struct {
 	CAFile string `json:"ca_file" doc:"The certificate of a private authority to trust. It travels with the plan."`
 
 	Connections string `json:"connections" enum:"fresh,reuse" doc:"Whether a connection serves more than one request."`
+
+	TuningCache string `json:"tuning_cache" enum:"fresh,keep" doc:"keep lets launches reuse tuned kernel choices."`
 
 	Ready template `json:"ready" to:"ready" doc:"A path or URL that answers 200 once the server is ready."`
 

@@ -54,8 +54,8 @@ func (l *loader) warnOfFreeLength(gate *pb.Gate, lane *pb.Lane) {
 	shape := l.shape(lane.Workload)
 	ignoresEOS := strings.Contains(lane.RequestJson, `"ignore_eos":true`)
 	if shape != nil && !shape.GetFixedOutput() && !ignoresEOS && !lane.EqualOutput {
-		l.warn("lane %s: the gate on %s cannot pass if the candidate's answers differ in length, and their length is "+
-			"not fixed; set ignore_eos, or gate on ttft and tpot", lane.Name, gate.Metric)
+		l.warn("lane %s: the length of answers is not fixed, so it adds noise to the gate on %s; "+
+			"set ignore_eos, or gate on ttft and tpot", lane.Name, gate.Metric)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
@@ -168,7 +168,7 @@ func judgeNoise(s *pb.Schedule, spelled string) (string, error) {
 	if len(s.Arms) < 2 {
 		return "", errors.New("--noise is about comparing arms, and the plan has one")
 	}
-	smallest := analysis.SmallestThreshold(s, noise)
+	smallest := estimate.SmallestThreshold(s, noise)
 	for _, gate := range s.Gates {
 		if limit, ok := gate.Limit.(*pb.Gate_MaxRegressionPercent); ok && limit.MaxRegressionPercent < smallest {
 			s.Warnings = append(s.Warnings, fmt.Sprintf(

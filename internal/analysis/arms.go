@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
@@ -14,28 +15,28 @@ import (
 const maxBreakdown = 64
 
 // describeArm pools an arm's launches in a lane.
-func (l *laneData) describeArm(arm uint32) *document.LaneArm {
-	runs := l.runsOf(arm)
+func describeArm(l *tally.Lane, arm uint32) *document.LaneArm {
+	runs := l.RunsOf(arm)
 	d := &document.LaneArm{Metrics: document.Metrics{}, Quantiles: map[string][]document.Number{}}
 	for _, run := range runs {
-		d.Requests.Add(run.measured)
+		d.Requests.Add(run.Measured)
 	}
-	for _, m := range l.allMetrics() {
+	for _, m := range allMetrics(l) {
 		if m == metric.ITL {
-			d.Metrics[m.Name] = document.SummaryOf(l.gaps[arm].Describe())
+			d.Metrics[m.Name] = document.SummaryOf(l.Gaps[arm].Describe())
 			continue
 		}
-		pooled := pooledSample(runs, m)
-		d.Metrics[m.Name] = pooled.summarize(m)
-		if len(pooled.values) > 1 && (m == metric.TTFT || m == metric.TPOT || m == metric.E2E) {
-			d.Quantiles[m.Name] = everySecondPercentile(pooled.values)
+		pooled := tally.PooledSample(runs, m)
+		d.Metrics[m.Name] = pooled.Summarize(m)
+		if len(pooled.Values) > 1 && (m == metric.TTFT || m == metric.TPOT || m == metric.E2E) {
+			d.Quantiles[m.Name] = everySecondPercentile(pooled.Values)
 		}
 	}
-	d.Categories = breakDown(l, runs, func(c caseInfo) string { return c.category })
-	if l.multiTurn {
-		d.Turns = breakDown(l, runs, func(c caseInfo) uint32 { return c.turn })
+	d.Categories = breakDown(l, runs, func(c tally.CaseInfo) string { return c.Category })
+	if l.MultiTurn {
+		d.Turns = breakDown(l, runs, func(c tally.CaseInfo) uint32 { return c.Turn })
 	}
-	d.ByAgent = l.figuresByAgent(runs)
+	d.ByAgent = figuresByAgent(l, runs)
 	return d
 }
 
@@ -48,11 +49,22 @@ func everySecondPercentile(values []float64) (quantiles []document.Number) {
 	return quantiles
 }
 
+// mainMetrics lists the lane's primary metric, and those that say most about any lane.
+func mainMetrics(l *tally.Lane) []*metric.Metric {
+	main := []*metric.Metric{
+		metric.TTFT, metric.VisibleTTFT, metric.TPOT, metric.E2E, metric.PassRate, metric.Attainment,
+	}
+	if l.Search != nil {
+		main = []*metric.Metric{metric.Capacity}
+	}
+	return append(main, metric.Find(l.PrimaryMetric), metric.OutputTPS)
+}
+
 // figuresByAgent gives the main figures for each agent, if there were several.
-func (l *laneData) figuresByAgent(runs []*laneRun) map[string]document.Metrics {
-	runsByAgent := map[string][]*laneRun{}
+func figuresByAgent(l *tally.Lane, runs []*tally.Run) map[string]document.Metrics {
+	runsByAgent := map[string][]*tally.Run{}
 	for _, run := range runs {
-		agent := run.launch.attempt.AgentName
+		agent := run.Launch.Attempt.AgentName
 		runsByAgent[agent] = append(runsByAgent[agent], run)
 	}
 	if len(runsByAgent) < 2 {
@@ -61,9 +73,9 @@ func (l *laneData) figuresByAgent(runs []*laneRun) map[string]document.Metrics {
 	figures := map[string]document.Metrics{}
 	for agent, ofAgent := range runsByAgent {
 		figures[agent] = document.Metrics{}
-		for _, m := range append(guardsOf(l), metric.OutputTPS) {
-			if pooled := pooledSample(ofAgent, m); m != metric.ITL && len(pooled.values) > 0 {
-				figures[agent][m.Name] = pooled.summarize(m)
+		for _, m := range mainMetrics(l) {
+			if pooled := tally.PooledSample(ofAgent, m); m != metric.ITL && len(pooled.Values) > 0 {
+				figures[agent][m.Name] = pooled.Summarize(m)
 			}
 		}
 	}
@@ -71,31 +83,33 @@ func (l *laneData) figuresByAgent(runs []*laneRun) map[string]document.Metrics {
 }
 
 // breakDown summarises the per-request metrics by a property of the cases, leaving out those for which it is zero.
-func breakDown[K cmp.Ordered](l *laneData, runs []*laneRun, property func(caseInfo) K) map[K]document.Metrics {
-	keys := distinctValues(l.cases, property)
+func breakDown[K cmp.Ordered](
+	l *tally.Lane, runs []*tally.Run, property func(tally.CaseInfo) K,
+) map[K]document.Metrics {
+	keys := distinctValues(l.Cases, property)
 	result := map[K]document.Metrics{}
 	if len(keys) == 0 {
 		return result
 	}
-	keyOfCase := make([]int, len(l.cases))
-	for id, info := range l.cases {
+	keyOfCase := make([]int, len(l.Cases))
+	for id, info := range l.Cases {
 		keyOfCase[id] = slices.Index(keys, property(info))
 	}
-	for column, m := range l.metrics {
+	for column, m := range l.Metrics {
 		for at, s := range samplesByKey(runs, column, keyOfCase, len(keys)) {
-			if len(s.values) == 0 {
+			if len(s.Values) == 0 {
 				continue
 			}
 			if result[keys[at]] == nil {
 				result[keys[at]] = document.Metrics{}
 			}
-			result[keys[at]][m.Name] = s.summarize(m)
+			result[keys[at]][m.Name] = s.Summarize(m)
 		}
 	}
 	return result
 }
 
-func distinctValues[K cmp.Ordered](cases []caseInfo, property func(caseInfo) K) []K {
+func distinctValues[K cmp.Ordered](cases []tally.CaseInfo, property func(tally.CaseInfo) K) []K {
 	var none K
 	seen := map[K]bool{}
 	for _, info := range cases {
@@ -107,12 +121,12 @@ func distinctValues[K cmp.Ordered](cases []caseInfo, property func(caseInfo) K) 
 	return values[:min(len(values), maxBreakdown)]
 }
 
-func samplesByKey(runs []*laneRun, column int, keyOfCase []int, keys int) []sample {
-	samples := make([]sample, keys)
+func samplesByKey(runs []*tally.Run, column int, keyOfCase []int, keys int) []tally.Sample {
+	samples := make([]tally.Sample, keys)
 	for _, run := range runs {
-		for row := range run.known(column) {
-			if key := keyOfCase[run.rows[row].id]; key >= 0 {
-				samples[key].add(run.columns[column][row], cell(run.seconds, column, row))
+		for row := range run.Known(column) {
+			if key := keyOfCase[run.Rows[row].ID]; key >= 0 {
+				samples[key].Add(run.Columns[column][row], tally.Cell(run.Seconds, column, row))
 			}
 		}
 	}

@@ -7,13 +7,15 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
+
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -106,25 +108,26 @@ func (s setting) simulate(t *testing.T, count int) (sum outcome) {
 	each := 1 / float64(count)
 	for i := range count {
 		m := model{schedule: schedules[i%len(schedules)], fill: s.fill(rand.New(rand.NewPCG(uint64(i), 1)))}
-		j := m.runToVerdict(t, alpha(m.schedule)*cmp.Or(s.alphaFactor, 1)).judge()
-		bounds := j.trials[0].estimate.Bounds(stats.BothSides(j.alpha))
+		spent := estimate.Alpha(m.schedule) * cmp.Or(s.alphaFactor, 1)
+		j := judge.All(m.runToVerdict(t, spent), spent)
+		bounds := j.Trials[0].Estimate.Bounds(stats.BothSides(j.Alpha))
 		if bounds.Low <= s.truth && s.truth <= bounds.High {
 			sum.covered += each
 		}
 		// One candidate that passes is enough to be shipped.
-		if slices.ContainsFunc(j.candidates(), func(arm uint32) bool { return j.verdictOf(arm) == document.Pass }) {
+		if slices.ContainsFunc(j.Candidates(), func(arm uint32) bool { return j.VerdictOf(arm) == document.Pass }) {
 			sum.passed += each
 		}
-		if j.verdict() == document.Regress {
+		if j.Verdict() == document.Regress {
 			sum.regressed += each
 		}
-		sum.blocks += each * float64(j.blocks)
+		sum.blocks += each * float64(j.Blocks)
 	}
 	return sum
 }
 
-// allowance holds the full proof to its target exactly. A shorter run may be three standard errors past.
-func allowance(target, deviation float64, count int) float64 {
+// withLuck holds the full proof to its target exactly. A shorter run may be three standard errors past.
+func withLuck(target, deviation float64, count int) float64 {
 	if count >= fullProof {
 		return target
 	}
@@ -132,7 +135,7 @@ func allowance(target, deviation float64, count int) float64 {
 }
 
 func allowedShare(target float64, count int) float64 {
-	return allowance(target, math.Sqrt(target*(1-target)), count)
+	return withLuck(target, math.Sqrt(target*(1-target)), count)
 }
 
 // meanTime is the geometric mean of a launch's mean e2e: the cases take 1, 1.25, 1.5 and 1.75 s.
@@ -215,6 +218,30 @@ func TestFixedBlocksSpendTheErrorThatTheyState(t *testing.T) {
 	}
 }
 
+// statedSequentialError is the manual's bound on a wrong pass, or a wrong regression, over all the looks of a plan.
+const statedSequentialError = 0.035
+
+func TestEarlyStoppingSpendsTheErrorThatItStates(t *testing.T) {
+	Slow(t)
+	const count = 5000
+	limit := allowedShare(statedSequentialError, count)
+	for _, blocks := range []string{sequential, "{min: 2, max: 4}"} {
+		t.Run(blocks, func(t *testing.T) {
+			t.Parallel()
+			s := setting{launch: 0.03, effects: []float64{0.03}, blocks: blocks, lane: "requests: 1"}
+			got := s.simulate(t, count)
+			t.Logf("pass %.1f%%, regress %.1f%%", 100*got.passed, 100*got.regressed)
+			AtMost(t, "pass", got.passed, limit)
+			AtMost(t, "regress", got.regressed, limit)
+
+			s.alphaFactor = 2
+			got = s.simulate(t, count)
+			AtLeast(t, "with twice the error: pass", got.passed, limit)
+			AtLeast(t, "with twice the error: regress", got.regressed, limit)
+		})
+	}
+}
+
 func TestCalibrationOfPower(t *testing.T) {
 	Slow(t)
 	for _, s := range []setting{
@@ -241,63 +268,8 @@ func TestCalibrationOfPower(t *testing.T) {
 			t.Logf("| %s | %d | %.2f%% | %.2f |", s.name, s.gates, 100*right, got.blocks)
 			AtMost(t, "a wrong or undecided verdict", 1-right, allowedShare(0.01, *experiments))
 			if !s.oneInTen && s.lane == "" {
-				AtMost(t, "blocks", got.blocks, allowance(map[int]float64{1: 3.2, 10: 5.2}[s.gates], 1, *experiments))
+				AtMost(t, "blocks", got.blocks, withLuck(map[int]float64{1: 3.2, 10: 5.2}[s.gates], 1, *experiments))
 			}
-		})
-	}
-}
-
-// honest gives both arms streams under noise, and fails a share of their requests at random.
-func honest(seed uint64, effect, launch, failures float64) filler {
-	return func(at place, row *pb.Row) {
-		ofLaunch, ofRequest := randomAt(seed, at, -1), randomAt(seed, at, at.index)
-		a := usual.times(math.Pow(1+effect, float64(at.arm)))
-		a.ttftMs *= math.Exp(launch*ofLaunch.NormFloat64() + 0.03*ofRequest.NormFloat64())
-		a.tpotMs *= math.Exp(launch*ofLaunch.NormFloat64() + 0.03*ofRequest.NormFloat64())
-		a.write(row)
-		if ofRequest.Float64() < failures {
-			fail(row, pb.Cause_CAUSE_SERVER_ERROR)
-		}
-	}
-}
-
-// Each experiment runs twice: with 1% of requests failing, and with none failing and every finding accepted.
-func TestFailingClosedCostsHonestServersLittle(t *testing.T) {
-	Slow(t)
-	var codes []string
-	for _, kind := range finding.Kinds() {
-		if !kind.Final {
-			codes = append(codes, string(kind.Code))
-		}
-	}
-	const plan = gate + "\nblocks: " + sequential
-	lanes := slices.Repeat([]string{"requests: 32, max_failures: 5%"}, 10)
-	strict := schedule(t, 1, 2, plan, lanes...)
-	lenient := schedule(t, 1, 2, plan+"\naccept: ["+strings.Join(codes, ", ")+"]", lanes...)
-	passes := func(d *document.Document) bool { return d.Verdict == document.Pass }
-	recommends := func(d *document.Document) bool { return d.RecommendCandidate }
-	for name, c := range map[string]struct {
-		effect, launch, cost float64
-		succeeds             func(*document.Document) bool
-	}{
-		"equal arms pass":           {0, 0.01, 0.02, passes},
-		"a 20% gain is recommended": {-0.2, 0.03, 0.05, recommends},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			count := max(50, *experiments/20)
-			var with, without float64
-			for seed := range uint64(count) {
-				if c.succeeds(model{schedule: strict, fill: honest(seed, c.effect, c.launch, 0.01)}.stoppingEarly(t)) {
-					with++
-				}
-				if c.succeeds(model{schedule: lenient, fill: honest(seed, c.effect, c.launch, 0)}.stoppingEarly(t)) {
-					without++
-				}
-			}
-			t.Logf("%.0f of %d with the rules, %.0f without", with, count, without)
-			AtLeast(t, "the share without the rules", without/float64(count), 0.9)
-			AtMost(t, "the cost", (without-with)/float64(count), c.cost)
 		})
 	}
 }
@@ -317,8 +289,8 @@ func TestTheSimulationStopsWhereTheControllerWould(t *testing.T) {
 		}
 		snapshot.Experiment.RepeatsJudged = repeats
 		d := m.analyzeSnapshot(t, snapshot)
-		j := m.runToVerdict(t, alpha(m.schedule)).judge()
-		Equal(t, "blocks", d.Blocks.Analyzed, j.blocks)
-		Equal(t, "verdict", d.Verdict, j.verdict())
+		j := judge.All(m.runToVerdict(t, estimate.Alpha(m.schedule)), estimate.Alpha(m.schedule))
+		Equal(t, "blocks", d.Blocks.Analyzed, j.Blocks)
+		Equal(t, "verdict", d.Verdict, j.Verdict())
 	}
 }

@@ -49,6 +49,7 @@ func TestCostInheritsTheDoubtsOfThroughput(t *testing.T) {
 	} {
 		d := halfTheGPUs(t, func(at place, row *pb.Row) {
 			usual.write(row)
+			row.AskedCompletionTokens = uint32(usual.tokens)
 			if at.arm == 1 {
 				spoil(at, row)
 			}

@@ -7,11 +7,16 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
+
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -160,18 +165,18 @@ func (n noisyLogits) fill(at place, row *pb.Row) {
 }
 
 // verdictShares draws experiments from a pool of blocks, and judges them by a max on kl.
-func verdictShares(pool []*laneRun, threshold float64, fewest, most int) map[document.Verdict]float64 {
+func verdictShares(pool []*tally.Run, threshold float64, fewest, most int) map[document.Verdict]float64 {
 	random := rand.New(rand.NewPCG(3, 0))
 	alphas := stats.BothSides(stats.Alpha(most - fewest + 1))
 	shares := map[document.Verdict]float64{}
 	for range fullProof {
-		var runs []*laneRun
+		var runs []*tally.Run
 		verdict := document.Inconclusive
 		for len(runs) < most && verdict == document.Inconclusive {
 			runs = append(runs, pool[random.IntN(len(pool))])
 			if len(runs) >= fewest {
-				bounds := estimateValue(runs, metric.KL, metric.Mean).Bounds(alphas)
-				verdict = limit{threshold: threshold, upper: true}.decide(bounds)
+				bounds := estimate.Value(runs, metric.KL, metric.Mean).Bounds(alphas)
+				verdict = judge.Threshold{Value: threshold, Upper: true}.Decide(bounds)
 			}
 		}
 		shares[verdict] += 100.0 / fullProof
@@ -183,13 +188,13 @@ func TestKLGatesKeepTheirErrorRates(t *testing.T) {
 	Slow(t)
 	for _, n := range []noisyLogits{{0, 0.2, 0}, {0.05, 0.15, 0.5}, {0.05, 0, 0}} {
 		m := model{schedule: schedule(t, 1, 2, "blocks: 400", divergenceLane), fill: n.fill}
-		var pool []*laneRun
-		for _, run := range m.runToVerdict(t, 0).lanes[0].runsOf(1) {
-			if run.divergence != nil {
+		var pool []*tally.Run
+		for _, run := range m.runToVerdict(t, 0).Lanes[0].RunsOf(1) {
+			if run.Divergence != nil {
 				pool = append(pool, run)
 			}
 		}
-		truth := estimateValue(pool, metric.KL, metric.Mean).Centre()
+		truth := estimate.Value(pool, metric.KL, metric.Mean).Centre()
 		for _, blocks := range []struct{ fewest, most int }{{4, 4}, {2, 8}} {
 			if n.candidate == 0 {
 				passed := verdictShares(pool, 0.002, blocks.fewest, blocks.most)[document.Pass]

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -19,16 +20,16 @@ type flipTally struct {
 	byCase map[int32]document.FlipCounts
 }
 
-func (t *flipTally) add(a, b *laneRun) {
-	column := a.lane.column(metric.PassRate.Name)
-	if a.known(column) == 0 {
+func (t *flipTally) add(a, b *tally.Run) {
+	column := a.Lane.Column(metric.PassRate.Name)
+	if a.Known(column) == 0 {
 		return
 	}
-	for id, rows := range (&pair{lane: a.lane, a: a, b: b}).rowsByCase() {
-		if rows.a == noRow || rows.b == noRow {
+	for id, rows := range tally.RowsByCase(a, b) {
+		if rows.A == tally.NoRow || rows.B == tally.NoRow {
 			continue
 		}
-		change := cell(b.columns, column, int(rows.b)) - cell(a.columns, column, int(rows.a))
+		change := tally.Cell(b.Columns, column, int(rows.B)) - tally.Cell(a.Columns, column, int(rows.A))
 		if math.IsNaN(change) {
 			continue
 		}
@@ -47,25 +48,22 @@ func countFlip(counts document.FlipCounts, change float64) document.FlipCounts {
 	return counts
 }
 
-// flips describes, for each candidate with checked answers, those that changed sides.
-func (l *laneData) flips() (all []*document.Flips) {
+// flipsIn describes, for each candidate with checked answers, those that changed sides.
+func flipsIn(l *tally.Lane) (all []*document.Flips) {
 	own := flipTally{byCase: map[int32]document.FlipCounts{}}
-	baselines := l.runsOf(0)
-	for i := 1; i < len(baselines); i++ {
-		if baselines[i-1].launch.block == baselines[i].launch.block {
-			own.add(baselines[i-1], baselines[i])
-		}
+	for first, second := range l.BaselineTwins() {
+		own.add(first, second)
 	}
-	for _, arm := range l.collector.candidates() {
+	for _, arm := range l.Collector.Candidates() {
 		tally := flipTally{byCase: map[int32]document.FlipCounts{}}
-		for _, p := range l.comparison(arm).pairs {
-			tally.add(p.a, p.b)
+		for _, p := range l.Comparison(arm).Pairs {
+			tally.add(p.A, p.B)
 		}
 		if tally.Checked > 0 {
 			all = append(all, &document.Flips{
 				Candidate: experiment.Letter(arm), FlipCounts: tally.FlipCounts, Baseline: own.FlipCounts,
-				BrokeCases: l.flippedCases(tally, func(c document.FlipCounts) int { return c.Broke }),
-				FixedCases: l.flippedCases(tally, func(c document.FlipCounts) int { return c.Fixed }),
+				BrokeCases: flippedCases(l, tally, func(c document.FlipCounts) int { return c.Broke }),
+				FixedCases: flippedCases(l, tally, func(c document.FlipCounts) int { return c.Fixed }),
 			})
 		}
 	}
@@ -73,17 +71,17 @@ func (l *laneData) flips() (all []*document.Flips) {
 }
 
 // flippedCases lists first the cases that flipped one way most often.
-func (l *laneData) flippedCases(t flipTally, times func(document.FlipCounts) int) []document.FlippedCase {
+func flippedCases(l *tally.Lane, t flipTally, times func(document.FlipCounts) int) []document.FlippedCase {
 	never := func(id int32) bool { return times(t.byCase[id]) == 0 }
 	ids := slices.DeleteFunc(slices.Collect(maps.Keys(t.byCase)), never)
 	slices.SortFunc(ids, func(x, y int32) int {
-		return cmp.Or(times(t.byCase[y])-times(t.byCase[x]), compareCases(l.cases[x].caseKey, l.cases[y].caseKey))
+		return cmp.Or(times(t.byCase[y])-times(t.byCase[x]), tally.CompareCases(l.Cases[x].CaseKey, l.Cases[y].CaseKey))
 	})
 	cases := []document.FlippedCase{}
 	for _, id := range ids[:min(len(ids), maxFlippedCases)] {
-		key := l.cases[id]
+		key := l.Cases[id]
 		cases = append(cases, document.FlippedCase{
-			Case: key.id, Phase: l.Phases[key.phase].Name, Turn: key.turn, FlipCounts: t.byCase[id],
+			Case: key.ID, Phase: l.Phases[key.Phase].Name, Turn: key.Turn, FlipCounts: t.byCase[id],
 		})
 	}
 	return cases

@@ -6,92 +6,131 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/stats"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-func TestWhenAGuardIsWorse(t *testing.T) {
-	for name, c := range map[string]struct {
-		evidence guardEvidence
-		worse    bool
-	}{
-		"surely past 5%": {guardEvidence{shared: stats.Range{Low: 6}}, true},
-		"surely worse, by little": {
-			guardEvidence{shared: stats.Range{Low: 4}, plain: stats.Range{Low: 4.5, High: 5}}, false,
-		},
-		"likely past 25%": {guardEvidence{plain: stats.Range{Low: 26}}, true},
-		"in every pair, and maybe past 25%": {
-			guardEvidence{plain: stats.Range{Low: 3, High: 40}, leastInAPair: 10}, true,
-		},
-		"only noisy": {guardEvidence{plain: stats.Range{Low: -20, High: 40}, leastInAPair: -5}, false},
-	} {
-		c.evidence.slight = slightPercent
-		c.evidence.gross = grossPercent
-		Equal(t, name, c.evidence.isWorse(), c.worse)
+// stallingAfter holds the stream up once it has sent some chunks.
+func stallingAfter(chunks int, ms int64) func(*pb.Row) {
+	return func(row *pb.Row) {
+		row.GapsUs[chunks-1] += uint64(1000 * ms)
+		row.EndUs += 1000 * ms
+		row.FinishUs = new(row.EndUs)
 	}
 }
 
+func looping(row *pb.Row) { row.Defect = pb.Defect_DEFECT_LOOP }
+
+// The candidate is twice as fast in the gated lane l0, and changed in l1.
 func TestGuardsHoldInEveryLane(t *testing.T) {
 	const gated = "gates:\n  - {lane: l0, max_regression: 3%}\n"
+	const pass, regress, undecided = document.Pass, document.Regress, document.Inconclusive
 	slowDecode := answer{ttftMs: 10, tpotMs: 30, tokens: 16}.write
+	lateStart := answer{ttftMs: 600, tpotMs: 1, tokens: 16}.write
 	for name, c := range map[string]struct {
 		plan, lane string
 		change     func(*pb.Row)
-		code       finding.Code
-		says       string
+		verdict    document.Verdict
+		// code is what withholds the recommendation, if anything does.
+		code finding.Code
+		says string
 	}{
-		"slower decoding": {
-			plan: gated, change: slowDecode, code: finding.GuardWorse, says: "tpot of b is 50.0% worse",
-		},
+		"slower decoding": {"", "", slowDecode, regress, finding.GuardWorse, "tpot of b is 50.0% worse"},
 		"that, allowed by a gate": {
-			plan: gated + "  - {lane: l1, metric: tpot, max_regression: 60%}", change: slowDecode,
+			"  - {lane: l1, metric: tpot, max_regression: 60%}", "", slowDecode, pass, "", "",
 		},
-		"that, within an absolute limit": {plan: gated + "  - {lane: l1, metric: tpot, max: 40ms}", change: slowDecode},
+		"that, within an absolute limit": {"  - {lane: l1, metric: tpot, max: 40ms}", "", slowDecode, pass, "", ""},
+		"that, under a gate that only warns": {
+			"  - {lane: l1, metric: tpot, max: 40ms, severity: warn}", "", slowDecode, regress, finding.GuardWorse, "",
+		},
+		"that, under a gate on the wrong side": {
+			"  - {lane: l1, metric: tpot, min: 1ms}", "", slowDecode, regress, finding.GuardWorse, "",
+		},
 		"that, accepted": {
-			plan: gated + "accept: [{code: guard_worse, lane: l1, metric: tpot}]", change: slowDecode,
-			says: "the plan accepts guard_worse",
+			"accept: [{code: guard_worse, lane: l1, metric: tpot}]", "", slowDecode, pass, "",
+			"the plan accepts guard_worse",
 		},
 		"that, accepted for another lane": {
-			plan: gated + "accept: [{code: guard_worse, lane: l0}]", change: slowDecode, code: finding.GuardWorse,
+			"accept: [{code: guard_worse, lane: l0}]", "", slowDecode, regress, finding.GuardWorse, "",
 		},
-		"a little slower": {plan: gated, change: usual.times(1.04).write},
+		"a little slower": {"", "", usual.times(1.04).write, pass, "", ""},
+		"a fifth slower":  {"", "", usual.times(1.2).write, pass, finding.GuardWorse, "ttft of b is 20.0% worse"},
+		"a late start":    {"", "", lateStart, regress, finding.GuardWorse, "p99 stall of b is 200.0% worse"},
+		"that, allowed by a gate on ttft": {
+			"  - {lane: l1, metric: ttft, max_regression: 250%}\n  - {lane: l1, max_regression: 30%}", "",
+			lateStart, pass, "", "",
+		},
+		"a pause, which no gate on ttft allows": {
+			"  - {lane: l1, metric: ttft, max_regression: 250%}", "", inCase("case-1", stallingAfter(3, 580)),
+			regress, finding.GuardWorse, "p99 stall of b is 200.0% worse",
+		},
+		"a slow tail behind a gate on the mean": {
+			"  - {lane: l1, metric: ttft, max_regression: 10%}", "", func(row *pb.Row) {
+				answer{ttftMs: 100, tpotMs: 20, tokens: 16}.write(row)
+				inCase("case-1", answer{ttftMs: 900, tpotMs: 20, tokens: 16}.write)(row)
+			},
+			regress, finding.GuardWorse, "p99 stall of b is 350.0% worse",
+		},
+		"a stall that is a little longer": {"", "", inCase("case-1", stallingAfter(3, 100)), pass, "", ""},
 		"outside the slo": {
-			plan: gated, lane: "slo: {ttft: 202ms}", change: answer{ttftMs: 204, tpotMs: 20, tokens: 16}.write,
-			code: finding.GuardWorse, says: "attainment of b is 100.0 points worse",
+			"", "slo: {ttft: 202ms}", answer{ttftMs: 204, tpotMs: 20, tokens: 16}.write,
+			regress, finding.GuardWorse, "attainment of b is 100.0 points worse",
 		},
 		"no usage": {
-			plan: gated, change: func(row *pb.Row) { row.CompletionTokens = nil },
-			code: finding.GuardNull, says: "tpot is null in b",
+			"", "", func(row *pb.Row) { row.CompletionTokens = nil }, undecided, finding.GuardNull, "tpot is null in b",
 		},
+		"the whole answer at once": {"", "", func(row *pb.Row) {
+			answer{ttftMs: 150, tokens: 16}.write(row)
+		}, pass, "", ""},
 		"tolerated failures": {
-			plan: gated, lane: "max_failures: 50%", change: inCase("case-1", failing(pb.Cause_CAUSE_SERVER_ERROR)),
-			code: finding.GuardWorse, says: "b lost 8 of 80",
+			"", "max_failures: 50%", inCase("case-1", failing(pb.Cause_CAUSE_SERVER_ERROR)),
+			undecided, finding.LostRequests, "b lost 8 of 80",
 		},
-		"a slow start behind a space": {
-			plan: gated, code: finding.GuardWorse, says: "ttft of b is",
-			change: func(row *pb.Row) {
-				answer{ttftMs: 10, tpotMs: 0.5, tokens: 16}.write(row)
-				leadingWithASpace(row)
-			},
+		"a slow start behind a space": {"", "", func(row *pb.Row) {
+			answer{ttftMs: 10, tpotMs: 0.5, tokens: 16}.write(row)
+			leadingWithASpace(row)
+		}, undecided, finding.BlankAnswers, "b opened with white space"},
+		"answers that loop": {"", "", looping, regress, finding.GuardWorse, "100% of the answers of b"},
+		"one in ten loops":  {"", "", inCase("case-1", looping), pass, finding.GuardWorse, "10% of the answers of b"},
+		"wrong answers": {
+			"", "", func(row *pb.Row) { row.Passed = new(false) }, regress, finding.GuardWorse, "pass_rate of b",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := schedule(t, 1, 2, c.plan, "requests: 10", "requests: 10, "+c.lane)
+			s := schedule(t, 1, 2, gated+c.plan, "requests: 10", "requests: 10, "+c.lane)
 			d := model{schedule: s, fill: func(at place, row *pb.Row) {
 				usual.write(row)
+				row.Passed = new(true)
 				if at.arm == 1 {
 					[]func(*pb.Row){usual.times(0.5).write, c.change}[at.lane](row)
 				}
 			}}.analyze(t)
-			Equal(t, "verdict", d.Verdict, document.Pass)
+			Equal(t, fmt.Sprint("the verdict, with ", d.Findings), d.Verdict, c.verdict)
 			Equal(t, fmt.Sprint("recommended despite ", d.Findings), d.RecommendCandidate, c.code == "")
-			Says(t, d.Warnings, c.says)
-			if c.code != "" {
-				Equal(t, "effect", effectsByCode(d)[c.code], finding.NoRecommendation)
-			}
+			Says(t, append(d.Reasons, d.Warnings...), c.says)
+			objects := effectsByCode(d)[c.code].AtLeast(finding.NoRecommendation)
+			Equal(t, fmt.Sprint("has ", c.code), objects, c.code != "")
 		})
 	}
+}
+
+func TestAStallThatNobodyFeelsIsNoLoss(t *testing.T) {
+	for stallMs, verdict := range map[int64]document.Verdict{200: document.Pass, 300: document.Regress} {
+		quick := answer{ttftMs: 20, tpotMs: 20, tokens: 16}
+		d := model{
+			schedule: schedule(t, 1, 2, "gates: [{metric: ttft, max_regression: 3%}]", "requests: 20"),
+			fill:     byArm(quick.write, quick.with(inCase("case-1", stallingAfter(3, stallMs)))),
+		}.analyze(t)
+		Equal(t, fmt.Sprint("a pause of ", stallMs, " ms"), d.Verdict, verdict)
+	}
+}
+
+func TestAPlanWithoutGatesReportsWhatTheGuardsFind(t *testing.T) {
+	d := model{schedule: schedule(t, 1, 2, "", "requests: 10"), fill: streams(looping)}.analyze(t)
+	Equal(t, "verdict", d.Verdict, document.None)
+	Equal(t, "recommended", d.RecommendCandidate, false)
+	Says(t, d.Warnings, "100% of the answers of b")
+	Equal(t, "what marks its speed", d.Lanes["l0"].Effects[0].Doubt.Code, finding.GuardWorse)
 }
 
 func TestAGuardSeesACycleOfBadLaunches(t *testing.T) {
@@ -109,7 +148,7 @@ func TestAGuardSeesACycleOfBadLaunches(t *testing.T) {
 		d := model{schedule: s, fill: func(at place, row *pb.Row) {
 			given := answer{ttftMs: 50, tpotMs: 20 / float64(1+at.arm), tokens: 16}
 			if c.isBad(at) {
-				given.ttftMs *= 3
+				given.ttftMs *= 2
 			}
 			given.write(row)
 		}}.analyze(t)

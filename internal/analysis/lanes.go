@@ -5,61 +5,74 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/advise"
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/stats"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // allMetrics lists the built-in metrics that apply to the lane, then its scores and imported fields.
-func (l *laneData) allMetrics() []*metric.Metric {
+func allMetrics(l *tally.Lane) []*metric.Metric {
 	builtIn := slices.DeleteFunc(slices.Clone(metric.All), func(m *metric.Metric) bool {
 		if !m.YieldedBy(l.Divergence) {
 			return true
 		}
-		return m.NeedsSLO && l.Slo == nil || m == metric.SessionE2E && !l.multiTurn && !l.asks(m)
+		return m.NeedsSLO && l.Slo == nil || m == metric.SessionE2E && !l.MultiTurn && !l.Asks(m)
 	})
 	isBuiltIn := func(m *metric.Metric) bool { return slices.Contains(metric.All, m) }
-	own := slices.DeleteFunc(slices.Clone(l.metrics), isBuiltIn)
+	own := slices.DeleteFunc(slices.Clone(l.Metrics), isBuiltIn)
 	slices.SortFunc(own, func(a, b *metric.Metric) int { return cmp.Compare(a.Name, b.Name) })
 	return append(builtIn, own...)
 }
 
-func (j *judgement) describeLane(lane *laneData) *document.Lane {
-	d := lane.outline()
-	for _, problem := range j.laneProblems[lane] {
-		d.Issues = append(d.Issues, problem.Message)
-	}
+func describeLane(j *judge.Judgement, lane *tally.Lane) *document.Lane {
+	d := outlineLane(lane)
+	d.Issues = j.IssuesOf(lane)
 	d.Valid = len(d.Issues) == 0
-	d.Flips = lane.flips()
-	for _, run := range lane.runs {
-		d.Incarnations = append(d.Incarnations, run.document())
+	d.Flips = flipsIn(lane)
+	for _, run := range lane.Runs {
+		d.Incarnations = append(d.Incarnations, describeRun(run))
 	}
-	for _, p := range lane.pairs {
-		d.Pairs = append(d.Pairs, p.document(j.hasProblems(lane, p.b.launch.Arm)))
+	for _, p := range lane.Pairs {
+		d.Pairs = append(d.Pairs, describePair(p, j.HasProblems(lane, p.B.Launch.Arm)))
 	}
-	for arm := range uint32(len(j.schedule.Arms)) {
-		described := lane.describeArm(arm)
-		described.Doubts = j.ownDoubts(lane, arm, described)
+	for arm := range uint32(len(j.Schedule.Arms)) {
+		described := describeArm(lane, arm)
+		described.Doubts = ownDoubts(j, lane, arm, described)
 		d.Arms[experiment.Letter(arm)] = described
-		if arm > 0 && len(lane.pairs) > 0 {
-			j.addEffects(d, lane.comparison(arm))
+		if arm > 0 && len(lane.Pairs) > 0 {
+			addEffects(j, d, lane.Comparison(arm))
 		}
 	}
 	return d
 }
 
-func (j *judgement) hasProblems(lane *laneData, candidate uint32) bool {
-	return slices.ContainsFunc(j.laneProblems[lane], func(problem found) bool { return problem.concerns(candidate) })
+// ownDoubts marks those of an arm's means that are biased, with no other arm to go by.
+func ownDoubts(j *judge.Judgement, lane *tally.Lane, arm uint32, d *document.LaneArm) map[string]*document.Doubt {
+	var doubts map[string]*document.Doubt
+	for _, m := range allMetrics(lane) {
+		if !d.Metrics[m.Name].Stat(metric.Mean).Known() {
+			continue
+		}
+		if doubt := j.DoubtOnMean(lane, arm, m); doubt != nil {
+			if doubts == nil {
+				doubts = map[string]*document.Doubt{}
+			}
+			doubts[m.Name] = doubt
+		}
+	}
+	return doubts
 }
 
-func (l *laneData) outline() *document.Lane {
+func outlineLane(l *tally.Lane) *document.Lane {
 	d := &document.Lane{
 		PrimaryMetric: l.PrimaryMetric, Family: l.Family, Concurrency: l.Concurrency, Rate: l.Rate,
-		Search: l.searched(),
+		Search: l.Searched(),
 		Cache:  strings.ToLower(strings.TrimPrefix(l.Cache.String(), "CACHE_")),
-		Issues: []string{}, Errors: l.rowErrors(), Arms: map[string]*document.LaneArm{},
+		Issues: []string{}, Errors: l.RowErrors(), Arms: map[string]*document.LaneArm{},
 		Incarnations: []*document.Incarnation{}, Pairs: []*document.Pair{}, Effects: []*document.Effect{},
 		Noise: []*document.Noise{}, ByAgent: []*document.GroupEffect{}, ByGPUModel: []*document.GroupEffect{},
 	}
@@ -73,85 +86,77 @@ func (l *laneData) outline() *document.Lane {
 	return d
 }
 
-func (j *judgement) addEffects(d *document.Lane, c comparison) {
-	effects := c.effects()
+func addEffects(j *judge.Judgement, d *document.Lane, c tally.Comparison) {
+	effects := effectsOf(c)
 	d.Effects = append(d.Effects, effects...)
-	if j.hasProblems(c.lane, c.arm) || slices.Contains(j.droppedArms, c.arm) {
+	if j.HasProblems(c.Lane, c.Arm) || slices.Contains(j.DroppedArms, c.Arm) {
 		// The cases that survive are no fair sample.
 		for _, effect := range effects {
 			effect.Interval = document.Unknown(effect.Unit)
 		}
 		return
 	}
-	effects[0].Change = j.change(c)
 	for _, effect := range effects {
-		effect.Doubt = j.doubtOn(c, metric.Find(effect.Metric), effect.Stat)
+		effect.Change = j.Change(c, effect.Metric, effect.Stat)
+		effect.Doubt = j.DoubtOnEffect(c, metric.Find(effect.Metric), effect.Stat)
 	}
-	primary := metric.Find(c.lane.PrimaryMetric)
-	d.Noise = append(d.Noise, c.noise(primary))
-	d.ByAgent = append(d.ByAgent, c.groupEffects(primary, func(l *launch) string { return l.attempt.AgentName })...)
-	gpuModel := func(l *launch) string { return l.attempt.AgentLabels[experiment.GPUModelLabel] }
-	for _, effect := range c.groupEffects(primary, gpuModel) {
+	primary := metric.Find(c.Lane.PrimaryMetric)
+	d.Noise = append(d.Noise, advise.Noise(c, primary))
+	agentName := func(l *tally.Launch) string { return l.Attempt.AgentName }
+	d.ByAgent = append(d.ByAgent, estimate.GroupEffects(c, primary, agentName)...)
+	gpuModel := func(l *tally.Launch) string { return l.Attempt.AgentLabels[experiment.GPUModelLabel] }
+	for _, effect := range estimate.GroupEffects(c, primary, gpuModel) {
 		// GPU models are expected to differ.
 		effect.Odd = false
 		d.ByGPUModel = append(d.ByGPUModel, effect)
 	}
 }
 
-// effects covers the primary metric first, then what is gated, then the mean of every other metric that is known.
-func (c comparison) effects() (effects []*document.Effect) {
-	wanted := []figureKey{{metric: c.lane.PrimaryMetric, stat: metric.Mean}}
-	for _, gate := range c.lane.gates() {
-		wanted = append(wanted, figureKey{metric: gate.Metric, stat: gate.Stat})
+// effectsOf covers the primary metric first, then what is gated, then the mean of every other metric that is known.
+func effectsOf(c tally.Comparison) (effects []*document.Effect) {
+	wanted := []tally.FigureKey{{Metric: c.Lane.PrimaryMetric, Stat: metric.Mean}}
+	for _, gate := range c.Lane.Gates() {
+		wanted = append(wanted, tally.FigureKey{Metric: gate.Metric, Stat: gate.Stat})
 	}
 	judged := len(wanted)
-	for _, m := range c.lane.allMetrics() {
-		compares := m.Better != metric.Neither && (c.lane.Search == nil || m.ComparesAtCapacity())
+	for _, m := range allMetrics(c.Lane) {
+		compares := m.Better != metric.Neither && (c.Lane.Search == nil || m.ComparesAtCapacity())
 		if compares || m == metric.CompletionTokens {
-			wanted = append(wanted, figureKey{metric: m.Name, stat: metric.Mean})
+			wanted = append(wanted, tally.FigureKey{Metric: m.Name, Stat: metric.Mean})
 		}
 	}
 	for i, key := range wanted {
 		if slices.Index(wanted, key) < i {
 			continue
 		}
-		m := metric.Find(key.metric)
-		effect := c.effect(m, key.stat)
+		m := metric.Find(key.Metric)
+		effect := estimate.Effect(c, m, key.Stat)
 		if i < judged {
-			effect.Figures = c.pairFigures(m, key.stat)
+			effect.Figures = figuresByPair(c, m, key.Stat)
 		}
-		if effect.Pairs > 0 || c.lane.asks(m) {
+		if effect.Pairs > 0 || c.Lane.Asks(m) {
 			effects = append(effects, effect)
 		}
 	}
 	return effects
 }
 
-func (c comparison) pairFigures(m *metric.Metric, stat string) (figures []document.PairFigures) {
-	for _, f := range estimateChange(c.pairs, m, stat).figures {
-		figures = append(figures, document.PairFigures{Baseline: document.Number(f.a), Candidate: document.Number(f.b)})
+func figuresByPair(c tally.Comparison, m *metric.Metric, stat string) (figures []document.PairFigures) {
+	for _, f := range estimate.Change(c.Pairs, m, stat).Figures {
+		figures = append(figures, document.PairFigures{Baseline: document.Number(f.A), Candidate: document.Number(f.B)})
 	}
 	return figures
 }
 
-func (c comparison) effect(m *metric.Metric, stat string) *document.Effect {
-	e := estimateChange(c.pairs, m, stat)
-	oneSided, level := c.lane.collector.intervalError()
-	return &document.Effect{
-		Candidate: experiment.Letter(c.arm), Metric: m.Name, Stat: stat, Better: string(m.Better), Pairs: len(e.Values),
-		Interval: e.interval(e.Bounds(stats.BothSides(oneSided))), Level: level,
-		Baseline: document.Number(e.means.a), Value: document.Number(e.means.b),
-	}
-}
-
-func (p *pair) document(invalid bool) *document.Pair {
-	reason := p.inequality.message
-	incomplete := p.a.unaccounted+p.b.unaccounted != "" || unexcused(p.a.measured)+unexcused(p.b.measured) > 0
+func describePair(p *tally.Pair, invalid bool) *document.Pair {
+	reason := p.Inequality.Message
+	failed := tally.Unexcused(p.A.Measured) + tally.Unexcused(p.B.Measured)
+	incomplete := p.A.Unaccounted+p.B.Unaccounted != "" || failed > 0
 	if reason == "" && incomplete && invalid {
 		reason = "measured rows failed or are missing"
 	}
 	if reason == "" {
-		p.PercentDelta, reason = p.percentDelta(metric.Find(p.lane.PrimaryMetric))
+		p.PercentDelta, reason = p.Deltas(metric.Find(p.Lane.PrimaryMetric))
 	}
 	if reason != "" {
 		p.DeltaReason = &reason
@@ -159,62 +164,20 @@ func (p *pair) document(invalid bool) *document.Pair {
 	return &p.Pair
 }
 
-func (r *laneRun) document() *document.Incarnation {
-	l := r.launch
+func describeRun(r *tally.Run) *document.Incarnation {
+	l := r.Launch
 	incarnation := &document.Incarnation{
-		Incarnation: l.Name, Arm: experiment.Letter(l.Arm), Agent: l.attempt.AgentName, Block: l.block.Number,
-		Launched: moment(l.record.GetUnixUs()), Issues: r.issues, Measured: r.measured, Metrics: document.Metrics{},
+		Incarnation: l.Name, Arm: experiment.Letter(l.Arm), Agent: l.Attempt.AgentName, Block: l.Block.Number,
+		Launched: moment(l.Record.GetUnixUs()), Issues: r.Issues, Measured: r.Measured, Metrics: document.Metrics{},
 	}
-	for _, m := range r.lane.allMetrics() {
-		incarnation.Metrics[m.Name] = r.summary(m)
+	for _, m := range allMetrics(r.Lane) {
+		incarnation.Metrics[m.Name] = r.Summary(m)
 	}
-	for i := range r.phases {
-		incarnation.Phases = append(incarnation.Phases, r.phases[i].document())
+	for i := range r.Phases {
+		incarnation.Phases = append(incarnation.Phases, r.Phases[i].Describe())
 	}
-	if r.search != nil {
-		r.search.describe(incarnation)
+	if r.Search != nil {
+		r.Search.Describe(incarnation)
 	}
 	return incarnation
-}
-
-func (p *phaseData) document() *document.Phase {
-	d := &document.Phase{
-		Phase: p.Name, Counts: p.counts, Workload: p.start.GetWorkloadVersion(),
-		WorkloadSHA256: p.start.GetWorkloadSha256(), GPUs: []document.GPUUsage{},
-		Seconds: document.Null, PeakInFlight: document.Null, MeanInFlight: document.Null, SendRate: document.Null,
-		ClientCPUShare: document.Null,
-	}
-	if p.end.GetPeakInFlight() == 0 {
-		return d
-	}
-	wallUs := document.Optional(p.end.WallUs)
-	d.Seconds = wallUs / 1e6
-	d.PeakInFlight = document.Number(p.end.PeakInFlight)
-	d.MeanInFlight = document.Number(p.whole.busyUs) / wallUs
-	d.SendRate = document.Number(p.whole.rows-1) / (document.Number(p.whole.lastSendUs-p.whole.firstUs) / 1e6)
-	d.ClientCPUShare = document.Optional(p.end.ClientCpuShare)
-	d.Server = p.end.Counters.GetRoles()
-	d.Counters = p.end.Counters.GetChanges()
-	for _, usage := range p.end.Gpus {
-		d.GPUs = append(d.GPUs, describeGPU(usage))
-	}
-	return d
-}
-
-func describeGPU(g *pb.GpuUsage) document.GPUUsage {
-	usage := document.GPUUsage{
-		UUID: g.Uuid, Samples: g.Samples,
-		MeanSMClock:     document.Optional(g.MeanSmClockMhz),
-		MinSMClock:      document.Optional(g.MinSmClockMhz),
-		MeanMemoryClock: document.Optional(g.MeanMemoryClockMhz),
-		MaxTemperature:  document.Optional(g.MaxTemperatureC),
-		MeanPower:       document.Optional(g.MeanPowerW),
-		PowerLimit:      document.Optional(g.PowerLimitW),
-		MaxMemory:       document.Optional(g.MaxMemoryMib),
-		MeanUtilization: document.Optional(g.MeanUtilizationPercent),
-	}
-	if g.ThrottleKnown {
-		usage.ThrottleReasons = append([]string{}, g.ThrottleReasons...)
-	}
-	return usage
 }

@@ -9,11 +9,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
+
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -57,6 +62,8 @@ type model struct {
 	turns uint32
 	// around, if set, gives the other records of a launch.
 	around func(place) []*pb.Record
+	// finish, if set, adds to the end of a phase.
+	finish func(place, *pb.PhaseEnd)
 }
 
 var caseIDs = func() (ids [4096]string) {
@@ -100,18 +107,17 @@ func (m model) analyzeSnapshot(t testing.TB, snapshot *pb.Snapshot) *document.Do
 func (m model) stoppingEarly(t testing.TB) *document.Document {
 	t.Helper()
 	snapshot := m.snapshot()
-	snapshot.Attempts = snapshot.Attempts[:m.runToVerdict(t, alpha(m.schedule)).blocks]
+	snapshot.Attempts = snapshot.Attempts[:m.runToVerdict(t, estimate.Alpha(m.schedule)).Blocks]
 	return m.analyzeSnapshot(t, snapshot)
 }
 
 // runToVerdict adds blocks until the gates are decided. It is Decided without reading earlier blocks again.
-func (m model) runToVerdict(t testing.TB, alpha float64) *collector {
-	c := newCollector(m.schedule, forGates)
-	c.alpha = alpha
+func (m model) runToVerdict(t testing.TB, alpha float64) *tally.Collector {
+	c := tally.New(m.schedule, tally.ForGates)
 	for _, block := range m.schedule.Blocks {
-		Must(t, c.addAttempt(m.attempt(block), m.records))
+		Must(t, c.AddAttempt(m.attempt(block), m.records))
 		isLook := block.Repeat >= m.schedule.MinRepeats && block.Repeat < m.schedule.MaxRepeats
-		if isLook && c.judge().decided() {
+		if isLook && judge.All(c, alpha).Decided() {
 			break
 		}
 	}
@@ -175,6 +181,9 @@ func (m model) phase(at place, emit func(*pb.Record)) {
 			end.Started++
 		}
 		emit(record)
+	}
+	if m.finish != nil {
+		m.finish(at, end)
 	}
 	emit(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 }

@@ -73,14 +73,10 @@ func TestNotesFromRows(t *testing.T) {
 		change func(*pb.Row)
 		says   string
 	}{
-		finding.CacheHit: {says: "this cold lane hit the cache", change: func(row *pb.Row) {
-			row.PromptTokens = new(uint32(1000))
-			row.CachedTokens = new(uint32(900))
-		}},
 		finding.OutputLengthOff: {
 			says: "output had another length than asked", change: func(row *pb.Row) { row.AskedCompletionTokens = 128 },
 		},
-		finding.CoarseChunks: {says: "tpot flatters the server", change: func(row *pb.Row) {
+		finding.CoarseChunks: {says: "tpot reads low", change: func(row *pb.Row) {
 			row.CompletionTokens = new(uint32(20))
 			row.GapsUs = make([]uint64, 10)
 		}},

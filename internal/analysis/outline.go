@@ -2,24 +2,28 @@ package analysis
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // outline starts the document with all that needs no judgement.
-func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
-	s, e := c.schedule, snapshot.Experiment
+func outline(c *tally.Collector, snapshot *pb.Snapshot) *document.Document {
+	s, e := c.Schedule, snapshot.Experiment
 	d := &document.Document{
 		Schema: document.Schema, ID: e.Id, Name: s.Name, State: experiment.StateName(e.State),
 		DiagnosticOnly: s.DiagnosticOnly, Recommended: []string{}, Candidates: map[string]document.Candidate{},
-		MissableShare: document.Null, Failures: append([]document.Failure{}, c.failures...),
+		MissableShare: document.Null, Failures: append([]document.Failure{}, c.Failures...),
 		Arms: map[string]*document.Arm{}, Lanes: map[string]*document.Lane{},
-		Blocks:      document.Blocks{Analyzed: c.blocks, Min: experiment.MinBlocks(s), Max: len(s.Blocks)},
-		EarlierRuns: earlierRuns(e), Provenance: c.provenance(e), Labels: e.Labels, Smoke: s.Smoke,
+		Blocks:      document.Blocks{Analyzed: c.Blocks, Min: experiment.MinBlocks(s), Max: len(s.Blocks)},
+		EarlierRuns: earlierRuns(e), Provenance: provenanceOf(c, e), Labels: e.Labels, Smoke: s.Smoke,
 	}
 	d.LaunchedTogether = s.Together
 	if experiment.IsConcluded(e) {
@@ -40,7 +44,7 @@ func (c *collector) outline(snapshot *pb.Snapshot) *document.Document {
 			d.Blocks.LostAttempts++
 		}
 	}
-	d.Simulated = slices.ContainsFunc(c.launches, func(l *launch) bool { return l.ready.GetSimulated() })
+	d.Simulated = slices.ContainsFunc(c.Launches, func(l *tally.Launch) bool { return l.Ready.GetSimulated() })
 	return d
 }
 
@@ -55,24 +59,25 @@ func earlierRuns(e *pb.Experiment) []document.EarlierRun {
 	return runs
 }
 
-func (c *collector) provenance(e *pb.Experiment) document.Provenance {
+func provenanceOf(c *tally.Collector, e *pb.Experiment) document.Provenance {
 	p := document.Provenance{
-		PlanSHA256: c.schedule.PlanSha256, Seed: c.schedule.Seed, Revision: e.Revision, Submitter: e.Submitter,
+		PlanSHA256: c.Schedule.PlanSha256, Seed: c.Schedule.Seed, Revision: e.Revision, Submitter: e.Submitter,
 		Submitted: moment(e.SubmittedUnixUs), Files: []document.File{}, Incarnations: []*document.Launch{},
 	}
-	for _, file := range c.schedule.Files {
+	for _, file := range c.Schedule.Files {
 		p.Files = append(p.Files, document.File{Name: file.Source, SHA256: file.Sha256, Size: file.Size})
 	}
-	for _, l := range c.launches {
-		if l.record == nil {
+	for _, l := range c.Launches {
+		if l.Record == nil {
 			continue
 		}
 		p.Incarnations = append(p.Incarnations, &document.Launch{
-			Incarnation: l.Name, Arm: experiment.Letter(l.Arm), Block: l.block.Number, Attempt: l.attempt.Key.Attempt,
-			Agent: l.attempt.AgentName, Labels: l.attempt.AgentLabels, Discarded: l.record.Discarded,
-			Launched: moment(l.record.UnixUs), LaunchID: l.record.LaunchId, Host: l.record.Host,
-			Engine: l.ready.GetEngine(), EngineVersion: l.ready.GetEngineVersion(), Model: l.ready.GetModel(),
-			Command: l.record.Command, URL: l.record.Url, Env: l.record.Env, Metadata: c.schedule.Arms[l.Arm].Metadata,
+			Incarnation: l.Name, Arm: experiment.Letter(l.Arm), Block: l.Block.Number, Attempt: l.Attempt.Key.Attempt,
+			Agent: l.Attempt.AgentName, Labels: l.Attempt.AgentLabels, Discarded: l.Record.Discarded,
+			Launched: moment(l.Record.UnixUs), LaunchID: l.Record.LaunchId, Host: l.Record.Host,
+			Engine: l.Ready.GetEngine(), EngineVersion: l.Ready.GetEngineVersion(), Model: l.Ready.GetModel(),
+			Program: programOf(l),
+			Command: l.Record.Command, URL: l.Record.Url, Env: l.Record.Env, Metadata: c.Schedule.Arms[l.Arm].Metadata,
 		})
 	}
 	return p
@@ -84,4 +89,22 @@ func moment(unixUs int64) time.Time {
 		return time.Time{}
 	}
 	return time.UnixMicro(unixUs).UTC()
+}
+
+func connectionsOf(arm *pb.Arm) string {
+	if arm.ReuseConnections {
+		return "reuse"
+	}
+	return ""
+}
+
+func programOf(l *tally.Launch) string {
+	if len(l.Stop.GetProgram()) == 0 {
+		return ""
+	}
+	digest := sha256.New()
+	for _, file := range l.Stop.Program {
+		fmt.Fprintln(digest, file.Path, file.Checksum)
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil)[:8])
 }

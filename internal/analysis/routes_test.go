@@ -8,25 +8,30 @@ import (
 	"testing"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
+
 	. "github.com/orchestrator/orchestrator/internal/testkit"
-	"github.com/orchestrator/orchestrator/internal/testkit/wandering"
+	"github.com/orchestrator/orchestrator/internal/testkit/drifting"
+
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // rig is a host with a lane to run on it, and the truth about the two.
 type rig struct {
 	name   string
-	host   wandering.Host
+	host   drifting.Host
 	lane   string
 	source document.NoiseSource
 	way    document.Way
 }
 
-func hostWith(launch, host, request float64, memory, startup time.Duration) wandering.Host {
-	return wandering.Host{
+func hostWith(launch, host, request float64, memory, startup time.Duration) drifting.Host {
+	return drifting.Host{
 		LaunchNoise: launch, HostNoise: host, RequestNoise: request, Memory: memory, Startup: startup,
 		Request: time.Second,
 	}
@@ -66,7 +71,7 @@ func (r rig) schedule(t testing.TB, seed uint64, keys string, iterations int) *p
 	return s
 }
 
-func (r rig) run(t testing.TB, s *pb.Schedule) (*wandering.Experiment, *document.Document) {
+func (r rig) run(t testing.TB, s *pb.Schedule) (*drifting.Experiment, *document.Document) {
 	t.Helper()
 	e := r.host.Run(s)
 	d, err := Analyze(e.Snapshot, e.Records)
@@ -104,21 +109,20 @@ func (r rig) follow(t testing.TB, planned *pb.Schedule, route document.Route) fo
 	}
 	e := r.host.Run(s)
 	var o followed
-	c := newCollector(s, forGates)
+	c := tally.New(s, tally.ForGates)
 	for i, attempt := range e.Attempts {
-		Must(t, c.addAttempt(attempt, e.Records))
-		c.alpha = alphaAfter(s, c.repeats())
+		Must(t, c.AddAttempt(attempt, e.Records))
 		if i < kept {
 			continue
 		}
 		o.allMinutes += float64(attempt.ClosedUnixUs-attempt.AssignedUnixUs) / 60e6
 		if !o.decided {
 			o.minutes = o.allMinutes
-			o.decided = c.blocks >= route.MinBlocks && c.judge().decided()
+			o.decided = c.Blocks >= route.MinBlocks && judge.All(c, estimate.AlphaNow(c)).Decided()
 		}
 	}
-	last := c.judge().trials[0]
-	o.halfWidth = float64(last.High-last.Low) / 2
+	last := judge.All(c, estimate.AlphaNow(c)).Trials[0]
+	o.halfWidth = float64(last.Result.High-last.Result.Low) / 2
 	return o
 }
 
@@ -128,7 +132,7 @@ func TestNoiseIsBookedToItsSource(t *testing.T) {
 		noise := d.Lanes["l0"].Noise[0]
 		Equal(t, r.name+": source", noise.Source, r.source)
 		Near(t, r.name+": request", noise.Request, 100*r.host.RequestNoise, 15*r.host.RequestNoise)
-		level := stats.Wander{Slow: r.host.HostNoise * r.host.HostNoise, Memory: r.host.Memory.Seconds()}
+		level := stats.Drift{Slow: r.host.HostNoise * r.host.HostNoise, Memory: r.host.Memory.Seconds()}
 		Near(t, r.name+": host", noise.Host, 100*math.Sqrt(level.SlowMean(32)), 1)
 	}
 }

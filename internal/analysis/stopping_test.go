@@ -7,37 +7,43 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // runOn adds blocks to a collector until the controller would stop, and returns the last look.
-func (m model) runOn(t testing.TB, c *collector) (j *judgement) {
-	c.schedule = m.schedule
-	for _, block := range m.schedule.Blocks[c.blocks:] {
-		Must(t, c.addAttempt(m.attempt(block), m.records))
+func (m model) runOn(t testing.TB, c *tally.Collector) (j *judge.Judgement) {
+	c.Schedule = m.schedule
+	for _, block := range m.schedule.Blocks[c.Blocks:] {
+		Must(t, c.AddAttempt(m.attempt(block), m.records))
 		if block.Repeat < m.schedule.MinRepeats {
 			continue
 		}
-		c.alpha = alphaAfter(m.schedule, c.repeats())
-		j = c.judge()
-		if j.reasonToStop() != "" {
+		j = judge.All(c, estimate.AlphaNow(c))
+		if j.ReasonToStop() != "" {
 			break
 		}
 	}
 	return j
 }
 
-func (m model) run(t testing.TB) *judgement { return m.runOn(t, newCollector(m.schedule, forGates)) }
+func (m model) run(t testing.TB) *judge.Judgement {
+	return m.runOn(t, tally.New(m.schedule, tally.ForGates))
+}
 
 // result is the document of the blocks that the controller would run, each of which takes two minutes.
 func (m model) result(t testing.TB) *document.Document {
 	snapshot := m.snapshot()
 	snapshot.Experiment.Id = "abc"
-	snapshot.Experiment.RepeatsJudged = uint32(m.run(t).repeats())
+	snapshot.Experiment.RepeatsJudged = uint32(m.run(t).Repeats())
 	for _, attempt := range snapshot.Attempts {
 		attempt.ClosedUnixUs = 120e6
 	}
@@ -151,11 +157,11 @@ func TestCalibrationOfExtending(t *testing.T) {
 			for run := range count {
 				m := model{schedule: planned, fill: launchNoise(run, 0.03, 0.03)}
 				j := m.run(t)
-				if j.verdict() == document.Inconclusive {
+				if j.Verdict() == document.Inconclusive {
 					m.schedule = extended
-					j = m.runOn(t, j.collector)
+					j = m.runOn(t, j.Collector)
 				}
-				shares[j.verdict()] += 1 / float64(count)
+				shares[j.Verdict()] += 1 / float64(count)
 			}
 			t.Logf("pass %.1f%%, regress %.1f%%", 100*shares[document.Pass], 100*shares[document.Regress])
 			AtMost(t, "pass", shares[document.Pass], allowedShare(0.05, *experiments))
@@ -176,8 +182,8 @@ func TestCalibrationOfGivingUp(t *testing.T) {
 					for run := range *experiments {
 						m.fill = launchNoise(run, 0, noise)
 						j := m.run(t)
-						launches += 4 * float64(j.blocks) / float64(*experiments)
-						if j.decided() {
+						launches += 4 * float64(j.Blocks) / float64(*experiments)
+						if j.Decided() {
 							decided += 1 / float64(*experiments)
 						}
 					}
@@ -209,8 +215,8 @@ func TestCalibrationOfPrecision(t *testing.T) {
 				for run := range *experiments {
 					m.fill = launchNoise(run, 0.1, noise)
 					j := m.run(t)
-					blocks += float64(j.blocks) / float64(*experiments)
-					if interval := j.precision().Intervals[0]; interval.Low > truth || interval.High < truth {
+					blocks += float64(j.Blocks) / float64(*experiments)
+					if interval := j.Precision().Intervals[0]; interval.Low > truth || interval.High < truth {
 						missed += 1 / float64(*experiments)
 					}
 				}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -71,7 +72,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"an absolute maximum": {plan: "gates: [{max: 1500ms}]", change: times(2), verdict: document.Regress},
 		"an absolute minimum": {
-			plan: "gates: [{metric: output_tps, min: 40}]", change: times(2), verdict: document.Pass,
+			plan: "gates: [{metric: output_tps, min: 40}]", change: times(1.2), verdict: document.Pass,
 		},
 		"a gated null": {
 			plan: "gates: [{metric: ttft, max_regression: 3%}]", change: times(1),
@@ -81,11 +82,18 @@ func TestVerdicts(t *testing.T) {
 			plan: "gates: [{metric: pass_rate, max_regression: 1%}]", change: times(1),
 			verdict: document.Inconclusive, says: "spans the limit",
 		},
-		"saying less": {
-			plan: gate, verdict: document.Inconclusive, says: "flatters e2e",
+		"saying less, more slowly": {
+			plan: gate, verdict: document.Inconclusive, says: "e2e would be 100.0% worse than measured",
 			change: func(row *pb.Row) {
-				scale(row, 0.5)
+				scale(row, 0.6)
 				row.CompletionTokens = new(uint32(50))
+			},
+		},
+		"saying less, faster": {
+			plan: gate, verdict: document.Pass, recommended: true, says: "b gave shorter answers",
+			change: func(row *pb.Row) {
+				scale(row, 0.62)
+				row.CompletionTokens = new(uint32(84))
 			},
 		},
 		"a failed row": {plan: gate, change: oneFails, verdict: document.Invalid, says: "it broke"},
@@ -252,6 +260,9 @@ func TestTheManualListsEveryFinding(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/findings.md")
 	Must(t, err)
 	for _, kind := range finding.Kinds() {
-		Says(t, string(manual), fmt.Sprintf("| `%s` |", kind.Code), kind.Remedy)
+		if !strings.Contains(string(manual), fmt.Sprintf("| `%s` |", kind.Code)) ||
+			!strings.Contains(string(manual), kind.Remedy) {
+			t.Errorf("the manual lacks %s, or its remedy: %s", kind.Code, kind.Remedy)
+		}
 	}
 }

@@ -21,7 +21,7 @@ const Tail = "p99"
 var (
 	Latencies    = []*metric.Metric{metric.TTFT, metric.TPOT, metric.ITL, metric.E2E}
 	otherMetrics = []string{
-		"output_tps", "request_rate", "goodput", "attainment", "capacity", "pass_rate",
+		"output_tps", "request_rate", "goodput", "attainment", "capacity", "pass_rate", "malformed",
 		"output_tps_per_gpu", "cost_per_mtok", "joules_per_token",
 	}
 )

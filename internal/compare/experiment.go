@@ -19,9 +19,10 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// aboutTheVerdict lists the findings that judge an experiment's own pairs or gates, and no arm by itself.
-var aboutTheVerdict = []finding.Code{
-	finding.GateRegressed, finding.GateUndecided, finding.GateWarning, finding.GuardWorse, finding.GuardNull,
+// aboutThePairs lists the findings that judge an experiment's own pairs or gates, and no arm by itself. What the checks
+// hold against an arm's figures comes with them, as doubts.
+var aboutThePairs = []finding.Code{
+	finding.GuardWorse, finding.GuardNull, finding.SlowsDown,
 	finding.OutputDiffers, finding.WorkDiffers, finding.DifferentCases, finding.AnswersChanged,
 	finding.DifferentModels, finding.DiagnosticOnly, finding.IdenticalArms, finding.RunBefore, finding.UnknownLabel,
 	finding.NoLogprobs, finding.NotMeasured, finding.TooFewSamples, finding.LostRequests,
@@ -44,7 +45,11 @@ func FromExperiment(name string, schedule *pb.Schedule, d *document.Document, ar
 	for _, f := range d.Findings {
 		// What a teardown left on the host tells against every arm.
 		concernsIt := f.Arm == "" || f.Arm == letter || f.Code == finding.TeardownFailed
-		if concernsIt && !slices.Contains(aboutTheVerdict, f.Code) {
+		if concernsIt && !f.IsOfGate() && !slices.Contains(aboutThePairs, f.Code) {
+			if f.Code == finding.RunningServer {
+				// A comparison recommends nothing anyway.
+				f.Effect = finding.Note
+			}
 			s.Findings = append(s.Findings, f)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -18,10 +19,6 @@ import (
 const (
 	// unlikeLength is the factor between the mean lengths of two files past which they ran different workloads.
 	unlikeLength = 1.25
-	// otherLength is the factor between those of the sides past which it may explain a figure.
-	otherLength = 1.02
-	// lossAlpha is the chance, each way, of taking requests that were lost at random for a difference.
-	lossAlpha = 0.01
 )
 
 var lengths = []*metric.Metric{metric.PromptTokens, metric.CompletionTokens}
@@ -135,32 +132,28 @@ func (all launches) lost() (lost stats.Share) {
 	return lost
 }
 
+func (all launches) totals() judge.Totals {
+	malformed := all.share(MeanOf(metric.Malformed))
+	malformed.Count = math.Round(malformed.Count)
+	return judge.Totals{
+		Lost: all.lost(), Malformed: malformed,
+		PromptTokens:     all.mean(MeanOf(metric.PromptTokens)),
+		CompletionTokens: all.mean(MeanOf(metric.CompletionTokens)),
+	}
+}
+
 // findings looks for signs that the sides did not do the same job. It has only counts to go by.
-func (l lane) findings() (findings []document.Finding) {
-	add := func(code finding.Code, effect finding.Effect, format string, args ...any) {
-		message := fmt.Sprintf(format, args...)
-		findings = append(findings, document.Finding{Code: code, Effect: effect, Lane: l.name, Message: message})
-	}
-	if a, b := l.baseline.lost(), l.candidate.lost(); a.Count+b.Count > 0 {
-		effect := finding.Note
-		if min(stats.ChanceOfExcess(a, b), stats.ChanceOfExcess(b, a)) < lossAlpha {
-			effect = finding.NoPass
-		}
-		add(finding.LostRequests, effect, "the baseline lost %.0f of %.0f requests and the candidate %.0f of %.0f, "+
-			"which the times leave out", a.Count, a.Of, b.Count, b.Of)
-	}
-	for _, m := range lengths {
-		switch a, b := l.baseline.mean(MeanOf(m)), l.candidate.mean(MeanOf(m)); {
-		case math.IsNaN(a) != math.IsNaN(b):
-			add(finding.UnlikeWork, finding.NoPass, "only one side has a count of %s in every launch", m.Name)
-		case isApart(a, b, otherLength):
-			add(finding.UnlikeWork, finding.NoPass, "a request has %.1f %s in the baseline and %.1f in the candidate",
-				a, m.Name, b)
-		}
-	}
+func (l lane) findings() []document.Finding {
+	findings := judge.Unpaired(l.baseline.totals(), l.candidate.totals())
 	if min(len(l.baseline), len(l.candidate)) < 2 {
-		add(finding.OneLaunch, finding.Note, "a side has one launch, which says nothing of how launches vary: "+
-			"there is no interval, and the difference may be chance")
+		findings = append(findings, document.Finding{
+			Code: finding.OneLaunch, Effect: finding.Note,
+			Message: "a side has one launch, which says nothing of how launches vary: " +
+				"there is no interval, and the difference may be chance",
+		})
+	}
+	for i := range findings {
+		findings[i].Lane = l.name
 	}
 	return findings
 }

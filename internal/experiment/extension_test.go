@@ -31,7 +31,8 @@ func TestAnExtensionHasTheBlocksOfALongerPlan(t *testing.T) {
 				t.Errorf("%s, %s: got %v, want %v", arms, isolation, extended.Blocks, want.Blocks)
 			}
 			Equal(t, "looks of the plan", experiment.Looks(extended), 1)
-			Equal(t, "features that an agent needs", len(experiment.ScheduleNeeds(extended)), 0)
+			Equal(t, "features that an agent needs", fmt.Sprint(experiment.ScheduleNeeds(extended)),
+				fmt.Sprint(experiment.ScheduleNeeds(expanded(t, arms, isolation, 2))))
 		}
 	}
 }

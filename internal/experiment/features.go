@@ -31,10 +31,12 @@ func ForAgent(schedule *pb.Schedule) *pb.Schedule {
 	sent.StoppingRuleLost = false
 	sent.Part = false
 	sent.Smoke = false
+	sent.GatesOnly = false
 	sent.Arms = nil
 	for _, arm := range schedule.Arms {
 		arm = proto.CloneOf(arm)
 		arm.Vars = nil
+		arm.KeepsTuning = false
 		sent.Arms = append(sent.Arms, arm)
 	}
 	sent.PlannedRepeats = 0

@@ -79,3 +79,6 @@ func WithoutArms(launches []*pb.Incarnation, dropped []uint32) []*pb.Incarnation
 		return slices.Contains(dropped, launch.Arm)
 	})
 }
+
+// IsLaunched reports whether the arm's server starts afresh each time: by its command, or by a setup behind its url.
+func IsLaunched(arm *pb.Arm) bool { return len(arm.Command)+len(arm.Setup) > 0 }

@@ -44,10 +44,22 @@ var (
 		"The candidate's usage does not fit the request or its own text. Check how it counts tokens.")
 	OutputLength = define("output_length", NoPass,
 		"Fix the length with `ignore_eos`, or gate on `ttft` and `tpot`.")
+	OtherModel = define("other_model", NoPass,
+		"Turn off the gateway's fallback, or put the name that answers in the arm's `model`.")
+	CacheHit = define("cache_hit", NoPass,
+		"The server caches past the nonce. Turn that off for cold figures.")
+	ClientLimited = define("client_limited", NoPass,
+		"Give the agent more cores, lower the load, or set `connections: reuse`.")
+	ProgramChanged = define("program_changed", NoPass,
+		"Submit a new experiment, and leave its programs alone until it has ended.")
 	BlankAnswers = define("blank_answers", NoPass,
-		"The candidate gave no output where the baseline did. Check its template, parsers and sampling.")
-	HeldBackOutput = define("held_back_output", NoPass,
-		"Turn off buffering in the candidate and its proxies, or gate on `e2e`.")
+		"Check the server's template, parsers and sampling.")
+	CoarseChunks = define("coarse_chunks", NoPass,
+		"Ask for longer answers, or gate on `e2e`.")
+	GuardWorse = define("guard_worse", NoPass,
+		"If the loss is a trade-off that you want, add a gate on that metric which allows it.")
+	GuardNull = define("guard_null", NoPass,
+		"The candidate lacks a figure that the baseline has. Check that it sends usage, and gets to its answer.")
 	SlowConnect = define("slow_connect", NoPass,
 		"Time spent in connecting is outside every latency. Raise the candidate's listen backlog, or check its TLS.")
 	ShortTrials = define("short_trials", NoPass,
@@ -72,10 +84,12 @@ var (
 
 // The candidate is not recommended.
 var (
-	GuardWorse = define("guard_worse", NoRecommendation,
-		"A trade-off. If it is wanted, add a gate on that metric which allows it.")
-	GuardNull = define("guard_null", NoRecommendation,
-		"The candidate lacks a figure that the baseline has. Check that it streams and sends usage.")
+	SlowsDown = define("slows_down", NoRecommendation,
+		"Look for a leak or a filling cache, and measure for longer to see where it settles.")
+	AnswersChanged = define("answers_changed", NoRecommendation,
+		"Read the mismatches. To check the answers, leave the canary on, add `expect`, or gate on divergence.")
+	RunningServer = define("running_server", NoRecommendation,
+		"Give the arm a `command`, so that the result covers how launches differ.")
 	DidNotFit = define("did_not_fit", NoRecommendation,
 		"Read the failed launch's log. If it did not run out of room, its arm has a crash that comes and goes.")
 	DiagnosticOnly = defineFinal("diagnostic_only", NoRecommendation,
@@ -104,12 +118,10 @@ var (
 		"Look at the agent if it happens often.")
 	GateWarning = define("gate_warning", Note,
 		"A gate with `severity: warn` did not pass. Decide whether that matters.")
-	RunningServer = define("running_server", Note,
-		"Give the arm a `command` to cover launch noise.")
+	TuningKept = define("tuning_kept", Note,
+		"Remove `tuning_cache: keep` for a result that holds for any tuning.")
 	DifferentModels = define("different_models", Note,
 		"Name each arm's `model` if they should be the same.")
-	AnswersChanged = define("answers_changed", Note,
-		"Read the mismatches, or check answers with `expect`.")
 	FieldLeftOut = define("field_left_out", Note,
 		"None, unless the field matters to the measurement.")
 	StoppingRuleUnknown = define("stopping_rule_unknown", Note,
@@ -140,8 +152,6 @@ var (
 		"Read the errors of the warm-up or priming rows in `export`.")
 	SLOMisses = define("slo_misses", Note,
 		"Judge the lane by `attainment` or `goodput`, which count them.")
-	ClientLimited = define("client_limited", Note,
-		"Give the agent more cores, or lower the load.")
 	NoUsage = define("no_usage", Note,
 		"Make the server send usage with `stream_options`.")
 	NoTokenIDs = define("no_token_ids", Note,
@@ -152,14 +162,12 @@ var (
 		"Raise the server's context length as the message says.")
 	OutputLengthOff = define("output_length_off", Note,
 		"Use a server that honours `ignore_eos`, or check its context length.")
-	CoarseChunks = define("coarse_chunks", Note,
-		"Ask for longer answers.")
+	CountersMismatch = define("counters_mismatch", Note,
+		"Keep other clients off the server, and list under `metrics` pages that count each request once.")
 	CacheUnreported = define("cache_unreported", Note,
 		"Make the server report cached tokens.")
 	CacheMissed = define("cache_missed", Note,
 		"Turn on prefix caching, or make the cache hold the lane's prompts.")
-	CacheHit = define("cache_hit", Note,
-		"The server caches past the nonce. Turn that off for cold figures.")
 )
 
 // Notes on a history.

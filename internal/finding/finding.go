@@ -3,6 +3,7 @@
 package finding
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -68,6 +69,12 @@ func Lookup(code Code) (Kind, bool) {
 // Notice is how an agent reports a finding.
 func (c Code) Notice(message string) *pb.Notice { return &pb.Notice{Code: string(c), Message: message} }
 
+// successors holds the codes that stored plans may accept, and that nothing raises any more.
+var successors = map[Code]Code{"held_back_output": CoarseChunks}
+
+// Current returns the code that has taken the place of a retired one, and any other as it is.
+func Current(code Code) Code { return cmp.Or(successors[code], code) }
+
 // Accepted reports whether a plan accepts a finding about a lane and a metric, either of which may be empty.
 func Accepted(accept []*pb.Acceptance, code Code, lane, metric string) bool {
 	if kind, _ := Lookup(code); kind.Final {
@@ -75,9 +82,20 @@ func Accepted(accept []*pb.Acceptance, code Code, lane, metric string) bool {
 	}
 	return slices.ContainsFunc(accept, func(a *pb.Acceptance) bool {
 		inLane := a.Lane == "" || a.Lane == lane || strings.HasPrefix(lane, a.Lane+"/")
-		return Code(a.Code) == code && inLane && (a.Metric == "" || a.Metric == metric)
+		return Current(Code(a.Code)) == code && inLane && (a.Metric == "" || a.Metric == metric)
 	})
 }
 
-// FailuresGuard stands in for a metric's name in the guard on lost requests.
-const FailuresGuard = "failures"
+// Question is what a check asks of a candidate.
+type Question string
+
+// The first three say whether two figures can be compared at all.
+const (
+	SameJob Question = "same_job"
+	// FairTest is about the client and the host, and so says nothing against an arm.
+	FairTest Question = "fair_test"
+	Measured Question = "measured"
+	// SoundAnswers and NothingWorse are the questions of the guards.
+	SoundAnswers Question = "sound_answers"
+	NothingWorse Question = "nothing_worse"
+)

@@ -55,11 +55,10 @@ func shownBy(gate *document.Gate) string {
 	return ""
 }
 
-// isInDoubt reports whether something that cannot be sized could explain the figure, such as blank answers.
+// isInDoubt reports whether a confounder keeps the figure from passing, such as blank answers.
 func isInDoubt(c *document.Change, fresh *document.Document) bool {
 	return slices.ContainsFunc(fresh.Findings, func(f document.Finding) bool {
-		ofGate := f.Code == finding.GateUndecided || f.Code == finding.GateRegressed
-		return f.Effect == finding.NoPass && !ofGate && (f.Lane == "" || f.Lane == c.Lane)
+		return f.Effect == finding.NoPass && !f.IsOfGate() && (f.Lane == "" || f.Lane == c.Lane)
 	})
 }
 

@@ -100,6 +100,8 @@ func ArmKey(arm *pb.Arm, schedule *pb.Schedule) string {
 	launched.ReadyTimeoutUs = 0
 	launched.RequestTimeoutUs = 0
 	launched.StopTimeoutUs = 0
+	launched.FreshTuning = false
+	launched.KeepsTuning = false
 	return hashWithFiles(launched, schedule.Files)
 }
 

@@ -1,7 +1,9 @@
 package metric
 
 import (
+	"bytes"
 	"math"
+	"slices"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -146,6 +148,63 @@ func tpot(r Request) float64 {
 		return Null
 	}
 	return over(r.DecodeSeconds(), known(r.CompletionTokens)-1)
+}
+
+// Streamed is false for a response of one document, and for a row from another tool.
+func (r Request) Streamed() bool { return r.FinishReason != "" && len(r.Imported) == 0 }
+
+// BlankLeadSeconds runs from the first output to the first that prints.
+func (r Request) BlankLeadSeconds() float64 {
+	var leadUs uint64
+	for i := 0; i < min(len(r.ChunkBytes), len(r.GapsUs)) && r.ChunkBytes[i] == 0; i++ {
+		leadUs += r.GapsUs[i]
+	}
+	return float64(leadUs) / 1e6
+}
+
+// LongestGapSeconds is zero for output that came in one chunk.
+func (r Request) LongestGapSeconds() float64 {
+	if len(r.GapsUs) == 0 {
+		return 0
+	}
+	return float64(slices.Max(r.GapsUs)) / 1e6
+}
+
+func stall(r Request) float64 {
+	switch {
+	case len(r.Imported) > 0:
+		return Null
+	case r.FirstOutputUs == nil:
+		return e2e(r)
+	}
+	return max(ttft(r)+r.BlankLeadSeconds(), r.LongestGapSeconds())
+}
+
+// Blank reports whether a stream had nothing that prints, or only white space after its reasoning.
+func (r Request) Blank() bool {
+	switch {
+	case !r.Streamed():
+		return false
+	case r.FirstOutputUs == nil:
+		return true
+	case r.MaxTokens == 1 || r.FinishReason == "tool_calls":
+		// A single token may well be a space.
+		return false
+	case len(r.ChunkBytes) == 0:
+		// Format 1 has no sizes of chunks, but the start of the answer.
+		return r.ReasoningCharacters == 0 && len(r.Answer) > 0 && len(bytes.TrimSpace(r.Answer)) == 0
+	}
+	return slices.Max(r.ChunkBytes) == 0 || r.FirstVisibleUs != nil && r.FirstTextUs == nil
+}
+
+func malformed(r Request) float64 {
+	switch {
+	case !r.Streamed():
+		return Null
+	case r.Blank() || r.Defect != pb.Defect_DEFECT_UNSPECIFIED:
+		return 1
+	}
+	return 0
 }
 
 func passed(r Request) float64 {

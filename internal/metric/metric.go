@@ -41,26 +41,23 @@ const (
 // LengthBias says which change in the length of answers flatters a metric.
 type LengthBias int
 
-// Longer answers spread the cost of a prompt and shorter ones keep contexts small, so either can flatter a token rate.
+// Longer answers spread the cost of a prompt and shorter ones keep contexts small, so either can favour a token rate.
 const (
 	Unbiased LengthBias = iota
-	ShorterFlatters
-	EitherFlatters
+	ShorterFavours
+	EitherFavours
 )
 
-// Parts is a set of the parts of a response that a metric times. It says which of a server's habits can flatter it.
+// Parts is a set of the parts of a response that a metric times. It says which of a server's habits can bias it.
 type Parts uint
 
 // The parts.
 const (
 	UntilFirstOutput Parts = 1 << iota
 	UntilFirstText
-	UntilLastOutput
 	UntilEnd
-	// DecodePace is a time over a count of output tokens, and PrefillPace over one of prompt tokens.
+	// DecodePace is a time over a count of output tokens.
 	DecodePace
-	PrefillPace
-	ChunkGaps
 )
 
 // Metric describes one metric.

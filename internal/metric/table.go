@@ -13,12 +13,12 @@ var (
 		OfRequest:  visibleTTFT,
 	}
 	E2E = &Metric{
-		Name: "e2e", Unit: "s", Better: Lower, Length: ShorterFlatters, Times: UntilEnd,
+		Name: "e2e", Unit: "s", Better: Lower, Length: ShorterFavours, Times: UntilEnd,
 		Definition: "Send to the end of the response.",
 		OfRequest:  e2e,
 	}
 	SessionE2E = &Metric{
-		Name: "session_e2e", Unit: "s", Better: Lower, Scope: PerConversation, Length: ShorterFlatters, Times: UntilEnd,
+		Name: "session_e2e", Unit: "s", Better: Lower, Scope: PerConversation, Length: ShorterFavours, Times: UntilEnd,
 		Definition: "The sum of e2e over a conversation's turns.",
 	}
 	TPOT = &Metric{
@@ -27,16 +27,21 @@ var (
 		OfRequest:  tpot,
 	}
 	ITL = &Metric{
-		Name: "itl", Unit: "s", Better: Lower, Scope: PerGap, Times: DecodePace | ChunkGaps,
+		Name: "itl", Unit: "s", Better: Lower, Scope: PerGap, Times: DecodePace,
 		Definition: "Gaps between output chunks, pooled. Chunks are not tokens.",
 	}
+	Stall = &Metric{
+		Name: "stall", Unit: "s", Better: Lower, Times: UntilFirstOutput,
+		Definition: "The longest silence of a request: the wait for its first output that prints, or a later gap.",
+		OfRequest:  stall,
+	}
 	OutputTPS = &Metric{
-		Name: "output_tps", Unit: "tokens/s", Better: Higher, Scope: PerWindow, Rate: true, Length: EitherFlatters,
+		Name: "output_tps", Unit: "tokens/s", Better: Higher, Scope: PerWindow, Rate: true, Length: EitherFavours,
 		Definition: "Completion tokens over the wall time of a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.CompletionTokens, w.Seconds) },
 	}
 	Capacity = &Metric{
-		Name: "capacity", Better: Higher, Scope: PerFamily, CanBeZero: true, NeedsSLO: true, Length: ShorterFlatters,
+		Name: "capacity", Better: Higher, Scope: PerFamily, CanBeZero: true, NeedsSLO: true, Length: ShorterFavours,
 		Definition: "The highest concurrency or rate that meets the slo's attainment: found by a search, " +
 			"or else the highest listed one that does, as all below it do.",
 	}
@@ -44,6 +49,16 @@ var (
 		Name: "pass_rate", Unit: "share", Better: Higher, Share: true, CanBeZero: true, Quality: true,
 		Definition: "The share of checked answers that pass their check.",
 		OfRequest:  passed,
+	}
+	Malformed = &Metric{
+		Name: "malformed", Unit: "share", Better: Lower, Share: true, CanBeZero: true, Quality: true,
+		Definition: "The share of answers that are blank, loop, hold broken text, or call a tool with bad JSON.",
+		OfRequest:  malformed,
+	}
+	// Failures is a guard, and no metric that a plan can gate: max_failures does that.
+	Failures = &Metric{
+		Name: "failures", Unit: "share", Better: Lower, Scope: PerPhase, Share: true, CanBeZero: true,
+		Definition: "The share of measured requests that failed, timed out or were rejected.",
 	}
 	Attainment = &Metric{
 		Name: "attainment", Unit: "share", Better: Higher, Share: true, CanBeZero: true, NeedsSLO: true,
@@ -55,7 +70,7 @@ var (
 		Definition: "Launch to ready.",
 	}
 	JoulesPerToken = &Metric{
-		Name: "joules_per_token", Unit: "J", Better: Lower, Scope: PerPhase, Length: EitherFlatters,
+		Name: "joules_per_token", Unit: "J", Better: Lower, Scope: PerPhase, Length: EitherFavours,
 		Definition: "GPU energy over completion tokens, per phase. Mean sampled power times wall time; null under 3 s.",
 		OfWindow:   func(w *Window) float64 { return over(w.Joules, w.CompletionTokens) },
 	}
@@ -91,7 +106,7 @@ var All = []*Metric{
 		OfRequest:  func(r Request) float64 { return known(r.ServerTtftNs) / 1e9 },
 	},
 	{
-		Name: "last_output", Unit: "s", Better: Lower, Length: ShorterFlatters, Times: UntilLastOutput | UntilEnd,
+		Name: "last_output", Unit: "s", Better: Lower, Length: ShorterFavours, Times: UntilEnd,
 		Definition: "Send to the last generated output.",
 		OfRequest:  func(r Request) float64 { return ttft(r) + r.OutputSeconds() },
 	},
@@ -105,8 +120,9 @@ var All = []*Metric{
 		Seconds:    Request.DecodeSeconds,
 	},
 	ITL,
+	Stall,
 	{
-		Name: "prefill_tps", Unit: "tokens/s", Better: Higher, Rate: true, Times: UntilFirstOutput | PrefillPace,
+		Name: "prefill_tps", Unit: "tokens/s", Better: Higher, Rate: true, Times: UntilFirstOutput,
 		Definition: "Prompt tokens / ttft.",
 		OfRequest:  func(r Request) float64 { return over(known(r.PromptTokens), ttft(r)) },
 		Seconds:    ttft,
@@ -115,18 +131,19 @@ var All = []*Metric{
 	OutputTPSPerGPU,
 	CostPerMtok,
 	{
-		Name: "request_rate", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true, Length: ShorterFlatters,
+		Name: "request_rate", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true, Length: ShorterFavours,
 		Definition: "Completed requests over the wall time of a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.Requests, w.Seconds) },
 	},
 	{
 		Name: "goodput", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true,
-		CanBeZero: true, NeedsSLO: true, Length: ShorterFlatters,
+		CanBeZero: true, NeedsSLO: true, Length: ShorterFavours,
 		Definition: "Requests within the slo over the wall time of a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.WithinSLO, w.Seconds) },
 	},
 	Capacity,
 	PassRate,
+	Malformed,
 	KL,
 	SameOutput,
 	FirstDifference,

@@ -214,3 +214,11 @@ var ownVariables = []string{"ORCHESTRATOR_TOKEN", "ORCHESTRATOR_CONTROLLER", "OR
 
 // marker is an environment entry by which a tree can be found after its supervisor has died.
 func marker(id string) string { return "ORCHESTRATOR_LAUNCH_" + id + "=1" }
+
+// Image is what one process runs.
+type Image struct {
+	Executable, Dir string
+	Arguments       []string
+	// Libraries are the files that it has mapped as code.
+	Libraries []string
+}

@@ -2,8 +2,10 @@ package process
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -120,4 +122,32 @@ func listeningSockets(port int) []string {
 		table.Close()
 	}
 	return sockets
+}
+
+// Images describes those of the processes that are still there and may be read.
+func Images(pids []int) (images []Image) {
+	for _, pid := range pids {
+		if image, err := imageOf(pid); err == nil {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+func imageOf(pid int) (Image, error) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return Image{}, err
+	}
+	executable, executableErr := proc.Executable()
+	dir, dirErr := proc.Cwd()
+	arguments, argumentsErr := proc.CmdLine()
+	mappings, mappingsErr := proc.ProcMaps()
+	image := Image{Executable: executable, Dir: dir, Arguments: arguments}
+	for _, mapping := range mappings {
+		if mapping.Perms.Execute && filepath.IsAbs(mapping.Pathname) {
+			image.Libraries = append(image.Libraries, mapping.Pathname)
+		}
+	}
+	return image, errors.Join(executableErr, dirErr, argumentsErr, mappingsErr)
 }

@@ -39,3 +39,6 @@ func marked(string) []int { return nil }
 
 // Listeners cannot tell whose sockets listen on a port, and counts none.
 func (*Process) Listeners(int) (own, foreign int) { return 0, 0 }
+
+// Images is unknown here.
+func Images([]int) []Image { return nil }

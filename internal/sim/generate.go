@@ -1,10 +1,13 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
 )
 
 // maxUnflushedBytes is how much may gather into one write when tokens have no gap between them.
@@ -22,13 +25,17 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 	if s.config.PrefixCache {
 		result.cachedTokens = s.cache.admit(body.CacheSalt, prompt)
 	}
+	if answer.untimed {
+		s.answerAtOnce(w, answer, result)
+		return
+	}
 	began, served := s.slots.take(r.Context(), arrived)
 	if !served {
 		return
 	}
 	result.queue = began.Sub(arrived)
 	ticket := s.traffic.enter()
-	events := newEventStream(w, ticket.number, began)
+	events := newEventStream(w, body.Model, ticket.number, began)
 
 	// Times are offsets from the start, so that late wake-ups do not add up.
 	due := began.Add(s.traffic.stretch(s.prefillTime(result), ticket))
@@ -62,6 +69,15 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 	events.finish()
 }
 
+func (s *Server) answerAtOnce(w http.ResponseWriter, answer *answer, result outcome) {
+	events := newEventStream(w, answer.request.Model, 0, time.Now())
+	for i := range answer.tokens {
+		events.addToken(answer, i)
+	}
+	s.counters.add(result, 1)
+	events.finish()
+}
+
 func (s *Server) prefillTime(o outcome) time.Duration {
 	return s.config.TTFT + time.Duration(o.promptTokens-o.cachedTokens)*s.config.PrefillPerToken
 }
@@ -85,11 +101,12 @@ type eventStream struct {
 	pending    []byte
 }
 
-func newEventStream(w http.ResponseWriter, number int, began time.Time) *eventStream {
+func newEventStream(w http.ResponseWriter, model string, number int, began time.Time) *eventStream {
 	w.Header().Set("Content-Type", "text/event-stream")
-	const chunkStart = `data: {"id":"chatcmpl-%032d","object":"chat.completion.chunk","created":%d,"model":"sim",` +
+	const chunkStart = `data: {"id":"chatcmpl-%032d","object":"chat.completion.chunk","created":%d,"model":%s,` +
 		`"system_fingerprint":%q,"choices":[`
-	return &eventStream{w: w, chunkStart: fmt.Sprintf(chunkStart, number, began.Unix(), fingerprint)}
+	name := jsonobject.Encode(cmp.Or(model, "sim"))
+	return &eventStream{w: w, chunkStart: fmt.Sprintf(chunkStart, number, began.Unix(), name, fingerprint)}
 }
 
 func (e *eventStream) addToken(a *answer, i int) {

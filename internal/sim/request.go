@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/canary"
 )
 
 const defaultMaxTokens = 16
 
 type request struct {
+	Model    string `json:"model"`
 	Messages []struct {
 		Role    string          `json:"role"`
 		Content json.RawMessage `json:"content"`
@@ -74,4 +77,17 @@ func tokensOf(content json.RawMessage) []string {
 		text = string(content)
 	}
 	return strings.Fields(text)
+}
+
+// canaryAnswer knows the canary's questions, as any trained model would.
+func (r *request) canaryAnswer() (answer string, isCanary bool) {
+	content := r.Prompt
+	if r.isChat() {
+		content = r.Messages[0].Content
+	}
+	var prompt string
+	if json.Unmarshal(content, &prompt) != nil {
+		return "", false
+	}
+	return canary.Recognize(canary.FromText(prompt))
 }

@@ -69,6 +69,10 @@ type Estimate struct {
 	Scale, Offset float64
 	// Floor, if set, is the least that the interval may cover, given how many standard errors wide it is.
 	Floor func(z float64) Range
+	// Skewed is set for an excess that cannot truly be negative, and of which a few values make most. Level is then the
+	// mean before anything was taken off, and the bounds lie at factors above and below that.
+	Skewed bool
+	Level  float64
 }
 
 // PercentChange estimates a change in percent from the logarithms of ratios.
@@ -80,6 +84,9 @@ func PercentChange(logRatios []float64) Estimate {
 func (e Estimate) Shown(value float64) float64 {
 	if e.Logs {
 		return e.Scale * (math.Exp(value) - e.Offset)
+	}
+	if e.Skewed {
+		return e.Scale * max(0, value)
 	}
 	return e.Scale * value
 }
@@ -107,12 +114,24 @@ func (e Estimate) Forecast(alphas Alphas, count int, variance, longer float64) R
 	standardError := math.Sqrt(variance / float64(count))
 	low := centre - CriticalT(alphas.Low, count-1)*standardError
 	high := centre + CriticalT(alphas.High, count-1)*standardError
+	if e.Skewed && e.Level > 0 {
+		low = centre + e.Level*math.Expm1((low-centre)/e.Level)
+		// A sample that has missed the rare large values understates its spread too, hence the square.
+		relative := (high - centre) / e.Level
+		high = centre + e.Level*math.Expm1(relative+min(1, relative)*relative)
+	}
 	if e.Floor != nil {
 		shrink := math.Sqrt(float64(len(e.Values)) / float64(count) / longer)
 		low = min(low, e.Floor(distuv.UnitNormal.Quantile(1-alphas.Low)*shrink).Low)
 		high = max(high, e.Floor(distuv.UnitNormal.Quantile(1-alphas.High)*shrink).High)
 	}
 	return Range{Low: e.Shown(low), High: e.Shown(high)}
+}
+
+// FloorBounds returns what Floor alone gives, for a lone value that has no spread to go by.
+func (e Estimate) FloorBounds(alpha float64) Range {
+	bounds := e.Floor(distuv.UnitNormal.Quantile(1 - alpha))
+	return Range{Low: e.Shown(bounds.Low), High: e.Shown(bounds.High)}
 }
 
 // Share is so many of so many.

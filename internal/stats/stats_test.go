@@ -50,11 +50,11 @@ func TestKnownValues(t *testing.T) {
 		"a doubling in percent":     {doubling.Centre(), 100},
 		"Agresti–Coull, 10 of 10":   {AgrestiCoull(Share{10, 10}, 1.96).Low, 0.6791},
 		"Agresti–Caffo, all pass":   {AgrestiCaffo(Share{98, 98}, Share{98, 98}, 2).High, 0.0281},
-		"six heads of six":          {ChanceOfAtLeast(Share{6, 6}, 0.5), 1.0 / 64},
-		"no event at all":           {ChanceOfAtLeast(Share{0, 6}, 0.5), 1},
-		"four cups of tea":          {ChanceOfExcess(Share{0, 4}, Share{4, 4}), 1.0 / 70},
-		"three cups of tea":         {ChanceOfExcess(Share{1, 4}, Share{3, 4}), 17.0 / 70},
-		"no excess":                 {ChanceOfExcess(Share{0, 40}, Share{0, 40}), 1},
+		"six heads of six":          {BinomialP(Share{6, 6}, 0.5), 1.0 / 64},
+		"no event at all":           {BinomialP(Share{0, 6}, 0.5), 1},
+		"four cups of tea":          {FisherP(Share{0, 4}, Share{4, 4}), 1.0 / 70},
+		"three cups of tea":         {FisherP(Share{1, 4}, Share{3, 4}), 17.0 / 70},
+		"no excess":                 {FisherP(Share{0, 40}, Share{0, 40}), 1},
 	} {
 		Near(t, name, c.got, c.want, 1e-4)
 	}
@@ -66,16 +66,16 @@ func TestAFloorWidensAnIntervalOfNoWidth(t *testing.T) {
 	Near(t, "low", allPassed.Bounds(BothSides(0.025)).Low, 0.6791, 1e-4)
 }
 
-func TestLean(t *testing.T) {
-	var lean, more Lean
+func TestDifferences(t *testing.T) {
+	var total, more Differences
 	for range 9 {
-		lean.Add(2)
+		total.Add(2)
 	}
 	more.Add(0)
-	lean.Merge(more)
-	Equal(t, "signs", fmt.Sprint(lean.Count, lean.Positive, lean.Negative), "10 9 0")
-	Near(t, "z", lean.Z(), 3, 1e-12)
-	Near(t, "mean", lean.Mean(), 1.8, 1e-12)
+	total.Merge(more)
+	Equal(t, "signs", fmt.Sprint(total.Count, total.Positive), "10 9")
+	Near(t, "z", total.Z(), 3, 1e-12)
+	Near(t, "mean", total.Mean(), 1.8, 1e-12)
 }
 
 func TestWhatStandsOut(t *testing.T) {

@@ -190,18 +190,14 @@ func (b *bisecting) explain(d *document.Study) {
 	}
 }
 
-// notes returns what there is to distrust in the experiments that the answer rests on. Their gate and guards are about
-// shipping a candidate, which is not the question.
+// notes returns the caveats of the experiments that the answer rests on.
 func (b *bisecting) notes() (notes []document.Finding) {
-	aboutShipping := []finding.Code{
-		finding.GateRegressed, finding.GateUndecided, finding.GuardWorse, finding.GuardNull, finding.RunBefore,
-	}
 	last := b.reproduction
 	if b.confirmation != nil {
 		last = b.confirmation
 	}
 	for _, f := range findingsOf(last.Analysis) {
-		if !slices.Contains(aboutShipping, f.Code) {
+		if !f.IsOfGate() && f.Code != finding.RunBefore {
 			f.Effect = finding.Note
 			notes = append(notes, f)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -71,15 +72,14 @@ func (t *tuning) addConfirmation(step Step) {
 			t.setFatal(f, "")
 		}
 	}
-	e.removal = cmp.Or(e.removal, e.missedGateIn(step.Analysis), otherJobIn(step.Analysis))
+	e.removal = cmp.Or(e.removal, e.missedGateIn(step.Analysis), faultIn(step.Analysis))
 }
 
-// otherJobIn finds what a single launch had too few requests to show, such as that the candidate loses some.
-func otherJobIn(confirmation *document.Document) *document.Finding {
-	for _, name := range confirmation.LaneOrder {
-		effects := confirmation.Lanes[name].Effects
-		if len(effects) > 0 && effects[0].Doubt != nil && !effects[0].Doubt.Percent.Known() {
-			return new(effects[0].Doubt.Finding(finding.NoRecommendation, name, candidateLetter))
+// faultIn finds what a single launch had too few requests to show, such as that the candidate loses some.
+func faultIn(confirmation *document.Document) *document.Finding {
+	for _, f := range confirmation.Findings {
+		if f.Arm == candidateLetter && f.Detail.Question != "" && judge.Disqualifies(f) {
+			return &f
 		}
 	}
 	return nil

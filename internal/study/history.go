@@ -61,9 +61,8 @@ func advanceHistory(s State, d *document.Study) []*pb.StudyStep {
 	}
 	d.Confirmation = s.Steps[0].Analysis
 	// The gates only ask whether anything changed, and the changes give their answers.
-	said := []finding.Code{finding.DiagnosticOnly, finding.GateRegressed, finding.GateUndecided, finding.GuardWorse}
 	d.Findings = slices.DeleteFunc(findingsOf(d.Confirmation), func(f document.Finding) bool {
-		return slices.Contains(said, f.Code)
+		return f.IsOfGate() || f.Code == finding.DiagnosticOnly
 	})
 	for i := range d.Changes {
 		history.Judge(&d.Changes[i], d.ID, d.Confirmation)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/history"
@@ -70,7 +70,7 @@ type Step struct {
 	Analysis *document.Document
 	// Screenings is for a step that launches each arm once. It is nil until the first step of the study, whose first
 	// arm is the reference, has finished too.
-	Screenings []analysis.Screening
+	Screenings []judge.Screening
 }
 
 // Finished reports whether the step has its result.

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -60,7 +60,7 @@ func (s Subject) launchesPerEntry() int { return s.LaunchesOf(heatOf([]string{""
 
 func objectiveOf(survey *pb.Schedule) (objective []document.Objective) {
 	for _, lane := range survey.Lanes {
-		if analysis.IsObjective(survey, lane) {
+		if judge.IsObjective(survey, lane) {
 			objective = append(objective, document.Objective{Lane: lane.Name, Metric: lane.PrimaryMetric})
 		}
 	}

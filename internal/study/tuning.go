@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
@@ -43,7 +43,7 @@ type entrant struct {
 	compared bool
 	// score is its merit, apart from the levels of its heats. It is NaN without a figure.
 	score   float64
-	misses  map[analysis.Limit][]float64
+	misses  map[judge.Limit][]float64
 	removal *document.Finding
 	// lastStep is the experiment that last launched it.
 	lastStep string
@@ -59,7 +59,7 @@ type heatLaunch struct {
 func newTuning(s State) *tuning {
 	t := &tuning{State: s, baseline: s.Survey.Arms[0], byName: map[string]*entrant{}}
 	for _, arm := range s.Survey.Arms[1:] {
-		e := &entrant{Arm: arm, score: math.NaN(), misses: map[analysis.Limit][]float64{}}
+		e := &entrant{Arm: arm, score: math.NaN(), misses: map[judge.Limit][]float64{}}
 		t.entrants = append(t.entrants, e)
 		t.byName[arm.Name] = e
 	}
@@ -98,7 +98,7 @@ func (t *tuning) addHeat(heat int, step Step) {
 	}
 }
 
-func (t *tuning) addScreening(heat int, screening analysis.Screening) {
+func (t *tuning) addScreening(heat int, screening judge.Screening) {
 	e := t.byName[screening.Arm]
 	if e == nil {
 		if screening.Fault != nil {
@@ -111,14 +111,14 @@ func (t *tuning) addScreening(heat int, screening analysis.Screening) {
 		e.lastStep = t.Steps[heat].Experiment
 	}
 	e.removal = cmp.Or(e.removal, screening.Fault)
-	if math.IsNaN(screening.Merit) {
+	if math.IsNaN(screening.Score) {
 		return
 	}
 	e.measuredIn = t.round
 	for gate, miss := range screening.Misses {
 		e.misses[gate] = append(e.misses[gate], miss)
 	}
-	t.launches = append(t.launches, heatLaunch{entrant: e, heat: heat, inRound: t.round, merit: screening.Merit})
+	t.launches = append(t.launches, heatLaunch{entrant: e, heat: heat, inRound: t.round, merit: screening.Score})
 }
 
 func (t *tuning) setFatal(fault document.Finding, arm string) {
@@ -131,7 +131,7 @@ func (t *tuning) setFatal(fault document.Finding, arm string) {
 }
 
 func (e *entrant) missedGate() *document.Finding {
-	byText := func(a, b analysis.Limit) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
+	byText := func(a, b judge.Limit) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
 	for _, gate := range slices.SortedFunc(maps.Keys(e.misses), byText) {
 		misses := e.misses[gate]
 		if stats.Mean(misses) > clearMiss/math.Sqrt(float64(len(misses))) {

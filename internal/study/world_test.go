@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -88,7 +89,7 @@ func (w *world) read(t testing.TB, step *pb.StudyStep, snapshot, first *pb.Snaps
 	read.Analysis, err = analysis.Analyze(snapshot, w.recordsOf)
 	Must(t, err)
 	if step.Selection.Once {
-		read.Screenings, err = analysis.Screen(snapshot, first, w.recordsOf)
+		read.Screenings, err = judge.Screen(snapshot, first, w.recordsOf)
 		Must(t, err)
 	}
 	return read

@@ -25,6 +25,9 @@ const (
 	Phase = "phase"
 )
 
+// Scratch is an empty folder for each launch. A plan's own variable of that name takes its place.
+const Scratch = "scratch"
+
 // AgentNames lists the agent's variables that need no suffix.
 var AgentNames = []string{Port, GPUs, LaunchID, Files, Orchestrator}
 
@@ -38,7 +41,7 @@ func FromAgent(name string) bool { return agentName.MatchString(name) }
 
 // OfLaunch reports whether the variable differs from one launch to another.
 func OfLaunch(name string) bool {
-	return name == Port || name == GPUs || name == LaunchID || strings.HasPrefix(name, PortPrefix)
+	return name == Port || name == GPUs || name == LaunchID || name == Scratch || strings.HasPrefix(name, PortPrefix)
 }
 
 // Expand replaces each reference by its value, and each $${ by a literal ${.

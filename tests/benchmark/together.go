@@ -17,7 +17,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
-	"github.com/orchestrator/orchestrator/internal/testkit/wandering"
+	"github.com/orchestrator/orchestrator/internal/testkit/drifting"
 	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -151,7 +151,7 @@ func falseAlarms(l *lab) {
 
 func (l *lab) simulatedFalseAlarms() {
 	const experiments = 2000
-	host := wandering.Host{
+	host := drifting.Host{
 		LaunchNoise: 0.01, HostNoise: 0.1, RequestNoise: 0.05,
 		Memory: 20 * time.Second, Startup: time.Minute, Request: time.Second,
 	}
@@ -164,7 +164,7 @@ func (l *lab) simulatedFalseAlarms() {
 		}
 	}
 	l.print(result{
-		what:    "False alarms on a simulated host that wanders, launched together",
+		what:    "False alarms on a simulated host that drifts, launched together",
 		product: fmt.Sprintf("%d of %d", alarms, experiments),
 		floor:   "one in twenty by design",
 		target:  "at most 5%",

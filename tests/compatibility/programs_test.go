@@ -64,13 +64,17 @@ func (r *rig) expectRowsOfB(id string, rows int) {
 
 const small = "{use: synthetic, with: {prompt_tokens: 32, output_tokens: 4}}"
 
+// withoutNewChecks turns off the defaults that need an agent of this build.
+const withoutNewChecks = "canary: false\ntuning_cache: keep\n"
+
 func TestTheReleasesAgentAndCommandsWorkWithThisController(t *testing.T) {
 	r := newReleaseRig(t)
 	r.startAgent(ofRelease("orchestrator"), "released")
-	// Only the analysis reads these keys.
-	id := r.submit(small, "accept: [simulated]\ngates: [{max_regression: 3%, severity: warn}]")
+	// Only the analysis reads the last two keys.
+	id := r.submit(small, withoutNewChecks+"accept: [simulated]\ngates: [{max_regression: 3%, severity: warn}]")
 	r.expectRowsOfB(id, 4)
 
+	r.startAgent(thisBuild(), "new")
 	byRelease := r.run(ofRelease("orchestrator"), "submit", "examples/quickstart.yaml",
 		"--json", "--allow-inconclusive")
 	Equal(t, "state", r.result(byRelease).State, "finished")
@@ -79,9 +83,9 @@ func TestTheReleasesAgentAndCommandsWorkWithThisController(t *testing.T) {
 func TestAnAgentTooOldForAPlanIsNotGivenIt(t *testing.T) {
 	r := newReleaseRig(t)
 	r.startAgent(ofRelease("orchestrator"), "released")
-	id := r.submit(small, "on_arm_failure: drop")
+	id := r.submit(small, "")
 	Await(t, "status says why", func() bool { return strings.Contains(r.ok("status", id), "too old") })
-	Says(t, r.ok("status", id), "agent released is too old for this plan, which uses Schedule.drop_failed_arms")
+	Says(t, r.ok("status", id), "agent released is too old for this plan", "Arm.fresh_tuning", "Schedule.canary")
 
 	r.startAgent(thisBuild(), "new")
 	r.expectRowsOfB(id, 4)

@@ -202,6 +202,7 @@ func TestArmsThatListTheSameModelsGetTheBaselines(t *testing.T) {
 		candidate := &stub{models: "y x"}
 		r.ok("submit", r.plan(`
 seed: %d
+canary: false
 arms: [{name: a, url: %s}, {name: b, url: %s}]
 blocks: 1
 lanes: [{%s, requests: 1}]`, seed, baseline.serve(t), candidate.serve(t), unwarmed))

@@ -56,7 +56,7 @@ func TestComparingExperimentsAndBundles(t *testing.T) {
 	firstLaunch := old.Lanes["l"].Incarnations[0].Metrics["ttft"].Mean
 	Equal(t, "the ttft of the baseline's first launch", d.Lanes[0].Baseline.Launches[0].Value, firstLaunch)
 	Equal(t, "launches", len(d.Lanes[0].Candidate.Launches), len(old.Provenance.Incarnations))
-	Says(t, document.Lines(d.Findings), "the server was simulated", "do not cover launch noise")
+	Says(t, document.Lines(d.Findings), "the server was simulated", "not cover launch noise")
 
 	Says(t, r.fails(2, "compare", "--baseline", "old/bundle.zip", "--candidate", old.ID), "the same launches")
 	r.ok("export", old.ID, "--format", "vllm", "--out", "files")

@@ -70,6 +70,7 @@ func TestLlamaPassesAKLGateThatFourBitsFail(t *testing.T) {
 	d := r.submit(1, r.plan(`
 arms: [{name: original, command: %[1]s}, {name: same, command: %[1]s}, {name: four-bits, command: %s}]
 blocks: 3
+canary: false
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 48}}, divergence: true}]
 gates: [{metric: kl, max: 0.002}]`, server, strings.Replace(server, original, quantised, 1)))
 	t.Log(r.ok("report"))

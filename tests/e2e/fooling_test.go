@@ -39,22 +39,23 @@ func TestAServerThatOnlyLooksFastDoesNotPass(t *testing.T) {
 	for name, c := range map[string]struct {
 		candidate    func(http.ResponseWriter)
 		metric, says string
+		exit         int
 	}{
-		"no content":       {sending("", true), "e2e", "b gave empty or blank answers"},
-		"only spaces":      {sending(" ", true), "e2e", "b gave empty or blank answers"},
-		"all in one write": {sending("x", true), "tpot", "tpot of b could not be measured"},
+		"no content":       {sending("", true), "e2e", "answers of b are blank", 1},
+		"only spaces":      {sending(" ", true), "e2e", "answers of b are blank", 1},
+		"all in one write": {sending("x", true), "tpot", "tpot of b could not be measured", 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			honest := streaming(t, sending("x", false))
-			d := r.submit(3, r.plan(`
+			d := r.submit(c.exit, r.plan(`
 arms: [{name: a, url: %s}, {name: b, url: %s}]
 blocks: 2
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 8, output_tokens: 16}}, requests: 3}]
 gates: [{metric: %s, max_regression: 1000%%}]`, honest, streaming(t, c.candidate), c.metric))
 			Says(t, d.Reasons, c.says)
 			Equal(t, "recommended", d.Candidates["B"].Recommended, false)
-			Says(t, r.ok("report"), "no pass:", "To overrule it, add accept")
+			Says(t, r.ok("report"), c.says)
 		})
 	}
 }

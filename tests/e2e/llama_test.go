@@ -14,6 +14,7 @@ arms:
   - {name: cached, command: "${server}"}
   - {name: uncached, command: "${server} --no-cache-prompt"}
 server: {request: {temperature: 0}}
+canary: false
 blocks: 2
 lanes:
   - name: shared

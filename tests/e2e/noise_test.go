@@ -15,6 +15,7 @@ var aaExperiments = flag.Int("aa", 0, "how many A/A experiments TestIntervalsOfI
 const identicalLlamaPlan = `
 seed: %d
 arms: [{name: llama, command: %s, request: {temperature: 0}}]
+canary: false
 blocks: 2
 lanes:
   - name: l

@@ -32,12 +32,13 @@ gates: [{max_regression: 3%%}]`
 
 func (r *rig) passingPlanWithLaunches() string {
 	r.Helper()
-	return r.plan(passingPlan, "command: '"+sim+" --ttft 150ms'", "command: '"+sim+"'")
+	return r.plan(passingPlan, "command: '"+sim+" --ttft 100ms --token-gap 20ms'", "command: '"+sim+"'")
 }
 
 func (r *rig) passingPlanWithURLs() string {
 	r.Helper()
-	return r.plan(passingPlan, "url: "+r.simulator("--ttft", "150ms"), "url: "+r.simulator())
+	slow := r.simulator("--ttft", "100ms", "--token-gap", "20ms")
+	return r.plan(passingPlan, "url: "+slow, "url: "+r.simulator())
 }
 
 func TestABundleGivesTheSameAnalysisAndNoticesChanges(t *testing.T) {

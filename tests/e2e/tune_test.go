@@ -42,6 +42,7 @@ func TestAStudyIsListedReportedAndDeletedAsOne(t *testing.T) {
 	r := newRig(t)
 	plan := r.plan(`
 arms: [{name: slow, url: %s}, {name: fast, url: %s}, {name: broken, command: "false"}]
+accept: [running_server]
 `+oneRequest, r.simulator("--ttft", "100ms"), r.simulator())
 	Says(t, r.fails(2, "tune", plan, "--max-launches", "18"), "needs at least 19")
 	Says(t, r.fails(0, "tune", plan, "--dry-run"), "expect about 29 launches")
@@ -184,6 +185,7 @@ func TestTuningLlama(t *testing.T) {
 	d := r.study(0, "tune", "--max-launches", "40", r.plan(`
 vars: {server: %s, ub: 1, kv: f16}
 server: {command: "${server} -ub ${ub} -ctk ${kv}"}
+canary: false
 arms:
   - {name: poor}
   - {name: grid, matrix: {ub: [2, 8, 64, 256], kv: [f16, f32, no-such-type]}}

@@ -105,6 +105,7 @@ func checkEqualVLLMsPass(r *rig, baseline, twin string) {
 	d := r.submit(0, r.plan(`
 seed: 3
 arms: [{name: baseline, url: %q}, {name: twin, url: %q}]
+canary: false
 blocks: {min: 2, max: 8}
 lanes:
   - name: l
@@ -123,6 +124,7 @@ func checkSlowerVLLMRegresses(r *rig, baseline, slower string) {
 	d := r.submit(1, r.plan(`
 seed: 4
 arms: [{name: baseline, url: %q}, {name: slower, url: %q}]
+canary: false
 blocks: 2
 lanes:
   - name: l

@@ -19,6 +19,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
+	"github.com/orchestrator/orchestrator/internal/canary"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -41,6 +42,8 @@ type Agent struct {
 	Models *Models
 	// FilesDir is filled with the plan's files for the length of the attempt.
 	FilesDir string
+	// ScratchDir holds the launches' scratch folders.
+	ScratchDir string
 	// CheckDataDir fails if the agent's own folder is gone.
 	CheckDataDir func() error
 	// Fetch copies a file to a path.
@@ -58,6 +61,8 @@ type attempt struct {
 	interruption *interruption
 	site         launch.Site
 	cases        *caseBook
+	// questions are the canary's, once a launch has been asked them.
+	questions []canary.Question
 	// builds is by arm.
 	builds map[uint32]*build.Entry
 	// omitted holds the features left out of every request, and used those that a measured incarnation was sent.

@@ -66,7 +66,8 @@ func story(ctx context.Context, t *testing.T, given *pb.Assignment, tamper func(
 	var told strings.Builder
 	unfit := Run(ctx, given, Agent{
 		Host: &pb.Host{}, Monitor: &gpu.Monitor{}, Secrets: launch.NewSecrets(nil), Models: &Models{},
-		FilesDir: filepath.Join(t.TempDir(), "files"), Log: slog.New(slog.DiscardHandler),
+		ScratchDir: filepath.Join(t.TempDir(), "scratch"),
+		FilesDir:   filepath.Join(t.TempDir(), "files"), Log: slog.New(slog.DiscardHandler),
 		CheckDataDir: func() error { return nil },
 		Append: func(record *pb.Record) error {
 			mu.Lock()

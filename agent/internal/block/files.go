@@ -22,7 +22,7 @@ import (
 func (a *attempt) placeFiles(ctx context.Context) error {
 	a.site = launch.Site{
 		Files: a.FilesDir, Dir: cmp.Or(a.LocalDir, a.FilesDir), GPUs: a.Host.Gpus,
-		Secrets: a.Secrets, Ledger: a.Ledger,
+		Scratch: a.ScratchDir, Secrets: a.Secrets, Ledger: a.Ledger,
 	}
 	if wantsNoGPU(a.Schedule.Placement) {
 		a.site.GPUs = nil
@@ -65,7 +65,11 @@ func (a *attempt) checkFolders() error {
 	)
 }
 
-func (a *attempt) clearFiles() { _ = os.RemoveAll(a.FilesDir) }
+// clearFiles also takes the scratch folders that a killed agent left.
+func (a *attempt) clearFiles() {
+	_ = os.RemoveAll(a.FilesDir)
+	_ = os.RemoveAll(a.ScratchDir)
+}
 
 // relocated points a workload at the files that came from outside the plan's folder, and so have another name here.
 func relocated(spec *pb.Workload, files []*pb.File) *pb.Workload {

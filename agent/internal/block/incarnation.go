@@ -36,6 +36,7 @@ type incarnation struct {
 	rows     *rowGate
 	// measured holds the workloads whose measured cases this server has been sent.
 	measured map[*workload.Source]bool
+	traffic  traffic
 
 	company   *company
 	seat      *seat
@@ -219,6 +220,8 @@ func (i *incarnation) serve(ctx context.Context) error {
 			}
 		}
 	}
+	i.askCanary(ctx)
+	i.launch.NoteProgram()
 	i.awaitTurn(ctx, step{stage: stageLastCheck})
 	return i.launch.CheckListener()
 }

@@ -112,6 +112,9 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 		if run.prober != nil {
 			run.prober.add(result.Row)
 		}
+		if run.measured && i.Schedule.Canary {
+			i.traffic.note(run.lane, result)
+		}
 		rows.add(result)
 	}
 	i.server.CloseIdle()
@@ -120,6 +123,7 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 	watch := watchSelf(i.abort)
 	var loadErr, checkErr error
 	run.totals, loadErr = run.load.Run(sending)
+	i.traffic.streams = max(i.traffic.streams, run.totals.PeakInFlight)
 	if run.alternates {
 		// Winding up would come between the last requests of a pair.
 		i.awaitTurn(sending, step{stage: i.stage, part: lastPart})

@@ -112,20 +112,33 @@ func (r *recorder) hasFailed() bool {
 // complete adds to a row what takes too long for the load loop, and masks it.
 func (r *recorder) complete(ctx context.Context, result load.Result) {
 	row := result.Row
-	// Only vectors come hashed. They are long and many, and their start is enough to know them by.
-	isVectors := row.OutputSha256 != nil
-	stream.Summarize(row, result.Exchange.Answer)
-	row.Answer = keptAnswer(result.Exchange.Answer.Text, r.secrets)
-	if isVectors {
-		row.Answer = row.Answer[:min(len(row.Answer), keptVectorBytes)]
-	}
+	summarize(row, result.Exchange.Answer, r.secrets)
 	if row.Ok && !r.hasFailed() && ctx.Err() == nil {
 		if err := r.grade(ctx, result); err != nil {
 			r.fail(err)
 		}
 	}
-	for _, field := range []*string{&row.Error, &row.CheckError, &row.RequestId, &row.FinishReason} {
-		*field = text.Clip(r.secrets.Mask(*field), keptMessageBytes)
+	mask(row, r.secrets)
+}
+
+func summarize(row *pb.Row, answer *plugins.Answer, secrets *launch.Secrets) {
+	// Only vectors come hashed. They are long and many, and their start is enough to know them by.
+	isVectors := row.OutputSha256 != nil
+	stream.Summarize(row, answer)
+	row.Answer = keptAnswer(answer.Text, secrets)
+	if isVectors {
+		row.Answer = row.Answer[:min(len(row.Answer), keptVectorBytes)]
+	}
+}
+
+// mask covers every text of a row that a server or a workload wrote.
+func mask(row *pb.Row, secrets *launch.Secrets) {
+	fields := []*string{&row.Error, &row.CheckError, &row.RequestId, &row.FinishReason}
+	if other := row.OtherModel; other != nil {
+		fields = append(fields, &other.Asked, &other.Answered)
+	}
+	for _, field := range fields {
+		*field = text.Clip(secrets.Mask(*field), keptMessageBytes)
 	}
 }
 

@@ -32,6 +32,8 @@ func (i *incarnation) stop(ctx context.Context) error {
 	}
 	notices = append(notices, i.sendArtifacts(ctx)...)
 	stop := &pb.Stop{UnixUs: time.Now().UnixMicro(), Notices: i.tidy(notices)}
+	stop.Program = i.launch.Program()
+	i.launch.ClearScratch()
 	stop.IdleUs = i.idled.Microseconds()
 	stop.IdleCpuUs = i.busyWhileIdle.Microseconds()
 	for _, notice := range stop.Notices {

@@ -16,6 +16,7 @@ const (
 	stageProbe
 	stageFirstPhase
 
+	stageCanary    = math.MaxInt - 2
 	stageLastCheck = math.MaxInt - 1
 	stageStop      = math.MaxInt
 )

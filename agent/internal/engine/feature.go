@@ -29,7 +29,7 @@ func featureName(feature string, endpoint pb.Endpoint) string {
 
 // features lists those that a request uses, less the omitted ones.
 func (s *Server) features(lane *pb.Lane, request *plugins.Request) []string {
-	if !generates(Endpoint(lane, request)) {
+	if !Generates(Endpoint(lane, request)) {
 		return nil
 	}
 	var features []string

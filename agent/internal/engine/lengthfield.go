@@ -27,7 +27,7 @@ const (
 // findLengthField sends a plain request, with each name and limit that it must, and returns the best answer.
 func (s *Server) findLengthField(ctx context.Context, endpoint pb.Endpoint) trial {
 	answer := s.tryLengthFields(ctx, endpoint)
-	if !generates(endpoint) || s.lengthKnown[endpoint] || !answer.refusesLength() || s.shortest == hostedMinimum {
+	if !Generates(endpoint) || s.lengthKnown[endpoint] || !answer.refusesLength() || s.shortest == hostedMinimum {
 		return answer
 	}
 	s.shortest = hostedMinimum
@@ -40,7 +40,7 @@ func (s *Server) findLengthField(ctx context.Context, endpoint pb.Endpoint) tria
 
 func (s *Server) tryLengthFields(ctx context.Context, endpoint pb.Endpoint) trial {
 	first := s.try(ctx, endpoint)
-	if !generates(endpoint) || s.lengthKnown[endpoint] || !first.refusesLength() && !s.overruns(first) {
+	if !Generates(endpoint) || s.lengthKnown[endpoint] || !first.refusesLength() && !s.overruns(first) {
 		s.lengthKnown[endpoint] = s.lengthKnown[endpoint] || first.Ok
 		return first
 	}
@@ -92,17 +92,20 @@ func (s *Server) spellLength(body jsonobject.Object, endpoint pb.Endpoint) {
 }
 
 // forShortest returns a lane like the given one, whose answers are as short as can be.
-func (s *Server) forShortest(lane *pb.Lane) *pb.Lane {
+func (s *Server) forShortest(lane *pb.Lane) *pb.Lane { return s.LimitedTo(s.shortest, lane) }
+
+// LimitedTo returns a lane like the given one, whose answers have at most so many tokens whatever the plan asks for.
+func (s *Server) LimitedTo(tokens int, lane *pb.Lane) *pb.Lane {
 	fields := checkedObject(lane.RequestJson)
-	if generates(lane.Endpoint) {
+	if Generates(lane.Endpoint) {
 		planned := jsonobject.Merge(s.armFields, fields)
 		dropNulls(planned)
-		limit := jsonobject.Object{olderLengthField: jsonobject.Encode(s.shortest)}
+		limit := jsonobject.Object{olderLengthField: jsonobject.Encode(tokens)}
 		if planned[newerLengthField] != nil {
-			limit = jsonobject.Object{newerLengthField: jsonobject.Encode(s.shortest)}
+			limit = jsonobject.Object{newerLengthField: jsonobject.Encode(tokens)}
 		}
 		if planned[olderLengthField] != nil {
-			limit[olderLengthField] = jsonobject.Encode(s.shortest)
+			limit[olderLengthField] = jsonobject.Encode(tokens)
 		}
 		if planned["min_tokens"] != nil {
 			limit["min_tokens"] = jsonobject.Encode(0)

@@ -69,8 +69,8 @@ var endpointPaths = map[pb.Endpoint]string{
 	pb.Endpoint_ENDPOINT_EMBEDDINGS:  embeddingsPath,
 }
 
-// generates holds for the endpoints that stream an answer.
-func generates(endpoint pb.Endpoint) bool {
+// Generates holds for the endpoints that stream an answer.
+func Generates(endpoint pb.Endpoint) bool {
 	return endpoint == pb.Endpoint_ENDPOINT_CHAT || endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS
 }
 
@@ -102,8 +102,10 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
 	out := stream.Outgoing{
 		Path: s.route(path), Body: jsonobject.Encode(body), Headers: request.Headers,
-		Whole: !generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
+		Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
 	}
+	// A model that is no text is the server's to refuse.
+	_ = json.Unmarshal(body["model"], &out.Model)
 	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}
 	if endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {
 		return encoded
@@ -149,7 +151,7 @@ func (s *Server) body(lane *pb.Lane, request *plugins.Request, nonce Nonce) json
 			body[inputField], _ = nonce.leadInput(body[inputField])
 		}
 	}
-	if generates(endpoint) {
+	if Generates(endpoint) {
 		body["stream"] = json.RawMessage("true")
 	}
 	return body

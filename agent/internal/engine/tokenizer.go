@@ -190,7 +190,7 @@ func (t *Tokenizer) CountByUsage(ctx context.Context, text string) (int, error) 
 	s := t.server
 	request := &plugins.Request{Prompt: text}
 	endpoint := Endpoint(t.lane, request)
-	if generates(endpoint) && !s.lengthKnown[endpoint] {
+	if Generates(endpoint) && !s.lengthKnown[endpoint] {
 		s.findLengthField(ctx, endpoint)
 	}
 	lane := s.forShortest(t.lane)

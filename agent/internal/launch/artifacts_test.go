@@ -23,6 +23,7 @@ func TestArtifactsAreTheNewFilesWithinTheLimits(t *testing.T) {
 	put("traces/old", "from another launch")
 	put("traces/changed", "before")
 	site := Site{Dir: dir, Secrets: NewSecrets(map[string]string{"KEY": "hunter2hunter2"})}
+	site.Scratch = t.TempDir()
 	l, err := site.Prepare(&pb.Arm{Artifacts: []string{"traces/*", "traces/changed", "*/deep/t", "other/t", "none*"}})
 	Must(t, err)
 	defer l.Release()

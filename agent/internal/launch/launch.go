@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/vars"
@@ -29,7 +30,9 @@ const (
 type Site struct {
 	// Files holds the files that travelled, and Dir is the default working folder.
 	Files, Dir string
-	GPUs       []*pb.Gpu
+	// Scratch holds a folder for each launch.
+	Scratch string
+	GPUs    []*pb.Gpu
 	// BuildDir holds the arm's build, if it has one.
 	BuildDir string
 	// HideGPUs keeps the host's GPUs from a server that owns none.
@@ -58,6 +61,8 @@ type Launch struct {
 	portTaken bool
 	// tree holds the server's processes, once their CPU time has been asked for.
 	tree []int
+	// programPaths names the files that the server was seen to run.
+	programPaths []string
 }
 
 // Start runs the setup and the command, and returns when the command has been started.
@@ -66,6 +71,9 @@ func (l *Launch) Start(ctx context.Context, emit func(*pb.Log)) error {
 	l.noteEarlierFiles()
 	if len(l.spec.Setup)+len(l.spec.Command)+len(l.spec.Teardown) == 0 {
 		return nil
+	}
+	if err := os.MkdirAll(l.scratch(), 0o700); err != nil {
+		return cmp.Or(host.Shortage(err), fmt.Errorf("%w: %w", process.ErrSupervisor, err))
 	}
 	var err error
 	l.process, err = process.Start(l.spec, l.processOptions())
@@ -126,7 +134,7 @@ func (l *Launch) Why() error {
 }
 
 // wasRunning is false where a setup may have started the server behind a url.
-func (l *Launch) wasRunning() bool { return len(l.Arm.Command) == 0 && len(l.Arm.Setup) == 0 }
+func (l *Launch) wasRunning() bool { return !experiment.IsLaunched(l.Arm) }
 
 // AwaitReady asks the server until it is ready.
 func (l *Launch) AwaitReady(ctx context.Context, checkReady func(context.Context) error) error {

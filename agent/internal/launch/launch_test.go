@@ -22,6 +22,7 @@ const minuteUs = 60e6
 func prepare(t *testing.T, site Site, arm *pb.Arm) *Launch {
 	t.Helper()
 	site.Secrets = NewSecrets(map[string]string{"KEY": "hunter2"})
+	site.Scratch = t.TempDir()
 	l, err := site.Prepare(arm)
 	Must(t, err)
 	t.Cleanup(l.Release)

@@ -64,6 +64,9 @@ func (f *filler) fillEnvironment(arm *pb.Arm) {
 		added["CUDA_VISIBLE_DEVICES"] = gpu.Indices(f.site.GPUs)
 		added["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
 	}
+	if arm.FreshTuning {
+		maps.Copy(added, freshTuning(arm.Env))
+	}
 	maps.Copy(added, arm.Env)
 	f.spec.Env = each(process.Environ(f.site.Secrets.Names()...), escape)
 	f.Record.Env = map[string]string{}
@@ -109,6 +112,8 @@ func (f *filler) variable(name string) (string, error) {
 		return f.Record.LaunchId, nil
 	case name == vars.Files:
 		return escape(f.site.Files), nil
+	case name == vars.Scratch:
+		return escape(f.scratch()), nil
 	case name == vars.Build:
 		return escape(f.site.BuildDir), nil
 	case name == vars.Orchestrator:

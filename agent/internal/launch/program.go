@@ -28,28 +28,30 @@ func (s Site) CheckProgram(arm *pb.Arm) error {
 	if _, err := os.Stat(dir); err != nil {
 		return fmt.Errorf("working folder: %w", err)
 	}
-	var searchPath string
-	for _, entry := range l.spec.Env {
-		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
-			searchPath = s.Secrets.Reveal(value)
-		}
-	}
-	return findProgram(s.Secrets.Reveal(words[0]), dir, searchPath)
+	_, err = l.findProgram(words[0])
+	return err
 }
 
 // findProgram looks where the supervisor will.
-func findProgram(name, dir, searchPath string) error {
+func (l *Launch) findProgram(word string) (path string, err error) {
+	reveal := l.site.Secrets.Reveal
+	name := reveal(word)
 	if strings.Contains(name, "/") {
 		if !filepath.IsAbs(name) {
-			name = dir + "/" + name
+			name = reveal(l.spec.Dir) + "/" + name
 		}
-		_, err := exec.LookPath(name)
-		return err
+		return exec.LookPath(name)
+	}
+	var searchPath string
+	for _, entry := range l.spec.Env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			searchPath = reveal(value)
+		}
 	}
 	for _, folder := range filepath.SplitList(searchPath) {
-		if _, err := exec.LookPath(folder + "/" + name); err == nil {
-			return nil
+		if path, err := exec.LookPath(folder + "/" + name); err == nil {
+			return path, nil
 		}
 	}
-	return &exec.Error{Name: name, Err: exec.ErrNotFound}
+	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
 }

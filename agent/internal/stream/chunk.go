@@ -9,6 +9,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/dialect"
 	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 var ownUsages = dialect.Usages()
@@ -30,6 +31,9 @@ func (r *reader) readChunk(chunk *fastjson.Value) error {
 		r.row.RequestId = text.Clip(string(chunk.GetStringBytes("id")), 200)
 		r.reply.Fingerprint = text.Clip(string(chunk.GetStringBytes("system_fingerprint")), 200)
 	}
+	if !r.modelNamed {
+		r.readModel(chunk)
+	}
 	var out output
 	if choices := chunk.GetArray("choices"); len(choices) > 0 {
 		if present(choices[0].Get("error")) {
@@ -47,6 +51,15 @@ func (r *reader) readChunk(chunk *fastjson.Value) error {
 	}
 	r.serverTime.observe(chunk)
 	return r.add(out)
+}
+
+// readModel takes the first name that a response gives. Some gateways open with a chunk that has none.
+func (r *reader) readModel(document *fastjson.Value) {
+	name := document.GetStringBytes("model")
+	r.modelNamed = len(name) > 0
+	if r.modelNamed && r.Model != "" && string(name) != r.Model {
+		r.row.OtherModel = &pb.OtherModel{Asked: text.Clip(r.Model, 200), Answered: text.Clip(string(name), 200)}
+	}
 }
 
 func (r *reader) readChoice(choice *fastjson.Value) output {

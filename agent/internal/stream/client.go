@@ -41,7 +41,8 @@ type Outgoing struct {
 	Body []byte
 	// Headers are the case's. They have been checked, and yield to the client's own.
 	Headers map[string]string
-	// Whole, Tokens and Vectors are as in Options.
+	// Model, Whole, Tokens and Vectors are as in Options.
+	Model   string
 	Whole   bool
 	Tokens  bool
 	Vectors int
@@ -50,6 +51,7 @@ type Outgoing struct {
 // Request is ready to be written to a socket.
 type Request struct {
 	wire    []byte
+	model   string
 	whole   bool
 	tokens  bool
 	vectors int
@@ -97,7 +99,9 @@ func (c *Client) Post(out Outgoing) Request {
 		wire = fmt.Appendf(wire, "%s: %s\r\n", name, headers[name])
 	}
 	wire = append(wire, "\r\n"...)
-	return Request{wire: append(wire, out.Body...), whole: out.Whole, tokens: out.Tokens, vectors: out.Vectors}
+	return Request{
+		wire: append(wire, out.Body...), model: out.Model, whole: out.Whole, tokens: out.Tokens, vectors: out.Vectors,
+	}
 }
 
 // NoteHostFault passes on an error of a call to the server, if that is the host's fault.

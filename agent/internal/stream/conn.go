@@ -134,7 +134,7 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	c.headerBudget = 0
 	reply := Read(response, row, Options{
 		Clock: func() int64 { return c.lastRead.Sub(sent).Microseconds() },
-		Whole: request.whole, Tokens: request.tokens, Vectors: request.vectors,
+		Model: request.model, Whole: request.whole, Tokens: request.tokens, Vectors: request.vectors,
 		ServerTTFT: c.client.ServerTTFT, EarlyEndAdvice: c.client.EarlyEndAdvice,
 	})
 	keep := c.client.Reuse && writeErr == nil && mayServeAgain(response, row) && c.readToEnd(response, buffered)

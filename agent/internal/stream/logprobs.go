@@ -45,13 +45,14 @@ func (r *reader) readTokens(logprobs *fastjson.Value, out output) {
 	}
 }
 
-// keepToken drops alternatives that are no probabilities, as raw logits and NaN are not.
+// keepToken drops alternatives that are no probabilities, as raw logits and NaN are not. It also drops a list that
+// lacks its own token: at temperature 0, that is another token's list.
 func (r *reader) keepToken(token *pb.OutputToken) {
 	var total float32
 	for _, probability := range token.Probabilities {
 		total += probability
 	}
-	if !(total > 0 && total <= mostProbability) {
+	if !(total > 0 && total <= mostProbability) || !slices.Contains(token.Alternatives, token.Text) {
 		token.Alternatives = nil
 		token.Probabilities = nil
 	}

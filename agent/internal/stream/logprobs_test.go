@@ -39,14 +39,17 @@ func TestLogprobsInEachForm(t *testing.T) {
 			`"text": "ab", "logprobs": {"tokens": ["a", "b"], "top_logprobs": [{"a": -0.7, "b": -2}, null]}`,
 			"a(a0.50b0.14)b()",
 		},
-		"part of a character": {chat(`{"token": "?", "bytes": [200], "logprob": -0.7}`), "a(part0.50)"},
-		"spelled alike":       {chat(`{"token": "a", "logprob": -0.7}, {"token": "a", "logprob": -2}`), "a(a0.63)"},
-		"impossible":          {chat(`{"token": "a", "logprob": 0}, {"token": "b", "logprob": -999}`), "a(a1.00b0.00)"},
-		"logits":              {chat(`{"token": "a", "logprob": 12}`), "a()"},
-		"not a number":        {chat(`{"token": "a", "logprob": -0.7}, {"token": "b", "logprob": null}`), "a()"},
-		"no alternatives":     {chat(""), "a()"},
-		"no logprobs":         {`"delta": {"reasoning": "a"}, "logprobs": null`, "a()"},
-		"no output":           {`"delta": {"role": "assistant"}`, ""},
+		"part of a character": {
+			chat(`{"token": "a", "logprob": -0.7}, {"token": "?", "bytes": [200], "logprob": -2}`), "a(a0.50part0.14)",
+		},
+		"a stray list":    {chat(`{"token": "b", "logprob": -0.7}`), "a()"},
+		"spelled alike":   {chat(`{"token": "a", "logprob": -0.7}, {"token": "a", "logprob": -2}`), "a(a0.63)"},
+		"impossible":      {chat(`{"token": "a", "logprob": 0}, {"token": "b", "logprob": -999}`), "a(a1.00b0.00)"},
+		"logits":          {chat(`{"token": "a", "logprob": 12}`), "a()"},
+		"not a number":    {chat(`{"token": "a", "logprob": -0.7}, {"token": "b", "logprob": null}`), "a()"},
+		"no alternatives": {chat(""), "a()"},
+		"no logprobs":     {`"delta": {"reasoning": "a"}, "logprobs": null`, "a()"},
+		"no output":       {`"delta": {"role": "assistant"}`, ""},
 	} {
 		Equal(t, name, spelledTokens(c.choice), c.want)
 	}

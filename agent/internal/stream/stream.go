@@ -16,6 +16,7 @@ import (
 
 	"github.com/valyala/fastjson"
 
+	"github.com/orchestrator/orchestrator/agent/internal/defect"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -39,7 +40,9 @@ type Options struct {
 	// Tokens keeps the tokens of a stream, with their logprobs.
 	Tokens bool
 	// Vectors is how many embeddings that document must hold, if it is set.
-	Vectors    int
+	Vectors int
+	// Model is the one that the request named.
+	Model      string
 	ServerTTFT *pb.ResponseTime
 	// EarlyEndAdvice says why this server may end a stream with no finish reason.
 	EarlyEndAdvice string
@@ -96,6 +99,7 @@ type reader struct {
 	serverTime fieldDifference
 
 	inErrorEvent bool
+	modelNamed   bool
 	// strayLine is the first that belongs to no event stream.
 	strayLine []byte
 }
@@ -194,6 +198,7 @@ func (r *reader) readWhole(body io.Reader) error {
 	if present(document.Get("error")) {
 		return serverError(document)
 	}
+	r.readModel(document)
 	r.readUsage(document.Get("usage"))
 	r.serverTime.observe(document)
 	if r.Vectors > 0 {
@@ -202,7 +207,8 @@ func (r *reader) readWhole(body io.Reader) error {
 	return nil
 }
 
-// Summarize adds the answer's hashes and sizes to the row. It is apart from Read to keep it out of the load loop.
+// Summarize adds the answer's hashes, sizes and defect to the row. It is apart from Read to keep it out of the load
+// loop.
 func Summarize(row *pb.Row, answer *plugins.Answer) {
 	hash := func(content []byte) []byte {
 		if len(content) == 0 {
@@ -215,6 +221,9 @@ func Summarize(row *pb.Row, answer *plugins.Answer) {
 	row.ReasoningSha256 = hash(answer.Reasoning)
 	row.AnswerCharacters = uint32(utf8.RuneCount(answer.Text))
 	row.ReasoningCharacters = uint32(utf8.RuneCount(answer.Reasoning))
+	if row.Ok && row.FinishReason != "" {
+		row.Defect = defect.Of(answer)
+	}
 	// The ids of tool calls are random, so they are left out.
 	output := slices.Concat([]byte("r"), row.ReasoningSha256, []byte("a"), row.AnswerSha256)
 	for _, call := range answer.ToolCalls {

@@ -36,7 +36,7 @@ type Service struct {
 	// judging holds the experiments whose look or final analysis is under way.
 	judging map[string]bool
 	// looks holds what has been read of running experiments, between one look and the next.
-	looks map[string]*analysis.Looks
+	looks map[string]*analysis.Interim
 }
 
 // New returns the service. Nothing gets a verdict until Run is called.
@@ -49,6 +49,6 @@ func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Serv
 		deliverySlots: make(chan struct{}, concurrentDeliveries),
 		owners:        map[string]int{},
 		judging:       map[string]bool{},
-		looks:         map[string]*analysis.Looks{},
+		looks:         map[string]*analysis.Interim{},
 	}
 }

@@ -119,7 +119,7 @@ func TestFind(t *testing.T) {
 
 func TestCancelAndResumeNeverReopenAVerdict(t *testing.T) {
 	withRig(t, func(r rig) {
-		agent := r.join("agent", nil)
+		agent := r.join("agent", experiment.KnownFeatures(nil))
 		id := r.submit("blocks: 1", "")
 		synctest.Wait()
 		_, err := r.Cancel(id, "tester")
@@ -174,8 +174,9 @@ func TestBlocksPerAgentPassesOverAnAgentThatIsTooOld(t *testing.T) {
 	withRig(t, func(r rig) {
 		r.join("old", nil)
 		r.join("new", experiment.KnownFeatures(nil))
-		Equal(r, "blocks", r.status(r.submit("blocks_per_agent: 2", "")).MaxBlocks, 4)
-		Equal(r, "blocks", r.status(r.submit("blocks_per_agent: 2\non_arm_failure: drop", "")).MaxBlocks, 2)
+		const forAnyAgent = "blocks_per_agent: 2\ncanary: false\ntuning_cache: keep"
+		Equal(r, "blocks", r.status(r.submit(forAnyAgent, "")).MaxBlocks, 4)
+		Equal(r, "blocks", r.status(r.submit("blocks_per_agent: 2", "")).MaxBlocks, 2)
 	})
 }
 
@@ -211,8 +212,8 @@ func TestNoTimeIsEstimatedWhileABlockHasNoAgent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r rig) {
-				first := r.join("first", nil)
-				r.join("second", nil)
+				first := r.join("first", experiment.KnownFeatures(nil))
+				r.join("second", experiment.KnownFeatures(nil))
 				id := r.submit(c.plan, "")
 				estimated := func() bool { return r.status(id).RemainingSeconds != nil }
 				r.endBlock(first, &pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{}}})

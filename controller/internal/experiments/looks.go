@@ -19,7 +19,7 @@ const maxKeptRows = 2_000_000
 // decided makes a look, going on from the experiment's last. The caller is its only judge.
 func (s *Service) decided(ctx context.Context, snapshot *pb.Snapshot, repeats uint32) (bool, error) {
 	id := snapshot.Experiment.Id
-	looks := cmp.Or(s.takeLooks(id), &analysis.Looks{})
+	looks := cmp.Or(s.takeLooks(id), &analysis.Interim{})
 	decided, err := looks.Decided(snapshot, s.records(ctx), repeats)
 	if err == nil && !decided {
 		s.keepLooks(id, looks)
@@ -27,7 +27,7 @@ func (s *Service) decided(ctx context.Context, snapshot *pb.Snapshot, repeats ui
 	return decided, err
 }
 
-func (s *Service) takeLooks(id string) *analysis.Looks {
+func (s *Service) takeLooks(id string) *analysis.Interim {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	looks := s.looks[id]
@@ -35,7 +35,7 @@ func (s *Service) takeLooks(id string) *analysis.Looks {
 	return looks
 }
 
-func (s *Service) keepLooks(id string, looks *analysis.Looks) {
+func (s *Service) keepLooks(id string, looks *analysis.Interim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rows := looks.Rows()

@@ -3,6 +3,7 @@ package experiments
 import (
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -15,7 +16,7 @@ func (r rig) keptLooks(id string) int {
 
 func TestLooksAreKeptOnlyWhileTheirExperimentRuns(t *testing.T) {
 	withRig(t, func(r rig) {
-		agent := r.join("agent", nil)
+		agent := r.join("agent", experiment.KnownFeatures(nil))
 		id := r.submit("blocks: {min: 1, max: 12}\ngates: [{max_regression: 3%}]", "")
 		r.status(id)
 		snapshot, err := r.Snapshot(id)

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
-	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -97,7 +97,7 @@ func (s *Service) IsOwned(study string) bool {
 }
 
 // Screen reads a finished step that launched each arm once, against the first arm of another.
-func (s *Service) Screen(ctx context.Context, heat, reference *pb.Snapshot) (_ []analysis.Screening, err error) {
+func (s *Service) Screen(ctx context.Context, heat, reference *pb.Snapshot) (_ []judge.Screening, err error) {
 	defer s.containPanic(&err)
 	select {
 	case s.analysisSlots <- struct{}{}:
@@ -105,5 +105,5 @@ func (s *Service) Screen(ctx context.Context, heat, reference *pb.Snapshot) (_ [
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	return analysis.Screen(heat, reference, s.records(ctx))
+	return judge.Screen(heat, reference, s.records(ctx))
 }

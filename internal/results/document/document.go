@@ -67,10 +67,12 @@ type Document struct {
 	// Routes lists the ways to decide an inconclusive experiment, cheapest first.
 	Routes []Route `json:"routes,omitempty"`
 
-	Blocks      Blocks           `json:"blocks"`
-	Arms        map[string]*Arm  `json:"arms"`
-	Failures    []Failure        `json:"failures"`
-	Gates       []*Gate          `json:"gates"`
+	Blocks   Blocks          `json:"blocks"`
+	Arms     map[string]*Arm `json:"arms"`
+	Failures []Failure       `json:"failures"`
+	Gates    []*Gate         `json:"gates"`
+	// Guards holds the automatic checks of each candidate against the baseline.
+	Guards      []*Guard         `json:"guards,omitempty"`
 	LaneOrder   []string         `json:"lane_order"`
 	Lanes       map[string]*Lane `json:"lanes"`
 	EarlierRuns []EarlierRun     `json:"earlier_runs"`
@@ -178,8 +180,10 @@ type Launch struct {
 	Engine        string            `json:"engine"`
 	EngineVersion string            `json:"engine_version"`
 	Model         string            `json:"model"`
-	Command       []string          `json:"command"`
-	URL           string            `json:"url,omitempty"`
-	Env           map[string]string `json:"env,omitempty"`
-	Metadata      map[string]string `json:"metadata,omitempty"`
+	// Program is a checksum of the files that the launch ran. It compares only between launches on one host.
+	Program  string            `json:"program,omitempty"`
+	Command  []string          `json:"command"`
+	URL      string            `json:"url,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
 }

@@ -35,15 +35,15 @@ type Effect struct {
 	// Baseline and Value are the means of the pairs' figures, for the baseline and the candidate.
 	Baseline Number `json:"baseline_value"`
 	Value    Number `json:"candidate_value"`
-	// Change is better or worse where a primary metric's is beyond chance, over all primary metrics and candidates.
+	// Change is better or worse where a primary or gated metric's is beyond chance, allowing for how many there are.
 	Change string `json:"change,omitempty"`
 	// Figures holds what the means are of, where the metric is primary or gated.
 	Figures []PairFigures `json:"figures,omitempty"`
-	// Doubt is set where the candidate's figure is flattered against the baseline's.
+	// Doubt is set where the candidate's figure is biased in its favour against the baseline's.
 	Doubt *Doubt `json:"doubt,omitempty"`
 }
 
-// Doubt is the gravest of the things other than speed that together may flatter a figure by 5% or more.
+// Doubt is the gravest of the confounders that together may bias a figure by 5% or more.
 type Doubt struct {
 	Code    finding.Code `json:"code"`
 	Message string       `json:"message"`
@@ -94,7 +94,8 @@ type Gate struct {
 	Max           Number `json:"max"`
 	Pairs         int    `json:"pairs"`
 	Interval
-	// Explained is how far the bound that passes was moved for what else could explain the figure, in the same unit.
+	// Explained is how much worse the figure could be without its confounders, in the same unit. The interval is as
+	// measured, and leaves it out.
 	Explained float64 `json:"explained,omitempty"`
 	// Threshold is the limit in the interval's unit. The levels are one-sided.
 	Threshold Number  `json:"threshold"`
@@ -107,6 +108,27 @@ type Gate struct {
 	MoreRequestsHelp bool   `json:"more_requests_help"`
 	// NoiseSource is given for a gate that is undecided, where the sources can be told apart.
 	NoiseSource NoiseSource `json:"noise_source,omitempty"`
+}
+
+// Guard is an automatic check of one candidate in one lane, or in one kind of the canary's questions.
+type Guard struct {
+	Lane      string           `json:"lane"`
+	Candidate string           `json:"candidate"`
+	Question  finding.Question `json:"question"`
+	Metric    string           `json:"metric"`
+	Stat      string           `json:"stat"`
+	Baseline  Number           `json:"baseline_value"`
+	Value     Number           `json:"candidate_value"`
+	// Prompts counts the distinct ones behind a figure of the canary.
+	Prompts int `json:"prompts,omitempty"`
+	Interval
+	// Threshold is the limit, in the interval's unit.
+	Threshold Number `json:"threshold"`
+	// Verdict is none where the guard has no part in the experiment's. Reason then says why.
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason,omitempty"`
+	// Worse is set for any loss that withholds the recommendation.
+	Worse bool `json:"worse"`
 }
 
 // Noise describes what stands between a lane and a sharper answer. Its figures are in percent.

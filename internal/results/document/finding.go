@@ -26,9 +26,12 @@ type Detail struct {
 	Metric      string `json:"metric,omitempty"`
 	Incarnation string `json:"incarnation,omitempty"`
 	Block       uint32 `json:"block,omitempty"`
-	// Size is how much worse a guard is, or how much of a figure is explained: in percent, or points of a share.
+	// Size is how much worse a guard is, or how large a bias may be: in percent, or points of a share.
 	Size    float64 `json:"size,omitempty"`
 	LogTail string  `json:"log_tail,omitempty"`
+	// Question is set for a finding of one of the checks, and Regressed for a guard that is wholly beyond its limit.
+	Question  finding.Question `json:"question,omitempty"`
+	Regressed bool             `json:"regressed,omitempty"`
 	// Accepted is set where the plan's accept made the finding a note.
 	Accepted bool `json:"accepted,omitempty"`
 }
@@ -68,6 +71,16 @@ func (f Finding) Line() string {
 	return kind + " " + name + ": " + f.text()
 }
 
+// IsRegression reports whether the finding is of a gate or a guard that regressed.
+func (f Finding) IsRegression() bool {
+	return f.Code == finding.GateRegressed || f.Detail.Regressed && !f.Detail.Accepted
+}
+
+// IsOfGate reports whether the finding only restates a gate's verdict.
+func (f Finding) IsOfGate() bool {
+	return f.Code == finding.GateRegressed || f.Code == finding.GateUndecided || f.Code == finding.GateWarning
+}
+
 // IsReason reports whether a finding is a reason for the verdict. The others are warnings.
 func (d *Document) IsReason(f Finding) bool {
 	switch {
@@ -76,7 +89,7 @@ func (d *Document) IsReason(f Finding) bool {
 	case d.Verdict == Invalid:
 		return f.Effect == finding.Invalid
 	case d.Verdict == Regress:
-		return f.Code == finding.GateRegressed
+		return f.IsRegression()
 	}
 	return d.Verdict == Inconclusive && f.Effect == finding.NoPass
 }

@@ -8,6 +8,8 @@ const (
 	Decided StopReason = "decided"
 	Precise StopReason = "precision"
 	GaveUp  StopReason = "gave_up"
+	// CannotPass is for a finding that no further block would lift.
+	CannotPass StopReason = "cannot_pass"
 )
 
 // Extend says how to go on with an inconclusive experiment.

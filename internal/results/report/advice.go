@@ -19,11 +19,11 @@ func (r result) Causes() []string {
 	if r.Verdict == document.Invalid && len(r.Failures) == 0 && len(r.Reasons) > 1 {
 		return r.Reasons
 	}
-	if r.Verdict != document.Inconclusive {
+	if r.Verdict != document.Inconclusive && r.Verdict != document.Regress {
 		return nil
 	}
 	return document.Lines(slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
-		return !r.IsReason(f) || f.Code == finding.GateUndecided || f.Code == finding.Unfinished
+		return !r.IsReason(f) || f.IsOfGate() || f.Code == finding.Unfinished
 	}))
 }
 
@@ -107,7 +107,7 @@ func (r result) verdictOf(letter string) document.Verdict {
 	return cmp.Or(r.Candidates[letter].Verdict, r.Verdict)
 }
 
-func (r result) nextFor(letter string) (steps []string) {
+func (r result) nextFor(letter string) []string {
 	name := r.armName(letter)
 	gates := slices.DeleteFunc(r.verdictGates(), func(g *document.Gate) bool {
 		return g.Candidate != letter || g.Verdict != r.verdictOf(letter)
@@ -115,20 +115,28 @@ func (r result) nextFor(letter string) (steps []string) {
 	switch verdict := r.verdictOf(letter); {
 	case verdict == document.Regress && len(gates) > 0:
 		return []string{"do not ship " + name + " as it is: a gate's whole interval is beyond its limit"}
+	case verdict == document.Regress && r.Candidates[letter].Verdict == document.Regress:
+		return []string{"do not ship " + name + " as it is: an automatic check is beyond its limit"}
 	case verdict == document.Inconclusive:
-		for _, g := range gates {
-			if g.MoreBlocks.Known() || len(r.Causes()) == 0 {
-				what := statOf(g.Stat, g.Metric)
-				steps = append(steps, fmt.Sprintf("%s of %s%s: %s", what, name, r.inLane(g.Lane), advice(g)))
-			}
-		}
+		return r.adviceOn(gates, name)
 	case r.isRecommended(letter):
 		return []string{name + " is recommended: its data are valid, no gate or guard objects, " +
-			"and a primary metric improved beyond chance"}
+			"and a primary or gated metric improved beyond chance"}
 	case len(r.tradeOffs(letter)) > 0:
 		return []string{name + " is not recommended: " + r.listed(r.tradeOffs(letter))}
 	case verdict == document.Pass && letter != "A" && !r.DiagnosticOnly && !r.GatesChosenAfterwards:
 		return []string{name + " is within its limits, though it is not shown to be an improvement"}
+	}
+	return nil
+}
+
+// adviceOn says what would decide each of an arm's undecided gates.
+func (r result) adviceOn(gates []*document.Gate, arm string) (steps []string) {
+	for _, g := range gates {
+		if g.MoreBlocks.Known() || len(r.Causes()) == 0 {
+			what := statOf(g.Stat, g.Metric)
+			steps = append(steps, fmt.Sprintf("%s of %s%s: %s", what, arm, r.inLane(g.Lane), advice(g)))
+		}
 	}
 	return steps
 }
@@ -136,14 +144,27 @@ func (r result) nextFor(letter string) (steps []string) {
 // remedies gives the remedy of each kind of finding that a plan could also accept.
 func (r result) remedies() (remedies []string) {
 	for _, kind := range finding.Kinds() {
-		stands := func(f document.Finding) bool { return f.Code == kind.Code && f.Effect != finding.Note }
+		stands := func(f document.Finding) bool {
+			// Broken answers are no trade-off, and overruling anything else would not undo a regression.
+			isBroken := f.Code == finding.GuardWorse && f.Detail.Question == finding.SoundAnswers
+			isMoot := r.Candidates[f.Arm].Verdict == document.Regress && !f.Detail.Regressed
+			return f.Code == kind.Code && f.Effect != finding.Note && !isBroken && !isMoot
+		}
 		if !kind.Final && slices.ContainsFunc(r.Findings, stands) {
 			remedy := strings.ReplaceAll(kind.Remedy, "`", "")
-			remedies = append(remedies,
-				fmt.Sprintf("%s: %s To overrule it, add accept: [%[1]s] to the plan.", kind.Code, remedy))
+			remedies = append(remedies, fmt.Sprintf("%s: %s To overrule it, add accept: [%s] to the plan.",
+				kind.Code, remedy, acceptance(r.Findings[slices.IndexFunc(r.Findings, stands)])))
 		}
 	}
 	return remedies
+}
+
+// acceptance names a guard's metric, since the code alone would turn off every guard.
+func acceptance(f document.Finding) string {
+	if f.Code == finding.GuardWorse && f.Detail.Metric != "" {
+		return fmt.Sprintf("{code: %s, metric: %s}", f.Code, f.Detail.Metric)
+	}
+	return string(f.Code)
 }
 
 func advice(g *document.Gate) string {

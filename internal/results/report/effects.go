@@ -121,7 +121,8 @@ func (r result) effectRow(j judged) []string {
 func (j judged) notes() (notes []string) {
 	g := j.gate
 	if g != nil && g.Explained > 0 {
-		notes = append(notes, "An interval includes what else could explain its figure; the findings say what.")
+		notes = append(notes, "An interval is as measured. A gate must also pass without what biases its figure; "+
+			"the findings say what that is.")
 	}
 	switch {
 	case !j.Low.Known():

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/canary"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -57,7 +58,7 @@ func (r result) loneFigure() string {
 }
 
 func (r result) inLane(name string) string {
-	if len(r.LaneOrder) == 1 || name == "" {
+	if len(r.LaneOrder) == 1 || name == "" || r.Lanes[name] == nil && canary.IsLane(name) {
 		return ""
 	}
 	return " in " + name
@@ -88,6 +89,9 @@ func (r result) gateCount() string {
 	case r.Verdict == document.Pass:
 		return "all gates pass"
 	}
+	if len(r.deciding()) == 0 {
+		return string(r.Verdict) + " by an automatic check"
+	}
 	return fmt.Sprintf("%s in %d of %s", r.Verdict, len(r.deciding()), text.Count(len(r.verdictGates()), "gate"))
 }
 
@@ -96,6 +100,11 @@ type statement struct{ candidate, text string }
 
 // lead picks what matters most.
 func (r result) lead() statement {
+	// Broken answers come before any figure of speed.
+	regressions := r.guardRegressions()
+	if len(regressions) > 0 && (len(r.deciding()) == 0 || regressions[0].Detail.Question == finding.SoundAnswers) {
+		return statement{regressions[0].Arm, r.withLane(regressions[0])}
+	}
 	if r.Verdict == document.Regress {
 		byBreach := func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) }
 		return r.ofGate(slices.MaxFunc(r.deciding(), byBreach))
@@ -118,6 +127,28 @@ func (r result) lead() statement {
 	return r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(r.LaneOrder[0]), e.Interval, false)
 }
 
+// guardRegressions lists those that gave the verdict: of answers first, and then the largest.
+func (r result) guardRegressions() []document.Finding {
+	if r.Verdict != document.Regress {
+		return nil
+	}
+	regressions := slices.DeleteFunc(r.findingsOf("", finding.GuardWorse), func(f document.Finding) bool {
+		return !f.IsRegression()
+	})
+	slices.SortStableFunc(regressions, func(a, b document.Finding) int {
+		ofAnswers := func(f document.Finding) int {
+			return slices.Index([]finding.Question{finding.SoundAnswers}, f.Detail.Question)
+		}
+		return cmp.Or(ofAnswers(b)-ofAnswers(a), cmp.Compare(b.Detail.Size, a.Detail.Size))
+	})
+	return regressions
+}
+
+// withLane is a finding's message, with its lane where the plan has several. One of the canary says so itself.
+func (r result) withLane(f document.Finding) string {
+	return text.Clip(f.Message, 300) + r.inLane(f.Lane)
+}
+
 // magnitude ranks changes as factors, so that a halving and a doubling are alike.
 func magnitude(percent document.Number) float64 {
 	if !percent.Known() {
@@ -138,18 +169,30 @@ func (r result) isRecommended(letter string) bool {
 	return r.Candidates[letter].Recommended || slices.Contains(r.Recommended, letter)
 }
 
-// largestChange finds the largest change in a primary metric that the analysis has claimed of some candidates.
-func (r result) largestChange(change string, among func(letter string) bool) (statement, bool) {
-	claimed := slices.DeleteFunc(r.judgements(), func(j judged) bool {
-		return j.effect == nil || j.effect.Change != change || !among(j.candidate)
-	})
-	if len(claimed) == 0 {
-		return statement{}, false
+// largestChange finds the largest change in a primary or gated metric that the analysis has claimed of some candidates.
+func (r result) largestChange(change string, among func(letter string) bool) (largest statement, found bool) {
+	size := math.Inf(-1)
+	for name, lane := range r.lanes() {
+		for _, e := range lane.Effects {
+			if e.Change == change && among(e.Candidate) && magnitude(e.Percent) > size {
+				size = magnitude(e.Percent)
+				largest = r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(name), r.shownInterval(name, e), true)
+				found = true
+			}
+		}
 	}
-	j := slices.MaxFunc(claimed, func(a, b judged) int {
-		return cmp.Compare(magnitude(a.Percent), magnitude(b.Percent))
-	})
-	return r.comparison(j.candidate, j.effect.Metric, j.effect.Stat, r.inLane(j.lane), j.Interval, true), true
+	return largest, found
+}
+
+// shownInterval is that of the effect's gate if it has one, so that a report gives one figure for it.
+func (r result) shownInterval(lane string, e *document.Effect) document.Interval {
+	for _, g := range r.Gates {
+		isIts := g.Lane == lane && g.Candidate == e.Candidate && g.Metric == e.Metric && g.Stat == e.Stat
+		if isIts && g.By == "" && g.MaxRegression.Known() {
+			return g.Interval
+		}
+	}
+	return e.Interval
 }
 
 // ofUndecided prefers what keeps a figure from being trusted to the figure itself.
@@ -203,6 +246,11 @@ func (r result) catches(letter string) (catches string) {
 	for _, models := range r.findingsOf(letter, finding.DifferentModels) {
 		catches += "; " + models.Message
 	}
+	for _, running := range r.findingsOf(letter, finding.RunningServer) {
+		if running.Effect != finding.Note && !strings.Contains(catches, running.Message) {
+			catches += "; " + running.Message
+		}
+	}
 	changed := r.findingsOf(letter, finding.AnswersChanged)
 	switch {
 	case len(changed) == 1:
@@ -219,7 +267,7 @@ const maxListedTradeOffs = 3
 func (r result) listed(tradeOffs []document.Finding) string {
 	var parts []string
 	for _, f := range tradeOffs[:min(len(tradeOffs), maxListedTradeOffs)] {
-		parts = append(parts, text.Clip(f.Message, 200)+r.inLane(f.Lane))
+		parts = append(parts, r.withLane(f))
 	}
 	if more := len(tradeOffs) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
@@ -296,6 +344,9 @@ func (r result) Basis() string {
 	}
 	if r.Blocks.Stopped == document.GaveUp {
 		basis += "; it gave up, since a decision was out of reach"
+	}
+	if r.Blocks.Stopped == document.CannotPass {
+		basis += "; it stopped, since no further block could make it pass"
 	}
 	if p := r.Precision; p != nil && p.Reached {
 		basis += fmt.Sprintf("; every primary interval is within ±%g%%, the widest ±%.2g%%", p.Target, p.Widest)

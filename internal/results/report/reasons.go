@@ -44,7 +44,8 @@ func (r result) decision() string {
 }
 
 func (r result) hasRegressed(letter string) bool {
-	return slices.ContainsFunc(r.deciding(), func(g *document.Gate) bool { return g.Candidate == letter })
+	return r.Candidates[letter].Verdict == document.Regress ||
+		slices.ContainsFunc(r.deciding(), func(g *document.Gate) bool { return g.Candidate == letter })
 }
 
 // named names a few arms, and counts many.
@@ -86,7 +87,7 @@ func (r result) reasons() []string {
 	case len(deciding) == 0:
 	case r.Verdict == document.Regress:
 		worst := slices.MaxFunc(deciding, func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) })
-		return []string{r.inWords(worst)}
+		return append(r.why(), r.inWords(worst))
 	case r.Verdict == document.Pass && len(deciding) == 1:
 		return []string{r.inWords(deciding[0])}
 	case r.Verdict == document.Pass:

@@ -42,8 +42,9 @@ func (r result) MainTables() []*Table {
 	return filled(slices.Concat(
 		[]*Table{r.errors()},
 		about(ofEffects, r.candidates(), r.effects()),
+		about(ofGuards, r.guardLosses()),
 		about(ofFigures, r.capacities(), r.figures(), r.costs(), r.breakdown(), r.figuresByAgent(), r.startups()),
-		about(ofAnswers, r.divergence(), r.flips(), r.equality()),
+		about(ofAnswers, r.answerChecks(), r.divergence(), r.flips(), r.equality()),
 		about(ofNoise, r.noise(), r.groups()),
 	)...)
 }

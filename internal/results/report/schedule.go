@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/canary"
 	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -142,6 +143,13 @@ func scheduleNotes(s *pb.Schedule) (notes []string) {
 	}
 	if s.Together {
 		notes = append(notes, "the arms of half a block are up at once, and take turns under load")
+	}
+	if s.Canary {
+		notes = append(notes, fmt.Sprintf(
+			"the canary adds up to %d untimed requests to each launch, with answers of up to %d tokens "+
+				"(%d if the model thinks); 4 of them have a prompt as long as the plan's longest, up to %d tokens; "+
+				"canary: false turns it off",
+			canary.Requests, canary.AnswerTokens, canary.ThinkingTokens, canary.MaxPromptTokens))
 	}
 	if s.DiscardFirstLaunch {
 		notes = append(notes, "each agent also launches each arm once, unmeasured")

@@ -31,7 +31,8 @@ func (v view) sections() []*section {
 		// With nothing to compare, the figures are the result.
 		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, doubts, arms, v.laneSection())
 	default:
-		all = append(all, v.effectSection(v.judged), doubts, arms, v.curveSection(), v.laneSection(),
+		guards := &section{ID: "guards", Title: "Automatic checks", Tables: tables[ofGuards]}
+		all = append(all, v.effectSection(v.judged), guards, doubts, arms, v.curveSection(), v.laneSection(),
 			answers, figures)
 	}
 	return append(all,

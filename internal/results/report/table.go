@@ -33,6 +33,7 @@ const (
 	ofFailures
 	// ofEffects is for what a page draws, and so need not tabulate.
 	ofEffects
+	ofGuards
 	ofAnswers
 	ofNoise
 )

@@ -30,7 +30,7 @@ var columnMeanings = map[string]string{
 
 	"effect on the mean": "The change from the baseline, with its interval. No gate stands behind it.",
 	"effect":             "The change in the lane's primary metric, with its interval.",
-	"recommended":        "Its data are valid, nothing objects, and a primary metric improved beyond chance.",
+	"recommended":        "Its data are valid, nothing objects, and a primary or gated metric improved beyond chance.",
 
 	"pairs":        "Launches of a candidate, each set against the baseline's from the same half of a block.",
 	"equal output": "Cases in which both gave the same output.",

@@ -33,7 +33,7 @@ func OutputShape(maxTokens int, ignoreEOS bool) *plugins.Shape {
 	if maxTokens < 1 || maxTokens > MaxTokens {
 		return plugins.Invalid("max_tokens", "max_tokens must be from 1 to %d", MaxTokens)
 	}
-	return &plugins.Shape{FixedOutput: ignoreEOS || maxTokens == 1}
+	return &plugins.Shape{FixedOutput: ignoreEOS || maxTokens == 1, OneToken: maxTokens == 1}
 }
 
 // Check says what is wrong with a case, if anything is.

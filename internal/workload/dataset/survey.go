@@ -30,7 +30,7 @@ type survey struct {
 
 func (s settings) survey(ctx context.Context, file records.File) *survey {
 	v := &survey{
-		shape:         &plugins.Shape{FixedOutput: true},
+		shape:         &plugins.Shape{FixedOutput: true, OneToken: true},
 		ids:           idHashes{seed: maphash.MakeSeed()},
 		columnsUnseen: s.Columns.optional(),
 	}
@@ -70,6 +70,7 @@ func (v *survey) add(s settings, line int, fields records.Fields) error {
 	shape := v.shape
 	shape.Cases++
 	shape.FixedOutput = shape.FixedOutput && r.hasFixedOutput()
+	shape.OneToken = shape.OneToken && r.c.Request.MaxTokens == 1
 	shape.NeedsChat = shape.NeedsChat || r.needsChat
 	shape.NeedsAnswers = shape.NeedsAnswers || r.c.Conversation
 	return nil

@@ -60,6 +60,7 @@ func validateWords(_ context.Context, s wordSettings) (*plugins.Shape, error) {
 	}
 	return &plugins.Shape{
 		FixedOutput: s.IgnoreEOS,
+		OneToken:    s.OutputTokens.mean() == 1,
 		CaseBytes:   uint64(s.PromptTokens.mean()*bytesPerToken) + uint64(imageBytes),
 		NeedsChat:   s.Images.count() > 0,
 	}, err

@@ -202,6 +202,64 @@ func (Cause) EnumDescriptor() ([]byte, []int) {
 	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
+type Defect int32
+
+const (
+	Defect_DEFECT_UNSPECIFIED Defect = 0
+	Defect_DEFECT_LOOP        Defect = 1
+	// It holds U+FFFD, or bytes that are no UTF-8.
+	Defect_DEFECT_BROKEN_TEXT Defect = 2
+	// It keeps changing among several writing systems.
+	Defect_DEFECT_MIXED_SCRIPTS Defect = 3
+	// The arguments of a finished tool call are no JSON.
+	Defect_DEFECT_TOOL_ARGUMENTS Defect = 4
+)
+
+// Enum value maps for Defect.
+var (
+	Defect_name = map[int32]string{
+		0: "DEFECT_UNSPECIFIED",
+		1: "DEFECT_LOOP",
+		2: "DEFECT_BROKEN_TEXT",
+		3: "DEFECT_MIXED_SCRIPTS",
+		4: "DEFECT_TOOL_ARGUMENTS",
+	}
+	Defect_value = map[string]int32{
+		"DEFECT_UNSPECIFIED":    0,
+		"DEFECT_LOOP":           1,
+		"DEFECT_BROKEN_TEXT":    2,
+		"DEFECT_MIXED_SCRIPTS":  3,
+		"DEFECT_TOOL_ARGUMENTS": 4,
+	}
+)
+
+func (x Defect) Enum() *Defect {
+	p := new(Defect)
+	*p = x
+	return p
+}
+
+func (x Defect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Defect) Descriptor() protoreflect.EnumDescriptor {
+	return file_orchestrator_v1_record_proto_enumTypes[3].Descriptor()
+}
+
+func (Defect) Type() protoreflect.EnumType {
+	return &file_orchestrator_v1_record_proto_enumTypes[3]
+}
+
+func (x Defect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Defect.Descriptor instead.
+func (Defect) EnumDescriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
 // AttemptKey names one try at one block. With a sequence number it names a record.
 type AttemptKey struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -282,6 +340,7 @@ type Record struct {
 	//	*Record_Log
 	//	*Record_AttemptEnd
 	//	*Record_Artifacts
+	//	*Record_Canary
 	Body          isRecord_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -428,6 +487,15 @@ func (x *Record) GetArtifacts() *Log {
 	return nil
 }
 
+func (x *Record) GetCanary() *Canary {
+	if x != nil {
+		if x, ok := x.Body.(*Record_Canary); ok {
+			return x.Canary
+		}
+	}
+	return nil
+}
+
 type isRecord_Body interface {
 	isRecord_Body()
 }
@@ -473,6 +541,10 @@ type Record_Artifacts struct {
 	Artifacts *Log `protobuf:"bytes,90,opt,name=artifacts,proto3,oneof"`
 }
 
+type Record_Canary struct {
+	Canary *Canary `protobuf:"bytes,110,opt,name=canary,proto3,oneof"`
+}
+
 func (*Record_Launch) isRecord_Body() {}
 
 func (*Record_Ready) isRecord_Body() {}
@@ -492,6 +564,8 @@ func (*Record_Log) isRecord_Body() {}
 func (*Record_AttemptEnd) isRecord_Body() {}
 
 func (*Record_Artifacts) isRecord_Body() {}
+
+func (*Record_Canary) isRecord_Body() {}
 
 type Launch struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1561,8 +1635,12 @@ type Row struct {
 	FirstTextUs *int64 `protobuf:"varint,47,opt,name=first_text_us,json=firstTextUs,proto3,oneof" json:"first_text_us,omitempty"`
 	// An earlier request had used the connection.
 	ReusedConnection bool `protobuf:"varint,60,opt,name=reused_connection,json=reusedConnection,proto3" json:"reused_connection,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// What is wrong with the form of the answer, if anything is.
+	Defect Defect `protobuf:"varint,110,opt,name=defect,proto3,enum=orchestrator.v1.Defect" json:"defect,omitempty"`
+	// The model that the response named, where the request had named another.
+	OtherModel    *OtherModel `protobuf:"bytes,111,opt,name=other_model,json=otherModel,proto3" json:"other_model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Row) Reset() {
@@ -1938,6 +2016,118 @@ func (x *Row) GetReusedConnection() bool {
 	return false
 }
 
+func (x *Row) GetDefect() Defect {
+	if x != nil {
+		return x.Defect
+	}
+	return Defect_DEFECT_UNSPECIFIED
+}
+
+func (x *Row) GetOtherModel() *OtherModel {
+	if x != nil {
+		return x.OtherModel
+	}
+	return nil
+}
+
+type OtherModel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Asked         string                 `protobuf:"bytes,1,opt,name=asked,proto3" json:"asked,omitempty"`
+	Answered      string                 `protobuf:"bytes,2,opt,name=answered,proto3" json:"answered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OtherModel) Reset() {
+	*x = OtherModel{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OtherModel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OtherModel) ProtoMessage() {}
+
+func (x *OtherModel) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OtherModel.ProtoReflect.Descriptor instead.
+func (*OtherModel) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *OtherModel) GetAsked() string {
+	if x != nil {
+		return x.Asked
+	}
+	return ""
+}
+
+func (x *OtherModel) GetAnswered() string {
+	if x != nil {
+		return x.Answered
+	}
+	return ""
+}
+
+// Canary holds the untimed requests that follow a launch's last measured phase. A row's category is its kind of
+// question, and its passed is unset where the answer could not be scored.
+type Canary struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Canary) Reset() {
+	*x = Canary{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Canary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Canary) ProtoMessage() {}
+
+func (x *Canary) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Canary.ProtoReflect.Descriptor instead.
+func (*Canary) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Canary) GetRows() []*Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
 // Failure says that an arm or a workload broke. It is written before clean-up, so that it outlives a lost attempt.
 type Failure struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1951,7 +2141,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2153,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2166,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2009,15 +2199,17 @@ type Stop struct {
 	Notices  []*Notice `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
 	// How long the server waited out the turns of those launched with it, and the CPU time that it took meanwhile. Both
 	// are zero where that is not known.
-	IdleUs        int64 `protobuf:"varint,100,opt,name=idle_us,json=idleUs,proto3" json:"idle_us,omitempty"`
-	IdleCpuUs     int64 `protobuf:"varint,101,opt,name=idle_cpu_us,json=idleCpuUs,proto3" json:"idle_cpu_us,omitempty"`
+	IdleUs    int64 `protobuf:"varint,100,opt,name=idle_us,json=idleUs,proto3" json:"idle_us,omitempty"`
+	IdleCpuUs int64 `protobuf:"varint,101,opt,name=idle_cpu_us,json=idleCpuUs,proto3" json:"idle_cpu_us,omitempty"`
+	// What the launch ran, less the files that were written to while it was up.
+	Program       []*ProgramFile `protobuf:"bytes,110,rep,name=program,proto3" json:"program,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2029,7 +2221,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2042,7 +2234,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Stop) GetUnixUs() int64 {
@@ -2080,6 +2272,67 @@ func (x *Stop) GetIdleCpuUs() int64 {
 	return 0
 }
 
+func (x *Stop) GetProgram() []*ProgramFile {
+	if x != nil {
+		return x.Program
+	}
+	return nil
+}
+
+// ProgramFile is an executable, a library, or a file that a process named on its command line.
+type ProgramFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Of the content of a small file, and of the size and modification time of a large one.
+	Checksum      uint64 `protobuf:"fixed64,2,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProgramFile) Reset() {
+	*x = ProgramFile{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProgramFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProgramFile) ProtoMessage() {}
+
+func (x *ProgramFile) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProgramFile.ProtoReflect.Descriptor instead.
+func (*ProgramFile) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ProgramFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ProgramFile) GetChecksum() uint64 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
+}
+
 type Log struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
@@ -2092,7 +2345,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2104,7 +2357,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2117,7 +2370,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Log) GetOffset() int64 {
@@ -2155,7 +2408,7 @@ type AttemptEnd struct {
 
 func (x *AttemptEnd) Reset() {
 	*x = AttemptEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2167,7 +2420,7 @@ func (x *AttemptEnd) String() string {
 func (*AttemptEnd) ProtoMessage() {}
 
 func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2180,7 +2433,7 @@ func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnd.ProtoReflect.Descriptor instead.
 func (*AttemptEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AttemptEnd) GetState() AttemptState {
@@ -2222,7 +2475,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"experiment\x18\x01 \x01(\tR\n" +
 	"experiment\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\rR\x05block\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\rR\aattempt\"\xd8\x04\n" +
+	"\aattempt\x18\x03 \x01(\rR\aattempt\"\x8b\x05\n" +
 	"\x06Record\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x121\n" +
@@ -2238,7 +2491,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	" \x01(\v2\x14.orchestrator.v1.LogH\x00R\x03log\x12>\n" +
 	"\vattempt_end\x18\v \x01(\v2\x1b.orchestrator.v1.AttemptEndH\x00R\n" +
 	"attemptEnd\x124\n" +
-	"\tartifacts\x18Z \x01(\v2\x14.orchestrator.v1.LogH\x00R\tartifactsB\x06\n" +
+	"\tartifacts\x18Z \x01(\v2\x14.orchestrator.v1.LogH\x00R\tartifacts\x121\n" +
+	"\x06canary\x18n \x01(\v2\x17.orchestrator.v1.CanaryH\x00R\x06canaryB\x06\n" +
 	"\x04body\"\xb1\x02\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03arm\x18\x01 \x01(\rR\x03arm\x12\x17\n" +
@@ -2356,7 +2610,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
-	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xa5\x11\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\x94\x12\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -2415,7 +2669,10 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"max_tokens\x18. \x01(\rR\tmaxTokens\x12'\n" +
 	"\rfirst_text_us\x18/ \x01(\x03H\rR\vfirstTextUs\x88\x01\x01\x12+\n" +
-	"\x11reused_connection\x18< \x01(\bR\x10reusedConnection\x1a9\n" +
+	"\x11reused_connection\x18< \x01(\bR\x10reusedConnection\x12/\n" +
+	"\x06defect\x18n \x01(\x0e2\x17.orchestrator.v1.DefectR\x06defect\x12<\n" +
+	"\vother_model\x18o \x01(\v2\x1b.orchestrator.v1.OtherModelR\n" +
+	"otherModel\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
@@ -2436,19 +2693,29 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\a_passedB\f\n" +
 	"\n" +
 	"_finish_usB\x10\n" +
-	"\x0e_first_text_us\"t\n" +
+	"\x0e_first_text_us\">\n" +
+	"\n" +
+	"OtherModel\x12\x14\n" +
+	"\x05asked\x18\x01 \x01(\tR\x05asked\x12\x1a\n" +
+	"\banswered\x18\x02 \x01(\tR\banswered\"2\n" +
+	"\x06Canary\x12(\n" +
+	"\x04rows\x18\x01 \x03(\v2\x14.orchestrator.v1.RowR\x04rows\"t\n" +
 	"\aFailure\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x19\n" +
 	"\blog_tail\x18\x02 \x01(\fR\alogTail\x12$\n" +
 	"\vdropped_arm\x18\x03 \x01(\rH\x00R\n" +
 	"droppedArm\x88\x01\x01B\x0e\n" +
-	"\f_dropped_arm\"\xa7\x01\n" +
+	"\f_dropped_arm\"\xdf\x01\n" +
 	"\x04Stop\x12\x17\n" +
 	"\aunix_us\x18\x01 \x01(\x03R\x06unixUs\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x121\n" +
 	"\anotices\x18\x03 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x12\x17\n" +
 	"\aidle_us\x18d \x01(\x03R\x06idleUs\x12\x1e\n" +
-	"\vidle_cpu_us\x18e \x01(\x03R\tidleCpuUs\"J\n" +
+	"\vidle_cpu_us\x18e \x01(\x03R\tidleCpuUs\x126\n" +
+	"\aprogram\x18n \x03(\v2\x1c.orchestrator.v1.ProgramFileR\aprogram\"=\n" +
+	"\vProgramFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
+	"\bchecksum\x18\x02 \x01(\x06R\bchecksum\"J\n" +
 	"\x03Log\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x17\n" +
@@ -2479,7 +2746,13 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\rCAUSE_TIMEOUT\x10\x02\x12\x12\n" +
 	"\x0eCAUSE_REJECTED\x10\x03\x12\x16\n" +
 	"\x12CAUSE_SERVER_ERROR\x10\x04\x12\x14\n" +
-	"\x10CAUSE_BAD_STREAM\x10\x05BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
+	"\x10CAUSE_BAD_STREAM\x10\x05*~\n" +
+	"\x06Defect\x12\x16\n" +
+	"\x12DEFECT_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vDEFECT_LOOP\x10\x01\x12\x16\n" +
+	"\x12DEFECT_BROKEN_TEXT\x10\x02\x12\x18\n" +
+	"\x14DEFECT_MIXED_SCRIPTS\x10\x03\x12\x19\n" +
+	"\x15DEFECT_TOOL_ARGUMENTS\x10\x04BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
 
 var (
 	file_orchestrator_v1_record_proto_rawDescOnce sync.Once
@@ -2493,72 +2766,81 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_record_proto_rawDescData
 }
 
-var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_orchestrator_v1_record_proto_goTypes = []any{
 	(AttemptState)(0),   // 0: orchestrator.v1.AttemptState
 	(ProbeKind)(0),      // 1: orchestrator.v1.ProbeKind
 	(Cause)(0),          // 2: orchestrator.v1.Cause
-	(*AttemptKey)(nil),  // 3: orchestrator.v1.AttemptKey
-	(*Record)(nil),      // 4: orchestrator.v1.Record
-	(*Launch)(nil),      // 5: orchestrator.v1.Launch
-	(*Host)(nil),        // 6: orchestrator.v1.Host
-	(*Gpu)(nil),         // 7: orchestrator.v1.Gpu
-	(*Ready)(nil),       // 8: orchestrator.v1.Ready
-	(*PhaseStart)(nil),  // 9: orchestrator.v1.PhaseStart
-	(*Probe)(nil),       // 10: orchestrator.v1.Probe
-	(*PhaseEnd)(nil),    // 11: orchestrator.v1.PhaseEnd
-	(*Notice)(nil),      // 12: orchestrator.v1.Notice
-	(*Counters)(nil),    // 13: orchestrator.v1.Counters
-	(*GpuUsage)(nil),    // 14: orchestrator.v1.GpuUsage
-	(*OutputToken)(nil), // 15: orchestrator.v1.OutputToken
-	(*Row)(nil),         // 16: orchestrator.v1.Row
-	(*Failure)(nil),     // 17: orchestrator.v1.Failure
-	(*Stop)(nil),        // 18: orchestrator.v1.Stop
-	(*Log)(nil),         // 19: orchestrator.v1.Log
-	(*AttemptEnd)(nil),  // 20: orchestrator.v1.AttemptEnd
-	nil,                 // 21: orchestrator.v1.Launch.EnvEntry
-	nil,                 // 22: orchestrator.v1.Counters.ChangesEntry
-	nil,                 // 23: orchestrator.v1.Counters.RolesEntry
-	nil,                 // 24: orchestrator.v1.Counters.WorkEntry
-	nil,                 // 25: orchestrator.v1.Row.ScoresEntry
-	nil,                 // 26: orchestrator.v1.Row.ImportedEntry
+	(Defect)(0),         // 3: orchestrator.v1.Defect
+	(*AttemptKey)(nil),  // 4: orchestrator.v1.AttemptKey
+	(*Record)(nil),      // 5: orchestrator.v1.Record
+	(*Launch)(nil),      // 6: orchestrator.v1.Launch
+	(*Host)(nil),        // 7: orchestrator.v1.Host
+	(*Gpu)(nil),         // 8: orchestrator.v1.Gpu
+	(*Ready)(nil),       // 9: orchestrator.v1.Ready
+	(*PhaseStart)(nil),  // 10: orchestrator.v1.PhaseStart
+	(*Probe)(nil),       // 11: orchestrator.v1.Probe
+	(*PhaseEnd)(nil),    // 12: orchestrator.v1.PhaseEnd
+	(*Notice)(nil),      // 13: orchestrator.v1.Notice
+	(*Counters)(nil),    // 14: orchestrator.v1.Counters
+	(*GpuUsage)(nil),    // 15: orchestrator.v1.GpuUsage
+	(*OutputToken)(nil), // 16: orchestrator.v1.OutputToken
+	(*Row)(nil),         // 17: orchestrator.v1.Row
+	(*OtherModel)(nil),  // 18: orchestrator.v1.OtherModel
+	(*Canary)(nil),      // 19: orchestrator.v1.Canary
+	(*Failure)(nil),     // 20: orchestrator.v1.Failure
+	(*Stop)(nil),        // 21: orchestrator.v1.Stop
+	(*ProgramFile)(nil), // 22: orchestrator.v1.ProgramFile
+	(*Log)(nil),         // 23: orchestrator.v1.Log
+	(*AttemptEnd)(nil),  // 24: orchestrator.v1.AttemptEnd
+	nil,                 // 25: orchestrator.v1.Launch.EnvEntry
+	nil,                 // 26: orchestrator.v1.Counters.ChangesEntry
+	nil,                 // 27: orchestrator.v1.Counters.RolesEntry
+	nil,                 // 28: orchestrator.v1.Counters.WorkEntry
+	nil,                 // 29: orchestrator.v1.Row.ScoresEntry
+	nil,                 // 30: orchestrator.v1.Row.ImportedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
-	5,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
-	8,  // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
-	9,  // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
-	16, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
-	11, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
-	17, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
-	18, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
-	19, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
-	20, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	19, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
-	21, // 10: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
-	6,  // 11: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
-	7,  // 12: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	12, // 13: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
-	10, // 14: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
-	1,  // 15: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
-	13, // 16: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	14, // 17: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	12, // 18: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	22, // 19: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	23, // 20: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	24, // 21: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	2,  // 22: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	15, // 23: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	25, // 24: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	13, // 25: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	26, // 26: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	12, // 27: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	0,  // 28: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	6,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
+	9,  // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
+	10, // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
+	17, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
+	12, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
+	20, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
+	21, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
+	23, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
+	24, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
+	23, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
+	19, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
+	25, // 11: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	7,  // 12: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
+	8,  // 13: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
+	13, // 14: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
+	11, // 15: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
+	1,  // 16: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
+	14, // 17: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	15, // 18: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	13, // 19: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	26, // 20: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	27, // 21: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	28, // 22: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	2,  // 23: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	16, // 24: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	29, // 25: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	14, // 26: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	30, // 27: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	3,  // 28: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
+	18, // 29: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
+	17, // 30: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
+	13, // 31: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	22, // 32: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
+	0,  // 33: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -2577,20 +2859,21 @@ func file_orchestrator_v1_record_proto_init() {
 		(*Record_Log)(nil),
 		(*Record_AttemptEnd)(nil),
 		(*Record_Artifacts)(nil),
+		(*Record_Canary)(nil),
 	}
 	file_orchestrator_v1_record_proto_msgTypes[4].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[8].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[11].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[13].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[14].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   24,
+			NumEnums:      4,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

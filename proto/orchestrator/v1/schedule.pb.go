@@ -615,7 +615,11 @@ type Schedule struct {
 	// Stop once every primary interval is within this many percent of its estimate. 0 for never.
 	PrecisionPercent float64 `protobuf:"fixed64,22,opt,name=precision_percent,json=precisionPercent,proto3" json:"precision_percent,omitempty"`
 	// One launch an arm and one request a lane, which shows only that the plan runs.
-	Smoke         bool `protobuf:"varint,90,opt,name=smoke,proto3" json:"smoke,omitempty"`
+	Smoke bool `protobuf:"varint,90,opt,name=smoke,proto3" json:"smoke,omitempty"`
+	// Each measured launch ends with the canary's questions.
+	Canary bool `protobuf:"varint,110,opt,name=canary,proto3" json:"canary,omitempty"`
+	// The gates ask only whether one figure changed, as in a bisection. No guard has a part in the verdict.
+	GatesOnly     bool `protobuf:"varint,111,opt,name=gates_only,json=gatesOnly,proto3" json:"gates_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -832,6 +836,20 @@ func (x *Schedule) GetSmoke() bool {
 	return false
 }
 
+func (x *Schedule) GetCanary() bool {
+	if x != nil {
+		return x.Canary
+	}
+	return false
+}
+
+func (x *Schedule) GetGatesOnly() bool {
+	if x != nil {
+		return x.GatesOnly
+	}
+	return false
+}
+
 // Acceptance turns the findings that it matches into notes.
 type Acceptance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -945,7 +963,11 @@ type Arm struct {
 	BeforePhase []string `protobuf:"bytes,90,rep,name=before_phase,json=beforePhase,proto3" json:"before_phase,omitempty"`
 	AfterPhase  []string `protobuf:"bytes,91,rep,name=after_phase,json=afterPhase,proto3" json:"after_phase,omitempty"`
 	// Globs of files to collect after each launch.
-	Artifacts     []string `protobuf:"bytes,92,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
+	Artifacts []string `protobuf:"bytes,92,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// Each launch tunes its kernels anew, in place of loading an earlier launch's choices.
+	FreshTuning bool `protobuf:"varint,110,opt,name=fresh_tuning,json=freshTuning,proto3" json:"fresh_tuning,omitempty"`
+	// The plan has asked for the opposite. Arms that were stored before there was a choice have neither.
+	KeepsTuning   bool `protobuf:"varint,111,opt,name=keeps_tuning,json=keepsTuning,proto3" json:"keeps_tuning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1209,6 +1231,20 @@ func (x *Arm) GetArtifacts() []string {
 		return x.Artifacts
 	}
 	return nil
+}
+
+func (x *Arm) GetFreshTuning() bool {
+	if x != nil {
+		return x.FreshTuning
+	}
+	return false
+}
+
+func (x *Arm) GetKeepsTuning() bool {
+	if x != nil {
+		return x.KeepsTuning
+	}
+	return false
 }
 
 // ResponseTime reads a duration out of a response: field, less minus where that is given.
@@ -2179,7 +2215,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xc4\a\n" +
+	"executable\"\xfb\a\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -2211,12 +2247,15 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x0fplanned_repeats\x18\x14 \x01(\rR\x0eplannedRepeats\x12\x17\n" +
 	"\agive_up\x18\x15 \x01(\bR\x06giveUp\x12+\n" +
 	"\x11precision_percent\x18\x16 \x01(\x01R\x10precisionPercent\x12\x14\n" +
-	"\x05smoke\x18Z \x01(\bR\x05smoke\"L\n" +
+	"\x05smoke\x18Z \x01(\bR\x05smoke\x12\x16\n" +
+	"\x06canary\x18n \x01(\bR\x06canary\x12\x1d\n" +
+	"\n" +
+	"gates_only\x18o \x01(\bR\tgatesOnly\"L\n" +
 	"\n" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xab\v\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xf1\v\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -2253,7 +2292,9 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\fbefore_phase\x18Z \x03(\tR\vbeforePhase\x12\x1f\n" +
 	"\vafter_phase\x18[ \x03(\tR\n" +
 	"afterPhase\x12\x1c\n" +
-	"\tartifacts\x18\\ \x03(\tR\tartifacts\x1a6\n" +
+	"\tartifacts\x18\\ \x03(\tR\tartifacts\x12!\n" +
+	"\ffresh_tuning\x18n \x01(\bR\vfreshTuning\x12!\n" +
+	"\fkeeps_tuning\x18o \x01(\bR\vkeepsTuning\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +

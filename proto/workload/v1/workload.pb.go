@@ -239,7 +239,9 @@ type Shape struct {
 	// Some cases hold what only the chat endpoint takes, such as images.
 	NeedsChat bool `protobuf:"varint,8,opt,name=needs_chat,json=needsChat,proto3" json:"needs_chat,omitempty"`
 	// Some cases check or continue a generated answer, which the embeddings endpoint does not give.
-	NeedsAnswers  bool `protobuf:"varint,9,opt,name=needs_answers,json=needsAnswers,proto3" json:"needs_answers,omitempty"`
+	NeedsAnswers bool `protobuf:"varint,9,opt,name=needs_answers,json=needsAnswers,proto3" json:"needs_answers,omitempty"`
+	// No answer has more than one token, so none has a decode speed.
+	OneToken      bool `protobuf:"varint,10,opt,name=one_token,json=oneToken,proto3" json:"one_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -333,6 +335,13 @@ func (x *Shape) GetNeedsChat() bool {
 func (x *Shape) GetNeedsAnswers() bool {
 	if x != nil {
 		return x.NeedsAnswers
+	}
+	return false
+}
+
+func (x *Shape) GetOneToken() bool {
+	if x != nil {
+		return x.OneToken
 	}
 	return false
 }
@@ -1882,7 +1891,7 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12!\n" +
 	"\fdefault_json\x18\x03 \x01(\tR\vdefaultJson\x12\x10\n" +
-	"\x03doc\x18\x04 \x01(\tR\x03doc\"\xad\x02\n" +
+	"\x03doc\x18\x04 \x01(\tR\x03doc\"\xca\x02\n" +
 	"\x05Shape\x120\n" +
 	"\bproblems\x18\x01 \x03(\v2\x14.workload.v1.ProblemR\bproblems\x12\x14\n" +
 	"\x05cases\x18\x02 \x01(\rR\x05cases\x12\x14\n" +
@@ -1894,7 +1903,9 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"case_bytes\x18\a \x01(\x04R\tcaseBytes\x12\x1d\n" +
 	"\n" +
 	"needs_chat\x18\b \x01(\bR\tneedsChat\x12#\n" +
-	"\rneeds_answers\x18\t \x01(\bR\fneedsAnswers\"K\n" +
+	"\rneeds_answers\x18\t \x01(\bR\fneedsAnswers\x12\x1b\n" +
+	"\tone_token\x18\n" +
+	" \x01(\bR\boneToken\"K\n" +
 	"\x04Note\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.workload.v1.NoteKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"=\n" +

@@ -9,15 +9,19 @@ arms:
   - name: candidate
     command: llama-server -m ${model} --host 127.0.0.1 --port ${port} --metrics -np 4 -c 8192 -ub 16
 server:
-  request: {temperature: 0}
+  request: {temperature: 0}    # so that the arms' answers can be compared
 blocks: {min: 2, max: 8}       # stop once the gates are decided
 lanes:
   - name: chat
-    workload: {use: synthetic, with: {prompt_tokens: 512, output_tokens: 64}}
+    workload: {use: synthetic, with: {prompt_tokens: 256, output_tokens: 32}}
     concurrency: [1, 4]
-    requests: {per_stream: 8}
+    requests: {per_stream: 4}
     warmup: {per_stream: 1}
     primary_metric: tpot
+  - name: shared-prefix        # shows a change that breaks the prompt cache
+    workload: {use: synthetic, with: {prompt_tokens: 256, shared_prefix_tokens: 192, output_tokens: 32}}
+    requests: 8
+    primary_metric: ttft
 gates:
   # `orchestrator submit --aa` shows your rig's noise, and `validate --noise` the limits that it can decide.
   - {metric: tpot, max_regression: 10%}

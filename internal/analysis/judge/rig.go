@@ -1,0 +1,117 @@
+package judge
+
+import (
+	"iter"
+	"strconv"
+
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
+	"github.com/orchestrator/orchestrator/internal/dialect"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/stats"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const (
+	// idleStreams is the share of their time that streams may spend between requests, at the plan's load.
+	idleStreams = 0.10
+	// lateShare is the share of requests that may be sent late, and of their time that the lateness may be.
+	lateShare = 0.05
+)
+
+// clientKeptUp looks at both arms. A client at its limit measures itself, and makes unlike servers look alike.
+func clientKeptUp(x *examination) confounder {
+	if x.Lane.Divergence || x.Lane.Search != nil {
+		// The one is untimed, and the other says by itself what limited it.
+		return confounder{}
+	}
+	return gravest(clientLimit(x.Lane, x.Runs), clientLimit(x.Lane, x.BaselineRuns()))
+}
+
+func clientLimit(lane *tally.Lane, runs []*tally.Run) confounder {
+	var cpu, idle []float64
+	var busyUs int64
+	for _, run := range runs {
+		for phase := range run.MeasuredPhases() {
+			cpu = append(cpu, phase.End.GetClientCpuShare())
+			idle = append(idle, phase.End.GetClientIdleShare())
+			busyUs += phase.Whole.BusyUs
+		}
+	}
+	// The median, since a host's hiccup may spoil one phase.
+	cpuShare, idleShare := stats.Describe(cpu).Median, stats.Describe(idle).Median
+	mostIdle := idleStreams
+	if lane.Concurrency <= 1 {
+		// A lone stream waits for no other, so its pauses only add the same time to both arms.
+		mostIdle = tally.StarvedStreams
+	}
+	sent := tally.SymptomsOf(runs)
+	const limited = "the client was the limit, not the server: "
+	switch {
+	case cpuShare > tally.BusyClient:
+		return newConfounder(finding.ClientLimited, blocksFigure,
+			limited+"the agent kept %.0f%% of its cores busy", 100*cpuShare)
+	case float64(sent.Late) > lateShare*float64(completedIn(runs)) && float64(sent.LateUs) > lateShare*float64(busyUs):
+		found := newConfounder(finding.ClientLimited, blocksFigure,
+			limited+"%d of %d requests were sent over %d ms late", sent.Late, completedIn(runs), tally.LateUs/1000)
+		found.mayLift = true
+		return found
+	case idleShare > mostIdle:
+		found := newConfounder(finding.ClientLimited, blocksFigure,
+			limited+"streams spent %.0f%% of their time between requests", 100*idleShare)
+		found.bias = func(m *metric.Metric, _ string) float64 {
+			return unsizedIf(m.Scope == metric.PerWindow || m.Scope == metric.PerFamily)
+		}
+		return found
+	}
+	return confounder{}
+}
+
+// programUnchanged finds an arm whose launches were not all of one program. Their mean is true of none.
+func programUnchanged(j *Judgement, candidate uint32) confounder {
+	return gravest(j.programChange(candidate), j.programChange(0))
+}
+
+// programChange compares launches on one host, since each host has builds of its own.
+func (j *Judgement) programChange(arm uint32) confounder {
+	if known, done := j.programChanges[arm]; done {
+		return known
+	}
+	type part struct{ host, name string }
+	type sighting struct{ launch, value string }
+	firstSeen := map[part]sighting{}
+	var found confounder
+	for _, l := range j.Launches {
+		if l.Arm != arm || l.Record.GetDiscarded() {
+			continue
+		}
+		for name, value := range partsOfProgram(l) {
+			key := part{host: l.Record.GetHost().GetName(), name: name}
+			first, seen := firstSeen[key]
+			if !seen {
+				firstSeen[key] = sighting{launch: l.Name, value: value}
+			} else if first.value != value {
+				found = gravest(found, newConfounder(finding.ProgramChanged, blocksAll,
+					"the program of %s changed between the launches %s and %s: %s differs",
+					j.ArmName(arm), first.launch, l.Name, name))
+			}
+		}
+	}
+	j.programChanges[arm] = found
+	return found
+}
+
+func partsOfProgram(l *tally.Launch) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		// What stands for a version of a hosted API changes from one request to the next.
+		version := l.Ready.GetEngineVersion()
+		if version != "" && l.Ready.GetEngine() != dialect.Generic.Name && !yield("the engine's version", version) {
+			return
+		}
+		for _, file := range l.Stop.GetProgram() {
+			if !yield(text.Clip(file.Path, 300), strconv.FormatUint(file.Checksum, 16)) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/analysis/tally"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/search"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+// restsOnSearch reports whether a figure is only as good as the capacity that the lane found.
+func restsOnSearch(l *tally.Lane, m *metric.Metric) bool {
+	return l.Search != nil && !m.Quality && m.Scope != metric.PerLaunch
+}
+
+// searchFellShort holds where a search found no capacity, or only a bound that could overturn the claim.
+func searchFellShort(c claim) confounder {
+	if !restsOnSearch(c.Lane, c.Estimate.Metric) {
+		return confounder{}
+	}
+	message := cmp.Or(unmetSLO(c.Runs), unmetSLO(c.BaselineRuns()), lowerBound(c.BaselineRuns()))
+	if c.Absolute {
+		message = unmetSLO(c.Runs)
+	}
+	// Without a gate, the figure stands for the capacity itself.
+	if c.Absolute && (c.Spec == nil || c.breaksByGrowing()) {
+		message = cmp.Or(message, lowerBound(c.Runs))
+	}
+	if message == "" {
+		return confounder{}
+	}
+	return newConfounder(finding.FigureNotFound, blocksFigure, "%s", message)
+}
+
+// shortTrials holds for a gate on the candidate's own figure. In a ratio, both arms are overstated alike.
+func shortTrials(c claim) confounder {
+	if c.Spec == nil || !c.Absolute || !restsOnSearch(c.Lane, c.Estimate.Metric) || c.breaksByGrowing() {
+		return confounder{}
+	}
+	overstated := 0.0
+	for _, run := range c.Runs {
+		overstated = max(overstated, run.Search.Result.MostOverstated())
+	}
+	found := newConfounder(finding.ShortTrials, allowance,
+		"the search's trials are short, and seldom meet the long queues of a long run")
+	found.bias = func(*metric.Metric, string) float64 { return math.Log1p(overstated) }
+	return found
+}
+
+// breaksByGrowing reports whether a higher capacity is on the wrong side of an absolute limit.
+func (c claim) breaksByGrowing() bool {
+	return c.Limit.Upper == (c.Estimate.Metric.Better == metric.Higher)
+}
+
+// searchCouldHideAPass reports whether a figure may fall short only because the candidate's search did.
+func (c claim) searchCouldHideAPass() bool {
+	return restsOnSearch(c.Lane, c.Estimate.Metric) && !c.breaksByGrowing() && lowerBound(c.Runs) != ""
+}
+
+// unmetSLO says in how many of an arm's launches no load met the slo, if in any.
+func unmetSLO(runs []*tally.Run) string {
+	unmet := slices.DeleteFunc(slices.Clone(runs), func(r *tally.Run) bool {
+		return r.Search.Result.Pass != nil || r.Search.Result.LimitedBy == ""
+	})
+	if len(unmet) == 0 {
+		return ""
+	}
+	s := unmet[0].Search
+	message := fmt.Sprintf("%s met the slo at no load, in %d of %s: %s", armOf(unmet[0]), len(unmet),
+		text.Count(len(runs), "launch"), search.Explain(s.Result.LimitedBy))
+	if probe := s.ProbeOf(s.Result.Fail); probe != nil && probe.FirstError != "" {
+		message += " (" + probe.FirstError + ")"
+	}
+	return message
+}
+
+func lowerBound(runs []*tally.Run) string {
+	at := slices.IndexFunc(runs, func(r *tally.Run) bool { return r.Search.IsLowerBound() })
+	if at < 0 {
+		return ""
+	}
+	return fmt.Sprintf("the capacity of %s may be higher than was found: %s",
+		armOf(runs[at]), search.Explain(runs[at].Search.Result.LimitedBy))
+}
+
+func armOf(r *tally.Run) string { return r.Lane.Collector.ArmName(r.Launch.Arm) }
+
+// noteSearch tells of a search that fell short, where no gate has: a lone arm has no other rule that would.
+func (j *Judgement) noteSearch(lane *tally.Lane) {
+	if lane.Search == nil {
+		return
+	}
+	for arm := range uint32(len(j.Schedule.Arms)) {
+		runs := lane.RunsOf(arm)
+		for _, message := range []string{unmetSLO(runs), lowerBound(runs)} {
+			isSaid := func(f found) bool { return f.Lane == lane.Name && f.Message == message }
+			if message != "" && !slices.ContainsFunc(j.findings.list, isSaid) {
+				j.findings.add(newFinding(finding.FigureNotFound, "%s", message).in(lane).of(arm).as(finding.Note))
+			}
+		}
+	}
+}

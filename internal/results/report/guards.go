@@ -1,0 +1,98 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/canary"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+// guardLosses shows the guards on speed that object. The JSON has those that pass too.
+func (r result) guardLosses() *Table {
+	t := newTable("Worse, though no gate covers it",
+		"lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
+	for _, g := range r.Guards {
+		if g.Worse && g.Question == finding.NothingWorse {
+			m := cmp.Or(metric.Find(g.Metric), metric.Failures)
+			t.add(g.Lane, r.candidate(g.Candidate), statOf(g.Stat, g.Metric),
+				quantity(g.Baseline, m.Unit), quantity(g.Value, m.Unit),
+				change(g.Estimate, g.Unit), bounds(g.Interval), guardLimit(g), guardVerdict(g))
+		}
+	}
+	t.Note = "Every plan has these limits. A loss within its limit passes, and withholds the recommendation."
+	return t.tidy()
+}
+
+func guardLimit(g *document.Guard) string {
+	if g.Threshold < 0 {
+		return "≥ " + change(g.Threshold, g.Unit)
+	}
+	return "≤ " + change(g.Threshold, g.Unit)
+}
+
+func guardVerdict(g *document.Guard) string {
+	switch {
+	case g.Worse && (g.Verdict == document.Pass || g.Verdict == document.None):
+		return document.Worse
+	case g.Verdict == document.None:
+		return "not judged: " + g.Reason
+	}
+	return string(g.Verdict)
+}
+
+var canaryChecks = map[string]string{
+	canary.Fact.Lane(): "common facts", canary.Code.Lane(): "repeating a code",
+	canary.LongPrompt.Lane(): "start of a long prompt", canary.Open.Lane(): "token probabilities (kl)",
+}
+
+// answerChecks says which checks the answers had. The lanes in which nothing is malformed beyond the baseline's share
+// a row, that of the one which came nearest.
+func (r result) answerChecks() *Table {
+	t := newTable("Checks of the answers", "arm", "check", "baseline", "candidate", "limit", verdictColumn)
+	for _, letter := range r.letters() {
+		for _, g := range r.answerGuards(letter) {
+			unit := metric.Find(g.Metric).Unit
+			t.add(r.candidate(letter), r.checkName(g), quantity(g.Baseline, unit), quantity(g.Value, unit),
+				guardLimit(g), guardVerdict(g))
+		}
+	}
+	isOfCanary := func(g *document.Guard) bool { return canaryChecks[g.Lane] != "" }
+	if !slices.ContainsFunc(r.Guards, isOfCanary) {
+		t.Note = "The canary did not run, so nothing but the plan's own checks looked at what the answers say."
+	}
+	return t.tidy()
+}
+
+func (r result) answerGuards(letter string) (guards []*document.Guard) {
+	var nearest *document.Guard
+	for _, g := range r.Guards {
+		switch {
+		case g.Candidate != letter || g.Question != finding.SoundAnswers:
+		case g.Metric != metric.Malformed.Name || g.Worse:
+			guards = append(guards, g)
+		case nearest == nil || g.Estimate > nearest.Estimate:
+			nearest = g
+		}
+	}
+	isMalformed := func(g *document.Guard) bool { return g.Metric == metric.Malformed.Name }
+	if nearest != nil && !slices.ContainsFunc(guards, isMalformed) {
+		guards = slices.Insert(guards, 0, nearest)
+	}
+	return guards
+}
+
+func (r result) checkName(g *document.Guard) string {
+	switch {
+	case canaryChecks[g.Lane] != "":
+		return fmt.Sprintf("canary: %s, %s", canaryChecks[g.Lane], text.Count(g.Prompts, "prompt"))
+	case g.Metric == metric.Malformed.Name && !g.Worse:
+		return g.Metric
+	}
+	return strings.TrimSpace(g.Metric + r.inLane(g.Lane))
+}
