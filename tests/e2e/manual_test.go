@@ -46,7 +46,7 @@ func repositoryFiles(t *testing.T, glob string) []string {
 
 func manualPages(t *testing.T) []string {
 	t.Helper()
-	return append(repositoryFiles(t, "docs/*.md"), "README.md")
+	return append(repositoryFiles(t, "docs/*.md"), "README.md", "CHANGELOG.md")
 }
 
 func TestTheManualsPlansAndTheExamplesAreValid(t *testing.T) {
