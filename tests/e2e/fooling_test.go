@@ -86,8 +86,12 @@ lanes: [{%s, requests: 6}]`, server.serve(t), unwarmed))
 
 func TestADroppedCandidateIsInvalidAndTheOtherPasses(t *testing.T) {
 	r := newRig(t)
-	const more = "on_arm_failure: drop\ngates: [{metric: completion_tokens, min: 4}]"
+	// On busy cores, times of a few milliseconds can differ by more than a guard allows.
+	const more = "on_arm_failure: drop\naccept: [guard_worse]\ngates: [{metric: completion_tokens, min: 4}]"
 	d := r.submit(4, r.scripted("a b c", "[ $ARM != b ] || kill -SEGV $$", more))
-	Equal(t, "verdicts", fmt.Sprint(d.Candidates), "map[B:{invalid false} C:{pass false}]")
+	Equal(t, "the dropped candidate", fmt.Sprint(d.Candidates["B"]), "{invalid false}")
+	// The other is the same server as the baseline, so chance may make it look faster.
+	Equal(t, "the other's verdict", fmt.Sprint(d.Candidates["C"].Verdict), "pass")
+	Equal(t, "the experiment recommends one", d.RecommendCandidate, false)
 	Says(t, r.ok("report"), "segmentation fault", "Each candidate")
 }

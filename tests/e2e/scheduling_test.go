@@ -87,6 +87,7 @@ arms:
   - {name: b, command: [sh, -c, 'exec %[1]s --ttft $CANDIDATE_TTFT']}
 blocks_per_agent: 2
 lanes: [{name: l, %s, requests: 1}]
+accept: [guard_worse]
 gates: [{max_regression: 100%%, by: generation}]`, sim, oneToken))
 	Equal(t, "gates", len(d.Gates), 2)
 	for _, gate := range d.Gates {

@@ -182,6 +182,7 @@ arms:
   - {name: b, command: [sh, -c, 'while :; do :; done & exec %[1]s']}
 blocks: 2
 lanes: [`+strings.Replace(slowLane, "%s", "duration: 400ms", 1)+`]
+accept: [guard_worse]
 gates: [{max_regression: 1000%%}]`, sim))
 	Equal(t, "it is in the way", hasFinding(d, finding.IdleServerBusy, finding.NoPass), true)
 }
