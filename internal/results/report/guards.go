@@ -13,7 +13,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-// guardLosses shows the guards on speed that object. The JSON has those that pass too.
+// guardLosses shows the guards on speed that object.
 func (r result) guardLosses() *Table {
 	t := newTable("Worse, though no gate covers it",
 		"lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
