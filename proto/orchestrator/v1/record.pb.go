@@ -771,12 +771,14 @@ func (x *Host) GetRevision() string {
 }
 
 type Gpu struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Index         uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	Uuid          string                 `protobuf:"bytes,2,opt,name=uuid,proto3" json:"uuid,omitempty"`
-	Model         string                 `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
-	Driver        string                 `protobuf:"bytes,4,opt,name=driver,proto3" json:"driver,omitempty"`
-	MemoryMib     *float64               `protobuf:"fixed64,5,opt,name=memory_mib,json=memoryMib,proto3,oneof" json:"memory_mib,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Index     uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Uuid      string                 `protobuf:"bytes,2,opt,name=uuid,proto3" json:"uuid,omitempty"`
+	Model     string                 `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
+	Driver    string                 `protobuf:"bytes,4,opt,name=driver,proto3" json:"driver,omitempty"`
+	MemoryMib *float64               `protobuf:"fixed64,5,opt,name=memory_mib,json=memoryMib,proto3,oneof" json:"memory_mib,omitempty"`
+	// A part of a card, such as a MIG slice. The card's power is not its own.
+	Slice         bool `protobuf:"varint,6,opt,name=slice,proto3" json:"slice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +846,13 @@ func (x *Gpu) GetMemoryMib() float64 {
 		return *x.MemoryMib
 	}
 	return 0
+}
+
+func (x *Gpu) GetSlice() bool {
+	if x != nil {
+		return x.Slice
+	}
+	return false
 }
 
 type Ready struct {
@@ -2134,7 +2143,9 @@ type Failure struct {
 	Message string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	LogTail []byte                 `protobuf:"bytes,2,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
 	// Set when only this candidate leaves the experiment, and the other arms go on.
-	DroppedArm    *uint32 `protobuf:"varint,3,opt,name=dropped_arm,json=droppedArm,proto3,oneof" json:"dropped_arm,omitempty"`
+	DroppedArm *uint32 `protobuf:"varint,3,opt,name=dropped_arm,json=droppedArm,proto3,oneof" json:"dropped_arm,omitempty"`
+	// The arm that broke. Unset where a workload did.
+	Arm           *uint32 `protobuf:"varint,4,opt,name=arm,proto3,oneof" json:"arm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2186,6 +2197,13 @@ func (x *Failure) GetLogTail() []byte {
 func (x *Failure) GetDroppedArm() uint32 {
 	if x != nil && x.DroppedArm != nil {
 		return *x.DroppedArm
+	}
+	return 0
+}
+
+func (x *Failure) GetArm() uint32 {
+	if x != nil && x.Arm != nil {
+		return *x.Arm
 	}
 	return 0
 }
@@ -2514,14 +2532,15 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05cores\x18\x05 \x01(\rR\x05cores\x12!\n" +
 	"\fcpu_governor\x18\x06 \x01(\tR\vcpuGovernor\x12(\n" +
 	"\x04gpus\x18\a \x03(\v2\x14.orchestrator.v1.GpuR\x04gpus\x12\x1a\n" +
-	"\brevision\x18\b \x01(\tR\brevision\"\x90\x01\n" +
+	"\brevision\x18\b \x01(\tR\brevision\"\xa6\x01\n" +
 	"\x03Gpu\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12\x14\n" +
 	"\x05model\x18\x03 \x01(\tR\x05model\x12\x16\n" +
 	"\x06driver\x18\x04 \x01(\tR\x06driver\x12\"\n" +
 	"\n" +
-	"memory_mib\x18\x05 \x01(\x01H\x00R\tmemoryMib\x88\x01\x01B\r\n" +
+	"memory_mib\x18\x05 \x01(\x01H\x00R\tmemoryMib\x88\x01\x01\x12\x14\n" +
+	"\x05slice\x18\x06 \x01(\bR\x05sliceB\r\n" +
 	"\v_memory_mib\"\x8b\x02\n" +
 	"\x05Ready\x12\"\n" +
 	"\n" +
@@ -2699,13 +2718,15 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05asked\x18\x01 \x01(\tR\x05asked\x12\x1a\n" +
 	"\banswered\x18\x02 \x01(\tR\banswered\"2\n" +
 	"\x06Canary\x12(\n" +
-	"\x04rows\x18\x01 \x03(\v2\x14.orchestrator.v1.RowR\x04rows\"t\n" +
+	"\x04rows\x18\x01 \x03(\v2\x14.orchestrator.v1.RowR\x04rows\"\x93\x01\n" +
 	"\aFailure\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x19\n" +
 	"\blog_tail\x18\x02 \x01(\fR\alogTail\x12$\n" +
 	"\vdropped_arm\x18\x03 \x01(\rH\x00R\n" +
-	"droppedArm\x88\x01\x01B\x0e\n" +
-	"\f_dropped_arm\"\xdf\x01\n" +
+	"droppedArm\x88\x01\x01\x12\x15\n" +
+	"\x03arm\x18\x04 \x01(\rH\x01R\x03arm\x88\x01\x01B\x0e\n" +
+	"\f_dropped_armB\x06\n" +
+	"\x04_arm\"\xdf\x01\n" +
 	"\x04Stop\x12\x17\n" +
 	"\aunix_us\x18\x01 \x01(\x03R\x06unixUs\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x121\n" +
