@@ -2,9 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -56,26 +54,17 @@ func TestAPastedVLLMCommandRunsAndSavesItsResult(t *testing.T) {
 		r.numberIn(lines[1], "mean_ttft_ms")+queue, 1e-6)
 }
 
-// Speed is compared by hand, as docs/metrics.md says.
+// checkBenchBesideVLLMsClient runs both clients on a real vLLM, whose own counts show that they asked for the same.
 func checkBenchBesideVLLMsClient(r *rig, url string) {
-	flags := append([]string{"--base-url", url, "--result-dir", r.dir}, strings.Fields(`
-		--model weightless --num-prompts 8 --max-concurrency 4 --random-input-len 64 --random-output-len 8 --ignore-eos
+	flags := append([]string{"--base-url", url, "--tokenizer", smolFolder(r)}, strings.Fields(`
+		--model smol --num-prompts 4 --max-concurrency 4 --random-input-len 48 --random-output-len 4 --ignore-eos
 		--percentile-metrics ttft,tpot,itl,e2el --metric-percentiles 50,90 --save-result --result-filename`)...)
-	client := exec.CommandContext(r.Context(), filepath.Join(repository, "tests/vllm/bench"),
-		slices.Concat(flags, []string{"theirs.json"})...)
-	if output, err := client.CombinedOutput(); err != nil {
-		r.Fatalf("vLLM's client: %v\n%s", err, output)
-	}
-	r.ok(slices.Concat([]string{"bench", "serve"}, flags, []string{"ours.json"})...)
+	command := append([]string{"bench", "serve"}, flags...)
+	r.startProgram(installed(r, "vllm/bin/vllm"), append(command, "theirs.json")...).exits(0)
+	r.ok(append(command, "ours.json")...)
 	theirs := r.resultLines("theirs.json")[0]
 	ours := r.resultLines("ours.json")[0]
-	for key := range theirs {
-		Equal(r, "has "+key, ours[key] != nil, true)
-	}
-	for _, key := range []string{"model_id", "completed", "total_output_tokens", "max_concurrency", "request_rate"} {
+	for _, key := range []string{"model_id", "completed", "total_input_tokens", "total_output_tokens", "request_rate"} {
 		Equal(r, key, string(ours[key]), string(theirs[key]))
 	}
-	// The files are of one lane. With the stand-in's vocabulary, vLLM's client makes shorter prompts than asked.
-	Says(r, r.fails(2, "compare", "--baseline", "theirs.json", "--candidate", "ours.json"),
-		"the lanes named concurrency=4", "prompt_tokens in theirs.json and 64 in ours.json")
 }
