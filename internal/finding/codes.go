@@ -220,6 +220,8 @@ var (
 var (
 	UnlikeWork = defineFinal("unlike_work", NoPass,
 		"Run both sides with one seed, one tokenizer and fixed output lengths.")
+	DifferentClients = defineFinal("different_clients", NoPass,
+		"Measure both sides with one client.")
 	Unpaired = defineFinal("unpaired", NoRecommendation,
 		"For a verdict, run both sides as arms of one plan.")
 	OneLaunch = defineFinal("one_launch", Note,
