@@ -27,7 +27,14 @@ var errEnough = errors.New("enough cases")
 
 // Draw returns up to count cases. Its error has not been blamed, since it may be the tokenizer's.
 func (s *Source) Draw(ctx context.Context, seed uint64, count int, tokenizer plugins.Tokenizer) (*Set, error) {
-	drawn := &collector{wanted: count, ids: map[string]bool{}, digest: sha256.New()}
+	return s.drawFirst(ctx, seed, count, count, tokenizer)
+}
+
+// drawFirst returns the start of a draw of count cases, which may differ from a smaller draw.
+func (s *Source) drawFirst(
+	ctx context.Context, seed uint64, count, wanted int, tokenizer plugins.Tokenizer,
+) (*Set, error) {
+	drawn := &collector{wanted: wanted, ids: map[string]bool{}, digest: sha256.New()}
 	emit := func(c *plugins.Case) error {
 		if err := drawn.add(c); err != nil {
 			return err
@@ -43,7 +50,7 @@ func (s *Source) Draw(ctx context.Context, seed uint64, count int, tokenizer plu
 	switch {
 	case given == 0:
 		return nil, errors.New("it gave no cases")
-	case given < min(count, announced):
+	case given < min(wanted, announced):
 		return nil, fmt.Errorf("it gave %s after announcing %d", text.Count(given, "case"), announced)
 	}
 	return &Set{Cases: drawn.cases, SHA256: hex.EncodeToString(drawn.digest.Sum(nil))}, nil

@@ -33,11 +33,12 @@ func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir stri
 	}
 	phase := Measured(lane)
 	count := min(Distinct(lane, phase, source.Shape), maxPreviewed)
-	// Only a dataset, which samples, and perhaps a plugin give other first cases when fewer are asked for.
-	if use := lane.Workload.GetUse(); use != "" && use != "dataset" {
-		count = min(count, shown)
+	wanted := min(count, shown)
+	if len(lane.Workload.GetPlugin()) > 0 {
+		// Its faults, such as an id that repeats, may come late.
+		wanted = count
 	}
-	set, err := source.Draw(ctx, Seed(schedule, phase), count, &words.Tokenizer{})
+	set, err := source.drawFirst(ctx, Seed(schedule, phase), count, wanted, &words.Tokenizer{})
 	if err != nil {
 		return nil, source.Blame(err)
 	}

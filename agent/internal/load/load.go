@@ -29,6 +29,7 @@ type Phase struct {
 	// Count is how many cases to send, going round them as needed. Zero leaves it to Duration.
 	Count    int
 	Duration time.Duration
+	Order    Order
 
 	// Streams makes a closed loop, in rounds if Rounds is set. Otherwise Arrivals gives each case's time.
 	Streams     int
@@ -111,8 +112,7 @@ func (p *Phase) jobCount() int {
 // prepare encodes the cases ahead of the streams.
 func (r *runner) prepare(ctx context.Context) {
 	defer close(r.jobs)
-	for i := range r.jobCount() {
-		next := job{index: i, cycle: i / len(r.Cases), testCase: r.Cases[i%len(r.Cases)]}
+	for next := range r.inOrder() {
 		next.opening = r.Encode(next.testCase.Request, next.cycle)
 		select {
 		case r.jobs <- next:

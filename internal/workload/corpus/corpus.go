@@ -18,8 +18,8 @@ import (
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-// version must grow with any change to the prompts, or figures from different releases could be mixed.
-const version = "1"
+// version must grow with any change to the prompts or their order, or figures from different releases could be mixed.
+const version = "2"
 
 //go:embed corpus.yaml
 var corpusYAML []byte
@@ -82,7 +82,7 @@ func Workload() plugins.Workload {
 }
 
 func validate(_ context.Context, s settings) (*plugins.Shape, error) {
-	all, err := s.allCases()
+	all, err := s.allCases(0)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func validate(_ context.Context, s settings) (*plugins.Shape, error) {
 }
 
 func drawCases(_ context.Context, s settings, draw *plugins.Draw) error {
-	all, err := s.allCases()
+	all, err := s.allCases(draw.Seed)
 	if err != nil {
 		return err
 	}
@@ -105,15 +105,18 @@ func drawCases(_ context.Context, s settings, draw *plugins.Draw) error {
 	return nil
 }
 
-// allCases takes the categories in turn, so that a short run still covers them all.
-func (s settings) allCases() ([]*plugins.Case, error) {
+// allCases takes one prompt of each category at a time, shuffled, so that a short run still covers them all.
+func (s settings) allCases(seed uint64) ([]*plugins.Case, error) {
 	entries, err := entriesByCategory()
 	if err != nil {
 		return nil, err
 	}
 	var all []*plugins.Case
+	orders := cases.Orders(seed)
+	shuffled := slices.Clone(categories)
 	for i := range entries[categories[0]] {
-		for _, category := range categories {
+		cases.Shuffle(orders, shuffled)
+		for _, category := range shuffled {
 			if len(s.Categories) > 0 && !slices.Contains(s.Categories, category) {
 				continue
 			}

@@ -2,22 +2,24 @@ package corpus
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plugins/plugintest"
 )
 
-func TestCategoriesAreTakenInTurn(t *testing.T) {
+func TestAShortRunCoversTheCategories(t *testing.T) {
 	for settings, want := range map[string]string{
-		`{}`:                               "[chat-1 code-1 file_edit-1]",
-		`{"categories": "math"}`:           "[math-1 math-2 math-3]",
-		`{"categories": ["math", "json"]}`: "[json-1 math-1 json-2]",
+		`{}`:                               "[chat-1 code-1 file_edit-1 json-1 math-1 prose-1 reasoning-1 summarization-1]",
+		`{"categories": "math"}`:           "[math-1 math-2 math-3 math-4 math-5 math-6]",
+		`{"categories": ["math", "json"]}`: "[json-1 json-2 json-3 json-4 math-1 math-2 math-3 math-4]",
 	} {
 		var ids []string
-		for _, c := range plugintest.New(t, Workload(), settings).Cases(1, 3) {
+		for _, c := range plugintest.New(t, Workload(), settings).Cases(1, 8) {
 			ids = append(ids, c.Id)
 		}
+		slices.Sort(ids)
 		Equal(t, settings, fmt.Sprint(ids), want)
 	}
 }

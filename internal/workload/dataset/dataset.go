@@ -20,7 +20,7 @@ type settings struct {
 
 	MaxTokens int  `json:"max_tokens" doc:"For records that give none."`
 	IgnoreEOS bool `json:"ignore_eos" doc:"Generate max_tokens whatever the model would do."`
-	Sample    bool `json:"sample" doc:"When the file has more cases than needed, take a seeded sample, not the first."`
+	Sample    bool `json:"sample" doc:"Take a seeded sample in random order, not the first records in the file's."`
 	Renumber  bool `json:"renumber" doc:"Name each case by its place in the file, whose own ids may then repeat."`
 
 	Turns   string `json:"turns" doc:"each replays all; once joins them; first sends one; auto replays recordings."`
@@ -45,7 +45,7 @@ func Workload(dir string) plugins.Workload {
 	d := &dataset{dir: dir, surveys: map[settings]*survey{}}
 	return plugins.Definition[settings]{
 		Name:     "dataset",
-		Version:  "2",
+		Version:  "3",
 		Summary:  "Your own prompts or conversations, from a file.",
 		Defaults: settings{MaxTokens: 256, Sample: true, Turns: "auto", History: "answered", Model: "auto"},
 		Validate: d.validate,

@@ -13,6 +13,8 @@ import (
 	"github.com/orchestrator/orchestrator/plugins/plugintest"
 )
 
+const inFileOrder = `, "sample": false`
+
 // over serves the workload over gRPC, with a file of the given name and content, and further settings.
 func over(t *testing.T, name, content, settings string) *plugintest.Harness {
 	t.Helper()
@@ -59,7 +61,7 @@ func TestFormsGiveTheSameCases(t *testing.T) {
 		"columns.csv":    {"key,question,max_tokens\n" + rows, `, "columns": {"id": "key", "prompt": "question"}`},
 	} {
 		got := ""
-		for _, c := range over(t, name, c.content, c.settings).Cases(1, 10) {
+		for _, c := range over(t, name, c.content, c.settings+inFileOrder).Cases(1, 10) {
 			got += fmt.Sprint(c.Id, "|", textOf(c.Request), "|", c.Request.MaxTokens, ";")
 		}
 		Equal(t, name, got, "a|one, é|5;b|two|6;")
@@ -122,9 +124,9 @@ func TestTurns(t *testing.T) {
 	}
 }
 
-func TestASampleCoversTheFileInOrder(t *testing.T) {
+func TestASampleCoversTheFileInRandomOrder(t *testing.T) {
 	content := strings.Repeat(`{"prompt": "a"}`+"\n", 100)
-	for settings, want := range map[string]string{"": "60 69 73 85 ", `, "sample": false`: "1 2 3 4 "} {
+	for settings, want := range map[string]string{"": "60 73 69 85 ", inFileOrder: "1 2 3 4 "} {
 		got := ""
 		for _, c := range over(t, "d.jsonl", content, settings).Cases(1, 4) {
 			got += c.Id + " "

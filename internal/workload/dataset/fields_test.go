@@ -118,7 +118,7 @@ func TestRecordsThatCannotBeReplayedAreSkippedAndCounted(t *testing.T) {
 
 		`{"messages": [{"role": "user", "content": [{"type": "image"}]}]}`: "an image that is not in the record",
 	} {
-		h := over(t, "d.jsonl", record+"\n"+good+record+"\n"+good, "")
+		h := over(t, "d.jsonl", record+"\n"+good+record+"\n"+good, inFileOrder)
 		want := "skipped 2 records of the 4 in d.jsonl, which cannot be replayed: " + why + " (2 records from line 1)"
 		Equal(t, record, notesOf(h, plugins.NoteSkipped), want)
 		Equal(t, record+" cases", h.Shape().Cases, 2)
@@ -180,7 +180,7 @@ func TestMessagesInACellAreNotSentAsText(t *testing.T) {
 func TestRenumberingAllowsRepeatedIDs(t *testing.T) {
 	content := strings.Repeat(`{"id": "x", "prompt": "a"}`+"\n", 2)
 	Says(t, fmt.Sprint(over(t, "d.jsonl", content, "").Problems()), "d.jsonl:2: duplicate id", "renumber: true")
-	drawn := over(t, "d.jsonl", content, `, "renumber": true`).Cases(1, 2)
+	drawn := over(t, "d.jsonl", content, `, "renumber": true`+inFileOrder).Cases(1, 2)
 	Equal(t, "ids", drawn[0].Id+drawn[1].Id, "12")
 }
 

@@ -1,11 +1,11 @@
 package dataset
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
 	"github.com/orchestrator/orchestrator/plugins"
 )
@@ -40,7 +40,7 @@ func (s settings) draw(ctx context.Context, file records.File, skipped []int, dr
 	return nil
 }
 
-// choose samples with a reservoir, so it holds only the records that will be sent. It returns them in file order.
+// choose samples with a reservoir, so it holds only the records that will be sent.
 func (s settings) choose(ctx context.Context, file records.File, skipped []int, draw *plugins.Draw) ([]chosen, error) {
 	var reservoir []chosen
 	random := draw.Rand()
@@ -67,6 +67,8 @@ func (s settings) choose(ctx context.Context, file records.File, skipped []int, 
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, err
 	}
-	slices.SortFunc(reservoir, func(a, b chosen) int { return cmp.Compare(a.ordinal, b.ordinal) })
+	if s.Sample {
+		cases.Shuffle(cases.Orders(draw.Seed), reservoir)
+	}
 	return reservoir, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
@@ -129,5 +130,5 @@ func (d *dealer) deal() {
 		d.owed[next] -= total
 		d.hand = append(d.hand, d.models[next].Name)
 	}
-	d.random.Shuffle(len(d.hand), func(i, j int) { d.hand[i], d.hand[j] = d.hand[j], d.hand[i] })
+	cases.Shuffle(d.random, d.hand)
 }

@@ -18,7 +18,7 @@ type needleSettings struct {
 	PromptTokens length `json:"prompt_tokens" doc:"The whole prompt as the server counts it."`
 	MaxTokens    int    `json:"max_tokens" doc:"Room for the answer, and for any reasoning before it."`
 
-	Depths    []float64 `json:"depths" doc:"Where the fact sits, from 0 (start) to 1 (end). Cases take these in turn."`
+	Depths    []float64 `json:"depths" doc:"Where the fact sits, from 0 (start) to 1 (end). Each gets an equal share."`
 	IgnoreEOS bool      `json:"ignore_eos" doc:"Generate max_tokens whatever the model would do."`
 }
 
@@ -26,7 +26,7 @@ type needleSettings struct {
 func Needle() plugins.Workload {
 	return plugins.Definition[needleSettings]{
 		Name:     "needle",
-		Version:  "1",
+		Version:  "2",
 		Summary:  "A fact hidden in a long prompt. The answer must contain it.",
 		Defaults: needleSettings{PromptTokens: fixed(8192), MaxTokens: 512, Depths: []float64{0.1, 0.5, 0.9}},
 		Validate: validateNeedles,
@@ -50,9 +50,14 @@ func drawNeedles(ctx context.Context, s needleSettings, draw *plugins.Draw) erro
 		return err
 	}
 	random := draw.Rand()
+	orders := cases.Orders(draw.Seed)
+	depths := slices.Clone(s.Depths)
 	for i := range draw.Count {
+		if i%len(depths) == 0 {
+			cases.Shuffle(orders, depths)
+		}
 		code := strconv.Itoa(100_000 + random.IntN(900_000))
-		depth := s.Depths[i%len(s.Depths)]
+		depth := depths[i%len(depths)]
 		request, err := fill.Fit(ctx, s.PromptTokens.draw(random), func(words int) string {
 			wordsBefore := int(math.Round(depth * float64(words)))
 			before := fill.Own(uint64(2*i), wordsBefore)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/filler"
 	"github.com/orchestrator/orchestrator/plugins"
 )
@@ -29,7 +30,7 @@ type wordSettings struct {
 func Words() plugins.Workload {
 	return plugins.Definition[wordSettings]{
 		Name:     "synthetic",
-		Version:  "1",
+		Version:  "2",
 		Summary:  "Random words of an exact length.",
 		Defaults: wordSettings{PromptTokens: fixed(512), OutputTokens: fixed(128), Prefixes: 1, IgnoreEOS: true},
 		Validate: validateWords,
@@ -77,13 +78,14 @@ func drawWords(ctx context.Context, s wordSettings, draw *plugins.Draw) error {
 	}
 	random := draw.Rand()
 	models := s.Models.dealer(draw.Seed)
-	for i := range draw.Count {
+	// The whole draw is shuffled at once, so that a prefix may come back soon or late, as in real traffic.
+	for i, place := range cases.Orders(draw.Seed).Perm(draw.Count) {
 		promptTokens := s.PromptTokens.draw(random)
 		outputTokens := s.OutputTokens.draw(random)
 		request, err := fit(ctx, promptTokens, func(words int) string {
 			// Some of the prompt stays the case's own, even when the template takes most of what the prefix leaves.
 			shared := min(s.SharedPrefixTokens, words-1)
-			return fill.Shared(uint64(i%s.Prefixes), shared) + fill.Own(uint64(i), words-shared)
+			return fill.Shared(uint64(place%s.Prefixes), shared) + fill.Own(uint64(i), words-shared)
 		})
 		if err != nil {
 			return err

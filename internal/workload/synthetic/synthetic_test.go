@@ -69,12 +69,14 @@ func TestWrongSettings(t *testing.T) {
 }
 
 func TestTheNeedleIsInThePromptOnceAtItsDepth(t *testing.T) {
-	depths := []float64{0.1, 0.5, 0.9}
-	for i, c := range plugintest.New(t, Needle(), `{"prompt_tokens": 300}`).Cases(1, 3) {
+	depths := map[string]float64{"depth 0.1": 0.1, "depth 0.5": 0.5, "depth 0.9": 0.9}
+	for _, c := range plugintest.New(t, Needle(), `{"prompt_tokens": 300}`).Cases(1, 3) {
 		prompt := c.Request.Prompt
 		code := c.Expect.Contains[0]
 		Equal(t, "words", len(strings.Fields(prompt)), 300)
 		Equal(t, "needles", strings.Count(prompt, code), 1)
-		Near(t, "depth", float64(strings.Index(prompt, code))/float64(len(prompt)), depths[i], 0.06)
+		Near(t, "depth", float64(strings.Index(prompt, code))/float64(len(prompt)), depths[c.Category], 0.06)
+		delete(depths, c.Category)
 	}
+	Equal(t, "depths left out", len(depths), 0)
 }
