@@ -1647,7 +1647,11 @@ type Row struct {
 	// What is wrong with the form of the answer, if anything is.
 	Defect Defect `protobuf:"varint,110,opt,name=defect,proto3,enum=orchestrator.v1.Defect" json:"defect,omitempty"`
 	// The model that the response named, where the request had named another.
-	OtherModel    *OtherModel `protobuf:"bytes,111,opt,name=other_model,json=otherModel,proto3" json:"other_model,omitempty"`
+	OtherModel *OtherModel `protobuf:"bytes,111,opt,name=other_model,json=otherModel,proto3" json:"other_model,omitempty"`
+	// Text that came in a field which is not read.
+	UnreadField *UnreadField `protobuf:"bytes,120,opt,name=unread_field,json=unreadField,proto3" json:"unread_field,omitempty"`
+	// How many tokens came with logprobs, which may be more than were kept.
+	ListedTokens  uint32 `protobuf:"varint,121,opt,name=listed_tokens,json=listedTokens,proto3" json:"listed_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2039,6 +2043,74 @@ func (x *Row) GetOtherModel() *OtherModel {
 	return nil
 }
 
+func (x *Row) GetUnreadField() *UnreadField {
+	if x != nil {
+		return x.UnreadField
+	}
+	return nil
+}
+
+func (x *Row) GetListedTokens() uint32 {
+	if x != nil {
+		return x.ListedTokens
+	}
+	return 0
+}
+
+type UnreadField struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as choices.delta.thought.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// It came in chunks with no other output, so the row's times may be wrong.
+	Untimed       bool `protobuf:"varint,2,opt,name=untimed,proto3" json:"untimed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnreadField) Reset() {
+	*x = UnreadField{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnreadField) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnreadField) ProtoMessage() {}
+
+func (x *UnreadField) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnreadField.ProtoReflect.Descriptor instead.
+func (*UnreadField) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *UnreadField) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *UnreadField) GetUntimed() bool {
+	if x != nil {
+		return x.Untimed
+	}
+	return false
+}
+
 type OtherModel struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Asked         string                 `protobuf:"bytes,1,opt,name=asked,proto3" json:"asked,omitempty"`
@@ -2049,7 +2121,7 @@ type OtherModel struct {
 
 func (x *OtherModel) Reset() {
 	*x = OtherModel{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2061,7 +2133,7 @@ func (x *OtherModel) String() string {
 func (*OtherModel) ProtoMessage() {}
 
 func (x *OtherModel) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2074,7 +2146,7 @@ func (x *OtherModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OtherModel.ProtoReflect.Descriptor instead.
 func (*OtherModel) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OtherModel) GetAsked() string {
@@ -2102,7 +2174,7 @@ type Canary struct {
 
 func (x *Canary) Reset() {
 	*x = Canary{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2114,7 +2186,7 @@ func (x *Canary) String() string {
 func (*Canary) ProtoMessage() {}
 
 func (x *Canary) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2127,7 +2199,7 @@ func (x *Canary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Canary.ProtoReflect.Descriptor instead.
 func (*Canary) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Canary) GetRows() []*Row {
@@ -2152,7 +2224,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2236,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2249,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2227,7 +2299,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2239,7 +2311,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2252,7 +2324,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Stop) GetUnixUs() int64 {
@@ -2309,7 +2381,7 @@ type ProgramFile struct {
 
 func (x *ProgramFile) Reset() {
 	*x = ProgramFile{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2321,7 +2393,7 @@ func (x *ProgramFile) String() string {
 func (*ProgramFile) ProtoMessage() {}
 
 func (x *ProgramFile) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2334,7 +2406,7 @@ func (x *ProgramFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgramFile.ProtoReflect.Descriptor instead.
 func (*ProgramFile) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ProgramFile) GetPath() string {
@@ -2363,7 +2435,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2375,7 +2447,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2388,7 +2460,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Log) GetOffset() int64 {
@@ -2426,7 +2498,7 @@ type AttemptEnd struct {
 
 func (x *AttemptEnd) Reset() {
 	*x = AttemptEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2510,7 @@ func (x *AttemptEnd) String() string {
 func (*AttemptEnd) ProtoMessage() {}
 
 func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2451,7 +2523,7 @@ func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnd.ProtoReflect.Descriptor instead.
 func (*AttemptEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AttemptEnd) GetState() AttemptState {
@@ -2629,7 +2701,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
-	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\x94\x12\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xfa\x12\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -2691,7 +2763,9 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x11reused_connection\x18< \x01(\bR\x10reusedConnection\x12/\n" +
 	"\x06defect\x18n \x01(\x0e2\x17.orchestrator.v1.DefectR\x06defect\x12<\n" +
 	"\vother_model\x18o \x01(\v2\x1b.orchestrator.v1.OtherModelR\n" +
-	"otherModel\x1a9\n" +
+	"otherModel\x12?\n" +
+	"\funread_field\x18x \x01(\v2\x1c.orchestrator.v1.UnreadFieldR\vunreadField\x12#\n" +
+	"\rlisted_tokens\x18y \x01(\rR\flistedTokens\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
@@ -2712,7 +2786,10 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\a_passedB\f\n" +
 	"\n" +
 	"_finish_usB\x10\n" +
-	"\x0e_first_text_us\">\n" +
+	"\x0e_first_text_us\";\n" +
+	"\vUnreadField\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
+	"\auntimed\x18\x02 \x01(\bR\auntimed\">\n" +
 	"\n" +
 	"OtherModel\x12\x14\n" +
 	"\x05asked\x18\x01 \x01(\tR\x05asked\x12\x1a\n" +
@@ -2788,7 +2865,7 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_orchestrator_v1_record_proto_goTypes = []any{
 	(AttemptState)(0),   // 0: orchestrator.v1.AttemptState
 	(ProbeKind)(0),      // 1: orchestrator.v1.ProbeKind
@@ -2808,19 +2885,20 @@ var file_orchestrator_v1_record_proto_goTypes = []any{
 	(*GpuUsage)(nil),    // 15: orchestrator.v1.GpuUsage
 	(*OutputToken)(nil), // 16: orchestrator.v1.OutputToken
 	(*Row)(nil),         // 17: orchestrator.v1.Row
-	(*OtherModel)(nil),  // 18: orchestrator.v1.OtherModel
-	(*Canary)(nil),      // 19: orchestrator.v1.Canary
-	(*Failure)(nil),     // 20: orchestrator.v1.Failure
-	(*Stop)(nil),        // 21: orchestrator.v1.Stop
-	(*ProgramFile)(nil), // 22: orchestrator.v1.ProgramFile
-	(*Log)(nil),         // 23: orchestrator.v1.Log
-	(*AttemptEnd)(nil),  // 24: orchestrator.v1.AttemptEnd
-	nil,                 // 25: orchestrator.v1.Launch.EnvEntry
-	nil,                 // 26: orchestrator.v1.Counters.ChangesEntry
-	nil,                 // 27: orchestrator.v1.Counters.RolesEntry
-	nil,                 // 28: orchestrator.v1.Counters.WorkEntry
-	nil,                 // 29: orchestrator.v1.Row.ScoresEntry
-	nil,                 // 30: orchestrator.v1.Row.ImportedEntry
+	(*UnreadField)(nil), // 18: orchestrator.v1.UnreadField
+	(*OtherModel)(nil),  // 19: orchestrator.v1.OtherModel
+	(*Canary)(nil),      // 20: orchestrator.v1.Canary
+	(*Failure)(nil),     // 21: orchestrator.v1.Failure
+	(*Stop)(nil),        // 22: orchestrator.v1.Stop
+	(*ProgramFile)(nil), // 23: orchestrator.v1.ProgramFile
+	(*Log)(nil),         // 24: orchestrator.v1.Log
+	(*AttemptEnd)(nil),  // 25: orchestrator.v1.AttemptEnd
+	nil,                 // 26: orchestrator.v1.Launch.EnvEntry
+	nil,                 // 27: orchestrator.v1.Counters.ChangesEntry
+	nil,                 // 28: orchestrator.v1.Counters.RolesEntry
+	nil,                 // 29: orchestrator.v1.Counters.WorkEntry
+	nil,                 // 30: orchestrator.v1.Row.ScoresEntry
+	nil,                 // 31: orchestrator.v1.Row.ImportedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	6,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
@@ -2828,13 +2906,13 @@ var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	10, // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
 	17, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
 	12, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
-	20, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
-	21, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
-	23, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
-	24, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	23, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
-	19, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
-	25, // 11: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	21, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
+	22, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
+	24, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
+	25, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
+	24, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
+	20, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
+	26, // 11: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
 	7,  // 12: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
 	8,  // 13: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
 	13, // 14: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
@@ -2843,25 +2921,26 @@ var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	14, // 17: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
 	15, // 18: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
 	13, // 19: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	26, // 20: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	27, // 21: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	28, // 22: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	27, // 20: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	28, // 21: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	29, // 22: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
 	2,  // 23: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
 	16, // 24: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	29, // 25: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	30, // 25: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
 	14, // 26: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	30, // 27: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	31, // 27: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
 	3,  // 28: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
-	18, // 29: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
-	17, // 30: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
-	13, // 31: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	22, // 32: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
-	0,  // 33: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	19, // 29: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
+	18, // 30: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
+	17, // 31: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
+	13, // 32: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	23, // 33: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
+	0,  // 34: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -2887,14 +2966,14 @@ func file_orchestrator_v1_record_proto_init() {
 	file_orchestrator_v1_record_proto_msgTypes[8].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[11].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[13].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[16].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -619,7 +619,9 @@ type Schedule struct {
 	// Each measured launch ends with the canary's questions.
 	Canary bool `protobuf:"varint,110,opt,name=canary,proto3" json:"canary,omitempty"`
 	// The gates ask only whether one figure changed, as in a bisection. No guard has a part in the verdict.
-	GatesOnly     bool `protobuf:"varint,111,opt,name=gates_only,json=gatesOnly,proto3" json:"gates_only,omitempty"`
+	GatesOnly bool `protobuf:"varint,111,opt,name=gates_only,json=gatesOnly,proto3" json:"gates_only,omitempty"`
+	// The credentials that the plan holds in plain text, by the name that masks each. Only agents are sent them.
+	Credentials   map[string]string `protobuf:"bytes,120,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -848,6 +850,13 @@ func (x *Schedule) GetGatesOnly() bool {
 		return x.GatesOnly
 	}
 	return false
+}
+
+func (x *Schedule) GetCredentials() map[string]string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
 }
 
 // Acceptance turns the findings that it matches into notes.
@@ -2215,7 +2224,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xfb\a\n" +
+	"executable\"\x89\t\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -2250,7 +2259,11 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05smoke\x18Z \x01(\bR\x05smoke\x12\x16\n" +
 	"\x06canary\x18n \x01(\bR\x06canary\x12\x1d\n" +
 	"\n" +
-	"gates_only\x18o \x01(\bR\tgatesOnly\"L\n" +
+	"gates_only\x18o \x01(\bR\tgatesOnly\x12L\n" +
+	"\vcredentials\x18x \x03(\v2*.orchestrator.v1.Schedule.CredentialsEntryR\vcredentials\x1a>\n" +
+	"\x10CredentialsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"L\n" +
 	"\n" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
@@ -2433,7 +2446,7 @@ func file_orchestrator_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(Endpoint)(0),        // 0: orchestrator.v1.Endpoint
 	(Cache)(0),           // 1: orchestrator.v1.Cache
@@ -2457,13 +2470,14 @@ var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(*Placement)(nil),    // 19: orchestrator.v1.Placement
 	nil,                  // 20: orchestrator.v1.Plan.SetEntry
 	nil,                  // 21: orchestrator.v1.ArmChoice.VarsEntry
-	nil,                  // 22: orchestrator.v1.Arm.EnvEntry
-	nil,                  // 23: orchestrator.v1.Arm.MetadataEntry
-	nil,                  // 24: orchestrator.v1.Arm.CountersEntry
-	nil,                  // 25: orchestrator.v1.Arm.HeadersEntry
-	nil,                  // 26: orchestrator.v1.Arm.VarsEntry
-	nil,                  // 27: orchestrator.v1.Slo.LimitsEntry
-	nil,                  // 28: orchestrator.v1.Placement.LabelsEntry
+	nil,                  // 22: orchestrator.v1.Schedule.CredentialsEntry
+	nil,                  // 23: orchestrator.v1.Arm.EnvEntry
+	nil,                  // 24: orchestrator.v1.Arm.MetadataEntry
+	nil,                  // 25: orchestrator.v1.Arm.CountersEntry
+	nil,                  // 26: orchestrator.v1.Arm.HeadersEntry
+	nil,                  // 27: orchestrator.v1.Arm.VarsEntry
+	nil,                  // 28: orchestrator.v1.Slo.LimitsEntry
+	nil,                  // 29: orchestrator.v1.Placement.LabelsEntry
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
 	20, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
@@ -2480,27 +2494,28 @@ var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
 	19, // 11: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
 	6,  // 12: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
 	8,  // 13: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
-	22, // 14: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
-	23, // 15: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
-	24, // 16: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
-	10, // 17: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	25, // 18: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
-	26, // 19: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
-	2,  // 20: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
-	11, // 21: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
-	0,  // 22: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
-	12, // 23: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
-	1,  // 24: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	15, // 25: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	14, // 26: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
-	27, // 27: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	17, // 28: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	28, // 29: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	22, // 14: orchestrator.v1.Schedule.credentials:type_name -> orchestrator.v1.Schedule.CredentialsEntry
+	23, // 15: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
+	24, // 16: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
+	25, // 17: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
+	10, // 18: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
+	26, // 19: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
+	27, // 20: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
+	2,  // 21: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
+	11, // 22: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
+	0,  // 23: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
+	12, // 24: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
+	1,  // 25: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
+	15, // 26: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	14, // 27: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
+	28, // 28: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	17, // 29: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	29, // 30: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -2521,7 +2536,7 @@ func file_orchestrator_v1_schedule_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_schedule_proto_rawDesc), len(file_orchestrator_v1_schedule_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
