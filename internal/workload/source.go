@@ -18,6 +18,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/workload/corpus"
 	"github.com/orchestrator/orchestrator/internal/workload/dataset"
 	"github.com/orchestrator/orchestrator/internal/workload/pluginhost"
+	"github.com/orchestrator/orchestrator/internal/workload/sharegpt"
 	"github.com/orchestrator/orchestrator/internal/workload/synthetic"
 	"github.com/orchestrator/orchestrator/internal/workload/trace"
 	"github.com/orchestrator/orchestrator/plugins"
@@ -31,6 +32,7 @@ func Builtins(dir string) map[string]plugins.Workload {
 		"needle":    synthetic.Needle(),
 		"corpus":    corpus.Workload(),
 		"dataset":   dataset.Workload(dir),
+		"sharegpt":  sharegpt.Workload(dir),
 		"trace":     trace.Workload(dir),
 	}
 }

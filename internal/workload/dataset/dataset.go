@@ -2,6 +2,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,7 +19,7 @@ type settings struct {
 	Path    string  `json:"path" doc:"JSON Lines, JSON, CSV or Parquet: prompts, messages, a batch, ShareGPT, Alpaca."`
 	Columns columns `json:"columns" doc:"Names for prompt, messages, turns, system, id, category, max_tokens, expect."`
 
-	MaxTokens int  `json:"max_tokens" doc:"For records that give none."`
+	MaxTokens int  `json:"max_tokens" doc:"For records that give none; 0 refuses such a record."`
 	IgnoreEOS bool `json:"ignore_eos" doc:"Generate max_tokens whatever the model would do."`
 	Sample    bool `json:"sample" doc:"Take a seeded sample in random order, not the first records in the file's."`
 	Renumber  bool `json:"renumber" doc:"Name each case by its place in the file, whose own ids may then repeat."`
@@ -79,7 +80,7 @@ func (d *dataset) survey(ctx context.Context, s settings) *survey {
 }
 
 func (d *dataset) validate(ctx context.Context, s settings) (*plugins.Shape, error) {
-	output := cases.OutputShape(s.MaxTokens, s.IgnoreEOS)
+	output := cases.OutputShape(cmp.Or(s.MaxTokens, 1), s.IgnoreEOS)
 	switch {
 	case len(output.Problems) > 0:
 		return output, nil

@@ -157,6 +157,9 @@ func (r *reading) readMaxTokens() error {
 	if given && maxTokens == 0 {
 		return errors.New("max_tokens must be at least 1")
 	}
+	if !given && r.MaxTokens == 0 {
+		return fmt.Errorf("the record has no %s, and no length is set for such records", names[0])
+	}
 	r.c.Request.MaxTokens = uint32(cmp.Or(maxTokens, r.MaxTokens))
 	return nil
 }

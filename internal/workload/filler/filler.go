@@ -48,6 +48,8 @@ type Filler struct {
 	estimate *estimate
 	// overhead is the tokens that the last prompt had besides its filler.
 	overhead int
+	// template is the chat template's tokens, once they have been asked for.
+	template *int
 }
 
 // New asks the draw's tokenizer which words to use.

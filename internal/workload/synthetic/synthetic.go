@@ -18,6 +18,8 @@ type wordSettings struct {
 
 	SharedPrefixTokens int `json:"shared_prefix_tokens" doc:"How much of the prompt is a prefix that cases share."`
 
+	TemplateOnTop bool `json:"template_on_top" doc:"Do not count the chat template as part of prompt_tokens."`
+
 	Prefixes   int  `json:"prefixes" doc:"How many different shared prefixes there are."`
 	IgnoreEOS  bool `json:"ignore_eos" doc:"Generate output_tokens whatever the model would do."`
 	AsTokenIDs bool `json:"as_token_ids" doc:"Send the prompt as token ids, to the completions endpoint."`
@@ -75,6 +77,8 @@ func drawWords(ctx context.Context, s wordSettings, draw *plugins.Draw) error {
 	fit := fill.Fit
 	if s.AsTokenIDs {
 		fit = fill.FitTokenIDs
+	} else if s.TemplateOnTop {
+		fit = fill.FitBesideTemplate
 	}
 	random := draw.Rand()
 	models := s.Models.dealer(draw.Seed)
