@@ -23,7 +23,7 @@ func planLoad(
 ) *load.Phase {
 	p := &load.Phase{
 		Name: phase.Name, Cases: cases, Count: workload.Requests(lane, phase, shape), Lanes: []string{lane.Name},
-		MaxInFlight: int(lane.MaxInFlight),
+		MaxInFlight: int(lane.MaxInFlight), Order: caseOrder(schedule, lane, phase, shape),
 	}
 	if phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED {
 		p.Duration = time.Duration(lane.DurationUs) * time.Microsecond

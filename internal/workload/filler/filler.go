@@ -4,6 +4,7 @@ package filler
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -172,7 +173,7 @@ func (f *Filler) count(ctx context.Context, request *plugins.Request) (int, erro
 
 // FitTokenIDs is Fit for a prompt that is sent as token ids, which can simply be cut.
 func (f *Filler) FitTokenIDs(ctx context.Context, target int, build Build) (*plugins.Request, error) {
-	ids, err := f.tokenizer.Tokenize(ctx, build.prompt(target))
+	ids, err := f.tokenIDs(ctx, build.prompt(target))
 	if err != nil {
 		return nil, err
 	}
@@ -183,4 +184,22 @@ func (f *Filler) FitTokenIDs(ctx context.Context, target int, build Build) (*plu
 	nonceTokens := countOfOne - 1
 	kept := min(len(ids), max(1, target-nonceTokens))
 	return &plugins.Request{TokenIds: ids[:kept], PromptTokens: uint32(target)}, nil
+}
+
+// Ids in this range are ordinary tokens in any vocabulary: past its special tokens and its single bytes.
+const (
+	firstOrdinaryID = 300
+	ordinaryIDs     = 700
+)
+
+// tokenIDs gives each word an id of its own where the server has no tokenizer, so that shared prefixes stay shared.
+func (f *Filler) tokenIDs(ctx context.Context, text string) ([]int32, error) {
+	ids, err := f.tokenizer.Tokenize(ctx, text)
+	if !errors.Is(err, plugins.ErrNoTokenizer) {
+		return ids, err
+	}
+	for word := range strings.FieldsSeq(text) {
+		ids = append(ids, int32(firstOrdinaryID+crc32.ChecksumIEEE([]byte(word))%ordinaryIDs))
+	}
+	return ids, nil
 }

@@ -3,6 +3,7 @@ package filler
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -90,6 +91,31 @@ func TestTokenIDsLeaveRoomForWhatIsAdded(t *testing.T) {
 	request, err := f.FitTokenIDs(t.Context(), 100, build)
 	Must(t, err)
 	Equal(t, "ids", len(request.TokenIds), 95)
+}
+
+// idsOnly takes token ids as a prompt, and has no tokenizer.
+type idsOnly struct{ plugins.Tokenizer }
+
+func (idsOnly) Tokenize(context.Context, string) ([]int32, error) { return nil, plugins.ErrNoTokenizer }
+
+func (idsOnly) Count(_ context.Context, request *plugins.Request) (int, error) {
+	return len(request.TokenIds), nil
+}
+
+func TestTokenIDsNeedNoTokenizer(t *testing.T) {
+	f := &Filler{tokenizer: idsOnly{}, words: commonWords}
+	var prompts [2][]int32
+	for i := range prompts {
+		build := func(words int) string { return f.Shared(0, 60) + f.Own(uint64(i), words-60) }
+		request, err := f.FitTokenIDs(t.Context(), 100, build)
+		Must(t, err)
+		prompts[i] = request.TokenIds
+		Equal(t, "ids", len(prompts[i]), 100)
+		AtLeast(t, "the least id", slices.Min(prompts[i]), 300)
+		AtMost(t, "the greatest id", slices.Max(prompts[i]), 999)
+	}
+	Equal(t, "the prefix is shared", slices.Equal(prompts[0][:60], prompts[1][:60]), true)
+	Equal(t, "the rest is shared", slices.Equal(prompts[0][60:], prompts[1][60:]), false)
 }
 
 func TestALongerTextStartsWithTheShorter(t *testing.T) {
