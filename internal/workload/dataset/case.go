@@ -37,6 +37,7 @@ type reading struct {
 	leftOut   []string
 	model     string
 	needsChat bool
+	questions questionBytes
 }
 
 // read makes a case of a record. Its default id is its place among the records, which blank lines do not move.

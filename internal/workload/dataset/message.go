@@ -11,12 +11,15 @@ import (
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
+	"github.com/orchestrator/orchestrator/internal/workload/records"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
 const (
 	user      = "user"
 	assistant = "assistant"
+	tool      = "tool"
+	function  = "function"
 )
 
 // roles maps the speakers of ShareGPT and OpenAI files to the roles of the API.
@@ -24,12 +27,7 @@ var roles = map[string]string{
 	user: user, "human": user, "prompter": user,
 	assistant: assistant, "gpt": assistant, "chatgpt": assistant,
 	"bing": assistant, "bard": assistant, "model": assistant,
-	"system": "system", "developer": "developer", "tool": "tool", "function": "function",
-}
-
-// toolSpeakers are how training sets write a call and its result, each for a chat template of its own.
-var toolSpeakers = []string{
-	"function_call", "function_response", "tool_call", "tool_response", "observation", "ipython", "environment",
+	"system": "system", "developer": "developer", tool: tool, function: function,
 }
 
 // apiFields are those that a message of the API has besides its role.
@@ -49,14 +47,12 @@ func asksSomething(message *plugins.Message) bool {
 // readMessage keeps content that is in parts, and further fields, which are meant for the server. A log of chats has
 // further fields of its own, such as the speaker's address, and those are named instead.
 func (r *reading) readMessage(object jsonobject.Object, inLog bool) (*plugins.Message, error) {
-	roleKey := "role"
-	if isShareGPT(object) {
-		roleKey = "from"
-		inLog = true
-	}
-	role, err := readRole(object, roleKey)
-	if err != nil {
-		return nil, err
+	inLog = inLog || isShareGPT(object)
+	roleKey := speakerKey(object)
+	role, known := roles[speakerOf(object)]
+	if !known {
+		speaker, _ := asText(object[roleKey])
+		return nil, fmt.Errorf("%s is %q; expected user, assistant, system or tool", roleKey, text.Clip(speaker, 40))
 	}
 	delete(object, roleKey)
 	message := &plugins.Message{Role: role}
@@ -72,26 +68,30 @@ func (r *reading) readMessage(object jsonobject.Object, inLog bool) (*plugins.Me
 	return message, nil
 }
 
-func readRole(object jsonobject.Object, key string) (string, error) {
-	var speaker string
-	if json.Unmarshal(object[key], &speaker) == nil {
-		name := strings.ReplaceAll(strings.ToLower(speaker), "-", "_")
-		if role, known := roles[name]; known {
-			return role, nil
-		}
-		if slices.Contains(toolSpeakers, name) {
-			return "", unplayable("a tool call in a form that the API does not take")
-		}
+func speakerKey(message jsonobject.Object) string {
+	if isShareGPT(message) {
+		return "from"
 	}
-	return "", fmt.Errorf("%s is %q; expected user, assistant, system or tool", key, text.Clip(speaker, 40))
+	return "role"
 }
 
-// moveText takes a message's text out of it. Files pair either name for the text with either name for the speaker.
-func (r *reading) moveText(object jsonobject.Object, into *string) error {
-	key := "content"
-	if object["value"] != nil && (object[key] == nil || string(object[key]) == "null") {
-		key = "value"
+// speakerOf returns "" for a speaker that is absent or no text.
+func speakerOf(message jsonobject.Object) string {
+	speaker, _ := asText(message[speakerKey(message)])
+	return strings.ReplaceAll(strings.ToLower(speaker), "-", "_")
+}
+
+// textKey names a message's text. Files pair either name for the text with either name for the speaker.
+func textKey(message jsonobject.Object) string {
+	if message["value"] != nil && !isGiven(message["content"]) {
+		return "value"
 	}
+	return "content"
+}
+
+// moveText takes a message's text out of it.
+func (r *reading) moveText(object jsonobject.Object, into *string) error {
+	key := textKey(object)
 	content := object[key]
 	delete(object, key)
 	switch {
@@ -107,7 +107,7 @@ func (r *reading) moveText(object jsonobject.Object, into *string) error {
 
 func (r *reading) keepAPIFields(object jsonobject.Object) {
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if string(object[name]) == "null" {
+		if !isGiven(object[name]) {
 			delete(object, name)
 			continue
 		}
@@ -120,7 +120,8 @@ func (r *reading) keepAPIFields(object jsonobject.Object) {
 }
 
 func (r *reading) leaveOutOnce(what string) {
-	if !slices.Contains(r.leftOut, what) {
+	// Past these, a note says only that there are more.
+	if len(r.leftOut) <= records.MaxTallied && !slices.Contains(r.leftOut, what) {
 		r.leftOut = append(r.leftOut, what)
 	}
 }

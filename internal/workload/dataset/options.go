@@ -101,11 +101,11 @@ func tools(fields records.Fields, name string) json.RawMessage {
 	if json.Unmarshal(fields.Structured(name), &listed) != nil || len(listed) == 0 {
 		return nil
 	}
-	for i, tool := range listed {
+	for i, offered := range listed {
 		switch {
-		case tool["type"] != nil:
-		case tool["name"] != nil:
-			listed[i] = jsonobject.Object{"type": jsonobject.Encode("function"), "function": jsonobject.Encode(tool)}
+		case offered["type"] != nil:
+		case offered["name"] != nil:
+			listed[i] = jsonobject.Object{"type": jsonobject.Encode(function), "function": jsonobject.Encode(offered)}
 		default:
 			return nil
 		}

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type survey struct {
 	columnsUnseen []string
 	whySkipped    records.Tally
 	leftOut       records.Tally
+	questions     questionBytes
 }
 
 func (s settings) survey(ctx context.Context, file records.File) *survey {
@@ -45,7 +47,8 @@ func (s settings) survey(ctx context.Context, file records.File) *survey {
 	default:
 		v.shape.Problems = s.duplicateIDs(ctx, file, &v.ids)
 		v.shape.CaseBytes = v.bytes / uint64(v.shape.Cases)
-		v.shape.Notes = slices.Concat(v.skippedNotes(file), file.LeftOutNotes(&v.leftOut))
+		v.shape.Notes = slices.Concat(v.skippedNotes(file), file.LeftOutNotes(&v.leftOut),
+			v.questions.notes(file.Name, cmp.Or(s.Columns.Turns, "turns")))
 	}
 	return v
 }
@@ -67,6 +70,7 @@ func (v *survey) add(s settings, line int, fields records.Fields) error {
 	for _, name := range r.leftOut {
 		v.leftOut.Add(name, line)
 	}
+	v.questions.add(r.questions)
 	shape := v.shape
 	shape.Cases++
 	shape.FixedOutput = shape.FixedOutput && r.hasFixedOutput()

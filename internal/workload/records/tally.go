@@ -8,8 +8,8 @@ import (
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-// maxTallied bounds a tally of a file in which every record has fields of its own.
-const maxTallied = 24
+// MaxTallied bounds a tally of a file in which every record has fields of its own.
+const MaxTallied = 24
 
 // Tally counts the records to which each of a few things applies. Its zero value is ready.
 type Tally struct {
@@ -32,7 +32,7 @@ func (t *Tally) Add(what string, line int) {
 			return
 		}
 	}
-	if len(t.entries) == maxTallied {
+	if len(t.entries) == MaxTallied {
 		t.more = true
 		return
 	}
