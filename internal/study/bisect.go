@@ -41,6 +41,7 @@ func advanceBisect(s State, d *document.Study) []*pb.StudyStep {
 	switch {
 	case b.fatal != nil:
 		d.Findings = append(d.Findings, *b.fatal)
+		d.FailedIn = b.fatalStep
 		conclude(d, document.Invalid, "invalid")
 	case s.Busy():
 	case b.reproduction == nil:

@@ -24,7 +24,8 @@ type bisecting struct {
 	// Neither of these is a step that failed.
 	reproduction, confirmation *trial
 	// fatal is a fault of an end or of the workload, after which nothing can be compared.
-	fatal *document.Finding
+	fatal     *document.Finding
+	fatalStep string
 }
 
 // revision is a value in the search.
@@ -133,9 +134,8 @@ func harmOf(m *metric.Metric, pair document.PairFigures) float64 {
 
 // faultOf says why a step gives no evidence, if it gives none.
 func (b *bisecting) faultOf(t *trial) (document.Finding, bool) {
-	isInvalid := func(f document.Finding) bool { return f.Effect == finding.Invalid }
-	if at := slices.IndexFunc(t.Analysis.Findings, isInvalid); at >= 0 {
-		return t.Analysis.Findings[at], true
+	if cause, invalid := t.Analysis.CauseOfInvalid(); invalid {
+		return cause, true
 	}
 	if b.mayHideTheRegression(t) {
 		return t.effect.Doubt.Finding(finding.Invalid, b.gate.Lane, candidateLetter), true
@@ -167,9 +167,10 @@ func (b *bisecting) mayHideTheRegression(t *trial) bool {
 }
 
 func (b *bisecting) addFault(t *trial, fault document.Finding) {
-	at, ofAnArm := map[string]int{baselineLetter: t.baseline, candidateLetter: t.candidate}[culpritOf(fault)]
+	at, ofAnArm := map[string]int{baselineLetter: t.baseline, candidateLetter: t.candidate}[fault.Arm]
 	if !ofAnArm {
 		b.fatal = cmp.Or(b.fatal, &fault)
+		b.fatalStep = cmp.Or(b.fatalStep, t.Experiment)
 		return
 	}
 	fault.Arm = b.name(at)
@@ -183,6 +184,7 @@ func (b *bisecting) checkEnd(which string, at int) {
 	if end := b.revisions[at]; end.skipped() {
 		end.failure.Message = fmt.Sprintf("the %s end gives nothing to compare: %s", which, end.failure.Message)
 		b.fatal = cmp.Or(b.fatal, &end.failure)
+		b.fatalStep = cmp.Or(b.fatalStep, end.failedIn)
 	}
 }
 

@@ -2,20 +2,15 @@ package study
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
-
-	"github.com/kballard/go-shellquote"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
-	"github.com/orchestrator/orchestrator/internal/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -23,8 +18,6 @@ const (
 	confirmationBlocks = 4
 	// The letters of a confirmation's arms.
 	baselineLetter, candidateLetter = "A", "B"
-	// examplePort stands for ${port} in a command to paste.
-	examplePort = "8000"
 )
 
 func confirmationOf(baseline, candidate string) *pb.Selection {
@@ -36,13 +29,13 @@ func (s State) FreshSeed() *uint64 {
 	return new(rand.New(rand.NewPCG(^s.Study.Seed, uint64(len(s.Steps)))).Uint64N(1 << 32))
 }
 
-func (t *tuning) confirm(e *entrant) *pb.StudyStep {
-	selection := confirmationOf(t.baseline.Name, e.Name)
+func (t *tuning) confirm(c *candidate) *pb.StudyStep {
+	selection := confirmationOf(t.baseline.Name, c.Name)
 	selection.Seed = t.FreshSeed()
-	return &pb.StudyStep{Purpose: confirmationStep, Title: "confirming " + e.Name, Selection: selection}
+	return &pb.StudyStep{Purpose: confirmationStep, Title: "confirming " + c.Name, Selection: selection}
 }
 
-func (t *tuning) candidateOf(confirmation Step) *entrant {
+func (t *tuning) candidateOf(confirmation Step) *candidate {
 	return t.byName[confirmation.Selection.Arms[1].Arm]
 }
 
@@ -53,26 +46,24 @@ func (t *tuning) addConfirmation(step Step) {
 	if !step.Finished() {
 		return
 	}
-	e := t.candidateOf(step)
-	e.lastStep = step.Experiment
+	c := t.candidateOf(step)
+	c.lastStep = step.Experiment
 	for _, launch := range step.Analysis.Provenance.Incarnations {
 		if launch.Arm == candidateLetter && !launch.Discarded {
-			e.launches++
+			c.launches++
 		}
 	}
-	for _, f := range step.Analysis.Findings {
-		switch culprit := culpritOf(f); {
-		case f.Effect != finding.Invalid:
-		case culprit == candidateLetter:
-			e.removal = cmp.Or(e.removal, &f)
-		case e.removal != nil || len(step.Analysis.Failures) > 0 && f.Code != finding.LaunchFailed:
-		case culprit == baselineLetter:
-			t.setFatal(f, t.baseline.Name)
+	if fault, invalid := step.Analysis.CauseOfInvalid(); invalid {
+		switch fault.Arm {
+		case candidateLetter:
+			c.removal = cmp.Or(c.removal, &fault)
+		case baselineLetter:
+			t.setFatal(fault, t.baseline.Name, step.Experiment)
 		default:
-			t.setFatal(f, "")
+			t.setFatal(fault, "", step.Experiment)
 		}
 	}
-	e.removal = cmp.Or(e.removal, e.missedGateIn(step.Analysis), faultIn(step.Analysis))
+	c.removal = cmp.Or(c.removal, c.missedGateIn(step.Analysis), faultIn(step.Analysis))
 }
 
 // faultIn finds what a single launch had too few requests to show, such as that the candidate loses some.
@@ -85,21 +76,14 @@ func faultIn(confirmation *document.Document) *document.Finding {
 	return nil
 }
 
-func (e *entrant) missedGateIn(confirmation *document.Document) *document.Finding {
+func (c *candidate) missedGateIn(confirmation *document.Document) *document.Finding {
 	for _, gate := range confirmation.Gates {
 		if gate.Verdict == document.Regress && !gate.MaxRegression.Known() && gate.Severity == "" {
-			message := gate.Stat + " " + gate.Metric + " of " + e.Name + " misses its gate in the confirmation"
+			message := gate.Stat + " " + gate.Metric + " of " + c.Name + " misses its gate in the confirmation"
 			return &document.Finding{Code: finding.GateRegressed, Lane: gate.Lane, Message: message}
 		}
 	}
 	return nil
-}
-
-// culpritOf returns the letter of the arm that a finding is about, which the name of a launch ends with.
-func culpritOf(f document.Finding) string {
-	_, rest, _ := strings.Cut(f.Detail.Incarnation, "-")
-	letter, _, _ := strings.Cut(rest, "-")
-	return cmp.Or(f.Arm, strings.ToUpper(letter))
 }
 
 // lastConfirmation returns the one that gives the study its answer, if there is one.
@@ -118,75 +102,55 @@ func (t *tuning) lastConfirmation() *Step {
 func (t *tuning) judge(confirmation *Step, d *document.Study) {
 	d.Confirmation = confirmation.Analysis
 	d.Findings = slices.Concat(findingsOf(d.Confirmation), d.Findings)
-	gain := gainOf(d.Confirmation, d.Objective)
+	change := objectiveChange(d.Confirmation, d.Objective)
+	gain := change.Percent
+	if t.better() == metric.Lower {
+		gain = -gain
+	}
 	if !d.Confirmation.RecommendCandidate || !(gain > 0) {
 		conclude(d, document.Inconclusive, "no gain")
 		return
 	}
 	arm := t.candidateOf(*confirmation).Arm
 	d.Winner = &document.Winner{
-		Name: arm.Name, Vars: varsOf(arm), Gain: document.Number(100 * math.Expm1(gain)),
-		Command: shellLine(arm), URL: arm.Url, Request: []byte(arm.RequestJson),
+		Name: arm.Name, Vars: varsOf(arm), Gain: gain, Change: &change,
+		Commands: commandsOf(arm), URL: arm.Url, Request: []byte(arm.RequestJson), Headers: arm.Headers,
 	}
 	conclude(d, document.Pass, "gain")
 }
 
-// gainOf is the logarithm of the factor by which the candidate's objective is better.
-func gainOf(confirmation *document.Document, objective []document.Objective) float64 {
-	var gains []float64
+// objectiveChange is (B − A) / A for the geometric mean of the lanes' primary metrics, in which one that is better in
+// the other direction than the first is inverted. Its bounds are the geometric means of theirs, which holds however
+// much of their noise the lanes share.
+func objectiveChange(confirmation *document.Document, objective []document.Objective) document.Interval {
+	var centres, lows, highs []float64
+	first := confirmation.Lanes[objective[0].Lane].Effects[0]
 	for _, part := range objective {
-		for _, effect := range confirmation.Lanes[part.Lane].Effects[:1] {
-			gain := math.Log1p(float64(effect.Percent) / 100)
-			if !effect.Percent.Known() {
-				gain = math.Log(float64(effect.Value / effect.Baseline))
-			}
-			if effect.Better == string(metric.Lower) {
-				gain = -gain
-			}
-			gains = append(gains, gain)
+		effect := confirmation.Lanes[part.Lane].Effects[0]
+		centre, low, high := logRatio(effect, effect.Estimate), logRatio(effect, effect.Low), logRatio(effect, effect.High)
+		if effect.Better != first.Better {
+			centre, low, high = -centre, -high, -low
 		}
+		centres = append(centres, centre)
+		lows = append(lows, low)
+		highs = append(highs, high)
 	}
-	return stats.Mean(gains)
+	percentOf := func(logs []float64) document.Number { return document.Number(100 * math.Expm1(stats.Mean(logs))) }
+	return document.Interval{
+		Percent: percentOf(centres), Estimate: percentOf(centres), Low: percentOf(lows), High: percentOf(highs),
+		Unit: document.UnitPercent,
+	}
 }
 
-// shellLine spells an arm's command for a user's own shell. What only an agent knows becomes a variable of that shell.
-func shellLine(arm *pb.Arm) string {
-	if len(arm.Command) == 0 {
-		return ""
+// logRatio is ln(B / A) for a change in an effect's unit.
+func logRatio(effect *document.Effect, change document.Number) float64 {
+	switch effect.Unit {
+	case document.UnitPercent:
+		change /= 100
+	case document.UnitPoints:
+		change /= 100 * effect.Baseline
+	default:
+		change /= effect.Baseline
 	}
-	var words []string
-	if len(arm.Env) > 0 {
-		words = append(words, "env")
-	}
-	for _, name := range slices.Sorted(maps.Keys(arm.Env)) {
-		words = append(words, shellWord(name+"="+arm.Env[name]))
-	}
-	for _, word := range arm.Command {
-		words = append(words, shellWord(word))
-	}
-	line := strings.Join(words, " ")
-	if arm.Dir != "" {
-		return "cd " + shellWord(arm.Dir) + " && " + line
-	}
-	return line
-}
-
-func shellWord(template string) string {
-	// No argument can hold this character.
-	const fence = "\x00"
-	filled := vars.Expand(template, func(name string) string {
-		known := map[string]string{vars.Port: examplePort, vars.Orchestrator: "orchestrator", vars.Files: "."}
-		return cmp.Or(known[name], fence+name+fence)
-	})
-	var word strings.Builder
-	for i, piece := range strings.Split(filled, fence) {
-		switch {
-		case i%2 == 1:
-			name := strings.NewReplacer(vars.SecretPrefix, "", ".", "_", "-", "_").Replace(piece)
-			word.WriteString(`"${` + name + `:?}"`)
-		case piece != "" || filled == "":
-			word.WriteString(shellquote.Join(piece))
-		}
-	}
-	return word.String()
+	return math.Log1p(max(-1, float64(change)))
 }

@@ -7,23 +7,27 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// describe gives no figure against the baseline: the best of many noisy figures is flattered by its luck.
+// describe gives no figure against the baseline: the best of many noisy figures is biased by its luck.
 func (t *tuning) describe() *document.Tuning {
-	d := &document.Tuning{Baseline: t.baseline.Name, Objective: objectiveOf(t.Survey), Variables: t.variables()}
+	d := &document.Tuning{
+		Baseline: t.baseline.Name, Objective: objectiveOf(t.Survey), Better: string(t.better()),
+		Variables: t.variables(),
+	}
 	ranking := t.ranking()
-	for _, e := range ranking {
+	for _, c := range ranking {
 		ranked := document.Ranked{
-			Name: e.Name, Vars: varsOf(e.Arm), Launches: e.launches, Round: e.round,
-			Behind: behind(e.score, ranking[0].score),
+			Name: c.Name, Vars: varsOf(c.Arm), Launches: c.launches, Round: c.round,
+			Behind: t.behind(c.score - ranking[0].score),
 		}
-		if e.removal != nil {
-			ranked.Failure = &e.removal.Message
-			ranked.RemovedIn = e.lastStep
+		if c.removal != nil {
+			ranked.Failure = &c.removal.Message
+			ranked.RemovedIn = c.lastStep
 			ranked.Behind = document.Null
 		}
 		d.Ranking = append(d.Ranking, ranked)
@@ -31,8 +35,17 @@ func (t *tuning) describe() *document.Tuning {
 	return d
 }
 
-func behind(merit, best float64) document.Number {
-	return document.Number(100 * math.Expm1(best-merit))
+// better is the direction of the objective, which is that of its first metric.
+func (t *tuning) better() metric.Direction {
+	return metric.Find(objectiveOf(t.Survey)[0].Metric).Better
+}
+
+// behind turns a difference of scores into (B − A) / A of the objective, signed so that worse is positive.
+func (t *tuning) behind(difference float64) document.Number {
+	if t.better() == metric.Lower {
+		return document.Number(100 * math.Expm1(0-difference))
+	}
+	return document.Number(0 - 100*math.Expm1(difference))
 }
 
 func varsOf(arm *pb.Arm) map[string]string {
@@ -49,10 +62,10 @@ func (t *tuning) findings() (findings []document.Finding) {
 	if t.wasCutShort() {
 		findings = append(findings, t.outOfLaunches(finding.Note, "its last round; a better arm may have been missed"))
 	}
-	for _, e := range t.entrants {
-		if e.removal != nil {
-			removal := *e.removal
-			removal.Arm = e.Name
+	for _, c := range t.candidates {
+		if c.removal != nil {
+			removal := *c.removal
+			removal.Arm = c.Name
 			removal.Effect = finding.Note
 			findings = append(findings, removal)
 		}
@@ -67,23 +80,26 @@ func (t *tuning) wasCutShort() bool {
 		standing[0].round == t.round && len(t.survivors(standing)) > 1
 }
 
-// variables fits merit = heat + one term for each variable's value. It takes the first round alone, in which every arm
-// ran equally often; later rounds hold only the arms that did well.
+// setting is a value of a variable.
+type setting struct{ variable, value string }
+
+// variables splits the candidates' scores into one term for each variable's value.
 func (t *tuning) variables() []document.Variable {
 	levels := map[string][]document.Level{}
-	for _, e := range t.entrants {
-		for name, value := range e.Vars {
-			levels[name] = countLevel(levels[name], value, e.removal != nil)
+	for _, c := range t.candidates {
+		for name, value := range c.Vars {
+			levels[name] = countLevel(levels[name], value, c.removal != nil)
 		}
 	}
-	maps.DeleteFunc(levels, func(_ string, values []document.Level) bool { return len(values) < 2 })
-	sizes := t.fitVariables(slices.Sorted(maps.Keys(levels)))
+	fit := t.fitVariables(slices.Sorted(maps.Keys(levels)))
 	variables := []document.Variable{}
 	for name, values := range levels {
-		setBehind(values, func(value string) (float64, bool) {
-			size, fitted := sizes[term{variable: name, value: value}]
-			return size, fitted
-		})
+		if len(values) < 2 {
+			continue
+		}
+		for i, score := range scoresOf(fit, name, values) {
+			values[i].Behind = t.behind(score)
+		}
 		variables = append(variables, document.Variable{Name: name, Values: values})
 	}
 	slices.SortFunc(variables, func(a, b document.Variable) int {
@@ -105,34 +121,46 @@ func countLevel(levels []document.Level, value string, removed bool) []document.
 	return levels
 }
 
-func (t *tuning) fitVariables(names []string) map[term]float64 {
-	var observations []stats.Observation[term]
-	for _, launch := range t.launches {
-		if launch.inRound > 1 {
+func (t *tuning) fitVariables(names []string) *stats.Fit[setting] {
+	var observations []stats.Observation[setting]
+	for _, c := range t.candidates {
+		if !c.linked() {
 			continue
 		}
-		terms := []term{{heat: launch.heat + 1}}
+		var terms []setting
 		for _, name := range names {
 			// The arms that do not set a variable share the plan's value, whatever that is.
-			terms = append(terms, term{variable: name, value: launch.Vars[name]})
+			terms = append(terms, setting{variable: name, value: c.Vars[name]})
 		}
-		observations = append(observations, stats.Observation[term]{Terms: terms, Value: launch.merit})
+		observations = append(observations, stats.Observation[setting]{Terms: terms, Value: c.score})
 	}
 	return stats.FitTerms(observations)
 }
 
-func setBehind(levels []document.Level, sizeOf func(value string) (float64, bool)) {
+// scoresOf holds the values of a variable against the best, within the largest group that can be compared with each
+// other. One that only ever came with a change of another variable has no score.
+func scoresOf(fit *stats.Fit[setting], variable string, levels []document.Level) map[int]float64 {
+	var largest map[int]float64
+	for _, anchor := range levels {
+		group := map[int]float64{}
+		for i, level := range levels {
+			score := fit.Difference(setting{variable, level.Value}, setting{variable, anchor.Value})
+			if !math.IsNaN(score) {
+				group[i] = score
+			}
+		}
+		if len(group) > max(1, len(largest)) {
+			largest = group
+		}
+	}
 	best := math.Inf(-1)
-	for _, level := range levels {
-		if size, fitted := sizeOf(level.Value); fitted {
-			best = max(best, size)
-		}
+	for _, score := range largest {
+		best = max(best, score)
 	}
-	for i, level := range levels {
-		if size, fitted := sizeOf(level.Value); fitted {
-			levels[i].Behind = behind(size, best)
-		}
+	for i := range largest {
+		largest[i] -= best
 	}
+	return largest
 }
 
 func spread(v document.Variable) (widest document.Number) {

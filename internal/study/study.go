@@ -68,8 +68,7 @@ type Step struct {
 	Launches int
 	// Analysis is nil until the step has finished.
 	Analysis *document.Document
-	// Screenings is for a step that launches each arm once. It is nil until the first step of the study, whose first
-	// arm is the reference, has finished too.
+	// Screenings is for a step that launches each arm once. It is nil until its reference has finished too.
 	Screenings []judge.Screening
 }
 
@@ -187,6 +186,12 @@ func conclude(d *document.Study, verdict document.Verdict, outcome string) {
 	d.State = document.StateFinished
 	d.Verdict = verdict
 	d.Outcome = outcome
+	// The controller cancels the steps that are left in the transaction that stores this document.
+	for i, step := range d.Steps {
+		if step.State != document.StateFinished {
+			d.Steps[i].State = experiment.StateName(experiment.Cancelled)
+		}
+	}
 }
 
 func outline(s State) *document.Study {

@@ -99,7 +99,7 @@ func TestAnArmThatDoesLessCannotWin(t *testing.T) {
 			row.EndUs += 300_000
 		}}, "gates: [{metric: ttft, max: 250ms}]", finding.GateRegressed},
 	} {
-		// Each place in a heat is another case for the agent, and the first ends the heat.
+		// Each place in a batch is another case for the agent, and the first ends the batch.
 		for odd := 1; odd < 9; odd += 3 {
 			t.Run(fmt.Sprint(name, " ", odd), func(t *testing.T) {
 				d := ladder(map[int]server{odd: c.server}).run(t, tuningOf(9, c.keys))
@@ -155,7 +155,7 @@ func changingAfterTheSearch(later server) *world {
 func TestOnlyTheConfirmationMakesAClaim(t *testing.T) {
 	lucky := changingAfterTheSearch(server{time: 0.97}).run(t, tuningOf(4, ""))
 	Equal(t, "winner", winnerOf(lucky), "m/n=4")
-	Near(t, "its gain", lucky.Winner.Gain, 3.1, 0.4)
+	Near(t, "its gain", lucky.Winner.Gain, 3, 0.4)
 
 	disappointing := changingAfterTheSearch(server{time: 1.01}).run(t, tuningOf(4, ""))
 	Equal(t, "after a disappointment, no other is tried", winnerOf(disappointing), "none: no gain")
@@ -213,7 +213,7 @@ func TestTheCommandToPaste(t *testing.T) {
 		Command: []string{"${build}/serve", "--port=${port}", "it's; here", "", "--key", "${secret:KEY}"},
 		Env:     map[string]string{"B": "a b", "A": "1"}, Dir: "/srv/my engine",
 	}
-	Equal(t, "command", shellLine(arm),
+	Equal(t, "command", commandsOf(arm).Command,
 		`cd '/srv/my engine' && env A=1 'B=a b' "${build:?}"/serve --port=8000 'it'\''s; here' '' --key "${KEY:?}"`)
 }
 
@@ -255,7 +255,8 @@ func (f *tuningFigures) simulate(t *testing.T, seed uint64, arms int, noise floa
 	if equal {
 		return
 	}
-	f.overstated = append(f.overstated, 100*(gainOf(d.Confirmation, d.Objective)-gains[leader]))
+	gain := -math.Log1p(float64(objectiveChange(d.Confirmation, d.Objective).Percent) / 100)
+	f.overstated = append(f.overstated, 100*(gain-gains[leader]))
 	sound := maps.Clone(gains)
 	maps.DeleteFunc(sound, func(n int, _ float64) bool { return crashes[n] > 0 })
 	if gains[leader] > slices.Max(slices.Collect(maps.Values(sound)))-0.02 {

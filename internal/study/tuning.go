@@ -22,26 +22,26 @@ const clearMiss = 0.2
 // tuning is what the steps so far say of each arm.
 type tuning struct {
 	State
-	baseline *pb.Arm
-	entrants []*entrant
-	byName   map[string]*entrant
-	launches []heatLaunch
+	baseline   *pb.Arm
+	candidates []*candidate
+	byName     map[string]*candidate
+	// scores has one for each launch that gave a figure.
+	scores []stats.Observation[term]
 	// round is the latest that has begun.
 	round      int
 	confirming bool
 	// fatal is a fault of the baseline or of the workload, after which nothing can be compared.
-	fatal *document.Finding
+	fatal     *document.Finding
+	fatalStep string
 }
 
-// entrant is a candidate in the search.
-type entrant struct {
+// candidate is an arm in the search.
+type candidate struct {
 	*pb.Arm
 	launches int
 	// round is the last that it was entered in, and measuredIn the last that gave it a figure.
 	round, measuredIn int
-	// compared is set once it has had a figure beside another candidate's.
-	compared bool
-	// score is its merit, apart from the levels of its heats. It is NaN without a figure.
+	// score is the logarithm of the factor by which it is better than the baseline. It is NaN until it is linked.
 	score   float64
 	misses  map[judge.Limit][]float64
 	removal *document.Finding
@@ -49,94 +49,96 @@ type entrant struct {
 	lastStep string
 }
 
-// heatLaunch is a launch that gave a figure.
-type heatLaunch struct {
-	*entrant
-	heat, inRound int
-	merit         float64
-}
+// linked reports whether a chain of batches with arms in common leads from the candidate to the baseline.
+func (c *candidate) linked() bool { return !math.IsNaN(c.score) }
 
 func newTuning(s State) *tuning {
-	t := &tuning{State: s, baseline: s.Survey.Arms[0], byName: map[string]*entrant{}}
+	t := &tuning{State: s, baseline: s.Survey.Arms[0], byName: map[string]*candidate{}}
 	for _, arm := range s.Survey.Arms[1:] {
-		e := &entrant{Arm: arm, score: math.NaN(), misses: map[judge.Limit][]float64{}}
-		t.entrants = append(t.entrants, e)
-		t.byName[arm.Name] = e
+		c := &candidate{Arm: arm, score: math.NaN(), misses: map[judge.Limit][]float64{}}
+		t.candidates = append(t.candidates, c)
+		t.byName[arm.Name] = c
 	}
 	for i, step := range s.Steps {
-		if step.Purpose == heatStep {
-			t.addHeat(i, step)
-		} else {
+		if step.Purpose == confirmationStep {
 			t.addConfirmation(step)
+		} else {
+			t.addBatch(i, step)
 		}
 	}
-	for _, e := range t.entrants {
-		e.removal = cmp.Or(e.removal, e.missedGate())
+	for _, c := range t.candidates {
+		c.removal = cmp.Or(c.removal, c.missedGate())
 	}
 	t.score()
 	return t
 }
 
-func (t *tuning) addHeat(heat int, step Step) {
+func (t *tuning) addBatch(batch int, step Step) {
 	t.round = int(step.Round)
 	for _, choice := range step.Selection.Arms {
-		if e := t.byName[choice.Arm]; e != nil {
-			e.round = t.round
+		if c := t.byName[choice.Arm]; c != nil {
+			c.round = t.round
 		}
 	}
-	first := len(t.launches)
-	anyFault := false
+	if !step.Finished() {
+		return
+	}
+	isOfNoArm := func(failure document.Failure) bool { return failure.Arm == "" }
+	if at := slices.IndexFunc(step.Analysis.Failures, isOfNoArm); at >= 0 {
+		t.setFatal(step.Analysis.Failures[at].Finding(), "", step.Experiment)
+		return
+	}
 	for _, screening := range step.Screenings {
-		t.addScreening(heat, screening)
-		anyFault = anyFault || screening.Fault != nil
-	}
-	for _, launch := range t.launches[first:] {
-		launch.compared = launch.compared || len(t.launches) > first+1
-	}
-	if step.Screenings != nil && len(step.Analysis.Failures) > 0 && !anyFault {
-		t.setFatal(findingsOf(step.Analysis)[0], "")
+		t.addScreening(batch, screening)
 	}
 }
 
-func (t *tuning) addScreening(heat int, screening judge.Screening) {
-	e := t.byName[screening.Arm]
-	if e == nil {
+func (t *tuning) addScreening(batch int, screening judge.Screening) {
+	if !math.IsNaN(screening.Score) {
+		terms := []term{{arm: screening.Arm}, {batch: batch + 1}}
+		t.scores = append(t.scores, stats.Observation[term]{Terms: terms, Value: screening.Score})
+	}
+	c := t.byName[screening.Arm]
+	if c == nil {
 		if screening.Fault != nil {
-			t.setFatal(*screening.Fault, t.baseline.Name)
+			t.setFatal(*screening.Fault, t.baseline.Name, t.Steps[batch].Experiment)
 		}
 		return
 	}
 	if screening.Launched {
-		e.launches++
-		e.lastStep = t.Steps[heat].Experiment
+		c.launches++
+		c.lastStep = t.Steps[batch].Experiment
 	}
-	e.removal = cmp.Or(e.removal, screening.Fault)
+	c.removal = cmp.Or(c.removal, screening.Fault)
 	if math.IsNaN(screening.Score) {
 		return
 	}
-	e.measuredIn = t.round
+	c.measuredIn = t.round
 	for gate, miss := range screening.Misses {
-		e.misses[gate] = append(e.misses[gate], miss)
+		c.misses[gate] = append(c.misses[gate], miss)
 	}
-	t.launches = append(t.launches, heatLaunch{entrant: e, heat: heat, inRound: t.round, merit: screening.Score})
 }
 
-func (t *tuning) setFatal(fault document.Finding, arm string) {
+func (t *tuning) setFatal(fault document.Finding, arm, step string) {
+	if t.fatal != nil {
+		return
+	}
 	fault.Arm = arm
 	fault.Effect = finding.Invalid
 	if arm != "" {
 		fault.Message = fmt.Sprintf("the baseline, %s, gives nothing to compare with: %s", arm, fault.Message)
 	}
-	t.fatal = cmp.Or(t.fatal, &fault)
+	t.fatal = &fault
+	t.fatalStep = step
 }
 
-func (e *entrant) missedGate() *document.Finding {
+func (c *candidate) missedGate() *document.Finding {
 	byText := func(a, b judge.Limit) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
-	for _, gate := range slices.SortedFunc(maps.Keys(e.misses), byText) {
-		misses := e.misses[gate]
+	for _, gate := range slices.SortedFunc(maps.Keys(c.misses), byText) {
+		misses := c.misses[gate]
 		if stats.Mean(misses) > clearMiss/math.Sqrt(float64(len(misses))) {
 			message := fmt.Sprintf("%s %s of %s clearly misses its gate, in %s",
-				gate.Stat, gate.Metric, e.Name, text.Count(len(misses), "launch"))
+				gate.Stat, gate.Metric, c.Name, text.Count(len(misses), "launch"))
 			return &document.Finding{
 				Code: finding.GateRegressed, Lane: gate.Lane, Message: message,
 				Detail: document.Detail{Metric: gate.Metric},
@@ -146,47 +148,40 @@ func (e *entrant) missedGate() *document.Finding {
 	return nil
 }
 
-// score fits merit = arm + heat, so that a slow host or a busy minute counts against no arm.
+// score fits score = arm + batch, so that a slow host or a busy minute counts against no arm.
 func (t *tuning) score() {
-	var observations []stats.Observation[term]
-	for _, launch := range t.launches {
-		terms := []term{{arm: launch.entrant}, {heat: launch.heat + 1}}
-		observations = append(observations, stats.Observation[term]{Terms: terms, Value: launch.merit})
-	}
-	for fitted, size := range stats.FitTerms(observations) {
-		if fitted.arm != nil {
-			fitted.arm.score = size
-		}
+	fit := stats.FitTerms(t.scores)
+	for _, c := range t.candidates {
+		c.score = fit.Difference(term{arm: c.Name}, term{arm: t.baseline.Name})
 	}
 }
 
-// term is something that adds to a launch's merit: an arm, a heat from 1, or a value of a variable.
+// term is something that adds to a launch's score: an arm, or a batch from 1.
 type term struct {
-	arm             *entrant
-	heat            int
-	variable, value string
+	arm   string
+	batch int
 }
 
 // ranking puts the arms that went further first, since they won their places with more launches.
-func (t *tuning) ranking() []*entrant {
-	removed := func(e *entrant) int {
-		if e.removal != nil {
+func (t *tuning) ranking() []*candidate {
+	removed := func(c *candidate) int {
+		if c.removal != nil {
 			return 1
 		}
 		return 0
 	}
-	return slices.SortedStableFunc(slices.Values(t.entrants), func(a, b *entrant) int {
+	return slices.SortedStableFunc(slices.Values(t.candidates), func(a, b *candidate) int {
 		return cmp.Or(removed(a)-removed(b), b.round-a.round, cmp.Compare(b.score, a.score))
 	})
 }
 
 // standing ranks the arms that have not been removed.
-func (t *tuning) standing() []*entrant {
-	return slices.DeleteFunc(t.ranking(), func(e *entrant) bool { return e.removal != nil })
+func (t *tuning) standing() []*candidate {
+	return slices.DeleteFunc(t.ranking(), func(c *candidate) bool { return c.removal != nil })
 }
 
-// owed lists the arms that have no figure from the round that they are in.
-func (t *tuning) owed() []*entrant {
-	isSettled := func(e *entrant) bool { return e.round < t.round || e.measuredIn == t.round }
+// owed lists the arms that have no linked figure from the round that they are in.
+func (t *tuning) owed() []*candidate {
+	isSettled := func(c *candidate) bool { return c.round < t.round || c.measuredIn == t.round && c.linked() }
 	return slices.DeleteFunc(t.standing(), isSettled)
 }

@@ -1,7 +1,6 @@
 package study
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -25,6 +24,8 @@ type server struct {
 	// time is a factor on all its times, before noise.
 	time            float64
 	crashes, broken bool
+	// breaksWorkload is for a launch in which the plugin fails.
+	breaksWorkload bool
 	// change, if set, may change each row.
 	change func(*pb.Row)
 }
@@ -34,6 +35,8 @@ type world struct {
 	random *rand.Rand
 	// launch is asked at every launch. A broken server does not build.
 	launch func(*pb.Arm) server
+	// isMissing, if set, picks the arms whose program is not there, which an agent finds before any launch.
+	isMissing func(*pb.Arm) bool
 	// noise is the deviation of a launch's log times, and hostSpread that of a block's.
 	noise, hostSpread float64
 	agents            int
@@ -63,7 +66,7 @@ func (w *world) run(t testing.TB, spec *pb.StudySpec) *document.Study {
 		Id: "s0", Name: subject.Survey.Name, Seed: subject.Survey.Seed, ExpectedLaunches: uint32(expected),
 	}}
 	w.records = map[blockKey][]*pb.Record{}
-	var first *pb.Snapshot
+	var snapshots []*pb.Snapshot
 	for len(state.Steps) < maxSteps {
 		d, next, err := Advance(state)
 		Must(t, err)
@@ -74,25 +77,26 @@ func (w *world) run(t testing.TB, spec *pb.StudySpec) *document.Study {
 			_, schedule, err := subject.PlanOf(state.Study.Id, len(state.Steps)+1, step)
 			Must(t, err)
 			step.Experiment = fmt.Sprint("e", len(state.Steps)+1)
-			snapshot := w.runExperiment(t, step.Experiment, schedule)
-			first = cmp.Or(first, snapshot)
-			state.Steps = append(state.Steps, w.read(t, step, snapshot, first))
+			snapshots = append(snapshots, w.runExperiment(t, step.Experiment, schedule))
+			state.Steps = append(state.Steps, Step{StudyStep: step, State: experiment.Finished})
+			w.readLast(t, state, snapshots)
 		}
 	}
 	t.Fatalf("no end after %d steps", maxSteps)
 	return nil
 }
 
-func (w *world) read(t testing.TB, step *pb.StudyStep, snapshot, first *pb.Snapshot) Step {
-	read := Step{StudyStep: step, State: experiment.Finished, Launches: experiment.LaunchesEnded(snapshot.Attempts)}
+func (w *world) readLast(t testing.TB, state State, snapshots []*pb.Snapshot) {
+	last := len(snapshots) - 1
+	step := &state.Steps[last]
+	step.Launches = experiment.LaunchesEnded(snapshots[last].Attempts)
 	var err error
-	read.Analysis, err = analysis.Analyze(snapshot, w.recordsOf)
+	step.Analysis, err = analysis.Analyze(snapshots[last], w.recordsOf)
 	Must(t, err)
-	if step.Selection.Once {
-		read.Screenings, err = judge.Screen(snapshot, first, w.recordsOf)
+	if reference, known := state.ReferenceOf(state.Steps, last); step.Selection.Once && known {
+		step.Screenings, err = judge.Screen(snapshots[last], snapshots[reference], w.recordsOf)
 		Must(t, err)
 	}
-	return read
 }
 
 func (w *world) recordsOf(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
@@ -139,6 +143,11 @@ func (w *world) runBlock(snapshot *pb.Snapshot, block *pb.Block) *pb.Attempt {
 		DroppedArms: experiment.DroppedArms(snapshot.Attempts),
 	}}
 	host := w.hostSpread * w.random.NormFloat64()
+	for arm := range uint32(len(b.schedule.Arms)) {
+		if w.isMissing != nil && b.Failure == "" && w.isMissing(b.schedule.Arms[arm]) {
+			b.fail("", arm, "no such program")
+		}
+	}
 	for _, launch := range block.Incarnations {
 		if b.Failure != "" || slices.Contains(b.DroppedArms, launch.Arm) {
 			continue
@@ -162,8 +171,8 @@ func (b *blockRun) add(incarnation string, record *pb.Record) {
 }
 
 func (b *blockRun) fail(incarnation string, arm uint32, message string) {
-	failure := &pb.Failure{Message: message}
-	if experiment.MayDrop(b.schedule, arm) {
+	failure := &pb.Failure{Message: message, Arm: &arm, LogTail: []byte("its last words")}
+	if experiment.MayDrop(b.schedule, arm) && len(b.DroppedArms) < len(b.schedule.Arms)-2 {
 		failure.DroppedArm = &arm
 		b.DroppedArms = append(b.DroppedArms, arm)
 	} else {
@@ -175,9 +184,14 @@ func (b *blockRun) fail(incarnation string, arm uint32, message string) {
 
 func (b *blockRun) launch(launch *pb.Incarnation, block *pb.Block, s server) {
 	b.add(launch.Name, &pb.Record{Body: &pb.Record_Launch{Launch: &pb.Launch{Arm: launch.Arm}}})
-	if s.crashes {
+	switch {
+	case s.crashes:
 		b.fail(launch.Name, launch.Arm, "the server exited")
-	} else {
+	case s.breaksWorkload:
+		b.State = experiment.AttemptFailed
+		b.Failure = "the plugin exited"
+		b.add(launch.Name, &pb.Record{Body: &pb.Record_Failure{Failure: &pb.Failure{Message: b.Failure}}})
+	default:
 		for _, lane := range block.Lanes {
 			b.phase(launch.Name, b.schedule.Lanes[lane], s)
 		}

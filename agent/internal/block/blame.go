@@ -125,26 +125,26 @@ func (a *attempt) findExcuse(ctx context.Context, failure, stall error) error {
 
 // failArm records a failure that is the arm's own. It returns nil if the other arms go on.
 func (a *attempt) failArm(name string, arm uint32, failure error, logTail []byte) error {
-	if !mayDrop(a.Schedule, arm, a.dropped) {
-		a.recordFailure(name, failure, logTail, nil)
+	a.recordFailure(name, failure, logTail, &arm)
+	if !a.dropped[arm] {
 		return failure
 	}
-	a.recordFailure(name, failure, logTail, &arm)
 	a.Log.Warn("an arm failed, and the others go on", "arm", a.Schedule.Arms[arm].Name)
 	return nil
 }
 
-// recordFailure makes a failure a result. droppedArm is nil where the failure ends the attempt.
-func (a *attempt) recordFailure(incarnation string, err error, logTail []byte, droppedArm *uint32) {
+// recordFailure makes a failure a result, which drops its arm or else ends the attempt. arm is nil where none broke.
+func (a *attempt) recordFailure(incarnation string, err error, logTail []byte, arm *uint32) {
 	if blamed, ok := errors.AsType[*workload.Error](err); ok {
 		logTail = []byte(a.Secrets.Mask(string(blamed.Stderr)))
 	}
-	if droppedArm == nil {
-		a.failed = true
+	failure := &pb.Failure{Message: a.shown(err.Error()), LogTail: logTail, Arm: arm}
+	if arm != nil && mayDrop(a.Schedule, *arm, a.dropped) {
+		a.dropped[*arm] = true
+		failure.DroppedArm = arm
 	} else {
-		a.dropped[*droppedArm] = true
+		a.failed = true
 	}
-	failure := &pb.Failure{Message: a.shown(err.Error()), LogTail: logTail, DroppedArm: droppedArm}
 	a.record(incarnation, &pb.Record{Body: &pb.Record_Failure{Failure: failure}})
 }
 

@@ -36,7 +36,7 @@ func (r *reader) read(ctx context.Context, current *pb.Study) (study.State, erro
 		if i == len(r.steps) {
 			r.steps = append(r.steps, study.Step{StudyStep: current.Steps[i]})
 		}
-		if err := r.update(ctx, &r.steps[i], snapshot, snapshots[0]); err != nil {
+		if err := r.update(ctx, i, snapshots); err != nil {
 			return study.State{}, fmt.Errorf("reading step %s: %w", snapshot.Experiment.Id, err)
 		}
 	}
@@ -57,7 +57,8 @@ func (r *reader) snapshots(current *pb.Study) (snapshots []*pb.Snapshot, err err
 	return snapshots, err
 }
 
-func (r *reader) update(ctx context.Context, step *study.Step, snapshot, first *pb.Snapshot) (err error) {
+func (r *reader) update(ctx context.Context, at int, snapshots []*pb.Snapshot) (err error) {
+	step, snapshot := &r.steps[at], snapshots[at]
 	step.State = snapshot.Experiment.State
 	step.Launches = experiment.LaunchesEnded(snapshot.Attempts)
 	if step.State != experiment.Finished {
@@ -72,8 +73,11 @@ func (r *reader) update(ctx context.Context, step *study.Step, snapshot, first *
 			return err
 		}
 	}
-	if step.Selection.Once && step.Screenings == nil && first.Experiment.State == experiment.Finished {
-		step.Screenings, err = r.experiments.Screen(ctx, snapshot, first)
+	if !step.Selection.Once || step.Screenings != nil {
+		return nil
+	}
+	if reference, known := r.subject.ReferenceOf(r.steps, at); known {
+		step.Screenings, err = r.experiments.Screen(ctx, snapshot, snapshots[reference])
 	}
 	return err
 }

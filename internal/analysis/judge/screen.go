@@ -56,7 +56,7 @@ func IsObjective(schedule *pb.Schedule, lane *pb.Lane) bool {
 }
 
 // Screen reads a batch: an experiment that launched each arm once. The work of each is held against that of the first
-// arm of the reference, a batch with the same seed and so the same requests. That saves launches of the baseline.
+// arm of the reference, a batch with the same seed and so the same requests. That may be the batch itself.
 func Screen(batch, reference *pb.Snapshot, records tally.Records) ([]Screening, error) {
 	joined := withReference(batch, reference.Schedule.Arms[0])
 	c := tally.New(joined.Schedule, tally.ForDocument)
@@ -115,7 +115,8 @@ func afterReference(reference *pb.Snapshot, records tally.Records) tally.Records
 
 func yieldAsReference(records iter.Seq2[*pb.Record, error], launch string, yield func(*pb.Record, error) bool) bool {
 	for record, err := range records {
-		if err == nil && record.Incarnation != launch {
+		// The reference's failure is read with its own batch.
+		if err == nil && (record.Incarnation != launch || record.GetFailure() != nil) {
 			continue
 		}
 		if !yield(&pb.Record{Incarnation: referenceLaunch, Body: record.GetBody()}, err) {
@@ -130,9 +131,11 @@ func yieldAsReference(records iter.Seq2[*pb.Record, error], launch string, yield
 
 func (j *Judgement) screen(arm uint32) Screening {
 	s := Screening{Arm: j.ArmName(arm), Score: math.NaN(), Misses: map[Limit]float64{}}
-	if failure, failed := failureOf(j.Collector, arm); failed {
+	// A failure has its arm's place in the batch, before the reference was put first.
+	isOwn := func(failure document.Failure) bool { return failure.Arm == experiment.Letter(arm-1) }
+	if at := slices.IndexFunc(j.Failures, isOwn); at >= 0 {
 		s.Launched = true
-		s.Fault = new(failureFinding(failure).Finding)
+		s.Fault = new(j.Failures[at].Finding())
 		return s
 	}
 	blocks := map[*pb.Block]bool{}
@@ -169,19 +172,6 @@ func (j *Judgement) screen(arm uint32) Screening {
 		s.Fault = new(newFinding(finding.NotMeasured, "a primary metric of %s is zero or null", s.Arm).Finding)
 	}
 	return s
-}
-
-// failureOf goes by the launch's name, since a batch's first arm fails without being dropped.
-func failureOf(c *tally.Collector, arm uint32) (document.Failure, bool) {
-	for _, failure := range c.Failures {
-		isOwn := func(launch *pb.Incarnation) bool { return launch.Arm == arm && launch.Name == failure.Incarnation }
-		launches := experiment.Launches(c.Schedule, c.Schedule.Blocks[failure.Block-1], true)
-		// A build is named by the arm's place in the batch, before the baseline was put first.
-		if slices.ContainsFunc(launches, isOwn) || failure.Incarnation == experiment.BuildName(arm-1) {
-			return failure, true
-		}
-	}
-	return document.Failure{}, false
 }
 
 // Disqualifies reports whether a finding shows an arm to be broken, as opposed to slow or unlucky in its host. A search

@@ -96,12 +96,8 @@ func inequalityIn(c tally.Comparison) (found, bool) {
 
 // failureFinding is about the dropped candidate alone, or else about the whole experiment.
 func failureFinding(failure document.Failure) found {
-	f := newFinding(finding.LaunchFailed, "%s", failure.Message)
+	f := found{Finding: failure.Finding()}
 	f.Arm = failure.Dropped
-	f.Detail = document.Detail{Incarnation: failure.Incarnation, LogTail: failure.LogTail}
-	if failure.Incarnation != "" {
-		f.Detail.Block = failure.Block
-	}
 	return f
 }
 

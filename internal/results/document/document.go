@@ -136,6 +136,8 @@ type Failure struct {
 	Agent       string `json:"agent"`
 	Message     string `json:"message"`
 	LogTail     string `json:"log_tail"`
+	// Arm is the letter of the arm that broke. It is empty where a workload did.
+	Arm string `json:"arm,omitempty"`
 	// Dropped is the letter of the candidate that left the experiment, where the others went on.
 	Dropped string `json:"dropped,omitempty"`
 }

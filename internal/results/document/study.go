@@ -27,6 +27,8 @@ type Study struct {
 	Steps       []StudyStep `json:"steps"`
 	// Findings name an arm by its name, since its letter changes from step to step.
 	Findings []Finding `json:"findings"`
+	// FailedIn is the step whose logs show why the study is invalid, if one does.
+	FailedIn string `json:"failed_in,omitempty"`
 	// Confirmation is the fresh experiment that the study's claim rests on, or null.
 	Confirmation *Document `json:"confirmation"`
 
@@ -34,6 +36,10 @@ type Study struct {
 	GPUModel  string    `json:"gpu_model,omitempty"`
 	Submitter string    `json:"submitter"`
 	Submitted time.Time `json:"submitted,omitzero"`
+
+	// Connection holds the flags with which the reader's command reached the study, for the commands that a report
+	// suggests.
+	Connection []string `json:"-"`
 
 	// The part of its own kind is set, and no other.
 	*History
@@ -57,6 +63,8 @@ type Tuning struct {
 	Baseline string `json:"baseline"`
 	// Objective holds what is optimised: the geometric mean of these.
 	Objective []Objective `json:"objective"`
+	// Better is the direction of the first. A metric that is better in the other is inverted in the mean.
+	Better string `json:"better"`
 	// Ranking holds the candidates, best first. Those that were removed come last.
 	Ranking   []Ranked   `json:"ranking"`
 	Variables []Variable `json:"variables"`
@@ -81,7 +89,7 @@ type Ranked struct {
 	RemovedIn string `json:"removed_in,omitempty"`
 	// Round is the last that it ran in.
 	Round int `json:"round"`
-	// Behind is how much better the first arm's objective is, in percent.
+	// Behind is (B − A) / A of its objective against that of rank 1, signed so that worse is positive.
 	Behind Number `json:"behind_percent"`
 }
 
@@ -97,7 +105,7 @@ type Level struct {
 	// Arms counts the candidates that have it, and Removed those of them that left the search.
 	Arms    int `json:"arms"`
 	Removed int `json:"removed"`
-	// Behind is how much better the objective is at the variable's best value, in percent.
+	// Behind is as a candidate's, against the variable's best value.
 	Behind Number `json:"behind_percent"`
 }
 
@@ -105,10 +113,22 @@ type Level struct {
 type Winner struct {
 	Name string            `json:"name"`
 	Vars map[string]string `json:"vars"`
-	// Gain is how much better its objective is than the baseline's, in percent, by the confirmation alone.
-	Gain Number `json:"gain_percent"`
-	// Command is a line for a shell, with the arm's env. It is empty for a server that was already running.
-	Command string          `json:"command"`
-	URL     string          `json:"url,omitempty"`
-	Request json.RawMessage `json:"request,omitempty"`
+	// Change is (B − A) / A of the objective against the baseline's, by the confirmation alone. Gain is its size.
+	Change *Interval `json:"change"`
+	Gain   Number    `json:"gain_percent"`
+	Commands
+	URL     string            `json:"url,omitempty"`
+	Request json.RawMessage   `json:"request,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// Commands holds an arm's as lines for a shell, with its env and folder.
+type Commands struct {
+	Build string `json:"build,omitempty"`
+	Setup string `json:"setup,omitempty"`
+	// Command is empty for a server that was already running.
+	Command     string `json:"command"`
+	BeforePhase string `json:"before_phase,omitempty"`
+	AfterPhase  string `json:"after_phase,omitempty"`
+	Teardown    string `json:"teardown,omitempty"`
 }

@@ -115,13 +115,13 @@ func (b bisection) confirmed() string {
 func (b bisection) next() (next []string) {
 	if b.Verdict == document.Invalid {
 		last := b.Steps[len(b.Steps)-1].Experiment
-		return []string{"fix the plan or choose another end, and bisect again; the logs: orchestrator logs " + last}
+		return []string{"fix the plan or choose another end, and bisect again; the logs: " + b.logsOfFault(last)}
 	}
 	if b.has(finding.NotReproduced) {
 		return []string{
 			"check that the good value comes first, and that " + b.what() + " is what regressed; " +
 				"bisect goes by the plan's first gate, or the first on --lane",
-			"the comparison in full: orchestrator report " + b.Steps[len(b.Steps)-1].Experiment,
+			"the comparison in full: " + b.command("report", b.Steps[len(b.Steps)-1].Experiment),
 		}
 	}
 	if b.Culprit == nil && b.Range != nil {
@@ -216,7 +216,7 @@ func (b bisection) skipped() *Table {
 	for _, failed := range b.skippedStretches() {
 		v := b.Values[failed[0]]
 		numbers, names := b.stretch(failed[0], failed[len(failed)-1])
-		logs := v.FailedIn + " " + v.Failure.Detail.Incarnation
+		logs := strings.TrimSpace(v.FailedIn + " " + v.Failure.Detail.Incarnation)
 		failure := *v.Failure
 		failure.Detail.LogTail = agentsRemark.ReplaceAllString(failure.Detail.LogTail, "")
 		table.add(numbers, names, fmt.Sprint(len(failed)), describeRemoval(failure), logs)

@@ -55,7 +55,7 @@ func Markdown(to io.Writer, d *document.Document) error {
 }
 
 func markdownTable(out *strings.Builder, t *Table) {
-	fmt.Fprintf(out, "\n#### %s\n\n", t.Title)
+	fmt.Fprintf(out, "\n#### %s\n\n", literal(t.Title))
 	markdownRow(out, t.Header)
 	out.WriteString(strings.Repeat("| --- ", len(t.Header)) + "|\n")
 	for _, row := range t.Rows {
@@ -80,7 +80,7 @@ func markdownRow(out *strings.Builder, cells []string) {
 
 func markdownList(out *strings.Builder, heading string, items []string) {
 	if len(items) > 0 {
-		fmt.Fprintf(out, "\n#### %s\n\n", heading)
+		fmt.Fprintf(out, "\n#### %s\n\n", literal(heading))
 	}
 	for _, item := range items {
 		fmt.Fprintf(out, "- %s\n", literal(item))

@@ -1,11 +1,14 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -126,15 +129,28 @@ func (r studyResult) lines(wanted func(document.Finding) bool) []string {
 	}))
 }
 
+// command spells one that reaches the same controller or data folder as the reader's did.
+func (r studyResult) command(name string, args ...string) string {
+	return shellquote.Join(slices.Concat([]string{"orchestrator", name}, r.Connection, args)...)
+}
+
+// logsOfFault is the command that shows why the study is invalid, with a step for where none is to blame.
+func (r studyResult) logsOfFault(otherwise string) string {
+	if launch := r.Findings[0].Detail.Incarnation; launch != "" && r.FailedIn != "" {
+		return r.command("logs", r.FailedIn, launch)
+	}
+	return r.command("logs", cmp.Or(r.FailedIn, otherwise))
+}
+
 // Advice lists what to do about the result.
 func (r studyResult) Advice() []string {
 	switch {
 	case r.State == "running":
-		return []string{"follow it: orchestrator watch " + r.ID}
+		return []string{"follow it: " + r.nextCommand()}
 	case !r.Finished():
-		return []string{"run the remaining steps: orchestrator resume " + r.ID}
+		return []string{"run the remaining steps: " + r.nextCommand()}
 	case r.Confirmation != nil:
-		return append(slices.Clone(r.Next), "the confirmation in full: orchestrator report "+r.Confirmation.ID)
+		return append(slices.Clone(r.Next), "the confirmation in full: "+r.nextCommand())
 	}
 	return r.Next
 }

@@ -32,11 +32,11 @@ func (r studyResult) sheet() *sheet {
 func (r studyResult) nextCommand() string {
 	switch {
 	case r.State == "running":
-		return "orchestrator watch " + r.ID
+		return r.command("watch", r.ID)
 	case !r.Finished():
-		return "orchestrator resume " + r.ID
+		return r.command("resume", r.ID)
 	case r.Confirmation != nil:
-		return "orchestrator report " + r.Confirmation.ID
+		return r.command("report", r.Confirmation.ID)
 	}
 	return ""
 }

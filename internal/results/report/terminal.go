@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,12 @@ import (
 const (
 	columns   = 100
 	columnGap = 2
+)
+
+var (
+	leadingHyphens = regexp.MustCompile(`[ (]-+`)
+	// U+2011 is the hyphen that does not break.
+	hideHyphens, showHyphens = strings.NewReplacer("-", "\u2011"), strings.NewReplacer("\u2011", "-")
 )
 
 // Terminal collects text that fits 100 columns. It has colour only where the writer is a terminal and NO_COLOR is
@@ -40,8 +47,10 @@ func (t *Terminal) style(tone string) lipgloss.Style {
 
 func (t *Terminal) wrapped(style lipgloss.Style, lead, s string) {
 	printable := strings.ReplaceAll(text.Lines(s), "\t", "    ")
+	// A line may end after any hyphen, which would part a number from its sign, or a flag from its dashes.
+	printable = leadingHyphens.ReplaceAllStringFunc(printable, hideHyphens.Replace)
 	for line := range strings.SplitSeq(ansi.Wrap(printable, columns-len(lead), ""), "\n") {
-		t.lines = append(t.lines, lead+style.Render(line))
+		t.lines = append(t.lines, lead+style.Render(showHyphens.Replace(line)))
 		lead = strings.Repeat(" ", len(lead))
 	}
 }
@@ -65,11 +74,14 @@ func (t *Terminal) List(heading string, items []string) {
 	}
 	const bullet = "  - "
 	for _, item := range items {
-		if len(bullet)+len(item) > columns {
-			// A command that is broken across lines cannot be copied.
-			item = strings.Replace(item, ": orchestrator ", ":\norchestrator ", 1)
+		purpose, args, hasCommand := strings.Cut(item, ": orchestrator ")
+		if !hasCommand || len(bullet)+len(item) <= columns || strings.Contains(args, "\n") {
+			t.wrapped(t.style(""), bullet, item)
+			continue
 		}
-		t.wrapped(t.style(""), bullet, item)
+		t.wrapped(t.style(""), bullet, purpose+":")
+		// A command that is broken across lines cannot be copied.
+		t.lines = append(t.lines, strings.Repeat(" ", len(bullet))+"orchestrator "+text.Line(args))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
@@ -29,21 +30,65 @@ func wordTuning(r studyResult) studyWording {
 		},
 	}
 	w.Decision = "Keep " + t.Baseline
-	if t.Winner != nil {
-		w.Decision = "The winner is " + t.Winner.Name
+	if t.Winner == nil {
+		return w
 	}
-	if t.Winner != nil && t.Winner.Command != "" {
-		w.PasteTitle = "The winner's command"
-		w.Paste = t.Winner.Command
-	}
+	w.Decision = "The winner is " + t.Winner.Name
+	w.PasteTitle, w.Paste = t.paste()
+	w.Tables = slices.Insert(w.Tables, 0, t.otherSettings())
 	return w
 }
+
+// paste has the commands in the order in which an agent runs them.
+func (t tuning) paste() (title, script string) {
+	all := []string{t.Winner.Build, t.Winner.Setup, t.Winner.Command, t.Winner.Teardown}
+	var keys, lines []string
+	for i, key := range []string{"build", "setup", "command", "teardown"} {
+		if all[i] != "" {
+			keys = append(keys, key)
+			lines = append(lines, all[i])
+		}
+	}
+	if len(keys) > 1 {
+		keys = append(keys[:len(keys)-2], strings.Join(keys[len(keys)-2:], " and "))
+	}
+	return "The winner's " + strings.Join(keys, ", "), strings.Join(lines, "\n")
+}
+
+// otherSettings holds what the commands to paste do not, since the winning value may be there.
+func (t tuning) otherSettings() *Table {
+	table := newTable("The winner also has", "key", "value")
+	arm := t.Confirmation.Arms["B"]
+	for _, row := range [][]string{
+		{"url", t.Winner.URL}, {"model", arm.Model}, {"request", arm.Request},
+		{"headers", strings.Join(assignments(t.Winner.Headers), ", ")},
+		{"before_phase", t.Winner.BeforePhase}, {"after_phase", t.Winner.AfterPhase},
+	} {
+		if row[1] != "" && row[1] != "{}" {
+			table.add(row...)
+		}
+	}
+	return table
+}
+
+func betterOf(part document.Objective) metric.Direction { return metric.Find(part.Metric).Better }
 
 func (t tuning) objective() string {
 	if len(t.Objective) == 1 {
 		return t.Objective[0].Metric
 	}
-	return "the geometric mean of the primary metrics of " + text.Count(len(t.Objective), "lane")
+	var terms []string
+	for _, part := range t.Objective {
+		term := part.Metric
+		if betterOf(part) != betterOf(t.Objective[0]) {
+			term = "1/" + term
+		}
+		if !slices.Contains(terms, term) {
+			terms = append(terms, term)
+		}
+	}
+	lanes := text.Count(len(t.Objective), "lane")
+	return fmt.Sprintf("the geometric mean of %s over %s", strings.Join(terms, " and "), lanes)
 }
 
 func (t tuning) answer() string {
@@ -57,11 +102,11 @@ func (t tuning) answer() string {
 			confirmation.armName("B"), t.Baseline, t.objective())
 	case t.Winner == nil:
 		return "no gain confirmed: " + t.confirmed()
-	case len(t.Objective) == 1:
+	case len(t.Objective) == 1 || t.Winner.Change == nil:
 		return "confirmed: " + t.confirmed()
 	}
-	return fmt.Sprintf("confirmed: %s is %s better than %s by %s%s",
-		t.Winner.Name, percent(t.Winner.Gain), t.Baseline, t.objective(), confirmation.catches("B"))
+	return fmt.Sprintf("confirmed: %s is %s better than %s: %s changes by %s%s", t.Winner.Name,
+		percent(t.Winner.Gain), t.Baseline, t.objective(), estimate(*t.Winner.Change), confirmation.catches("B"))
 }
 
 // confirmed is the confirmation's headline. A study needs no gates, so it does not miss them.
@@ -76,7 +121,7 @@ func (t tuning) confirmed() string {
 func (t tuning) next() []string {
 	switch {
 	case t.Verdict == document.Invalid && len(t.Steps) > 0:
-		return []string{"fix the plan and tune again; the first logs: orchestrator logs " + t.Steps[0].Experiment}
+		return []string{"fix the plan and tune again; the logs: " + t.logsOfFault(t.Steps[0].Experiment)}
 	case t.Confirmation == nil || t.Winner != nil:
 		return nil
 	}
@@ -89,24 +134,32 @@ func (t tuning) ranked() []document.Ranked {
 	return slices.DeleteFunc(slices.Clone(t.Ranking), func(arm document.Ranked) bool { return !arm.Behind.Known() })
 }
 
-// shareOfBest is the objective as a share of the first one's, which is ahead by so many percent.
-func shareOfBest(behind document.Number) float64 { return 1 / (1 + float64(behind)/100) }
-
-func ofBest(behind document.Number) string {
-	if !behind.Known() {
-		return unknown
+// shareOfBest is the smaller of two objectives over the larger, where one is behind the best by so many percent.
+func (t tuning) shareOfBest(behind document.Number) float64 {
+	// A document that names no direction has every figure as if lower were better.
+	if t.Better == string(metric.Higher) {
+		return 1 - float64(behind)/100
 	}
-	return fmt.Sprintf("%.1f%%", 100*shareOfBest(behind))
+	return 1 / (1 + float64(behind)/100)
+}
+
+// againstBest is (B − A) / A, where A is the best.
+func (t tuning) againstBest(behind document.Number) string {
+	ratio := t.shareOfBest(behind)
+	if betterOf(t.Objective[0]) == metric.Lower {
+		ratio = 1 / ratio
+	}
+	return change(document.Number(100*(ratio-1)), document.UnitPercent)
 }
 
 func (t tuning) ranking() *Table {
-	table := newTable("Ranking", "rank", "arm", "launches", "score", "")
+	table := newTable("Ranking", "rank", "arm", "launches", "change", "")
 	for i, arm := range t.ranked() {
 		table.add(fmt.Sprint(i+1), arm.Name, fmt.Sprint(arm.Launches),
-			ofBest(arm.Behind), textBar(shareOfBest(arm.Behind)))
+			t.againstBest(arm.Behind), textBar(t.shareOfBest(arm.Behind)))
 	}
-	table.Note = "A score is " + t.objective() + " against that of rank 1, where more is better. " +
-		"It comes from the search, which promises nothing. Arms that lasted more rounds come first."
+	table.Note = "The change in " + t.objective() + " against rank 1; a longer bar is better. " +
+		"It comes from the search, and so has no confidence interval. Arms that lasted more rounds come first."
 	return t.cut(table)
 }
 
@@ -122,11 +175,12 @@ func (t tuning) rankingBars() []*barChart {
 	}
 	longest := 1.0
 	for _, arm := range ranked {
-		longest = max(longest, shareOfBest(arm.Behind))
+		longest = max(longest, t.shareOfBest(arm.Behind))
 	}
 	for _, arm := range ranked {
 		bar := namedBar{
-			Name: arm.Name, Figure: ofBest(arm.Behind), Percent: math.Round(1000*shareOfBest(arm.Behind)/longest) / 10,
+			Name: arm.Name, Figure: t.againstBest(arm.Behind),
+			Percent: math.Round(1000*t.shareOfBest(arm.Behind)/longest) / 10,
 		}
 		if t.Winner != nil && t.Winner.Name == arm.Name {
 			bar.Tone = "good"
@@ -137,7 +191,10 @@ func (t tuning) rankingBars() []*barChart {
 }
 
 func (t tuning) variables() *Table {
-	table := newTable("What each variable does", "variable", "value", "arms", "removed", "score", "")
+	table := newTable("What each variable does", "variable", "value", "arms", "removed", "change", "")
+	if t.Verdict == document.Invalid {
+		return table
+	}
 	for _, variable := range t.Variables {
 		for _, level := range variable.Values {
 			removed, bar := "", ""
@@ -145,13 +202,13 @@ func (t tuning) variables() *Table {
 				removed = fmt.Sprint(level.Removed)
 			}
 			if level.Behind.Known() {
-				bar = textBar(shareOfBest(level.Behind))
+				bar = textBar(t.shareOfBest(level.Behind))
 			}
-			table.add(variable.Name, level.Value, fmt.Sprint(level.Arms), removed, ofBest(level.Behind), bar)
+			table.add(variable.Name, level.Value, fmt.Sprint(level.Arms), removed, t.againstBest(level.Behind), bar)
 		}
 	}
-	table.Note = "Against the variable's best value, with the others held equal, from the first round. " +
-		"It misses what two variables do only together."
+	table.Note = "The change against the variable's best value, with the others held equal. It misses what two " +
+		"variables do only together, and a value that only came with a change of another variable has none."
 	// A few variables have many more values than the ranking has places.
 	t.listed = min(maxRows, 3*t.listed)
 	return t.cut(table)
