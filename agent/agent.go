@@ -35,6 +35,9 @@ type Config struct {
 	Secrets map[string]string
 	// ExitWhenIdle ends Run after this long with no work, if it is set.
 	ExitWhenIdle time.Duration
+	// Grace is how long after ctx ends the agent may go on waiting for the controller to take its records. It waits
+	// for ten seconds after its server has stopped in any case.
+	Grace time.Duration
 	// ReleaseTimeout is how long GPU memory may stay in use after a stop. The default is a minute.
 	ReleaseTimeout time.Duration
 	// OnlyExperiment makes the agent serve one local experiment.
@@ -81,7 +84,8 @@ func usableGPUs(ctx context.Context, names []string) ([]*pb.Gpu, error) {
 	return gpu.Select(visible, names)
 }
 
-// Run serves until ctx ends. It then stops its server, hands back its block and delivers what it can.
+// Run serves until ctx ends. It then stops its server, hands back its block and delivers what it can. It is an
+// error if records are left.
 func Run(ctx context.Context, config Config) (err error) {
 	target := connect.Target{Address: config.Controller}
 	if config.Token != "" {

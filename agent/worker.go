@@ -21,14 +21,6 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const (
-	// lastDelivery is how long an agent that is leaving waits for the controller to take its records.
-	lastDelivery = 10 * time.Second
-	idlePoll     = 250 * time.Millisecond
-)
-
-var errLeaving = errors.New("the agent was told to stop, and handed the block back")
-
 // worker keeps what the agent does in line with the controller's orders.
 type worker struct {
 	config  Config
@@ -50,6 +42,8 @@ type worker struct {
 	// restores is the count in the last orders, or nil before the first.
 	restores  *uint32
 	idleSince time.Time
+	// undelivered counts the records that were still in the spool when the link ended.
+	undelivered uint64
 	// models is by experiment.
 	models map[string]*block.Models
 }
@@ -76,6 +70,10 @@ func (w *worker) update(change func()) {
 	}
 }
 
+func (w *worker) logOf(key *pb.AttemptKey) *slog.Logger {
+	return w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt)
+}
+
 func (w *worker) snapshot() *pb.ConnectRequest {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -98,48 +96,8 @@ func (w *worker) serve(ctx context.Context) error {
 		})
 	}()
 	w.awaitReasonToLeave(ctx, linked)
-	w.update(func() {
-		w.state.Leaving = true
-		if w.stopBlock != nil {
-			w.stopBlock(errLeaving)
-		}
-	})
-	w.running.Wait()
-	giveUp := time.AfterFunc(lastDelivery, unlink)
-	defer giveUp.Stop()
-	w.delivering.Wait()
-	unlink()
-	return <-refusal
-}
-
-func (w *worker) awaitReasonToLeave(ctx, linked context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-linked.Done():
-			return
-		case <-time.After(idlePoll):
-			if w.leaveIfIdle() {
-				return
-			}
-		}
-	}
-}
-
-// leaveIfIdle decides under the lock, so that no block starts between the decision and the leaving.
-func (w *worker) leaveIfIdle() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.idleSince.IsZero() || w.state.Busy || len(w.state.Held) > 0 {
-		w.idleSince = time.Now()
-	}
-	if w.config.ExitWhenIdle <= 0 || time.Since(w.idleSince) <= w.config.ExitWhenIdle {
-		return false
-	}
-	w.state.Leaving = true
-	w.log.Info("exiting, with no work", "for", w.config.ExitWhenIdle)
-	return true
+	w.leave(unlink)
+	return errors.Join(<-refusal, w.undeliveredError())
 }
 
 // takeOver clears the processes that an earlier boot left, and starts on its spool.
@@ -174,8 +132,9 @@ func (w *worker) spoolDir() string { return filepath.Join(w.config.DataDir, "spo
 func (w *worker) deliver(linked context.Context, file *spool.File, sealed <-chan struct{}) {
 	w.state.Held = append(w.state.Held, file.Key)
 	w.delivering.Go(func() {
-		w.link.Deliver(linked, file, sealed)
+		left := w.link.Deliver(linked, file, sealed)
 		if linked.Err() != nil {
+			w.abandon(file.Key, left)
 			return
 		}
 		w.update(func() {

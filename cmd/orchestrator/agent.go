@@ -1,20 +1,28 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/agent"
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
+	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/process/replica"
 )
+
+// defaultGrace ends just before the 180 s after which the shipped pods and systemd unit kill an agent.
+const defaultGrace = 170 * time.Second
 
 // agentFlags say how a host is split into agents.
 type agentFlags struct {
@@ -32,10 +40,13 @@ func agentCommand() *cobra.Command {
 		Use:   "agent",
 		Short: "Run blocks for a controller, in one process for each GPU",
 		Long: `Run blocks for a controller, in one process for each GPU. On SIGTERM, an agent stops its server and hands
-its block back.`,
+its block back.
+
+Plans' commands run as the agent's user, and can read a token's file. They cannot read a token that is the value of
+ORCHESTRATOR_TOKEN, or that comes through a pipe.`,
 		Example: examples(
-			"agent --controller bench:7700 --token-file agent.token",
-			"agent --controller bench:7700 --token-file agent.token --gpus-per-agent 4 --secret HF_TOKEN",
+			"agent --controller bench:7700 --token-file <(sudo cat /root/agent.token)",
+			"agent --controller bench:7700 --gpus-per-agent 4 --secret HF_TOKEN",
 		),
 		Args: cobra.NoArgs,
 	}
@@ -50,6 +61,8 @@ its block back.`,
 	f.StringVar(&config.Name, "name", "", "the agent's name (default: the host's, and its GPUs)")
 	f.StringSliceVar(&flags.secrets, "secret", nil, "an environment variable that plans may read as ${secret:NAME}")
 	f.DurationVar(&config.ExitWhenIdle, "exit-when-idle", 0, "exit after this long with no work")
+	f.DurationVar(&config.Grace, "grace", defaultGrace,
+		"how long after SIGTERM to wait for a controller that is away to take the last records")
 	f.DurationVar(&config.ReleaseTimeout, "release-timeout", 0,
 		"how long GPU memory may stay in use after a stop (default 1m)")
 	f.StringSliceVar(&flags.group, "group", nil, "")
@@ -65,7 +78,7 @@ func (f *agentFlags) run(ctx context.Context, config agent.Config) error {
 	if f.address() == "" {
 		return badInput(errors.New("an agent needs --controller or ORCHESTRATOR_CONTROLLER"))
 	}
-	target, err := f.target()
+	target, err := f.takeToken(config.Log)
 	if err != nil {
 		return err
 	}
@@ -80,7 +93,7 @@ func (f *agentFlags) run(ctx context.Context, config agent.Config) error {
 		return badInput(err)
 	}
 	if len(groups) > 1 {
-		return runAgentProcesses(ctx, groups)
+		return runAgentProcesses(ctx, groups, target.Token)
 	}
 	dir, err := dataFolder(f.data)
 	if err != nil {
@@ -101,6 +114,26 @@ func (f *agentFlags) run(ctx context.Context, config agent.Config) error {
 	return agent.Run(ctx, config)
 }
 
+// takeToken reads the token, and leaves it where no plan's command can, though they run as the same user.
+func (f *agentFlags) takeToken(log *slog.Logger) (connect.Target, error) {
+	if err := process.Conceal(); err != nil {
+		return connect.Target{}, fmt.Errorf("hiding the agent's memory from its servers: %w", err)
+	}
+	if f.group != nil {
+		// The parent has read the file, which may be a pipe, and hands the token on in the variable.
+		f.tokenFile = ""
+	}
+	target, err := f.target()
+	if err != nil {
+		return target, err
+	}
+	path := cmp.Or(f.tokenFile, os.Getenv(tokenVariable))
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		log.Warn("plans' commands can read the token's file; give the token itself in "+tokenVariable, "file", path)
+	}
+	return target, os.Unsetenv(tokenVariable)
+}
+
 func (f *agentFlags) groups(ctx context.Context) ([][]string, error) {
 	switch {
 	case f.gpusPerAgent < 1:
@@ -114,7 +147,10 @@ func (f *agentFlags) groups(ctx context.Context) ([][]string, error) {
 }
 
 // runAgentProcesses gives each group a process, so that one agent's pauses never show in another's timing.
-func runAgentProcesses(ctx context.Context, groups [][]string) error {
+func runAgentProcesses(ctx context.Context, groups [][]string, token connect.Token) error {
+	if err := os.Setenv(tokenVariable, token.String()); err != nil {
+		return err
+	}
 	var argumentLists [][]string
 	for _, group := range groups {
 		argumentLists = append(argumentLists, slices.Concat(os.Args[1:], []string{"--group", strings.Join(group, ",")}))

@@ -17,6 +17,9 @@ import (
 	"github.com/orchestrator/orchestrator/internal/connect"
 )
 
+// tokenVariable holds a token, or the path of its file.
+const tokenVariable = "ORCHESTRATOR_TOKEN"
+
 // connection holds the flags that say which controller a command talks to.
 type connection struct{ controller, tokenFile, data string }
 
@@ -36,7 +39,7 @@ func (c *connection) target() (connect.Target, error) {
 }
 
 func (c *connection) token() (connect.Token, error) {
-	given := strings.TrimSpace(os.Getenv("ORCHESTRATOR_TOKEN"))
+	given := strings.TrimSpace(os.Getenv(tokenVariable))
 	switch {
 	case c.tokenFile != "":
 		return connect.ReadToken(c.tokenFile)
@@ -70,6 +73,8 @@ func dataFolder(flag string) (string, error) {
 // session is a command's use of a controller.
 type session struct {
 	*client.Client
+	// connection is how the command reached the controller.
+	connection *connection
 	// embedded is nil with a named controller.
 	embedded *embedded.Controller
 	progress *progress.Display
@@ -81,7 +86,7 @@ type session struct {
 func (c *connection) use(ctx context.Context, run func(context.Context, *session) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	s := &session{progress: progress.New(os.Stderr), fail: fail}
+	s := &session{connection: c, progress: progress.New(os.Stderr), fail: fail}
 	defer s.close()
 	var err error
 	if c.address() == "" {

@@ -49,7 +49,7 @@ func (f *fleet) killController() {
 
 func (f *fleet) startAgent(name string, flags ...string) {
 	f.Helper()
-	args := []string{"agent", "--name", name, "--data", "agent-" + name, "--token-file", agentToken}
+	args := []string{"agent", "--name", name, "--data", f.path("agent-" + name), "--token-file", agentToken}
 	f.agents[name] = f.start(append(args, flags...)...)
 }
 

@@ -105,10 +105,12 @@ func (r *rig) processes() map[int]string {
 }
 
 // ledTo knows a descendant by a variable that it inherits, or by its folder, since a supervisor has no variables.
+// A fleet's agent shows neither to any user but root, and is known by its arguments.
 func (r *rig) ledTo(procDir string) bool {
 	folder, err := os.Readlink(procDir + "/cwd")
 	if err != nil {
-		return false
+		arguments, err := os.ReadFile(procDir + "/cmdline")
+		return err == nil && bytes.Contains(arguments, []byte(r.dir+"/"))
 	}
 	if folder == r.dir {
 		return true

@@ -15,8 +15,9 @@ import (
 const gatherTime = 250 * time.Millisecond
 
 // Deliver sends a spool file as it grows, and removes it once it is sealed and committed. sealed is closed when the
-// last record has been written. If ctx ends first, the file stays for a later agent.
-func (l *Link) Deliver(ctx context.Context, file *spool.File, sealed <-chan struct{}) {
+// last record has been written. If ctx ends first, the file stays for a later agent, and Deliver returns how many of
+// its records were not acknowledged.
+func (l *Link) Deliver(ctx context.Context, file *spool.File, sealed <-chan struct{}) (left uint64) {
 	d := &delivery{client: pb.NewAgentServiceClient(l.data), file: file}
 	var reported string
 	for ctx.Err() == nil {
@@ -24,7 +25,7 @@ func (l *Link) Deliver(ctx context.Context, file *spool.File, sealed <-chan stru
 		switch {
 		case done:
 			file.Remove()
-			return
+			return 0
 		case err == nil:
 			reported = ""
 			if !file.Behind(d.cursor) {
@@ -34,7 +35,7 @@ func (l *Link) Deliver(ctx context.Context, file *spool.File, sealed <-chan stru
 			l.log.Error("records cannot be delivered", "cause", err, "kept_in", file.SetAside())
 			<-sealed
 			file.Close()
-			return
+			return 0
 		default:
 			if message := status.Convert(err).Message(); message != reported && ctx.Err() == nil {
 				l.log.Warn("records wait in the spool", "cause", message)
@@ -45,6 +46,7 @@ func (l *Link) Deliver(ctx context.Context, file *spool.File, sealed <-chan stru
 	}
 	<-sealed
 	file.Close()
+	return file.CountAfter(d.cursor)
 }
 
 // delivery is one file on its way.

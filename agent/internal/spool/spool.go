@@ -190,6 +190,13 @@ func (f *File) After(cursor uint64) (records []*pb.Record, done bool, err error)
 	return records, done, nil
 }
 
+// CountAfter returns how many records follow cursor.
+func (f *File) CountAfter(cursor uint64) uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.sequence - min(cursor, f.sequence)
+}
+
 // Close leaves the file for a later agent.
 func (f *File) Close() { f.file.Close() }
 
