@@ -1,10 +1,13 @@
 package placement
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -21,9 +24,7 @@ type Agent struct {
 }
 
 // InService reports whether the agent would take a block when it is free.
-func (a *Agent) InService() bool {
-	return a.Present && !a.Drained && !a.isWithdrawing()
-}
+func (a *Agent) InService() bool { return a.whyNotInService() == "" }
 
 func (a *Agent) isWithdrawing() bool {
 	return a.Heartbeat.GetLeaving() || a.Heartbeat.GetOutOfService() != ""
@@ -31,11 +32,23 @@ func (a *Agent) isWithdrawing() bool {
 
 func (a *Agent) host() string { return a.Hello.Labels[experiment.HostLabel] }
 
-// serves keeps a local experiment and its command's agents to each other, and a study to one kind of GPU.
-func (a *Agent) serves(e *pb.Experiment) bool {
-	if e.GpuModel != nil && *e.GpuModel != a.Hello.Labels[experiment.GPUModelLabel] {
-		return false
+// whyNotInService is empty for an agent that is.
+func (a *Agent) whyNotInService() string {
+	switch {
+	case !a.Present:
+		return "is disconnected"
+	case a.Drained:
+		return "is drained"
+	case a.Heartbeat.GetOutOfService() != "":
+		return "is out of service"
+	case a.Heartbeat.GetLeaving():
+		return "is leaving"
 	}
+	return ""
+}
+
+// serves keeps a local experiment and its command's agents to each other.
+func (a *Agent) serves(e *pb.Experiment) bool {
 	if a.Hello.OnlyExperiment != "" {
 		return a.Hello.OnlyExperiment == experiment.JobOf(e)
 	}
@@ -43,18 +56,33 @@ func (a *Agent) serves(e *pb.Experiment) bool {
 }
 
 // Fits reports whether the agent is one that a placement asks for.
-func (a *Agent) Fits(placement *pb.Placement) bool {
+func (a *Agent) Fits(placement *pb.Placement) bool { return a.mismatch(placement, nil) == "" }
+
+// mismatch says what the agent has in place of what is asked for, and is empty if it fits. gpuModel, if set, keeps a
+// study to one kind of GPU.
+func (a *Agent) mismatch(placement *pb.Placement, gpuModel *string) string {
 	gpus := int(placement.GetGpus())
 	owned := len(a.Hello.Host.GetGpus())
 	if gpus > 0 && gpus != owned || int(placement.GetMinGpus()) > owned {
-		return false
+		return "owns " + text.Count(owned, "GPU")
 	}
-	for name, wanted := range placement.GetLabels() {
-		if !labelMatches(name, a.Hello.Labels[name], wanted) {
-			return false
+	labels := placement.GetLabels()
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		if !labelMatches(name, a.Hello.Labels[name], labels[name]) {
+			return a.describeLabel(name)
 		}
 	}
-	return true
+	if gpuModel != nil && *gpuModel != a.Hello.Labels[experiment.GPUModelLabel] {
+		return a.describeLabel(experiment.GPUModelLabel)
+	}
+	return ""
+}
+
+func (a *Agent) describeLabel(name string) string {
+	if a.Hello.Labels[name] == "" {
+		return "has no label " + name
+	}
+	return "has " + name + "=" + a.Hello.Labels[name]
 }
 
 // labelMatches lets H100 stand for NVIDIA H100 80GB HBM3, and A10 not for A100.

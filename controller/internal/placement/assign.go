@@ -17,6 +17,8 @@ type queue struct {
 	// matching holds the agents that its placement asks for. Of those in service, serving know all that it needs,
 	// and tooOld do not.
 	matching, serving, tooOld []*Agent
+	// mismatched holds the connected agents that it does not ask for.
+	mismatched []*Agent
 
 	*share
 	// obstacle is what last kept a block from an agent that was free.
@@ -131,7 +133,13 @@ func (r *round) newQueue(e *Experiment, pending []*pb.Block) *queue {
 		needs:      slices.Concat(r.Needs[e.Id], experiment.Needs(e.sharedOrders())),
 	}
 	for _, agent := range r.Agents {
-		if !agent.serves(e.Experiment) || !agent.Fits(e.schedule.Placement) {
+		if !agent.serves(e.Experiment) {
+			continue
+		}
+		if q.mismatchOf(agent) != "" {
+			if agent.Present {
+				q.mismatched = append(q.mismatched, agent)
+			}
 			continue
 		}
 		q.matching = append(q.matching, agent)
@@ -144,6 +152,10 @@ func (r *round) newQueue(e *Experiment, pending []*pb.Block) *queue {
 		}
 	}
 	return q
+}
+
+func (q *queue) mismatchOf(agent *Agent) string {
+	return agent.mismatch(q.schedule.Placement, q.GpuModel)
 }
 
 // assignOne starts a block on the first agent that can take one, and reports whether there was one.

@@ -32,24 +32,82 @@ func (q *queue) explain() Waiting {
 }
 
 func (q *queue) generalObstacle() string {
-	wanted := describePlacement(q.schedule.Placement)
 	switch {
-	case len(q.matching) == 0 && q.GetGpuModel() != "":
-		return "no matching agent has " + q.GetGpuModel() + ", on which the study began"
-	case len(q.matching) == 0 && wanted != "":
-		return "no agent matches the placement (" + wanted + ")"
-	case len(q.matching) == 0:
-		return "no agent is connected"
 	case len(q.serving) == 0 && len(q.tooOld) > 0:
 		return q.describeTooOld(q.tooOld)
 	case len(q.serving) == 0:
-		return "every matching agent is disconnected, drained or out of service"
+		return q.whyNoneServes()
 	}
 	obstacle := cmp.Or(q.obstacle, "every agent that could take one is busy")
 	if len(q.tooOld) > 0 {
 		obstacle += "; " + q.describeTooOld(q.tooOld)
 	}
 	return obstacle
+}
+
+// whyNoneServes puts connected agents first, since a disconnected one is often a job or a pod that has ended for good.
+func (q *queue) whyNoneServes() string {
+	connected := slices.DeleteFunc(slices.Clone(q.matching), func(agent *Agent) bool { return !agent.Present })
+	if len(connected) > 0 {
+		return "no matching agent is in service: " + describeAgents(connected, (*Agent).whyNotInService)
+	}
+	if len(q.mismatched) == 0 && len(q.matching) > 0 {
+		return "no agent is connected"
+	}
+	if len(q.mismatched) == 0 {
+		return q.describeNoMatch("agent")
+	}
+	found := describeAgents(q.mismatched, q.mismatchOf) + q.adviceOnSpareGPUs()
+	if len(q.matching) == 0 {
+		return q.describeNoMatch("agent") + ": " + found
+	}
+	return q.describeNoMatch("connected agent") + ": " + found
+}
+
+func (q *queue) describeNoMatch(agent string) string {
+	switch wanted := describePlacement(q.schedule.Placement); {
+	case q.GetGpuModel() != "":
+		return "no matching " + agent + " has " + q.GetGpuModel() + ", on which the study began"
+	case wanted != "":
+		return "no " + agent + " matches the placement (" + wanted + ")"
+	case len(q.mismatched) > 0:
+		return "no " + agent + " is without GPUs, as those on which the study began"
+	}
+	return "no agent is connected"
+}
+
+// adviceOnSpareGPUs is empty unless an agent would do, but that it owns more GPUs than the placement says.
+func (q *queue) adviceOnSpareGPUs() string {
+	gpus := q.schedule.Placement.GetGpus()
+	atLeast := &pb.Placement{MinGpus: gpus, Labels: q.schedule.Placement.GetLabels()}
+	wouldDo := func(agent *Agent) bool { return agent.mismatch(atLeast, q.GpuModel) == "" }
+	if gpus == 0 || !slices.ContainsFunc(q.mismatched, wouldDo) {
+		return ""
+	}
+	return fmt.Sprintf("; the count is exact, so start agents with --gpus-per-agent %[1]d, "+
+		"or move gpus: %[1]d from placement to server", gpus)
+}
+
+// describeAgents names the first agent of each description, as in "agent a1 (and 2 more) is drained".
+func describeAgents(agents []*Agent, describe func(*Agent) string) string {
+	const maxDescriptions = 3
+	names := map[string][]string{}
+	for _, agent := range agents {
+		description := describe(agent)
+		names[description] = append(names[description], agent.Hello.Name)
+	}
+	var parts []string
+	for _, description := range slices.Sorted(maps.Keys(names)) {
+		if len(parts) == maxDescriptions {
+			return strings.Join(parts, ", ") + ", and so on"
+		}
+		subject := "agent " + names[description][0]
+		if others := len(names[description]) - 1; others > 0 {
+			subject += fmt.Sprintf(" (and %d more)", others)
+		}
+		parts = append(parts, subject+" "+description)
+	}
+	return strings.Join(parts, ", ")
 }
 
 // ownAgentsObstacle is empty unless the block is for one agent, which cannot take it.
@@ -60,11 +118,13 @@ func (q *queue) ownAgentsObstacle(block *pb.Block) string {
 	if agent := findAgent(q.tooOld, block.AgentId); agent != nil {
 		return "only agent " + agent.Hello.Name + " may run it, and " + q.describeTooOld([]*Agent{agent})
 	}
-	name := block.AgentId
 	if agent := findAgent(q.matching, block.AgentId); agent != nil {
-		name = agent.Hello.Name
+		return "only agent " + agent.Hello.Name + " may run it, and that agent " + agent.whyNotInService()
 	}
-	return "only agent " + name + " may run it, and that agent is not in service"
+	if agent := findAgent(q.mismatched, block.AgentId); agent != nil {
+		return "only agent " + agent.Hello.Name + " may run it, and that agent now " + q.mismatchOf(agent)
+	}
+	return "only agent " + block.AgentId + " may run it, and that agent is disconnected"
 }
 
 func (q *queue) describeTooOld(agents []*Agent) string {

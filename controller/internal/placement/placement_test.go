@@ -156,7 +156,7 @@ func TestWhichAgentsMayRunABlock(t *testing.T) {
 			s.a1.Drained = true
 			s.a2.Present = false
 			s.b1.Heartbeat.OutOfService = "its GPU is stuck"
-		}, "", "every matching agent is disconnected, drained or out of service"},
+		}, "", "no matching agent is in service: agent a1 is drained, agent b1 is out of service"},
 		{"none matches", func(s *scene) {
 			s.x.Schedule.Placement = &pb.Placement{Gpus: new(uint32(2)), Labels: map[string]string{"rack": "7"}}
 		}, "", "no agent matches the placement (2 GPUs, rack=7)"},
@@ -169,7 +169,7 @@ func TestWhichAgentsMayRunABlock(t *testing.T) {
 			s.x.Schedule.Blocks[0].AgentId = "b1"
 			s.x.Schedule.Blocks[1].AgentId = "a2"
 			s.a2.Drained = true
-		}, "x3.1 to a1, x1.1 to b1", "only agent a2 may run it, and that agent is not in service"},
+		}, "x3.1 to a1, x1.1 to b1", "only agent a2 may run it, and that agent is drained"},
 		{"not the one that lost it", func(s *scene) {
 			tried(s.x, 1, s.a1, lost)
 		}, "x2.1 to a1, x1.2 to a2, x3.1 to b1", ""},
