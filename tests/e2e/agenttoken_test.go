@@ -33,7 +33,8 @@ func (r *rig) withoutTracing(script string) *process {
 	r.Helper()
 	command := []string{"sh", "-c", script}
 	if os.Geteuid() == 0 {
-		command = slices.Concat([]string{Program(r.T, "setpriv"), "--bounding-set", "-sys_ptrace"}, command)
+		const privileges = "-sys_ptrace,-sys_admin,-perfmon"
+		command = slices.Concat([]string{Program(r.T, "setpriv"), "--bounding-set", privileges}, command)
 	}
 	return r.startProgram(command[0], command[1:]...)
 }
