@@ -78,7 +78,7 @@ func speakerKey(message jsonobject.Object) string {
 // speakerOf returns "" for a speaker that is absent or no text.
 func speakerOf(message jsonobject.Object) string {
 	speaker, _ := asText(message[speakerKey(message)])
-	return strings.ReplaceAll(strings.ToLower(speaker), "-", "_")
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(speaker)), "-", "_")
 }
 
 // textKey names a message's text. Files pair either name for the text with either name for the speaker.

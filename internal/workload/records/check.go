@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/orchestrator/orchestrator/plugins"
@@ -9,6 +10,9 @@ import (
 
 // MaxProblems ends the check of a file that is wrong throughout.
 const MaxProblems = 10
+
+// ErrWholeFile is for a visitor to end a check with, when no later record can matter.
+var ErrWholeFile = errors.New("the file is refused")
 
 // Check runs visit on every record, and returns the first few errors as problems with the setting named path.
 func (f File) Check(ctx context.Context, visit func(line int, fields Fields) error) []*plugins.Problem {
@@ -28,8 +32,8 @@ func (f File) Check(ctx context.Context, visit func(line int, fields Fields) err
 		if err == nil {
 			err = visit(record.Line, fields)
 		}
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, ErrWholeFile) {
+			return err
 		}
 		if len(problems) == MaxProblems {
 			return f.Errorf(record.Line, "more bad records follow from here")

@@ -40,9 +40,12 @@ func (f File) eachRow(input *bufio.Reader, visit func(Record) error) error {
 		return err
 	}
 	window := &window{source: input}
-	rows := newCSVReader(window, header.separator)
+	limit := &rowLimit{source: window, separator: byte(header.separator)}
+	rows := newCSVReader(limit, header.separator)
 	line := header.line
+	var object []byte
 	for {
+		limit.cells = 0
 		cells, err := rows.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -56,7 +59,7 @@ func (f File) eachRow(input *bufio.Reader, visit func(Record) error) error {
 		}
 		linesBelowHeader, _ := rows.FieldPos(0)
 		line = header.line + linesBelowHeader
-		object, err := header.object(cells)
+		object, err = header.object(object, cells)
 		if err != nil {
 			return f.Errorf(line, "%w", err)
 		}
@@ -65,36 +68,58 @@ func (f File) eachRow(input *bufio.Reader, visit func(Record) error) error {
 		}
 		// Empty rows stay in the window, so that no end of them is refused as one large record.
 		window.advance(rows.InputOffset())
-		if err := visit(Record{Line: line, JSON: jsonobject.Encode(object), FromTable: true}); err != nil {
+		if err := visit(Record{Line: line, JSON: object, FromTable: true}); err != nil {
 			return err
 		}
 	}
 }
 
-// object leaves out empty cells, so an empty row gives an empty object.
-func (h header) object(cells []string) (map[string]string, error) {
-	object := map[string]string{}
+// object overwrites buffer with a row as JSON, without its empty cells, or with nothing for an empty row.
+func (h header) object(buffer []byte, cells []string) ([]byte, error) {
+	object := buffer[:0]
+	filled := 0
 	repeatsHeader := true
 	for i, cell := range cells {
-		switch {
-		case strings.TrimSpace(cell) == "":
+		if strings.TrimSpace(cell) == "" {
 			continue
-		case !utf8.ValidString(cell):
-			return nil, errors.New("the row is not UTF-8 text; save the file as CSV UTF-8")
-		case !h.hasColumn(i):
-			const message = "cell %d has no column in the header; a cell that holds the separator needs quotes"
-			return nil, fmt.Errorf(message, i+1)
 		}
-		object[h.names[i]] = cell
+		if err := h.checkCell(i, cell); err != nil {
+			return nil, err
+		}
+		object = appendText(append(object, ','), h.names[i])
+		object = appendText(append(object, ':'), cell)
+		filled++
 		repeatsHeader = repeatsHeader && NormalName(cell) == h.names[i]
 	}
-	if len(cells) == 1 && strings.TrimSpace(cells[0]) == "```" {
+	switch {
+	case filled == 0:
+		return object, nil
+	case len(cells) == 1 && strings.TrimSpace(cells[0]) == "```":
 		return nil, errors.New("this is a Markdown fence, and no record; remove the line")
-	}
-	if len(object) > 1 && repeatsHeader {
+	case filled > 1 && repeatsHeader:
 		return nil, errors.New("the header appears again; remove this line")
 	}
-	return object, nil
+	object[0] = '{'
+	return append(object, '}'), nil
+}
+
+func (h header) checkCell(i int, cell string) error {
+	switch {
+	case !utf8.ValidString(cell):
+		return errors.New("the row is not UTF-8 text; save the file as CSV UTF-8")
+	case !h.hasColumn(i):
+		return fmt.Errorf("cell %d has no column in the header; a cell that holds the separator needs quotes", i+1)
+	}
+	return nil
+}
+
+// appendText spares the encoder the plain cells, of which a trace has millions.
+func appendText(object []byte, cell string) []byte {
+	needsEscape := func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
+	if strings.ContainsFunc(cell, needsEscape) {
+		return append(object, jsonobject.Encode(cell)...)
+	}
+	return append(append(append(object, '"'), cell...), '"')
 }
 
 // hasColumn lets the first column go unnamed, as a data frame's index does.

@@ -35,6 +35,9 @@ func (p *Parser) Parse(record Record) (Fields, error) {
 	if !utf8.Valid(record.JSON) {
 		return Fields{}, errors.New("the record is not UTF-8 text; save the file as UTF-8")
 	}
+	if len(record.JSON) > maxValues && bytes.Count(record.JSON, []byte(",")) > maxValues {
+		return Fields{}, errTooManyValues
+	}
 	value, err := p.parser.ParseBytes(record.JSON)
 	if err != nil || fastjson.ValidateBytes(record.JSON) != nil {
 		return Fields{}, fmt.Errorf("not valid JSON: %w", syntaxError(record.JSON))

@@ -72,7 +72,10 @@ func (f File) eachValue(input io.Reader, inArray bool, visit func(Record) error)
 	}
 	if inArray {
 		if _, err := decoder.Token(); err != nil {
-			return f.Errorf(window.lineOfValueAfter(decoder.InputOffset()), "the array is never closed")
+			if !errors.Is(err, errTooLarge) {
+				err = errors.New("the array is never closed")
+			}
+			return f.Errorf(window.lineOfValueAfter(decoder.InputOffset()), "%w", err)
 		}
 	}
 	end := decoder.InputOffset()

@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
-
-	"github.com/klauspost/compress/gzip"
 )
 
 // packing names a binary format. It is empty for text.
@@ -64,33 +61,10 @@ func (f File) checkPacking(ctx context.Context) error {
 		case parquetPacking:
 			return f.checkParquet(ctx, file)
 		case gzipPacking:
-			return f.checkGzip(file)
+			return f.eachGzipped(file, func(Record) error { return nil })
 		}
 		return nil
 	})
-}
-
-func (f File) checkGzip(file io.Reader) error {
-	unpacked, err := gzip.NewReader(file)
-	if err != nil {
-		return f.errDamaged(gzipPacking, err)
-	}
-	size, err := io.Copy(io.Discard, io.LimitReader(unpacked, maxUnpackedBytes+1))
-	if err != nil {
-		return f.errDamaged(gzipPacking, err)
-	}
-	if size > maxUnpackedBytes {
-		return f.errUnpacksTooFar()
-	}
-	return nil
-}
-
-func (f File) eachGzipped(file io.Reader, visit func(Record) error) error {
-	unpacked, err := gzip.NewReader(file)
-	if err != nil {
-		return f.errDamaged(gzipPacking, err)
-	}
-	return f.eachInText(unpacked, visit)
 }
 
 func (f File) errDamaged(packing packing, cause error) error {

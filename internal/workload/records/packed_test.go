@@ -79,7 +79,7 @@ func TestWhatCannotBeUnpackedIsRefused(t *testing.T) {
 	table := repeatedRows(t, 1, "x")
 	for _, c := range []struct{ name, content, want string }{
 		{"f.gz", record[:len(record)-4], "f.gz is a gzip file that is damaged or cut short"},
-		{"f.gz", strings.Repeat(mebibyteOf("{}\n"), 33), "f.gz unpacks to more than the limit"},
+		{"f.gz", strings.Repeat(mebibyteOf("{}"+strings.Repeat(" ", 1021)+"\n"), 33), "f.gz unpacks to more than the limit"},
 		{"f.gz", strings.Repeat(mebibyteOf("x"), 17), "f.gz:1: the record is larger than the limit"},
 		{"f.gz", strings.Repeat(mebibyteOf("       \n"), 17), "blank lines"},
 		{"f.gz", gzipped(t, table), "f.gz holds Parquet data; unpack it first"},
@@ -89,7 +89,7 @@ func TestWhatCannotBeUnpackedIsRefused(t *testing.T) {
 		{"f.xlsx", "PK\x03\x04", "holds zip or Excel data"},
 		{"f.parquet", table[:len(table)-1], "f.parquet is a Parquet file that is damaged or cut short"},
 		{"f.parquet", repeatedRows(t, 33, strings.Repeat("x", 1<<20)), "f.parquet unpacks to more than the limit"},
-		{"f.parquet", repeatedRows(t, 1, strings.Repeat("x", MaxBytes)), "f.parquet:1: the record is larger"},
+		{"f.parquet", repeatedRows(t, 1, strings.Repeat("x", MaxBytes)), "f.parquet has a record that is larger"},
 	} {
 		Says(t, problemsOf(t, saved(t, c.name, c.content)), c.want)
 	}

@@ -1,7 +1,6 @@
 package records
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -11,17 +10,8 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/orchestrator/orchestrator/internal/text"
-)
-
-const (
-	// maxPageBytes bounds memory, since a page is unpacked whole.
-	maxPageBytes = 256 << 20
-	// bytesPerValue is about the least that a value takes as text, with its separator.
-	bytesPerValue = 8
 )
 
 // withParquet opens the file. The library panics on some kinds of damage.
@@ -47,7 +37,10 @@ func (f File) checkParquet(ctx context.Context, file *os.File) error {
 		if err := f.checkColumns(table.Schema()); err != nil {
 			return err
 		}
-		if err := f.checkPages(file, table.Metadata()); err != nil {
+		if err := f.checkPages(table); err != nil {
+			return err
+		}
+		if err := f.checkLists(table); err != nil {
 			return err
 		}
 		// A dictionary lets a small page repeat a large value, so the rows are measured too.
@@ -76,52 +69,6 @@ func (f File) checkColumns(schema *parquet.Schema) error {
 			f.Name, f.Header[0], text.Clip(strings.Join(columns.names, ", "), 200))
 	}
 	return nil
-}
-
-// checkPages reads the sizes that the pages declare, and unpacks none.
-func (f File) checkPages(file io.ReaderAt, metadata *format.FileMetaData) error {
-	var total int64
-	for _, group := range metadata.RowGroups {
-		for _, column := range group.Columns {
-			largest, err := largestPage(file, &column.MetaData)
-			if err != nil {
-				return f.errDamaged(parquetPacking, err)
-			}
-			if largest > maxPageBytes {
-				const message = "%s has a page that unpacks to %d MiB, past the limit of %d MiB; " +
-					"write it with smaller row groups"
-				return fmt.Errorf(message, f.Name, largest>>20, maxPageBytes>>20)
-			}
-			total += max(column.MetaData.TotalUncompressedSize, column.MetaData.NumValues*bytesPerValue)
-			if total > maxUnpackedBytes {
-				return f.errUnpacksTooFar()
-			}
-		}
-	}
-	return nil
-}
-
-func largestPage(file io.ReaderAt, column *format.ColumnMetaData) (int32, error) {
-	start := column.DataPageOffset
-	if column.DictionaryPageOffset > 0 {
-		start = column.DictionaryPageOffset
-	}
-	pages := bufio.NewReader(io.NewSectionReader(file, start, column.TotalCompressedSize))
-	decoder := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(pages))
-	var largest int32
-	for {
-		if _, err := pages.Peek(1); errors.Is(err, io.EOF) {
-			return largest, nil
-		}
-		var page format.PageHeader
-		if err := decoder.Decode(&page); err != nil {
-			return 0, err
-		}
-		largest = max(largest, page.UncompressedPageSize)
-		if _, err := pages.Discard(int(page.CompressedPageSize)); err != nil {
-			return 0, err
-		}
-	}
 }
 
 func unpackedSize(row parquet.Row) int64 {

@@ -13,26 +13,16 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/orchestrator/orchestrator/internal/text"
 )
-
-// MaxBytes is the limit on one record.
-const MaxBytes = 16 << 20
 
 const (
 	bufferBytes = 64 << 10
 	// sniffedBytes of a file's start decide its format.
 	sniffedBytes = 4 << 10
 )
-
-// maxUnpackedBytes is the limit on any file of a plan, which packing does not lift. Tests lower it.
-var maxUnpackedBytes int64 = 8 << 30
-
-var errTooLarge = fmt.Errorf("the record is larger than the limit of %d MiB", MaxBytes>>20)
-
-func (f File) errUnpacksTooFar() error {
-	return fmt.Errorf("%s unpacks to more than the limit of %d GiB for a file", f.Name, maxUnpackedBytes>>30)
-}
 
 // Record is one record. Its JSON is valid only until the next is read.
 type Record struct {
@@ -73,6 +63,29 @@ func (f File) Each(ctx context.Context, visit func(Record) error) error {
 		}
 		return f.eachInText(file, visit)
 	})
+}
+
+var errCounted = errors.New("enough records")
+
+// HasMoreThan counts records without parsing them. It is false for a file that cannot be read that far.
+func (f File) HasMoreThan(ctx context.Context, most int) bool {
+	count := 0
+	err := f.open(ctx, func(file *os.File, packing packing) error {
+		if packing == parquetPacking {
+			return f.withParquet(file, func(table *parquet.File) error {
+				count = int(table.NumRows())
+				return nil
+			})
+		}
+		return f.Each(ctx, func(Record) error {
+			count++
+			if count > most {
+				return errCounted
+			}
+			return nil
+		})
+	})
+	return (err == nil || errors.Is(err, errCounted)) && count > most
 }
 
 // open lends the file to read, and closes it early when ctx ends.

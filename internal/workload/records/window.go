@@ -2,6 +2,7 @@ package records
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -14,10 +15,14 @@ type window struct {
 }
 
 func (w *window) Read(buffer []byte) (int, error) {
-	if w.unread.Len() > 2*MaxBytes {
+	if w.unread.Len() > MaxBytes+bufferBytes {
 		return 0, errTooLarge
 	}
-	n, err := w.source.Read(buffer[:min(len(buffer), bufferBytes)])
+	// A JSON decoder scans white space from its start after each read, so reads grow with what is unread.
+	n, err := io.ReadFull(w.source, buffer[:min(len(buffer), max(bufferBytes, w.unread.Len()/4))])
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
 	w.unread.Write(buffer[:n])
 	return n, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
@@ -24,41 +23,57 @@ type replay struct {
 // read passes over the file twice, since the first request may be anywhere.
 func (s settings) read(ctx context.Context, dir string) (*replay, []*plugins.Problem) {
 	file := records.File{Name: s.Path, Dir: dir, Header: []string{cmp.Or(s.Columns.Time, "timestamp")}}
+	if s.Window == (window{}) && file.HasMoreThan(ctx, cases.MaxPerPhase) {
+		return nil, tooManyRequests(file)
+	}
 	whole := newSurvey(file, s)
-	if problems := s.eachArrival(ctx, file, whole.add); len(problems) > 0 {
+	problems := s.eachArrival(ctx, file, whole.add)
+	if whole.inWindow > cases.MaxPerPhase {
+		return nil, tooManyRequests(file)
+	}
+	if len(problems) > 0 {
 		return nil, problems
 	}
 	r, problems := whole.conclude()
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	problems = s.eachArrival(ctx, file, func(a arrival, _ layout, _ records.Fields) {
+	r.arrivals = make([]arrival, 0, whole.inWindow)
+	problems = s.eachArrival(ctx, file, func(a arrival, _ layout, _ records.Fields) error {
 		sinceFirstUs := a.atUs - whole.clock.firstUs
-		if s.Window.holds(sinceFirstUs) && len(r.arrivals) <= cases.MaxPerPhase {
+		if s.Window.holds(sinceFirstUs) {
 			a.atUs = int64(math.Round(float64(sinceFirstUs-s.Window.From.microseconds()) / s.Speed))
 			r.arrivals = append(r.arrivals, a)
 		}
+		return checkCount(len(r.arrivals))
 	})
-	if len(problems) == 0 {
-		problems = checkWindow(len(r.arrivals), whole.clock.span())
+	switch {
+	case len(r.arrivals) > cases.MaxPerPhase:
+		return nil, tooManyRequests(file)
+	case len(problems) == 0 && len(r.arrivals) == 0:
+		const message = "no request falls in the window; the trace spans %s"
+		return nil, plugins.Invalid("window", message, whole.clock.span()).Problems
 	}
 	slices.SortStableFunc(r.arrivals, func(a, b arrival) int { return cmp.Compare(a.atUs, b.atUs) })
 	return r, problems
 }
 
-func checkWindow(requests int, span time.Duration) []*plugins.Problem {
-	switch {
-	case requests == 0:
-		return plugins.Invalid("window", "no request falls in the window; the trace spans %s", span).Problems
-	case requests > cases.MaxPerPhase:
-		const message = "a phase has at most %d requests; choose a window in the trace's %s"
-		return plugins.Invalid("window", message, cases.MaxPerPhase, span).Problems
+// checkCount ends a pass over the file once the window is known to hold too many requests.
+func checkCount(requests int) error {
+	if requests > cases.MaxPerPhase {
+		return records.ErrWholeFile
 	}
 	return nil
 }
 
+func tooManyRequests(file records.File) []*plugins.Problem {
+	const message = "%s has more requests to replay than the limit of %d for a phase; choose a shorter window, " +
+		"such as {from: 0s, to: 10m}"
+	return plugins.Invalid("window", message, file.Name, cases.MaxPerPhase).Problems
+}
+
 func (s settings) eachArrival(
-	ctx context.Context, file records.File, visit func(arrival, layout, records.Fields),
+	ctx context.Context, file records.File, visit func(arrival, layout, records.Fields) error,
 ) []*plugins.Problem {
 	ordinal := 0
 	return file.Check(ctx, func(line int, fields records.Fields) error {
@@ -70,8 +85,7 @@ func (s settings) eachArrival(
 		}
 		a.ordinal = ordinal
 		a.line = line
-		visit(a, layout, fields)
-		return nil
+		return visit(a, layout, fields)
 	})
 }
 
@@ -86,14 +100,22 @@ type survey struct {
 	blocks   blocks
 	leftOut  records.Tally
 	noTokens records.Tally
+	// inWindow counts the window's requests since the earliest time was met, which in a sorted file is all of them.
+	inWindow int
 }
 
 func newSurvey(file records.File, s settings) *survey {
 	return &survey{file: file, settings: s, clock: newClock(), blocks: newBlocks(s.BlockTokens)}
 }
 
-func (v *survey) add(a arrival, l layout, fields records.Fields) {
+func (v *survey) add(a arrival, l layout, fields records.Fields) error {
+	if a.atUs < v.clock.firstUs {
+		v.inWindow = 0
+	}
 	v.clock.add(a, l)
+	if v.settings.Window.holds(a.atUs - v.clock.firstUs) {
+		v.inWindow++
+	}
 	v.blocks.add(a)
 	for _, name := range append(fields.Others(append(l.names(), outcomeColumns...)...), a.leftOut...) {
 		v.leftOut.Add(name, a.line)
@@ -101,6 +123,7 @@ func (v *survey) add(a arrival, l layout, fields records.Fields) {
 	if a.promptTokens == 0 || a.outputTokens == 0 {
 		v.noTokens.Add("a length of 0", a.line)
 	}
+	return checkCount(v.inWindow)
 }
 
 func (v *survey) conclude() (*replay, []*plugins.Problem) {

@@ -86,3 +86,11 @@ func TestARecordsHeadersAreSent(t *testing.T) {
 		Equal(t, name, fmt.Sprint(drawn[0].Request.Headers, drawn[1].Request.Headers), "map[X-Tenant:7] map[]")
 	}
 }
+
+func TestATraceTooLongForAPhaseNeedsAWindow(t *testing.T) {
+	Slow(t)
+	content := "timestamp,input_length,output_length\n0,1,1\n" + strings.Repeat("2000,1,1\n", 1_000_001) + "not read,,"
+	for _, settings := range []string{"", `, "window": {"from": "1s"}`} {
+		Says(t, fmt.Sprint(over(t, "t.csv", content, settings).Problems()), "the limit of 1000000", "a shorter window")
+	}
+}
