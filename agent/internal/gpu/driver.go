@@ -43,3 +43,6 @@ type Reading struct {
 
 // Process is a program that uses a GPU.
 type Process struct{ UUID, PID, Name string }
+
+// DriverOf returns the driver of an agent's GPUs.
+func DriverOf([]*pb.Gpu) Driver { return &NvidiaSMI{} }

@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 
+	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -18,6 +19,14 @@ func (s Site) For(arm *pb.Arm) (Site, error) {
 	}
 	s.GPUs = s.GPUs[:arm.Gpus]
 	return s, nil
+}
+
+// gpuEnvironment returns the variables that show a server its own GPUs and no others.
+func (s Site) gpuEnvironment() map[string]string {
+	if len(s.GPUs) == 0 && !s.HideGPUs {
+		return map[string]string{}
+	}
+	return map[string]string{"CUDA_VISIBLE_DEVICES": gpu.Indices(s.GPUs), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 }
 
 // GPUs are those that the server sees.
