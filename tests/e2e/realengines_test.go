@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -58,17 +57,6 @@ func (r *rig) llama(modelFlags ...string) string {
 	Slow(r)
 	const flags = `--host, 127.0.0.1, --port, "${port}", --offline, --metrics, -np, 4, -c, 16384, -t, 1, -fa, "off"`
 	return fmt.Sprintf("[%s, -m, %s, --seed, 1, %s]", Program(r, "llama-server"), r.model(modelFlags...), flags)
-}
-
-// vllm starts a real vLLM that has no model, and returns its URL. For the flags, see tests/vllm/main.py.
-func (r *rig) vllm(flags ...string) string {
-	r.Helper()
-	Slow(r)
-	Program(r, "vllm")
-	port := r.freePort()
-	url := "http://127.0.0.1:" + port
-	r.startServer(url+"/health", filepath.Join(repository, "tests/vllm/serve"), append(flags, "--port", port)...)
-	return url
 }
 
 // ollama prepares a real Ollama with one model of random weights, named tiny. It returns the keys of an arm that

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/results/document"
 	simulator "github.com/orchestrator/orchestrator/internal/sim"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -91,21 +90,4 @@ arms: [{name: a, url: %q}]
 lanes:
   - {name: l, %s, rate: search, slo: {ttft: 100ms}}`, url, shortCases))
 	Says(t, d.Reasons, "its server hung in lane l: after", "it stopped answering, even one request at a time")
-}
-
-func TestRealVLLMWithTwiceTheSequencesHasTwiceTheCapacity(t *testing.T) {
-	// Only with cores to spare and long steps is it the sequences that limit vLLM, and not its Python.
-	r := newSerialRig(t)
-	four := r.vllm("--step-ms", "40", "--max-num-seqs", "4")
-	eight := r.vllm("--step-ms", "40", "--max-num-seqs", "8")
-	var searches []*document.Search
-	for _, url := range []string{four, eight} {
-		d := r.submit(0, r.plan(`
-arms: [{name: vllm, url: %q}]
-lanes:
-  - {name: l, %s, rate: search, requests: 64, slo: {ttft: 1s}}`, url, shortCases))
-		searches = append(searches, d.Lanes["l"].Incarnations[0].Search)
-	}
-	t.Logf("%.1f and %.1f requests/s", searches[0].Capacity, searches[1].Capacity)
-	Near(t, "the ratio of the capacities", searches[1].Capacity/searches[0].Capacity, 2, 0.4)
 }

@@ -1,80 +1,91 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-// The subtests share the servers, and take turns so that each finds only its own requests in the counters.
+// The subtests share the servers, and take turns so that each finds only its own requests in the counters. The trained
+// model runs on a CPU, so requests are short.
 func TestRealVLLM(t *testing.T) {
 	servers := newRig(t)
-	baseline := servers.vllm("--step-ms", "20", "--enable-prompt-tokens-details")
-	twin := servers.vllm("--step-ms", "20", "--enable-prompt-tokens-details")
-	slower := servers.vllm("--step-ms", "30", "--enable-prompt-tokens-details", "--end-token-from", "30")
+	flags := []string{"--enable-prompt-tokens-details", "--block-size", "16"}
+	batching := servers.startVLLM(nil, flags...)
+	oneAtATime := servers.startVLLM(nil, append(flags, "--max-num-seqs", "1")...)
 
-	t.Run("it is detected, and its counters and usage are read", func(t *testing.T) {
-		checkVLLMIsRead(newSerialRig(t), baseline)
+	t.Run("it is detected, and its usage is read", func(t *testing.T) {
+		checkVLLMsUsageIsRead(newSerialRig(t), batching)
 	})
-	t.Run("its connections are reused, and the hits that it leaves out are zero", func(t *testing.T) {
-		checkVLLMKeepsConnections(newSerialRig(t), baseline)
+	t.Run("its counters are read", func(t *testing.T) {
+		checkVLLMsCountersAreRead(newSerialRig(t), batching)
+	})
+	t.Run("its connections are reused, and its cache hits add up", func(t *testing.T) {
+		checkVLLMKeepsConnections(newSerialRig(t), batching)
 	})
 	t.Run("bench does the work of vLLM's own client", func(t *testing.T) {
-		checkBenchBesideVLLMsClient(newSerialRig(t), baseline)
+		checkBenchBesideVLLMsClient(newSerialRig(t), batching)
 	})
-	t.Run("equal arms pass", func(t *testing.T) {
-		checkEqualVLLMsPass(newSerialRig(t), baseline, twin)
+	t.Run("tokens without text are timed", func(t *testing.T) {
+		checkVLLMsEndTokensAreTimed(newSerialRig(t), batching)
 	})
-	t.Run("tokens without text do not hide a slower arm", func(t *testing.T) {
-		checkSlowerVLLMRegresses(newSerialRig(t), baseline, slower)
+	t.Run("under one stream the two are equal, and pass", func(t *testing.T) {
+		checkEqualVLLMsPass(newSerialRig(t), batching, oneAtATime)
+	})
+	t.Run("under several the one that queues regresses", func(t *testing.T) {
+		checkQueueingVLLMRegresses(newSerialRig(t), batching, oneAtATime)
 	})
 }
 
-func checkVLLMIsRead(r *rig, url string) {
+func checkVLLMsUsageIsRead(r *rig, url string) {
 	d := r.submit(0, r.plan(`
 seed: 1
 arms: [{name: vllm, url: %q}]
 lanes:
   - name: l
-    workload: {use: synthetic, with: {prompt_tokens: 200, output_tokens: 8}}
+    workload: {use: synthetic, with: {prompt_tokens: 104, output_tokens: 4}}
     cache: replay
-    requests: 3
+    requests: 2
     token_ids: true`, url))
 	launch := d.Provenance.Incarnations[0]
 	Equal(r, "engine", launch.Engine, "vllm")
-	Equal(r, "version", launch.EngineVersion, "0.10.2")
-	Equal(r, "model", launch.Model, "weightless")
+	Equal(r, "version", launch.EngineVersion, "0.36.0")
+	Equal(r, "model", launch.Model, "smol")
 	Equal(r, "simulated", d.Simulated, false)
 
 	rows := r.rows()
-	Equal(r, "rows", len(rows), 6)
+	Equal(r, "rows", len(rows), 4)
 	for _, row := range rows {
-		Equal(r, "prompt tokens", *row.PromptTokens, 200)
-		Equal(r, "completion tokens", *row.CompletionTokens, 8)
-		Equal(r, "token ids", len(row.TokenIDs), 8)
-		Equal(r, "answer", row.Answer, "no model")
+		Equal(r, "prompt tokens", *row.PromptTokens, 104)
+		Equal(r, "completion tokens", *row.CompletionTokens, 4)
+		Equal(r, "token ids", len(row.TokenIDs), 4)
 	}
 	// The cache holds whole blocks of 16 tokens.
-	Equal(r, "cached tokens of a replay", d.Lanes["l/warm"].Arms["A"].Metrics["cached_tokens"].Min, 192)
+	Equal(r, "cached tokens of a replay", d.Lanes["l/warm"].Arms["A"].Metrics["cached_tokens"].Min, 96)
+}
 
-	d = r.submit(0, r.plan(`
+func checkVLLMsCountersAreRead(r *rig, url string) {
+	d := r.submit(0, r.plan(`
 seed: 2
 arms: [{name: vllm, url: %q}]
 lanes:
   - name: l
-    workload: {use: synthetic, with: {prompt_tokens: 200, output_tokens: 8}}
+    workload: {use: synthetic, with: {prompt_tokens: 104, output_tokens: 4}}
     cache: warm
-    requests: 3`, url))
+    requests: 2`, url))
 	counted := d.Lanes["l"].Incarnations[0].Phases[1].Server
-	Equal(r, "requests that the server counted", counted["requests"], 3)
-	Equal(r, "output tokens that the server counted", counted["output_tokens"], 24)
+	Equal(r, "requests that the server counted", counted["requests"], 2)
+	Equal(r, "output tokens that the server counted", counted["output_tokens"], 8)
 	metrics := d.Lanes["l"].Arms["A"].Metrics
-	Near(r, "cache_hit_rate", metrics["cache_hit_rate"].Mean, 192.0/200, 1e-9)
+	Near(r, "cache_hit_rate", metrics["cache_hit_rate"].Mean, 96.0/104, 1e-9)
 	Equal(r, "preemptions", metrics["preemptions"].Mean, 0)
 	AtLeast(r, "queue_time", metrics["queue_time"].Mean, 0)
-	AtLeast(r, "prefill_time, of one step", metrics["prefill_time"].Mean, 0.020)
-	AtLeast(r, "decode_time, of seven steps", metrics["decode_time"].Mean, 0.140)
+	AtLeast(r, "prefill_time", metrics["prefill_time"].Mean, 0.001)
+	AtLeast(r, "decode_time", metrics["decode_time"].Mean, 0.003)
+	inServer := metrics["queue_time"].Mean + metrics["prefill_time"].Mean + metrics["decode_time"].Mean
+	AtMost(r, "the server's times, against the client's e2e", inServer, metrics["e2e"].Mean)
 }
 
 func checkVLLMKeepsConnections(r *rig, url string) {
@@ -83,7 +94,7 @@ seed: 5
 arms: [{name: vllm, url: %q, connections: reuse}]
 lanes:
   - name: l
-    workload: {use: synthetic, with: {prompt_tokens: 400, shared_prefix_tokens: 300, output_tokens: 2}}
+    workload: {use: synthetic, with: {prompt_tokens: 160, shared_prefix_tokens: 120, output_tokens: 2}}
     requests: 4
     warmup: 0`, url))
 	Omits(r, d.Warnings, "closes a connection", "estimated")
@@ -95,52 +106,67 @@ lanes:
 		}
 	}
 	metrics := d.Lanes["l"].Arms["A"].Metrics
-	AtLeast(r, "cached tokens", cached, 3*288)
+	AtLeast(r, "cached tokens", cached, 3*112)
 	Equal(r, "requests with a count of cached tokens", metrics["cached_tokens"].Count, 4)
 	Near(r, "their mean", metrics["cached_tokens"].Mean, float64(cached)/4, 1e-9)
-	Near(r, "cache_hit_rate", metrics["cache_hit_rate"].Mean, float64(cached)/1600, 1e-9)
+	Near(r, "cache_hit_rate", metrics["cache_hit_rate"].Mean, float64(cached)/640, 1e-9)
 }
 
+// Under ignore_eos, vLLM sends each end token as a chunk with no text. Here all but the first 4 of 32 tokens are that
+// one, number 2. Timed to its last text, the answer would seem to take a tenth of the time.
+func checkVLLMsEndTokensAreTimed(r *rig, url string) {
+	d := r.submit(0, r.plan(`
+seed: 6
+arms: [{name: vllm, url: %q, request: {temperature: 0, min_tokens: 4, logit_bias: {"2": 100}}}]
+lanes:
+  - {name: l, workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, requests: 1, token_ids: true}`,
+		url))
+	Equal(r, "it ends in 28 end tokens", slices.Equal(r.rows()[0].TokenIDs[4:], slices.Repeat([]int{2}, 28)), true)
+	metrics := d.Lanes["l"].Arms["A"].Metrics
+	byServer := float64(metrics["decode_time"].Mean) / 31
+	Near(r, "tpot, against the server's own clock", metrics["tpot"].Mean, byServer, byServer/4)
+}
+
+// The gate is wide and the guards on timings are accepted, so that only output and work decide, even on busy cores.
 func checkEqualVLLMsPass(r *rig, baseline, twin string) {
 	d := r.submit(0, r.plan(`
 seed: 3
 arms: [{name: baseline, url: %q}, {name: twin, url: %q}]
+server: {request: {temperature: 0}}
+canary: false
+blocks: 1
+lanes:
+  - name: l
+    workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 6}}
+    requests: 2
+    token_ids: true
+    equal: [output, work]
+gates: [{metric: e2e, max: 1h}]
+accept: [{code: guard_worse, lane: l}]`, baseline, twin))
+	Equal(r, "verdict", d.Verdict, document.Pass)
+	for _, pair := range d.Lanes["l"].Pairs {
+		Equal(r, "cases with equal work", pair.WorkEqual, 2)
+	}
+}
+
+// One at a time, the mean request waits for one and a half whole answers before its own first token.
+func checkQueueingVLLMRegresses(r *rig, baseline, queueing string) {
+	d := r.submit(1, r.plan(`
+seed: 4
+arms: [{name: baseline, url: %q}, {name: queueing, url: %q}]
 canary: false
 blocks: {min: 2, max: 8}
 lanes:
   - name: l
-    workload: {use: synthetic, with: {prompt_tokens: 200, output_tokens: 48}}
-    concurrency: 2
-    requests: 2
-    equal: [output, work]
-    primary_metric: tpot
-gates: [{max_regression: 25%%}]`, baseline, twin))
-	Equal(r, "verdict", d.Verdict, document.Pass)
-}
-
-// Under ignore_eos, vLLM sends each end token as a chunk with no text. Timed to its last text, the slower arm would
-// seem to take a third of the baseline's time for a token.
-func checkSlowerVLLMRegresses(r *rig, baseline, slower string) {
-	d := r.submit(1, r.plan(`
-seed: 4
-arms: [{name: baseline, url: %q}, {name: slower, url: %q}]
-canary: false
-blocks: 2
-lanes:
-  - name: l
-    workload: {use: synthetic, with: {prompt_tokens: 200, output_tokens: 128}}
-    concurrency: 2
-    requests: 2
-    primary_metric: tpot
-gates: [{max_regression: 3%%}]`, baseline, slower))
+    workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 12}}
+    endpoint: completions
+    concurrency: 4
+    requests: 4
+    primary_metric: ttft
+gates: [{max_regression: 10%%}]`, baseline, queueing))
 	Equal(r, "verdict", d.Verdict, document.Regress)
 	Equal(r, "recommended", d.RecommendCandidate, false)
-	// vLLM's own work adds alike to the steps of both arms, and more on busy cores.
-	Near(r, "the effect on tpot, in percent", d.Gates[0].Percent, 50, 20)
-	r.Logf("tpot is %.1f%% higher", d.Gates[0].Percent)
-	for arm, results := range d.Lanes["l"].Arms {
-		byServer := float64(results.Metrics["decode_time"].Mean) / 127
-		Near(r, "tpot of "+arm+", against the server's own clock", results.Metrics["tpot"].Mean, byServer, byServer/10)
-	}
-	Says(r, r.ok("report"), "slower than baseline on tpot")
+	arms := d.Lanes["l"].Arms
+	AtLeast(r, "its queue_time", arms["B"].Metrics["queue_time"].Mean, arms["A"].Metrics["ttft"].Mean)
+	Says(r, r.ok("report"), "slower than baseline on ttft")
 }
