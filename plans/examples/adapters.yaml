@@ -4,9 +4,8 @@ name: adapters
 vars:
   model: Qwen/Qwen3-8B
   adapters: /srv/adapters
-  server: >-
-    vllm serve ${model} --host 127.0.0.1 --port ${port} --enable-lora
-    --lora-modules sql=${adapters}/sql chat=${adapters}/chat legal=${adapters}/legal
+  server: [vllm, serve, "${model}", --host, 127.0.0.1, --port, "${port}", --enable-lora,
+           --lora-modules, "sql=${adapters}/sql", "chat=${adapters}/chat", "legal=${adapters}/legal"]
 arms:
   - {name: one, command: "${server} --max-loras 1"}
   - {name: three, command: "${server} --max-loras 3"}

@@ -5,7 +5,7 @@ vars:
   model: Qwen/Qwen3-8B
   server: [vllm, serve, "${model}", --host, 127.0.0.1, --port, "${port}", --enable-prompt-tokens-details]
   decode_tokens: 32768
-  depths: [8192, 32768, 65536]
+  depths: [8192, 16384, 32768]     # the model has room for 40,960 tokens
   round_tokens: 512
   repeats: 3
 arms:

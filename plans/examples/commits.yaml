@@ -1,13 +1,14 @@
 # Two commits of llama.cpp. Each host builds each commit once.
-#   orchestrator submit commits.yaml --set old=b6500 --set new=b6600 --set model=/models/model.gguf
+#   orchestrator submit commits.yaml --set old=b6600 --set new=b9222 --set model=/models/model.gguf
 version: 1
 name: commits
 vars:
   repo: https://github.com/ggml-org/llama.cpp
-  old: b6500
-  new: b6600
+  old: b6600
+  new: b9222
   rev: null
   model: model.gguf
+  backend: -DGGML_CUDA=ON     # without a backend, llama.cpp builds for the CPU alone
 arms:
   - {name: old, vars: {rev: "${old}"}}
   - {name: new, vars: {rev: "${new}"}}
@@ -18,7 +19,7 @@ server:
     - |
       git clone --no-checkout ${repo} .
       git checkout --detach ${rev}
-      cmake -B out -DCMAKE_BUILD_TYPE=Release -DLLAMA_CURL=OFF
+      cmake -B out -DCMAKE_BUILD_TYPE=Release -DLLAMA_CURL=OFF ${backend}
       cmake --build out --target llama-server --parallel 8
   build_key: ${rev}     # later experiments reuse the builds; leave this out for a branch, which moves
   command: ${build}/out/bin/llama-server --model ${model} --port ${port} --parallel 4 --metrics

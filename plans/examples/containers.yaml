@@ -7,9 +7,9 @@ vars:
         -p, "127.0.0.1:${port}:8000", -v, "models:/root/.cache/huggingface", -e, HF_TOKEN]
 arms:
   - name: old
-    command: ${run} vllm/vllm-openai:v0.10.2 --model ${model}
+    command: ${run} vllm/vllm-openai:v0.35.0 ${model}
   - name: new
-    command: ${run} vllm/vllm-openai:v0.11.0 --model ${model}
+    command: ${run} vllm/vllm-openai:v0.36.0 ${model}
 server:
   env: {HF_TOKEN: "${secret:HF_TOKEN}"}
   teardown: docker rm --force bench-${launch_id}

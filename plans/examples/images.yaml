@@ -1,11 +1,11 @@
 # Two tags of an image. The build pulls each before any launch is timed, and notes its id, so that every launch on a
 # host runs the same image even if the tag moves.
-#   orchestrator submit images.yaml --set 'tags=[v0.11.0, nightly]'
+#   orchestrator submit images.yaml --set 'tags=[v0.36.0, nightly]'
 version: 1
 name: images
 vars:
   image: vllm/vllm-openai
-  tags: [v0.10.2, v0.11.0]     # the first is the baseline
+  tags: [v0.35.0, v0.36.0]     # the first is the baseline
   tag: null
   model: Qwen/Qwen3-8B
 arms:
@@ -17,7 +17,7 @@ server:
     - -c
     - >-
       exec docker run --name bench-${launch_id} --gpus '"device=${gpus}"' --ipc host -p 127.0.0.1:${port}:8000
-      -v models:/root/.cache/huggingface "$(cat '${build}/id')" --model ${model}
+      -v models:/root/.cache/huggingface "$(cat '${build}/id')" ${model}
   teardown: docker rm --force bench-${launch_id}
 placement: {gpus: 1}
 discard_first_launch: true     # the first launch downloads the model

@@ -4,7 +4,7 @@ name: protected-abba
 vars:
   model: Qwen/Qwen3-8B
   server: [vllm, serve, "${model}", --host, 127.0.0.1, --port, "${port}", --enable-prompt-tokens-details]
-  change: [--async-scheduling]
+  change: [--no-async-scheduling]
   prompt_tokens: 7700
   cases: 12
   blocks: 1

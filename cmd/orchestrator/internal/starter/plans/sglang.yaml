@@ -7,7 +7,7 @@ arms:
   - name: baseline
     command: python3 -m sglang.launch_server --model-path ${model} --host 127.0.0.1 --port ${port} --enable-metrics --enable-cache-report
   - name: candidate
-    command: python3 -m sglang.launch_server --model-path ${model} --host 127.0.0.1 --port ${port} --enable-metrics --enable-cache-report --disable-cuda-graph
+    command: python3 -m sglang.launch_server --model-path ${model} --host 127.0.0.1 --port ${port} --enable-metrics --enable-cache-report --disable-overlap-schedule
 server:
   request: {temperature: 0}    # so that the arms' answers can be compared
 blocks: {min: 2, max: 8}       # stop once the gates are decided
