@@ -135,25 +135,11 @@ func longQuestions(random *rand.Rand, longest Longest) (questions []Question) {
 	return questions
 }
 
-var (
-	thinkingStart, thinkingEnd = []byte("<think>"), []byte("</think>")
-	// digitGroups matches what some models put between thousands.
-	digitGroups = regexp.MustCompile(`(\d)[, ](\d)`)
-)
+// digitGroups matches what some models put between thousands.
+var digitGroups = regexp.MustCompile(`(\d)[, ](\d)`)
 
-// Thinks reports whether a reply has reasoning, in a field of its own or between tags in the text.
-func Thinks(reply *plugins.Answer) bool {
-	return len(reply.Reasoning) > 0 || bytes.Contains(reply.Text, thinkingStart)
-}
-
-// afterThinking returns the text that follows any thinking in it.
-func afterThinking(text []byte) []byte {
-	if _, after, ended := bytes.Cut(text, thinkingEnd); ended {
-		return after
-	}
-	before, _, _ := bytes.Cut(text, thinkingStart)
-	return before
-}
+// Thinks reports whether a reply had reasoning, streamed or only counted.
+func Thinks(row *pb.Row) bool { return row.FirstReasoningUs != nil || row.GetReasoningTokens() > 0 }
 
 // Score says whether a reply is right. It is nil for an open prompt, for a request that a busy server turned away, and
 // for a reply whose thinking left the answer no room.
@@ -161,9 +147,9 @@ func (q Question) Score(row *pb.Row, reply *plugins.Answer) *bool {
 	if q.Answer == "" || row.Cause == pb.Cause_CAUSE_REJECTED {
 		return nil
 	}
-	text := digitGroups.ReplaceAll(bytes.ToLower(afterThinking(reply.Text)), []byte("$1$2"))
+	text := digitGroups.ReplaceAll(bytes.ToLower(reply.Text), []byte("$1$2"))
 	right := row.Ok && bytes.Contains(text, []byte(strings.ToLower(q.Answer)))
-	if row.Ok && !right && row.FinishReason == "length" && Thinks(reply) {
+	if row.Ok && !right && row.FinishReason == "length" && Thinks(row) {
 		return nil
 	}
 	return &right

@@ -55,11 +55,10 @@ func TestHowAReplyIsScored(t *testing.T) {
 		{stopped, "It is 58565.", "", "true"},
 		{stopped, "It is 58,565.", "", "true"},
 		{stopped, "It is 5856.", "", "false"},
-		{stopped, "<think>58565?</think>I cannot say.", "", "false"},
 		{stopped, "I cannot say.", "58565?", "false"},
 		{cut, "The code of a door is", "", "false"},
-		{cut, "<think>The user", "", "unscored"},
-		{cut, "", "The user", "unscored"},
+		{&pb.Row{Ok: true, FinishReason: "length", FirstReasoningUs: new(int64(1))}, "", "The user", "unscored"},
+		{&pb.Row{Ok: true, FinishReason: "length", ReasoningTokens: new(uint32(32))}, "", "", "unscored"},
 		{&pb.Row{Cause: pb.Cause_CAUSE_REJECTED}, "", "", "unscored"},
 		{&pb.Row{}, "58565", "", "false"},
 	} {

@@ -56,6 +56,8 @@ var (
 		"Check the server's template, parsers and sampling.")
 	CoarseChunks = define("coarse_chunks", NoPass,
 		"Ask for longer answers, or gate on `e2e`.")
+	UnreadOutput = define("unread_output", NoPass,
+		"Make the server send its output in `content`, `reasoning` or `tool_calls`, or gate on `e2e`.")
 	GuardWorse = define("guard_worse", NoPass,
 		"If the loss is a trade-off that you want, add a gate on that metric which allows it.")
 	GuardNull = define("guard_null", NoPass,
@@ -154,6 +156,8 @@ var (
 		"Judge the lane by `attainment` or `goodput`, which count them.")
 	NoUsage = define("no_usage", Note,
 		"Make the server send usage with `stream_options`.")
+	UnstreamedTokens = define("unstreamed_tokens", Note,
+		"Make the server stream its reasoning, or count it in `reasoning_tokens`. `e2e` is right either way.")
 	NoTokenIDs = define("no_token_ids", Note,
 		"None: outputs are compared as text.")
 	PromptLengthOff = define("prompt_length_off", Note,

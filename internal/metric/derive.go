@@ -147,7 +147,12 @@ func tpot(r Request) float64 {
 	if !r.Paced() {
 		return Null
 	}
-	return over(r.DecodeSeconds(), known(r.CompletionTokens)-1)
+	tokens, seconds := r.pacedPart()
+	if seconds < AtOnceUs/1e6*(tokens-1) {
+		// Only a summary of the reasoning came over time.
+		return Null
+	}
+	return over(seconds, tokens-1)
 }
 
 // Streamed is false for a response of one document, and for a row from another tool.

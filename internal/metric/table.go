@@ -23,7 +23,7 @@ var (
 	}
 	TPOT = &Metric{
 		Name: "tpot", Unit: "s", Better: Lower, Times: DecodePace,
-		Definition: "(Finish − first output) / (completion tokens − 1). Null for output that came at once.",
+		Definition: "(Finish − first output) / (streamed tokens − 1). Null for output that came at once.",
 		OfRequest:  tpot,
 	}
 	ITL = &Metric{
@@ -117,7 +117,7 @@ var All = []*Metric{
 		Name: "decode_tps", Unit: "tokens/s", Better: Higher, Rate: true, Times: DecodePace,
 		Definition: "The inverse of tpot.",
 		OfRequest:  func(r Request) float64 { return over(1, tpot(r)) },
-		Seconds:    Request.DecodeSeconds,
+		Seconds:    pacedSeconds,
 	},
 	ITL,
 	Stall,

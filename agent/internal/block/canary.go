@@ -72,16 +72,15 @@ func (i *incarnation) askCanary(ctx context.Context) {
 	run := &canaryRun{incarnation: i, lane: i.traffic.canaryLane()}
 	rows := make([]*pb.Row, len(i.questions))
 	i.server.CloseIdle()
-	var first *plugins.Answer
-	rows[0], first = run.ask(ctx, i.questions[0])
-	run.thinks = canary.Thinks(first)
+	rows[0] = run.ask(ctx, i.questions[0])
+	run.thinks = canary.Thinks(rows[0])
 
 	var streams sync.WaitGroup
 	free := make(chan struct{}, min(max(1, i.traffic.streams), canary.MaxStreams))
 	for at := 1; at < len(rows); at++ {
 		free <- struct{}{}
 		streams.Go(func() {
-			rows[at], _ = run.ask(ctx, i.questions[at])
+			rows[at] = run.ask(ctx, i.questions[at])
 			<-free
 		})
 	}
@@ -105,7 +104,7 @@ func (t *traffic) canaryLane() *pb.Lane {
 	return &pb.Lane{Endpoint: t.endpoint, Cache: pb.Cache_CACHE_AS_IS, RequestJson: string(jsonobject.Encode(fields))}
 }
 
-func (r *canaryRun) ask(ctx context.Context, question canary.Question) (*pb.Row, *plugins.Answer) {
+func (r *canaryRun) ask(ctx context.Context, question canary.Question) *pb.Row {
 	tokens := canary.AnswerTokens
 	if r.thinks {
 		tokens = min(canary.ThinkingTokens, cmp.Or(question.Room, canary.ThinkingTokens))
@@ -132,5 +131,5 @@ func (r *canaryRun) ask(ctx context.Context, question canary.Question) (*pb.Row,
 	row.Passed = question.Score(row, answer)
 	summarize(row, answer, r.Secrets)
 	mask(row, r.Secrets)
-	return row, answer
+	return row
 }

@@ -137,6 +137,9 @@ func mask(row *pb.Row, secrets *launch.Secrets) {
 	if other := row.OtherModel; other != nil {
 		fields = append(fields, &other.Asked, &other.Answered)
 	}
+	if unread := row.UnreadField; unread != nil {
+		fields = append(fields, &unread.Path)
+	}
 	for _, field := range fields {
 		*field = text.Clip(secrets.Mask(*field), keptMessageBytes)
 	}

@@ -1,27 +1,17 @@
 package stream
 
 import (
-	"math"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/valyala/fastjson"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
+	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-var ownUsages = dialect.Usages()
-
 func present(value *fastjson.Value) bool { return value != nil && value.Type() != fastjson.TypeNull }
-
-// output is what one chunk generated.
-type output struct {
-	visible, reasoning []byte
-	// toolBytes counts the names and arguments of tool calls.
-	toolBytes int
-}
 
 func (r *reader) readChunk(chunk *fastjson.Value) error {
 	if present(chunk.Get("error")) || string(chunk.GetStringBytes("object")) == "error" {
@@ -35,21 +25,25 @@ func (r *reader) readChunk(chunk *fastjson.Value) error {
 		r.readModel(chunk)
 	}
 	var out output
+	var choice *fastjson.Value
 	if choices := chunk.GetArray("choices"); len(choices) > 0 {
-		if present(choices[0].Get("error")) {
-			return serverError(choices[0])
+		choice = choices[0]
+		if present(choice.Get("error")) {
+			return serverError(choice)
 		}
-		out = r.readChoice(choices[0])
-	}
-	r.readUsage(chunk.Get("usage"))
-	for _, names := range ownUsages {
-		if usage := chunk.Get(names.Object); usage != nil {
-			setCount(&r.row.CachedTokens, usage.Get(names.Cached))
-			setCount(&r.row.DraftTokens, usage.Get(names.Drafted))
-			setCount(&r.row.AcceptedTokens, usage.Get(names.Accepted))
+		r.readChoice(choice, &out)
+		for _, further := range choices[1:] {
+			r.unread.noteBesideOutput(choicePath+"[1]", nil, further)
 		}
 	}
+	r.readCounts(chunk, choice)
 	r.serverTime.observe(chunk)
+	switch {
+	case out.size() > 0:
+		r.unread.observeOutput(chunk, r.path[:0])
+	case r.row.FinishReason == "":
+		r.unread.observeSilent(chunk, r.path[:0])
+	}
 	return r.add(out)
 }
 
@@ -62,29 +56,30 @@ func (r *reader) readModel(document *fastjson.Value) {
 	}
 }
 
-func (r *reader) readChoice(choice *fastjson.Value) output {
-	delta := choice.Get("delta")
-	out := output{
-		visible:   delta.GetStringBytes("content"),
-		reasoning: delta.GetStringBytes("reasoning_content"),
-		toolBytes: r.readToolCalls(delta.GetArray("tool_calls")),
-	}
+func (r *reader) readChoice(choice *fastjson.Value, out *output) {
+	r.readDelta(choice.Get("delta"), out)
 	if len(out.visible) == 0 {
 		out.visible = choice.GetStringBytes("text")
 	}
-	// A server in transition sends the same text under both names.
-	if len(out.reasoning) == 0 {
-		out.reasoning = delta.GetStringBytes("reasoning")
-	}
-	if reason := choice.GetStringBytes("finish_reason"); len(reason) > 0 && !gaveUp(r.row.FinishReason) {
-		r.row.FinishReason = text.Clip(string(reason), 100)
-		r.row.FinishUs = new(r.Clock())
+	r.readFinish(choice.GetStringBytes("finish_reason"))
+	if r.row.FinishReason != "" && r.row.FirstOutputUs == nil && out.size() == 0 {
+		// A gateway that does not stream may send the whole message in its one event.
+		r.readDelta(choice.Get("message"), out)
 	}
 	r.readTokenIDs(choice)
 	if r.Tokens {
-		r.readTokens(choice.Get("logprobs"), out)
+		r.readTokens(choice.Get("logprobs"), *out)
 	}
-	return out
+}
+
+// readFinish keeps a reason that is a failure, which no later one undoes.
+func (r *reader) readFinish(reason []byte) {
+	hasFailed := r.row.FinishReason != "" && !metric.Completes(r.row.FinishReason)
+	if len(reason) == 0 || string(reason) == "null" || hasFailed {
+		return
+	}
+	r.row.FinishReason = metric.UsualFinishReason(text.Clip(string(reason), 100))
+	r.row.FinishUs = new(r.Clock())
 }
 
 func (r *reader) readTokenIDs(choice *fastjson.Value) {
@@ -105,8 +100,9 @@ func (r *reader) add(out output) error {
 	answer := r.reply.Answer
 	answer.Text = append(answer.Text, out.visible...)
 	answer.Reasoning = append(answer.Reasoning, out.reasoning...)
-	if out.toolBytes+len(out.visible)+len(out.reasoning) > 0 {
+	if out.size() > 0 {
 		r.time(out)
+		r.textEnds = append(r.textEnds, int32(len(answer.Text)))
 	}
 	switch {
 	case len(answer.Text)+len(answer.Reasoning)+r.toolBytes > maxOutputBytes:
@@ -170,37 +166,6 @@ func prints(character rune) bool {
 func (r *reader) addTokenID(value *fastjson.Value) {
 	if id, ok := count(value); ok {
 		r.row.TokenIds = append(r.row.TokenIds, int32(id))
-	}
-}
-
-// readUsage lets the last usage win, since some servers send running counts or zeros before it.
-func (r *reader) readUsage(usage *fastjson.Value) {
-	if usage == nil {
-		return
-	}
-	prompt, _ := count(usage.Get("prompt_tokens"))
-	completion, _ := count(usage.Get("completion_tokens"))
-	if prompt == 0 && completion == 0 {
-		return
-	}
-	setCount(&r.row.PromptTokens, usage.Get("prompt_tokens"))
-	setCount(&r.row.CompletionTokens, usage.Get("completion_tokens"))
-	setCount(&r.row.CachedTokens, usage.Get("prompt_tokens_details", "cached_tokens"))
-	setCount(&r.row.ReasoningTokens, usage.Get("reasoning_tokens"))
-	setCount(&r.row.ReasoningTokens, usage.Get("completion_tokens_details", "reasoning_tokens"))
-}
-
-func count(value *fastjson.Value) (uint32, bool) {
-	if value == nil {
-		return 0, false
-	}
-	number, err := value.Float64()
-	return uint32(number), err == nil && number >= 0 && number <= math.MaxInt32
-}
-
-func setCount(field **uint32, value *fastjson.Value) {
-	if n, ok := count(value); ok {
-		*field = new(n)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/valyala/fastjson"
 
+	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -19,6 +20,7 @@ func (r *reader) readEvents(body io.Reader) error {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(r.lines[:], maxEventBytes)
 	r.event = r.event[:0]
+	r.textEnds = r.textEnds[:0]
 	for !r.row.DoneMarker && lines.Scan() {
 		if err := r.readLine(lines.Bytes()); err != nil {
 			return err
@@ -97,13 +99,10 @@ func (r *reader) dispatch(isError bool) error {
 	return r.readChunk(chunk)
 }
 
-// gaveUp reports whether a finish reason is a failure, which no later one undoes.
-func gaveUp(reason string) bool { return reason == "abort" || reason == "error" }
-
 // checkEnd asks for a finish reason, since an end marker alone also follows errors and empty streams.
 func (r *reader) checkEnd() error {
 	switch reason := r.row.FinishReason; {
-	case gaveUp(reason):
+	case reason == "abort" || reason == "error":
 		return &failure{pb.Cause_CAUSE_SERVER_ERROR, "the server gave up: the finish reason is " + reason}
 	case r.events == 0 && r.strayLine != nil:
 		return badStream("the response is not an event stream: %s", r.strayLine)
@@ -115,6 +114,8 @@ func (r *reader) checkEnd() error {
 			message += "; " + r.EarlyEndAdvice
 		}
 		return badStream("%s", message)
+	case !metric.Completes(reason):
+		return badStream("neither the model nor max_tokens ended the answer: the finish reason is %s", reason)
 	}
 	return nil
 }

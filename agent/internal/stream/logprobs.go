@@ -4,6 +4,7 @@ import (
 	"hash/fnv"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/valyala/fastjson"
 
@@ -26,7 +27,7 @@ func (r *reader) readTokens(logprobs *fastjson.Value, out output) {
 		for _, alternative := range entry.GetArray("top_logprobs") {
 			addAlternative(token, spellingOf(alternative), alternative.Get("logprob"))
 		}
-		r.keepToken(token)
+		r.keepListed(token, entry.Get("logprob"))
 	}
 	// The completions endpoint has its own form: parallel lists, with each token's alternatives in an object.
 	texts := logprobs.GetArray("tokens")
@@ -38,35 +39,59 @@ func (r *reader) readTokens(logprobs *fastjson.Value, out output) {
 				addAlternative(token, hashOf(text), logprob)
 			})
 		}
-		r.keepToken(token)
+		r.keepListed(token, logprobs.Get("token_logprobs", strconv.Itoa(i)))
 	}
-	if len(listed)+len(texts) == 0 && out.toolBytes+len(out.visible)+len(out.reasoning) > 0 {
-		r.keepToken(&pb.OutputToken{Text: hashOf(slices.Concat(out.reasoning, out.visible))})
+	if len(listed)+len(texts) == 0 && out.size() > 0 && len(r.row.Tokens) < metric.KeptTokens {
+		r.standIns = append(r.standIns, len(r.row.Tokens))
+		r.row.Tokens = append(r.row.Tokens, &pb.OutputToken{Text: hashOf(slices.Concat(out.reasoning, out.visible))})
 	}
 }
 
-// keepToken drops alternatives that are no probabilities, as raw logits and NaN are not. It also drops a list that
-// lacks its own token: at temperature 0, that is another token's list.
-func (r *reader) keepToken(token *pb.OutputToken) {
+// keepListed drops alternatives that are no probabilities, as raw logits and NaN are not, and another token's list.
+func (r *reader) keepListed(token *pb.OutputToken, ownLogprob *fastjson.Value) {
 	var total float32
 	for _, probability := range token.Probabilities {
 		total += probability
 	}
-	if !(total > 0 && total <= mostProbability) || !slices.Contains(token.Alternatives, token.Text) {
+	if !(total > 0 && total <= mostProbability) || !listsItself(token, ownLogprob) {
 		token.Alternatives = nil
 		token.Probabilities = nil
 	}
+	r.row.ListedTokens++
 	if len(r.row.Tokens) < metric.KeptTokens {
 		r.row.Tokens = append(r.row.Tokens, token)
 	}
 }
 
+// listsItself holds where a token is among its alternatives, as it must be at temperature 0, and no less likely there
+// than the server says that it was. It may be more likely, since others can be spelled alike.
+func listsItself(token *pb.OutputToken, ownLogprob *fastjson.Value) bool {
+	at := slices.Index(token.Alternatives, token.Text)
+	return at >= 0 && !(token.Probabilities[at]*mostProbability < probabilityOf(ownLogprob))
+}
+
+// dropNeedlessStandIns is for a parser that holds text back, and sends it after the logprobs of its tokens. The end
+// token may be counted and not listed.
+func (r *reader) dropNeedlessStandIns() {
+	if listed := r.row.ListedTokens; listed == 0 || r.row.CompletionTokens == nil || listed+1 < *r.row.CompletionTokens {
+		return
+	}
+	for _, at := range slices.Backward(r.standIns) {
+		r.row.Tokens = slices.Delete(r.row.Tokens, at, at+1)
+	}
+}
+
+// probabilityOf is NaN for what is no number.
+func probabilityOf(logprob *fastjson.Value) float32 {
+	if logprob == nil || logprob.Type() != fastjson.TypeNumber {
+		return float32(math.NaN())
+	}
+	return float32(math.Exp(logprob.GetFloat64()))
+}
+
 // addAlternative adds up those that are spelled alike, as parts of characters and special tokens can be.
 func addAlternative(token *pb.OutputToken, text uint64, logprob *fastjson.Value) {
-	probability := float32(math.NaN())
-	if logprob != nil && logprob.Type() == fastjson.TypeNumber {
-		probability = float32(math.Exp(logprob.GetFloat64()))
-	}
+	probability := probabilityOf(logprob)
 	if at := slices.Index(token.Alternatives, text); at >= 0 {
 		token.Probabilities[at] += probability
 	} else if len(token.Alternatives) < keptAlternatives {

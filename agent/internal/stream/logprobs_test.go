@@ -42,7 +42,11 @@ func TestLogprobsInEachForm(t *testing.T) {
 		"part of a character": {
 			chat(`{"token": "a", "logprob": -0.7}, {"token": "?", "bytes": [200], "logprob": -2}`), "a(a0.50part0.14)",
 		},
-		"a stray list":    {chat(`{"token": "b", "logprob": -0.7}`), "a()"},
+		"a stray list": {chat(`{"token": "b", "logprob": -0.7}`), "a()"},
+		"a stray list that has the token": {
+			`"logprobs": {"content": [{"token": "a", "logprob": -0.1, "top_logprobs": [{"token": "a", "logprob": -3}]}]}`,
+			"a()",
+		},
 		"spelled alike":   {chat(`{"token": "a", "logprob": -0.7}, {"token": "a", "logprob": -2}`), "a(a0.63)"},
 		"impossible":      {chat(`{"token": "a", "logprob": 0}, {"token": "b", "logprob": -999}`), "a(a1.00b0.00)"},
 		"logits":          {chat(`{"token": "a", "logprob": 12}`), "a()"},
@@ -52,5 +56,16 @@ func TestLogprobsInEachForm(t *testing.T) {
 		"no output":       {`"delta": {"role": "assistant"}`, ""},
 	} {
 		Equal(t, name, spelledTokens(c.choice), c.want)
+	}
+}
+
+func TestTextThatAParserHeldBackIsNoTokenOfItsOwn(t *testing.T) {
+	listed := event(1, `"choices": [{"delta": {}, "logprobs": {"content": [{"token": "a"}, {"token": "b"}]}}]`)
+	for counted, want := range map[int]int{2: 2, 3: 2, 9: 3} {
+		body := listed.data + delta(2, `"content": "ab"`).data + finish(3, "stop", counted).data
+		row := &pb.Row{}
+		response := &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}
+		Read(response, row, Options{Clock: func() int64 { return 0 }, Tokens: true})
+		Equal(t, fmt.Sprint("tokens where usage counts ", counted), len(row.Tokens), want)
 	}
 }

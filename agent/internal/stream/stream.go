@@ -3,6 +3,7 @@
 package stream
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/valyala/fastjson"
@@ -97,6 +99,9 @@ type reader struct {
 	toolCalls  []toolCall
 	toolBytes  int
 	serverTime fieldDifference
+	unread     unreadFields
+	// standIns holds the places, among the row's tokens, of output that came without logprobs.
+	standIns []int
 
 	inErrorEvent bool
 	modelNamed   bool
@@ -108,6 +113,9 @@ type reader struct {
 type buffers struct {
 	lines [4096]byte
 	event []byte
+	path  [maxPathBytes]byte
+	// textEnds holds the length of the answer's text after each chunk with output.
+	textEnds []int32
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
@@ -133,6 +141,7 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 		err = r.readWhole(response.Body)
 	default:
 		err = r.readEvents(response.Body)
+		r.reconcile()
 	}
 	row.Ok = true
 	row.EndUs = options.Clock()
@@ -148,6 +157,14 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 		r.reply.Answer.ToolCalls = append(r.reply.Answer.ToolCalls, call.finish())
 	}
 	return r.reply
+}
+
+// reconcile settles what only a whole stream shows.
+func (r *reader) reconcile() {
+	r.separateThinking()
+	r.dropUncountedReasoning()
+	r.dropNeedlessStandIns()
+	r.row.UnreadField = r.unread.field()
 }
 
 func isCompressed(response *http.Response) bool {
@@ -224,8 +241,13 @@ func Summarize(row *pb.Row, answer *plugins.Answer) {
 	if row.Ok && row.FinishReason != "" {
 		row.Defect = defect.Of(answer)
 	}
-	// The ids of tool calls are random, so they are left out.
 	output := slices.Concat([]byte("r"), row.ReasoningSha256, []byte("a"), row.AnswerSha256)
+	if len(answer.Reasoning) > 0 {
+		// Parsers differ in whether they keep the white space around the thinking.
+		reasoning, visible := bytes.TrimSpace(answer.Reasoning), bytes.TrimLeftFunc(answer.Text, unicode.IsSpace)
+		output = slices.Concat([]byte("r"), hash(reasoning), []byte("a"), hash(visible))
+	}
+	// The ids of tool calls are random, so they are left out.
 	for _, call := range answer.ToolCalls {
 		output = fmt.Appendf(output, "%q%q", call.Name, call.Arguments)
 	}

@@ -21,19 +21,28 @@ func (c toolCall) finish() *plugins.ToolCall {
 // readToolCalls joins the fragments of each call, and returns how much output they held.
 func (r *reader) readToolCalls(fragments []*fastjson.Value) (outputBytes int) {
 	for _, fragment := range fragments[:min(len(fragments), maxToolCalls+1)] {
-		id := fragment.GetStringBytes("id")
-		name := fragment.GetStringBytes("function", "name")
-		arguments := fragment.GetStringBytes("function", "arguments")
-		call := r.toolCallFor(fragment.GetInt("index"), id, name)
-		if len(call.id) == 0 {
-			call.id = append(call.id, id...)
-		}
-		call.name = append(call.name, name...)
-		call.arguments = append(call.arguments, arguments...)
-		r.toolBytes += len(id) + len(name) + len(arguments)
-		outputBytes += len(name) + printedBytes(arguments)
+		outputBytes += r.readFunction(fragment.GetInt("index"), fragment.GetStringBytes("id"), fragment.Get("function"))
 	}
 	return outputBytes
+}
+
+func (r *reader) readFunction(index int, id []byte, function *fastjson.Value) (outputBytes int) {
+	name := function.GetStringBytes("name")
+	arguments := function.GetStringBytes("arguments")
+	if parsed := function.GetObject("arguments"); parsed != nil {
+		arguments = parsed.MarshalTo(nil)
+	}
+	if len(id)+len(name)+len(arguments) == 0 {
+		return 0
+	}
+	call := r.toolCallFor(index, id, name)
+	if len(call.id) == 0 {
+		call.id = append(call.id, id...)
+	}
+	call.name = append(call.name, name...)
+	call.arguments = append(call.arguments, arguments...)
+	r.toolBytes += len(id) + len(name) + len(arguments)
+	return len(name) + printedBytes(arguments)
 }
 
 // toolCallFor returns the call that a fragment continues, or a new one.

@@ -35,6 +35,7 @@ var checks = []check{
 	{question: finding.FairTest, ofRun: programUnchanged},
 	{question: finding.FairTest, ofRun: armsKeptApart},
 	// And does the figure time all of it?
+	{question: finding.Measured, ofLane: unreadOutput},
 	{question: finding.Measured, ofLane: tokensInFirstChunk},
 	{question: finding.Measured, ofLane: blankOpening},
 	{question: finding.Measured, ofLane: slowConnect},

@@ -6,10 +6,29 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // However a stream is cut up, ttft, e2e and stall show what a user feels. These rules are for the figures that leave
 // a part of it out. None accuses a server: a gate passes if it would with that part put back.
+
+// unreadOutput finds chunks in either arm whose text was in a field that is not known, and so was not timed.
+func unreadOutput(x *examination) confounder {
+	inArm := func(name string, runs []*tally.Run) confounder {
+		untimed := tally.SymptomsOf(runs).Untimed
+		if untimed.Count == 0 {
+			return confounder{}
+		}
+		found := newConfounder(finding.UnreadOutput, blocksFigure, "%s sent text in the unknown field %s in %d of %s, "+
+			"so its first token and its pace were not timed",
+			name, untimed.Path, untimed.Count, text.Count(completedIn(runs), "request"))
+		found.bias = func(m *metric.Metric, _ string) float64 {
+			return unsizedIf(m.Times&^metric.UntilEnd != 0 || m.NeedsSLO)
+		}
+		return found
+	}
+	return gravest(inArm(x.Name(), x.Runs), inArm(x.Lane.Collector.ArmName(0), x.BaselineRuns()))
+}
 
 // tokensInFirstChunk puts back the time of the tokens that came with the first, which tpot counts and does not time.
 func tokensInFirstChunk(x *examination) confounder {

@@ -68,6 +68,14 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 	}
 	notes.addIf(sum.NoUsage > 0, finding.NoUsage,
 		"the server sent no usage, so token counts and what is derived from them are null")
+	notes.addIf(sum.HiddenReasoning > 0, finding.UnstreamedTokens,
+		"usage counts reasoning that was not streamed in %s; tpot is that of the answer alone, and ttft includes "+
+			"the time of the hidden reasoning", inRequests(sum.HiddenReasoning))
+	notes.addIf(sum.HiddenTokens > 0, finding.UnstreamedTokens,
+		"usage counts more tokens than the stream can have held in %s, so their tpot is null",
+		inRequests(sum.HiddenTokens))
+	notes.addIf(sum.Unread.Count > 0, finding.UnreadOutput,
+		"text in the unknown field %s was left out of the answer in %s", sum.Unread.Path, inRequests(sum.Unread.Count))
 	notes.addIf(sum.NoTokenIDs > 0, finding.NoTokenIDs,
 		"the server sent no output token ids, so outputs are compared as text")
 	notes.addIf(sum.PromptOff.Count > 0, finding.PromptLengthOff,

@@ -3,8 +3,6 @@ package tally
 import (
 	"cmp"
 	"encoding/binary"
-	"slices"
-	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -25,7 +23,9 @@ type Row struct {
 	FixedLength, MaxTokens    int32
 	request, output, tokenIDs uint64
 	Gaps                      uint32
-	outputUs, e2eUs           int64
+	// listed counts the tokens that came with logprobs. It is zero in a row that was stored without.
+	listed          int32
+	outputUs, e2eUs int64
 	delivery
 }
 
@@ -59,7 +59,8 @@ func factsOf(id int32, request metric.Request) Row {
 		FixedLength: int32(row.AskedCompletionTokens),
 		MaxTokens:   int32(cmp.Or(row.MaxTokens, row.AskedCompletionTokens)),
 		request:     shortHash(row.RequestSha256), output: shortHash(row.OutputSha256),
-		Gaps: uint32(len(row.GapsUs)), outputUs: int64(request.OutputUs()), e2eUs: row.EndUs + row.GetLatenessUs(),
+		listed: int32(row.ListedTokens),
+		Gaps:   uint32(len(row.GapsUs)), outputUs: int64(request.OutputUs()), e2eUs: row.EndUs + row.GetLatenessUs(),
 	}
 	for _, token := range row.TokenIds {
 		// FNV-1a, a token at a time.
@@ -103,17 +104,12 @@ func (f *Row) quotedTokens() float64 {
 // OutputSeconds runs from the first chunk with output to the last.
 func (f *Row) OutputSeconds() float64 { return float64(f.outputUs) / 1e6 }
 
-// naturalEnds are the finish reasons of an answer that the model itself ended. One that is not known is a cut.
-var naturalEnds = []string{
-	"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use",
-}
-
 // wasCutOff reports whether neither the model nor max_tokens ended an answer.
 func wasCutOff(row *pb.Row) bool {
-	if row.FinishReason == "length" {
+	if row.FinishReason == metric.FinishLength {
 		return row.CompletionTokens != nil && *row.CompletionTokens < row.MaxTokens
 	}
-	return !slices.Contains(naturalEnds, strings.ToLower(row.FinishReason))
+	return !metric.EndsNaturally(row.FinishReason)
 }
 
 func deliveryOf(request metric.Request) delivery {
@@ -124,7 +120,7 @@ func deliveryOf(request metric.Request) delivery {
 		return d
 	}
 	d.Blank = request.Blank()
-	d.atLimit = row.FinishReason == "length"
+	d.atLimit = row.FinishReason == metric.FinishLength
 	d.CutOff = wasCutOff(row)
 	d.answerShare = float32(row.AnswerCharacters) / float32(max(1, characters))
 	d.Paced = request.Paced()

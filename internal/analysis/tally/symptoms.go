@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 
+	"github.com/orchestrator/orchestrator/internal/metric"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -18,6 +19,10 @@ type symptoms struct {
 	// OtherModels counts the answers that named another model than their requests.
 	OtherModels          map[ModelNames]int
 	PromptOff, OutputOff wrongLengths
+	// HiddenReasoning and HiddenTokens count the answers whose usage has tokens that were not streamed.
+	HiddenReasoning, HiddenTokens int
+	// Untimed and Unread count the answers with text in an unknown field: in chunks of its own, and beside other output.
+	Untimed, Unread unreadFields
 	// AtContext counts the prompts that look cut, and context is the longest of them.
 	AtContext int
 	Context   uint32
@@ -26,6 +31,19 @@ type symptoms struct {
 	// These total the openings of conversations, whose cache hits no earlier turn explains.
 	openings, prompt, cached float64
 	cacheReported            bool
+}
+
+// unreadFields counts rows, and keeps the first of their paths in the alphabet.
+type unreadFields struct {
+	Count int
+	Path  string
+}
+
+func (u *unreadFields) merge(more unreadFields) {
+	if u.Count == 0 || more.Count > 0 && more.Path < u.Path {
+		u.Path = more.Path
+	}
+	u.Count += more.Count
 }
 
 // wrongLengths counts the rows that had another length than asked, and keeps the worst.
@@ -59,6 +77,21 @@ func (w *wrongLengths) merge(more wrongLengths) {
 func (s *symptoms) add(row *pb.Row, wantsTokenIDs bool) {
 	s.addLengths(row)
 	s.addDelivery(row, wantsTokenIDs)
+	s.addUnseenOutput(metric.Request{Row: row})
+}
+
+func (s *symptoms) addUnseenOutput(request metric.Request) {
+	if request.HidesReasoning() {
+		s.HiddenReasoning++
+	}
+	if request.HidesTokens() {
+		s.HiddenTokens++
+	}
+	if field := request.UnreadField; field.GetUntimed() {
+		s.Untimed.merge(unreadFields{Count: 1, Path: field.Path})
+	} else if field != nil {
+		s.Unread.merge(unreadFields{Count: 1, Path: field.Path})
+	}
 }
 
 func (s *symptoms) addLengths(row *pb.Row) {
@@ -100,6 +133,9 @@ func (s *symptoms) addDelivery(row *pb.Row, wantsTokenIDs bool) {
 	if len(row.GapsUs) > 0 && row.CompletionTokens != nil {
 		s.Chunks += len(row.GapsUs) + 1
 		s.ChunkedTokens += int(*row.CompletionTokens)
+		if (metric.Request{Row: row}).HidesReasoning() {
+			s.ChunkedTokens -= int(*row.ReasoningTokens)
+		}
 		s.ChunkedAnswers++
 	}
 }
@@ -131,6 +167,10 @@ func (s *symptoms) merge(more symptoms) {
 		s.countOtherModel(names, count)
 	}
 	s.Unsettled += more.Unsettled
+	s.HiddenReasoning += more.HiddenReasoning
+	s.HiddenTokens += more.HiddenTokens
+	s.Untimed.merge(more.Untimed)
+	s.Unread.merge(more.Unread)
 	s.PromptOff.merge(more.PromptOff)
 	s.OutputOff.merge(more.OutputOff)
 	s.Chunks += more.Chunks

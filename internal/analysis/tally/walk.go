@@ -42,9 +42,7 @@ func walkRuns(a, b *Run) walks {
 		}
 		ofA, ofB := &a.Rows[rows.A], &b.Rows[rows.B]
 		if ofA.Ok && ofB.Ok && a.Lane.Cases[ofA.ID].Turn <= 1 {
-			tokensOfA, tokensOfB := a.tokens[rows.A], b.tokens[rows.B]
-			aligned := ofA.unlisted(tokensOfA) == ofB.unlisted(tokensOfB)
-			one := walkCase(tokensOfA, tokensOfB, ofA.output == ofB.output, aligned)
+			one := walkCase(listingOf(ofA, a.tokens[rows.A]), listingOf(ofB, b.tokens[rows.B]), ofA.output == ofB.output)
 			w.byPrompt[prompt{id: ofA.ID, request: ofA.request}] = one
 			w.Add(one)
 		}
@@ -52,33 +50,61 @@ func walkRuns(a, b *Run) walks {
 	return w
 }
 
-// unlisted counts the tokens that a stream left out, as some servers do with those that a parser has swallowed. An
-// answer that ended by itself may or may not list its end token, and says nothing.
-func (f *Row) unlisted(tokens []*pb.OutputToken) int {
-	if !f.atLimit || f.Completion == UnknownCount {
-		return 0
+// listing is the tokens that a stream gave of an answer.
+type listing struct {
+	tokens []*pb.OutputToken
+	// unlisted counts those that it left out, as some servers do with the tokens that a parser has swallowed.
+	unlisted int
+	// endedItself is set where the end token may be one of them.
+	endedItself bool
+}
+
+func listingOf(row *Row, tokens []*pb.OutputToken) listing {
+	l := listing{tokens: tokens, endedItself: !row.atLimit}
+	switch {
+	case row.Completion == UnknownCount:
+	case row.listed > 0:
+		l.unlisted = int(row.Completion - row.listed)
+	default:
+		l.unlisted = min(int(row.Completion), metric.KeptTokens) - len(tokens)
 	}
-	return min(int(f.Completion), metric.KeptTokens) - len(tokens)
+	return l
+}
+
+// isAligned reports whether the tokens at a place in two listings are known to be at one position of the answers.
+func isAligned(a, b listing, at int) bool {
+	if a.unlisted < b.unlisted {
+		a, b = b, a
+	}
+	if a.unlisted == b.unlisted {
+		return true
+	}
+	// The one more that a lacks is its end token, unless it goes on with b's next.
+	skips := at+1 < len(b.tokens) && a.tokens[at].Text == b.tokens[at+1].Text
+	return a.unlisted == b.unlisted+1 && a.endedItself && !skips
 }
 
 // walkCase compares the first tokens that differ only if they are known to be at one position.
-func walkCase(a, b []*pb.OutputToken, sameOutput, aligned bool) (w Walk) {
+func walkCase(first, second listing, sameOutput bool) (w Walk) {
+	a, b := first.tokens, second.tokens
 	equal := 0
 	sawDifference := false
 	for equal < min(len(a), len(b)) {
 		if a[equal].Text != b[equal].Text {
-			sawDifference = aligned && w.addPosition(a[equal], b[equal])
+			sawDifference = isAligned(first, second, equal) && w.addPosition(a[equal], b[equal])
 			break
 		}
 		w.addPosition(a[equal], b[equal])
 		equal++
 	}
+	// Two parsers may make different output of the same tokens.
+	sameTokens := equal > 0 && equal == max(len(a), len(b)) && first.unlisted == second.unlisted && first.unlisted <= 1
 	w.Cases++
 	if sameOutput {
 		w.sameOutput++
 		// Without logprobs a token is a chunk, and one text can be cut in several ways.
 		equal = len(a)
-	} else if !sawDifference && equal < metric.KeptTokens {
+	} else if !sawDifference && !sameTokens && equal < metric.KeptTokens {
 		w.Unseen++
 	}
 	w.equalTokens += equal
