@@ -5,6 +5,7 @@ package dialect
 
 import (
 	"slices"
+	"strings"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -13,7 +14,8 @@ import (
 type Dialect struct {
 	// Name is what a plan's engine says.
 	Name string
-	// Owner is what /v1/models says in owned_by. An engine with none is recognised by its version route.
+	// Owner is what /v1/models says in owned_by, or its start, as vllm is of vllm-frontend-rs. An engine with none is
+	// recognised by its version route.
 	Owner string
 	// VersionRoutes may give the version, in the field VersionField.
 	VersionRoutes []string
@@ -25,32 +27,44 @@ type Dialect struct {
 	// ContextAdvice is set where a prompt past the context is cut in silence, and says how to raise that.
 	ContextAdvice string
 
+	// AdapterSeparator is set where an adapter is asked for by its base model's name, this, and its own.
+	AdapterSeparator string
 	// Salts is set where cache_salt parts one request's prefix cache from another's.
 	Salts bool
 	// DropsUnknownFields is set where a probe cannot tell whether a field is honoured.
 	DropsUnknownFields bool
 	// TokenIDs holds the fields that ask for token ids, where that is not return_token_ids.
-	TokenIDs   map[pb.Endpoint]string
-	ServerTTFT *pb.ResponseTime
-	Usage      *Usage
-	Tokenizer  Tokenizer
+	TokenIDs map[pb.Endpoint]string
+	// TokenIDsPath is where a chunk then has them, if that is outside its choice.
+	TokenIDsPath []string
+	ServerTTFT   *pb.ResponseTime
+	Usage        *Usage
+	Tokenizer    Tokenizer
 
 	MetricsRoute string
 	// RouterModelQuery names the model in MetricsRoute's query, where the engine runs as a router of several.
 	RouterModelQuery string
 	// CountersAdvice says how to turn the counters on.
 	CountersAdvice string
-	// ZeroUntilFirst holds the roles whose counter is left off the page until it first moves.
-	ZeroUntilFirst []string
-	// Counters gives the Prometheus names by role, and Work the patterns of those that count as work.
-	Counters map[string]string
-	Work     []string
+	Counters       Counters
 	// FalseCounters are declared as counters, and count nothing.
 	FalseCounters []string
 	// RankLabels number the copies of a series that every rank repeats.
 	RankLabels []string
 	// ReplicaLabel numbers the groups of ranks that each serve requests of their own.
 	ReplicaLabel string
+}
+
+// Counters says what an engine's Prometheus counters are called.
+type Counters struct {
+	// Roles gives the names by role, and Work the patterns of those that count as work.
+	Roles map[string]string
+	Work  []string
+	// ZeroUntilFirst holds the roles whose counter is left off the page until it first moves.
+	ZeroUntilFirst []string
+	// CacheHits counts the tokens found by all CacheLookups. It stands in for a missing count of cached tokens in a
+	// phase that looked each token up only once.
+	CacheHits, CacheLookups string
 }
 
 // Usage names the counts in an object of the engine's own, beside a chunk's usage.
@@ -85,7 +99,7 @@ func Named(name string) (Dialect, bool) {
 
 // OwnedBy returns the dialect whose models have that owner, if there is one.
 func OwnedBy(owner string) (Dialect, bool) {
-	return find(func(d Dialect) bool { return owner != "" && d.Owner == owner })
+	return find(func(d Dialect) bool { return d.Owner != "" && strings.HasPrefix(owner+"-", d.Owner+"-") })
 }
 
 func find(matches func(Dialect) bool) (Dialect, bool) {
@@ -103,6 +117,35 @@ func Ownerless() []Dialect {
 }
 
 // What an engine says is read by the rules of all engines, since a router may hide which one it is.
+
+// CountersOn returns the names of the engine that has the most of its counters on some pages, preferring d's own.
+func (d Dialect) CountersOn(hasCounter func(name string) bool) Counters {
+	found := func(counters Counters) (count int) {
+		for _, name := range counters.Roles {
+			if hasCounter(name) {
+				count++
+			}
+		}
+		return count
+	}
+	best := d.Counters
+	for _, other := range engines {
+		if found(other.Counters) > found(best) {
+			best = other.Counters
+		}
+	}
+	return best
+}
+
+// TokenIDsPaths lists every engine's own place for token ids.
+func TokenIDsPaths() (paths [][]string) {
+	for _, d := range engines {
+		if d.TokenIDsPath != nil {
+			paths = append(paths, d.TokenIDsPath)
+		}
+	}
+	return paths
+}
 
 // IsFalseCounter reports whether any engine declares that name as a counter when it is none.
 func IsFalseCounter(name string) bool {

@@ -14,6 +14,8 @@ var (
 		"Look at the mismatches. Drop `equal: output` if the change may alter answers.")
 	WorkDiffers = defineFinal("work_differs", Invalid,
 		"Look at the mismatches. Drop `equal: work` if the change may alter the work.")
+	NoPoint = defineFinal("no_point", Invalid,
+		"Read that experiment's report. The history says nothing about it.")
 	NoArmLeft = defineFinal("no_arm_left", Invalid,
 		"Read why each arm of the study was removed, and fix the plan.")
 )
@@ -167,7 +169,8 @@ var (
 	OutputLengthOff = define("output_length_off", Note,
 		"Use a server that honours `ignore_eos`, or check its context length.")
 	CountersMismatch = define("counters_mismatch", Note,
-		"Keep other clients off the server, and list under `metrics` pages that count each request once.")
+		"Keep other clients off the server. Under `metrics`, list pages that together count each request once: "+
+			"behind a router, the workers'.")
 	CacheUnreported = define("cache_unreported", Note,
 		"Make the server report cached tokens.")
 	CacheMissed = define("cache_missed", Note,
@@ -180,8 +183,6 @@ var (
 		"Pin the baseline and the load, give unlike plans their own names, or choose with `--label`.")
 	ShortSeries = define("short_series", Note,
 		"Submit more experiments of that name.")
-	NoPoint = define("no_point", Note,
-		"Read that experiment's report. The history says nothing about it.")
 	BaselineMoved = define("baseline_moved", Note,
 		"Check the hosts' drivers, clocks and other work.")
 )

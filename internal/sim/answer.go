@@ -64,13 +64,18 @@ func compose(config Config, body *request, promptTokens []string) *answer {
 	return a
 }
 
-// appendChoice appends the choice that carries token i. Tokens must be asked for in order.
-func (a *answer) appendChoice(out []byte, i int) []byte {
-	id := a.random.IntN(1000)
-	piece := fmt.Appendf(nil, `" w%d"`, id)
+// nextToken gives token i, with its text in JSON. Tokens must be asked for in order.
+func (a *answer) nextToken(i int) (id int, piece []byte) {
+	id = a.random.IntN(1000)
 	if visible := i - a.reasoningTokens; visible >= 0 && visible < len(a.scripted) {
-		piece = jsonobject.Encode(a.scripted[visible])
+		return id, jsonobject.Encode(a.scripted[visible])
 	}
+	return id, fmt.Appendf(nil, `" w%d"`, id)
+}
+
+// appendChoice appends the choice that carries the next token, which is token i.
+func (a *answer) appendChoice(out []byte, i int) []byte {
+	id, piece := a.nextToken(i)
 	out = append(out, `{"index":0,`...)
 	out = a.appendPiece(out, i, piece)
 	if a.request.ReturnTokenIDs {

@@ -125,7 +125,15 @@ func TestReplies(t *testing.T) {
 		{Config{Recall: true}, completions, chat + "}", []string{`"content":"1234567"`}},
 		{Config{ReasoningTokens: 3}, completions, chat + "}", []string{`"reasoning":`, `"reasoning_tokens":3`}},
 		{Config{}, completions, chat + `, "tools": [{"function": {"name": "f"}}]}`, []string{`"name":"f"`}},
-		{Config{}, completions, `{"prompt": "a"}`, []string{"only streams", "400"}},
+		{Config{}, completions, `{"stream": true}`, []string{"needs a prompt", "400"}},
+		{
+			Config{Answer: "b c"}, completions, `{"prompt": "a"}`,
+			[]string{`"text":"b c","finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":2,`},
+		},
+		{
+			Config{Answer: "b c"}, "/v1/chat/completions", `{"messages": [{"content": "a"}], "max_tokens": 1}`,
+			[]string{`"object":"chat.completion"`, `"content":"b "},"finish_reason":"length"`},
+		},
 		{Config{APIKey: "k"}, completions, threeTokens, []string{"wrong API key", "401"}},
 		{Config{}, "/tokenize", `{"prompt": "a b a"}`, []string{`{"count":3,"tokens":[0,1,0]}`}},
 		{Config{}, "/detokenize", `{"tokens": [5]}`, []string{`{"prompt":"?"}`}},

@@ -31,6 +31,8 @@ type incarnation struct {
 	launch    *launch.Launch
 	server    *engine.Server
 	scraper   *scrape.Scraper
+	// countersAdvice says what to do about a server that gives no counters.
+	countersAdvice string
 	// counters is the latest sample, taken while the server was idle.
 	counters scrape.Sample
 	rows     *rowGate
@@ -175,6 +177,9 @@ func (i *incarnation) awaitSignalledServer(ctx context.Context) {
 // nothing exited.
 func (i *incarnation) failure(ctx context.Context, err error) error {
 	if exit := i.launch.Why(); exit != nil {
+		if logged := i.launch.LastError(); logged != "" {
+			return fmt.Errorf("the server of arm %s %w, after it logged: %s", i.arm.Name, exit, logged)
+		}
 		return fmt.Errorf("the server of arm %s %w", i.arm.Name, exit)
 	}
 	if _, pluginExited := errors.AsType[*process.Exit](err); ctx.Err() != nil && !pluginExited {
@@ -196,6 +201,7 @@ func (i *incarnation) serve(ctx context.Context) error {
 	}
 	defer i.server.CloseIdle()
 	i.server.KeepsModel = comparesModels(i.Schedule.Arms)
+	i.server.SharesURL = sharesURLWithOtherModel(i.Schedule.Arms, i.arm)
 	if err := i.load(ctx); err != nil {
 		return err
 	}
@@ -242,20 +248,6 @@ func (i *incarnation) start(ctx context.Context) error {
 	return err
 }
 
-func (i *incarnation) startScraping(ctx context.Context) {
-	i.scraper = &scrape.Scraper{
-		Get: i.server.Get, Addresses: i.server.MetricsPages(),
-		Roles: i.server.CounterRoles(), Work: i.server.WorkCounters(), ZeroRoles: i.server.ZeroRoles(),
-		Expected: len(i.arm.Metrics) > 0 || i.countersSeen[i.Arm],
-	}
-	i.counters = i.scraper.Sample(ctx)
-	if i.counters != nil {
-		i.countersSeen[i.Arm] = true
-		// The probes must have been counted before the first phase begins.
-		i.counters, _ = i.scraper.Settle(ctx, i.counters, scrape.Work{})
-	}
-}
-
 func (i *incarnation) getReady(ctx context.Context) error {
 	if i.arm.Model == "" {
 		i.Models.note(i.Arm, i.server.Model)
@@ -276,21 +268,34 @@ func (i *incarnation) getReady(ctx context.Context) error {
 		ready.StartupUs = new(i.startup.Microseconds())
 	}
 	i.readyAt = time.Now()
+	i.launch.ForgetErrors()
 	i.emit(&pb.Record{Body: &pb.Record_Ready{Ready: ready}})
 	return nil
 }
 
-func (i *incarnation) probe(ctx context.Context) error {
+// checkCases refuses a case whose model would not be the one measured, and finds the features that the cases use.
+func (i *incarnation) checkCases(ctx context.Context) (engine.Needs, error) {
 	needs := engine.Needs{}
 	for _, lane := range i.cases.lanes {
 		for _, phase := range lane.Phases {
 			for _, c := range i.cases.set(lane, phase).Cases {
 				i.server.Need(needs, lane, c.Request)
+				if err := i.server.CheckModel(ctx, lane, c.Request); err != nil {
+					return nil, err
+				}
 				if err := i.preferredModels.note(i.arm.Name, i.server, c.Request); err != nil {
-					return i.cases.sources[lane].Blame(err)
+					return nil, i.cases.sources[lane].Blame(err)
 				}
 			}
 		}
+	}
+	return needs, nil
+}
+
+func (i *incarnation) probe(ctx context.Context) error {
+	needs, err := i.checkCases(ctx)
+	if err != nil {
+		return err
 	}
 	accepted, rejected, err := i.server.Probe(ctx, needs)
 	if err != nil {

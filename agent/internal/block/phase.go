@@ -3,11 +3,10 @@ package block
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/load"
-	"github.com/orchestrator/orchestrator/agent/internal/scrape"
-	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -45,13 +44,13 @@ func (i *incarnation) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Ph
 	set := i.cases.set(lane, phase)
 	run := &phaseRun{
 		lane: lane, load: planLoad(i.Schedule, lane, phase, source.Shape, set.Cases),
-		scrapesEachRequest: lane.ScrapeEachRequest && phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED,
-		prober:             prober,
-		measured:           phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED,
+		prober:   prober,
+		measured: phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED,
 	}
 	if run.measured {
 		run.notices = i.caseNotices(run, source)
 	}
+	i.chooseScraping(run)
 	i.alternate(ctx, run)
 	scope := nonceScope(i.Assignment, i.Incarnation, lane)
 	run.load.Transport = load.Direct{Client: i.server.Client}
@@ -105,9 +104,12 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 	rows := &recorder{source: source, secrets: i.Secrets, gate: i.rows, stopLoad: stop}
 	rows.start(ctx, run.lane)
 	run.load.Done = func(result load.Result) {
+		var changes *pb.Counters
 		if run.scrapesEachRequest {
-			i.counters, result.Row.Counters = i.scraper.Settle(ctx, i.counters, workOf(result.Row))
-			i.server.CloseIdle()
+			changes = i.scrapeAfter(ctx, result.Row)
+		}
+		if run.lane.ScrapeEachRequest {
+			result.Row.Counters = changes
 		}
 		if run.prober != nil {
 			run.prober.add(result.Row)
@@ -115,7 +117,7 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 		if run.measured && i.Schedule.Canary {
 			i.traffic.note(run.lane, result)
 		}
-		rows.add(result)
+		rows.add(result, changes)
 	}
 	i.server.CloseIdle()
 
@@ -143,26 +145,15 @@ func (i *incarnation) send(ctx context.Context, run *phaseRun) error {
 	return nil
 }
 
-func (i *incarnation) readCounters(ctx context.Context, run *phaseRun) {
-	if !run.scrapesEachRequest {
-		var work scrape.Work
-		for _, tally := range run.tallies {
-			work.Add(tally.work)
-		}
-		i.counters, run.counters = i.scraper.Settle(ctx, i.counters, work)
-	}
-	for _, problem := range i.scraper.TakeProblems() {
-		run.notices = append(run.notices, finding.CountersVanished.Notice(problem))
-	}
-	run.notices = i.tidy(run.notices)
-}
-
 // end describes the phase for one of the lanes that it sent.
 func (r *phaseRun) end(lane string) *pb.PhaseEnd {
 	tally := r.tallies[lane]
 	end := &pb.PhaseEnd{
 		Lane: lane, Phase: r.load.Name, Started: tally.rows, PeakInFlight: uint32(r.totals.PeakInFlight),
 		ClientCpuShare: r.cpuShare, Gpus: r.gpus, Counters: tally.counters, Notices: r.notices,
+	}
+	if tally.quotesEmpty {
+		end.Notices = append(slices.Clip(end.Notices), emptyAnswersNotice())
 	}
 	switch {
 	case len(r.load.Lanes) == 1 && !r.scrapesEachRequest:
@@ -183,11 +174,4 @@ func (i *incarnation) emitMeasured(record *pb.Record) {
 	if !i.discarded {
 		i.emit(record)
 	}
-}
-
-func workOf(row *pb.Row) scrape.Work {
-	if !row.Ok {
-		return scrape.Work{}
-	}
-	return scrape.Work{Requests: 1, OutputTokens: float64(row.GetCompletionTokens())}
 }

@@ -72,10 +72,8 @@ func (i *incarnation) readyNotices() []*pb.Notice {
 	if answers.fault != "" {
 		notices = append(notices, finding.LengthsEstimated.Notice(answers.fault))
 	}
-	advice := i.server.Dialect.CountersAdvice
-	if why := i.scraper.Absence(); why != "" && advice != "" {
-		notices = append(notices, finding.NoCounters.Notice(
-			fmt.Sprintf("the figures from the server's counters are null; %s (%s)", advice, why)))
+	if missing := i.missingCounters(); missing != "" {
+		notices = append(notices, finding.NoCounters.Notice("the figures from the server's counters are null; "+missing))
 	}
 	return i.tidy(notices)
 }

@@ -53,6 +53,8 @@ type tally struct {
 	busyUs   int64
 	work     scrape.Work
 	counters *pb.Counters
+	// quotesEmpty is set once a later turn has quoted an answer with nothing in it.
+	quotesEmpty bool
 }
 
 func (r *recorder) start(ctx context.Context, lane *pb.Lane) {
@@ -73,19 +75,22 @@ func (r *recorder) start(ctx context.Context, lane *pb.Lane) {
 	}
 }
 
-func (r *recorder) add(result load.Result) {
-	r.count(result.Row)
+// add takes how the server's counters changed for the request, where they were read after it.
+func (r *recorder) add(result load.Result, changes *pb.Counters) {
+	r.count(result, changes)
 	r.queue <- result
 }
 
-func (r *recorder) count(row *pb.Row) {
+func (r *recorder) count(result load.Result, changes *pb.Counters) {
+	row := result.Row
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.tallies[row.Lane]
 	t.rows++
 	t.busyUs += row.EndUs
-	t.counters = scrape.Add(t.counters, row.Counters)
+	t.counters = scrape.Add(t.counters, changes)
 	t.work.Add(workOf(row))
+	t.quotesEmpty = t.quotesEmpty || quotesEmptyAnswer(result.Exchange)
 	r.tallies[row.Lane] = t
 }
 

@@ -21,6 +21,12 @@ func comparesModels(arms []*pb.Arm) bool {
 	return slices.ContainsFunc(arms, func(arm *pb.Arm) bool { return arm.Model != arms[0].Model })
 }
 
+func sharesURLWithOtherModel(arms []*pb.Arm, arm *pb.Arm) bool {
+	return slices.ContainsFunc(arms, func(other *pb.Arm) bool {
+		return arm.Url != "" && other.Url == arm.Url && other.Model != arm.Model
+	})
+}
+
 // preferredModels follows the models that cases prefer, across the arms of a block. It holds the name of an arm that
 // was asked for each model in place of its own, and of one that did not serve it.
 type preferredModels struct{ switched, lacking map[string]string }

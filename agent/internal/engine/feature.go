@@ -42,7 +42,8 @@ func (s *Server) features(lane *pb.Lane, request *plugins.Request) []string {
 	add(featureIgnoreEOS, request.IgnoreEos)
 	add(featureTokenIDs, lane.TokenIds)
 	add(featureLogprobs, lane.Divergence)
-	add(featureSalt, s.Dialect.Salts && lane.Cache != pb.Cache_CACHE_AS_IS)
+	// Every engine is asked, since arms must get the same fields, and a router hides whether its workers take this one.
+	add(featureSalt, lane.Cache != pb.Cache_CACHE_AS_IS)
 	return features
 }
 

@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/dialect"
@@ -24,6 +22,8 @@ type listedModel struct {
 	ID        string `json:"id"`
 	OwnedBy   string `json:"owned_by"`
 	Simulated bool   `json:"simulated"`
+	// Parent is the base model of an adapter.
+	Parent string `json:"parent"`
 	// Status comes from a router, which loads models as they are asked for.
 	Status json.RawMessage `json:"status"`
 }
@@ -77,6 +77,7 @@ func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 	s.Simulated = first.Simulated
 	s.routesModels = first.Status != nil
 	s.Dialect = s.findDialect(ctx, first.OwnedBy)
+	s.adapters = s.spellAdapters(models)
 	s.Version = s.readVersion(ctx, s.Dialect)
 	s.Client.ServerTTFT = cmp.Or(s.arm.ServerTtft, s.Dialect.ServerTTFT)
 	s.Client.EarlyEndAdvice = s.Dialect.EarlyEndAdvice
@@ -108,38 +109,4 @@ func (s *Server) readVersion(ctx context.Context, d dialect.Dialect) string {
 		}
 	}
 	return ""
-}
-
-// MetricsPages says where the server's Prometheus counters are.
-func (s *Server) MetricsPages() []string {
-	route, query := s.Dialect.MetricsRoute, s.Dialect.RouterModelQuery
-	switch {
-	case len(s.arm.Metrics) > 0 || route == "":
-		return s.arm.Metrics
-	case s.routesModels && query != "":
-		return []string{route + "?" + url.Values{query: {s.Model}}.Encode()}
-	}
-	return []string{route}
-}
-
-// CounterRoles gives the counters' names by role.
-func (s *Server) CounterRoles() map[string]string {
-	roles := map[string]string{}
-	maps.Copy(roles, s.Dialect.Counters)
-	maps.Copy(roles, s.arm.Counters)
-	return roles
-}
-
-// ZeroRoles lists the roles whose counter the engine leaves out until it first moves.
-func (s *Server) ZeroRoles() []string {
-	isRenamed := func(role string) bool { return s.arm.Counters[role] != "" }
-	return slices.DeleteFunc(slices.Clone(s.Dialect.ZeroUntilFirst), isRenamed)
-}
-
-// WorkCounters gives the name patterns of the counters that count as work.
-func (s *Server) WorkCounters() []string {
-	if len(s.arm.WorkCounters) > 0 {
-		return s.arm.WorkCounters
-	}
-	return s.Dialect.Work
 }

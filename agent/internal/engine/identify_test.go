@@ -59,12 +59,17 @@ func TestAServerIsIdentified(t *testing.T) {
 		},
 		{"", pages{modelsRoute: ownedBy("tensorrt_llm")}, "trtllm  [/prometheus/metrics]"},
 		{"", pages{modelsRoute: ownedBy("library"), "/api/version": version}, "ollama 1 []"},
+		{"", pages{modelsRoute: ownedBy("vllm-frontend-rs"), "/version": version}, "vllm 1 [/metrics]"},
+		{"", pages{modelsRoute: ownedBy("vllmish")}, "openai  [/metrics]"},
+		{"", pages{modelsRoute: ownedBy("nvidia")}, "dynamo  [/metrics]"},
+		{"", pages{modelsRoute: ownedBy("vllm"), "/workers": `{"workers": [{"url": "http://w"}]}`}, "vllm  []"},
 		{"", pages{modelsRoute: ownedBy("")}, "openai  [/metrics]"},
 		{"openai", pages{modelsRoute: ownedBy("vllm"), "/version": version}, "openai 1 [/metrics]"},
 	} {
 		s := serve(t, &pb.Arm{Engine: c.engine}, c.pages.answer)
 		Must(t, s.Identify(t.Context(), nil))
-		got := fmt.Sprintf("%s %s %v", s.Dialect.Name, s.Version, s.MetricsPages())
+		metricsPages, _ := s.MetricsPages(t.Context())
+		got := fmt.Sprintf("%s %s %v", s.Dialect.Name, s.Version, metricsPages)
 		Equal(t, "engine, version and pages", got, c.want)
 	}
 }

@@ -11,14 +11,6 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// ModelFor returns the model that a request is for, unless its body names one.
-func (s *Server) ModelFor(request *plugins.Request) string {
-	if !s.KeepsModel && slices.Contains(s.listedModels, request.PreferredModel) && request.PreferredModel != "" {
-		return request.PreferredModel
-	}
-	return s.Model
-}
-
 // LeftOut says what is asked for but not sent with a case to this server in this lane, each with its cause.
 func (s *Server) LeftOut(lane *pb.Lane, request *plugins.Request) []string {
 	parts := s.overriddenFields(lane, request)

@@ -97,15 +97,14 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	dropNulls(work)
 	delete(work, "model")
 	s.spellLength(body, endpoint)
+	model := s.spellModel(body)
 
 	path := cmp.Or(request.Path, endpointPaths[endpoint])
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
 	out := stream.Outgoing{
-		Path: s.route(path), Body: jsonobject.Encode(body), Headers: request.Headers,
+		Path: s.route(path), Body: jsonobject.Encode(body), Headers: request.Headers, Model: model,
 		Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
 	}
-	// A model that is no text is the server's to refuse.
-	_ = json.Unmarshal(body["model"], &out.Model)
 	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}
 	if endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {
 		return encoded

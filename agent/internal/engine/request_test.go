@@ -39,16 +39,18 @@ func TestWhatIsSent(t *testing.T) {
 			`/v1/completions {"cache_salt":"ab","model":"vllm","prompt":"a b Hi","return_token_ids":true,` +
 				usage + `}`},
 		{"llamacpp", &pb.Lane{Endpoint: chat, TokenIds: true}, hi,
-			`/v1/chat/completions {"logprobs":true,"messages":[{"content":"a b Hi","role":"user"}],` +
+			`/v1/chat/completions {"cache_salt":"ab","logprobs":true,` +
+				`"messages":[{"content":"a b Hi","role":"user"}],` +
 				`"model":"llamacpp",` + usage + `,"top_logprobs":1}`},
 		{"openai", &pb.Lane{Endpoint: chat}, &plugins.Request{TokenIds: []int32{7}},
-			`/v1/completions {"model":"openai","prompt":[300,301,7],` + usage + `}`},
+			`/v1/completions {"cache_salt":"ab","model":"openai","prompt":[300,301,7],` + usage + `}`},
 		{"openai", &pb.Lane{Endpoint: completions, RequestJson: `{"stream_options":null,"top_k":2}`},
 			&plugins.Request{Prompt: "Hi", BodyJson: `{"top_k":1}`},
-			`/v1/completions {"model":"openai","prompt":"a b Hi","stream":true,"top_k":2}`},
+			`/v1/completions {"cache_salt":"ab","model":"openai","prompt":"a b Hi","stream":true,"top_k":2}`},
 		{"openai", &pb.Lane{Endpoint: chat},
 			&plugins.Request{Messages: []*plugins.Message{picture, plugins.User("Hi")}},
-			`/v1/chat/completions {"messages":[{"content":[{"text":"a b ","type":"text"},{"type":"image"}],` +
+			`/v1/chat/completions {"cache_salt":"ab",` +
+				`"messages":[{"content":[{"text":"a b ","type":"text"},{"type":"image"}],` +
 				`"role":"user"},{"content":"Hi","role":"user"}],"model":"openai",` + usage + `}`},
 		{"vllm", &pb.Lane{Endpoint: chat}, &plugins.Request{Path: "/v1/embeddings", BodyJson: `{"input":"Hi"}`},
 			`/v1/embeddings {"input":"a b Hi","model":"vllm"}`},
@@ -92,7 +94,7 @@ func TestProbing(t *testing.T) {
 		"refuses a field":     {"openai", refusing("ignore_eos", 9), "[ignore_eos (chat)]", "<nil>"},
 		"fails by chance":     {"openai", refusing("ignore_eos", 2), "[]", "<nil>"},
 		"fails every request": {"openai", refusing("", 9), "[]", "<nil>"},
-		"drops fields":        {"ollama", refusing("", 0), "[ignore_eos (chat)]", "<nil>"},
+		"drops fields":        {"ollama", refusing("", 0), "[cache_salt (chat) ignore_eos (chat)]", "<nil>"},
 		"lacks the route":     {"openai", pages{}.answer, "[]", "/v1/chat/completions for model"},
 		"wants a key":         {"openai", pages{"/v1/chat/completions": "401"}.answer, "[]", "api_key"},
 	} {

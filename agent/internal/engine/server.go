@@ -38,8 +38,14 @@ type Server struct {
 	Omitted map[string]bool
 	// KeepsModel is set where a case's preferred model must not take the place of Model.
 	KeepsModel bool
+	// SharesURL is set where another arm asks the same server for another model.
+	SharesURL bool
 
 	listedModels []string
+	// adapters gives the name that a request must use for each adapter that is listed.
+	adapters map[string]string
+	// checksNames holds the forms of name, with a base model or without, of which the server has refused a made-up one.
+	checksNames map[bool]bool
 	// routesModels is set where the list is a router's.
 	routesModels bool
 	// listStatus is that of a refusal to list the models, or zero.
@@ -82,7 +88,8 @@ func New(arm *pb.Arm, omitted map[string]bool, onHostFault func(error)) (*Server
 	}
 	return &Server{
 		lengthKnown: map[pb.Endpoint]bool{}, usesNewerLength: map[pb.Endpoint]bool{}, shortest: 1,
-		Model: arm.Model, Omitted: omitted, arm: arm, armFields: armFields,
+		checksNames: map[bool]bool{},
+		Model:       arm.Model, Omitted: omitted, arm: arm, armFields: armFields,
 		Client: &stream.Client{
 			URL: base, Headers: headers, TLS: trust, OnHostFault: onHostFault,
 			Timeout: time.Duration(arm.RequestTimeoutUs) * time.Microsecond,

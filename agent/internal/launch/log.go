@@ -30,7 +30,8 @@ type Log struct {
 	overflow int
 	end      process.Tail
 	// tail goes with a failure.
-	tail process.Tail
+	tail      process.Tail
+	lastError lastError
 }
 
 // NewLog returns a log that the caller must close.
@@ -53,6 +54,7 @@ func (l *Log) maskAndSend(count int) {
 	masked := []byte(l.secrets.Mask(string(l.undecided[:count])))
 	l.undecided = slices.Delete(l.undecided, 0, count)
 	_, _ = l.tail.Write(masked)
+	l.lastError.observe(masked)
 	if l.offset < logStartBytes {
 		l.send(masked)
 	} else {

@@ -54,6 +54,8 @@ func (c *caller) playFrom(ctx context.Context, next job) {
 		c.play(ctx, next)
 		if c.lastFailed && c.Count == 0 {
 			time.Sleep(failurePause)
+			// The pause is no sign of a slow client.
+			c.lastEnd = time.Time{}
 		}
 		timeIsUp := c.Duration > 0 && time.Since(c.origin) >= c.Duration
 		if c.Rounds || timeIsUp || ctx.Err() != nil {

@@ -19,52 +19,68 @@ func newCounters() *pb.Counters {
 	return &pb.Counters{Changes: map[string]float64{}, Roles: map[string]float64{}, Work: map[string]float64{}}
 }
 
-// changes returns nil if a counter fell, since the server must then have restarted a part of itself.
+// changes sums the pages that both samples have, since the processes of one arm count as one server. It is nil where
+// there is none.
 func (s *Scraper) changes(before, after Sample) *pb.Counters {
+	changed, lost := values{}, Sample{}
+	for _, address := range s.Addresses {
+		if before[address] == nil || after[address] == nil {
+			lost[address] = s.latest[address]
+			continue
+		}
+		for key, value := range after[address] {
+			// A labelled series does not exist until it first moves.
+			changed[key] += value - before[address][key]
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
 	counters := newCounters()
-	byName := map[string]float64{}
-	for key, value := range after {
-		// A labelled series does not exist until it first moves.
-		change := value - before[key]
-		byName[key.name] += change
+	for key, change := range changed {
 		if change != 0 && s.isWork(key.name) && len(counters.Work) < maxNames {
 			counters.Work[key.String()] = change
 		}
 	}
+	byName := changed.byName()
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		if byName[name] > 0 && len(counters.Changes) < maxNames {
 			counters.Changes[name] = byName[name]
 		}
 	}
-	for role, name := range s.Roles {
-		for suffix, roleSuffix := range roleSuffixes {
-			change, reported := byName[name+suffix]
-			if change < 0 {
-				return nil
-			}
-			if reported {
-				counters.Roles[role+roleSuffix] = change
-			}
-		}
-	}
-	s.fillZeroRoles(counters.Roles)
+	counters.Roles = s.rolesOf(byName, lost)
 	return counters
 }
 
-func (s *Scraper) fillZeroRoles(roles map[string]float64) {
+// rolesOf leaves out a role that a lost page shared, since the other pages have only a part of it.
+func (s *Scraper) rolesOf(byName map[string]float64, lost Sample) map[string]float64 {
+	roles := map[string]float64{}
+	for role, name := range s.Names.Roles {
+		for suffix, roleSuffix := range roleSuffixes {
+			if change, reported := byName[name+suffix]; reported && !lost.Has(name) {
+				roles[role+roleSuffix] = change
+			}
+		}
+	}
 	if len(roles) == 0 {
 		// Without the engine's other counters, this is some other page, such as a router's.
-		return
+		return roles
 	}
-	for _, role := range s.ZeroRoles {
-		if _, reported := roles[role]; !reported {
+	for _, role := range s.Names.ZeroUntilFirst {
+		if _, reported := roles[role]; !reported && !lost.Has(s.Names.Roles[role]) {
 			roles[role] = 0
 		}
 	}
+	_, countsCached := roles[metric.RoleCachedTokens]
+	lookups, countsLookups := byName[s.Names.CacheLookups]
+	if prompt := roles[metric.RoleCacheQueries]; !countsCached && countsLookups && prompt > 0 && lookups <= prompt {
+		roles[metric.RoleCachedTokens] = byName[s.Names.CacheHits]
+	}
+	return roles
 }
 
 func (s *Scraper) isWork(name string) bool {
-	return slices.ContainsFunc(s.Work, func(pattern string) bool {
+	return slices.ContainsFunc(s.Names.Work, func(pattern string) bool {
 		matched, err := path.Match(pattern, name)
 		return matched && err == nil
 	})

@@ -29,10 +29,39 @@ func (s series) String() string {
 	return s.name + "{" + s.labels + "}"
 }
 
-// Sample holds the counters at one moment.
-type Sample map[series]float64
+// values holds the counters of one page, or the sums of several.
+type values map[series]float64
 
-func parsePage(page []byte) (sample Sample, err error) {
+// Sample holds the counters at one moment, by the address of each page that gave some.
+type Sample map[string]values
+
+// Has reports whether any page has a counter or a histogram of that name.
+func (s Sample) Has(name string) bool {
+	for _, page := range s {
+		if page.has(name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (v values) has(name string) bool {
+	for key := range v {
+		if key.isOf(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// isOf holds for a series of the counter or histogram that a role names.
+func (s series) isOf(name string) bool {
+	suffix, starts := strings.CutPrefix(s.name, name)
+	_, isPart := roleSuffixes[suffix]
+	return starts && isPart
+}
+
+func parsePage(page []byte) (sample values, err error) {
 	if len(page) > maxPageBytes {
 		return nil, fmt.Errorf("the page is past the limit of %d MiB", maxPageBytes>>20)
 	}
@@ -48,7 +77,7 @@ func parsePage(page []byte) (sample Sample, err error) {
 	if err != nil {
 		return nil, err
 	}
-	sample = Sample{}
+	sample = values{}
 	for name, family := range families {
 		if !countsServing(name) {
 			continue
@@ -60,7 +89,7 @@ func parsePage(page []byte) (sample Sample, err error) {
 	return sample, nil
 }
 
-// exporterPrefixes lead the names that describe the exporter, and never stand still.
+// exporterPrefixes lead the names that describe the exporter.
 var exporterPrefixes = []string{"process_", "python_", "go_", "http_"}
 
 func countsServing(name string) bool {
@@ -115,11 +144,11 @@ func labelsOf(m *dto.Metric) string {
 	return strings.Join(labels, ",")
 }
 
-func (s Sample) addMetric(name string, m *dto.Metric) {
+func (v values) addMetric(name string, m *dto.Metric) {
 	labels := labelsOf(m)
 	add := func(suffix string, value float64) {
 		if math.Abs(value) < 1e100 {
-			s[series{name: strings.ToValidUTF8(name+suffix, "?"), labels: labels}] += value
+			v[series{name: strings.ToValidUTF8(name+suffix, "?"), labels: labels}] += value
 		}
 	}
 	switch {
@@ -141,11 +170,11 @@ func isNamedAsCounter(name string) bool {
 }
 
 // byName sums over labels. The order is fixed, so that rounding cannot make a sum seem to fall.
-func (s Sample) byName() map[string]float64 {
+func (v values) byName() map[string]float64 {
 	totals := map[string]float64{}
 	byLabels := func(a, b series) int { return cmp.Compare(a.labels, b.labels) }
-	for _, key := range slices.SortedFunc(maps.Keys(s), byLabels) {
-		totals[key.name] += s[key]
+	for _, key := range slices.SortedFunc(maps.Keys(v), byLabels) {
+		totals[key.name] += v[key]
 	}
 	return totals
 }

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/dialect"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -19,8 +20,10 @@ import (
 func serving(pages ...string) *Scraper {
 	return &Scraper{
 		Addresses: []string{"/metrics"},
-		Roles:     map[string]string{metric.RoleRequests: "done_total", metric.RoleQueue: "wait"},
-		Work:      []string{"done_*"},
+		Names: dialect.Counters{
+			Roles: map[string]string{metric.RoleRequests: "done_total", metric.RoleQueue: "wait"},
+			Work:  []string{"done_*"},
+		},
 		Get: func(context.Context, string) ([]byte, error) {
 			page := pages[0]
 			pages = pages[min(1, len(pages)-1):]
@@ -89,7 +92,7 @@ func TestRanksCountOnceAndReplicasEach(t *testing.T) {
 func TestACounterThatHasNotMovedYetIsZeroOnlyOnTheEnginesPage(t *testing.T) {
 	for content, want := range map[string]bool{page(1): true, "router_total 1": false} {
 		s := serving(content)
-		s.ZeroRoles = []string{metric.RolePreemptions}
+		s.Names.ZeroUntilFirst = []string{metric.RolePreemptions}
 		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
 		_, known := counters.Roles[metric.RolePreemptions]
 		Equal(t, "preemptions are known from "+content, known, want)
@@ -118,7 +121,7 @@ func FuzzAnyPageGivesCountersThatCanBeStored(f *testing.F) {
 	f.Add("done_total NaN\nwait_sum +Inf\n{\"\xff\"} 1")
 	f.Fuzz(func(t *testing.T, content string) {
 		s := serving("done_total 0", content)
-		s.Roles = nil
+		s.Names.Roles = nil
 		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
 		_, err := proto.Marshal(counters)
 		Must(t, err)
@@ -148,7 +151,8 @@ func TestCountersThatVanishAreNamed(t *testing.T) {
 			unreadable + `text format parsing error in line 1: invalid metric name; the page begins "<p>gone"`,
 		},
 		"restarts": {
-			false, "done_total 5", "done_total 1", "the counter done_total of /m fell, as after a restart",
+			false, "done_total 5", "done_total 1", "the counters of /m fell: the server restarted, or a router passes " +
+				"on the page of one worker at a time; behind a router, list the workers' pages under metrics",
 		},
 	} {
 		content := c.before
@@ -165,5 +169,55 @@ func TestCountersThatVanishAreNamed(t *testing.T) {
 		content = c.after
 		s.Settle(t.Context(), before, Work{})
 		Equal(t, name, strings.Join(s.TakeProblems(), "; "), c.want)
+	}
+}
+
+func TestOnlyCountersThatAreUsedMustSettle(t *testing.T) {
+	scrapes := 0
+	s := serving()
+	s.Get = func(context.Context, string) ([]byte, error) {
+		scrapes++
+		return fmt.Appendf(nil, "%sengine:http_requests_total %d", page(min(scrapes, 2)), scrapes), nil
+	}
+	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 1})
+	Equal(t, "unsettled", counters.Unsettled, false)
+	Equal(t, "scrapes", scrapes, 3)
+}
+
+func TestAPageThatGoesDownTakesOnlyItsOwnCounters(t *testing.T) {
+	for lost, want := range map[string]string{
+		"sidecar_total 1": "map[queue_seconds:4 queue_seconds_count:4 requests:4]",
+		"wait_sum 1":      "map[requests:4]",
+		page(1):           "map[]",
+	} {
+		pages := map[string]string{"/a": page(1), "/b": lost}
+		s := serving()
+		s.Addresses = []string{"/a", "/b"}
+		s.Get = func(_ context.Context, address string) ([]byte, error) { return []byte(pages[address]), nil }
+		before := s.Sample(t.Context())
+		pages = map[string]string{"/a": page(5)}
+		_, counters := s.Settle(t.Context(), before, Work{Requests: 4})
+		Equal(t, "roles without "+lost, fmt.Sprint(counters.Roles), want)
+		Equal(t, "the other page's change", counters.Changes["done_total"], 4)
+		Says(t, s.TakeProblems(), "the counters of /b cannot be read")
+	}
+}
+
+func TestThePagesOfWorkersInTurnGiveNothing(t *testing.T) {
+	s := serving(page(1), page(5), page(3), page(5))
+	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
+	Equal(t, "counters", counters, nil)
+	Says(t, s.TakeProblems(), "list the workers' pages")
+}
+
+func TestCacheHitsAreCachedTokensWhereEachWasLookedUpOnce(t *testing.T) {
+	vllm, _ := dialect.Named("vllm")
+	const content = "vllm:prompt_tokens_total %d\nvllm:prefix_cache_queries_total %d\nvllm:prefix_cache_hits_total %d"
+	for lookups, want := range map[int]string{90: "60 true", 0: "0 true", 180: "0 false"} {
+		s := serving(fmt.Sprintf(content, 0, 0, 0), fmt.Sprintf(content, 90, lookups, lookups*2/3))
+		s.Names = vllm.Counters
+		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
+		cached, known := counters.Roles[metric.RoleCachedTokens]
+		Equal(t, fmt.Sprint("after ", lookups, " lookups"), fmt.Sprint(cached, known), want)
 	}
 }

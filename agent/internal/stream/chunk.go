@@ -6,6 +6,7 @@ import (
 
 	"github.com/valyala/fastjson"
 
+	"github.com/orchestrator/orchestrator/internal/dialect"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -36,6 +37,7 @@ func (r *reader) readChunk(chunk *fastjson.Value) error {
 			r.unread.noteBesideOutput(choicePath+"[1]", nil, further)
 		}
 	}
+	r.readTokenIDs(chunk, choice)
 	r.readCounts(chunk, choice)
 	r.serverTime.observe(chunk)
 	switch {
@@ -66,7 +68,6 @@ func (r *reader) readChoice(choice *fastjson.Value, out *output) {
 		// A gateway that does not stream may send the whole message in its one event.
 		r.readDelta(choice.Get("message"), out)
 	}
-	r.readTokenIDs(choice)
 	if r.Tokens {
 		r.readTokens(choice.Get("logprobs"), *out)
 	}
@@ -82,8 +83,13 @@ func (r *reader) readFinish(reason []byte) {
 	r.row.FinishUs = new(r.Clock())
 }
 
-func (r *reader) readTokenIDs(choice *fastjson.Value) {
+var ownTokenIDs = dialect.TokenIDsPaths()
+
+func (r *reader) readTokenIDs(chunk, choice *fastjson.Value) {
 	ids := choice.GetArray("token_ids")
+	for i := 0; len(ids) == 0 && i < len(ownTokenIDs); i++ {
+		ids = chunk.GetArray(ownTokenIDs[i]...)
+	}
 	for _, id := range ids {
 		r.addTokenID(id)
 	}

@@ -39,15 +39,15 @@ func notesOnPhase(p *tally.Phase) (notes noteList) {
 		notes.addIf(len(gpu.ThrottleReasons) > 0, finding.Throttled,
 			"a GPU was throttled while measuring (%s)", strings.Join(gpu.ThrottleReasons, ", "))
 	}
-	notes.addIf(p.End.GetClientCpuShare() > tally.BusyClient, finding.ClientLimited,
+	notes.addIf(!mostlyFailed(p) && p.End.GetClientCpuShare() > tally.BusyClient, finding.ClientLimited,
 		"the client may have been the limit, not the server: the agent kept over %.0f%% of its cores busy",
 		100*tally.BusyClient)
-	notes.addIf(p.End.GetClientIdleShare() > idleStreams, finding.ClientLimited,
+	notes.addIf(!mostlyFailed(p) && p.End.GetClientIdleShare() > idleStreams, finding.ClientLimited,
 		"the client was the limit, not the server: streams spent over %.0f%% of their time between requests, "+
 			"connecting or waiting for the workload, which lowers throughput", 100*idleStreams)
 	mismatch := p.CounterMismatch()
 	notes.addIf(mismatch != "", finding.CountersMismatch, "%s, so its counters give no figures", mismatch)
-	notes.addIf(p.End.GetCounters().GetUnsettled(), finding.CountersUnsettled,
+	notes.addIf(mismatch == "" && p.End.GetCounters().GetUnsettled(), finding.CountersUnsettled,
 		"the server's counters had not settled when they were read")
 	return notes
 }

@@ -145,7 +145,8 @@ func (c claim) endsAtTheTop() bool {
 		if !c.Absolute {
 			return f.A == top
 		}
-		return f.B == top && (c.Limit.Upper || c.Limit.Value > top)
+		// Without a gate, the figure stands for the capacity itself.
+		return f.B == top && (c.Spec == nil || c.Limit.Upper || c.Limit.Value > top)
 	})
 }
 

@@ -28,11 +28,17 @@ func clientKeptUp(x *examination) confounder {
 	return gravest(clientLimit(x.Lane, x.Runs), clientLimit(x.Lane, x.BaselineRuns()))
 }
 
+// mostlyFailed holds for a phase that says nothing about the client: none keeps up with a server that refuses at once.
+func mostlyFailed(p *tally.Phase) bool { return p.Counts.Failed > p.Counts.Completed }
+
 func clientLimit(lane *tally.Lane, runs []*tally.Run) confounder {
 	var cpu, idle []float64
 	var busyUs int64
 	for _, run := range runs {
 		for phase := range run.MeasuredPhases() {
+			if mostlyFailed(phase) {
+				continue
+			}
 			cpu = append(cpu, phase.End.GetClientCpuShare())
 			idle = append(idle, phase.End.GetClientIdleShare())
 			busyUs += phase.Whole.BusyUs

@@ -1,6 +1,9 @@
 package judge
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/dialect"
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -16,6 +19,9 @@ func (j *Judgement) noteServer(l *tally.Launch) {
 				"a server closes a connection after one request, so every arm used connections: fresh"))
 			continue
 		}
+		if strings.HasPrefix(feature, "cache_salt") && !slices.ContainsFunc(j.Launches, takesSalt) {
+			continue
+		}
 		j.findings.add(newFinding(finding.FieldLeftOut,
 			"a server does not take the request field %s, so it was left out in every arm of a block", feature))
 	}
@@ -28,6 +34,12 @@ func (j *Judgement) noteServer(l *tally.Launch) {
 			j.findings.add(newFinding(code, "arm %s: %s", j.ArmName(l.Arm), notice.Message).of(l.Arm))
 		}
 	}
+}
+
+// takesSalt holds where leaving cache_salt out makes a difference.
+func takesSalt(l *tally.Launch) bool {
+	engine, _ := dialect.Named(l.Ready.GetEngine())
+	return engine.Salts
 }
 
 // cutPrompts finds the prompts that seem to have been cut, for an engine that does so in silence.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -16,6 +17,8 @@ import (
 const (
 	maxShownReasons  = 8
 	maxShownCounters = 5
+	// clearHitShare is more of the prompts than a few chance hits make up.
+	clearHitShare = 0.1
 )
 
 // inequality is a breach of a lane's equal. It has no code where there is none.
@@ -75,6 +78,9 @@ func (p *Pair) workDifferences(rows rowPair, limit int) (reasons []string) {
 	if p.cacheIsRepeatable() && (p.sameEngine() || min(a.cached, b.cached) != UnknownCount) {
 		compareCounts("cached tokens", a.cached, b.cached)
 	}
+	if reason := p.cacheByCounters[p.Lane.Cases[a.ID].Phase]; reason != "" && min(a.cached, b.cached) == UnknownCount {
+		reasons = append(reasons, reason)
+	}
 	hasDetails := len(p.A.details)+len(p.B.details) > 0
 	if len(reasons) < limit && hasDetails && (p.sameEngine() || p.namesWorkCounters()) {
 		ofA, ofB := p.A.details[int(rows.A)], p.B.details[int(rows.B)]
@@ -102,6 +108,28 @@ func (p *Pair) cacheIsRepeatable() bool {
 		}
 	}
 	return p.Lane.Concurrency <= 1
+}
+
+// compareCacheCounters says, by phase, how the servers' counts of cached tokens differ. They speak for each case whose
+// usage has no such count.
+func (p *Pair) compareCacheCounters() map[int]string {
+	reasons := map[int]string{}
+	for i := range min(len(p.A.Phases), len(p.B.Phases)) {
+		a, b := &p.A.Phases[i], &p.B.Phases[i]
+		ofA, inA := a.roles()[metric.RoleCachedTokens]
+		ofB, inB := b.roles()[metric.RoleCachedTokens]
+		if !inA || !inB || ofA == ofB {
+			continue
+		}
+		sameRequests := a.Counts == b.Counts && a.Counts.Failed == 0 && p.Lane.DurationUs == 0
+		// Timing decides which of the first requests hit a shared prefix, but not that none of the later ones does.
+		hasLaterRequests := a.Counts.Completed >= 2*int(max(a.End.PeakInFlight, b.End.PeakInFlight))
+		onlyOneCaches := min(ofA, ofB) == 0 && hasLaterRequests && max(ofA, ofB) > clearHitShare*a.Whole.PromptTokens
+		if sameRequests && p.cacheIsRepeatable() || onlyOneCaches {
+			reasons[i] = fmt.Sprintf("cached tokens of the phase, by the server's counters: %.0f and %.0f", ofA, ofB)
+		}
+	}
+	return reasons
 }
 
 func counterDifferences(a, b map[string]float64) (reasons []string) {

@@ -22,6 +22,8 @@ type Pair struct {
 	// Inequality says what the lane asks to be equal and is not.
 	Inequality inequality
 	figures    map[FigureKey]PairFigures
+	// cacheByCounters says, by phase, how the servers differ in their counts of cached tokens.
+	cacheByCounters map[int]string
 	// ceilings pairs the probes that found them, in a search for a rate.
 	ceilings *Pair
 	document.Pair
@@ -57,6 +59,7 @@ func newPair(a, b *Run) *Pair {
 		Baseline: a.Launch.Name, Candidate: b.Launch.Name, CandidateArm: experiment.Letter(b.Launch.Arm),
 		Mismatches: []document.Mismatch{},
 	}
+	p.cacheByCounters = p.compareCacheCounters()
 	matched := RowsByCase(a, b)
 	differences, turnsDiffer := p.compareCases(matched)
 	phaseMismatches := p.phaseWork()
