@@ -778,7 +778,13 @@ type Gpu struct {
 	Driver    string                 `protobuf:"bytes,4,opt,name=driver,proto3" json:"driver,omitempty"`
 	MemoryMib *float64               `protobuf:"fixed64,5,opt,name=memory_mib,json=memoryMib,proto3,oneof" json:"memory_mib,omitempty"`
 	// A part of a card, such as a MIG slice. The card's power is not its own.
-	Slice         bool `protobuf:"varint,6,opt,name=slice,proto3" json:"slice,omitempty"`
+	Slice bool `protobuf:"varint,6,opt,name=slice,proto3" json:"slice,omitempty"`
+	// "amd", or empty for NVIDIA.
+	Vendor string `protobuf:"bytes,7,opt,name=vendor,proto3" json:"vendor,omitempty"`
+	// What its runtime calls it in a list of visible devices, where that is not the index.
+	Device string `protobuf:"bytes,8,opt,name=device,proto3" json:"device,omitempty"`
+	// The card of a MIG slice.
+	CardUuid      string `protobuf:"bytes,9,opt,name=card_uuid,json=cardUuid,proto3" json:"card_uuid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -853,6 +859,27 @@ func (x *Gpu) GetSlice() bool {
 		return x.Slice
 	}
 	return false
+}
+
+func (x *Gpu) GetVendor() string {
+	if x != nil {
+		return x.Vendor
+	}
+	return ""
+}
+
+func (x *Gpu) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *Gpu) GetCardUuid() string {
+	if x != nil {
+		return x.CardUuid
+	}
+	return ""
 }
 
 type Ready struct {
@@ -2604,7 +2631,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05cores\x18\x05 \x01(\rR\x05cores\x12!\n" +
 	"\fcpu_governor\x18\x06 \x01(\tR\vcpuGovernor\x12(\n" +
 	"\x04gpus\x18\a \x03(\v2\x14.orchestrator.v1.GpuR\x04gpus\x12\x1a\n" +
-	"\brevision\x18\b \x01(\tR\brevision\"\xa6\x01\n" +
+	"\brevision\x18\b \x01(\tR\brevision\"\xf3\x01\n" +
 	"\x03Gpu\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12\x14\n" +
@@ -2612,7 +2639,10 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x06driver\x18\x04 \x01(\tR\x06driver\x12\"\n" +
 	"\n" +
 	"memory_mib\x18\x05 \x01(\x01H\x00R\tmemoryMib\x88\x01\x01\x12\x14\n" +
-	"\x05slice\x18\x06 \x01(\bR\x05sliceB\r\n" +
+	"\x05slice\x18\x06 \x01(\bR\x05slice\x12\x16\n" +
+	"\x06vendor\x18\a \x01(\tR\x06vendor\x12\x16\n" +
+	"\x06device\x18\b \x01(\tR\x06device\x12\x1b\n" +
+	"\tcard_uuid\x18\t \x01(\tR\bcardUuidB\r\n" +
 	"\v_memory_mib\"\x8b\x02\n" +
 	"\x05Ready\x12\"\n" +
 	"\n" +
