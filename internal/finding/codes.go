@@ -208,7 +208,7 @@ var (
 	ArtifactMissing = define("artifact_missing", Note,
 		"Check the arm's `artifacts`, or make the files fewer and smaller.")
 	GPUUnreadable = define("gpu_unreadable", Note,
-		"Repair `nvidia-smi`, then `agents restore`.")
+		"Repair `nvidia-smi` or `amd-smi`, then `agents restore`.")
 	ServerKilled = define("server_killed", Note,
 		"Raise `stop_timeout` if the server needs longer.")
 	NotCleanedUp = define("not_cleaned_up", Note,

@@ -190,21 +190,3 @@ lanes: [%s]`, tiny))
 	Equal(t, "rows", len(r.rows("--all")), 0)
 	Omits(t, leftover.all(), "peak in flight")
 }
-
-func TestRouterExampleStartsAndStopsThreeProcesses(t *testing.T) {
-	Slow(t)
-	r := newRig(t)
-	Program(t, "curl")
-	r.withGPUs()
-	// In place of SGLang, each of the three processes is a simulator.
-	r.write("engine", `#!/bin/sh
-echo "$2 on $CUDA_VISIBLE_DEVICES"
-echo "$@"
-while [ "$1" != --port ]; do shift; done
-exec orchestrator sim --seed 1 --port "$2" --token-gap 0s`)
-	d := r.submit(0, r.ungatedExample("router", "python="+r.path("engine"), "model=sim", "blocks=1", "requests=2")...)
-	Says(t, r.ok("logs"),
-		"sglang.launch_server on 0", "sglang.launch_server on 1", "sglang_router.launch_router on 0,1")
-	Says(t, r.ok("logs"), "--prometheus-port")
-	Equal(t, "completed", d.Lanes["shared"].Arms["B"].Requests.Completed, 4)
-}

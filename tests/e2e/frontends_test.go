@@ -3,7 +3,6 @@ package e2e
 import (
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -37,8 +36,8 @@ lanes:
 	for _, launch := range d.Provenance.Incarnations {
 		Equal(r, "engine", launch.Engine, "vllm")
 	}
-	Equal(r, "fields left out", len(messagesOf(d, finding.FieldLeftOut)), 0)
-	Says(r, messagesOf(d, finding.WorkDiffers), "work differs in 1 of 1 case")
+	Equal(r, "fields left out", len(messagesOf(d, "field_left_out")), 0)
+	Says(r, messagesOf(d, "work_differs"), "work differs in 1 of 1 case")
 	Says(r, d.Lanes["l"].Pairs[0].Mismatches[0].Reasons, "by the server's counters: 64 and 0")
 }
 
@@ -54,6 +53,7 @@ lanes:
     workload: {use: dataset, with: {path: cases.jsonl}}
     divergence: true
     concurrency: 2
+    requests: 2
     warmup: 0
     request:
       tools:

@@ -4,13 +4,11 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
-	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-// streaming answers every request with the deltas, and then that finish reason.
-func streaming(finishReason string, deltas ...string) *mock {
+// sendingDeltas answers every request with the deltas, and then that finish reason.
+func sendingDeltas(finishReason string, deltas ...string) *mock {
 	return &mock{answer: func(w http.ResponseWriter, _ string) bool {
 		for _, delta := range deltas {
 			sendEvents(w, `{"choices": [{"delta": {`+delta+`}}]}`)
@@ -20,20 +18,10 @@ func streaming(finishReason string, deltas ...string) *mock {
 	}}
 }
 
-// messagesOf gives those of the findings with one code.
-func messagesOf(d *document.Document, code finding.Code) (messages []string) {
-	for _, f := range d.Findings {
-		if f.Code == code {
-			messages = append(messages, f.Message)
-		}
-	}
-	return messages
-}
-
 func TestThinkingIsReasoningWhereverItIsSent(t *testing.T) {
 	r := newRig(t)
-	parsed := streaming("stop", `"content": [{"type": "thinking", "thinking": "Is it 42?"}]`, `"content": "No."`)
-	raw := streaming("stop", `"content": "<think>Is it 42?</th"`, `"content": "ink>No."`)
+	parsed := sendingDeltas("stop", `"content": [{"type": "thinking", "thinking": "Is it 42?"}]`, `"content": "No."`)
+	raw := sendingDeltas("stop", `"content": "<think>Is it 42?</th"`, `"content": "ink>No."`)
 	r.write("cases.jsonl", `{"prompt": "Is it?", "expect": {"contains": "42"}}`)
 	d := r.submit(0, r.plan(`
 arms: [{name: parsed, url: %q}, {name: raw, url: %q}]
@@ -48,15 +36,15 @@ lanes: [{name: l, workload: {use: dataset, with: {path: cases.jsonl}}, equal: ou
 
 func TestOutputInAnUnknownFieldPreventsAPass(t *testing.T) {
 	r := newRig(t)
-	known := streaming("stop", `"reasoning": "x"`, `"content": "x"`)
-	unknown := streaming("stop", `"musing": "x"`, `"content": "x"`)
+	known := sendingDeltas("stop", `"reasoning": "x"`, `"content": "x"`)
+	unknown := sendingDeltas("stop", `"musing": "x"`, `"content": "x"`)
 	d := r.submit(3, r.plan(`
 arms: [{name: unknown, url: %q}, {name: known, url: %q}]
 canary: false
 blocks: 1
 lanes: [{name: l, %s, requests: 4}]
 gates: [{metric: ttft, max: 60s}]`, known.serve(t), unknown.serve(t), hundredTokens))
-	Says(t, messagesOf(d, finding.UnreadOutput), "choices.delta.musing")
+	Says(t, messagesOf(d, "unread_output"), "choices.delta.musing")
 }
 
 func TestFailedRequestsAreNotTheClientsFault(t *testing.T) {
@@ -66,7 +54,7 @@ func TestFailedRequestsAreNotTheClientsFault(t *testing.T) {
 		return true
 	}}
 	for cause, server := range map[string]*mock{
-		"HTTP 400": refusing, "the finish reason is preempted": streaming("preempted", `"content": "x"`),
+		"HTTP 400": refusing, "the finish reason is preempted": sendingDeltas("preempted", `"content": "x"`),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			r := newRig(t)
@@ -75,7 +63,7 @@ arms: [{name: a, url: %q}]
 lanes: [{name: l, %s, concurrency: 4, requests: 16, slo: {ttft: 60s}}]`, server.serve(t), hundredTokens))
 			Says(t, d.Lanes["l"].Errors[0].Error, cause)
 			Equal(t, "completed", d.Lanes["l"].Arms["A"].Requests.Completed, 0)
-			Equal(t, "findings about the client", len(messagesOf(d, finding.ClientLimited)), 0)
+			Equal(t, "findings about the client", len(messagesOf(d, "client_limited")), 0)
 		})
 	}
 }
@@ -91,5 +79,5 @@ lanes:
 	Equal(t, "cold requests", cold[len(cold)-1].Server["requests"], 2)
 	Equal(t, "cold hits", cold[len(cold)-1].Server["cached_tokens"], 0)
 	AtLeast(t, "warm hits", warm[len(warm)-1].Server["cached_tokens"], 160)
-	Says(t, messagesOf(d, finding.NoCounters), "the cold and the warm requests of a replay overlap")
+	Says(t, messagesOf(d, "no_counters"), "the cold and the warm requests of a replay overlap")
 }

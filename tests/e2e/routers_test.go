@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -42,7 +41,7 @@ blocks: 1
 lanes: [{name: l, %s, requests: 8}]`, url, one, other, hundredTokens))
 			Equal(t, "phases with a router's prefill_time", d.Lanes["l"].Arms["A"].Metrics["prefill_time"].Count, 0)
 			AtLeast(t, "the workers' prefill_time", d.Lanes["l"].Arms["B"].Metrics["prefill_time"].Mean, 0.009)
-			Says(t, messagesOf(d, finding.NoCounters), "arm router", "list the workers' pages under metrics")
+			Says(t, messagesOf(d, "no_counters"), "arm router", "list the workers' pages under metrics")
 			Omits(t, d.Warnings, "arm workers", "fell", "settled")
 		})
 	}

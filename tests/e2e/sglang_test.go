@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -55,7 +54,7 @@ func TestRealSGLang(t *testing.T) {
 		d := r.submit(4, r.plan(`
 arms: [{name: a, url: %q}]
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 64, models: [sql, chat]}}}]`, url))
-		Says(t, messagesOf(d, finding.LaunchFailed), `the model "chat", which the server does not list`)
+		Says(t, messagesOf(d, "launch_failed"), `the model "chat", which the server does not list`)
 	})
 }
 
@@ -100,7 +99,7 @@ func TestSGLangsCauseOfDeathIsNamed(t *testing.T) {
 			d := r.submit(4, r.plan(`
 arms: [{name: a, command: "%s --model-path %s --port ${port} %s"}]
 lanes: [%s]`, installed(t, "sglang/bin/sglang-serve"), smolFolder(t), flags, tiny))
-			Says(t, messagesOf(d, finding.LaunchFailed), cause)
+			Says(t, messagesOf(d, "launch_failed"), cause)
 		})
 	}
 }
