@@ -93,8 +93,8 @@ func Check(s Subject) (expectedLaunches int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	// A study that brings its own gates runs only a part of the plan, and recommends nothing.
-	if s.Survey.DiagnosticOnly && len(s.Spec.Plan.GetSelection().GetGates()) == 0 {
+	// A history's confirmation runs only a part of the plan, and recommends nothing.
+	if s.Survey.DiagnosticOnly && kind.Name != history.Kind {
 		return 0, errors.New("a diagnostic_only plan can confirm nothing, so it cannot be studied")
 	}
 	cost, err := kind.Cost(s)
@@ -186,12 +186,6 @@ func conclude(d *document.Study, verdict document.Verdict, outcome string) {
 	d.State = document.StateFinished
 	d.Verdict = verdict
 	d.Outcome = outcome
-	// The controller cancels the steps that are left in the transaction that stores this document.
-	for i, step := range d.Steps {
-		if step.State != document.StateFinished {
-			d.Steps[i].State = experiment.StateName(experiment.Cancelled)
-		}
-	}
 }
 
 func outline(s State) *document.Study {

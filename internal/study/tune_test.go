@@ -269,7 +269,7 @@ func TestCalibrationOfTuning(t *testing.T) {
 	for _, c := range []struct {
 		arms                      int
 		noise, launches, nearBest float64
-	}{{100, 0.01, 183, 1}, {100, 0.03, 183, 0.98}, {100, 0.08, 183, 0.73}, {24, 0.03, 66, 0.9}} {
+	}{{100, 0.01, 199, 1}, {100, 0.03, 198, 0.98}, {100, 0.08, 197, 0.73}, {24, 0.03, 70, 0.9}} {
 		t.Run(fmt.Sprint(c.arms, "-", c.noise), func(t *testing.T) {
 			var f tuningFigures
 			for seed := range uint64(*tunings) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -75,8 +76,33 @@ func TestTuningWhatCannotRun(t *testing.T) {
 	Says(t, all, "none of the 2 candidates is left", "m/n=2", "exited with status 1")
 	baseline := r.study(4, "tune", r.plan(arms+oneRequest, "command: 'false'"))
 	Says(t, baseline.Findings[0].Message, "the baseline, first, gives nothing to compare with")
+	Says(t, baseline.Findings[0].Message, "exited with status 1")
 	Equal(t, "launches", baseline.Launches, 1)
+	for i, step := range baseline.Steps {
+		Equal(t, fmt.Sprint("step ", i+1, " has ended"), step.State == "finished" || step.State == "cancelled", true)
+	}
 	Says(t, r.fails(2, "tune", r.plan(oneArm)), "the plan has one arm")
+}
+
+func TestAMissingProgramCostsAStudyOnlyItsArm(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	for tag, ttft := range map[string]string{"v1": "1ms", "v3": "1ms", "v4": "150ms"} {
+		script := r.write(tag+"-server", "#!/bin/sh\nexec orchestrator sim --port $1 --ttft "+ttft)
+		Must(t, os.Chmod(r.path(filepath.Base(script)), 0o700))
+	}
+	plan := r.plan(`
+vars: {tag: v4}
+server: {command: '%s/${tag}-server ${port}'}
+arms: [{name: first}, {name: m, matrix: {tag: [v2, v3]}}]
+`+oneRequest, r.dir)
+	tuned := r.study(0, "tune", plan, "--max-launches", "21")
+	Equal(t, "winner", r.winnerOf(tuned).Name, "m/tag=v3")
+	Says(t, *tuned.Ranking[1].Failure, "could not start", "v2-server")
+
+	bisected := r.study(0, "bisect", plan, "--var", "tag", "--values", r.write("tags", "v1\nv2\nv2.1\nv2.2\nv3\nv4"))
+	Equal(t, "culprit", r.culpritOf(bisected), "v4")
+	AtLeast(t, "values skipped", len(bisected.Skipped), 1)
 }
 
 func TestATuningIsRefusedBeforeAnyLaunchOrBuild(t *testing.T) {

@@ -208,42 +208,51 @@ func (d *driver) submit(current *pb.Study, next []*pb.StudyStep) (committed bool
 			return false, fmt.Errorf("the plan is wrong for %s: %w", step.Title, err)
 		}
 	}
-	return d.ifRunning(func(tx *store.Tx, found *pb.Study) {
+	return d.ifRunning(func(tx *store.Tx, found *pb.Study) error {
 		found.GpuModel = current.GpuModel
 		for i, step := range next {
 			step.Experiment = d.experiments.SubmitStep(tx, found, first+i, expanded[i].Plan, expanded[i].Schedule)
 		}
 		found.Steps = append(found.Steps, next...)
 		tx.PutStudy(found)
+		return nil
 	})
 }
 
 func (d *driver) finish(result *document.Study) (committed bool, err error) {
-	encoded, err := json.Marshal(result)
-	if err != nil {
-		return false, err
-	}
 	defer d.log.Info("study finished", "study", d.id, "outcome", result.Outcome)
-	return d.ifRunning(func(tx *store.Tx, found *pb.Study) {
+	return d.ifRunning(func(tx *store.Tx, found *pb.Study) error {
 		found.State = experiment.Finished
 		found.Verdict = string(result.Verdict)
 		found.Outcome = result.Outcome
 		found.EndedUnixUs = time.Now().UnixMicro()
 		experiments.CancelSteps(tx, found, "its study had its answer")
-		tx.FinishStudy(found, encoded)
+		// The document is stored for good, so it must not show a step as it was a moment ago.
+		for i, step := range result.Steps {
+			state := tx.Experiment(step.Experiment).GetState()
+			if state == experiment.Concluding {
+				state = experiment.Finished
+			}
+			result.Steps[i].State = experiment.StateName(state)
+		}
+		encoded, err := json.Marshal(result)
+		if err == nil {
+			tx.FinishStudy(found, encoded)
+		}
+		return err
 	})
 }
 
 // ifRunning commits a change unless the study was stopped while it was being chosen.
-func (d *driver) ifRunning(change func(*store.Tx, *pb.Study)) (committed bool, err error) {
+func (d *driver) ifRunning(change func(*store.Tx, *pb.Study) error) (committed bool, err error) {
 	defer d.scheduler.Wake()
 	err = d.store.Update(func(tx *store.Tx) error {
 		found := tx.Study(d.id)
 		committed = found.GetState() == experiment.Running
-		if committed {
-			change(tx, found)
+		if !committed {
+			return nil
 		}
-		return nil
+		return change(tx, found)
 	})
 	return committed && err == nil, err
 }
