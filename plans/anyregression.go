@@ -5,21 +5,28 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // gateAnyRegression leaves the schedule one question: whether the figure of its first gate is worse at all.
-func (l *loader) gateAnyRegression() {
+// A gate of the selection's own gives only a metric, whose mean in the first lane takes the place of the plan's gate.
+func (l *loader) gateAnyRegression(own []*pb.Gate) {
 	if l.Failed() {
 		return
 	}
 	s := l.schedule
 	first := &pb.Gate{Lane: s.Lanes[0].Name, Metric: s.Lanes[0].PrimaryMetric, Stat: metric.Mean}
-	if len(s.Gates) > 0 {
+	if len(own) > 0 {
+		first.Metric = own[0].GetMetric()
+	} else if len(s.Gates) > 0 {
 		first = s.Gates[0]
 	}
 	gate := &pb.Gate{Lane: first.Lane, Metric: first.Metric, Stat: first.Stat, Limit: &pb.Gate_MaxRegressionPercent{}}
 	switch m := metric.Find(gate.Metric); {
+	case m == nil:
+		name := text.Clip(gate.Metric, maxNameBytes)
+		l.FaultInFile("unknown metric %q%s", name, l.Suggest(name, metric.Names()))
 	case m.Better == metric.Neither:
 		l.FaultInFile("%s is neither better nor worse when it grows, so it cannot regress; "+
 			"put a gate on another metric first", m.Name)

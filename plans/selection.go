@@ -120,9 +120,10 @@ func (l *loader) applySelection() {
 	if len(selection.Lanes) > 0 {
 		l.keepLanes(l.chooseLanes(selection.Lanes))
 	}
-	l.replaceGates(selection.Gates)
 	if selection.AnyRegression {
-		l.gateAnyRegression()
+		l.gateAnyRegression(selection.Gates)
+	} else {
+		l.replaceGates(selection.Gates)
 	}
 	l.dropDivergenceOfLoneArm(selection)
 	gates := len(s.Gates)

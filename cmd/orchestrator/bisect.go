@@ -17,14 +17,16 @@ import (
 type bisectFlags struct {
 	studyFlags
 	variable, lane, values string
+	arm, metric            string
 	repo, good, bad        string
+	inline                 []string
 }
 
 func bisectCommand() *cobra.Command {
 	var f bisectFlags
 	cmd := &cobra.Command{
-		Use:   "bisect PLAN --var V (--repo DIR --good G --bad B | --values FILE)",
-		Short: "Find the commit, or other value, at which the first arm regressed",
+		Use:   "bisect PLAN --var V (--repo DIR --good G --bad B | --values FILE | --value X...)",
+		Short: "Find the commit, or other value, at which an arm regressed",
 		Long: `Find the value of a variable at which the plan's first arm regressed, by the metric and lane of its
 first gate. The search allows for noise, and skips what does not build or run. A value is named only when a fresh
 experiment confirms it against the one before; otherwise the answer is a range.
@@ -41,9 +43,14 @@ Exit codes: 0 named, 3 a range or not reproduced, 4 the good or the bad end is b
 	cmd.Flags().StringVar(&f.bad, "bad", "HEAD", "a commit that has the regression")
 	cmd.Flags().StringVar(&f.values, "values", "", "a file with one value a line, from the good one to the bad one")
 	cmd.Flags().StringVar(&f.lane, "lane", "", "go by the first gate on this lane")
+	cmd.Flags().StringArrayVar(&f.inline, "value", nil, "one value; repeat it, from the good one to the bad one")
+	cmd.Flags().StringVar(&f.arm, "arm", "", "the arm to run (default the plan's first)")
+	cmd.Flags().StringVar(&f.metric, "metric", "", "go by this metric's mean, in place of a gate")
 	f.add(cmd)
+	cmd.MarkFlagsMutuallyExclusive("values", "value")
 	for _, ofGit := range []string{"repo", "good", "bad"} {
 		cmd.MarkFlagsMutuallyExclusive("values", ofGit)
+		cmd.MarkFlagsMutuallyExclusive("value", ofGit)
 	}
 	return cmd
 }
@@ -51,7 +58,8 @@ Exit codes: 0 named, 3 a range or not reproduced, 4 the good or the bad end is b
 func (f *bisectFlags) bisect(ctx context.Context, path string) error {
 	bisection, err := unlessInterrupted(ctx, func() (*pb.Bisection, error) {
 		listed, err := f.list(ctx)
-		return &pb.Bisection{Variable: f.variable, Revisions: listed, Lane: f.lane}, badInput(err)
+		b := &pb.Bisection{Variable: f.variable, Revisions: listed, Lane: f.lane, Arm: f.arm, Metric: f.metric}
+		return b, badInput(err)
 	})
 	if err != nil {
 		return err
@@ -77,6 +85,8 @@ func (f *bisectFlags) list(ctx context.Context) ([]*pb.Revision, error) {
 		return nil, fmt.Errorf("bisect chooses the values of %s, so --set cannot give it one", f.variable)
 	case f.values != "":
 		return revisions.FromFile(f.values)
+	case len(f.inline) > 0:
+		return revisions.FromValues(f.inline)
 	case f.good == "":
 		return nil, errors.New("bisect needs --good, a commit from before the regression, or a file of --values")
 	}

@@ -12,7 +12,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Bisect is the kind that finds the value of a variable at which the first arm regressed.
+// Bisect is the kind that finds the value of a variable at which an arm regressed.
 const Bisect = "bisect"
 
 const (

@@ -74,6 +74,18 @@ func answerOf(d *document.Study) string {
 	return answer
 }
 
+func TestABisectionSkipsAMissingProgramAndStopsForABrokenWorkload(t *testing.T) {
+	w := commits{slowerFrom(14), nil}.quiet()
+	w.isMissing = func(arm *pb.Arm) bool { return numberOf(arm) >= 8 && numberOf(arm) <= 12 }
+	d := w.run(t, bisectionOf(20, ""))
+	Equal(t, "answer", answerOf(d), "named [14 14]")
+	AtLeast(t, "values skipped", len(d.Skipped), 1)
+
+	d = commits{slowerFrom(14), each(8, 12, server{breaksWorkload: true})}.quiet().run(t, bisectionOf(20, ""))
+	Equal(t, "answer", d.Verdict, document.Invalid)
+	Equal(t, "values skipped", len(d.Skipped), 0)
+}
+
 func TestHowABisectionEnds(t *testing.T) {
 	const unreproduced = "not reproduced [] not_reproduced"
 	broken, crashing := server{broken: true}, server{crashes: true}

@@ -20,21 +20,25 @@ const MaxRevisions = 10_000
 // revisionsAtOnce is how many values one expansion checks, which keeps it within the limits on a plan's size.
 const revisionsAtOnce = 64
 
-// BisectedArm is the selection with which a bisection's plan is loaded and sent: the first arm, at the good end.
+// BisectedArm is the selection with which a bisection's plan is loaded and sent: its arm, at the good end.
 func BisectedArm(b *pb.Bisection) *pb.Selection {
 	selection := atRevisions(b, b.Revisions[0])
 	selection.Study = Bisect
 	return selection
 }
 
-// atRevisions chooses the plan's first arm once for each revision.
+// atRevisions chooses the bisection's arm once for each revision.
 func atRevisions(b *pb.Bisection, revisions ...*pb.Revision) *pb.Selection {
 	selection := &pb.Selection{AnyRegression: true, DropFailedArms: new(false)}
 	if b.Lane != "" {
 		selection.Lanes = []string{b.Lane}
 	}
+	if b.Metric != "" {
+		selection.Gates = []*pb.Gate{{Metric: b.Metric}}
+	}
 	for _, revision := range revisions {
-		choice := &pb.ArmChoice{Name: nameOf(revision), Vars: map[string]string{b.Variable: revision.Value}}
+		values := map[string]string{b.Variable: revision.Value}
+		choice := &pb.ArmChoice{Arm: b.Arm, Name: nameOf(revision), Vars: values}
 		selection.Arms = append(selection.Arms, choice)
 	}
 	return selection
@@ -72,7 +76,7 @@ func checkBisection(s Subject) error {
 	case count > MaxRevisions:
 		return fmt.Errorf("bisect has %d values, past the limit of %d", count, MaxRevisions)
 	case !proto.Equal(s.Spec.Plan.Selection, BisectedArm(b)):
-		return errors.New("the plan of a bisection must select its first arm at the good value, with any_regression")
+		return errors.New("the plan of a bisection must select its arm at the good value, with any_regression")
 	}
 	values, names := map[string]bool{}, map[string]bool{}
 	for _, revision := range b.Revisions {

@@ -111,14 +111,18 @@ func (x *StudySpec) GetBisection() *Bisection {
 	return nil
 }
 
-// Bisection asks at which value of a variable the plan's first arm regressed.
+// Bisection asks at which value of a variable an arm regressed.
 type Bisection struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Variable string                 `protobuf:"bytes,1,opt,name=variable,proto3" json:"variable,omitempty"`
 	// In order. The first is good, and the last bad.
 	Revisions []*Revision `protobuf:"bytes,2,rep,name=revisions,proto3" json:"revisions,omitempty"`
 	// The gate is the first on this lane. Empty for the first of all.
-	Lane          string `protobuf:"bytes,3,opt,name=lane,proto3" json:"lane,omitempty"`
+	Lane string `protobuf:"bytes,3,opt,name=lane,proto3" json:"lane,omitempty"`
+	// Empty for the plan's first.
+	Arm string `protobuf:"bytes,4,opt,name=arm,proto3" json:"arm,omitempty"`
+	// If set, its mean in the first lane takes the place of the gate.
+	Metric        string `protobuf:"bytes,5,opt,name=metric,proto3" json:"metric,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +174,20 @@ func (x *Bisection) GetRevisions() []*Revision {
 func (x *Bisection) GetLane() string {
 	if x != nil {
 		return x.Lane
+	}
+	return ""
+}
+
+func (x *Bisection) GetArm() string {
+	if x != nil {
+		return x.Arm
+	}
+	return ""
+}
+
+func (x *Bisection) GetMetric() string {
+	if x != nil {
+		return x.Metric
 	}
 	return ""
 }
@@ -1306,11 +1324,13 @@ const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\fmax_launches\x18\x03 \x01(\rR\vmaxLaunches\x129\n" +
 	"\tbisection\x18\x82\x01 \x01(\v2\x1a.orchestrator.v1.BisectionR\tbisectionB\f\n" +
 	"\n" +
-	"_gpu_model\"t\n" +
+	"_gpu_model\"\x9e\x01\n" +
 	"\tBisection\x12\x1a\n" +
 	"\bvariable\x18\x01 \x01(\tR\bvariable\x127\n" +
 	"\trevisions\x18\x02 \x03(\v2\x19.orchestrator.v1.RevisionR\trevisions\x12\x12\n" +
-	"\x04lane\x18\x03 \x01(\tR\x04lane\"N\n" +
+	"\x04lane\x18\x03 \x01(\tR\x04lane\x12\x10\n" +
+	"\x03arm\x18\x04 \x01(\tR\x03arm\x12\x16\n" +
+	"\x06metric\x18\x05 \x01(\tR\x06metric\"N\n" +
 	"\bRevision\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
