@@ -36,7 +36,7 @@ func historyCommand() *cobra.Command {
 		Long: `Show the experiments of one name over time, and scan each series for a step. A step is only a
 suspect until --confirm has run the candidate from before it against the newest.
 
-Exit codes: 1 a confirmed regression, 3 a suspect, else 0.`,
+Exit codes: 1 a confirmed regression, 4 the latest run is invalid, 3 a suspect or a missing figure, else 0.`,
 		Example: examples("history nightly", "history nightly --label branch=main --confirm",
 			"history nightly --metric ttft --format html > history.html"),
 		Args: cobra.ExactArgs(1),
@@ -63,12 +63,12 @@ Exit codes: 1 a confirmed regression, 3 a suspect, else 0.`,
 	flags.Lookup("detach").Usage = "print the ids of the confirmations, and leave them running on the controller"
 	flags.Lookup("json").Usage = "print the history as JSON, and nothing else, on standard output"
 	flags.Lookup("out").Usage = "also write the reports, and the confirmation's bundle, to this folder"
-	flags.Lookup("allow-inconclusive").Usage = "exit 0 for a suspect"
+	flags.Lookup("allow-inconclusive").Usage = "exit 0 for a suspect or a missing figure"
 	return cmd
 }
 
 func (f *historyFlags) run(ctx context.Context, s *session) error {
-	if !f.json && f.out == "" && slices.Contains([]string{"text", "markdown"}, f.format.value) {
+	if !f.confirm && !f.json && f.out == "" && slices.Contains([]string{"text", "markdown"}, f.format.value) {
 		f.query.Points = history.Window
 	}
 	d, err := s.History(ctx, &f.query)
@@ -147,14 +147,11 @@ func (f *historyFlags) prepare(
 	ctx context.Context, s *session, d *document.Study, suspects study.Suspects, spent int,
 ) (c confirmation, err error) {
 	first := suspects[0]
-	earlier, err := s.Snapshot(ctx, first.Earlier.Experiment)
+	stored, err := offerBisections(ctx, s, d.History, suspects)
 	if err != nil {
 		return c, err
 	}
-	later, err := s.Snapshot(ctx, first.Later.Experiment)
-	if err != nil {
-		return c, err
-	}
+	earlier, later := stored[first.Earlier.Experiment], stored[first.Later.Experiment]
 	c.dir = later.Experiment.LocalDir
 	spec, err := suspects.Spec(d.History, earlier, later)
 	if err == nil {
@@ -178,6 +175,29 @@ func (f *historyFlags) prepare(
 		return c, badInput(err)
 	}
 	return c, cannotTest(finding.LaunchBound, first, fmt.Errorf("--max-launches %d is used up", f.maxLaunches))
+}
+
+// offerBisections gives each suspect the command to suggest if it is confirmed. It returns the experiments that it read.
+func offerBisections(
+	ctx context.Context, s *session, h *document.History, suspects study.Suspects,
+) (stored map[string]*pb.Snapshot, err error) {
+	stored = map[string]*pb.Snapshot{}
+	for i, suspect := range suspects {
+		span := study.Span(h, suspect)
+		for _, point := range span {
+			if stored[point.Experiment] != nil {
+				continue
+			}
+			if stored[point.Experiment], err = s.Snapshot(ctx, point.Experiment); err != nil {
+				return nil, err
+			}
+		}
+		suspects[i].Bisect = ""
+		if offer, ok := study.OfferFor(suspect, span, stored); ok {
+			suspects[i].Bisect = suggestBisect(ctx, offer, stored[suspect.Later.Experiment])
+		}
+	}
+	return stored, nil
 }
 
 // test returns the study's document, or nothing if it did not wait for one.

@@ -169,6 +169,7 @@ func (f *resultFlags) showStudy(ctx context.Context, s *session, d *document.Stu
 	if f.json {
 		format = report.FormatNamed("json")
 	}
+	s.directCommands(d)
 	printErr := format.WriteStudy(os.Stdout, d)
 	if errors.Is(printErr, syscall.EPIPE) {
 		printErr = nil
@@ -236,6 +237,7 @@ func printStudyReport(format *choice) studyAction {
 		if err != nil {
 			return err
 		}
+		s.directCommands(d)
 		return report.FormatNamed(format.value).WriteStudy(os.Stdout, d)
 	}
 }

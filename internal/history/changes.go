@@ -34,46 +34,84 @@ func (t *track) pointsSince(tested document.Change) int {
 
 // findChanges scans the series, given what confirmations have found in it, oldest first.
 func (t *track) findChanges(tested []document.Change) {
-	start := 0
+	starts := []int{0}
 	for _, c := range tested {
 		if c.Status != document.Suspect {
 			t.changes = append(t.changes, c)
 		}
 		if c.Confirmed {
-			start = max(start, t.indexOf(c.Mention))
+			starts = append(starts, t.indexOf(c.Mention))
 		}
 	}
+	slices.Sort(starts)
 	if !t.Ended {
-		suspects := slices.Concat(t.undecidedBefore(start, tested), t.suspects(start, tested))
-		t.changes = append(t.changes, suspects...)
+		t.changes = append(t.changes, t.suspects(starts, tested)...)
 	}
 	slices.SortStableFunc(t.changes, func(a, b document.Change) int { return a.Submitted.Compare(b.Submitted) })
 	for i, c := range t.changes {
-		t.changes[i].Open = c.Status == document.Suspect || t.stands(c, t.changes[i+1:])
+		t.changes[i].Open = t.isOpen(c, t.changes[i+1:])
 	}
 }
 
-// suspects scans again after each step that it finds, so that a large one does not hide a later one.
-func (t *track) suspects(start int, tested []document.Change) (suspects []document.Change) {
-	start = max(start, len(t.points)-Window)
-	if len(t.points)-start >= LeastPoints {
-		t.Scanned = len(t.points) - start
+// suspects scans each stretch between confirmed changes, which begin at the starts.
+func (t *track) suspects(starts []int, tested []document.Change) []document.Change {
+	last := starts[len(starts)-1]
+	undecided := t.undecidedBefore(last, tested)
+	suspects := slices.Clone(undecided)
+	for i, from := range starts[:len(starts)-1] {
+		to := starts[i+1]
+		steps := slices.DeleteFunc(t.clearStepsIn(from, to), func(found step) bool {
+			return slices.ContainsFunc(undecided, func(c document.Change) bool { return t.covers(c, found.at) })
+		})
+		suspects = append(suspects, t.suspectsAt(steps, from, to, tested)...)
 	}
+	if len(t.points)-last >= LeastPoints {
+		t.Scanned = len(t.points)
+	}
+	return append(suspects, t.suspectsAt(t.stepsSince(last), last, len(t.points), tested)...)
+}
+
+func (t *track) clearStepsIn(from, to int) []step {
+	steps := clearSteps(t.levels[from:to])
+	for i := range steps {
+		steps[i].at += from
+	}
+	return steps
+}
+
+// stepsSince takes the older steps that are clear, and then scans for recent ones. It scans again after each, so that a
+// large one does not hide a later one.
+func (t *track) stepsSince(start int) []step {
+	end := len(t.points)
+	steps := slices.DeleteFunc(t.clearStepsIn(start, end), func(found step) bool { return end-found.at <= recent })
+	if len(steps) > 0 {
+		start = steps[len(steps)-1].at
+	}
+	start = max(start, end-Window)
 	for {
 		found, isSuspect := scan(t.levels[start:])
 		if !isSuspect {
-			return suspects
+			return steps
 		}
 		found.at += start
+		steps = append(steps, found)
+		start = found.at
+	}
+}
+
+// suspectsAt takes the steps of a stretch of points, in order.
+func (t *track) suspectsAt(steps []step, from, to int, tested []document.Change) (suspects []document.Change) {
+	for _, found := range steps {
 		if !t.isDismissed(found.at) {
 			if len(suspects) > 0 {
 				// A confirmation must not span two steps, which could cancel.
 				suspects[len(suspects)-1].Later = t.points[found.at-1]
 			}
-			suspects = append(suspects, t.suspectAt(found, start, tested))
+			suspects = append(suspects, t.suspectAt(found, from, to, tested))
 		}
-		start = found.at
+		from = found.at
 	}
+	return suspects
 }
 
 // isDismissed gives a step that persists a second test, since a real one may have come just after a false alarm.
@@ -90,12 +128,12 @@ func (t *track) isDismissed(at int) bool {
 	return false
 }
 
-func (t *track) suspectAt(found step, start int, tested []document.Change) document.Change {
+func (t *track) suspectAt(found step, from, to int, tested []document.Change) document.Change {
 	suspect := document.Change{
 		Mention: t.points[found.at].Mention, Series: t.ID, Lane: t.Lane, Metric: t.Metric,
 		Percent: document.Number(found.percent), ScanPercent: document.Number(found.percent),
 		T: document.Number(found.t), Direction: directionOf(t.Metric, found.t), Status: document.Suspect,
-		Earlier: t.points[max(start, found.at-lookBack)], Later: t.points[len(t.points)-1],
+		Earlier: t.points[max(from, found.at-lookBack)], Later: t.points[to-1],
 	}
 	for _, c := range tested {
 		if c.Status == document.Suspect && t.covers(c, found.at) {
@@ -129,15 +167,20 @@ func (t *track) undecidedBefore(start int, tested []document.Change) (undecided 
 	return undecided
 }
 
-// stands reports whether a change is a confirmed regression that is still news: it is recent, and the confirmed
-// changes after it have not won back half of it.
-func (t *track) stands(c document.Change, later []document.Change) bool {
-	if !c.Confirmed || c.Direction != document.Worse || t.Ended || t.pointsSince(c) >= recent {
+// isOpen reports whether a change is still news. A regression is until the changes after it have won back half of it,
+// or it has been confirmed for a while. Any suspect is while it is recent.
+func (t *track) isOpen(c document.Change, later []document.Change) bool {
+	switch {
+	case c.Status == document.Suspect && len(t.points)-t.indexOf(c.Mention) <= Window:
+		return true
+	case c.Status == document.Dismissed || c.Direction != document.Worse || t.Ended:
+		return false
+	case c.Confirmed && t.pointsSince(c) >= recent:
 		return false
 	}
 	wonBack := 0.0
 	for _, next := range later {
-		if next.Confirmed && next.Direction == document.Better {
+		if next.Direction == document.Better && (next.Confirmed || next.Status == c.Status) {
 			wonBack += sizeOf(next)
 		}
 	}

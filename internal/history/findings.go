@@ -42,6 +42,7 @@ func (b *builder) findings(entries []Entry) []document.Finding {
 		findings = append(findings, noteUnlike(inLane[lane])...)
 		for _, t := range inLane[lane] {
 			findings = append(findings, t.noteShort(inLane[lane][0])...)
+			findings = append(findings, t.noteDoubt()...)
 			findings = append(findings, t.noteBaseline()...)
 		}
 	}
@@ -51,17 +52,17 @@ func (b *builder) findings(entries []Entry) []document.Finding {
 	return findings
 }
 
-// noteOmissions speaks up when it is the newest experiment that is missing, so that old news is not taken for today's.
-func (b *builder) noteOmissions(entries []Entry) []document.Finding {
-	findings := []document.Finding{}
-	for _, o := range slices.Backward(b.omitted) {
-		if o.Experiment != entries[len(entries)-1].Experiment.Id {
-			break
-		}
-		message := "the newest experiment, %s, gave no point: %s"
-		findings = slices.Insert(findings, 0, note(finding.NoPoint, o.Lane, message, o.Experiment, o.Reason))
+// noteDoubt tells of a series whose newest point is in doubt, under the code that its verdict gave.
+func (t *track) noteDoubt() []document.Finding {
+	latest := t.points[len(t.points)-1]
+	if t.Ended || latest.Doubt == nil {
+		return nil
 	}
-	return findings
+	message := fmt.Sprintf("the newest %s, of %s, is in doubt", t.Metric, latest.Experiment)
+	if latest.Doubt.Message != "" {
+		message += ": " + latest.Doubt.Message
+	}
+	return []document.Finding{note(latest.Doubt.Code, t.Lane, "%s", message)}
 }
 
 // noteUnlike takes the tracks of a lane, the one with the newest point first.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -64,9 +65,11 @@ type builder struct {
 	metrics map[string]string
 	tracks  []*track
 	byKey   map[seriesKey]*track
-	omitted []document.Omission
-	seenOn  map[string]int
-	seen    int
+	omitted []omission
+	// broken holds the omissions that no sound run has followed, by their places in omitted.
+	broken []int
+	seenOn map[string]int
+	seen   int
 }
 
 // Of returns the history of some experiments, given the changes that confirmations have tested. In both the oldest
@@ -76,10 +79,7 @@ func Of(query *pb.HistoryRequest, entries []Entry, tested []document.Change) (*d
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{
-		query: query, metrics: metrics, byKey: map[seriesKey]*track{}, omitted: []document.Omission{},
-		seenOn: map[string]int{},
-	}
+	b := &builder{query: query, metrics: metrics, byKey: map[seriesKey]*track{}, seenOn: map[string]int{}}
 	for _, entry := range entries {
 		b.add(entry)
 	}
@@ -88,7 +88,9 @@ func Of(query *pb.HistoryRequest, entries []Entry, tested []document.Change) (*d
 	}
 	testedIn := map[string][]document.Change{}
 	for _, c := range tested {
-		testedIn[c.Series] = append(testedIn[c.Series], c)
+		if isAmong(c, query.Labels) {
+			testedIn[c.Series] = append(testedIn[c.Series], c)
+		}
 	}
 	for _, t := range b.tracks {
 		t.Count = len(t.points)
@@ -98,6 +100,17 @@ func Of(query *pb.HistoryRequest, entries []Entry, tested []document.Change) (*d
 	// The lanes of one experiment keep the order in which they first came.
 	slices.SortStableFunc(b.tracks, func(x, y *track) int { return y.seenAny - x.seenAny })
 	return b.document(entries), nil
+}
+
+// isAmong reports whether a change is one between experiments that have some labels. The branches of one name share the
+// ids of their series, and a test on one says nothing of another.
+func isAmong(c document.Change, labels map[string]string) bool {
+	for _, m := range []document.Mention{c.Earlier.Mention, c.Mention, c.Later.Mention} {
+		if !experiment.Matches(&pb.Experiment{Labels: m.Labels}, &pb.ListRequest{Labels: labels}) {
+			return false
+		}
+	}
+	return true
 }
 
 // followedMetrics takes each lane's primary metric from its newest experiment, unless the query names one.
@@ -133,38 +146,39 @@ func mention(e *pb.Experiment) document.Mention {
 }
 
 func (b *builder) add(entry Entry) {
-	at := mention(entry.Experiment)
-	omission := entry.Summary.GetOmission()
-	if entry.Summary == nil {
-		omission = "it is " + experiment.StateName(entry.Experiment.State)
-	}
-	if omission != "" {
-		b.omitted = append(b.omitted, document.Omission{Mention: at, Reason: omission})
-		return
-	}
 	before := len(b.omitted)
-	followed := 0
-	for _, lane := range entry.Summary.Lanes {
-		if b.metrics[lane.Lane] != "" {
-			followed++
-			b.addLane(at, entry.Summary, lane)
+	gavePoint := false
+	if whole, isOmitted := omissionOf(entry); isOmitted {
+		b.omitted = append(b.omitted, whole)
+	}
+	at := mention(entry.Experiment)
+	for _, lane := range entry.Summary.GetLanes() {
+		if b.metrics[lane.Lane] == "" {
+			continue
+		}
+		if left, isOmitted := b.addLane(at, entry.Summary, lane); isOmitted {
+			left.Mention = at
+			left.Lane = lane.Lane
+			b.omitted = append(b.omitted, left)
+		} else {
+			gavePoint = true
 		}
 	}
 	// Experiments that give no point do not end a series, or a broken fortnight would hide its suspect.
-	if followed > len(b.omitted)-before {
+	if gavePoint {
 		b.seen++
 		b.seenOn[entry.Summary.GpuModel]++
 	}
+	b.trackBroken(before, entry.Summary.GetGpuModel(), gavePoint)
 }
 
-func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.LaneSummary) {
+// addLane adds a point, or says why there is none.
+func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.LaneSummary) (_ omission, isOmitted bool) {
 	name := b.metrics[lane.Lane]
 	figure := figureOf(lane, name)
 	point, level := pointOf(figure, summary.Baseline != "")
-	if lane.Omission != "" || !document.Number(level).Known() {
-		reason := cmp.Or(lane.Omission, noFigure)
-		b.omitted = append(b.omitted, document.Omission{Mention: at, Lane: lane.Lane, Reason: reason})
-		return
+	if lane.Omission != "" {
+		return omit(finding.Invalid, lane.Omission, lane.Cause), true
 	}
 	key := seriesKey{
 		lane: lane.Lane, metric: name, load: lane.LoadKey, gpuModel: summary.GpuModel, baseline: summary.BaselineKey,
@@ -173,13 +187,18 @@ func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.Lan
 	if lane.AmongOthers {
 		key.arm = lane.Arm
 	}
+	if !document.Number(level).Known() {
+		// With --metric, some lanes never have the figure. That is news only of one that had it.
+		if b.byKey[key] == nil {
+			return omit(finding.Note, noFigure, ""), true
+		}
+		return omit(finding.NoPass, noFigure, ""), true
+	}
 	t := b.trackOf(key)
-	if figure.Doubt == "" {
+	if point.Doubt == nil {
 		t.soundLevel = &level
-	} else if t.mayBeFlattery(level) {
-		reason := fmt.Sprintf(flattered, figure.Doubt, name)
-		b.omitted = append(b.omitted, document.Omission{Mention: at, Lane: lane.Lane, Reason: reason})
-		return
+	} else if point.Doubt.Code != finding.FigureNotFound && t.mayBeBias(level) {
+		return omit(finding.NoPass, fmt.Sprintf(biased, name, figure.Doubt), figure.DoubtMessage), true
 	}
 	t.Baseline = summary.Baseline
 	t.seenOwn = b.seenOn[key.gpuModel] + 1
@@ -189,11 +208,12 @@ func (b *builder) addLane(at document.Mention, summary *pb.Summary, lane *pb.Lan
 	point.Arm = lane.Arm
 	t.points = append(t.points, point)
 	t.levels = append(t.levels, level)
+	return omission{}, false
 }
 
-// mayBeFlattery takes the level of a figure in doubt. One that is clearly worse all the same is news, and so is a
+// mayBeBias takes the level of a figure in doubt. One that is clearly worse all the same is news, and so is a
 // series that has been in doubt from its start.
-func (t *track) mayBeFlattery(level float64) bool {
+func (t *track) mayBeBias(level float64) bool {
 	if t.soundLevel == nil {
 		return false
 	}
@@ -219,6 +239,9 @@ func pointOf(f *pb.Figure, paired bool) (point document.Point, level float64) {
 		Value: document.Number(f.Value), Percent: document.Number(f.Percent),
 		CandidateValue: document.Number(f.Value), BaselineValue: document.Number(f.BaselineValue),
 	}
+	if f.Doubt != "" {
+		point.Doubt = &document.Doubt{Code: finding.Code(f.Doubt), Message: f.DoubtMessage, Percent: document.Null}
+	}
 	if !paired {
 		return point, f.Value
 	}
@@ -243,7 +266,8 @@ func (b *builder) trackOf(key seriesKey) *track {
 func (b *builder) document(entries []Entry) *document.Study {
 	h := &document.History{
 		Series: []document.Series{}, Points: []document.Point{}, Changes: []document.Change{},
-		Omitted: newest(b.omitted, int(b.query.Points)),
+		Omitted: newest(b.omissions(), int(b.query.Points)),
+		Query:   document.Query{Labels: b.query.Labels, Lane: b.query.Lane, Metric: b.query.Metric},
 	}
 	for _, t := range b.tracks {
 		h.Series = append(h.Series, t.Series)
@@ -255,9 +279,16 @@ func (b *builder) document(entries []Entry) *document.Study {
 		Experiments: []string{}, Steps: []document.StudyStep{}, Findings: b.findings(entries), History: h,
 	}
 	d.Verdict, d.Outcome = Conclude(h.Changes)
-	if d.Verdict == document.Pass && !slices.ContainsFunc(b.tracks, func(t *track) bool { return t.Scanned > 0 }) {
-		d.Verdict = document.None
-		d.Outcome = "too few points"
+	isScanned := func(t *track) bool { return t.Scanned > 0 }
+	switch {
+	case d.Verdict == document.Regress:
+	case b.hasBroken(finding.Invalid):
+		d.Verdict, d.Outcome = document.Invalid, "broken runs"
+	case d.Verdict == document.Inconclusive:
+	case b.hasBroken(finding.NoPass):
+		d.Verdict, d.Outcome = document.Inconclusive, "missing points"
+	case !slices.ContainsFunc(b.tracks, isScanned):
+		d.Verdict, d.Outcome = document.None, "too few points"
 	}
 	return d
 }

@@ -54,14 +54,14 @@ func describe(d *document.Study) string {
 	return strings.Join(words, "; ")
 }
 
-func TestAFlatteredFigureIsNoPoint(t *testing.T) {
+func TestABiasedFigureIsNoPoint(t *testing.T) {
 	for name, c := range map[string]struct {
 		stretches   []stretch
 		first, last int
 		want        string
 		leftOut     int
 	}{
-		"a false gain":       {[]stretch{{8, 0}, {3, -50}}, 8, 10, "pass", 3},
+		"a false gain":       {[]stretch{{8, 0}, {3, -50}}, 8, 10, "inconclusive", 3},
 		"its repair":         {[]stretch{{1, 0}, {8, -50}, {6, 0}}, 1, 8, "pass", 8},
 		"worse all the same": {[]stretch{{8, 0}, {3, 25}}, 8, 10, "inconclusive; suspect worse at 8, 5 to 10", 0},
 		"always in doubt":    {[]stretch{{8, -50}, {3, -25}}, 0, 10, "inconclusive; suspect worse at 8, 5 to 10", 0},
@@ -93,7 +93,7 @@ func TestTheScan(t *testing.T) {
 		{[]stretch{{5, 0}, {1, 25}}, "inconclusive; suspect worse at 5, 2 to 5"},
 		{[]stretch{{7, 0}, {3, -25}}, "inconclusive; suspect better at 7, 4 to 9"},
 		{[]stretch{{10, 0}, {20, 25}}, "inconclusive; suspect worse at 10, 7 to 29"},
-		{[]stretch{{10, 0}, {45, 25}}, "pass"},
+		{[]stretch{{10, 0}, {45, 25}}, "inconclusive; suspect worse at 10, 7 to 54"},
 		{[]stretch{{10, 0}, {8, -30}, {2, -25}},
 			"inconclusive; suspect better at 10, 7 to 17; suspect worse at 18, 15 to 19"},
 		{[]stretch{{8, 0}, {2, -100}}, "inconclusive; suspect better at 8, 5 to 9"},
@@ -174,13 +174,15 @@ func TestASeriesEndsOnlyWhenOthersGoOnWithoutIt(t *testing.T) {
 	}{
 		"a new baseline":    {func(s *pb.Summary) { s.BaselineKey = "other" }, document.Pass},
 		"another GPU model": {func(s *pb.Summary) { s.GpuModel = "H100" }, document.Inconclusive},
-		"invalid nights":    {func(s *pb.Summary) { s.Lanes[0].Omission = invalid }, document.Inconclusive},
+		"invalid nights":    {func(s *pb.Summary) { s.Lanes[0].Omission = invalid }, document.Invalid},
 	} {
 		entries := nightsOf(stretch{7, 0}, stretch{17, 25})
 		for _, entry := range entries[10:] {
 			c.change(entry.Summary)
 		}
-		Equal(t, what, historyOf(t, entries).Verdict, c.want)
+		d := historyOf(t, entries)
+		Equal(t, what, d.Verdict, c.want)
+		Equal(t, what+": the suspect stays", len(d.Changes) == 1, c.want != document.Pass)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// Window is the most points that a scan covers.
+	// Window is the most points that the scan for a recent step covers.
 	Window = 45
 	// recent is the most points that may follow a step for the scan to notice it.
 	recent = 14
@@ -17,6 +17,9 @@ const (
 	// LeastPoints is the fewest that can be scanned.
 	LeastPoints = leastBefore + 1
 	suspectT    = 3
+	// A step that is no longer recent must be clearer, since any of a long series' points could have one by chance. It
+	// also needs so many points on each side, and to be so many percent.
+	olderT, olderPoints, olderPercent = 5, 3, 2
 )
 
 // step is a split of some levels into those before an index and the rest.
@@ -27,18 +30,12 @@ type step struct {
 	percent float64
 }
 
-// scan looks for a step among the last of some levels. It compares their logarithms, unless one is not positive.
+// scan looks for a step among the last of some levels.
 func scan(levels []float64) (found step, isSuspect bool) {
 	if len(levels) < LeastPoints {
 		return step{}, false
 	}
-	values := slices.Clone(levels)
-	logs := slices.Min(levels) > 0
-	if logs {
-		for i, level := range levels {
-			values[i] = math.Log(level)
-		}
-	}
+	values, logs := scaled(levels)
 	firstRecent := max(leastBefore, len(values)-recent)
 	for at := firstRecent; at < len(values); at++ {
 		if t := pooledT(values[:at], values[at:]); math.Abs(t) > math.Abs(found.t) {
@@ -54,12 +51,84 @@ func scan(levels []float64) (found step, isSuspect bool) {
 			found = step{at: at, t: t}
 		}
 	}
-	before, after := stats.Mean(values[:found.at]), stats.Mean(values[found.at:])
-	found.percent = 100 * (after - before) / math.Abs(before)
-	if logs {
-		found.percent = 100 * math.Expm1(after-before)
-	}
+	found.percent = percentAt(found.at, values, logs)
 	return found, true
+}
+
+// scaled returns the logarithms of some levels, unless one is not positive.
+func scaled(levels []float64) (values []float64, logs bool) {
+	if slices.Min(levels) <= 0 {
+		return levels, false
+	}
+	values = make([]float64, len(levels))
+	for i, level := range levels {
+		values[i] = math.Log(level)
+	}
+	return values, true
+}
+
+func percentAt(at int, values []float64, logs bool) float64 {
+	before, after := stats.Mean(values[:at]), stats.Mean(values[at:])
+	if logs {
+		return 100 * math.Expm1(after-before)
+	}
+	return 100 * (after - before) / math.Abs(before)
+}
+
+// clearSteps finds those among any number of levels by binary segmentation, oldest first. Each is sized between its
+// neighbours.
+func clearSteps(levels []float64) (steps []step) {
+	if len(levels) < 2*olderPoints {
+		return nil
+	}
+	values, logs := scaled(levels)
+	splits := segment(values, 0)
+	for i, found := range splits {
+		from, to := 0, len(values)
+		if i > 0 {
+			from = splits[i-1].at
+		}
+		if i+1 < len(splits) {
+			to = splits[i+1].at
+		}
+		found.percent = percentAt(found.at-from, values[from:to], logs)
+		// A split that only falls within a slope or among others can lean the other way than its neighbourhood.
+		if math.Abs(found.percent) >= olderPercent && found.percent*found.t > 0 {
+			steps = append(steps, found)
+		}
+	}
+	return steps
+}
+
+// segment splits some values, which begin at an offset, where that explains most, and then each side.
+func segment(values []float64, offset int) []step {
+	if len(values) < 2*olderPoints {
+		return nil
+	}
+	at := bestSplit(values)
+	t := pooledT(values[:at], values[at:])
+	if math.Abs(t) <= olderT {
+		return nil
+	}
+	steps := segment(values[:at], offset)
+	// Fewer are outliers at an end, which are set aside.
+	if min(at, len(values)-at) >= olderPoints {
+		steps = append(steps, step{at: offset + at, t: t})
+	}
+	return append(steps, segment(values[at:], offset+at)...)
+}
+
+// bestSplit has the largest |t|, which grows with S²/(k·(n − k)) for the sum S of the first k deviations from the mean.
+func bestSplit(values []float64) int {
+	mean := stats.Mean(values)
+	best, most, sum := 1, 0.0, 0.0
+	for k := 1; k < len(values); k++ {
+		sum += values[k-1] - mean
+		if explained := sum * sum / float64(k*(len(values)-k)); explained > most {
+			best, most = k, explained
+		}
+	}
+	return best
 }
 
 // pooledT is (mean after − mean before) / (s·√(1/m + 1/n)), where s² is the variance within both groups.

@@ -15,6 +15,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -26,11 +27,14 @@ const (
 	part        = "it ran only a part of its plan"
 	ofStudy     = "it was a step of a study"
 	invalid     = "it was invalid"
-	flattered   = "the server did not do its whole job (%s), which flatters %s"
+	biased      = "its %s may look better than it is (%s)"
 	noFigure    = "the figure could not be measured"
 )
 
-const baselineLetter = "A"
+const (
+	baselineLetter = "A"
+	maxCauseLength = 300
+)
 
 // ModelSeparator joins the GPU models of an experiment that ran on several.
 const ModelSeparator = ", "
@@ -52,7 +56,8 @@ func Summarize(stored *pb.Snapshot, analysis io.Reader) *pb.Summary {
 	case schedule.Part:
 		return &pb.Summary{Omission: part}
 	case d.Blocks.Analyzed == 0:
-		return &pb.Summary{Omission: invalid}
+		cause, _ := d.CauseOfInvalid()
+		return &pb.Summary{Omission: invalid, Cause: describeCause(cause), GpuModel: gpuModels(d)}
 	}
 	summary := &pb.Summary{GpuModel: gpuModels(d), Simulated: d.Simulated}
 	followed := []int{0}
@@ -155,10 +160,11 @@ func summarizeLane(d *document.Document, schedule *pb.Schedule, lane *pb.Lane, a
 	switch {
 	case analysed == nil || isInvalid(d, lane.Name, letter):
 		summary.Omission = invalid
+		summary.Cause = describeCause(causeIn(d, lane.Name, letter))
 	case arm == 0:
 		summary.Figures = ownFigures(analysed.Arms[letter])
 	default:
-		summary.Figures = pairedFigures(analysed.Effects, letter)
+		summary.Figures = pairedFigures(analysed, letter)
 	}
 	isPrimary := func(f *pb.Figure) bool { return f.Metric == lane.PrimaryMetric }
 	primary := &pb.Figure{
@@ -181,36 +187,71 @@ func isInvalid(d *document.Document, lane, letter string) bool {
 	})
 }
 
+// causeIn says why an arm's lane is invalid. A crash comes before the requests that it left missing.
+func causeIn(d *document.Document, lane, letter string) document.Finding {
+	for _, failure := range d.Failures {
+		if failure.Dropped == "" || failure.Dropped == letter {
+			return failure.Finding()
+		}
+	}
+	for _, f := range d.Findings {
+		bearsOnArm := slices.Contains([]string{"", baselineLetter, letter}, f.Arm)
+		if f.Effect == finding.Invalid && (f.Lane == "" || f.Lane == lane) && bearsOnArm {
+			return f
+		}
+	}
+	return document.Finding{}
+}
+
+// describeCause ends with the last line that a crashed server wrote, which usually says why.
+func describeCause(cause document.Finding) string {
+	described := text.Clip(cause.Message, maxCauseLength)
+	if tail := cause.Detail.LogTail; tail != "" {
+		described += "; its output ends: " + text.Clip(tail[strings.LastIndex(tail, "\n")+1:], maxCauseLength)
+	}
+	return described
+}
+
 func ownFigures(arm *document.LaneArm) (figures []*pb.Figure) {
 	if arm == nil {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(arm.Metrics)) {
 		if mean := arm.Metrics[name].Stat(metric.Mean); mean.Known() {
-			figures = append(figures, &pb.Figure{
-				Metric: name, Value: float64(mean), BaselineValue: metric.Null, Percent: metric.Null,
-				Doubt: codeOf(arm.Doubts[name]),
-			})
+			figure := &pb.Figure{Metric: name, Value: float64(mean), BaselineValue: metric.Null, Percent: metric.Null}
+			figures = append(figures, withDoubt(figure, arm.Doubts[name]))
 		}
 	}
 	return figures
 }
 
-func pairedFigures(effects []*document.Effect, letter string) (figures []*pb.Figure) {
-	for _, effect := range effects {
-		if effect.Candidate == letter && effect.Stat == metric.Mean && effect.Percent.Known() {
-			figures = append(figures, &pb.Figure{
-				Metric: effect.Metric, Value: float64(effect.Value), BaselineValue: float64(effect.Baseline),
-				Percent: float64(effect.Percent), Doubt: codeOf(effect.Doubt),
-			})
+func pairedFigures(lane *document.Lane, letter string) (figures []*pb.Figure) {
+	for _, effect := range lane.Effects {
+		if effect.Candidate != letter || effect.Stat != metric.Mean || !effect.Percent.Known() {
+			continue
 		}
+		figure := &pb.Figure{
+			Metric: effect.Metric, Value: float64(effect.Value), BaselineValue: float64(effect.Baseline),
+			Percent: float64(effect.Percent),
+		}
+		figures = append(figures, withDoubt(figure, cmp.Or(effect.Doubt, boundOf(lane.Arms[letter], effect.Metric))))
 	}
 	return figures
 }
 
-func codeOf(doubt *document.Doubt) string {
-	if doubt == nil {
-		return ""
+// boundOf returns the doubt of a figure that was not found in full, such as a capacity that is only a lower bound. That
+// understates the candidate, so its effect has no doubt of it.
+func boundOf(arm *document.LaneArm, metricName string) *document.Doubt {
+	if arm == nil || arm.Doubts[metricName] == nil || arm.Doubts[metricName].Code != finding.FigureNotFound {
+		return nil
 	}
-	return string(doubt.Code)
+	return arm.Doubts[metricName]
+}
+
+func withDoubt(figure *pb.Figure, doubt *document.Doubt) *pb.Figure {
+	if doubt != nil {
+		figure.Doubt = string(doubt.Code)
+		figure.DoubtMessage = text.Clip(doubt.Message, maxCauseLength)
+	}
+	return figure
 }

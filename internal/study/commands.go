@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -75,7 +74,7 @@ func shellWord(template string) string {
 			name := strings.NewReplacer(vars.SecretPrefix, "", ".", "_", "-", "_").Replace(piece)
 			word.WriteString(`"${` + name + `:?}"`)
 		case piece != "" || filled == "":
-			word.WriteString(shellquote.Join(piece))
+			word.WriteString(text.ShellWords(piece))
 		}
 	}
 	return word.String()

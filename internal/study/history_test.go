@@ -18,6 +18,8 @@ import (
 
 var simulatedYears = flag.Int("years", 10, "how many years of nights to simulate for each figure of a history")
 
+const nightsInAYear = 365
+
 // A night's rev is its number and its true time.
 const nightlyPlan = `version: 1
 name: nightly
@@ -74,8 +76,8 @@ func (c *calendar) addNight(time float64) {
 
 func (c *calendar) history(t testing.TB) *document.Study {
 	t.Helper()
-	// Older nights and tests are out of every rule's reach.
-	entries := c.entries[max(0, len(c.entries)-2*history.Window):]
+	// A year of nights keeps a long simulation's time linear.
+	entries := c.entries[max(0, len(c.entries)-nightsInAYear):]
 	d, err := history.Of(&pb.HistoryRequest{}, entries, c.tested[max(0, len(c.tested)-history.Window):])
 	Must(t, err)
 	return d
@@ -124,10 +126,53 @@ func TestAStepInTheCandidateIsConfirmed(t *testing.T) {
 	Equal(t, "status", change.Status, document.Confirmed)
 	Near(t, "percent", change.Percent, 25, 3)
 	Equal(t, "launches", c.launches, 8)
-	Equal(t, "the offer", change.Bisect,
-		"orchestrator bisect nightly.yaml --var rev --repo DIR --good 4_1 --bad 9_1.25")
 	Equal(t, "verdict", c.history(t).Verdict, document.Regress)
 	Equal(t, "tests the next time", len(c.confirm(t, 0)), 0)
+}
+
+func TestAnOldStepCanBeConfirmed(t *testing.T) {
+	c := newCalendar(1, 0.01, false)
+	c.addNights(slices.Concat(slices.Repeat([]float64{1}, 14), slices.Repeat([]float64{1.24}, 36))...)
+	change := c.confirm(t, 0)[0]
+	Equal(t, "the change", fmt.Sprint(change.Experiment, " ", change.Status), "14 confirmed")
+	Near(t, "percent", change.Percent, 24, 3)
+	Equal(t, "verdict", c.history(t).Verdict, document.Regress)
+	Equal(t, "tests the next time", len(c.confirm(t, 0)), 0)
+}
+
+func TestTheBisectionThatIsOffered(t *testing.T) {
+	withSet := func(rev string) *pb.Plan {
+		return &pb.Plan{Text: []byte(nightlyPlan), Set: map[string]string{"rev": rev}}
+	}
+	edited := func(old string) func(string) *pb.Plan {
+		return func(rev string) *pb.Plan {
+			return &pb.Plan{Text: []byte(strings.Replace(nightlyPlan, old, strings.Replace(old, "0_1", rev, 1), 1))}
+		}
+	}
+	inCommand := func(rev string) *pb.Plan {
+		return &pb.Plan{Text: []byte(strings.Replace(nightlyPlan, "${rev}", rev, 1))}
+	}
+	const all = "tonight, rev of ttft in l: 1.9 1.10 1.11"
+	for _, c := range []struct {
+		planOf func(rev string) *pb.Plan
+		want   string
+	}{{withSet, all}, {edited("\nvars: {rev: 0_1}"), all}, {inCommand, ""}} {
+		var span []document.Point
+		stored := map[string]*pb.Snapshot{}
+		for night, rev := range []string{"1.9", "1.9", "1.10", "1.11", "1.11"} {
+			id := fmt.Sprint(night)
+			span = append(span, document.Point{Mention: document.Mention{Experiment: id}, Arm: "tonight"})
+			stored[id] = snapshotOf(t, c.planOf(rev))
+		}
+		got := ""
+		if offer, ok := OfferFor(document.Change{Lane: "l", Metric: "ttft"}, span, stored); ok {
+			got = fmt.Sprintf("%s, %s of %s in %s:", offer.Arm, offer.Variable, offer.Metric, offer.Lane)
+			for _, revision := range offer.Revisions {
+				got += " " + revision.Value
+			}
+		}
+		Equal(t, "the offer", got, c.want)
+	}
 }
 
 func TestAStepInTheHostIsDismissed(t *testing.T) {
@@ -204,8 +249,7 @@ func isWorse(c document.Change) bool { return c.Direction == document.Worse }
 
 // falseAlerts counts, for a year in which nothing changes, the regressions that are suspected and those confirmed.
 func falseAlerts(t *testing.T, c *calendar) (suspected, confirmed float64) {
-	const nights = 365
-	for range *simulatedYears * nights {
+	for range *simulatedYears * nightsInAYear {
 		c.addNight(1)
 		for _, change := range slices.DeleteFunc(c.confirm(t, 0), func(c document.Change) bool { return !isWorse(c) }) {
 			sameStep := func(earlier document.Change) bool { return !earlier.Later.Submitted.Before(change.Submitted) }

@@ -1,32 +1,28 @@
 package study
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/history"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Suspects are changes that one experiment can test, since they lie between the same two candidates.
 type Suspects []document.Change
 
-// SuspectsIn groups the suspects of a history. Those that look like regressions come first.
+// SuspectsIn groups the open suspects of a history. Those that look like regressions come first.
 func SuspectsIn(h *document.History) (groups []Suspects) {
 	for _, c := range h.Changes {
-		if c.Status != document.Suspect {
+		if c.Status != document.Suspect || !c.Open {
 			continue
 		}
 		at := slices.IndexFunc(groups, func(group Suspects) bool {
@@ -82,7 +78,7 @@ func (suspects Suspects) Spec(h *document.History, before, after *pb.Snapshot) (
 		plan.Selection.Arms[0].Folder = "earlier"
 		plan.Selection.Arms[1].Folder = "later"
 	}
-	tested := &document.History{Omitted: []document.Omission{}}
+	tested := &document.History{Query: h.Query, Omitted: []document.Omission{}}
 	spec := &pb.StudySpec{Kind: history.Kind, Plan: plan}
 	for _, c := range suspects {
 		plan.Selection.Lanes = append(plan.Selection.Lanes, later.laneFor(c))
@@ -90,7 +86,6 @@ func (suspects Suspects) Spec(h *document.History, before, after *pb.Snapshot) (
 			Lane: c.Lane, Metric: c.Metric, Stat: metric.Mean, Limit: &pb.Gate_MaxRegressionPercent{},
 		})
 		c.Test = nil
-		c.Bisect = bisectCommand(earlier, later)
 		tested.Changes = append(tested.Changes, c)
 		tested.Series = append(tested.Series, h.SeriesOf(c))
 		points := h.PointsOf(c.Series)
@@ -147,54 +142,4 @@ func (n night) laneFor(c document.Change) string {
 		}
 	}
 	return c.Lane
-}
-
-// values holds those that were set for the arm, on the command line or by itself.
-func (n night) values() map[string]string {
-	values := map[string]string{}
-	maps.Copy(values, n.Plan.Set)
-	maps.Copy(values, n.arm.Vars)
-	return values
-}
-
-var commitHash = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
-
-// differing names the one value that differs, or the one commit among several that do.
-func differing(earlier, later map[string]string) string {
-	var names, commits []string
-	for name, bad := range later {
-		good := earlier[name]
-		if good == bad || plans.CheckValue(good) != nil || plans.CheckValue(bad) != nil {
-			continue
-		}
-		names = append(names, name)
-		if commitHash.MatchString(good) && commitHash.MatchString(bad) {
-			commits = append(commits, name)
-		}
-	}
-	for _, found := range [][]string{names, commits} {
-		if len(found) == 1 {
-			return found[0]
-		}
-	}
-	return ""
-}
-
-// bisectCommand takes the range from the plan's variables, or else from the labels. Capitals are for the user to fill.
-func bisectCommand(earlier, later night) string {
-	good, bad := earlier.values(), later.values()
-	variable := differing(good, bad)
-	key := variable
-	if variable == "" {
-		good, bad = earlier.point.Labels, later.point.Labels
-		key = differing(good, bad)
-	}
-	words := []string{"orchestrator", "bisect", cmp.Or(later.Plan.FileName, "PLAN")}
-	for _, name := range slices.Sorted(maps.Keys(later.Plan.Set)) {
-		if name != variable {
-			words = append(words, "--set", name+"="+later.Plan.Set[name])
-		}
-	}
-	words = append(words, "--var", cmp.Or(variable, "VAR"), "--repo", "DIR")
-	return shellquote.Join(append(words, "--good", cmp.Or(good[key], "GOOD"), "--bad", cmp.Or(bad[key], "BAD"))...)
 }

@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -39,13 +41,114 @@ func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
 	change := d.Changes[0]
 	Equal(t, "the change", fmt.Sprint(change.Labels, change.Confirmed), "map[night:6] true")
 	Equal(t, "its figure", change.Percent, d.Confirmation.Gates[0].Percent)
-	Says(t, change.Bisect, "--var url", "--good "+good, "--bad "+bad)
+	Says(t, change.Bisect, "--var url", "--value "+good+" --value "+bad)
 	Says(t, r.read("out/report.html"), "confirmed regression", "Mean pass_rate in lane l", "<svg")
 	Says(t, r.read("out/report.md"), "**confirmed regression", "#### Changes")
 	Equal(t, "launches the second time", r.study(1, "history", "nightly", "--confirm").Launches, 0)
 	Says(t, r.ok("list"), "nightly (history)")
 	r.ok("delete", d.ID)
 	Equal(t, "without its study", r.study(3, "history", "nightly").Changes[0].Status, document.Suspect)
+}
+
+// runPrinted runs the line under a heading of a report in a shell, which must exit with a code.
+func (r *rig) runPrinted(code int, report, heading string) string {
+	r.Helper()
+	_, rest, found := strings.Cut(report, heading+"\n")
+	if !found {
+		r.Fatalf("no %q in:\n%s", heading, report)
+	}
+	command, _, _ := strings.Cut(rest, "\n")
+	r.Log(command)
+	return r.startProgram("sh", "-c", command).exits(code).stdout.String()
+}
+
+func TestTheCommandsThatAHistorySuggestsWorkAsPrinted(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	good, bad, worse := r.simulator("--answer", "right"), r.simulator("--answer", "wrong"), r.simulator("--answer", "no")
+	// The variable is not the first arm's, and the figure is neither gated nor primary.
+	plan := r.plan(`
+name: "#it's nightly"
+vars: {url: x, day: monday}
+arms: [{name: pinned, url: %[1]s}, {name: "to night", url: '${url}', metadata: {day: '${day}'}}]
+blocks: 1
+lanes:
+  - {name: other, %[2]s, requests: 1, warmup: 0}
+  - {name: l, %[2]s, requests: 4, warmup: 0, expect: right, primary_metric: ttft}`, good, oneToken)
+	submit := func(label string, urls ...string) {
+		for _, url := range urls {
+			r.start("submit", plan, "--data", "my data", "--label", label, "--set", "url="+url, "--set", "day=a b").awaitEnd()
+		}
+	}
+	submit("branch=$main & co", good, good, good, good, good, bad, worse)
+	submit("branch=stable", good, good, good, good, good, good)
+	history := func(code int, label string) string {
+		return r.fails(code, "history", "#it's nightly", "--data", "my data", "--label", label,
+			"--lane", "l", "--metric", "pass_rate")
+	}
+	confirmed := r.runPrinted(1, history(3, "branch=$main & co"), "To test the suspects")
+	Omits(t, confirmed, "--repo DIR")
+	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "the culprit is "+bad)
+	Says(t, history(0, "branch=stable"), "no suspect")
+}
+
+func TestAHistoryOfCommitsSuggestsTheirRepository(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	hashes := r.engine(func(commit int) string { return map[bool]string{true: "right", false: "wrong"}[commit < 6] })
+	plan := r.plan(`
+name: nightly
+vars: {rev: null}
+arms:
+  - name: a
+    build: [sh, -c, 'git -C %s show ${rev}:make.sh > answer']
+    command: [sh, -c, 'exec ${orchestrator} sim --port ${port} --ttft 1ms --answer $(cat ${build}/answer)']
+`+checkedLane, r.path("engine"))
+	r.runNights(plan, "rev", hashes[5], hashes[5], hashes[5], hashes[5], hashes[5], hashes[7])
+	confirmed := r.fails(1, "history", "nightly", "--confirm")
+	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "the culprit is "+hashes[6][:12])
+}
+
+func TestAHistoryWhoseCandidateCrashesIsInvalid(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	plan := r.plan(`
+name: nightly
+vars: {first: "true"}
+arms:
+  - {name: pinned, url: %s}
+  - {name: tonight, command: [sh, -ec, '${first}; exec ${orchestrator} sim --port ${port} --ttft 1ms --answer right']}
+blocks: 1
+`+checkedLane, r.simulator("--answer", "right"))
+	r.ok("submit", plan)
+	first := r.submit(4, plan, "--set", "first=echo out of memory; false")
+	second := r.submit(4, plan, "--set", "first=no-such-program")
+	shown := r.fails(4, "history", "nightly", "--allow-inconclusive", "--out", "out")
+	Says(t, shown, "no point from the latest 2 runs", first.ID, second.ID, "exited with status 1", "out of memory")
+	Says(t, r.read("out/junit.xml"), `errors="1"`, "out of memory")
+	r.ok("submit", plan)
+	Says(t, r.ok("history", "nightly"), "Left out", first.ID)
+}
+
+func TestAHistoryMarksACapacityThatIsOnlyALowerBound(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	fast, limited := r.simulator(), overloadable(t, 1, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	const lane = "lanes: [{name: l, " + shortCases + ", concurrency: [1, 8], rounds: 2, slo: {ttft: 30s}}]"
+	for name, arms := range map[string]string{
+		"alone":     fmt.Sprintf("[{name: a, url: %s}]", fast),
+		"candidate": fmt.Sprintf("[{name: a, url: %s}, {name: b, url: %s}]", limited, fast),
+	} {
+		r.start("submit", r.plan("name: %s\nblocks: 1\narms: %s\n"+lane, name, arms)).awaitEnd()
+		d := r.study(0, "history", name, "--metric", "capacity")
+		if len(d.Points) == 0 || d.Points[0].Doubt == nil {
+			t.Fatalf("%s: no point is marked: %+v", name, d.History)
+		}
+		Equal(t, "the mark", d.Points[0].Doubt.Code, finding.FigureNotFound)
+		Says(t, r.ok("history", name, "--metric", "capacity"), "figure_not_found", "the slo was met at every listed level")
+	}
 }
 
 // gatedNightly is a plan whose script travels. Its launches note their ids, and the ninth waits for release.

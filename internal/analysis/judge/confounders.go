@@ -205,7 +205,8 @@ const materialBias = 0.049
 func (j *Judgement) doubtOn(x *examination, m *metric.Metric, stat string) *document.Doubt {
 	c := claim{examination: x, Stat: stat, Estimate: estimate.Estimate{Metric: m}}
 	var all []sizedConfounder
-	if x.Lane.Asks(m) && m.Better != metric.Neither {
+	// A capacity may be only a bound, whether or not the plan asks for it.
+	if x.Lane.Asks(m) && m.Better != metric.Neither || m == metric.Capacity {
 		c = x.claimOn(m, stat)
 		all = j.confoundersOf(c)
 	} else {

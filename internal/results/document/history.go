@@ -7,12 +7,20 @@ import (
 
 // History is the experiments of one name over time.
 type History struct {
+	Query Query `json:"query"`
 	// Series has those that go on first.
 	Series []Series `json:"series"`
 	// Points and Changes are in the order of Series, and in each the oldest come first.
 	Points  []Point    `json:"points"`
 	Changes []Change   `json:"changes"`
 	Omitted []Omission `json:"omitted"`
+}
+
+// Query holds the filters that chose a history's points. What is empty chooses all, or the primary metric.
+type Query struct {
+	Labels map[string]string `json:"labels,omitempty"`
+	Lane   string            `json:"lane,omitempty"`
+	Metric string            `json:"metric,omitempty"`
 }
 
 // Series is the points that can be compared: one lane, load, metric, GPU model and baseline.
@@ -50,6 +58,8 @@ type Point struct {
 	Percent        Number `json:"percent"`
 	CandidateValue Number `json:"candidate_value"`
 	BaselineValue  Number `json:"baseline_value"`
+	// Doubt is set where the figure is biased, or is only a bound.
+	Doubt *Doubt `json:"doubt,omitempty"`
 }
 
 // ChangeStatus says how far a change has been tested.
@@ -77,14 +87,16 @@ type Change struct {
 	Direction string       `json:"direction"`
 	Confirmed bool         `json:"confirmed"`
 	Status    ChangeStatus `json:"status"`
-	// Open is set for what decides the exit code: a suspect, or a recent regression that has not been won back.
+	// Open is set for what decides the exit code: a recent suspect, or a regression that has not been won back and is
+	// recent or untested.
 	Open bool `json:"open"`
 	// Earlier and Later are the experiments whose candidates a confirmation runs against each other.
 	Earlier Point `json:"earlier"`
 	Later   Point `json:"later"`
 	// Test is the latest confirmation, or null.
 	Test *ChangeTest `json:"test"`
-	// Bisect is a command that searches the range for the cause. It is set for a confirmed regression.
+	// Bisect is a command that searches the range for the cause. It is set for a confirmed regression whose
+	// candidates differ in one variable.
 	Bisect string `json:"bisect,omitempty"`
 }
 
@@ -102,6 +114,8 @@ type Omission struct {
 	Mention
 	Lane   string `json:"lane"`
 	Reason string `json:"reason"`
+	// Open is set for what decides the exit code: a broken run that no sound one has followed.
+	Open bool `json:"open"`
 }
 
 // PointsOf returns those of a series.

@@ -57,10 +57,6 @@ func (b bisection) what() string {
 	return statOf(b.Measure.Stat, b.Measure.Metric) + " in " + b.Measure.Lane
 }
 
-func (b bisection) has(code finding.Code) bool {
-	return slices.ContainsFunc(b.Findings, func(f document.Finding) bool { return f.Code == code })
-}
-
 func (b bisection) decision() string {
 	switch {
 	case b.Culprit != nil:

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -26,6 +24,8 @@ var studyWordings = map[string]func(studyResult) studyWording{
 type studyWording struct {
 	// Answer is the headline of a study that has finished, and is not invalid.
 	Answer string
+	// IfInvalid, if set, is that of one that is.
+	IfInvalid string
 	// BasisLine, if set, says what the result rests on in place of its launches and steps.
 	BasisLine string
 	// Decision, if set, says it in a few words at the top of a page.
@@ -80,6 +80,10 @@ func newStudyResult(d *document.Study, listed int) studyResult {
 	return r
 }
 
+func (r studyResult) has(code finding.Code) bool {
+	return slices.ContainsFunc(r.Findings, func(f document.Finding) bool { return f.Code == code })
+}
+
 // cut keeps the rows that the format has room for.
 func (r studyResult) cut(t *Table) *Table {
 	if len(t.Rows) > r.listed {
@@ -95,7 +99,7 @@ func (r studyResult) Headline() string {
 	case !r.Finished():
 		return "no answer yet: " + r.Findings[0].Message
 	case r.Verdict == document.Invalid:
-		return "invalid, so no answer: " + text.Clip(r.Findings[0].Message, 300)
+		return cmp.Or(r.IfInvalid, "invalid, so no answer: "+text.Clip(r.Findings[0].Message, 300))
 	}
 	return r.Answer
 }
@@ -130,8 +134,8 @@ func (r studyResult) lines(wanted func(document.Finding) bool) []string {
 }
 
 // command spells one that reaches the same controller or data folder as the reader's did.
-func (r studyResult) command(name string, args ...string) string {
-	return shellquote.Join(slices.Concat([]string{"orchestrator", name}, r.Connection, args)...)
+func (r studyResult) command(args ...string) string {
+	return text.ShellWords(slices.Concat([]string{"orchestrator"}, args, r.Connection)...)
 }
 
 // logsOfFault is the command that shows why the study is invalid, with a step for where none is to blame.

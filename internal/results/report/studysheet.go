@@ -17,7 +17,7 @@ func (r studyResult) sheet() *sheet {
 	switch {
 	case !r.Finished():
 		s.Decision = "No answer yet"
-	case r.Verdict == document.Invalid:
+	case r.Verdict == document.Invalid && r.IfInvalid == "":
 		s.Decision = "This study cannot be judged"
 	default:
 		s.Decision = cmp.Or(r.Decision, r.Name+": "+s.Badge)

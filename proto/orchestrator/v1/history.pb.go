@@ -33,7 +33,9 @@ type Summary struct {
 	BaselineKey string `protobuf:"bytes,4,opt,name=baseline_key,json=baselineKey,proto3" json:"baseline_key,omitempty"`
 	Simulated   bool   `protobuf:"varint,5,opt,name=simulated,proto3" json:"simulated,omitempty"`
 	// One for each lane and candidate.
-	Lanes         []*LaneSummary `protobuf:"bytes,6,rep,name=lanes,proto3" json:"lanes,omitempty"`
+	Lanes []*LaneSummary `protobuf:"bytes,6,rep,name=lanes,proto3" json:"lanes,omitempty"`
+	// What made an invalid experiment so, such as a crash.
+	Cause         string `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -110,6 +112,13 @@ func (x *Summary) GetLanes() []*LaneSummary {
 	return nil
 }
 
+func (x *Summary) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 type LaneSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lane  string                 `protobuf:"bytes,1,opt,name=lane,proto3" json:"lane,omitempty"`
@@ -122,7 +131,9 @@ type LaneSummary struct {
 	// Why its figures cannot be trusted, or empty.
 	Omission string `protobuf:"bytes,5,opt,name=omission,proto3" json:"omission,omitempty"`
 	// The primary metric comes first.
-	Figures       []*Figure `protobuf:"bytes,6,rep,name=figures,proto3" json:"figures,omitempty"`
+	Figures []*Figure `protobuf:"bytes,6,rep,name=figures,proto3" json:"figures,omitempty"`
+	// What made an invalid lane so.
+	Cause         string `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -199,6 +210,13 @@ func (x *LaneSummary) GetFigures() []*Figure {
 	return nil
 }
 
+func (x *LaneSummary) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 // Figure is the mean of a metric. What is unknown is NaN.
 type Figure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -207,8 +225,9 @@ type Figure struct {
 	BaselineValue float64                `protobuf:"fixed64,3,opt,name=baseline_value,json=baselineValue,proto3" json:"baseline_value,omitempty"`
 	// The analysis's (B − A) / A.
 	Percent float64 `protobuf:"fixed64,4,opt,name=percent,proto3" json:"percent,omitempty"`
-	// The code of what flatters it, or empty.
+	// The code of what biases it or makes it only a bound, or empty; and what the analysis says of that.
 	Doubt         string `protobuf:"bytes,5,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	DoubtMessage  string `protobuf:"bytes,6,opt,name=doubt_message,json=doubtMessage,proto3" json:"doubt_message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +293,13 @@ func (x *Figure) GetPercent() float64 {
 func (x *Figure) GetDoubt() string {
 	if x != nil {
 		return x.Doubt
+	}
+	return ""
+}
+
+func (x *Figure) GetDoubtMessage() string {
+	if x != nil {
+		return x.DoubtMessage
 	}
 	return ""
 }
@@ -406,27 +432,30 @@ var File_orchestrator_v1_history_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1dorchestrator/v1/history.proto\x12\x0forchestrator.v1\"\xd3\x01\n" +
+	"\x1dorchestrator/v1/history.proto\x12\x0forchestrator.v1\"\xe9\x01\n" +
 	"\aSummary\x12\x1a\n" +
 	"\bomission\x18\x01 \x01(\tR\bomission\x12\x1b\n" +
 	"\tgpu_model\x18\x02 \x01(\tR\bgpuModel\x12\x1a\n" +
 	"\bbaseline\x18\x03 \x01(\tR\bbaseline\x12!\n" +
 	"\fbaseline_key\x18\x04 \x01(\tR\vbaselineKey\x12\x1c\n" +
 	"\tsimulated\x18\x05 \x01(\bR\tsimulated\x122\n" +
-	"\x05lanes\x18\x06 \x03(\v2\x1c.orchestrator.v1.LaneSummaryR\x05lanes\"\xc0\x01\n" +
+	"\x05lanes\x18\x06 \x03(\v2\x1c.orchestrator.v1.LaneSummaryR\x05lanes\x12\x14\n" +
+	"\x05cause\x18\a \x01(\tR\x05cause\"\xd6\x01\n" +
 	"\vLaneSummary\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x19\n" +
 	"\bload_key\x18\x02 \x01(\tR\aloadKey\x12\x10\n" +
 	"\x03arm\x18\x03 \x01(\tR\x03arm\x12!\n" +
 	"\famong_others\x18\x04 \x01(\bR\vamongOthers\x12\x1a\n" +
 	"\bomission\x18\x05 \x01(\tR\bomission\x121\n" +
-	"\afigures\x18\x06 \x03(\v2\x17.orchestrator.v1.FigureR\afigures\"\x8d\x01\n" +
+	"\afigures\x18\x06 \x03(\v2\x17.orchestrator.v1.FigureR\afigures\x12\x14\n" +
+	"\x05cause\x18\a \x01(\tR\x05cause\"\xb2\x01\n" +
 	"\x06Figure\x12\x16\n" +
 	"\x06metric\x18\x01 \x01(\tR\x06metric\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value\x12%\n" +
 	"\x0ebaseline_value\x18\x03 \x01(\x01R\rbaselineValue\x12\x18\n" +
 	"\apercent\x18\x04 \x01(\x01R\apercent\x12\x14\n" +
-	"\x05doubt\x18\x05 \x01(\tR\x05doubt\"\xe8\x01\n" +
+	"\x05doubt\x18\x05 \x01(\tR\x05doubt\x12#\n" +
+	"\rdoubt_message\x18\x06 \x01(\tR\fdoubtMessage\"\xe8\x01\n" +
 	"\x0eHistoryRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
 	"\x06labels\x18\x02 \x03(\v2+.orchestrator.v1.HistoryRequest.LabelsEntryR\x06labels\x12\x12\n" +

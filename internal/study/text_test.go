@@ -1,0 +1,75 @@
+package study
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/orchestrator/orchestrator/internal/history"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const markup = "<img src=x>|=B[a](b)"
+
+func tuningWithMarkup(t *testing.T) *document.Study {
+	plan := strings.ReplaceAll(`
+version: 1
+name: 'TEXT'
+vars: {n: 0, v: x}
+server: {command: [serve, '${n}', '${v}'], before_phase: [echo, 'TEXT']}
+arms: [{name: 'base TEXT'}, {name: 'TEXT', matrix: {n: [1, 2], v: ['TEXT', b]}}]
+lanes: [`+strings.Replace(chatLane, "chat", "'TEXT'", 1)+"]", "TEXT", markup)
+	return ladder(map[int]server{1: {crashes: true}}).run(t, &pb.StudySpec{Kind: Tune, Plan: &pb.Plan{Text: []byte(plan)}})
+}
+
+func bisectionWithMarkup(t *testing.T) *document.Study {
+	spec := bisectionOf(4, "lanes: ["+strings.Replace(oneRequestLane, "chat", "'"+markup+"'", 1)+"]")
+	for _, revision := range spec.Bisection.Revisions {
+		revision.Subject = markup + "\x1b[2J"
+	}
+	return commits{slowerFrom(2), nil}.quiet().run(t, spec)
+}
+
+func historyWithMarkup(t *testing.T) *document.Study {
+	c := newCalendar(1, 0.01, false)
+	c.addNights(1, 1, 1, 1, 1, 1, 1.3, 1.3)
+	labels := map[string]string{"branch": markup + "\x1b[2J"}
+	for _, entry := range c.entries {
+		entry.Experiment.Labels = labels
+		entry.Summary.Baseline = markup
+		entry.Summary.GpuModel = markup
+		lane := entry.Summary.Lanes[0]
+		lane.Lane = markup
+		lane.Arm = markup
+		lane.AmongOthers = true
+	}
+	c.entries[7].Summary.Lanes[0].Omission = "it was invalid"
+	c.entries[7].Summary.Lanes[0].Cause = "\n\n" + markup
+	d, err := history.Of(&pb.HistoryRequest{Name: markup, Labels: labels}, c.entries, nil)
+	Must(t, err)
+	return d
+}
+
+func TestUsersTextStaysTextInEveryReportOfAStudy(t *testing.T) {
+	for _, d := range []*document.Study{tuningWithMarkup(t), bisectionWithMarkup(t), historyWithMarkup(t)} {
+		for _, format := range report.Formats {
+			t.Run(d.Kind+" as "+format.Name, func(t *testing.T) {
+				var out strings.Builder
+				Must(t, format.WriteStudy(&out, d))
+				Says(t, out.String(), "src=x")
+				Omits(t, out.String(), "\x1b")
+				for line := range strings.Lines(out.String()) {
+					isCode := strings.HasPrefix(line, "    ")
+					switch {
+					case format.Name == "markdown" && !isCode:
+						Omits(t, line, "<img", ";|=B", "[a](b)")
+					case format.Name != "markdown" && format.Name != "text":
+						Omits(t, line, "<img")
+					}
+				}
+			})
+		}
+	}
+}
