@@ -37,8 +37,8 @@ func compareCommand() *cobra.Command {
 		Use:   "compare --baseline X... --candidate Y...",
 		Short: "Compare results that were not run together; it never recommends",
 		Long: `Compare what cannot be interleaved, such as two drivers or two GPU models. Each X and Y is an
-experiment's id or a bundle, with :ARM if it has several arms; or a result file of vllm bench serve, which counts as
-one launch.
+experiment's id or a bundle, with :ARM if it has several arms; or a result file of vllm bench serve, SGLang's
+client, AIPerf or GuideLLM, with :LABEL if its runs have several. Each run in a file counts as one launch.
 
 The intervals are unpaired: they cover how launches vary within a side, and not the day or the host. With one launch
 on a side there is none. The exit code is 0 whatever the difference.`,
@@ -194,15 +194,13 @@ func readSourceFile(path, arm string) (compare.Source, error) {
 			err, filepath.Join(path, "*.json"), filepath.Join(path, "bundle.zip"))
 	case !errors.Is(err, bundle.ErrNotBundle):
 		return compare.Source{}, err
-	case arm != "":
-		return compare.Source{}, fmt.Errorf("%s is no bundle, so it has no arm %s", path, arm)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return compare.Source{}, err
 	}
 	defer file.Close()
-	source, err := benchfile.Read(path, file)
+	source, err := benchfile.Read(path, arm, file)
 	if err != nil {
 		return source, fmt.Errorf("%s: %w", path, err)
 	}

@@ -21,8 +21,8 @@ const uncovered = "these launches were not run together, so an interval covers o
 	"side. It does not cover what else differs between the sides: the day, the host, its temperature and other " +
 	"load, or the requests drawn. Answers were not compared"
 
-const perFile = "each file is taken for one launch; if its server was not started afresh for it, the intervals leave " +
-	"out launch noise and are too narrow. A file does not record its dataset, seed or server flags"
+const perFile = "each run in a result file is taken for one launch; if its server was not started afresh for it, the " +
+	"intervals leave out launch noise and are too narrow. A file records little of its dataset, seed or server flags"
 
 // Options narrows a comparison.
 type Options struct {
@@ -53,15 +53,16 @@ func Compare(baseline, candidate []Source, options Options) (*document.Compariso
 		Schema: document.ComparisonSchema, Level: 1 - 2*alpha, Baseline: a.describe(), Candidate: b.describe(),
 		Findings: []document.Finding{{Code: finding.Unpaired, Effect: finding.NoRecommendation, Message: uncovered}},
 	}
-	if all[0].Lanes[0].LengthsUnrecorded {
+	if all[0].isFile() {
 		caveat := document.Finding{Code: finding.Unpaired, Effect: finding.Note, Message: perFile}
 		d.Findings = append(d.Findings, caveat)
 	}
-	inherited := slices.Concat(a.inherited(names), b.inherited(names))
+	inherited := slices.Concat(differentClients(all, names), a.inherited(names), b.inherited(names))
 	isInvalid := func(f document.Finding) bool { return f.Effect == finding.Invalid }
 	if at := slices.IndexFunc(inherited, isInvalid); at >= 0 {
 		return nil, fmt.Errorf("an invalid result cannot be compared: %s", text.Clip(inherited[at].Line(), 1000))
 	}
+	dropUnshared(d.Baseline.Setup, d.Candidate.Setup)
 	d.Findings = slices.Concat(d.Findings, inherited, mixed(a.name, d.Baseline), mixed(b.name, d.Candidate))
 	for _, name := range names {
 		lane, err := join(name, a, b)
@@ -80,17 +81,19 @@ func Compare(baseline, candidate []Source, options Options) (*document.Compariso
 func checkSources(all []Source) error {
 	seen := map[string]string{}
 	for _, s := range all {
-		earlier, twice := seen[s.Identity]
 		switch {
-		case twice:
-			return fmt.Errorf("%s holds the same launches as %s, and each may count only once", s.Name, earlier)
-		case s.Client != all[0].Client:
-			return fmt.Errorf("%s was measured by %s and %s by %s, which send other requests and time them otherwise; "+
-				"compare only results of one kind", all[0].Name, all[0].Client, s.Name, s.Client)
 		case len(s.Lanes) == 0:
 			return fmt.Errorf("%s has no timed lane", s.Name)
+		case s.isFile() != all[0].isFile():
+			return fmt.Errorf("of %s and %s, one is a result file and one an experiment, which define their lanes "+
+				"otherwise; compare only results of one kind", all[0].Name, s.Name)
 		}
-		seen[s.Identity] = s.Name
+		for _, identity := range s.Identities {
+			if earlier, twice := seen[identity]; twice {
+				return fmt.Errorf("%s holds the same launches as %s, and each may count only once", s.Name, earlier)
+			}
+			seen[identity] = s.Name
+		}
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func sourceOf(name string, ttfts ...float64) Source {
 			},
 		})
 	}
-	return Source{Name: name, Identity: name, Setup: Setup{GPU: {"A100"}}, Lanes: []Lane{l}}
+	return Source{Name: name, Identities: []string{name}, Setup: Setup{GPU: {"A100"}}, Lanes: []Lane{l}}
 }
 
 func setInEach(m *metric.Metric, value float64) func(*Source) {
@@ -137,8 +137,8 @@ func TestWhatIsRefused(t *testing.T) {
 		change  func(*Source)
 		options Options
 	}{
-		"b holds the same launches as a":         {change: func(s *Source) { s.Identity = "a" }},
-		"compare only results of one kind":       {change: func(s *Source) { s.Client = "another" }},
+		"b holds the same launches as a":         {change: func(s *Source) { s.Identities = []string{"a"} }},
+		"compare only results of one kind":       {change: func(s *Source) { s.Lanes[0].Client = "" }},
 		"the candidate has no launch of chat":    {change: func(s *Source) { s.Lanes[0].Name = "code" }},
 		"for streams, a has 4 and b has 8":       {change: func(s *Source) { s.Lanes[0].Definition["streams"] = "8" }},
 		"for rate, a has nothing and b has 2":    {change: func(s *Source) { s.Lanes[0].Definition["rate"] = "2" }},
@@ -149,7 +149,8 @@ func TestWhatIsRefused(t *testing.T) {
 		"prompt_tokens is neither better nor wo": {options: Options{Metric: "prompt_tokens"}},
 	} {
 		baseline, candidate := sourceOf("a", 1), sourceOf("b", 1)
-		baseline.Lanes[0].LengthsUnrecorded = true
+		baseline.Lanes[0].Client = "a client"
+		candidate.Lanes[0].Client = "a client"
 		if c.change != nil {
 			c.change(&candidate)
 		}

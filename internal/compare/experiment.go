@@ -41,7 +41,7 @@ func FromExperiment(name string, schedule *pb.Schedule, d *document.Document, ar
 	if armName != "" {
 		name += ":" + armName
 	}
-	s := Source{Name: name, Identity: d.ID + ":" + letter, Client: "orchestrator", Setup: setupOf(d, letter)}
+	s := Source{Name: name, Identities: []string{d.ID + ":" + letter}, Setup: setupOf(d, letter)}
 	for _, f := range d.Findings {
 		// What a teardown left on the host tells against every arm.
 		concernsIt := f.Arm == "" || f.Arm == letter || f.Code == finding.TeardownFailed
@@ -189,7 +189,7 @@ func definitionOf(spec *pb.Lane, files []*pb.File) (map[string]string, error) {
 		return nil, err
 	}
 	definition := map[string]string{}
-	flatten("", encoded, definition)
+	Flatten("", encoded, definition)
 	definition["search"] = strconv.FormatBool(spec.Search != nil)
 	for _, phase := range spec.Phases {
 		definition["requests in "+phase.Name] = fmt.Sprint(phase.Requests)
@@ -203,11 +203,11 @@ func definitionOf(spec *pb.Lane, files []*pb.File) (map[string]string, error) {
 	return definition, nil
 }
 
-// flatten gives each value of some JSON a dotted path. It opens the JSON that a field named *_json holds as text.
-func flatten(path string, value json.RawMessage, into map[string]string) {
+// Flatten gives each value of some JSON a dotted path. It opens the JSON that a field named *_json holds as text.
+func Flatten(path string, value json.RawMessage, into map[string]string) {
 	var inner string
 	if plain, holdsJSON := strings.CutSuffix(path, "_json"); holdsJSON && json.Unmarshal(value, &inner) == nil {
-		flatten(plain, json.RawMessage(inner), into)
+		Flatten(plain, json.RawMessage(inner), into)
 		return
 	}
 	var members map[string]json.RawMessage
@@ -215,11 +215,11 @@ func flatten(path string, value json.RawMessage, into map[string]string) {
 	switch {
 	case json.Unmarshal(value, &members) == nil:
 		for name, member := range members {
-			flatten(strings.TrimPrefix(path+"."+name, "."), member, into)
+			Flatten(strings.TrimPrefix(path+"."+name, "."), member, into)
 		}
 	case json.Unmarshal(value, &items) == nil:
 		for i, item := range items {
-			flatten(fmt.Sprintf("%s[%d]", path, i), item, into)
+			Flatten(fmt.Sprintf("%s[%d]", path, i), item, into)
 		}
 	default:
 		into[path] = string(value)

@@ -79,14 +79,34 @@ func join(name string, a, b side) (lane, error) {
 		return lane{}, b.lacks(name)
 	}
 	first := ofBaseline[0]
-	for _, other := range slices.Concat(ofBaseline, ofCandidate) {
-		if difference := cmp.Or(first.definedOtherwise(other), first.otherLengths(other)); difference != "" {
-			return lane{}, fmt.Errorf("the lanes named %s are unlike: %s", name, difference)
-		}
+	if err := checkAlike(slices.Concat(ofBaseline, ofCandidate)); err != nil {
+		return lane{}, err
 	}
 	return lane{
 		name: name, primary: first.PrimaryMetric, searches: first.Searches, baseline: baseline, candidate: candidate,
 	}, nil
+}
+
+// checkAlike takes every pair of definitions, since the first may not record what two others differ in.
+func checkAlike(all []sourceLane) error {
+	var distinct []sourceLane
+	for _, l := range all {
+		for _, earlier := range distinct {
+			difference := cmp.Or(earlier.definedOtherwise(l), all[0].otherLengths(l))
+			if difference == "" {
+				continue
+			}
+			if earlier.Client != l.Client {
+				difference += fmt.Sprintf("; and the clients differ, being %s and %s", earlier.Client, l.Client)
+			}
+			return fmt.Errorf("the lanes named %s are unlike: %s", l.Name, difference)
+		}
+		isSame := func(other sourceLane) bool { return maps.Equal(other.Definition, l.Definition) }
+		if !slices.ContainsFunc(distinct, isSame) {
+			distinct = append(distinct, l)
+		}
+	}
+	return nil
 }
 
 func (l sourceLane) definedOtherwise(other sourceLane) string {
@@ -94,7 +114,7 @@ func (l sourceLane) definedOtherwise(other sourceLane) string {
 	maps.Copy(keys, other.Definition)
 	var differences []string
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if l.Definition[key] != other.Definition[key] {
+		if l.Definition[key] != other.Definition[key] && l.canTell(key, other.Lane) {
 			differences = append(differences, fmt.Sprintf("for %s, %s has %s and %s has %s",
 				key, l.source, text.Clip(l.setting(key), 100), other.source, text.Clip(other.setting(key), 100)))
 		}
@@ -105,7 +125,7 @@ func (l sourceLane) definedOtherwise(other sourceLane) string {
 func (l sourceLane) otherLengths(other sourceLane) string {
 	for _, m := range lengths {
 		mine, theirs := launches(l.Launches).mean(MeanOf(m)), launches(other.Launches).mean(MeanOf(m))
-		if l.LengthsUnrecorded && isApart(mine, theirs, unlikeLength) {
+		if l.Client != "" && isApart(mine, theirs, unlikeLength) {
 			return fmt.Sprintf("a request has %.0f %s in %s and %.0f in %s",
 				mine, m.Name, l.source, theirs, other.source)
 		}
@@ -144,7 +164,7 @@ func (all launches) totals() judge.Totals {
 
 // findings looks for signs that the sides did not do the same job. It has only counts to go by.
 func (l lane) findings() []document.Finding {
-	findings := judge.Unpaired(l.baseline.totals(), l.candidate.totals())
+	findings := append(judge.Unpaired(l.baseline.totals(), l.candidate.totals()), l.uncountedLosses()...)
 	if min(len(l.baseline), len(l.candidate)) < 2 {
 		findings = append(findings, document.Finding{
 			Code: finding.OneLaunch, Effect: finding.Note,

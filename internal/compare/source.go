@@ -11,12 +11,10 @@ import (
 // Source is one arm of an experiment, or one result file.
 type Source struct {
 	Name string
-	// Identity is the same for two sources that hold the same launches, whatever their names.
-	Identity string
-	// Client is what sent the requests and timed them.
-	Client string
-	Setup  Setup
-	Lanes  []Lane
+	// Identities name what it holds. One that two sources share stands for the same launches, whatever their names.
+	Identities []string
+	Setup      Setup
+	Lanes      []Lane
 	// Findings are what was held against it when it ran.
 	Findings []document.Finding
 }
@@ -37,6 +35,15 @@ const (
 // Date is the key of the days on which the launches ran.
 const Date = "date"
 
+// The keys of the program that wrote a result file, and of its name for the endpoint.
+const (
+	Client  = "client"
+	Backend = "backend"
+)
+
+// Unrecorded is the value in a lane's definition that is like any other.
+const Unrecorded = "unrecorded"
+
 // Add notes a value, unless it is empty.
 func (s Setup) Add(key, value string) {
 	if at, found := slices.BinarySearch(s[key], value); !found && value != "" {
@@ -44,14 +51,14 @@ func (s Setup) Add(key, value string) {
 	}
 }
 
-// Lane is the launches of a source under one load.
+// Lane is launches of a source under one load. A source may have several of one name.
 type Lane struct {
 	Name, PrimaryMetric string
 	// Definition holds all that must be equal for two lanes to be alike.
 	Definition map[string]string
-	// LengthsUnrecorded is set where the definition says nothing of the requests, so that only their mean lengths can
-	// show two lanes to be unlike.
-	LengthsUnrecorded bool
+	// Client is the program that wrote a result file, and empty for an experiment. A file says little of its requests,
+	// so their mean lengths must show two lanes to be unlike.
+	Client string
 	// Searches is set where each launch found its own load.
 	Searches bool
 	Launches []Launch
@@ -63,7 +70,9 @@ type Lane struct {
 type Launch struct {
 	Name           string
 	Requests, Lost int
-	Figures        map[Figure]float64
+	// OnlyCompleted is set where a file counts no failures, so that Requests are those that completed.
+	OnlyCompleted bool
+	Figures       map[Figure]float64
 	// Cases counts those behind each share.
 	Cases map[Figure]int
 }
@@ -80,5 +89,7 @@ func (l Launch) figure(f Figure) float64 {
 	}
 	return metric.Null
 }
+
+func (s Source) isFile() bool { return len(s.Lanes) > 0 && s.Lanes[0].Client != "" }
 
 func (l Lane) setting(key string) string { return cmp.Or(l.Definition[key], "nothing") }

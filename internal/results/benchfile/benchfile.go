@@ -1,9 +1,10 @@
-// Package benchfile reads what `vllm bench serve --save-result` writes. A file stands for one launch, and each load in
-// it for a lane.
+// Package benchfile reads the result files of other benchmark clients. Each run in a file stands for one launch, and
+// each load for a lane. A client's figure is taken only where it means what ours of that name does.
 package benchfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 
 const (
 	maxFileBytes = 512 << 20
-	maxResults   = 256
+	maxRuns      = 256
 )
 
 // Python writes these words for numbers that JSON lacks. What takes their place is harmless inside a text.
@@ -26,25 +27,53 @@ var (
 	notANumber = regexp.MustCompile(`("\s*:\s*)NaN\b`)
 )
 
-// Read takes one result, or the several that --append-result leaves.
-func Read(name string, content io.Reader) (compare.Source, error) {
-	source := compare.Source{Name: name, Client: "vllm bench serve", Setup: compare.Setup{}}
-	results, err := parse(content)
-	if err != nil {
-		return source, err
-	}
-	for i, r := range results {
-		if err := r.addTo(&source); err != nil {
-			if len(results) > 1 {
-				return source, fmt.Errorf("result %d: %w", i+1, err)
-			}
-			return source, err
-		}
-	}
-	return source, nil
+// format is one client's result.
+type format struct {
+	// marks are keys that only its results have. One is enough.
+	marks []string
+	read  func(*object) ([]*run, error)
 }
 
-func parse(content io.Reader) (results []*result, err error) {
+// formats also has the files that lie beside a result, to say which one is wanted.
+var formats = []format{
+	{[]string{"total_output_tokens_retokenized"}, readSGLang},
+	{[]string{"num_prompts"}, readVLLM},
+	{[]string{"metadata.aggregation_type"}, refuse("it sums up several runs of AIPerf; give each run's " + aiperfFile)},
+	{[]string{"metadata.x_request_id"}, refuse("it holds AIPerf's single requests; give " + aiperfFile)},
+	{[]string{"aiperf_version", "input_config"}, readAIPerf},
+	{[]string{"metadata.guidellm_version", "benchmarks"}, readGuideLLM},
+}
+
+const knownClients = "vllm bench serve, SGLang's client, AIPerf or GuideLLM"
+
+func refuse(why string) func(*object) ([]*run, error) {
+	return func(*object) ([]*run, error) { return nil, errors.New(why) }
+}
+
+func readRuns(result *object) ([]*run, error) {
+	for _, f := range formats {
+		if slices.ContainsFunc(f.marks, result.has) {
+			runs, err := f.read(result)
+			return runs, cmp.Or(*result.err, err)
+		}
+	}
+	return nil, errors.New("it is neither a bundle nor a result of " + knownClients)
+}
+
+// Read takes one result, or several that were appended. With a label, it takes only the runs that have it.
+func Read(name, label string, content io.Reader) (compare.Source, error) {
+	runs, err := parse(content)
+	if err == nil && label != "" {
+		runs, err = labelled(runs, label)
+		name += ":" + label
+	}
+	if err != nil {
+		return compare.Source{}, err
+	}
+	return sourceOf(name, runs)
+}
+
+func parse(content io.Reader) (runs []*run, err error) {
 	source, err := io.ReadAll(io.LimitReader(text.Decode(content), maxFileBytes+1))
 	switch {
 	case err != nil:
@@ -57,18 +86,22 @@ func parse(content io.Reader) (results []*result, err error) {
 	source = replace(source, "Infinity", infinity, "${1}1e999")
 	source = replace(source, "NaN", notANumber, "${1}null")
 	decoder := json.NewDecoder(bytes.NewReader(source))
-	for len(results) <= maxResults {
-		r := &result{}
-		err := decoder.Decode(&r.fields)
-		if errors.Is(err, io.EOF) {
-			return results, nil
-		}
-		if err != nil {
+	for number := 1; len(runs) <= maxRuns; number++ {
+		result := &object{err: new(error)}
+		if err := decoder.Decode(&result.fields); errors.Is(err, io.EOF) {
+			return runs, nil
+		} else if err != nil {
 			return nil, explain(err, source)
 		}
-		results = append(results, r)
+		more, err := readRuns(result)
+		if err != nil && (number > 1 || decoder.More()) {
+			return nil, fmt.Errorf("result %d: %w", number, err)
+		} else if err != nil {
+			return nil, err
+		}
+		runs = append(runs, more...)
 	}
-	return nil, fmt.Errorf("it holds more results than the limit of %d", maxResults)
+	return nil, fmt.Errorf("it holds more runs than the limit of %d", maxRuns)
 }
 
 // replace spares a large file the slow search.
@@ -82,30 +115,10 @@ func replace(source []byte, word string, pattern *regexp.Regexp, with string) []
 func explain(err error, source []byte) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(source[:min(int(syntax.Offset), len(source))], []byte("\n"))
-		return fmt.Errorf("it is neither a bundle nor JSON: line %d: %w", line, err)
+		return fmt.Errorf("it is neither a bundle nor the JSON of %s: line %d: %w", knownClients, line, err)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("it holds a JSON %s, where a result of vllm bench serve is an object", wrong.Value)
+		return fmt.Errorf("it holds a JSON %s, where a result is an object", wrong.Value)
 	}
-	return fmt.Errorf("its JSON is cut short: %w", err)
-}
-
-func (r *result) addTo(source *compare.Source) error {
-	for _, key := range []string{"completed", "num_prompts", "duration", "request_rate", "request_throughput"} {
-		if !r.has(key) {
-			return fmt.Errorf("it has no %s, so it is neither a bundle nor a result of vllm bench serve", key)
-		}
-	}
-	lane := r.lane(source.Name)
-	r.describe(source.Setup)
-	source.Identity += fmt.Sprintln(r.text("date"), r.number("duration"), r.number("request_throughput"))
-	switch {
-	case r.err != nil:
-		return r.err
-	case slices.ContainsFunc(source.Lanes, func(other compare.Lane) bool { return other.Name == lane.Name }):
-		return fmt.Errorf("it is a second one at %s, and a file stands for one launch; "+
-			"if each had a fresh server, give each a file, as split -l 1 does", lane.Name)
-	}
-	source.Lanes = append(source.Lanes, lane)
-	return nil
+	return fmt.Errorf("its JSON is cut short, at line %d", 1+bytes.Count(bytes.TrimSpace(source), []byte("\n")))
 }
