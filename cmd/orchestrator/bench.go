@@ -23,7 +23,7 @@ func benchCommand() *cobra.Command {
 		Example: examples(
 			"bench --url http://127.0.0.1:8000 --concurrency 1,8,32",
 			"bench --url http://127.0.0.1:8000 --rate 5 --duration 1m --print-plan",
-			"bench serve --base-url http://127.0.0.1:8000 --num-prompts 200 --max-concurrency 8 --ignore-eos",
+			"bench serve --base-url http://127.0.0.1:8000 --num-prompts 200 --max-concurrency 8 --save-result",
 		),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flags.takeVLLM(cmd, vllm, &bench, printPlan); err != nil {

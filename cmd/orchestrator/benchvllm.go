@@ -14,6 +14,9 @@ import (
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/vllmbench"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/plugins"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // respellBench lets bench take its arguments as vLLM's client does.
@@ -28,8 +31,9 @@ func respellBench(root *cobra.Command, args []string) []string {
 // takeVLLM applies vLLM's flags, if any was given, to a bench and to what is done with its result.
 func (f *runFlags) takeVLLM(cmd *cobra.Command, vllm *vllmbench.Flags, bench *starter.Bench, printPlan bool) error {
 	notes, err := vllm.Apply(bench, vllmbench.Context{
-		Given:  cmd.Flags().Changed,
-		HasKey: f.address() == "" && os.Getenv(vllmbench.KeyVariable) != "",
+		Given:   cmd.Flags().Changed,
+		Inspect: func(w *pb.Workload) *plugins.Shape { return workload.Inspect(cmd.Context(), w, ".") },
+		HasKey:  f.address() == "" && os.Getenv(vllmbench.KeyVariable) != "",
 	})
 	if err != nil {
 		return err

@@ -53,18 +53,3 @@ func TestAPastedVLLMCommandRunsAndSavesItsResult(t *testing.T) {
 	Near(t, "the report's ttft, which includes it", 1000*d.Lanes["bench"].Arms["A"].Metrics["ttft"].Mean,
 		r.numberIn(lines[1], "mean_ttft_ms")+queue, 1e-6)
 }
-
-// checkBenchBesideVLLMsClient runs both clients on a real vLLM, whose own counts show that they asked for the same.
-func checkBenchBesideVLLMsClient(r *rig, url string) {
-	flags := append([]string{"--base-url", url, "--tokenizer", smolFolder(r)}, strings.Fields(`
-		--model smol --num-prompts 4 --max-concurrency 4 --random-input-len 48 --random-output-len 4 --ignore-eos
-		--percentile-metrics ttft,tpot,itl,e2el --metric-percentiles 50,90 --save-result --result-filename`)...)
-	command := append([]string{"bench", "serve"}, flags...)
-	r.startProgram(installed(r, "vllm/bin/vllm"), append(command, "theirs.json")...).exits(0)
-	r.ok(append(command, "ours.json")...)
-	theirs := r.resultLines("theirs.json")[0]
-	ours := r.resultLines("ours.json")[0]
-	for _, key := range []string{"model_id", "completed", "total_input_tokens", "total_output_tokens", "request_rate"} {
-		Equal(r, key, string(ours[key]), string(theirs[key]))
-	}
-}

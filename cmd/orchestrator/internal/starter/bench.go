@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -28,6 +29,8 @@ type Bench struct {
 	MaxInFlight                  int
 	// Burstiness is the shape of gamma arrivals. Infinity gives even gaps.
 	Burstiness float64
+	// Use names the workload, where that is not the usual one for Dataset.
+	Use, Cache string
 	// Settings go to the workload, over those that the lengths give. Request goes into every body.
 	Settings, Request jsonobject.Object
 }
@@ -60,15 +63,23 @@ func (b Bench) Plan() ([]byte, error) {
 	return render("bench.yaml", benchPlan{Bench: b, Arms: arms, Lanes: lanes})
 }
 
+// WorkloadName names the lanes' workload.
+func (b Bench) WorkloadName() string {
+	if b.Dataset != "" {
+		return cmp.Or(b.Use, "dataset")
+	}
+	return "synthetic"
+}
+
 // Workload gives the settings of the lanes' workload.
-func (p benchPlan) Workload() jsonobject.Object {
+func (b Bench) Workload() jsonobject.Object {
 	own := jsonobject.Object{
-		"prompt_tokens": jsonobject.Encode(p.PromptTokens), "output_tokens": jsonobject.Encode(p.OutputTokens),
+		"prompt_tokens": jsonobject.Encode(b.PromptTokens), "output_tokens": jsonobject.Encode(b.OutputTokens),
 	}
-	if p.Dataset != "" {
-		own = jsonobject.Object{"path": jsonobject.Encode(p.Dataset), "max_tokens": jsonobject.Encode(p.OutputTokens)}
+	if b.Dataset != "" {
+		own = jsonobject.Object{"path": jsonobject.Encode(b.Dataset), "max_tokens": jsonobject.Encode(b.OutputTokens)}
 	}
-	return jsonobject.Merge(own, p.Settings)
+	return jsonobject.Merge(own, b.Settings)
 }
 
 // Arrivals is empty for the default.
@@ -122,8 +133,13 @@ func oneForEach(flag string, values []string, urls int) ([]string, error) {
 // HasInfiniteRate reports whether one of the rates stands for a closed loop.
 func (b Bench) HasInfiniteRate() bool { return slices.Contains(b.Rate, math.Inf(1)) }
 
+// FiniteRates lists those of open loops.
+func (b Bench) FiniteRates() []float64 {
+	return slices.DeleteFunc(slices.Clone(b.Rate), func(rate float64) bool { return math.IsInf(rate, 1) })
+}
+
 func (b Bench) lanes() ([]benchLane, error) {
-	finite := slices.DeleteFunc(slices.Clone(b.Rate), func(rate float64) bool { return math.IsInf(rate, 1) })
+	finite := b.FiniteRates()
 	switch {
 	case slices.ContainsFunc(finite, func(rate float64) bool { return !(rate > 0) }):
 		return nil, errors.New("--rate takes numbers above 0, or inf for a closed loop")

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
+	"github.com/orchestrator/orchestrator/plugins"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // KeyVariable is where vLLM's client finds its API key.
@@ -23,6 +25,8 @@ type Context struct {
 	Given func(name string) bool
 	// HasKey is set where the agent will find KeyVariable.
 	HasKey bool
+	// Inspect reads a workload's file, to count its cases.
+	Inspect func(*pb.Workload) *plugins.Shape
 }
 
 // translation fills in a bench. A flag of bench's own holds over vLLM's default.
@@ -31,6 +35,12 @@ type translation struct {
 	Context
 	bench *starter.Bench
 	notes []string
+	// serverTemplates is set where prompts go to the chat endpoint, which vLLM's client would put in a template itself.
+	serverTemplates bool
+	// fileLength is asked of every answer to a file, whatever its records say. Zero leaves it to them.
+	fileLength int
+	// A random prompt has a shared prefix, and at least shortest tokens besides.
+	prefix, shortest int
 }
 
 // rivals pairs a flag with those that say the same.
@@ -44,6 +54,8 @@ var rivals = [][]string{
 	{"prompt-tokens", "input-len", "random-input-len", "dataset-path"},
 	{"output-tokens", "output-len", "random-output-len", "sharegpt-output-len", "custom-output-len"},
 	{"dataset", "dataset-path"},
+	{"requests", "no-oversample"},
+	{"duration", "no-oversample"},
 	{"detach", "save-result", "append-result"},
 }
 
@@ -59,10 +71,12 @@ func (f *Flags) Apply(bench *starter.Bench, c Context) (notes []string, err erro
 	t := &translation{Flags: f, Context: c, bench: bench}
 	passedOver, err := f.checkForeign()
 	err = errors.Join(err, t.checkRivals(),
-		t.server(), t.load(), t.objectives(), t.workload(), t.request(), t.results())
+		t.server(), t.workload(), t.load(), t.objectives(), t.request(), t.results())
 	if err != nil {
 		return nil, err
 	}
+	t.cache()
+	t.noteUnused("on the requests, since the server counts their tokens", "tokenizer")
 	if len(passedOver) > 0 {
 		t.note("%s: no effect here", strings.Join(passedOver, ", "))
 	}
@@ -71,6 +85,13 @@ func (f *Flags) Apply(bench *starter.Bench, c Context) (notes []string, err erro
 
 func (t *translation) note(format string, args ...any) {
 	t.notes = append(t.notes, fmt.Sprintf(format, args...))
+}
+
+// noteUnused names those of the flags that were given, and that vLLM's client would pass over in silence.
+func (t *translation) noteUnused(where string, names ...string) {
+	if given := t.given(names...); len(given) > 0 {
+		t.note("%s: no effect %s", strings.Join(given, ", "), where)
+	}
 }
 
 func (t *translation) checkRivals() (err error) {
@@ -96,6 +117,9 @@ func (t *translation) server() (err error) {
 		b.URLs = []string{cmp.Or(t.baseURL, "http://"+address)}
 	}
 	if t.servedModel != "" {
+		if len(b.Models) == 1 {
+			t.hubModel = b.Models[0]
+		}
 		b.Models = []string{t.servedModel}
 	}
 	backend := cmp.Or(t.endpointType, t.backend)
@@ -133,7 +157,7 @@ func (t *translation) load() error {
 	b := t.bench
 	switch {
 	case t.prompts < 1:
-		return errors.New("--num-prompts must be at least 1")
+		return errors.New("--num-prompts must be at least 1; only with --dataset-name custom is less the whole file")
 	case t.Given("max-concurrency") && t.maxConcurrency < 1:
 		return errors.New("--max-concurrency must be at least 1")
 	case !(t.rate > 0):
@@ -152,7 +176,7 @@ func (t *translation) load() error {
 	if !math.IsInf(t.rate, 1) {
 		b.Rate = []float64{t.rate}
 	}
-	if slices.ContainsFunc(b.Rate, func(rate float64) bool { return !math.IsInf(rate, 1) }) {
+	if len(b.FiniteRates()) > 0 {
 		t.openLoop()
 	}
 	if len(b.Concurrency) == 0 && (len(b.Rate) == 0 || b.HasInfiniteRate()) {

@@ -2,8 +2,10 @@ package vllmbench
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -20,16 +22,24 @@ import (
 )
 
 // latencyNames are vLLM's.
-var latencyNames = []string{"ttft", "tpot", "itl", "e2el", clientQueue}
+var latencyNames = []string{"ttft", "tpot", "itl", "e2el", clientQueue, withClientQueue}
 
-// clientQueue is the wait for --max-concurrency under a rate. vLLM leaves it out of the other latencies.
-const clientQueue = "client_queue_time"
+const (
+	// clientQueue is the wait for --max-concurrency. vLLM leaves it out of the other latencies, but for one.
+	clientQueue     = "client_queue_time"
+	withClientQueue = "e2el_including_client_queue"
+)
 
-func queueSeconds(row export.Row) float64 {
-	if !row.Capped {
-		return 0
+// queueSeconds counts from the start where there is no rate, since all requests then arrive at once.
+func (r *run) queueSeconds(row export.Row) float64 {
+	switch {
+	case r.MaxConcurrency == nil:
+	case r.RequestRate == 0:
+		return float64(row.StartUs) / 1e6
+	case row.Capped:
+		return float64(row.GetLatenessUs()) / 1e6
 	}
-	return float64(row.GetLatenessUs()) / 1e6
+	return 0
 }
 
 func withoutQueue(row export.Row) export.Row {
@@ -53,7 +63,8 @@ func allWithoutQueue(rows iter.Seq2[export.Row, error]) iter.Seq2[export.Row, er
 // run is one arm in one lane, with its measured rows in the order of their sending.
 type run struct {
 	*export.VLLMResult
-	rows []export.Row
+	rows    []export.Row
+	metrics map[string]document.Summary
 }
 
 func withRows(results []*export.VLLMResult, rows iter.Seq2[export.Row, error]) ([]*run, error) {
@@ -87,21 +98,28 @@ func gapSeconds(row export.Row) []float64 {
 	return seconds
 }
 
-// sortedSeconds gives the samples of one of latencyNames.
-func (r *run) sortedSeconds(latency string) (samples []float64) {
-	if latency == clientQueue && (r.RequestRate == 0 || r.MaxConcurrency == nil) {
-		return nil
+// secondsOf gives a request's samples of one of latencyNames.
+func (r *run) secondsOf(latency string, row export.Row) []float64 {
+	hasQueue := r.MaxConcurrency != nil
+	switch {
+	case latency == "itl":
+		return gapSeconds(row)
+	case latency == clientQueue && hasQueue:
+		return []float64{r.queueSeconds(row)}
+	case latency == withClientQueue && hasQueue && r.RequestRate > 0:
+		return []float64{metric.E2E.Of(row.Request)}
+	case ofRequest[latency] != nil:
+		return []float64{ofRequest[latency].Of(withoutQueue(row).Request)}
 	}
-	ofRequest := map[string]*metric.Metric{"ttft": metric.TTFT, "tpot": metric.TPOT, "e2el": metric.E2E}[latency]
+	return nil
+}
+
+var ofRequest = map[string]*metric.Metric{"ttft": metric.TTFT, "tpot": metric.TPOT, "e2el": metric.E2E}
+
+func (r *run) sortedSeconds(latency string) (samples []float64) {
 	for _, row := range r.rows {
-		switch {
-		case !row.Ok:
-		case latency == clientQueue:
-			samples = append(samples, queueSeconds(row))
-		case ofRequest == nil:
-			samples = append(samples, gapSeconds(row)...)
-		default:
-			samples = append(samples, ofRequest.Of(withoutQueue(row).Request))
+		if row.Ok {
+			samples = append(samples, r.secondsOf(latency, row)...)
 		}
 	}
 	samples = slices.DeleteFunc(samples, math.IsNaN)
@@ -139,12 +157,38 @@ func (r *run) fields(percentiles []float64) (jsonobject.Object, error) {
 	}
 	// compare then names the lane by its load, as it does for vLLM's own files.
 	delete(fields, "lane")
+	fields["latencies"] = r.list(func(row export.Row) float64 { return metric.E2E.Of(withoutQueue(row).Request) })
+	fields["queue_times"] = r.list(r.queueSeconds)
+	for key, value := range r.further() {
+		fields[key] = jsonobject.Encode(value)
+	}
 	for _, latency := range latencyNames {
 		for _, f := range r.figures(latency, slices.Concat(percentiles, []float64{99})) {
 			fields[f.key] = jsonobject.Encode(f.milliseconds)
 		}
 	}
 	return fields, nil
+}
+
+// further gives the figures that vLLM's client has only for some endpoints or servers.
+func (r *run) further() map[string]document.Number {
+	figures := map[string]document.Number{
+		"spec_decode_acceptance_rate":   100 * r.mean("draft_acceptance"),
+		"spec_decode_acceptance_length": r.mean("acceptance_length"),
+	}
+	maps.DeleteFunc(figures, func(_ string, value document.Number) bool { return !value.Known() })
+	if r.Backend == "openai-embeddings" {
+		figures["total_input_sequences"] = document.Number(r.Completed)
+		figures["input_sequence_throughput"] = r.RequestThroughput
+	}
+	return figures
+}
+
+func (r *run) mean(name string) document.Number {
+	if summary := r.metrics[name]; summary.Count > 0 {
+		return summary.Mean
+	}
+	return document.Null
 }
 
 type figure struct {
@@ -171,22 +215,28 @@ func (r *run) figures(latency string, percentiles []float64) (figures []figure) 
 	return figures
 }
 
-// details gives a list for each figure of a request.
+// list gives a figure of each request.
+func (r *run) list(of func(export.Row) float64) json.RawMessage {
+	values := []document.Number{}
+	for _, row := range r.rows {
+		values = append(values, document.Number(of(row)))
+	}
+	return jsonobject.Encode(values)
+}
+
+// details gives the lists that --save-detailed adds.
 func (r *run) details() jsonobject.Object {
-	var inputs, outputs, ttfts []document.Number
 	var itls [][]float64
 	var failures []string
 	for _, row := range r.rows {
-		inputs = append(inputs, document.Optional(row.PromptTokens))
-		outputs = append(outputs, document.Optional(row.CompletionTokens))
-		ttfts = append(ttfts, document.Number(metric.TTFT.Of(withoutQueue(row).Request)))
 		itls = append(itls, gapSeconds(row))
 		failures = append(failures, row.Error)
 	}
 	return jsonobject.Object{
-		"input_lens":  jsonobject.Encode(inputs),
-		"output_lens": jsonobject.Encode(outputs),
-		"ttfts":       jsonobject.Encode(ttfts),
+		"input_lens":  r.list(func(row export.Row) float64 { return float64(document.Optional(row.PromptTokens)) }),
+		"output_lens": r.list(func(row export.Row) float64 { return float64(document.Optional(row.CompletionTokens)) }),
+		"ttfts":       r.list(func(row export.Row) float64 { return metric.TTFT.Of(withoutQueue(row).Request) }),
+		"start_times": r.list(func(row export.Row) float64 { return float64(row.StartUs) / 1e6 }),
 		"itls":        jsonobject.Encode(itls),
 		"errors":      jsonobject.Encode(failures),
 	}

@@ -1,5 +1,5 @@
 // Package vllmbench lets bench take a command of `vllm bench serve`. A flag does what it does there, is said to have
-// no effect, or is refused by name. The defaults are those of vLLM 0.10.2.
+// no effect, or is refused by name. The defaults are those of vLLM 0.36.
 package vllmbench
 
 import (
@@ -17,23 +17,26 @@ type Flags struct {
 	set *pflag.FlagSet
 	// hasLimit is unset where every request is sent at its time, however many are in flight.
 	hasLimit bool
+	// hubModel is --model, where the server is asked for another name.
+	hubModel string
 
-	baseURL, host, servedModel string
-	port, readySeconds         int
-	headers                    []string
-	backend, endpointType      string
+	baseURL, host, servedModel, tokenizer string
+	port, readySeconds                    int
+	headers                               []string
+	backend, endpointType                 string
 
 	prompts, maxConcurrency, warmups int
 	rate, burstiness                 float64
 	seed                             uint64
 	goodput                          []string
 
-	dataset, datasetPath            string
-	lengths                         map[string]*int
-	rangeRatio                      float64
-	ignoreEOS, skipChatTemplate     bool
-	loraModules                     []string
-	extraBody                       string
+	dataset, datasetPath, rangeRatio string
+	lengths                          map[string]*int
+	ignoreEOS, skipChatTemplate      bool
+	noOversample, inOrder            bool
+	loraModules                      []string
+	extraBody, templateArguments     string
+
 	save, appendResult, details     bool
 	resultDir, resultFile, label    string
 	metadata, latencies, percentile []string
@@ -47,7 +50,7 @@ var sampling = []string{
 var lengthDefaults = map[string]int{
 	"input-len": 0, "output-len": 0,
 	"random-input-len": 1024, "random-output-len": 128, "random-prefix-len": 0,
-	"sharegpt-output-len": 256, "custom-output-len": 256,
+	"sharegpt-output-len": 0, "custom-output-len": 256,
 	"prefix-repetition-prefix-len": 256, "prefix-repetition-suffix-len": 256, "prefix-repetition-output-len": 128,
 	"prefix-repetition-num-prefixes": 10,
 }
@@ -61,11 +64,13 @@ type foreign struct {
 
 func (g foreign) names() []string { return strings.Fields(g.withValue + " " + g.switches) }
 
+var withoutEffect = foreign{
+	withValue: "tokenizer-mode request-id-prefix lora-assignment",
+	switches:  "trust-remote-code disable-tqdm skip-tokenizer-init no-stream use-beam-search",
+}
+
 var foreignFlags = []foreign{
-	{
-		withValue: "tokenizer tokenizer-mode request-id-prefix lora-assignment",
-		switches:  "trust-remote-code disable-tqdm skip-tokenizer-init no-stream use-beam-search",
-	},
+	withoutEffect,
 	{
 		withValue: "ramp-up-strategy ramp-up-start-rps ramp-up-end-rps",
 		refusal:   "list the levels, as in --rate 1,2,4, or use rate: search in a plan",
@@ -77,12 +82,21 @@ var foreignFlags = []foreign{
 		switches:  "plot-timeline plot-dataset-stats",
 		refusal:   "--out writes a report with charts",
 	},
-	{switches: "self-timed no-self-timed", refusal: "use the trace workload in a plan"},
-	{switches: "no-oversample disable-shuffle", refusal: "a file is sampled, and a short one goes round again"},
-	{withValue: "chat-template-kwargs", refusal: "put chat_template_kwargs in --extra-body"},
-	{withValue: "probe-request-rate random-batch-size", refusal: "a workload plugin can send such requests"},
+	{withValue: "config", refusal: "give the flags themselves, or keep the plan that --print-plan shows"},
+	{
+		withValue: "timed-trace-chunk-hash-size timed-trace-sec-multiplier timed-trace-label-timestamp " +
+			"timed-trace-label-input-length timed-trace-label-output-length timed-trace-label-hash-ids",
+		switches: "self-timed no-self-timed",
+		refusal:  "use the trace workload in a plan",
+	},
+	{
+		withValue: "probe-request-rate random-batch-size asr-min-audio-len-sec asr-max-audio-len-sec",
+		switches:  "no-reranker",
+		refusal:   "a workload plugin can send such requests",
+	},
 	{
 		withValue: "hf-name hf-subset hf-split hf-output-len spec-bench-output-len spec-bench-category " +
+			"speed-bench-dataset-subset speed-bench-output-len speed-bench-category bfcl-categories " +
 			"blazedit-min-distance blazedit-max-distance",
 		refusal: "download the data as a file, and give it as --dataset",
 	},
@@ -92,8 +106,12 @@ var foreignFlags = []foreign{
 	},
 	{
 		withValue: "random-mm-base-items-per-request random-mm-num-mm-items-range-ratio " +
-			"random-mm-limit-mm-per-prompt random-mm-bucket-config",
+			"random-mm-limit-mm-per-prompt random-mm-bucket-config random-mm-video-encode-fps",
 		refusal: "use images in a plan's synthetic workload",
+	},
+	{
+		switches: "enable-multimodal-chat custom-ensure-client-side-data",
+		refusal:  "--dataset sends the images that a file holds as data URLs",
 	},
 }
 
@@ -145,7 +163,10 @@ func (f *Flags) addRequests() {
 	for name, fallback := range lengthDefaults {
 		f.lengths[name] = f.set.Int(name, fallback, "")
 	}
-	f.set.Float64Var(&f.rangeRatio, "random-range-ratio", 0, "")
+	f.set.StringVar(&f.rangeRatio, "random-range-ratio", "0", "")
+	f.set.BoolVar(&f.noOversample, "no-oversample", false, "")
+	f.set.BoolVar(&f.inOrder, "disable-shuffle", false, "")
+	f.set.StringVar(&f.templateArguments, "chat-template-kwargs", "", "")
 	f.set.BoolVar(&f.ignoreEOS, "ignore-eos", false, "")
 	f.set.BoolVar(&f.skipChatTemplate, "skip-chat-template", false, "")
 	f.set.BoolVar(&f.skipChatTemplate, "custom-skip-chat-template", false, "")
@@ -161,6 +182,7 @@ func (f *Flags) addResults() {
 	f.set.BoolVar(&f.save, "save-result", false, "")
 	f.set.BoolVar(&f.appendResult, "append-result", false, "")
 	f.set.BoolVar(&f.details, "save-detailed", false, "")
+	f.set.StringVar(&f.tokenizer, "tokenizer", "", "")
 	f.set.StringVar(&f.resultDir, "result-dir", "", "")
 	f.set.StringVar(&f.resultFile, "result-filename", "", "")
 	f.set.StringArrayVar(&f.metadata, "metadata", nil, "")
@@ -173,14 +195,19 @@ func (f *Flags) names() (names []string) {
 	return names
 }
 
-// Usage lists the flags that have an effect.
+// Usage lists the flags that have an effect, and then those that are passed over.
 func (f *Flags) Usage() string {
+	isForeign := func(name string) bool {
+		return slices.ContainsFunc(foreignFlags, func(g foreign) bool { return slices.Contains(g.names(), name) })
+	}
+	return flowed(slices.DeleteFunc(f.names(), isForeign)) +
+		"\nThese have no effect, and the rest are refused by name:\n" + flowed(withoutEffect.names())
+}
+
+func flowed(names []string) string {
 	const width = 100
 	lines := []string{" "}
-	for _, name := range f.names() {
-		if slices.ContainsFunc(foreignFlags, func(g foreign) bool { return slices.Contains(g.names(), name) }) {
-			continue
-		}
+	for _, name := range names {
 		if len(lines[len(lines)-1])+len(" --"+name) > width {
 			lines = append(lines, " ")
 		}

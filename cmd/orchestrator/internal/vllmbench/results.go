@@ -31,8 +31,8 @@ func (t *translation) results() (err error) {
 				name, strings.Join(latencyNames, ", "))
 		}
 	}
-	if unused := t.given("result-dir", "result-filename", "save-detailed"); len(unused) > 0 && !t.saves() {
-		t.note("%s: no effect without --save-result", strings.Join(unused, ", "))
+	if !t.saves() {
+		t.noteUnused("without --save-result", "result-dir", "result-filename", "save-detailed")
 	} else if t.details {
 		t.note("--save-detailed leaves out generated_texts, since only the start of an answer is kept")
 	}
@@ -83,7 +83,13 @@ func (f *Flags) Results(d *document.Document, b *bundle.Bundle) (*Results, error
 	for _, run := range runs {
 		if !f.hasLimit {
 			run.MaxConcurrency = nil
+		} else if f.maxConcurrency > 0 {
+			// The lane has no more streams than requests.
+			run.MaxConcurrency = new(uint32(f.maxConcurrency))
 		}
+		run.metrics = d.Lanes[run.Lane].Arms[run.Arm].Metrics
+		run.ModelID = cmp.Or(f.hubModel, run.ModelID)
+		run.TokenizerID = cmp.Or(f.tokenizer, run.ModelID)
 	}
 	percentiles, err := parsePercentiles(f.percentile)
 	return &Results{flags: f, percentiles: percentiles, runs: runs}, err
@@ -120,9 +126,12 @@ func (r *Results) table(run *run) *report.Table {
 	add("request_goodput", run.RequestGoodput, 2)
 	add("output_throughput", run.OutputThroughput, 2)
 	add("total_token_throughput", run.TotalTokenThroughput, 2)
+	further := run.further()
+	for _, key := range slices.Sorted(maps.Keys(further)) {
+		add(key, further[key], 2)
+	}
 	for _, latency := range latencyNames {
-		isAsked := func(name string) bool { return strings.TrimSpace(name) == latency }
-		if len(r.flags.latencies) > 0 && !slices.ContainsFunc(r.flags.latencies, isAsked) && latency != clientQueue {
+		if !r.prints(latency, run) {
 			continue
 		}
 		for _, f := range run.figures(latency, r.percentiles) {
@@ -130,6 +139,18 @@ func (r *Results) table(run *run) *report.Table {
 		}
 	}
 	return t
+}
+
+// prints always shows the queue under a rate, which explains why the report's latencies are longer.
+func (r *Results) prints(latency string, run *run) bool {
+	switch asked := r.flags.latencies; {
+	case latency == clientQueue && run.RequestRate > 0:
+		return true
+	case len(asked) == 0:
+		return latency != clientQueue && latency != withClientQueue
+	default:
+		return slices.ContainsFunc(asked, func(name string) bool { return strings.TrimSpace(name) == latency })
+	}
 }
 
 // Save writes a line for each lane and arm, if the flags ask for that, and returns what to tell of it.

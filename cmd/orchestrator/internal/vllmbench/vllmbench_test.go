@@ -9,6 +9,7 @@ import (
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
+	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -21,12 +22,16 @@ func translated(t *testing.T, line string) string {
 	all.StringArrayVar(&bench.Models, "model", nil, "")
 	all.StringVar(&bench.Endpoint, "endpoint", "", "")
 	all.IntSliceVar(&bench.Concurrency, "concurrency", nil, "")
+	all.StringVar(&bench.Dataset, "dataset", "", "")
 	all.DurationVar(&bench.Duration, "duration", 0, "")
 	all.String("label", "", "")
 	flags := Add(all)
 	Must(t, all.Parse(Respell(all, strings.Fields(line))))
 	Equal(t, "words left over in "+line, all.NArg(), 0)
-	notes, err := flags.Apply(&bench, Context{Given: all.Changed, HasKey: strings.Contains(line, "keyed")})
+	notes, err := flags.Apply(&bench, Context{
+		Given: all.Changed, HasKey: strings.Contains(line, "keyed"),
+		Inspect: func(*pb.Workload) *plugins.Shape { return &plugins.Shape{Cases: 7} },
+	})
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -48,9 +53,9 @@ func TestOnlyAFlagOfVLLMsSelectsItsDefaults(t *testing.T) {
 
 	theirs := translated(t, "--disable-tqdm")
 	Says(t, theirs, "seed: 0", `url: "http://127.0.0.1:8000"`, "connections: reuse", `endpoint: "completions"`,
-		"{ignore_eos: false, output_tokens: 128, prompt_tokens: 1024}", "concurrency: [1000]", "requests: 1000",
-		"temperature: 0", "sent at once", "--disable-tqdm: no effect", "may end early")
-	Omits(t, theirs, "warmup", "api_key")
+		"{ignore_eos: true, output_tokens: 128, prompt_tokens: 1024}", "concurrency: [1000]", "requests: 1000",
+		"request: {cache_salt: null, repetition_penalty: 1}", "sent at once", "--disable-tqdm: no effect")
+	Omits(t, theirs, "warmup", "api_key", "as_is")
 }
 
 func TestEachFlagReachesThePlan(t *testing.T) {
@@ -77,10 +82,31 @@ func TestEachFlagReachesThePlan(t *testing.T) {
 		{"--base-url http://keyed", `api_key: "${secret:OPENAI_API_KEY}"`},
 		{"--base-url http://keyed --header authorization=x a=b=c", `headers: {"a":"b=c","authorization":"x"}`},
 		{"--input-len 9 --output-len 7 --ignore-eos", "{ignore_eos: true, output_tokens: 7, prompt_tokens: 9}"},
-		{"--random-input-len 10 --random-prefix-len 5", "prompt_tokens: 15, shared_prefix_tokens: 5"},
+		{"--random-input-len 10 --random-prefix-len 20", "prompt_tokens: 30, shared_prefix_tokens: 12"},
 		{"--random-input-len 10 --random-range-ratio 0.25", `prompt_tokens: {"max":13,"min":7}`},
-		{"--dataset-name prefix_repetition", "prefixes: 10, prompt_tokens: 512, shared_prefix_tokens: 256"},
-		{sharegpt + " --sharegpt-output-len 9", `max_tokens: 9, path: "s.json", renumber: true, turns: "first"`},
+		{"--dataset-name prefix_repetition", "prefixes: 10, prompt_tokens: 512, shared_prefix_tokens: 248"},
+		{sharegpt + " --sharegpt-output-len 9", `use: sharegpt, with: {ignore_eos: false, max_tokens: 9,`},
+		{sharegpt + " --disable-shuffle", `max_tokens: 0, path: "s.json", sample: false`},
+		{"--backend openai-chat --random-input-len 48", "prompt_tokens: 48, template_on_top: true"},
+		{"--backend openai-embeddings --top-k 2", "request: {cache_salt: null, truncate_prompt_tokens: -1}"},
+		{`--input-len 10 --output-len 10 --random-range-ratio {"input":0,"output":0.5}`,
+			`output_tokens: {"max":15,"min":5}, prompt_tokens: 10`},
+		{"--dataset-name prefix_repetition --num-prompts 128", "concurrency: [120] requests: 120"},
+		{"--input-len 8", "cache: as_is"},
+		{custom, "cache: as_is request: {max_tokens: 256, repetition_penalty: 1}"},
+		{custom + " --num-warmups 1", "a nonce of 8 tokens leads each prompt"},
+		{custom + " --concurrency 1,8", "requests: 1000 request: {cache_salt: null,"},
+		{custom + " --custom-output-len 40", "request: {max_tokens: 40,"},
+		{custom + " --output-len -1", `columns: {"max_tokens":"output_tokens"}, ignore_eos: false, max_tokens: 0`},
+		{custom + " --custom-output-len -1", "request: {repetition_penalty: 1}"},
+		{custom + " --num-prompts -1", "concurrency: [7] requests: 7"},
+		{custom + " --no-oversample", "requests: 7"},
+		{custom + " --no-oversample --num-prompts 5", "requests: 5"},
+		{custom + " --chat-template-kwargs.a 1 --logprobs 2", `chat_template_kwargs: {"a":1}, logprobs: true,`},
+		{`--chat-template-kwargs {}`, "--chat-template-kwargs: no effect"},
+		{"--dataset c.jsonl --port 9", "request: {repetition_penalty: 1}"},
+		{"--extra_body.a_b.c 1 --extra-body.a_b.d=x --extra-body.stop+ y,z",
+			`a_b: {"c":1,"d":"x"}, cache_salt: null, repetition_penalty: 1, stop: ["y","z"]`},
 		{sharegpt + " --random-input-len 9", "--random-input-len: no effect on the dataset sharegpt"},
 		{custom + " --endpoint /v1/completions", `endpoint: "chat"`},
 		{custom + " --skip-chat-template", `endpoint: "completions"`},
@@ -96,26 +122,34 @@ func TestEachFlagReachesThePlan(t *testing.T) {
 
 func TestWhatCannotBeDoneIsNamed(t *testing.T) {
 	for line, want := range map[string]string{
-		"--profile --ramp-up-strategy linear": "in a plan bench lacks vLLM's --profile",
-		"--dataset-name hf":                   `lacks the dataset "hf"`,
-		"--dataset-name sharegpt":             "needs --dataset-path",
-		"--dataset-path p.json":               "needs --dataset-name",
-		"--backend tgi":                       `lacks the backend "tgi"`,
-		"--port 9 --endpoint /generate":       "lacks the endpoint /generate",
-		"--url http://h --base-url http://i":  "--url or --base-url, not both",
-		"--base-url=":                         "--base-url is empty",
-		"--url http://h --label plain":        "NAME=VALUE",
-		"--num-prompts 0":                     "at least 1",
-		"--max-concurrency 0":                 "at least 1",
-		"--request-rate nan":                  "above 0",
-		"--random-output-len 0":               "cannot be 0",
-		"--random-range-ratio 1":              "less than 1",
-		"--temperature inf":                   "cannot be +Inf",
-		"--goodput itl:5":                     "not itl:5",
-		"--extra-body [1]":                    "not a JSON object",
-		"--metric-percentiles 50,101":         `not "101"`,
-		"--percentile-metrics other":          "lacks",
-		"--seed 1 --duration 1m":              "--duration needs",
+		"--profile --ramp-up-strategy linear":              "in a plan bench lacks vLLM's --profile",
+		"--dataset-name hf":                                `lacks the dataset "hf"`,
+		"--dataset-name sharegpt":                          "needs --dataset-path",
+		"--dataset-path p.json":                            "needs --dataset-name",
+		"--backend tgi":                                    `lacks the backend "tgi"`,
+		"--port 9 --endpoint /generate":                    "lacks the endpoint /generate",
+		"--url http://h --base-url http://i":               "--url or --base-url, not both",
+		"--base-url=":                                      "--base-url is empty",
+		"--url http://h --label plain":                     "NAME=VALUE",
+		"--num-prompts -1":                                 "only with --dataset-name custom",
+		"--output-len -1":                                  "cannot be -1",
+		"--custom-output-len -2":                           "cannot be -2",
+		"--dataset-name custom --num-prompts -1":           "needs --dataset-path",
+		"--dataset-name prefix_repetition --num-prompts 9": "at least the 10",
+		`--random-range-ratio {"input":0.5}`:               "or two as",
+		"--random-range-ratio null":                        "or two as",
+		"--no-reranker --bfcl-categories a":                "lacks vLLM's --bfcl-categories",
+		"--num-prompts 0":                                  "at least 1",
+		"--max-concurrency 0":                              "at least 1",
+		"--request-rate nan":                               "above 0",
+		"--random-output-len 0":                            "cannot be 0",
+		"--random-range-ratio 1":                           "less than 1",
+		"--temperature inf":                                "cannot be +Inf",
+		"--goodput itl:5":                                  "not itl:5",
+		"--extra-body [1]":                                 "not a JSON object",
+		"--metric-percentiles 50,101":                      `not "101"`,
+		"--percentile-metrics other":                       "lacks",
+		"--seed 1 --duration 1m":                           "--duration needs",
 	} {
 		Says(t, translated(t, line), "error:", want)
 	}

@@ -8,52 +8,62 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
+// fromRecords is the output length that leaves it to each record of a custom file.
+const fromRecords = -1
+
 func (t *translation) workload() error {
-	for _, name := range slices.Sorted(maps.Keys(t.lengths)) {
-		if length := *t.lengths[name]; t.Given(name) && (length < 0 || length == 0 && name != "random-prefix-len") {
-			return fmt.Errorf("--%s cannot be %d", name, length)
-		}
-	}
-	b := t.bench
-	b.Dataset = cmp.Or(b.Dataset, t.datasetPath)
-	b.Settings = jsonobject.Object{"ignore_eos": jsonobject.Encode(t.ignoreEOS)}
 	dataset := t.dataset
 	if t.Given("dataset") && !t.Given("dataset-name") {
 		dataset = "custom"
 	}
+	if err := t.checkLengths(dataset); err != nil {
+		return err
+	}
+	b := t.bench
+	b.Dataset = cmp.Or(b.Dataset, t.datasetPath)
+	b.Settings = jsonobject.Object{"ignore_eos": jsonobject.Encode(t.ignoreEOS || dataset == "random")}
 	t.noteOtherDatasets(dataset)
 	switch dataset {
 	case "random":
 		return errors.Join(t.synthetic(), t.random())
 	case "prefix_repetition":
-		t.repeatedPrefixes()
-		return t.synthetic()
+		return errors.Join(t.synthetic(), t.repeatedPrefixes())
 	case "sharegpt":
-		t.shareGPT()
-		return t.fromFile()
+		return cmp.Or(t.fromFile(), t.shareGPT())
 	case "custom":
 		t.custom()
-		return t.fromFile()
+		return cmp.Or(t.fromFile(), t.countRecords())
 	}
 	return fmt.Errorf("bench lacks the dataset %q; it has random, prefix_repetition, sharegpt and custom. "+
-		"--dataset reads most files of prompts, and a plan's trace workload reads BurstGPT", dataset)
+		"--dataset reads most files of prompts, and a plan's trace workload replays traces", dataset)
 }
 
-// noteOtherDatasets names the flags that vLLM would pass over in silence.
-func (t *translation) noteOtherDatasets(dataset string) {
-	own := "--" + strings.ReplaceAll(dataset, "_", "-")
-	given := t.given(append(slices.Sorted(maps.Keys(t.lengths)), "random-range-ratio")...)
-	unused := slices.DeleteFunc(given, func(flag string) bool {
-		return strings.HasPrefix(flag, own) || flag == "--output-len" || flag == "--input-len" && dataset == "random"
-	})
-	if len(unused) > 0 {
-		t.note("%s: no effect on the dataset %s", strings.Join(unused, ", "), dataset)
+func (t *translation) checkLengths(dataset string) error {
+	for _, name := range slices.Sorted(maps.Keys(t.lengths)) {
+		switch length := *t.lengths[name]; {
+		case !t.Given(name), length > 0:
+		case length == 0 && (name == "random-prefix-len" || name == "prefix-repetition-prefix-len"):
+		case length == fromRecords && (name == "custom-output-len" || name == "output-len" && dataset == "custom"):
+		default:
+			return fmt.Errorf("--%s cannot be %d", name, length)
+		}
 	}
+	return nil
+}
+
+func (t *translation) noteOtherDatasets(dataset string) {
+	own := strings.ReplaceAll(dataset, "_", "-")
+	names := append(slices.Sorted(maps.Keys(t.lengths)), "random-range-ratio")
+	t.noteUnused("on the dataset "+dataset, slices.DeleteFunc(names, func(name string) bool {
+		return strings.HasPrefix(name, own) || name == "output-len" || name == "input-len" && dataset == "random"
+	})...)
 }
 
 func (t *translation) outputTokens(datasetsFlag string) int {
@@ -64,21 +74,24 @@ func (t *translation) outputTokens(datasetsFlag string) int {
 }
 
 func (t *translation) synthetic() error {
-	if t.bench.Dataset != "" {
+	b := t.bench
+	if b.Dataset != "" {
 		return errors.New("a file of prompts needs --dataset-name sharegpt or custom")
 	}
 	if len(t.loraModules) > 0 {
-		t.bench.Settings["models"] = jsonobject.Encode(t.loraModules)
+		b.Settings["models"] = jsonobject.Encode(t.loraModules)
 	}
-	if !t.ignoreEOS && t.bench.EndpointKind() != "embeddings" {
-		t.note("without --ignore-eos an answer may end early, as with vLLM 0.10.2; later clients set it themselves")
+	// bench's own --prompt-tokens is the whole prompt.
+	if b.EndpointKind() == "chat" && !t.Given("prompt-tokens") {
+		b.Settings["template_on_top"] = jsonobject.Encode(true)
 	}
 	return nil
 }
 
 func (t *translation) random() error {
-	if !(t.rangeRatio >= 0 && t.rangeRatio < 1) {
-		return errors.New("--random-range-ratio must be from 0 to less than 1")
+	input, output, err := parseRangeRatios(t.rangeRatio)
+	if err != nil {
+		return err
 	}
 	b := t.bench
 	if !t.Given("prompt-tokens") {
@@ -86,13 +99,33 @@ func (t *translation) random() error {
 	}
 	// vLLM's prefix comes on top of its input length.
 	prefix := *t.lengths["random-prefix-len"]
-	b.Settings["prompt_tokens"] = spread(prefix, b.PromptTokens, t.rangeRatio)
-	b.Settings["output_tokens"] = spread(0, t.outputTokens("random-output-len"), t.rangeRatio)
+	b.Settings["prompt_tokens"] = spread(prefix, b.PromptTokens, input)
+	b.Settings["output_tokens"] = spread(0, t.outputTokens("random-output-len"), output)
 	if prefix > 0 {
 		b.Settings["shared_prefix_tokens"] = jsonobject.Encode(prefix)
 	}
+	t.prefix = prefix
+	t.shortest = lowest(b.PromptTokens, input)
 	return nil
 }
+
+// parseRangeRatios takes one number for both, or {"input": 0.3, "output": 0.5}.
+func parseRangeRatios(written string) (input, output float64, err error) {
+	both, err := strconv.ParseFloat(strings.TrimSpace(written), 64)
+	ratios := map[string]float64{"input": both, "output": both}
+	if err != nil {
+		ratios = map[string]float64{"input": math.NaN(), "output": math.NaN()}
+		err = json.Unmarshal([]byte(written), &ratios)
+	}
+	input, output = ratios["input"], ratios["output"]
+	if err != nil || len(ratios) != 2 || !(min(input, output) >= 0 && max(input, output) < 1) {
+		return 0, 0, errors.New(`--random-range-ratio takes a number from 0 to less than 1, ` +
+			`or two as {"input": 0.3, "output": 0.5}`)
+	}
+	return input, output, nil
+}
+
+func lowest(middle int, ratio float64) int { return max(1, int(float64(middle)*(1-ratio))) }
 
 // spread is the length fixed + [⌊middle × (1 − ratio)⌋, ⌈middle × (1 + ratio)⌉].
 func spread(fixed, middle int, ratio float64) json.RawMessage {
@@ -100,20 +133,34 @@ func spread(fixed, middle int, ratio float64) json.RawMessage {
 		return jsonobject.Encode(fixed + middle)
 	}
 	return jsonobject.Encode(map[string]int{
-		"min": fixed + max(1, int(float64(middle)*(1-ratio))),
+		"min": fixed + lowest(middle, ratio),
 		"max": fixed + int(math.Ceil(float64(middle)*(1+ratio))),
 	})
 }
 
-func (t *translation) repeatedPrefixes() {
+// repeatedPrefixes sends each prefix equally often, so 128 prompts over 10 prefixes are 120.
+func (t *translation) repeatedPrefixes() error {
 	b := t.bench
 	prefix := *t.lengths["prefix-repetition-prefix-len"]
+	prefixes := *t.lengths["prefix-repetition-num-prefixes"]
 	if !t.Given("prompt-tokens") {
 		b.PromptTokens = prefix + *t.lengths["prefix-repetition-suffix-len"]
 	}
 	b.OutputTokens = t.outputTokens("prefix-repetition-output-len")
 	b.Settings["shared_prefix_tokens"] = jsonobject.Encode(prefix)
-	b.Settings["prefixes"] = jsonobject.Encode(*t.lengths["prefix-repetition-num-prefixes"])
+	b.Settings["prefixes"] = jsonobject.Encode(prefixes)
+	t.prefix = prefix
+	t.shortest = b.PromptTokens - prefix
+	switch {
+	case t.inOrder:
+		return errors.New("bench lacks --disable-shuffle for prefix_repetition, whose prefixes it always mixes")
+	case b.Requests > 0 || b.Duration > 0 || t.prompts < 1:
+	case t.prompts < prefixes:
+		return fmt.Errorf("--num-prompts must be at least the %d of --prefix-repetition-num-prefixes", prefixes)
+	default:
+		t.prompts -= t.prompts % prefixes
+	}
+	return nil
 }
 
 func (t *translation) fromFile() error {
@@ -121,61 +168,68 @@ func (t *translation) fromFile() error {
 		return fmt.Errorf("--dataset-name %s needs --dataset-path", t.dataset)
 	}
 	if len(t.loraModules) > 0 {
-		return errors.New("bench lacks --lora-modules for a file of prompts; give each record a model")
+		return errors.New("bench lacks --lora-modules for a file of prompts; " +
+			"give each record a model, and the file as --dataset")
 	}
-	t.bench.Settings["renumber"] = jsonobject.Encode(true)
+	if t.inOrder {
+		t.bench.Settings["sample"] = jsonobject.Encode(false)
+	}
 	return nil
 }
 
-func (t *translation) shareGPT() {
-	b := t.bench
-	b.OutputTokens = t.outputTokens("sharegpt-output-len")
-	b.Settings["turns"] = jsonobject.Encode("first")
-	t.note("sharegpt: each first question is sent, for up to %d tokens. vLLM's client drops those under 4 "+
-		"or over 1024 tokens, and by default asks for the recorded answer's length, so its figures will differ",
-		b.OutputTokens)
+func (t *translation) shareGPT() error {
+	t.bench.Use = "sharegpt"
+	t.bench.OutputTokens = t.outputTokens("sharegpt-output-len")
+	if t.noOversample {
+		return errors.New("bench lacks --no-oversample for sharegpt, since the requests are counted before the " +
+			"server's tokenizer says which records fit")
+	}
+	return nil
 }
 
-// custom leaves the chat template to the server, where vLLM's client applies it itself.
 func (t *translation) custom() {
 	b := t.bench
+	b.Settings["renumber"] = jsonobject.Encode(true)
 	b.OutputTokens = t.outputTokens("custom-output-len")
+	if t.Given("dataset-name") {
+		b.Settings["model"] = jsonobject.Encode("arm")
+	}
+	switch {
+	case b.OutputTokens == fromRecords:
+		b.OutputTokens = 0
+		b.Settings["columns"] = jsonobject.Encode(map[string]string{"max_tokens": "output_tokens"})
+	case len(t.given("dataset-name", "custom-output-len", "output-len")) > 0:
+		t.fileLength = b.OutputTokens
+	}
 	if b.EndpointKind() == "completions" && !t.skipChatTemplate {
-		base := strings.TrimSuffix(strings.TrimRight(b.Endpoint, "/"), "completions")
-		b.Endpoint = "chat"
-		if base != "" {
-			b.Endpoint = base + "chat/completions"
-		}
-		t.note("the prompts go to the chat endpoint, for its template; --skip-chat-template sends them as they are")
+		t.leaveTemplateToServer()
 	}
 }
 
-func (t *translation) request() error {
-	extra, err := jsonobject.Parse(t.extraBody)
-	if err != nil {
-		return fmt.Errorf("--extra-body is %w", err)
+func (t *translation) leaveTemplateToServer() {
+	b := t.bench
+	base := strings.TrimSuffix(strings.TrimRight(b.Endpoint, "/"), "completions")
+	b.Endpoint = "chat"
+	if base != "" {
+		b.Endpoint = base + "chat/completions"
 	}
-	fields := jsonobject.Object{}
-	endpoint := t.bench.EndpointKind()
-	if endpoint != "embeddings" {
-		fields["temperature"] = jsonobject.Encode(0)
+	t.serverTemplates = true
+	t.note("the prompts go to the chat endpoint, for its template; --skip-chat-template sends them as they are")
+}
+
+// countRecords makes a --num-prompts below 1 the whole file, and that the most under --no-oversample.
+func (t *translation) countRecords() error {
+	b := t.bench
+	if t.prompts > 0 && !t.noOversample || b.Dataset == "" {
+		return nil
 	}
-	names := sampling
-	if endpoint == "completions" {
-		fields["repetition_penalty"] = jsonobject.Encode(1)
-		names = slices.Concat(names, []string{"logprobs"})
-	} else if t.Given("logprobs") {
-		t.note("--logprobs: no effect on the endpoint %s", endpoint)
+	shape := t.Inspect(&pb.Workload{Use: b.WorkloadName(), SettingsJson: string(jsonobject.Encode(b.Workload()))})
+	if records := max(1, int(shape.GetCases())); t.prompts < 1 || t.prompts > records {
+		t.prompts = records
 	}
-	for _, name := range names {
-		value := json.RawMessage(t.set.Lookup(name).Value.String())
-		if !json.Valid(value) {
-			return fmt.Errorf("--%s cannot be %s", name, value)
-		}
-		if t.Given(name) {
-			fields[strings.ReplaceAll(name, "-", "_")] = value
-		}
+	var problems []error
+	for _, problem := range shape.GetProblems() {
+		problems = append(problems, errors.New(problem.GetMessage()))
 	}
-	t.bench.Request = jsonobject.Merge(fields, extra)
-	return nil
+	return errors.Join(problems...)
 }

@@ -35,7 +35,7 @@ arms:
 lanes:
 {{- range .Lanes}}
   - name: {{.Name}}
-    workload: {use: {{if $.Dataset}}dataset{{else}}synthetic{{end}}, with: {{object $.Workload}}}
+    workload: {use: {{$.WorkloadName}}, with: {{object $.Workload}}}
 {{- with $.EndpointKind}}
     endpoint: {{text .}}
 {{- end}}
@@ -62,6 +62,9 @@ lanes:
 {{- end}}
 {{- with $.Duration}}
     duration: {{.}}
+{{- end}}
+{{- with $.Cache}}
+    cache: {{.}}
 {{- end}}
 {{- with $.Request}}
     request: {{object .}}
