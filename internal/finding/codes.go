@@ -59,7 +59,7 @@ var (
 	CoarseChunks = define("coarse_chunks", NoPass,
 		"Ask for longer answers, or gate on `e2e`.")
 	UnreadOutput = define("unread_output", NoPass,
-		"Make the server send its output in `content`, `reasoning` or `tool_calls`, or gate on `e2e`.")
+		"Make the server send one choice, in `content`, `reasoning` or `tool_calls`, or gate on `e2e`.")
 	GuardWorse = define("guard_worse", NoPass,
 		"If the loss is a trade-off that you want, add a gate on that metric which allows it.")
 	GuardNull = define("guard_null", NoPass,

@@ -34,7 +34,7 @@ func (r *reader) readChunk(chunk *fastjson.Value) error {
 		}
 		r.readChoice(choice, &out)
 		for _, further := range choices[1:] {
-			r.unread.noteBesideOutput(choicePath+"[1]", nil, further)
+			r.unread.noteBesideOutput(furtherChoicePath, nil, further)
 		}
 	}
 	r.readTokenIDs(chunk, choice)
@@ -63,7 +63,7 @@ func (r *reader) readChoice(choice *fastjson.Value, out *output) {
 	if len(out.visible) == 0 {
 		out.visible = choice.GetStringBytes("text")
 	}
-	r.readFinish(choice.GetStringBytes("finish_reason"))
+	r.readFinish(choice)
 	if r.row.FinishReason != "" && r.row.FirstOutputUs == nil && out.size() == 0 {
 		// A gateway that does not stream may send the whole message in its one event.
 		r.readDelta(choice.Get("message"), out)
@@ -74,11 +74,13 @@ func (r *reader) readChoice(choice *fastjson.Value, out *output) {
 }
 
 // readFinish keeps a reason that is a failure, which no later one undoes.
-func (r *reader) readFinish(reason []byte) {
+func (r *reader) readFinish(choice *fastjson.Value) {
+	reason := choice.GetStringBytes("finish_reason")
 	hasFailed := r.row.FinishReason != "" && !metric.Completes(r.row.FinishReason)
 	if len(reason) == 0 || string(reason) == "null" || hasFailed {
 		return
 	}
+	r.unread.observeFinish(choice.GetInt("index"))
 	r.row.FinishReason = metric.UsualFinishReason(text.Clip(string(reason), 100))
 	r.row.FinishUs = new(r.Clock())
 }

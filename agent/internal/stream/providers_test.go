@@ -100,6 +100,8 @@ func TestTextInAnUnknownPlaceIsNamed(t *testing.T) {
 		{[]string{`"choices": [{"delta": {"content": "a", "musing": "r"}}]`}, "choices.delta.musing"},
 		{[]string{`"choices": [{"text": "a"}, {"text": "b"}]`}, "choices[1]"},
 		{[]string{`"provider": "p", ` + role, `"provider": "p", ` + role, `"provider": "p", ` + text}, ""},
+		{[]string{text, `"choices": [{"index": 1, "text": "b", "finish_reason": "stop"}]`}, "choices[1] untimed"},
+		{[]string{text, `"choices": [{"index": 1, "text": "b"}]`}, ""},
 		{[]string{`"worker": "w", "choices": []`, text}, ""},
 		{[]string{`"choices": [{"content_filter_results": {"hate": {"severity": "safe"}}}]`, text}, ""},
 		{[]string{`"obfuscation": "x", ` + role, `"obfuscation": "y", ` + role, text}, ""},

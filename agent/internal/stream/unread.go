@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -13,8 +14,9 @@ import (
 )
 
 const (
-	choicePath = "choices"
-	deltaPath  = choicePath + ".delta"
+	choicePath        = "choices"
+	deltaPath         = choicePath + ".delta"
+	furtherChoicePath = choicePath + "[1]"
 	// A response may name new fields without end.
 	maxUnreadPaths = 32
 	maxPathBytes   = 200
@@ -30,6 +32,9 @@ type unreadFields struct {
 	compared bool
 	// besideOutput is the first path of a delta, or a further choice, that was not read.
 	besideOutput string
+	// firstFinished is the index of the first choice to finish, and severalChoices is set once another has.
+	firstFinished  *int
+	severalChoices bool
 }
 
 // isMetadata holds for the fields whose text is known not to be output.
@@ -99,8 +104,17 @@ func (u *unreadFields) observeOutput(chunk *fastjson.Value, room []byte) {
 	})
 }
 
+// observeFinish finds choices that were read as one. An index alone does not show them: some gateways number chunks.
+func (u *unreadFields) observeFinish(index int) {
+	u.firstFinished = cmp.Or(u.firstFinished, &index)
+	u.severalChoices = u.severalChoices || index != *u.firstFinished
+}
+
 // field is nil where everything was read.
 func (u *unreadFields) field() *pb.UnreadField {
+	if u.severalChoices {
+		return &pb.UnreadField{Path: furtherChoicePath, Untimed: true}
+	}
 	for _, path := range slices.Sorted(maps.Keys(u.alone)) {
 		// Outside a choice, a single event may well be a notice, such as the name of the worker.
 		if !u.repeated[path] && (u.alone[path] > 1 || strings.HasPrefix(path, choicePath+".")) {

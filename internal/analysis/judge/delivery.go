@@ -19,8 +19,8 @@ func unreadOutput(x *examination) confounder {
 		if untimed.Count == 0 {
 			return confounder{}
 		}
-		found := newConfounder(finding.UnreadOutput, blocksFigure, "%s sent text in the unknown field %s in %d of %s, "+
-			"so its first token and its pace were not timed",
+		found := newConfounder(finding.UnreadOutput, blocksFigure, "%s sent output in a field that is not read, %s, "+
+			"in %d of %s, so the times of its tokens are not known",
 			name, untimed.Path, untimed.Count, text.Count(completedIn(runs), "request"))
 		found.bias = func(m *metric.Metric, _ string) float64 {
 			return unsizedIf(m.Times&^metric.UntilEnd != 0 || m.NeedsSLO)

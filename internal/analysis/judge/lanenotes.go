@@ -75,7 +75,8 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 		"usage counts more tokens than the stream can have held in %s, so their tpot is null",
 		inRequests(sum.HiddenTokens))
 	notes.addIf(sum.Unread.Count > 0, finding.UnreadOutput,
-		"text in the unknown field %s was left out of the answer in %s", sum.Unread.Path, inRequests(sum.Unread.Count))
+		"text in a field that is not read, %s, was left out of the answer in %s",
+		sum.Unread.Path, inRequests(sum.Unread.Count))
 	notes.addIf(sum.NoTokenIDs > 0, finding.NoTokenIDs,
 		"the server sent no output token ids, so outputs are compared as text")
 	notes.addIf(sum.PromptOff.Count > 0, finding.PromptLengthOff,

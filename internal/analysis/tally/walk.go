@@ -91,7 +91,8 @@ func walkCase(first, second listing, sameOutput bool) (w Walk) {
 	sawDifference := false
 	for equal < min(len(a), len(b)) {
 		if a[equal].Text != b[equal].Text {
-			sawDifference = isAligned(first, second, equal) && w.addPosition(a[equal], b[equal])
+			// Answers that are the same part only where a stream has left a token out.
+			sawDifference = !sameOutput && isAligned(first, second, equal) && w.addPosition(a[equal], b[equal])
 			break
 		}
 		w.addPosition(a[equal], b[equal])

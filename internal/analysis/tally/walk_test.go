@@ -27,8 +27,9 @@ func TestTokensAreComparedOnlyAtOnePosition(t *testing.T) {
 	}{
 		"they part":                     {listed("abcd", 4, cut), listed("abxy", 4, cut), false, "3 true 0"},
 		"one lists no end token":        {listed("abc.", 4, ended), listed("abx", 4, ended), false, "3 true 0"},
-		"a token swallowed":             {listed("atbc", 4, cut), listed("abc", 4, cut), true, "1 false 0"},
-		"the same, at a natural end":    {listed("atbc", 4, ended), listed("abc", 4, ended), true, "1 false 0"},
+		"a token swallowed":             {listed("atbc", 4, cut), listed("abx", 4, cut), false, "1 false 1"},
+		"the same, at a natural end":    {listed("atbc", 4, ended), listed("abx", 4, ended), false, "1 false 1"},
+		"each lacks another token":      {listed("atbc", 5, ended), listed("abc.", 5, ended), true, "1 false 0"},
 		"many swallowed, and they part": {listed("attbc", 5, ended), listed("abx", 5, ended), false, "1 false 1"},
 		"parsed differently":            {listed("abcd", 4, cut), listed("abcd", 4, cut), false, "4 false 0"},
 		"one ends early":                {listed("abcd", 4, cut), listed("ab", 3, ended), false, "2 false 1"},
