@@ -35,7 +35,7 @@ func TestCountersBehindARouterAreTheWorkers(t *testing.T) {
 			d := r.submit(0, r.plan(`
 arms:
   - {name: router, url: %q, engine: sglang}
-  - {name: workers, url: %[1]q, metrics: [%s/metrics, %s/metrics]}
+  - {name: workers, url: %[1]q, metrics: ["%s/metrics", "%s/metrics"]}
 canary: false
 blocks: 1
 lanes: [{name: l, %s, requests: 8}]`, url, one, other, hundredTokens))
