@@ -6,8 +6,13 @@ arms:
   - {name: round-robin, env: {POLICY: round_robin}}
   - {name: cache-aware, env: {POLICY: cache_aware}}
 server:
-  command: [sh, "${files}/router.sh", "${port}", "${port.first}", "${port.second}", "${port.router_metrics}"]
+  command: [bash, "${files}/router.sh", "${port}", "${port.first}", "${port.second}", "${port.router_metrics}"]
   env: {MODEL: "${model}", PYTHON: "${python}"}
+  # Workers join the router after it has begun to answer.
+  before_phase:
+    - sh
+    - -c
+    - until curl --silent http://127.0.0.1:${port}/readiness | grep --quiet '"healthy_workers":2'; do sleep 1; done
   engine: sglang
   model: ${model}
   metrics: ["http://127.0.0.1:${port.first}/metrics", "http://127.0.0.1:${port.second}/metrics"]
