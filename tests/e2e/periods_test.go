@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
-	"net/http"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -11,24 +9,10 @@ import (
 // routerOfTwo starts sglang-router before two simulators that cache prefixes, and returns its URL.
 func (r *rig) routerOfTwo(policy string) string {
 	r.Helper()
-	python := installed(r, "routers/bin/python")
 	flags := []string{"--prefix-cache", "--prefill-per-token", "20us"}
-	port := r.freePort()
-	url := "http://127.0.0.1:" + port
-	r.startServer(url+"/readiness", python, "-m", "sglang_router.launch_router", "--policy", policy,
-		"--host", "127.0.0.1", "--port", port, "--prometheus-host", "127.0.0.1", "--prometheus-port", r.freePort(),
-		"--worker-urls", r.simulator(flags...), r.simulator(flags...))
-	// The router is ready with one of its workers.
-	Await(r, "both workers join", func() bool {
-		response, err := http.Get(url + "/readiness")
-		Must(r, err)
-		defer response.Body.Close()
-		var readiness struct {
-			HealthyWorkers int `json:"healthy_workers"`
-		}
-		Must(r, json.NewDecoder(response.Body).Decode(&readiness))
-		return readiness.HealthyWorkers == 2
-	})
+	one, other := r.simulator(flags...), r.simulator(flags...)
+	url := r.startRouter(sglangRouter(r), "--policy", policy, "--worker-urls", one, other)
+	r.awaitWorkers(url, 2)
 	return url
 }
 

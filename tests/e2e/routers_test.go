@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 
@@ -22,11 +23,31 @@ func (r *rig) startRouter(command []string, flags ...string) string {
 	return url
 }
 
+func sglangRouter(t testing.TB) []string {
+	t.Helper()
+	return []string{installed(t, "routers/bin/python"), "-m", "sglang_router.launch_router"}
+}
+
+// awaitWorkers is needed since a router is ready with the first of them.
+func (r *rig) awaitWorkers(url string, count int) {
+	r.Helper()
+	Await(r, "the router's workers join", func() bool {
+		response, err := http.Get(url + "/readiness")
+		Must(r, err)
+		defer response.Body.Close()
+		var readiness struct {
+			HealthyWorkers int `json:"healthy_workers"`
+		}
+		Must(r, json.NewDecoder(response.Body).Decode(&readiness))
+		return readiness.HealthyWorkers == count
+	})
+}
+
 func TestCountersBehindARouterAreTheWorkers(t *testing.T) {
 	t.Parallel()
 	for name, command := range map[string][]string{
 		"vllm-router":   {installed(t, "routers/bin/vllm-router")},
-		"sglang-router": {installed(t, "routers/bin/python"), "-m", "sglang_router.launch_router"},
+		"sglang-router": sglangRouter(t),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
