@@ -4,17 +4,13 @@ package agent
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	"github.com/orchestrator/orchestrator/agent/internal/link"
 	"github.com/orchestrator/orchestrator/internal/connect"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Config configures an agent. Controller and DataDir are required.
@@ -53,36 +49,6 @@ type BuildCache struct {
 }
 
 const defaultBuildBytes = 50 << 30
-
-// ErrGPUOwned is wrapped by Run's error when another agent on the host has one of the GPUs.
-var ErrGPUOwned = gpu.ErrOwned
-
-// GPUGroups splits GPUs into groups of the given size, one for each agent. With no names, it takes all that this
-// process may use. A host without GPUs has no groups.
-func GPUGroups(ctx context.Context, names []string, size int) (groups [][]string, err error) {
-	gpus, err := usableGPUs(ctx, names)
-	if err != nil {
-		return nil, err
-	}
-	if len(gpus) > 0 && len(gpus) < size {
-		return nil, fmt.Errorf("an agent is to own %d GPUs, and there are only %d", size, len(gpus))
-	}
-	for members := range slices.Chunk(gpus, size) {
-		if len(members) == size {
-			groups = append(groups, strings.Split(gpu.Indices(members), ","))
-		}
-	}
-	return groups, nil
-}
-
-// usableGPUs returns the named GPUs, or with no names all that this process may use.
-func usableGPUs(ctx context.Context, names []string) ([]*pb.Gpu, error) {
-	visible, err := gpu.Visible(ctx, &gpu.NvidiaSMI{})
-	if err != nil || len(names) == 0 {
-		return visible, err
-	}
-	return gpu.Select(visible, names)
-}
 
 // Run serves until ctx ends. It then stops its server, hands back its block and delivers what it can. It is an
 // error if records are left.

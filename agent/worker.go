@@ -53,7 +53,8 @@ func newWorker(config Config, hello *pb.Hello, folder *dataFolder) *worker {
 		config: config, hello: hello, log: cmp.Or(config.Log, slog.Default()).With("agent", hello.Name),
 		secrets: launch.NewSecrets(config.Secrets), ledger: process.Ledger(filepath.Join(config.DataDir, "launches")),
 		monitor: &gpu.Monitor{
-			Driver: &gpu.NvidiaSMI{}, GPUs: hello.Host.Gpus, ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute),
+			Driver: gpu.DriverOf(hello.Host.Gpus), GPUs: hello.Host.Gpus,
+			ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute),
 		},
 		changed: make(chan struct{}, 1), models: map[string]*block.Models{}, folder: folder,
 	}
