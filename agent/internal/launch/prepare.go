@@ -58,12 +58,7 @@ func (f *filler) fillCommands(arm *pb.Arm) {
 }
 
 func (f *filler) fillEnvironment(arm *pb.Arm) {
-	added := map[string]string{}
-	if len(f.site.GPUs) > 0 || f.site.HideGPUs {
-		// Indices, since some engines cannot read UUIDs; in bus order, since that is nvidia-smi's.
-		added["CUDA_VISIBLE_DEVICES"] = gpu.Indices(f.site.GPUs)
-		added["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-	}
+	added := f.site.gpuEnvironment()
 	if arm.FreshTuning {
 		maps.Copy(added, freshTuning(arm.Env))
 	}
