@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/orchestrator/orchestrator/agent/internal/gpu"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -25,7 +24,7 @@ func GPUGroups(ctx context.Context, names []string, size int) (groups [][]string
 	}
 	for members := range slices.Chunk(gpus, size) {
 		if len(members) == size {
-			groups = append(groups, strings.Split(gpu.Indices(members), ","))
+			groups = append(groups, gpu.Names(members))
 		}
 	}
 	return groups, nil
@@ -33,9 +32,9 @@ func GPUGroups(ctx context.Context, names []string, size int) (groups [][]string
 
 // usableGPUs returns the named GPUs, or with no names all that this process may use.
 func usableGPUs(ctx context.Context, names []string) ([]*pb.Gpu, error) {
-	visible, err := gpu.Visible(ctx, &gpu.NvidiaSMI{})
+	visible, err := gpu.Visible(ctx)
 	if err != nil || len(names) == 0 {
-		return visible, err
+		return gpu.OnePerCard(visible), err
 	}
 	return gpu.Select(visible, names)
 }

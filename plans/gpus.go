@@ -8,7 +8,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const visibleDevices = "CUDA_VISIBLE_DEVICES"
+var visibleDevices = []string{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}
 
 func (l *loader) checkCost(server *serverSpec) {
 	if l.Given(&server.CostPerHour) && !(server.CostPerHour >= 1e-6 && server.CostPerHour <= 1e12) {
@@ -28,9 +28,10 @@ func (l *loader) placeByGPUs(spec *planSpec) {
 			l.Fault(&spec.Placement.GPUs, "arm %s needs %s, and the placement gives its agent %d",
 				arm.Name, text.Count(arm.Gpus, "GPU"), *placement.Gpus)
 		}
-		if _, chosen := arm.Env[visibleDevices]; chosen {
-			l.Fault(&spec.Arms, "arm %s has gpus, so the agent sets its %s; take that out of env",
-				arm.Name, visibleDevices)
+		for _, name := range visibleDevices {
+			if _, chosen := arm.Env[name]; chosen {
+				l.Fault(&spec.Arms, "arm %s has gpus, so the agent sets its %s; take that out of env", arm.Name, name)
+			}
 		}
 	}
 	l.warnOfSharedCost(spec)

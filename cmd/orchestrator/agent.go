@@ -55,7 +55,7 @@ ORCHESTRATOR_TOKEN, or that comes through a pipe.`,
 	f := cmd.Flags()
 	f.Lookup("data").Usage = "the folder for the agents' identities, spools and files (ORCHESTRATOR_DATA)"
 	f.StringSliceVar(&flags.gpus, "gpus", nil,
-		"host indices or UUIDs, or none (default: all that CUDA_VISIBLE_DEVICES allows)")
+		"host indices or UUIDs, or none (default: all that CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES allows)")
 	f.IntVar(&flags.gpusPerAgent, "gpus-per-agent", 1, "how many GPUs each agent owns")
 	f.Var(assignments(config.Labels), "label", "a label for placement and for gates")
 	f.StringVar(&config.Name, "name", "", "the agent's name (default: the host's, and its GPUs)")

@@ -199,6 +199,8 @@ var (
 		"Start the server as the message says, or name its page in `metrics`.")
 	Throttled = define("throttled", Note,
 		"Check the GPU's cooling and power limit.")
+	GPUSlice = define("gpu_slice", Note,
+		"Use a whole card for `joules_per_token`, or for figures that no other tenant can move.")
 	ForeignProcess = define("foreign_process", Note,
 		"Keep other work off the agent's GPUs.")
 	BesideBuild = define("beside_build", Note,

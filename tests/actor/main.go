@@ -1,4 +1,4 @@
-// Command actor plays the outside programs of the end-to-end tests: nvidia-smi, and plugins that misbehave.
+// Command actor plays the outside programs of the end-to-end tests: nvidia-smi, amd-smi, and plugins that misbehave.
 package main
 
 import (
@@ -7,9 +7,12 @@ import (
 )
 
 func main() {
-	if filepath.Base(os.Args[0]) == "nvidia-smi" {
+	switch filepath.Base(os.Args[0]) {
+	case "nvidia-smi":
 		nvidiaSMI(os.Args[1:])
-		return
+	case "amd-smi":
+		amdSMI(os.Args[1:])
+	default:
+		habit(os.Args[1]).serve()
 	}
-	habit(os.Args[1]).serve()
 }

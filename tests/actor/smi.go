@@ -25,6 +25,8 @@ func nvidiaSMI(args []string) {
 	case "-i":
 		// As in: -i 0 -pl 450
 		setOnGPU(args[1], args[2], args[3])
+	case "-L":
+		fmt.Printf("GPU 0: NVIDIA H100 80GB HBM3 (UUID: %s)\n  %s\n", uuidOf("0"), override("slices"))
 	case "--query-compute-apps":
 		fmt.Println(override("apps"))
 	case "--query-gpu":
@@ -73,11 +75,17 @@ func override(name string) string {
 	return strings.TrimSpace(string(content))
 }
 
+// uuidOf differs between tests that run at once, since agents lock a GPU by its UUID.
+func uuidOf(index string) string {
+	return fmt.Sprintf("GPU-%x-%s", crc32.ChecksumIEEE([]byte(testDir)), index)
+}
+
 func printGPU(index, fields string) {
 	values := map[string]string{
-		"index": index,
-		// Agents lock a GPU by its UUID, so tests that run at once need different ones.
-		"uuid":                           fmt.Sprintf("GPU-%x-%s", crc32.ChecksumIEEE([]byte(testDir)), index),
+		"index":                          index,
+		"uuid":                           uuidOf(index),
+		"timestamp":                      time.Now().Format("2006/01/02 15:04:05.000"),
+		"mig.mode.current":               "Disabled",
 		"name":                           "NVIDIA H100 80GB HBM3",
 		"driver_version":                 "570.86.15",
 		"memory.total":                   "81559",

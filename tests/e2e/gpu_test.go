@@ -15,7 +15,7 @@ func TestGPUFiguresAndProvenance(t *testing.T) {
 	r.setenv("CUDA_VISIBLE_DEVICES", "1")
 	r.write("clocks_throttle_reasons.active", "0x0000000000000044")
 	uuid := regexp.MustCompile(`GPU-\w+-1`).FindString(r.shell("nvidia-smi --query-gpu=uuid"))
-	r.write("apps", uuid+", 4242, /usr/bin/trainer")
+	r.write("apps", uuid+", 4242, 512, /usr/bin/trainer")
 	d := r.submit(0, r.plan(`
 arms:
   - name: a
@@ -110,4 +110,51 @@ lanes: [%s]`, sim, tiny))
 	Must(t, os.Remove(f.path("memory.used")))
 	f.ok("agents", "restore", "leaky")
 	Equal(t, "lost attempts", f.document(0, "watch", id).Blocks.LostAttempts, 1)
+}
+
+func TestAMIGSliceIsNamedAndHasNoEnergy(t *testing.T) {
+	r := newRig(t)
+	r.withGPUs()
+	r.write("mig.mode.current.0", "Enabled")
+	slice := "MIG" + regexp.MustCompile(`-\w+-0`).FindString(r.shell("nvidia-smi --query-gpu=uuid"))
+	r.write("slices", "MIG 3g.40gb Device 0: (UUID: MIG-other)\n  MIG 1g.10gb Device 1: (UUID: "+slice+")")
+	r.setenv("CUDA_VISIBLE_DEVICES", slice)
+	d := r.submit(0, r.plan(`
+arms: [{name: a, command: [sh, -c, 'echo "sees $CUDA_VISIBLE_DEVICES of ${gpus}"; exec %s']}]
+lanes: [%s]`, sim, tiny))
+	Says(t, r.ok("logs"), "sees "+slice+" of 0")
+	Says(t, r.ok("report"), "NVIDIA H100 80GB HBM3 MIG 1g.10gb is a slice of a card")
+	Equal(t, "a slice", d.Provenance.Incarnations[0].Host.Gpus[0].Slice, true)
+	gpu := d.Lanes["tiny"].Incarnations[0].Phases[0].GPUs[0]
+	Equal(t, "clock", gpu.MeanSMClock, 1980)
+	Equal(t, "the card's power or memory is given", gpu.MeanPower.Known() || gpu.MaxMemory.Known(), false)
+}
+
+func TestAnAMDGPUIsFoundPinnedReadAndReleased(t *testing.T) {
+	f := newRig(t).fleet()
+	f.withSMI("amd-smi")
+	f.setenv("ROCR_VISIBLE_DEVICES", "0,1")
+	f.startAgent("amd", "--gpus", "1", "--release-timeout", "300ms")
+	id := f.detach(f.plan(`
+arms: [{name: a}]
+server:
+  command:
+    - sh
+    - -c
+    - 'echo "sees $ROCR_VISIBLE_DEVICES of ${gpus}"; echo 70283 > $ACTOR_DIR/used_vram; exec %s'
+placement: {gpus: 1, labels: {gpu_model: MI300X}}
+lanes: [%s]`, sim, tiny))
+	d := f.document(0, "watch", id)
+	Says(t, f.ok("logs", id), "sees 0 of 1")
+	Says(t, d.Warnings, "GPU 1 still holds 70000 MiB")
+	f.awaitAgent("amd", "out of service")
+
+	card := d.Provenance.Incarnations[0].Host.Gpus[0]
+	Equal(t, "GPU", card.Vendor+", "+card.Model+", "+card.Driver, "amd, AMD Instinct MI300X, 6.14.14")
+	gpu := d.Lanes["tiny"].Incarnations[0].Phases[0].GPUs[0]
+	Equal(t, "clock", gpu.MeanSMClock, 2100)
+	Equal(t, "temperature", gpu.MaxTemperature, 71)
+	Equal(t, "power", gpu.MeanPower, 601)
+	Equal(t, "memory", gpu.MaxMemory, 70283)
+	Equal(t, "utilization, which the driver lacks, is known", gpu.MeanUtilization.Known(), false)
 }

@@ -107,7 +107,12 @@ func goTool(dir string, args ...string) error {
 // withGPUs puts a stand-in for nvidia-smi, with two GPUs, first on the rig's path.
 func (r *rig) withGPUs() {
 	r.Helper()
-	Must(r, os.Symlink(built(r.T, "actor"), r.path("nvidia-smi")))
-	r.setenv("PATH", r.dir+":"+binDir+":"+os.Getenv("PATH"))
+	r.withSMI("nvidia-smi")
 	r.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+}
+
+func (r *rig) withSMI(program string) {
+	r.Helper()
+	Must(r, os.Symlink(built(r.T, "actor"), r.path(program)))
+	r.setenv("PATH", r.dir+":"+binDir+":"+os.Getenv("PATH"))
 }

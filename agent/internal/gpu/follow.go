@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 const (
@@ -16,8 +14,6 @@ const (
 	retryInterval = 500 * time.Millisecond
 	// checkInterval is how often every GPU must have been heard of.
 	checkInterval = time.Second
-	// patience is how long a phase that was shorter than the interval waits for its reading.
-	patience = 2 * time.Second
 )
 
 // Follow reads the GPUs until the returned function is called, or until they cannot be read and fail is told why.
@@ -53,6 +49,7 @@ func (m *Monitor) followDriver(ctx context.Context) error {
 	go func() {
 		defer close(ended)
 		m.Driver.Follow(following, m.GPUs, sampleInterval, m.take)
+		m.markHeard()
 	}()
 	defer func() {
 		cancel()
@@ -76,18 +73,26 @@ func (m *Monitor) followDriver(ctx context.Context) error {
 	}
 }
 
+func (m *Monitor) markHeard() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.heard = true
+}
+
 func (m *Monitor) take(reading Reading) {
+	if reading.At.IsZero() {
+		reading.At = time.Now()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.recent == nil {
 		m.recent = map[string]Reading{}
 	}
 	m.recent[reading.UUID] = reading
+	m.heard = true
+	m.longestDelay = min(max(m.longestDelay, time.Since(reading.At)), maxDelay)
 	for _, w := range m.watches {
-		w.samples[reading.UUID] = append(w.samples[reading.UUID], sample{reading, time.Since(w.began)})
-		if len(w.samples) == len(m.GPUs) {
-			w.markSampled()
-		}
+		w.add(reading)
 	}
 }
 
@@ -96,41 +101,4 @@ func (m *Monitor) takeRecent() []Reading {
 	defer m.mu.Unlock()
 	defer clear(m.recent)
 	return slices.Collect(maps.Values(m.recent))
-}
-
-// watch gathers the readings of one phase.
-type watch struct {
-	began time.Time
-	// samples is by UUID.
-	samples map[string][]sample
-	// markSampled is called once every GPU has a sample.
-	markSampled func()
-}
-
-// Watch gathers what Follow reads until the returned function is called.
-func (m *Monitor) Watch(ctx context.Context) (stop func() []*pb.GpuUsage) {
-	if len(m.GPUs) == 0 {
-		return func() []*pb.GpuUsage { return nil }
-	}
-	unsampled, markSampled := context.WithCancel(ctx)
-	w := &watch{began: time.Now(), samples: map[string][]sample{}, markSampled: markSampled}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.watches = append(m.watches, w)
-	return func() (usage []*pb.GpuUsage) {
-		defer markSampled()
-		length := time.Since(w.began)
-		// A reading from before the phase will not do: it may be of another arm's power limit.
-		select {
-		case <-unsampled.Done():
-		case <-time.After(patience - length):
-		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.watches = slices.DeleteFunc(m.watches, func(other *watch) bool { return other == w })
-		for _, g := range m.GPUs {
-			usage = append(usage, summarize(g.Uuid, w.samples[g.Uuid], length))
-		}
-		return usage
-	}
 }

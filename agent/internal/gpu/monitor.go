@@ -35,6 +35,10 @@ type Monitor struct {
 	// recent holds each GPU's last reading since the last check.
 	recent  map[string]Reading
 	watches []*watch
+	// longestDelay is how late a reading has come, since a driver's program may buffer its output.
+	longestDelay time.Duration
+	// heard is set once the driver has given a reading, or has stopped without one.
+	heard bool
 }
 
 // Idle is the state of the GPUs while no server of ours runs.
@@ -69,24 +73,26 @@ func (m *Monitor) readIdle(ctx context.Context) (Idle, error) {
 	var processes []Process
 	var processesErr error
 	var query sync.WaitGroup
-	query.Go(func() { processes, processesErr = m.Driver.Processes(ctx) })
-	readings, memoryErr := m.Driver.Memory(ctx)
+	query.Go(func() { processes, processesErr = m.Driver.Processes(ctx, m.GPUs) })
+	readings, memoryErr := m.Driver.Memory(ctx, m.GPUs)
 	query.Wait()
 	if err := cmp.Or(memoryErr, processesErr, m.checkComplete(readings)); err != nil {
 		return Idle{}, err
 	}
 	idle := Idle{usedMiB: map[string]float64{}}
-	for _, reading := range readings {
-		if used, known := reading.Gauges[MemoryUsed]; known {
-			idle.usedMiB[reading.UUID] = used
-		}
-	}
 	for _, g := range m.GPUs {
 		for _, p := range processes {
 			if p.UUID == g.Uuid {
 				message := fmt.Sprintf("a foreign process was on GPU %d: %s (pid %s)", g.Index, p.Name, p.PID)
 				idle.Foreign = append(idle.Foreign, message)
+				idle.usedMiB[g.Uuid] += p.MemoryMiB
 			}
+		}
+	}
+	// The sum over processes remains for a GPU with no figure of its own: a slice, or one that shares the host's memory.
+	for _, reading := range readings {
+		if used, known := reading.Gauges[MemoryUsed]; known {
+			idle.usedMiB[reading.UUID] = used
 		}
 	}
 	return idle, nil
@@ -138,9 +144,5 @@ func (m *Monitor) AwaitRelease(ctx context.Context, before Idle) (Idle, error) {
 }
 
 func grownMiB(g *pb.Gpu, before, now Idle) float64 {
-	was, known := before.usedMiB[g.Uuid]
-	if !known {
-		return 0
-	}
-	return now.usedMiB[g.Uuid] - was
+	return now.usedMiB[g.Uuid] - before.usedMiB[g.Uuid]
 }

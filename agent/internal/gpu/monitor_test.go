@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -15,31 +16,49 @@ import (
 
 // fakeDriver answers by the time since it was made.
 type fakeDriver struct {
+	Driver
 	began time.Time
 	read  func(elapsed time.Duration) ([]Reading, error)
 	// refusesToFollow stands for a driver that lacks one of the gauges.
 	refusesToFollow bool
 	follows         int
-	processes       []Process
+	processes       func(elapsed time.Duration) []Process
+	// buffered is how many readings it gives at once.
+	buffered int
 }
 
 var twoGPUs = []*pb.Gpu{{Index: 0, Uuid: "GPU-aa"}, {Index: 1, Uuid: "GPU-ab"}}
 
-func (f *fakeDriver) List(context.Context) ([]*pb.Gpu, error)      { return twoGPUs, nil }
-func (f *fakeDriver) Processes(context.Context) ([]Process, error) { return f.processes, nil }
-func (f *fakeDriver) Memory(context.Context) ([]Reading, error)    { return f.read(time.Since(f.began)) }
+func (f *fakeDriver) Processes(context.Context, []*pb.Gpu) ([]Process, error) {
+	if f.processes == nil {
+		return nil, nil
+	}
+	return f.processes(time.Since(f.began)), nil
+}
 
-func (f *fakeDriver) Follow(ctx context.Context, _ []*pb.Gpu, interval time.Duration, each func(Reading)) {
+func (f *fakeDriver) Memory(context.Context, []*pb.Gpu) ([]Reading, error) {
+	return f.read(time.Since(f.began))
+}
+
+func (f *fakeDriver) Follow(ctx context.Context, gpus []*pb.Gpu, interval time.Duration, each func(Reading)) {
 	f.follows++
+	var buffer []Reading
 	// A first reading takes a moment.
 	for pause := time.Millisecond; !f.refusesToFollow && ctx.Err() == nil; pause = interval {
 		time.Sleep(pause)
-		readings, err := f.Memory(ctx)
+		readings, err := f.Memory(ctx, gpus)
 		if err != nil {
 			return
 		}
 		for _, reading := range readings {
-			each(reading)
+			reading.At = time.Now()
+			buffer = append(buffer, reading)
+		}
+		if len(buffer) >= f.buffered {
+			for _, reading := range buffer {
+				each(reading)
+			}
+			buffer = nil
 		}
 	}
 }
@@ -147,9 +166,64 @@ func TestMemoryMustComeBack(t *testing.T) {
 
 func TestOnlyProcessesOnItsOwnGPUsAreForeign(t *testing.T) {
 	idle, err := monitorOf(&fakeDriver{
-		read:      func(time.Duration) ([]Reading, error) { return using(1), nil },
-		processes: []Process{{"GPU-aa", "7", "neighbour"}, {"GPU-ab", "8", "trainer"}},
+		read: func(time.Duration) ([]Reading, error) { return using(1), nil },
+		processes: func(time.Duration) []Process {
+			return []Process{{"GPU-aa", "7", "neighbour", 0}, {"GPU-ab", "8", "trainer", 0}}
+		},
 	}).Idle(t.Context())
 	Must(t, err)
 	Equal(t, "foreign", fmt.Sprint(idle.Foreign), "[a foreign process was on GPU 1: trainer (pid 8)]")
+}
+
+func TestReadingsThatComeLateAreDatedByTheirOwnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The card draws 100 W in the first phase, 700 W in the second, and so on.
+		const length = 6 * time.Second
+		watts := 100.0
+		var changed sync.Mutex
+		m := monitorOf(&fakeDriver{buffered: 40, read: func(time.Duration) ([]Reading, error) {
+			changed.Lock()
+			defer changed.Unlock()
+			return []Reading{{UUID: "GPU-ab", Gauges: map[Gauge]float64{Power: watts}}}, nil
+		}})
+		draw := func(now float64) {
+			changed.Lock()
+			defer changed.Unlock()
+			watts = now
+		}
+		defer m.Follow(t.Context(), func(err error) { t.Error(err) })()
+		for _, want := range []float64{100, 700, 100, 700} {
+			draw(want)
+			stop := m.Watch(t.Context())
+			time.Sleep(length + 10*time.Millisecond)
+			draw(50)
+			usage := stop()[0]
+			Near(t, "the mean power", *usage.MeanPowerW, want, 1e-6)
+			AtLeast(t, "readings", usage.Samples, 20)
+		}
+	})
+}
+
+func TestWithNoFigureForMemoryThatOfProcessesMustComeBack(t *testing.T) {
+	for heldFor, says := range map[time.Duration]string{10 * time.Second: "<nil>", time.Hour: "still holds 5000 MiB"} {
+		synctest.Test(t, func(t *testing.T) {
+			driver := &fakeDriver{
+				read: func(time.Duration) ([]Reading, error) { return []Reading{{UUID: "GPU-ab"}}, nil },
+				processes: func(elapsed time.Duration) []Process {
+					desktop := Process{"GPU-ab", "7", "desktop", 900}
+					if elapsed == 0 || elapsed >= heldFor {
+						return []Process{desktop}
+					}
+					return []Process{desktop, {"GPU-ab", "8", "worker", 5000}}
+				},
+			}
+			m := monitorOf(driver)
+			before, err := m.Idle(t.Context())
+			Must(t, err)
+			time.Sleep(time.Second)
+			_, err = m.AwaitRelease(t.Context(), before)
+			Says(t, fmt.Sprint(err), says)
+			AtLeast(t, "the wait", time.Since(driver.began), 10*time.Second)
+		})
+	}
 }

@@ -2,38 +2,27 @@ package gpu
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"math"
+	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 const (
-	queryTimeout = 30 * time.Second
-	// pipeDelay is how long a child of nvidia-smi may keep its output open.
-	pipeDelay = 100 * time.Millisecond
+	nvidiaSMI = "nvidia-smi"
+	// timestampLayout is followed by milliseconds, and has no zone.
+	timestampLayout = "2006/01/02 15:04:05"
 )
 
-// errHung is wrapped by the error of a driver that gave no answer, and so is not asked again.
-var errHung = errors.New("it gave no answer")
-
 // NvidiaSMI is the driver for NVIDIA's GPUs. Whatever nvidia-smi does not print as a number is unknown.
-type NvidiaSMI struct {
-	// run stands in for the program in single queries, if it is set.
-	run func(ctx context.Context, args ...string) (string, error)
-}
+type NvidiaSMI struct{ run runner }
 
 // throttleFields are the newer and the older spelling. One unknown field fails a whole query.
 var throttleFields = []string{"clocks_event_reasons.active", "clocks_throttle_reasons.active"}
@@ -43,71 +32,71 @@ var gaugeFields = []string{
 	PowerLimit: "power.limit", MemoryUsed: "memory.used", Utilization: "utilization.gpu",
 }
 
-// throttleBits leaves out the reasons that are no throttling: idleness, and clocks that someone set.
-var throttleBits = []struct {
-	bit    uint64
-	reason string
-}{
-	{0x4, "sw_power_cap"},
-	{0x8, "hw_slowdown"},
-	{0x20, "sw_thermal_slowdown"},
-	{0x40, "hw_thermal_slowdown"},
-	{0x80, "hw_power_brake_slowdown"},
-}
+// throttleReasons names the bits of the mask. Those with no name are no throttling: idleness, and clocks that were set.
+var throttleReasons = map[uint64]string{
+	0x1: "", 0x2: "", 0x10: "", 0x100: "",
 
-// List implements Driver.
-func (n *NvidiaSMI) List(ctx context.Context) ([]*pb.Gpu, error) {
-	lines, err := n.query(ctx, "gpu", "index", "uuid", "driver_version", "memory.total", "name")
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, nil
-	}
-	var gpus []*pb.Gpu
-	for _, values := range lines {
-		index, ok := number(values[0])
-		if !ok {
-			continue
-		}
-		gpu := &pb.Gpu{Index: uint32(index), Uuid: values[1], Driver: values[2], Model: values[4]}
-		if total, ok := number(values[3]); ok {
-			gpu.MemoryMib = &total
-		}
-		gpus = append(gpus, gpu)
-	}
-	return gpus, err
+	0x4:   "sw_power_cap",
+	0x8:   "hw_slowdown",
+	0x20:  "sw_thermal_slowdown",
+	0x40:  "hw_thermal_slowdown",
+	0x80:  "hw_power_brake_slowdown",
+	0x200: "board_limit",
+	0x400: "reliability",
 }
 
 // Memory implements Driver.
-func (n *NvidiaSMI) Memory(ctx context.Context) ([]Reading, error) {
+func (n *NvidiaSMI) Memory(ctx context.Context, gpus []*pb.Gpu) ([]Reading, error) {
 	lines, err := n.query(ctx, "gpu", "uuid", gaugeFields[MemoryUsed])
 	var readings []Reading
 	for _, values := range lines {
-		reading := Reading{UUID: values[0], Gauges: map[Gauge]float64{}}
-		if used, ok := number(values[1]); ok {
-			reading.Gauges[MemoryUsed] = used
+		if g := onCard(gpus, values[0]); g != nil {
+			reading := Reading{UUID: g.Uuid, Gauges: map[Gauge]float64{}}
+			reading.setCardGauge(g, MemoryUsed, values[1])
+			readings = append(readings, reading)
 		}
-		readings = append(readings, reading)
 	}
 	return readings, err
+}
+
+// setCardGauge takes a figure of the whole card. A slice shares only its clocks and its temperature.
+func (r *Reading) setCardGauge(g *pb.Gpu, gauge Gauge, printed string) {
+	isShared := gauge == SMClock || gauge == MemoryClock || gauge == Temperature
+	if value, known := number(printed); known && (isShared || !g.Slice) {
+		r.Gauges[gauge] = value
+	}
 }
 
 // Follow implements Driver, with one process: starting nvidia-smi takes CPU time and the driver's locks.
 func (n *NvidiaSMI) Follow(ctx context.Context, gpus []*pb.Gpu, interval time.Duration, each func(Reading)) {
 	for _, throttleField := range throttleFields {
-		fields := append([]string{"uuid", throttleField}, gaugeFields...)
+		fields := append([]string{"uuid", "timestamp", throttleField}, gaugeFields...)
 		loop := fmt.Sprint("--loop-ms=", interval.Milliseconds())
 		args := append(queryArgs("gpu", fields), "--id="+Indices(gpus), loop)
 		understood := false
+		started := time.Now()
 		for line := range nvidiaSMILines(ctx, args) {
 			values, whole := splitLine(line, len(fields))
-			if whole && slices.ContainsFunc(gpus, func(g *pb.Gpu) bool { return g.Uuid == values[0] }) {
+			if g := onCard(gpus, values[0]); whole && g != nil {
 				understood = true
-				each(parseReading(values[0], values[1], values[2:]))
+				reading := parseReading(g, values[2], values[3:])
+				reading.At = parseTimestamp(values[1], started, time.Now())
+				each(reading)
 			}
 		}
 		if understood {
 			return
 		}
 	}
+}
+
+// parseTimestamp returns zero for a time at which the program was not running, as after the clock was set.
+func parseTimestamp(printed string, started, now time.Time) time.Time {
+	at, err := time.Parse(timestampLayout, printed)
+	if err != nil || at.Before(started.Truncate(time.Second)) || at.After(now) {
+		return time.Time{}
+	}
+	return at
 }
 
 // nvidiaSMILines yields what the program prints, until it or ctx ends. If the agent is killed, its next line ends it.
@@ -117,7 +106,9 @@ func nvidiaSMILines(ctx context.Context, args []string) iter.Seq[string] {
 		defer cancel()
 		output, printed := io.Pipe()
 		defer output.Close()
-		command := exec.CommandContext(ctx, "nvidia-smi", args...)
+		command := exec.CommandContext(ctx, nvidiaSMI, args...)
+		// Its timestamps are in local time.
+		command.Env = append(os.Environ(), "TZ=UTC")
 		command.Stdout = printed
 		command.WaitDelay = pipeDelay
 		go func() { printed.CloseWithError(command.Run()) }()
@@ -131,67 +122,57 @@ func nvidiaSMILines(ctx context.Context, args []string) iter.Seq[string] {
 	}
 }
 
-func parseReading(uuid, throttleMask string, gauges []string) Reading {
-	reading := Reading{UUID: uuid, Gauges: map[Gauge]float64{}}
+func parseReading(g *pb.Gpu, throttleMask string, gauges []string) Reading {
+	reading := Reading{UUID: g.Uuid, Gauges: map[Gauge]float64{}}
 	for gauge, printed := range gauges {
-		if value, ok := number(printed); ok {
-			reading.Gauges[Gauge(gauge)] = value
-		}
+		reading.setCardGauge(g, Gauge(gauge), printed)
 	}
 	mask, err := strconv.ParseUint(throttleMask, 0, 64)
 	if err != nil {
 		return reading
 	}
 	reading.ThrottleKnown = true
-	for _, throttle := range throttleBits {
-		if mask&throttle.bit != 0 {
-			reading.ThrottleReasons = append(reading.ThrottleReasons, throttle.reason)
+	for ; mask != 0; mask &= mask - 1 {
+		bit := mask & -mask
+		reason, known := throttleReasons[bit]
+		if !known {
+			reason = fmt.Sprintf("unknown reason %#x", bit)
+		}
+		if reason != "" {
+			reading.ThrottleReasons = append(reading.ThrottleReasons, reason)
 		}
 	}
 	return reading
 }
 
-// Processes implements Driver.
-func (n *NvidiaSMI) Processes(ctx context.Context) ([]Process, error) {
-	lines, err := n.query(ctx, "compute-apps", "gpu_uuid", "pid", "process_name")
+// Processes implements Driver. Those of a card's other slices cannot be told from those of the agent's own.
+func (n *NvidiaSMI) Processes(ctx context.Context, gpus []*pb.Gpu) ([]Process, error) {
+	lines, err := n.query(ctx, "compute-apps", "gpu_uuid", "pid", "used_memory", "process_name")
 	var processes []Process
 	for _, values := range lines {
-		processes = append(processes, Process{UUID: values[0], PID: values[1], Name: values[2]})
+		g := onCard(gpus, values[0])
+		if g == nil {
+			continue
+		}
+		process := Process{UUID: g.Uuid, PID: values[1], Name: values[3]}
+		if used, known := number(values[2]); known && !hasSiblings(g) {
+			process.MemoryMiB = used
+		}
+		processes = append(processes, process)
 	}
 	return processes, err
 }
 
 // query returns one list of values for each line. A name with a comma in it must be the last field.
 func (n *NvidiaSMI) query(ctx context.Context, kind string, fields ...string) ([][]string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, queryTimeout, fmt.Errorf("%w in %s", errHung, queryTimeout))
-	defer cancel()
-	run := n.run
-	if run == nil {
-		run = runNvidiaSMI
-	}
-	var output string
-	// A process that is stuck in the kernel's driver cannot be killed, so it is not waited for.
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		output, err = run(ctx, queryArgs(kind, fields)...)
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, fmt.Errorf("nvidia-smi: %w", context.Cause(ctx))
-	case err := <-done:
-		if err != nil {
-			return nil, fmt.Errorf("nvidia-smi: %w", cmp.Or(context.Cause(ctx), err))
-		}
-	}
+	output, err := n.run.ask(ctx, nvidiaSMI, queryArgs(kind, fields)...)
 	var lines [][]string
 	for line := range strings.Lines(output) {
 		if values, whole := splitLine(line, len(fields)); whole {
 			lines = append(lines, values)
 		}
 	}
-	return lines, nil
+	return lines, err
 }
 
 func queryArgs(kind string, fields []string) []string {
@@ -199,24 +180,6 @@ func queryArgs(kind string, fields []string) []string {
 }
 
 func splitLine(line string, fields int) (values []string, whole bool) {
-	values = strings.SplitN(strings.TrimSpace(strings.ToValidUTF8(line, "?")), ", ", fields)
+	values = strings.SplitN(strings.TrimSpace(line), ", ", fields)
 	return values, len(values) == fields
-}
-
-func runNvidiaSMI(ctx context.Context, args ...string) (string, error) {
-	var stderr bytes.Buffer
-	command := exec.CommandContext(ctx, "nvidia-smi", args...)
-	command.Stderr = &stderr
-	command.WaitDelay = pipeDelay
-	output, err := command.Output()
-	// ErrWaitDelay follows a success, when the agent was paused or a child keeps the pipe open.
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return "", fmt.Errorf("%w: %s", err, text.Clip(strings.TrimSpace(string(output)+stderr.String()), 300))
-	}
-	return string(output), nil
-}
-
-func number(printed string) (float64, bool) {
-	value, err := strconv.ParseFloat(printed, 64)
-	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
 }

@@ -23,10 +23,13 @@ func (s Site) For(arm *pb.Arm) (Site, error) {
 
 // gpuEnvironment returns the variables that show a server its own GPUs and no others.
 func (s Site) gpuEnvironment() map[string]string {
-	if len(s.GPUs) == 0 && !s.HideGPUs {
-		return map[string]string{}
+	switch {
+	case len(s.GPUs) > 0:
+		return gpu.DriverOf(s.GPUs).Environment(s.GPUs)
+	case s.HideGPUs:
+		return gpu.Hidden()
 	}
-	return map[string]string{"CUDA_VISIBLE_DEVICES": gpu.Indices(s.GPUs), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+	return map[string]string{}
 }
 
 // GPUs are those that the server sees.

@@ -79,6 +79,7 @@ func (j *Judgement) noteLaunches() {
 	}
 	for _, l := range j.Launches {
 		j.noteServer(l)
+		j.noteSlices(l)
 		for _, notice := range stopNotices(l) {
 			j.findings.add(newFinding(finding.Code(notice.Code), "%s", notice.Message).during(l))
 		}
@@ -88,6 +89,15 @@ func (j *Judgement) noteLaunches() {
 		if models := modelsOf(j.Collector, arm); models != baseline && models != "" && baseline != "" {
 			j.findings.add(newFinding(finding.DifferentModels, "%s served the model %s, and %s the model %s",
 				j.ArmName(0), baseline, j.ArmName(arm), models).of(arm))
+		}
+	}
+}
+
+func (j *Judgement) noteSlices(l *tally.Launch) {
+	for _, gpu := range l.Record.GetHost().GetGpus() {
+		if gpu.Slice && j.Schedule.Arms[l.Arm].Url == "" {
+			j.findings.add(newFinding(finding.GPUSlice, "%s is a slice of a card: it has no power or energy of its "+
+				"own, and work on the other slices can lower its clocks", gpu.Model))
 		}
 	}
 }

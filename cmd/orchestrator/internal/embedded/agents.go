@@ -59,7 +59,7 @@ func AgentsFor(ctx context.Context, schedule *pb.Schedule) (*Agents, error) {
 		return &Agents{gpuGroups: groups, secrets: secrets}, nil
 	}
 	if needed := schedule.Placement.GetGpus(); needed > 0 {
-		return nil, fmt.Errorf("the plan's placement needs %s, and nvidia-smi shows none here",
+		return nil, fmt.Errorf("the plan's placement needs %s, and neither nvidia-smi nor amd-smi shows one here",
 			text.Count(needed, "GPU"))
 	}
 	return &Agents{gpuGroups: [][]string{nil}, secrets: secrets}, nil
