@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,6 +31,23 @@ func differentClients(all []Source, lanes []string) []document.Finding {
 		Message: "the clients differ, and each sends and times requests in its own way: " +
 			strings.Join(examples, ", "),
 	}}
+}
+
+// withSharedNames names lanes by their loads where the clients differ, since only ours knows a plan's lanes.
+func withSharedNames(sources, all []Source) []Source {
+	isOtherClient := func(s Source) bool { return s.Lanes[0].Client != all[0].Lanes[0].Client }
+	if !slices.ContainsFunc(all, isOtherClient) {
+		return sources
+	}
+	var renamed []Source
+	for _, source := range sources {
+		source.Lanes = slices.Clone(source.Lanes)
+		for i, l := range source.Lanes {
+			source.Lanes[i].Name = cmp.Or(l.LoadName, l.Name)
+		}
+		renamed = append(renamed, source)
+	}
+	return renamed
 }
 
 // dropUnshared removes what only one side's client records, or names in its own way. That is not known to differ.

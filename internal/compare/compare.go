@@ -40,11 +40,13 @@ type side struct {
 
 // Compare refuses sources that cannot be set against each other. Each side needs at least one.
 func Compare(baseline, candidate []Source, options Options) (*document.Comparison, error) {
-	a, b := side{name: "baseline", sources: baseline}, side{name: "candidate", sources: candidate}
 	all := slices.Concat(baseline, candidate)
 	if err := cmp.Or(checkSources(all), checkMetric(options.Metric)); err != nil {
 		return nil, err
 	}
+	a := side{name: "baseline", sources: withSharedNames(baseline, all)}
+	b := side{name: "candidate", sources: withSharedNames(candidate, all)}
+	all = slices.Concat(a.sources, b.sources)
 	names, err := chooseLanes(all, options.Lanes)
 	if err != nil {
 		return nil, err

@@ -54,6 +54,8 @@ func (s Setup) Add(key, value string) {
 // Lane is launches of a source under one load. A source may have several of one name.
 type Lane struct {
 	Name, PrimaryMetric string
+	// LoadName is what other clients call the lane, where a result file gives it a name of its own.
+	LoadName string
 	// Definition holds all that must be equal for two lanes to be alike.
 	Definition map[string]string
 	// Client is the program that wrote a result file, and empty for an experiment. A file says little of its requests,

@@ -35,7 +35,7 @@ func readAIPerf(o *object) ([]*run, error) {
 	r.Requests = o.completed("request_count.avg") + r.Lost
 	r.readAIPerfFigures(o)
 	r.defineAIPerf(o.part("input_config"), phase)
-	r.setDate("2006-01-02T15:04:05", strings.Replace(o.text("start_time"), " ", "T", 1))
+	r.setDate("2006-01-02T15:04:05", o.text("start_time"))
 	return []*run{r}, nil
 }
 

@@ -38,6 +38,7 @@ type format struct {
 var formats = []format{
 	{[]string{"total_output_tokens_retokenized"}, readSGLang},
 	{[]string{"num_prompts"}, readVLLM},
+	{[]string{"conversations_completed"}, refuse("it is from vllm bench serve --multi-turn, which compare lacks")},
 	{[]string{"metadata.aggregation_type"}, refuse("it sums up several runs of AIPerf; give each run's " + aiperfFile)},
 	{[]string{"metadata.x_request_id"}, refuse("it holds AIPerf's single requests; give " + aiperfFile)},
 	{[]string{"aiperf_version", "input_config"}, readAIPerf},

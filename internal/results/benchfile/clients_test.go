@@ -118,6 +118,7 @@ func TestAFileThatCannotBeComparedSaysWhy(t *testing.T) {
 	for _, c := range [][]string{
 		{"give each run's profile_export_aiperf.json", "aiperf-aggregate.json"},
 		{"single requests; give profile_export_aiperf.json", "aiperf-requests.jsonl"},
+		{"--multi-turn", "vllm-rust.json", `"num_prompts"`, `"conversations_completed"`},
 		{"was cancelled", "aiperf.json", `"was_cancelled": false`, `"was_cancelled": true`},
 		{"is incomplete", "aiperf.json", `"is_complete": true`, `"is_complete": false`},
 		{"of schema 1", "aiperf.json", `"1.4"`, `"2.0"`},
@@ -154,8 +155,9 @@ func TestFilesOfDifferentClientsSaySo(t *testing.T) {
 		"orchestrator": recorded(t, "vllm.json", firstKey, own+`"date": "20270102-20`, "HuggingFaceTB/", ""),
 		"an older vllm bench serve": recorded(t, "vllm.json", firstKey, `"date": "20270102-20`,
 			`"failed"`, `"a"`, `"latencies"`, `"b"`),
-		"AIPerf":   recorded(t, "aiperf.json"),
-		"GuideLLM": recorded(t, "guidellm.json"),
+		"vllm bench serve in Rust": recorded(t, "vllm-rust.json"),
+		"AIPerf":                   recorded(t, "aiperf.json"),
+		"GuideLLM":                 recorded(t, "guidellm.json"),
 	} {
 		d, err := compared(t, theirs, other)
 		Must(t, err)
@@ -166,6 +168,25 @@ func TestFilesOfDifferentClientsSaySo(t *testing.T) {
 	}
 	_, err := compared(t, theirs, recorded(t, "sglang.jsonl"))
 	Says(t, fmt.Sprint(err), "25 prompt_tokens in a and 32 in b; and the clients differ")
+}
+
+func TestAnExportMeetsAnotherClientAtItsLoad(t *testing.T) {
+	export := func(lane, hour string) string {
+		return recorded(t, "vllm.json", `"date": "20270102-19`, own+`"lane": "`+lane+`", "date": "20270102-`+hour)
+	}
+	d, err := compared(t, recorded(t, "vllm.json"), export("chat", "20"))
+	Must(t, err)
+	Equal(t, "the first finding", d.Findings[0].Code, finding.DifferentClients)
+	_, err = compared(t, recorded(t, "vllm.json"), export("chat", "20")+export("code", "21"))
+	Says(t, fmt.Sprint(err), "for lane, b has chat and b has code")
+	_, err = compared(t, export("chat", "20"), export("chat", "21"))
+	Says(t, fmt.Sprint(err), `no lane is named "concurrency=4"`)
+}
+
+func TestADateInAnotherLayoutStaysAsWritten(t *testing.T) {
+	s, err := read(edited("20260301-120000", "01/03/2026"))
+	Must(t, err)
+	Equal(t, "date", s.Setup[compare.Date][0], "01/03/2026")
 }
 
 func TestOneClientsFilesMustBeOfOneJob(t *testing.T) {

@@ -21,11 +21,11 @@ type run struct {
 	compare.Launch
 	client, identity string
 	load             load
-	// lane is the load's name, unless the file has its own.
-	lane       string
-	definition map[string]string
-	setup      compare.Setup
-	notes      []document.Finding
+	// lane is the load's name, unless the file has its own. Only then is loadName set.
+	lane, loadName string
+	definition     map[string]string
+	setup          compare.Setup
+	notes          []document.Finding
 }
 
 // The keys of a lane's definition that all clients share.
@@ -48,11 +48,12 @@ func (r *run) describe(key, value string) {
 	r.setup.Add(text.Clip(key, 100), text.Clip(strings.TrimSpace(value), 300))
 }
 
-// setDate leaves out a date in another layout, which may be ambiguous.
+// setDate keeps a date in another layout as it is written, since it may be ambiguous.
 func (r *run) setDate(layout, written string) {
-	if date, err := time.Parse(layout, written); err == nil {
-		r.describe(compare.Date, date.Format(time.DateOnly))
+	if date, err := time.Parse(layout, strings.Replace(written, " ", "T", 1)); err == nil {
+		written = date.Format(time.DateOnly)
 	}
+	r.describe(compare.Date, written)
 }
 
 func (r *run) note(code finding.Code, format string, args ...any) {
@@ -166,7 +167,7 @@ func sourceOf(name string, runs []*run) (compare.Source, error) {
 func (r *run) addTo(source *compare.Source, lane string) {
 	source.Identities = append(source.Identities, r.identity)
 	source.Lanes = append(source.Lanes, compare.Lane{
-		Name: lane, PrimaryMetric: r.primaryMetric(), Client: r.client,
+		Name: lane, LoadName: r.loadName, PrimaryMetric: r.primaryMetric(), Client: r.client,
 		Definition: r.definition, Launches: []compare.Launch{r.Launch},
 	})
 	for key, values := range r.setup {

@@ -12,9 +12,11 @@ import (
 )
 
 // The clients that write vLLM's keys. Its older releases ask for temperature 0, and let random prompts end early.
+// VLLM_USE_RUST_BENCH=1 selects the one in Rust.
 const (
 	vllmClient      = "vllm bench serve"
 	olderVLLMClient = "an older vllm bench serve"
+	rustVLLMClient  = "vllm bench serve in Rust"
 	ownClient       = "orchestrator"
 )
 
@@ -37,6 +39,8 @@ func writerOf(o *object) string {
 	switch {
 	case o.has("arm") && o.has("arm_name"):
 		return ownClient
+	case o.raw("steady_state") != nil:
+		return rustVLLMClient
 	case o.has("failed") || o.has("latencies"):
 		return vllmClient
 	}
@@ -110,7 +114,11 @@ func (r *run) describeVLLM(o *object) {
 	r.describe(compare.Label, o.text("label"))
 	if r.client == ownClient {
 		// Only an export names its lanes. The server counted our tokens, whatever tokenizer_id says.
-		r.lane = cmp.Or(o.text("lane"), r.lane)
+		if lane := o.text("lane"); lane != "" {
+			r.loadName = r.lane
+			r.lane = lane
+			r.definition["lane"] = lane
+		}
 		r.describe("arm", o.text("arm_name"))
 		r.identity += o.text("arm")
 	} else {

@@ -206,7 +206,7 @@ func (t *translation) closedLoop() error {
 		streams = min(streams, b.Requests)
 	}
 	b.Concurrency = []int{streams}
-	if t.maxConcurrency == 0 {
+	if t.maxConcurrency == 0 && streams > 1 {
 		t.note("all %d requests are sent at once, as vLLM's client does; --max-concurrency limits that", streams)
 	}
 	return nil
