@@ -2,7 +2,11 @@ package store
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
 	"math"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -16,7 +20,7 @@ type write struct {
 }
 
 // Update makes a change and commits it, together with all the changes that gathered during the last commit. A change
-// that returns an error must have written nothing. It is run again if another of its commit meets damage.
+// that returns an error must have written nothing. It is run again if another of its commit meets damage or panics.
 func (s *Store) Update(change func(*Tx) error) error {
 	w := &write{change: change, done: make(chan bool, 1)}
 	s.mu.Lock()
@@ -31,13 +35,17 @@ func (s *Store) Update(change func(*Tx) error) error {
 
 // leadCommit commits the writes that wait, and hands the lead to the first that came too late for it.
 func (s *Store) leadCommit() {
+	var group []*write
+	defer func() { s.handOver(group) }()
 	s.writing.Lock()
+	defer s.writing.Unlock()
 	s.mu.Lock()
-	group := s.waiting
+	group = s.waiting
 	s.mu.Unlock()
 	s.commit(group)
-	s.writing.Unlock()
+}
 
+func (s *Store) handOver(group []*write) {
 	s.mu.Lock()
 	s.waiting = slices.Clone(s.waiting[len(group):])
 	if len(s.waiting) > 0 {
@@ -52,8 +60,8 @@ func (s *Store) leadCommit() {
 // commit leaves each write's outcome in it.
 func (s *Store) commit(group []*write) {
 	err := s.tryCommit(group)
-	if AsDamage(err) != nil && len(group) > 1 {
-		// The damage may be in one member's records.
+	if (AsDamage(err) != nil || errors.Is(err, errPanic)) && len(group) > 1 {
+		// The damage may be in one member's records, and the bug in one member's change.
 		for i := range group {
 			s.commit(group[i : i+1])
 		}
@@ -64,11 +72,20 @@ func (s *Store) commit(group []*write) {
 	}
 }
 
-func (s *Store) tryCommit(group []*write) error {
+var errPanic = errors.New("a bug in the controller stopped a write")
+
+func (s *Store) tryCommit(group []*write) (err error) {
+	defer func() {
+		// The transaction has been rolled back.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errPanic, cause)
+			slog.Error("a write panicked", "cause", cause, "stack", string(debug.Stack()))
+		}
+	}()
 	// In a damaged store, a change that only reads still succeeds.
 	damage := s.Damaged()
 	written := false
-	err := s.transact(damage == nil, func(tx *Tx) error {
+	err = s.transact(damage == nil, func(tx *Tx) error {
 		for _, w := range group {
 			w.err = w.change(tx)
 		}
