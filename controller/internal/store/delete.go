@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -22,7 +23,7 @@ var (
 
 // Delete removes an experiment with its logs, and the files that no other experiment uses.
 func (s *Store) Delete(id string) error {
-	own := map[string]bool{}
+	var own []*pb.File
 	if err := s.Update(func(tx *Tx) error {
 		switch e := tx.Experiment(id); {
 		case e == nil:
@@ -30,9 +31,7 @@ func (s *Store) Delete(id string) error {
 		case experiment.IsLive(e):
 			return ErrLive
 		}
-		for _, file := range tx.Schedule(id).GetFiles() {
-			own[file.Sha256] = true
-		}
+		own = tx.Schedule(id).GetFiles()
 		tx.deleteExperiment(id)
 		return nil
 	}); err != nil {
@@ -42,6 +41,7 @@ func (s *Store) Delete(id string) error {
 }
 
 func (tx *Tx) deleteExperiment(id string) {
+	key := tx.references().submissionOf[id]
 	tx.unindex(tx.Experiment(id))
 	for _, attempt := range tx.Attempts(id) {
 		tx.remove(attempts, attemptKey(attempt.Key))
@@ -53,10 +53,8 @@ func (tx *Tx) deleteExperiment(id string) {
 	for _, earlier := range tx.scan(analyses, id+"/") {
 		tx.remove(analyses, earlier.key)
 	}
-	for _, submission := range tx.scan(submissions, "") {
-		if string(submission.content) == id {
-			tx.remove(submissions, submission.key)
-		}
+	if key != "" && string(tx.getBytes(submissions, []byte(key))) == id {
+		tx.remove(submissions, []byte(key))
 	}
 }
 
@@ -68,7 +66,7 @@ func (tx *Tx) deleteRecords(key *pb.AttemptKey) {
 	}
 }
 
-func (s *Store) removeUnusedFiles(released map[string]bool) error {
+func (s *Store) removeUnusedFiles(released []*pb.File) error {
 	entries, err := os.ReadDir(string(s.Files))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -77,24 +75,12 @@ func (s *Store) removeUnusedFiles(released map[string]bool) error {
 	}
 	// Within a write, so that no submit comes between the look and the removal.
 	return s.Update(func(tx *Tx) error {
-		unused := map[string]bool{}
-		ofStudies := tx.filesOfStudies()
 		for _, entry := range entries {
-			if !ofStudies[entry.Name()] && (released[entry.Name()] || isAbandoned(entry)) {
-				unused[entry.Name()] = true
+			isReleased := slices.ContainsFunc(released, func(file *pb.File) bool { return file.Sha256 == entry.Name() })
+			if (isReleased || isAbandoned(entry)) && !tx.isUsed(entry.Name()) {
+				// What stays is tried again at the next deletion.
+				_ = os.Remove(filepath.Join(string(s.Files), entry.Name()))
 			}
-		}
-		for e := range tx.Listed() {
-			if len(unused) == 0 {
-				break
-			}
-			for _, file := range tx.planAndSchedule(e.Id).Schedule.Files {
-				delete(unused, file.Sha256)
-			}
-		}
-		for name := range unused {
-			// What stays is tried again at the next deletion.
-			_ = os.Remove(filepath.Join(string(s.Files), name))
 		}
 		return nil
 	})

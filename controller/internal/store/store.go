@@ -79,9 +79,12 @@ type Store struct {
 	file     *os.File
 	pageSize int
 
+	// references is nil until something is deleted. It needs writing.
+	references *references
+
 	mu           sync.Mutex
 	waiting      []*write
-	schedules    map[scheduleKey]*pb.Schedule
+	schedules    map[scheduleKey]schedulePair
 	damage       *Damage
 	failure      error
 	failingSince time.Time

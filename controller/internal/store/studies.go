@@ -48,6 +48,7 @@ func (tx *Tx) PutStudy(study *pb.Study) { tx.put(studies, []byte(studyState+stud
 func (tx *Tx) SubmitStudy(study *pb.Study, spec *pb.StudySpec) {
 	tx.PutStudy(study)
 	tx.put(studies, []byte(studySpec+study.Id), spec)
+	tx.store.references.noteFiles(study.Id, filesOfStudy(spec))
 }
 
 // FinishStudy stores a study's end with its document, so that no later version can change either.
@@ -80,7 +81,7 @@ func (tx *Tx) Steps(study *pb.Study) (steps []*pb.Experiment) {
 // DeleteStudy removes a study with its steps, their logs, and the files that nothing else uses.
 func (s *Store) DeleteStudy(id string) error {
 	var steps []*pb.Experiment
-	own := map[string]bool{}
+	var own []*pb.File
 	if err := s.Update(func(tx *Tx) error {
 		study := tx.Study(id)
 		if study == nil {
@@ -90,7 +91,7 @@ func (s *Store) DeleteStudy(id string) error {
 		if study.State == experiment.Running || slices.ContainsFunc(steps, experiment.IsLive) {
 			return ErrLive
 		}
-		tx.addFilesOfStudy(id, own)
+		own = filesOfStudy(tx.StudySpec(id))
 		for _, e := range steps {
 			tx.deleteExperiment(e.Id)
 		}
@@ -108,24 +109,13 @@ func (s *Store) DeleteStudy(id string) error {
 	return errors.Join(append(failures, s.removeUnusedFiles(own))...)
 }
 
-// filesOfStudies holds those that a step may yet need, by hash.
-func (tx *Tx) filesOfStudies() map[string]bool {
-	used := map[string]bool{}
-	for _, study := range tx.Studies("") {
-		tx.addFilesOfStudy(study.Id, used)
-	}
-	return used
-}
-
-func (tx *Tx) addFilesOfStudy(id string, files map[string]bool) {
-	plan := tx.StudySpec(id).GetPlan()
-	all := plan.GetFiles()
-	for _, choice := range plan.GetSelection().GetArms() {
+// filesOfStudy lists those that a step may need.
+func filesOfStudy(spec *pb.StudySpec) []*pb.File {
+	all := slices.Clone(spec.GetPlan().GetFiles())
+	for _, choice := range spec.GetPlan().GetSelection().GetArms() {
 		all = append(all, choice.GetPlan().GetFiles()...)
 	}
-	for _, file := range all {
-		files[file.Sha256] = true
-	}
+	return all
 }
 
 // findStudies notes a study that lacks a part. Its steps are experiments, and are whole or not on their own.

@@ -72,12 +72,19 @@ func (tx *Tx) Submit(key string, e *pb.Experiment, plan *pb.Plan, schedule *pb.S
 	tx.PutExperiment(e)
 	tx.put(plans, []byte(e.Id), &pb.Snapshot{Plan: plan, Schedule: schedule})
 	tx.putBytes(submissions, []byte(key), []byte(e.Id))
+	tx.store.references.noteSubmission(e.Id, key)
+	tx.store.references.noteFiles(e.Id, schedule.GetFiles())
 }
 
-// Schedule returns an experiment's schedule with its extensions. It is shared and must not be changed.
-func (tx *Tx) Schedule(id string) *pb.Schedule {
-	return tx.schedule(scheduleKey{id: id, extendedRepeats: experiment.ExtendedRepeats(tx.Experiment(id))})
-}
+// Schedule returns an experiment's schedule with its extensions, and with its credentials masked. It is shared and must
+// not be changed.
+func (tx *Tx) Schedule(id string) *pb.Schedule { return tx.schedules(id, tx.Experiment(id)).masked }
+
+// ScheduleToRun is Schedule with the credentials, for the agents.
+func (tx *Tx) ScheduleToRun(e *pb.Experiment) *pb.Schedule { return tx.schedules(e.Id, e).toRun }
+
+// schedulePair holds one schedule twice if it has no credentials.
+type schedulePair struct{ toRun, masked *pb.Schedule }
 
 // scheduleKey names a schedule that never changes, so that transactions of any age can share it.
 type scheduleKey struct {
