@@ -26,8 +26,9 @@ type Scheduler struct {
 	lease    time.Duration
 	log      *slog.Logger
 	roundDue chan struct{}
-	// needs is kept from one round to the next, and only rounds use it.
-	needs map[string][]string
+	// needs and lastErr are kept from one round to the next, and only rounds use them.
+	needs   map[string][]string
+	lastErr error
 	// roster is held from a change in an agent's stored record until the change is in agents.
 	roster sync.RWMutex
 
@@ -69,18 +70,22 @@ func (s *Scheduler) Run(ctx context.Context) {
 	var leases sync.WaitGroup
 	defer leases.Wait()
 	leases.Go(func() { s.countSilence(ctx) })
-	for reported := ""; ; {
-		err := s.makeRound()
-		if err != nil && err.Error() != reported {
-			reported = err.Error()
-			s.log.Error("cannot schedule", "cause", err)
-		}
+	for {
+		s.logOutcome(s.makeRound())
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.roundDue:
 		}
 	}
+}
+
+// logOutcome logs a round's error, unless the round before had the same.
+func (s *Scheduler) logOutcome(err error) {
+	if err != nil && (s.lastErr == nil || s.lastErr.Error() != err.Error()) {
+		s.log.Error("cannot schedule", "cause", err)
+	}
+	s.lastErr = err
 }
 
 // Wake asks for a round, after a change to the store that may call for one.
