@@ -137,7 +137,7 @@ func (s *Service) look(ctx context.Context, snapshot *pb.Snapshot) (err error) {
 }
 
 func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
-	result, err := s.analyze(ctx, snapshot)
+	result, err := s.analyze(ctx, snapshot, forVerdict)
 	if err != nil {
 		return err
 	}
@@ -151,15 +151,15 @@ func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
 	return nil
 }
 
-func (s *Service) analyze(ctx context.Context, snapshot *pb.Snapshot) (_ *document.Document, err error) {
+func (s *Service) analyze(
+	ctx context.Context, snapshot *pb.Snapshot, level urgency,
+) (result *document.Document, err error) {
 	defer s.containPanic(&err)
-	select {
-	case s.analysisSlots <- struct{}{}:
-		defer func() { <-s.analysisSlots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	return analysis.Analyze(snapshot, s.records(ctx))
+	err = s.analysisSlots.run(ctx, level, func() (err error) {
+		result, err = analysis.Analyze(snapshot, s.records(ctx))
+		return err
+	})
+	return result, err
 }
 
 // records reads from the store until ctx ends.
@@ -192,7 +192,7 @@ func (s *Service) Report(ctx context.Context, id string) (io.Reader, error) {
 		return nil, status.Errorf(codes.Aborted, "experiment %s has no verdict, since %s; resume tries again",
 			snapshot.Experiment.Id, snapshot.Experiment.Reason)
 	}
-	result, err := s.analyze(ctx, snapshot)
+	result, err := s.analyze(ctx, snapshot, forReport)
 	if err != nil {
 		return nil, err
 	}

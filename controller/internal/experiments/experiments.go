@@ -12,12 +12,8 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis"
 )
 
-const (
-	// concurrentAnalyses bounds the memory that reports can take.
-	concurrentAnalyses = 2
-	// concurrentDeliveries keeps commits short, so that agents come back in small waves and other calls get their turn.
-	concurrentDeliveries = 64
-)
+// concurrentDeliveries keeps commits short, so that agents come back in small waves and other calls get their turn.
+const concurrentDeliveries = 64
 
 // Service holds a controller's experiments.
 type Service struct {
@@ -27,7 +23,7 @@ type Service struct {
 	store         *store.Store
 	scheduler     *scheduler.Scheduler
 	log           *slog.Logger
-	analysisSlots chan struct{}
+	analysisSlots slots
 	deliverySlots chan struct{}
 
 	mu sync.Mutex
@@ -45,7 +41,7 @@ func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Serv
 		store:         data,
 		scheduler:     blocks,
 		log:           log,
-		analysisSlots: make(chan struct{}, concurrentAnalyses),
+		analysisSlots: newSlots(),
 		deliverySlots: make(chan struct{}, concurrentDeliveries),
 		owners:        map[string]int{},
 		judging:       map[string]bool{},

@@ -17,10 +17,13 @@ import (
 const maxKeptRows = 2_000_000
 
 // decided makes a look, going on from the experiment's last. The caller is its only judge.
-func (s *Service) decided(ctx context.Context, snapshot *pb.Snapshot, repeats uint32) (bool, error) {
+func (s *Service) decided(ctx context.Context, snapshot *pb.Snapshot, repeats uint32) (decided bool, err error) {
 	id := snapshot.Experiment.Id
 	looks := cmp.Or(s.takeLooks(id), &analysis.Interim{})
-	decided, err := looks.Decided(snapshot, s.records(ctx), repeats)
+	err = s.analysisSlots.run(ctx, forInterim, func() (err error) {
+		decided, err = looks.Decided(snapshot, s.records(ctx), repeats)
+		return err
+	})
 	if err == nil && !decided {
 		s.keepLooks(id, looks)
 	}

@@ -97,13 +97,11 @@ func (s *Service) IsOwned(study string) bool {
 }
 
 // Screen reads a finished step that launched each arm once, against the first arm of another.
-func (s *Service) Screen(ctx context.Context, heat, reference *pb.Snapshot) (_ []judge.Screening, err error) {
+func (s *Service) Screen(ctx context.Context, heat, reference *pb.Snapshot) (scores []judge.Screening, err error) {
 	defer s.containPanic(&err)
-	select {
-	case s.analysisSlots <- struct{}{}:
-		defer func() { <-s.analysisSlots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	return judge.Screen(heat, reference, s.records(ctx))
+	err = s.analysisSlots.run(ctx, urgencyOfStudy(ctx), func() (err error) {
+		scores, err = judge.Screen(heat, reference, s.records(ctx))
+		return err
+	})
+	return scores, err
 }
