@@ -66,6 +66,12 @@ func (a *attempt) getBuild(ctx context.Context, index uint32, output *launch.Log
 		fmt.Fprintf(output, "%s[the build of %s is reused; experiment %s has its whole log]\n",
 			result.LogTail, result.Ended.UTC().Format(time.RFC3339), result.Experiment)
 	}
+	if entry.Result == nil && entry.WasTakenOver() && ctx.Err() == nil {
+		// However this try ended, its folder has been removed.
+		entry.Release()
+		fmt.Fprintf(output, "[%v]\n", build.ErrTakenOver)
+		return a.getBuild(ctx, index, output)
+	}
 	if err != nil || result.Failure != "" {
 		entry.Release()
 		return result, err

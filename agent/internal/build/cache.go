@@ -3,6 +3,7 @@
 //	lock                  held for a moment around every other lock, so that none is waited for or removed in use
 //	HOST.began            changes whenever a build begins on the host
 //	HOST-KEY/lock         exclusive while the build runs, and shared while it is in use
+//	HOST-KEY/pulse        changes while the agent that makes the build is running
 //	HOST-KEY/result.json  written last; without it there is no build
 //	HOST-KEY/RANDOM/      ${build}. Each try has its own, out of reach of whatever a killed one left running.
 package build
@@ -61,27 +62,34 @@ type Entry struct {
 	// Folder is ${build}.
 	Folder string
 
-	cache Cache
-	dir   string
-	lock  *flock.Flock
+	cache     Cache
+	dir       string
+	lock      *flock.Flock
+	stopPulse func()
 }
 
 // Claim returns a finished build, or else an empty folder to make it in. While another agent makes it, Claim waits and
-// calls waiting once. A failure is returned only in the scope that it happened in. The caller must call Release.
+// calls waiting once, or takes over if that agent is paused. A failure is returned only in the scope that it happened
+// in. The caller must call Release.
 func (c Cache) Claim(ctx context.Context, key, scope string, waiting func()) (*Entry, error) {
 	dir := filepath.Join(c.Dir, c.hostID()+"-"+key)
-	e := &Entry{cache: c, dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	e := &Entry{cache: c, dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), stopPulse: func() {}}
+	var maker pulseWatch
 	for tries := 0; ; tries++ {
 		var held bool
 		err := c.locked(ctx, func() (err error) {
 			held, err = e.tryToHold(scope)
-			return err
+			if err != nil || held {
+				return err
+			}
+			return maker.takeOverIfSilent(dir)
 		})
 		if err == nil && held && e.Result == nil {
 			err = e.makeFolder()
 		}
 		switch {
 		case err != nil:
+			e.stopPulse()
 			return nil, errors.Join(err, e.lock.Close())
 		case held:
 			return e, nil
@@ -134,6 +142,7 @@ func (e *Entry) tryToHold(scope string) (held bool, err error) {
 	if err := os.RemoveAll(filepath.Join(e.dir, resultFile)); err != nil {
 		return false, err
 	}
+	e.startPulse()
 	return true, os.WriteFile(e.cache.beganPath(), []byte(rand.Text()), 0o644)
 }
 
@@ -186,6 +195,10 @@ func (e *Entry) Finish(ctx context.Context, result Result) error {
 		return err
 	}
 	return e.cache.locked(ctx, func() error {
+		e.stopPulse()
+		if e.WasTakenOver() {
+			return ErrTakenOver
+		}
 		if err := os.WriteFile(filepath.Join(e.dir, resultFile), content, 0o644); err != nil {
 			return err
 		}
@@ -200,6 +213,7 @@ func (e *Entry) Finish(ctx context.Context, result Result) error {
 
 // Release gives up the hold. A build that was not finished is thrown away.
 func (e *Entry) Release() {
+	e.stopPulse()
 	if e.Result == nil {
 		remove(e.Folder)
 	}

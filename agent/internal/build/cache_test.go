@@ -18,6 +18,7 @@ func claim(t *testing.T, c Cache, number int, scope string) *Entry {
 	e, err := c.Claim(t.Context(), fmt.Sprintf("%024d", number), scope, func() { t.Fatal("it had to wait") })
 	Must(t, err)
 	t.Cleanup(func() { e.lock.Close() })
+	t.Cleanup(e.stopPulse)
 	return e
 }
 
