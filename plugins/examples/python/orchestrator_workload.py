@@ -35,6 +35,10 @@ Proto = Any
 pb = SimpleNamespace(**_classes)
 Settings = Mapping[str, Any]
 
+# Each conversation may wait in `next` at once, and time in a queue would change the load that the server sees. So this
+# is more than a lane can have in flight. A thread is started only when none is idle.
+_MAX_CALLS = 1 << 16
+
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -218,7 +222,12 @@ def serve(workload: Workload) -> None:
     if os.environ.get("ORCHESTRATOR_PLUGIN") != "workload":
         sys.exit("This is a workload plugin. Name it in a plan, and try it with: orchestrator workloads PLAN")
     logging.basicConfig()
-    server = grpc.server(ThreadPoolExecutor(16), options=[("grpc.max_receive_message_length", 64 << 20)])
+    options = [
+        ("grpc.max_receive_message_length", 64 << 20),
+        ("grpc.server.max_pending_requests", _MAX_CALLS),
+        ("grpc.server.max_pending_requests_hard_limit", _MAX_CALLS),
+    ]
+    server = grpc.server(ThreadPoolExecutor(_MAX_CALLS), options=options)
     server.add_generic_rpc_handlers([_rpc_handler(_Service(workload))])
     socket = os.path.join(os.environ["PLUGIN_UNIX_SOCKET_DIR"], "plugin")
     server.add_insecure_port(f"unix:{socket}")
