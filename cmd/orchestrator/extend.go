@@ -57,7 +57,7 @@ func (f *runFlags) extend(ctx context.Context, s *session, id string, blocks uin
 	}
 	s.waitOutBreaks()
 	request := &pb.ExtendRequest{Id: e.Id, Blocks: blocks, IdempotencyKey: rand.Text()}
-	extended, err := client.Call(ctx, s.Client, s.Experiments.Extend, request)
+	extended, err := client.Start(ctx, s.Client, s.Experiments.Extend, request)
 	if err != nil {
 		return err
 	}

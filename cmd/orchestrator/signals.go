@@ -6,22 +6,37 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 var errInterrupted = errors.New("interrupted")
 
-// interruptible ends at the first signal, so that a command can clean up. A second one exits at once.
+// echoWindow is how soon after a signal another is taken for the same. timeout sends one to its child and one to its
+// process group, and a wrapper such as npm or sudo passes on the one that the terminal has also sent.
+const echoWindow = time.Second
+
+// interruptible ends at the first signal, so that a command can clean up. A later one exits at once.
 func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
+	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
 		<-signals
 		cancel(errInterrupted)
-		<-signals
+		awaitInsistence(signals)
 		os.Exit(int(exitCouldNotRun))
 	}()
 	return ctx
+}
+
+// awaitInsistence is called after a signal, and returns at the next that is no echo of it.
+func awaitInsistence(signals <-chan os.Signal) {
+	time.Sleep(echoWindow)
+	select {
+	case <-signals:
+	default:
+	}
+	<-signals
 }
 
 // unlessInterrupted waits for work that takes no context and needs no cleaning up. It abandons the work if ctx ends.

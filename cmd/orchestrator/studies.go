@@ -147,7 +147,7 @@ func (f *runFlags) resumeStudy(ctx context.Context, s *session, found *pb.GetStu
 			return err
 		}
 	}
-	resumed, err := client.Call(ctx, s.Client, s.Studies.ResumeStudy, &pb.ResumeStudyRequest{Id: stopped.Id})
+	resumed, err := client.Start(ctx, s.Client, s.Studies.ResumeStudy, &pb.ResumeStudyRequest{Id: stopped.Id})
 	if err != nil {
 		return err
 	}

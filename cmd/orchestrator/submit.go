@@ -155,7 +155,7 @@ func (f *runFlags) resume(ctx context.Context, s *session, id string) error {
 			return err
 		}
 	}
-	resumed, err := client.Call(ctx, s.Client, s.Experiments.Resume, &pb.ResumeRequest{Id: e.Id})
+	resumed, err := client.Start(ctx, s.Client, s.Experiments.Resume, &pb.ResumeRequest{Id: e.Id})
 	if err != nil {
 		return err
 	}

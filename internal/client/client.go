@@ -101,6 +101,28 @@ func Call[Request, Response any](
 	return response, err
 }
 
+// Start is Call for one that starts work. If ctx ends while the call is under way, its answer is still awaited: the
+// controller may have taken the work, and only with the answer can the caller cancel it.
+func Start[Request, Response any](
+	ctx context.Context,
+	c *Client,
+	method func(context.Context, Request, ...grpc.CallOption) (Response, error),
+	request Request,
+) (response Response, err error) {
+	lasting, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(patience, giveUp) })
+	defer stop()
+	err = c.Retry(ctx, func() (err error) {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		response, err = method(lasting, request)
+		return err
+	})
+	return response, err
+}
+
 // Messages yields what a stream sends, or the error of opening it.
 func Messages[M any](stream grpc.ServerStreamingClient[M], err error) iter.Seq2[*M, error] {
 	return func(yield func(*M, error) bool) {

@@ -25,7 +25,7 @@ func (c *Client) SubmitStudy(ctx context.Context, request *pb.SubmitStudyRequest
 	if err := c.sendFiles(ctx, request.Spec.Plan, dir); err != nil {
 		return nil, err
 	}
-	response, err := Call(ctx, c, c.Studies.SubmitStudy, request)
+	response, err := Start(ctx, c, c.Studies.SubmitStudy, request)
 	if status.Code(err) == codes.Unimplemented {
 		return nil, errors.New("the controller is too old to run studies; upgrade orchestrator there")
 	}

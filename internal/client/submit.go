@@ -18,7 +18,7 @@ func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest, dir stri
 	if err := c.sendFiles(ctx, request.Plan, dir); err != nil {
 		return nil, err
 	}
-	response, err := Call(ctx, c, c.Experiments.Submit, request)
+	response, err := Start(ctx, c, c.Experiments.Submit, request)
 	return response.GetExperiment(), err
 }
 
