@@ -53,7 +53,7 @@ on a side there is none. The exit code is 0 whatever the difference.`,
 	f.StringArrayVar(&flags.options.Lanes, "lane", nil, "compare only this lane, or those whose names start with it")
 	f.StringVar(&flags.options.Metric, "metric", "", "the primary metric, in place of each lane's own")
 	f.BoolVar(&flags.json, "json", false, "print the comparison as JSON")
-	f.StringVar(&flags.out, "out", "", "also write the reports to this folder")
+	addOutFlag(cmd, &flags.out, "also write the reports to this folder")
 	flags.addFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		d, err := flags.compare(cmd.Context(), args)

@@ -32,6 +32,9 @@ func main() {
 func execute(ctx context.Context, args []string) error {
 	root := rootCommand()
 	args = respellBench(root, args)
+	if err := clearEarlierResults(root, args); err != nil {
+		return err
+	}
 	root.SetArgs(args)
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

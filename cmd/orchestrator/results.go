@@ -29,7 +29,7 @@ type resultFlags struct {
 func (f *resultFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the analysis as JSON, and nothing else, on standard output")
 	cmd.Flags().BoolVar(&f.allowInconclusive, "allow-inconclusive", false, "exit 0 when the verdict is inconclusive")
-	cmd.Flags().StringVar(&f.out, "out", "", "also write the reports, the bundle and any artifacts to this folder")
+	addOutFlag(cmd, &f.out, "also write the reports, the bundle and any artifacts to this folder")
 }
 
 // prepareOutput finds a wrong --out before the experiment, not after it. From here on, the experiment, its files and
@@ -79,8 +79,8 @@ func (f *resultFlags) saveBundle(ctx context.Context, s *session, id string) err
 		return err
 	}
 	defer b.Close()
-	_, err = results.SaveArtifacts(b, filepath.Join(f.out, "artifacts"))
-	return errors.Join(err, results.Bundle.Write(b, results.Options{Path: filepath.Join(f.out, "bundle.zip")}))
+	_, err = results.SaveArtifacts(b, filepath.Join(f.out, results.ArtifactsFolder))
+	return errors.Join(err, results.Bundle.Write(b, results.Options{Path: filepath.Join(f.out, results.BundleFile)}))
 }
 
 // conclude prints an experiment's result and exits by its verdict.

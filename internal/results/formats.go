@@ -113,6 +113,9 @@ func writeVLLM(b *bundle.Bundle, options Options) error {
 		if err := os.MkdirAll(options.Path, 0o755); err != nil {
 			return &DestinationError{Err: err}
 		}
+		if err := clearVLLM(options.Path); err != nil {
+			return err
+		}
 	}
 	for i, run := range runs {
 		path := ""

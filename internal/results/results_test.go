@@ -3,8 +3,10 @@ package results
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
@@ -44,6 +46,17 @@ func TestAnExportThatCanBeOpenedGivesTheSameEffect(t *testing.T) {
 		Near(t, name, d.Gates[0].Percent, 50, 1e-6)
 		Must(t, saved.Close())
 	}
+}
+
+func TestAnExportToAFolderReplacesTheLastOneAndNothingElse(t *testing.T) {
+	dir := t.TempDir()
+	for name, content := range map[string]string{"003-old-C.json": `{"lane":"old","arm":"C"}`, "003-mine-C.json": "{}"} {
+		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+	}
+	Must(t, FormatNamed("vllm").Write(resultstest.Experiment{Slowdowns: []float64{1, 1}}.Bundle(t), Options{Path: dir}))
+	names, err := fs.Glob(os.DirFS(dir), "*")
+	Must(t, err)
+	Equal(t, "files", strings.Join(names, " "), "001-chat-A.json 002-chat-B.json 003-mine-C.json")
 }
 
 func TestAFailedWriteLeavesWhatWasThere(t *testing.T) {

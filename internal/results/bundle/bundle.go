@@ -70,6 +70,9 @@ func Open(path string) (*Bundle, error) {
 	return b, nil
 }
 
+// IsIn reports whether the files are a bundle's, whole or not.
+func IsIn(files fs.FS) bool { return (&Bundle{files: files}).checkFormat() == nil }
+
 func openFiles(path string) (*Bundle, error) {
 	info, err := os.Stat(path)
 	if err != nil {
