@@ -85,6 +85,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer release()
 
 	w := newWorker(config, hello, folder)
+	if names := w.secrets.Unlisted(); len(names) > 0 {
+		w.log.Info("commands do not inherit variables that look like credentials; to hand one out, list it with "+
+			"--secret NAME and write ${secret:NAME} in the plan", "variables", names)
+	}
 	w.link, err = link.Dial(target, w.log)
 	if err != nil {
 		return err

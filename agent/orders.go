@@ -67,7 +67,7 @@ func (w *worker) start(linked context.Context, assignment *pb.Assignment) {
 	ctx, stop := context.WithCancelCause(linked)
 	w.state.Busy = true
 	w.stopBlock = stop
-	means := w.meansFor(file)
+	means := w.meansFor(assignment, file)
 	w.running.Go(func() {
 		defer stop(nil)
 		unfit := block.Run(ctx, assignment, means)
@@ -95,12 +95,13 @@ func (w *worker) openSpool(key *pb.AttemptKey) (*spool.File, error) {
 	return spool.Create(w.spoolDir(), key)
 }
 
-// meansFor gathers what the attempt of a spool file needs. The caller has the lock.
-func (w *worker) meansFor(records *spool.File) block.Agent {
+// meansFor gathers what an attempt needs. The caller has the lock.
+func (w *worker) meansFor(assignment *pb.Assignment, records *spool.File) block.Agent {
 	key := records.Key
 	return block.Agent{
-		Host: w.hello.Host, Monitor: w.monitor, Secrets: w.secrets, Ledger: w.ledger, Append: records.Append,
-		Models: w.modelsOf(key.Experiment), CheckDataDir: w.folder.check, Builds: w.builds(),
+		Host: w.hello.Host, Monitor: w.monitor, Ledger: w.ledger, Append: records.Append,
+		Secrets: w.secrets.For(assignment, w.config.Token),
+		Models:  w.modelsOf(key.Experiment), CheckDataDir: w.folder.check, Builds: w.builds(),
 		Log:        w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt),
 		FilesDir:   filepath.Join(w.config.DataDir, "files"),
 		ScratchDir: filepath.Join(w.config.DataDir, "scratch"),

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/vars"
@@ -61,6 +62,7 @@ func (l *loader) borrowArm(choice *pb.ArmChoice) *pb.Arm {
 		l.FaultInFile("no arm of the other plan is named %q", text.Clip(choice.Arm, maxNameBytes))
 		return nil
 	}
+	l.borrowedCredentials = append(l.borrowedCredentials, credential.Set(lender.Credentials).List()...)
 	arm := lender.Arms[at]
 	arm.Name = cmp.Or(choice.Name, arm.Name)
 	l.checkName(&arm.Name)

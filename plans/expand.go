@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"path"
 	"strings"
 	"unicode"
 
@@ -15,6 +14,7 @@ import (
 )
 
 func (l *loader) expandPlan(spec *planSpec) {
+	l.takeWrittenChoices(spec)
 	l.expandTopLevel(spec)
 	l.Supplying([]string{vars.Build, vars.Lane, vars.Phase, vars.Scratch}, func() { l.expandArms(spec) })
 	l.placeByGPUs(spec)
@@ -35,7 +35,7 @@ func (l *loader) expandPlan(spec *planSpec) {
 	if l.plan.GetSelection().GetSmoke() {
 		l.shrinkToSmoke()
 	}
-	l.warnOfCredentials()
+	l.noteCredentials()
 	l.warnOfWeakGates()
 	hash, err := hashPlan(l.schedule, spec.Isolation)
 	if err != nil {
@@ -52,8 +52,7 @@ func (l *loader) expandTopLevel(spec *planSpec) {
 		l.Fault(&spec.Version, "this build reads plans of version 1, not %d", spec.Version)
 	}
 	s := copyTagged(spec, l.schedule)
-	file := path.Base(l.plan.GetFileName())
-	s.Name = cmp.Or(spec.Name, strings.TrimSuffix(file, path.Ext(file)))
+	s.Name = cmp.Or(spec.Name, nameOfFile(l.plan))
 	l.checkName(&spec.Name)
 	s.Seed = l.options.Seed
 	if l.Given(&spec.Seed) {
@@ -117,6 +116,7 @@ func hashPlan(s *pb.Schedule, isolation string) (string, error) {
 	measured.DiscardFirstLaunch = false
 	measured.DiagnosticOnly = false
 	measured.Warnings = nil
+	measured.Credentials = nil
 	measured.BuildScope = ""
 	measured.Canary = false
 	measured.GatesOnly = false

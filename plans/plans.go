@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -72,7 +73,8 @@ func Read(path string) (*pb.Plan, error) {
 	return &pb.Plan{FileName: filepath.ToSlash(path), Text: content}, err
 }
 
-// Load expands a plan whose paths are relative to dir, and lists in plan.Files what must travel with it.
+// Load expands a plan whose paths are relative to dir, and lists in plan.Files what must travel with it. It also
+// sets the plan's Aa and Selection, where its text has them.
 func Load(plan *pb.Plan, dir string, options Options) (*pb.Schedule, error) {
 	l := newLoader(plan, folder(dir), options)
 	schedule, err := l.load(l.expandPlan)
@@ -95,6 +97,11 @@ type loader struct {
 	// regating is set when the lanes come from a finished experiment, and not from this plan.
 	regating bool
 
+	// root is the plan as it is written.
+	root *decoder.Node
+	// borrowedCredentials are those of the plans that lend their arms.
+	borrowedCredentials []credential.Found
+
 	schedule *pb.Schedule
 	shapes   map[string]*workloadpb.Shape
 }
@@ -112,6 +119,7 @@ func newLoader(plan *pb.Plan, files finder, options Options) *loader {
 
 func (l *loader) load(expand func(*planSpec)) (*pb.Schedule, error) {
 	if root := l.Parse(l.plan.GetText()); root != nil {
+		l.root = root
 		var spec planSpec
 		l.Declare(root.Get("vars"), l.plan.GetSet())
 		l.Decode(root, &spec)
@@ -122,9 +130,14 @@ func (l *loader) load(expand func(*planSpec)) (*pb.Schedule, error) {
 	if !l.Failed() {
 		return l.schedule, nil
 	}
+	var masker *credential.Masker
+	if l.root != nil && !l.PastLimits() {
+		masker = credential.NewMasker(l.credentialsWith(nil))
+	}
 	var faults Faults
 	for _, f := range l.Faults() {
-		faults = append(faults, Fault{File: l.plan.GetFileName(), Line: f.Line, Column: f.Column, Message: f.Message})
+		message := masker.Mask(f.Message)
+		faults = append(faults, Fault{File: l.plan.GetFileName(), Line: f.Line, Column: f.Column, Message: message})
 	}
 	return nil, faults
 }

@@ -50,6 +50,10 @@ type planSpec struct {
 	DiscardFirstLaunch bool `json:"discard_first_launch" to:"discard_first_launch" doc:"Launch once unmeasured first."`
 
 	DiagnosticOnly bool `json:"diagnostic_only" to:"diagnostic_only" doc:"Never recommend the candidate."`
+
+	AA bool `json:"aa" doc:"As --aa: run the baseline against itself."`
+
+	Selection anything `json:"selection" doc:"In an exported plan: the part that flags or a study chose to run."`
 }
 
 type armSpec struct {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
 	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
@@ -148,6 +149,7 @@ func validateCommand() *cobra.Command {
 				}
 				notes = append(notes, note)
 			}
+			p.schedule = credential.MaskedSchedule(p.schedule)
 			return report.Schedule(os.Stdout, p.schedule, p.requests, p.arrivals, notes)
 		},
 	}

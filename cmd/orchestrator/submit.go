@@ -10,6 +10,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -101,7 +102,7 @@ func (f *runFlags) prepare(ctx context.Context, p *checkedPlan) (agents *embedde
 	if err := f.prepareOutput(); err != nil {
 		return nil, err
 	}
-	for _, warning := range p.schedule.Warnings {
+	for _, warning := range credential.MaskedSchedule(p.schedule).Warnings {
 		warn(warning)
 	}
 	return agents, nil

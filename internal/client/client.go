@@ -187,12 +187,13 @@ func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func
 	return last, err
 }
 
-// Snapshot returns all that is known of an experiment but its records.
+// Snapshot returns all that is known of an experiment but its records. It is for running the plan again, and never for
+// showing: its submitter gets it with its credentials.
 func (c *Client) Snapshot(ctx context.Context, id string) (snapshot *pb.Snapshot, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	err = c.Retry(ctx, func() error {
-		for first, err := range Messages(c.Experiments.Export(ctx, &pb.ExportRequest{Id: id})) {
+		for first, err := range Messages(c.Experiments.Export(ctx, &pb.ExportRequest{Id: id, ToRun: true})) {
 			snapshot = first.GetSnapshot()
 			return err
 		}

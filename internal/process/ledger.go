@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -17,16 +18,27 @@ type Ledger string
 
 type entry struct {
 	id   string
-	spec Spec
+	spec noted
 	path string
 	file *os.File
 }
 
+// noted is what a teardown needs. The inherited environment may hold anything, so only the differences are written down.
+type noted struct {
+	Spec
+	// Withheld names the inherited variables that the launch did not get.
+	Withheld []string
+}
+
 func (l Ledger) note(id string, spec Spec) (*entry, error) {
-	e := &entry{id: id, spec: Spec{Teardown: spec.Teardown, Dir: spec.Dir}}
-	// The inherited environment may hold anything, so only what the launch adds is written down.
+	e := &entry{id: id, spec: noted{Spec: Spec{Teardown: spec.Teardown, Dir: spec.Dir}}}
 	inherited := os.Environ()
 	e.spec.Env = slices.DeleteFunc(slices.Clone(spec.Env), func(s string) bool { return slices.Contains(inherited, s) })
+	for _, variable := range inherited {
+		if name, _, _ := strings.Cut(variable, "="); !slices.Contains(spec.Env, variable) {
+			e.spec.Withheld = append(e.spec.Withheld, name)
+		}
+	}
 	if l == "" {
 		return e, nil
 	}
@@ -77,8 +89,8 @@ func (e *entry) tearDown(options Options) string {
 	if len(e.spec.Teardown) == 0 {
 		return ""
 	}
-	spec := e.spec
-	spec.Env = append(Environ(), spec.Env...)
+	spec := e.spec.Spec
+	spec.Env = append(Environ(e.spec.Withheld...), spec.Env...)
 	options.Ledger = ""
 	teardown, err := Start(spec, options)
 	if err != nil {

@@ -175,6 +175,19 @@ func TestTheBisectionThatIsOffered(t *testing.T) {
 	}
 }
 
+func TestAnOfferNamesACredentialAsASecret(t *testing.T) {
+	plan := strings.Replace(nightlyPlan, "\nvars: {rev: 0_1}", "\nvars: {rev: 0_1, tok: none}", 1)
+	var span []document.Point
+	stored := map[string]*pb.Snapshot{}
+	for _, rev := range []string{"1.9", "1.10"} {
+		span = append(span, document.Point{Mention: document.Mention{Experiment: rev}, Arm: "tonight"})
+		set := map[string]string{"rev": rev, "tok": "hf_MadeUpForTheTests0123456789"}
+		stored[rev] = snapshotOf(t, &pb.Plan{Text: []byte(plan), Set: set})
+	}
+	offer, ok := OfferFor(document.Change{Lane: "l", Metric: "ttft"}, span, stored)
+	Equal(t, "the offer", fmt.Sprint(ok, offer.Set), "true map[tok:${secret:tok}]")
+}
+
 func TestAStepInTheHostIsDismissed(t *testing.T) {
 	c := newCalendar(1, 0.01, true)
 	c.addNights(1, 1, 1, 1, 1, 1, 1)

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -58,7 +59,19 @@ func OfferFor(c document.Change, span []document.Point, stored map[string]*pb.Sn
 	if later.arm != later.Schedule.Arms[0] {
 		offer.Arm = later.arm.Name
 	}
-	return offer, offer.check(later.Plan) == nil
+	return offer.masked(nights), offer.check(later.Plan) == nil
+}
+
+// masked names each credential as a secret, so that the command can be shown, and runs where that is set.
+func (o Offer) masked(nights []night) Offer {
+	var credentials []credential.Set
+	for _, n := range slices.Backward(nights) {
+		credentials = append(credentials, n.Schedule.Credentials)
+	}
+	masker := credential.NewMasker(credentials...)
+	o.Bisection = credential.Masked(masker, o.Bisection)
+	o.Set = credential.Masked(masker, &pb.Plan{Set: o.Set}).Set
+	return o
 }
 
 func (o Offer) check(of *pb.Plan) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/judge"
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
@@ -53,8 +54,10 @@ type candidate struct {
 func (c *candidate) linked() bool { return !math.IsNaN(c.score) }
 
 func newTuning(s State) *tuning {
-	t := &tuning{State: s, baseline: s.Survey.Arms[0], byName: map[string]*candidate{}}
-	for _, arm := range s.Survey.Arms[1:] {
+	// Steps choose arms by name, so all else of an arm is only shown.
+	arms := credential.MaskedSchedule(s.Survey).Arms
+	t := &tuning{State: s, baseline: arms[0], byName: map[string]*candidate{}}
+	for _, arm := range arms[1:] {
 		c := &candidate{Arm: arm, score: math.NaN(), misses: map[judge.Limit][]float64{}}
 		t.candidates = append(t.candidates, c)
 		t.byName[arm.Name] = c

@@ -12,7 +12,7 @@ import (
 // literalFields hold text that no agent expands, by the message that they are in. Every other field is searched, so a
 // new one needs no entry to have its secrets found.
 var literalFields = map[protoreflect.Name][]protoreflect.Name{
-	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept", "build_scope"},
+	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept", "build_scope", "credentials"},
 	"Arm": {
 		"metadata", "engine", "model", "counters", "work_counters", "server_ttft", "vars", "build_key", "ca_file",
 	},

@@ -20,6 +20,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/internal/canary"
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -193,7 +194,7 @@ func (a *attempt) checkBeforeLaunching(ctx context.Context) error {
 				"start it with --secret %[1]s", name)
 		}
 	}
-	site := workload.Host{Dir: a.FilesDir, Env: process.Environ(a.Secrets.Names()...), Ledger: a.Ledger}
+	site := workload.Host{Dir: a.FilesDir, Env: a.Secrets.Environ(), Ledger: a.Ledger}
 	if err := a.cases.open(ctx, site); err != nil {
 		return err
 	}
@@ -237,6 +238,10 @@ func (a *attempt) checkGPUs(ctx context.Context) error {
 
 func (a *attempt) record(incarnation string, record *pb.Record) {
 	record.Incarnation = incarnation
+	// Rows are masked where they are made, field by field, since they are many.
+	if record.GetRow() == nil && record.GetLog() == nil && record.GetArtifacts() == nil {
+		record = credential.Masked(a.Secrets.Masker, record)
+	}
 	if err := a.Append(record); err != nil {
 		err = fmt.Errorf("cannot write to the spool: %w", err)
 		err = cmp.Or(host.Shortage(err), err)

@@ -3,7 +3,6 @@ package launch
 import (
 	"archive/tar"
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/finding"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -24,6 +24,8 @@ const (
 	maxMatches    = 100_000
 	maxNotices    = 5
 	artifactPiece = 256 << 10
+	// maxSearchedBytes leaves room for traces, which shrink to a twentieth.
+	maxSearchedBytes = 32 * experiment.MaxArtifactBytes
 )
 
 // globbed is a file that one of the arm's artifacts globs takes in.
@@ -94,7 +96,10 @@ func (l *Launch) SendArtifacts(emit func(*pb.Log)) []*pb.Notice {
 		offset += int64(len(piece))
 		return nil
 	}), artifactPiece)
-	p := &packer{archive: tar.NewWriter(pieces), secrets: l.site.Secrets, packed: map[string]bool{}}
+	p := &packer{
+		archive: tar.NewWriter(pieces), packed: map[string]bool{},
+		search: credential.Search{Masker: l.site.Secrets.Masker, MaxBytes: maxSearchedBytes},
+	}
 	for i, glob := range l.artifacts {
 		files := slices.DeleteFunc(l.matches(glob), l.isEarlier)
 		if len(files) == 0 {
@@ -120,7 +125,7 @@ func (l *Launch) SendArtifacts(emit func(*pb.Log)) []*pb.Notice {
 
 type packer struct {
 	archive *tar.Writer
-	secrets *Secrets
+	search  credential.Search
 	// packed is by path, and names lists what they are called in the archive.
 	packed   map[string]bool
 	names    []string
@@ -142,10 +147,11 @@ func (p *packer) add(file globbed) error {
 		return err
 	}
 	defer content.Close()
-	if err := p.checkForSecrets(content, file.size); err != nil {
+	// A file is refused whole, since masking would break most formats.
+	if err := p.search.File(file.name, content, file.size); err != nil {
 		return err
 	}
-	name := freeName(experiment.ArtifactName(p.secrets.Mask(file.name)), p.names)
+	name := freeName(experiment.ArtifactName(p.search.Masker.Mask(file.name)), p.names)
 	if err := p.archive.WriteHeader(&tar.Header{Name: name, Size: file.size, Mode: 0o644}); err != nil {
 		return err
 	}
@@ -154,25 +160,6 @@ func (p *packer) add(file globbed) error {
 	p.bytes += file.size
 	_, err = io.CopyN(p.archive, content, file.size)
 	return err
-}
-
-// checkForSecrets refuses a file whole, since masking would break most formats.
-func (p *packer) checkForSecrets(content io.ReaderAt, size int64) error {
-	if len(p.secrets.Names()) == 0 {
-		return nil
-	}
-	// Windows overlap by half, so one holds any secret whole.
-	window := make([]byte, 2*artifactPiece)
-	for at := int64(0); at < size; at += artifactPiece {
-		count, err := content.ReadAt(window, at)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		if piece := string(window[:count]); p.secrets.Mask(piece) != piece {
-			return errors.New("it holds a secret")
-		}
-	}
-	return nil
 }
 
 // freeName numbers a name that could not be unpacked beside the others.

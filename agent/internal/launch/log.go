@@ -46,7 +46,7 @@ func (l *Log) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.undecided = append(l.undecided, data...)
-	l.maskAndSend(l.secrets.safeCut(l.undecided))
+	l.maskAndSend(l.secrets.SafeCut(l.undecided))
 	return len(data), nil
 }
 

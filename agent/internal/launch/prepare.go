@@ -63,7 +63,7 @@ func (f *filler) fillEnvironment(arm *pb.Arm) {
 		maps.Copy(added, freshTuning(arm.Env))
 	}
 	maps.Copy(added, arm.Env)
-	f.spec.Env = each(process.Environ(f.site.Secrets.Names()...), escape)
+	f.spec.Env = each(f.site.Secrets.Environ(), escape)
 	f.Record.Env = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(added)) {
 		value := f.fill(added[name])

@@ -5,91 +5,67 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/credential"
+	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/vars"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Secrets holds the values that an agent was told to hand out.
+// Secrets holds the values that an agent was told to hand out. It masks those, and the credentials that it inherited.
 type Secrets struct {
-	values   map[string]string
-	patterns []pattern
-	// starts marks the bytes that a spelling of a secret can start with.
-	starts [256]bool
+	*credential.Masker
+	values, inherited credential.Set
+	// withheld names the variables that hold the inherited credentials, unless commands may have them.
+	withheld []string
 }
 
-// NewSecrets takes values by name.
+// NewSecrets takes the values to hand out, by name.
 func NewSecrets(values map[string]string) *Secrets {
-	s := &Secrets{values: values}
-	for _, name := range s.Names() {
-		value := strings.TrimSpace(values[name])
-		if value == "" {
-			continue
-		}
-		p := newPattern(value, vars.Reference(vars.SecretPrefix+name))
-		s.patterns = append(s.patterns, p)
-		for _, spelling := range p.letters[0] {
-			s.starts[spelling[0]] = true
+	s := &Secrets{values: values, inherited: credential.Set{}}
+	for _, variable := range process.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if found := credential.InEnvironment(name, value); len(found) > 0 {
+			s.inherited.Add(found...)
+			s.withheld = append(s.withheld, name)
 		}
 	}
+	s.Masker = credential.NewMasker(s.values, s.inherited)
 	return s
 }
 
-// Names lists the secrets.
+// For returns the secrets of one attempt, which also mask its plan's own credentials and the agent's token. A local
+// run's commands inherit the credentials, since that environment is the submitter's own.
+func (s *Secrets) For(assignment *pb.Assignment, agentToken string) *Secrets {
+	ofAgent := credential.Set{}
+	if token, err := connect.ParseToken(agentToken); err == nil {
+		ofAgent["ORCHESTRATOR_TOKEN"] = token.Secret
+	}
+	own := *s
+	own.Masker = credential.NewMasker(s.values, assignment.Schedule.GetCredentials(), s.inherited, ofAgent)
+	if assignment.LocalDir != "" {
+		own.withheld = nil
+	}
+	return &own
+}
+
+// Names lists the secrets that a plan may ask for.
 func (s *Secrets) Names() []string { return slices.Sorted(maps.Keys(s.values)) }
+
+// Unlisted names the inherited credentials that no plan of a fleet can have.
+func (s *Secrets) Unlisted() []string {
+	return slices.DeleteFunc(slices.Sorted(slices.Values(s.withheld)), func(name string) bool {
+		_, listed := s.values[name]
+		return listed
+	})
+}
+
+// Environ returns what a plan's commands inherit.
+func (s *Secrets) Environ() []string { return process.Environ(slices.Concat(s.Names(), s.withheld)...) }
 
 // Reveal fills in the secrets of a text whose other variables have been filled in.
 func (s *Secrets) Reveal(text string) string {
 	return vars.Expand(text, func(name string) string {
 		return s.values[strings.TrimPrefix(name, vars.SecretPrefix)]
 	})
-}
-
-// Mask replaces each secret by its name, however it is escaped, and also the start of one that text.Clip cut through.
-func (s *Secrets) Mask(text string) string {
-	if len(s.patterns) == 0 {
-		return text
-	}
-	var masked strings.Builder
-	for text != "" {
-		found := s.secretAt(text)
-		if found.length > 0 {
-			masked.WriteString(found.reference)
-		} else {
-			masked.WriteByte(text[0])
-		}
-		text = text[max(1, found.length):]
-	}
-	return masked.String()
-}
-
-// safeCut returns how much of a stream's data can be masked now, without cutting through what may become a secret.
-func (s *Secrets) safeCut(data []byte) int {
-	if len(s.patterns) == 0 {
-		return len(data)
-	}
-	text := string(data)
-	at := 0
-	for at < len(text) {
-		found := s.secretAt(text[at:])
-		if found.unfinished {
-			break
-		}
-		at += max(1, found.length)
-	}
-	return at
-}
-
-// secretAt finds the longest secret that a text starts with.
-func (s *Secrets) secretAt(text string) (longest match) {
-	if !s.starts[text[0]] {
-		return longest
-	}
-	for _, p := range s.patterns {
-		found := p.matchStart(text)
-		longest.unfinished = longest.unfinished || found.unfinished
-		if found.length > longest.length {
-			longest.length = found.length
-			longest.reference = found.reference
-		}
-	}
-	return longest
 }

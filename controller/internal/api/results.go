@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/orchestrator/orchestrator/controller/internal/auth"
 	"github.com/orchestrator/orchestrator/internal/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -25,8 +26,18 @@ func (s experimentService) report(ctx context.Context, request *pb.ReportRequest
 	return s.Experiments.Report(ctx, request.Id)
 }
 
+func (s experimentService) snapshot(ctx context.Context, request *pb.ExportRequest) (*pb.Snapshot, error) {
+	if request.ToRun && auth.Caller(ctx).Role >= pb.Role_ROLE_SUBMIT {
+		snapshot, err := s.Experiments.WithCredentials(request.Id)
+		if err != nil || checkMaySteer(ctx, request.Id, snapshot.Experiment.Submitter) == nil {
+			return snapshot, err
+		}
+	}
+	return s.Experiments.Exported(request.Id)
+}
+
 func (s experimentService) Export(request *pb.ExportRequest, stream pb.ExperimentService_ExportServer) error {
-	snapshot, err := s.Experiments.Snapshot(request.Id)
+	snapshot, err := s.snapshot(stream.Context(), request)
 	if err != nil {
 		return err
 	}

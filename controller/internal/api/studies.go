@@ -25,7 +25,7 @@ func (s studyService) SubmitStudy(ctx context.Context, r *pb.SubmitStudyRequest)
 			"a local study is submitted only on the controller's own socket")
 	}
 	submitted, err := s.Studies.Submit(r, auth.Caller(ctx).Name)
-	return &pb.SubmitStudyResponse{Study: submitted}, err
+	return &pb.SubmitStudyResponse{Study: withoutPlans(submitted)}, err
 }
 
 // steerable finds a study that the caller may cancel or resume.
@@ -43,7 +43,7 @@ func (s studyService) CancelStudy(ctx context.Context, r *pb.CancelStudyRequest)
 		return nil, err
 	}
 	found, err = s.Studies.Cancel(found.Id, auth.Caller(ctx).Name)
-	return &pb.CancelStudyResponse{Study: found}, err
+	return &pb.CancelStudyResponse{Study: withoutPlans(found)}, err
 }
 
 func (s studyService) ResumeStudy(ctx context.Context, r *pb.ResumeStudyRequest) (*pb.ResumeStudyResponse, error) {
@@ -56,7 +56,7 @@ func (s studyService) ResumeStudy(ctx context.Context, r *pb.ResumeStudyRequest)
 			"study %s is local; resume it with --data on the controller's host", found.Id)
 	}
 	found, err = s.Studies.Resume(found.Id)
-	return &pb.ResumeStudyResponse{Study: found}, err
+	return &pb.ResumeStudyResponse{Study: withoutPlans(found)}, err
 }
 
 func (s studyService) DeleteStudy(_ context.Context, r *pb.DeleteStudyRequest) (*pb.DeleteStudyResponse, error) {
@@ -74,17 +74,23 @@ func (s studyService) ListStudies(_ *pb.ListStudiesRequest, stream pb.StudyServi
 	return listErr
 }
 
-func (s studyService) GetStudy(_ context.Context, r *pb.GetStudyRequest) (*pb.GetStudyResponse, error) {
+func (s studyService) GetStudy(ctx context.Context, r *pb.GetStudyRequest) (*pb.GetStudyResponse, error) {
 	current, err := s.Studies.Status(r.Id)
 	if err != nil {
 		return nil, err
 	}
-	spec, err := s.Studies.Spec(current.Study.Id)
+	current.Study = withoutPlans(current.Study)
+	specOf := s.ShownSpec
+	if auth.Caller(ctx) == auth.Local {
+		// To resume a local study, its command starts agents for the plan as it was submitted.
+		specOf = s.Studies.Spec
+	}
+	spec, err := specOf(current.Study.Id)
 	return &pb.GetStudyResponse{Status: current, Spec: spec}, err
 }
 
 func (s studyService) ReportStudy(r *pb.ReportStudyRequest, stream pb.StudyService_ReportStudyServer) error {
-	document, err := s.Studies.Report(stream.Context(), r.Id)
+	document, err := s.ShownReport(stream.Context(), r.Id)
 	if err != nil {
 		return err
 	}
@@ -114,6 +120,7 @@ func (s studyService) sendChanges(id string, stream pb.StudyService_WatchStudySe
 		if err != nil {
 			return err
 		}
+		current.Study = withoutPlans(current.Study)
 		attaching := current.Study.State == experiment.Interrupted && time.Since(began) < attachPatience
 		if !attaching && !proto.Equal(current, last) {
 			err := stream.Send(&pb.WatchStudyResponse{Status: current})

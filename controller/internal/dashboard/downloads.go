@@ -14,6 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/export"
 	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -27,14 +28,14 @@ var experimentFiles = []file{
 	{"report.html", "to send or print"},
 	{"report.md", "for a pull request"},
 	{"analysis.json", "every figure"},
-	{"plan.yaml", "as submitted"},
+	{"plan.yaml", "with its values and seed"},
 }
 
 var studyFiles = []file{
 	{"report.html", "to send or print"},
 	{"report.md", "for a pull request"},
 	{"analysis.json", "every figure"},
-	{"plan.yaml", "as submitted"},
+	{"plan.yaml", "with its values and seed"},
 }
 
 // attachment is a response that becomes a file with its first byte. Until then, an error can take its place.
@@ -76,7 +77,7 @@ func (write download) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 var errNoSuchFile = status.Error(codes.NotFound, "there is no such file")
 
 func (d dashboard) experimentFile(to *attachment, r *http.Request) error {
-	snapshot, err := d.Experiments.Snapshot(r.PathValue("id"))
+	snapshot, err := d.Experiments.Exported(r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -91,7 +92,7 @@ func (d dashboard) experimentFile(to *attachment, r *http.Request) error {
 	case "rows.jsonl":
 		return export.JSONLines(to, snapshot.Schedule, rows)
 	case "plan.yaml":
-		_, err := to.Write(snapshot.Plan.Text)
+		_, err := to.Write(plans.Standalone(snapshot.Plan, snapshot.Schedule.Seed))
 		return err
 	}
 	format, err := formatOfFile(name)
@@ -113,11 +114,13 @@ func (d dashboard) studyFile(to *attachment, r *http.Request) error {
 	name := r.PathValue("name")
 	to.name = found.Id + "-" + name
 	if name == "plan.yaml" {
-		spec, err := d.Studies.Spec(found.Id)
+		spec, err := d.ShownSpec(found.Id)
 		if err != nil {
 			return err
 		}
-		_, err = to.Write(spec.Plan.GetText())
+		// The selection is that of the study's command, which makes it again.
+		spec.Plan.Selection = nil
+		_, err = to.Write(plans.Standalone(spec.Plan, found.Seed))
 		return err
 	}
 	format, err := formatOfFile(name)

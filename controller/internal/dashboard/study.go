@@ -73,7 +73,7 @@ func stepOf(s *pb.Status, title string) step {
 func (s step) StateName() string { return experiment.StateName(s.State) }
 
 func (d dashboard) studyResult(r *http.Request) (*document.Study, error) {
-	source, err := d.Studies.Report(r.Context(), r.PathValue("id"))
+	source, err := d.ShownReport(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
+	"maps"
 	mathrand "math/rand/v2"
 	"os"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/version"
 	"github.com/orchestrator/orchestrator/plans"
@@ -68,13 +70,24 @@ func (s *Service) newExperiment(
 		State:           experiment.Running,
 		SubmittedUnixUs: time.Now().UnixMicro(),
 		Submitter:       submitter,
-		Labels:          request.Labels,
+		Labels:          maskedLabels(request.Labels, schedule.Credentials),
 		PlanSha256:      schedule.PlanSha256,
 		Revision:        version.String(),
 		Local:           request.LocalDir != "",
 		LocalDir:        request.LocalDir,
 		EarlierRuns:     s.earlierRuns(tx, schedule.PlanSha256),
 	}
+}
+
+// maskedLabels can mask for good, since labels change nothing that is run.
+func maskedLabels(labels map[string]string, ofPlan credential.Set) map[string]string {
+	masked := maps.Clone(labels)
+	for key, value := range labels {
+		own := credential.Set{}
+		own.Add(credential.InSetting(key, value)...)
+		masked[key] = credential.NewMasker(ofPlan, own).Mask(value)
+	}
+	return masked
 }
 
 func checkIdempotencyKey(key string) error {

@@ -132,6 +132,7 @@ func (s *Scheduler) readState(tx *store.Tx) placement.State {
 	state.LastServedUs = s.Decided().LastServedUs
 	for _, e := range tx.Live() {
 		snapshot := tx.Snapshot(e)
+		snapshot.Schedule = tx.ScheduleToRun(e)
 		needs, known := s.needs[e.Id]
 		if !known {
 			needs = experiment.ScheduleNeeds(snapshot.Schedule)

@@ -10,14 +10,13 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/orchestrator/orchestrator/internal/blob"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Open opens a folder that no other process has open. It makes the database if there has never been one, and brings
 // one of an earlier format up to date. A damaged one is left as it is, and a copy of what is whole is served for
 // reading.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[scheduleKey]*pb.Schedule{}}
+	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[scheduleKey]schedulePair{}}
 	err := s.open()
 	if err != nil && AsDamage(err) == nil {
 		return nil, fmt.Errorf("%s: %w", s.path(), err)

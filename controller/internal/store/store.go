@@ -35,7 +35,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
 	"github.com/orchestrator/orchestrator/internal/blob"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // What a data folder holds.

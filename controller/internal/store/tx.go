@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -92,28 +93,30 @@ type scheduleKey struct {
 	extendedRepeats uint32
 }
 
-func (tx *Tx) schedule(key scheduleKey) *pb.Schedule {
+func (tx *Tx) schedules(id string, e *pb.Experiment) schedulePair {
+	key := scheduleKey{id: id, extendedRepeats: experiment.ExtendedRepeats(e)}
 	s := tx.store
 	s.mu.Lock()
-	schedule := s.schedules[key]
+	pair, cached := s.schedules[key]
 	s.mu.Unlock()
-	if schedule != nil {
-		return schedule
+	if cached {
+		return pair
 	}
-	schedule = tx.planAndSchedule(key.id).Schedule
+	schedule := tx.planAndSchedule(key.id).Schedule
 	if key.extendedRepeats > 0 {
 		schedule = experiment.Extended(schedule, key.extendedRepeats)
 	}
+	pair = schedulePair{toRun: schedule, masked: credential.MaskedSchedule(schedule)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.schedules) >= cachedSchedules {
 		clear(s.schedules)
 	}
-	s.schedules[key] = schedule
-	return schedule
+	s.schedules[key] = pair
+	return pair
 }
 
-// Plan returns an experiment's plan as it was submitted.
+// Plan returns an experiment's plan as it was submitted, credentials and all.
 func (tx *Tx) Plan(id string) *pb.Plan { return tx.planAndSchedule(id).Plan }
 
 // planAndSchedule is for an experiment that exists.
@@ -125,10 +128,9 @@ func (tx *Tx) planAndSchedule(id string) *pb.Snapshot {
 	return stored
 }
 
-// Snapshot returns an experiment with its schedule and attempts. It leaves out the plan, which is seldom needed.
+// Snapshot returns an experiment with its Schedule and attempts. It leaves out the plan, which is seldom needed.
 func (tx *Tx) Snapshot(e *pb.Experiment) *pb.Snapshot {
-	schedule := tx.schedule(scheduleKey{id: e.Id, extendedRepeats: experiment.ExtendedRepeats(e)})
-	return &pb.Snapshot{Experiment: e, Schedule: schedule, Attempts: tx.Attempts(e.Id)}
+	return &pb.Snapshot{Experiment: e, Schedule: tx.schedules(e.Id, e).masked, Attempts: tx.Attempts(e.Id)}
 }
 
 func attemptKey(key *pb.AttemptKey) []byte {

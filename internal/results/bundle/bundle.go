@@ -2,7 +2,7 @@
 //
 //	SHA256SUMS                        every other file, as sha256sum writes them
 //	FORMAT                            orchestrator-bundle/v1
-//	plan.yaml                         as submitted
+//	plan.yaml                         with its values and seed, to submit again
 //	schedule.json, experiment.json    Schedule, and the rest of Snapshot, as protobuf JSON
 //	records/BLOCK-ATTEMPT.pb          length-delimited Record messages
 //	logs/BLOCK-ATTEMPT/INCARNATION.log

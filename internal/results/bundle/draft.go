@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -43,7 +44,7 @@ func (d *Draft) addSnapshot() error {
 	rest.Plan.Text = nil
 	err := errors.Join(
 		d.add(formatFile, []byte(format+"\n")),
-		d.add(planFile, d.Snapshot.Plan.Text),
+		d.add(planFile, plans.Standalone(d.Snapshot.Plan, d.Snapshot.Schedule.GetSeed())),
 		d.addJSON(scheduleFile, d.Snapshot.Schedule),
 		d.addJSON(experimentFile, rest),
 	)

@@ -1188,8 +1188,11 @@ func (x *ReportResponse) GetData() []byte {
 }
 
 type ExportRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Asks for the snapshot with the plan's credentials, to run it again. Only a caller who may steer the experiment gets
+	// that; for any other they stay masked.
+	ToRun         bool `protobuf:"varint,120,opt,name=to_run,json=toRun,proto3" json:"to_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1229,6 +1232,13 @@ func (x *ExportRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *ExportRequest) GetToRun() bool {
+	if x != nil {
+		return x.ToRun
+	}
+	return false
 }
 
 type ExportResponse struct {
@@ -1821,9 +1831,10 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
 	"\x10before_extension\x18\x14 \x01(\rR\x0fbeforeExtension\"$\n" +
 	"\x0eReportResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\x1f\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"6\n" +
 	"\rExportRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x87\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
+	"\x06to_run\x18x \x01(\bR\x05toRun\"\x87\x01\n" +
 	"\x0eExportResponse\x127\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x19.orchestrator.v1.SnapshotH\x00R\bsnapshot\x124\n" +
 	"\x05batch\x18\x02 \x01(\v2\x1c.orchestrator.v1.RecordBatchH\x00R\x05batchB\x06\n" +
