@@ -63,7 +63,8 @@ lanes: [{name: l, %s, requests: 8}]`, url, one, other, hundredTokens))
 			Equal(t, "phases with a router's prefill_time", d.Lanes["l"].Arms["A"].Metrics["prefill_time"].Count, 0)
 			AtLeast(t, "the workers' prefill_time", d.Lanes["l"].Arms["B"].Metrics["prefill_time"].Mean, 0.009)
 			Says(t, messagesOf(d, "no_counters"), "arm router", "list the workers' pages under metrics")
-			Omits(t, d.Warnings, "arm workers", "fell", "settled")
+			Omits(t, messagesOf(d, "no_counters"), "arm workers")
+			Omits(t, d.Warnings, "fell", "settled")
 		})
 	}
 }
