@@ -44,9 +44,7 @@ func (t *track) findChanges(tested []document.Change) {
 		}
 	}
 	slices.Sort(starts)
-	if !t.Ended {
-		t.changes = append(t.changes, t.suspects(starts, tested)...)
-	}
+	t.changes = append(t.changes, t.suspects(starts, tested)...)
 	slices.SortStableFunc(t.changes, func(a, b document.Change) int { return a.Submitted.Compare(b.Submitted) })
 	for i, c := range t.changes {
 		t.changes[i].Open = t.isOpen(c, t.changes[i+1:])
@@ -65,10 +63,15 @@ func (t *track) suspects(starts []int, tested []document.Change) []document.Chan
 		})
 		suspects = append(suspects, t.suspectsAt(steps, from, to, tested)...)
 	}
-	if len(t.points)-last >= LeastPoints {
-		t.Scanned = len(t.points)
+	end := len(t.points)
+	if t.Ended {
+		// A new baseline may have taken in an untested step, so the clear ones stay on record.
+		return append(suspects, t.suspectsAt(t.clearStepsIn(last, end), last, end, tested)...)
 	}
-	return append(suspects, t.suspectsAt(t.stepsSince(last), last, len(t.points), tested)...)
+	if end-last >= LeastPoints {
+		t.Scanned = end
+	}
+	return append(suspects, t.suspectsAt(t.stepsSince(last), last, end, tested)...)
 }
 
 func (t *track) clearStepsIn(from, to int) []step {
@@ -171,9 +174,11 @@ func (t *track) undecidedBefore(start int, tested []document.Change) (undecided 
 // or it has been confirmed for a while. Any suspect is while it is recent.
 func (t *track) isOpen(c document.Change, later []document.Change) bool {
 	switch {
+	case t.Ended:
+		return false
 	case c.Status == document.Suspect && len(t.points)-t.indexOf(c.Mention) <= Window:
 		return true
-	case c.Status == document.Dismissed || c.Direction != document.Worse || t.Ended:
+	case c.Status == document.Dismissed || c.Direction != document.Worse:
 		return false
 	case c.Confirmed && t.pointsSince(c) >= recent:
 		return false

@@ -182,7 +182,8 @@ func TestASeriesEndsOnlyWhenOthersGoOnWithoutIt(t *testing.T) {
 		}
 		d := historyOf(t, entries)
 		Equal(t, what, d.Verdict, c.want)
-		Equal(t, what+": the suspect stays", len(d.Changes) == 1, c.want != document.Pass)
+		Equal(t, what+": suspects listed", len(d.Changes), 1)
+		Equal(t, what+": it is open", d.Changes[0].Open, c.want != document.Pass)
 	}
 }
 

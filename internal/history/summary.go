@@ -203,11 +203,11 @@ func causeIn(d *document.Document, lane, letter string) document.Finding {
 	return document.Finding{}
 }
 
-// describeCause ends with the last line that a crashed server wrote, which usually says why.
+// describeCause ends with the last lines that a crashed server wrote, which usually say why.
 func describeCause(cause document.Finding) string {
 	described := text.Clip(cause.Message, maxCauseLength)
-	if tail := cause.Detail.LogTail; tail != "" {
-		described += "; its output ends: " + text.Clip(tail[strings.LastIndex(tail, "\n")+1:], maxCauseLength)
+	if last := cause.Detail.LastWords(); last != "" {
+		described += "; its output ends: " + last
 	}
 	return described
 }

@@ -62,3 +62,8 @@ func TestASummaryOfARealAnalysis(t *testing.T) {
 	}
 	Equal(t, "a part", after(func(s *pb.Schedule) { s.Part = true }).Omission, part)
 }
+
+func TestACauseHasTheErrorBeforeAHint(t *testing.T) {
+	crash := document.Failure{Message: "it exited", LogTail: "loading\nno such flag\n\nSee --help\n"}
+	Equal(t, "the cause", describeCause(crash.Finding()), "it exited; its output ends: no such flag | See --help")
+}

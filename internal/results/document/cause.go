@@ -2,8 +2,10 @@ package document
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // Finding is the failure as one about its arm.
@@ -13,6 +15,16 @@ func (f Failure) Finding() Finding {
 		detail.Block = f.Block
 	}
 	return Finding{Code: finding.LaunchFailed, Effect: finding.Invalid, Arm: f.Arm, Message: f.Message, Detail: detail}
+}
+
+// LastWords puts the end of a crashed program's output on one line. It takes two, since a hint often follows the error.
+func (d Detail) LastWords() string {
+	lines := strings.FieldsFunc(strings.TrimSpace(d.LogTail), func(r rune) bool { return r == '\n' })
+	lines = lines[max(0, len(lines)-2):]
+	for i, line := range lines {
+		lines[i] = text.Clip(line, 150)
+	}
+	return strings.Join(lines, " | ")
 }
 
 // CauseOfInvalid returns what made the experiment invalid, if anything did. A crash comes before the requests that it

@@ -238,13 +238,8 @@ func describeRemoval(f document.Finding) string {
 		return why + " [" + string(f.Code) + "]"
 	}
 	why = strings.Replace(why, " of arm "+f.Arm, "", 1)
-	tail := strings.TrimSpace(f.Detail.LogTail)
-	if tail == "" {
-		return why
-	}
-	lines := strings.Split(tail, "\n")
-	for _, line := range lines[max(0, len(lines)-2):] {
-		why += " | " + text.Clip(line, 150)
+	if last := f.Detail.LastWords(); last != "" {
+		why += " | " + last
 	}
 	return why
 }
