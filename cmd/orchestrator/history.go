@@ -177,7 +177,7 @@ func (f *historyFlags) prepare(
 	return c, cannotTest(finding.LaunchBound, first, fmt.Errorf("--max-launches %d is used up", f.maxLaunches))
 }
 
-// offerBisections gives each suspect the command to suggest if it is confirmed. It returns the experiments that it read.
+// offerBisections gives each suspect the command to suggest if it is confirmed. It returns the experiments it read.
 func offerBisections(
 	ctx context.Context, s *session, h *document.History, suspects study.Suspects,
 ) (stored map[string]*pb.Snapshot, err error) {

@@ -127,7 +127,8 @@ func objectiveChange(confirmation *document.Document, objective []document.Objec
 	first := confirmation.Lanes[objective[0].Lane].Effects[0]
 	for _, part := range objective {
 		effect := confirmation.Lanes[part.Lane].Effects[0]
-		centre, low, high := logRatio(effect, effect.Estimate), logRatio(effect, effect.Low), logRatio(effect, effect.High)
+		centre := logRatio(effect, effect.Estimate)
+		low, high := logRatio(effect, effect.Low), logRatio(effect, effect.High)
 		if effect.Better != first.Better {
 			centre, low, high = -centre, -high, -low
 		}

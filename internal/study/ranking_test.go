@@ -104,7 +104,8 @@ func TestAnArmWhoseProgramIsMissingIsRemoved(t *testing.T) {
 			d := w.run(t, tuningOf(9, ""))
 			Equal(t, "winner", winnerOf(d), "m/n="+present[len(present)-1:])
 			for _, ranked := range d.Ranking {
-				Equal(t, ranked.Name+" was removed", ranked.Failure != nil, !strings.Contains(present, ranked.Vars["n"]))
+				isMissing := !strings.Contains(present, ranked.Vars["n"])
+				Equal(t, ranked.Name+" was removed", ranked.Failure != nil, isMissing)
 			}
 		}
 	}
@@ -112,8 +113,10 @@ func TestAnArmWhoseProgramIsMissingIsRemoved(t *testing.T) {
 
 func TestAnInvalidTuningShowsTheCrash(t *testing.T) {
 	for says, odd := range map[string]map[int]server{
-		"base, gives nothing to compare with: the server exited; its output ends: its last words": {0: {crashes: true}},
-		"invalid, so no answer: the plugin exited":                                                {5: {breaksWorkload: true}},
+		"base, gives nothing to compare with: the server exited; its output ends: its last words": {
+			0: {crashes: true},
+		},
+		"invalid, so no answer: the plugin exited": {5: {breaksWorkload: true}},
 	} {
 		d := ladder(odd).run(t, tuningOf(9, ""))
 		Equal(t, "verdict", d.Verdict, document.Invalid)

@@ -21,7 +21,8 @@ vars: {n: 0, v: x}
 server: {command: [serve, '${n}', '${v}'], before_phase: [echo, 'TEXT']}
 arms: [{name: 'base TEXT'}, {name: 'TEXT', matrix: {n: [1, 2], v: ['TEXT', b]}}]
 lanes: [`+strings.Replace(chatLane, "chat", "'TEXT'", 1)+"]", "TEXT", markup)
-	return ladder(map[int]server{1: {crashes: true}}).run(t, &pb.StudySpec{Kind: Tune, Plan: &pb.Plan{Text: []byte(plan)}})
+	spec := &pb.StudySpec{Kind: Tune, Plan: &pb.Plan{Text: []byte(plan)}}
+	return ladder(map[int]server{1: {crashes: true}}).run(t, spec)
 }
 
 func bisectionWithMarkup(t *testing.T) *document.Study {

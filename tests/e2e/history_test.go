@@ -65,7 +65,8 @@ func (r *rig) runPrinted(code int, report, heading string) string {
 func TestTheCommandsThatAHistorySuggestsWorkAsPrinted(t *testing.T) {
 	Slow(t)
 	r := newRig(t)
-	good, bad, worse := r.simulator("--answer", "right"), r.simulator("--answer", "wrong"), r.simulator("--answer", "no")
+	good := r.simulator("--answer", "right")
+	bad, worse := r.simulator("--answer", "wrong"), r.simulator("--answer", "no")
 	// The variable is not the first arm's, and the figure is neither gated nor primary.
 	plan := r.plan(`
 name: "#it's nightly"
@@ -77,7 +78,8 @@ lanes:
   - {name: l, %[2]s, requests: 4, warmup: 0, expect: right, primary_metric: ttft}`, good, oneToken)
 	submit := func(label string, urls ...string) {
 		for _, url := range urls {
-			r.start("submit", plan, "--data", "my data", "--label", label, "--set", "url="+url, "--set", "day=a b").awaitEnd()
+			r.start("submit", plan, "--data", "my data", "--label", label,
+				"--set", "url="+url, "--set", "day=a b").awaitEnd()
 		}
 	}
 	submit("branch=$main & co", good, good, good, good, good, bad, worse)
@@ -147,7 +149,8 @@ func TestAHistoryMarksACapacityThatIsOnlyALowerBound(t *testing.T) {
 			t.Fatalf("%s: no point is marked: %+v", name, d.History)
 		}
 		Equal(t, "the mark", d.Points[0].Doubt.Code, finding.FigureNotFound)
-		Says(t, r.ok("history", name, "--metric", "capacity"), "figure_not_found", "the slo was met at every listed level")
+		shown := r.ok("history", name, "--metric", "capacity")
+		Says(t, shown, "figure_not_found", "the slo was met at every listed level")
 	}
 }
 

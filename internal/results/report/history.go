@@ -225,7 +225,7 @@ func (t timeline) advise(w *studyWording) {
 }
 
 func whereTheCauseLies(c document.Change) string {
-	where := fmt.Sprintf("the cause lies after %s and up to %s", mentioned(c.Earlier.Mention), mentioned(c.Later.Mention))
+	where := "the cause lies after " + mentioned(c.Earlier.Mention) + " and up to " + mentioned(c.Later.Mention)
 	switch {
 	case c.Bisect == "":
 		return where + ". To bisect that range, the plan must name the candidate's version in one variable"
