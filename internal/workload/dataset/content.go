@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -184,12 +185,13 @@ func (r *reading) readListedPrompt(name string) error {
 	switch {
 	case string(list) == "[]":
 		return errEmptyPrompt
-	case json.Unmarshal(list, new([]jsonobject.Object)) == nil:
-		return r.readConversation(name)
-	case json.Unmarshal(list, &ids) == nil:
+	// A null would be decoded as the id 0.
+	case !bytes.Contains(list, []byte("null")) && json.Unmarshal(list, &ids) == nil:
 		r.dropSystem()
 		r.c.Request.TokenIds = ids
 		return nil
+	case json.Unmarshal(list, new([]jsonobject.Object)) == nil:
+		return r.readConversation(name)
 	case json.Unmarshal(list, &texts) != nil:
 		return errors.New("a prompt is text, or a list of token ids or of messages")
 	case len(texts) == 1:

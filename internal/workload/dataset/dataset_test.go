@@ -80,6 +80,7 @@ func TestABadRecordIsReportedWithItsLine(t *testing.T) {
 		`{"prompt": "b", "max_tokens": -1}`:               "max_tokens is",
 		`{"prompt": "b", "expect": {"regex": "("}}`:       "expect regex",
 		`{"prompt": [1.5]}`:                               "a prompt is text, or a list",
+		`{"prompt": [5, null]}`:                           "a prompt is text, or a list",
 		`{"custom_id": 2, "method": "POTS", "body": {}}`:  "method is",
 		`{"turns": ["a", 2]}`:                             "turn 2 must be text",
 		`{"prompt": "b", "headers": {"X": "\n"}}`:         "the header X holds a line break",
