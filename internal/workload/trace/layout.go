@@ -149,8 +149,9 @@ func parseTime(spelled, unit string) (microseconds int64, dated bool, err error)
 		}
 		return int64(math.Round(scaled)), false, nil
 	}
+	date := strings.ReplaceAll(strings.Replace(spelled, "T", " ", 1), "/", "-")
 	for _, layout := range dateLayouts {
-		if at, err := time.Parse(layout, strings.Replace(spelled, "T", " ", 1)); err == nil {
+		if at, err := time.Parse(layout, date); err == nil {
 			return at.UnixMicro(), true, nil
 		}
 	}

@@ -20,7 +20,7 @@ type replay struct {
 	notes       []*plugins.Note
 }
 
-// read passes over the file twice, since the first request may be anywhere.
+// read passes over the file a second time if its first record is not the earliest, from which the window counts.
 func (s settings) read(ctx context.Context, dir string) (*replay, []*plugins.Problem) {
 	file := records.File{Name: s.Path, Dir: dir, Header: []string{cmp.Or(s.Columns.Time, "timestamp")}}
 	if s.Window == (window{}) && file.HasMoreThan(ctx, cases.MaxPerPhase) {
@@ -28,42 +28,23 @@ func (s settings) read(ctx context.Context, dir string) (*replay, []*plugins.Pro
 	}
 	whole := newSurvey(file, s)
 	problems := s.eachArrival(ctx, file, whole.add)
-	if whole.inWindow > cases.MaxPerPhase {
+	if len(problems) == 0 && whole.startMoved {
+		whole.inWindow = nil
+		problems = s.eachArrival(ctx, file, func(a arrival, _ layout, _ records.Fields) error { return whole.keep(a) })
+	}
+	if len(whole.inWindow) > cases.MaxPerPhase {
 		return nil, tooManyRequests(file)
 	}
 	if len(problems) > 0 {
 		return nil, problems
 	}
 	r, problems := whole.conclude()
-	if len(problems) > 0 {
-		return nil, problems
-	}
-	r.arrivals = make([]arrival, 0, whole.inWindow)
-	problems = s.eachArrival(ctx, file, func(a arrival, _ layout, _ records.Fields) error {
-		sinceFirstUs := a.atUs - whole.clock.firstUs
-		if s.Window.holds(sinceFirstUs) {
-			a.atUs = int64(math.Round(float64(sinceFirstUs-s.Window.From.microseconds()) / s.Speed))
-			r.arrivals = append(r.arrivals, a)
-		}
-		return checkCount(len(r.arrivals))
-	})
-	switch {
-	case len(r.arrivals) > cases.MaxPerPhase:
-		return nil, tooManyRequests(file)
-	case len(problems) == 0 && len(r.arrivals) == 0:
+	if len(problems) == 0 && len(r.arrivals) == 0 {
 		const message = "no request falls in the window; the trace spans %s"
 		return nil, plugins.Invalid("window", message, whole.clock.span()).Problems
 	}
 	slices.SortStableFunc(r.arrivals, func(a, b arrival) int { return cmp.Compare(a.atUs, b.atUs) })
 	return r, problems
-}
-
-// checkCount ends a pass over the file once the window is known to hold too many requests.
-func checkCount(requests int) error {
-	if requests > cases.MaxPerPhase {
-		return records.ErrWholeFile
-	}
-	return nil
 }
 
 func tooManyRequests(file records.File) []*plugins.Problem {
@@ -100,8 +81,9 @@ type survey struct {
 	blocks   blocks
 	leftOut  records.Tally
 	noTokens records.Tally
-	// inWindow counts the window's requests since the earliest time was met, which in a sorted file is all of them.
-	inWindow int
+	// inWindow holds the window's requests since the earliest time was met, which is all of them unless startMoved.
+	inWindow   []arrival
+	startMoved bool
 }
 
 func newSurvey(file records.File, s settings) *survey {
@@ -109,13 +91,11 @@ func newSurvey(file records.File, s settings) *survey {
 }
 
 func (v *survey) add(a arrival, l layout, fields records.Fields) error {
-	if a.atUs < v.clock.firstUs {
-		v.inWindow = 0
+	if v.clock.requests > 0 && a.atUs < v.clock.firstUs {
+		v.startMoved = true
+		v.inWindow = nil
 	}
 	v.clock.add(a, l)
-	if v.settings.Window.holds(a.atUs - v.clock.firstUs) {
-		v.inWindow++
-	}
 	v.blocks.add(a)
 	for _, name := range append(fields.Others(append(l.names(), outcomeColumns...)...), a.leftOut...) {
 		v.leftOut.Add(name, a.line)
@@ -123,11 +103,24 @@ func (v *survey) add(a arrival, l layout, fields records.Fields) error {
 	if a.promptTokens == 0 || a.outputTokens == 0 {
 		v.noTokens.Add("a length of 0", a.line)
 	}
-	return checkCount(v.inWindow)
+	return v.keep(a)
+}
+
+// keep takes a request of the window, and ends the pass once that holds too many.
+func (v *survey) keep(a arrival) error {
+	window := v.settings.Window
+	if sinceFirstUs := a.atUs - v.clock.firstUs; window.holds(sinceFirstUs) {
+		a.atUs = int64(math.Round(float64(sinceFirstUs-window.From.microseconds()) / v.settings.Speed))
+		v.inWindow = append(v.inWindow, a)
+	}
+	if len(v.inWindow) > cases.MaxPerPhase {
+		return records.ErrWholeFile
+	}
+	return nil
 }
 
 func (v *survey) conclude() (*replay, []*plugins.Problem) {
-	r := &replay{notes: v.file.LeftOutNotes(&v.leftOut)}
+	r := &replay{arrivals: v.inWindow, notes: v.file.LeftOutNotes(&v.leftOut)}
 	var problems []*plugins.Problem
 	report := func(setting string, d doubt) {
 		message := fmt.Sprintf("%s: %s", v.file.Name, d.message)

@@ -37,7 +37,7 @@ func TestPresetsGiveTheSameCases(t *testing.T) {
 			{"timestamp": 99000, "input_length": 30, "output_length": 4, "hash_ids": [3]}`,
 		"burstgpt.csv": "Timestamp,Model,Request tokens,Response tokens\n7.5,m,30,4\n5,m,20,3\n99,m,30,4\n",
 		"azure.csv": "TIMESTAMP,ContextTokens,GeneratedTokens\r\n2023-11-16 18:15:46.6805900,20,3\r\n" +
-			"2023-11-16T19:15:49.18059+01:00,30,4\r\n2023-11-16 19:00:00.0000000,30,4\r\n",
+			"2023-11-16T19:15:49.18059+01:00,30,4\r\n2023/11/16 19:00:00.0000000,30,4\r\n",
 	} {
 		got := replayed(over(t, name, content, `, "speed": 2, "window": {"to": "1m"}`))
 		Equal(t, name, got, "0 20 3;1250000 30 4;")
@@ -45,8 +45,10 @@ func TestPresetsGiveTheSameCases(t *testing.T) {
 }
 
 func TestAWindowStartsTheClock(t *testing.T) {
-	h := over(t, "t.csv", burstGPTHeader+"10,5,5\n13,6,6\n14,7,7\n", `, "window": {"from": "2s", "to": "4s"}`)
-	Equal(t, "cases", replayed(h), "1000000 6 6;")
+	for _, rows := range []string{"10,5,5\n13,6,6\n14,7,7\n", "13,6,6\n15,7,7\n10,5,5\n", "11,7,7\n10,5,5\n13,6,6\n"} {
+		h := over(t, "t.csv", burstGPTHeader+rows, `, "window": {"from": "2s", "to": "4s"}`)
+		Equal(t, rows, replayed(h), "1000000 6 6;")
+	}
 }
 
 func TestEqualHashIDsGiveEqualPrefixes(t *testing.T) {
