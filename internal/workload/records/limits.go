@@ -11,7 +11,7 @@ const MaxBytes = 16 << 20
 const (
 	// bytesPerValue is about the least that a value takes as text, with its separator.
 	bytesPerValue = 8
-	// maxValues bounds a record's memory, since a value that is parsed takes ten times that of its text.
+	// maxValues bounds a record's memory, since parsing takes some hundred bytes for each value.
 	maxValues = MaxBytes / bytesPerValue
 )
 

@@ -133,6 +133,6 @@ func (f File) eachInText(file io.Reader, visit func(Record) error) error {
 }
 
 func endsLinesInCarriageReturns(start []byte) bool {
-	// One at the very end may have its line feed just beyond.
-	return bytes.ContainsRune(bytes.TrimSuffix(start, []byte("\r")), '\r') && !bytes.ContainsRune(start, '\n')
+	firstLine, _, _ := bytes.Cut(start, []byte("\n"))
+	return bytes.ContainsRune(bytes.TrimRight(firstLine, "\r"), '\r')
 }

@@ -51,6 +51,7 @@ func TestABrokenFileIsRefusedAtItsLine(t *testing.T) {
 		{"f.json", "[{}]\n{}", "f.json:2: there is more after the end"},
 		{"f.jsonl", "{}\n" + strings.Repeat("x", MaxBytes), "f.jsonl:2: the record is larger than the limit"},
 		{"f.csv", "a,b\r1,2\r", "f.csv:1: lines end in a carriage return"},
+		{"f.csv", "a,b\r\"x\ny\",2\r", "f.csv:1: lines end in a carriage return"},
 		{"f.csv", "b\n1\n", "f.csv:1: found no header with a column named a"},
 		{"f.csv", "a,A\n", `f.csv:1: the header has column "a" twice`},
 		{"f.csv", "a\n1\n1,2\n", "f.csv:3: cell 2 has no column"},
