@@ -62,7 +62,8 @@ func TestWhichOfAMDsGPUsAreVisible(t *testing.T) {
 		driver := answering(threeCards())
 		gpus, err := driver.Visible(t.Context())
 		set := driver.Environment(gpus)
-		got := fmt.Sprintf("%s ROCR=%s CUDA=%s HIP=%s", Indices(gpus), set[rocrVisible], set[cudaVisible], set[hipVisible])
+		got := fmt.Sprintf("%s ROCR=%s CUDA=%s HIP=%s",
+			Indices(gpus), set[rocrVisible], set[cudaVisible], set[hipVisible])
 		if err != nil {
 			got = err.Error()
 		}
@@ -97,8 +98,8 @@ func TestAMDsCardsAreDescribed(t *testing.T) {
 	Must(t, err)
 	answers := threeCards()
 	answers["static --asic"] = strings.Replace(answers["static --asic"], `"0xA1"`, `"N/A"`, 1)
-	answers["static --partition"] = `[{"gpu": 0, "partition": {"compute_partition": "SPX"}}, {"gpu": 1, "partition": "N/A"},
-		{"gpu": 2, "partition": {"accelerator_partition": "CPX"}}]`
+	answers["static --partition"] = `[{"gpu": 0, "partition": {"compute_partition": "SPX"}},
+		{"gpu": 1, "partition": "N/A"}, {"gpu": 2, "partition": {"accelerator_partition": "CPX"}}]`
 	gpus, err := answering(answers).Visible(t.Context())
 	Must(t, err)
 	for i, want := range []string{
@@ -146,7 +147,9 @@ func TestAMDsReadings(t *testing.T) {
 		"clock": {"gfx_0": {"clk": {"value": 2100, "unit": "MHz"}}, "mem_0": {"clk": "N/A"}},
 		"temperature": {"edge": "N/A", "hotspot": {"value": 71, "unit": "C"}},
 		"mem_usage": {"used_vram": {"value": 150000, "unit": "MB"}}}`
-	all := map[Gauge]float64{SMClock: 2100, Temperature: 71, Power: 640, PowerLimit: 750, MemoryUsed: 150000, Utilization: 88}
+	all := map[Gauge]float64{
+		SMClock: 2100, Temperature: 71, Power: 640, PowerLimit: 750, MemoryUsed: 150000, Utilization: 88,
+	}
 	for name, c := range map[string]struct {
 		answers    map[string]string
 		slice      bool
@@ -177,7 +180,8 @@ func TestAMDsReadings(t *testing.T) {
 }
 
 func TestAMDsProcesses(t *testing.T) {
-	const info = `"process_info": {"name": "python3", "pid": %d, "memory_usage": {"vram_mem": {"value": %d, "unit": "B"}}}`
+	const info = `"process_info": {"name": "python3", "pid": %d,
+		"memory_usage": {"vram_mem": {"value": %d, "unit": "B"}}}`
 	user, bystander := fmt.Sprintf(info, 7, 3<<30), fmt.Sprintf(info, 8, 0)
 	for entry, want := range map[string]string{
 		`"process_list": [{` + user + "}, {" + bystander + "}]": "[{aa 7 python3 3072}]",

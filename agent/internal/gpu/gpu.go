@@ -61,7 +61,8 @@ func Select(from []*pb.Gpu, names []string) ([]*pb.Gpu, error) {
 		case slices.Contains(selected, matches[0]):
 			return nil, fmt.Errorf("GPU %s is listed twice", name)
 		case slices.ContainsFunc(selected, func(g *pb.Gpu) bool { return g.Index == matches[0].Index }):
-			return nil, fmt.Errorf("%s is a second slice of GPU %d; an agent takes one of a card", name, matches[0].Index)
+			return nil, fmt.Errorf("%s is a second slice of GPU %d; an agent takes one of a card",
+				name, matches[0].Index)
 		}
 		selected = append(selected, matches[0])
 	}

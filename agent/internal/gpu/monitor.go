@@ -89,7 +89,7 @@ func (m *Monitor) readIdle(ctx context.Context) (Idle, error) {
 			}
 		}
 	}
-	// The sum over processes remains for a GPU with no figure of its own: a slice, or one that shares the host's memory.
+	// The sum over processes remains for a GPU with no figure of its own: a slice, or one with unified memory.
 	for _, reading := range readings {
 		if used, known := reading.Gauges[MemoryUsed]; known {
 			idle.usedMiB[reading.UUID] = used

@@ -68,7 +68,8 @@ func nextTurn(_ context.Context, s settings, exchange *plugins.Exchange) (*plugi
 	}
 	if isBlank(string(answer.GetText())) && len(answer.GetToolCalls()) == 0 {
 		// Thinking took all of max_tokens. Quoting it makes the context grow as an answer of that length would.
-		exchange = &plugins.Exchange{Request: exchange.GetRequest(), Answer: &plugins.Answer{Text: answer.GetReasoning()}}
+		thinking := &plugins.Answer{Text: answer.GetReasoning()}
+		exchange = &plugins.Exchange{Request: exchange.GetRequest(), Answer: thinking}
 	}
 	return plugins.Continue(exchange, next.Messages...), nil
 }

@@ -55,7 +55,8 @@ func spellMessage(t *testing.T, message *plugins.Message) string {
 func TestEachRoundOfToolCallsIsReplayed(t *testing.T) {
 	round := func(id string) string {
 		return fmt.Sprintf(`{"role": "assistant", "content": null, "tool_calls": [{"id": %q, "type": "function",
-			"function": {"name": "f", "arguments": "{}"}}]}, {"role": "tool", "tool_call_id": %[1]q, "content": "r"},`, id)
+			"function": {"name": "f", "arguments": "{}"}}]},
+			{"role": "tool", "tool_call_id": %[1]q, "content": "r"},`, id)
 	}
 	const (
 		question = `{"role": "user", "content": "q"},`

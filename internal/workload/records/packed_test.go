@@ -79,7 +79,10 @@ func TestWhatCannotBeUnpackedIsRefused(t *testing.T) {
 	table := repeatedRows(t, 1, "x")
 	for _, c := range []struct{ name, content, want string }{
 		{"f.gz", record[:len(record)-4], "f.gz is a gzip file that is damaged or cut short"},
-		{"f.gz", strings.Repeat(mebibyteOf("{}"+strings.Repeat(" ", 1021)+"\n"), 33), "f.gz unpacks to more than the limit"},
+		{
+			"f.gz", strings.Repeat(mebibyteOf("{}"+strings.Repeat(" ", 1021)+"\n"), 33),
+			"f.gz unpacks to more than the limit",
+		},
 		{"f.gz", strings.Repeat(mebibyteOf("x"), 17), "f.gz:1: the record is larger than the limit"},
 		{"f.gz", strings.Repeat(mebibyteOf("       \n"), 17), "blank lines"},
 		{"f.gz", gzipped(t, table), "f.gz holds Parquet data; unpack it first"},
