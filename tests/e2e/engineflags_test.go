@@ -108,7 +108,8 @@ var filledInLater = regexp.MustCompile(`\$\{[^}]*\}|\$\w+`)
 func (s shownText) flagsAfter(t testing.TB, program string) (uses []engineUse) {
 	t.Helper()
 	for _, place := range slices.Sorted(maps.Keys(s.commands)) {
-		for _, line := range found(`(?m)(?:`+program+`) +(.*?)(?: +[#&|>].*)?$`, strings.Join(s.commands[place], "\n")) {
+		commands := strings.Join(s.commands[place], "\n")
+		for _, line := range found(`(?m)(?:`+program+`) +(.*?)(?: +[#&|>].*)?$`, commands) {
 			flags, err := shellquote.Split(line)
 			if err != nil {
 				t.Fatalf("%s: %s: %v", place, line, err)
@@ -195,7 +196,8 @@ func TestLlamaServerTakesEveryFlagThatIsShown(t *testing.T) {
 	checkCovered(t, commands, "first-experiment.md", "plan.md", "init-llamacpp.yaml", "commits.yaml")
 	// It reads its flags in order, and leaves at --version.
 	parse := func(flags ...string) ([]byte, error) {
-		return exec.CommandContext(t.Context(), program, slices.Concat(flags, []string{"--version"})...).CombinedOutput()
+		flags = slices.Concat(flags, []string{"--version"})
+		return exec.CommandContext(t.Context(), program, flags...).CombinedOutput()
 	}
 	for _, use := range commands {
 		if output, err := parse(use.Flags...); err != nil {

@@ -38,7 +38,8 @@ func (r *rig) writeAdapter() string {
 	header := jsonobject.Encode(tensors)
 	size := binary.LittleEndian.AppendUint64(nil, uint64(len(header)))
 	r.write("adapter/adapter_model.safetensors", string(slices.Concat(size, header, data)))
-	r.write("adapter/adapter_config.json", `{"peft_type": "LORA", "r": 8, "lora_alpha": 8, "target_modules": ["o_proj"]}`)
+	r.write("adapter/adapter_config.json",
+		`{"peft_type": "LORA", "r": 8, "lora_alpha": 8, "target_modules": ["o_proj"]}`)
 	return r.path("adapter")
 }
 

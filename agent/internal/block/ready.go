@@ -73,7 +73,8 @@ func (i *incarnation) readyNotices() []*pb.Notice {
 		notices = append(notices, finding.LengthsEstimated.Notice(answers.fault))
 	}
 	if missing := i.missingCounters(); missing != "" {
-		notices = append(notices, finding.NoCounters.Notice("the figures from the server's counters are null; "+missing))
+		message := "the figures from the server's counters are null; " + missing
+		notices = append(notices, finding.NoCounters.Notice(message))
 	}
 	return i.tidy(notices)
 }

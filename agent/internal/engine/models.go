@@ -78,7 +78,8 @@ func (s *Server) CheckModel(ctx context.Context, lane *pb.Lane, request *plugins
 		return nil
 	}
 	own := jsonobject.Object{"model": jsonobject.Encode(s.ModelFor(request))}
-	model := modelIn(jsonobject.Merge(own, checkedObject(request.BodyJson), s.armFields, checkedObject(lane.RequestJson)))
+	fields := jsonobject.Merge(own, checkedObject(request.BodyJson), s.armFields, checkedObject(lane.RequestJson))
+	model := modelIn(fields)
 	// Whether a server checks a name may depend on its having the form of an adapter's.
 	hasBase := strings.Contains(model, ":")
 	if model == "" || s.checksNames[hasBase] || s.lists(model) {
@@ -91,7 +92,7 @@ func (s *Server) CheckModel(ctx context.Context, lane *pb.Lane, request *plugins
 		return nil
 	}
 	listed := s.listedModels[:min(len(s.listedModels), maxNamedModels)]
-	return fmt.Errorf("lane %s asks for the model %.200q, which the server does not list; it answers to any name, so its "+
-		"base model would be measured in that one's place; it lists %s",
+	return fmt.Errorf("lane %s asks for the model %.200q, which the server does not list; it answers to any name, "+
+		"so its base model would be measured in that one's place; it lists %s",
 		lane.Name, model, text.Clip(strings.Join(listed, ", "), 1000))
 }

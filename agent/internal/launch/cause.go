@@ -21,7 +21,8 @@ var (
 	warningLine = regexp.MustCompile(`\bWARN(?:ING)?\b|Warning: |^\s*(?:raise|except) `)
 	// consequence matches what a server's other processes say once one has died.
 	consequence = regexp.MustCompile(`(?i)see (?:the )?(?:root cause|stack trace)|(?:is dead|died|exited) |` +
-		`EngineDeadError|EngineGenerateError|CancelledError|BrokenPipeError|EOFError|Connection (?:reset|closed) by peer`)
+		`EngineDeadError|EngineGenerateError|CancelledError|BrokenPipeError|EOFError|` +
+		`Connection (?:reset|closed) by peer`)
 	errorWords = [][]byte{[]byte("rror"), []byte("xception"), []byte("panic"), []byte("what()"), []byte("ASSERT")}
 )
 

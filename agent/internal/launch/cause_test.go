@@ -10,8 +10,9 @@ import (
 
 func TestTheErrorThatEndedAServerIsFound(t *testing.T) {
 	const (
-		traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n    raise ValueError(\"x: y\")\n"
-		dead      = "(APIServer) ERROR engine.EngineDeadError: EngineCore encountered an issue. See stack trace\n"
+		traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n" +
+			"    raise ValueError(\"x: y\")\n"
+		dead = "(APIServer) ERROR engine.EngineDeadError: EngineCore encountered an issue. See stack trace\n"
 	)
 	for want, log := range map[string]string{
 		"error: unrecognized arguments: --old": "usage: serve [-h]\n" + strings.Repeat("  [--on-error MODE]\n", 60) +

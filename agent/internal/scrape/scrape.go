@@ -97,7 +97,7 @@ func (s *Scraper) Absence() string {
 
 func (s *Scraper) pages() string { return strings.Join(s.Addresses, " and ") }
 
-// fell reports whether a counter with a role is lower than at a page's last reading. It notes that, and any that is gone.
+// fell reports whether a counter with a role is lower than at a page's last reading. It notes that, and any loss.
 func (s *Scraper) fell(address string, before, after values) (fell bool) {
 	if after == nil {
 		return false

@@ -151,8 +151,8 @@ func TestCountersThatVanishAreNamed(t *testing.T) {
 			unreadable + `text format parsing error in line 1: invalid metric name; the page begins "<p>gone"`,
 		},
 		"restarts": {
-			false, "done_total 5", "done_total 1", "the counters of /m fell: the server restarted, or a router passes " +
-				"on the page of one worker at a time; behind a router, list the workers' pages under metrics",
+			false, "done_total 5", "done_total 1", "the counters of /m fell: the server restarted, or a router " +
+				"passes on the page of one worker at a time; behind a router, list the workers' pages under metrics",
 		},
 	} {
 		content := c.before

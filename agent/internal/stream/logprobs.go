@@ -73,7 +73,8 @@ func listsItself(token *pb.OutputToken, ownLogprob *fastjson.Value) bool {
 // dropNeedlessStandIns is for a parser that holds text back, and sends it after the logprobs of its tokens. The end
 // token may be counted and not listed.
 func (r *reader) dropNeedlessStandIns() {
-	if listed := r.row.ListedTokens; listed == 0 || r.row.CompletionTokens == nil || listed+1 < *r.row.CompletionTokens {
+	listed := r.row.ListedTokens
+	if listed == 0 || r.row.CompletionTokens == nil || listed+1 < *r.row.CompletionTokens {
 		return
 	}
 	for _, at := range slices.Backward(r.standIns) {

@@ -44,7 +44,7 @@ func TestLogprobsInEachForm(t *testing.T) {
 		},
 		"a stray list": {chat(`{"token": "b", "logprob": -0.7}`), "a()"},
 		"a stray list that has the token": {
-			`"logprobs": {"content": [{"token": "a", "logprob": -0.1, "top_logprobs": [{"token": "a", "logprob": -3}]}]}`,
+			`"logprobs": {"content": [{"token": "a", "logprob": -1, "top_logprobs": [{"token": "a", "logprob": -3}]}]}`,
 			"a()",
 		},
 		"spelled alike":   {chat(`{"token": "a", "logprob": -0.7}, {"token": "a", "logprob": -2}`), "a(a0.63)"},

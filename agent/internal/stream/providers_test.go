@@ -94,7 +94,10 @@ func TestTextInAnUnknownPlaceIsNamed(t *testing.T) {
 		want   string
 	}{
 		{[]string{`"choices": [{"delta": {"musing": "r"}}]`, text}, "choices.delta.musing untimed"},
-		{[]string{`"choices": [{"delta": {"content": [{"type": "new", "new": "r"}]}}]`}, "choices.delta.content.new untimed"},
+		{
+			[]string{`"choices": [{"delta": {"content": [{"type": "new", "new": "r"}]}}]`},
+			"choices.delta.content.new untimed",
+		},
 		{[]string{`"choices": [{"reasoning": "r", "delta": {}}]`, text}, "choices.reasoning untimed"},
 		{[]string{`"token": {"text": "r"}`, `"token": {"text": "s"}`, text}, "token.text untimed"},
 		{[]string{`"choices": [{"delta": {"content": "a", "musing": "r"}}]`}, "choices.delta.musing"},
@@ -137,13 +140,17 @@ func TestOnlyNaturalEndsAndTheLimitComplete(t *testing.T) {
 func TestUsageAndStreamAreReconciled(t *testing.T) {
 	const details = `"completion_tokens_details": {"reasoning_tokens": 800}`
 	for name, c := range map[string]struct{ reasoning, usage, want string }{
-		"hidden":                 {"", `"completion_tokens": 1000, ` + details, "0.004 1000 800"},
-		"summarised":             {"In short.", `"completion_tokens": 1000, ` + details, "0.004 1000 800"},
-		"streamed":               {strings.Repeat("why ", 800), `"completion_tokens": 1000, ` + details, "0.004 1000 800"},
-		"counted apart":          {"", `"completion_tokens": 200, ` + details, "0.004 1000 800"},
-		"shown only by a total":  {"", `"completion_tokens": 200, "total_tokens": 1010`, "0.004 1000 800"},
-		"a total with the cache": {"", `"completion_tokens": 200, "total_tokens": 260, "cached_tokens": 50`, "0.004 200 NaN"},
-		"not accounted for":      {"", `"completion_tokens": 1000`, "NaN 1000 NaN"},
+		"hidden":     {"", `"completion_tokens": 1000, ` + details, "0.004 1000 800"},
+		"summarised": {"In short.", `"completion_tokens": 1000, ` + details, "0.004 1000 800"},
+		"streamed": {
+			strings.Repeat("why ", 800), `"completion_tokens": 1000, ` + details, "0.004 1000 800",
+		},
+		"counted apart":         {"", `"completion_tokens": 200, ` + details, "0.004 1000 800"},
+		"shown only by a total": {"", `"completion_tokens": 200, "total_tokens": 1010`, "0.004 1000 800"},
+		"a total with the cache": {
+			"", `"completion_tokens": 200, "total_tokens": 260, "cached_tokens": 50`, "0.004 200 NaN",
+		},
+		"not accounted for": {"", `"completion_tokens": 1000`, "NaN 1000 NaN"},
 		"streamed, and not counted": {
 			strings.Repeat("why ", 800), `"completion_tokens": 1000, "reasoning_tokens": 0`, "0.004 1000 NaN",
 		},

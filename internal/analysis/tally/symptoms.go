@@ -21,7 +21,7 @@ type symptoms struct {
 	PromptOff, OutputOff wrongLengths
 	// HiddenReasoning and HiddenTokens count the answers whose usage has tokens that were not streamed.
 	HiddenReasoning, HiddenTokens int
-	// Untimed and Unread count the answers with text in an unknown field: in chunks of its own, and beside other output.
+	// Untimed and Unread count the answers with text in an unknown field: in its own chunks, and beside other output.
 	Untimed, Unread unreadFields
 	// AtContext counts the prompts that look cut, and context is the longest of them.
 	AtContext int

@@ -15,7 +15,8 @@ func listed(letters string, counted int32, atLimit bool) listing {
 		id := uint64(letter)
 		tokens = append(tokens, &pb.OutputToken{Text: id, Alternatives: []uint64{id}, Probabilities: []float32{0.9}})
 	}
-	return listingOf(&Row{Completion: counted, listed: int32(len(tokens)), delivery: delivery{atLimit: atLimit}}, tokens)
+	row := &Row{Completion: counted, listed: int32(len(tokens)), delivery: delivery{atLimit: atLimit}}
+	return listingOf(row, tokens)
 }
 
 func TestTokensAreComparedOnlyAtOnePosition(t *testing.T) {

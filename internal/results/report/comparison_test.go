@@ -15,7 +15,9 @@ type sideFigures struct{ throughput, ttft, tokens float64 }
 
 // comparisonOf gives each side three launches, and a baseline whose factors are all 1.
 func comparisonOf(t *testing.T, name string, lanes ...sideFigures) *document.Comparison {
-	sides := []compare.Source{{Name: "old", Identity: "old"}, {Name: name, Setup: compare.Setup{name: {name}}}}
+	sides := []compare.Source{
+		{Name: "old", Identities: []string{"old"}}, {Name: name, Setup: compare.Setup{name: {name}}},
+	}
 	for i, candidate := range lanes {
 		for side, f := range []sideFigures{{1, 1, 1}, candidate} {
 			lane := compare.Lane{Name: string(rune('x' + i)), PrimaryMetric: metric.OutputTPS.Name}

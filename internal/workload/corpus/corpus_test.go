@@ -11,7 +11,8 @@ import (
 
 func TestAShortRunCoversTheCategories(t *testing.T) {
 	for settings, want := range map[string]string{
-		`{}`:                               "[chat-1 code-1 file_edit-1 json-1 math-1 prose-1 reasoning-1 summarization-1]",
+		`{}`: "[chat-1 code-1 file_edit-1 json-1 math-1 prose-1 reasoning-1 summarization-1]",
+
 		`{"categories": "math"}`:           "[math-1 math-2 math-3 math-4 math-5 math-6]",
 		`{"categories": ["math", "json"]}`: "[json-1 json-2 json-3 json-4 math-1 math-2 math-3 math-4]",
 	} {

@@ -55,7 +55,9 @@ func Workload(dir string) plugins.Workload {
 		Version:  "1",
 		Summary:  "ShareGPT's first questions, with the recorded answers' lengths, as vLLM's client picks them.",
 		Defaults: settings{Sample: true},
-		Validate: func(ctx context.Context, s settings) (*plugins.Shape, error) { return s.validate(ctx, file(s)), nil },
+		Validate: func(ctx context.Context, s settings) (*plugins.Shape, error) {
+			return s.validate(ctx, file(s)), nil
+		},
 		Cases: func(ctx context.Context, s settings, draw *plugins.Draw) error {
 			return s.draw(ctx, file(s), draw)
 		},
