@@ -20,8 +20,8 @@ set -eu
 
 # Under sbatch or salloc this runs once, and starts a step. A batch job may have inherited the id of another's step.
 if [ "${0##*/}" = slurm_script ] || [ -z "${SLURM_STEP_ID:-}" ]; then
-  # Only this node has the file, so the tasks get its text. srun does not take over the job's --cpus-per-task.
-  exec srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+  # Only this node has the file, so the tasks get its text. Each has all of the job's CPUs there, and ends by itself.
+  exec srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --cpu-bind=none --mpi=none --export=ALL \
     --no-kill --kill-on-bad-exit=0 --wait=0 sh -c "$(cat "$0")" agent.sbatch "$@"
 fi
 
@@ -39,6 +39,8 @@ trap 'rm -rf "$data"' EXIT
 # Slurm signals the agent itself. This shell stays until the agent has left.
 trap : INT TERM
 
+# A server that uses Open MPI would take itself for one rank of this step.
+unset SLURM_STEP_ID SLURM_STEPID
 # A job that was given no GPU must not take the node's.
 export CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES:-}"
 orchestrator agent --name "slurm-$SLURM_JOB_ID-$SLURMD_NODENAME" --label "partition=$SLURM_JOB_PARTITION" \
