@@ -22,7 +22,8 @@ var (
 	certainName = regexp.MustCompile(`(token|secret|password|passwd|passphrase|authorization|cookie|credentials?|` +
 		`(api|access|secret|private|license|auth|master|account|subscription)_?keys?|_(pass|pwd|pat|jwt))$`)
 	likelyName   = regexp.MustCompile(`(^|_)(key|tok|auth|bearer|sig)$`)
-	possibleName = regexp.MustCompile(`(^|_)(tokens?|secrets?|password|keys?|apikey|credentials?|auth|dsn|webhook)(_|$)`)
+	possibleName = regexp.MustCompile(
+		`(^|_)(tokens?|secrets?|password|keys?|apikey|credentials?|auth|dsn|webhook)(_|$)`)
 	// A model's tokens and the keys of a mapping are no credentials.
 	innocentName = regexp.MustCompile(
 		`(^|_)(bos|eos|pad|unk|stop|end|start|image|think|per|public|cache|build)_(token|key)$|(^|_)(max|min|num)_`)

@@ -33,7 +33,8 @@ func (m *Masker) MaskJSON(document []byte) []byte {
 
 // By these fields, messages refer to each other and to the product's tables.
 var referenceField = regexp.MustCompile(
-	`^(name|family|lane|replay_lane|replay_of|phase|incarnation|code|engine|stat|experiment|study)$|(metric|sha256|id)$`)
+	`^(name|family|lane|replay_lane|replay_of|phase|incarnation|code|engine|stat|experiment|study)$|` +
+		`(metric|sha256|id)$`)
 
 // Masked returns a message with its texts masked at any depth, so that no new field can be forgotten. It leaves bytes
 // as they are, and never changes the message that it is given.

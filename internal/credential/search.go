@@ -46,10 +46,7 @@ var packings = []packing{
 	{name: "gzip", starts: []string{"\x1f\x8b\x08"}, open: opener(gzip.NewReader)},
 	{name: "zlib", starts: []string{"\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"}, open: opener(zlib.NewReader)},
 	{name: "xz", starts: []string{"\xfd7zXZ\x00"}, open: opener(xz.NewReader)},
-	{name: "zstd", starts: []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, open: func(r io.Reader) (io.Reader, error) {
-		// Alone, the decoder starts no goroutine and so needs no closing.
-		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
-	}},
+	{name: "zstd", starts: []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, open: openZstd},
 	{name: "bzip2", starts: []string{"BZh"}, open: func(r io.Reader) (io.Reader, error) {
 		return bzip2.NewReader(r), nil
 	}},
@@ -66,6 +63,11 @@ var packings = []packing{
 	{name: "LZMA", starts: []string{"\x5d\x00\x00", "LZIP"}},
 	{name: "compress", starts: []string{"\x1f\x9d"}},
 	{name: "LZO", starts: []string{"\x89LZO"}},
+}
+
+func openZstd(packed io.Reader) (io.Reader, error) {
+	// Alone, the decoder starts no goroutine and so needs no closing.
+	return zstd.NewReader(packed, zstd.WithDecoderConcurrency(1))
 }
 
 func opener[R io.Reader](open func(io.Reader) (R, error)) func(io.Reader) (io.Reader, error) {

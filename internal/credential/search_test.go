@@ -75,7 +75,8 @@ func TestACredentialIsFoundHoweverItIsPacked(t *testing.T) {
 	// With its halves said before, a compressor leaves none of it as it is.
 	filler := strings.Repeat(madeUp[:20]+" "+madeUp[10:]+"\n", 100)
 	for _, formats := range []string{
-		"gz", "zz", "xz", "zst", "lz4", "sz", "br", "tar", "zip", "tar.gz", "gz.tar", "gz.zip", "zip.tar.zst", "zip.zip",
+		"gz", "zz", "xz", "zst", "lz4", "sz", "br", "tar", "zip",
+		"tar.gz", "gz.tar", "gz.zip", "zip.tar.zst", "zip.zip",
 	} {
 		Equal(t, formats, search("a."+formats, packed(t, filler+madeUp, formats)), ErrHeld.Error())
 		Equal(t, formats+" without it", search("a."+formats, packed(t, filler, formats)), "<nil>")

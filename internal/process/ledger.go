@@ -23,7 +23,7 @@ type entry struct {
 	file *os.File
 }
 
-// noted is what a teardown needs. The inherited environment may hold anything, so only the differences are written down.
+// noted is what a teardown needs. The inherited environment may hold anything, so only differences are written down.
 type noted struct {
 	Spec
 	// Withheld names the inherited variables that the launch did not get.

@@ -50,7 +50,8 @@ func TestAnExportThatCanBeOpenedGivesTheSameEffect(t *testing.T) {
 
 func TestAnExportToAFolderReplacesTheLastOneAndNothingElse(t *testing.T) {
 	dir := t.TempDir()
-	for name, content := range map[string]string{"003-old-C.json": `{"lane":"old","arm":"C"}`, "003-mine-C.json": "{}"} {
+	earlier := map[string]string{"003-old-C.json": `{"lane":"old","arm":"C"}`, "003-mine-C.json": "{}"}
+	for name, content := range earlier {
 		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
 	Must(t, FormatNamed("vllm").Write(resultstest.Experiment{Slowdowns: []float64{1, 1}}.Bundle(t), Options{Path: dir}))
