@@ -62,7 +62,8 @@ func TestABundleGivesTheSameAnalysisAndNoticesChanges(t *testing.T) {
 	Must(t, err)
 	defer archive.Close()
 	Must(t, os.CopyFS(r.path("unpacked"), archive))
-	SameText(t, "the plan", r.read("unpacked/plan.yaml"), r.read("plan.yaml"))
+	named := strings.Replace(r.read("plan.yaml"), "version: 1\n", "version: 1\nname: plan\n", 1)
+	SameText(t, "the plan", r.read("unpacked/plan.yaml"), named)
 	r.shell("cd unpacked && sha256sum -c SHA256SUMS")
 	firstLog := "logs/1-1/" + submitted.document().Provenance.Incarnations[0].Incarnation + ".log"
 	for _, name := range []string{"plan.yaml", "schedule.json", "records/2-1.pb", firstLog} {
