@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/shirou/gopsutil/v4/cpu"
 	"golang.org/x/sys/unix"
 
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/version"
 	"github.com/orchestrator/orchestrator/internal/workload"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/block"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
+	"github.com/orchestrator/orchestrator/agent/internal/measure"
 	"github.com/orchestrator/orchestrator/agent/internal/spool"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -101,7 +102,7 @@ func (w *worker) meansFor(assignment *pb.Assignment, records *spool.File) block.
 	return block.Agent{
 		Host: w.hello.Host, Monitor: w.monitor, Ledger: w.ledger, Append: records.Append,
 		Secrets: w.secrets.For(assignment, w.config.Token),
-		Models:  w.modelsOf(key.Experiment), CheckDataDir: w.folder.check, Builds: w.builds(),
+		Memory:  w.memoryOf(key.Experiment), CheckDataDir: w.folder.check, Builds: w.builds(),
 		Log:        w.log.With("experiment", key.Experiment, "block", key.Block, "attempt", key.Attempt),
 		FilesDir:   filepath.Join(w.config.DataDir, "files"),
 		ScratchDir: filepath.Join(w.config.DataDir, "scratch"),
@@ -114,15 +115,15 @@ func (w *worker) meansFor(assignment *pb.Assignment, records *spool.File) block.
 // maxRemembered bounds the experiments whose models an agent remembers.
 const maxRemembered = 1000
 
-// modelsOf needs the lock.
-func (w *worker) modelsOf(experiment string) *block.Models {
-	if w.models[experiment] == nil {
-		if len(w.models) == maxRemembered {
-			clear(w.models)
+// memoryOf needs the lock.
+func (w *worker) memoryOf(experiment string) *measure.Memory {
+	if w.memories[experiment] == nil {
+		if len(w.memories) == maxRemembered {
+			clear(w.memories)
 		}
-		w.models[experiment] = &block.Models{}
+		w.memories[experiment] = &measure.Memory{}
 	}
-	return w.models[experiment]
+	return w.memories[experiment]
 }
 
 func (w *worker) leaveService(cause error) {

@@ -12,11 +12,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/orchestrator/orchestrator/agent/internal/block"
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
-	"github.com/orchestrator/orchestrator/agent/internal/launch"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/link"
+	"github.com/orchestrator/orchestrator/agent/internal/measure"
 	"github.com/orchestrator/orchestrator/agent/internal/spool"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -28,7 +28,7 @@ type worker struct {
 	hello   *pb.Hello
 	folder  *dataFolder
 	link    *link.Link
-	secrets *launch.Secrets
+	secrets *deploy.Secrets
 	ledger  process.Ledger
 	monitor *gpu.Monitor
 	changed chan struct{}
@@ -44,19 +44,19 @@ type worker struct {
 	idleSince time.Time
 	// undelivered counts the records that were still in the spool when the link ended.
 	undelivered uint64
-	// models is by experiment.
-	models map[string]*block.Models
+	// memories is by experiment.
+	memories map[string]*measure.Memory
 }
 
 func newWorker(config Config, hello *pb.Hello, folder *dataFolder) *worker {
 	return &worker{
 		config: config, hello: hello, log: cmp.Or(config.Log, slog.Default()).With("agent", hello.Name),
-		secrets: launch.NewSecrets(config.Secrets), ledger: process.Ledger(filepath.Join(config.DataDir, "launches")),
+		secrets: deploy.NewSecrets(config.Secrets), ledger: process.Ledger(filepath.Join(config.DataDir, "launches")),
 		monitor: &gpu.Monitor{
 			Driver: gpu.DriverOf(hello.Host.Gpus), GPUs: hello.Host.Gpus,
 			ReleaseTimeout: cmp.Or(config.ReleaseTimeout, time.Minute),
 		},
-		changed: make(chan struct{}, 1), models: map[string]*block.Models{}, folder: folder,
+		changed: make(chan struct{}, 1), memories: map[string]*measure.Memory{}, folder: folder,
 	}
 }
 

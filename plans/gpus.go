@@ -3,6 +3,7 @@ package plans
 import (
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -20,7 +21,7 @@ func (l *loader) checkCost(server *serverSpec) {
 func (l *loader) placeByGPUs(spec *planSpec) {
 	placement := l.schedule.Placement
 	for _, arm := range l.schedule.Arms {
-		if arm.Url != "" || arm.Gpus == 0 {
+		if experiment.IsAttached(arm) || arm.Gpus == 0 {
 			continue
 		}
 		placement.MinGpus = max(placement.MinGpus, arm.Gpus)

@@ -63,7 +63,7 @@ func FitSideBySide(arms []*pb.Arm, owned int) bool {
 	var launched, wanted int
 	for _, arm := range arms {
 		switch {
-		case arm.Url != "":
+		case IsAttached(arm):
 			continue
 		case arm.Gpus == 0:
 			wanted += owned

@@ -8,10 +8,10 @@ import (
 	"os"
 	"syscall"
 	"testing"
-	"time"
 
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
-	"github.com/orchestrator/orchestrator/agent/internal/launch"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
+	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/process"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -19,49 +19,42 @@ import (
 
 func TestWhatExcusesAFailure(t *testing.T) {
 	var (
-		now          = time.Unix(1000, 0)
 		nothing      = errors.New("nothing")
 		interruption = errors.New("the interruption")
 		hostFault    = errors.New("the host")
 		stall        = errors.New("the stall")
 
-		segfault   = fmt.Errorf("the server %w", &process.Exit{At: now, Status: -1, Signal: syscall.SIGSEGV})
-		killed     = &process.Exit{At: now, Status: -1, Signal: syscall.SIGKILL}
-		terminated = &process.Exit{At: now, Status: -1, Signal: syscall.SIGTERM}
-		exitZero   = &process.Exit{At: now}
-		exitOne    = &process.Exit{At: now, Status: 1}
-		notReady   = fmt.Errorf("not ready: %w", os.ErrDeadlineExceeded)
-		silent     = fmt.Errorf("plugin: %w", context.DeadlineExceeded)
-		noModel    = errors.New("it lists no model")
+		exited   = errors.New("the server exited")
+		notReady = fmt.Errorf("not ready: %w", os.ErrDeadlineExceeded)
+		silent   = fmt.Errorf("plugin: %w", context.DeadlineExceeded)
+		noModel  = errors.New("it lists no model")
+
+		crashed   = &deploy.Exit{Kind: deploy.Crashed}
+		segfault  = &deploy.Exit{Kind: deploy.Crashed, Faulted: true}
+		noMemory  = &deploy.Exit{Kind: deploy.OutOfMemory}
+		signalled = &deploy.Exit{Kind: deploy.SignalledWithAgent}
+		lost      = &deploy.Exit{Kind: deploy.Lost}
 	)
-	interruptedAfter := func(lag time.Duration) circumstances {
-		return circumstances{failedAt: now, interruption: interruption, interruptedAt: now.Add(lag)}
-	}
 	for name, c := range map[string]struct {
 		failure       error
 		circumstances circumstances
 		want          error
 	}{
-		"a plain crash":                     {exitOne, circumstances{}, nothing},
-		"a lone SIGTERM":                    {terminated, circumstances{}, nothing},
-		"a segfault in a stall":             {segfault, circumstances{stall: stall}, nothing},
-		"an exit in a stall":                {exitOne, circumstances{stall: stall}, nothing},
-		"a wrong answer in a stall":         {noModel, circumstances{stall: stall}, nothing},
-		"a timeout":                         {notReady, circumstances{}, nothing},
-		"a timeout in a stall":              {notReady, circumstances{stall: stall}, stall},
-		"a silent plugin in a stall":        {silent, circumstances{stall: stall}, stall},
-		"an exit on a sick host":            {exitOne, circumstances{hostFault: hostFault}, hostFault},
-		"a segfault on a sick host":         {segfault, circumstances{hostFault: hostFault}, nothing},
-		"a segfault with the interruption":  {segfault, interruptedAfter(0), nothing},
-		"a segfault after the interruption": {segfault, interruptedAfter(-time.Second), nothing},
-		"an exit after the interruption":    {exitOne, interruptedAfter(-time.Second), interruption},
-		"an exit with the interruption":     {exitOne, interruptedAfter(20 * time.Millisecond), interruption},
-		"an exit soon before it":            {exitOne, interruptedAfter(200 * time.Millisecond), nothing},
-		"SIGKILL soon before it":            {killed, interruptedAfter(200 * time.Millisecond), nothing},
-		"SIGTERM soon before it":            {terminated, interruptedAfter(400 * time.Millisecond), interruption},
-		"a clean exit soon before it":       {exitZero, interruptedAfter(400 * time.Millisecond), interruption},
-		"SIGTERM long before it":            {terminated, interruptedAfter(time.Second), nothing},
-		"a wrong answer soon before it":     {noModel, interruptedAfter(400 * time.Millisecond), interruption},
+		"a plain crash":              {exited, circumstances{exit: crashed}, nothing},
+		"a crash in a stall":         {exited, circumstances{exit: crashed, stall: stall}, nothing},
+		"a crash before a stop":      {exited, circumstances{exit: crashed, interruption: interruption}, nothing},
+		"a crash on a sick host":     {exited, circumstances{exit: crashed, hostFault: hostFault}, hostFault},
+		"a segfault on a sick host":  {exited, circumstances{exit: segfault, hostFault: hostFault}, nothing},
+		"no memory":                  {exited, circumstances{exit: noMemory}, nothing},
+		"no memory on a sick host":   {exited, circumstances{exit: noMemory, hostFault: hostFault}, hostFault},
+		"a lost supervisor":          {exited, circumstances{exit: lost}, exited},
+		"a wrong answer in a stall":  {noModel, circumstances{stall: stall}, nothing},
+		"a wrong answer at a stop":   {noModel, circumstances{interruption: interruption}, interruption},
+		"a timeout":                  {notReady, circumstances{}, nothing},
+		"a timeout in a stall":       {notReady, circumstances{stall: stall}, stall},
+		"a silent plugin in a stall": {silent, circumstances{stall: stall}, stall},
+
+		"a signal to both": {exited, circumstances{exit: signalled, interruption: interruption}, interruption},
 	} {
 		Equal(t, name+" is excused by", cmp.Or(excuse(c.failure, c.circumstances), nothing), c.want)
 	}
@@ -69,7 +62,7 @@ func TestWhatExcusesAFailure(t *testing.T) {
 
 func TestErrorsThatAreNeverAnArms(t *testing.T) {
 	for err, want := range map[error]bool{
-		errRerun: true, process.ErrSupervisor: true, launch.ErrForeignListener: true, gpu.ErrUnreadable: true,
+		measure.ErrRerun: true, deploy.ErrForeignListener: true, gpu.ErrUnreadable: true,
 		syscall.EMFILE: true, &process.Exit{Errno: syscall.ENOMEM}: true,
 		syscall.ECONNREFUSED: false, &process.Exit{Errno: syscall.ENOENT}: false,
 		errors.New("HTTP 500: too many open files"): false,
@@ -109,7 +102,7 @@ func TestHowAnAttemptEnds(t *testing.T) {
 		{false, nil, cancel, "COMPLETE", "<nil>"},
 		{true, crash, cancel, "FAILED", "crash"},
 		{false, context.Canceled, cancel, "CANCELLED", "cancel"},
-		{false, errRerun, nil, "CANCELLED", "runs again"},
+		{false, measure.ErrRerun, nil, "CANCELLED", "runs again"},
 		{false, syscall.ENOSPC, nil, "LOST", "free some space"},
 	} {
 		state, cause := endState(c.failed, c.err, c.interruption)

@@ -1,8 +1,7 @@
-// Package block runs one attempt at a block: its incarnations in order, each from launch to confirmed stop. Those that
-// are launched together take turns; see company.go.
+// Package block runs one attempt at a block: the order of its launches, their turns where they are up at once, and
+// whose fault a failure is. Package deploy starts each launch, and package measure sends it the load.
 //
-// Whose fault a failure is decides what becomes of it. An arm's or a workload's is a result. The host's loses the
-// attempt, and the block runs again. The rules are in blame.go.
+// A failure that is an arm's or a workload's is a result. The host's loses the attempt, and the block runs again.
 package block
 
 import (
@@ -16,10 +15,10 @@ import (
 	"sync"
 
 	"github.com/orchestrator/orchestrator/agent/internal/build"
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
-	"github.com/orchestrator/orchestrator/agent/internal/launch"
-	"github.com/orchestrator/orchestrator/internal/canary"
+	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/process"
@@ -36,11 +35,11 @@ const baseline = 0
 type Agent struct {
 	Host    *pb.Host
 	Monitor *gpu.Monitor
-	Secrets *launch.Secrets
+	Secrets *deploy.Secrets
 	Ledger  process.Ledger
 	Builds  build.Cache
-	// Models is shared by the attempts of one experiment.
-	Models *Models
+	// Memory is shared by the attempts of one experiment.
+	Memory *measure.Memory
 	// FilesDir is filled with the plan's files for the length of the attempt.
 	FilesDir string
 	// ScratchDir holds the launches' scratch folders.
@@ -59,20 +58,13 @@ type attempt struct {
 	*pb.Assignment
 	// abort loses the attempt, for a cause that is the host's.
 	abort        context.CancelCauseFunc
-	interruption *interruption
-	site         launch.Site
-	cases        *caseBook
-	// questions are the canary's, once a launch has been asked them.
-	questions []canary.Question
+	interruption *host.Interruption
+	site         deploy.Site
+	measuring    *measure.Block
 	// builds is by arm.
-	builds map[uint32]*build.Entry
-	// omitted holds the features left out of every request, and used those that a measured incarnation was sent.
-	omitted, used map[string]bool
-	dropped       map[uint32]bool
-	// countersSeen holds the arms whose counters have been read.
-	countersSeen    map[uint32]bool
-	preferredModels preferredModels
-	// idle is nil until an arm is launched.
+	builds  map[uint32]*build.Entry
+	dropped map[uint32]bool
+	// idle is nil until a server has had GPUs.
 	idle   *gpu.Idle
 	failed bool
 
@@ -85,17 +77,18 @@ type attempt struct {
 func Run(ctx context.Context, assignment *pb.Assignment, agent Agent) error {
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	interruption, stopWatching := watchForInterruption(ctx)
+	interruption, stopWatching := host.WatchForInterruption(ctx)
 	defer stopWatching()
 	a := &attempt{
 		Agent: agent, Assignment: assignment, abort: abort, interruption: interruption,
-		omitted: setOf(assignment.OmitFeatures), used: map[string]bool{},
-		dropped: setOf(assignment.DroppedArms), countersSeen: map[uint32]bool{},
-		builds: map[uint32]*build.Entry{},
+		dropped: setOf(assignment.DroppedArms), builds: map[uint32]*build.Entry{},
+		measuring: measure.NewBlock(measure.Config{
+			Assignment: assignment, Memory: agent.Memory, Masker: agent.Secrets.Masker, Abort: abort,
+		}),
 	}
 	err := a.run(running)
 	state, cause := endState(a.failed, err, context.Cause(ctx))
-	end := &pb.AttemptEnd{State: state, RejectedFeatures: slices.Sorted(maps.Keys(a.omitted))}
+	end := &pb.AttemptEnd{State: state, RejectedFeatures: a.measuring.OmittedFeatures()}
 	end.NoRoom = errors.Is(cause, errNoRoom)
 	if cause != nil {
 		end.Reason = a.shown(cause.Error())
@@ -122,7 +115,7 @@ func endState(failed bool, err, interruption error) (pb.AttemptState, error) {
 		return experiment.AttemptComplete, nil
 	case interruption != nil:
 		return experiment.AttemptCancelled, interruption
-	case errors.Is(err, errRerun), errors.Is(err, errDroppedAlone):
+	case errors.Is(err, measure.ErrRerun), errors.Is(err, errDroppedAlone):
 		return experiment.AttemptCancelled, err
 	}
 	return experiment.AttemptLost, cmp.Or(host.Shortage(err), err)
@@ -133,10 +126,7 @@ func (a *attempt) run(ctx context.Context) error {
 	if err := a.placeFiles(ctx); err != nil {
 		return err
 	}
-	a.cases = newCaseBook(a.Schedule, a.Block)
-	a.cases.answers = &a.Models.answers
-	defer a.Models.answers.forgetIfLarge()
-	defer a.cases.close()
+	defer a.measuring.Close()
 	if err := a.betweenLaunches(ctx, a.checkBeforeLaunching); err != nil {
 		return err
 	}
@@ -144,7 +134,7 @@ func (a *attempt) run(ctx context.Context) error {
 	if err := a.prepareArms(ctx); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(a.Schedule.Arms, func(arm *pb.Arm) bool { return arm.Url == "" }) {
+	if slices.ContainsFunc(a.Schedule.Arms, experiment.IsLocal) {
 		stopReading := a.Monitor.Follow(ctx, a.loseToGPUs)
 		defer stopReading()
 	}
@@ -164,19 +154,19 @@ func (a *attempt) runGroup(ctx context.Context, group []*pb.Incarnation) error {
 		if err := cmp.Or(a.unfitness(), context.Cause(ctx), a.checkFolders()); err != nil {
 			return err
 		}
-		draw := func(ctx context.Context) error { return a.cases.draw(ctx, next.Arm, nil) }
+		draw := func(ctx context.Context) error { return a.measuring.DrawAhead(ctx, next.Arm) }
 		if err := a.betweenLaunches(ctx, draw); err != nil {
 			return err
 		}
 	}
-	return a.incarnate(ctx, group...)
+	return a.runLaunches(ctx, group...)
 }
 
 // betweenLaunches runs a step in which no server takes part, and records its failure unless that has an excuse.
 func (a *attempt) betweenLaunches(ctx context.Context, step func(context.Context) error) error {
-	watch := watchSelf(nil)
+	self := host.WatchSelf(nil)
 	err := step(ctx)
-	stall := watch.stop().stall
+	stall := self.Stop().Stall
 	if err == nil {
 		return nil
 	}
@@ -194,16 +184,7 @@ func (a *attempt) checkBeforeLaunching(ctx context.Context) error {
 				"start it with --secret %[1]s", name)
 		}
 	}
-	site := workload.Host{Dir: a.FilesDir, Env: a.Secrets.Environ(), Ledger: a.Ledger}
-	if err := a.cases.open(ctx, site); err != nil {
-		return err
-	}
-	for arm := range a.Schedule.Arms {
-		if err := a.cases.draw(ctx, uint32(arm), nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	return a.measuring.Open(ctx, workload.Host{Dir: a.FilesDir, Env: a.Secrets.Environ(), Ledger: a.Ledger})
 }
 
 // leaveService makes this attempt the agent's last, until it is restored.
@@ -219,25 +200,8 @@ func (a *attempt) unfitness() error {
 	return a.unfit
 }
 
-// loseToGPUs loses the attempt to an error of the monitor's.
-func (a *attempt) loseToGPUs(err error) {
-	if errors.Is(err, gpu.ErrUnreadable) {
-		a.leaveService(err)
-	}
-	a.abort(err)
-}
-
-// checkGPUs returns an error if the GPUs cannot be read.
-func (a *attempt) checkGPUs(ctx context.Context) error {
-	_, err := a.Monitor.Idle(context.WithoutCancel(ctx))
-	if err != nil {
-		a.loseToGPUs(err)
-	}
-	return err
-}
-
-func (a *attempt) record(incarnation string, record *pb.Record) {
-	record.Incarnation = incarnation
+func (a *attempt) record(launchName string, record *pb.Record) {
+	record.Incarnation = launchName
 	// Rows are masked where they are made, field by field, since they are many.
 	if record.GetRow() == nil && record.GetLog() == nil && record.GetArtifacts() == nil {
 		record = credential.Masked(a.Secrets.Masker, record)

@@ -14,8 +14,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
-	"github.com/orchestrator/orchestrator/agent/internal/launch"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
+	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -51,6 +52,7 @@ func mirrored(arms ...*pb.Arm) *pb.Assignment {
 			Name: experiment.LaunchName(i+1, arm), Arm: uint32(arm), Half: uint32(i / len(arms)),
 		})
 	}
+	measured := &pb.Phase{Name: "measured", Kind: pb.PhaseKind_PHASE_KIND_MEASURED, Requests: 3}
 	lane := &pb.Lane{
 		Name: "l", Endpoint: pb.Endpoint_ENDPOINT_COMPLETIONS, Phases: []*pb.Phase{measured},
 		Workload: &pb.Workload{Use: "synthetic", SettingsJson: `{"prompt_tokens": 16, "output_tokens": 1}`},
@@ -65,7 +67,7 @@ func story(ctx context.Context, t *testing.T, given *pb.Assignment, tamper func(
 	var mu sync.Mutex
 	var told strings.Builder
 	unfit := Run(ctx, given, Agent{
-		Host: &pb.Host{}, Monitor: &gpu.Monitor{}, Secrets: launch.NewSecrets(nil), Models: &Models{},
+		Host: &pb.Host{}, Monitor: &gpu.Monitor{}, Secrets: deploy.NewSecrets(nil), Memory: &measure.Memory{},
 		ScratchDir: filepath.Join(t.TempDir(), "scratch"),
 		FilesDir:   filepath.Join(t.TempDir(), "files"), Log: slog.New(slog.DiscardHandler),
 		CheckDataDir: func() error { return nil },

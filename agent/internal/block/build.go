@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/build"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
-	"github.com/orchestrator/orchestrator/agent/internal/launch"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/finding"
-	"github.com/orchestrator/orchestrator/internal/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -36,7 +34,7 @@ func (a *attempt) prepareArms(ctx context.Context) error {
 func (a *attempt) buildArm(ctx context.Context, index uint32) error {
 	arm := a.Schedule.Arms[index]
 	name := experiment.BuildName(index)
-	output := launch.NewLog(a.Secrets, func(log *pb.Log) { a.record(name, &pb.Record{Body: &pb.Record_Log{Log: log}}) })
+	output := deploy.NewLog(a.Secrets, func(log *pb.Log) { a.record(name, &pb.Record{Body: &pb.Record_Log{Log: log}}) })
 	result, err := a.getBuild(ctx, index, output)
 	output.Close()
 	if err != nil {
@@ -52,7 +50,7 @@ func (a *attempt) buildArm(ctx context.Context, index uint32) error {
 func (a *attempt) buildScope() string { return cmp.Or(a.Schedule.BuildScope, a.Key.Experiment) }
 
 // getBuild finds or makes an arm's build, and holds it for the attempt. Its error is never the arm's.
-func (a *attempt) getBuild(ctx context.Context, index uint32, output *launch.Log) (*build.Result, error) {
+func (a *attempt) getBuild(ctx context.Context, index uint32, output *deploy.Log) (*build.Result, error) {
 	arm := a.Schedule.Arms[index]
 	waiting := func() { fmt.Fprintln(output, "[waiting for another agent, which is making the same build]") }
 	entry, err := a.Builds.Claim(ctx, build.Key(arm, a.Schedule.Files, a.buildScope()), a.buildScope(), waiting)
@@ -81,15 +79,15 @@ func (a *attempt) getBuild(ctx context.Context, index uint32, output *launch.Log
 }
 
 func (a *attempt) makeBuild(
-	ctx context.Context, arm *pb.Arm, entry *build.Entry, output *launch.Log,
+	ctx context.Context, arm *pb.Arm, entry *build.Entry, output *deploy.Log,
 ) (*build.Result, error) {
 	a.Log.Info("building", "arm", arm.Name, "in", entry.Folder)
 	fmt.Fprintf(output, "[building arm %s in %s]\n", arm.Name, entry.Folder)
 	site := a.site
 	site.BuildDir = entry.Folder
-	watch := watchSelf(nil)
+	self := host.WatchSelf(nil)
 	failure := site.Build(ctx, arm, build.Env(arm), output)
-	stall := watch.stop().stall
+	stall := self.Stop().Stall
 	output.Flush()
 	result := build.Result{Experiment: a.Key.Experiment, Scope: a.buildScope()}
 	if failure != nil {
@@ -99,7 +97,7 @@ func (a *attempt) makeBuild(
 		result.Failure = a.shown(failure.Error())
 		result.LogTail = output.Tail()
 	}
-	if exit, exited := errors.AsType[*process.Exit](failure); exited && exit.Signal != 0 {
+	if exit := deploy.ExitOf(failure, a.interruption); exit != nil && exit.BySignal {
 		// Whatever killed it, such as a want of memory, may spare the next try.
 		return &result, nil
 	}
@@ -110,7 +108,7 @@ func (a *attempt) makeBuild(
 }
 
 func (a *attempt) excuseBuild(ctx context.Context, failure, stall error) error {
-	if errors.Is(failure, launch.ErrSurvivors) {
+	if errors.Is(failure, deploy.ErrSurvivors) {
 		a.leaveService(failure)
 		return failure
 	}
@@ -137,7 +135,7 @@ func (a *attempt) releaseBuilds(ctx context.Context) {
 }
 
 // siteOf returns the site with an arm's build.
-func (a *attempt) siteOf(arm uint32) launch.Site {
+func (a *attempt) siteOf(arm uint32) deploy.Site {
 	site := a.site
 	if entry := a.builds[arm]; entry != nil {
 		site.BuildDir = entry.Folder
@@ -153,21 +151,4 @@ func (a *attempt) checkBuilds() error {
 		}
 	}
 	return nil
-}
-
-// watchBuilds returns a function that gives a notice if a build has run on the host in the meantime.
-func (a *attempt) watchBuilds(ctx context.Context, phase *pb.Phase) (notices func() []*pb.Notice) {
-	if phase.Kind != pb.PhaseKind_PHASE_KIND_MEASURED {
-		return func() []*pb.Notice { return nil }
-	}
-	built := a.Builds.Watch(ctx)
-	return func() []*pb.Notice {
-		switch built, err := built(); {
-		case err != nil:
-			return []*pb.Notice{finding.BesideBuild.Notice("a build may have run while measuring: " + err.Error())}
-		case built:
-			return []*pb.Notice{finding.BesideBuild.Notice("another agent of the host ran a build while measuring")}
-		}
-		return nil
-	}
 }

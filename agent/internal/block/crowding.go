@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/process"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -24,35 +23,32 @@ var (
 
 // crowding is a failure that may come of a want of room.
 type crowding struct {
-	launch  *incarnation
-	beside  []*incarnation
+	launch  *launch
+	beside  []*launch
 	failure error
 }
 
 // crowdedBy lists the servers that may have left this one no room: those that were up when it failed to start, or that
-// were starting when it was killed as the kernel does for memory.
-func (i *incarnation) crowdedBy(failure error) []*incarnation {
-	if !i.launched() {
+// were starting when it ran out of memory.
+func (l *launch) crowdedBy(failure error) []*launch {
+	if l.readyAt.IsZero() {
+		return l.neighbours()
+	}
+	exit := deploy.ExitOf(failure, l.attempt.interruption)
+	if exit == nil || exit.Kind != deploy.OutOfMemory {
 		return nil
 	}
-	if i.readyAt.IsZero() {
-		return i.neighbours()
-	}
-	exit, exited := errors.AsType[*process.Exit](failure)
-	if !exited || exit.Signal != syscall.SIGKILL {
-		return nil
-	}
-	return slices.DeleteFunc(i.neighbours(), func(other *incarnation) bool {
+	return slices.DeleteFunc(l.neighbours(), func(other *launch) bool {
 		wasReady := !other.readyAt.IsZero() && other.readyAt.Before(exit.At)
 		return wasReady || other.began.After(exit.At)
 	})
 }
 
 // suspectsCrowding puts off the blame for a failure until the arm has been tried alone, if that could clear it.
-func (i *incarnation) suspectsCrowding(failure error) bool {
-	beside := i.crowdedBy(failure)
-	if len(beside) > 0 && i.company.crowded == nil {
-		i.company.crowded = &crowding{launch: i, beside: beside, failure: failure}
+func (l *launch) suspectsCrowding(failure error) bool {
+	beside := l.crowdedBy(failure)
+	if len(beside) > 0 && l.group.crowded == nil {
+		l.group.crowded = &crowding{launch: l, beside: beside, failure: failure}
 	}
 	return len(beside) > 0
 }
@@ -63,7 +59,7 @@ func (a *attempt) tryAlone(ctx context.Context, c *crowding) error {
 		return err
 	}
 	alone := &pb.Incarnation{Name: experiment.AloneName(c.launch.Name), Arm: c.launch.Arm}
-	if err := a.incarnate(ctx, alone); err != nil {
+	if err := a.runLaunches(ctx, alone); err != nil {
 		return err
 	}
 	if a.dropped[alone.Arm] {
@@ -80,7 +76,7 @@ func (a *attempt) tryAlone(ctx context.Context, c *crowding) error {
 
 // describe gives the failure with the last line of the log, which tends to say what ran out.
 func (c *crowding) describe() string {
-	tail := strings.TrimSpace(string(c.launch.launch.LogTail()))
+	tail := strings.TrimSpace(string(c.launch.deployment.LogTail()))
 	if tail == "" {
 		return c.failure.Error()
 	}

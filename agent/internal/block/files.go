@@ -3,24 +3,19 @@ package block
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/orchestrator/orchestrator/agent/internal/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
-	"github.com/orchestrator/orchestrator/agent/internal/launch"
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // placeFiles gives the attempt copies of its own, so that nothing which it writes can reach a later one.
 func (a *attempt) placeFiles(ctx context.Context) error {
-	a.site = launch.Site{
+	a.site = deploy.Site{
 		Files: a.FilesDir, Dir: cmp.Or(a.LocalDir, a.FilesDir), GPUs: a.Host.Gpus,
 		Scratch: a.ScratchDir, Secrets: a.Secrets, Ledger: a.Ledger,
 	}
@@ -69,29 +64,4 @@ func (a *attempt) checkFolders() error {
 func (a *attempt) clearFiles() {
 	_ = os.RemoveAll(a.FilesDir)
 	_ = os.RemoveAll(a.ScratchDir)
-}
-
-// relocated points a workload at the files that came from outside the plan's folder, and so have another name here.
-func relocated(spec *pb.Workload, files []*pb.File) *pb.Workload {
-	spec = proto.CloneOf(spec)
-	// The plan has been checked, so this parses.
-	settings, _ := jsonobject.Parse(spec.SettingsJson)
-	for _, file := range files {
-		if file.Name == file.Source {
-			continue
-		}
-		for i, word := range spec.Plugin {
-			if path.Clean(word) == file.Source {
-				spec.Plugin[i] = file.Name
-			}
-		}
-		for name, encoded := range settings {
-			var value string
-			if json.Unmarshal(encoded, &value) == nil && path.Clean(value) == file.Source {
-				settings[name] = jsonobject.Encode(file.Name)
-			}
-		}
-	}
-	spec.SettingsJson = string(jsonobject.Encode(settings))
-	return spec
 }

@@ -35,8 +35,8 @@ func compareSteps(a, b step) int {
 	return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.part, b.part))
 }
 
-// seat is one launch's place among those that take turns.
-type seat struct {
+// turnTaker is one launch's place among those that take turns.
+type turnTaker struct {
 	wanted step
 	left   bool
 	resume chan struct{}
@@ -44,49 +44,49 @@ type seat struct {
 }
 
 // await ends the present turn, and returns when the step's has come.
-func (s *seat) await(next step) {
-	s.wanted = next
-	s.paused <- struct{}{}
-	<-s.resume
+func (t *turnTaker) await(next step) {
+	t.wanted = next
+	t.paused <- struct{}{}
+	<-t.resume
 }
 
-// takeTurns runs the players, one at a time, until all have returned. So they need no lock on what they share.
-func takeTurns(players []func(*seat)) {
-	var seats []*seat
-	for _, play := range players {
-		s := &seat{wanted: step{stage: stageLaunch}, resume: make(chan struct{}), paused: make(chan struct{}, 1)}
-		seats = append(seats, s)
+// takeTurns calls the functions, and waits for them all. One runs at a time, so they need no lock on what they share.
+func takeTurns(runs []func(*turnTaker)) {
+	var takers []*turnTaker
+	for _, run := range runs {
+		t := &turnTaker{wanted: step{stage: stageLaunch}, resume: make(chan struct{}), paused: make(chan struct{}, 1)}
+		takers = append(takers, t)
 		go func() {
-			<-s.resume
-			play(s)
-			s.left = true
-			s.paused <- struct{}{}
+			<-t.resume
+			run(t)
+			t.left = true
+			t.paused <- struct{}{}
 		}()
 	}
-	for len(seats) > 0 {
-		playRound(earliest(seats))
-		seats = slices.DeleteFunc(seats, func(s *seat) bool { return s.left })
+	for len(takers) > 0 {
+		runRound(earliest(takers))
+		takers = slices.DeleteFunc(takers, func(t *turnTaker) bool { return t.left })
 	}
 }
 
-func earliest(seats []*seat) []*seat {
-	first := slices.MinFunc(seats, func(a, b *seat) int { return compareSteps(a.wanted, b.wanted) }).wanted
-	return slices.DeleteFunc(slices.Clone(seats), func(s *seat) bool { return compareSteps(s.wanted, first) > 0 })
+func earliest(takers []*turnTaker) []*turnTaker {
+	first := slices.MinFunc(takers, func(a, b *turnTaker) int { return compareSteps(a.wanted, b.wanted) }).wanted
+	return slices.DeleteFunc(slices.Clone(takers), func(t *turnTaker) bool { return compareSteps(t.wanted, first) > 0 })
 }
 
-func playRound(seats []*seat) {
-	due := seats[0].wanted
+func runRound(takers []*turnTaker) {
+	due := takers[0].wanted
 	if due.stage == stageLoadAtOnce {
-		for _, s := range seats {
-			s.resume <- struct{}{}
+		for _, t := range takers {
+			t.resume <- struct{}{}
 		}
-		for _, s := range seats {
-			<-s.paused
+		for _, t := range takers {
+			<-t.paused
 		}
 		return
 	}
-	for _, at := range experiment.TurnOrder(len(seats), due.round) {
-		seats[at].resume <- struct{}{}
-		<-seats[at].paused
+	for _, at := range experiment.TurnOrder(len(takers), due.round) {
+		takers[at].resume <- struct{}{}
+		<-takers[at].paused
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 func TestTurnsGoByStepInMirroredOrder(t *testing.T) {
 	var taken []string
-	player := func(name string, cases int) func(*seat) {
-		return func(s *seat) {
+	player := func(name string, cases int) func(*turnTaker) {
+		return func(s *turnTaker) {
 			for index := range cases {
 				s.await(step{stage: stageFirstPhase, part: 1 + index, round: index})
 				taken = append(taken, name)
@@ -20,7 +20,7 @@ func TestTurnsGoByStepInMirroredOrder(t *testing.T) {
 			taken = append(taken, strings.ToLower(name))
 		}
 	}
-	takeTurns([]func(*seat){player("A", 4), player("B", 6)})
+	takeTurns([]func(*turnTaker){player("A", 4), player("B", 6)})
 	Equal(t, "turns", strings.Join(taken, ""), "ABBABAAB"+"BB"+"ab")
 }
 
@@ -28,13 +28,13 @@ func TestLaunchesLoadAtTheSameTime(t *testing.T) {
 	var loading sync.WaitGroup
 	loading.Add(2)
 	probed := 0
-	player := func(s *seat) {
+	player := func(s *turnTaker) {
 		s.await(step{stage: stageLoadAtOnce})
 		loading.Done()
 		loading.Wait()
 		s.await(step{stage: stageProbe})
 		probed++
 	}
-	takeTurns([]func(*seat){player, player})
+	takeTurns([]func(*turnTaker){player, player})
 	Equal(t, "probed", probed, 2)
 }

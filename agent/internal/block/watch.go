@@ -1,78 +1,55 @@
 package block
 
 import (
-	"fmt"
-	"runtime"
-	"syscall"
-	"time"
+	"context"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/agent/internal/host"
+	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const (
-	// maxStall is how long the agent may go without running before its timings are worthless.
-	maxStall = 2 * time.Second
-	// minCPUWindow is the shortest phase in which the kernel's count of CPU time means something.
-	minCPUWindow = 200 * time.Millisecond
-)
-
-// selfWatch watches the instrument for a stall, as from SIGSTOP or a suspended host, which would otherwise be put
-// down to the server.
-type selfWatch struct {
-	began     time.Time
-	cpuBefore time.Duration
-	stopping  chan struct{}
-	stall     chan error
-}
-
-// selfReport is what a watch saw.
-type selfReport struct {
-	stall error
-	// cpuShare is the share of its cores that the agent kept busy, if the time was long enough to tell.
-	cpuShare *float64
-}
-
-// watchSelf tells onStall, which may be nil, of the first stall.
-func watchSelf(onStall func(error)) *selfWatch {
-	w := &selfWatch{began: time.Now(), cpuBefore: cpuTime(), stopping: make(chan struct{}), stall: make(chan error, 1)}
-	go func() {
-		stall := w.awaitStall()
-		if stall != nil && onStall != nil {
-			onStall(stall)
-		}
-		w.stall <- stall
-	}()
-	return w
-}
-
-func (w *selfWatch) awaitStall() error {
-	last := w.began
-	for stopping := false; !stopping; {
-		select {
-		case <-w.stopping:
-			stopping = true
-		case <-time.After(maxStall / 10):
-		}
-		now := time.Now()
-		if gap := now.Sub(last); gap > maxStall {
-			return fmt.Errorf("the agent did not run for %s", gap.Round(100*time.Millisecond))
-		}
-		last = now
+// watch observes the GPUs during a phase, and during a measured one what else runs on the host.
+func (l *launch) watch(ctx context.Context, load measure.Load) (stop func() measure.Observed) {
+	if !load.Measured {
+		return l.watchGPUs(ctx, load)
 	}
-	return nil
-}
-
-func (w *selfWatch) stop() selfReport {
-	close(w.stopping)
-	report := selfReport{stall: <-w.stall}
-	if wall := time.Since(w.began); wall >= minCPUWindow {
-		busyCores := float64(cpuTime()-w.cpuBefore) / float64(wall)
-		report.cpuShare = new(busyCores / float64(runtime.GOMAXPROCS(0)))
+	ofBuilds := l.attempt.watchBuilds(ctx)
+	ofExperiments := l.watchOtherExperiments()
+	ofGPUs := l.watchGPUs(ctx, load)
+	return func() measure.Observed {
+		observed := ofGPUs()
+		observed.Notices = slices.Concat(observed.Notices, ofExperiments(), ofBuilds())
+		return observed
 	}
-	return report
 }
 
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	// It fails only on a bad argument.
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+// watchOtherExperiments returns a function that gives a notice if another has measured in the meantime.
+func (l *launch) watchOtherExperiments() (notices func() []*pb.Notice) {
+	own := host.Measurement{Experiment: l.attempt.Key.Experiment, OnGPUs: len(l.deployment.GPUs()) > 0}
+	end := host.Measurements.Post(own)
+	return func() []*pb.Notice {
+		switch disturbed, err := end(); {
+		case disturbed:
+			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment measured on the host's CPUs too")}
+		case err != nil:
+			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment may have measured too: " + err.Error())}
+		}
+		return nil
+	}
+}
+
+// watchBuilds returns a function that gives a notice if a build has run on the host in the meantime.
+func (a *attempt) watchBuilds(ctx context.Context) (notices func() []*pb.Notice) {
+	built := a.Builds.Watch(ctx)
+	return func() []*pb.Notice {
+		switch built, err := built(); {
+		case err != nil:
+			return []*pb.Notice{finding.BesideBuild.Notice("a build may have run while measuring: " + err.Error())}
+		case built:
+			return []*pb.Notice{finding.BesideBuild.Notice("another agent of the host ran a build while measuring")}
+		}
+		return nil
+	}
 }

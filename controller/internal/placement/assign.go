@@ -105,7 +105,7 @@ func (u usage) take(schedule *pb.Schedule, attempt *pb.Attempt) {
 		u.closedHosts[host] = true
 	}
 	for _, arm := range schedule.Arms {
-		if arm.Url != "" {
+		if experiment.IsAttached(arm) {
 			u.servers[arm.Url] = true
 		}
 	}

@@ -148,7 +148,7 @@ func (j *Judgement) objectToRunningServers(candidate uint32) {
 	}
 	var running []string
 	for _, arm := range slices.Compact([]*pb.Arm{baseline, own}) {
-		if arm.Url != "" && !experiment.IsLaunched(arm) {
+		if experiment.IsAttached(arm) && !experiment.IsLaunched(arm) {
 			running = append(running, arm.Name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/orchestrator/orchestrator/agent"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -75,7 +76,7 @@ func checkArmsFit(ctx context.Context, schedule *pb.Schedule) error {
 		return err
 	}
 	for _, arm := range schedule.Arms {
-		if arm.Url == "" && int(arm.Gpus) > len(gpus) {
+		if experiment.IsLocal(arm) && int(arm.Gpus) > len(gpus) {
 			return fmt.Errorf("arm %s needs %s, and this machine has %d to use; lower its gpus, or submit to a fleet",
 				arm.Name, text.Count(arm.Gpus, "GPU"), len(gpus))
 		}
@@ -88,7 +89,7 @@ func gpusPerAgent(schedule *pb.Schedule) int {
 	switch {
 	case schedule.Placement.Gpus != nil:
 		return int(schedule.Placement.GetGpus())
-	case slices.ContainsFunc(schedule.Arms, func(arm *pb.Arm) bool { return arm.Url == "" }):
+	case slices.ContainsFunc(schedule.Arms, experiment.IsLocal):
 		return max(1, int(schedule.Placement.GetMinGpus()))
 	}
 	return 0

@@ -1,0 +1,244 @@
+package block
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
+	"github.com/orchestrator/orchestrator/agent/internal/host"
+	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/workload"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// lastWords is how long a server's last output, and the news of its exit, may still be in their pipes.
+const lastWords = 50 * time.Millisecond
+
+// launch deploys an arm once, has it measured, and stops it.
+type launch struct {
+	*pb.Incarnation
+	attempt    *attempt
+	arm        *pb.Arm
+	deployment deploy.Deployment
+	sink       *sink
+
+	group     *group
+	turns     *turns
+	interrupt context.CancelCauseFunc
+	// firstGPU is where its share of the agent's GPUs begins.
+	firstGPU int
+	// began is when it was started, and readyAt when it had been probed.
+	began, readyAt time.Time
+	stopped        bool
+}
+
+func (a *attempt) newLaunch(spec *pb.Incarnation, g *group) *launch {
+	l := &launch{Incarnation: spec, attempt: a, arm: a.Schedule.Arms[spec.Arm], group: g}
+	l.sink = &sink{shown: a.shown, emit: func(record *pb.Record) { a.record(spec.Name, record) }}
+	l.turns = &turns{launch: l}
+	return l
+}
+
+// run takes the launch from its start to its stop. It returns an error if the attempt cannot go on.
+func (l *launch) run(ctx context.Context) error {
+	if err := l.prepare(ctx); err != nil {
+		return err
+	}
+	self := host.WatchSelf(nil)
+	err := l.serve(ctx)
+	stall := self.Stop().Stall
+	if err != nil || ctx.Err() != nil || l.deployment.Failure() != nil {
+		err = l.handleFailure(ctx, err, stall)
+	}
+	if err != nil {
+		l.group.halt(l)
+	}
+	if l.attempt.dropped[l.Arm] {
+		// What is left of it must not disturb the launches that go on.
+		stopErr := l.stop(ctx)
+		return cmp.Or(err, stopErr, l.unfitForOthers())
+	}
+	// A teardown may reach the others, so none runs until all have been measured and checked.
+	l.turns.taker.await(step{stage: stageStop})
+	stopErr := l.stop(ctx)
+	return cmp.Or(err, stopErr)
+}
+
+func (l *launch) unfitForOthers() error {
+	if len(l.others()) == 0 {
+		return nil
+	}
+	return l.attempt.unfitness()
+}
+
+// prepare gives the launch its GPUs and ports, and records it.
+func (l *launch) prepare(ctx context.Context) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	a := l.attempt
+	site := a.siteOf(l.Arm)
+	site.GPUs = site.GPUs[l.firstGPU:]
+	var err error
+	l.deployment, err = site.Prepare(l.arm)
+	if err != nil {
+		return err
+	}
+	if err := l.readIdleGPUs(ctx); err != nil {
+		l.deployment.Stop(ctx)
+		return err
+	}
+	record := l.deployment.Record()
+	record.Arm = l.Arm
+	record.Host = l.ownHost()
+	record.Discarded = experiment.IsDiscarded(l.Name)
+	l.sink.Record(&pb.Record{Body: &pb.Record_Launch{Launch: record}})
+	a.Log.Info("launching", "launch", l.Name, "arm", l.arm.Name)
+	return nil
+}
+
+// ownHost describes the host with only the GPUs that the arm gets.
+func (l *launch) ownHost() *pb.Host {
+	own := proto.CloneOf(l.attempt.Host)
+	if gpus := l.deployment.GPUs(); len(gpus) > 0 {
+		own.Gpus = gpus
+	}
+	return own
+}
+
+// serve takes the server from its start to the end of its last phase.
+func (l *launch) serve(ctx context.Context) error {
+	session, err := l.newSession(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	if err := l.startInTurn(ctx, session); err != nil {
+		return err
+	}
+	ctx, cancel := deploy.WhileRunning(ctx, l.deployment.Exited())
+	defer cancel()
+	defer l.haltOnExit(ctx)()
+	ready, err := session.Prepare(ctx)
+	if err != nil {
+		return err
+	}
+	ready.StartupUs = l.deployment.StartupUs()
+	l.readyAt = time.Now()
+	l.deployment.MarkReady()
+	l.sink.Record(&pb.Record{Body: &pb.Record_Ready{Ready: ready}})
+	if err := session.Run(ctx); err != nil {
+		return err
+	}
+	l.turns.await(ctx, step{stage: stageLastCheck})
+	return l.deployment.Inspect()
+}
+
+func (l *launch) newSession(ctx context.Context) (*measure.Session, error) {
+	a := l.attempt
+	target := measure.Target{
+		Launch: l.Incarnation, Endpoints: l.deployment.Endpoints(), Sink: l.sink,
+		AroundPhase: l.aroundPhase, Watch: l.watch,
+	}
+	if len(l.others()) > 0 {
+		target.Turns = l.turns
+	}
+	session, err := a.measuring.NewSession(target)
+	if err != nil {
+		return nil, err
+	}
+	if endpoints := a.site.KnownEndpoints(a.Schedule.Arms[baseline]); endpoints != nil {
+		session.FollowBaseline(ctx, endpoints)
+	}
+	return session, nil
+}
+
+// start may run at the same time as that of other launches, so it changes nothing that they share.
+func (l *launch) start(ctx context.Context, session *measure.Session) error {
+	l.began = time.Now()
+	return l.deployment.Start(ctx, session, l.sink.Record)
+}
+
+func (l *launch) aroundPhase(ctx context.Context, lane, phase string, measure func() error, settle func()) error {
+	err := l.deployment.AroundPhase(ctx, lane, phase, measure, settle)
+	if errors.Is(err, deploy.ErrSurvivors) {
+		l.attempt.leaveService(err)
+		l.attempt.abort(err)
+	}
+	return err
+}
+
+// handleFailure settles whose fault it is that a launch ended early. It returns nil if only this arm is to leave.
+func (l *launch) handleFailure(ctx context.Context, err, stall error) error {
+	time.Sleep(lastWords)
+	if l.sink.holdsRows() && ctx.Err() != nil {
+		// A server that was signalled with the agent shows it by exiting.
+		l.deployment.AwaitExit(host.StopGrace)
+	}
+	failure := l.failure(ctx, err)
+	if failure == nil {
+		// A server shares the shortages of its host.
+		if host.Shortage(context.Cause(ctx)) != nil {
+			l.sink.dropRows()
+		}
+		l.sink.releaseRows()
+		return context.Cause(ctx)
+	}
+	a := l.attempt
+	if cause := a.findExcuse(ctx, failure, stall); cause != nil {
+		l.sink.dropRows()
+		return cause
+	}
+	l.sink.releaseRows()
+	if isWorkloads(failure) {
+		a.recordFailure(l.Name, failure, l.deployment.LogTail(), nil)
+		return failure
+	}
+	if l.suspectsCrowding(failure) {
+		return failure
+	}
+	return cmp.Or(a.failArm(l.Name, l.Arm, failure, l.deployment.LogTail()), context.Cause(ctx))
+}
+
+// failure prefers the server's exit to whatever failed because of it. It is nil where the attempt was stopped, and
+// neither the server nor a plugin exited.
+func (l *launch) failure(ctx context.Context, err error) error {
+	switch exit := l.deployment.Failure(); {
+	case exit != nil:
+		return exit
+	case ctx.Err() != nil && !deploy.IsExit(err):
+		return nil
+	case isWorkloads(err):
+		return err
+	}
+	return fmt.Errorf("arm %s: %w", l.arm.Name, err)
+}
+
+func isWorkloads(err error) bool {
+	_, blamed := errors.AsType[*workload.Error](err)
+	return blamed
+}
+
+// stop ends the launch and records what was amiss. It returns an error if what was measured cannot count.
+func (l *launch) stop(ctx context.Context) error {
+	stopped := l.deployment.Stop(ctx)
+	l.stopped = true
+	notices := stopped.Notices
+	if stopped.Leftover != nil {
+		l.attempt.leaveService(stopped.Leftover)
+		notices = append(notices, finding.NotCleanedUp.Notice(stopped.Leftover.Error()))
+	}
+	ofGPUs, err := l.releaseGPUs(context.WithoutCancel(ctx), stopped.Leftover != nil)
+	l.sink.Record(&pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{
+		UnixUs: time.Now().UnixMicro(), Notices: append(notices, ofGPUs...), Program: stopped.Program,
+		IdleUs: l.turns.idled.Microseconds(), IdleCpuUs: l.turns.busyWhileIdle.Microseconds(),
+	}}})
+	return cmp.Or(stopped.Unproven, err)
+}

@@ -1,0 +1,94 @@
+package deploy
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/orchestrator/orchestrator/internal/process"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Of a longer log, the start and the end are kept.
+const (
+	logStartBytes = 8 << 20
+	logEndBytes   = 256 << 10
+	failureBytes  = 4 << 10
+)
+
+// Log turns a command's output into records, with its secrets masked.
+type Log struct {
+	secrets *Secrets
+	emit    func(*pb.Log)
+
+	mu sync.Mutex
+	// undecided may be the start of a secret.
+	undecided []byte
+	offset    int64
+	// overflow counts the bytes past logStartBytes, of which end keeps the last.
+	overflow int
+	end      process.Tail
+	// tail goes with a failure.
+	tail      process.Tail
+	lastError lastError
+}
+
+// NewLog returns a log that the caller must close.
+func NewLog(secrets *Secrets, emit func(*pb.Log)) *Log {
+	return &Log{
+		secrets: secrets, emit: emit,
+		end: process.Tail{Size: logEndBytes}, tail: process.Tail{Size: failureBytes},
+	}
+}
+
+func (l *Log) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.undecided = append(l.undecided, data...)
+	l.maskAndSend(l.secrets.SafeCut(l.undecided))
+	return len(data), nil
+}
+
+func (l *Log) maskAndSend(count int) {
+	masked := []byte(l.secrets.Mask(string(l.undecided[:count])))
+	l.undecided = slices.Delete(l.undecided, 0, count)
+	_, _ = l.tail.Write(masked)
+	l.lastError.observe(masked)
+	if l.offset < logStartBytes {
+		l.send(masked)
+	} else {
+		l.overflow += len(masked)
+		_, _ = l.end.Write(masked)
+	}
+}
+
+func (l *Log) send(data []byte) {
+	if len(data) > 0 {
+		l.emit(&pb.Log{Offset: l.offset, Data: data, UnixUs: time.Now().UnixMicro()})
+		l.offset += int64(len(data))
+	}
+}
+
+// Flush gives up waiting for the rest of what looked like a secret.
+func (l *Log) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.maskAndSend(len(l.undecided))
+}
+
+// Tail returns the end of the output.
+func (l *Log) Tail() []byte { return l.tail.Bytes() }
+
+// Close sends the end of a log that was too long.
+func (l *Log) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.maskAndSend(len(l.undecided))
+	end := l.end.Bytes()
+	if skipped := l.overflow - len(end); skipped > 0 {
+		l.send(fmt.Appendf(nil, "\n[%d bytes left out: a log keeps its first %d MiB and its last %d KiB]\n",
+			skipped, logStartBytes>>20, logEndBytes>>10))
+	}
+	l.send(end)
+}

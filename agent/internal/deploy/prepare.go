@@ -1,0 +1,155 @@
+package deploy
+
+import (
+	"cmp"
+	"crypto/rand"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
+	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/vars"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// fill reserves ports and fills in variables, for a server at an address. The caller must call stop or release.
+func (s Site) fill(arm *pb.Arm, address string) (*commands, error) {
+	f := s.newFiller()
+	f.arm = proto.CloneOf(arm)
+	f.record = &pb.Launch{UnixUs: time.Now().UnixMicro(), LaunchId: strings.ToLower(rand.Text())}
+	f.fillCommands(arm)
+	f.fillEnvironment(arm)
+	f.fillAddresses(arm, address)
+	if f.err != nil {
+		f.release()
+		return nil, f.err
+	}
+	return f.commands, nil
+}
+
+func (s Site) newFiller() *filler {
+	return &filler{commands: &commands{
+		site: s, record: &pb.Launch{}, ports: map[string]port{}, portCloseTimeout: 10 * time.Second,
+	}}
+}
+
+// filler fills in every variable but the secrets, which stay as references until they are used.
+type filler struct {
+	*commands
+	// err is the first failure.
+	err error
+}
+
+func (f *filler) fillCommands(arm *pb.Arm) {
+	f.spec = process.Spec{
+		Setup: each(arm.Setup, f.fill), Command: each(arm.Command, f.fill), Teardown: each(arm.Teardown, f.fill),
+		Dir: f.fill(arm.Dir), StopTimeout: time.Duration(arm.StopTimeoutUs) * time.Microsecond,
+	}
+	if !filepath.IsAbs(f.spec.Dir) {
+		f.spec.Dir = filepath.Join(escape(f.site.Dir), f.spec.Dir)
+	}
+	f.beforePhase = each(arm.BeforePhase, f.fill)
+	f.afterPhase = each(arm.AfterPhase, f.fill)
+	f.artifacts = each(arm.Artifacts, f.fill)
+	f.record.Command = each(f.spec.Command, shown)
+}
+
+func (f *filler) fillEnvironment(arm *pb.Arm) {
+	added := f.site.gpuEnvironment()
+	if arm.FreshTuning {
+		maps.Copy(added, freshTuning(arm.Env))
+	}
+	maps.Copy(added, arm.Env)
+	f.spec.Env = each(f.site.Secrets.Environ(), escape)
+	f.record.Env = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		value := f.fill(added[name])
+		f.spec.Env = append(f.spec.Env, name+"="+value)
+		f.record.Env[name] = shown(value)
+	}
+}
+
+func (f *filler) fillAddresses(arm *pb.Arm, address string) {
+	f.shownAddress = shown(f.fill(address))
+	f.arm.Url = f.fillAndReveal(address)
+	f.arm.Metrics = each(arm.Metrics, f.fillAndReveal)
+	f.arm.Ready = f.fillAndReveal(arm.Ready)
+	f.arm.ApiKey = f.fillAndReveal(arm.ApiKey)
+	for _, name := range slices.Sorted(maps.Keys(arm.Headers)) {
+		f.arm.Headers[name] = f.fillAndReveal(arm.Headers[name])
+	}
+	if arm.CaFile != "" {
+		f.arm.CaFile = filepath.Join(f.site.Files, arm.CaFile)
+	}
+}
+
+func (f *filler) fillAndReveal(text string) string { return f.site.Secrets.Reveal(f.fill(text)) }
+
+func (f *filler) fill(text string) string {
+	return vars.ExpandPartly(text, func(name string) string {
+		value, err := f.variable(name)
+		f.err = cmp.Or(f.err, err)
+		return value
+	})
+}
+
+func (f *filler) variable(name string) (string, error) {
+	switch {
+	case name == vars.GPUs:
+		return gpu.Indices(f.site.GPUs), nil
+	case name == vars.LaunchID:
+		return f.record.LaunchId, nil
+	case name == vars.Files:
+		return escape(f.site.Files), nil
+	case name == vars.Scratch:
+		return escape(f.scratch()), nil
+	case name == vars.Build:
+		return escape(f.site.BuildDir), nil
+	case name == vars.Orchestrator:
+		path, err := os.Executable()
+		return escape(path), err
+	case strings.HasPrefix(name, vars.SecretPrefix), name == vars.Lane, name == vars.Phase:
+		return vars.Reference(name), nil
+	}
+	// Every other name that a plan lets through is a port's.
+	if _, ok := f.ports[name]; !ok {
+		reserved, err := reservePort()
+		if err != nil {
+			return "", err
+		}
+		f.ports[name] = reserved
+	}
+	return strconv.Itoa(f.ports[name].number), nil
+}
+
+// escape keeps text from being read as a variable when the secrets are filled in.
+func escape(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+
+// shown is filled text as a record holds it, with each secret as its name.
+func shown(filled string) string { return vars.Expand(filled, vars.Reference) }
+
+func each(words []string, change func(string) string) []string {
+	var changed []string
+	for _, word := range words {
+		changed = append(changed, change(word))
+	}
+	return changed
+}
+
+// gpuEnvironment returns the variables that show a server its own GPUs and no others.
+func (s Site) gpuEnvironment() map[string]string {
+	switch {
+	case len(s.GPUs) > 0:
+		return gpu.DriverOf(s.GPUs).Environment(s.GPUs)
+	case s.HideGPUs:
+		return gpu.Hidden()
+	}
+	return map[string]string{}
+}

@@ -1,0 +1,223 @@
+package measure
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/plugins"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// caseBook holds a block's cases. Each arm has them drawn anew, to prove that the workload gives every arm the same.
+type caseBook struct {
+	schedule *pb.Schedule
+	repeat   uint32
+	lanes    []*pb.Lane
+	sources  map[*pb.Lane]*workload.Source
+	sets     map[drawKey]*caseSet
+	answers  *tokenizerAnswers
+}
+
+// drawKey tells draws apart. Lanes that differ only in their load share theirs.
+type drawKey struct {
+	source *workload.Source
+	seed   uint64
+	count  int
+	// framing is what changes the token count of a prompt.
+	framing string
+}
+
+type caseSet struct {
+	*workload.Set
+	sharedPrefixShare float64
+	drawnFor          map[uint32]bool
+}
+
+func newCaseBook(schedule *pb.Schedule, block *pb.Block) *caseBook {
+	b := &caseBook{schedule: schedule, sources: map[*pb.Lane]*workload.Source{}, sets: map[drawKey]*caseSet{}}
+	b.repeat = block.Repeat
+	for _, index := range block.Lanes {
+		if lane := schedule.Lanes[index]; lane.ReplayOf == "" {
+			b.lanes = append(b.lanes, lane)
+		}
+	}
+	return b
+}
+
+func (b *caseBook) open(ctx context.Context, host workload.Host) error {
+	for _, lane := range b.lanes {
+		source, err := b.sourceFor(ctx, lane.Workload, host)
+		if err != nil {
+			return err
+		}
+		b.sources[lane] = source
+		if err := source.Problems(); err != nil {
+			return err
+		}
+		if err := workload.CheckLane(lane, source.Shape); err != nil {
+			return source.Blame(fmt.Errorf("lane %s: %w", lane.Name, err))
+		}
+		if source.Shape.GetTimed() && setsLoad(lane) {
+			return source.Blame(fmt.Errorf("it brings its own arrivals, so lane %s cannot set its load", lane.Name))
+		}
+	}
+	return nil
+}
+
+// sourceFor opens a workload, unless another lane has the same.
+func (b *caseBook) sourceFor(ctx context.Context, spec *pb.Workload, host workload.Host) (*workload.Source, error) {
+	for lane, source := range b.sources {
+		if proto.Equal(lane.Workload, spec) {
+			return source, nil
+		}
+	}
+	return workload.Open(ctx, relocated(spec, b.schedule.Files), host)
+}
+
+func setsLoad(lane *pb.Lane) bool {
+	hasLevel := lane.Concurrency > 0 || lane.Rate > 0 || lane.Search != nil
+	return hasLevel || lane.Rounds > 0 || lane.ReplayLane != "" || lane.ScrapeEachRequest
+}
+
+func (b *caseBook) close() {
+	for _, source := range b.sources {
+		source.Close()
+	}
+}
+
+func (b *caseBook) key(lane *pb.Lane, phase *pb.Phase) drawKey {
+	source := b.sources[lane]
+	return drawKey{
+		source: source, seed: b.seed(lane, phase), count: workload.Distinct(lane, phase, source.Shape),
+		framing: fmt.Sprint(lane.Endpoint, lane.Cache == pb.Cache_CACHE_AS_IS, lane.RequestJson),
+	}
+}
+
+func (b *caseBook) set(lane *pb.Lane, phase *pb.Phase) *caseSet { return b.sets[b.key(lane, phase)] }
+
+// draw makes the draws that the arm lacks. With no server, only those that need no new answer from a tokenizer.
+func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) error {
+	tried := map[drawKey]bool{}
+	for _, lane := range b.lanes {
+		for _, phase := range lane.Phases {
+			key := b.key(lane, phase)
+			earlier := b.sets[key]
+			if tried[key] || earlier != nil && earlier.drawnFor[arm] {
+				continue
+			}
+			tried[key] = true
+			tokenizer := &rememberingTokenizer{answers: b.answers, framing: key.framing}
+			if server != nil {
+				tokenizer.live = server.Tokenizer(lane)
+			}
+			if err := b.drawSet(ctx, key, arm, tokenizer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *caseBook) drawSet(ctx context.Context, key drawKey, arm uint32, tokenizer *rememberingTokenizer) error {
+	set, err := key.source.Draw(ctx, key.seed, key.count, tokenizer)
+	tokenizerErr := tokenizer.firstFailure()
+	switch {
+	case ctx.Err() != nil:
+		// Blame would close the workload, which other arms may still need.
+		return context.Cause(ctx)
+	case errors.Is(tokenizerErr, errNoServerYet):
+		return nil
+	case tokenizerErr != nil:
+		return tokenizerErr
+	case err != nil:
+		return key.source.Blame(err)
+	}
+	if b.sets[key] == nil {
+		b.sets[key] = &caseSet{Set: set, sharedPrefixShare: sharedPrefixShare(set.Cases), drawnFor: map[uint32]bool{}}
+	}
+	first := b.sets[key]
+	if first.SHA256 != set.SHA256 {
+		err := fmt.Errorf("it gave the arms different cases for one seed: %s", difference(first.Cases, set.Cases))
+		return key.source.Blame(err)
+	}
+	first.drawnFor[arm] = true
+	return nil
+}
+
+func difference(first, second []*plugins.Case) string {
+	for i := range min(len(first), len(second)) {
+		was, now := first[i], second[i]
+		if was.Id != now.Id {
+			return fmt.Sprintf("case %d has the id %q, then %q", i+1, was.Id, now.Id)
+		}
+		if !proto.Equal(was.Request, now.Request) || was.ArrivalUs != now.ArrivalUs {
+			return fmt.Sprintf("the opening of case %q changed", was.Id)
+		}
+	}
+	return fmt.Sprintf("%d cases, then %d", len(first), len(second))
+}
+
+// sharedPrefixShare is the share of the prompts' text that a perfect prefix cache would not have to read.
+func sharedPrefixShare(cases []*plugins.Case) float64 {
+	prompts := make([]string, len(cases))
+	for i, c := range cases {
+		// Tools go in front of the messages in most chat templates.
+		prompts[i] = c.Request.BodyJson + engine.Text(c.Request)
+		if len(c.Request.TokenIds) > 0 {
+			prompts[i] = fmt.Sprint(c.Request.TokenIds)
+		}
+	}
+	slices.Sort(prompts)
+	shared := 0
+	// From 1, since the prompts may all be empty.
+	total := 1
+	previous := ""
+	for _, prompt := range prompts {
+		shared += commonPrefixLength(previous, prompt)
+		total += len(prompt)
+		previous = prompt
+	}
+	return float64(shared) / float64(total)
+}
+
+func commonPrefixLength(a, b string) int {
+	length := 0
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
+}
+
+// relocated points a workload at the files that came from outside the plan's folder, and so have another name here.
+func relocated(spec *pb.Workload, files []*pb.File) *pb.Workload {
+	spec = proto.CloneOf(spec)
+	// The plan has been checked, so this parses.
+	settings, _ := jsonobject.Parse(spec.SettingsJson)
+	for _, file := range files {
+		if file.Name == file.Source {
+			continue
+		}
+		for i, word := range spec.Plugin {
+			if path.Clean(word) == file.Source {
+				spec.Plugin[i] = file.Name
+			}
+		}
+		for name, encoded := range settings {
+			var value string
+			if json.Unmarshal(encoded, &value) == nil && path.Clean(value) == file.Source {
+				settings[name] = jsonobject.Encode(file.Name)
+			}
+		}
+	}
+	spec.SettingsJson = string(jsonobject.Encode(settings))
+	return spec
+}

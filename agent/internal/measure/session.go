@@ -1,0 +1,127 @@
+package measure
+
+import (
+	"context"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/scrape"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/workload"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Target is a launch to measure. The fields after Sink may be left out.
+type Target struct {
+	Launch *pb.Incarnation
+	// Endpoints is its arm, with the addresses and keys filled in.
+	Endpoints *pb.Arm
+	Sink      Sink
+
+	// Turns is set where other launches are measured in between.
+	Turns Turns
+	// AroundPhase encloses each measured phase. It calls settle after it has sent requests of its own.
+	AroundPhase func(ctx context.Context, lane, phase string, measure func() error, settle func()) error
+	// Watch observes the host for as long as a phase sends its load.
+	Watch func(context.Context, Load) (stop func() Observed)
+}
+
+// Sink takes a launch's records.
+type Sink interface {
+	Record(*pb.Record)
+	// Row may hold a row back, until Flush has returned.
+	Row(context.Context, *pb.Row)
+	Flush(context.Context)
+}
+
+// Load describes a phase to those that watch it.
+type Load struct {
+	Measured bool
+	// Alternates is set where its requests take turns with those of other launches.
+	Alternates bool
+}
+
+// Observed is what was seen of the host during a phase.
+type Observed struct {
+	GPUs    []*pb.GpuUsage
+	Notices []*pb.Notice
+}
+
+// Session measures one launch.
+type Session struct {
+	Target
+	block    *Block
+	schedule *pb.Schedule
+	// discarded is set for a launch that only fills caches.
+	discarded bool
+	server    *engine.Server
+	scraper   *scrape.Scraper
+	// countersAdvice says what to do about a server that gives no counters.
+	countersAdvice string
+	// counters is the latest sample, taken while the server was idle.
+	counters scrape.Sample
+	// measured holds the workloads whose measured cases this server has been sent.
+	measured map[*workload.Source]bool
+	traffic  traffic
+}
+
+// NewSession sends nothing yet. The caller must close it.
+func (b *Block) NewSession(target Target) (*Session, error) {
+	server, err := engine.New(target.Endpoints, b.omitted, b.Abort)
+	if err != nil {
+		return nil, err
+	}
+	schedule := b.Assignment.Schedule
+	server.KeepsModel = comparesModels(schedule.Arms)
+	server.SharesURL = sharesURLWithOtherModel(schedule.Arms, schedule.Arms[target.Launch.Arm])
+	return &Session{
+		Target: target, block: b, schedule: schedule, server: server,
+		discarded: experiment.IsDiscarded(target.Launch.Name), measured: map[*workload.Source]bool{},
+	}, nil
+}
+
+// Close closes the connections to the server.
+func (s *Session) Close() { s.server.CloseIdle() }
+
+// Run sends every phase of the block, and then the canary. Prepare comes first.
+func (s *Session) Run(ctx context.Context) error {
+	for _, lane := range s.block.cases.lanes {
+		for _, phase := range lane.Phases {
+			if s.discarded && phase.Kind != pb.PhaseKind_PHASE_KIND_WARMUP {
+				continue
+			}
+			s.awaitPhase(ctx, lane, phase)
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if err := s.runPhase(ctx, lane, phase); err != nil {
+				return err
+			}
+		}
+	}
+	s.askCanary(ctx)
+	return nil
+}
+
+func (s *Session) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase) error {
+	if !isMeasured(phase) {
+		return s.sendPhase(ctx, lane, phase, nil)
+	}
+	measure := func() error {
+		if lane.Search != nil {
+			return s.runSearch(ctx, lane, phase)
+		}
+		return s.sendPhase(ctx, lane, phase, nil)
+	}
+	if s.AroundPhase == nil {
+		return measure()
+	}
+	return s.AroundPhase(ctx, lane.Name, phase.Name, measure, func() { s.forgetOtherRequests(ctx) })
+}
+
+func isMeasured(phase *pb.Phase) bool { return phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED }
+
+// iterationOf counts a lane's measured phases from 0. The phases before them go with the first.
+func iterationOf(lane *pb.Lane, phase *pb.Phase) int {
+	return max(0, slices.Index(lane.Phases, phase)-slices.IndexFunc(lane.Phases, isMeasured))
+}
