@@ -54,11 +54,11 @@ linters:
           files:
             - "${base-path}/controller/internal/placement/**"
             - "${base-path}/internal/analysis/**"
-            - "${base-path}/internal/compare/**"
-            - "${base-path}/internal/dialect/**"
+            - "${base-path}/internal/study/compare/**"
+            - "${base-path}/internal/serving/dialect/**"
             - "${base-path}/internal/experiment/**"
-            - "${base-path}/internal/search/**"
-            - "${base-path}/internal/history/**"
+            - "!${base-path}/internal/experiment/{canary,check}/**"
+            - "${base-path}/internal/study/history/**"
             - "${base-path}/internal/stats/**"
             - "!$test"
           list-mode: strict
@@ -86,16 +86,10 @@ linters:
             - google.golang.org/protobuf
             - github.com/orchestrator/orchestrator/proto
             - github.com/orchestrator/orchestrator/internal/analysis
-            - github.com/orchestrator/orchestrator/internal/canary
-            - github.com/orchestrator/orchestrator/internal/dialect
-            - github.com/orchestrator/orchestrator/internal/jsonobject
+            - github.com/orchestrator/orchestrator/internal/serving/dialect
             - github.com/orchestrator/orchestrator/internal/experiment
-            - github.com/orchestrator/orchestrator/internal/finding
-            - github.com/orchestrator/orchestrator/internal/metric
             - github.com/orchestrator/orchestrator/internal/results/document
-            - github.com/orchestrator/orchestrator/internal/search
             - github.com/orchestrator/orchestrator/internal/stats
-            - github.com/orchestrator/orchestrator/internal/terminal
             - github.com/orchestrator/orchestrator/internal/text
         tally:
           files: ["${base-path}/internal/analysis/tally/**"]

@@ -10,7 +10,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/link"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
-	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 )
 
 // Config configures an agent. Controller and DataDir are required.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/build"
-	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
 	"github.com/orchestrator/orchestrator/agent/internal/spool"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
-	"github.com/orchestrator/orchestrator/internal/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/orchestrator/orchestrator/controller"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
-	"github.com/orchestrator/orchestrator/internal/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

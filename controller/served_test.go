@@ -12,11 +12,11 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/orchestrator/orchestrator/controller"
-	"github.com/orchestrator/orchestrator/internal/client"
-	"github.com/orchestrator/orchestrator/internal/connect"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
-	"github.com/orchestrator/orchestrator/internal/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

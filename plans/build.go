@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -16,9 +16,9 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent"
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
-	"github.com/orchestrator/orchestrator/internal/connect"
-	"github.com/orchestrator/orchestrator/internal/process"
-	"github.com/orchestrator/orchestrator/internal/process/replica"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/system/process"
+	"github.com/orchestrator/orchestrator/internal/system/process/replica"
 )
 
 // defaultGrace ends just before the 180 s after which the shipped pods and systemd unit kill an agent.

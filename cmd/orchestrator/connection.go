@@ -13,8 +13,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/progress"
-	"github.com/orchestrator/orchestrator/internal/client"
-	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 )
 
 // tokenVariable holds a token, or the path of its file.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
-	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/heap"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	"github.com/orchestrator/orchestrator/internal/text"
-	"github.com/orchestrator/orchestrator/internal/version"
 )
 
 func main() {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
 	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
-	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
 	"github.com/orchestrator/orchestrator/plugins"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchestrator/orchestrator/internal/sim"
+	"github.com/orchestrator/orchestrator/internal/serving/sim"
 )
 
 // share is a flag written as 5% or as 0.05.

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
-	"github.com/orchestrator/orchestrator/internal/client"
-	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
+	"github.com/orchestrator/orchestrator/internal/security/credential"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 )

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	"github.com/orchestrator/orchestrator/internal/text"

@@ -3,7 +3,7 @@ package workload
 import (
 	"context"
 
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	"github.com/orchestrator/orchestrator/internal/workload/words"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"

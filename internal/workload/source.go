@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/corpus"
 	"github.com/orchestrator/orchestrator/internal/workload/dataset"

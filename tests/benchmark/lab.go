@@ -16,9 +16,9 @@ import (
 
 	"github.com/shirou/gopsutil/v4/cpu"
 
-	"github.com/orchestrator/orchestrator/internal/client"
-	"github.com/orchestrator/orchestrator/internal/connect"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
 )
 
 // askingStatus is the argument under which this program times calls for an experiment's status.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 func (r *rig) resultLines(name string) (results []jsonobject.Object) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/client"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

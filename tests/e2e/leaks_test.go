@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/client"
-	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/rpc/client"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

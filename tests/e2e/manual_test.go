@@ -14,7 +14,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

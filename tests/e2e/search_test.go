@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	simulator "github.com/orchestrator/orchestrator/internal/sim"
+	simulator "github.com/orchestrator/orchestrator/internal/serving/sim"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

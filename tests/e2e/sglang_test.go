@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 // writeAdapter makes a LoRA adapter of random weights for the trained model, and returns its folder.

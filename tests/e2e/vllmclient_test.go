@@ -16,8 +16,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 // recorder stands before a real vLLM, whose tokenizer counts each prompt. It answers in the model's place.

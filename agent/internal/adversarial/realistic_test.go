@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/canary"
+	"github.com/orchestrator/orchestrator/internal/experiment/canary"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )

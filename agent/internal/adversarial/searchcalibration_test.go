@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/orchestrator/orchestrator/agent/internal/load"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	. "github.com/orchestrator/orchestrator/internal/testkit"

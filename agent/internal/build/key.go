@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

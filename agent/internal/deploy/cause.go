@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/terminal"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/terminal"
 )
 
 // maxLineBytes is how much of each line is looked at.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/process"
-	"github.com/orchestrator/orchestrator/internal/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/host"
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 )
 
 // ExitKind says what ended a process that the agent had not stopped.

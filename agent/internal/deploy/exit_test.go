@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/host"
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/process"
-	"github.com/orchestrator/orchestrator/internal/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 )
 
 // AroundPhase stops what the hooks leave running, such as a sampler, at the end.

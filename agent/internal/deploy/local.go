@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	"github.com/orchestrator/orchestrator/internal/text"
-	"github.com/orchestrator/orchestrator/internal/vars"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

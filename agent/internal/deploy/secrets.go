@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/connect"
-	"github.com/orchestrator/orchestrator/internal/credential"
-	"github.com/orchestrator/orchestrator/internal/process"
-	"github.com/orchestrator/orchestrator/internal/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/security/credential"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

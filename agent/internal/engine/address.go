@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/authority"
-	"github.com/orchestrator/orchestrator/internal/header"
+	"github.com/orchestrator/orchestrator/internal/security/authority"
+	"github.com/orchestrator/orchestrator/internal/serving/header"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 )
 
 // maxNamedWorkers bounds a message.

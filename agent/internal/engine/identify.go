@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 type modelList struct {

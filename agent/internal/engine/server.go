@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
-	"github.com/orchestrator/orchestrator/internal/dialect"
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/agent/internal/host"
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )

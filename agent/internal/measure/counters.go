@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/scrape"
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/canary"
-	"github.com/orchestrator/orchestrator/internal/credential"
+	"github.com/orchestrator/orchestrator/internal/experiment/canary"
+	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/load"
-	"github.com/orchestrator/orchestrator/internal/search"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

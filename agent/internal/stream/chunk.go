@@ -6,8 +6,8 @@ import (
 
 	"github.com/valyala/fastjson"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )

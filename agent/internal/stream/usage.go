@@ -6,7 +6,7 @@ import (
 
 	"github.com/valyala/fastjson"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 )
 
 var ownUsages = dialect.Usages()

@@ -15,9 +15,9 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/auth"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
-	"github.com/orchestrator/orchestrator/internal/blob"
-	"github.com/orchestrator/orchestrator/internal/connect"
-	"github.com/orchestrator/orchestrator/internal/version"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -3,7 +3,7 @@ package api
 import (
 	"encoding/json"
 
-	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/orchestrator/orchestrator/controller/internal/auth"
-	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

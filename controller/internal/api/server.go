@@ -17,7 +17,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/controller/internal/studies"
-	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

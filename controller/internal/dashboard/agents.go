@@ -13,7 +13,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/report"
-	"github.com/orchestrator/orchestrator/internal/version"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

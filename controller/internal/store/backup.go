@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
 )
 
 // Backup writes a tar archive of the database as it is now, the files, the logs, and the other named files. It reads

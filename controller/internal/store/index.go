@@ -15,7 +15,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/history"
+	"github.com/orchestrator/orchestrator/internal/study/history"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

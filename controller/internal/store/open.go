@@ -9,7 +9,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
 )
 
 // Open opens a folder that no other process has open. It makes the database if there has never been one, and brings

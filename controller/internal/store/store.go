@@ -34,7 +34,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
-	"github.com/orchestrator/orchestrator/internal/blob"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
 )
 
 // What a data folder holds.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/credential"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/security/credential"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

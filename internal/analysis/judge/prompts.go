@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )

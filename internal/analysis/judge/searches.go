@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
-	"github.com/orchestrator/orchestrator/internal/finding"
-	"github.com/orchestrator/orchestrator/internal/metric"
-	"github.com/orchestrator/orchestrator/internal/search"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 

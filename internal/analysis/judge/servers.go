@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
-	"github.com/orchestrator/orchestrator/internal/dialect"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 )
 
 // fillOmittedCachedTokens reads a usage without cached tokens as zero, in an arm that has given them elsewhere. vLLM

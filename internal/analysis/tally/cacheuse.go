@@ -1,7 +1,7 @@
 package tally
 
 import (
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 )
 
 // CacheUse is how much of an arm's opening prompts came from its cache.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 )
 
 // Level is the lane's load: its rate, or else its streams.

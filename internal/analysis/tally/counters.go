@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 )
 
 // counterSlack allows for a few health checks that generate, as a share of what was sent.

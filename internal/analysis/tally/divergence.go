@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/terminal"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/terminal"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

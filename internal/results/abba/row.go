@@ -12,11 +12,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/export"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/compare"
-	"github.com/orchestrator/orchestrator/internal/finding"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/study/compare"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 

@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/compare"
+	"github.com/orchestrator/orchestrator/internal/study/compare"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 

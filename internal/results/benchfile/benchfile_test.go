@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/compare"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/study/compare"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/compare"
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/study/compare"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 // No benchmark measures past these, and the ratio of two figures within them cannot overflow.

@@ -1,6 +1,6 @@
 package document
 
-import "github.com/orchestrator/orchestrator/internal/finding"
+import "github.com/orchestrator/orchestrator/internal/experiment/finding"
 
 // ComparisonSchema names the form of a comparison's document.
 const ComparisonSchema = "orchestrator-comparison/v1"

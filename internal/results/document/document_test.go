@@ -6,7 +6,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

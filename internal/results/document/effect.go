@@ -1,6 +1,6 @@
 package document
 
-import "github.com/orchestrator/orchestrator/internal/finding"
+import "github.com/orchestrator/orchestrator/internal/experiment/finding"
 
 // The units of an estimate, besides a metric's own.
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 )
 
 // maxPlaces is how many lanes or launches a warning names.

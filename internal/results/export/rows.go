@@ -7,8 +7,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/metric"
-	"github.com/orchestrator/orchestrator/internal/search"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 

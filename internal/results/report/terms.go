@@ -3,7 +3,7 @@ package report
 import (
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 )
 
 // term is a word of the report's, with what it means.

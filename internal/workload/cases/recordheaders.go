@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/header"
+	"github.com/orchestrator/orchestrator/internal/serving/header"
 )
 
 // RecordHeaders reads the headers of a dataset's or a trace's record. It names those that it leaves out.

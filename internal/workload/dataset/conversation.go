@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 )
 

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 const errToolForm = unplayable("a tool call in a form that the API does not take")

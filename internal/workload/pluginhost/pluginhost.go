@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/go-plugin/runner"
 
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/remote"
 	"github.com/orchestrator/orchestrator/plugins"

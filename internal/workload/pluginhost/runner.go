@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/process"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 )
 
 const keptOutputBytes = 8 << 10

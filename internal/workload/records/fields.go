@@ -14,8 +14,8 @@ import (
 
 	"github.com/valyala/fastjson"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 // Fields is a parsed object. Names match whatever their case, and a space matches an underscore.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 )
 
 // With calls read while some variables have other values, and returns the names of all the variables that it read.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 )
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 )
 
 const maxPageBytes = 16 << 20

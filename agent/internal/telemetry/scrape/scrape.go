@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 )
 
 // Scraper reads one server.

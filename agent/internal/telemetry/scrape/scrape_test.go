@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/orchestrator/orchestrator/internal/dialect"
-	"github.com/orchestrator/orchestrator/internal/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 

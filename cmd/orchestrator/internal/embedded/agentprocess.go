@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	"github.com/orchestrator/orchestrator/agent"
-	"github.com/orchestrator/orchestrator/internal/process/replica"
+	"github.com/orchestrator/orchestrator/internal/system/process/replica"
 )
 
 // agentProcessName is the whole command line of a local agent. Its configuration holds secrets, so that is its input.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/controller"
-	"github.com/orchestrator/orchestrator/internal/connect"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 )
 
 const (

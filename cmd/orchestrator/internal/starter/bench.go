@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 // Bench describes a measurement of running servers. What is zero is left to the plan's defaults.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/orchestrator/orchestrator/internal/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
 // Engines lists those that have a starting plan. The first needs nothing installed.

@@ -1,0 +1,224 @@
+// Package client is what the command line does with a controller, over a connection that may break.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/system/blob"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+const (
+	// patience is how long a controller may be away before a command that is not following an experiment gives up.
+	patience      = 10 * time.Second
+	retryInterval = 100 * time.Millisecond
+)
+
+// Client talks to one controller.
+type Client struct {
+	Experiments pb.ExperimentServiceClient
+	Fleet       pb.FleetServiceClient
+	Studies     pb.StudyServiceClient
+	// OnBreak, if set, makes calls wait for the controller however long it takes, and is told once for each break.
+	OnBreak func(error)
+	conn    *grpc.ClientConn
+}
+
+// Dial prepares a client. Nothing is sent until the first call.
+func Dial(target connect.Target) (*Client, error) {
+	conn, err := target.Dial()
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		Experiments: pb.NewExperimentServiceClient(conn),
+		Fleet:       pb.NewFleetServiceClient(conn),
+		Studies:     pb.NewStudyServiceClient(conn),
+		conn:        conn,
+	}, nil
+}
+
+// Ping fails at once where nothing listens.
+func (c *Client) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := grpc_health_v1.NewHealthClient(c.conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
+	return err
+}
+
+// Close ends the connection.
+func (c *Client) Close() { c.conn.Close() }
+
+// Retry repeats a call that is safe to repeat, while the controller is out of reach.
+func (c *Client) Retry(ctx context.Context, call func() error) error {
+	var brokeAt time.Time
+	for ; ; time.Sleep(retryInterval) {
+		began := time.Now()
+		err := call()
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if status.Code(err) != codes.Unavailable {
+			return err
+		}
+		// A call that lasted this long had been served, so this is a new break.
+		if brokeAt.IsZero() || time.Since(began) > 2*patience {
+			brokeAt = time.Now()
+			if c.OnBreak != nil {
+				c.OnBreak(err)
+			}
+		}
+		if c.OnBreak == nil && time.Since(brokeAt) > patience {
+			return err
+		}
+	}
+}
+
+// Call makes a unary call with Retry.
+func Call[Request, Response any](
+	ctx context.Context,
+	c *Client,
+	method func(context.Context, Request, ...grpc.CallOption) (Response, error),
+	request Request,
+) (response Response, err error) {
+	err = c.Retry(ctx, func() (err error) {
+		response, err = method(ctx, request)
+		return err
+	})
+	return response, err
+}
+
+// Start is Call for one that starts work. If ctx ends while the call is under way, its answer is still awaited: the
+// controller may have taken the work, and only with the answer can the caller cancel it.
+func Start[Request, Response any](
+	ctx context.Context,
+	c *Client,
+	method func(context.Context, Request, ...grpc.CallOption) (Response, error),
+	request Request,
+) (response Response, err error) {
+	lasting, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(patience, giveUp) })
+	defer stop()
+	err = c.Retry(ctx, func() (err error) {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		response, err = method(lasting, request)
+		return err
+	})
+	return response, err
+}
+
+// Messages yields what a stream sends, or the error of opening it.
+func Messages[M any](stream grpc.ServerStreamingClient[M], err error) iter.Seq2[*M, error] {
+	return func(yield func(*M, error) bool) {
+		for err == nil {
+			var message *M
+			message, err = stream.Recv()
+			if err == nil && !yield(message, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
+}
+
+// Status returns how far an experiment has come. Its id is whole.
+func (c *Client) Status(ctx context.Context, id string) (*pb.Status, error) {
+	response, err := Call(ctx, c, c.Experiments.GetStatus, &pb.GetStatusRequest{Id: id})
+	return response.GetStatus(), err
+}
+
+// List returns all the experiments, without their earlier runs.
+func (c *Client) List(ctx context.Context) ([]*pb.Experiment, error) {
+	return c.ListMatching(ctx, &pb.ListRequest{Brief: true})
+}
+
+// ListMatching returns experiments, newest first. With the error of a damaged store come those that are whole.
+func (c *Client) ListMatching(ctx context.Context, request *pb.ListRequest) (all []*pb.Experiment, err error) {
+	err = c.Retry(ctx, func() error {
+		all = nil
+		for message, err := range Messages(c.Experiments.List(ctx, request)) {
+			if err != nil {
+				return err
+			}
+			// An older controller knows no filters.
+			hasRoom := request.PageSize == 0 || len(all) < int(request.PageSize)
+			if hasRoom && experiment.Matches(message.Experiment, request) {
+				all = append(all, message.Experiment)
+			}
+		}
+		return nil
+	})
+	return all, err
+}
+
+// Follow shows each status until the experiment stops running, and returns the last.
+func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func(*pb.Status)) (*pb.Status, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var last *pb.Status
+	err := c.Retry(ctx, func() error {
+		for message, err := range Messages(c.Experiments.Watch(ctx, request)) {
+			if err != nil {
+				return err
+			}
+			last = message.Status
+			show(last)
+		}
+		return nil
+	})
+	return last, err
+}
+
+// Snapshot returns all that is known of an experiment but its records. It is for running the plan again, and never for
+// showing: its submitter gets it with its credentials.
+func (c *Client) Snapshot(ctx context.Context, id string) (snapshot *pb.Snapshot, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err = c.Retry(ctx, func() error {
+		for first, err := range Messages(c.Experiments.Export(ctx, &pb.ExportRequest{Id: id, ToRun: true})) {
+			snapshot = first.GetSnapshot()
+			return err
+		}
+		return io.ErrUnexpectedEOF
+	})
+	return snapshot, err
+}
+
+// Analysis returns an experiment's analysis.
+func (c *Client) Analysis(ctx context.Context, id string) (*document.Document, error) {
+	return c.Report(ctx, &pb.ReportRequest{Id: id})
+}
+
+// Report fetches the analysis that the request names.
+func (c *Client) Report(ctx context.Context, request *pb.ReportRequest) (d *document.Document, err error) {
+	err = c.Retry(ctx, func() error {
+		stream, err := c.Experiments.Report(ctx, request)
+		if err != nil {
+			return err
+		}
+		d, err = document.Decode(blob.Receive(stream.Recv))
+		if _, ofTheCall := status.FromError(err); !ofTheCall {
+			return fmt.Errorf("the controller's analysis cannot be read: %w", err)
+		}
+		return err
+	})
+	return d, err
+}

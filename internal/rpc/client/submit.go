@@ -1,0 +1,64 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/system/blob"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Submit sends the plan's files that the controller lacks, from dir, and then the plan.
+func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest, dir string) (*pb.Experiment, error) {
+	if err := c.sendFiles(ctx, request.Plan, dir); err != nil {
+		return nil, err
+	}
+	response, err := Start(ctx, c, c.Experiments.Submit, request)
+	return response.GetExperiment(), err
+}
+
+func (c *Client) sendFiles(ctx context.Context, plan *pb.Plan, dir string) error {
+	for _, file := range plan.Files {
+		if err := c.Retry(ctx, func() error { return c.upload(ctx, file, dir) }); err != nil {
+			return fmt.Errorf("sending %s: %w", file.Source, err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {
+	missing, err := c.Experiments.MissingFiles(ctx, &pb.MissingFilesRequest{Sha256: []string{file.Sha256}})
+	if err != nil || !slices.Contains(missing.Sha256, file.Sha256) {
+		return err
+	}
+	path := file.Source
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	content, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.Experiments.Upload(ctx)
+	if err != nil {
+		return err
+	}
+	err = stream.Send(&pb.UploadRequest{Sha256: file.Sha256, Size: file.Size})
+	if err == nil {
+		send := func(piece []byte) error { return stream.Send(&pb.UploadRequest{Data: piece}) }
+		_, err = io.Copy(blob.Sender(send), content)
+	}
+	// A stream that the controller has ended gives io.EOF to its sender, and the cause to its receiver.
+	if err == nil || errors.Is(err, io.EOF) {
+		_, err = stream.CloseAndRecv()
+	}
+	return err
+}
