@@ -73,9 +73,9 @@ func (l *loader) expandArms(spec *planSpec) {
 }
 
 func (l *loader) checkArmCount(spec *planSpec, count int) {
-	if count > experiment.MaxArms && !l.options.Survey {
+	if count > experiment.MaxArms && !l.options.ListOnly {
 		l.Fault(&spec.Arms, "a plan has at most %d arms, and this one has %d; `orchestrator tune` searches up to %d",
-			experiment.MaxArms, count, maxSurveyedArms)
+			experiment.MaxArms, count, maxListedArms)
 	}
 }
 

@@ -46,7 +46,7 @@ func (l *loader) expandBlocks(spec *planSpec) {
 	if blocks := repeats.Max * len(groups); blocks > maxBlocks {
 		l.Lacks(spec, "the plan expands to %d blocks, past the limit of %d", blocks, maxBlocks)
 	}
-	if !l.Failed() && !l.options.Survey {
+	if !l.Failed() && !l.options.ListOnly {
 		order := mirroredOrder
 		if l.plan.GetSelection().GetOnce() {
 			order = orderAsListed
@@ -86,15 +86,15 @@ func (l *loader) givenRepeats(spec *planSpec) blockCount {
 func (l *loader) checkStoppingRule(count *blockCount, gatesDecide bool) {
 	hasPrecision := l.Given(&count.Precision)
 	mayStopEarly := count.Min < count.Max
-	firstLook := experiment.MinRepeatsToStopUndecided(len(l.schedule.Arms))
-	// Fewer arms look later, which is no fault of the plan's.
-	neverLooks := count.Max <= firstLook && len(l.plan.GetSelection().GetArms()) == 0
+	firstAnalysis := experiment.MinRepeatsToStopUndecided(len(l.schedule.Arms))
+	// With fewer arms the first interim analysis comes later, which is no fault of the plan's.
+	neverJudged := count.Max <= firstAnalysis && len(l.plan.GetSelection().GetArms()) == 0
 	switch {
 	case hasPrecision && (count.Precision <= 0 || count.Precision >= 100):
 		l.Fault(&count.Precision, "precision is more than 0%% and less than 100%%")
-	case hasPrecision && (!mayStopEarly || neverLooks):
+	case hasPrecision && (!mayStopEarly || neverJudged):
 		l.Fault(&count.Precision, "precision stops an experiment early, from its block %d on, "+
-			"so max must be more than that and more than min", firstLook)
+			"so max must be more than that and more than min", firstAnalysis)
 	case count.GiveUp && !gatesDecide:
 		l.Fault(&count.GiveUp, "give_up stops once the gates are out of reach, and the plan has no gates that decide")
 	case count.GiveUp && !mayStopEarly:

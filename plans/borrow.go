@@ -52,7 +52,7 @@ func (l *loader) borrowArm(choice *pb.ArmChoice) *pb.Arm {
 		l.FaultInFile("if one arm is from another plan, all must be, each as that plan has it")
 		return nil
 	}
-	lender, err := Expand(choice.Plan, Options{Survey: true})
+	lender, err := Expand(choice.Plan, Options{ListOnly: true})
 	if err != nil {
 		l.FaultInFile("the plan of the arm %s is wrong: %v", text.Clip(choice.Name, maxNameBytes), err)
 		return nil

@@ -24,7 +24,7 @@ const (
 
 // Credentials returns those that a plan holds in plain text, even if this build finds fault with it.
 func Credentials(plan *pb.Plan) credential.Set {
-	l := newLoader(plan, manifest(plan.GetFiles()), Options{Survey: true})
+	l := newLoader(plan, manifest(plan.GetFiles()), Options{ListOnly: true})
 	if schedule, err := l.load(l.expandPlan); err == nil || l.root == nil {
 		return schedule.GetCredentials()
 	}

@@ -23,7 +23,7 @@ func (l *loader) setUpDivergence(spec *laneSpec, lane *pb.Lane) {
 	if spec.replays() || slices.Contains(spec.Cache, "as_is") {
 		l.Fault(&spec.Cache, "a divergence lane needs new prompts in each block, so its cache is cold or warm")
 	}
-	if len(l.schedule.Arms) == 1 && !l.options.Survey && len(l.plan.GetSelection().GetArms()) == 0 {
+	if len(l.schedule.Arms) == 1 && !l.options.ListOnly && len(l.plan.GetSelection().GetArms()) == 0 {
 		l.Fault(&spec.Divergence, "divergence needs a second arm to compare; --aa compares the first with itself")
 	}
 	var asked float64
@@ -80,7 +80,7 @@ func (l *loader) checkDivergenceGate(spec *gateSpec, m *metric.Metric) {
 
 // dropDivergenceOfLoneArm spares an arm that was chosen alone the lanes in which it has nothing to diverge from.
 func (l *loader) dropDivergenceOfLoneArm(selection *pb.Selection) {
-	if len(l.schedule.Arms) != 1 || selection.Smoke || selection.Study != "" || l.options.Survey {
+	if len(l.schedule.Arms) != 1 || selection.Smoke || selection.Study != "" || l.options.ListOnly {
 		return
 	}
 	timed := map[string]bool{}

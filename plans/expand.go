@@ -71,7 +71,7 @@ func (l *loader) expandTopLevel(spec *planSpec) {
 
 // checkSize reports whether the schedule so far is within its limit.
 func (l *loader) checkSize() bool {
-	if l.options.Survey {
+	if l.options.ListOnly {
 		return true
 	}
 	size := proto.Size(l.schedule)

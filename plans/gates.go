@@ -64,7 +64,7 @@ func (l *loader) checkLimits(gate *gateSpec) {
 	switch {
 	case !relative && !l.Given(&gate.Min) && !l.Given(&gate.Max):
 		l.Lacks(gate, "the gate needs max_regression, min or max")
-	case relative && len(l.schedule.Arms) == 1 && !l.options.Survey && len(l.plan.GetSelection().GetArms()) == 0:
+	case relative && len(l.schedule.Arms) == 1 && !l.options.ListOnly && len(l.plan.GetSelection().GetArms()) == 0:
 		l.Fault(&gate.MaxRegression, "max_regression needs a second arm to compare; use min or max")
 	case gate.MaxRegression <= -100:
 		l.Fault(&gate.MaxRegression, "max_regression must be above -100%%")

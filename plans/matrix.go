@@ -67,7 +67,7 @@ func (l *loader) matrix(arm *decoder.Node, own values) []matrixPoint {
 			point.labels = append(point.labels, axes[i].label(choice))
 		}
 		points = append(points, point)
-		if len(points) > maxSurveyedArms {
+		if len(points) > maxListedArms {
 			break
 		}
 	}
@@ -83,7 +83,7 @@ func (l *loader) combinations(arm *decoder.Node, axes []axis) [][]int {
 	for _, a := range axes {
 		if len(combinations)*len(a.values) > maxCombinations {
 			l.FaultAt(arm.Key("matrix"), "the matrix has more than %d combinations, and the limit is %d arms",
-				maxCombinations, maxSurveyedArms)
+				maxCombinations, maxListedArms)
 			return [][]int{make([]int, len(axes))}
 		}
 		var crossed [][]int
@@ -108,8 +108,8 @@ func (l *loader) axes(arm *decoder.Node, own values) []axis {
 			l.FaultAt(key, "%s is in both vars and matrix", key.Text)
 		case len(list.Items) == 0 || list.Kind != decoder.List:
 			l.FaultAt(key, "the matrix needs a list of values for %s", key.Text)
-		case len(list.Items) > maxSurveyedArms:
-			l.FaultAt(key, "%s has more values than the limit of %d arms", key.Text, maxSurveyedArms)
+		case len(list.Items) > maxListedArms:
+			l.FaultAt(key, "%s has more values than the limit of %d arms", key.Text, maxListedArms)
 		default:
 			axes = append(axes, l.axis(key.Text, list.Items))
 		}

@@ -1,6 +1,10 @@
 // Package plans reads a plan, checks it, and expands it into a schedule.
 //
 // A check never stops at the first fault: the error lists them all, each with its place in the file.
+//
+// spec.go has the keys, as tagged structs that internal/decoder fills from YAML. expand.go is the expansion from top to
+// bottom, and the plan hash. arms.go, lanes.go, load.go and gates.go check their part and what contradicts it.
+// blocks.go orders the launches, and files.go chooses the files that travel with a plan.
 package plans
 
 import (
@@ -20,7 +24,7 @@ import (
 // The limits on what a plan expands to. Those on one number are in the range tags of spec.go.
 const (
 	maxScheduleBytes = 2 << 20
-	maxSurveyedArms  = 512
+	maxListedArms    = 512
 	maxLanes         = 256
 	maxBlocks        = experiment.MaxBlocks
 	maxGates         = 2_000
@@ -38,8 +42,8 @@ type Options struct {
 	Agents func(*pb.Placement) []string
 	// CheckWorkload describes a workload, or returns nil when it cannot.
 	CheckWorkload func(*pb.Workload) *workloadpb.Shape
-	// Survey lists what a study may choose from: up to 512 arms, every gate even with one arm, and no blocks.
-	Survey bool
+	// ListOnly lists what a study may choose from: up to 512 arms, every gate even with one arm, and no blocks.
+	ListOnly bool
 	// CheckLane says why a lane cannot send a workload that CheckWorkload has described and found no fault with.
 	CheckLane func(*pb.Lane, *workloadpb.Shape) error
 }

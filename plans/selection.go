@@ -58,8 +58,8 @@ func (l *loader) chooseArms(all []variant) []variant {
 			taken[v.name] = true
 			chosen = append(chosen, v)
 		}
-		if len(chosen) > maxSurveyedArms {
-			l.FaultInFile("more arms are chosen than the limit of %d", maxSurveyedArms)
+		if len(chosen) > maxListedArms {
+			l.FaultInFile("more arms are chosen than the limit of %d", maxListedArms)
 			return nil
 		}
 	}
@@ -129,7 +129,7 @@ func (l *loader) applySelection() {
 	gates := len(s.Gates)
 	s.Gates = slices.DeleteFunc(s.Gates, func(gate *pb.Gate) bool {
 		_, relative := gate.Limit.(*pb.Gate_MaxRegressionPercent)
-		return selection.WithoutGates || relative && len(s.Arms) == 1 && !l.options.Survey
+		return selection.WithoutGates || relative && len(s.Arms) == 1 && !l.options.ListOnly
 	})
 	s.Part = s.Part || len(s.Gates) < gates
 	s.DiagnosticOnly = s.DiagnosticOnly || s.Part || selection.Once

@@ -47,8 +47,8 @@ func (l *loader) variants(spec *planSpec) []variant {
 			name := l.nameVariant(written, point, names)
 			variants = append(variants, variant{name: name, written: written, values: point.values})
 		}
-		if len(variants) > maxSurveyedArms {
-			l.FaultAt(written, "the plan expands to more arms than the limit of %d", maxSurveyedArms)
+		if len(variants) > maxListedArms {
+			l.FaultAt(written, "the plan expands to more arms than the limit of %d", maxListedArms)
 			return nil
 		}
 	}

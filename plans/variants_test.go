@@ -103,9 +103,9 @@ func TestValuesWithoutEffectGetAWarning(t *testing.T) {
 	Equal(t, "warnings", len(expanded(t, variedPlan("{name: a}, {name: b, vars: {ub: 1}}"), "ub", "2").Warnings), 0)
 }
 
-func TestASurveyListsEveryArmAndNoBlock(t *testing.T) {
+func TestListOnlyGivesEveryArmAndNoBlock(t *testing.T) {
 	source := variedPlan("{name: a, matrix: {ub: " + numbers(32) + ", np: " + numbers(16) + "}}")
-	s, err := Expand(&pb.Plan{Text: []byte(source)}, Options{Survey: true})
+	s, err := Expand(&pb.Plan{Text: []byte(source)}, Options{ListOnly: true})
 	Must(t, err)
 	Equal(t, "arms", len(s.Arms), 512)
 	Equal(t, "the last", fmt.Sprint(s.Arms[511].Vars), "map[np:15 ub:31]")

@@ -64,7 +64,7 @@ func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error)
 			return nil, badInput(err)
 		}
 		plan.Selection = cmp.Or(f.selection, plan.Selection)
-		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{Survey: f.survey})
+		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{ListOnly: f.survey})
 	})
 }
 

@@ -31,18 +31,18 @@ func BlocksPerRepeat(schedule *pb.Schedule) int {
 	return len(schedule.Blocks) / int(schedule.MaxRepeats)
 }
 
-// MinBlocks is how many blocks run before the first look at the gates.
+// MinBlocks is how many blocks run before the first interim analysis.
 func MinBlocks(schedule *pb.Schedule) int {
 	return BlocksPerRepeat(schedule) * int(schedule.MinRepeats)
 }
 
-// Looks is how often the plan lets the gates be judged: after each repeat from the least to the most.
-func Looks(schedule *pb.Schedule) int {
+// MaxAnalyses is how often the plan lets the gates be judged: after each repeat from the least to the most.
+func MaxAnalyses(schedule *pb.Schedule) int {
 	return int(PlannedRepeats(schedule)-schedule.MinRepeats) + 1
 }
 
-// NextLook is how many repeats the next look at the gates covers.
-func NextLook(e *pb.Experiment, schedule *pb.Schedule) uint32 {
+// RepeatsAtNextAnalysis is how many repeats the next interim analysis covers.
+func RepeatsAtNextAnalysis(e *pb.Experiment, schedule *pb.Schedule) uint32 {
 	return max(schedule.MinRepeats, e.RepeatsJudged+1)
 }
 

@@ -63,9 +63,9 @@ func TestBlockArithmetic(t *testing.T) {
 	schedule := &pb.Schedule{MinRepeats: 2, MaxRepeats: 5, Blocks: make([]*pb.Block, 15)}
 	Equal(t, "blocks in a repeat", experiment.BlocksPerRepeat(schedule), 3)
 	Equal(t, "least blocks", experiment.MinBlocks(schedule), 6)
-	Equal(t, "looks", experiment.Looks(schedule), 4)
-	Equal(t, "first look", experiment.NextLook(&pb.Experiment{}, schedule), 2)
-	Equal(t, "a later look", experiment.NextLook(&pb.Experiment{RepeatsJudged: 3}, schedule), 4)
+	Equal(t, "analyses", experiment.MaxAnalyses(schedule), 4)
+	Equal(t, "first analysis", experiment.RepeatsAtNextAnalysis(&pb.Experiment{}, schedule), 2)
+	Equal(t, "a later analysis", experiment.RepeatsAtNextAnalysis(&pb.Experiment{RepeatsJudged: 3}, schedule), 4)
 }
 
 func TestWhichAttemptsCount(t *testing.T) {

@@ -30,7 +30,7 @@ func TestAnExtensionHasTheBlocksOfALongerPlan(t *testing.T) {
 			if !proto.Equal(extended, want) {
 				t.Errorf("%s, %s: got %v, want %v", arms, isolation, extended.Blocks, want.Blocks)
 			}
-			Equal(t, "looks of the plan", experiment.Looks(extended), 1)
+			Equal(t, "analyses of the plan", experiment.MaxAnalyses(extended), 1)
 			Equal(t, "features that an agent needs", fmt.Sprint(experiment.ScheduleNeeds(extended)),
 				fmt.Sprint(experiment.ScheduleNeeds(expanded(t, arms, isolation, 2))))
 		}

@@ -98,7 +98,7 @@ func (s Subject) checkEveryRevision() error {
 	plan := proto.CloneOf(s.Spec.Plan)
 	for revisions := range slices.Chunk(b.Revisions, revisionsAtOnce) {
 		plan.Selection = atRevisions(b, revisions...)
-		if _, err := plans.Expand(plan, plans.Options{Survey: true}); err != nil {
+		if _, err := plans.Expand(plan, plans.Options{ListOnly: true}); err != nil {
 			return err
 		}
 	}

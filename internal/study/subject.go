@@ -24,7 +24,7 @@ type Subject struct {
 
 // NewSubject checks a study's plan. The seed is for a plan that has none.
 func NewSubject(spec *pb.StudySpec, seed uint64) (Subject, error) {
-	survey, err := plans.Expand(spec.GetPlan(), plans.Options{Seed: seed, Survey: true})
+	survey, err := plans.Expand(spec.GetPlan(), plans.Options{Seed: seed, ListOnly: true})
 	if err != nil {
 		return Subject{}, err
 	}

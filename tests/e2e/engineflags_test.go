@@ -86,7 +86,7 @@ func armCommands(t testing.TB, name, text string) (commands []string) {
 	if plan["arms"] == nil {
 		content = append(content, "arms: [{name: a}]\n"...)
 	}
-	schedule, err := plans.Expand(&pb.Plan{FileName: name, Text: content}, plans.Options{Survey: true})
+	schedule, err := plans.Expand(&pb.Plan{FileName: name, Text: content}, plans.Options{ListOnly: true})
 	Must(t, err)
 	for _, arm := range schedule.Arms {
 		if len(arm.Command) > 0 && strings.Contains(arm.Command[0], " ") {

@@ -106,7 +106,7 @@ func (s *Service) judge(ctx context.Context, id string) error {
 	switch {
 	case snapshot.Experiment.State == experiment.Concluding:
 		return s.conclude(ctx, snapshot)
-	case placement.NewExperiment(snapshot).LookIsDue():
+	case placement.NewExperiment(snapshot).InterimAnalysisIsDue():
 		return s.look(ctx, snapshot)
 	}
 	return nil
@@ -114,7 +114,7 @@ func (s *Service) judge(ctx context.Context, id string) error {
 
 func (s *Service) look(ctx context.Context, snapshot *pb.Snapshot) (err error) {
 	defer s.containPanic(&err)
-	repeats := experiment.NextLook(snapshot.Experiment, snapshot.Schedule)
+	repeats := experiment.RepeatsAtNextAnalysis(snapshot.Experiment, snapshot.Schedule)
 	decided := repeats == snapshot.Schedule.MaxRepeats
 	if !decided {
 		if decided, err = s.decided(ctx, snapshot, repeats); err != nil {

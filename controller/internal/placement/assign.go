@@ -68,7 +68,7 @@ func byClaim(a, b *queue) int {
 
 // speculation is 1 when the next block may turn out to be surplus, which puts it behind all that are surely needed.
 func (q *queue) speculation() int {
-	if q.pending[0].Repeat > q.nextLook() {
+	if q.pending[0].Repeat > q.repeatsAtNextAnalysis() {
 		return 1
 	}
 	return 0
@@ -112,8 +112,8 @@ func (u usage) take(schedule *pb.Schedule, attempt *pb.Attempt) {
 }
 
 func (e *Experiment) blocksToStart() []*pb.Block {
-	// A look that is due may end the experiment, and save the launches.
-	if !e.wantsEvidence() || e.LookIsDue() {
+	// An interim analysis that is due may end the experiment, and save the launches.
+	if !e.wantsEvidence() || e.InterimAnalysisIsDue() {
 		return nil
 	}
 	var blocks []*pb.Block

@@ -97,16 +97,18 @@ func (e *Experiment) completeRepeats() uint32 {
 	return e.schedule.MaxRepeats
 }
 
-func (e *Experiment) nextLook() uint32 { return experiment.NextLook(e.Experiment, e.schedule) }
+func (e *Experiment) repeatsAtNextAnalysis() uint32 {
+	return experiment.RepeatsAtNextAnalysis(e.Experiment, e.schedule)
+}
 
 // wantsEvidence reports whether more blocks could change the outcome.
 func (e *Experiment) wantsEvidence() bool {
 	return e.State == experiment.Running && !experiment.EndedByFailure(e.schedule, e.attempts)
 }
 
-// LookIsDue reports whether every block of the next look at the gates is complete.
-func (e *Experiment) LookIsDue() bool {
-	return e.wantsEvidence() && e.completeRepeats() >= e.nextLook()
+// InterimAnalysisIsDue reports whether every block of the next interim analysis is complete.
+func (e *Experiment) InterimAnalysisIsDue() bool {
+	return e.wantsEvidence() && e.completeRepeats() >= e.repeatsAtNextAnalysis()
 }
 
 // Stop takes the experiment to another state, and withdraws its open attempts.

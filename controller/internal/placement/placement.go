@@ -2,6 +2,10 @@
 //
 // It is pure: a State goes in and Decisions come out. It has no store and no clock, and changes nothing that it is
 // given, so the same state may be decided again when a commit fails.
+//
+// placement.go has Decide, which makes one round. assign.go gives blocks to agents, in the fair shares of shares.go.
+// settle.go ends lost attempts and stops an experiment that is out of retries. experiment.go indexes attempts by block
+// and says when an interim analysis is due. explain.go says why blocks wait, and estimate.go how long the rest takes.
 package placement
 
 import (
@@ -39,7 +43,7 @@ type Decisions struct {
 	Orders map[string]Order
 	// Waiting says by experiment why blocks are not running.
 	Waiting map[string]Waiting
-	// ToAnalyse lists the experiments that are due a look at their gates, or their final analysis.
+	// ToAnalyse lists the experiments that are due an interim or final analysis.
 	ToAnalyse []string
 	// LastServedUs says when each job last got an agent. A study's step that got one may have ended since.
 	LastServedUs map[string]int64
@@ -101,7 +105,7 @@ func newRound(state State) *round {
 func (r *round) finish() Decisions {
 	for _, e := range r.experiments {
 		e.addOrders(r.decisions.Orders)
-		if e.State == experiment.Concluding || e.LookIsDue() {
+		if e.State == experiment.Concluding || e.InterimAnalysisIsDue() {
 			r.decisions.ToAnalyse = append(r.decisions.ToAnalyse, e.Id)
 		}
 	}

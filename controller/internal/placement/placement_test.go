@@ -224,7 +224,7 @@ func TestEnding(t *testing.T) {
 	})
 }
 
-func TestALookWaitsForEveryEarlierBlock(t *testing.T) {
+func TestAnInterimAnalysisWaitsForEveryEarlierBlock(t *testing.T) {
 	s := newScene()
 	s.x.Schedule.MinRepeats = 2
 	first := tried(s.x, 1, s.a1, running)
@@ -234,7 +234,7 @@ func TestALookWaitsForEveryEarlierBlock(t *testing.T) {
 	first.State = complete
 	decisions := s.decide(t)
 	Equal(t, "to analyse", fmt.Sprint(decisions.ToAnalyse), "[x]")
-	Equal(t, "changes while the look is due", describe(decisions.Changes), "")
+	Equal(t, "changes while the analysis is due", describe(decisions.Changes), "")
 }
 
 func TestOrders(t *testing.T) {

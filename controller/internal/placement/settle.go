@@ -49,13 +49,13 @@ func (r *round) stop(e *Experiment, state pb.ExperimentState, reason string) {
 	r.decisions.Attempts = append(r.decisions.Attempts, changes.Attempts...)
 }
 
-// hopelessBlock returns a block that the next look needs and that may not be tried again, or nil.
+// hopelessBlock returns a block that the next analysis needs and that may not be tried again, or nil.
 func (e *Experiment) hopelessBlock() *pb.Block {
 	if !e.wantsEvidence() {
 		return nil
 	}
 	for _, block := range e.schedule.Blocks {
-		if block.Repeat <= e.nextLook() && e.isPending(block) && e.isOutOfTries(block) {
+		if block.Repeat <= e.repeatsAtNextAnalysis() && e.isPending(block) && e.isOutOfTries(block) {
 			return block
 		}
 	}

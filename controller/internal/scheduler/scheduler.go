@@ -2,6 +2,9 @@
 //
 // The store is the truth. Each round reads it, has placement compare it with what the agents last said, and commits the
 // difference before any agent hears of it. A round that fails is simply made again, and a restart is only one more.
+//
+// scheduler.go runs the rounds. sessions.go admits agents and takes their heartbeats, leases.go expires the silent
+// ones, fleet.go lists and drains them, and copies.go refuses a second agent with the same identity.
 package scheduler
 
 import (

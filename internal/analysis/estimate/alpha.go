@@ -11,7 +11,7 @@ import (
 )
 
 // Alpha is the one-sided error that an experiment may spend on each of its planned analyses.
-func Alpha(schedule *pb.Schedule) float64 { return stats.Alpha(experiment.Looks(schedule)) }
+func Alpha(schedule *pb.Schedule) float64 { return stats.Alpha(experiment.MaxAnalyses(schedule)) }
 
 // AlphaAfter is that of the analysis after so many repeats, which may be past the plan's.
 func AlphaAfter(schedule *pb.Schedule, repeats int) float64 {

@@ -22,7 +22,7 @@ var (
 	})
 )
 
-// restatingThroughput gives a metric all that says what can flatter output_tps.
+// restatingThroughput gives a metric all that says what can bias output_tps.
 func restatingThroughput(m Metric) *Metric {
 	m.Scope = OutputTPS.Scope
 	m.Length = OutputTPS.Length

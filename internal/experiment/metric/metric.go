@@ -38,7 +38,7 @@ const (
 	PerBlock
 )
 
-// LengthBias says which change in the length of answers flatters a metric.
+// LengthBias says which change in the length of answers makes a metric seem better.
 type LengthBias int
 
 // Longer answers spread the cost of a prompt and shorter ones keep contexts small, so either can favour a token rate.
@@ -74,7 +74,7 @@ type Metric struct {
 	NeedsSLO  bool
 	Length    LengthBias
 	Times     Parts
-	// Quality is set for a figure of what the answers say, which less work cannot flatter.
+	// Quality is set for a figure of what the answers say, which less work cannot improve.
 	Quality bool
 	// Rate metrics can be pooled: a sum of counts over a sum of times.
 	Rate bool
