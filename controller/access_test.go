@@ -101,7 +101,7 @@ func TestAnAgentReachesOnlyItsOwnBlock(t *testing.T) {
 			Equal(t, "downloading a file that is not the block's", status.Code(err), codes.PermissionDenied)
 		}
 	}
-	// Under its own key, the names of another's incarnations count for neither block.
+	// Under its own key, the names of another's launches count for neither block.
 	_, err = other.deliver(other.Key, owner.records(1))
 	Must(t, err)
 	owner.complete(1e6)

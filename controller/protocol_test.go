@@ -68,7 +68,7 @@ func TestRecordsAfterALossAreKeptAndLeftOut(t *testing.T) {
 	Equal(t, "the first attempt", fmt.Sprint(lost.State, lost.Cursor), "ATTEMPT_STATE_LOST 17")
 }
 
-func TestLooksTakeBlocksInScheduleOrder(t *testing.T) {
+func TestInterimAnalysesTakeBlocksInScheduleOrder(t *testing.T) {
 	s := serve(t)
 	id := s.submit("blocks: {min: 2, max: 4}\ngates: [{max_regression: 3%}]")
 	agents := []*scripted{s.assigned(), s.assigned(), s.assigned(), s.assigned()}
@@ -76,7 +76,7 @@ func TestLooksTakeBlocksInScheduleOrder(t *testing.T) {
 	agents[2].complete(5e5)
 	agents[3].complete(5e5)
 	agents[0].complete(2e6)
-	Equal(t, "looks before the second block", s.status(id).Experiment.RepeatsJudged, 0)
+	Equal(t, "interim analyses before the second block", s.status(id).Experiment.RepeatsJudged, 0)
 	agents[1].complete(2e6)
 	d := s.result(id)
 	Equal(t, "verdict and blocks", fmt.Sprint(d.Verdict, d.Blocks.Analyzed), "regress2")

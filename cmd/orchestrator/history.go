@@ -202,15 +202,15 @@ func offerBisections(
 
 // test returns the study's document, or nothing if it did not wait for one.
 func (f *historyFlags) test(ctx context.Context, s *session, c confirmation) (_ *document.Study, err error) {
-	fmt.Fprintf(os.Stderr, "history %s: %s against %s: expect at most %s\n", text.Line(c.Survey.Name),
-		c.Survey.Arms[1].Name, c.Survey.Arms[0].Name, text.Count(c.expected, "launch"))
+	fmt.Fprintf(os.Stderr, "history %s: %s against %s: expect at most %s\n", text.Line(c.Outline.Name),
+		c.Outline.Arms[1].Name, c.Outline.Arms[0].Name, text.Count(c.expected, "launch"))
 	if f.dryRun {
 		return nil, nil
 	}
 	request := &pb.SubmitStudyRequest{Spec: c.Spec, IdempotencyKey: rand.Text()}
 	var agents *embedded.Agents
 	if f.address() == "" {
-		agents, err = f.localAgents(ctx, c.Survey)
+		agents, err = f.localAgents(ctx, c.Outline)
 		if err != nil {
 			return nil, err
 		}

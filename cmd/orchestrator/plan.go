@@ -30,8 +30,8 @@ type planFlags struct {
 	part partFlags
 	set  assignments
 	aa   bool
-	// survey is set for a study, which chooses among the plan's arms.
-	survey bool
+	// listOnly is set for a study, which chooses among the plan's arms.
+	listOnly bool
 	// selection is for a study that brings values of its own.
 	selection *pb.Selection
 }
@@ -64,7 +64,7 @@ func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error)
 			return nil, badInput(err)
 		}
 		plan.Selection = cmp.Or(f.selection, plan.Selection)
-		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{ListOnly: f.survey})
+		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{ListOnly: f.listOnly})
 	})
 }
 

@@ -31,7 +31,7 @@ type studyFlags struct {
 }
 
 func (f *studyFlags) add(cmd *cobra.Command) {
-	f.plan = planFlags{set: assignments{}, survey: true}
+	f.plan = planFlags{set: assignments{}, listOnly: true}
 	cmd.Flags().Var(f.plan.set, "set", "override one of the plan's vars")
 	cmd.Flags().Uint32Var(&f.maxLaunches, "max-launches", 0, "start no step that would take the study past this many")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check the plan, say the expected cost, and launch nothing")
@@ -89,7 +89,7 @@ func announce(spec *pb.StudySpec) error {
 	if spec.MaxLaunches > 0 {
 		cost += fmt.Sprintf(", and at most %d", spec.MaxLaunches)
 	}
-	fmt.Fprintf(os.Stderr, "%s %s: %s\n", spec.Kind, text.Line(subject.Survey.Name), cost)
+	fmt.Fprintf(os.Stderr, "%s %s: %s\n", spec.Kind, text.Line(subject.Outline.Name), cost)
 	return nil
 }
 
@@ -142,7 +142,7 @@ func (f *runFlags) resumeStudy(ctx context.Context, s *session, found *pb.GetStu
 		if err != nil {
 			return err
 		}
-		agents, err = f.localAgents(ctx, subject.Survey)
+		agents, err = f.localAgents(ctx, subject.Outline)
 		if err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ func (t *trial) improved() bool {
 }
 
 func newBisecting(s State) *bisecting {
-	b := &bisecting{State: s, gate: s.Survey.Gates[0]}
+	b := &bisecting{State: s, gate: s.Outline.Gates[0]}
 	b.metric = metric.Find(b.gate.Metric)
 	numbers := map[string]int{}
 	for i, r := range s.Spec.Bisection.Revisions {

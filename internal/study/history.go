@@ -34,7 +34,7 @@ func historyCost(s Subject) (Cost, error) {
 	}
 	isGateOf := func(gate *pb.Gate, c document.Change) bool { return gate.Lane == c.Lane && gate.Metric == c.Metric }
 	gates := s.Spec.Plan.GetSelection().GetGates()
-	if len(gates) == 0 || len(s.Survey.Arms) != 2 || !slices.EqualFunc(gates, h.Changes, isGateOf) {
+	if len(gates) == 0 || len(s.Outline.Arms) != 2 || !slices.EqualFunc(gates, h.Changes, isGateOf) {
 		return Cost{}, errors.New("a confirmation needs two arms, and a gate for each suspect")
 	}
 	perRepeat := s.launchesPerRepeat()
@@ -53,7 +53,7 @@ func advanceHistory(s State, d *document.Study) []*pb.StudyStep {
 		selection.MinRepeats = leastHistoryBlocks
 		selection.MaxRepeats = uint32(min(mostHistoryBlocks, s.Room()/s.launchesPerRepeat()))
 		selection.Seed = s.FreshSeed()
-		title := s.Survey.Arms[1].Name + " against " + s.Survey.Arms[0].Name
+		title := s.Outline.Arms[1].Name + " against " + s.Outline.Arms[0].Name
 		return []*pb.StudyStep{{Purpose: confirmationStep, Title: title, Selection: selection}}
 	}
 	if s.Busy() {

@@ -16,7 +16,7 @@ import (
 // describe gives no figure against the baseline: the best of many noisy figures is biased by its luck.
 func (t *tuning) describe() *document.Tuning {
 	d := &document.Tuning{
-		Baseline: t.baseline.Name, Objective: objectiveOf(t.Survey), Better: string(t.better()),
+		Baseline: t.baseline.Name, Objective: objectiveOf(t.Outline), Better: string(t.better()),
 		Variables: t.variables(),
 	}
 	ranking := t.ranking()
@@ -37,7 +37,7 @@ func (t *tuning) describe() *document.Tuning {
 
 // better is the direction of the objective, which is that of its first metric.
 func (t *tuning) better() metric.Direction {
-	return metric.Find(objectiveOf(t.Survey)[0].Metric).Better
+	return metric.Find(objectiveOf(t.Outline)[0].Metric).Better
 }
 
 // behind turns a difference of scores into (B − A) / A of the objective, signed so that worse is positive.

@@ -94,7 +94,7 @@ func Check(s Subject) (expectedLaunches int, err error) {
 		return 0, err
 	}
 	// A history's confirmation runs only a part of the plan, and recommends nothing.
-	if s.Survey.DiagnosticOnly && kind.Name != history.Kind {
+	if s.Outline.DiagnosticOnly && kind.Name != history.Kind {
 		return 0, errors.New("a diagnostic_only plan can confirm nothing, so it cannot be studied")
 	}
 	cost, err := kind.Cost(s)
@@ -116,7 +116,7 @@ func (s Subject) LaunchesOf(selection *pb.Selection) int {
 	if selection.Once || len(selection.Arms) == 1 {
 		perBlock = 1
 	}
-	if s.Survey.DiscardFirstLaunch {
+	if s.Outline.DiscardFirstLaunch {
 		perBlock++
 	}
 	repeats := max(selection.MinRepeats, selection.MaxRepeats)

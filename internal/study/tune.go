@@ -35,12 +35,12 @@ const (
 func divideUp(n, by int) int { return (n + by - 1) / by }
 
 func tuneCost(s Subject) (Cost, error) {
-	candidates := len(s.Survey.Arms) - 1
+	candidates := len(s.Outline.Arms) - 1
 	if candidates < 1 {
 		return Cost{}, errors.New("tune needs a baseline and arms to choose from, and the plan has one arm; " +
 			"add an arm with a matrix")
 	}
-	if len(objectiveOf(s.Survey)) == 0 {
+	if len(objectiveOf(s.Outline)) == 0 {
 		return Cost{}, errors.New("no lane has a primary_metric that tune can rank by, such as output_tps or e2e")
 	}
 	confirmation := s.LaunchesOf(confirmationOf("", ""))
@@ -62,9 +62,9 @@ func tuneCost(s Subject) (Cost, error) {
 // launchesPerEntry is what one arm costs in one batch.
 func (s Subject) launchesPerEntry() int { return s.LaunchesOf(batchOf([]string{""})) }
 
-func objectiveOf(survey *pb.Schedule) (objective []document.Objective) {
-	for _, lane := range survey.Lanes {
-		if judge.IsObjective(survey, lane) {
+func objectiveOf(outline *pb.Schedule) (objective []document.Objective) {
+	for _, lane := range outline.Lanes {
+		if judge.IsObjective(outline, lane) {
 			objective = append(objective, document.Objective{Lane: lane.Name, Metric: lane.PrimaryMetric})
 		}
 	}
@@ -206,7 +206,7 @@ func (t *tuning) stepsOf(batches [][]string, round int, title string) (steps []*
 // ReferenceOf returns the batch whose launch of the baseline a step's launches are held against: the step itself if it
 // has one, and otherwise the first that measured it. It needs the screenings of the earlier steps.
 func (s Subject) ReferenceOf(steps []Step, at int) (reference int, known bool) {
-	hasBaseline := func(step Step) bool { return step.Selection.Arms[0].Arm == s.Survey.Arms[0].Name }
+	hasBaseline := func(step Step) bool { return step.Selection.Arms[0].Arm == s.Outline.Arms[0].Name }
 	if hasBaseline(steps[at]) {
 		return at, true
 	}

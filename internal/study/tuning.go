@@ -55,7 +55,7 @@ func (c *candidate) linked() bool { return !math.IsNaN(c.score) }
 
 func newTuning(s State) *tuning {
 	// Steps choose arms by name, so all else of an arm is only shown.
-	arms := credential.MaskedSchedule(s.Survey).Arms
+	arms := credential.MaskedSchedule(s.Outline).Arms
 	t := &tuning{State: s, baseline: arms[0], byName: map[string]*candidate{}}
 	for _, arm := range arms[1:] {
 		c := &candidate{Arm: arm, score: math.NaN(), misses: map[judge.Limit][]float64{}}

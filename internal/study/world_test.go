@@ -63,7 +63,7 @@ func (w *world) run(t testing.TB, spec *pb.StudySpec) *document.Study {
 	expected, err := Check(subject)
 	Must(t, err)
 	state := State{Subject: subject, Agents: max(1, w.agents), Study: &pb.Study{
-		Id: "s0", Name: subject.Survey.Name, Seed: subject.Survey.Seed, ExpectedLaunches: uint32(expected),
+		Id: "s0", Name: subject.Outline.Name, Seed: subject.Outline.Seed, ExpectedLaunches: uint32(expected),
 	}}
 	w.records = map[blockKey][]*pb.Record{}
 	var snapshots []*pb.Snapshot
@@ -164,13 +164,13 @@ func (w *world) runBlock(snapshot *pb.Snapshot, block *pb.Block) *pb.Attempt {
 	return b.Attempt
 }
 
-func (b *blockRun) add(incarnation string, record *pb.Record) {
-	record.Incarnation = incarnation
+func (b *blockRun) add(launch string, record *pb.Record) {
+	record.Incarnation = launch
 	record.Sequence = uint64(len(b.records) + 1)
 	b.records = append(b.records, record)
 }
 
-func (b *blockRun) fail(incarnation string, arm uint32, message string) {
+func (b *blockRun) fail(launch string, arm uint32, message string) {
 	failure := &pb.Failure{Message: message, Arm: &arm, LogTail: []byte("its last words")}
 	if experiment.MayDrop(b.schedule, arm) && len(b.DroppedArms) < len(b.schedule.Arms)-2 {
 		failure.DroppedArm = &arm
@@ -179,7 +179,7 @@ func (b *blockRun) fail(incarnation string, arm uint32, message string) {
 		b.State = experiment.AttemptFailed
 		b.Failure = message
 	}
-	b.add(incarnation, &pb.Record{Body: &pb.Record_Failure{Failure: failure}})
+	b.add(launch, &pb.Record{Body: &pb.Record_Failure{Failure: failure}})
 }
 
 func (b *blockRun) launch(launch *pb.Incarnation, block *pb.Block, s server) {

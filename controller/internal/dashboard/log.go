@@ -47,7 +47,7 @@ type logSpan struct{ Text, Classes string }
 
 // chooseLog returns nil until a launch has begun.
 func (d dashboard) chooseLog(snapshot *pb.Snapshot, r *http.Request) (shown *shownLog, err error) {
-	shown = &shownLog{launch: likeliestLog(snapshot), Chosen: r.PathValue("incarnation") != ""}
+	shown = &shownLog{launch: likeliestLog(snapshot), Chosen: r.PathValue("launch") != ""}
 	if shown.Chosen {
 		if shown.launch, err = namedLog(snapshot, r); err != nil {
 			return nil, err
@@ -60,7 +60,7 @@ func (d dashboard) chooseLog(snapshot *pb.Snapshot, r *http.Request) (shown *sho
 }
 
 func namedLog(snapshot *pb.Snapshot, r *http.Request) (launch, error) {
-	name := r.PathValue("incarnation")
+	name := r.PathValue("launch")
 	for _, attempt := range snapshot.Attempts {
 		if fmt.Sprint(attempt.Key.Attempt) == r.PathValue("attempt") && hasLog(snapshot.Schedule, attempt, name) {
 			return launch{attempt: attempt, Name: name}, nil

@@ -22,20 +22,20 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// A look or an analysis is tried this often before its experiment fails.
+// An interim or final analysis is tried this often before its experiment fails.
 const (
 	maxAnalysisTries = 3
 	retryPause       = time.Second
 )
 
-// Run makes the looks and final analyses that the scheduler finds due, until ctx ends. They run beside its rounds,
+// Run makes the interim and final analyses that the scheduler finds due, until ctx ends. They run beside its rounds,
 // since either may take long.
 func (s *Service) Run(ctx context.Context) {
 	var judges sync.WaitGroup
 	defer judges.Wait()
 	for {
 		changed := s.scheduler.Changed()
-		s.forgetLooks()
+		s.forgetInterims()
 		for _, id := range s.scheduler.Decided().ToAnalyse {
 			// A damaged store could not keep the outcome.
 			if s.store.Damaged() == nil && s.claim(id) {
@@ -107,12 +107,12 @@ func (s *Service) judge(ctx context.Context, id string) error {
 	case snapshot.Experiment.State == experiment.Concluding:
 		return s.conclude(ctx, snapshot)
 	case placement.NewExperiment(snapshot).InterimAnalysisIsDue():
-		return s.look(ctx, snapshot)
+		return s.analyzeInterim(ctx, snapshot)
 	}
 	return nil
 }
 
-func (s *Service) look(ctx context.Context, snapshot *pb.Snapshot) (err error) {
+func (s *Service) analyzeInterim(ctx context.Context, snapshot *pb.Snapshot) (err error) {
 	defer s.containPanic(&err)
 	repeats := experiment.RepeatsAtNextAnalysis(snapshot.Experiment, snapshot.Schedule)
 	decided := repeats == snapshot.Schedule.MaxRepeats

@@ -29,10 +29,10 @@ type Service struct {
 	mu sync.Mutex
 	// owners counts the commands that run each local experiment.
 	owners map[string]int
-	// judging holds the experiments whose look or final analysis is under way.
+	// judging holds the experiments whose interim or final analysis is under way.
 	judging map[string]bool
-	// looks holds what has been read of running experiments, between one look and the next.
-	looks map[string]*analysis.Interim
+	// interims holds what has been read of running experiments, from one interim analysis to the next.
+	interims map[string]*analysis.Interim
 }
 
 // New returns the service. Nothing gets a verdict until Run is called.
@@ -45,6 +45,6 @@ func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Serv
 		deliverySlots: make(chan struct{}, concurrentDeliveries),
 		owners:        map[string]int{},
 		judging:       map[string]bool{},
-		looks:         map[string]*analysis.Interim{},
+		interims:      map[string]*analysis.Interim{},
 	}
 }

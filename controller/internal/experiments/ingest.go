@@ -116,7 +116,7 @@ func (s *Service) noteDelivery(before, after *pb.Attempt) {
 	}
 }
 
-// split checks a batch, and parts what goes into the database from the logs, which it lists by incarnation.
+// split checks a batch, and parts what goes into the database from the logs, which it lists by launch.
 func split(key *pb.AttemptKey, records []*pb.Record) ([]store.Encoded, map[string][]*pb.Log, error) {
 	var encoded []store.Encoded
 	logs := map[string][]*pb.Log{}
@@ -151,11 +151,11 @@ func (s *Service) writeLogs(agentID string, key *pb.AttemptKey, logs map[string]
 		return err
 	}
 	launches := experiment.LogNames(schedule, attempt)
-	for incarnation, pieces := range logs {
-		if !slices.Contains(launches, incarnation) {
-			return status.Errorf(codes.InvalidArgument, "the block has no incarnation %.100q", incarnation)
+	for name, pieces := range logs {
+		if !slices.Contains(launches, name) {
+			return status.Errorf(codes.InvalidArgument, "the block has no incarnation %.100q", name)
 		}
-		if err := s.store.WriteLog(key, incarnation, pieces); err != nil {
+		if err := s.store.WriteLog(key, name, pieces); err != nil {
 			return err
 		}
 	}

@@ -97,10 +97,10 @@ func (s *Service) IsOwned(study string) bool {
 }
 
 // Screen reads a finished step that launched each arm once, against the first arm of another.
-func (s *Service) Screen(ctx context.Context, heat, reference *pb.Snapshot) (scores []judge.Screening, err error) {
+func (s *Service) Screen(ctx context.Context, batch, reference *pb.Snapshot) (scores []judge.Screening, err error) {
 	defer s.containPanic(&err)
 	err = s.analysisSlots.run(ctx, urgencyOfStudy(ctx), func() (err error) {
-		scores, err = judge.Screen(heat, reference, s.records(ctx))
+		scores, err = judge.Screen(batch, reference, s.records(ctx))
 		return err
 	})
 	return scores, err

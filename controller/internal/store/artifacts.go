@@ -12,13 +12,13 @@ import (
 )
 
 // A launch's artifacts lie beside its log as one tar archive, so no name from an agent ever becomes a path here.
-func (s *Store) archivePath(key *pb.AttemptKey, incarnation string) string {
-	return s.LogPath(key, incarnation) + ".tar"
+func (s *Store) archivePath(key *pb.AttemptKey, launch string) string {
+	return s.LogPath(key, launch) + ".tar"
 }
 
 // WriteArtifacts is WriteLog for the archive of a launch's artifacts.
-func (s *Store) WriteArtifacts(key *pb.AttemptKey, incarnation string, pieces []*pb.Log) error {
-	if err := writePieces(s.archivePath(key, incarnation), pieces); err != nil {
+func (s *Store) WriteArtifacts(key *pb.AttemptKey, launch string, pieces []*pb.Log) error {
+	if err := writePieces(s.archivePath(key, launch), pieces); err != nil {
 		return s.noteWrite(storageError(err))
 	}
 	return nil
@@ -26,9 +26,9 @@ func (s *Store) WriteArtifacts(key *pb.AttemptKey, incarnation string, pieces []
 
 // VisitArtifacts calls visit for each of a launch's artifacts that has arrived whole.
 func (s *Store) VisitArtifacts(
-	key *pb.AttemptKey, incarnation string, visit func(*pb.Artifact, io.Reader) error,
+	key *pb.AttemptKey, launch string, visit func(*pb.Artifact, io.Reader) error,
 ) error {
-	file, err := os.Open(s.archivePath(key, incarnation))
+	file, err := os.Open(s.archivePath(key, launch))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -52,7 +52,7 @@ func (s *Store) VisitArtifacts(
 			return err
 		}
 		artifact := &pb.Artifact{
-			Block: key.Block, Attempt: key.Attempt, Incarnation: incarnation,
+			Block: key.Block, Attempt: key.Attempt, Incarnation: launch,
 			Name: experiment.ArtifactName(header.Name), Size: header.Size,
 		}
 		if err := visit(artifact, archive); err != nil {

@@ -39,7 +39,7 @@ func (s *Store) Backup(to io.Writer, others ...string) error {
 
 func (s *Store) copyChecked(copied *os.File) error {
 	if err := s.View(func(tx *Tx) error {
-		// A file that is cut short gives a copy that is, and the survey says so.
+		// A file that is cut short gives a copy that is, and the integrity check says so.
 		if _, err := tx.inner.WriteTo(copied); !errors.Is(err, io.EOF) {
 			return storageError(err)
 		}
@@ -47,7 +47,7 @@ func (s *Store) copyChecked(copied *os.File) error {
 	}); err != nil {
 		return err
 	}
-	found, err := surveyFile(copied, everything)
+	found, err := checkIntegrity(copied, everything)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type Repair struct {
 func (s *Store) Compact(repair bool) (Repair, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	found, err := surveyFile(s.file, everything)
+	found, err := checkIntegrity(s.file, everything)
 	if err != nil {
 		return Repair{}, err
 	}

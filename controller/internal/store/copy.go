@@ -16,8 +16,8 @@ import (
 // copyBatchBytes bounds the memory of a copy.
 const copyBatchBytes = 32 << 20
 
-// copyWhole makes a new database of what a survey of everything found whole, with every value sealed.
-func (s *survey) copyWhole(path string) error {
+// copyWhole makes a new database of what a full integrity check found whole, with a checksum on every value.
+func (c *integrityCheck) copyWhole(path string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
@@ -30,36 +30,36 @@ func (s *survey) copyWhole(path string) error {
 	if err := migrate(db, migrations); err != nil {
 		return errors.Join(err, db.Close())
 	}
-	c := &copier{survey: s, reader: boltfile.NewReader(s.file, s.commit), db: db}
+	to := &copier{check: c, reader: boltfile.NewReader(c.file, c.commit), db: db}
 	for _, name := range []string{experiments, plans, analyses, attempts} {
-		c.copyBucket(name, func(entry boltfile.Entry) bool { return s.isWhole(ownerOf(entry.Key)) })
+		to.copyBucket(name, func(entry boltfile.Entry) bool { return c.isWhole(ownerOf(entry.Key)) })
 	}
-	c.copyBucket(summaries, func(entry boltfile.Entry) bool {
-		finished := s.isWhole(string(entry.Key)) && s.parts[string(entry.Key)].experiment.State == experiment.Finished
-		return finished && isSealed(entry.Value)
+	to.copyBucket(summaries, func(entry boltfile.Entry) bool {
+		finished := c.isWhole(string(entry.Key)) && c.parts[string(entry.Key)].experiment.State == experiment.Finished
+		return finished && hasChecksum(entry.Value)
 	})
-	c.copyBucket(submissions, func(entry boltfile.Entry) bool {
-		id, err := unseal(entry.Key, entry.Value)
-		return err == nil && s.isWhole(string(id))
+	to.copyBucket(submissions, func(entry boltfile.Entry) bool {
+		id, err := verifiedContent(entry.Key, entry.Value)
+		return err == nil && c.isWhole(string(id))
 	})
-	c.copyBucket(tokens, func(entry boltfile.Entry) bool { return checkMessage[pb.Token](entry) == nil })
-	c.copyBucket(agents, func(entry boltfile.Entry) bool { return checkMessage[pb.Agent](entry) == nil })
-	c.copyBucket(studies, func(entry boltfile.Entry) bool { return s.wholeStudies[studyOf(entry.Key)] })
-	for id, found := range s.parts {
+	to.copyBucket(tokens, func(entry boltfile.Entry) bool { return checkMessage[pb.Token](entry) == nil })
+	to.copyBucket(agents, func(entry boltfile.Entry) bool { return checkMessage[pb.Agent](entry) == nil })
+	to.copyBucket(studies, func(entry boltfile.Entry) bool { return c.wholeStudies[studyOf(entry.Key)] })
+	for id, found := range c.parts {
 		if !found.damaged {
-			c.copyRest(id, found)
+			to.copyRest(id, found)
 		}
 	}
-	c.add(0, fillIndex)
-	c.flush()
-	return errors.Join(c.err, db.Sync(), db.Close())
+	to.add(0, fillIndex)
+	to.flush()
+	return errors.Join(to.err, db.Sync(), db.Close())
 }
 
-func (s *survey) isWhole(id string) bool { return s.parts[id] != nil && !s.parts[id].damaged }
+func (c *integrityCheck) isWhole(id string) bool { return c.parts[id] != nil && !c.parts[id].damaged }
 
 // copier gathers entries into transactions. It remembers its first failure.
 type copier struct {
-	survey     *survey
+	check      *integrityCheck
 	reader     *boltfile.Reader
 	db         *bbolt.DB
 	batch      []func(*bbolt.Tx) error
@@ -68,14 +68,14 @@ type copier struct {
 }
 
 func (c *copier) copyBucket(name string, keep func(boltfile.Entry) bool) {
-	bucket, found := c.survey.buckets[name]
+	bucket, found := c.check.buckets[name]
 	if !found {
 		return
 	}
-	// The survey has reported the faults.
+	// The integrity check has reported the faults.
 	c.reader.Walk(bucket, func(entry boltfile.Entry) {
-		if checkSeal(entry) == nil && keep(entry) {
-			c.put(name, entry.Key, sealed(entry.Key, entry.Value))
+		if verifyChecksum(entry) == nil && keep(entry) {
+			c.put(name, entry.Key, ensureChecksum(entry.Key, entry.Value))
 		}
 	})
 }
@@ -92,7 +92,7 @@ func (c *copier) copyRest(id string, found *parts) {
 			return err
 		})
 		faults := c.reader.Walk(bucket, func(entry boltfile.Entry) {
-			value := sealed(slices.Concat(key, entry.Key), entry.Value)
+			value := ensureChecksum(slices.Concat(key, entry.Key), entry.Value)
 			c.add(len(value), func(tx *bbolt.Tx) error {
 				bucket := tx.Bucket([]byte(records)).Bucket(key)
 				bucket.FillPercent = 1
@@ -105,11 +105,11 @@ func (c *copier) copyRest(id string, found *parts) {
 	}
 }
 
-func sealed(key, value []byte) []byte {
-	if isSealed(value) {
+func ensureChecksum(key, value []byte) []byte {
+	if hasChecksum(value) {
 		return value
 	}
-	return seal(key, value)
+	return withChecksum(key, value)
 }
 
 func (c *copier) put(bucket string, key, value []byte) {

@@ -73,7 +73,7 @@ func (s *Store) removeUnusedFiles(released []*pb.File) error {
 	} else if err != nil {
 		return storageError(err)
 	}
-	// Within a write, so that no submit comes between the look and the removal.
+	// Within a write, so that no submit comes between the check and the removal.
 	return s.Update(func(tx *Tx) error {
 		for _, entry := range entries {
 			isReleased := slices.ContainsFunc(released, func(file *pb.File) bool { return file.Sha256 == entry.Name() })

@@ -99,7 +99,7 @@ func (tx *Tx) step(bucket, prefix string, move func() (key, value []byte)) (entr
 	if key == nil || !bytes.HasPrefix(key, []byte(prefix)) {
 		return entry{}, false
 	}
-	return tx.unsealed(bucket, key, value), true
+	return tx.verified(bucket, key, value), true
 }
 
 // Summary returns that of a finished experiment, and otherwise nil.
@@ -128,7 +128,7 @@ func addIndex(tx *bbolt.Tx) error {
 	return fillIndex(tx)
 }
 
-// fillIndex indexes the experiments of a database that a survey found whole. It keeps the summaries that are there.
+// fillIndex indexes the experiments of a database that is whole. It keeps the summaries that are there.
 func fillIndex(inner *bbolt.Tx) error {
 	tx := &Tx{store: &Store{}, inner: inner}
 	return tx.store.guard(func() error {
@@ -159,9 +159,9 @@ func (tx *Tx) summarizeStored(id string) *pb.Summary {
 
 var earlierRunsField = (&pb.Experiment{}).ProtoReflect().Descriptor().Fields().ByName("earlier_runs").Number()
 
-// decodeWithoutEarlierRuns is for a sealed experiment, whose checksum covers them. They would double a start's work.
+// decodeWithoutEarlierRuns is for an experiment whose checksum covers them. They would double a start's work.
 func decodeWithoutEarlierRuns(key, value []byte) (*pb.Experiment, error) {
-	content, err := unseal(key, value)
+	content, err := verifiedContent(key, value)
 	if err != nil {
 		return nil, err
 	}
@@ -183,12 +183,12 @@ func decodeWithoutEarlierRuns(key, value []byte) (*pb.Experiment, error) {
 var errIndex = errors.New("its index does not match its experiments")
 
 // checkIndex loses no experiment to damage that it finds, since a copy is indexed anew.
-func (s *survey) checkIndex() {
-	if format, err := strconv.Atoi(s.format); err != nil || format < indexedFormat {
+func (c *integrityCheck) checkIndex() {
+	if format, err := strconv.Atoi(c.format); err != nil || format < indexedFormat {
 		return
 	}
 	wanted := map[string]map[string]bool{listing: {}, runs: {}, summaries: {}}
-	for id, found := range s.parts {
+	for id, found := range c.parts {
 		if e := found.experiment; e != nil {
 			wanted[listing][string(ListingKey(e))] = true
 			wanted[runs][string(runKey(e))] = true
@@ -198,15 +198,15 @@ func (s *survey) checkIndex() {
 		}
 	}
 	for _, name := range []string{listing, runs, summaries} {
-		s.walk(name, func(entry boltfile.Entry) error {
-			if !wanted[name][string(entry.Key)] || !isSealed(entry.Value) {
+		c.walk(name, func(entry boltfile.Entry) error {
+			if !wanted[name][string(entry.Key)] || !hasChecksum(entry.Value) {
 				return errIndex
 			}
 			delete(wanted[name], string(entry.Key))
-			return checkSeal(entry)
+			return verifyChecksum(entry)
 		})
 		if len(wanted[name]) > 0 {
-			s.note(fmt.Errorf("among the %s, %w", name, errIndex))
+			c.note(fmt.Errorf("among the %s, %w", name, errIndex))
 		}
 	}
 }

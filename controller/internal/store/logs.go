@@ -11,14 +11,14 @@ import (
 
 func (s *Store) logDir(id string) string { return filepath.Join(s.dir, logsFolder, id) }
 
-// LogPath is where an incarnation's output is kept. The key and the name must be those of a stored attempt.
-func (s *Store) LogPath(key *pb.AttemptKey, incarnation string) string {
-	return filepath.Join(s.logDir(key.Experiment), fmt.Sprintf("%d-%d", key.Block, key.Attempt), incarnation)
+// LogPath is where a launch's output is kept. The key and the name must be those of a stored attempt.
+func (s *Store) LogPath(key *pb.AttemptKey, launch string) string {
+	return filepath.Join(s.logDir(key.Experiment), fmt.Sprintf("%d-%d", key.Block, key.Attempt), launch)
 }
 
 // WriteLog writes pieces of a log where they belong, so writing one again changes nothing.
-func (s *Store) WriteLog(key *pb.AttemptKey, incarnation string, pieces []*pb.Log) error {
-	path := s.LogPath(key, incarnation)
+func (s *Store) WriteLog(key *pb.AttemptKey, launch string, pieces []*pb.Log) error {
+	path := s.LogPath(key, launch)
 	// Times come first, so that a reader has one for all that it finds.
 	if err := errors.Join(appendTimes(path, pieces), writePieces(path, pieces)); err != nil {
 		return s.noteWrite(storageError(err))

@@ -12,10 +12,10 @@ import (
 type migration func(*bbolt.Tx) error
 
 // migrations[n] leads from format n to n+1, where an empty database has format 0. To change the layout, append one.
-// Each released format has a fixture in tests/compatibility, and a survey and a copy must be able to read it.
+// Each released format has a fixture in tests/compatibility, and an integrity check and a copy must be able to read it.
 var migrations = []migration{
 	createBuckets(meta, experiments, live, plans, attempts, records, analyses, submissions, tokens, agents),
-	// Values are sealed from here on. Those that are not still read, but the first release could not read the others.
+	// Values have checksums from here on. Those without still read, but the first release could not read the others.
 	func(*bbolt.Tx) error { return nil },
 	createBuckets(studies),
 	addIndex,

@@ -37,7 +37,7 @@ func (s *Store) open() error {
 		return err
 	}
 	defer file.Close()
-	found, err := surveyFile(file, withoutRecords)
+	found, err := checkIntegrity(file, withoutRecords)
 	if err != nil {
 		return err
 	}
@@ -56,25 +56,25 @@ func (s *Store) create() error {
 		return &Damage{Path: s.path(), Cause: "it is missing, from a folder that has logs or files", Total: true}
 	}
 	path := s.path() + ".new"
-	if err := (&survey{}).copyWhole(path); err != nil {
+	if err := (&integrityCheck{}).copyWhole(path); err != nil {
 		return err
 	}
 	return errors.Join(os.Rename(path, s.path()), syncFolder(s.dir))
 }
 
-// checkFormat refuses a file whose layout a survey cannot judge.
-func (s *survey) checkFormat() error {
-	_, hasOurs := s.buckets[experiments]
-	if s.format == "" && (hasOurs || len(s.buckets) == 0) {
-		// That is damage, and the survey says so.
+// checkFormat refuses a file whose layout an integrity check cannot judge.
+func (c *integrityCheck) checkFormat() error {
+	_, hasOurs := c.buckets[experiments]
+	if c.format == "" && (hasOurs || len(c.buckets) == 0) {
+		// That is damage, and the integrity check says so.
 		return nil
 	}
-	_, err := parseFormat(s.format, len(migrations))
+	_, err := parseFormat(c.format, len(migrations))
 	return err
 }
 
 func (s *Store) serveWhatIsWhole(file *os.File) error {
-	found, err := surveyFile(file, everything)
+	found, err := checkIntegrity(file, everything)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type Encoded struct {
 // Encode prepares a record of an attempt for PutRecords.
 func Encode(key *pb.AttemptKey, record *pb.Record) (Encoded, error) {
 	content, err := proto.Marshal(record)
-	value := seal(append(attemptKey(key), sequenceKey(record.Sequence)...), content)
+	value := withChecksum(append(attemptKey(key), sequenceKey(record.Sequence)...), content)
 	return Encoded{Sequence: record.Sequence, value: value}, err
 }
 
@@ -112,7 +112,7 @@ func (tx *Tx) recordsOf(key *pb.AttemptKey) *bbolt.Bucket {
 	return tx.bucket(records).Bucket(attemptKey(key))
 }
 
-// checkRecordPages makes sure that bbolt can follow an attempt's tree, which no survey may have read yet.
+// checkRecordPages makes sure that bbolt can follow an attempt's tree, which no integrity check may have read yet.
 func (tx *Tx) checkRecordPages(key *pb.AttemptKey) {
 	bucket := tx.recordsOf(key)
 	if bucket == nil || bucket.Root() == 0 {

@@ -119,14 +119,14 @@ func filesOfStudy(spec *pb.StudySpec) []*pb.File {
 }
 
 // findStudies notes a study that lacks a part. Its steps are experiments, and are whole or not on their own.
-func (s *survey) findStudies() {
-	if _, found := s.buckets[studies]; !found && s.format != strconv.Itoa(len(migrations)) {
+func (c *integrityCheck) findStudies() {
+	if _, found := c.buckets[studies]; !found && c.format != strconv.Itoa(len(migrations)) {
 		return
 	}
 	states := map[string]*pb.Study{}
 	wholeParts := map[string]bool{}
-	s.walk(studies, func(entry boltfile.Entry) (err error) {
-		if err := checkSeal(entry); err != nil {
+	c.walk(studies, func(entry boltfile.Entry) (err error) {
+		if err := verifyChecksum(entry); err != nil {
 			return err
 		}
 		if strings.HasPrefix(string(entry.Key), studyState) {
@@ -135,13 +135,13 @@ func (s *survey) findStudies() {
 		wholeParts[string(entry.Key)] = err == nil
 		return err
 	})
-	s.wholeStudies = map[string]bool{}
+	c.wholeStudies = map[string]bool{}
 	for key := range wholeParts {
 		id := studyOf([]byte(key))
 		lacksResult := states[id].GetState() == experiment.Finished && !wholeParts[studyResult+id]
-		s.wholeStudies[id] = wholeParts[studyState+id] && wholeParts[studySpec+id] && !lacksResult
-		if !s.wholeStudies[id] {
-			s.note(errors.New("a part of a study is missing"))
+		c.wholeStudies[id] = wholeParts[studyState+id] && wholeParts[studySpec+id] && !lacksResult
+		if !c.wholeStudies[id] {
+			c.note(errors.New("a part of a study is missing"))
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (tx *Tx) bucket(name string) *bbolt.Bucket {
 	return bucket
 }
 
-// putRaw stores a value without a seal.
+// putRaw stores a value without a checksum.
 func (tx *Tx) putRaw(bucket string, key, value []byte) {
 	defer tx.abortOnPanic("")
 	tx.written = true
@@ -37,7 +37,7 @@ func (tx *Tx) putRaw(bucket string, key, value []byte) {
 }
 
 func (tx *Tx) putBytes(bucket string, key, content []byte) {
-	tx.putRaw(bucket, key, seal(key, content))
+	tx.putRaw(bucket, key, withChecksum(key, content))
 }
 
 func (tx *Tx) put(bucket string, key []byte, message proto.Message) {
@@ -55,8 +55,8 @@ func (tx *Tx) remove(bucket string, key []byte) {
 // entry is a key and its content, copied out of the file.
 type entry struct{ key, content []byte }
 
-func (tx *Tx) unsealed(bucket string, key, value []byte) entry {
-	content, err := unseal(key, value)
+func (tx *Tx) verified(bucket string, key, value []byte) entry {
+	content, err := verifiedContent(key, value)
 	if err != nil {
 		tx.abort("", fmt.Errorf("among the %s, %w", bucket, err))
 	}
@@ -65,7 +65,7 @@ func (tx *Tx) unsealed(bucket string, key, value []byte) entry {
 
 func (tx *Tx) getBytes(bucket string, key []byte) []byte {
 	defer tx.abortOnPanic("")
-	return tx.unsealed(bucket, key, tx.bucket(bucket).Get(key)).content
+	return tx.verified(bucket, key, tx.bucket(bucket).Get(key)).content
 }
 
 func (tx *Tx) scan(bucket, prefix string) (entries []entry) {
@@ -73,7 +73,7 @@ func (tx *Tx) scan(bucket, prefix string) (entries []entry) {
 	cursor := tx.bucket(bucket).Cursor()
 	start := []byte(prefix)
 	for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, value = cursor.Next() {
-		entries = append(entries, tx.unsealed(bucket, key, value))
+		entries = append(entries, tx.verified(bucket, key, value))
 	}
 	return entries
 }
@@ -86,7 +86,7 @@ type pointer[T any] interface {
 
 // decodeValue reads a value as it is in the file.
 func decodeValue[T any, P pointer[T]](key, value []byte) (P, error) {
-	content, err := unseal(key, value)
+	content, err := verifiedContent(key, value)
 	if err != nil {
 		return nil, err
 	}

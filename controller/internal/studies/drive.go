@@ -74,7 +74,7 @@ func (s *Service) drive(ctx context.Context, id string) {
 	d := &driver{Service: s, id: id, finishedSeen: -1}
 	for ctx.Err() == nil {
 		changed := s.scheduler.Changed()
-		running, err := d.look(ctx)
+		running, err := d.poll(ctx)
 		if err != nil && ctx.Err() == nil && !isStoreFault(err) {
 			err = d.fail(err.Error())
 		} else if err == nil && !running {
@@ -93,7 +93,7 @@ func (s *Service) drive(ctx context.Context, id string) {
 	}
 }
 
-// isStoreFault reports whether the same look may succeed once the disk or the database has been seen to.
+// isStoreFault reports whether the same poll may succeed once the disk or the database has been seen to.
 func isStoreFault(err error) bool {
 	return errors.Is(err, store.ErrStorage) || store.AsDamage(err) != nil
 }
@@ -116,8 +116,8 @@ func (d *driver) fail(reason string) error {
 	return err
 }
 
-// look does whatever is due, which may be nothing.
-func (d *driver) look(ctx context.Context) (running bool, err error) {
+// poll does whatever is due, which may be nothing.
+func (d *driver) poll(ctx context.Context) (running bool, err error) {
 	defer d.containPanic(&err)
 	var current *pb.Study
 	var steps []*pb.Experiment
@@ -158,10 +158,10 @@ func (d *driver) advance(ctx context.Context, current *pb.Study) (committed bool
 			return false, err
 		}
 		d.reader = r
-		d.needs = experiment.ScheduleNeeds(r.subject.Survey)
+		d.needs = experiment.ScheduleNeeds(r.subject.Outline)
 	}
 	step := &pb.Experiment{Study: d.id, Local: current.LocalDir != "", GpuModel: current.GpuModel}
-	agents, obstacle := d.scheduler.Offer(step, d.reader.subject.Survey, d.needs)
+	agents, obstacle := d.scheduler.Offer(step, d.reader.subject.Outline, d.needs)
 	if current.GpuModel == nil {
 		d.setObstacle(d.id, obstacle)
 		if len(agents) == 0 {

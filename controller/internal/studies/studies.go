@@ -59,8 +59,8 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 	}
 	fresh := &pb.Study{
 		Id: idOf(submitter, cmp.Or(request.IdempotencyKey, rand.Text())), Kind: request.Spec.Kind,
-		Name: subject.Survey.Name, State: experiment.Running, SubmittedUnixUs: time.Now().UnixMicro(),
-		Submitter: submitter, LocalDir: request.LocalDir, Seed: subject.Survey.Seed, ExpectedLaunches: uint32(expected),
+		Name: subject.Outline.Name, State: experiment.Running, SubmittedUnixUs: time.Now().UnixMicro(),
+		Submitter: submitter, LocalDir: request.LocalDir, Seed: subject.Outline.Seed, ExpectedLaunches: uint32(expected),
 		GpuModel: request.Spec.GpuModel,
 	}
 	var stored *pb.Study
@@ -69,7 +69,7 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 		if stored != nil {
 			return nil
 		}
-		if err := s.experiments.CheckUploaded(subject.Survey.Files); err != nil {
+		if err := s.experiments.CheckUploaded(subject.Outline.Files); err != nil {
 			return err
 		}
 		stored = fresh

@@ -50,7 +50,7 @@ func (s side) lanes(name string) (found []sourceLane, all launches) {
 	return found, all
 }
 
-// doubts returns what flatters the side's primary figure.
+// doubts returns the confounders of the side's primary figure.
 func (s side) doubts(l lane) (findings []document.Finding) {
 	found, _ := s.lanes(l.name)
 	for _, each := range found {

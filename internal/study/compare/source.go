@@ -64,7 +64,7 @@ type Lane struct {
 	// Searches is set where each launch found its own load.
 	Searches bool
 	Launches []Launch
-	// Doubts holds what flatters each metric's mean.
+	// Doubts holds the confounder of each metric's mean.
 	Doubts map[string]*document.Doubt
 }
 

@@ -14,7 +14,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-func TestASummaryKeepsWhatFlattersAFigure(t *testing.T) {
+func TestASummaryKeepsTheConfounderOfAFigure(t *testing.T) {
 	for _, slowdowns := range [][]float64{{1}, {1, 0.5}} {
 		blankInLastArm := func(arm uint32, row *pb.Row) {
 			if int(arm) == len(slowdowns)-1 {

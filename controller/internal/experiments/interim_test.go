@@ -7,14 +7,14 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-func (r rig) keptLooks(id string) int {
+func (r rig) keptInterims(id string) int {
 	r.status(id)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.looks)
+	return len(r.interims)
 }
 
-func TestLooksAreKeptOnlyWhileTheirExperimentRuns(t *testing.T) {
+func TestInterimAnalysesAreKeptOnlyWhileTheirExperimentRuns(t *testing.T) {
 	withRig(t, func(r rig) {
 		agent := r.join("agent", experiment.KnownFeatures(nil))
 		id := r.submit("blocks: {min: 1, max: 12}\ngates: [{max_regression: 3%}]", "")
@@ -24,10 +24,10 @@ func TestLooksAreKeptOnlyWhileTheirExperimentRuns(t *testing.T) {
 		_, err = r.decided(r.Context(), snapshot, 1)
 		Must(r, err)
 		r.scheduler.Wake()
-		Equal(r, "kept while it runs", r.keptLooks(id), 1)
+		Equal(r, "kept while it runs", r.keptInterims(id), 1)
 		_, err = r.Cancel(id, "tester")
 		Must(r, err)
-		Equal(r, "kept once it is cancelled", r.keptLooks(id), 0)
+		Equal(r, "kept once it is cancelled", r.keptInterims(id), 0)
 		agent.Leave()
 	})
 }

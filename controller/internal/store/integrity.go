@@ -18,7 +18,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// depth says how much a survey reads.
+// depth says how much an integrity check reads.
 type depth int
 
 const (
@@ -27,8 +27,8 @@ const (
 	everything
 )
 
-// survey is what a look through a database file found. Nothing may write to the file meanwhile.
-type survey struct {
+// integrityCheck is what a pass over a database file found. Nothing may write to the file meanwhile.
+type integrityCheck struct {
 	file    *os.File
 	depth   depth
 	commit  boltfile.Commit
@@ -55,44 +55,44 @@ type parts struct {
 	damaged  bool
 }
 
-// surveyFile fails only if it cannot look. What it finds is in the survey's damage.
-func surveyFile(file *os.File, depth depth) (*survey, error) {
+// checkIntegrity fails only if it cannot read the file. What it finds is in the result's damage.
+func checkIntegrity(file *os.File, depth depth) (*integrityCheck, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, storageError(err)
 	}
-	s := &survey{file: file, depth: depth, parts: map[string]*parts{}}
-	if !s.findBuckets(info.Size()) {
-		return s, nil
+	c := &integrityCheck{file: file, depth: depth, parts: map[string]*parts{}}
+	if !c.findBuckets(info.Size()) {
+		return c, nil
 	}
-	s.walk(meta, func(entry boltfile.Entry) error {
+	c.walk(meta, func(entry boltfile.Entry) error {
 		if bytes.Equal(entry.Key, formatKey) {
-			s.format = string(entry.Value)
+			c.format = string(entry.Value)
 		}
 		return nil
 	})
-	s.findParts()
-	s.findStudies()
-	for _, id := range slices.Sorted(maps.Keys(s.parts)) {
-		if err := s.checkParts(s.parts[id]); err != nil {
-			s.parts[id].damaged = true
-			s.note(err)
+	c.findParts()
+	c.findStudies()
+	for _, id := range slices.Sorted(maps.Keys(c.parts)) {
+		if err := c.checkParts(c.parts[id]); err != nil {
+			c.parts[id].damaged = true
+			c.note(err)
 		}
 	}
-	s.checkIndex()
-	return s, nil
+	c.checkIndex()
+	return c, nil
 }
 
-func (s *survey) note(cause error) { s.firstCause = cmp.Or(s.firstCause, cause) }
+func (c *integrityCheck) note(cause error) { c.firstCause = cmp.Or(c.firstCause, cause) }
 
 // damage is nil for a file that is whole.
-func (s *survey) damage(path string) *Damage {
-	if s.firstCause == nil {
+func (c *integrityCheck) damage(path string) *Damage {
+	if c.firstCause == nil {
 		return nil
 	}
-	damage := &Damage{Path: path, Cause: s.firstCause.Error(), Total: s.format == ""}
-	for _, id := range slices.Sorted(maps.Keys(s.parts)) {
-		if s.parts[id].damaged && !damage.Total {
+	damage := &Damage{Path: path, Cause: c.firstCause.Error(), Total: c.format == ""}
+	for _, id := range slices.Sorted(maps.Keys(c.parts)) {
+		if c.parts[id].damaged && !damage.Total {
 			damage.Experiments = append(damage.Experiments, id)
 		}
 	}
@@ -100,47 +100,47 @@ func (s *survey) damage(path string) *Damage {
 }
 
 // findBuckets falls back on the commit before the last, which bbolt never overwrites.
-func (s *survey) findBuckets(size int64) (found bool) {
-	commits := boltfile.Commits(s.file)
+func (c *integrityCheck) findBuckets(size int64) (found bool) {
+	commits := boltfile.Commits(c.file)
 	switch {
 	case size == 0:
-		s.note(errors.New("it is empty"))
+		c.note(errors.New("it is empty"))
 	case len(commits) == 0:
-		s.note(errors.New("its first pages are not those of a database"))
+		c.note(errors.New("its first pages are not those of a database"))
 	case size < commits[0].Size():
-		s.note(fmt.Errorf("it is cut short, to %d of %d bytes", size, commits[0].Size()))
+		c.note(fmt.Errorf("it is cut short, to %d of %d bytes", size, commits[0].Size()))
 	case len(commits) == 1:
-		s.note(errors.New("one of its first two pages has been overwritten, so its last change may be lost"))
+		c.note(errors.New("one of its first two pages has been overwritten, so its last change may be lost"))
 	}
 	for _, commit := range commits {
-		s.commit = commit
-		s.reader = boltfile.NewReader(s.file, commit)
-		s.buckets = map[string]boltfile.Bucket{}
-		freeErr := s.reader.TakeFreePages()
-		faults := s.reader.Walk(commit.Root, func(entry boltfile.Entry) {
+		c.commit = commit
+		c.reader = boltfile.NewReader(c.file, commit)
+		c.buckets = map[string]boltfile.Bucket{}
+		freeErr := c.reader.TakeFreePages()
+		faults := c.reader.Walk(commit.Root, func(entry boltfile.Entry) {
 			if entry.Bucket != nil {
-				s.buckets[string(entry.Key)] = *entry.Bucket
+				c.buckets[string(entry.Key)] = *entry.Bucket
 			}
 		})
 		if len(faults) == 0 {
-			s.note(freeErr)
+			c.note(freeErr)
 			return true
 		}
-		s.note(fmt.Errorf("%w, so its last change is lost", faults[0].Cause))
+		c.note(fmt.Errorf("%w, so its last change is lost", faults[0].Cause))
 	}
-	s.buckets = nil
+	c.buckets = nil
 	return false
 }
 
 // walk returns the keys of a bucket that are lost.
-func (s *survey) walk(name string, check func(boltfile.Entry) error) (lost []boltfile.Range) {
-	bucket, found := s.buckets[name]
+func (c *integrityCheck) walk(name string, check func(boltfile.Entry) error) (lost []boltfile.Range) {
+	bucket, found := c.buckets[name]
 	if !found {
-		s.note(fmt.Errorf("it has no %s", name))
+		c.note(fmt.Errorf("it has no %s", name))
 		return []boltfile.Range{{}}
 	}
-	noteIn := func(cause error) { s.note(fmt.Errorf("among the %s, %w", name, cause)) }
-	for _, fault := range s.reader.Walk(bucket, func(entry boltfile.Entry) {
+	noteIn := func(cause error) { c.note(fmt.Errorf("among the %s, %w", name, cause)) }
+	for _, fault := range c.reader.Walk(bucket, func(entry boltfile.Entry) {
 		if err := check(entry); err != nil {
 			noteIn(err)
 		}
@@ -153,11 +153,11 @@ func (s *survey) walk(name string, check func(boltfile.Entry) error) (lost []bol
 	return lost
 }
 
-func (s *survey) partsOf(id string) *parts {
-	if s.parts[id] == nil {
-		s.parts[id] = &parts{attempts: map[string]*pb.Attempt{}, records: map[string]boltfile.Bucket{}}
+func (c *integrityCheck) partsOf(id string) *parts {
+	if c.parts[id] == nil {
+		c.parts[id] = &parts{attempts: map[string]*pb.Attempt{}, records: map[string]boltfile.Bucket{}}
 	}
-	return s.parts[id]
+	return c.parts[id]
 }
 
 // ownerOf returns the id that a key of an experiment's part starts with.
@@ -168,17 +168,17 @@ func ownerOf(key []byte) string {
 
 // findParts leaves out the entries that are not whole. Their keys may be damaged too, so it is by what is missing
 // that an experiment is found to be damaged.
-func (s *survey) findParts() {
-	s.walk(experiments, s.addExperiment)
-	s.walk(plans, s.addPlan)
-	s.walk(analyses, s.addAnalysis)
-	lostAttempts := s.findAttempts()
-	s.walk(records, s.addRecords)
-	s.walk(live, s.checkLive)
-	s.walk(submissions, checkSeal)
-	s.walk(tokens, checkMessage[pb.Token])
-	s.walk(agents, checkMessage[pb.Agent])
-	for id, found := range s.parts {
+func (c *integrityCheck) findParts() {
+	c.walk(experiments, c.addExperiment)
+	c.walk(plans, c.addPlan)
+	c.walk(analyses, c.addAnalysis)
+	lostAttempts := c.findAttempts()
+	c.walk(records, c.addRecords)
+	c.walk(live, c.checkLive)
+	c.walk(submissions, verifyChecksum)
+	c.walk(tokens, checkMessage[pb.Token])
+	c.walk(agents, checkMessage[pb.Agent])
+	for id, found := range c.parts {
 		first := attemptKey(&pb.AttemptKey{Experiment: id, Block: 1, Attempt: 1})
 		last := attemptKey(&pb.AttemptKey{Experiment: id, Block: math.MaxUint32})
 		holdsOne := func(lost boltfile.Range) bool { return lost.Overlaps(first, last) }
@@ -188,11 +188,11 @@ func (s *survey) findParts() {
 
 // findAttempts returns the keys that may be lost. Nothing else tells of an attempt that has no records, so one that is
 // not whole is put down to all the experiments that it could be from.
-func (s *survey) findAttempts() []boltfile.Range {
+func (c *integrityCheck) findAttempts() []boltfile.Range {
 	var spoiled []boltfile.Range
 	var lastWhole []byte
-	lost := s.walk(attempts, func(entry boltfile.Entry) error {
-		err := s.addAttempt(entry)
+	lost := c.walk(attempts, func(entry boltfile.Entry) error {
+		err := c.addAttempt(entry)
 		inGap := len(spoiled) > 0 && spoiled[len(spoiled)-1].To == nil
 		switch {
 		case err == nil && inGap:
@@ -215,96 +215,96 @@ func justAfter(key []byte) []byte { return slices.Concat(key, []byte{0}) }
 // namesItself reports whether a damaged attempt still has the key that it is stored under.
 func namesItself(entry boltfile.Entry) bool {
 	attempt := &pb.Attempt{}
-	if isSealed(entry.Value) {
+	if hasChecksum(entry.Value) {
 		// The key comes first, and is filled in even if the rest cannot be read.
-		_ = proto.Unmarshal(entry.Value[sealSize:], attempt)
+		_ = proto.Unmarshal(entry.Value[checksumSize:], attempt)
 	}
 	return bytes.Equal(attemptKey(attempt.Key), entry.Key)
 }
 
 var errMisplaced = errors.New("a value is not under its own key")
 
-func checkSeal(entry boltfile.Entry) error {
+func verifyChecksum(entry boltfile.Entry) error {
 	if entry.Bucket != nil {
 		return errMisplaced
 	}
-	_, err := unseal(entry.Key, entry.Value)
+	_, err := verifiedContent(entry.Key, entry.Value)
 	return err
 }
 
 func checkMessage[T any, P pointer[T]](entry boltfile.Entry) error {
 	_, err := decodeValue[T, P](entry.Key, entry.Value)
-	return cmp.Or(checkSeal(entry), err)
+	return cmp.Or(verifyChecksum(entry), err)
 }
 
-func (s *survey) addExperiment(entry boltfile.Entry) error {
+func (c *integrityCheck) addExperiment(entry boltfile.Entry) error {
 	decodeExperiment := decodeValue[pb.Experiment]
-	if s.depth == withoutRecords && isSealed(entry.Value) {
+	if c.depth == withoutRecords && hasChecksum(entry.Value) {
 		decodeExperiment = decodeWithoutEarlierRuns
 	}
 	e, err := decodeExperiment(entry.Key, entry.Value)
 	if err != nil || e.Id != string(entry.Key) || entry.Bucket != nil {
 		return cmp.Or(err, errMisplaced)
 	}
-	s.partsOf(e.Id).experiment = e
+	c.partsOf(e.Id).experiment = e
 	return nil
 }
 
-func (s *survey) addPlan(entry boltfile.Entry) error {
-	check := checkSeal
-	if s.depth == everything {
+func (c *integrityCheck) addPlan(entry boltfile.Entry) error {
+	check := verifyChecksum
+	if c.depth == everything {
 		check = checkMessage[pb.Snapshot]
 	}
 	if err := check(entry); err != nil {
 		return err
 	}
-	s.partsOf(string(entry.Key)).hasPlan = true
+	c.partsOf(string(entry.Key)).hasPlan = true
 	return nil
 }
 
-func (s *survey) addAnalysis(entry boltfile.Entry) error {
-	if err := checkSeal(entry); err != nil {
+func (c *integrityCheck) addAnalysis(entry boltfile.Entry) error {
+	if err := verifyChecksum(entry); err != nil {
 		return err
 	}
-	if s.depth == everything && !isSealed(entry.Value) {
+	if c.depth == everything && !hasChecksum(entry.Value) {
 		if err := checkPacked(entry.Value); err != nil {
 			return err
 		}
 	}
 	if id := ownerOf(entry.Key); id == string(entry.Key) {
-		s.partsOf(id).hasAnalysis = true
+		c.partsOf(id).hasAnalysis = true
 	} else {
-		s.partsOf(id).earlierAnalyses++
+		c.partsOf(id).earlierAnalyses++
 	}
 	return nil
 }
 
-func (s *survey) addAttempt(entry boltfile.Entry) error {
+func (c *integrityCheck) addAttempt(entry boltfile.Entry) error {
 	attempt, err := decodeValue[pb.Attempt](entry.Key, entry.Value)
 	if err != nil || !bytes.Equal(attemptKey(attempt.Key), entry.Key) || entry.Bucket != nil {
 		return cmp.Or(err, errMisplaced)
 	}
-	s.partsOf(attempt.Key.GetExperiment()).attempts[string(entry.Key)] = attempt
+	c.partsOf(attempt.Key.GetExperiment()).attempts[string(entry.Key)] = attempt
 	return nil
 }
 
-func (s *survey) addRecords(entry boltfile.Entry) error {
+func (c *integrityCheck) addRecords(entry boltfile.Entry) error {
 	if entry.Bucket == nil {
 		return errMisplaced
 	}
-	s.partsOf(ownerOf(entry.Key)).records[string(entry.Key)] = *entry.Bucket
+	c.partsOf(ownerOf(entry.Key)).records[string(entry.Key)] = *entry.Bucket
 	return nil
 }
 
-func (s *survey) checkLive(entry boltfile.Entry) error {
-	if found := s.parts[string(entry.Key)]; found == nil || !experiment.IsLive(found.experiment) {
+func (c *integrityCheck) checkLive(entry boltfile.Entry) error {
+	if found := c.parts[string(entry.Key)]; found == nil || !experiment.IsLive(found.experiment) {
 		return errors.New("one is not running")
 	}
 	return nil
 }
 
 // checkParts holds an experiment's parts against each other.
-func (s *survey) checkParts(found *parts) error {
+func (c *integrityCheck) checkParts(found *parts) error {
 	switch {
 	case found.experiment == nil:
 		return errors.New("an experiment's state is missing")
@@ -325,8 +325,8 @@ func (s *survey) checkParts(found *parts) error {
 			return errRecordsMissing
 		}
 		// The records of a live experiment are written to, and a small bucket is rewritten with its neighbours.
-		if hasRecords && (s.depth == everything || experiment.IsLive(found.experiment) || bucket.Page == 0) {
-			if err := s.checkRecords(attempt, bucket); err != nil {
+		if hasRecords && (c.depth == everything || experiment.IsLive(found.experiment) || bucket.Page == 0) {
+			if err := c.checkRecords(attempt, bucket); err != nil {
 				return fmt.Errorf("among the records, %w", err)
 			}
 		}
@@ -334,10 +334,10 @@ func (s *survey) checkParts(found *parts) error {
 	return nil
 }
 
-func (s *survey) checkRecords(attempt *pb.Attempt, bucket boltfile.Bucket) (err error) {
+func (c *integrityCheck) checkRecords(attempt *pb.Attempt, bucket boltfile.Bucket) (err error) {
 	var rows uint64
-	faults := s.reader.Walk(bucket, func(entry boltfile.Entry) {
-		if s.depth == withoutRecords {
+	faults := c.reader.Walk(bucket, func(entry boltfile.Entry) {
+		if c.depth == withoutRecords {
 			return
 		}
 		record, recordErr := decodeRecord(attempt.Key, entry.Key, entry.Value)
@@ -349,7 +349,7 @@ func (s *survey) checkRecords(attempt *pb.Attempt, bucket boltfile.Bucket) (err 
 	if len(faults) > 0 {
 		return faults[0].Cause
 	}
-	if err == nil && s.depth == everything && rows != attempt.Progress.GetRows() {
+	if err == nil && c.depth == everything && rows != attempt.Progress.GetRows() {
 		return errRecordsMissing
 	}
 	return err

@@ -12,60 +12,60 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// maxKeptRows bounds what the looks of several experiments keep between them. One alone may keep more, since it needs
-// as much during each look.
+// maxKeptRows bounds what the interim analyses of several experiments keep between them. One alone may keep more,
+// since it needs as much during each analysis.
 const maxKeptRows = 2_000_000
 
-// decided makes a look, going on from the experiment's last. The caller is its only judge.
+// decided makes an interim analysis, going on from the experiment's last. The caller is its only judge.
 func (s *Service) decided(ctx context.Context, snapshot *pb.Snapshot, repeats uint32) (decided bool, err error) {
 	id := snapshot.Experiment.Id
-	looks := cmp.Or(s.takeLooks(id), &analysis.Interim{})
+	interim := cmp.Or(s.takeInterim(id), &analysis.Interim{})
 	err = s.analysisSlots.run(ctx, forInterim, func() (err error) {
-		decided, err = looks.Decided(snapshot, s.records(ctx), repeats)
+		decided, err = interim.Decided(snapshot, s.records(ctx), repeats)
 		return err
 	})
 	if err == nil && !decided {
-		s.keepLooks(id, looks)
+		s.keepInterim(id, interim)
 	}
 	return decided, err
 }
 
-func (s *Service) takeLooks(id string) *analysis.Interim {
+func (s *Service) takeInterim(id string) *analysis.Interim {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	looks := s.looks[id]
-	delete(s.looks, id)
-	return looks
+	interim := s.interims[id]
+	delete(s.interims, id)
+	return interim
 }
 
-func (s *Service) keepLooks(id string, looks *analysis.Interim) {
+func (s *Service) keepInterim(id string, interim *analysis.Interim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	rows := looks.Rows()
-	for other, kept := range s.looks {
+	rows := interim.Rows()
+	for other, kept := range s.interims {
 		if rows+kept.Rows() > maxKeptRows {
-			delete(s.looks, other)
+			delete(s.interims, other)
 		} else {
 			rows += kept.Rows()
 		}
 	}
-	s.looks[id] = looks
+	s.interims[id] = interim
 }
 
-// forgetLooks lets go of the experiments that are no longer running.
-func (s *Service) forgetLooks() {
+// forgetInterims lets go of the experiments that are no longer running.
+func (s *Service) forgetInterims() {
 	s.mu.Lock()
-	kept := slices.Collect(maps.Keys(s.looks))
+	kept := slices.Collect(maps.Keys(s.interims))
 	s.mu.Unlock()
 	for _, id := range kept {
 		running := false
-		// If the store cannot say, the next look only has more to read.
+		// If the store cannot say, the next analysis only has more to read.
 		_ = s.store.View(func(tx *store.Tx) error {
 			running = tx.Experiment(id).GetState() == experiment.Running
 			return nil
 		})
 		if !running {
-			s.takeLooks(id)
+			s.takeInterim(id)
 		}
 	}
 }
