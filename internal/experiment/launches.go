@@ -83,8 +83,8 @@ func WithoutArms(launches []*pb.Incarnation, dropped []uint32) []*pb.Incarnation
 // IsAttached reports whether the arm's server is at a url, and so takes none of the agent's GPUs or memory.
 func IsAttached(arm *pb.Arm) bool { return arm.Url != "" }
 
-// IsLocal reports whether the agent runs the arm's server on its own host.
+// IsLocal reports whether agents run the arm's servers.
 func IsLocal(arm *pb.Arm) bool { return !IsAttached(arm) }
 
-// IsLaunched reports whether the arm's server starts afresh each time: by its command, or by a setup behind its url.
-func IsLaunched(arm *pb.Arm) bool { return len(arm.Command)+len(arm.Setup) > 0 }
+// IsLaunched reports whether the arm's server starts afresh each time: by its commands, or by a setup behind its url.
+func IsLaunched(arm *pb.Arm) bool { return len(arm.Command)+len(arm.Roles)+len(arm.Setup) > 0 }

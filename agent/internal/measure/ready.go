@@ -23,6 +23,9 @@ const (
 // so servers may start at the same time.
 func (s *Session) CheckHealth(ctx context.Context) error { return s.server.CheckHealth(ctx) }
 
+// Get makes an untimed call to a URL, with the arm's headers if that is the server's own.
+func (s *Session) Get(ctx context.Context, url string) ([]byte, error) { return s.server.Get(ctx, url) }
+
 // CheckServing sends one request where the plan's will go.
 func (s *Session) CheckServing(ctx context.Context) error {
 	err := s.server.CheckServing(ctx, s.block.Memory.preferred, s.block.cases.opening())

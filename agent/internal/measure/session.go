@@ -7,6 +7,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/scrape"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -18,6 +19,9 @@ type Target struct {
 	Endpoints *pb.Arm
 	Sink      Sink
 
+	// Replicas is set for an arm that runs on a gang, in the order of its roles. Endpoints then has the url of the
+	// first that serves.
+	Replicas []roles.Replica
 	// Turns is set where other launches are measured in between.
 	Turns Turns
 	// AroundPhase encloses each measured phase. It calls settle after it has sent requests of its own.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -15,8 +16,11 @@ var literalFields = map[protoreflect.Name][]protoreflect.Name{
 	"Schedule": {"blocks", "gates", "placement", "files", "warnings", "accept", "build_scope", "credentials"},
 	"Arm": {
 		"metadata", "engine", "model", "counters", "work_counters", "server_ttft", "vars", "build_key", "ca_file",
+		"record_headers", "record_fields",
 	},
-	"Lane": {"family", "workload", "replay_lane", "replay_of", "primary_metric"},
+	"ArmRole":   {"labels", "after", "engine", "counters"},
+	"Readiness": {"log_pattern"},
+	"Lane":      {"family", "workload", "replay_lane", "replay_of", "primary_metric"},
 }
 
 // Secrets lists the secrets that a schedule refers to, in order and once each.
@@ -33,6 +37,16 @@ func Secrets(schedule *pb.Schedule) []string {
 
 // InArm lists the variables that an agent would fill in for an arm.
 func InArm(arm *pb.Arm) []string { return Names(expandedTexts(arm.ProtoReflect())...) }
+
+// InArmItself is InArm less the arm's roles.
+func InArmItself(arm *pb.Arm) []string {
+	itself := proto.CloneOf(arm)
+	itself.Roles = nil
+	return InArm(itself)
+}
+
+// InRole lists the variables that an agent would fill in for a role.
+func InRole(role *pb.ArmRole) []string { return Names(expandedTexts(role.ProtoReflect())...) }
 
 func isLiteral(field protoreflect.FieldDescriptor) bool {
 	name := field.Name()

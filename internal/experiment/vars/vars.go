@@ -32,7 +32,8 @@ const Scratch = "scratch"
 var AgentNames = []string{Port, GPUs, LaunchID, Files, Orchestrator}
 
 var (
-	reference = regexp.MustCompile(`\$\$\{|\$\{[^{}]*\}`)
+	// A list of a role's processes holds placeholders in braces.
+	reference = regexp.MustCompile(`\$\$\{|\$\{(?:each|join) (?:[^{}]|\{[^{}]*\})*\}|\$\{[^{}]*\}`)
 	agentName = regexp.MustCompile(`^(` + strings.Join(AgentNames, "|") + `|port\.[\w-]+|secret:\w+)$`)
 )
 

@@ -30,6 +30,10 @@ type Hello struct {
 	Labels          map[string]string      `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set by a local agent, which serves one experiment.
 	OnlyExperiment string `protobuf:"bytes,6,opt,name=only_experiment,json=onlyExperiment,proto3" json:"only_experiment,omitempty"`
+	// The IP address or name at which other hosts reach the agent's.
+	Address string `protobuf:"bytes,130,opt,name=address,proto3" json:"address,omitempty"`
+	// Equal for agents whose drivers list the same GPUs, so that one can use another's. Empty for an agent that has none.
+	GpuPool string `protobuf:"bytes,131,opt,name=gpu_pool,json=gpuPool,proto3" json:"gpu_pool,omitempty"`
 	// What the agent's build knows beyond the first release: fields of an assignment, enum values, built-in workloads
 	// and their settings. It is given no block that uses another.
 	Features      []string `protobuf:"bytes,7,rep,name=features,proto3" json:"features,omitempty"`
@@ -109,6 +113,20 @@ func (x *Hello) GetOnlyExperiment() string {
 	return ""
 }
 
+func (x *Hello) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Hello) GetGpuPool() string {
+	if x != nil {
+		return x.GpuPool
+	}
+	return ""
+}
+
 func (x *Hello) GetFeatures() []string {
 	if x != nil {
 		return x.Features
@@ -128,7 +146,9 @@ type ConnectRequest struct {
 	// The agent is about to exit and takes no more work.
 	Leaving bool `protobuf:"varint,5,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	// The last assignment that this boot started. Once it is no longer held, nothing more will come of it.
-	Taken         *AttemptKey `protobuf:"bytes,6,opt,name=taken,proto3" json:"taken,omitempty"`
+	Taken *AttemptKey `protobuf:"bytes,6,opt,name=taken,proto3" json:"taken,omitempty"`
+	// Set by the first member of a gang's node for the attempt that it has taken, and kept until it takes another.
+	NodeEndpoint  *NodeEndpoint `protobuf:"bytes,130,opt,name=node_endpoint,json=nodeEndpoint,proto3" json:"node_endpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,20 +225,101 @@ func (x *ConnectRequest) GetTaken() *AttemptKey {
 	return nil
 }
 
+func (x *ConnectRequest) GetNodeEndpoint() *NodeEndpoint {
+	if x != nil {
+		return x.NodeEndpoint
+	}
+	return nil
+}
+
+// NodeEndpoint lets a gang's leader call one of its nodes. The controller passes it on to that leader alone.
+type NodeEndpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   *AttemptKey            `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// host:port of its NodeService.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// A secret for this attempt, with the fingerprint of the node's certificate.
+	Token string `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	// In place of both, why it cannot listen.
+	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeEndpoint) Reset() {
+	*x = NodeEndpoint{}
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeEndpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeEndpoint) ProtoMessage() {}
+
+func (x *NodeEndpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeEndpoint.ProtoReflect.Descriptor instead.
+func (*NodeEndpoint) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NodeEndpoint) GetKey() *AttemptKey {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *NodeEndpoint) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *NodeEndpoint) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *NodeEndpoint) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 type ConnectResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What should run. The agent stops anything else.
 	Assignment  *Assignment `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
 	HeartbeatUs int64       `protobuf:"varint,2,opt,name=heartbeat_us,json=heartbeatUs,proto3" json:"heartbeat_us,omitempty"`
 	// Grows each time an operator restores the agent.
-	Restores      uint32 `protobuf:"varint,3,opt,name=restores,proto3" json:"restores,omitempty"`
+	Restores uint32 `protobuf:"varint,3,opt,name=restores,proto3" json:"restores,omitempty"`
+	// For a gang's leader, by index into the gang's nodes: the endpoints that are known so far.
+	NodeEndpoints map[uint32]*NodeEndpoint `protobuf:"bytes,130,rep,name=node_endpoints,json=nodeEndpoints,proto3" json:"node_endpoints,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConnectResponse) Reset() {
 	*x = ConnectResponse{}
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +331,7 @@ func (x *ConnectResponse) String() string {
 func (*ConnectResponse) ProtoMessage() {}
 
 func (x *ConnectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +344,7 @@ func (x *ConnectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectResponse.ProtoReflect.Descriptor instead.
 func (*ConnectResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{2}
+	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ConnectResponse) GetAssignment() *Assignment {
@@ -267,6 +368,13 @@ func (x *ConnectResponse) GetRestores() uint32 {
 	return 0
 }
 
+func (x *ConnectResponse) GetNodeEndpoints() map[uint32]*NodeEndpoint {
+	if x != nil {
+		return x.NodeEndpoints
+	}
+	return nil
+}
+
 type Assignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   *AttemptKey            `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -277,14 +385,20 @@ type Assignment struct {
 	OmitFeatures       []string  `protobuf:"bytes,5,rep,name=omit_features,json=omitFeatures,proto3" json:"omit_features,omitempty"`
 	LocalDir           string    `protobuf:"bytes,6,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
 	// The candidates that have left the experiment. Their incarnations are skipped.
-	DroppedArms   []uint32 `protobuf:"varint,7,rep,packed,name=dropped_arms,json=droppedArms,proto3" json:"dropped_arms,omitempty"`
+	DroppedArms []uint32 `protobuf:"varint,7,rep,packed,name=dropped_arms,json=droppedArms,proto3" json:"dropped_arms,omitempty"`
+	// Every member of a gang is sent the assignment, with its own place: indices into the nodes, and into its members.
+	Gang   *Gang  `protobuf:"bytes,130,opt,name=gang,proto3" json:"gang,omitempty"`
+	Node   uint32 `protobuf:"varint,131,opt,name=node,proto3" json:"node,omitempty"`
+	Member uint32 `protobuf:"varint,132,opt,name=member,proto3" json:"member,omitempty"`
+	// How long members may be out of each other's reach.
+	LeaseUs       int64 `protobuf:"varint,133,opt,name=lease_us,json=leaseUs,proto3" json:"lease_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +410,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +423,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Assignment) GetKey() *AttemptKey {
@@ -361,6 +475,34 @@ func (x *Assignment) GetDroppedArms() []uint32 {
 	return nil
 }
 
+func (x *Assignment) GetGang() *Gang {
+	if x != nil {
+		return x.Gang
+	}
+	return nil
+}
+
+func (x *Assignment) GetNode() uint32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Assignment) GetMember() uint32 {
+	if x != nil {
+		return x.Member
+	}
+	return 0
+}
+
+func (x *Assignment) GetLeaseUs() int64 {
+	if x != nil {
+		return x.LeaseUs
+	}
+	return 0
+}
+
 type DeliverRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Batch         *RecordBatch           `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
@@ -370,7 +512,7 @@ type DeliverRequest struct {
 
 func (x *DeliverRequest) Reset() {
 	*x = DeliverRequest{}
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +524,7 @@ func (x *DeliverRequest) String() string {
 func (*DeliverRequest) ProtoMessage() {}
 
 func (x *DeliverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +537,7 @@ func (x *DeliverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliverRequest.ProtoReflect.Descriptor instead.
 func (*DeliverRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeliverRequest) GetBatch() *RecordBatch {
@@ -414,7 +556,7 @@ type DeliverResponse struct {
 
 func (x *DeliverResponse) Reset() {
 	*x = DeliverResponse{}
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +568,7 @@ func (x *DeliverResponse) String() string {
 func (*DeliverResponse) ProtoMessage() {}
 
 func (x *DeliverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +581,7 @@ func (x *DeliverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliverResponse.ProtoReflect.Descriptor instead.
 func (*DeliverResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DeliverResponse) GetCursor() uint64 {
@@ -459,7 +601,7 @@ type DownloadRequest struct {
 
 func (x *DownloadRequest) Reset() {
 	*x = DownloadRequest{}
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +613,7 @@ func (x *DownloadRequest) String() string {
 func (*DownloadRequest) ProtoMessage() {}
 
 func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +626,7 @@ func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadRequest.ProtoReflect.Descriptor instead.
 func (*DownloadRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DownloadRequest) GetKey() *AttemptKey {
@@ -510,7 +652,7 @@ type DownloadResponse struct {
 
 func (x *DownloadResponse) Reset() {
 	*x = DownloadResponse{}
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +664,7 @@ func (x *DownloadResponse) String() string {
 func (*DownloadResponse) ProtoMessage() {}
 
 func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_agent_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +677,7 @@ func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadResponse.ProtoReflect.Descriptor instead.
 func (*DownloadResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DownloadResponse) GetData() []byte {
@@ -549,31 +691,43 @@ var File_orchestrator_v1_agent_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/agent.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/experiment.proto\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xc6\x02\n" +
+	"\x1borchestrator/v1/agent.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/experiment.proto\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xfd\x02\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x17\n" +
 	"\aboot_id\x18\x02 \x01(\tR\x06bootId\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12)\n" +
 	"\x04host\x18\x04 \x01(\v2\x15.orchestrator.v1.HostR\x04host\x12:\n" +
 	"\x06labels\x18\x05 \x03(\v2\".orchestrator.v1.Hello.LabelsEntryR\x06labels\x12'\n" +
-	"\x0fonly_experiment\x18\x06 \x01(\tR\x0eonlyExperiment\x12\x1a\n" +
+	"\x0fonly_experiment\x18\x06 \x01(\tR\x0eonlyExperiment\x12\x19\n" +
+	"\aaddress\x18\x82\x01 \x01(\tR\aaddress\x12\x1a\n" +
+	"\bgpu_pool\x18\x83\x01 \x01(\tR\agpuPool\x12\x1a\n" +
 	"\bfeatures\x18\a \x03(\tR\bfeatures\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf6\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x02\n" +
 	"\x0eConnectRequest\x12,\n" +
 	"\x05hello\x18\x01 \x01(\v2\x16.orchestrator.v1.HelloR\x05hello\x12/\n" +
 	"\x04held\x18\x02 \x03(\v2\x1b.orchestrator.v1.AttemptKeyR\x04held\x12\x12\n" +
 	"\x04busy\x18\x03 \x01(\bR\x04busy\x12$\n" +
 	"\x0eout_of_service\x18\x04 \x01(\tR\foutOfService\x12\x18\n" +
 	"\aleaving\x18\x05 \x01(\bR\aleaving\x121\n" +
-	"\x05taken\x18\x06 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x05taken\"\x8d\x01\n" +
+	"\x05taken\x18\x06 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x05taken\x12C\n" +
+	"\rnode_endpoint\x18\x82\x01 \x01(\v2\x1d.orchestrator.v1.NodeEndpointR\fnodeEndpoint\"\x83\x01\n" +
+	"\fNodeEndpoint\x12-\n" +
+	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xcb\x02\n" +
 	"\x0fConnectResponse\x12;\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x1b.orchestrator.v1.AssignmentR\n" +
 	"assignment\x12!\n" +
 	"\fheartbeat_us\x18\x02 \x01(\x03R\vheartbeatUs\x12\x1a\n" +
-	"\brestores\x18\x03 \x01(\rR\brestores\"\xb7\x02\n" +
+	"\brestores\x18\x03 \x01(\rR\brestores\x12[\n" +
+	"\x0enode_endpoints\x18\x82\x01 \x03(\v23.orchestrator.v1.ConnectResponse.NodeEndpointsEntryR\rnodeEndpoints\x1a_\n" +
+	"\x12NodeEndpointsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x123\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.orchestrator.v1.NodeEndpointR\x05value:\x028\x01\"\xad\x03\n" +
 	"\n" +
 	"Assignment\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x125\n" +
@@ -582,7 +736,11 @@ const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\x14discard_first_launch\x18\x04 \x01(\bR\x12discardFirstLaunch\x12#\n" +
 	"\romit_features\x18\x05 \x03(\tR\fomitFeatures\x12\x1b\n" +
 	"\tlocal_dir\x18\x06 \x01(\tR\blocalDir\x12!\n" +
-	"\fdropped_arms\x18\a \x03(\rR\vdroppedArms\"D\n" +
+	"\fdropped_arms\x18\a \x03(\rR\vdroppedArms\x12*\n" +
+	"\x04gang\x18\x82\x01 \x01(\v2\x15.orchestrator.v1.GangR\x04gang\x12\x13\n" +
+	"\x04node\x18\x83\x01 \x01(\rR\x04node\x12\x17\n" +
+	"\x06member\x18\x84\x01 \x01(\rR\x06member\x12\x1a\n" +
+	"\blease_us\x18\x85\x01 \x01(\x03R\aleaseUs\"D\n" +
 	"\x0eDeliverRequest\x122\n" +
 	"\x05batch\x18\x01 \x01(\v2\x1c.orchestrator.v1.RecordBatchR\x05batch\")\n" +
 	"\x0fDeliverResponse\x12\x16\n" +
@@ -609,46 +767,54 @@ func file_orchestrator_v1_agent_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_agent_proto_rawDescData
 }
 
-var file_orchestrator_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_orchestrator_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_orchestrator_v1_agent_proto_goTypes = []any{
 	(*Hello)(nil),            // 0: orchestrator.v1.Hello
 	(*ConnectRequest)(nil),   // 1: orchestrator.v1.ConnectRequest
-	(*ConnectResponse)(nil),  // 2: orchestrator.v1.ConnectResponse
-	(*Assignment)(nil),       // 3: orchestrator.v1.Assignment
-	(*DeliverRequest)(nil),   // 4: orchestrator.v1.DeliverRequest
-	(*DeliverResponse)(nil),  // 5: orchestrator.v1.DeliverResponse
-	(*DownloadRequest)(nil),  // 6: orchestrator.v1.DownloadRequest
-	(*DownloadResponse)(nil), // 7: orchestrator.v1.DownloadResponse
-	nil,                      // 8: orchestrator.v1.Hello.LabelsEntry
-	(*Host)(nil),             // 9: orchestrator.v1.Host
-	(*AttemptKey)(nil),       // 10: orchestrator.v1.AttemptKey
-	(*Schedule)(nil),         // 11: orchestrator.v1.Schedule
-	(*Block)(nil),            // 12: orchestrator.v1.Block
-	(*RecordBatch)(nil),      // 13: orchestrator.v1.RecordBatch
+	(*NodeEndpoint)(nil),     // 2: orchestrator.v1.NodeEndpoint
+	(*ConnectResponse)(nil),  // 3: orchestrator.v1.ConnectResponse
+	(*Assignment)(nil),       // 4: orchestrator.v1.Assignment
+	(*DeliverRequest)(nil),   // 5: orchestrator.v1.DeliverRequest
+	(*DeliverResponse)(nil),  // 6: orchestrator.v1.DeliverResponse
+	(*DownloadRequest)(nil),  // 7: orchestrator.v1.DownloadRequest
+	(*DownloadResponse)(nil), // 8: orchestrator.v1.DownloadResponse
+	nil,                      // 9: orchestrator.v1.Hello.LabelsEntry
+	nil,                      // 10: orchestrator.v1.ConnectResponse.NodeEndpointsEntry
+	(*Host)(nil),             // 11: orchestrator.v1.Host
+	(*AttemptKey)(nil),       // 12: orchestrator.v1.AttemptKey
+	(*Schedule)(nil),         // 13: orchestrator.v1.Schedule
+	(*Block)(nil),            // 14: orchestrator.v1.Block
+	(*Gang)(nil),             // 15: orchestrator.v1.Gang
+	(*RecordBatch)(nil),      // 16: orchestrator.v1.RecordBatch
 }
 var file_orchestrator_v1_agent_proto_depIdxs = []int32{
-	9,  // 0: orchestrator.v1.Hello.host:type_name -> orchestrator.v1.Host
-	8,  // 1: orchestrator.v1.Hello.labels:type_name -> orchestrator.v1.Hello.LabelsEntry
+	11, // 0: orchestrator.v1.Hello.host:type_name -> orchestrator.v1.Host
+	9,  // 1: orchestrator.v1.Hello.labels:type_name -> orchestrator.v1.Hello.LabelsEntry
 	0,  // 2: orchestrator.v1.ConnectRequest.hello:type_name -> orchestrator.v1.Hello
-	10, // 3: orchestrator.v1.ConnectRequest.held:type_name -> orchestrator.v1.AttemptKey
-	10, // 4: orchestrator.v1.ConnectRequest.taken:type_name -> orchestrator.v1.AttemptKey
-	3,  // 5: orchestrator.v1.ConnectResponse.assignment:type_name -> orchestrator.v1.Assignment
-	10, // 6: orchestrator.v1.Assignment.key:type_name -> orchestrator.v1.AttemptKey
-	11, // 7: orchestrator.v1.Assignment.schedule:type_name -> orchestrator.v1.Schedule
-	12, // 8: orchestrator.v1.Assignment.block:type_name -> orchestrator.v1.Block
-	13, // 9: orchestrator.v1.DeliverRequest.batch:type_name -> orchestrator.v1.RecordBatch
-	10, // 10: orchestrator.v1.DownloadRequest.key:type_name -> orchestrator.v1.AttemptKey
-	1,  // 11: orchestrator.v1.AgentService.Connect:input_type -> orchestrator.v1.ConnectRequest
-	4,  // 12: orchestrator.v1.AgentService.Deliver:input_type -> orchestrator.v1.DeliverRequest
-	6,  // 13: orchestrator.v1.AgentService.Download:input_type -> orchestrator.v1.DownloadRequest
-	2,  // 14: orchestrator.v1.AgentService.Connect:output_type -> orchestrator.v1.ConnectResponse
-	5,  // 15: orchestrator.v1.AgentService.Deliver:output_type -> orchestrator.v1.DeliverResponse
-	7,  // 16: orchestrator.v1.AgentService.Download:output_type -> orchestrator.v1.DownloadResponse
-	14, // [14:17] is the sub-list for method output_type
-	11, // [11:14] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 3: orchestrator.v1.ConnectRequest.held:type_name -> orchestrator.v1.AttemptKey
+	12, // 4: orchestrator.v1.ConnectRequest.taken:type_name -> orchestrator.v1.AttemptKey
+	2,  // 5: orchestrator.v1.ConnectRequest.node_endpoint:type_name -> orchestrator.v1.NodeEndpoint
+	12, // 6: orchestrator.v1.NodeEndpoint.key:type_name -> orchestrator.v1.AttemptKey
+	4,  // 7: orchestrator.v1.ConnectResponse.assignment:type_name -> orchestrator.v1.Assignment
+	10, // 8: orchestrator.v1.ConnectResponse.node_endpoints:type_name -> orchestrator.v1.ConnectResponse.NodeEndpointsEntry
+	12, // 9: orchestrator.v1.Assignment.key:type_name -> orchestrator.v1.AttemptKey
+	13, // 10: orchestrator.v1.Assignment.schedule:type_name -> orchestrator.v1.Schedule
+	14, // 11: orchestrator.v1.Assignment.block:type_name -> orchestrator.v1.Block
+	15, // 12: orchestrator.v1.Assignment.gang:type_name -> orchestrator.v1.Gang
+	16, // 13: orchestrator.v1.DeliverRequest.batch:type_name -> orchestrator.v1.RecordBatch
+	12, // 14: orchestrator.v1.DownloadRequest.key:type_name -> orchestrator.v1.AttemptKey
+	2,  // 15: orchestrator.v1.ConnectResponse.NodeEndpointsEntry.value:type_name -> orchestrator.v1.NodeEndpoint
+	1,  // 16: orchestrator.v1.AgentService.Connect:input_type -> orchestrator.v1.ConnectRequest
+	5,  // 17: orchestrator.v1.AgentService.Deliver:input_type -> orchestrator.v1.DeliverRequest
+	7,  // 18: orchestrator.v1.AgentService.Download:input_type -> orchestrator.v1.DownloadRequest
+	3,  // 19: orchestrator.v1.AgentService.Connect:output_type -> orchestrator.v1.ConnectResponse
+	6,  // 20: orchestrator.v1.AgentService.Deliver:output_type -> orchestrator.v1.DeliverResponse
+	8,  // 21: orchestrator.v1.AgentService.Download:output_type -> orchestrator.v1.DownloadResponse
+	19, // [19:22] is the sub-list for method output_type
+	16, // [16:19] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_agent_proto_init() }
@@ -665,7 +831,7 @@ func file_orchestrator_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_agent_proto_rawDesc), len(file_orchestrator_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -482,8 +482,10 @@ type Attempt struct {
 	NoRoom bool `protobuf:"varint,100,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
 	// The launches and builds that a stored failure names. The first release kept none.
 	FailedLaunches []string `protobuf:"bytes,110,rep,name=failed_launches,json=failedLaunches,proto3" json:"failed_launches,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set where the block has several agents, or its arms have roles. The agent above is then the gang's leader.
+	Gang          *Gang `protobuf:"bytes,130,opt,name=gang,proto3" json:"gang,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -656,6 +658,323 @@ func (x *Attempt) GetFailedLaunches() []string {
 	return nil
 }
 
+func (x *Attempt) GetGang() *Gang {
+	if x != nil {
+		return x.Gang
+	}
+	return nil
+}
+
+// Gang is the agents of one attempt, and where each arm's processes run on them.
+type Gang struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first member of the first node leads: it sends the load, and writes all records.
+	Nodes []*Node `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// By arm. There are none where the leader runs plain arms on the GPUs of its node.
+	Layouts       []*Layout `protobuf:"bytes,2,rep,name=layouts,proto3" json:"layouts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gang) Reset() {
+	*x = Gang{}
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gang) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gang) ProtoMessage() {}
+
+func (x *Gang) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gang.ProtoReflect.Descriptor instead.
+func (*Gang) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Gang) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Gang) GetLayouts() []*Layout {
+	if x != nil {
+		return x.Layouts
+	}
+	return nil
+}
+
+// Node is agents of one host that can use each other's GPUs.
+type Node struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first starts the node's processes. The others lend it their GPUs.
+	Members []*Member `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	// Their host label.
+	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	// Where the other nodes reach it. A gang of one node stays on loopback.
+	Address       string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Node) Reset() {
+	*x = Node{}
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node) ProtoMessage() {}
+
+func (x *Node) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node.ProtoReflect.Descriptor instead.
+func (*Node) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Node) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Node) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Node) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+type Member struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AgentId       string                 `protobuf:"bytes,1,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	BootId        string                 `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	Gpus          []*Gpu                 `protobuf:"bytes,4,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Member) Reset() {
+	*x = Member{}
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member) ProtoMessage() {}
+
+func (x *Member) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member.ProtoReflect.Descriptor instead.
+func (*Member) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Member) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+func (x *Member) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Member) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *Member) GetGpus() []*Gpu {
+	if x != nil {
+		return x.Gpus
+	}
+	return nil
+}
+
+type Layout struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By role in the arm's order, then by replica, then by rank. An arm with a url has none.
+	Processes     []*ProcessPlace `protobuf:"bytes,1,rep,name=processes,proto3" json:"processes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Layout) Reset() {
+	*x = Layout{}
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Layout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Layout) ProtoMessage() {}
+
+func (x *Layout) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Layout.ProtoReflect.Descriptor instead.
+func (*Layout) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Layout) GetProcesses() []*ProcessPlace {
+	if x != nil {
+		return x.Processes
+	}
+	return nil
+}
+
+type ProcessPlace struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Role    string                 `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
+	Replica uint32                 `protobuf:"varint,2,opt,name=replica,proto3" json:"replica,omitempty"`
+	Rank    uint32                 `protobuf:"varint,3,opt,name=rank,proto3" json:"rank,omitempty"`
+	// An index into the gang's nodes.
+	Node uint32 `protobuf:"varint,4,opt,name=node,proto3" json:"node,omitempty"`
+	// UUIDs.
+	Gpus          []string `protobuf:"bytes,5,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProcessPlace) Reset() {
+	*x = ProcessPlace{}
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessPlace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessPlace) ProtoMessage() {}
+
+func (x *ProcessPlace) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessPlace.ProtoReflect.Descriptor instead.
+func (*ProcessPlace) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ProcessPlace) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *ProcessPlace) GetReplica() uint32 {
+	if x != nil {
+		return x.Replica
+	}
+	return 0
+}
+
+func (x *ProcessPlace) GetRank() uint32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *ProcessPlace) GetNode() uint32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *ProcessPlace) GetGpus() []string {
+	if x != nil {
+		return x.Gpus
+	}
+	return nil
+}
+
 type Progress struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	Incarnation      string                 `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
@@ -679,7 +998,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +1010,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +1023,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Progress) GetIncarnation() string {
@@ -812,7 +1131,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +1143,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +1156,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Snapshot) GetExperiment() *Experiment {
@@ -879,7 +1198,7 @@ type RecordBatch struct {
 
 func (x *RecordBatch) Reset() {
 	*x = RecordBatch{}
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1210,7 @@ func (x *RecordBatch) String() string {
 func (*RecordBatch) ProtoMessage() {}
 
 func (x *RecordBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_experiment_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_experiment_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1223,7 @@ func (x *RecordBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordBatch.ProtoReflect.Descriptor instead.
 func (*RecordBatch) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_experiment_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RecordBatch) GetKey() *AttemptKey {
@@ -971,7 +1290,7 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x126\n" +
 	"\x05state\x18\x03 \x01(\x0e2 .orchestrator.v1.ExperimentStateR\x05state\x12*\n" +
-	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\xce\x06\n" +
+	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\xfa\x06\n" +
 	"\aAttempt\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.orchestrator.v1.AttemptStateR\x05state\x12\x16\n" +
@@ -994,10 +1313,31 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\fdropped_arms\x18\x11 \x03(\rR\vdroppedArms\x12'\n" +
 	"\x0fevidence_cursor\x18\x12 \x01(\x04R\x0eevidenceCursor\x12\x17\n" +
 	"\ano_room\x18d \x01(\bR\x06noRoom\x12'\n" +
-	"\x0ffailed_launches\x18n \x03(\tR\x0efailedLaunches\x1a>\n" +
+	"\x0ffailed_launches\x18n \x03(\tR\x0efailedLaunches\x12*\n" +
+	"\x04gang\x18\x82\x01 \x01(\v2\x15.orchestrator.v1.GangR\x04gang\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
+	"\x04Gang\x12+\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x15.orchestrator.v1.NodeR\x05nodes\x121\n" +
+	"\alayouts\x18\x02 \x03(\v2\x17.orchestrator.v1.LayoutR\alayouts\"g\n" +
+	"\x04Node\x121\n" +
+	"\amembers\x18\x01 \x03(\v2\x17.orchestrator.v1.MemberR\amembers\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\"z\n" +
+	"\x06Member\x12\x19\n" +
+	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
+	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12(\n" +
+	"\x04gpus\x18\x04 \x03(\v2\x14.orchestrator.v1.GpuR\x04gpus\"E\n" +
+	"\x06Layout\x12;\n" +
+	"\tprocesses\x18\x01 \x03(\v2\x1d.orchestrator.v1.ProcessPlaceR\tprocesses\"x\n" +
+	"\fProcessPlace\x12\x12\n" +
+	"\x04role\x18\x01 \x01(\tR\x04role\x12\x18\n" +
+	"\areplica\x18\x02 \x01(\rR\areplica\x12\x12\n" +
+	"\x04rank\x18\x03 \x01(\rR\x04rank\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\rR\x04node\x12\x12\n" +
+	"\x04gpus\x18\x05 \x03(\tR\x04gpus\"\xac\x03\n" +
 	"\bProgress\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x14\n" +
@@ -1048,45 +1388,57 @@ func file_orchestrator_v1_experiment_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_experiment_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_orchestrator_v1_experiment_proto_goTypes = []any{
 	(ExperimentState)(0), // 0: orchestrator.v1.ExperimentState
 	(*Experiment)(nil),   // 1: orchestrator.v1.Experiment
 	(*Extension)(nil),    // 2: orchestrator.v1.Extension
 	(*EarlierRun)(nil),   // 3: orchestrator.v1.EarlierRun
 	(*Attempt)(nil),      // 4: orchestrator.v1.Attempt
-	(*Progress)(nil),     // 5: orchestrator.v1.Progress
-	(*Snapshot)(nil),     // 6: orchestrator.v1.Snapshot
-	(*RecordBatch)(nil),  // 7: orchestrator.v1.RecordBatch
-	nil,                  // 8: orchestrator.v1.Experiment.LabelsEntry
-	nil,                  // 9: orchestrator.v1.Attempt.AgentLabelsEntry
-	(*AttemptKey)(nil),   // 10: orchestrator.v1.AttemptKey
-	(AttemptState)(0),    // 11: orchestrator.v1.AttemptState
-	(*Plan)(nil),         // 12: orchestrator.v1.Plan
-	(*Schedule)(nil),     // 13: orchestrator.v1.Schedule
-	(*Record)(nil),       // 14: orchestrator.v1.Record
+	(*Gang)(nil),         // 5: orchestrator.v1.Gang
+	(*Node)(nil),         // 6: orchestrator.v1.Node
+	(*Member)(nil),       // 7: orchestrator.v1.Member
+	(*Layout)(nil),       // 8: orchestrator.v1.Layout
+	(*ProcessPlace)(nil), // 9: orchestrator.v1.ProcessPlace
+	(*Progress)(nil),     // 10: orchestrator.v1.Progress
+	(*Snapshot)(nil),     // 11: orchestrator.v1.Snapshot
+	(*RecordBatch)(nil),  // 12: orchestrator.v1.RecordBatch
+	nil,                  // 13: orchestrator.v1.Experiment.LabelsEntry
+	nil,                  // 14: orchestrator.v1.Attempt.AgentLabelsEntry
+	(*AttemptKey)(nil),   // 15: orchestrator.v1.AttemptKey
+	(AttemptState)(0),    // 16: orchestrator.v1.AttemptState
+	(*Gpu)(nil),          // 17: orchestrator.v1.Gpu
+	(*Plan)(nil),         // 18: orchestrator.v1.Plan
+	(*Schedule)(nil),     // 19: orchestrator.v1.Schedule
+	(*Record)(nil),       // 20: orchestrator.v1.Record
 }
 var file_orchestrator_v1_experiment_proto_depIdxs = []int32{
 	0,  // 0: orchestrator.v1.Experiment.state:type_name -> orchestrator.v1.ExperimentState
-	8,  // 1: orchestrator.v1.Experiment.labels:type_name -> orchestrator.v1.Experiment.LabelsEntry
+	13, // 1: orchestrator.v1.Experiment.labels:type_name -> orchestrator.v1.Experiment.LabelsEntry
 	3,  // 2: orchestrator.v1.Experiment.earlier_runs:type_name -> orchestrator.v1.EarlierRun
 	2,  // 3: orchestrator.v1.Experiment.extensions:type_name -> orchestrator.v1.Extension
 	0,  // 4: orchestrator.v1.EarlierRun.state:type_name -> orchestrator.v1.ExperimentState
-	10, // 5: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
-	11, // 6: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
-	9,  // 7: orchestrator.v1.Attempt.agent_labels:type_name -> orchestrator.v1.Attempt.AgentLabelsEntry
-	5,  // 8: orchestrator.v1.Attempt.progress:type_name -> orchestrator.v1.Progress
-	1,  // 9: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
-	12, // 10: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
-	13, // 11: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
-	4,  // 12: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
-	10, // 13: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
-	14, // 14: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	15, // 5: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
+	16, // 6: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
+	14, // 7: orchestrator.v1.Attempt.agent_labels:type_name -> orchestrator.v1.Attempt.AgentLabelsEntry
+	10, // 8: orchestrator.v1.Attempt.progress:type_name -> orchestrator.v1.Progress
+	5,  // 9: orchestrator.v1.Attempt.gang:type_name -> orchestrator.v1.Gang
+	6,  // 10: orchestrator.v1.Gang.nodes:type_name -> orchestrator.v1.Node
+	8,  // 11: orchestrator.v1.Gang.layouts:type_name -> orchestrator.v1.Layout
+	7,  // 12: orchestrator.v1.Node.members:type_name -> orchestrator.v1.Member
+	17, // 13: orchestrator.v1.Member.gpus:type_name -> orchestrator.v1.Gpu
+	9,  // 14: orchestrator.v1.Layout.processes:type_name -> orchestrator.v1.ProcessPlace
+	1,  // 15: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
+	18, // 16: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
+	19, // 17: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
+	4,  // 18: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
+	15, // 19: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
+	20, // 20: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_experiment_proto_init() }
@@ -1103,7 +1455,7 @@ func file_orchestrator_v1_experiment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_experiment_proto_rawDesc), len(file_orchestrator_v1_experiment_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

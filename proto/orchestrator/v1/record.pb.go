@@ -578,7 +578,9 @@ type Launch struct {
 	Url     string            `protobuf:"bytes,6,opt,name=url,proto3" json:"url,omitempty"`
 	Host    *Host             `protobuf:"bytes,7,opt,name=host,proto3" json:"host,omitempty"`
 	// Launched only to fill caches.
-	Discarded     bool `protobuf:"varint,8,opt,name=discarded,proto3" json:"discarded,omitempty"`
+	Discarded bool `protobuf:"varint,8,opt,name=discarded,proto3" json:"discarded,omitempty"`
+	// Of an arm that runs on a gang. host is then the client's, with the GPUs of them all.
+	Processes     []*Process `protobuf:"bytes,130,rep,name=processes,proto3" json:"processes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +671,134 @@ func (x *Launch) GetDiscarded() bool {
 	return false
 }
 
+func (x *Launch) GetProcesses() []*Process {
+	if x != nil {
+		return x.Processes
+	}
+	return nil
+}
+
+// Process is one rank of one replica of a role.
+type Process struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as prefill/0, or decode/0.1 for rank 1.
+	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role    string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	Replica uint32 `protobuf:"varint,3,opt,name=replica,proto3" json:"replica,omitempty"`
+	Rank    uint32 `protobuf:"varint,4,opt,name=rank,proto3" json:"rank,omitempty"`
+	// Variables filled in; a secret keeps its name.
+	Command []string          `protobuf:"bytes,5,rep,name=command,proto3" json:"command,omitempty"`
+	Env     map[string]string `protobuf:"bytes,6,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Where it ran, with only its own GPUs.
+	Host      *Host  `protobuf:"bytes,7,opt,name=host,proto3" json:"host,omitempty"`
+	HostLabel string `protobuf:"bytes,8,opt,name=host_label,json=hostLabel,proto3" json:"host_label,omitempty"`
+	Agent     string `protobuf:"bytes,9,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Its address with ${port}.
+	Url           string `protobuf:"bytes,10,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Process) Reset() {
+	*x = Process{}
+	mi := &file_orchestrator_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Process) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Process) ProtoMessage() {}
+
+func (x *Process) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Process.ProtoReflect.Descriptor instead.
+func (*Process) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Process) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Process) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *Process) GetReplica() uint32 {
+	if x != nil {
+		return x.Replica
+	}
+	return 0
+}
+
+func (x *Process) GetRank() uint32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Process) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Process) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Process) GetHost() *Host {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Process) GetHostLabel() string {
+	if x != nil {
+		return x.HostLabel
+	}
+	return ""
+}
+
+func (x *Process) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Process) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 type Host struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -686,7 +816,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +828,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +841,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Host) GetName() string {
@@ -791,7 +921,7 @@ type Gpu struct {
 
 func (x *Gpu) Reset() {
 	*x = Gpu{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +933,7 @@ func (x *Gpu) String() string {
 func (*Gpu) ProtoMessage() {}
 
 func (x *Gpu) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +946,7 @@ func (x *Gpu) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gpu.ProtoReflect.Descriptor instead.
 func (*Gpu) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Gpu) GetIndex() uint32 {
@@ -893,13 +1023,15 @@ type Ready struct {
 	// Optional request features that this incarnation ran without.
 	OmittedFeatures []string  `protobuf:"bytes,6,rep,name=omitted_features,json=omittedFeatures,proto3" json:"omitted_features,omitempty"`
 	Notices         []*Notice `protobuf:"bytes,30,rep,name=notices,proto3" json:"notices,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// How long each replica took from its own start to be ready, by the name of its rank 0.
+	ReplicaStartupUs map[string]int64 `protobuf:"bytes,130,rep,name=replica_startup_us,json=replicaStartupUs,proto3" json:"replica_startup_us,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Ready) Reset() {
 	*x = Ready{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1043,7 @@ func (x *Ready) String() string {
 func (*Ready) ProtoMessage() {}
 
 func (x *Ready) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1056,7 @@ func (x *Ready) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ready.ProtoReflect.Descriptor instead.
 func (*Ready) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Ready) GetStartupUs() int64 {
@@ -976,6 +1108,13 @@ func (x *Ready) GetNotices() []*Notice {
 	return nil
 }
 
+func (x *Ready) GetReplicaStartupUs() map[string]int64 {
+	if x != nil {
+		return x.ReplicaStartupUs
+	}
+	return nil
+}
+
 type PhaseStart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lane  string                 `protobuf:"bytes,1,opt,name=lane,proto3" json:"lane,omitempty"`
@@ -997,7 +1136,7 @@ type PhaseStart struct {
 
 func (x *PhaseStart) Reset() {
 	*x = PhaseStart{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1148,7 @@ func (x *PhaseStart) String() string {
 func (*PhaseStart) ProtoMessage() {}
 
 func (x *PhaseStart) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1161,7 @@ func (x *PhaseStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PhaseStart.ProtoReflect.Descriptor instead.
 func (*PhaseStart) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PhaseStart) GetLane() string {
@@ -1093,7 +1232,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1244,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1257,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Probe) GetKind() ProbeKind {
@@ -1168,7 +1307,7 @@ type PhaseEnd struct {
 
 func (x *PhaseEnd) Reset() {
 	*x = PhaseEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1319,7 @@ func (x *PhaseEnd) String() string {
 func (*PhaseEnd) ProtoMessage() {}
 
 func (x *PhaseEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1332,7 @@ func (x *PhaseEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PhaseEnd.ProtoReflect.Descriptor instead.
 func (*PhaseEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PhaseEnd) GetLane() string {
@@ -1292,7 +1431,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1443,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1456,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Notice) GetCode() string {
@@ -1351,7 +1490,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1363,7 +1502,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1376,7 +1515,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Counters) GetChanges() map[string]float64 {
@@ -1421,13 +1560,15 @@ type GpuUsage struct {
 	MeanUtilizationPercent *float64               `protobuf:"fixed64,10,opt,name=mean_utilization_percent,json=meanUtilizationPercent,proto3,oneof" json:"mean_utilization_percent,omitempty"`
 	ThrottleReasons        []string               `protobuf:"bytes,11,rep,name=throttle_reasons,json=throttleReasons,proto3" json:"throttle_reasons,omitempty"`
 	ThrottleKnown          bool                   `protobuf:"varint,12,opt,name=throttle_known,json=throttleKnown,proto3" json:"throttle_known,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	// The process that owned the GPU, in an arm that runs on a gang.
+	Process       string `protobuf:"bytes,130,opt,name=process,proto3" json:"process,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GpuUsage) Reset() {
 	*x = GpuUsage{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1580,7 @@ func (x *GpuUsage) String() string {
 func (*GpuUsage) ProtoMessage() {}
 
 func (x *GpuUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1593,7 @@ func (x *GpuUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GpuUsage.ProtoReflect.Descriptor instead.
 func (*GpuUsage) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GpuUsage) GetUuid() string {
@@ -1539,6 +1680,13 @@ func (x *GpuUsage) GetThrottleKnown() bool {
 	return false
 }
 
+func (x *GpuUsage) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
 // OutputToken is one of an answer, with the likeliest at its position. A token is the 64-bit FNV-1a hash of its bytes.
 type OutputToken struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1552,7 +1700,7 @@ type OutputToken struct {
 
 func (x *OutputToken) Reset() {
 	*x = OutputToken{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1712,7 @@ func (x *OutputToken) String() string {
 func (*OutputToken) ProtoMessage() {}
 
 func (x *OutputToken) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1725,7 @@ func (x *OutputToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputToken.ProtoReflect.Descriptor instead.
 func (*OutputToken) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OutputToken) GetText() uint64 {
@@ -1685,7 +1833,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +1845,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +1858,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Row) GetLane() string {
@@ -2096,7 +2244,7 @@ type UnreadField struct {
 
 func (x *UnreadField) Reset() {
 	*x = UnreadField{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2256,7 @@ func (x *UnreadField) String() string {
 func (*UnreadField) ProtoMessage() {}
 
 func (x *UnreadField) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2269,7 @@ func (x *UnreadField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnreadField.ProtoReflect.Descriptor instead.
 func (*UnreadField) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UnreadField) GetPath() string {
@@ -2148,7 +2296,7 @@ type OtherModel struct {
 
 func (x *OtherModel) Reset() {
 	*x = OtherModel{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2308,7 @@ func (x *OtherModel) String() string {
 func (*OtherModel) ProtoMessage() {}
 
 func (x *OtherModel) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2321,7 @@ func (x *OtherModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OtherModel.ProtoReflect.Descriptor instead.
 func (*OtherModel) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OtherModel) GetAsked() string {
@@ -2201,7 +2349,7 @@ type Canary struct {
 
 func (x *Canary) Reset() {
 	*x = Canary{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2361,7 @@ func (x *Canary) String() string {
 func (*Canary) ProtoMessage() {}
 
 func (x *Canary) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2374,7 @@ func (x *Canary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Canary.ProtoReflect.Descriptor instead.
 func (*Canary) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Canary) GetRows() []*Row {
@@ -2244,14 +2392,16 @@ type Failure struct {
 	// Set when only this candidate leaves the experiment, and the other arms go on.
 	DroppedArm *uint32 `protobuf:"varint,3,opt,name=dropped_arm,json=droppedArm,proto3,oneof" json:"dropped_arm,omitempty"`
 	// The arm that broke. Unset where a workload did.
-	Arm           *uint32 `protobuf:"varint,4,opt,name=arm,proto3,oneof" json:"arm,omitempty"`
+	Arm *uint32 `protobuf:"varint,4,opt,name=arm,proto3,oneof" json:"arm,omitempty"`
+	// The process that died first or was never ready, in an arm that runs on a gang. log_tail is then its own.
+	Process       string `protobuf:"bytes,130,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2263,7 +2413,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2276,7 +2426,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2307,6 +2457,13 @@ func (x *Failure) GetArm() uint32 {
 	return 0
 }
 
+func (x *Failure) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
 // Stop says that nothing of the incarnation is left.
 type Stop struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2326,7 +2483,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2338,7 +2495,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2351,7 +2508,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Stop) GetUnixUs() int64 {
@@ -2408,7 +2565,7 @@ type ProgramFile struct {
 
 func (x *ProgramFile) Reset() {
 	*x = ProgramFile{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2577,7 @@ func (x *ProgramFile) String() string {
 func (*ProgramFile) ProtoMessage() {}
 
 func (x *ProgramFile) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2590,7 @@ func (x *ProgramFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgramFile.ProtoReflect.Descriptor instead.
 func (*ProgramFile) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ProgramFile) GetPath() string {
@@ -2462,7 +2619,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +2631,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +2644,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Log) GetOffset() int64 {
@@ -2525,7 +2682,7 @@ type AttemptEnd struct {
 
 func (x *AttemptEnd) Reset() {
 	*x = AttemptEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2537,7 +2694,7 @@ func (x *AttemptEnd) String() string {
 func (*AttemptEnd) ProtoMessage() {}
 
 func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2550,7 +2707,7 @@ func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnd.ProtoReflect.Descriptor instead.
 func (*AttemptEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AttemptEnd) GetState() AttemptState {
@@ -2610,7 +2767,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"attemptEnd\x124\n" +
 	"\tartifacts\x18Z \x01(\v2\x14.orchestrator.v1.LogH\x00R\tartifacts\x121\n" +
 	"\x06canary\x18n \x01(\v2\x17.orchestrator.v1.CanaryH\x00R\x06canaryB\x06\n" +
-	"\x04body\"\xb1\x02\n" +
+	"\x04body\"\xea\x02\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03arm\x18\x01 \x01(\rR\x03arm\x12\x17\n" +
 	"\aunix_us\x18\x02 \x01(\x03R\x06unixUs\x12\x1b\n" +
@@ -2619,7 +2776,24 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x03env\x18\x05 \x03(\v2 .orchestrator.v1.Launch.EnvEntryR\x03env\x12\x10\n" +
 	"\x03url\x18\x06 \x01(\tR\x03url\x12)\n" +
 	"\x04host\x18\a \x01(\v2\x15.orchestrator.v1.HostR\x04host\x12\x1c\n" +
-	"\tdiscarded\x18\b \x01(\bR\tdiscarded\x1a6\n" +
+	"\tdiscarded\x18\b \x01(\bR\tdiscarded\x127\n" +
+	"\tprocesses\x18\x82\x01 \x03(\v2\x18.orchestrator.v1.ProcessR\tprocesses\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd8\x02\n" +
+	"\aProcess\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\x12\x18\n" +
+	"\areplica\x18\x03 \x01(\rR\areplica\x12\x12\n" +
+	"\x04rank\x18\x04 \x01(\rR\x04rank\x12\x18\n" +
+	"\acommand\x18\x05 \x03(\tR\acommand\x123\n" +
+	"\x03env\x18\x06 \x03(\v2!.orchestrator.v1.Process.EnvEntryR\x03env\x12)\n" +
+	"\x04host\x18\a \x01(\v2\x15.orchestrator.v1.HostR\x04host\x12\x1d\n" +
+	"\n" +
+	"host_label\x18\b \x01(\tR\thostLabel\x12\x14\n" +
+	"\x05agent\x18\t \x01(\tR\x05agent\x12\x10\n" +
+	"\x03url\x18\n" +
+	" \x01(\tR\x03url\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdf\x01\n" +
@@ -2643,7 +2817,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x06vendor\x18\a \x01(\tR\x06vendor\x12\x16\n" +
 	"\x06device\x18\b \x01(\tR\x06device\x12\x1b\n" +
 	"\tcard_uuid\x18\t \x01(\tR\bcardUuidB\r\n" +
-	"\v_memory_mib\"\x8b\x02\n" +
+	"\v_memory_mib\"\xad\x03\n" +
 	"\x05Ready\x12\"\n" +
 	"\n" +
 	"startup_us\x18\x01 \x01(\x03H\x00R\tstartupUs\x88\x01\x01\x12\x16\n" +
@@ -2652,7 +2826,11 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05model\x18\x04 \x01(\tR\x05model\x12\x1c\n" +
 	"\tsimulated\x18\x05 \x01(\bR\tsimulated\x12)\n" +
 	"\x10omitted_features\x18\x06 \x03(\tR\x0fomittedFeatures\x121\n" +
-	"\anotices\x18\x1e \x03(\v2\x17.orchestrator.v1.NoticeR\anoticesB\r\n" +
+	"\anotices\x18\x1e \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x12[\n" +
+	"\x12replica_startup_us\x18\x82\x01 \x03(\v2,.orchestrator.v1.Ready.ReplicaStartupUsEntryR\x10replicaStartupUs\x1aC\n" +
+	"\x15ReplicaStartupUsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\r\n" +
 	"\v_startup_us\"\x9b\x02\n" +
 	"\n" +
 	"PhaseStart\x12\x12\n" +
@@ -2704,7 +2882,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a7\n" +
 	"\tWorkEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xb9\x05\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xd4\x05\n" +
 	"\bGpuUsage\x12\x12\n" +
 	"\x04uuid\x18\x01 \x01(\tR\x04uuid\x12\x18\n" +
 	"\asamples\x18\x02 \x01(\rR\asamples\x12.\n" +
@@ -2719,7 +2897,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x18mean_utilization_percent\x18\n" +
 	" \x01(\x01H\aR\x16meanUtilizationPercent\x88\x01\x01\x12)\n" +
 	"\x10throttle_reasons\x18\v \x03(\tR\x0fthrottleReasons\x12%\n" +
-	"\x0ethrottle_known\x18\f \x01(\bR\rthrottleKnownB\x14\n" +
+	"\x0ethrottle_known\x18\f \x01(\bR\rthrottleKnown\x12\x19\n" +
+	"\aprocess\x18\x82\x01 \x01(\tR\aprocessB\x14\n" +
 	"\x12_mean_sm_clock_mhzB\x13\n" +
 	"\x11_min_sm_clock_mhzB\x18\n" +
 	"\x16_mean_memory_clock_mhzB\x14\n" +
@@ -2825,13 +3004,14 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05asked\x18\x01 \x01(\tR\x05asked\x12\x1a\n" +
 	"\banswered\x18\x02 \x01(\tR\banswered\"2\n" +
 	"\x06Canary\x12(\n" +
-	"\x04rows\x18\x01 \x03(\v2\x14.orchestrator.v1.RowR\x04rows\"\x93\x01\n" +
+	"\x04rows\x18\x01 \x03(\v2\x14.orchestrator.v1.RowR\x04rows\"\xae\x01\n" +
 	"\aFailure\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x19\n" +
 	"\blog_tail\x18\x02 \x01(\fR\alogTail\x12$\n" +
 	"\vdropped_arm\x18\x03 \x01(\rH\x00R\n" +
 	"droppedArm\x88\x01\x01\x12\x15\n" +
-	"\x03arm\x18\x04 \x01(\rH\x01R\x03arm\x88\x01\x01B\x0e\n" +
+	"\x03arm\x18\x04 \x01(\rH\x01R\x03arm\x88\x01\x01\x12\x19\n" +
+	"\aprocess\x18\x82\x01 \x01(\tR\aprocessB\x0e\n" +
 	"\f_dropped_armB\x06\n" +
 	"\x04_arm\"\xdf\x01\n" +
 	"\x04Stop\x12\x17\n" +
@@ -2895,7 +3075,7 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_orchestrator_v1_record_proto_goTypes = []any{
 	(AttemptState)(0),   // 0: orchestrator.v1.AttemptState
 	(ProbeKind)(0),      // 1: orchestrator.v1.ProbeKind
@@ -2904,73 +3084,80 @@ var file_orchestrator_v1_record_proto_goTypes = []any{
 	(*AttemptKey)(nil),  // 4: orchestrator.v1.AttemptKey
 	(*Record)(nil),      // 5: orchestrator.v1.Record
 	(*Launch)(nil),      // 6: orchestrator.v1.Launch
-	(*Host)(nil),        // 7: orchestrator.v1.Host
-	(*Gpu)(nil),         // 8: orchestrator.v1.Gpu
-	(*Ready)(nil),       // 9: orchestrator.v1.Ready
-	(*PhaseStart)(nil),  // 10: orchestrator.v1.PhaseStart
-	(*Probe)(nil),       // 11: orchestrator.v1.Probe
-	(*PhaseEnd)(nil),    // 12: orchestrator.v1.PhaseEnd
-	(*Notice)(nil),      // 13: orchestrator.v1.Notice
-	(*Counters)(nil),    // 14: orchestrator.v1.Counters
-	(*GpuUsage)(nil),    // 15: orchestrator.v1.GpuUsage
-	(*OutputToken)(nil), // 16: orchestrator.v1.OutputToken
-	(*Row)(nil),         // 17: orchestrator.v1.Row
-	(*UnreadField)(nil), // 18: orchestrator.v1.UnreadField
-	(*OtherModel)(nil),  // 19: orchestrator.v1.OtherModel
-	(*Canary)(nil),      // 20: orchestrator.v1.Canary
-	(*Failure)(nil),     // 21: orchestrator.v1.Failure
-	(*Stop)(nil),        // 22: orchestrator.v1.Stop
-	(*ProgramFile)(nil), // 23: orchestrator.v1.ProgramFile
-	(*Log)(nil),         // 24: orchestrator.v1.Log
-	(*AttemptEnd)(nil),  // 25: orchestrator.v1.AttemptEnd
-	nil,                 // 26: orchestrator.v1.Launch.EnvEntry
-	nil,                 // 27: orchestrator.v1.Counters.ChangesEntry
-	nil,                 // 28: orchestrator.v1.Counters.RolesEntry
-	nil,                 // 29: orchestrator.v1.Counters.WorkEntry
-	nil,                 // 30: orchestrator.v1.Row.ScoresEntry
-	nil,                 // 31: orchestrator.v1.Row.ImportedEntry
+	(*Process)(nil),     // 7: orchestrator.v1.Process
+	(*Host)(nil),        // 8: orchestrator.v1.Host
+	(*Gpu)(nil),         // 9: orchestrator.v1.Gpu
+	(*Ready)(nil),       // 10: orchestrator.v1.Ready
+	(*PhaseStart)(nil),  // 11: orchestrator.v1.PhaseStart
+	(*Probe)(nil),       // 12: orchestrator.v1.Probe
+	(*PhaseEnd)(nil),    // 13: orchestrator.v1.PhaseEnd
+	(*Notice)(nil),      // 14: orchestrator.v1.Notice
+	(*Counters)(nil),    // 15: orchestrator.v1.Counters
+	(*GpuUsage)(nil),    // 16: orchestrator.v1.GpuUsage
+	(*OutputToken)(nil), // 17: orchestrator.v1.OutputToken
+	(*Row)(nil),         // 18: orchestrator.v1.Row
+	(*UnreadField)(nil), // 19: orchestrator.v1.UnreadField
+	(*OtherModel)(nil),  // 20: orchestrator.v1.OtherModel
+	(*Canary)(nil),      // 21: orchestrator.v1.Canary
+	(*Failure)(nil),     // 22: orchestrator.v1.Failure
+	(*Stop)(nil),        // 23: orchestrator.v1.Stop
+	(*ProgramFile)(nil), // 24: orchestrator.v1.ProgramFile
+	(*Log)(nil),         // 25: orchestrator.v1.Log
+	(*AttemptEnd)(nil),  // 26: orchestrator.v1.AttemptEnd
+	nil,                 // 27: orchestrator.v1.Launch.EnvEntry
+	nil,                 // 28: orchestrator.v1.Process.EnvEntry
+	nil,                 // 29: orchestrator.v1.Ready.ReplicaStartupUsEntry
+	nil,                 // 30: orchestrator.v1.Counters.ChangesEntry
+	nil,                 // 31: orchestrator.v1.Counters.RolesEntry
+	nil,                 // 32: orchestrator.v1.Counters.WorkEntry
+	nil,                 // 33: orchestrator.v1.Row.ScoresEntry
+	nil,                 // 34: orchestrator.v1.Row.ImportedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	6,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
-	9,  // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
-	10, // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
-	17, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
-	12, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
-	21, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
-	22, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
-	24, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
-	25, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	24, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
-	20, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
-	26, // 11: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
-	7,  // 12: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
-	8,  // 13: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	13, // 14: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
-	11, // 15: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
-	1,  // 16: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
-	14, // 17: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	15, // 18: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	13, // 19: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	27, // 20: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	28, // 21: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	29, // 22: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	2,  // 23: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	16, // 24: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	30, // 25: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	14, // 26: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	31, // 27: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	3,  // 28: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
-	19, // 29: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
-	18, // 30: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
-	17, // 31: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
-	13, // 32: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	23, // 33: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
-	0,  // 34: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	10, // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
+	11, // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
+	18, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
+	13, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
+	22, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
+	23, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
+	25, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
+	26, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
+	25, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
+	21, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
+	27, // 11: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	8,  // 12: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
+	7,  // 13: orchestrator.v1.Launch.processes:type_name -> orchestrator.v1.Process
+	28, // 14: orchestrator.v1.Process.env:type_name -> orchestrator.v1.Process.EnvEntry
+	8,  // 15: orchestrator.v1.Process.host:type_name -> orchestrator.v1.Host
+	9,  // 16: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
+	14, // 17: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
+	29, // 18: orchestrator.v1.Ready.replica_startup_us:type_name -> orchestrator.v1.Ready.ReplicaStartupUsEntry
+	12, // 19: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
+	1,  // 20: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
+	15, // 21: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	16, // 22: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	14, // 23: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	30, // 24: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	31, // 25: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	32, // 26: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	2,  // 27: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	17, // 28: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	33, // 29: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	15, // 30: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	34, // 31: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	3,  // 32: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
+	20, // 33: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
+	19, // 34: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
+	18, // 35: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
+	14, // 36: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	24, // 37: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
+	0,  // 38: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -2991,19 +3178,19 @@ func file_orchestrator_v1_record_proto_init() {
 		(*Record_Artifacts)(nil),
 		(*Record_Canary)(nil),
 	}
-	file_orchestrator_v1_record_proto_msgTypes[4].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[8].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[11].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[13].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[17].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[6].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[9].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[12].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[14].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

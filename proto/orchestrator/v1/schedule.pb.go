@@ -976,7 +976,12 @@ type Arm struct {
 	// Each launch tunes its kernels anew, in place of loading an earlier launch's choices.
 	FreshTuning bool `protobuf:"varint,110,opt,name=fresh_tuning,json=freshTuning,proto3" json:"fresh_tuning,omitempty"`
 	// The plan has asked for the opposite. Arms that were stored before there was a choice have neither.
-	KeepsTuning   bool `protobuf:"varint,111,opt,name=keeps_tuning,json=keepsTuning,proto3" json:"keeps_tuning,omitempty"`
+	KeepsTuning bool `protobuf:"varint,111,opt,name=keeps_tuning,json=keepsTuning,proto3" json:"keeps_tuning,omitempty"`
+	// In place of command or url, in the plan's order. The arm's env and dir are under each role's.
+	Roles []*ArmRole `protobuf:"bytes,130,rep,name=roles,proto3" json:"roles,omitempty"`
+	// Response headers, and dotted paths in a stream's chunks, whose values are kept in each row.
+	RecordHeaders []string `protobuf:"bytes,131,rep,name=record_headers,json=recordHeaders,proto3" json:"record_headers,omitempty"`
+	RecordFields  []string `protobuf:"bytes,132,rep,name=record_fields,json=recordFields,proto3" json:"record_fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1256,6 +1261,311 @@ func (x *Arm) GetKeepsTuning() bool {
 	return false
 }
 
+func (x *Arm) GetRoles() []*ArmRole {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *Arm) GetRecordHeaders() []string {
+	if x != nil {
+		return x.RecordHeaders
+	}
+	return nil
+}
+
+func (x *Arm) GetRecordFields() []string {
+	if x != nil {
+		return x.RecordFields
+	}
+	return nil
+}
+
+// ArmRole is one kind of process in a deployment, such as a router or a prefill worker.
+type ArmRole struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Independent copies, and the hosts that each spans with a process on each. Both are at least 1.
+	Replicas uint32 `protobuf:"varint,2,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Nodes    uint32 `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// For each process.
+	Gpus    uint32   `protobuf:"varint,4,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	Command []string `protobuf:"bytes,5,rep,name=command,proto3" json:"command,omitempty"`
+	// For ranks above 0. Empty runs command there too.
+	FollowerCommand []string          `protobuf:"bytes,6,rep,name=follower_command,json=followerCommand,proto3" json:"follower_command,omitempty"`
+	Env             map[string]string `protobuf:"bytes,7,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Dir             string            `protobuf:"bytes,8,opt,name=dir,proto3" json:"dir,omitempty"`
+	// What its agents must have, besides the placement's.
+	Labels map[string]string `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The roles that must be ready before it starts.
+	After []string `protobuf:"bytes,10,rep,name=after,proto3" json:"after,omitempty"`
+	// Asked of rank 0 of each replica. Unset waits for nothing.
+	Ready *Readiness `protobuf:"bytes,11,opt,name=ready,proto3" json:"ready,omitempty"`
+	// As an arm's, for each replica.
+	Metrics  []string          `protobuf:"bytes,12,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	Engine   string            `protobuf:"bytes,13,opt,name=engine,proto3" json:"engine,omitempty"`
+	Counters map[string]string `protobuf:"bytes,14,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// It takes the load. Exactly one role of an arm does.
+	Serves bool `protobuf:"varint,15,opt,name=serves,proto3" json:"serves,omitempty"`
+	// How many consecutive ports begin at a variable such as port or port.nixl, where that is more than one.
+	PortRuns      map[string]uint32 `protobuf:"bytes,16,rep,name=port_runs,json=portRuns,proto3" json:"port_runs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArmRole) Reset() {
+	*x = ArmRole{}
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArmRole) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArmRole) ProtoMessage() {}
+
+func (x *ArmRole) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArmRole.ProtoReflect.Descriptor instead.
+func (*ArmRole) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ArmRole) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ArmRole) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *ArmRole) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *ArmRole) GetGpus() uint32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
+func (x *ArmRole) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *ArmRole) GetFollowerCommand() []string {
+	if x != nil {
+		return x.FollowerCommand
+	}
+	return nil
+}
+
+func (x *ArmRole) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *ArmRole) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *ArmRole) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ArmRole) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *ArmRole) GetReady() *Readiness {
+	if x != nil {
+		return x.Ready
+	}
+	return nil
+}
+
+func (x *ArmRole) GetMetrics() []string {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
+}
+
+func (x *ArmRole) GetEngine() string {
+	if x != nil {
+		return x.Engine
+	}
+	return ""
+}
+
+func (x *ArmRole) GetCounters() map[string]string {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+func (x *ArmRole) GetServes() bool {
+	if x != nil {
+		return x.Serves
+	}
+	return false
+}
+
+func (x *ArmRole) GetPortRuns() map[string]uint32 {
+	if x != nil {
+		return x.PortRuns
+	}
+	return nil
+}
+
+type Readiness struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Check:
+	//
+	//	*Readiness_Page
+	//	*Readiness_Tcp
+	//	*Readiness_LogPattern
+	Check isReadiness_Check `protobuf_oneof:"check"`
+	// The least number at each dotted path of the page's JSON; a list counts as its length. Each may hold variables.
+	Counts        map[string]string `protobuf:"bytes,4,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Readiness) Reset() {
+	*x = Readiness{}
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Readiness) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Readiness) ProtoMessage() {}
+
+func (x *Readiness) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Readiness.ProtoReflect.Descriptor instead.
+func (*Readiness) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Readiness) GetCheck() isReadiness_Check {
+	if x != nil {
+		return x.Check
+	}
+	return nil
+}
+
+func (x *Readiness) GetPage() string {
+	if x != nil {
+		if x, ok := x.Check.(*Readiness_Page); ok {
+			return x.Page
+		}
+	}
+	return ""
+}
+
+func (x *Readiness) GetTcp() bool {
+	if x != nil {
+		if x, ok := x.Check.(*Readiness_Tcp); ok {
+			return x.Tcp
+		}
+	}
+	return false
+}
+
+func (x *Readiness) GetLogPattern() string {
+	if x != nil {
+		if x, ok := x.Check.(*Readiness_LogPattern); ok {
+			return x.LogPattern
+		}
+	}
+	return ""
+}
+
+func (x *Readiness) GetCounts() map[string]string {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+type isReadiness_Check interface {
+	isReadiness_Check()
+}
+
+type Readiness_Page struct {
+	// A path on ${port} or a URL, which must answer 200.
+	Page string `protobuf:"bytes,1,opt,name=page,proto3,oneof"`
+}
+
+type Readiness_Tcp struct {
+	// ${port} must accept a connection.
+	Tcp bool `protobuf:"varint,2,opt,name=tcp,proto3,oneof"`
+}
+
+type Readiness_LogPattern struct {
+	// A regular expression that a line of the log must match.
+	LogPattern string `protobuf:"bytes,3,opt,name=log_pattern,json=logPattern,proto3,oneof"`
+}
+
+func (*Readiness_Page) isReadiness_Check() {}
+
+func (*Readiness_Tcp) isReadiness_Check() {}
+
+func (*Readiness_LogPattern) isReadiness_Check() {}
+
 // ResponseTime reads a duration out of a response: field, less minus where that is given.
 type ResponseTime struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1269,7 +1579,7 @@ type ResponseTime struct {
 
 func (x *ResponseTime) Reset() {
 	*x = ResponseTime{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1591,7 @@ func (x *ResponseTime) String() string {
 func (*ResponseTime) ProtoMessage() {}
 
 func (x *ResponseTime) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1294,7 +1604,7 @@ func (x *ResponseTime) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResponseTime.ProtoReflect.Descriptor instead.
 func (*ResponseTime) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ResponseTime) GetField() string {
@@ -1332,7 +1642,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1654,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1667,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Workload) GetUse() string {
@@ -1400,7 +1710,7 @@ type Phase struct {
 
 func (x *Phase) Reset() {
 	*x = Phase{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1722,7 @@ func (x *Phase) String() string {
 func (*Phase) ProtoMessage() {}
 
 func (x *Phase) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1735,7 @@ func (x *Phase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Phase.ProtoReflect.Descriptor instead.
 func (*Phase) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Phase) GetName() string {
@@ -1494,7 +1804,7 @@ type Lane struct {
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1816,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1829,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Lane) GetName() string {
@@ -1724,7 +2034,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1736,7 +2046,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1749,7 +2059,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Search) GetOpenLoop() bool {
@@ -1777,7 +2087,7 @@ type Slo struct {
 
 func (x *Slo) Reset() {
 	*x = Slo{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1789,7 +2099,7 @@ func (x *Slo) String() string {
 func (*Slo) ProtoMessage() {}
 
 func (x *Slo) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +2112,7 @@ func (x *Slo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slo.ProtoReflect.Descriptor instead.
 func (*Slo) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Slo) GetLimits() map[string]float64 {
@@ -1837,7 +2147,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1849,7 +2159,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1862,7 +2172,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Block) GetNumber() uint32 {
@@ -1914,7 +2224,7 @@ type Incarnation struct {
 
 func (x *Incarnation) Reset() {
 	*x = Incarnation{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2236,7 @@ func (x *Incarnation) String() string {
 func (*Incarnation) ProtoMessage() {}
 
 func (x *Incarnation) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2249,7 @@ func (x *Incarnation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Incarnation.ProtoReflect.Descriptor instead.
 func (*Incarnation) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Incarnation) GetName() string {
@@ -1985,7 +2295,7 @@ type Gate struct {
 
 func (x *Gate) Reset() {
 	*x = Gate{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1997,7 +2307,7 @@ func (x *Gate) String() string {
 func (*Gate) ProtoMessage() {}
 
 func (x *Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2010,7 +2320,7 @@ func (x *Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gate.ProtoReflect.Descriptor instead.
 func (*Gate) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Gate) GetLane() string {
@@ -2111,14 +2421,16 @@ type Placement struct {
 	Labels        map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	ExclusiveHost bool              `protobuf:"varint,3,opt,name=exclusive_host,json=exclusiveHost,proto3" json:"exclusive_host,omitempty"`
 	// The most GPUs that a launched arm asks for.
-	MinGpus       uint32 `protobuf:"varint,50,opt,name=min_gpus,json=minGpus,proto3" json:"min_gpus,omitempty"`
+	MinGpus uint32 `protobuf:"varint,50,opt,name=min_gpus,json=minGpus,proto3" json:"min_gpus,omitempty"`
+	// The load comes from a host that runs no server.
+	ClientApart   bool `protobuf:"varint,130,opt,name=client_apart,json=clientApart,proto3" json:"client_apart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2130,7 +2442,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2143,7 +2455,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Placement) GetGpus() uint32 {
@@ -2172,6 +2484,13 @@ func (x *Placement) GetMinGpus() uint32 {
 		return x.MinGpus
 	}
 	return 0
+}
+
+func (x *Placement) GetClientApart() bool {
+	if x != nil {
+		return x.ClientApart
+	}
+	return false
 }
 
 var File_orchestrator_v1_schedule_proto protoreflect.FileDescriptor
@@ -2268,7 +2587,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xf1\v\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xf0\f\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -2307,7 +2626,10 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"afterPhase\x12\x1c\n" +
 	"\tartifacts\x18\\ \x03(\tR\tartifacts\x12!\n" +
 	"\ffresh_tuning\x18n \x01(\bR\vfreshTuning\x12!\n" +
-	"\fkeeps_tuning\x18o \x01(\bR\vkeepsTuning\x1a6\n" +
+	"\fkeeps_tuning\x18o \x01(\bR\vkeepsTuning\x12/\n" +
+	"\x05roles\x18\x82\x01 \x03(\v2\x18.orchestrator.v1.ArmRoleR\x05roles\x12&\n" +
+	"\x0erecord_headers\x18\x83\x01 \x03(\tR\rrecordHeaders\x12$\n" +
+	"\rrecord_fields\x18\x84\x01 \x03(\tR\frecordFields\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -2322,7 +2644,47 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x06\n" +
+	"\aArmRole\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x14\n" +
+	"\x05nodes\x18\x03 \x01(\rR\x05nodes\x12\x12\n" +
+	"\x04gpus\x18\x04 \x01(\rR\x04gpus\x12\x18\n" +
+	"\acommand\x18\x05 \x03(\tR\acommand\x12)\n" +
+	"\x10follower_command\x18\x06 \x03(\tR\x0ffollowerCommand\x123\n" +
+	"\x03env\x18\a \x03(\v2!.orchestrator.v1.ArmRole.EnvEntryR\x03env\x12\x10\n" +
+	"\x03dir\x18\b \x01(\tR\x03dir\x12<\n" +
+	"\x06labels\x18\t \x03(\v2$.orchestrator.v1.ArmRole.LabelsEntryR\x06labels\x12\x14\n" +
+	"\x05after\x18\n" +
+	" \x03(\tR\x05after\x120\n" +
+	"\x05ready\x18\v \x01(\v2\x1a.orchestrator.v1.ReadinessR\x05ready\x12\x18\n" +
+	"\ametrics\x18\f \x03(\tR\ametrics\x12\x16\n" +
+	"\x06engine\x18\r \x01(\tR\x06engine\x12B\n" +
+	"\bcounters\x18\x0e \x03(\v2&.orchestrator.v1.ArmRole.CountersEntryR\bcounters\x12\x16\n" +
+	"\x06serves\x18\x0f \x01(\bR\x06serves\x12C\n" +
+	"\tport_runs\x18\x10 \x03(\v2&.orchestrator.v1.ArmRole.PortRunsEntryR\bportRuns\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rPortRunsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xdc\x01\n" +
+	"\tReadiness\x12\x14\n" +
+	"\x04page\x18\x01 \x01(\tH\x00R\x04page\x12\x12\n" +
+	"\x03tcp\x18\x02 \x01(\bH\x00R\x03tcp\x12!\n" +
+	"\vlog_pattern\x18\x03 \x01(\tH\x00R\n" +
+	"logPattern\x12>\n" +
+	"\x06counts\x18\x04 \x03(\v2&.orchestrator.v1.Readiness.CountsEntryR\x06counts\x1a9\n" +
+	"\vCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
+	"\x05check\"S\n" +
 	"\fResponseTime\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x14\n" +
 	"\x05minus\x18\x02 \x01(\tR\x05minus\x12\x17\n" +
@@ -2405,12 +2767,13 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x03max\x18\x06 \x01(\x01H\x00R\x03max\x12\x0e\n" +
 	"\x02by\x18\a \x01(\tR\x02by\x12\x1b\n" +
 	"\twarn_only\x18\b \x01(\bR\bwarnOnlyB\a\n" +
-	"\x05limit\"\xea\x01\n" +
+	"\x05limit\"\x8e\x02\n" +
 	"\tPlacement\x12\x17\n" +
 	"\x04gpus\x18\x01 \x01(\rH\x00R\x04gpus\x88\x01\x01\x12>\n" +
 	"\x06labels\x18\x02 \x03(\v2&.orchestrator.v1.Placement.LabelsEntryR\x06labels\x12%\n" +
 	"\x0eexclusive_host\x18\x03 \x01(\bR\rexclusiveHost\x12\x19\n" +
-	"\bmin_gpus\x182 \x01(\rR\aminGpus\x1a9\n" +
+	"\bmin_gpus\x182 \x01(\rR\aminGpus\x12\"\n" +
+	"\fclient_apart\x18\x82\x01 \x01(\bR\vclientApart\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -2446,7 +2809,7 @@ func file_orchestrator_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(Endpoint)(0),        // 0: orchestrator.v1.Endpoint
 	(Cache)(0),           // 1: orchestrator.v1.Cache
@@ -2458,64 +2821,78 @@ var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(*Schedule)(nil),     // 7: orchestrator.v1.Schedule
 	(*Acceptance)(nil),   // 8: orchestrator.v1.Acceptance
 	(*Arm)(nil),          // 9: orchestrator.v1.Arm
-	(*ResponseTime)(nil), // 10: orchestrator.v1.ResponseTime
-	(*Workload)(nil),     // 11: orchestrator.v1.Workload
-	(*Phase)(nil),        // 12: orchestrator.v1.Phase
-	(*Lane)(nil),         // 13: orchestrator.v1.Lane
-	(*Search)(nil),       // 14: orchestrator.v1.Search
-	(*Slo)(nil),          // 15: orchestrator.v1.Slo
-	(*Block)(nil),        // 16: orchestrator.v1.Block
-	(*Incarnation)(nil),  // 17: orchestrator.v1.Incarnation
-	(*Gate)(nil),         // 18: orchestrator.v1.Gate
-	(*Placement)(nil),    // 19: orchestrator.v1.Placement
-	nil,                  // 20: orchestrator.v1.Plan.SetEntry
-	nil,                  // 21: orchestrator.v1.ArmChoice.VarsEntry
-	nil,                  // 22: orchestrator.v1.Schedule.CredentialsEntry
-	nil,                  // 23: orchestrator.v1.Arm.EnvEntry
-	nil,                  // 24: orchestrator.v1.Arm.MetadataEntry
-	nil,                  // 25: orchestrator.v1.Arm.CountersEntry
-	nil,                  // 26: orchestrator.v1.Arm.HeadersEntry
-	nil,                  // 27: orchestrator.v1.Arm.VarsEntry
-	nil,                  // 28: orchestrator.v1.Slo.LimitsEntry
-	nil,                  // 29: orchestrator.v1.Placement.LabelsEntry
+	(*ArmRole)(nil),      // 10: orchestrator.v1.ArmRole
+	(*Readiness)(nil),    // 11: orchestrator.v1.Readiness
+	(*ResponseTime)(nil), // 12: orchestrator.v1.ResponseTime
+	(*Workload)(nil),     // 13: orchestrator.v1.Workload
+	(*Phase)(nil),        // 14: orchestrator.v1.Phase
+	(*Lane)(nil),         // 15: orchestrator.v1.Lane
+	(*Search)(nil),       // 16: orchestrator.v1.Search
+	(*Slo)(nil),          // 17: orchestrator.v1.Slo
+	(*Block)(nil),        // 18: orchestrator.v1.Block
+	(*Incarnation)(nil),  // 19: orchestrator.v1.Incarnation
+	(*Gate)(nil),         // 20: orchestrator.v1.Gate
+	(*Placement)(nil),    // 21: orchestrator.v1.Placement
+	nil,                  // 22: orchestrator.v1.Plan.SetEntry
+	nil,                  // 23: orchestrator.v1.ArmChoice.VarsEntry
+	nil,                  // 24: orchestrator.v1.Schedule.CredentialsEntry
+	nil,                  // 25: orchestrator.v1.Arm.EnvEntry
+	nil,                  // 26: orchestrator.v1.Arm.MetadataEntry
+	nil,                  // 27: orchestrator.v1.Arm.CountersEntry
+	nil,                  // 28: orchestrator.v1.Arm.HeadersEntry
+	nil,                  // 29: orchestrator.v1.Arm.VarsEntry
+	nil,                  // 30: orchestrator.v1.ArmRole.EnvEntry
+	nil,                  // 31: orchestrator.v1.ArmRole.LabelsEntry
+	nil,                  // 32: orchestrator.v1.ArmRole.CountersEntry
+	nil,                  // 33: orchestrator.v1.ArmRole.PortRunsEntry
+	nil,                  // 34: orchestrator.v1.Readiness.CountsEntry
+	nil,                  // 35: orchestrator.v1.Slo.LimitsEntry
+	nil,                  // 36: orchestrator.v1.Placement.LabelsEntry
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
-	20, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
+	22, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
 	6,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
 	4,  // 2: orchestrator.v1.Plan.selection:type_name -> orchestrator.v1.Selection
 	5,  // 3: orchestrator.v1.Selection.arms:type_name -> orchestrator.v1.ArmChoice
-	18, // 4: orchestrator.v1.Selection.gates:type_name -> orchestrator.v1.Gate
-	21, // 5: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
+	20, // 4: orchestrator.v1.Selection.gates:type_name -> orchestrator.v1.Gate
+	23, // 5: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
 	3,  // 6: orchestrator.v1.ArmChoice.plan:type_name -> orchestrator.v1.Plan
 	9,  // 7: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
-	13, // 8: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
-	16, // 9: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
-	18, // 10: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
-	19, // 11: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
+	15, // 8: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
+	18, // 9: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
+	20, // 10: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
+	21, // 11: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
 	6,  // 12: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
 	8,  // 13: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
-	22, // 14: orchestrator.v1.Schedule.credentials:type_name -> orchestrator.v1.Schedule.CredentialsEntry
-	23, // 15: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
-	24, // 16: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
-	25, // 17: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
-	10, // 18: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	26, // 19: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
-	27, // 20: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
-	2,  // 21: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
-	11, // 22: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
-	0,  // 23: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
-	12, // 24: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
-	1,  // 25: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	15, // 26: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	14, // 27: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
-	28, // 28: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	17, // 29: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	29, // 30: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	24, // 14: orchestrator.v1.Schedule.credentials:type_name -> orchestrator.v1.Schedule.CredentialsEntry
+	25, // 15: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
+	26, // 16: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
+	27, // 17: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
+	12, // 18: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
+	28, // 19: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
+	29, // 20: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
+	10, // 21: orchestrator.v1.Arm.roles:type_name -> orchestrator.v1.ArmRole
+	30, // 22: orchestrator.v1.ArmRole.env:type_name -> orchestrator.v1.ArmRole.EnvEntry
+	31, // 23: orchestrator.v1.ArmRole.labels:type_name -> orchestrator.v1.ArmRole.LabelsEntry
+	11, // 24: orchestrator.v1.ArmRole.ready:type_name -> orchestrator.v1.Readiness
+	32, // 25: orchestrator.v1.ArmRole.counters:type_name -> orchestrator.v1.ArmRole.CountersEntry
+	33, // 26: orchestrator.v1.ArmRole.port_runs:type_name -> orchestrator.v1.ArmRole.PortRunsEntry
+	34, // 27: orchestrator.v1.Readiness.counts:type_name -> orchestrator.v1.Readiness.CountsEntry
+	2,  // 28: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
+	13, // 29: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
+	0,  // 30: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
+	14, // 31: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
+	1,  // 32: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
+	17, // 33: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	16, // 34: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
+	35, // 35: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	19, // 36: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	36, // 37: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -2524,19 +2901,24 @@ func file_orchestrator_v1_schedule_proto_init() {
 		return
 	}
 	file_orchestrator_v1_schedule_proto_msgTypes[1].OneofWrappers = []any{}
-	file_orchestrator_v1_schedule_proto_msgTypes[15].OneofWrappers = []any{
+	file_orchestrator_v1_schedule_proto_msgTypes[8].OneofWrappers = []any{
+		(*Readiness_Page)(nil),
+		(*Readiness_Tcp)(nil),
+		(*Readiness_LogPattern)(nil),
+	}
+	file_orchestrator_v1_schedule_proto_msgTypes[17].OneofWrappers = []any{
 		(*Gate_MaxRegressionPercent)(nil),
 		(*Gate_Min)(nil),
 		(*Gate_Max)(nil),
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[16].OneofWrappers = []any{}
+	file_orchestrator_v1_schedule_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_schedule_proto_rawDesc), len(file_orchestrator_v1_schedule_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
