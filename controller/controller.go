@@ -1,4 +1,6 @@
 // Package controller schedules experiments across agents, stores their rows and gives their verdicts.
+//
+// controller.go wires together the packages under internal/, and network.go serves them on a port.
 package controller
 
 import (

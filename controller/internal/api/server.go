@@ -1,4 +1,8 @@
 // Package api is the controller's gRPC services. It checks callers and moves bytes; it decides nothing.
+//
+// server.go puts every call behind the gate and gives errors their codes. experiments.go, studies.go, fleet.go and
+// agent.go have a service each. jobs.go has what the first two share: who may steer, and the watch loop. shown.go masks
+// a study's credentials.
 package api
 
 import (

@@ -46,6 +46,15 @@ func (s Parts) specWithCredentials(id string) (*pb.StudySpec, credential.Set, er
 	return spec, plans.Credentials(spec.Plan), nil
 }
 
+func (s Parts) shownStatus(id string) (*pb.StudyStatus, error) {
+	current, err := s.Studies.Status(id)
+	if err != nil {
+		return nil, err
+	}
+	current.Study = withoutPlans(current.Study)
+	return current, nil
+}
+
 // withoutPlans leaves out the plans that a study's steps borrow their arms from.
 func withoutPlans(study *pb.Study) *pb.Study {
 	study = proto.CloneOf(study)

@@ -1,4 +1,7 @@
 // Package auth says who a caller is and what it may do, and gives the controller its certificate.
+//
+// tokens.go makes, checks and revokes tokens. roles.go has the role that each call needs, viewers.go the sessions of
+// browsers, and certificate.go the controller's identity.
 package auth
 
 import (

@@ -2,6 +2,9 @@
 //
 // Every page is whole as the server writes it. One script, static/live.js, asks for the page again and changes what
 // differs, so a page is live without any code of its own. An element that can come, go or move needs an id for that.
+//
+// The routes are in dashboard.go. A page has a Go file and a template of the same name, and render.go puts it in its
+// frame. static/patch.js is the part of the script that matches elements.
 package dashboard
 
 import (

@@ -67,7 +67,7 @@ func TestAPanicInAnAnalysisIsAnError(t *testing.T) {
 	withRig(t, func(r rig) {
 		id := r.submit("", "")
 		var snapshot *pb.Snapshot
-		Must(r, r.view(id, func(tx *store.Tx, e *pb.Experiment) { snapshot = tx.Snapshot(e) }))
+		Must(r, r.View(id, func(tx *store.Tx, e *pb.Experiment) { snapshot = tx.Snapshot(e) }))
 		snapshot.Attempts = []*pb.Attempt{{Key: &pb.AttemptKey{Block: 99}, State: experiment.AttemptComplete}}
 		_, err := r.analyze(r.Context(), snapshot, forVerdict)
 		Says(r, fmt.Sprint(err), "a bug in the analysis", "out of range")

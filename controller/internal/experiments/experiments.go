@@ -1,5 +1,10 @@
 // Package experiments takes an experiment from its plan to its verdict: it submits it, stores what agents deliver, and
 // has it analysed. Which agent runs a block is the scheduler's business.
+//
+// submit.go stores a plan with its schedule. ingest.go commits records, and advance.go moves an attempt by them.
+// analyse.go runs the interim and final analyses, and interim.go keeps what one leaves for the next. steer.go says what
+// stopping and resuming do to an experiment, extend.go adds blocks, and steps.go has what a study does with its steps.
+// When each is allowed is in package lifecycle.
 package experiments
 
 import (
@@ -7,9 +12,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/orchestrator/orchestrator/controller/internal/lifecycle"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // concurrentDeliveries keeps commits short, so that agents come back in small waves and other calls get their turn.
@@ -17,6 +24,7 @@ const concurrentDeliveries = 64
 
 // Service holds a controller's experiments.
 type Service struct {
+	*lifecycle.Jobs[*pb.Experiment]
 	// RowsStored counts since the start.
 	RowsStored atomic.Int64
 
@@ -27,8 +35,6 @@ type Service struct {
 	deliverySlots chan struct{}
 
 	mu sync.Mutex
-	// owners counts the commands that run each local experiment.
-	owners map[string]int
 	// judging holds the experiments whose interim or final analysis is under way.
 	judging map[string]bool
 	// interims holds what has been read of running experiments, from one interim analysis to the next.
@@ -38,12 +44,12 @@ type Service struct {
 // New returns the service. Nothing gets a verdict until Run is called.
 func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Service {
 	return &Service{
+		Jobs:          lifecycle.New(kind, data, &lifecycle.Owners{}, blocks.Wake),
 		store:         data,
 		scheduler:     blocks,
 		log:           log,
 		analysisSlots: newSlots(),
 		deliverySlots: make(chan struct{}, concurrentDeliveries),
-		owners:        map[string]int{},
 		judging:       map[string]bool{},
 		interims:      map[string]*analysis.Interim{},
 	}

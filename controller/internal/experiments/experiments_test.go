@@ -10,6 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -148,7 +151,8 @@ func TestALocalExperimentIsInterruptedWithoutItsCommand(t *testing.T) {
 		_, err := r.Resume(id)
 		Says(r, fmt.Sprint(err), "running in another command")
 		_, err = r.Delete(id)
-		Equal(r, "deleting it", err, store.ErrLive)
+		Equal(r, "deleting it", status.Code(err), codes.FailedPrecondition)
+		Says(r, err.Error(), "experiment "+id+" is running; cancel it first")
 
 		release()
 		Equal(r, "state", r.state(id), "interrupted")

@@ -23,7 +23,7 @@ func (s *Service) Extend(id string, request *pb.ExtendRequest, by string) (*pb.E
 	isRepeat := func(earlier *pb.Extension) bool {
 		return request.IdempotencyKey != "" && earlier.IdempotencyKey == request.IdempotencyKey
 	}
-	return s.steer(id, func(tx *store.Tx, e *pb.Experiment) (*pb.Experiment, error) {
+	return s.Update(id, func(tx *store.Tx, e *pb.Experiment) (*pb.Experiment, error) {
 		if slices.ContainsFunc(e.Extensions, isRepeat) {
 			return e, nil
 		}

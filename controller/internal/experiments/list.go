@@ -38,7 +38,7 @@ func (s *Service) Page(request *pb.ListRequest) (page Page, err error) {
 	}
 	err = s.store.View(func(tx *store.Tx) error {
 		for e := range tx.Listed() {
-			if experiment.Matches(s.shown(e), request) {
+			if experiment.Matches(s.Shown(e), request) {
 				page.offer(e, lastSent, int(request.PageSize))
 			}
 		}

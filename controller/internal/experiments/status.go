@@ -5,15 +5,14 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
-	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Status says how far an experiment has come.
 func (s *Service) Status(id string) (*pb.Status, error) {
-	var snapshot *pb.Snapshot
-	if err := s.view(id, func(tx *store.Tx, e *pb.Experiment) { snapshot = tx.Snapshot(e) }); err != nil {
+	snapshot, err := s.Snapshot(id)
+	if err != nil {
 		return nil, err
 	}
 	status := countBlocks(snapshot)

@@ -1,7 +1,6 @@
 package experiments
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/orchestrator/orchestrator/controller/internal/lifecycle"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
@@ -35,7 +35,7 @@ func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Exper
 	if err := experiment.CheckLabels(request.Labels); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	key := submitter + "/" + cmp.Or(request.IdempotencyKey, rand.Text())
+	key := lifecycle.SubmissionKey(submitter, request.IdempotencyKey)
 	schedule, planErr := s.expand(request)
 	var e *pb.Experiment
 	if err := s.store.Update(func(tx *store.Tx) error {
@@ -139,7 +139,7 @@ func (s *Service) earlierRuns(tx *store.Tx, planHash string) []*pb.EarlierRun {
 		runs = append(runs, &pb.EarlierRun{
 			Id:              e.Id,
 			Verdict:         e.Verdict,
-			State:           s.shown(e).State,
+			State:           s.Shown(e).State,
 			SubmittedUnixUs: e.SubmittedUnixUs,
 		})
 	}

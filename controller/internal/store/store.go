@@ -20,6 +20,11 @@
 //	logs/ID/BLOCK-ATTEMPT/LAUNCH
 //
 // Numbers in keys are big-endian. Each value carries a checksum, but for those of meta and live.
+//
+// tx.go and studies.go read and write the buckets, and index.go keeps listing, runs and summaries. commit.go groups
+// writes into one commit. A change of layout needs an entry in migrations.go. checksum.go guards each value,
+// integrity.go checks a file, and copy.go copies what is whole, for compact.go and for repair. backup.go takes a
+// backup, and delete.go removes an experiment or a study.
 package store
 
 import (

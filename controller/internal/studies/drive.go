@@ -18,15 +18,11 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/study"
-	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const (
-	// retryPause is how long a study waits after the store has failed it.
-	retryPause      = time.Second
-	maxReasonLength = 2000
-)
+// retryPause is how long a study waits after the store has failed it.
+const retryPause = time.Second
 
 // Run gives each running study a driver, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
@@ -109,11 +105,7 @@ func (s *Service) containPanic(err *error) {
 func (d *driver) fail(reason string) error {
 	d.log.Error("study failed", "study", d.id, "reason", reason)
 	d.finishedSeen = -1
-	_, err := d.steer(d.id, func(tx *store.Tx, found *pb.Study) error {
-		stop(tx, found, experiment.Failed, text.Clip(reason, maxReasonLength))
-		return nil
-	})
-	return err
+	return d.MarkFailed(d.id, reason)
 }
 
 // poll does whatever is due, which may be nothing.

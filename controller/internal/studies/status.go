@@ -7,56 +7,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
-
-// find takes an id, a unique prefix of one, or "latest".
-func find(tx *store.Tx, id string) (*pb.Study, error) {
-	switch id {
-	case "":
-		return nil, status.Error(codes.InvalidArgument, "the id is empty")
-	case "latest":
-		if latest := experiments.LatestStudy(tx); latest != nil {
-			return latest, nil
-		}
-		return nil, status.Error(codes.NotFound, "the latest submission is not a study")
-	}
-	found := tx.Studies(id)
-	if err := tx.MayHaveLost(id, len(found) > 0); err != nil {
-		return nil, err
-	}
-	switch len(found) {
-	case 0:
-		return nil, status.Errorf(codes.NotFound, "no study has an id that starts with %.100q", id)
-	case 1:
-		return found[0], nil
-	}
-	return nil, status.Errorf(codes.InvalidArgument, "%d studies have an id that starts with %q, such as %s and %s",
-		len(found), id, found[0].Id, found[1].Id)
-}
-
-// shown sets the state that is reported and never stored.
-func (s *Service) shown(found *pb.Study) *pb.Study {
-	if found.LocalDir != "" && found.State == experiment.Running && !s.experiments.IsOwned(found.Id) {
-		found.State = experiment.Interrupted
-	}
-	return found
-}
-
-// Find returns a study by its id, a unique prefix of that, or "latest".
-func (s *Service) Find(id string) (found *pb.Study, err error) {
-	if err := s.store.View(func(tx *store.Tx) error {
-		found, err = find(tx, id)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return s.shown(found), nil
-}
 
 // Spec returns what a study was asked to do. It takes a whole id.
 func (s *Service) Spec(id string) (spec *pb.StudySpec, err error) {
@@ -75,7 +30,7 @@ func (s *Service) List() (all []*pb.Study, err error) {
 	err = s.store.View(func(tx *store.Tx) error {
 		for _, found := range tx.Studies("") {
 			found.Steps = nil
-			all = append(all, s.shown(found))
+			all = append(all, s.Shown(found))
 		}
 		return nil
 	})

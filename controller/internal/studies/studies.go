@@ -2,11 +2,13 @@
 //
 // The store is the truth. A step's experiment commits together with the study's list of steps, so a restart finds the
 // study where it was, and repeats nothing.
+//
+// studies.go submits, stops and resumes a study; when each is allowed is in package lifecycle. drive.go asks for the
+// next steps whenever one has finished, from the results that reader.go gathers. status.go reports, and history.go
+// reads the experiments of one name over time.
 package studies
 
 import (
-	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
@@ -18,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/controller/internal/experiments"
+	"github.com/orchestrator/orchestrator/controller/internal/lifecycle"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -27,6 +30,7 @@ import (
 
 // Service holds a controller's studies.
 type Service struct {
+	*lifecycle.Jobs[*pb.Study]
 	store       *store.Store
 	scheduler   *scheduler.Scheduler
 	experiments *experiments.Service
@@ -41,10 +45,15 @@ type Service struct {
 
 // New returns the service. No study takes a step until Run is called.
 func New(data *store.Store, fleet *scheduler.Scheduler, steps *experiments.Service, log *slog.Logger) *Service {
-	return &Service{
+	s := &Service{
 		store: data, scheduler: fleet, experiments: steps, log: log,
 		started: make(chan struct{}, 1), obstacles: map[string]string{},
 	}
+	s.Jobs = lifecycle.New(kind, data, steps.Owners, func() {
+		fleet.Wake()
+		s.wake()
+	})
+	return s
 }
 
 // Submit checks a study and stores it. A request that was made before gives the same study.
@@ -58,7 +67,7 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	fresh := &pb.Study{
-		Id: idOf(submitter, cmp.Or(request.IdempotencyKey, rand.Text())), Kind: request.Spec.Kind,
+		Id: idOf(lifecycle.SubmissionKey(submitter, request.IdempotencyKey)), Kind: request.Spec.Kind,
 		Name: subject.Outline.Name, State: experiment.Running, SubmittedUnixUs: time.Now().UnixMicro(),
 		Submitter: submitter, LocalDir: request.LocalDir, Seed: subject.Outline.Seed, ExpectedLaunches: uint32(expected),
 		GpuModel: request.Spec.GpuModel,
@@ -84,8 +93,8 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 }
 
 // idOf is as long as an experiment's.
-func idOf(submitter, idempotencyKey string) string {
-	return fmt.Sprintf("%s%x", study.IDPrefix, sha256.Sum256([]byte(submitter+"/"+idempotencyKey)))[:12]
+func idOf(submissionKey string) string {
+	return fmt.Sprintf("%s%x", study.IDPrefix, sha256.Sum256([]byte(submissionKey)))[:12]
 }
 
 func (s *Service) wake() {
@@ -95,69 +104,29 @@ func (s *Service) wake() {
 	}
 }
 
-// Cancel stops a study and its steps, and keeps their rows. One that has ended stays as it is.
-func (s *Service) Cancel(id, by string) (*pb.Study, error) {
-	return s.steer(id, func(tx *store.Tx, found *pb.Study) error {
-		stop(tx, found, experiment.Cancelled, "cancelled by "+by)
-		return nil
-	})
+var kind = lifecycle.Kind[*pb.Study]{
+	Noun:     "study",
+	Find:     lifecycle.FindStudy,
+	StudyOf:  func(*pb.Study) string { return "" },
+	SetState: func(s *pb.Study, state pb.ExperimentState) { s.State = state },
+	Stop:     stop,
+	Reopen:   resume,
+	Delete:   (*store.Store).DeleteStudy,
 }
 
-func stop(tx *store.Tx, running *pb.Study, state pb.ExperimentState, reason string) {
-	if running.State != experiment.Running {
-		return
-	}
+func stop(tx *store.Tx, running *pb.Study, state pb.ExperimentState, reason string) *pb.Study {
 	running.State = state
 	running.Reason = reason
 	running.EndedUnixUs = time.Now().UnixMicro()
 	experiments.CancelSteps(tx, running, "its study was stopped")
 	tx.PutStudy(running)
+	return running
 }
 
-// Resume lets a stopped study go on. It never reopens a finished one.
-func (s *Service) Resume(id string) (*pb.Study, error) {
-	defer s.wake()
-	return s.steer(id, func(tx *store.Tx, found *pb.Study) error {
-		switch {
-		case found.State == experiment.Running && s.experiments.IsOwned(found.Id):
-			return status.Errorf(codes.FailedPrecondition, "study %s is running in another command", found.Id)
-		case found.State == experiment.Finished:
-			return nil
-		}
-		found.State = experiment.Running
-		found.Reason = ""
-		found.EndedUnixUs = 0
-		experiments.ResumeSteps(tx, found)
-		tx.PutStudy(found)
-		return nil
-	})
-}
-
-// Delete removes a study that nobody is running, with its steps, and returns its whole id.
-func (s *Service) Delete(id string) (string, error) {
-	found, err := s.Find(id)
-	if err != nil {
-		return "", err
-	}
-	switch found.State {
-	case experiment.Running:
-		return "", status.Errorf(codes.FailedPrecondition, "study %s is running; cancel it first", found.Id)
-	case experiment.Interrupted:
-		if _, err := s.Cancel(found.Id, "deletion"); err != nil {
-			return "", err
-		}
-	}
-	return found.Id, s.store.DeleteStudy(found.Id)
-}
-
-func (s *Service) steer(id string, change func(*store.Tx, *pb.Study) error) (changed *pb.Study, err error) {
-	defer s.scheduler.Wake()
-	err = s.store.Update(func(tx *store.Tx) error {
-		changed, err = find(tx, id)
-		if err != nil {
-			return err
-		}
-		return change(tx, changed)
-	})
-	return changed, err
+func resume(tx *store.Tx, stopped *pb.Study) {
+	stopped.State = experiment.Running
+	stopped.Reason = ""
+	stopped.EndedUnixUs = 0
+	experiments.ResumeSteps(tx, stopped)
+	tx.PutStudy(stopped)
 }
