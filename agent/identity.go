@@ -13,9 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/system/version"
-	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -37,25 +35,7 @@ func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 	hello.Name = cmp.Or(config.Name, hello.Name)
 	hello.Labels["agent"] = hello.Name
 	maps.Copy(hello.Labels, config.Labels)
-	var err error
-	hello.Features, err = knownFeatures(ctx)
-	return hello, err
-}
-
-// knownFeatures tells the controller which plans this build can run.
-func knownFeatures(ctx context.Context) ([]string, error) {
-	settings := map[string][]string{}
-	for name, builtin := range workload.Builtins("") {
-		description, err := builtin.Describe(ctx)
-		if err != nil {
-			return nil, err
-		}
-		settings[name] = []string{}
-		for _, setting := range description.Settings {
-			settings[name] = append(settings[name], setting.Name)
-		}
-	}
-	return experiment.KnownFeatures(settings), nil
+	return hello, nil
 }
 
 // describeHost leaves empty what the system does not tell.

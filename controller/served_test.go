@@ -111,7 +111,6 @@ func (s *served) connect(key string, protocol uint32) *scripted {
 	a.stream, err = a.Connect(s.Context())
 	Must(s, err)
 	hello := &pb.Hello{ProtocolVersion: protocol, BootId: rand.Text(), Name: key, Host: &pb.Host{}}
-	hello.Features = experiment.KnownFeatures(nil)
 	Must(s, a.stream.Send(&pb.ConnectRequest{Hello: hello}))
 	return a
 }

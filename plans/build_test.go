@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -23,7 +22,6 @@ func TestArmsBuildWithTheirOwnValues(t *testing.T) {
 		a := s.Arms[i]
 		Equal(t, a.Name, fmt.Sprintln(a.Build, a.BuildKey, a.BuildTimeoutUs, a.Command), want)
 	}
-	Says(t, experiment.ScheduleNeeds(s), "Arm.build")
 }
 
 func TestAStudyIsTheScopeOfItsBuildsAndLeavesTheHash(t *testing.T) {
@@ -38,7 +36,6 @@ func TestAPlansOwnBuildLaneAndPhaseStillWork(t *testing.T) {
 vars: {build: /opt, lane: l, phase: p}
 arms: [{name: a, command: '${build}/serve ${port} ${lane} ${phase}'}]`)
 	Equal(t, "command", strings.Join(s.Arms[0].Command, " "), "/opt/serve ${port} l p")
-	Equal(t, "needs", fmt.Sprint(experiment.ScheduleNeeds(s)), "[Arm.fresh_tuning]")
 }
 
 func TestEachMistakeInABuildIsOneFault(t *testing.T) {

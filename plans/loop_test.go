@@ -36,7 +36,6 @@ gates: [{max_regression: 5%}]`)}, Options{})
 	Equal(t, "searches", s.Lanes[2].Search != nil, false)
 	Equal(t, "has a rule for stopping", s.GiveUp || s.PrecisionPercent > 0, false)
 	Equal(t, "gates", len(s.Gates), 0)
-	Omits(t, experiment.ScheduleNeeds(s), "Schedule.smoke")
 }
 
 func TestChoosingArmsKeepsAPlanWithAPrecisionValid(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -61,7 +60,6 @@ func TestAnArmsValuesAreKeptButNeedNoNewAgent(t *testing.T) {
 	s := expanded(t, variedPlan("{name: a}, {name: g, vars: {np: 1}, matrix: {ub: [2]}}"), "np", "9")
 	Equal(t, "commands", describeArms(s), "a: 512 9; g/ub=2: 2 1")
 	Equal(t, "vars", fmt.Sprint(s.Arms[0].Vars, s.Arms[1].Vars), "map[] map[np:1 ub:2]")
-	Equal(t, "needs", fmt.Sprint(experiment.ScheduleNeeds(s)), "[Arm.fresh_tuning Schedule.canary]")
 }
 
 func TestAVariableMayHaveValuesOnlyInArms(t *testing.T) {

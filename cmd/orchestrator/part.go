@@ -37,13 +37,3 @@ func (f *partFlags) selection() (*pb.Selection, error) {
 	}
 	return selection, nil
 }
-
-// checkSelectionTaken cancels an experiment that is not the part which was asked for: an older controller would run the
-// whole plan.
-func (s *session) checkSelectionTaken(p *checkedPlan, e *pb.Experiment) error {
-	if p.Selection == nil || e.PlanSha256 == p.schedule.PlanSha256 {
-		return nil
-	}
-	tooOld := errors.New("the controller is of another release, and did not apply --smoke, --lane or --arm")
-	return errors.Join(tooOld, s.cancel(e.Id))
-}

@@ -81,12 +81,6 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 		if err != nil {
 			return err
 		}
-		if len(e.Labels) < len(f.labels) {
-			warn("the controller is too old to keep labels; upgrade it")
-		}
-		if err := s.checkSelectionTaken(p, e); err != nil {
-			return err
-		}
 		return f.run(ctx, s, e, agents)
 	})
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -108,44 +106,4 @@ func TestWhatEndsAnExperiment(t *testing.T) {
 	} {
 		Equal(t, name, experiment.EndedByFailure(&pb.Schedule{Arms: make([]*pb.Arm, c.arms)}, c.attempts), c.ended)
 	}
-}
-
-func TestNeeds(t *testing.T) {
-	lane := func(workload *pb.Workload) *pb.Schedule { return &pb.Schedule{Lanes: []*pb.Lane{{Workload: workload}}} }
-	for name, c := range map[string]struct {
-		schedule *pb.Schedule
-		needs    string
-	}{
-		"the first release's": {&pb.Schedule{Seed: 1, Arms: []*pb.Arm{{Env: map[string]string{"a": "b"}}}}, "[]"},
-		"a later field":       {&pb.Schedule{DropFailedArms: true}, "[Schedule.drop_failed_arms]"},
-		"only the analysis's": {&pb.Schedule{Accept: []*pb.Acceptance{{}}, Gates: []*pb.Gate{{WarnOnly: true}}}, "[]"},
-		"an old setting":      {lane(&pb.Workload{Use: "trace", SettingsJson: `{"speed": 2}`}), "[]"},
-		"a later setting":     {lane(&pb.Workload{Use: "trace", SettingsJson: `{"loop": 2}`}), "[trace.loop]"},
-		"a later workload":    {lane(&pb.Workload{Use: "audio"}), "[workload audio]"},
-		"a plugin's setting":  {lane(&pb.Workload{Plugin: []string{"p"}, SettingsJson: `{"loop": 2}`}), "[]"},
-	} {
-		Equal(t, name, fmt.Sprint(experiment.ScheduleNeeds(c.schedule)), c.needs)
-	}
-}
-
-func TestAnAgentOfThisBuildLacksNothing(t *testing.T) {
-	needs := experiment.Needs(&pb.Assignment{
-		DroppedArms: []uint32{1},
-		Schedule: &pb.Schedule{
-			DropFailedArms: true,
-			Lanes:          []*pb.Lane{{Workload: &pb.Workload{Use: "trace", SettingsJson: `{"loop": 2}`}}},
-		},
-	})
-	current := &pb.Hello{Features: experiment.KnownFeatures(map[string][]string{"trace": {"speed", "loop"}})}
-	Equal(t, "this build lacks", fmt.Sprint(experiment.Lacks(current, needs)), "[]")
-	Equal(t, "the first release lacks", fmt.Sprint(experiment.Lacks(&pb.Hello{}, needs)),
-		"[Assignment.dropped_arms Schedule.drop_failed_arms trace.loop]")
-}
-
-func TestForAgentLeavesTheScheduleWhole(t *testing.T) {
-	schedule := &pb.Schedule{Seed: 7, DropFailedArms: true, Blocks: []*pb.Block{{}}, Gates: []*pb.Gate{{}}}
-	before := proto.CloneOf(schedule)
-	sent := experiment.ForAgent(schedule)
-	Equal(t, fmt.Sprint("sent ", sent), proto.Equal(sent, &pb.Schedule{Seed: 7, DropFailedArms: true}), true)
-	Equal(t, fmt.Sprint("left ", schedule), proto.Equal(schedule, before), true)
 }

@@ -31,8 +31,6 @@ func TestAnExtensionHasTheBlocksOfALongerPlan(t *testing.T) {
 				t.Errorf("%s, %s: got %v, want %v", arms, isolation, extended.Blocks, want.Blocks)
 			}
 			Equal(t, "analyses of the plan", experiment.MaxAnalyses(extended), 1)
-			Equal(t, "features that an agent needs", fmt.Sprint(experiment.ScheduleNeeds(extended)),
-				fmt.Sprint(experiment.ScheduleNeeds(expanded(t, arms, isolation, 2))))
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/system/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -44,7 +43,6 @@ func (l *lab) connectFeeder(name string) *feeder {
 	f := &feeder{lab: l, service: pb.NewAgentServiceClient(must(target.Dial()))}
 	f.stream = must(f.service.Connect(l.ctx))
 	hello := &pb.Hello{ProtocolVersion: version.Protocol, BootId: "boot", Name: name, Host: &pb.Host{}}
-	hello.Features = experiment.KnownFeatures(nil)
 	check(f.stream.Send(&pb.ConnectRequest{Hello: hello}))
 	return f
 }

@@ -4,21 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/descriptorpb"
-
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // fields is a set of paths in JSON values, each also with its type: ".gates[].low" and ".gates[].low: float64".
@@ -79,57 +70,4 @@ func keepsEveryField(t *testing.T, of release) {
 		words := strings.Fields(line)
 		compare(words[0], words[1:]...)
 	}
-}
-
-// Agents of the first release list no features, so what they know is a table, which this holds to their protocol.
-func TestWhatTheFirstReleaseDoesNotKnowIsAFeature(t *testing.T) {
-	image, err := os.ReadFile(filepath.Join(formatOne.fixtures, "protocol.binpb"))
-	Must(t, err)
-	set := &descriptorpb.FileDescriptorSet{}
-	Must(t, proto.Unmarshal(image, set))
-	files, err := protodesc.NewFiles(set)
-	Must(t, err)
-
-	added := map[string]bool{}
-	noteIfAdded := func(name string, descriptor protoreflect.Descriptor) {
-		if _, err := files.FindDescriptorByName(descriptor.FullName()); err != nil {
-			added[name] = true
-		}
-	}
-	var walk func(protoreflect.MessageDescriptor)
-	walk = func(message protoreflect.MessageDescriptor) {
-		for i := range message.Fields().Len() {
-			field := message.Fields().Get(i)
-			noteIfAdded(fmt.Sprintf("%s.%s", message.Name(), field.Name()), field)
-			if field.IsMap() {
-				field = field.MapValue()
-			}
-			if field.Message() != nil {
-				walk(field.Message())
-			}
-			for j := 0; field.Enum() != nil && j < field.Enum().Values().Len(); j++ {
-				value := field.Enum().Values().Get(j)
-				noteIfAdded(string(value.Name()), value)
-			}
-		}
-	}
-	walk((&pb.Assignment{}).ProtoReflect().Descriptor())
-	Equal(t, "features", fmt.Sprint(experiment.KnownFeatures(nil)), fmt.Sprint(slices.Sorted(maps.Keys(added))))
-}
-
-func TestTheFirstReleasesWorkloadSettingsAreNoFeatures(t *testing.T) {
-	r := newRig(t, formatOne, "outputs")
-	settings := map[string][]string{}
-	for line := range strings.Lines(r.read("outputs/workloads")) {
-		var workload struct {
-			Name     string
-			Settings []struct{ Name string }
-		}
-		r.decode(line, &workload)
-		for _, setting := range workload.Settings {
-			settings[workload.Name] = append(settings[workload.Name], setting.Name)
-		}
-	}
-	Equal(t, "workloads", len(settings), 5)
-	Equal(t, "features", fmt.Sprint(experiment.KnownFeatures(settings)), fmt.Sprint(experiment.KnownFeatures(nil)))
 }

@@ -50,9 +50,9 @@ blocks: 1
 lanes: [{name: l, requests: 2, workload: %s}]
 `
 
-func (r *rig) submit(workload, rest string) (id string) {
+func (r *rig) submit(workload string) (id string) {
 	r.Helper()
-	r.write("plan.yaml", fmt.Sprintf(plan, workload)+rest)
+	r.write("plan.yaml", fmt.Sprintf(plan, workload))
 	return strings.TrimSpace(r.ok("submit", "plan.yaml", "--detach"))
 }
 
@@ -62,41 +62,27 @@ func (r *rig) expectRowsOfB(id string, rows int) {
 	Equal(r, "rows of B", finished.Lanes["l"].Arms["B"].Requests.Completed, rows)
 }
 
-const small = "{use: synthetic, with: {prompt_tokens: 32, output_tokens: 4}}"
-
-// withoutNewChecks turns off the defaults that need an agent of this build.
-const withoutNewChecks = "canary: false\ntuning_cache: keep\n"
-
-func TestTheReleasesAgentAndCommandsWorkWithThisController(t *testing.T) {
+func TestTheReleasesCommandsWorkWithThisController(t *testing.T) {
 	r := newReleaseRig(t)
-	r.startAgent(ofRelease("orchestrator"), "released")
-	// Only the analysis reads the last two keys.
-	id := r.submit(small, withoutNewChecks+"accept: [simulated]\ngates: [{max_regression: 3%, severity: warn}]")
-	r.expectRowsOfB(id, 4)
-
 	r.startAgent(thisBuild(), "new")
 	byRelease := r.run(ofRelease("orchestrator"), "submit", "examples/quickstart.yaml",
 		"--json", "--allow-inconclusive")
 	Equal(t, "state", r.result(byRelease).State, "finished")
 }
 
-func TestAnAgentTooOldForAPlanIsNotGivenIt(t *testing.T) {
+func TestTheReleasesAgentIsRefusedWithTheUpgradeStep(t *testing.T) {
 	r := newReleaseRig(t)
 	r.startAgent(ofRelease("orchestrator"), "released")
-	id := r.submit(small, "")
-	Await(t, "status says why", func() bool { return strings.Contains(r.ok("status", id), "too old") })
-	Says(t, r.ok("status", id), "agent released is too old for this plan", "Arm.fresh_tuning", "Schedule.canary")
-
-	r.startAgent(thisBuild(), "new")
-	r.expectRowsOfB(id, 4)
-	Omits(t, r.ok("status", id), "released")
+	Await(t, "the agent says why", func() bool { return strings.Contains(r.read("released.log"), "protocol version 1") })
+	Says(t, r.read("released.log"), "install the controller's release on the agent's host")
+	Omits(t, r.ok("agents"), "released")
 }
 
 func TestTheReleasesGoPluginWorks(t *testing.T) {
 	r := newReleaseRig(t)
 	r.startAgent(thisBuild(), "new")
 	// Each case has a tool call and an answer.
-	r.expectRowsOfB(r.submit(fmt.Sprintf("{plugin: %q}", ofRelease("toolloop")), ""), 8)
+	r.expectRowsOfB(r.submit(fmt.Sprintf("{plugin: %q}", ofRelease("toolloop"))), 8)
 }
 
 func TestTheReleasesPythonPluginWorks(t *testing.T) {
@@ -106,5 +92,5 @@ func TestTheReleasesPythonPluginWorks(t *testing.T) {
 	r.startAgent(thisBuild(), "new")
 	workload := fmt.Sprintf("{plugin: [%q, mine/sums.py], with: {digits: 2, max_tokens: 2}}", python)
 	// Every first answer is wrong, and so gets a second turn.
-	r.expectRowsOfB(r.submit(workload, ""), 8)
+	r.expectRowsOfB(r.submit(workload), 8)
 }

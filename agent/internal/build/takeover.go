@@ -47,17 +47,18 @@ type pulseWatch struct {
 	polls int
 }
 
-// takeOverIfSilent needs the cache's lock. An agent of an earlier release has no pulse, and keeps its build.
+// takeOverIfSilent needs the cache's lock.
 func (w *pulseWatch) takeOverIfSilent(dir string) error {
-	pulse, err := os.ReadFile(filepath.Join(dir, pulseFile))
+	// A pulse that cannot be read is one that does not change.
+	pulse, _ := os.ReadFile(filepath.Join(dir, pulseFile))
 	w.polls++
-	if err != nil || string(pulse) != w.last {
+	if string(pulse) != w.last {
 		*w = pulseWatch{last: string(pulse)}
 	}
 	if w.polls < silentPolls {
 		return nil
 	}
-	return errors.Join(os.Remove(filepath.Join(dir, pulseFile)), os.RemoveAll(filepath.Join(dir, lockFile)))
+	return errors.Join(os.RemoveAll(filepath.Join(dir, pulseFile)), os.RemoveAll(filepath.Join(dir, lockFile)))
 }
 
 // WasTakenOver reports whether the lock that the entry holds is no longer the build's.

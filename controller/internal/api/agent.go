@@ -41,9 +41,7 @@ func agentID(ctx context.Context) (string, error) {
 func checkHello(ctx context.Context, hello *pb.Hello) error {
 	switch {
 	case hello.GetProtocolVersion() != version.Protocol:
-		return status.Errorf(codes.FailedPrecondition,
-			"the agent speaks protocol version %d and the controller %d; run the same release on both",
-			hello.GetProtocolVersion(), version.Protocol)
+		return refuseProtocol(hello.GetProtocolVersion())
 	case hello.BootId == "" || hello.Name == "" || proto.Size(hello) > maxHelloBytes:
 		return status.Errorf(codes.FailedPrecondition,
 			"an agent needs a name and a boot id, and with its labels at most %d KiB", maxHelloBytes>>10)
@@ -51,6 +49,17 @@ func checkHello(ctx context.Context, hello *pb.Hello) error {
 		return status.Error(codes.PermissionDenied, "a local experiment runs only on local agents")
 	}
 	return nil
+}
+
+func refuseProtocol(ofAgent uint32) error {
+	step := "install the controller's release on the agent's host, and start the agent again with the same --data; " +
+		"it then delivers the records that it holds"
+	if ofAgent > version.Protocol {
+		step = "upgrade the controller first"
+	}
+	return status.Errorf(codes.FailedPrecondition,
+		"the agent speaks protocol version %d, and the controller (%s) version %d; %s",
+		ofAgent, version.String(), version.Protocol, step)
 }
 
 func (s agentService) Connect(stream pb.AgentService_ConnectServer) error {

@@ -22,6 +22,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/controller/internal/studies"
 	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -56,7 +57,16 @@ func NewServer(parts Parts, gate auth.Gate) *grpc.Server {
 	pb.RegisterExperimentServiceServer(server, experimentService{Parts: parts})
 	pb.RegisterFleetServiceServer(server, fleetService{Parts: parts})
 	pb.RegisterStudyServiceServer(server, studyService{Parts: parts})
-	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	grpc_health_v1.RegisterHealthServer(server, newHealthServer())
+	return server
+}
+
+// newHealthServer tells commands that they will be understood. The API only grows, so earlier ones are too.
+func newHealthServer() *health.Server {
+	server := health.NewServer()
+	for protocol := 1; protocol <= version.Protocol; protocol++ {
+		server.SetServingStatus(connect.ProtocolService(protocol), grpc_health_v1.HealthCheckResponse_SERVING)
+	}
 	return server
 }
 

@@ -28,7 +28,7 @@ func (r rig) replaceInFile(old, replacement string) {
 
 // failAnalysis runs the first of two blocks, damages a record of it, and runs the second.
 func (r rig) failAnalysis() (id string) {
-	agent := r.join("agent", experiment.KnownFeatures(nil))
+	agent := r.join("agent")
 	id = r.submit("blocks: 2", "")
 	r.endBlock(agent, &pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{Warnings: []string{"as it was"}}}})
 	r.status(id)

@@ -65,9 +65,9 @@ func (r rig) submit(rest, localDir string) string {
 	return e.Id
 }
 
-func (r rig) join(name string, features []string) *scheduler.Session {
+func (r rig) join(name string) *scheduler.Session {
 	r.Helper()
-	first := &pb.ConnectRequest{Hello: &pb.Hello{Name: name, BootId: "boot", Features: features}}
+	first := &pb.ConnectRequest{Hello: &pb.Hello{Name: name, BootId: "boot"}}
 	session, err := r.scheduler.Join(r.Context(), name, first, func(error) {})
 	Must(r, err)
 	return session
@@ -122,7 +122,7 @@ func TestFind(t *testing.T) {
 
 func TestCancelAndResumeNeverReopenAVerdict(t *testing.T) {
 	withRig(t, func(r rig) {
-		agent := r.join("agent", experiment.KnownFeatures(nil))
+		agent := r.join("agent")
 		id := r.submit("blocks: 1", "")
 		synctest.Wait()
 		_, err := r.Cancel(id, "tester")
@@ -174,23 +174,10 @@ func TestEarlierRunsAreThoseOfTheSamePlan(t *testing.T) {
 	})
 }
 
-func TestBlocksPerAgentPassesOverAnAgentThatIsTooOld(t *testing.T) {
-	withRig(t, func(r rig) {
-		r.join("old", nil)
-		r.join("new", experiment.KnownFeatures(nil))
-		const forAnyAgent = "blocks_per_agent: 2\ncanary: false\ntuning_cache: keep"
-		Equal(r, "blocks", r.status(r.submit(forAnyAgent, "")).MaxBlocks, 4)
-		Equal(r, "blocks", r.status(r.submit("blocks_per_agent: 2", "")).MaxBlocks, 2)
-	})
-}
-
 func TestCandidatesAreDroppedUntilNoneIsLeft(t *testing.T) {
 	withRig(t, func(r rig) {
-		r.join("old", nil)
 		id := r.submit("blocks: 4\non_arm_failure: drop", "")
-		Says(r, r.status(id).Waiting, "agent old is too old", "Schedule.drop_failed_arms")
-
-		agent := r.join("new", experiment.KnownFeatures(nil))
+		agent := r.join("agent")
 		r.endBlock(agent, failureRecord(new(uint32(1))))
 		Equal(r, "launches in a block", r.status(id).IncarnationsPerBlock, 4)
 		Equal(r, "arms to skip", fmt.Sprint(agent.Orders().Assignment.DroppedArms), "[1]")
@@ -216,8 +203,8 @@ func TestNoTimeIsEstimatedWhileABlockHasNoAgent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r rig) {
-				first := r.join("first", experiment.KnownFeatures(nil))
-				r.join("second", experiment.KnownFeatures(nil))
+				first := r.join("first")
+				r.join("second")
 				id := r.submit(c.plan, "")
 				estimated := func() bool { return r.status(id).RemainingSeconds != nil }
 				r.endBlock(first, &pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{}}})

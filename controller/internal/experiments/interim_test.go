@@ -3,7 +3,6 @@ package experiments
 import (
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -16,7 +15,7 @@ func (r rig) keptInterims(id string) int {
 
 func TestInterimAnalysesAreKeptOnlyWhileTheirExperimentRuns(t *testing.T) {
 	withRig(t, func(r rig) {
-		agent := r.join("agent", experiment.KnownFeatures(nil))
+		agent := r.join("agent")
 		id := r.submit("blocks: {min: 1, max: 12}\ngates: [{max_regression: 3%}]", "")
 		r.status(id)
 		snapshot, err := r.Snapshot(id)

@@ -104,17 +104,10 @@ func newID() string {
 }
 
 func (s *Service) expand(request *pb.SubmitRequest) (*pb.Schedule, error) {
-	var needs []string
 	options := plans.Options{Seed: mathrand.Uint64N(1 << 32)}
 	if request.LocalDir == "" {
-		options.Agents = func(wanted *pb.Placement) []string { return s.scheduler.AgentsFor(wanted, needs) }
+		options.Agents = s.scheduler.AgentsFor
 	}
-	schedule, err := plans.Expand(request.Plan, options)
-	if err != nil || schedule.BlocksPerAgent == 0 {
-		return schedule, err
-	}
-	// Which agents are too old for a plan is known only once it has been expanded.
-	needs = experiment.ScheduleNeeds(schedule)
 	return plans.Expand(request.Plan, options)
 }
 

@@ -12,11 +12,8 @@ import (
 type queue struct {
 	*Experiment
 	pending []*pb.Block
-	// needs holds the features that an agent must know.
-	needs []string
-	// matching holds the agents that its placement asks for. Of those in service, serving know all that it needs,
-	// and tooOld do not.
-	matching, serving, tooOld []*Agent
+	// matching holds the agents that its placement asks for, and serving those of them that are in service.
+	matching, serving []*Agent
 	// mismatched holds the connected agents that it does not ask for.
 	mismatched []*Agent
 
@@ -130,7 +127,6 @@ func (r *round) newQueue(e *Experiment, pending []*pb.Block) *queue {
 		Experiment: e,
 		share:      r.shares[experiment.JobOf(e.Experiment)],
 		pending:    pending,
-		needs:      slices.Concat(r.Needs[e.Id], experiment.Needs(e.sharedOrders())),
 	}
 	for _, agent := range r.Agents {
 		if !agent.serves(e.Experiment) {
@@ -143,11 +139,7 @@ func (r *round) newQueue(e *Experiment, pending []*pb.Block) *queue {
 			continue
 		}
 		q.matching = append(q.matching, agent)
-		switch {
-		case !agent.InService():
-		case len(experiment.Lacks(agent.Hello, q.needs)) > 0:
-			q.tooOld = append(q.tooOld, agent)
-		default:
+		if agent.InService() {
 			q.serving = append(q.serving, agent)
 		}
 	}

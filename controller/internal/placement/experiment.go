@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -153,7 +154,7 @@ func (e *Experiment) sharedOrders() *pb.Assignment {
 
 func (e *Experiment) addOrders(byAgent map[string]Order) {
 	shared := e.sharedOrders()
-	schedule := experiment.ForAgent(e.schedule)
+	schedule := withoutBlocks(e.schedule)
 	for _, attempt := range e.attempts {
 		if !experiment.IsOpen(attempt) {
 			continue
@@ -165,4 +166,15 @@ func (e *Experiment) addOrders(byAgent map[string]Order) {
 		assignment.DiscardFirstLaunch = attempt.DiscardFirstLaunch
 		byAgent[attempt.AgentId] = Order{Assignment: assignment, BootID: attempt.AgentBootId}
 	}
+}
+
+// withoutBlocks shares the rest of the schedule: a clone would copy thousands of blocks in every round.
+func withoutBlocks(schedule *pb.Schedule) *pb.Schedule {
+	sent := &pb.Schedule{}
+	schedule.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		sent.ProtoReflect().Set(field, value)
+		return true
+	})
+	sent.Blocks = nil
+	return sent
 }

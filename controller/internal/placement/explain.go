@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -32,17 +31,10 @@ func (q *queue) explain() Waiting {
 }
 
 func (q *queue) generalObstacle() string {
-	switch {
-	case len(q.serving) == 0 && len(q.tooOld) > 0:
-		return q.describeTooOld(q.tooOld)
-	case len(q.serving) == 0:
+	if len(q.serving) == 0 {
 		return q.whyNoneServes()
 	}
-	obstacle := cmp.Or(q.obstacle, "every agent that could take one is busy")
-	if len(q.tooOld) > 0 {
-		obstacle += "; " + q.describeTooOld(q.tooOld)
-	}
-	return obstacle
+	return cmp.Or(q.obstacle, "every agent that could take one is busy")
 }
 
 // whyNoneServes puts connected agents first, since a disconnected one is often a job or a pod that has ended for good.
@@ -115,9 +107,6 @@ func (q *queue) ownAgentsObstacle(block *pb.Block) string {
 	if block.AgentId == "" || findAgent(q.serving, block.AgentId) != nil {
 		return ""
 	}
-	if agent := findAgent(q.tooOld, block.AgentId); agent != nil {
-		return "only agent " + agent.Hello.Name + " may run it, and " + q.describeTooOld([]*Agent{agent})
-	}
 	if agent := findAgent(q.matching, block.AgentId); agent != nil {
 		return "only agent " + agent.Hello.Name + " may run it, and that agent " + agent.whyNotInService()
 	}
@@ -125,16 +114,6 @@ func (q *queue) ownAgentsObstacle(block *pb.Block) string {
 		return "only agent " + agent.Hello.Name + " may run it, and that agent now " + q.mismatchOf(agent)
 	}
 	return "only agent " + block.AgentId + " may run it, and that agent is disconnected"
-}
-
-func (q *queue) describeTooOld(agents []*Agent) string {
-	first := agents[0].Hello
-	lacking := text.Clip(strings.Join(experiment.Lacks(first, q.needs), ", "), 300)
-	subject := "agent " + first.Name + " is"
-	if len(agents) > 1 {
-		subject = fmt.Sprintf("agent %s and %d more are", first.Name, len(agents)-1)
-	}
-	return fmt.Sprintf("%s too old for this plan, which uses %s; upgrade orchestrator there", subject, lacking)
 }
 
 func findAgent(agents []*Agent, id string) *Agent {

@@ -63,7 +63,7 @@ func TestWhyNoAgentServes(t *testing.T) {
 		x := newSnapshot("x", 1)
 		x.Schedule.Placement = c.placement
 		x.Experiment.GpuModel = c.studyOn
-		_, why := Offer(c.agents, x.Experiment, x.Schedule, nil)
+		_, why := Offer(c.agents, x.Experiment, x.Schedule)
 		Equal(t, name, why, c.want)
 	}
 }

@@ -24,8 +24,6 @@ type State struct {
 	Agents []*Agent
 	// Live holds the experiments that are running or concluding. Their plans are not read.
 	Live []*pb.Snapshot
-	// Needs holds experiment.ScheduleNeeds by experiment, since that takes long to find and never changes.
-	Needs map[string][]string
 	// LastServedUs is what the last decisions gave.
 	LastServedUs map[string]int64
 }

@@ -149,7 +149,6 @@ func TestSharingTheFleet(t *testing.T) {
 }
 
 func TestWhichAgentsMayRunABlock(t *testing.T) {
-	const drop = "Schedule.drop_failed_arms"
 	checkDecisions(t, []decisionCase{
 		{"none", func(s *scene) { s.Agents = nil }, "", "3 blocks waiting: no agent is connected"},
 		{"none in service", func(s *scene) {
@@ -177,17 +176,6 @@ func TestWhichAgentsMayRunABlock(t *testing.T) {
 			s.Agents = s.Agents[:1]
 			tried(s.x, 1, s.a1, lost)
 		}, "x1.2 to a1", "busy"},
-		{"all too old", func(s *scene) {
-			s.Needs = map[string][]string{"x": {drop}}
-		}, "", "agent a1 and 2 more are too old for this plan, which uses " + drop},
-		{"one is new enough", func(s *scene) {
-			s.Needs = map[string][]string{"x": {drop}}
-			s.a2.Hello.Features = []string{drop}
-			s.b1.Present = false
-		}, "x1.1 to a2", "is busy; agent a1 is too old"},
-		{"too old for the assignment", func(s *scene) {
-			tried(s.x, 1, s.a1, complete).DroppedArms = []uint32{1}
-		}, "", "which uses Assignment.dropped_arms"},
 	})
 }
 
@@ -244,9 +232,6 @@ func TestOrders(t *testing.T) {
 	done := tried(s.x, 1, s.a1, complete)
 	done.DroppedArms = []uint32{2}
 	done.RejectedFeatures = []string{"cache_salt"}
-	for _, agent := range s.Agents {
-		agent.Hello.Features = experiment.KnownFeatures(nil)
-	}
 	orders := s.decide(t).Orders
 	Equal(t, "a warm agent discards", orders["a1"].DiscardFirstLaunch, false)
 	Equal(t, "a cold agent discards", orders["a2"].DiscardFirstLaunch, true)
@@ -255,6 +240,7 @@ func TestOrders(t *testing.T) {
 	Equal(t, "omitted", fmt.Sprint(orders["a2"].OmitFeatures), "[cache_salt]")
 	Equal(t, "it is told to drop", orders["a2"].Schedule.DropFailedArms, true)
 	Equal(t, "blocks sent along", len(orders["a2"].Schedule.Blocks), 0)
+	Equal(t, "blocks left in the schedule", len(s.x.Schedule.Blocks), 3)
 }
 
 func TestStranded(t *testing.T) {

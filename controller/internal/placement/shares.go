@@ -36,8 +36,8 @@ func (r *round) keepShares() {
 }
 
 // Offer returns the agents that could take an experiment's blocks, busy or not. If there are none, it says why.
-func Offer(agents []*Agent, e *pb.Experiment, schedule *pb.Schedule, needs []string) (serving []*Agent, why string) {
-	r := newRound(State{Agents: agents, Needs: map[string][]string{e.Id: needs}})
+func Offer(agents []*Agent, e *pb.Experiment, schedule *pb.Schedule) (serving []*Agent, why string) {
+	r := newRound(State{Agents: agents})
 	q := r.newQueue(NewExperiment(&pb.Snapshot{Experiment: e, Schedule: schedule}), nil)
 	if len(q.serving) == 0 {
 		return nil, q.generalObstacle()

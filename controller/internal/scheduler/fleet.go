@@ -11,7 +11,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -73,12 +72,11 @@ func (s *Scheduler) Agents() []*pb.Agent {
 	return listed
 }
 
-// AgentsFor returns the ids of the fleet's agents that are in service, fit a placement and know the needed features.
-func (s *Scheduler) AgentsFor(wanted *pb.Placement, needs []string) []string {
+// AgentsFor returns the ids of the fleet's agents that are in service and fit a placement.
+func (s *Scheduler) AgentsFor(wanted *pb.Placement) []string {
 	var ids []string
 	for _, agent := range s.fleet() {
-		able := agent.Fits(wanted) && len(experiment.Lacks(agent.Hello, needs)) == 0
-		if able && agent.Hello.OnlyExperiment == "" && agent.InService() {
+		if agent.Fits(wanted) && agent.Hello.OnlyExperiment == "" && agent.InService() {
 			ids = append(ids, agent.Id)
 		}
 	}
@@ -86,8 +84,8 @@ func (s *Scheduler) AgentsFor(wanted *pb.Placement, needs []string) []string {
 }
 
 // Offer says which agents could take the blocks of an experiment that has yet to be submitted, or why none could.
-func (s *Scheduler) Offer(e *pb.Experiment, schedule *pb.Schedule, needs []string) ([]*placement.Agent, string) {
-	return placement.Offer(s.fleet(), e, schedule, needs)
+func (s *Scheduler) Offer(e *pb.Experiment, schedule *pb.Schedule) ([]*placement.Agent, string) {
+	return placement.Offer(s.fleet(), e, schedule)
 }
 
 // SetDrained keeps new blocks from an agent, or puts it back in service, even if it took itself out.

@@ -29,8 +29,7 @@ type Scheduler struct {
 	lease    time.Duration
 	log      *slog.Logger
 	roundDue chan struct{}
-	// needs and lastErr are kept from one round to the next, and only rounds use them.
-	needs   map[string][]string
+	// lastErr is kept from one round to the next, and only rounds use it.
 	lastErr error
 	// roster is held from a change in an agent's stored record until the change is in agents.
 	roster sync.RWMutex
@@ -131,19 +130,13 @@ func (s *Scheduler) makeRound() error {
 }
 
 func (s *Scheduler) readState(tx *store.Tx) placement.State {
-	state := placement.State{Now: time.Now(), Lease: s.lease, Agents: s.fleet(), Needs: map[string][]string{}}
+	state := placement.State{Now: time.Now(), Lease: s.lease, Agents: s.fleet()}
 	state.LastServedUs = s.Decided().LastServedUs
 	for _, e := range tx.Live() {
 		snapshot := tx.Snapshot(e)
 		snapshot.Schedule = tx.ScheduleToRun(e)
-		needs, known := s.needs[e.Id]
-		if !known {
-			needs = experiment.ScheduleNeeds(snapshot.Schedule)
-		}
 		state.Live = append(state.Live, snapshot)
-		state.Needs[e.Id] = needs
 	}
-	s.needs = state.Needs
 	return state
 }
 

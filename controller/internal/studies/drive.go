@@ -60,7 +60,6 @@ type driver struct {
 	*Service
 	id     string
 	reader *reader
-	needs  []string
 	// finishedSeen is how many steps had finished when the study was last asked, or -1.
 	finishedSeen int
 }
@@ -150,10 +149,9 @@ func (d *driver) advance(ctx context.Context, current *pb.Study) (committed bool
 			return false, err
 		}
 		d.reader = r
-		d.needs = experiment.ScheduleNeeds(r.subject.Outline)
 	}
 	step := &pb.Experiment{Study: d.id, Local: current.LocalDir != "", GpuModel: current.GpuModel}
-	agents, obstacle := d.scheduler.Offer(step, d.reader.subject.Outline, d.needs)
+	agents, obstacle := d.scheduler.Offer(step, d.reader.subject.Outline)
 	if current.GpuModel == nil {
 		d.setObstacle(d.id, obstacle)
 		if len(agents) == 0 {

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
@@ -43,10 +42,11 @@ func Dial(target connect.Target) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	checked := checkedConn{conn: conn, address: target.Address}
 	return &Client{
-		Experiments: pb.NewExperimentServiceClient(conn),
-		Fleet:       pb.NewFleetServiceClient(conn),
-		Studies:     pb.NewStudyServiceClient(conn),
+		Experiments: pb.NewExperimentServiceClient(checked),
+		Fleet:       pb.NewFleetServiceClient(checked),
+		Studies:     pb.NewStudyServiceClient(checked),
 		conn:        conn,
 	}, nil
 }
@@ -158,11 +158,7 @@ func (c *Client) ListMatching(ctx context.Context, request *pb.ListRequest) (all
 			if err != nil {
 				return err
 			}
-			// An older controller knows no filters.
-			hasRoom := request.PageSize == 0 || len(all) < int(request.PageSize)
-			if hasRoom && experiment.Matches(message.Experiment, request) {
-				all = append(all, message.Experiment)
-			}
+			all = append(all, message.Experiment)
 		}
 		return nil
 	})

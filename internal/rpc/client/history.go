@@ -3,12 +3,8 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
@@ -26,10 +22,7 @@ func (c *Client) History(ctx context.Context, query *pb.HistoryRequest) (d *docu
 		source, err = io.ReadAll(blob.Receive(stream.Recv))
 		return err
 	})
-	switch {
-	case status.Code(err) == codes.Unimplemented:
-		return nil, errors.New("the controller is too old to keep a history; upgrade orchestrator there")
-	case err != nil:
+	if err != nil {
 		return nil, err
 	}
 	if err := json.Unmarshal(source, &d); err != nil {

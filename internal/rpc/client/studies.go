@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -26,9 +25,6 @@ func (c *Client) SubmitStudy(ctx context.Context, request *pb.SubmitStudyRequest
 		return nil, err
 	}
 	response, err := Start(ctx, c, c.Studies.SubmitStudy, request)
-	if status.Code(err) == codes.Unimplemented {
-		return nil, errors.New("the controller is too old to run studies; upgrade orchestrator there")
-	}
 	return response.GetStudy(), err
 }
 
@@ -38,7 +34,7 @@ func (c *Client) FindStudy(ctx context.Context, id string) (*pb.GetStudyResponse
 		return nil, nil
 	}
 	found, err := Call(ctx, c, c.Studies.GetStudy, &pb.GetStudyRequest{Id: id})
-	if code := status.Code(err); code == codes.Unimplemented || code == codes.NotFound && id == "latest" {
+	if status.Code(err) == codes.NotFound && id == "latest" {
 		return nil, nil
 	}
 	return found, err
@@ -112,9 +108,6 @@ func (c *Client) listStudies(ctx context.Context) (all []*pb.Study, err error) {
 		}
 		return nil
 	})
-	if status.Code(err) == codes.Unimplemented {
-		return nil, nil
-	}
 	return all, err
 }
 

@@ -28,6 +28,9 @@ const (
 	AgentKeyHeader = "agent-key"
 )
 
+// ProtocolService names the health check that a controller passes if it understands the commands of a protocol version.
+func ProtocolService(protocol int) string { return fmt.Sprintf("orchestrator.protocol.%d", protocol) }
+
 // Target says where a controller is and who is calling.
 type Target struct {
 	// Address is host:port, or SocketPrefix and a path.

@@ -3,8 +3,10 @@ package version
 
 import "runtime/debug"
 
-// Protocol is the version of the conversation between agents and controllers.
-const Protocol = 1
+// Protocol is the version of what agents and commands say to a controller. A program ignores the fields that it does
+// not know, so a release that adds any raises this. A controller takes only agents of its own version, and a command
+// refuses a controller of an earlier one.
+const Protocol = 2
 
 // release is set by the linker in release archives.
 var release string

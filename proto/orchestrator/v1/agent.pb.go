@@ -34,8 +34,9 @@ type Hello struct {
 	Address string `protobuf:"bytes,130,opt,name=address,proto3" json:"address,omitempty"`
 	// Equal for agents whose drivers list the same GPUs, so that one can use another's. Empty for an agent that has none.
 	GpuPool string `protobuf:"bytes,131,opt,name=gpu_pool,json=gpuPool,proto3" json:"gpu_pool,omitempty"`
-	// What the agent's build knows beyond the first release: fields of an assignment, enum values, built-in workloads
-	// and their settings. It is given no block that uses another.
+	// Sent only by agents of protocol version 1, and not read.
+	//
+	// Deprecated: Marked as deprecated in orchestrator/v1/agent.proto.
 	Features      []string `protobuf:"bytes,7,rep,name=features,proto3" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -127,6 +128,7 @@ func (x *Hello) GetGpuPool() string {
 	return ""
 }
 
+// Deprecated: Marked as deprecated in orchestrator/v1/agent.proto.
 func (x *Hello) GetFeatures() []string {
 	if x != nil {
 		return x.Features
@@ -691,7 +693,7 @@ var File_orchestrator_v1_agent_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/agent.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/experiment.proto\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xfd\x02\n" +
+	"\x1borchestrator/v1/agent.proto\x12\x0forchestrator.v1\x1a orchestrator/v1/experiment.proto\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\x81\x03\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x17\n" +
 	"\aboot_id\x18\x02 \x01(\tR\x06bootId\x12\x12\n" +
@@ -700,8 +702,8 @@ const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\x06labels\x18\x05 \x03(\v2\".orchestrator.v1.Hello.LabelsEntryR\x06labels\x12'\n" +
 	"\x0fonly_experiment\x18\x06 \x01(\tR\x0eonlyExperiment\x12\x19\n" +
 	"\aaddress\x18\x82\x01 \x01(\tR\aaddress\x12\x1a\n" +
-	"\bgpu_pool\x18\x83\x01 \x01(\tR\agpuPool\x12\x1a\n" +
-	"\bfeatures\x18\a \x03(\tR\bfeatures\x1a9\n" +
+	"\bgpu_pool\x18\x83\x01 \x01(\tR\agpuPool\x12\x1e\n" +
+	"\bfeatures\x18\a \x03(\tB\x02\x18\x01R\bfeatures\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x02\n" +
