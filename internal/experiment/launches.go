@@ -58,21 +58,6 @@ func BuildName(arm uint32) string { return buildPrefix + strings.ToLower(Letter(
 // IsBuild reports whether a name is a build's, and not a launch's.
 func IsBuild(name string) bool { return strings.HasPrefix(name, buildPrefix) }
 
-// LogNames names all that may have a log in an attempt: its builds, and then its launches.
-func LogNames(schedule *pb.Schedule, attempt *pb.Attempt) []string {
-	var names []string
-	for index, arm := range schedule.Arms {
-		if len(arm.Build) > 0 {
-			names = append(names, BuildName(uint32(index)))
-		}
-	}
-	names = append(names, LaunchNames(schedule, attempt)...)
-	for _, launch := range AloneLaunches(schedule, BlockOf(schedule, attempt)) {
-		names = append(names, launch.Name)
-	}
-	return names
-}
-
 // WithoutArms leaves out the launches of dropped arms, which are skipped.
 func WithoutArms(launches []*pb.Incarnation, dropped []uint32) []*pb.Incarnation {
 	return slices.DeleteFunc(slices.Clone(launches), func(launch *pb.Incarnation) bool {

@@ -79,10 +79,7 @@ func (l *logSender) sendNew(snapshot *pb.Snapshot) error {
 			continue
 		}
 		l.cursors[attempt.Key.String()] = attempt.Cursor
-		for _, name := range experiment.LogNames(snapshot.Schedule, attempt) {
-			if l.request.Incarnation != "" && l.request.Incarnation != name {
-				continue
-			}
+		for _, name := range experiment.SelectLogs(snapshot.Schedule, attempt, l.request.Incarnation) {
 			l.found = true
 			if err := l.sendLog(attempt.Key, name); err != nil {
 				return err

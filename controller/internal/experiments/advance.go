@@ -61,18 +61,19 @@ func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 			progress.PhaseRows++
 		}
 	case *pb.Record_Log:
-		if experiment.IsBuild(record.Incarnation) && record.Incarnation != progress.Incarnation {
-			begin(progress, record.Incarnation, now)
+		owner, writer := experiment.SplitLogName(record.Incarnation)
+		if experiment.IsBuild(owner) && owner != progress.Incarnation {
+			begin(progress, owner, now)
 		}
 		// An earlier launch may still be writing.
-		if record.Incarnation == progress.Incarnation {
-			noteLogLine(progress, body.Log.Data)
+		if owner == progress.Incarnation {
+			noteLogLine(progress, text.Clip(writer, maxNameLength), body.Log.Data)
 		}
 		progress.LogBytes += int64(len(body.Log.Data))
 	case *pb.Record_Stop:
 		progress.IncarnationsDone++
 		if record.Incarnation == progress.Incarnation {
-			progress.LastLogLine = ""
+			clearLogLine(progress)
 		}
 		progress.LastStopUnixUs = now.UnixMicro()
 	}
@@ -84,7 +85,7 @@ func begin(progress *pb.Progress, name string, now time.Time) {
 	progress.BeganUnixUs = now.UnixMicro()
 	progress.Lane = ""
 	progress.Phase = ""
-	progress.LastLogLine = ""
+	clearLogLine(progress)
 }
 
 func ended(attempt *pb.Attempt, end *pb.AttemptEnd, now time.Time) *pb.Attempt {
@@ -105,7 +106,7 @@ func takeEvidence(attempt *pb.Attempt, records []*pb.Record, schedule *pb.Schedu
 	for _, record := range records {
 		failure := record.GetFailure()
 		if failure != nil {
-			noteFailedLaunch(attempt, record.Incarnation)
+			noteFailedLaunch(attempt, record.Incarnation, failure.Process)
 		}
 		switch arm := failure.GetDroppedArm(); {
 		case failure == nil:
@@ -120,10 +121,17 @@ func takeEvidence(attempt *pb.Attempt, records []*pb.Record, schedule *pb.Schedu
 	}
 }
 
-func noteFailedLaunch(attempt *pb.Attempt, name string) {
+func noteFailedLaunch(attempt *pb.Attempt, name, process string) {
 	name = text.Clip(name, maxNameLength)
-	isNew := name != "" && !slices.Contains(attempt.FailedLaunches, name)
-	if isNew && len(attempt.FailedLaunches) < experiment.MaxArms {
-		attempt.FailedLaunches = append(attempt.FailedLaunches, name)
+	if name == "" || slices.Contains(attempt.FailedLaunches, name) || len(attempt.FailedLaunches) >= experiment.MaxArms {
+		return
 	}
+	attempt.FailedLaunches = append(attempt.FailedLaunches, name)
+	if process == "" {
+		return
+	}
+	if attempt.FailedProcesses == nil {
+		attempt.FailedProcesses = map[string]string{}
+	}
+	attempt.FailedProcesses[name] = text.Clip(process, maxNameLength)
 }

@@ -116,7 +116,7 @@ func (s *Service) noteDelivery(before, after *pb.Attempt) {
 	}
 }
 
-// split checks a batch, and parts what goes into the database from the logs, which it lists by launch.
+// split checks a batch, and parts what goes into the database from the logs, which it lists by name.
 func split(key *pb.AttemptKey, records []*pb.Record) ([]store.Encoded, map[string][]*pb.Log, error) {
 	var encoded []store.Encoded
 	logs := map[string][]*pb.Log{}
@@ -150,10 +150,9 @@ func (s *Service) writeLogs(agentID string, key *pb.AttemptKey, logs map[string]
 	if err != nil {
 		return err
 	}
-	launches := experiment.LogNames(schedule, attempt)
 	for name, pieces := range logs {
-		if !slices.Contains(launches, name) {
-			return status.Errorf(codes.InvalidArgument, "the block has no incarnation %.100q", name)
+		if !experiment.HasLog(schedule, attempt, name) {
+			return status.Errorf(codes.InvalidArgument, "the block has no log %.100q", name)
 		}
 		if err := s.store.WriteLog(key, name, pieces); err != nil {
 			return err

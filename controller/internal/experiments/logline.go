@@ -11,20 +11,26 @@ import (
 
 const maxLogLineLength = 200
 
-// noteLogLine keeps the last line that says anything. A piece may go on with the line before it.
-func noteLogLine(progress *pb.Progress, piece []byte) {
+// noteLogLine keeps the last line that says anything. A piece may go on with its writer's line before it.
+func noteLogLine(progress *pb.Progress, writer string, piece []byte) {
 	rest := ansi.Strip(string(piece))
-	if progress.LogLineOpen {
+	if writer == progress.LastLogWriter && progress.LogLineOpen {
 		rest = progress.LastLogLine + rest
+		progress.LogLineOpen = false
 	}
-	progress.LogLineOpen = false
 	for open := true; rest != ""; open = false {
 		start := strings.LastIndexAny(rest, "\r\n") + 1
 		if line := rest[start:]; strings.TrimSpace(line) != "" {
 			progress.LastLogLine = text.Clip(line, maxLogLineLength)
+			progress.LastLogWriter = writer
 			progress.LogLineOpen = open
 			return
 		}
 		rest = rest[:max(0, start-1)]
 	}
+}
+
+func clearLogLine(progress *pb.Progress) {
+	progress.LastLogLine = ""
+	progress.LastLogWriter = ""
 }

@@ -23,7 +23,7 @@ func TestProgressKeepsTheLastLineThatSaysAnything(t *testing.T) {
 	} {
 		progress := &pb.Progress{}
 		for _, piece := range c.pieces {
-			noteLogLine(progress, []byte(piece))
+			noteLogLine(progress, "", []byte(piece))
 		}
 		Equal(t, fmt.Sprintf("%q", c.pieces), progress.LastLogLine, c.want)
 	}
@@ -40,4 +40,25 @@ func TestALaunchShowsOnlyItsOwnLog(t *testing.T) {
 		addProgress(progress, record, time.Time{})
 	}
 	Equal(t, "last line", progress.LastLogLine, "loading")
+}
+
+func TestTheLastLineIsOfOneProcess(t *testing.T) {
+	progress := &pb.Progress{}
+	for _, step := range []struct{ log, piece, want string }{
+		{"build-b/node/1", "compiling", "build-b node/1 compiling"},
+		{"2-b", "", "2-b  "},
+		{"2-b/prefill/0", "load", "2-b prefill/0 load"},
+		{"2-b/decode/0", "\n", "2-b prefill/0 load"},
+		{"2-b/prefill/0", "ing", "2-b prefill/0 loading"},
+		{"2-b/decode/0.1", "joining", "2-b decode/0.1 joining"},
+		{"1-a/decode/0.1", "bye", "2-b decode/0.1 joining"},
+		{"2-b", "hook", "2-b  hook"},
+	} {
+		record := &pb.Record{Incarnation: step.log, Body: &pb.Record_Log{Log: &pb.Log{Data: []byte(step.piece)}}}
+		if step.piece == "" {
+			record.Body = &pb.Record_Launch{}
+		}
+		addProgress(progress, record, time.Time{})
+		Equal(t, step.log, progress.Incarnation+" "+progress.LastLogWriter+" "+progress.LastLogLine, step.want)
+	}
 }

@@ -6,19 +6,21 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 func (s *Store) logDir(id string) string { return filepath.Join(s.dir, logsFolder, id) }
 
-// LogPath is where a launch's output is kept. The key and the name must be those of a stored attempt.
-func (s *Store) LogPath(key *pb.AttemptKey, launch string) string {
-	return filepath.Join(s.logDir(key.Experiment), fmt.Sprintf("%d-%d", key.Block, key.Attempt), launch)
+// LogPath is where a log is kept. The key and the name must be those of a stored attempt.
+func (s *Store) LogPath(key *pb.AttemptKey, name string) string {
+	attempt := fmt.Sprintf("%d-%d", key.Block, key.Attempt)
+	return filepath.Join(s.logDir(key.Experiment), attempt, experiment.LogFileName(name))
 }
 
 // WriteLog writes pieces of a log where they belong, so writing one again changes nothing.
-func (s *Store) WriteLog(key *pb.AttemptKey, launch string, pieces []*pb.Log) error {
-	path := s.LogPath(key, launch)
+func (s *Store) WriteLog(key *pb.AttemptKey, name string, pieces []*pb.Log) error {
+	path := s.LogPath(key, name)
 	// Times come first, so that a reader has one for all that it finds.
 	if err := errors.Join(appendTimes(path, pieces), writePieces(path, pieces)); err != nil {
 		return s.noteWrite(storageError(err))

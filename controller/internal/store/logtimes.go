@@ -41,8 +41,8 @@ func appendTimes(logPath string, pieces []*pb.Log) error {
 }
 
 // LogTimes lists a log's times by offset. A log of the first release has none.
-func (s *Store) LogTimes(key *pb.AttemptKey, launch string) ([]LogTime, error) {
-	entries, err := os.ReadFile(s.LogPath(key, launch) + timesSuffix)
+func (s *Store) LogTimes(key *pb.AttemptKey, name string) ([]LogTime, error) {
+	entries, err := os.ReadFile(s.LogPath(key, name) + timesSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

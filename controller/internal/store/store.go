@@ -17,7 +17,7 @@
 //	  tokens       SHA-256 of the secret → Token
 //	  agents       id → Agent
 //	files/SHA256
-//	logs/ID/BLOCK-ATTEMPT/LAUNCH
+//	logs/ID/BLOCK-ATTEMPT/LAUNCH, and LAUNCH+ROLE+REPLICA for a process
 //
 // Numbers in keys are big-endian. Each value carries a checksum, but for those of meta and live.
 //

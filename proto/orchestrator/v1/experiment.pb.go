@@ -482,6 +482,8 @@ type Attempt struct {
 	NoRoom bool `protobuf:"varint,100,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
 	// The launches and builds that a stored failure names. The first release kept none.
 	FailedLaunches []string `protobuf:"bytes,110,rep,name=failed_launches,json=failedLaunches,proto3" json:"failed_launches,omitempty"`
+	// The process that failed first, by those of the failed launches whose failure names one.
+	FailedProcesses map[string]string `protobuf:"bytes,140,rep,name=failed_processes,json=failedProcesses,proto3" json:"failed_processes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set where the block has several agents, or its arms have roles. The agent above is then the gang's leader.
 	Gang          *Gang `protobuf:"bytes,130,opt,name=gang,proto3" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -654,6 +656,13 @@ func (x *Attempt) GetNoRoom() bool {
 func (x *Attempt) GetFailedLaunches() []string {
 	if x != nil {
 		return x.FailedLaunches
+	}
+	return nil
+}
+
+func (x *Attempt) GetFailedProcesses() map[string]string {
+	if x != nil {
+		return x.FailedProcesses
 	}
 	return nil
 }
@@ -990,8 +999,10 @@ type Progress struct {
 	// When the controller heard of the current launch or build.
 	BeganUnixUs int64 `protobuf:"varint,90,opt,name=began_unix_us,json=beganUnixUs,proto3" json:"began_unix_us,omitempty"`
 	// The last line of its log that says anything, until it has stopped; and whether more of that line may come.
-	LastLogLine   string `protobuf:"bytes,91,opt,name=last_log_line,json=lastLogLine,proto3" json:"last_log_line,omitempty"`
-	LogLineOpen   bool   `protobuf:"varint,92,opt,name=log_line_open,json=logLineOpen,proto3" json:"log_line_open,omitempty"`
+	LastLogLine string `protobuf:"bytes,91,opt,name=last_log_line,json=lastLogLine,proto3" json:"last_log_line,omitempty"`
+	LogLineOpen bool   `protobuf:"varint,92,opt,name=log_line_open,json=logLineOpen,proto3" json:"log_line_open,omitempty"`
+	// The process or node that wrote that line, such as prefill/0. Empty for the launch's own log.
+	LastLogWriter string `protobuf:"bytes,140,opt,name=last_log_writer,json=lastLogWriter,proto3" json:"last_log_writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1115,6 +1126,13 @@ func (x *Progress) GetLogLineOpen() bool {
 		return x.LogLineOpen
 	}
 	return false
+}
+
+func (x *Progress) GetLastLogWriter() string {
+	if x != nil {
+		return x.LastLogWriter
+	}
+	return ""
 }
 
 // Snapshot is all that the analysis needs besides the records.
@@ -1290,7 +1308,7 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x126\n" +
 	"\x05state\x18\x03 \x01(\x0e2 .orchestrator.v1.ExperimentStateR\x05state\x12*\n" +
-	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\xfa\x06\n" +
+	"\x11submitted_unix_us\x18\x04 \x01(\x03R\x0fsubmittedUnixUs\"\x99\b\n" +
 	"\aAttempt\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.orchestrator.v1.AttemptStateR\x05state\x12\x16\n" +
@@ -1313,9 +1331,13 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\fdropped_arms\x18\x11 \x03(\rR\vdroppedArms\x12'\n" +
 	"\x0fevidence_cursor\x18\x12 \x01(\x04R\x0eevidenceCursor\x12\x17\n" +
 	"\ano_room\x18d \x01(\bR\x06noRoom\x12'\n" +
-	"\x0ffailed_launches\x18n \x03(\tR\x0efailedLaunches\x12*\n" +
+	"\x0ffailed_launches\x18n \x03(\tR\x0efailedLaunches\x12Y\n" +
+	"\x10failed_processes\x18\x8c\x01 \x03(\v2-.orchestrator.v1.Attempt.FailedProcessesEntryR\x0ffailedProcesses\x12*\n" +
 	"\x04gang\x18\x82\x01 \x01(\v2\x15.orchestrator.v1.GangR\x04gang\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aB\n" +
+	"\x14FailedProcessesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
 	"\x04Gang\x12+\n" +
@@ -1337,7 +1359,7 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\areplica\x18\x02 \x01(\rR\areplica\x12\x12\n" +
 	"\x04rank\x18\x03 \x01(\rR\x04rank\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\rR\x04node\x12\x12\n" +
-	"\x04gpus\x18\x05 \x03(\tR\x04gpus\"\xac\x03\n" +
+	"\x04gpus\x18\x05 \x03(\tR\x04gpus\"\xd5\x03\n" +
 	"\bProgress\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x14\n" +
@@ -1355,7 +1377,8 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	" \x01(\x03R\blogBytes\x12\"\n" +
 	"\rbegan_unix_us\x18Z \x01(\x03R\vbeganUnixUs\x12\"\n" +
 	"\rlast_log_line\x18[ \x01(\tR\vlastLogLine\x12\"\n" +
-	"\rlog_line_open\x18\\ \x01(\bR\vlogLineOpen\"\xdf\x01\n" +
+	"\rlog_line_open\x18\\ \x01(\bR\vlogLineOpen\x12'\n" +
+	"\x0flast_log_writer\x18\x8c\x01 \x01(\tR\rlastLogWriter\"\xdf\x01\n" +
 	"\bSnapshot\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
@@ -1388,7 +1411,7 @@ func file_orchestrator_v1_experiment_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_experiment_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_orchestrator_v1_experiment_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_orchestrator_v1_experiment_proto_goTypes = []any{
 	(ExperimentState)(0), // 0: orchestrator.v1.ExperimentState
 	(*Experiment)(nil),   // 1: orchestrator.v1.Experiment
@@ -1405,12 +1428,13 @@ var file_orchestrator_v1_experiment_proto_goTypes = []any{
 	(*RecordBatch)(nil),  // 12: orchestrator.v1.RecordBatch
 	nil,                  // 13: orchestrator.v1.Experiment.LabelsEntry
 	nil,                  // 14: orchestrator.v1.Attempt.AgentLabelsEntry
-	(*AttemptKey)(nil),   // 15: orchestrator.v1.AttemptKey
-	(AttemptState)(0),    // 16: orchestrator.v1.AttemptState
-	(*Gpu)(nil),          // 17: orchestrator.v1.Gpu
-	(*Plan)(nil),         // 18: orchestrator.v1.Plan
-	(*Schedule)(nil),     // 19: orchestrator.v1.Schedule
-	(*Record)(nil),       // 20: orchestrator.v1.Record
+	nil,                  // 15: orchestrator.v1.Attempt.FailedProcessesEntry
+	(*AttemptKey)(nil),   // 16: orchestrator.v1.AttemptKey
+	(AttemptState)(0),    // 17: orchestrator.v1.AttemptState
+	(*Gpu)(nil),          // 18: orchestrator.v1.Gpu
+	(*Plan)(nil),         // 19: orchestrator.v1.Plan
+	(*Schedule)(nil),     // 20: orchestrator.v1.Schedule
+	(*Record)(nil),       // 21: orchestrator.v1.Record
 }
 var file_orchestrator_v1_experiment_proto_depIdxs = []int32{
 	0,  // 0: orchestrator.v1.Experiment.state:type_name -> orchestrator.v1.ExperimentState
@@ -1418,27 +1442,28 @@ var file_orchestrator_v1_experiment_proto_depIdxs = []int32{
 	3,  // 2: orchestrator.v1.Experiment.earlier_runs:type_name -> orchestrator.v1.EarlierRun
 	2,  // 3: orchestrator.v1.Experiment.extensions:type_name -> orchestrator.v1.Extension
 	0,  // 4: orchestrator.v1.EarlierRun.state:type_name -> orchestrator.v1.ExperimentState
-	15, // 5: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
-	16, // 6: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
+	16, // 5: orchestrator.v1.Attempt.key:type_name -> orchestrator.v1.AttemptKey
+	17, // 6: orchestrator.v1.Attempt.state:type_name -> orchestrator.v1.AttemptState
 	14, // 7: orchestrator.v1.Attempt.agent_labels:type_name -> orchestrator.v1.Attempt.AgentLabelsEntry
 	10, // 8: orchestrator.v1.Attempt.progress:type_name -> orchestrator.v1.Progress
-	5,  // 9: orchestrator.v1.Attempt.gang:type_name -> orchestrator.v1.Gang
-	6,  // 10: orchestrator.v1.Gang.nodes:type_name -> orchestrator.v1.Node
-	8,  // 11: orchestrator.v1.Gang.layouts:type_name -> orchestrator.v1.Layout
-	7,  // 12: orchestrator.v1.Node.members:type_name -> orchestrator.v1.Member
-	17, // 13: orchestrator.v1.Member.gpus:type_name -> orchestrator.v1.Gpu
-	9,  // 14: orchestrator.v1.Layout.processes:type_name -> orchestrator.v1.ProcessPlace
-	1,  // 15: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
-	18, // 16: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
-	19, // 17: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
-	4,  // 18: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
-	15, // 19: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
-	20, // 20: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	15, // 9: orchestrator.v1.Attempt.failed_processes:type_name -> orchestrator.v1.Attempt.FailedProcessesEntry
+	5,  // 10: orchestrator.v1.Attempt.gang:type_name -> orchestrator.v1.Gang
+	6,  // 11: orchestrator.v1.Gang.nodes:type_name -> orchestrator.v1.Node
+	8,  // 12: orchestrator.v1.Gang.layouts:type_name -> orchestrator.v1.Layout
+	7,  // 13: orchestrator.v1.Node.members:type_name -> orchestrator.v1.Member
+	18, // 14: orchestrator.v1.Member.gpus:type_name -> orchestrator.v1.Gpu
+	9,  // 15: orchestrator.v1.Layout.processes:type_name -> orchestrator.v1.ProcessPlace
+	1,  // 16: orchestrator.v1.Snapshot.experiment:type_name -> orchestrator.v1.Experiment
+	19, // 17: orchestrator.v1.Snapshot.plan:type_name -> orchestrator.v1.Plan
+	20, // 18: orchestrator.v1.Snapshot.schedule:type_name -> orchestrator.v1.Schedule
+	4,  // 19: orchestrator.v1.Snapshot.attempts:type_name -> orchestrator.v1.Attempt
+	16, // 20: orchestrator.v1.RecordBatch.key:type_name -> orchestrator.v1.AttemptKey
+	21, // 21: orchestrator.v1.RecordBatch.records:type_name -> orchestrator.v1.Record
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_experiment_proto_init() }
@@ -1455,7 +1480,7 @@ func file_orchestrator_v1_experiment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_experiment_proto_rawDesc), len(file_orchestrator_v1_experiment_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
