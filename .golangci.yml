@@ -104,6 +104,10 @@ linters:
           files: ["${base-path}/internal/analysis/judge/**"]
           deny:
             - {pkg: github.com/orchestrator/orchestrator/internal/analysis/advise, desc: advice never moves a verdict}
+        render:
+          files: ["${base-path}/internal/results/{page,render}/**"]
+          deny:
+            - {pkg: github.com/orchestrator/orchestrator/internal/results/document, desc: a format knows only pages}
         stats:
           files: ["${base-path}/internal/stats/**", "!$test"]
           deny:

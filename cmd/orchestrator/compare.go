@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -220,13 +219,10 @@ func (f *compareFlags) write(d *document.Comparison, formatName string) error {
 	if err := f.prepareOutput(); err != nil {
 		return err
 	}
-	failures := []error{unlessUnread(report.FormatNamed(formatName).WriteComparison(os.Stdout, d))}
+	r := report.OfComparison(d)
+	err := unlessUnread(report.FormatNamed(formatName).Write(os.Stdout, r))
 	if f.out == "" {
-		return failures[0]
+		return err
 	}
-	for _, format := range report.Formats {
-		write := func(to io.Writer) error { return format.WriteComparison(to, d) }
-		failures = append(failures, results.WriteFile(filepath.Join(f.out, format.File), results.Public, write))
-	}
-	return errors.Join(failures...)
+	return errors.Join(err, results.SaveReport(f.out, r))
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -45,7 +46,7 @@ func listCommand() *cobra.Command {
 			return err
 		}
 		// A damaged store lists what is whole.
-		return errors.Join(printList(all, *asJSON, report.Experiments), err)
+		return errors.Join(printList(all, *asJSON, listing.Experiments), err)
 	})
 }
 
@@ -65,13 +66,13 @@ func statusCommand() *cobra.Command {
 		if *asJSON {
 			return printMessage(status)
 		}
-		t := report.NewTerminal(os.Stdout)
-		t.Say(report.StatusLine(status))
+		t := render.NewTerminal(os.Stdout)
+		t.Say(listing.StatusLine(status))
 		for _, reason := range status.Waiting {
 			t.Say(reason)
 		}
 		if len(status.Attempts) > 0 {
-			t.Table(report.Attempts(status))
+			t.Table(listing.Attempts(status))
 		}
 		return t.Flush()
 	})
@@ -121,7 +122,7 @@ func cancelCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Println(text.Line(report.StatusLine(status)))
+		_, err = fmt.Println(text.Line(listing.StatusLine(status)))
 		return err
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/internal/results"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -41,7 +41,7 @@ func listAgentsCommand(use, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(response.Agents, *asJSON, report.Agents)
+		return printList(response.Agents, *asJSON, listing.Agents)
 	})
 }
 
@@ -103,7 +103,7 @@ func listTokensCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(response.Tokens, *asJSON, report.Tokens)
+		return printList(response.Tokens, *asJSON, listing.Tokens)
 	})
 }
 

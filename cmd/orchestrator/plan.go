@@ -17,7 +17,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/starter"
 	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
@@ -120,12 +120,12 @@ func (p *checkedPlan) requests(lane *pb.Lane, phase *pb.Phase) int {
 	return workload.Requests(lane, phase, shape)
 }
 
-func (p *checkedPlan) arrivals(lane *pb.Lane) *report.Arrivals {
+func (p *checkedPlan) arrivals(lane *pb.Lane) *listing.Arrivals {
 	shape := p.shapes[lane.Workload.String()]
 	if !shape.GetTimed() {
 		return nil
 	}
-	return &report.Arrivals{Requests: int(shape.Cases), Span: time.Duration(shape.SpanUs) * time.Microsecond}
+	return &listing.Arrivals{Requests: int(shape.Cases), Span: time.Duration(shape.SpanUs) * time.Microsecond}
 }
 
 func validateCommand() *cobra.Command {
@@ -150,7 +150,7 @@ func validateCommand() *cobra.Command {
 				notes = append(notes, note)
 			}
 			p.schedule = credential.MaskedSchedule(p.schedule)
-			return report.Schedule(os.Stdout, p.schedule, p.requests, p.arrivals, notes)
+			return listing.Schedule(os.Stdout, p.schedule, p.requests, p.arrivals, notes)
 		},
 	}
 	flags.add(cmd)

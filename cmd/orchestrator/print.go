@@ -8,7 +8,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -27,11 +28,11 @@ func printMessage(message proto.Message) error {
 }
 
 // printList prints a table, or a line of JSON for each item.
-func printList[M proto.Message](items []M, asJSON bool, table func([]M) *report.Table) error {
+func printList[M proto.Message](items []M, asJSON bool, table func([]M) *page.Table) error {
 	if asJSON {
 		return printMessages(items)
 	}
-	t := report.NewTerminal(os.Stdout)
+	t := render.NewTerminal(os.Stdout)
 	t.Table(table(items))
 	return t.Flush()
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -46,7 +45,7 @@ func (f *resultFlags) print(d *document.Document, format string) error {
 	if f.json {
 		format = "json"
 	}
-	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, d))
+	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, report.OfExperiment(d)))
 }
 
 // unlessUnread forgives an error in printing if the reader has merely gone.
@@ -62,12 +61,7 @@ func (f *resultFlags) saveReports(d *document.Document) error {
 	if f.out == "" {
 		return nil
 	}
-	var failures []error
-	for _, format := range report.Formats {
-		write := func(to io.Writer) error { return format.Write(to, d) }
-		failures = append(failures, results.WriteFile(filepath.Join(f.out, format.File), results.Public, write))
-	}
-	return errors.Join(failures...)
+	return results.SaveReport(f.out, report.OfExperiment(d))
 }
 
 func (f *resultFlags) saveBundle(ctx context.Context, s *session, id string) error {
@@ -113,7 +107,7 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return report.FormatNamed(format.value).Write(os.Stdout, d)
+		return report.FormatNamed(format.value).Write(os.Stdout, report.OfExperiment(d))
 	})
 }
 

@@ -5,9 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,6 +13,8 @@ import (
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/study"
@@ -170,7 +170,7 @@ func (f *resultFlags) showStudy(ctx context.Context, s *session, d *document.Stu
 		format = report.FormatNamed("json")
 	}
 	s.directCommands(d)
-	printErr := format.WriteStudy(os.Stdout, d)
+	printErr := format.Write(os.Stdout, report.OfStudy(d))
 	if errors.Is(printErr, syscall.EPIPE) {
 		printErr = nil
 	}
@@ -184,15 +184,11 @@ func (f *resultFlags) saveStudy(ctx context.Context, s *session, d *document.Stu
 	if f.out == "" {
 		return nil
 	}
-	var failures []error
-	for _, format := range report.Formats {
-		write := func(to io.Writer) error { return format.WriteStudy(to, d) }
-		failures = append(failures, results.WriteFile(filepath.Join(f.out, format.File), results.Public, write))
-	}
+	err := results.SaveReport(f.out, report.OfStudy(d))
 	if d.Confirmation != nil {
-		failures = append(failures, f.saveBundle(ctx, s, d.Confirmation.ID))
+		err = errors.Join(err, f.saveBundle(ctx, s, d.Confirmation.ID))
 	}
-	return errors.Join(failures...)
+	return err
 }
 
 // studyAction is what a command does when its id is a study's.
@@ -219,13 +215,13 @@ func printStudyStatus(asJSON *bool) studyAction {
 		if *asJSON {
 			return printMessage(status)
 		}
-		t := report.NewTerminal(os.Stdout)
-		t.Say(report.StudyLine(status))
+		t := render.NewTerminal(os.Stdout)
+		t.Say(listing.StudyLine(status))
 		for _, reason := range status.Waiting {
 			t.Say(reason)
 		}
 		if len(status.Steps) > 0 {
-			t.Table(report.Steps(status))
+			t.Table(listing.Steps(status))
 		}
 		return t.Flush()
 	}
@@ -238,7 +234,7 @@ func printStudyReport(format *choice) studyAction {
 			return err
 		}
 		s.directCommands(d)
-		return report.FormatNamed(format.value).WriteStudy(os.Stdout, d)
+		return report.FormatNamed(format.value).Write(os.Stdout, report.OfStudy(d))
 	}
 }
 
@@ -261,6 +257,6 @@ func cancelStudy(ctx context.Context, s *session, status *pb.StudyStatus) error 
 		return err
 	}
 	status.Study = cancelled.Study
-	_, err = fmt.Println(text.Line(report.StudyLine(status)))
+	_, err = fmt.Println(text.Line(listing.StudyLine(status)))
 	return err
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
@@ -35,7 +36,7 @@ cases; this runs the plan's plugins. No server is launched, so lengths in tokens
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		out := workloadPrinter{Terminal: report.NewTerminal(os.Stdout), json: *asJSON}
+		out := workloadPrinter{Terminal: render.NewTerminal(os.Stdout), json: *asJSON}
 		if len(args) == 0 {
 			return out.builtins(ctx)
 		}
@@ -66,7 +67,7 @@ func previewedLanes(schedule *pb.Schedule, name string) ([]*pb.Lane, error) {
 }
 
 type workloadPrinter struct {
-	*report.Terminal
+	*render.Terminal
 	json bool
 }
 
@@ -89,13 +90,11 @@ func (p workloadPrinter) builtins(ctx context.Context) error {
 	return p.Flush()
 }
 
-func settingsTable(d *plugins.Description) *report.Table {
-	t := &report.Table{
-		Title:  strings.TrimSuffix(d.Name+": "+d.Summary, ": "),
-		Header: []string{"setting", "default", "meaning"},
-	}
+func settingsTable(d *plugins.Description) *page.Table {
+	t := page.NewTable(strings.TrimSuffix(d.Name+": "+d.Summary, ": "),
+		page.Text("setting", "default", "meaning"))
 	for _, setting := range d.Settings {
-		t.Rows = append(t.Rows, []string{setting.Name, setting.DefaultJson, setting.Doc})
+		t.Add(setting.Name, setting.DefaultJson, setting.Doc)
 	}
 	return t
 }
@@ -130,16 +129,14 @@ func (p workloadPrinter) preview(ctx context.Context, plan *checkedPlan, lane *p
 	if lane.Workload.Use == "" {
 		p.Table(settingsTable(preview.Description))
 	}
-	t := &report.Table{
-		Title:  "The first cases of lane " + lane.Name,
-		Header: []string{"case", "category", "max tokens", "request"},
-	}
+	t := page.NewTable("The first cases of lane "+lane.Name,
+		page.Text("case", "category", "max tokens", "request"))
 	for _, c := range preview.Cases {
 		maxTokens := fmt.Sprint(c.Request.MaxTokens)
 		if lane.Endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {
 			maxTokens = ""
 		}
-		t.Rows = append(t.Rows, []string{c.Id, c.Category, maxTokens, cases.Describe(c.Request)})
+		t.Add(c.Id, c.Category, maxTokens, cases.Describe(c.Request))
 	}
 	p.Table(t)
 	p.List("Warnings", noticeTexts(preview.Notices))

@@ -13,6 +13,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/results/abba"
 	"github.com/orchestrator/orchestrator/internal/results/bundle"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -82,4 +83,14 @@ func openABBA(path string) (*Saved, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &Saved{Snapshot: e.Snapshot, Records: e.Records, release: func() error { return nil }}, nil
+}
+
+// SaveReport writes a report to a folder, in every format.
+func SaveReport(folder string, r report.Report) error {
+	var failures []error
+	for _, format := range report.Formats {
+		write := func(to io.Writer) error { return format.Write(to, r) }
+		failures = append(failures, WriteFile(filepath.Join(folder, format.File), Public, write))
+	}
+	return errors.Join(failures...)
 }

@@ -142,7 +142,7 @@ func reportsOf(t *testing.T, d *document.Study) string {
 	written := map[string]string{}
 	for _, format := range report.Formats {
 		var out strings.Builder
-		Must(t, format.WriteStudy(&out, d))
+		Must(t, format.Write(&out, report.OfStudy(d)))
 		Omits(t, strings.ReplaceAll(out.String(), "isNaN(", ""), "NaN", "%!", "Inf%")
 		written[format.Name] = out.String()
 	}

@@ -20,7 +20,7 @@ import (
 func textOf(t *testing.T, d *document.Study) string {
 	t.Helper()
 	var out strings.Builder
-	Must(t, report.StudyText(&out, d))
+	Must(t, report.Text.Write(&out, report.OfStudy(d)))
 	return out.String()
 }
 

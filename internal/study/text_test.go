@@ -58,7 +58,7 @@ func TestUsersTextStaysTextInEveryReportOfAStudy(t *testing.T) {
 		for _, format := range report.Formats {
 			t.Run(d.Kind+" as "+format.Name, func(t *testing.T) {
 				var out strings.Builder
-				Must(t, format.WriteStudy(&out, d))
+				Must(t, format.Write(&out, report.OfStudy(d)))
 				Says(t, out.String(), "src=x")
 				Omits(t, out.String(), "\x1b")
 				for line := range strings.Lines(out.String()) {

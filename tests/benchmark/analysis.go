@@ -70,7 +70,7 @@ func (l *lab) conclude(totalRows int) conclusion {
 	cost.megabytes = stopWatching()
 
 	var page bytes.Buffer
-	check(report.HTML(&page, d))
+	check(report.HTML.Write(&page, report.OfExperiment(d)))
 	cost.reportMegabytes = float64(page.Len()) / 1e6
 	database := must(os.Stat(filepath.Join(l.dir, "orchestrator.db")))
 	cost.bytesPerRow = float64(database.Size()) / float64(totalRows)

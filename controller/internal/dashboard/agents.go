@@ -12,19 +12,20 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
 	"github.com/orchestrator/orchestrator/internal/system/version"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// agentStates holds the words of report.AgentState, from the one that most needs attention.
+// agentStates holds the words of listing.AgentState, from the one that most needs attention.
 var agentStates = []string{"out of service", "disconnected", "draining", "drained", "busy", "idle"}
 
 // overdue is three of the longest intervals between heartbeats.
 const overdue = 15 * time.Second
 
 func byNeedOfAttention(a, b *pb.Agent) int {
-	return cmp.Compare(slices.Index(agentStates, report.AgentState(a)), slices.Index(agentStates, report.AgentState(b)))
+	rank := func(agent *pb.Agent) int { return slices.Index(agentStates, listing.AgentState(agent)) }
+	return cmp.Compare(rank(a), rank(b))
 }
 
 type fleetCounts struct {
@@ -38,7 +39,7 @@ func countAgents(agents []*pb.Agent) fleetCounts {
 		counts.ByState[state] = 0
 	}
 	for _, agent := range agents {
-		counts.ByState[report.AgentState(agent)]++
+		counts.ByState[listing.AgentState(agent)]++
 	}
 	return counts
 }
@@ -62,7 +63,7 @@ func (d dashboard) agentList(r *http.Request) (v view, err error) {
 	state := list.Query.Get("state")
 	search := strings.ToLower(list.Query.Get("search"))
 	matching := slices.DeleteFunc(agents, func(a *pb.Agent) bool {
-		return state != "" && state != report.AgentState(a) || !mentions(a.Hello, search)
+		return state != "" && state != listing.AgentState(a) || !mentions(a.Hello, search)
 	})
 	list.Page = pageOf(matching, listPageSize, list.Query, "page")
 	list.Query.Del("page")
@@ -91,7 +92,7 @@ type agentRow struct {
 func (d dashboard) agentRows(agents []*pb.Agent) (rows []agentRow, err error) {
 	err = d.Store.View(func(tx *store.Tx) error {
 		for _, agent := range agents {
-			row := agentRow{Agent: agent, State: report.AgentState(agent)}
+			row := agentRow{Agent: agent, State: listing.AgentState(agent)}
 			if key := agent.Running; key != nil {
 				row.Experiment = tx.Experiment(key.Experiment)
 				row.Activity = activityOf(tx.Attempt(key))
@@ -108,7 +109,7 @@ func activityOf(attempt *pb.Attempt) string {
 	if attempt == nil {
 		return ""
 	}
-	return report.LiveActivity(attempt, time.Now())
+	return listing.LiveActivity(attempt, time.Now())
 }
 
 // IsOverdue reports whether the agent has missed heartbeats, though its lease may still hold.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/api"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 )
 
 //go:embed templates static
@@ -61,5 +61,5 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 }
 
 func serveReportStyle(w http.ResponseWriter, r *http.Request) {
-	http.ServeContent(w, r, "base.css", time.Time{}, strings.NewReader(report.BaseStyle))
+	http.ServeContent(w, r, "base.css", time.Time{}, strings.NewReader(render.BaseStyle))
 }

@@ -103,7 +103,7 @@ func (d dashboard) experimentFile(to *attachment, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return format.Write(to, result)
+	return format.Write(to, report.OfExperiment(result))
 }
 
 func (d dashboard) studyFile(to *attachment, r *http.Request) error {
@@ -131,7 +131,7 @@ func (d dashboard) studyFile(to *attachment, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return format.WriteStudy(to, result)
+	return format.Write(to, report.OfStudy(result))
 }
 
 func formatOfFile(name string) (report.Format, error) {

@@ -103,7 +103,7 @@ func (d dashboard) experimentReport(to io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return report.HTML(to, result)
+	return report.HTML.Write(to, report.OfExperiment(result))
 }
 
 // framedWhileLive sends a browser that opens the report of a running experiment to the page that keeps it up to date.

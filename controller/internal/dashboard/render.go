@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 )
 
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
@@ -100,7 +100,7 @@ func (p reportPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, messageOf(err), statusOf(err))
 		return
 	}
-	sendHTML(w, r, http.StatusOK, report.ContentPolicy+"; frame-ancestors 'self'", &content)
+	sendHTML(w, r, http.StatusOK, render.ContentPolicy+"; frame-ancestors 'self'", &content)
 }
 
 func messageOf(err error) string { return status.Convert(err).Message() }

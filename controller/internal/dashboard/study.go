@@ -86,5 +86,5 @@ func (d dashboard) studyReport(to io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return report.StudyHTML(to, result)
+	return report.HTML.Write(to, report.OfStudy(result))
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -45,30 +47,59 @@ func (r result) Doubts() []string {
 }
 
 // Next lists what to do about the result.
-func (r result) Next() (steps []string) {
+func (r result) Next() (steps []page.Step) {
 	switch {
 	case len(r.Failures) > 0:
 		logs := strings.TrimSpace("orchestrator logs " + r.ID + " " + r.Failures[0].Incarnation)
-		steps = append(steps, "fix the failure and submit again; the whole log: "+logs)
+		steps = []page.Step{{Purpose: "fix the failure and submit again; the whole log", Command: logs}}
 	case r.Verdict == document.Invalid:
-		steps = append(steps,
-			"find out why requests failed, are missing or differ; the JSON and HTML reports list the cases")
+		steps = todo("find out why requests failed, are missing or differ; the JSON and HTML reports list the cases")
 	case r.State == "running" || r.State == "concluding":
-		return []string{"follow it: orchestrator watch " + r.ID}
+		return []page.Step{{Purpose: "follow it", Command: "orchestrator watch " + r.ID}}
 	case !r.Finished():
-		return []string{"run the remaining blocks: orchestrator resume " + r.ID}
+		return []page.Step{{Purpose: "run the remaining blocks", Command: "orchestrator resume " + r.ID}}
 	case r.Smoke:
-		return []string{"submit the plan without --smoke to measure it"}
+		return todo("submit the plan without --smoke to measure it")
 	}
 	for _, letter := range r.lettersByUrgency() {
 		if r.Finished() && (letter != "A" || len(r.Arms) == 1) {
-			steps = append(steps, r.nextFor(letter)...)
+			steps = append(steps, todo(r.nextFor(letter)...)...)
 		}
 	}
 	if r.Verdict == document.None {
-		steps = append(steps, "add gates to the plan to get a verdict")
+		steps = append(steps, page.Step{Purpose: "add gates to the plan to get a verdict"})
 	}
-	return slices.Concat(steps[:min(len(steps), maxSteps)], r.routes(), r.remedies())
+	return slices.Concat(steps[:min(len(steps), maxSteps)], r.routes(), todo(r.remedies()...))
+}
+
+// todo makes steps that have no command.
+func todo(purposes ...string) (steps []page.Step) {
+	for _, purpose := range purposes {
+		steps = append(steps, page.Step{Purpose: purpose})
+	}
+	return steps
+}
+
+// mainStep is the first of the steps that has a command, or else an export.
+func (r result) mainStep(steps []page.Step) page.Step {
+	at := slices.IndexFunc(steps, func(step page.Step) bool { return step.Command != "" })
+	switch {
+	case r.ID == "":
+		return page.Step{}
+	case at >= 0:
+		return steps[at]
+	case r.Smoke && r.Verdict != document.Invalid:
+		return page.Step{}
+	case r.Verdict == document.Pass || r.Verdict == document.None:
+		return page.Step{
+			Purpose: "keep the evidence, from which anyone can recompute this page",
+			Command: fmt.Sprintf("orchestrator export %s --format bundle --out %[1]s.zip", r.ID),
+		}
+	}
+	return page.Step{
+		Purpose: "look at every request",
+		Command: fmt.Sprintf("orchestrator export %s --format csv --out %[1]s.csv", r.ID),
+	}
 }
 
 // lettersByUrgency puts first the arms that there is most to say about, since a long list of steps is cut.
@@ -83,16 +114,17 @@ func (r result) lettersByUrgency() []string {
 }
 
 // extension gives the command that adds blocks, with its cost.
-func (r result) extension(time string) string {
+func (r result) extension(time string) page.Step {
 	extend := r.Extend
 	cost := text.Count(extend.Blocks, "more block")
 	if time != "" {
 		cost += ", " + time
 	}
+	purpose := fmt.Sprintf("keep these launches and add to them (up to %s)", cost)
 	if !extend.Likely {
-		return fmt.Sprintf("the most that may be added (%s) is unlikely to decide it; to try: %s", cost, extend.Command)
+		purpose = fmt.Sprintf("the most that may be added (%s) is unlikely to decide it; to try", cost)
 	}
-	return fmt.Sprintf("keep these launches and add to them (up to %s): %s", cost, extend.Command)
+	return page.Step{Purpose: purpose, Command: extend.Command}
 }
 
 func minutes(count float64) string {
@@ -134,7 +166,7 @@ func (r result) nextFor(letter string) []string {
 func (r result) adviceOn(gates []*document.Gate, arm string) (steps []string) {
 	for _, g := range gates {
 		if g.MoreBlocks.Known() || len(r.Causes()) == 0 {
-			what := statOf(g.Stat, g.Metric)
+			what := figure.Name(g.Stat, g.Metric)
 			steps = append(steps, fmt.Sprintf("%s of %s%s: %s", what, arm, r.inLane(g.Lane), advice(g)))
 		}
 	}

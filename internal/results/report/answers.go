@@ -10,6 +10,7 @@ import (
 	"github.com/sergi/go-diff/diffmatchpatch"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
 const (
@@ -17,30 +18,8 @@ const (
 	maxCasesOfALane = 5
 )
 
-// differingCase is a case that is not the same in a pair of launches.
-type differingCase struct {
-	Lane, Case, Place string
-	Reasons           []string
-	// Where says where the outputs part. Sides holds the answers, if that is in them.
-	Where string
-	Sides []side
-}
-
-// side is one arm's answer.
-type side struct {
-	Arm, Launch string
-	Look        *series
-	Pieces      []piece
-}
-
-// piece is a stretch of an answer. One that is marked and empty is where only the other answer has text.
-type piece struct {
-	Text          string
-	Marked, First bool
-}
-
 // differingCases holds the first few of some lanes, each once for a candidate.
-func (v view) differingCases(laneNames []string) (cases []differingCase) {
+func (v view) differingCases(laneNames []string) (cases []page.DifferingCase) {
 	type seenCase struct {
 		arm, id string
 		turn    uint32
@@ -60,8 +39,8 @@ func (v view) differingCases(laneNames []string) (cases []differingCase) {
 	return cases
 }
 
-func (v view) differingCase(lane string, p *document.Pair, m document.Mismatch) differingCase {
-	c := differingCase{Lane: lane, Case: m.Case, Place: m.Phase, Reasons: m.Reasons}
+func (v view) differingCase(lane string, p *document.Pair, m document.Mismatch) page.DifferingCase {
+	c := page.DifferingCase{Lane: lane, Case: m.Case, Place: m.Phase, Reasons: m.Reasons}
 	if m.Turn > 1 {
 		c.Place += fmt.Sprint(", turn ", m.Turn)
 	}
@@ -72,7 +51,7 @@ func (v view) differingCase(lane string, p *document.Pair, m document.Mismatch) 
 		return c
 	}
 	ofBaseline, ofCandidate := markDifferences(m.BaselineAnswer, m.CandidateAnswer)
-	c.Sides = []side{
+	c.Sides = []page.Side{
 		{Arm: baseline, Launch: p.Baseline, Look: v.lookOf("A"), Pieces: ofBaseline},
 		{Arm: candidate, Launch: p.Candidate, Look: v.lookOf(p.CandidateArm), Pieces: ofCandidate},
 	}
@@ -105,7 +84,7 @@ func whereOutputsPart(m document.Mismatch, baseline, candidate string) string {
 }
 
 // markDifferences splits two excerpts into what they share and what they do not.
-func markDifferences(a, b string) (ofA, ofB []piece) {
+func markDifferences(a, b string) (ofA, ofB []page.Piece) {
 	differ := diffmatchpatch.New()
 	differ.DiffTimeout = 0
 	var gone, added string
@@ -129,8 +108,8 @@ func markDifferences(a, b string) (ofA, ofB []piece) {
 			added += d.Text
 		case diffmatchpatch.DiffEqual:
 			flush(true)
-			ofA = append(ofA, piece{Text: d.Text})
-			ofB = append(ofB, piece{Text: d.Text})
+			ofA = append(ofA, page.Piece{Text: d.Text})
+			ofB = append(ofB, page.Piece{Text: d.Text})
 		}
 	}
 	// Excerpts of one length end at different places of answers that go on alike.
@@ -138,16 +117,16 @@ func markDifferences(a, b string) (ofA, ofB []piece) {
 	return withEllipsis(ofA, cutA), withEllipsis(ofB, cutB)
 }
 
-func newPiece(text string, marked, first bool) piece {
+func newPiece(text string, marked, first bool) page.Piece {
 	if marked {
 		text = visible(text)
 	}
-	return piece{Text: text, Marked: marked, First: marked && first}
+	return page.Piece{Text: text, Marked: marked, First: marked && first}
 }
 
-func withEllipsis(pieces []piece, cut bool) []piece {
+func withEllipsis(pieces []page.Piece, cut bool) []page.Piece {
 	if cut {
-		return append(slices.Clip(pieces), piece{Text: "…"})
+		return append(slices.Clip(pieces), page.Piece{Text: "…"})
 	}
 	return pieces
 }

@@ -10,18 +10,21 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // ArmDifferences lists what each arm has that the others do not all have.
-func (r result) ArmDifferences() *Table {
+func (r result) ArmDifferences() *page.Table {
 	own := r.ownSettings()
-	t := newTable("Arms", "arm", "name", "differs in", "command", "metadata")
+	t := newTable("Arms", page.Text("arm", "name", "differs in", "command", "metadata"))
 	for _, letter := range r.letters() {
 		arm := r.Arms[letter]
 		server := serverOf(arm)
-		t.add(letter, arm.Name, strings.Join(own[letter], " "), server, strings.Join(assignments(arm.Metadata), ", "))
+		t.Add(letter, arm.Name, strings.Join(own[letter], " "), server,
+			strings.Join(text.Assignments(arm.Metadata), ", "))
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 // serverOf quotes only the words that have spaces, so that ${port} reads as it does in the plan.
@@ -73,7 +76,7 @@ func (r result) settingsOf(letter string) []string {
 	if arm.GPUs > 0 {
 		keys["gpus"] = fmt.Sprint(arm.GPUs)
 	}
-	settings := slices.Concat(options(arm.Command), assignments(arm.Env))
+	settings := slices.Concat(options(arm.Command), text.Assignments(arm.Env))
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if keys[key] != "" {
 			settings = append(settings, key+": "+keys[key])
@@ -95,31 +98,16 @@ func options(command []string) (grouped []string) {
 	return grouped
 }
 
-func assignments(values map[string]string) (all []string) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		all = append(all, name+"="+values[name])
-	}
-	return all
-}
-
-// armCard introduces an arm on the page.
-type armCard struct {
-	Name, Role, Verdict string
-	Look                *series
-	Own                 []string
-	Server, Metadata    string
-}
-
-func (v view) armCards() (cards []armCard) {
+func (v view) armCards() (cards []page.ArmCard) {
 	own := v.ownSettings()
 	for _, letter := range v.letters() {
 		arm := v.Arms[letter]
-		card := armCard{
+		card := page.ArmCard{
 			Name: arm.Name, Look: v.lookOf(letter), Own: own[letter], Role: v.roleOf(letter),
 			Server:   serverOf(arm),
-			Metadata: strings.Join(assignments(arm.Metadata), ", "),
+			Metadata: strings.Join(text.Assignments(arm.Metadata), ", "),
 		}
-		if verdict := string(v.Candidates[letter].Verdict); tone(verdict) != "" {
+		if verdict := string(v.Candidates[letter].Verdict); page.Tone(verdict) != "" {
 			card.Verdict = verdict
 		}
 		cards = append(cards, card)

@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -31,7 +34,7 @@ func wordBisection(r studyResult) studyWording {
 	}
 	w := studyWording{
 		Charts: slices.Concat(b.weightChart(), b.changeChart()),
-		Tables: []*Table{b.suspects(), b.measured(), b.skipped()},
+		Tables: []*page.Table{b.suspects(), b.measured(), b.skipped()},
 		Next:   b.next(),
 	}
 	if r.Finished() && r.Verdict != document.Invalid {
@@ -39,8 +42,7 @@ func wordBisection(r studyResult) studyWording {
 		w.Decision = b.decision()
 	}
 	if r.Finished() && r.Culprit != nil {
-		w.PasteTitle = "The culprit"
-		w.Paste = *r.Culprit
+		w.Paste = page.Verbatim{Title: "The culprit", Text: *r.Culprit}
 	}
 	return w
 }
@@ -54,7 +56,7 @@ func (b bisection) name(at int) string { return b.Values[at].Name }
 func (b bisection) bad() int { return len(b.Values) - 1 }
 
 func (b bisection) what() string {
-	return statOf(b.Measure.Stat, b.Measure.Metric) + " in " + b.Measure.Lane
+	return figure.Name(b.Measure.Stat, b.Measure.Metric) + " in " + b.Measure.Lane
 }
 
 func (b bisection) decision() string {
@@ -73,14 +75,13 @@ func (b bisection) answer() string {
 		return "no answer: " + b.Findings[0].Message
 	case b.Range == nil:
 		return fmt.Sprintf("not reproduced: %s; %s changed by %s", b.Findings[0].Message, b.what(),
-			estimate(*b.Regression))
+			figure.Estimate(*b.Regression))
 	case b.Culprit != nil:
 		culprit := b.name(b.last)
-		confirmed := strings.Replace(b.confirmed(), culprit, "it", 1)
 		if subject := b.Values[b.last].Subject; subject != "" {
 			culprit += " (" + subject + ")"
 		}
-		return fmt.Sprintf("the culprit is %s: %s", culprit, confirmed)
+		return fmt.Sprintf("the culprit is %s: %s", culprit, b.confirmed("it"))
 	}
 	where := fmt.Sprintf("among the %d values from %s to %s", b.last-b.first+1, b.name(b.first), b.name(b.last))
 	if b.first == b.last {
@@ -88,15 +89,18 @@ func (b bisection) answer() string {
 	}
 	if b.Explained.Known() {
 		return fmt.Sprintf("no single culprit: the regression is %s, all but the last of which were skipped; %s",
-			where, b.confirmed())
+			where, b.confirmed(b.Confirmation.Arms["B"].Name))
 	}
 	return fmt.Sprintf("no culprit confirmed: the regression of %s in %s is probably %s",
-		estimate(*b.Regression), b.what(), where)
+		figure.Estimate(*b.Regression), b.what(), where)
 }
 
-// confirmed sets the confirmed change beside the whole regression. Noise can make it seem the larger.
-func (b bisection) confirmed() string {
-	confirmed := result{b.Confirmation}.lead().text
+// confirmed sets the confirmed change beside the whole regression. Noise can make it seem the larger. subject
+// is what the sentence calls the candidate.
+func (b bisection) confirmed(subject string) string {
+	confirmation := *b.Confirmation
+	confirmation.Arms = map[string]*document.Arm{"A": b.Confirmation.Arms["A"], "B": {Name: subject}}
+	confirmed := result{&confirmation}.lead().text
 	if b.bad() == 1 {
 		return confirmed
 	}
@@ -105,26 +109,27 @@ func (b bisection) confirmed() string {
 		share = "all"
 	}
 	return fmt.Sprintf("%s, which explains %s of the %s from %s to %s", confirmed, share,
-		change(b.Regression.Estimate, b.Regression.Unit), b.name(0), b.name(b.bad()))
+		figure.Change(b.Regression.Estimate, b.Regression.Unit), b.name(0), b.name(b.bad()))
 }
 
-func (b bisection) next() (next []string) {
+func (b bisection) next() (next []page.Step) {
 	if b.Verdict == document.Invalid {
-		last := b.Steps[len(b.Steps)-1].Experiment
-		return []string{"fix the plan or choose another end, and bisect again; the logs: " + b.logsOfFault(last)}
+		logs := b.logsOfFault(b.Steps[len(b.Steps)-1].Experiment)
+		return []page.Step{{Purpose: "fix the plan or choose another end, and bisect again; the logs", Command: logs}}
 	}
-	if b.has(finding.NotReproduced) {
-		return []string{
-			"check that the good value comes first, and that " + b.what() + " is what regressed; " +
-				"bisect goes by the plan's first gate, or the first on --lane",
-			"the comparison in full: " + b.command("report", b.Steps[len(b.Steps)-1].Experiment),
+	if hasFinding(b.Findings, finding.NotReproduced) {
+		return []page.Step{
+			{Purpose: "check that the good value comes first, and that " + b.what() + " is what regressed; " +
+				"bisect goes by the plan's first gate, or the first on --lane"},
+			{Purpose: "the comparison in full", Command: b.command("report", b.Steps[len(b.Steps)-1].Experiment)},
 		}
 	}
 	if b.Culprit == nil && b.Range != nil {
-		next = append(next, b.narrowing())
+		next = todo(b.narrowing())
 	}
-	if b.has(finding.PartlyExplained) {
-		next = append(next, "look for the rest: see where else the change steps up in the table, and bisect there")
+	if hasFinding(b.Findings, finding.PartlyExplained) {
+		const rest = "look for the rest: see where else the change steps up in the table, and bisect there"
+		next = append(next, page.Step{Purpose: rest})
 	}
 	return next
 }
@@ -132,7 +137,7 @@ func (b bisection) next() (next []string) {
 func (b bisection) narrowing() string {
 	again := fmt.Sprintf("bisect again with %s as the good value and %s as the bad one",
 		b.name(b.first-1), b.name(b.last))
-	if b.has(finding.ValuesSkipped) {
+	if hasFinding(b.Findings, finding.ValuesSkipped) {
 		return "read the suspects, or make them run and " + again
 	}
 	return again + "; more requests or quieter hosts make each launch say more"
@@ -143,8 +148,9 @@ func subjectOf(v document.Revision) string { return text.Clip(v.Subject, maxShow
 func weightOf(weight float64) string { return fmt.Sprintf("%.1f%%", 100*weight) }
 
 // suspects is the picture of the weight in characters. A long range is cut into even parts, so that all of it shows.
-func (b bisection) suspects() *Table {
-	table := newTable("Suspects", "number", b.Variable, "subject", "weight", "")
+func (b bisection) suspects() *page.Table {
+	table := newTable("Suspects",
+		page.Figures("number"), page.Text(b.Variable, "subject"), page.Figures("weight"), page.Meters())
 	if b.Range == nil || b.Culprit != nil {
 		return table
 	}
@@ -158,10 +164,10 @@ func (b bisection) suspects() *Table {
 			subject = subjectOf(b.Values[first])
 		}
 		number, name := b.stretch(first, last)
-		table.add(number, name, subject, weightOf(weight), textBar(weight))
+		table.Add(number, name, subject, weightOf(weight), textBar(weight))
 	}
 	table.Note = "A weight is the chance of holding the culprit, by the search alone and if there is only one."
-	return table.tidy()
+	return table.Tidy()
 }
 
 func (b bisection) weightIn(first, last int) (weight float64) {
@@ -180,8 +186,9 @@ func (b bisection) stretch(first, last int) (numbers, names string) {
 }
 
 // measured keeps the values nearest the range, where there is no room for all.
-func (b bisection) measured() *Table {
-	table := newTable("Measured", "number", b.Variable, "subject", "pairs", "change", "")
+func (b bisection) measured() *page.Table {
+	table := newTable("Measured",
+		page.Figures("number"), page.Text(b.Variable, "subject"), page.Figures("pairs", "change"), page.Text(""))
 	var places []int
 	for at, v := range b.Values {
 		if v.Pairs > 0 {
@@ -201,21 +208,23 @@ func (b bisection) measured() *Table {
 		if b.Culprit != nil && at == b.last {
 			mark = "culprit"
 		}
-		table.add(fmt.Sprint(at), v.Name, subjectOf(v), fmt.Sprint(v.Pairs), change(v.Change, b.Measure.Unit), mark)
+		table.Add(fmt.Sprint(at), v.Name, subjectOf(v), fmt.Sprint(v.Pairs),
+			figure.Change(v.Change, b.Measure.Unit), mark)
 	}
-	return table.tidy()
+	return table.Tidy()
 }
 
 // skipped gives a row to each stretch in which every value that was tried failed.
-func (b bisection) skipped() *Table {
-	table := newTable("Skipped", "number", b.Variable, "tried", "why the first was", "logs")
+func (b bisection) skipped() *page.Table {
+	table := newTable("Skipped",
+		page.Figures("number"), page.Text(b.Variable), page.Figures("tried"), page.Text("why the first was", "logs"))
 	for _, failed := range b.skippedStretches() {
 		v := b.Values[failed[0]]
 		numbers, names := b.stretch(failed[0], failed[len(failed)-1])
 		logs := strings.TrimSpace(v.FailedIn + " " + v.Failure.Detail.Incarnation)
 		failure := *v.Failure
 		failure.Detail.LogTail = agentsRemark.ReplaceAllString(failure.Detail.LogTail, "")
-		table.add(numbers, names, fmt.Sprint(len(failed)), describeRemoval(failure), logs)
+		table.Add(numbers, names, fmt.Sprint(len(failed)), describeRemoval(failure), logs)
 	}
 	return b.cut(table)
 }
@@ -239,52 +248,53 @@ func (b bisection) skippedStretches() (stretches [][]int) {
 func (b bisection) xLabel() string { return fmt.Sprintf("%s, by number from the good end", b.Variable) }
 
 // weightChart leaves out the points within a level run, which are nearly all of a long range.
-func (b bisection) weightChart() []*chart {
+func (b bisection) weightChart() []*chart.Chart {
 	if b.Range == nil {
 		return nil
 	}
-	weight := &series{Name: "weight", Joined: true}
-	suspects := &series{Name: "the range's ends", Colour: 1, Dots: true}
+	weight := &chart.Series{Name: "weight", Joined: true}
+	suspects := &chart.Series{Name: "the range's ends", Colour: 1, Dots: true}
 	if b.Culprit != nil {
 		suspects.Name = "the culprit"
 	}
-	skipped := &series{Name: "skipped", Colour: 3, Dots: true}
+	skipped := &chart.Series{Name: "skipped", Colour: 3, Dots: true}
 	for at, v := range b.Values {
 		x, y := document.Number(at), document.Number(v.Weight)
 		if at == 0 || at == b.bad() || b.Values[at-1].Weight != v.Weight || b.Values[at+1].Weight != v.Weight {
-			weight.add(x, y, "")
+			weight.Add(x, y, "")
 		}
 		if at == b.first || at == b.last {
-			suspects.add(x, y, v.Name+": "+weightOf(v.Weight))
+			suspects.Add(x, y, v.Name+": "+weightOf(v.Weight))
 		}
 		if v.Failure != nil {
-			skipped.add(x, 0, v.Name+" was skipped")
+			skipped.Add(x, 0, v.Name+" was skipped")
 		}
 	}
-	c := &chart{
-		Title: "The chance of being the culprit", XLabel: b.xLabel(), yUnit: "share",
-		xWhole: true, yFromZero: true,
-		Series: []*series{weight, skipped, suspects},
+	c := &chart.Chart{
+		Title: "The chance of being the culprit", XLabel: b.xLabel(), YUnit: "share",
+		XWhole: true, YFromZero: true,
+		Series: []*chart.Series{weight, skipped, suspects},
 	}
-	return c.laidOut()
+	return c.LaidOut()
 }
 
-func (b bisection) changeChart() []*chart {
-	c := &chart{Title: "The change in " + b.what(), XLabel: b.xLabel(), yUnit: b.Measure.Unit, xWhole: true}
+func (b bisection) changeChart() []*chart.Chart {
+	c := &chart.Chart{Title: "The change in " + b.what(), XLabel: b.xLabel(), YUnit: b.Measure.Unit, XWhole: true}
 	if b.Culprit != nil {
-		c.Marks = []mark{{X: float64(b.last), Label: b.name(b.last)}}
+		c.Marks = []chart.Mark{{X: float64(b.last), Label: b.name(b.last)}}
 	}
 	scale := document.Number(1)
-	if c.yUnit == document.UnitPercent || c.yUnit == document.UnitPoints {
-		c.yUnit = "share"
+	if c.YUnit == document.UnitPercent || c.YUnit == document.UnitPoints {
+		c.YUnit = "share"
 		scale = 0.01
 	}
-	measured := &series{Name: "against the good end", Dots: true}
-	measured.add(0, 0, b.name(0))
+	measured := &chart.Series{Name: "against the good end", Dots: true}
+	measured.Add(0, 0, b.name(0))
 	for at, v := range b.Values {
-		label := fmt.Sprintf("%s: %s in %s", v.Name, change(v.Change, b.Measure.Unit), text.Count(v.Pairs, "pair"))
-		measured.add(document.Number(at), scale*v.Change, label)
+		label := fmt.Sprintf("%s: %s in %s",
+			v.Name, figure.Change(v.Change, b.Measure.Unit), text.Count(v.Pairs, "pair"))
+		measured.Add(document.Number(at), scale*v.Change, label)
 	}
-	c.Series = []*series{measured}
-	return c.laidOut()
+	c.Series = []*chart.Series{measured}
+	return c.LaidOut()
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"slices"
@@ -10,7 +9,10 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -23,44 +25,27 @@ const (
 // unpaired words a comparison of launches that were not run together.
 type unpaired struct{ *document.Comparison }
 
-// wordComparison lays a comparison out as a study that has no steps.
-func wordComparison(d *document.Comparison) studyResult {
-	u := unpaired{d}
-	return studyResult{
-		Study: &document.Study{
-			Name: "comparison", State: document.StateFinished, Outcome: "unpaired", Findings: d.Findings,
-		},
-		studyWording: studyWording{
-			Answer: "unpaired: " + u.answer(), Decision: "Not run together, so nothing is recommended",
-			BasisLine: u.basis(), Shown: isCaveat, Next: u.next(),
-			Charts: u.charts(), Bars: u.bars(),
-			Tables: []*Table{u.effects(), u.launches(), u.differences()},
-		},
+// OfComparison is the report of a comparison.
+func OfComparison(d *document.Comparison) Report {
+	return Report{writeJSON: asJSON(d), build: unpaired{d}.page}
+}
+
+func (u unpaired) page(f form) *page.Page {
+	p := &page.Page{
+		Title: "comparison", Headline: "unpaired: " + u.answer(), Basis: u.basis(), Next: todo(u.next()...),
+		Tables: page.Filled(u.effects(), u.launches(), u.differences()),
 	}
-}
-
-func comparisonText(to io.Writer, d *document.Comparison) error {
-	return wordComparison(d).writeText(to)
-}
-
-func comparisonMarkdown(to io.Writer, d *document.Comparison) error {
-	return wordComparison(d).writeMarkdown(to)
-}
-
-func comparisonHTML(to io.Writer, d *document.Comparison) error {
-	s := wordComparison(d).sheet()
-	s.Simulated = unpaired{d}.has(finding.Simulated)
-	return s.write(to)
-}
-
-// comparisonJUnit writes a skipped test, since there is no verdict to pass.
-func comparisonJUnit(to io.Writer, d *document.Comparison) error {
-	r := wordComparison(d)
-	return writeJUnit(to, r.Name, "", []junitCase{skippedCase(r.Name, "unpaired", r.Headline()+". "+r.Basis())})
-}
-
-func (u unpaired) has(code finding.Code) bool {
-	return slices.ContainsFunc(u.Findings, func(f document.Finding) bool { return f.Code == code })
+	p.Why, p.Caveats = sortFindings(u.Findings, isCaveat)
+	// There is no verdict to pass.
+	p.Tests = []page.Test{skippedTest(p.Title, "unpaired", p.Headline+". "+p.Basis)}
+	if f == long {
+		p.Badge = "unpaired"
+		p.Simulated = hasFinding(u.Findings, finding.Simulated)
+		p.Decision = "Not run together, so nothing is recommended"
+		p.AddSections(caveatSection(p.Caveats),
+			&page.Section{ID: "results", Title: "Results", Bars: u.bars(), Charts: u.charts(), Tables: p.Tables})
+	}
+	return p
 }
 
 // isCaveat picks the finding that stands under the headline.
@@ -108,7 +93,7 @@ func (u unpaired) catches(lane document.ComparedLane) string {
 	for _, e := range lane.Effects[1:] {
 		isWorse := e.Better == string(metric.Lower) && e.Low > 0 || e.Better == string(metric.Higher) && e.High < 0
 		if isWorse && e.Stat == metric.Mean && lane.Effects[0].Change == document.Better {
-			worse = append(worse, e.Metric+" "+change(e.Estimate, e.Unit))
+			worse = append(worse, e.Metric+" "+figure.Change(e.Estimate, e.Unit))
 		}
 	}
 	if len(worse) == 0 {
@@ -147,7 +132,7 @@ func largestOf(lanes []document.ComparedLane) document.ComparedLane {
 }
 
 func (u unpaired) figureOf(lane document.ComparedLane) string {
-	return lane.PrimaryMetric + " " + estimate(lane.Effects[0].Interval) + u.inLane(lane)
+	return lane.PrimaryMetric + " " + figure.Estimate(lane.Effects[0].Interval) + u.inLane(lane)
 }
 
 func (u unpaired) inLane(lane document.ComparedLane) string {
@@ -167,26 +152,29 @@ func (u unpaired) basis() string {
 }
 
 func (u unpaired) next() (advice []string) {
-	if u.has(finding.OneLaunch) {
+	if hasFinding(u.Findings, finding.OneLaunch) {
 		advice = append(advice, "for an interval, give each side three launches or more, each of a fresh server")
 	}
 	return append(advice, "for a verdict, make both sides arms of one plan and submit it, if one host can run both")
 }
 
-func (u unpaired) effects() *Table {
-	t := newTable("Differences", "lane", "metric", "baseline", "candidate", "estimate", "interval", "better is")
-	notes := []string{"Each interval is unpaired, and at " + level(u.Level) + " taken alone."}
+func (u unpaired) effects() *page.Table {
+	t := newTable("Differences",
+		page.Text("lane", "metric"), page.Figures("baseline", "candidate", "estimate", "interval"),
+		page.Text("better is"))
+	notes := []string{"Each interval is unpaired, and at " + figure.Level(u.Level) + " taken alone."}
 	for _, lane := range u.Lanes {
 		for _, e := range lane.Effects {
-			t.add(lane.Name, statOf(e.Stat, e.Metric), valueOf(e.Baseline, e.Metric), valueOf(e.Value, e.Metric),
-				change(e.Estimate, e.Unit), bounds(e.Interval), e.Better)
+			t.Add(lane.Name, figure.Name(e.Stat, e.Metric),
+				figure.Of(e.Baseline, e.Metric), figure.Of(e.Value, e.Metric),
+				figure.Change(e.Estimate, e.Unit), figure.Bounds(e.Interval), e.Better)
 			if why := "There is none where " + e.NoInterval + "."; e.NoInterval != "" && !slices.Contains(notes, why) {
 				notes = append(notes, why)
 			}
 		}
 	}
 	t.Note = strings.Join(notes, " ")
-	return t.tidy()
+	return t.Tidy()
 }
 
 // namedSide is one side's part of a lane.
@@ -208,22 +196,23 @@ func knownValues(launches []document.ComparedLaunch) (values []document.Number) 
 	return values
 }
 
-func (u unpaired) launches() *Table {
-	t := newTable("Launches", "lane", "side", "launches", "lowest", "highest", "")
+func (u unpaired) launches() *page.Table {
+	t := newTable("Launches",
+		page.Text("lane", "side"), page.Figures("launches", "lowest", "highest"), page.Text(""))
 	for _, lane := range u.Lanes {
 		both := knownValues(slices.Concat(lane.Baseline.Launches, lane.Candidate.Launches))
 		for _, side := range sidesOf(lane) {
-			lowest, highest, picture := unknown, unknown, ""
+			lowest, highest, picture := figure.Unknown, figure.Unknown, ""
 			if values := knownValues(side.Launches); len(values) > 0 {
-				lowest = valueOf(slices.Min(values), lane.PrimaryMetric)
-				highest = valueOf(slices.Max(values), lane.PrimaryMetric)
+				lowest = figure.Of(slices.Min(values), lane.PrimaryMetric)
+				highest = figure.Of(slices.Max(values), lane.PrimaryMetric)
 				picture = strip(values, both)
 			}
-			t.add(lane.Name, side.name, fmt.Sprint(len(side.Launches)), lowest, highest, picture)
+			t.Add(lane.Name, side.name, fmt.Sprint(len(side.Launches)), lowest, highest, picture)
 		}
 	}
 	t.Note = "A dot is a launch's figure of the primary metric, on one scale for both sides of a lane."
-	return t.tidy()
+	return t.Tidy()
 }
 
 // strip draws values as dots on a line that spans those of both sides.
@@ -244,17 +233,17 @@ func strip(values, both []document.Number) string {
 	return string(line)
 }
 
-func (u unpaired) differences() *Table {
-	t := newTable("What is known to differ", "what", "baseline", "candidate")
+func (u unpaired) differences() *page.Table {
+	t := newTable("What is known to differ", page.Text("what", "baseline", "candidate"))
 	keys := maps.Clone(u.Baseline.Setup)
 	maps.Copy(keys, u.Candidate.Setup)
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if a, b := u.Baseline.Setup[key], u.Candidate.Setup[key]; !slices.Equal(a, b) {
-			t.add(key, someOf(a), someOf(b))
+			t.Add(key, someOf(a), someOf(b))
 		}
 	}
 	t.Note = "Any of these, or something that was not recorded, may be the cause of a difference."
-	return t.tidy()
+	return t.Tidy()
 }
 
 func someOf(values []string) string {
@@ -273,24 +262,24 @@ func (u unpaired) pictured() []document.ComparedLane {
 }
 
 // launchChart sets the candidate's launches after the baseline's, since no two of them belong together.
-func launchChart(lane document.ComparedLane) []*chart {
-	c := &chart{
-		Title: lane.PrimaryMetric + " of each launch in " + lane.Name, XLabel: "launch", xWhole: true,
-		yUnit: metric.Find(lane.PrimaryMetric).Unit,
+func launchChart(lane document.ComparedLane) []*chart.Chart {
+	c := &chart.Chart{
+		Title: lane.PrimaryMetric + " of each launch in " + lane.Name, XLabel: "launch", XWhole: true,
+		YUnit: metric.Find(lane.PrimaryMetric).Unit,
 	}
 	var place document.Number
 	for colour, side := range sidesOf(lane) {
-		dots := &series{Name: side.name, Colour: colour, Dots: true}
+		dots := &chart.Series{Name: side.name, Colour: colour, Dots: true}
 		for _, launch := range side.Launches {
 			place++
-			dots.add(place, launch.Value, launch.Name+": "+valueOf(launch.Value, lane.PrimaryMetric))
+			dots.Add(place, launch.Value, launch.Name+": "+figure.Of(launch.Value, lane.PrimaryMetric))
 		}
 		c.Series = append(c.Series, dots)
 	}
-	return c.laidOut()
+	return c.LaidOut()
 }
 
-func (u unpaired) charts() (charts []*chart) {
+func (u unpaired) charts() (charts []*chart.Chart) {
 	for _, lane := range u.pictured() {
 		charts = append(charts, launchChart(lane)...)
 	}
@@ -298,19 +287,19 @@ func (u unpaired) charts() (charts []*chart) {
 }
 
 // bars are for the lanes with one launch a side, which make no chart.
-func (u unpaired) bars() (pictures []*barChart) {
+func (u unpaired) bars() (pictures []*chart.Bars) {
 	for _, lane := range u.pictured() {
 		e := lane.Effects[0]
 		if len(lane.Baseline.Launches)+len(lane.Candidate.Launches) > 2 || !(min(e.Baseline, e.Value) > 0) {
 			continue
 		}
-		bar := func(name string, value document.Number) namedBar {
+		bar := func(name string, value document.Number) chart.Bar {
 			width := math.Round(1000*float64(value/max(e.Baseline, e.Value))) / 10
-			return namedBar{Name: name, Figure: valueOf(value, e.Metric), Percent: width}
+			return chart.Bar{Name: name, Figure: figure.Of(value, e.Metric), Percent: width}
 		}
-		pictures = append(pictures, &barChart{
+		pictures = append(pictures, &chart.Bars{
 			Title: e.Metric + " in " + lane.Name, Note: "One launch a side, so the difference may be chance.",
-			Bars: []namedBar{bar("baseline", e.Baseline), bar("candidate", e.Value)},
+			Bars: []chart.Bar{bar("baseline", e.Baseline), bar("candidate", e.Value)},
 		})
 	}
 	return pictures

@@ -45,7 +45,7 @@ func TestTheHeadlineOfAComparison(t *testing.T) {
 		"may not mean the same: lane x: a request has 100.0":               {{1.5, 1, 0.5}},
 		"may not mean the same in 1 other lane":                            {{1.5, 1, 1}, {0.5, 1, 0.5}},
 	} {
-		Says(t, wordComparison(comparisonOf(t, "new", lanes...)).Headline(), "unpaired: ", says)
+		Says(t, OfComparison(comparisonOf(t, "new", lanes...)).build(short).Headline, "unpaired: ", says)
 	}
 }
 
@@ -53,7 +53,7 @@ func TestEveryFormatMarksAComparisonAndKeepsItsTextAsText(t *testing.T) {
 	d := comparisonOf(t, "<img>\x1b[2J", sideFigures{1.5, 1, 1})
 	for _, format := range Formats {
 		var out strings.Builder
-		Must(t, format.WriteComparison(&out, d))
+		Must(t, format.Write(&out, OfComparison(d)))
 		Says(t, out.String(), "unpaired", "It does not cover")
 		Omits(t, out.String(), "\x1b")
 		if format.Name != "text" {

@@ -5,13 +5,16 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
 // costs is for arms that say how many GPUs they take, or what they cost.
-func (r result) costs() *Table {
+func (r result) costs() *page.Table {
 	perGPU := metric.OutputTPSPerGPU.Name
 	perMtok := metric.CostPerMtok.Name
-	t := newTable("Cost (means)", "lane", "arm", "gpus", "cost_per_hour", perGPU, perMtok)
+	t := newTable("Cost (means)",
+		page.Text("lane", "arm"), page.Figures("gpus", "cost_per_hour", perGPU, perMtok))
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			m := lane.Arms[letter].Metrics
@@ -19,20 +22,20 @@ func (r result) costs() *Table {
 				continue
 			}
 			arm := r.Arms[letter]
-			t.add(name, arm.Name, unlessZero(arm.GPUs), unlessZero(arm.CostPerHour),
+			t.Add(name, arm.Name, unlessZero(arm.GPUs), unlessZero(arm.CostPerHour),
 				meanOf(m, perGPU), meanOf(m, perMtok))
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 func unlessZero[N uint32 | float64](n N) string {
 	if n == 0 {
-		return unknown
+		return figure.Unknown
 	}
 	return fmt.Sprint(n)
 }
 
 func meanOf(m document.Metrics, metricName string) string {
-	return valueOf(m[metricName].Stat(metric.Mean), metricName)
+	return figure.Of(m[metricName].Stat(metric.Mean), metricName)
 }

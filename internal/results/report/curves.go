@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -52,10 +54,12 @@ type reading struct {
 
 func (g reading) of(m document.Metrics) document.Number { return m[g.Name].Stat(g.stat) }
 
-func (g reading) describe(m document.Metrics) string { return g.Name + " " + quantity(g.of(m), g.Unit) }
+func (g reading) describe(m document.Metrics) string {
+	return g.Name + " " + figure.Quantity(g.of(m), g.Unit)
+}
 
 // pointOf places an arm in a lane, with the spread of its launches.
-func pointOf(name string, lane *document.Lane, letter string, x, y reading) point {
+func pointOf(name string, lane *document.Lane, letter string, x, y reading) chart.Point {
 	var ofLaunches []float64
 	for _, i := range lane.Incarnations {
 		if value := y.of(i.Metrics); i.Arm == letter && value.Known() {
@@ -63,17 +67,18 @@ func pointOf(name string, lane *document.Lane, letter string, x, y reading) poin
 		}
 	}
 	m := lane.Arms[letter].Metrics
-	p := point{X: float64(x.of(m)), Y: float64(y.of(m)), Label: name + ": " + x.describe(m) + ", " + y.describe(m)}
+	label := name + ": " + x.describe(m) + ", " + y.describe(m)
+	p := chart.Point{X: float64(x.of(m)), Y: float64(y.of(m)), Label: label}
 	if len(ofLaunches) > 1 {
-		p.Span = &span{Low: slices.Min(ofLaunches), High: slices.Max(ofLaunches)}
+		p.Span = &chart.Span{Low: slices.Min(ofLaunches), High: slices.Max(ofLaunches)}
 	}
 	return p
 }
 
 // loadCharts shows how speed trades against throughput, across the levels of each lane of the plan.
-func (v view) loadCharts() (charts []*chart) {
+func (v view) loadCharts() (charts []*chart.Chart) {
 	for _, family := range v.groupLanes(func(_ string, lane *document.Lane) string { return lane.Family }) {
-		latency := &chart{
+		latency := &chart.Chart{
 			Title:  family.title + ": latency against throughput",
 			Note:   "Lower and further right is better. " + whiskerNote,
 			XLabel: "output tokens a second, all users",
@@ -87,8 +92,8 @@ func (v view) loadCharts() (charts []*chart) {
 }
 
 // frontierChart sets what a GPU yields against what each user gets. Without a count of GPUs it is for a whole server.
-func (v view) frontierChart(family laneGroup) []*chart {
-	c := &chart{
+func (v view) frontierChart(family laneGroup) []*chart.Chart {
+	c := &chart.Chart{
 		Title:  family.title + ": throughput per GPU against speed per user",
 		Note:   "Higher and further right is better. " + whiskerNote,
 		XLabel: "tokens a second for each user (median)",
@@ -105,40 +110,40 @@ func (v view) frontierChart(family laneGroup) []*chart {
 	return v.levelChart(c, family, perUser, reading{throughput, metric.Pooled})
 }
 
-func (v view) levelChart(c *chart, family laneGroup, x, y reading) []*chart {
-	c.yUnit = y.Unit
-	c.yFromZero = true
-	c.textsOnce = len(v.Arms) > 2
+func (v view) levelChart(c *chart.Chart, family laneGroup, x, y reading) []*chart.Chart {
+	c.YUnit = y.Unit
+	c.YFromZero = true
+	c.TextsOnce = len(v.Arms) > 2
 	names := slices.SortedStableFunc(slices.Values(family.names), func(a, b string) int {
 		return cmp.Or(cmp.Compare(v.Lanes[a].Rate, v.Lanes[b].Rate),
 			cmp.Compare(v.Lanes[a].Concurrency, v.Lanes[b].Concurrency))
 	})
-	for letter, s := range v.armSeries(c, series{Joined: true, Dots: true}, names...) {
+	for letter, s := range v.armSeries(c, chart.Series{Joined: true, Dots: true}, names...) {
 		for _, name := range names {
 			p := pointOf(name, v.Lanes[name], letter, x, y)
 			p.Text = levelOf(v.Lanes[name])
-			s.addPoint(p)
+			s.AddPoint(p)
 		}
 	}
-	return c.laidOut()
+	return c.LaidOut()
 }
 
 // depthCharts shows the time to first token by the length of the prompt, for the lanes that sweep it.
-func (v view) depthCharts() (charts []*chart) {
+func (v view) depthCharts() (charts []*chart.Chart) {
 	for _, group := range v.groupLanes(stemAtLoad) {
-		c := &chart{
+		c := &chart.Chart{
 			Title:     group.title + ": prefill by depth",
 			Note:      "Lower is better. " + whiskerNote,
 			XLabel:    "prompt tokens",
 			YLabel:    "median time to first token (ttft)",
-			yUnit:     "s",
-			yFromZero: true,
+			YUnit:     "s",
+			YFromZero: true,
 		}
 		for _, cache := range v.cacheModes(group.names) {
 			v.addDepthSeries(c, cache, group.names)
 		}
 		if slices.ContainsFunc(c.Series, spansDepths) {
-			charts = append(charts, c.laidOut()...)
+			charts = append(charts, c.LaidOut()...)
 		}
 	}
 	return charts
@@ -159,23 +164,24 @@ func (r result) cacheModes(laneNames []string) (modes []string) {
 }
 
 // addDepthSeries adds each arm's series for a cache mode, with its points from the shortest prompt up.
-func (v view) addDepthSeries(c *chart, cache string, laneNames []string) {
+func (v view) addDepthSeries(c *chart.Chart, cache string, laneNames []string) {
 	depth := reading{metric.PromptTokens, metric.Median}
 	ttft := reading{metric.TTFT, metric.Median}
-	for letter, s := range v.armSeries(c, series{Joined: true, Dots: true, Dashed: cache == "warm"}, laneNames...) {
+	style := chart.Series{Joined: true, Dots: true, Dashed: cache == "warm"}
+	for letter, s := range v.armSeries(c, style, laneNames...) {
 		s.Name += ", " + cache
 		for _, name := range laneNames {
 			if lane := v.Lanes[name]; lane.Cache == cache {
 				p := pointOf(name, lane, letter, depth, ttft)
-				p.Text = quantity(document.Number(p.Y), ttft.Unit)
-				s.addPoint(p)
+				p.Text = figure.Quantity(document.Number(p.Y), ttft.Unit)
+				s.AddPoint(p)
 			}
 		}
-		slices.SortStableFunc(s.Points, func(a, b point) int { return cmp.Compare(a.X, b.X) })
+		slices.SortStableFunc(s.Points, func(a, b chart.Point) int { return cmp.Compare(a.X, b.X) })
 	}
 }
 
 // spansDepths reports whether the longest prompt is over a tenth longer than the shortest.
-func spansDepths(s *series) bool {
+func spansDepths(s *chart.Series) bool {
 	return len(s.Points) > 1 && s.Points[len(s.Points)-1].X > 1.1*s.Points[0].X
 }

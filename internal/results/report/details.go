@@ -5,15 +5,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
 // laneMetrics has every metric that a lane knows.
-func (r result) laneMetrics(lane *document.Lane) *Table {
-	t := newTable("", "metric", "arm", "count", "mean", "median", "p95", "p99", "max", "effect on the mean")
+func (r result) laneMetrics(lane *document.Lane) *page.Table {
+	t := newTable("",
+		page.Text("metric", "arm"), page.Figures("count", "mean", "median", "p95", "p99", "max", "effect on the mean"))
 	for _, m := range knownMetrics(lane) {
 		for _, letter := range r.letters() {
 			s := lane.Arms[letter].Metrics[m.Name]
@@ -22,16 +24,16 @@ func (r result) laneMetrics(lane *document.Lane) *Table {
 			}
 			cells := []string{m.Name, r.armName(letter), fmt.Sprint(s.Count)}
 			for _, value := range []document.Number{s.Mean, s.Median, s.P95, s.P99, s.Max} {
-				cells = append(cells, quantity(value, m.Unit))
+				cells = append(cells, figure.Quantity(value, m.Unit))
 			}
 			effect := ""
 			if e := effectOn(lane, letter, m.Name, metric.Mean); e != nil {
-				effect = estimate(e.Interval)
+				effect = figure.Estimate(e.Interval)
 			}
-			t.add(append(cells, effect)...)
+			t.Add(append(cells, effect)...)
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 // knownMetrics lists those with any value: in the order of the table of metrics, and then scores by name.
@@ -53,101 +55,97 @@ func knownMetrics(lanes ...*document.Lane) (known []*metric.Metric) {
 	return known
 }
 
-func (r result) serverFigures() *Table {
+func (r result) serverFigures() *page.Table {
 	names := []string{
 		"startup", "queue_time", "prefill_time", "decode_time", "preemptions", "cache_hit_rate",
 		"draft_acceptance", "acceptance_length", "joules_per_token",
 	}
-	t := newTable("Server figures (means)", append([]string{"lane", "arm"}, names...)...)
+	t := newTable("Server figures (means)", page.Text("lane", "arm"), page.Figures(names...))
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			cells := []string{name, r.armName(letter)}
 			for _, metricName := range names {
-				cells = append(cells, valueOf(lane.Arms[letter].Metrics[metricName].Mean, metricName))
+				cells = append(cells, figure.Of(lane.Arms[letter].Metrics[metricName].Mean, metricName))
 			}
-			if slices.ContainsFunc(cells[2:], func(cell string) bool { return cell != unknown }) {
-				t.add(cells...)
+			if slices.ContainsFunc(cells[2:], func(cell string) bool { return cell != figure.Unknown }) {
+				t.Add(cells...)
 			}
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) gpuFigures() *Table {
-	t := newTable("GPU figures", "lane", "incarnation", "phase", "GPU",
-		"SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %", "throttled by")
+func (r result) gpuFigures() *page.Table {
+	t := newTable("GPU figures",
+		page.Text("lane", "incarnation", "phase", "GPU"),
+		page.Figures("SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %"), page.Text("throttled by"))
 	for name, lane := range r.lanes() {
 		for _, i := range lane.Incarnations {
 			addGPURows(t, name, i)
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func addGPURows(t *Table, lane string, i *document.Incarnation) {
+func addGPURows(t *page.Table, lane string, i *document.Incarnation) {
 	for _, phase := range i.Phases {
 		givesFigures := i.Search != nil && phase.Phase == i.Search.FiguresFrom
 		if !givesFigures && !strings.HasPrefix(phase.Phase, "measured") {
 			continue
 		}
 		for _, g := range phase.GPUs {
-			t.add(lane, i.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID),
-				figure(g.MeanSMClock), figure(g.MinSMClock), figure(g.MaxTemperature),
-				figure(g.MeanPower), figure(g.PowerLimit), figure(g.MaxMemory), figure(g.MeanUtilization),
+			t.Add(lane, i.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID),
+				figure.Plain(g.MeanSMClock), figure.Plain(g.MinSMClock), figure.Plain(g.MaxTemperature),
+				figure.Plain(g.MeanPower), figure.Plain(g.PowerLimit),
+				figure.Plain(g.MaxMemory), figure.Plain(g.MeanUtilization),
 				strings.Join(g.ThrottleReasons, ", "))
 		}
 	}
 }
 
-func moment(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format("2006-01-02 15:04:05Z")
-}
-
-func (r result) provenance() *Table {
+func (r result) provenance() *page.Table {
 	p := r.Provenance
-	t := newTable("Provenance", "item", "value")
+	t := newTable("Provenance", page.Text("item", "value"))
 	for _, row := range [][]string{
 		{"experiment", r.ID},
-		{"submitted", moment(p.Submitted)},
+		{"submitted", figure.Time(p.Submitted)},
 		{"by", p.Submitter},
 		{"plan SHA-256", p.PlanSHA256},
 		{"seed", fmt.Sprint(p.Seed)},
 		{"orchestrator", p.Revision},
 	} {
 		if row[1] != "" {
-			t.add(row...)
+			t.Add(row...)
 		}
 	}
 	for _, file := range p.Files {
-		t.add(file.Name, file.SHA256)
+		t.Add(file.Name, file.SHA256)
 	}
 	for _, earlier := range r.EarlierRuns {
-		t.add("earlier run "+earlier.ID, earlier.Verdict)
+		t.Add("earlier run "+earlier.ID, earlier.Verdict)
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) launches() *Table {
-	t := newTable("Launches", "incarnation", "arm", "launched", "agent", "engine", "model", "CPU", "governor", "GPUs")
+func (r result) launches() *page.Table {
+	t := newTable("Launches",
+		page.Text("incarnation", "arm", "launched", "agent", "engine", "model", "CPU", "governor", "GPUs"))
 	for _, l := range r.Provenance.Incarnations {
 		var gpus []string
 		for _, g := range l.Host.GetGpus() {
 			gpus = append(gpus, g.Model+", driver "+g.Driver)
 		}
 		engine := strings.TrimSpace(l.Engine + " " + l.EngineVersion)
-		t.add(l.Incarnation, r.armName(l.Arm), moment(l.Launched), l.Agent, engine, l.Model,
+		t.Add(l.Incarnation, r.armName(l.Arm), figure.Time(l.Launched), l.Agent, engine, l.Model,
 			l.Host.GetCpu(), l.Host.GetCpuGovernor(), strings.Join(gpus, "; "))
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) definitions() *Table {
-	t := newTable("Metrics", "metric", "better", "definition")
+func (r result) definitions() *page.Table {
+	t := newTable("Metrics", page.Text("metric", "better", "definition"))
 	for _, m := range knownMetrics(slices.Collect(maps.Values(r.Lanes))...) {
-		t.add(m.Name, string(m.Better), m.Definition)
+		t.Add(m.Name, string(m.Better), m.Definition)
 	}
-	return t.tidy()
+	return t.Tidy()
 }

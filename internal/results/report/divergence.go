@@ -7,40 +7,44 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 const maxShownFlips = 4
 
 // divergence sets each candidate's distance from the baseline beside the baseline's own.
-func (r result) divergence() *Table {
-	t := newTable("Divergence from the baseline", "lane", "arm", "metric", "its own", "candidate", "difference")
+func (r result) divergence() *page.Table {
+	t := newTable("Divergence from the baseline",
+		page.Text("lane", "arm", "metric"), page.Figures("its own", "candidate", "difference"))
 	for name, lane := range r.lanes() {
 		for _, e := range lane.Effects {
 			if m := metric.Find(e.Metric); m != nil && m.Scope == metric.PerBlock {
-				t.add(name, r.candidate(e.Candidate), e.Metric,
-					quantity(e.Baseline, m.Unit), quantity(e.Value, m.Unit), estimate(e.Interval))
+				t.Add(name, r.candidate(e.Candidate), e.Metric,
+					figure.Quantity(e.Baseline, m.Unit), figure.Quantity(e.Value, m.Unit), figure.Estimate(e.Interval))
 			}
 		}
 	}
 	t.Note = "Its own is between two launches of the baseline. A gate on kl judges the difference."
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) flips() *Table {
-	t := newTable("Checked answers that flipped", "lane", "arm", "way", "candidate", "baseline's own", "cases")
+func (r result) flips() *page.Table {
+	t := newTable("Checked answers that flipped",
+		page.Text("lane", "arm", "way"), page.Figures("candidate", "baseline's own"), page.Text("cases"))
 	for name, lane := range r.lanes() {
 		for _, f := range lane.Flips {
 			if f.Broke+f.Fixed == 0 {
 				continue
 			}
-			t.add(name, r.candidate(f.Candidate), "right to wrong", fmt.Sprintf("%d/%d", f.Broke, f.Checked),
+			t.Add(name, r.candidate(f.Candidate), "right to wrong", fmt.Sprintf("%d/%d", f.Broke, f.Checked),
 				fmt.Sprintf("%d/%d", f.Baseline.Broke, f.Baseline.Checked), firstCases(f.BrokeCases))
-			t.add(name, r.candidate(f.Candidate), "wrong to right", fmt.Sprintf("%d/%d", f.Fixed, f.Checked),
+			t.Add(name, r.candidate(f.Candidate), "wrong to right", fmt.Sprintf("%d/%d", f.Fixed, f.Checked),
 				fmt.Sprintf("%d/%d", f.Baseline.Fixed, f.Baseline.Checked), firstCases(f.FixedCases))
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 func firstCases(cases []document.FlippedCase) string {

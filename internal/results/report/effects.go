@@ -7,6 +7,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
 // judged is a gate, or the effect on a primary metric that has none.
@@ -47,7 +49,7 @@ func judgedGate(g *document.Gate, lane *document.Lane) judged {
 	j := judged{
 		lane:      g.Lane,
 		candidate: g.Candidate,
-		what:      statOf(g.Stat, g.Metric),
+		what:      figure.Name(g.Stat, g.Metric),
 		verdict:   string(g.Verdict),
 		Interval:  g.Interval,
 		gate:      g,
@@ -71,19 +73,20 @@ func effectOn(lane *document.Lane, candidate, metricName, stat string) *document
 	return nil
 }
 
-func (r result) effects() *Table {
+func (r result) effects() *page.Table {
 	t := newTable("Effects",
-		"lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
+		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "estimate", "interval"),
+		page.Text("limit"), page.Verdicts())
 	all := r.judgements()
-	if len(all) > maxRows {
+	if len(all) > page.MaxRows {
 		// The rows that are cut must not be those that decide.
 		all = gravestFirst(all)
 	}
 	for _, j := range all {
-		t.add(r.effectRow(j)...)
+		t.Add(r.effectRow(j)...)
 	}
 	t.Note = notesOn(all)
-	return t.tidy()
+	return t.Tidy()
 }
 
 func notesOn(all []judged) string {
@@ -101,8 +104,8 @@ func notesOn(all []judged) string {
 func (r result) effectRow(j judged) []string {
 	var baseline, value, threshold string
 	if j.effect != nil && j.Estimate.Known() {
-		baseline = valueOf(j.effect.Baseline, j.effect.Metric)
-		value = valueOf(j.effect.Value, j.effect.Metric)
+		baseline = figure.Of(j.effect.Baseline, j.effect.Metric)
+		value = figure.Of(j.effect.Value, j.effect.Metric)
 	}
 	what := j.what
 	if j.gate != nil {
@@ -113,7 +116,7 @@ func (r result) effectRow(j judged) []string {
 	}
 	return []string{
 		j.lane, r.candidate(j.candidate), what, baseline, value,
-		change(j.Estimate, j.Unit), bounds(j.Interval), threshold, j.verdict,
+		figure.Change(j.Estimate, j.Unit), figure.Bounds(j.Interval), threshold, j.verdict,
 	}
 }
 
@@ -129,7 +132,7 @@ func (j judged) notes() (notes []string) {
 		return notes
 	case g == nil:
 		return append(notes, fmt.Sprintf("An interval without a limit holds the true effect with %s confidence.",
-			level(j.effect.Level)))
+			figure.Level(j.effect.Level)))
 	}
 	return append(notes, "A gate passes when its whole interval is within the limit, and regresses when all of it "+
 		"is beyond. "+confidenceOf(g))
@@ -140,12 +143,13 @@ const plainLevel = 0.975
 
 func confidenceOf(g *document.Gate) string {
 	toPass, toRegress := min(g.LowLevel, g.HighLevel), max(g.LowLevel, g.HighLevel)
-	confidence := fmt.Sprintf("A pass takes %s confidence, and a regression %s", level(toPass), level(toRegress))
+	confidence := fmt.Sprintf("A pass takes %s confidence, and a regression %s",
+		figure.Level(toPass), figure.Level(toRegress))
 	if toPass == toRegress {
-		confidence = fmt.Sprintf("Either takes %s confidence", level(toPass))
+		confidence = fmt.Sprintf("Either takes %s confidence", figure.Level(toPass))
 	}
 	if toRegress > plainLevel {
-		confidence += ": over the usual " + level(plainLevel) +
+		confidence += ": over the usual " + figure.Level(plainLevel) +
 			", since each further gate, candidate or chance to stop early is another chance to be wrong"
 	}
 	return confidence + "."

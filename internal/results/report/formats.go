@@ -1,3 +1,12 @@
+// Package report words a document for people. Each kind of document builds one page, which package render writes in
+// each format; formats.go joins the two.
+//
+//   - An experiment: experiment.go builds the page, from headline.go, reasons.go (why), advice.go (what to do next),
+//     results.go (the main tables), tests.go (for CI) and sections.go (the long form).
+//   - A study: study.go builds it, from what tuning.go, bisection.go or history.go says of its kind.
+//   - A comparison: comparison.go.
+//
+// A new section is one function in sections.go, and a new format is one renderer with a row in Formats.
 package report
 
 import (
@@ -5,38 +14,56 @@ import (
 	"io"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 )
 
-// Format is one way to write an analysis.
+// Report is a document of any kind, ready to be written in any format.
+type Report struct {
+	writeJSON func(io.Writer) error
+	build     func(form) *page.Page
+}
+
+// form says which parts of a page a format shows. The long one costs more to build, and has room for more rows.
+type form int
+
+const (
+	short form = iota
+	long
+)
+
+// Format is one way to write a report.
 type Format struct {
 	Name string
 	// File is its name in a folder of results.
-	File  string
-	Write func(io.Writer, *document.Document) error
-	// WriteStudy writes a study's document to the same file.
-	WriteStudy func(io.Writer, *document.Study) error
-	// WriteComparison does so for a comparison.
-	WriteComparison func(io.Writer, *document.Comparison) error
+	File string
+
+	form form
+	// render is nil for JSON, which is the document itself.
+	render func(io.Writer, *page.Page) error
 }
+
+// The formats that callers ask for themselves.
+var (
+	Text = Format{Name: "text", File: "report.txt", render: render.Text}
+	HTML = Format{Name: "html", File: "report.html", render: render.HTML, form: long}
+)
 
 // Formats lists the formats of a report. The first is the default.
 var Formats = []Format{
-	{Name: "text", File: "report.txt", Write: Text, WriteStudy: StudyText, WriteComparison: comparisonText},
-	{
-		Name: "json", File: "analysis.json", Write: JSON, WriteStudy: writeJSON[document.Study],
-		WriteComparison: writeJSON[document.Comparison],
-	},
-	{
-		Name: "markdown", File: "report.md", Write: Markdown, WriteStudy: StudyMarkdown,
-		WriteComparison: comparisonMarkdown,
-	},
-	{
-		Name: "html", File: "report.html", WriteComparison: comparisonHTML,
-		Write:      HTML,
-		WriteStudy: StudyHTML,
-	},
-	{Name: "junit", File: "junit.xml", Write: JUnit, WriteStudy: StudyJUnit, WriteComparison: comparisonJUnit},
+	Text,
+	{Name: "json", File: "analysis.json"},
+	{Name: "markdown", File: "report.md", render: render.Markdown},
+	HTML,
+	{Name: "junit", File: "junit.xml", render: render.JUnit},
+}
+
+// Write writes a report in the format.
+func (f Format) Write(to io.Writer, r Report) error {
+	if f.render == nil {
+		return r.writeJSON(to)
+	}
+	return f.render(to, r.build(f.form))
 }
 
 // FormatNamed returns one of Formats.
@@ -53,11 +80,10 @@ func FormatNames() []string {
 	return names
 }
 
-// JSON writes the document itself.
-func JSON(to io.Writer, d *document.Document) error { return d.EncodeIndented(to) }
-
-func writeJSON[D document.Study | document.Comparison](to io.Writer, d *D) error {
-	encoder := json.NewEncoder(to)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(d)
+func asJSON[D any](d *D) func(io.Writer) error {
+	return func(to io.Writer) error {
+		encoder := json.NewEncoder(to)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(d)
+	}
 }

@@ -10,30 +10,33 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // guardLosses shows the guards on speed that object.
-func (r result) guardLosses() *Table {
+func (r result) guardLosses() *page.Table {
 	t := newTable("Worse, though no gate covers it",
-		"lane", "arm", "metric", "baseline", "candidate", "estimate", "interval", "limit", verdictColumn)
+		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "estimate", "interval"),
+		page.Text("limit"), page.Verdicts())
 	for _, g := range r.Guards {
 		if g.Worse && g.Question == finding.NothingWorse {
 			m := cmp.Or(metric.Find(g.Metric), metric.Failures)
-			t.add(g.Lane, r.candidate(g.Candidate), statOf(g.Stat, g.Metric),
-				quantity(g.Baseline, m.Unit), quantity(g.Value, m.Unit),
-				change(g.Estimate, g.Unit), bounds(g.Interval), guardLimit(g), guardVerdict(g))
+			t.Add(g.Lane, r.candidate(g.Candidate), figure.Name(g.Stat, g.Metric),
+				figure.Quantity(g.Baseline, m.Unit), figure.Quantity(g.Value, m.Unit),
+				figure.Change(g.Estimate, g.Unit), figure.Bounds(g.Interval), guardLimit(g), guardVerdict(g))
 		}
 	}
 	t.Note = "Every plan has these limits. A loss within its limit passes, and withholds the recommendation."
-	return t.tidy()
+	return t.Tidy()
 }
 
 func guardLimit(g *document.Guard) string {
 	if g.Threshold < 0 {
-		return "≥ " + change(g.Threshold, g.Unit)
+		return "≥ " + figure.Change(g.Threshold, g.Unit)
 	}
-	return "≤ " + change(g.Threshold, g.Unit)
+	return "≤ " + figure.Change(g.Threshold, g.Unit)
 }
 
 func guardVerdict(g *document.Guard) string {
@@ -53,12 +56,14 @@ var canaryChecks = map[string]string{
 
 // answerChecks says which checks the answers had. The lanes in which nothing is malformed beyond the baseline's share
 // a row, that of the one which came nearest.
-func (r result) answerChecks() *Table {
-	t := newTable("Checks of the answers", "arm", "check", "baseline", "candidate", "limit", verdictColumn)
+func (r result) answerChecks() *page.Table {
+	t := newTable("Checks of the answers",
+		page.Text("arm", "check"), page.Figures("baseline", "candidate"), page.Text("limit"), page.Verdicts())
 	for _, letter := range r.letters() {
 		for _, g := range r.answerGuards(letter) {
 			unit := metric.Find(g.Metric).Unit
-			t.add(r.candidate(letter), r.checkName(g), quantity(g.Baseline, unit), quantity(g.Value, unit),
+			t.Add(r.candidate(letter), r.checkName(g),
+				figure.Quantity(g.Baseline, unit), figure.Quantity(g.Value, unit),
 				guardLimit(g), guardVerdict(g))
 		}
 	}
@@ -66,7 +71,7 @@ func (r result) answerChecks() *Table {
 	if !slices.ContainsFunc(r.Guards, isOfCanary) {
 		t.Note = "The canary did not run, so nothing but the plan's own checks looked at what the answers say."
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 func (r result) answerGuards(letter string) (guards []*document.Guard) {

@@ -11,6 +11,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -23,8 +24,7 @@ func (r result) armName(letter string) string { return r.Arms[letter].Name }
 func (r result) Headline() string {
 	switch {
 	case r.Verdict == document.Invalid:
-		reason, _, _ := strings.Cut(r.Reasons[min(len(r.Reasons)-1, r.unfinishedReasons())], "; its output ends")
-		return "invalid, so no verdict: " + text.Clip(reason, 300) + r.othersThan("")
+		return "invalid, so no verdict: " + text.Clip(r.whyInvalid(), 300) + r.othersThan("")
 	case !r.Finished():
 		return "no verdict: " + r.Reasons[0]
 	case r.Smoke:
@@ -36,12 +36,23 @@ func (r result) Headline() string {
 	return lead.text + "; " + r.gateCount() + r.catches(lead.candidate) + r.othersThan(lead.candidate)
 }
 
-// unfinishedReasons counts the reasons that only say that the experiment has not finished. They come first.
-func (r result) unfinishedReasons() int {
-	if r.Finished() {
-		return 0
+// whyInvalid gives the first reason. A crashed server's log has no room in a headline.
+func (r result) whyInvalid() string {
+	causes := slices.Clone(r.Findings)
+	for _, failure := range r.Failures {
+		causes = append(causes, failure.Finding())
 	}
-	return 1
+	for _, cause := range causes {
+		if cause.Effect == finding.Invalid && cause.Code != finding.Unfinished {
+			cause.Detail.LogTail = ""
+			return cause.Line()
+		}
+	}
+	// A document without findings has only its reasons. That it has not finished comes first.
+	if !r.Finished() && len(r.Reasons) > 1 {
+		return r.Reasons[1]
+	}
+	return r.Reasons[0]
 }
 
 func (r result) loneFigure() string {
@@ -54,7 +65,7 @@ func (r result) loneFigure() string {
 	if !mean.Known() {
 		return fmt.Sprintf("%s of %s could not be measured%s", primary, r.armName("A"), r.inLane(name))
 	}
-	return fmt.Sprintf("%s has a mean %s of %s%s", r.armName("A"), primary, valueOf(mean, primary), r.inLane(name))
+	return fmt.Sprintf("%s has a mean %s of %s%s", r.armName("A"), primary, figure.Of(mean, primary), r.inLane(name))
 }
 
 func (r result) inLane(name string) string {
@@ -214,7 +225,7 @@ func (r result) ofGate(g *document.Gate) statement {
 		return r.comparison(g.Candidate, g.Metric, g.Stat, where, g.Interval, g.Verdict == document.Regress)
 	}
 	return statement{g.Candidate, fmt.Sprintf("%s has %s at %s%s, against a limit of %s",
-		r.armName(g.Candidate), statOf(g.Stat, g.Metric), estimate(g.Interval), where, limit(g))}
+		r.armName(g.Candidate), figure.Name(g.Stat, g.Metric), figure.Estimate(g.Interval), where, limit(g))}
 }
 
 // findingsOf lists the findings with a code, about one candidate or, given none, about any.
@@ -240,21 +251,25 @@ func (r result) tradeOffs(letter string) []document.Finding {
 
 // catches says what a reader must know before acting on a candidate's figure.
 func (r result) catches(letter string) (catches string) {
-	if tradeOffs := r.tradeOffs(letter); len(tradeOffs) > 0 {
+	tradeOffs := r.tradeOffs(letter)
+	if len(tradeOffs) > 0 {
 		catches = ", but it is not recommended: " + r.listed(tradeOffs)
 	}
 	for _, models := range r.findingsOf(letter, finding.DifferentModels) {
 		catches += "; " + models.Message
 	}
+	said := tradeOffs[:min(len(tradeOffs), maxListedTradeOffs)]
 	for _, running := range r.findingsOf(letter, finding.RunningServer) {
-		if running.Effect != finding.Note && !strings.Contains(catches, running.Message) {
+		saysIt := func(f document.Finding) bool { return f.Message == running.Message }
+		if running.Effect != finding.Note && !slices.ContainsFunc(said, saysIt) {
+			said = append(said, running)
 			catches += "; " + running.Message
 		}
 	}
 	changed := r.findingsOf(letter, finding.AnswersChanged)
 	switch {
 	case len(changed) == 1:
-		share := quantity(document.Number(changed[0].Detail.Size/100), "share")
+		share := figure.Quantity(document.Number(changed[0].Detail.Size/100), "share")
 		catches += fmt.Sprintf("; answers changed in %s of cases%s", share, r.inLane(changed[0].Lane))
 	case len(changed) > 1:
 		catches += "; answers changed in " + text.Count(len(changed), "lane")
@@ -292,26 +307,24 @@ func (r result) othersThan(leading string) string {
 	return "; recommended when judged apart: " + strings.Join(names, ", ")
 }
 
-func statOf(stat, metricName string) string { return strings.TrimPrefix(stat+" "+metricName, "mean ") }
-
 // comparison says how a candidate differs from the baseline. claimed is set where the analysis stands behind it.
 func (r result) comparison(candidate, metricName, stat, where string, i document.Interval, claimed bool) statement {
 	name := r.armName(candidate)
 	baseline := r.armName("A")
-	what := statOf(stat, metricName) + where
+	what := figure.Name(stat, metricName) + where
 	if !i.Estimate.Known() {
 		return statement{candidate, fmt.Sprintf("%s of %s could not be measured", what, name)}
 	}
 	if excludesZero := i.Low > 0 || i.High < 0; !excludesZero {
 		return statement{candidate, fmt.Sprintf("%s shows no clear difference from %s on %s: %s",
-			name, baseline, what, estimate(i))}
+			name, baseline, what, figure.Estimate(i))}
 	}
 	rose := i.Estimate > 0
 	near, middle, far := i.Low, i.Estimate, i.High
 	if !rose {
 		near, middle, far = -i.High, -i.Estimate, -i.Low
 	}
-	size := func(n document.Number) string { return strings.TrimPrefix(change(n, i.Unit), "+") }
+	size := func(n document.Number) string { return strings.TrimPrefix(figure.Change(n, i.Unit), "+") }
 	word := comparative(metric.Find(metricName), rose, claimed)
 	return statement{candidate, fmt.Sprintf("%s is %s %s than %s on %s (%s to %s)",
 		name, size(middle), word, baseline, what, size(near), size(far))}
@@ -360,7 +373,7 @@ func isUpper(g *document.Gate) bool {
 
 func limit(g *document.Gate) string {
 	if isUpper(g) {
-		return "≤ " + change(g.Threshold, g.Unit)
+		return "≤ " + figure.Change(g.Threshold, g.Unit)
 	}
-	return "≥ " + change(g.Threshold, g.Unit)
+	return "≥ " + figure.Change(g.Threshold, g.Unit)
 }

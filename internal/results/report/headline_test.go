@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -108,5 +109,5 @@ func TestTheHeadlineLeadsWithWhatMattersMost(t *testing.T) {
 
 func TestAdviceNamesEachCandidate(t *testing.T) {
 	next := result{documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}})}.Next()
-	Says(t, next, "b is recommended", "do not ship c")
+	Says(t, page.Sentences(next), "b is recommended", "do not ship c")
 }

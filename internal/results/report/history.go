@@ -3,12 +3,13 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -28,7 +29,7 @@ func wordHistory(r studyResult) studyWording {
 	}
 	w := studyWording{
 		Answer: t.answer(), IfInvalid: t.answer(), Decision: t.decision(), BasisLine: t.basis(),
-		Tables: []*Table{t.changeTable(), t.seriesTable()},
+		Tables: []*page.Table{t.changeTable(), t.seriesTable()},
 	}
 	for i, s := range t.featured() {
 		if i < seriesTabled {
@@ -111,13 +112,13 @@ func (t timeline) quietAnswer() string {
 		}
 		answer = "no open regression or suspect; the last change was " + status + ": " + t.describe(last)
 		if last.Status == document.Dismissed && last.Test != nil {
-			answer += ", where a fresh experiment found " + estimate(last.Test.Interval)
+			answer += ", where a fresh experiment found " + figure.Estimate(last.Test.Interval)
 		}
 	}
-	if t.has(finding.NoPoint) {
+	if hasFinding(t.Findings, finding.NoPoint) {
 		answer += "; but the newest experiment is missing"
 	}
-	if t.has(finding.FigureNotFound) {
+	if hasFinding(t.Findings, finding.FigureNotFound) {
 		answer += "; but the newest figure was not found in full, which can hide a change"
 	}
 	return answer
@@ -131,9 +132,9 @@ func andMore(others int) string {
 }
 
 func (t timeline) describe(c document.Change) string {
-	size := change(c.Percent, document.UnitPercent)
+	size := figure.Change(c.Percent, document.UnitPercent)
 	if c.Confirmed && c.Test != nil {
-		size = estimate(c.Test.Interval)
+		size = figure.Estimate(c.Test.Interval)
 	}
 	if c.Direction != "" {
 		size += ", " + c.Direction + ","
@@ -161,11 +162,7 @@ func mentioned(m document.Mention) string {
 }
 
 func spellLabels(labels map[string]string) string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		pairs = append(pairs, name+"="+labels[name])
-	}
-	return text.Clip(strings.Join(pairs, " "), 80)
+	return text.Clip(strings.Join(text.Assignments(labels), " "), 80)
 }
 
 func (t timeline) basis() string {
@@ -183,7 +180,7 @@ func (t timeline) basis() string {
 // confirmCommand repeats the history's query, without which it would test other suspects, or none.
 func (t timeline) confirmCommand() string {
 	var flags []string
-	for _, label := range assignments(t.Query.Labels) {
+	for _, label := range text.Assignments(t.Query.Labels) {
 		flags = append(flags, "--label", label)
 	}
 	if t.Query.Lane != "" {
@@ -201,26 +198,25 @@ func (t timeline) confirmCommand() string {
 
 // advise sets the command to paste, and what else to do.
 func (t timeline) advise(w *studyWording) {
+	add := func(purpose, command string) { w.Next = append(w.Next, page.Step{Purpose: purpose, Command: command}) }
 	if broken := t.broken(); len(broken) > 0 {
-		w.Next = append(w.Next, "read what went wrong: "+t.command("report", broken[len(broken)-1].Experiment))
+		add("read what went wrong", t.command("report", broken[len(broken)-1].Experiment))
 	}
 	if confirmed := t.open(document.Confirmed); len(confirmed) > 0 {
-		w.PasteTitle = "To find the cause"
-		w.Paste = confirmed[0].Bisect
-		w.Next = append(w.Next, whereTheCauseLies(confirmed[0]))
+		w.Paste = page.Verbatim{Title: "To find the cause", Text: confirmed[0].Bisect}
+		add(whereTheCauseLies(confirmed[0]), "")
 	}
 	suspects := t.open(document.Suspect)
 	switch {
-	case len(suspects) == 0 || t.has(finding.Untestable):
+	case len(suspects) == 0 || hasFinding(t.Findings, finding.Untestable):
 	case suspects[0].Test != nil:
-		w.Next = append(w.Next, "read why the test did not decide: "+t.command("report", suspects[0].Test.Experiment))
-	case w.Paste != "":
-		w.Next = append(w.Next, "test the suspects too: "+t.confirmCommand())
+		add("read why the test did not decide", t.command("report", suspects[0].Test.Experiment))
+	case w.Paste.Text != "":
+		add("test the suspects too", t.confirmCommand())
 	default:
-		w.PasteTitle = "To test the suspects"
-		w.Paste = t.confirmCommand()
-		w.Next = append(w.Next, fmt.Sprintf("confirm the suspect, which runs the candidate of %s against that of %s",
-			mentioned(suspects[0].Later.Mention), mentioned(suspects[0].Earlier.Mention)))
+		w.Paste = page.Verbatim{Title: "To test the suspects", Text: t.confirmCommand()}
+		add(fmt.Sprintf("confirm the suspect, which runs the candidate of %s against that of %s",
+			mentioned(suspects[0].Later.Mention), mentioned(suspects[0].Earlier.Mention)), "")
 	}
 }
 

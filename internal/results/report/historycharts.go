@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 )
 
 // charts draws a series with its changes, and both arms' own figures, since pairing hides a host that slows down.
-func (t timeline) charts(s document.Series) []*chart {
+func (t timeline) charts(s document.Series) []*chart.Chart {
 	points := t.PointsOf(s.ID)
 	all := slices.Concat(t.seriesChart(s, points), t.ownChart(s, points))
 	if len(points) <= dottedPoints {
@@ -32,18 +34,20 @@ func (t timeline) charts(s document.Series) []*chart {
 }
 
 // timeChart has a place for each point, and a line at each change.
-func (t timeline) timeChart(s document.Series, points []document.Point) *chart {
-	c := &chart{XLabel: "experiments in order, by when they were submitted (UTC)", YLabel: s.Metric, yUnit: unitOf(s)}
+func (t timeline) timeChart(s document.Series, points []document.Point) *chart.Chart {
+	c := &chart.Chart{
+		XLabel: "experiments in order, by when they were submitted (UTC)", YLabel: s.Metric, YUnit: unitOf(s),
+	}
 	changes := t.changesIn(s)
 	for i, p := range points {
-		c.xNames = append(c.xNames, p.Submitted.Format(tickLayout(points)))
+		c.XNames = append(c.XNames, p.Submitted.Format(tickLayout(points)))
 		step, found := changes[p.Experiment]
 		if !found {
 			continue
 		}
-		line := mark{X: max(0, float64(i)-0.5)}
+		line := chart.Mark{X: max(0, float64(i)-0.5)}
 		if len(points) <= dottedPoints {
-			line.Label = string(step.Status) + " " + change(step.Percent, document.UnitPercent)
+			line.Label = string(step.Status) + " " + figure.Change(step.Percent, document.UnitPercent)
 		}
 		// Among years of points, the false alarms would hide the changes.
 		if len(points) <= dottedPoints || step.Status != document.Dismissed {
@@ -66,51 +70,51 @@ func tickLayout(points []document.Point) string {
 	return "Jan 2006"
 }
 
-func (t timeline) seriesChart(s document.Series, points []document.Point) []*chart {
+func (t timeline) seriesChart(s document.Series, points []document.Point) []*chart.Chart {
 	c := t.timeChart(s, points)
 	c.Title = t.title(s)
 	scale := document.Number(1)
 	if s.Baseline != "" {
 		c.YLabel = "change from " + s.Baseline
-		c.yUnit = "share"
+		c.YUnit = "share"
 		scale = 0.01
 	}
-	line := &series{Name: "candidate", Colour: 1, Joined: true, Dots: len(points) <= dottedPoints}
+	line := &chart.Series{Name: "candidate", Colour: 1, Joined: true, Dots: len(points) <= dottedPoints}
 	for i, p := range points {
-		line.add(document.Number(i), scale*plotted(s, p), mentioned(p.Mention)+": "+pointFigure(s, p))
+		line.Add(document.Number(i), scale*plotted(s, p), mentioned(p.Mention)+": "+pointFigure(s, p))
 	}
-	c.Series = []*series{line}
-	return averaged(c, len(points)).laidOut()
+	c.Series = []*chart.Series{line}
+	return averaged(c, len(points)).LaidOut()
 }
 
-func (t timeline) ownChart(s document.Series, points []document.Point) []*chart {
+func (t timeline) ownChart(s document.Series, points []document.Point) []*chart.Chart {
 	if s.Baseline == "" {
 		return nil
 	}
 	c := t.timeChart(s, points)
 	c.Title = "Each arm's own " + s.Metric + " in " + t.place(s)
 	c.Note = "The baseline is pinned, so where it moves, the hosts did."
-	baseline := &series{Name: s.Baseline, Joined: true}
-	candidate := &series{Name: "candidate", Colour: 1, Joined: true}
+	baseline := &chart.Series{Name: s.Baseline, Joined: true}
+	candidate := &chart.Series{Name: "candidate", Colour: 1, Joined: true}
 	for i, p := range points {
-		baseline.add(document.Number(i), p.BaselineValue, p.Experiment)
-		candidate.add(document.Number(i), p.CandidateValue, p.Experiment)
+		baseline.Add(document.Number(i), p.BaselineValue, p.Experiment)
+		candidate.Add(document.Number(i), p.CandidateValue, p.Experiment)
 	}
-	c.Series = []*series{baseline, candidate}
-	return averaged(c, len(points)).laidOut()
+	c.Series = []*chart.Series{baseline, candidate}
+	return averaged(c, len(points)).LaidOut()
 }
 
 // averaged replaces each run of a long series' points by their mean.
-func averaged(c *chart, count int) *chart {
+func averaged(c *chart.Chart, count int) *chart.Chart {
 	run := (count + linePoints - 1) / linePoints
 	if run < 2 {
 		return c
 	}
 	c.Note = strings.TrimSpace(fmt.Sprintf("Each point is the mean of %d experiments. %s", run, c.Note))
 	for _, s := range c.Series {
-		var means []point
+		var means []chart.Point
 		for points := range slices.Chunk(s.Points, run) {
-			var mean point
+			var mean chart.Point
 			for _, p := range points {
 				mean.X += p.X / float64(len(points))
 				mean.Y += p.Y / float64(len(points))

@@ -7,23 +7,27 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
-func (t timeline) changeTable() *Table {
-	table := newTable("Changes", "at", "labels", "series", "scan", "fresh test", "status", verdictColumn, "note")
+func (t timeline) changeTable() *page.Table {
+	table := newTable("Changes",
+		page.Text("at", "labels", "series"), page.Figures("scan", "fresh test"), page.Text("status"), page.Verdicts(),
+		page.Text("note"))
 	changes := slices.Clone(t.Changes)
 	slices.SortStableFunc(changes, func(a, b document.Change) int { return b.Submitted.Compare(a.Submitted) })
 	for _, c := range changes {
 		tested, verdict, note := "", "", ""
 		if c.Test != nil {
-			tested = estimate(c.Test.Interval)
+			tested = figure.Estimate(c.Test.Interval)
 			note = c.Test.Reason
 		}
 		if c.Confirmed {
 			verdict = c.Direction
 		}
-		table.add(c.Experiment, spellLabels(c.Labels), t.shortName(t.SeriesOf(c)),
-			change(c.ScanPercent, document.UnitPercent), tested, string(c.Status), verdict, note)
+		table.Add(c.Experiment, spellLabels(c.Labels), t.shortName(t.SeriesOf(c)),
+			figure.Change(c.ScanPercent, document.UnitPercent), tested, string(c.Status), verdict, note)
 	}
 	table.Note = "The scan places a change at the first experiment after the step. Only a fresh test confirms it."
 	return t.cut(table)
@@ -31,8 +35,9 @@ func (t timeline) changeTable() *Table {
 
 func (t timeline) shortName(s document.Series) string { return strings.TrimPrefix(t.place(s), "lane ") }
 
-func (t timeline) seriesTable() *Table {
-	table := newTable("Series", "series", "metric", "baseline", "points", "scanned", "latest", "")
+func (t timeline) seriesTable() *page.Table {
+	table := newTable("Series",
+		page.Text("series", "metric", "baseline"), page.Figures("points", "scanned", "latest"), page.Text(""))
 	if len(t.Series) == 1 {
 		return table
 	}
@@ -46,12 +51,12 @@ func (t timeline) seriesTable() *Table {
 		if len(points) > 0 {
 			latest = pointFigure(s, points[len(points)-1])
 		}
-		table.add(t.shortName(s), s.Metric, s.Baseline, fmt.Sprint(s.Count), scanned, latest, sparkline(s, points))
+		table.Add(t.shortName(s), s.Metric, s.Baseline, fmt.Sprint(s.Count), scanned, latest, sparkline(s, points))
 	}
 	if len(t.Series) > t.listed {
 		table.Note = fmt.Sprintf("The first %d of %d; the JSON report has all.", t.listed, len(t.Series))
 	}
-	return table.tidy()
+	return table.Tidy()
 }
 
 // plotted is a point's change in percent, or with one arm its own figure.
@@ -77,9 +82,9 @@ func doubtCode(p document.Point) string {
 }
 
 func pointFigure(s document.Series, p document.Point) string {
-	shown := change(p.Percent, document.UnitPercent)
+	shown := figure.Change(p.Percent, document.UnitPercent)
 	if s.Baseline == "" {
-		shown = quantity(p.CandidateValue, unitOf(s))
+		shown = figure.Quantity(p.CandidateValue, unitOf(s))
 	}
 	if p.Doubt != nil {
 		shown += " [" + doubtCode(p) + "]"
@@ -152,34 +157,35 @@ func (t timeline) changesIn(s document.Series) map[string]document.Change {
 	return changes
 }
 
-func (t timeline) pointTable(s document.Series) *Table {
-	table := newTable(t.title(s), "experiment", "submitted, UTC", "labels", "baseline", "figure", "change", "", "step",
-		"in doubt")
+func (t timeline) pointTable(s document.Series) *page.Table {
+	table := newTable(t.title(s),
+		page.Text("experiment", "submitted, UTC", "labels"), page.Figures("baseline", "figure", "change"),
+		page.Meters(), page.Text("step", "in doubt"))
 	points := t.PointsOf(s.ID)
 	points = points[max(0, len(points)-t.listed):]
 	changes := t.changesIn(s)
 	shares := heights(s, points)
 	for i, p := range points {
-		table.add(p.Experiment, p.Submitted.Format(minuteLayout), spellLabels(p.Labels),
-			quantity(p.BaselineValue, unitOf(s)), quantity(p.CandidateValue, unitOf(s)),
-			change(p.Percent, document.UnitPercent), textBar((1+11*shares[i])/12), string(changes[p.Experiment].Status),
-			doubtCode(p))
+		table.Add(p.Experiment, p.Submitted.Format(minuteLayout), spellLabels(p.Labels),
+			figure.Quantity(p.BaselineValue, unitOf(s)), figure.Quantity(p.CandidateValue, unitOf(s)),
+			figure.Change(p.Percent, document.UnitPercent), textBar((1+11*shares[i])/12),
+			string(changes[p.Experiment].Status), doubtCode(p))
 	}
 	table.Note = "Bars run from the lowest point shown to the highest."
 	if len(points) < s.Count {
 		table.Note = fmt.Sprintf("The newest %d of %d. %s", len(points), s.Count, table.Note)
 	}
-	return table.tidy()
+	return table.Tidy()
 }
 
-func (t timeline) omissionTable() *Table {
-	table := newTable("Left out", "experiment", "submitted, UTC", "labels", "lane", "why")
+func (t timeline) omissionTable() *page.Table {
+	table := newTable("Left out", page.Text("experiment", "submitted, UTC", "labels", "lane", "why"))
 	for _, o := range slices.Backward(t.Omitted) {
 		if len(table.Rows) == t.listed {
 			table.Note = fmt.Sprintf("The newest %d; the JSON report has all.", t.listed)
 			break
 		}
-		table.add(o.Experiment, o.Submitted.Format(minuteLayout), spellLabels(o.Labels), o.Lane, o.Reason)
+		table.Add(o.Experiment, o.Submitted.Format(minuteLayout), spellLabels(o.Labels), o.Lane, o.Reason)
 	}
-	return table.tidy()
+	return table.Tidy()
 }

@@ -11,10 +11,30 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
+type junitCounts struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Errors   int `xml:"errors,attr"`
+	Skipped  int `xml:"skipped,attr"`
+}
+
 // outcomesIn reads a JUnit file back, as the outcome of each test and then the counts.
 func outcomesIn(t *testing.T, content string) string {
 	t.Helper()
-	var file junitFile
+	type outcome struct {
+		Type string `xml:"type,attr"`
+	}
+	var file struct {
+		junitCounts
+		Suite struct {
+			junitCounts
+			Cases []struct {
+				Failure *outcome `xml:"failure"`
+				Error   *outcome `xml:"error"`
+				Skipped *outcome `xml:"skipped"`
+			} `xml:"testcase"`
+		} `xml:"testsuite"`
+	}
 	Must(t, xml.Unmarshal([]byte(content), &file))
 	Equal(t, "the suite's counts", file.Suite.junitCounts, file.junitCounts)
 	var outcomes []string
@@ -68,7 +88,8 @@ func TestAStudyIsOneJUnitTest(t *testing.T) {
 		document.Inconclusive: "[error:inconclusive] {1 0 1 0}",
 	} {
 		var out strings.Builder
-		Must(t, StudyJUnit(&out, &document.Study{Kind: "other", State: document.StateFinished, Verdict: verdict}))
+		d := &document.Study{Kind: "other", State: document.StateFinished, Verdict: verdict}
+		Must(t, FormatNamed("junit").Write(&out, OfStudy(d)))
 		Equal(t, "outcomes", outcomesIn(t, out.String()), want)
 	}
 }

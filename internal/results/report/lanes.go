@@ -7,7 +7,10 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
 const (
@@ -16,15 +19,6 @@ const (
 	maxOpenLanes    = 12
 	maxLaneFindings = 8
 )
-
-// laneCard is a lane on the page. One past the page's room has no more than its first line and its findings.
-type laneCard struct {
-	Name, Verdict, Load, Figure string
-	Open                        bool
-	Findings                    []string
-	Charts                      []*chart
-	Metrics                     *Table
-}
 
 // laneVerdicts gives the gravest word for each lane.
 func (v view) laneVerdicts() map[string]string {
@@ -39,12 +33,12 @@ func (v view) laneVerdicts() map[string]string {
 	}
 	for _, f := range v.Findings {
 		if f.Effect != finding.Note {
-			raise(f.Lane, caution)
+			raise(f.Lane, page.Caution)
 		}
 	}
 	for name, lane := range v.lanes() {
 		if len(lane.Errors) > 0 {
-			raise(name, caution)
+			raise(name, page.Caution)
 		}
 		if !lane.Valid {
 			raise(name, string(document.Invalid))
@@ -72,11 +66,11 @@ func (v view) lanesByAttention() []string {
 
 func (v view) detailedLanes() int { return maxDetailedArms / len(v.Arms) }
 
-func (v view) laneCards() (cards []laneCard) {
+func (v view) laneCards() (cards []page.LaneCard) {
 	words := v.laneVerdicts()
 	for at, name := range v.lanesByAttention() {
 		lane := v.Lanes[name]
-		card := laneCard{
+		card := page.LaneCard{
 			Name: name, Verdict: words[name], Load: loadAndCache(lane),
 			Figure: v.laneFigure(name), Findings: v.capitalised(v.laneFindings(name)...),
 		}
@@ -84,7 +78,7 @@ func (v view) laneCards() (cards []laneCard) {
 			card.Open = at == 0 || at < maxOpenLanes && needsAttention(card.Verdict)
 			card.Charts = v.laneCharts(name)
 			card.Metrics = v.laneMetrics(lane)
-			card.Metrics.hidesTerms = !card.Open
+			card.Metrics.HidesTerms = !card.Open
 		}
 		cards = append(cards, card)
 	}
@@ -101,7 +95,8 @@ func loadAndCache(lane *document.Lane) string {
 // laneFigure is the lane's gravest effect, or else the baseline's primary metric.
 func (v view) laneFigure(name string) string {
 	if all := v.judgedByLane[name]; len(all) > 0 && all[0].Estimate.Known() {
-		return strings.TrimSpace(v.candidate(all[0].candidate) + " " + all[0].what + " " + estimate(all[0].Interval))
+		j := all[0]
+		return strings.TrimSpace(v.candidate(j.candidate) + " " + j.what + " " + figure.Estimate(j.Interval))
 	}
 	lane := v.Lanes[name]
 	if len(v.Arms) > 1 || lane.Arms["A"].Metrics[lane.PrimaryMetric].Count == 0 {
@@ -118,19 +113,11 @@ func (v view) laneFindings(name string) (messages []string) {
 			messages = append(messages, f.Message)
 		}
 	}
-	return firstOf(messages, maxLaneFindings)
-}
-
-// firstOf cuts a list, and says so.
-func firstOf(items []string, room int) []string {
-	if len(items) <= room {
-		return items
-	}
-	return append(slices.Clip(items[:room]), fmt.Sprintf("and %d more, in the JSON report", len(items)-room))
+	return page.FirstOf(messages, maxLaneFindings)
 }
 
 // laneCharts shows a lane's launches in time order, and how its latencies are distributed.
-func (v view) laneCharts(name string) []*chart {
+func (v view) laneCharts(name string) []*chart.Chart {
 	return slices.Concat(
 		v.launchChart(name),
 		v.distributionChart(name, metric.TTFT, "time to first token"),
@@ -139,15 +126,15 @@ func (v view) laneCharts(name string) []*chart {
 	)
 }
 
-func (v view) launchChart(name string) []*chart {
+func (v view) launchChart(name string) []*chart.Chart {
 	lane := v.Lanes[name]
 	primary := reading{metric.Find(lane.PrimaryMetric), metric.Mean}
-	c := &chart{
+	c := &chart.Chart{
 		Title:  "Mean " + primary.Name + " of each launch",
 		XLabel: "launches, in time order",
 		YLabel: primary.Name,
-		yUnit:  primary.Unit,
-		xWhole: true,
+		YUnit:  primary.Unit,
+		XWhole: true,
 	}
 	if primary.Better != metric.Neither {
 		c.YLabel += ", " + string(primary.Better) + " is better"
@@ -155,30 +142,33 @@ func (v view) launchChart(name string) []*chart {
 	ordered := slices.SortedStableFunc(slices.Values(lane.Incarnations), func(a, b *document.Incarnation) int {
 		return a.Launched.Compare(b.Launched)
 	})
-	for letter, s := range v.armSeries(c, series{Dots: true}, name) {
-		s.Figure = "mean " + quantity(primary.of(lane.Arms[letter].Metrics), primary.Unit)
+	for letter, s := range v.armSeries(c, chart.Series{Dots: true}, name) {
+		s.Figure = "mean " + figure.Quantity(primary.of(lane.Arms[letter].Metrics), primary.Unit)
 		for at, i := range ordered {
 			if i.Arm == letter {
 				label := fmt.Sprintf("%s on %s: %s", i.Incarnation, i.Agent, primary.describe(i.Metrics))
-				s.add(document.Number(at+1), primary.of(i.Metrics), label)
+				s.Add(document.Number(at+1), primary.of(i.Metrics), label)
 			}
 		}
 	}
-	return c.laidOut()
+	return c.LaidOut()
 }
 
-func (v view) distributionChart(name string, m *metric.Metric, inWords string) []*chart {
-	c := &chart{Title: "Distribution of " + m.Name, XLabel: "percentile of requests", YLabel: inWords, yUnit: m.Unit}
-	for letter, s := range v.armSeries(c, series{Joined: true}, name) {
+func (v view) distributionChart(name string, m *metric.Metric, inWords string) []*chart.Chart {
+	c := &chart.Chart{
+		Title: "Distribution of " + m.Name, XLabel: "percentile of requests", YLabel: inWords, YUnit: m.Unit,
+	}
+	for letter, s := range v.armSeries(c, chart.Series{Joined: true}, name) {
 		arm := v.Lanes[name].Arms[letter]
 		summary := arm.Metrics[m.Name]
-		s.Figure = fmt.Sprintf("median %s, p99 %s", quantity(summary.Median, m.Unit), quantity(summary.P99, m.Unit))
+		s.Figure = fmt.Sprintf("median %s, p99 %s",
+			figure.Quantity(summary.Median, m.Unit), figure.Quantity(summary.P99, m.Unit))
 		quantiles := arm.Quantiles[m.Name]
 		for at, value := range quantiles {
 			percentile := 100 * at / (len(quantiles) - 1)
-			label := fmt.Sprintf("%s: p%d %s", s.Name, percentile, quantity(value, m.Unit))
-			s.add(document.Number(percentile), value, label)
+			label := fmt.Sprintf("%s: p%d %s", s.Name, percentile, figure.Quantity(value, m.Unit))
+			s.Add(document.Number(percentile), value, label)
 		}
 	}
-	return c.laidOut()
+	return c.LaidOut()
 }

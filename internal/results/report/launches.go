@@ -3,33 +3,18 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// IsWaitingForServer reports whether an attempt is at a build, or at a launch that has not begun a phase.
-func IsWaitingForServer(a *pb.Attempt) bool {
-	return experiment.IsOpen(a) && a.Progress.GetBeganUnixUs() > 0 && a.Progress.Phase == ""
-}
-
-// LiveActivity is Activity with how long a build or launch has taken so far, and the last line of its log.
-func LiveActivity(a *pb.Attempt, now time.Time) string {
-	if !IsWaitingForServer(a) {
-		return Activity(a)
-	}
-	taken := max(0, now.Sub(time.UnixMicro(a.Progress.BeganUnixUs))).Truncate(time.Second)
-	return strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", Activity(a), taken, a.Progress.LastLogLine), ": ")
-}
-
 // startups counts each launch once, however many lanes it served.
-func (r result) startups() *Table {
-	t := newTable("Startup (from the command to ready)", "arm", "launches", "mean", "least", "most")
+func (r result) startups() *page.Table {
+	t := newTable("Startup (from the command to ready)",
+		page.Text("arm"), page.Figures("launches", "mean", "least", "most"))
 	secondsByArm := map[string][]float64{}
 	seen := map[string]bool{}
 	for _, lane := range r.lanes() {
@@ -41,7 +26,7 @@ func (r result) startups() *Table {
 			}
 		}
 	}
-	shown := func(seconds float64) string { return valueOf(document.Number(seconds), metric.Startup.Name) }
+	shown := func(seconds float64) string { return figure.Of(document.Number(seconds), metric.Startup.Name) }
 	for _, letter := range r.letters() {
 		seconds := secondsByArm[letter]
 		if len(seconds) == 0 {
@@ -51,10 +36,10 @@ func (r result) startups() *Table {
 		for _, each := range seconds {
 			sum += each
 		}
-		t.add(r.armName(letter), fmt.Sprint(len(seconds)),
+		t.Add(r.armName(letter), fmt.Sprint(len(seconds)),
 			shown(sum/float64(len(seconds))), shown(slices.Min(seconds)), shown(slices.Max(seconds)))
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 // smokeHeadline is for a smoke run that was valid.

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/results/resultstest"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -25,9 +26,9 @@ func pageText(t *testing.T, d *document.Document) string {
 	return html.UnescapeString(tags.ReplaceAllString(marks.Replace(withoutAssets(written(t, "html", d))), ""))
 }
 
-func rowsOf(t *Table) string {
+func rowsOf(t *page.Table) string {
 	var lines []string
-	for _, row := range append([][]string{t.Header}, t.Rows...) {
+	for _, row := range append([][]string{t.Headers()}, t.Rows...) {
 		lines = append(lines, strings.Join(row, " | "))
 	}
 	return strings.Join(lines, "\n")
@@ -176,47 +177,12 @@ func TestWhatDecidesIsNeverCutFromALargeReport(t *testing.T) {
 	}
 	v := newView(analysedInPlace(t, e))
 	Equal(t, "decision", v.decision(), "Do not ship variant-25")
-	Says(t, v.Next()[0], "do not ship variant-25")
+	Says(t, v.Next()[0].Purpose, "do not ship variant-25")
 	Says(t, v.effects().Rows[0], "l16", "variant-25", "regress")
 	Equal(t, "first effect", v.effectSection(v.judged).Forests[0].Rows[0].Lane, "l16")
 	cards := v.laneCards()
 	Equal(t, "lanes", fmt.Sprintln(len(cards), cards[0].Name, cards[0].Open, cards[1].Open), "17 l16 true false\n")
 	Equal(t, "arms that are drawn", fmt.Sprint(v.drawn("l16")), "[A B C D E Z]")
-}
-
-func TestAnIntervalIsDrawnAgainstItsLimit(t *testing.T) {
-	gate := func(low, high document.Number) judged {
-		i := document.Interval{Low: low, Estimate: (low + high) / 2, High: high, Unit: document.UnitPercent}
-		g := &document.Gate{Metric: "ttft", MaxRegression: 10, Max: document.Null, Threshold: 10, Interval: i}
-		return judged{Interval: i, gate: g}
-	}
-	r := result{&document.Document{Arms: map[string]*document.Arm{"A": {}}}}
-	f := r.forests([]judged{gate(-50, 25), gate(700, 900), gate(document.Null, document.Null)})[0]
-	Equal(t, "ticks", fmt.Sprint(f.Ticks), "[{0 -50%} {33.3 0} {66.7 +50%} {100 +100%}]")
-	Equal(t, "limit", *f.Rows[0].Beyond, zone{Limit: 40, From: 40, Width: 60})
-	Equal(t, "on the scale", *f.Rows[0].Bar, intervalBar{Low: 0, Centre: 25, High: 50})
-	Equal(t, "off it", *f.Rows[1].Bar, intervalBar{Low: 100, Centre: 100, High: 100, CutHigh: true, CutCentre: true})
-	Equal(t, "not known", f.Rows[2].Bar, nil)
-}
-
-func TestTicksAreShortAndDistinct(t *testing.T) {
-	for _, c := range []struct {
-		low, high  float64
-		unit, want string
-	}{
-		{0.5001, 0.5009, "s", "500.0 ms,500.2 ms,500.4 ms,500.6 ms,500.8 ms,501.0 ms"},
-		{0.2, 1.9, "s", "0,0.5 s,1.0 s,1.5 s,2.0 s"},
-		{512, 131072, "", "0,50k,100k,150k"},
-		{0.9975, 1, "share", "99.75%,99.80%,99.85%,99.90%,99.95%,100.00%"},
-		{-3, 1, document.UnitPoints, "-3 pts,-2 pts,-1 pts,0,+1 pts"},
-		{7, 7, "", "6.0,6.5,7.0,7.5,8.0"},
-	} {
-		var labels []string
-		for _, tick := range newAxis([]float64{c.low, c.high}, 0, 100).ticks(c.unit) {
-			labels = append(labels, tick.Label)
-		}
-		Equal(t, fmt.Sprint(c.low, " to ", c.high), strings.Join(labels, ","), c.want)
-	}
 }
 
 func TestAnInconclusiveReportSaysWhyInEveryFormat(t *testing.T) {

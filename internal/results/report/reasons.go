@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -106,7 +107,7 @@ func spansLimit(g *document.Gate) bool { return g.Low <= g.Threshold && g.Thresh
 
 // inWords says how a gate came by its verdict.
 func (r result) inWords(g *document.Gate) string {
-	what := fmt.Sprintf("%s of %s%s", statOf(g.Stat, g.Metric), r.armName(g.Candidate), r.inLane(g.Lane))
+	what := fmt.Sprintf("%s of %s%s", figure.Name(g.Stat, g.Metric), r.armName(g.Candidate), r.inLane(g.Lane))
 	if g.By != "" {
 		what += " with " + g.By + "=" + g.Group
 	}
@@ -126,28 +127,6 @@ func (r result) inWords(g *document.Gate) string {
 		document.Inconclusive: "so the truth may be on either side of it",
 	}[g.Verdict]
 	return fmt.Sprintf("allowing for chance, %s lies between %s and %s; the limit is %s %s, %s",
-		what, change(g.Low, g.Unit), change(g.High, g.Unit), side, change(g.Threshold, g.Unit), outcome)
-}
-
-// nextCommand is the one thing to type next. Where the advice names none, it comes with what it is for.
-func (r result) nextCommand() (command, purpose string) {
-	switch {
-	case r.ID == "":
-		return "", ""
-	case len(r.Failures) > 0:
-		return strings.TrimSpace("orchestrator logs " + r.ID + " " + r.Failures[0].Incarnation), ""
-	case r.Verdict == document.Invalid:
-	case r.State == "running" || r.State == "concluding":
-		return "orchestrator watch " + r.ID, ""
-	case !r.Finished():
-		return "orchestrator resume " + r.ID, ""
-	case r.Smoke:
-		return "", ""
-	case r.Extend != nil:
-		return r.Extend.Command, ""
-	case r.Verdict == document.Pass || r.Verdict == document.None:
-		return fmt.Sprintf("orchestrator export %s --format bundle --out %[1]s.zip", r.ID),
-			"keep the evidence, from which anyone can recompute this page"
-	}
-	return fmt.Sprintf("orchestrator export %s --format csv --out %[1]s.csv", r.ID), "look at every request"
+		what, figure.Change(g.Low, g.Unit), figure.Change(g.High, g.Unit),
+		side, figure.Change(g.Threshold, g.Unit), outcome)
 }

@@ -3,8 +3,6 @@ package report
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -18,27 +16,6 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
-
-var update = flag.Bool("update", false, "write the golden files again; read their diff before committing it")
-
-func matchesGolden(t *testing.T, name, got string) {
-	t.Helper()
-	path := filepath.Join("testdata", name)
-	if *update {
-		Must(t, os.WriteFile(path, []byte(got), 0o644))
-	}
-	want, err := os.ReadFile(path)
-	Must(t, err)
-	gotLines := strings.Split(got+"(the end)", "\n")
-	wantLines := strings.Split(string(want)+"(the end)", "\n")
-	for i := range min(len(gotLines), len(wantLines)) {
-		if gotLines[i] != wantLines[i] {
-			t.Errorf("%s:%d differs; if that is meant, run this package's tests with -update\n got: %s\nwant: %s",
-				path, i+1, gotLines[i], wantLines[i])
-			return
-		}
-	}
-}
 
 // analysed goes through JSON, as a document does on its way from the controller.
 func analysed(t *testing.T, e resultstest.Experiment) *document.Document {
@@ -59,7 +36,7 @@ func analysedInPlace(t *testing.T, e resultstest.Experiment) *document.Document 
 func written(t *testing.T, format string, d *document.Document) string {
 	t.Helper()
 	var out bytes.Buffer
-	Must(t, FormatNamed(format).Write(&out, d))
+	Must(t, FormatNamed(format).Write(&out, OfExperiment(d)))
 	return out.String()
 }
 
@@ -96,7 +73,8 @@ func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 		Equal(t, c.name, d.Verdict, c.verdict)
 		for _, format := range Formats {
 			if format.Name != "json" && format.Name != "junit" {
-				matchesGolden(t, c.name+filepath.Ext(format.File), withoutAssets(written(t, format.Name, d)))
+				got := withoutAssets(written(t, format.Name, d))
+				resultstest.MatchesGolden(t, c.name+filepath.Ext(format.File), got)
 			}
 		}
 	}
@@ -113,39 +91,10 @@ func TestAUsersTextStaysText(t *testing.T) {
 	plain := written(t, "text", d)
 	Omits(t, plain, "\x1b")
 	Says(t, plain, "<script>")
+	const columns = 100
 	for line := range strings.Lines(plain) {
 		if ansi.StringWidth(line) > columns {
 			t.Errorf("this line is wider than %d columns: %s", columns, line)
 		}
 	}
-}
-
-func TestQuantities(t *testing.T) {
-	for _, c := range []struct {
-		value      document.Number
-		unit, want string
-	}{
-		{0.012345, "s", "12.3 ms"},
-		{61.25, "s", "61.2 s"},
-		{0.995, "share", "99.5%"},
-		{1852.4, "tokens/s", "1852/s"},
-		{3e9, "", "3000000000"},
-		{0.0000123, "J", "0.0000123 J"},
-		{document.Optional[float64](nil), "s", unknown},
-	} {
-		Equal(t, c.want, quantity(c.value, c.unit), c.want)
-	}
-}
-
-func TestAScheduleMatchesItsGoldenFile(t *testing.T) {
-	keys := `
-blocks: {min: 2, max: 3}
-on_arm_failure: drop
-accept: [{code: guard_worse, lane: chat, metric: tpot}]
-gates: [{max_regression: 5%, by: host}, {metric: ttft, stat: p99, max: 500ms, severity: warn}]`
-	s := resultstest.Experiment{Slowdowns: []float64{1, 1, 1}, Keys: keys}.Bundle(t).Snapshot.Schedule
-	var out strings.Builder
-	requests := func(_ *pb.Lane, phase *pb.Phase) int { return int(phase.Requests) }
-	Must(t, Schedule(&out, s, requests, func(*pb.Lane) *Arrivals { return nil }, nil))
-	matchesGolden(t, "schedule.txt", out.String())
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
 func (r result) letters() []string { return slices.Sorted(maps.Keys(r.Arms)) }
@@ -31,85 +33,94 @@ func (r result) candidate(letter string) string {
 	return r.armName(letter)
 }
 
-// MainTables are those of every report. Failures come first.
-func (r result) MainTables() []*Table {
-	if slices.ContainsFunc(r.Failures, func(f document.Failure) bool { return f.Dropped == "" }) {
-		return filled(r.errors())
+// mainTables are those of both forms, by the section in which the long one has them.
+type mainTables struct {
+	// The long form draws the effects, and so does not tabulate them.
+	failures, effects, guards, figures, answers, noise []*page.Table
+}
+
+func (t mainTables) all() []*page.Table {
+	return slices.Concat(t.failures, t.effects, t.guards, t.figures, t.answers, t.noise)
+}
+
+func (r result) mainTables() mainTables {
+	t := mainTables{failures: page.Filled(r.errors())}
+	switch {
+	case slices.ContainsFunc(r.Failures, func(f document.Failure) bool { return f.Dropped == "" }):
+	case r.Smoke:
+		t.figures = page.Filled(r.figures(), r.startups())
+	default:
+		t.effects = page.Filled(r.candidates(), r.effects())
+		t.guards = page.Filled(r.guardLosses())
+		t.figures = page.Filled(r.capacities(), r.figures(), r.costs(), r.breakdown(), r.figuresByAgent(), r.startups())
+		t.answers = page.Filled(r.answerChecks(), r.divergence(), r.flips(), r.equality())
+		t.noise = page.Filled(r.noise(), r.groups())
 	}
-	if r.Smoke {
-		return filled(r.errors(), r.figures(), r.startups())
-	}
-	return filled(slices.Concat(
-		[]*Table{r.errors()},
-		about(ofEffects, r.candidates(), r.effects()),
-		about(ofGuards, r.guardLosses()),
-		about(ofFigures, r.capacities(), r.figures(), r.costs(), r.breakdown(), r.figuresByAgent(), r.startups()),
-		about(ofAnswers, r.answerChecks(), r.divergence(), r.flips(), r.equality()),
-		about(ofNoise, r.noise(), r.groups()),
-	)...)
+	return t
 }
 
 // candidates is for an experiment that has several.
-func (r result) candidates() *Table {
-	t := newTable("Each candidate", "arm", "recommended", verdictColumn)
+func (r result) candidates() *page.Table {
+	t := newTable("Each candidate", page.Text("arm", "recommended"), page.Verdicts())
 	for _, letter := range r.letters() {
 		if candidate, judged := r.Candidates[letter]; judged && len(r.Candidates) > 1 {
 			recommended := "no"
 			if candidate.Recommended {
 				recommended = "yes"
 			}
-			t.add(r.armName(letter), recommended, string(candidate.Verdict))
+			t.Add(r.armName(letter), recommended, string(candidate.Verdict))
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 // figuresByAgent is for a lone arm. With several, the effects by agent say more.
-func (r result) figuresByAgent() *Table {
-	t := newTable("By agent", append([]string{"lane", "agent"}, figureHeader...)...)
+func (r result) figuresByAgent() *page.Table {
+	t := newTable("By agent", page.Text("lane", "agent"), figureColumns)
 	for name, lane := range r.lanes() {
 		byAgent := lane.Arms["A"].ByAgent
 		for _, agent := range slices.Sorted(maps.Keys(byAgent)) {
 			if len(r.Arms) == 1 {
-				t.addFigures(byAgent[agent], name, agent)
+				addFigures(t, byAgent[agent], name, agent)
 			}
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) errors() *Table {
-	t := newTable("Failed requests", "lane", "arm", "count", "first case", "error")
-	t.topic = ofFailures
+func (r result) errors() *page.Table {
+	t := newTable("Failed requests",
+		page.Text("lane", "arm"), page.Figures("count"), page.Text("first case", "error"))
 	for name, lane := range r.lanes() {
 		for _, e := range lane.Errors {
-			t.add(name, r.armName(e.Arm), fmt.Sprint(e.Count), e.Case, e.Error)
+			t.Add(name, r.armName(e.Arm), fmt.Sprint(e.Count), e.Case, e.Error)
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-var figureHeader = []string{
+var figureColumns = page.Figures(
 	"ttft", "ttft p99", "tpot", "e2e", "output_tps", "request_rate", "passed", "in slo", "capacity",
-}
+)
 
-func figureCells(m document.Metrics) []string {
+// addFigures adds a row of figures after the cells that say whose they are.
+func addFigures(t *page.Table, m document.Metrics, whose ...string) {
 	stat := func(of *metric.Metric, stat string) string {
 		if m[of.Name].Count == 0 {
-			return unknown
+			return figure.Unknown
 		}
-		return quantity(m[of.Name].Stat(stat), of.Unit)
+		return figure.Quantity(m[of.Name].Stat(stat), of.Unit)
 	}
-	passed := unknown
+	passed := figure.Unknown
 	if checks := m[metric.PassRate.Name]; checks.Count > 0 && checks.Passed != nil {
 		passed = fmt.Sprintf("%d/%d", *checks.Passed, checks.Count)
 	}
 	// Where nothing is generated, as with embeddings, requests are the measure of throughput.
-	requestRate := unknown
+	requestRate := figure.Unknown
 	if m[metric.TTFT.Name].Count == 0 {
 		requestRate = stat(metric.Find("request_rate"), metric.Pooled)
 	}
-	return []string{
+	t.Add(append(whose,
 		stat(metric.TTFT, metric.Median),
 		stat(metric.TTFT, "p99"),
 		stat(metric.TPOT, metric.Median),
@@ -119,61 +130,58 @@ func figureCells(m document.Metrics) []string {
 		passed,
 		stat(metric.Attainment, metric.Mean),
 		stat(metric.Capacity, metric.Median),
-	}
+	)...)
 }
 
-// addFigures adds a row of figures after the cells that say whose they are.
-func (t *Table) addFigures(m document.Metrics, whose ...string) {
-	t.add(append(whose, figureCells(m)...)...)
-}
-
-func (r result) figures() *Table {
-	t := newTable("Figures (times are medians)", append([]string{"lane", "arm", "ok"}, figureHeader...)...)
+func (r result) figures() *page.Table {
+	t := newTable("Figures (times are medians)", page.Text("lane", "arm"), page.Figures("ok"), figureColumns)
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			if arm := lane.Arms[letter]; arm.Requests.Expected > 0 {
 				ok := fmt.Sprintf("%d/%d", arm.Requests.Completed, arm.Requests.Expected)
-				t.addFigures(arm.Metrics, name, r.armName(letter), ok)
+				addFigures(t, arm.Metrics, name, r.armName(letter), ok)
 			}
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) breakdown() *Table {
-	t := newTable("By category and turn", append([]string{"lane", "part", "arm"}, figureHeader...)...)
+func (r result) breakdown() *page.Table {
+	t := newTable("By category and turn", page.Text("lane", "part", "arm"), figureColumns)
 	for name, lane := range r.lanes() {
 		baseline := lane.Arms["A"]
 		for _, category := range slices.Sorted(maps.Keys(baseline.Categories)) {
 			for _, letter := range r.letters() {
 				if len(baseline.Categories) > 1 {
-					t.addFigures(lane.Arms[letter].Categories[category], name, category, r.armName(letter))
+					addFigures(t, lane.Arms[letter].Categories[category], name, category, r.armName(letter))
 				}
 			}
 		}
 		for _, turn := range slices.Sorted(maps.Keys(baseline.Turns)) {
 			for _, letter := range r.letters() {
-				t.addFigures(lane.Arms[letter].Turns[turn], name, fmt.Sprint("turn ", turn), r.armName(letter))
+				addFigures(t, lane.Arms[letter].Turns[turn], name, fmt.Sprint("turn ", turn), r.armName(letter))
 			}
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) equality() *Table {
-	t := newTable("Same work", "lane", "arm", "pairs", "equal output", "equal work", "required", "first difference")
+func (r result) equality() *page.Table {
+	t := newTable("Same work",
+		page.Text("lane", "arm"), page.Figures("pairs", "equal output", "equal work"),
+		page.Text("required", "first difference"))
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			sum := sumPairs(lane, letter)
 			if sum.pairs == 0 {
 				continue
 			}
-			t.add(name, r.candidate(letter), fmt.Sprint(sum.pairs),
+			t.Add(name, r.candidate(letter), fmt.Sprint(sum.pairs),
 				fmt.Sprintf("%d/%d", sum.equalOutput, sum.cases), fmt.Sprintf("%d/%d", sum.equalWork, sum.cases),
 				strings.Join(lane.Equal, ", "), sum.firstDifference)
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 type pairSums struct {
@@ -198,23 +206,25 @@ func sumPairs(lane *document.Lane, candidate string) (sum pairSums) {
 	return sum
 }
 
-func (r result) noise() *Table {
+func (r result) noise() *page.Table {
 	t := newTable("Noise in the primary metric",
-		"lane", "arm", "launch", "host", "request", "drift", "running second", "resolves")
-	t.explainsInText = true
+		page.Text("lane", "arm"), page.Figures("launch", "host", "request", "drift", "running second", "resolves"))
+	t.ExplainsInText = true
 	for name, lane := range r.lanes() {
 		for _, n := range lane.Noise {
 			if n.Resolvable.Known() {
-				t.add(name, r.candidate(n.Candidate), percent(n.Launch), percent(hostNoise(n)), percent(n.Request),
-					estimate(n.Drift), estimate(n.Order), "±"+percent(n.Resolvable))
+				t.Add(name, r.candidate(n.Candidate),
+					figure.Percent(n.Launch), figure.Percent(hostNoise(n)), figure.Percent(n.Request),
+					figure.Estimate(n.Drift), figure.Estimate(n.Order), "±"+figure.Percent(n.Resolvable))
 			}
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
-func (r result) groups() *Table {
-	t := newTable("By agent and GPU model", "lane", "arm", "on", "pairs", "effect", "note")
+func (r result) groups() *page.Table {
+	t := newTable("By agent and GPU model",
+		page.Text("lane", "arm", "on"), page.Figures("pairs", "effect"), page.Text("note"))
 	for name, lane := range r.lanes() {
 		for _, groups := range [][]*document.GroupEffect{lane.ByGPUModel, lane.ByAgent} {
 			if len(groups) < len(r.Arms) {
@@ -225,9 +235,9 @@ func (r result) groups() *Table {
 				if g.Odd {
 					note = "unlike the others"
 				}
-				t.add(name, r.candidate(g.Candidate), g.Group, fmt.Sprint(g.Pairs), estimate(g.Interval), note)
+				t.Add(name, r.candidate(g.Candidate), g.Group, fmt.Sprint(g.Pairs), figure.Estimate(g.Interval), note)
 			}
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
 var noiseSources = map[document.NoiseSource]string{
@@ -16,20 +17,20 @@ var noiseSources = map[document.NoiseSource]string{
 }
 
 // routes lists the ways to a decision, cheapest first.
-func (r result) routes() (steps []string) {
+func (r result) routes() (steps []page.Step) {
 	extends := func(route document.Route) bool { return route.Way == document.MoreBlocks }
 	for _, route := range r.Routes {
 		if extends(route) {
 			steps = append(steps, r.extension(routeCost(route)))
 		} else {
-			steps = append(steps, newExperiment(route))
+			steps = append(steps, page.Step{Purpose: newExperiment(route)})
 		}
 	}
 	for i := 1; i < len(steps); i++ {
-		steps[i] = "or " + steps[i]
+		steps[i].Purpose = "or " + steps[i].Purpose
 	}
 	if len(steps) > 1 {
-		steps[0] = "the cheapest way: " + steps[0]
+		steps[0].Purpose = "the cheapest way: " + steps[0].Purpose
 	}
 	if r.Extend != nil && !slices.ContainsFunc(r.Routes, extends) {
 		steps = append(steps, r.extension(onOneAgent(r.Extend.Minutes)))

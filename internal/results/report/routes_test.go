@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -20,7 +21,7 @@ func TestRoutesAreWordedCheapestFirstInGPUTime(t *testing.T) {
 			{Way: document.MoreBlocks, Blocks: 9, Minutes: 60, MaxMinutes: 90, GPUs: 2},
 		},
 	}}
-	SameText(t, "steps", strings.Join(r.routes(), "\n"), strings.Join([]string{
+	SameText(t, "steps", strings.Join(page.Sentences(r.routes()), "\n"), strings.Join([]string{
 		"the cheapest way: if the servers fit at once, let them take turns (about 20 minutes of GPU time, and " +
 			"80 minutes at most): submit again with launch: together, blocks: {min: 2, max: 12}",
 		"or measure for longer (about 60 minutes of GPU time): submit again with blocks: 3, iterations: 8 in lane chat",

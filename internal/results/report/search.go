@@ -9,10 +9,12 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/experiment/search"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	"github.com/orchestrator/orchestrator/internal/text"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // maxStrain is the top of the chart. A queue that grows without end would otherwise flatten all that is near the slo.
@@ -22,11 +24,11 @@ const maxStrain = 3
 func loadOf(lane *document.Lane, level document.Number) string {
 	switch {
 	case !level.Known():
-		return unknown
+		return figure.Unknown
 	case lane.Search == document.SearchRate:
-		return figure(level) + " requests/s"
+		return figure.Plain(level) + " requests/s"
 	}
-	return figure(level) + " streams"
+	return figure.Plain(level) + " streams"
 }
 
 func searchesOf(lane *document.Lane, letter string) []*document.Incarnation {
@@ -36,8 +38,9 @@ func searchesOf(lane *document.Lane, letter string) []*document.Incarnation {
 }
 
 // capacities says what each arm's searches found, and what limited them.
-func (r result) capacities() *Table {
-	t := newTable("Capacity", "lane", "arm", "mean", "range", "ceiling", "limited by")
+func (r result) capacities() *page.Table {
+	t := newTable("Capacity",
+		page.Text("lane", "arm"), page.Figures("mean", "range", "ceiling"), page.Text("limited by"))
 	t.Note = "The other figures of these lanes are at each launch's own capacity, so their times do not compare."
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
@@ -48,13 +51,13 @@ func (r result) capacities() *Table {
 			capacity := lane.Arms[letter].Metrics[metric.Capacity.Name]
 			spread := ""
 			if capacity.Count > 1 {
-				spread = figure(capacity.Min) + " to " + figure(capacity.Max)
+				spread = figure.Plain(capacity.Min) + " to " + figure.Plain(capacity.Max)
 			}
-			t.add(name, r.armName(letter), loadOf(lane, capacity.Mean), spread,
-				quantity(meanCeiling(launches), "requests/s"), limitsOf(launches))
+			t.Add(name, r.armName(letter), loadOf(lane, capacity.Mean), spread,
+				figure.Quantity(meanCeiling(launches), "requests/s"), limitsOf(launches))
 		}
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 func meanCeiling(launches []*document.Incarnation) document.Number {
@@ -102,7 +105,7 @@ func (r result) loneCapacity(name string) string {
 }
 
 // searchCharts draws each lane's probes against its slo.
-func (v view) searchCharts() (charts []*chart) {
+func (v view) searchCharts() (charts []*chart.Chart) {
 	for name, lane := range v.lanes() {
 		if lane.Search != "" {
 			charts = append(charts, v.searchChart(name, lane)...)
@@ -111,20 +114,20 @@ func (v view) searchCharts() (charts []*chart) {
 	return charts
 }
 
-func (v view) searchChart(name string, lane *document.Lane) []*chart {
-	c := &chart{
+func (v view) searchChart(name string, lane *document.Lane) []*chart.Chart {
+	c := &chart.Chart{
 		Title: name + ": the search for capacity",
 		Note: fmt.Sprintf("Each point is one load that a launch tried. At or under the line it met the slo, "+
 			"the plan's limits on latency. A point at %d stands for more, or for failed requests.", maxStrain),
 		XLabel:    "streams",
 		YLabel:    "latency as a multiple of its limit",
-		yFromZero: true,
-		Rules:     []rule{{Y: 1, Label: "the slo"}},
+		YFromZero: true,
+		Rules:     []chart.Rule{{Y: 1, Label: "the slo"}},
 	}
 	if lane.Search == document.SearchRate {
 		c.XLabel = "requests a second"
 	}
-	for letter, s := range v.armSeries(c, series{Dots: true}, name) {
+	for letter, s := range v.armSeries(c, chart.Series{Dots: true}, name) {
 		for _, i := range searchesOf(lane, letter) {
 			addProbes(s, lane, i)
 		}
@@ -132,11 +135,11 @@ func (v view) searchChart(name string, lane *document.Lane) []*chart {
 			s.Figure = "capacity " + loadOf(lane, capacity)
 		}
 	}
-	return c.laidOut()
+	return c.LaidOut()
 }
 
 // addProbes leaves out the closed loops that look for a ceiling, which are not held to the slo.
-func addProbes(s *series, lane *document.Lane, i *document.Incarnation) {
+func addProbes(s *chart.Series, lane *document.Lane, i *document.Incarnation) {
 	for _, probe := range i.Search.Probes {
 		if probe.Kind != search.KindName(search.Trial) && probe.Kind != search.KindName(search.Scout) {
 			continue
@@ -146,26 +149,7 @@ func addProbes(s *series, lane *document.Lane, i *document.Incarnation) {
 		if probe.Strain.Known() {
 			strain = min(strain, probe.Strain)
 		}
-		s.add(level, strain, fmt.Sprintf("%s %s: %s, %s within the slo; worst: %s", i.Incarnation, probe.Phase,
-			loadOf(lane, level), quantity(probe.Attainment, "share"), probe.Worst))
+		s.Add(level, strain, fmt.Sprintf("%s %s: %s, %s within the slo; worst: %s", i.Incarnation, probe.Phase,
+			loadOf(lane, level), figure.Quantity(probe.Attainment, "share"), probe.Worst))
 	}
-}
-
-// scheduledSearch describes the load of a lane that has yet to search.
-func scheduledSearch(lane *pb.Lane) string {
-	if lane.Search.OpenLoop {
-		return "rate by search"
-	}
-	return "concurrency by search"
-}
-
-func scheduledProbes(lane *pb.Lane, measured *pb.Phase) string {
-	probes := fmt.Sprintf("up to %d probes", search.MaxProbes)
-	switch {
-	case lane.Search.PerStream > 0:
-		return fmt.Sprintf("%s, with trials of %d a stream", probes, lane.Search.PerStream)
-	case measured.Requests > 0:
-		return fmt.Sprintf("%s, with trials of %d", probes, measured.Requests)
-	}
-	return probes
 }

@@ -4,47 +4,53 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
+const maxCharts = 24
+
 // sections puts first what decides, then what explains it, and last what lets a reader check it.
-func (v view) sections() []*section {
-	tables := map[topic][]*Table{}
-	for _, t := range v.MainTables() {
-		tables[t.topic] = append(tables[t.topic], t)
-	}
-	all := []*section{{ID: "failures", Title: "What failed", Failures: v.Failures, Tables: tables[ofFailures]}}
-	doubts := &section{ID: "doubts", Title: "What to distrust"}
-	doubts.List = fold(v.capitalised(v.Doubts()...), unfoldedDoubts)
+func (v view) sections() []*page.Section {
+	tables := v.mainTables()
+	all := []*page.Section{{ID: "failures", Title: "What failed", Failures: v.failures(), Tables: tables.failures}}
+	caveats := caveatSection(v.capitalised(v.Doubts()...))
 	arms := v.armSection()
-	answers := v.answerSection(tables[ofAnswers])
-	figures := &section{ID: "figures", Title: "Measurements"}
-	figures.Tables = filled(append(tables[ofFigures], v.serverFigures())...)
+	answers := v.answerSection(tables.answers)
+	figures := &page.Section{ID: "figures", Title: "Measurements"}
+	figures.Tables = page.Filled(append(tables.figures, v.serverFigures())...)
 	switch {
 	case v.Blocks.Analyzed == 0, v.Smoke && v.Verdict != document.Invalid:
-		all = append(all, doubts, arms, figures)
+		all = append(all, caveats, arms, figures)
 	case v.Verdict == document.Invalid:
 		// A candidate that did not fail still has its result.
 		known := slices.DeleteFunc(slices.Clone(v.judged), func(j judged) bool { return !j.Estimate.Known() })
-		all = append(all, answers, v.effectSection(known), doubts, arms, v.laneSection(), figures)
+		all = append(all, answers, v.effectSection(known), caveats, arms, v.laneSection(), figures)
 	case len(v.Arms) == 1:
 		// With nothing to compare, the figures are the result.
-		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, doubts, arms, v.laneSection())
+		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, caveats, arms, v.laneSection())
 	default:
-		guards := &section{ID: "guards", Title: "Automatic checks", Tables: tables[ofGuards]}
-		all = append(all, v.effectSection(v.judged), guards, doubts, arms, v.curveSection(), v.laneSection(),
+		guards := &page.Section{ID: "guards", Title: "Automatic checks", Tables: tables.guards}
+		all = append(all, v.effectSection(v.judged), guards, caveats, arms, v.curveSection(), v.laneSection(),
 			answers, figures)
 	}
 	return append(all,
-		&section{ID: "noise", Title: "Noise", Tables: tables[ofNoise], Lead: "How much of a difference chance makes."},
-		&section{ID: "machines", Title: "Machines", Tables: filled(v.gpuFigures(), v.launches())},
-		&section{ID: "provenance", Title: "Provenance", Tables: filled(v.provenance())},
-		&section{ID: "terms", Title: "Terms", Terms: basicTerms, Tables: filled(v.definitions())},
+		&page.Section{
+			ID: "noise", Title: "Noise", Tables: tables.noise, Lead: "How much of a difference chance makes.",
+		},
+		&page.Section{ID: "machines", Title: "Machines", Tables: page.Filled(v.gpuFigures(), v.launches())},
+		&page.Section{ID: "provenance", Title: "Provenance", Tables: page.Filled(v.provenance())},
+		&page.Section{ID: "terms", Title: "Terms", Terms: basicTerms, Tables: page.Filled(v.definitions())},
 	)
 }
 
-func (r result) effectSection(all []judged) *section {
-	s := &section{ID: "effects", Title: "Effects"}
+func caveatSection(caveats []string) *page.Section {
+	return &page.Section{ID: "doubts", Title: page.CaveatsHeading, List: caveats}
+}
+
+func (r result) effectSection(all []judged) *page.Section {
+	s := &page.Section{ID: "effects", Title: "Effects"}
 	if len(all) == 0 {
 		return s
 	}
@@ -56,9 +62,9 @@ func (r result) effectSection(all []judged) *section {
 	if slices.ContainsFunc(all, func(j judged) bool { return j.gate == nil && j.verdict != "" }) {
 		s.Lead += " Without a gate, better and worse mean that a change is beyond chance."
 	}
-	if len(all) > maxRows {
-		s.Note = fmt.Sprintf("The gravest %d of %d; the JSON report has all. ", maxRows, len(all))
-		all = all[:maxRows]
+	if len(all) > page.MaxRows {
+		s.Note = fmt.Sprintf("The gravest %d of %d; the JSON report has all. ", page.MaxRows, len(all))
+		all = all[:page.MaxRows]
 	}
 	s.Forests = r.forests(all)
 	s.Note += notesOn(all)
@@ -66,18 +72,18 @@ func (r result) effectSection(all []judged) *section {
 	return s
 }
 
-func (v view) armSection() *section {
+func (v view) armSection() *page.Section {
 	if len(v.Arms) == 1 {
-		return &section{ID: "arms", Title: "What was measured", Arms: v.armCards()}
+		return &page.Section{ID: "arms", Title: "What was measured", Arms: v.armCards()}
 	}
-	return &section{
+	return &page.Section{
 		ID: "arms", Title: "What was compared", Arms: v.armCards(),
 		Lead: "An arm is one way to run the server. Each is shown with the settings that the others do not all share.",
 	}
 }
 
-func (v view) curveSection() *section {
-	s := &section{ID: "curves", Title: "Under load"}
+func (v view) curveSection() *page.Section {
+	s := &page.Section{ID: "curves", Title: "Under load"}
 	s.Charts = slices.Concat(v.searchCharts(), v.loadCharts(), v.depthCharts())
 	s.Lead = v.drawnNote()
 	if len(s.Charts) > maxCharts {
@@ -88,15 +94,15 @@ func (v view) curveSection() *section {
 }
 
 func (v view) drawnNote() string {
-	if len(v.Arms) <= armColours {
+	if len(v.Arms) <= chart.Colours {
 		return ""
 	}
 	return fmt.Sprintf("A chart shows the baseline and %d candidates: first those that need attention, "+
-		"then those that are recommended.", armColours-1)
+		"then those that are recommended.", chart.Colours-1)
 }
 
-func (v view) laneSection() *section {
-	s := &section{ID: "lanes", Title: "Lanes", Lanes: v.laneCards()}
+func (v view) laneSection() *page.Section {
+	s := &page.Section{ID: "lanes", Title: "Lanes", Lanes: v.laneCards()}
 	s.Lead = "Those that need attention come first; caution marks one with a finding that no gate shows. " +
 		"A launch is one start of an arm's server. " + v.drawnNote()
 	if len(s.Lanes) > v.detailedLanes() {
@@ -106,6 +112,6 @@ func (v view) laneSection() *section {
 	return s
 }
 
-func (v view) answerSection(tables []*Table) *section {
-	return &section{ID: "answers", Title: "Answers", Tables: tables, Cases: v.differingCases(v.lanesByAttention())}
+func (v view) answerSection(tables []*page.Table) *page.Section {
+	return &page.Section{ID: "answers", Title: "Answers", Tables: tables, Cases: v.differingCases(v.lanesByAttention())}
 }

@@ -3,13 +3,15 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -20,7 +22,7 @@ var studyWordings = map[string]func(studyResult) studyWording{
 	"tune":    wordTuning,
 }
 
-// studyWording is the part of a report that is particular to a kind. Every format is made from it.
+// studyWording is the part of a report that is particular to a kind.
 type studyWording struct {
 	// Answer is the headline of a study that has finished, and is not invalid.
 	Answer string
@@ -31,26 +33,14 @@ type studyWording struct {
 	// Decision, if set, says it in a few words at the top of a page.
 	Decision string
 	// Paste is text to copy. No format wraps it.
-	PasteTitle, Paste string
+	Paste page.Verbatim
 	// Only HTML has the pictures, so the tables must stand without them.
-	Bars   []*barChart
-	Charts []*chart
-	Tables []*Table
-	Next   []string
+	Bars   []*chart.Bars
+	Charts []*chart.Chart
+	Tables []*page.Table
+	Next   []page.Step
 	// Shown picks the findings that a table covers, and no list need repeat.
 	Shown func(document.Finding) bool
-}
-
-// barChart is a bar for each of some names.
-type barChart struct {
-	Title, Note string
-	Bars        []namedBar
-}
-
-type namedBar struct {
-	Name, Figure, Tone string
-	// Percent is of the full width.
-	Percent float64
 }
 
 // textBar draws a share with characters.
@@ -70,27 +60,75 @@ type studyResult struct {
 // rowsInBrief is how much of a long table a terminal or a pull request shows.
 const rowsInBrief = 15
 
-func newStudyResult(d *document.Study, listed int) studyResult {
-	r := studyResult{Study: d, listed: listed}
+// OfStudy is the report of a study, or of a history.
+func OfStudy(d *document.Study) Report {
+	return Report{writeJSON: asJSON(d), build: func(f form) *page.Page { return studyPage(d, f) }}
+}
+
+func studyPage(d *document.Study, f form) *page.Page {
+	r := studyResult{Study: d, listed: rowsInBrief}
+	if f == long {
+		r.listed = page.MaxRows
+	}
 	if word := studyWordings[d.Kind]; word != nil {
 		r.studyWording = word(r)
 	} else {
 		r.Answer = d.Outcome + "; this build cannot show more of a " + d.Kind + " study than its JSON"
 	}
-	return r
+	p := &page.Page{
+		ID: d.ID, Title: d.Name, Verdict: string(d.Verdict), Headline: r.Headline(), Basis: r.Basis(),
+		Paste: r.Paste, Tables: page.Filled(r.Tables...),
+	}
+	p.Why, p.Caveats = sortFindings(d.Findings, r.Shown)
+	p.Next, p.Main = r.advice()
+	if f == long {
+		r.addLongForm(p)
+		return p
+	}
+	// The confirmation comes first, since it is all that the study claims.
+	if d.Confirmation != nil {
+		effects := result{d.Confirmation}.effects()
+		effects.Title = "Confirmation"
+		p.Tables = append(page.Filled(effects), p.Tables...)
+	}
+	p.Tests = []page.Test{verdictTest(p, d.Kind, d.Finished(), p.Why)}
+	return p
 }
 
-func (r studyResult) has(code finding.Code) bool {
-	return slices.ContainsFunc(r.Findings, func(f document.Finding) bool { return f.Code == code })
+func (r studyResult) addLongForm(p *page.Page) {
+	p.Byline = byline(r.ID, figure.Time(r.Submitted), r.Submitter)
+	p.Badge = strings.ReplaceAll(cmp.Or(r.Outcome, r.State), "_", " ")
+	switch {
+	case !r.Finished():
+		p.Decision = "No answer yet"
+	case r.Verdict == document.Invalid && r.IfInvalid == "":
+		p.Decision = "This study cannot be judged"
+	default:
+		p.Decision = cmp.Or(r.Decision, r.Name+": "+p.Badge)
+	}
+	p.AddSections(&page.Section{ID: "paste", Title: r.Paste.Title, Paste: r.Paste.Text})
+	if r.Confirmation != nil {
+		confirmation := result{r.Confirmation}
+		effects := confirmation.effectSection(gravestFirst(confirmation.judgements()))
+		effects.Title = "Confirmation"
+		effects.Lead = "The claim rests on this fresh experiment alone. " + effects.Lead
+		p.AddSections(effects)
+		p.Simulated = confirmation.Simulated
+	}
+	p.AddSections(
+		caveatSection(p.Caveats),
+		&page.Section{ID: "results", Title: "Results", Bars: r.Bars, Charts: r.Charts, Tables: p.Tables},
+		&page.Section{ID: "steps", Title: "Steps", Tables: page.Filled(r.stepTable())},
+	)
 }
 
 // cut keeps the rows that the format has room for.
-func (r studyResult) cut(t *Table) *Table {
+func (r studyResult) cut(t *page.Table) *page.Table {
 	if len(t.Rows) > r.listed {
 		t.Note = fmt.Sprintf("The first %d of %d; the JSON report has all. %s", r.listed, len(t.Rows), t.Note)
 		t.Rows = t.Rows[:r.listed]
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 // Headline is the result in one sentence.
@@ -117,20 +155,23 @@ func (r studyResult) Basis() string {
 	return basis + "."
 }
 
-// Causes lists what stands in the way of an answer.
-func (r studyResult) Causes() []string {
-	return r.lines(func(f document.Finding) bool { return f.Effect != finding.Note && f.Code != finding.Unfinished })
+// sortFindings parts what stands in the way of an answer from what to distrust. It leaves out those that are shown.
+func sortFindings(findings []document.Finding, shown func(document.Finding) bool) (why, caveats []string) {
+	var causes, notes []document.Finding
+	for _, f := range findings {
+		switch {
+		case shown != nil && shown(f):
+		case f.Effect == finding.Note:
+			notes = append(notes, f)
+		case f.Code != finding.Unfinished:
+			causes = append(causes, f)
+		}
+	}
+	return document.Lines(causes), document.Lines(notes)
 }
 
-// Doubts lists what to distrust.
-func (r studyResult) Doubts() []string {
-	return r.lines(func(f document.Finding) bool { return f.Effect == finding.Note })
-}
-
-func (r studyResult) lines(wanted func(document.Finding) bool) []string {
-	return document.Lines(slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
-		return !wanted(f) || r.Shown != nil && r.Shown(f)
-	}))
+func hasFinding(findings []document.Finding, code finding.Code) bool {
+	return slices.ContainsFunc(findings, func(f document.Finding) bool { return f.Code == code })
 }
 
 // command spells one that reaches the same controller or data folder as the reader's did.
@@ -146,80 +187,27 @@ func (r studyResult) logsOfFault(otherwise string) string {
 	return r.command("logs", cmp.Or(r.FailedIn, otherwise))
 }
 
-// Advice lists what to do about the result.
-func (r studyResult) Advice() []string {
+// advice lists what to do about the result. The main step is one that every kind of study gives.
+func (r studyResult) advice() (steps []page.Step, main page.Step) {
 	switch {
 	case r.State == "running":
-		return []string{"follow it: " + r.nextCommand()}
+		main = page.Step{Purpose: "follow it", Command: r.command("watch", r.ID)}
 	case !r.Finished():
-		return []string{"run the remaining steps: " + r.nextCommand()}
+		main = page.Step{Purpose: "run the remaining steps", Command: r.command("resume", r.ID)}
 	case r.Confirmation != nil:
-		return append(slices.Clone(r.Next), "the confirmation in full: "+r.nextCommand())
+		steps = slices.Clone(r.Next)
+		main = page.Step{Purpose: "the confirmation in full", Command: r.command("report", r.Confirmation.ID)}
+	default:
+		return r.Next, page.Step{}
 	}
-	return r.Next
+	return append(steps, main), main
 }
 
-// AllTables begins with the confirmation, which is all that the study claims.
-func (r studyResult) AllTables() []*Table {
-	if r.Confirmation == nil {
-		return filled(slices.Clone(r.Tables)...)
-	}
-	effects := result{r.Confirmation}.effects()
-	effects.Title = "Confirmation"
-	return filled(slices.Concat([]*Table{effects}, r.Tables)...)
-}
-
-// StepTable lists the study's experiments.
-func (r studyResult) StepTable() *Table {
-	t := newTable("Steps", "experiment", "step", "state", "launches")
+// stepTable lists the study's experiments.
+func (r studyResult) stepTable() *page.Table {
+	t := newTable("Steps", page.Text("experiment", "step", "state"), page.Figures("launches"))
 	for _, step := range r.Steps {
-		t.add(step.Experiment, step.Title, step.State, fmt.Sprint(step.Launches))
+		t.Add(step.Experiment, step.Title, step.State, fmt.Sprint(step.Launches))
 	}
-	return t.tidy()
-}
-
-// StudyText writes a study's result for a terminal.
-func StudyText(to io.Writer, d *document.Study) error {
-	return newStudyResult(d, rowsInBrief).writeText(to)
-}
-
-func (r studyResult) writeText(to io.Writer) error {
-	t := NewTerminal(to)
-	t.wrapped(t.style(tone(string(r.Verdict))).Bold(true), "", r.Headline())
-	t.Say(r.Basis())
-	if r.Paste != "" {
-		t.heading(r.PasteTitle)
-		t.lines = append(t.lines, text.Lines(r.Paste))
-	}
-	t.List("Why", r.Causes())
-	for _, content := range r.AllTables() {
-		t.Table(content)
-	}
-	t.List("What to distrust", r.Doubts())
-	t.List("What to do next", r.Advice())
-	return t.Flush()
-}
-
-// StudyMarkdown writes a study's result for a pull request.
-func StudyMarkdown(to io.Writer, d *document.Study) error {
-	return newStudyResult(d, rowsInBrief).writeMarkdown(to)
-}
-
-func (r studyResult) writeMarkdown(to io.Writer) error {
-	out := &strings.Builder{}
-	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(r.Headline()), literal(r.Basis()))
-	if r.Paste != "" {
-		fmt.Fprintf(out, "\n#### %s\n\n", literal(r.PasteTitle))
-		for line := range strings.Lines(text.Lines(r.Paste) + "\n") {
-			out.WriteString("    " + line)
-		}
-	}
-	markdownList(out, "Why", r.Causes())
-	for _, t := range r.AllTables() {
-		markdownTable(out, t)
-	}
-	markdownList(out, "What to distrust", r.Doubts())
-	markdownList(out, "What to do next", r.Advice())
-	_, err := io.WriteString(to, out.String())
-	return err
+	return t.Tidy()
 }

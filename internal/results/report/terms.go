@@ -1,22 +1,19 @@
 package report
 
 import (
-	"strings"
-
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
-// term is a word of the report's, with what it means.
-type term struct{ Name, Meaning string }
-
 // basicTerms are those that the whole page relies on.
-var basicTerms = []term{
-	{"arm", "One way to run the server. The first is the baseline, and the others are candidates."},
-	{"lane", "One workload under one level of load."},
-	{"launch", "One start of an arm's server, also called an incarnation. Evidence is counted in launches."},
-	{"block", "Launches of every arm on one machine, in an order that cancels drift."},
-	{"gate", "A limit on a metric that the plan set before the run."},
-	{"interval", "The range in which the true effect lies, given how much launches differ by chance."},
+var basicTerms = []page.Term{
+	{Name: "arm", Meaning: "One way to run the server. The first is the baseline, and the others are candidates."},
+	{Name: "lane", Meaning: "One workload under one level of load."},
+	{Name: "launch", Meaning: "One start of an arm's server, also called an incarnation. " +
+		"Evidence is counted in launches."},
+	{Name: "block", Meaning: "Launches of every arm on one machine, in an order that cancels drift."},
+	{Name: "gate", Meaning: "A limit on a metric that the plan set before the run."},
+	{Name: "interval", Meaning: "The range in which the true effect lies, given how much launches differ by chance."},
 }
 
 // columnMeanings explains the headers of tables. A metric's comes from its own definition.
@@ -66,30 +63,11 @@ func meaningOf(header string) string {
 	return columnMeanings[header]
 }
 
-func termsOf(headers ...string) (terms []term) {
-	for _, header := range headers {
-		if meaning := meaningOf(header); meaning != "" {
-			terms = append(terms, term{Name: header, Meaning: meaning})
-		}
+// newTable starts a table whose headers are explained.
+func newTable(title string, columns ...[]page.Column) *page.Table {
+	t := page.NewTable(title, columns...)
+	for i, column := range t.Columns {
+		t.Columns[i].Meaning = meaningOf(column.Header)
 	}
-	return terms
-}
-
-// Terms explains the columns.
-func (t *Table) Terms() []term {
-	if t.hidesTerms {
-		return nil
-	}
-	return termsOf(t.Header...)
-}
-
-// noteInText is the note for a format that has no list of terms.
-func (t *Table) noteInText() string {
-	note := t.Note
-	if t.explainsInText {
-		for _, column := range t.Terms() {
-			note += " " + column.Name + ": " + column.Meaning
-		}
-	}
-	return strings.TrimSpace(note)
+	return t
 }

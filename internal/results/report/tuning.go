@@ -8,7 +8,10 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -21,7 +24,7 @@ func wordTuning(r studyResult) studyWording {
 	t := tuning{r}
 	w := studyWording{
 		Answer: t.answer(),
-		Tables: []*Table{t.ranking(), t.variables(), t.removed()},
+		Tables: []*page.Table{t.ranking(), t.variables(), t.removed()},
 		Bars:   t.rankingBars(),
 		Next:   t.next(),
 		Shown: func(f document.Finding) bool {
@@ -34,13 +37,13 @@ func wordTuning(r studyResult) studyWording {
 		return w
 	}
 	w.Decision = "The winner is " + t.Winner.Name
-	w.PasteTitle, w.Paste = t.paste()
+	w.Paste = t.paste()
 	w.Tables = slices.Insert(w.Tables, 0, t.otherSettings())
 	return w
 }
 
 // paste has the commands in the order in which an agent runs them.
-func (t tuning) paste() (title, script string) {
+func (t tuning) paste() page.Verbatim {
 	all := []string{t.Winner.Build, t.Winner.Setup, t.Winner.Command, t.Winner.Teardown}
 	var keys, lines []string
 	for i, key := range []string{"build", "setup", "command", "teardown"} {
@@ -52,20 +55,20 @@ func (t tuning) paste() (title, script string) {
 	if len(keys) > 1 {
 		keys = append(keys[:len(keys)-2], strings.Join(keys[len(keys)-2:], " and "))
 	}
-	return "The winner's " + strings.Join(keys, ", "), strings.Join(lines, "\n")
+	return page.Verbatim{Title: "The winner's " + strings.Join(keys, ", "), Text: strings.Join(lines, "\n")}
 }
 
 // otherSettings holds what the commands to paste do not, since the winning value may be there.
-func (t tuning) otherSettings() *Table {
-	table := newTable("The winner also has", "key", "value")
+func (t tuning) otherSettings() *page.Table {
+	table := newTable("The winner also has", page.Text("key", "value"))
 	arm := t.Confirmation.Arms["B"]
 	for _, row := range [][]string{
 		{"url", t.Winner.URL}, {"model", arm.Model}, {"request", arm.Request},
-		{"headers", strings.Join(assignments(t.Winner.Headers), ", ")},
+		{"headers", strings.Join(text.Assignments(t.Winner.Headers), ", ")},
 		{"before_phase", t.Winner.BeforePhase}, {"after_phase", t.Winner.AfterPhase},
 	} {
 		if row[1] != "" && row[1] != "{}" {
-			table.add(row...)
+			table.Add(row...)
 		}
 	}
 	return table
@@ -106,7 +109,8 @@ func (t tuning) answer() string {
 		return "confirmed: " + t.confirmed()
 	}
 	return fmt.Sprintf("confirmed: %s is %s better than %s: %s changes by %s%s", t.Winner.Name,
-		percent(t.Winner.Gain), t.Baseline, t.objective(), estimate(*t.Winner.Change), confirmation.catches("B"))
+		figure.Percent(t.Winner.Gain), t.Baseline, t.objective(),
+		figure.Estimate(*t.Winner.Change), confirmation.catches("B"))
 }
 
 // confirmed is the confirmation's headline. A study needs no gates, so it does not miss them.
@@ -118,15 +122,16 @@ func (t tuning) confirmed() string {
 	return confirmation.lead().text + confirmation.catches("B")
 }
 
-func (t tuning) next() []string {
+func (t tuning) next() []page.Step {
 	switch {
 	case t.Verdict == document.Invalid && len(t.Steps) > 0:
-		return []string{"fix the plan and tune again; the logs: " + t.logsOfFault(t.Steps[0].Experiment)}
+		logs := t.logsOfFault(t.Steps[0].Experiment)
+		return []page.Step{{Purpose: "fix the plan and tune again; the logs", Command: logs}}
 	case t.Confirmation == nil || t.Winner != nil:
 		return nil
 	}
 	keep := "keep " + t.Baseline + ", or submit the leader against it with more blocks to look for a smaller gain"
-	return append([]string{keep}, result{t.Confirmation}.remedies()...)
+	return append(todo(keep), todo(result{t.Confirmation}.remedies()...)...)
 }
 
 // ranked lists the arms that have a figure, and were not removed.
@@ -149,13 +154,14 @@ func (t tuning) againstBest(behind document.Number) string {
 	if betterOf(t.Objective[0]) == metric.Lower {
 		ratio = 1 / ratio
 	}
-	return change(document.Number(100*(ratio-1)), document.UnitPercent)
+	return figure.Change(document.Number(100*(ratio-1)), document.UnitPercent)
 }
 
-func (t tuning) ranking() *Table {
-	table := newTable("Ranking", "rank", "arm", "launches", "change", "")
+func (t tuning) ranking() *page.Table {
+	table := newTable("Ranking",
+		page.Figures("rank"), page.Text("arm"), page.Figures("launches", "change"), page.Meters())
 	for i, arm := range t.ranked() {
-		table.add(fmt.Sprint(i+1), arm.Name, fmt.Sprint(arm.Launches),
+		table.Add(fmt.Sprint(i+1), arm.Name, fmt.Sprint(arm.Launches),
 			t.againstBest(arm.Behind), textBar(t.shareOfBest(arm.Behind)))
 	}
 	table.Note = "The change in " + t.objective() + " against rank 1; a longer bar is better. " +
@@ -163,12 +169,12 @@ func (t tuning) ranking() *Table {
 	return t.cut(table)
 }
 
-func (t tuning) rankingBars() []*barChart {
+func (t tuning) rankingBars() []*chart.Bars {
 	ranked := t.ranked()
 	if len(ranked) == 0 {
 		return nil
 	}
-	picture := &barChart{Title: "The ranking", Note: "Longer is better, by " + t.objective() + " in the search."}
+	picture := &chart.Bars{Title: "The ranking", Note: "Longer is better, by " + t.objective() + " in the search."}
 	if len(ranked) > maxRankingBars {
 		picture.Note += fmt.Sprintf(" These are the first %d of %d.", maxRankingBars, len(ranked))
 		ranked = ranked[:maxRankingBars]
@@ -178,7 +184,7 @@ func (t tuning) rankingBars() []*barChart {
 		longest = max(longest, t.shareOfBest(arm.Behind))
 	}
 	for _, arm := range ranked {
-		bar := namedBar{
+		bar := chart.Bar{
 			Name: arm.Name, Figure: t.againstBest(arm.Behind),
 			Percent: math.Round(1000*t.shareOfBest(arm.Behind)/longest) / 10,
 		}
@@ -187,11 +193,12 @@ func (t tuning) rankingBars() []*barChart {
 		}
 		picture.Bars = append(picture.Bars, bar)
 	}
-	return []*barChart{picture}
+	return []*chart.Bars{picture}
 }
 
-func (t tuning) variables() *Table {
-	table := newTable("What each variable does", "variable", "value", "arms", "removed", "change", "")
+func (t tuning) variables() *page.Table {
+	table := newTable("What each variable does",
+		page.Text("variable", "value"), page.Figures("arms", "removed", "change"), page.Meters())
 	if t.Verdict == document.Invalid {
 		return table
 	}
@@ -204,18 +211,18 @@ func (t tuning) variables() *Table {
 			if level.Behind.Known() {
 				bar = textBar(t.shareOfBest(level.Behind))
 			}
-			table.add(variable.Name, level.Value, fmt.Sprint(level.Arms), removed, t.againstBest(level.Behind), bar)
+			table.Add(variable.Name, level.Value, fmt.Sprint(level.Arms), removed, t.againstBest(level.Behind), bar)
 		}
 	}
 	table.Note = "The change against the variable's best value, with the others held equal. It misses what two " +
 		"variables do only together, and a value that only came with a change of another variable has none."
 	// A few variables have many more values than the ranking has places.
-	t.listed = min(maxRows, 3*t.listed)
+	t.listed = min(page.MaxRows, 3*t.listed)
 	return t.cut(table)
 }
 
-func (t tuning) removed() *Table {
-	table := newTable("Removed", "arm", "why", "logs")
+func (t tuning) removed() *page.Table {
+	table := newTable("Removed", page.Text("arm", "why", "logs"))
 	for _, arm := range t.Ranking {
 		if arm.Failure == nil {
 			continue
@@ -226,7 +233,7 @@ func (t tuning) removed() *Table {
 			why = describeRemoval(t.Findings[at])
 			logs = strings.TrimSpace(logs + " " + t.Findings[at].Detail.Incarnation)
 		}
-		table.add(arm.Name, why, logs)
+		table.Add(arm.Name, why, logs)
 	}
 	return t.cut(table)
 }

@@ -6,18 +6,17 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
-// caution stands for a lane that has a finding against it, whatever its gates say.
-const caution = "caution"
-
 // gravestWords orders what can be said of an effect or a lane. Those up to caution need a reader's attention.
-var gravestWords = []string{"invalid", "regress", "worse", "inconclusive", caution, "better", "pass", "none", ""}
+var gravestWords = []string{"invalid", "regress", "worse", "inconclusive", page.Caution, "better", "pass", "none", ""}
 
 func gravity(word string) int { return len(gravestWords) - slices.Index(gravestWords, word) }
 
-func needsAttention(word string) bool { return gravity(word) >= gravity(caution) }
+func needsAttention(word string) bool { return gravity(word) >= gravity(page.Caution) }
 
 // gravestFirst keeps the plan's order among those that are alike, but for regressions, where the largest leads.
 func gravestFirst(all []judged) []judged {
@@ -72,7 +71,7 @@ func (v view) drawn(laneNames ...string) []string {
 	}
 	var letters []string
 	for _, letter := range append(wanted, v.lettersByUrgency()...) {
-		if len(letters) < armColours && !slices.Contains(letters, letter) {
+		if len(letters) < chart.Colours && !slices.Contains(letters, letter) {
 			letters = append(letters, letter)
 		}
 	}
@@ -81,8 +80,8 @@ func (v view) drawn(laneNames ...string) []string {
 }
 
 // armSeries gives a chart of some lanes a series for each arm that is drawn, and yields it with the arm's letter.
-func (v view) armSeries(c *chart, style series, laneNames ...string) iter.Seq2[string, *series] {
-	return func(yield func(string, *series) bool) {
+func (v view) armSeries(c *chart.Chart, style chart.Series, laneNames ...string) iter.Seq2[string, *chart.Series] {
+	return func(yield func(string, *chart.Series) bool) {
 		for at, letter := range v.drawn(laneNames...) {
 			s := style
 			s.Name = v.armName(letter)
@@ -96,9 +95,9 @@ func (v view) armSeries(c *chart, style series, laneNames ...string) iter.Seq2[s
 }
 
 // lookOf is how an arm is drawn throughout the page. It has none where there are too many for that.
-func (v view) lookOf(letter string) *series {
-	if len(v.Arms) > armColours {
+func (v view) lookOf(letter string) *chart.Series {
+	if len(v.Arms) > chart.Colours {
 		return nil
 	}
-	return &series{Colour: experiment.ArmOf(letter), Dots: true}
+	return &chart.Series{Colour: experiment.ArmOf(letter), Dots: true}
 }

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -67,7 +67,7 @@ func (d *Display) tick(s *pb.Status) {
 }
 
 func (d *Display) show(s *pb.Status) {
-	if slices.ContainsFunc(s.Attempts, report.IsWaitingForServer) {
+	if slices.ContainsFunc(s.Attempts, listing.IsWaitingForServer) {
 		time.AfterFunc(time.Second, func() { d.tick(s) })
 	}
 	now := time.Now()
@@ -78,19 +78,19 @@ func (d *Display) show(s *pb.Status) {
 		lead := fmt.Sprintf("block %d on %s: ", a.Key.Block, a.AgentName)
 		switch {
 		case !experiment.IsOpen(a):
-			line := lead + experiment.AttemptStateName(a.State) + ": " + report.Activity(a)
+			line := lead + experiment.AttemptStateName(a.State) + ": " + listing.Activity(a)
 			d.sayOnce(subject, "end", strings.TrimSuffix(line, ": "))
 		case live:
-			running = append(running, "  "+lead+report.LiveActivity(a, now))
+			running = append(running, "  "+lead+listing.LiveActivity(a, now))
 		default:
-			d.sayOnce(subject, stageOf(a, now), lead+report.LiveActivity(a, now))
+			d.sayOnce(subject, stageOf(a, now), lead+listing.LiveActivity(a, now))
 		}
 	}
 	if live {
-		d.draw(slices.Concat([]string{report.StatusLine(s)}, s.Waiting, running))
+		d.draw(slices.Concat([]string{listing.StatusLine(s)}, s.Waiting, running))
 		return
 	}
-	d.sayOnce("experiment", fmt.Sprint(s.Experiment.State, s.BlocksComplete), report.StatusLine(s))
+	d.sayOnce("experiment", fmt.Sprint(s.Experiment.State, s.BlocksComplete), listing.StatusLine(s))
 	// A local agent takes a moment to connect, which is no news.
 	if len(s.Waiting) > 0 && (!s.Experiment.Local || len(s.Attempts) > 0) {
 		d.sayOnce("waiting", fmt.Sprint(s.Waiting), strings.Join(s.Waiting, "; "))
@@ -100,7 +100,7 @@ func (d *Display) show(s *pb.Status) {
 // stageOf changes whenever a file should get another line about the attempt.
 func stageOf(a *pb.Attempt, now time.Time) string {
 	stage := a.Progress.GetIncarnation() + a.Progress.GetLane()
-	if report.IsWaitingForServer(a) {
+	if listing.IsWaitingForServer(a) {
 		stage += fmt.Sprint(int(now.Sub(time.UnixMicro(a.Progress.BeganUnixUs)) / reminderInterval))
 	}
 	return stage

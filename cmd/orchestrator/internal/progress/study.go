@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -19,17 +19,17 @@ func (d *Display) ShowStudy(s *pb.StudyStatus) {
 		for _, a := range step.Attempts {
 			lead := fmt.Sprintf("step %d, block %d on %s: ", i+1, a.Key.Block, a.AgentName)
 			if experiment.IsOpen(a) {
-				running = append(running, "  "+lead+report.Activity(a))
+				running = append(running, "  "+lead+listing.Activity(a))
 			} else if a.State == experiment.AttemptLost {
 				d.sayOnce(a.Key.String(), "end", lead+"lost: "+a.Reason)
 			}
 		}
 	}
 	if d.window != nil {
-		d.draw(slices.Concat([]string{report.StudyLine(s)}, s.Waiting, running))
+		d.draw(slices.Concat([]string{listing.StudyLine(s)}, s.Waiting, running))
 		return
 	}
-	d.sayOnce("study", report.StudyLine(s), report.StudyLine(s))
+	d.sayOnce("study", listing.StudyLine(s), listing.StudyLine(s))
 	// Steps wait for each other all the time, and a local agent takes a moment to connect.
 	if s.Stranded && (s.Study.LocalDir == "" || s.Launches > 0) {
 		d.sayOnce("waiting", fmt.Sprint(s.Waiting), strings.Join(s.Waiting, "; "))

@@ -20,7 +20,8 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/bundle"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/export"
-	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
@@ -100,21 +101,19 @@ func (r *Results) Print(to io.Writer) error {
 	if _, err := fmt.Fprintln(to); err != nil || len(r.runs) == 0 {
 		return err
 	}
-	terminal := report.NewTerminal(to)
+	terminal := render.NewTerminal(to)
 	for _, run := range r.runs {
 		terminal.Table(r.table(run))
 	}
 	return terminal.Flush()
 }
 
-func (r *Results) table(run *run) *report.Table {
-	t := &report.Table{
-		Title:  fmt.Sprintf("By the names of vllm bench serve: %s in %s", run.ArmName, run.Lane),
-		Header: []string{"figure", "value"},
-	}
+func (r *Results) table(run *run) *page.Table {
+	t := page.NewTable(fmt.Sprintf("By the names of vllm bench serve: %s in %s", run.ArmName, run.Lane),
+		page.Text("figure"), page.Figures("value"))
 	add := func(name string, value document.Number, decimals int) {
 		if value.Known() {
-			t.Rows = append(t.Rows, []string{name, strconv.FormatFloat(float64(value), 'f', decimals, 64)})
+			t.Add(name, strconv.FormatFloat(float64(value), 'f', decimals, 64))
 		}
 	}
 	add("completed", document.Number(run.Completed), 0)

@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"math"
@@ -35,7 +35,7 @@ func (b box) isInPlot() bool {
 	return b.x-b.width/2 >= 0 && b.x+b.width/2 <= narrowestPlot+overhang && b.y < plotHeight
 }
 
-func (p *point) textBox(place textPlace) box {
+func (p *Point) textBox(place textPlace) box {
 	b := boxAt(p.X, p.Y, labelHeight)
 	b.width = labelWidth(p.Text)
 	b.x += place.X + map[string]float64{"start": b.width / 2, "end": -b.width / 2}[place.Anchor]
@@ -45,7 +45,7 @@ func (p *point) textBox(place textPlace) box {
 
 // placeTexts puts each text where it covers no point, no earlier text and as little as it can of the lines. It drops
 // one that has no such place.
-func (c *chart) placeTexts() {
+func (c *Chart) placeTexts() {
 	const markerSize = 9
 	var taken []box
 	for _, p := range c.points() {
@@ -71,22 +71,22 @@ func (c *chart) placeTexts() {
 }
 
 // textGroups lists the points that have a text. Only one of a group gets to show it.
-func (c *chart) textGroups() (groups [][]*point) {
+func (c *Chart) textGroups() (groups [][]*Point) {
 	for _, p := range c.points() {
-		at := slices.IndexFunc(groups, func(group []*point) bool { return group[0].Text == p.Text })
+		at := slices.IndexFunc(groups, func(group []*Point) bool { return group[0].Text == p.Text })
 		switch {
 		case p.Text == "":
-		case c.textsOnce && at >= 0:
+		case c.TextsOnce && at >= 0:
 			groups[at] = append(groups[at], p)
 		default:
-			groups = append(groups, []*point{p})
+			groups = append(groups, []*Point{p})
 		}
 	}
 	return groups
 }
 
 // bestPlace gives no point where every place is taken.
-func bestPlace(points []*point, taken, ink []box) (best *point, where textPlace) {
+func bestPlace(points []*Point, taken, ink []box) (best *Point, where textPlace) {
 	least := math.MaxInt
 	for _, p := range points {
 		for _, place := range textPlaces {
@@ -109,7 +109,7 @@ func (b box) covers(dots []box) (count int) {
 }
 
 // ink is dots along the chart's lines and whiskers.
-func (c *chart) ink() (dots []box) {
+func (c *Chart) ink() (dots []box) {
 	trace := func(x1, y1, x2, y2 float64) {
 		length := math.Hypot(x2-x1, y2-y1)
 		for along := 0.0; along < length; along += 1.5 {

@@ -1,4 +1,4 @@
-package report
+package listing
 
 import (
 	"fmt"
@@ -8,7 +8,11 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/canary"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/results/render"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -32,15 +36,16 @@ func (a *Arrivals) String() string {
 	if a.Span == 0 {
 		return text.Count(a.Requests, "arrival") + " at once"
 	}
-	rate := quantity(document.Number(float64(a.Requests)/a.Span.Seconds()), "")
+	rate := figure.Quantity(document.Number(float64(a.Requests)/a.Span.Seconds()), "")
 	return fmt.Sprintf("%d arrivals over %s, %s requests/s", a.Requests, a.Span, rate)
 }
 
 // Schedule writes what a plan will run.
 func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder, notes []string) error {
-	t := NewTerminal(to)
+	t := render.NewTerminal(to)
 	t.Say(scheduleSummary(s, requests))
-	tables := filled(scheduledArms(s), scheduledLanes(s, requests, arrivals), scheduledGates(s), scheduledBlocks(s))
+	tables := page.Filled(
+		scheduledArms(s), scheduledLanes(s, requests, arrivals), scheduledGates(s), scheduledBlocks(s))
 	for _, content := range tables {
 		t.Table(content)
 	}
@@ -73,8 +78,8 @@ func scheduleSummary(s *pb.Schedule, requests RequestCounter) string {
 		text.Count(len(s.Blocks), "block"), text.Count(launches, "launch"), bound, text.Count(total, "request"))
 }
 
-func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder) *Table {
-	t := newTable("Lanes", "lane", "load", "primary metric", "phases")
+func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder) *page.Table {
+	t := page.NewTable("Lanes", page.Text("lane", "load", "primary metric", "phases"))
 	for _, lane := range s.Lanes {
 		var phases []string
 		for _, phase := range lane.Phases {
@@ -83,7 +88,7 @@ func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFin
 		if last := len(phases) - 1; lane.Search != nil {
 			phases[last] = scheduledProbes(lane, lane.Phases[last])
 		}
-		t.add(lane.Name, load(lane, arrivals(lane)), lane.PrimaryMetric, strings.Join(phases, ", "))
+		t.Add(lane.Name, load(lane, arrivals(lane)), lane.PrimaryMetric, strings.Join(phases, ", "))
 	}
 	return t
 }
@@ -98,8 +103,8 @@ func phaseSize(lane *pb.Lane, requests int) string {
 	return "(as the workload says)"
 }
 
-func scheduledBlocks(s *pb.Schedule) *Table {
-	t := newTable("Blocks", "block", "order", "incarnations", "lanes")
+func scheduledBlocks(s *pb.Schedule) *page.Table {
+	t := page.NewTable("Blocks", page.Figures("block"), page.Text("order", "incarnations", "lanes"))
 	for _, block := range s.Blocks[:min(len(s.Blocks), maxShownBlocks)] {
 		var order string
 		var launches, lanes []string
@@ -112,12 +117,12 @@ func scheduledBlocks(s *pb.Schedule) *Table {
 				lanes = append(lanes, s.Lanes[lane].Name)
 			}
 		}
-		t.add(fmt.Sprint(block.Number), order, strings.Join(launches, " "), strings.Join(lanes, " "))
+		t.Add(fmt.Sprint(block.Number), order, strings.Join(launches, " "), strings.Join(lanes, " "))
 	}
 	if len(s.Blocks) > maxShownBlocks {
 		t.Note = fmt.Sprintf("And %d more.", len(s.Blocks)-maxShownBlocks)
 	}
-	return t.tidy()
+	return t.Tidy()
 }
 
 func reasonsToStop(s *pb.Schedule) (reasons []string) {
@@ -184,29 +189,48 @@ func load(lane *pb.Lane, own *Arrivals) string {
 	return fmt.Sprint("concurrency ", max(1, lane.Concurrency))
 }
 
-func scheduledArms(s *pb.Schedule) *Table {
-	t := newTable("Arms", "arm", "name", "server")
+func scheduledArms(s *pb.Schedule) *page.Table {
+	t := page.NewTable("Arms", page.Text("arm", "name", "server"))
 	for i, arm := range s.Arms {
-		t.add(experiment.Letter(i), arm.Name, credential.Hide(arm.Url+strings.Join(arm.Command, " ")))
+		t.Add(experiment.Letter(i), arm.Name, credential.Hide(arm.Url+strings.Join(arm.Command, " ")))
 	}
 	return t
 }
 
-func scheduledGates(s *pb.Schedule) *Table {
-	t := newTable("Gates", "lane", "metric", "limit", "by", "severity")
+func scheduledGates(s *pb.Schedule) *page.Table {
+	t := page.NewTable("Gates", page.Text("lane", "metric", "limit", "by", "severity"))
 	for _, g := range s.Gates {
 		limit := fmt.Sprintf("max_regression %g%%", g.GetMaxRegressionPercent())
 		switch bound := g.Limit.(type) {
 		case *pb.Gate_Min:
-			limit = "min " + valueOf(document.Number(bound.Min), g.Metric)
+			limit = "min " + figure.Of(document.Number(bound.Min), g.Metric)
 		case *pb.Gate_Max:
-			limit = "max " + valueOf(document.Number(bound.Max), g.Metric)
+			limit = "max " + figure.Of(document.Number(bound.Max), g.Metric)
 		}
 		severity := ""
 		if g.WarnOnly {
 			severity = "warn"
 		}
-		t.add(g.Lane, statOf(g.Stat, g.Metric), limit, g.By, severity)
+		t.Add(g.Lane, figure.Name(g.Stat, g.Metric), limit, g.By, severity)
 	}
-	return t.tidy()
+	return t.Tidy()
+}
+
+// scheduledSearch describes the load of a lane that has yet to search.
+func scheduledSearch(lane *pb.Lane) string {
+	if lane.Search.OpenLoop {
+		return "rate by search"
+	}
+	return "concurrency by search"
+}
+
+func scheduledProbes(lane *pb.Lane, measured *pb.Phase) string {
+	probes := fmt.Sprintf("up to %d probes", search.MaxProbes)
+	switch {
+	case lane.Search.PerStream > 0:
+		return fmt.Sprintf("%s, with trials of %d a stream", probes, lane.Search.PerStream)
+	case measured.Requests > 0:
+		return fmt.Sprintf("%s, with trials of %d", probes, measured.Requests)
+	}
+	return probes
 }

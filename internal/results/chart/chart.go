@@ -1,4 +1,7 @@
-package report
+// Package chart lays out a report's pictures, which package render draws as SVG: points and lines (chart.go, with
+// axis.go and labels.go), intervals against their limits (forest.go), and bars (bars.go). It knows nothing of what
+// they show.
+package chart
 
 import (
 	"fmt"
@@ -8,11 +11,11 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
-// armColours is how many series have a look of their own.
-const armColours = 6
+// Colours is how many series have a look of their own.
+const Colours = 6
 
 // markers are outlines around the origin. With them, arms are told apart without colour.
-var markers = [armColours]string{
+var markers = [Colours]string{
 	"M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0",
 	"M0-6L5.5 4H-5.5Z",
 	"M-4-4H4V4H-4Z",
@@ -21,68 +24,71 @@ var markers = [armColours]string{
 	"M0 6L5.5-4H-5.5Z",
 }
 
-// chart is points and lines on two linear axes. Places are in the data's units until it is laid out, and then in
+// Chart is points and lines on two linear axes. Places are in the data's units until it is laid out, and then in
 // percent of the plot, so that the plot takes any width and its text keeps its size.
-type chart struct {
+type Chart struct {
 	Title, Note    string
 	XLabel, YLabel string
-	xUnit, yUnit   string
-	// xNames, if set, names the places 0, 1, 2 and so on. xWhole is for places that only count.
-	xNames []string
-	xWhole bool
-	// yFromZero keeps a small difference from looking large.
-	yFromZero bool
-	// textsOnce prints a text that several points share beside only one of them.
-	textsOnce bool
+	XUnit, YUnit   string
+	// XNames, if set, names the places 0, 1, 2 and so on. XWhole is for places that only count.
+	XNames []string
+	XWhole bool
+	// YFromZero keeps a small difference from looking large.
+	YFromZero bool
+	// TextsOnce prints a text that several points share beside only one of them.
+	TextsOnce bool
 
-	Series         []*series
-	Rules          []rule
-	Marks          []mark
+	Series         []*Series
+	Rules          []Rule
+	Marks          []Mark
 	XTicks, YTicks []tick
 }
 
-// rule is a line across the plot, such as a limit.
-type rule struct {
+// Rule is a line across the plot, such as a limit.
+type Rule struct {
 	Y     float64
 	Label string
 }
 
-// mark is a line down the plot, such as where something changed.
-type mark struct {
+// Mark is a line down the plot, such as where something changed.
+type Mark struct {
 	X     float64
 	Label string
 }
 
-type series struct {
+// Series is points that share a look.
+type Series struct {
 	Name string
 	// Figure follows the name in the legend.
 	Figure string
 	// Colour numbers the look: a colour and a marker.
 	Colour               int
 	Joined, Dots, Dashed bool
-	Points               []point
+	Points               []Point
 }
 
-type point struct {
+// Point is one of a series.
+type Point struct {
 	X, Y float64
 	// Label shows under the pointer. Text is printed beside the point, where there is room.
 	Label, Text string
-	Span        *span
+	Span        *Span
 	// Marked is set for the points that get a marker.
 	Marked bool
 	// Place is where the text stands.
 	Place textPlace
 }
 
-// span is a whisker through a point.
-type span struct{ Low, High float64 }
+// Span is a whisker through a point.
+type Span struct{ Low, High float64 }
 
-func (s *series) add(x, y document.Number, label string) {
-	s.addPoint(point{X: float64(x), Y: float64(y), Label: label})
+// Add is AddPoint for a point with only a label.
+func (s *Series) Add(x, y document.Number, label string) {
+	s.AddPoint(Point{X: float64(x), Y: float64(y), Label: label})
 }
 
-// addPoint leaves out what is not known.
-func (s *series) addPoint(p point) {
+// AddPoint leaves out what is not known.
+func (s *Series) AddPoint(p Point) {
 	if p.Span != nil && !document.Number(p.Span.Low+p.Span.High).Known() {
 		p.Span = nil
 	}
@@ -92,10 +98,10 @@ func (s *series) addPoint(p point) {
 }
 
 // Marker is the outline of the series' points.
-func (s *series) Marker() string { return markers[s.Colour%armColours] }
+func (s *Series) Marker() string { return markers[s.Colour%Colours] }
 
 // Path is the series as a polyline's points.
-func (s *series) Path() string {
+func (s *Series) Path() string {
 	var path strings.Builder
 	for _, p := range s.Points {
 		fmt.Fprintf(&path, "%g,%g ", p.X, p.Y)
@@ -104,23 +110,23 @@ func (s *series) Path() string {
 }
 
 // mark gives even a bare line a few markers. Each look has them at places of its own, so lines that coincide show all.
-func (s *series) mark() {
+func (s *Series) mark() {
 	spacing := max(1, len(s.Points)/3)
-	first := (2*(s.Colour%armColours) + 1) * spacing / (2 * armColours)
+	first := (2*(s.Colour%Colours) + 1) * spacing / (2 * Colours)
 	for i := range s.Points {
 		s.Points[i].Marked = s.Dots || i%spacing == first
 	}
 }
 
-// laidOut returns the chart ready to draw, or nothing if no series has two points.
-func (c *chart) laidOut() []*chart {
-	if !slices.ContainsFunc(c.Series, func(s *series) bool { return len(s.Points) > 1 }) {
+// LaidOut returns the chart ready to draw, or nothing if no series has two points.
+func (c *Chart) LaidOut() []*Chart {
+	if !slices.ContainsFunc(c.Series, func(s *Series) bool { return len(s.Points) > 1 }) {
 		return nil
 	}
-	c.Series = slices.DeleteFunc(c.Series, func(s *series) bool { return len(s.Points) == 0 })
+	c.Series = slices.DeleteFunc(c.Series, func(s *Series) bool { return len(s.Points) == 0 })
 	x, y := c.axes()
 	c.XTicks = thinned(c.horizontalTicks(x))
-	c.YTicks = y.ticks(c.yUnit)
+	c.YTicks = y.ticks(c.YUnit)
 	for i := range c.Rules {
 		c.Rules[i].Y = y.place(c.Rules[i].Y)
 	}
@@ -131,17 +137,17 @@ func (c *chart) laidOut() []*chart {
 		p.X = x.place(p.X)
 		p.Y = y.place(p.Y)
 		if p.Span != nil {
-			p.Span = &span{Low: y.place(p.Span.Low), High: y.place(p.Span.High)}
+			p.Span = &Span{Low: y.place(p.Span.Low), High: y.place(p.Span.High)}
 		}
 	}
 	for _, s := range c.Series {
 		s.mark()
 	}
 	c.placeTexts()
-	return []*chart{c}
+	return []*Chart{c}
 }
 
-func (c *chart) points() (all []*point) {
+func (c *Chart) points() (all []*Point) {
 	for _, s := range c.Series {
 		for i := range s.Points {
 			all = append(all, &s.Points[i])
@@ -150,7 +156,7 @@ func (c *chart) points() (all []*point) {
 	return all
 }
 
-func (c *chart) axes() (x, y axis) {
+func (c *Chart) axes() (x, y axis) {
 	var xs, ys []float64
 	for _, p := range c.points() {
 		xs = append(xs, p.X)
@@ -165,22 +171,22 @@ func (c *chart) axes() (x, y axis) {
 	for _, m := range c.Marks {
 		xs = append(xs, m.X)
 	}
-	if c.yFromZero {
+	if c.YFromZero {
 		ys = append(ys, 0)
 	}
-	if c.xWhole || c.xNames != nil {
+	if c.XWhole || c.XNames != nil {
 		return wholeAxis(xs, 0, 100), newAxis(ys, 100, 0)
 	}
 	return newAxis(xs, 0, 100), newAxis(ys, 100, 0)
 }
 
-func (c *chart) horizontalTicks(x axis) (ticks []tick) {
-	if c.xNames == nil {
-		return x.ticks(c.xUnit)
+func (c *Chart) horizontalTicks(x axis) (ticks []tick) {
+	if c.XNames == nil {
+		return x.ticks(c.XUnit)
 	}
 	for _, value := range x.values() {
-		if at := int(value); at >= 0 && at < len(c.xNames) {
-			ticks = append(ticks, tick{At: x.place(value), Label: c.xNames[at]})
+		if at := int(value); at >= 0 && at < len(c.XNames) {
+			ticks = append(ticks, tick{At: x.place(value), Label: c.XNames[at]})
 		}
 	}
 	return ticks

@@ -1,12 +1,13 @@
-package report
+package render
 
 import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -33,35 +34,41 @@ func literal(s string) string {
 	return entities.Replace(escaped)
 }
 
-// Markdown writes the result for a pull request.
-func Markdown(to io.Writer, d *document.Document) error {
-	r := result{d}
+// Markdown writes a page for a pull request.
+func Markdown(to io.Writer, p *page.Page) error {
 	out := &strings.Builder{}
-	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(r.Headline()), literal(r.Basis()))
-	markdownList(out, "Why", r.why())
-	for _, failure := range d.Failures {
-		fmt.Fprintf(out, "\n#### %s\n\n", literal(failureTitle(failure)))
-		for line := range strings.Lines(text.Lines(failure.LogTail) + "\n") {
-			out.WriteString("    " + line)
-		}
+	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(p.Headline), literal(p.Basis))
+	if p.Paste.Text != "" {
+		markdownCode(out, p.Paste)
 	}
-	for _, t := range append(r.MainTables(), r.ArmDifferences()) {
+	markdownList(out, page.WhyHeading, p.Why)
+	for _, failure := range p.Failures {
+		markdownCode(out, failure)
+	}
+	for _, t := range slices.Concat(p.Tables, p.WideTables) {
 		markdownTable(out, t)
 	}
-	markdownList(out, "What to distrust", r.Doubts())
-	markdownList(out, "What to do next", r.Next())
+	markdownList(out, page.CaveatsHeading, p.Caveats)
+	markdownList(out, page.NextHeading, page.Sentences(p.Next))
 	_, err := io.WriteString(to, out.String())
 	return err
 }
 
-func markdownTable(out *strings.Builder, t *Table) {
+func markdownCode(out *strings.Builder, code page.Verbatim) {
+	fmt.Fprintf(out, "\n#### %s\n\n", literal(code.Title))
+	for line := range strings.Lines(text.Lines(code.Text) + "\n") {
+		out.WriteString("    " + line)
+	}
+}
+
+func markdownTable(out *strings.Builder, t *page.Table) {
 	fmt.Fprintf(out, "\n#### %s\n\n", literal(t.Title))
-	markdownRow(out, t.Header)
-	out.WriteString(strings.Repeat("| --- ", len(t.Header)) + "|\n")
+	markdownRow(out, t.Headers())
+	out.WriteString(strings.Repeat("| --- ", len(t.Columns)) + "|\n")
 	for _, row := range t.Rows {
 		markdownRow(out, row)
 	}
-	if note := t.noteInText(); note != "" {
+	if note := noteInText(t); note != "" {
 		fmt.Fprintf(out, "\n%s\n", literal(note))
 	}
 }

@@ -1,10 +1,11 @@
-package report
+package listing
 
 import (
 	"cmp"
 	"fmt"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -31,8 +32,8 @@ func StudyLine(s *pb.StudyStatus) string {
 }
 
 // Steps lists a study's experiments.
-func Steps(s *pb.StudyStatus) *Table {
-	t := newTable("", "experiment", "step", "state", "launches", "note")
+func Steps(s *pb.StudyStatus) *page.Table {
+	t := page.NewTable("", page.Text("experiment", "step", "state"), page.Figures("launches"), page.Text("note"))
 	for i, step := range s.Steps {
 		note := step.Experiment.Reason
 		for _, a := range step.Attempts {
@@ -40,7 +41,7 @@ func Steps(s *pb.StudyStatus) *Table {
 				note = a.AgentName + ": " + Activity(a)
 			}
 		}
-		t.add(step.Experiment.Id, s.Study.Steps[i].Title, experiment.StateName(step.Experiment.State),
+		t.Add(step.Experiment.Id, s.Study.Steps[i].Title, experiment.StateName(step.Experiment.State),
 			fmt.Sprint(experiment.LaunchesEnded(step.Attempts)), note)
 	}
 	return t

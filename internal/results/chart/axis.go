@@ -1,10 +1,12 @@
-package report
+package chart
 
 import (
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/results/figure"
 )
 
 // A plot is as wide as the screen allows, so its labels are fitted to the narrowest: a phone's. These are in pixels.
@@ -66,7 +68,7 @@ func (a axis) ticks(unit string) (ticks []tick) {
 		switch {
 		case value == 0:
 			label = "0"
-		case value > 0 && isChange(unit):
+		case value > 0 && figure.IsChange(unit):
 			label = "+" + label
 		}
 		ticks = append(ticks, tick{At: a.place(value), Label: label})
@@ -83,8 +85,8 @@ func (a axis) scaleOf(unit string) (factor float64, suffix string) {
 		return 1, " " + unit
 	case unit == "share":
 		return 100, "%"
-	case isChange(unit):
-		return 1, strings.TrimPrefix(change(0, unit), "+0.0")
+	case figure.IsChange(unit):
+		return 1, strings.TrimPrefix(figure.Change(0, unit), "+0.0")
 	case largest >= 1e7:
 		return 1e-6, "M"
 	case largest >= 1e4:

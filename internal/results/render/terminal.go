@@ -1,4 +1,7 @@
-package report
+// Package render writes a page in each format: terminal.go, markdown.go, junit.go, and html.go with grid.go and the
+// templates. A renderer knows no kind of document, and escapes all text for itself, so that names, answers and logs
+// stay text everywhere.
+package render
 
 import (
 	"io"
@@ -9,13 +12,14 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 const (
 	columns   = 100
 	columnGap = 2
+	bullet    = "  - "
 )
 
 var (
@@ -72,29 +76,39 @@ func (t *Terminal) List(heading string, items []string) {
 	if len(items) > 0 {
 		t.heading(heading)
 	}
-	const bullet = "  - "
 	for _, item := range items {
-		purpose, args, hasCommand := strings.Cut(item, ": orchestrator ")
-		if !hasCommand || len(bullet)+len(item) <= columns || strings.Contains(args, "\n") {
-			t.wrapped(t.style(""), bullet, item)
+		t.wrapped(t.style(""), bullet, item)
+	}
+}
+
+// steps gives a command that does not fit a line of its own, since one that is broken across lines cannot be copied.
+func (t *Terminal) steps(steps []page.Step) {
+	if len(steps) > 0 {
+		t.heading(page.NextHeading)
+	}
+	for _, step := range steps {
+		fits := len(bullet)+len(step.String()) <= columns
+		if fits || step.Command == "" || strings.Contains(step.Command, "\n") {
+			t.wrapped(t.style(""), bullet, step.String())
 			continue
 		}
-		t.wrapped(t.style(""), bullet, purpose+":")
-		// A command that is broken across lines cannot be copied.
-		t.lines = append(t.lines, strings.Repeat(" ", len(bullet))+"orchestrator "+text.Line(args))
+		t.wrapped(t.style(""), bullet, step.Purpose+":")
+		t.lines = append(t.lines, strings.Repeat(" ", len(bullet))+text.Line(step.Command))
 	}
 }
 
 // Table adds a table, wrapping its cells if it would be too wide.
-func (t *Terminal) Table(content *Table) {
+func (t *Terminal) Table(content *page.Table) {
 	t.heading(content.Title)
-	rows := append([][]string{content.Header}, content.Rows...)
+	rows := append([][]string{content.Headers()}, content.Rows...)
 	widths := fit(rows)
-	t.row(content.Header, widths, func(_ int, line string) string { return t.style("").Faint(true).Render(line) })
-	for at, row := range content.Rows {
-		t.row(row, widths, func(column int, line string) string { return t.toned(content.Tone(at, column), line) })
+	t.row(content.Headers(), widths, func(_ int, line string) string { return t.style("").Faint(true).Render(line) })
+	for _, row := range content.Rows {
+		t.row(row, widths, func(column int, line string) string {
+			return t.toned(content.Columns[column].Tone(row[column]), line)
+		})
 	}
-	if note := content.noteInText(); note != "" {
+	if note := noteInText(content); note != "" {
 		t.wrapped(t.style("").Faint(true), "", note)
 	}
 }
@@ -161,27 +175,37 @@ func (t *Terminal) Flush() error {
 	return err
 }
 
-// Text writes the result for a terminal.
-func Text(to io.Writer, d *document.Document) error {
-	r := result{d}
+// Text writes a page for a terminal.
+func Text(to io.Writer, p *page.Page) error {
 	t := NewTerminal(to)
-	t.wrapped(t.style(tone(string(d.Verdict))).Bold(true), "", r.Headline())
-	t.Say(r.Basis())
-	t.List("Why", r.why())
-	for _, failure := range d.Failures {
-		t.heading(failureTitle(failure))
-		if failure.LogTail != "" {
-			t.wrapped(t.style(""), "    ", failure.LogTail)
+	t.wrapped(t.style(page.Tone(p.Verdict)).Bold(true), "", p.Headline)
+	t.Say(p.Basis)
+	if p.Paste.Text != "" {
+		t.heading(p.Paste.Title)
+		t.lines = append(t.lines, text.Lines(p.Paste.Text))
+	}
+	t.List(page.WhyHeading, p.Why)
+	for _, failure := range p.Failures {
+		t.heading(failure.Title)
+		if failure.Text != "" {
+			t.wrapped(t.style(""), "    ", failure.Text)
 		}
 	}
-	for _, content := range r.MainTables() {
+	for _, content := range p.Tables {
 		t.Table(content)
 	}
-	t.List("What to distrust", r.Doubts())
-	t.List("What to do next", r.Next())
+	t.List(page.CaveatsHeading, p.Caveats)
+	t.steps(p.Next)
 	return t.Flush()
 }
 
-func failureTitle(f document.Failure) string {
-	return strings.TrimSpace(f.Incarnation+" on "+f.Agent) + ": " + f.Message
+// noteInText is a table's note for a format that has no list of terms.
+func noteInText(t *page.Table) string {
+	note := t.Note
+	if t.ExplainsInText {
+		for _, term := range t.Terms() {
+			note += " " + term.Name + ": " + term.Meaning
+		}
+	}
+	return strings.TrimSpace(note)
 }

@@ -1,4 +1,6 @@
-package report
+// Package listing shows what has no result yet: experiments, agents, tokens and progress (fleet.go), a study's
+// progress (study.go), and what a plan will run (schedule.go).
+package listing
 
 import (
 	"cmp"
@@ -9,24 +11,26 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Experiments lists experiments.
-func Experiments(all []*pb.Experiment) *Table {
-	t := newTable("", "id", "state", verdictColumn, "name", "submitted", "by")
+func Experiments(all []*pb.Experiment) *page.Table {
+	t := page.NewTable("", page.Text("id", "state"), page.Verdicts(), page.Text("name", "submitted", "by"))
 	labelled := slices.ContainsFunc(all, func(e *pb.Experiment) bool { return len(e.Labels) > 0 })
 	if labelled {
-		t.Header = append(t.Header, "labels")
+		t.Columns = append(t.Columns, page.Text("labels")...)
 	}
 	for _, e := range all {
-		submitted := moment(time.UnixMicro(e.SubmittedUnixUs))
+		submitted := figure.Time(time.UnixMicro(e.SubmittedUnixUs))
 		row := []string{e.Id, experiment.StateName(e.State), e.Verdict, listedName(e), submitted, e.Submitter}
 		if labelled {
-			row = append(row, strings.Join(assignments(e.Labels), " "))
+			row = append(row, strings.Join(text.Assignments(e.Labels), " "))
 		}
-		t.add(row...)
+		t.Add(row...)
 	}
 	return t
 }
@@ -49,8 +53,8 @@ func AgentState(a *pb.Agent) string {
 }
 
 // Agents lists agents.
-func Agents(all []*pb.Agent) *Table {
-	t := newTable("", "name", "state", "GPUs", "labels", "note")
+func Agents(all []*pb.Agent) *page.Table {
+	t := page.NewTable("", page.Text("name", "state", "GPUs", "labels", "note"))
 	for _, a := range all {
 		labels := maps.Clone(a.Hello.Labels)
 		delete(labels, experiment.AgentLabel)
@@ -59,21 +63,21 @@ func Agents(all []*pb.Agent) *Table {
 			note = fmt.Sprintf("block %d of %s", a.Running.Block, a.Running.Experiment)
 		}
 		gpus := fmt.Sprint(len(a.Hello.Host.GetGpus()))
-		t.add(a.Hello.Name, AgentState(a), gpus, strings.Join(assignments(labels), " "), note)
+		t.Add(a.Hello.Name, AgentState(a), gpus, strings.Join(text.Assignments(labels), " "), note)
 	}
 	return t
 }
 
 // Tokens lists tokens.
-func Tokens(all []*pb.Token) *Table {
-	t := newTable("", "name", "role", "created", "state")
+func Tokens(all []*pb.Token) *page.Table {
+	t := page.NewTable("", page.Text("name", "role", "created", "state"))
 	for _, token := range all {
 		state := "active"
 		if token.Revoked {
 			state = "revoked"
 		}
 		role := strings.ToLower(strings.TrimPrefix(token.Role.String(), "ROLE_"))
-		t.add(token.Name, role, moment(time.UnixMicro(token.CreatedUnixUs)), state)
+		t.Add(token.Name, role, figure.Time(time.UnixMicro(token.CreatedUnixUs)), state)
 	}
 	return t
 }
@@ -123,11 +127,27 @@ func Activity(a *pb.Attempt) string {
 }
 
 // Attempts lists an experiment's blocks as they were tried.
-func Attempts(s *pb.Status) *Table {
-	t := newTable("", "block", "attempt", "agent", "state", "rows", "failed", "note")
+func Attempts(s *pb.Status) *page.Table {
+	t := page.NewTable("",
+		page.Figures("block", "attempt"), page.Text("agent", "state"), page.Figures("rows", "failed"),
+		page.Text("note"))
 	for _, a := range s.Attempts {
-		t.add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, experiment.AttemptStateName(a.State),
+		t.Add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, experiment.AttemptStateName(a.State),
 			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), LiveActivity(a, time.Now()))
 	}
 	return t
+}
+
+// IsWaitingForServer reports whether an attempt is at a build, or at a launch that has not begun a phase.
+func IsWaitingForServer(a *pb.Attempt) bool {
+	return experiment.IsOpen(a) && a.Progress.GetBeganUnixUs() > 0 && a.Progress.Phase == ""
+}
+
+// LiveActivity is Activity with how long a build or launch has taken so far, and the last line of its log.
+func LiveActivity(a *pb.Attempt, now time.Time) string {
+	if !IsWaitingForServer(a) {
+		return Activity(a)
+	}
+	taken := max(0, now.Sub(time.UnixMicro(a.Progress.BeganUnixUs))).Truncate(time.Second)
+	return strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", Activity(a), taken, a.Progress.LastLogLine), ": ")
 }

@@ -1,0 +1,74 @@
+package page
+
+import (
+	"slices"
+
+	"github.com/orchestrator/orchestrator/internal/results/chart"
+)
+
+// Section is an entry of a page's contents. Its parts are shown in this order.
+type Section struct {
+	ID, Title, Lead string
+	Failures        []Verbatim
+	Paste           string
+	List            []string
+	Forests         []*chart.Forest
+	Arms            []ArmCard
+	Bars            []*chart.Bars
+	Charts          []*chart.Chart
+	Lanes           []LaneCard
+	Note            string
+	Terms           []Term
+	Tables          []*Table
+	Cases           []DifferingCase
+}
+
+// AddSections adds those that have something to show.
+func (p *Page) AddSections(sections ...*Section) {
+	p.Sections = append(p.Sections, slices.DeleteFunc(sections, (*Section).isEmpty)...)
+}
+
+func (s *Section) isEmpty() bool {
+	return len(s.Failures)+len(s.Paste)+len(s.List)+len(s.Forests)+len(s.Arms)+len(s.Bars)+len(s.Charts)+
+		len(s.Lanes)+len(s.Terms)+len(s.Tables)+len(s.Cases) == 0
+}
+
+// ArmCard introduces an arm.
+type ArmCard struct {
+	Name, Role, Verdict string
+	// Look is how the charts draw it.
+	Look             *chart.Series
+	Own              []string
+	Server, Metadata string
+}
+
+// LaneCard shows a lane. One past the page's room has no more than its first line and its findings.
+type LaneCard struct {
+	Name, Verdict, Load, Figure string
+	Open                        bool
+	Findings                    []string
+	Charts                      []*chart.Chart
+	Metrics                     *Table
+}
+
+// DifferingCase is a case that is not the same in a pair of launches.
+type DifferingCase struct {
+	Lane, Case, Place string
+	Reasons           []string
+	// Where says where the outputs part. Sides holds the answers, if that is in them.
+	Where string
+	Sides []Side
+}
+
+// Side is one arm's answer.
+type Side struct {
+	Arm, Launch string
+	Look        *chart.Series
+	Pieces      []Piece
+}
+
+// Piece is a stretch of an answer. One that is marked and empty is where only the other answer has text.
+type Piece struct {
+	Text          string
+	Marked, First bool
+}
