@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
-	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -190,10 +190,7 @@ func (l *loader) asksForOneToken(lane *pb.Lane) bool {
 		return false
 	}
 	return slices.ContainsFunc(l.schedule.Arms, func(arm *pb.Arm) bool {
-		// The plan's objects have been checked.
-		ofArm, _ := jsonobject.Parse(arm.RequestJson)
-		ofLane, _ := jsonobject.Parse(lane.RequestJson)
-		body := jsonobject.Merge(ofArm, ofLane)
+		body := experiment.RequestFields(arm, lane)
 		if limit := cmp.Or(string(body["max_completion_tokens"]), string(body["max_tokens"])); limit != "" {
 			return limit == "1"
 		}

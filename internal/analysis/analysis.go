@@ -3,6 +3,12 @@
 // Each launch has luck of its own, which no number of requests averages away. So the unit of evidence is a pair of
 // launches, never a request. A broken server often looks fast, so a verdict fails closed: a figure counts only with
 // evidence that both arms did the same job, and whatever cannot be known cannot pass.
+//
+// Four packages do the work, and each imports only those before it: tally, estimate, judge and advise. This one builds
+// the document from them:
+//
+//   - analysis.go is the entry point, and interim.go keeps what one interim analysis leaves for the next.
+//   - outline.go, arms.go, lanes.go and flips.go each fill a part of the document.
 package analysis
 
 import (

@@ -40,7 +40,7 @@ type setting struct {
 	effects []float64
 	// oneInTen doubles every tenth case of the candidate.
 	oneInTen bool
-	// passRates, if set, holds each arm's chance of a right answer.
+	// passRates, if set, holds each arm's probability of a right answer.
 	passRates []float64
 	// truth is what the first gate's interval should cover, if that is not the first effect.
 	truth float64
@@ -80,7 +80,7 @@ func (s setting) fill(random *rand.Rand) filler {
 	}
 }
 
-// bias is the logarithm of all that slows a launch besides chance.
+// bias is the logarithm of all that slows a launch besides noise.
 func (s setting) bias(at place) float64 {
 	launches := int(at.block.Number-1)*len(at.block.Incarnations) + at.position
 	bias := s.drift * float64(launches)
@@ -218,7 +218,7 @@ func TestFixedBlocksSpendTheErrorThatTheyState(t *testing.T) {
 	}
 }
 
-// statedSequentialError is the manual's bound on a wrong pass, or a wrong regression, over all the looks of a plan.
+// statedSequentialError is the manual's bound on a wrong pass, or a wrong regression, over all a plan's analyses.
 const statedSequentialError = 0.035
 
 func TestEarlyStoppingSpendsTheErrorThatItStates(t *testing.T) {

@@ -201,7 +201,7 @@ func TestARegressionStaysOneWhateverElseIsWrong(t *testing.T) {
 	Equal(t, "verdict", d.Verdict, document.Regress)
 }
 
-func TestHonestDifferencesAreNoDoubt(t *testing.T) {
+func TestHonestDifferencesAreNoConfounders(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*pb.Row)
 		model  string

@@ -35,7 +35,7 @@ func TestCostFollowsFromThroughput(t *testing.T) {
 	Equal(t, "verdict", d.Verdict, document.Pass)
 }
 
-func TestCostInheritsTheDoubtsOfThroughput(t *testing.T) {
+func TestCostInheritsTheConfoundersOfThroughput(t *testing.T) {
 	for code, spoil := range map[finding.Code]filler{
 		finding.LostRequests: func(at place, row *pb.Row) {
 			if at.index%4 == 0 {

@@ -19,18 +19,18 @@ import (
 
 const lostAttempt = 7
 
-// looking is an experiment under way, as its controller sees it.
-type looking struct {
+// underWay is an experiment under way, as its controller sees it.
+type underWay struct {
 	*testing.T
 	model
 	Interim
 	attempts []*pb.Attempt
 }
 
-func newLooking(t *testing.T) *looking {
+func newUnderWay(t *testing.T) *underWay {
 	const plan = "gates: [{metric: ttft, max_regression: 3%}, {metric: tpot, stat: p90, max_regression: 1%}, " +
 		"{metric: cached_tokens, max: 5}]\nblocks: {min: 1, max: 6}"
-	return &looking{T: t, model: model{
+	return &underWay{T: t, model: model{
 		schedule: schedule(t, 1, 2, plan, "requests: 20, max_failures: 3%"),
 		fill: func(at place, row *pb.Row) {
 			usual.times(noiseAt(1, at, 0.05, 0.1)).write(row)
@@ -46,18 +46,18 @@ func newLooking(t *testing.T) *looking {
 	}}
 }
 
-func (l *looking) complete(block int) {
+func (l *underWay) complete(block int) {
 	l.attempts = append(l.attempts, l.attempt(l.schedule.Blocks[block-1]))
 }
 
-func (l *looking) lose(block uint32) *pb.Attempt {
+func (l *underWay) lose(block uint32) *pb.Attempt {
 	lost := &pb.Attempt{Key: &pb.AttemptKey{Block: block, Attempt: lostAttempt}, State: experiment.AttemptLost}
 	l.attempts = append(l.attempts, lost)
 	return lost
 }
 
 // fromStore shares nothing with an earlier snapshot.
-func (l *looking) fromStore(e *pb.Experiment) *pb.Snapshot {
+func (l *underWay) fromStore(e *pb.Experiment) *pb.Snapshot {
 	return proto.CloneOf(&pb.Snapshot{Experiment: e, Schedule: l.schedule, Attempts: l.attempts})
 }
 
@@ -70,8 +70,8 @@ func spellVerdict(verdict document.Verdict, gates []*document.Gate) string {
 	return spelt
 }
 
-// expect makes a look, which must read the given attempts alone, and find all that the final analysis would.
-func (l *looking) expect(repeats uint32, wantRead ...string) (verdict document.Verdict) {
+// expect makes an interim analysis, which must read only the given attempts, and find all that the final one would.
+func (l *underWay) expect(repeats uint32, wantRead ...string) (verdict document.Verdict) {
 	l.Helper()
 	var read []string
 	records := func(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
@@ -86,14 +86,14 @@ func (l *looking) expect(repeats uint32, wantRead ...string) (verdict document.V
 				gates = append(gates, t.Result)
 			}
 		}))
-	Equal(l, fmt.Sprint("attempts read at look ", repeats), fmt.Sprint(read), fmt.Sprint(wantRead))
+	Equal(l, fmt.Sprint("attempts read at repeat ", repeats), fmt.Sprint(read), fmt.Sprint(wantRead))
 	full := l.analyzeSnapshot(l, l.fromStore(&pb.Experiment{State: experiment.Finished, RepeatsJudged: repeats}))
-	Equal(l, fmt.Sprint("look ", repeats), spellVerdict(verdict, gates), spellVerdict(full.Verdict, full.Gates))
+	Equal(l, fmt.Sprint("repeat ", repeats), spellVerdict(verdict, gates), spellVerdict(full.Verdict, full.Gates))
 	return verdict
 }
 
-func TestALookReadsOnlyWhatIsNewAndEqualsTheFullAnalysis(t *testing.T) {
-	l := newLooking(t)
+func TestAnInterimAnalysisReadsOnlyWhatIsNewAndEqualsTheFullAnalysis(t *testing.T) {
+	l := newUnderWay(t)
 	for block := 1; block <= 2; block++ {
 		l.complete(block)
 		l.expect(uint32(block), fmt.Sprint(block, ".1"))
@@ -123,17 +123,17 @@ func TestALookReadsOnlyWhatIsNewAndEqualsTheFullAnalysis(t *testing.T) {
 	l.expect(8, "8.1")
 }
 
-func TestALookStartsAfreshWhenWhatItKeptMayBeWrong(t *testing.T) {
+func TestAnInterimAnalysisStartsAfreshWhenWhatItKeptMayBeWrong(t *testing.T) {
 	broken := errors.New("the disk failed")
 	for name, c := range map[string]struct {
-		change func(*looking)
+		change func(*underWay)
 		read   []string
 	}{
-		"a counted attempt changed": {func(l *looking) { l.attempts[0].Cursor++ }, []string{"1.1", "2.1"}},
+		"a counted attempt changed": {func(l *underWay) { l.attempts[0].Cursor++ }, []string{"1.1", "2.1"}},
 		"an arm was dropped": {
-			func(l *looking) { l.attempts[1].DroppedArms = []uint32{1} }, []string{"1.1", "2.1", "2.1"},
+			func(l *underWay) { l.attempts[1].DroppedArms = []uint32{1} }, []string{"1.1", "2.1", "2.1"},
 		},
-		"a look failed halfway": {func(l *looking) {
+		"an analysis failed halfway": {func(l *underWay) {
 			failing := func(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 				return func(yield func(*pb.Record, error) bool) {
 					for record := range l.records(attempt) {
@@ -147,7 +147,7 @@ func TestALookStartsAfreshWhenWhatItKeptMayBeWrong(t *testing.T) {
 		}, []string{"1.1", "2.1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLooking(t)
+			l := newUnderWay(t)
 			l.complete(1)
 			l.expect(1, "1.1")
 			l.complete(2)

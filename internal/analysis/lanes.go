@@ -41,7 +41,7 @@ func describeLane(j *judge.Judgement, lane *tally.Lane) *document.Lane {
 	}
 	for arm := range uint32(len(j.Schedule.Arms)) {
 		described := describeArm(lane, arm)
-		described.Doubts = ownDoubts(j, lane, arm, described)
+		described.Doubts = ownConfounders(j, lane, arm, described)
 		d.Arms[experiment.Letter(arm)] = described
 		if arm > 0 && len(lane.Pairs) > 0 {
 			addEffects(j, d, lane.Comparison(arm))
@@ -50,21 +50,21 @@ func describeLane(j *judge.Judgement, lane *tally.Lane) *document.Lane {
 	return d
 }
 
-// ownDoubts marks those of an arm's means that are biased, with no other arm to go by.
-func ownDoubts(j *judge.Judgement, lane *tally.Lane, arm uint32, d *document.LaneArm) map[string]*document.Doubt {
-	var doubts map[string]*document.Doubt
+// ownConfounders marks those of an arm's means that are biased, with no other arm to go by.
+func ownConfounders(j *judge.Judgement, lane *tally.Lane, arm uint32, d *document.LaneArm) map[string]*document.Doubt {
+	var confounders map[string]*document.Doubt
 	for _, m := range allMetrics(lane) {
 		if !d.Metrics[m.Name].Stat(metric.Mean).Known() {
 			continue
 		}
-		if doubt := j.DoubtOnMean(lane, arm, m); doubt != nil {
-			if doubts == nil {
-				doubts = map[string]*document.Doubt{}
+		if confounder := j.ConfounderOfMean(lane, arm, m); confounder != nil {
+			if confounders == nil {
+				confounders = map[string]*document.Doubt{}
 			}
-			doubts[m.Name] = doubt
+			confounders[m.Name] = confounder
 		}
 	}
-	return doubts
+	return confounders
 }
 
 func outlineLane(l *tally.Lane) *document.Lane {
@@ -98,7 +98,7 @@ func addEffects(j *judge.Judgement, d *document.Lane, c tally.Comparison) {
 	}
 	for _, effect := range effects {
 		effect.Change = j.Change(c, effect.Metric, effect.Stat)
-		effect.Doubt = j.DoubtOnEffect(c, metric.Find(effect.Metric), effect.Stat)
+		effect.Doubt = j.ConfounderOfEffect(c, metric.Find(effect.Metric), effect.Stat)
 	}
 	primary := metric.Find(c.Lane.PrimaryMetric)
 	d.Noise = append(d.Noise, advise.Noise(c, primary))
@@ -166,18 +166,18 @@ func describePair(p *tally.Pair, invalid bool) *document.Pair {
 
 func describeRun(r *tally.Run) *document.Incarnation {
 	l := r.Launch
-	incarnation := &document.Incarnation{
+	launch := &document.Incarnation{
 		Incarnation: l.Name, Arm: experiment.Letter(l.Arm), Agent: l.Attempt.AgentName, Block: l.Block.Number,
 		Launched: moment(l.Record.GetUnixUs()), Issues: r.Issues, Measured: r.Measured, Metrics: document.Metrics{},
 	}
 	for _, m := range allMetrics(r.Lane) {
-		incarnation.Metrics[m.Name] = r.Summary(m)
+		launch.Metrics[m.Name] = r.Summary(m)
 	}
 	for i := range r.Phases {
-		incarnation.Phases = append(incarnation.Phases, r.Phases[i].Describe())
+		launch.Phases = append(launch.Phases, r.Phases[i].Describe())
 	}
 	if r.Search != nil {
-		r.Search.Describe(incarnation)
+		r.Search.Describe(launch)
 	}
-	return incarnation
+	return launch
 }

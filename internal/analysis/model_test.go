@@ -116,8 +116,8 @@ func (m model) runToVerdict(t testing.TB, alpha float64) *tally.Collector {
 	c := tally.New(m.schedule, tally.ForGates)
 	for _, block := range m.schedule.Blocks {
 		Must(t, c.AddAttempt(m.attempt(block), m.records))
-		isLook := block.Repeat >= m.schedule.MinRepeats && block.Repeat < m.schedule.MaxRepeats
-		if isLook && judge.All(c, alpha).Decided() {
+		isInterim := block.Repeat >= m.schedule.MinRepeats && block.Repeat < m.schedule.MaxRepeats
+		if isInterim && judge.All(c, alpha).Decided() {
 			break
 		}
 	}

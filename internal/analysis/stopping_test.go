@@ -19,7 +19,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// runOn adds blocks to a collector until the controller would stop, and returns the last look.
+// runOn adds blocks to a collector until the controller would stop, and returns the last analysis.
 func (m model) runOn(t testing.TB, c *tally.Collector) (j *judge.Judgement) {
 	c.Schedule = m.schedule
 	for _, block := range m.schedule.Blocks[c.Blocks:] {

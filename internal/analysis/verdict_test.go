@@ -159,7 +159,7 @@ func TestOneLaunchGivesNoInterval(t *testing.T) {
 	Says(t, d.Reasons, "at least two launches")
 }
 
-func TestErrorIsSharedAmongLooksGatesAndCandidates(t *testing.T) {
+func TestErrorIsSharedAmongInterimAnalysesGatesAndCandidates(t *testing.T) {
 	const plan = "blocks: {min: 2, max: 5}\ngates: [{max_regression: 3%}, {max_regression: 1%, severity: warn}]"
 	s := schedule(t, 1, 3, plan, "requests: 2", "requests: 2")
 	first := model{schedule: s, fill: noisy(1, 0, 0.1, 0)}.analyze(t).Gates[0]

@@ -7,26 +7,26 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// Alpha is the one-sided error that may be spent on each of so many looks at growing data.
-func Alpha(looks int) float64 {
-	if looks > 1 {
-		return 0.02 / math.Sqrt(float64(looks))
+// Alpha is the one-sided error that may be spent on each of so many analyses of growing data.
+func Alpha(analyses int) float64 {
+	if analyses > 1 {
+		return 0.02 / math.Sqrt(float64(analyses))
 	}
 	return 0.025
 }
 
-// ExtendedAlpha is the one-sided error of the look after a block past the plan's last. It shrinks as looks are added,
-// so that no amount of extending buys a verdict.
+// ExtendedAlpha is the one-sided error of the analysis after a block past the plan's last. It shrinks as more are
+// added, so that no amount of extending buys a verdict.
 func ExtendedAlpha(planned, blocks int) float64 { return 0.0025 * float64(planned) / float64(blocks) }
 
 // PrecisionAlpha gives an interval that covers 95% although its own width said when to stop.
 const PrecisionAlpha = 0.015
 
-// ChanceToCross is the chance that a t statistic ends above critical, if its trend holds. fraction is how much of the
-// data it has had.
+// ConditionalPower is the probability that a t statistic ends above critical, if its trend holds. fraction is how much
+// of the data it has had.
 //
 //	Φ((t/√f − c) / √(1/f − 1))
-func ChanceToCross(t, critical, fraction float64) float64 {
+func ConditionalPower(t, critical, fraction float64) float64 {
 	return distuv.UnitNormal.CDF((t/math.Sqrt(fraction) - critical) / math.Sqrt(1/fraction-1))
 }
 

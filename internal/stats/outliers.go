@@ -7,7 +7,7 @@ import (
 
 // Oddness says what it takes to stand out.
 type Oddness struct {
-	// Alpha is the one-sided chance of flagging any of a set of ordinary ones.
+	// Alpha is the one-sided probability of flagging any of a set of ordinary ones.
 	Alpha float64
 	// Least is the smallest distance that is worth a flag.
 	Least float64

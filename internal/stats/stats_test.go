@@ -43,8 +43,8 @@ func TestKnownValues(t *testing.T) {
 	doubling := PercentChange([]float64{math.Ln2, math.Ln2})
 	for name, c := range map[string]struct{ got, want float64 }{
 		"t at 3 degrees of freedom": {CriticalT(0.025, 3), 3.1824},
-		"alpha of one look":         {Alpha(1), 0.025},
-		"alpha of four looks":       {Alpha(4), 0.01},
+		"alpha of one analysis":     {Alpha(1), 0.025},
+		"alpha of four analyses":    {Alpha(4), 0.01},
 		"a t bound":                 {oneToFour.Bounds(BothSides(0.025)).High, 4.5543},
 		"a bound with more values":  {oneToFour.Forecast(BothSides(0.025), 16, 5.0/3, 1).High, 3.1879},
 		"a doubling in percent":     {doubling.Centre(), 100},

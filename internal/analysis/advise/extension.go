@@ -17,13 +17,13 @@ import (
 // maxMoreRepeats is where an estimate of the blocks still needed stops being advice.
 const maxMoreRepeats = 500
 
-// The chances that advice may fall short, if the estimate and the noise hold.
+// The probabilities that advice may fall short, if the estimate and the noise hold.
 const (
-	missChance = 0.2
-	noMargin   = 0.5
+	missProbability = 0.2
+	noMargin        = 0.5
 )
 
-// withMargin inflates a variance, so that bounds from it also cover bad luck of the given chance.
+// withMargin inflates a variance, so that bounds from it also cover bad luck of the given probability.
 func withMargin(variance float64, alphas stats.Alphas, count int, miss float64) float64 {
 	margin := 1 + stats.CriticalT(miss, count-1)/stats.CriticalT(max(alphas.Low, alphas.High), count-1)
 	return margin * margin * variance
@@ -91,7 +91,7 @@ func Extension(j *judge.Judgement, snapshot *pb.Snapshot, d *document.Document) 
 	// An extension runs at least the blocks that an early stop left.
 	more := max(1, int(j.Schedule.MaxRepeats)-j.Repeats())
 	// It stops once it is decided, so blocks that allow for bad luck cost nothing without it.
-	for more < room && !decidedAfter(j, more, missChance) {
+	for more < room && !decidedAfter(j, more, missProbability) {
 		more++
 	}
 	extend := &document.Extend{Likely: decidedAfter(j, more, noMargin)}

@@ -165,8 +165,8 @@ func (p *planner) mayLengthen(longer int) bool {
 	return len(p.lengthened) > 0
 }
 
-// outlook is a new experiment at one of its interim analyses.
-type outlook struct {
+// scenario is a new experiment at one of its interim analyses.
+type scenario struct {
 	design
 	repeats, maxRepeats int
 	// cautious allows for launch noise that few pairs cannot rule out, and unlucky for a sample that falls badly.
@@ -179,12 +179,12 @@ func (p *planner) route(d design) document.Route {
 	if !found {
 		return document.Route{MaxMinutes: math.Inf(1)}
 	}
-	likely := outlook{design: d, repeats: firstLook(most), maxRepeats: most}
+	likely := scenario{design: d, repeats: firstAnalysis(most), maxRepeats: most}
 	for likely.repeats < most && !p.decides(likely) {
 		likely.repeats++
 	}
-	route := document.Route{Way: document.LongerPhases, MinBlocks: firstLook(most), Blocks: most}
-	route.HalfWidth = p.halfWidth(outlook{design: d, repeats: most, maxRepeats: most, cautious: true})
+	route := document.Route{Way: document.LongerPhases, MinBlocks: firstAnalysis(most), Blocks: most}
+	route.HalfWidth = p.halfWidth(scenario{design: d, repeats: most, maxRepeats: most, cautious: true})
 	minutes := p.repeatMinutes + float64(d.longer-1)*p.lengthenedMinutes
 	if d.together && !p.Schedule.Together {
 		route.Way = document.LaunchTogether
@@ -203,7 +203,7 @@ func (p *planner) route(d design) document.Route {
 
 func (p *planner) repeatsToDecide(d design) (repeats int, found bool) {
 	suffice := func(repeats int) bool {
-		return p.decides(outlook{design: d, repeats: repeats, maxRepeats: repeats, cautious: true, unlucky: true})
+		return p.decides(scenario{design: d, repeats: repeats, maxRepeats: repeats, cautious: true, unlucky: true})
 	}
 	for repeats = leastNewRepeats; repeats <= mostFixedRepeats; repeats++ {
 		if suffice(repeats) {
@@ -215,8 +215,8 @@ func (p *planner) repeatsToDecide(d design) (repeats int, found bool) {
 	return repeats, repeats <= most
 }
 
-// firstLook lets a long experiment stop early, so that its allowance for bad luck costs nothing without it.
-func firstLook(repeats int) int {
+// firstAnalysis lets a long experiment stop early, so that its allowance for bad luck costs nothing without it.
+func firstAnalysis(repeats int) int {
 	if repeats > mostFixedRepeats {
 		return leastNewRepeats
 	}
@@ -239,16 +239,16 @@ func (p *planner) minutesSavedByStartingAtOnce() float64 {
 	return float64(allUs-slices.Max(totalsUs)) / 60e6 / float64(p.Repeats())
 }
 
-func (p *planner) decides(o outlook) bool {
+func (p *planner) decides(o scenario) bool {
 	return p.DecidesEveryCandidate(func(t *judge.Trial) document.Verdict { return t.VerdictWithin(p.bounds(t, o)) })
 }
 
 // bounds are those that a gate would have.
-func (p *planner) bounds(t *judge.Trial, o outlook) stats.Range {
+func (p *planner) bounds(t *judge.Trial, o scenario) stats.Range {
 	if p.lengthened[nameInPlan(t.Lane)] == nil {
 		o.longer = 1
 	}
-	looser := stats.Alpha(1+o.maxRepeats-firstLook(o.maxRepeats)) / p.Alpha
+	looser := stats.Alpha(1+o.maxRepeats-firstAnalysis(o.maxRepeats)) / p.Alpha
 	alphas := stats.Alphas{Low: looser * t.Alphas.Low, High: looser * t.Alphas.High}
 	count := len(t.Estimate.Values) * o.repeats / p.Repeats()
 	f := p.forecasts[t]
@@ -257,7 +257,7 @@ func (p *planner) bounds(t *judge.Trial, o outlook) stats.Range {
 		variance = f.possibleLaunch + f.besidesLaunches(o.design)
 	}
 	if o.unlucky {
-		variance = withMargin(variance, alphas, count, missChance)
+		variance = withMargin(variance, alphas, count, missProbability)
 	}
 	return offTheLimit(t).Forecast(alphas, count, variance, float64(o.longer))
 }
@@ -277,7 +277,7 @@ func offTheLimit(t *judge.Trial) stats.Estimate {
 }
 
 // halfWidth is that of the widest interval among the gates that are undecided now.
-func (p *planner) halfWidth(o outlook) document.Number {
+func (p *planner) halfWidth(o scenario) document.Number {
 	widest := 0.0
 	for t := range p.forecasts {
 		if t.WantsBlocks {

@@ -5,12 +5,12 @@ import (
 	"strconv"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	"github.com/orchestrator/orchestrator/internal/text"
-	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -80,10 +80,7 @@ func (j *Judgement) isVouchedFor(x *examination) bool {
 func isGreedy(c tally.Comparison) bool {
 	arms := c.Lane.Collector.Schedule.Arms
 	return !slices.ContainsFunc([]*pb.Arm{arms[0], arms[c.Arm]}, func(arm *pb.Arm) bool {
-		// A plan's objects have been checked.
-		ofArm, _ := jsonobject.Parse(arm.RequestJson)
-		ofLane, _ := jsonobject.Parse(c.Lane.RequestJson)
-		temperature, err := strconv.ParseFloat(string(jsonobject.Merge(ofArm, ofLane)["temperature"]), 64)
+		temperature, err := strconv.ParseFloat(string(experiment.RequestFields(arm, c.Lane.Lane)["temperature"]), 64)
 		return err != nil || temperature != 0
 	})
 }

@@ -200,9 +200,9 @@ func (j *Judgement) reportBlocking(c claim, all []sizedConfounder, effect findin
 // materialBias is 5%.
 const materialBias = 0.049
 
-// doubtOn marks a figure that is materially biased, for what reads it outside a gate: studies, histories and
+// confounderOf marks a figure that is materially biased, for what reads it outside a gate: studies, histories and
 // comparisons.
-func (j *Judgement) doubtOn(x *examination, m *metric.Metric, stat string) *document.Doubt {
+func (j *Judgement) confounderOf(x *examination, m *metric.Metric, stat string) *document.Doubt {
 	c := claim{examination: x, Stat: stat, Estimate: estimate.Estimate{Metric: m}}
 	var all []sizedConfounder
 	// A capacity may be only a bound, whether or not the plan asks for it.
@@ -225,14 +225,14 @@ func (j *Judgement) doubtOn(x *examination, m *metric.Metric, stat string) *docu
 	return d
 }
 
-// DoubtOnEffect is doubtOn for a candidate's change from the baseline.
-func (j *Judgement) DoubtOnEffect(c tally.Comparison, m *metric.Metric, stat string) *document.Doubt {
-	return j.doubtOn(j.examineLane(c.Lane, c.Arm), m, stat)
+// ConfounderOfEffect is confounderOf for a candidate's change from the baseline.
+func (j *Judgement) ConfounderOfEffect(c tally.Comparison, m *metric.Metric, stat string) *document.Doubt {
+	return j.confounderOf(j.examineLane(c.Lane, c.Arm), m, stat)
 }
 
-// DoubtOnMean is doubtOn for an arm's own mean.
-func (j *Judgement) DoubtOnMean(lane *tally.Lane, arm uint32, m *metric.Metric) *document.Doubt {
-	return j.doubtOn(j.examine(examinationKey{lane: lane, arm: arm, absolute: true}), m, metric.Mean)
+// ConfounderOfMean is confounderOf for an arm's own mean.
+func (j *Judgement) ConfounderOfMean(lane *tally.Lane, arm uint32, m *metric.Metric) *document.Doubt {
+	return j.confounderOf(j.examine(examinationKey{lane: lane, arm: arm, absolute: true}), m, metric.Mean)
 }
 
 // claimOn is that a statistic is better than the baseline's at all, or for an absolute one, as good as it was measured.

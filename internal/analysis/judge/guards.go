@@ -47,8 +47,8 @@ func shareGuard(m *metric.Metric) *guard {
 // primaryGuard stands for the lane's primary metric, where no other guard has that.
 var primaryGuard = timeGuard(nil)
 
-// guardResult is a guard applied to one candidate in one lane. It is judged as a gate is, but for the side on which
-// doubt falls: a gate must be shown to hold, and a guard only not to look broken.
+// guardResult is a guard applied to one candidate in one lane. It is judged as a gate is, but for the burden of
+// proof: a gate must be shown to hold, and a guard only must not be shown to fail.
 type guardResult struct {
 	Trial
 	guard
@@ -235,7 +235,7 @@ func (j *Judgement) judgeGuard(r *guardResult) {
 	switch {
 	case r.Limit.Decide(r.bounds) == document.Regress && !r.couldHideAPass():
 		r.Result.Verdict = document.Regress
-	case harm > r.limit+1e-9 && !mayBeChance(r):
+	case harm > r.limit+1e-9 && !mayBeNoise(r):
 		r.Result.Verdict = document.Inconclusive
 		r.WantsBlocks = true
 	}
@@ -243,9 +243,9 @@ func (j *Judgement) judgeGuard(r *guardResult) {
 	r.worse = r.pastLimit || j.isSlightlyWorse(r, 0)
 }
 
-// mayBeChance excuses a share that is past its limit on too little: one question of the canary, or a fault that the
+// mayBeNoise excuses a share that is past its limit on too little: one question of the canary, or a fault that the
 // baseline has too, and not clearly less often.
-func mayBeChance(r *guardResult) bool {
+func mayBeNoise(r *guardResult) bool {
 	e := r.Estimate
 	if !e.Metric.Quality || !e.Metric.Share {
 		return false

@@ -8,7 +8,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/experiment/canary"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -139,19 +138,14 @@ func (r *guardResult) objection() found {
 	return f
 }
 
-var canaryTopics = map[canary.Kind]string{
-	canary.Fact: "about common facts", canary.Code: "that ask it to repeat a code",
-	canary.LongPrompt: "about the start of a long prompt",
-}
-
 func (r *guardResult) describeLoss() string {
 	e := r.Estimate
 	switch {
 	case e.Metric == metric.KL:
 		return fmt.Sprintf("the token probabilities of %s diverge from the baseline's (kl %.3g)", r.Name(), e.Centre())
 	case r.Lane.CanaryKind != "":
-		return fmt.Sprintf("%s got %.3g of %d canary questions %s right, and the baseline %.3g%s", r.Name(),
-			e.OfCandidate.Count, e.Cases, canaryTopics[r.Lane.CanaryKind], e.OfBaseline.Count, wrongExample(r.Pairs))
+		return fmt.Sprintf("%s got %.3g of %d canary questions (%s) right, and the baseline %.3g%s", r.Name(),
+			e.OfCandidate.Count, e.Cases, r.Lane.CanaryKind.Topic(), e.OfBaseline.Count, wrongExample(r.Pairs))
 	case e.Metric == metric.Malformed:
 		return fmt.Sprintf("%.0f%% of the answers of %s are blank, loop, or hold broken text or tool arguments, "+
 			"against %.0f%% of the baseline's", 100*e.Means.B, r.Name(), 100*e.Means.A)

@@ -17,8 +17,8 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// leastChance is the chance of a decision below which give_up stops.
-const leastChance = 0.1
+// leastPower is the probability of a decision below which give_up stops.
+const leastPower = 0.1
 
 // ReasonToStop is empty while the experiment should go on.
 func (j *Judgement) ReasonToStop() document.StopReason {
@@ -99,19 +99,19 @@ func (j *Judgement) isOutOfReach() bool {
 		return false
 	}
 	return !slices.ContainsFunc(j.Candidates(), func(candidate uint32) bool {
-		// A chance that cannot be worked out is no reason to give up.
-		return j.isUndecided(candidate) && !(j.chanceOfDecision(candidate, fraction) < leastChance)
+		// A probability that cannot be worked out is no reason to give up.
+		return j.isUndecided(candidate) && !(j.probabilityOfDecision(candidate, fraction) < leastPower)
 	})
 }
 
-// chanceOfDecision errs on the high side: a pass needs every gate, and any one of them can regress.
-func (j *Judgement) chanceOfDecision(candidate uint32, fraction float64) float64 {
+// probabilityOfDecision errs on the high side: a pass needs every gate, and any one of them can regress.
+func (j *Judgement) probabilityOfDecision(candidate uint32, fraction float64) float64 {
 	toPass, toRegress := 1.0, 0.0
 	for _, t := range j.DecidingTrials(candidate) {
 		if t.Result.Verdict == document.Invalid {
 			return math.NaN()
 		}
-		pass, regress := t.chances(fraction)
+		pass, regress := t.probabilities(fraction)
 		toPass = min(toPass, pass)
 		toRegress += regress
 	}
@@ -121,8 +121,8 @@ func (j *Judgement) chanceOfDecision(candidate uint32, fraction float64) float64
 	return toPass + toRegress
 }
 
-// chances are the probabilities of a gate passing, and of it regressing, in the last analysis.
-func (t *Trial) chances(fraction float64) (pass, regress float64) {
+// probabilities are those of a gate passing, and of it regressing, in the last analysis.
+func (t *Trial) probabilities(fraction float64) (pass, regress float64) {
 	e := t.Estimate
 	if len(e.Values) < 2 && t.bias == unsized {
 		return 0, 0
@@ -132,26 +132,26 @@ func (t *Trial) chances(fraction float64) (pass, regress float64) {
 	halfWidth := (e.Unshown(bounds.High) - e.Unshown(bounds.Low)) / 2
 	standardError := halfWidth / stats.CriticalT(t.Alphas.Low, len(e.Values)-1)
 	freedomAtLast := int(math.Round(float64(len(e.Values))/fraction)) - 1
-	chance := func(centre, alpha float64, below bool) float64 {
+	power := func(centre, alpha float64, below bool) float64 {
 		distance := (e.Unshown(centre) - e.Unshown(t.Limit.Value)) / standardError
 		if below {
 			distance = -distance
 		}
-		return stats.ChanceToCross(distance, stats.CriticalT(alpha, freedomAtLast), fraction)
+		return stats.ConditionalPower(distance, stats.CriticalT(alpha, freedomAtLast), fraction)
 	}
 	toPass, toRegress := t.Alphas.Low, t.Alphas.High
 	if t.Limit.Upper {
 		toPass, toRegress = toRegress, toPass
 	}
-	regress = chance(e.Centre(), toRegress, !t.Limit.Upper)
+	regress = power(e.Centre(), toRegress, !t.Limit.Upper)
 	if t.isGuard {
 		// It needs only its estimate within the limit.
-		return chance(e.Centre(), 0.5, t.Limit.Upper), regress
+		return power(e.Centre(), 0.5, t.Limit.Upper), regress
 	}
 	if t.bias == unsized {
 		return 0, regress
 	}
-	return chance(e.Worsened(e.Centre(), t.bias), toPass, t.Limit.Upper), regress
+	return power(e.Worsened(e.Centre(), t.bias), toPass, t.Limit.Upper), regress
 }
 
 // Precision measures the primary intervals. One that is unknown is never narrow enough.
@@ -210,7 +210,7 @@ func (j *Judgement) noteStopping(e *pb.Experiment, d *document.Document) {
 	if d.Blocks.Stopped == document.GaveUp {
 		j.findings.add(newFinding(finding.GaveUp, "it gave up after %d of %s, since the rest had under a %.0f%% "+
 			"chance of deciding it",
-			d.Blocks.Analyzed, text.Count(d.Blocks.Max, "block"), 100*leastChance))
+			d.Blocks.Analyzed, text.Count(d.Blocks.Max, "block"), 100*leastPower))
 	}
 	if j.Schedule.PrecisionPercent > 0 {
 		d.Precision = j.Precision()

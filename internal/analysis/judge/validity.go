@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// recoveryAlpha is the chance under which a share of failures past max_failures is taken for more than bad luck.
+	// recoveryAlpha is the p-value under which a share of failures past max_failures is taken for more than bad luck.
 	recoveryAlpha = 0.01
 )
 

@@ -53,7 +53,7 @@ type Collector struct {
 	MismatchLimit int
 }
 
-// Launch is one incarnation, with all that was seen of it.
+// Launch is one start of an arm's server, with all that was seen of it.
 type Launch struct {
 	*pb.Incarnation
 	Block    *pb.Block
@@ -87,7 +87,7 @@ type Lane struct {
 	Uncounted []uncountedRows
 }
 
-// CaseKey names a request across incarnations.
+// CaseKey names a request across launches.
 type CaseKey struct {
 	ID    string
 	Phase int

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -35,13 +34,29 @@ var Kinds = []Kind{Fact, Code, LongPrompt, Open}
 // Lane is the name under which a kind is reported, and by which a plan accepts its findings.
 func (k Kind) Lane() string { return Lanes + "/" + string(k) }
 
+// Topic says what a kind checks, for findings and reports.
+func (k Kind) Topic() string { return topics[k] }
+
+var topics = map[Kind]string{
+	Fact: "common facts", Code: "repeating a code", LongPrompt: "start of a long prompt",
+	Open: "token probabilities (kl)",
+}
+
+// KindOf is the inverse of Lane. It is empty for any other lane.
+func KindOf(lane string) Kind {
+	for _, kind := range Kinds {
+		if kind.Lane() == lane {
+			return kind
+		}
+	}
+	return ""
+}
+
 // Lanes is the first segment of those names.
 const Lanes = "canary"
 
 // IsLane reports whether a name stands for one kind, or for them all.
-func IsLane(name string) bool {
-	return name == Lanes || slices.ContainsFunc(Kinds, func(kind Kind) bool { return kind.Lane() == name })
-}
+func IsLane(name string) bool { return name == Lanes || KindOf(name) != "" }
 
 // How many questions of each kind a launch gets.
 const (

@@ -49,11 +49,6 @@ func guardVerdict(g *document.Guard) string {
 	return string(g.Verdict)
 }
 
-var canaryChecks = map[string]string{
-	canary.Fact.Lane(): "common facts", canary.Code.Lane(): "repeating a code",
-	canary.LongPrompt.Lane(): "start of a long prompt", canary.Open.Lane(): "token probabilities (kl)",
-}
-
 // answerChecks says which checks the answers had. The lanes in which nothing is malformed beyond the baseline's share
 // a row, that of the one which came nearest.
 func (r result) answerChecks() *page.Table {
@@ -67,7 +62,7 @@ func (r result) answerChecks() *page.Table {
 				guardLimit(g), guardVerdict(g))
 		}
 	}
-	isOfCanary := func(g *document.Guard) bool { return canaryChecks[g.Lane] != "" }
+	isOfCanary := func(g *document.Guard) bool { return canary.KindOf(g.Lane) != "" }
 	if !slices.ContainsFunc(r.Guards, isOfCanary) {
 		t.Note = "The canary did not run, so nothing but the plan's own checks looked at what the answers say."
 	}
@@ -94,8 +89,8 @@ func (r result) answerGuards(letter string) (guards []*document.Guard) {
 
 func (r result) checkName(g *document.Guard) string {
 	switch {
-	case canaryChecks[g.Lane] != "":
-		return fmt.Sprintf("canary: %s, %s", canaryChecks[g.Lane], text.Count(g.Prompts, "prompt"))
+	case canary.KindOf(g.Lane) != "":
+		return fmt.Sprintf("canary: %s, %s", canary.KindOf(g.Lane).Topic(), text.Count(g.Prompts, "prompt"))
 	case g.Metric == metric.Malformed.Name && !g.Worse:
 		return g.Metric
 	}

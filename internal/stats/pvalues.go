@@ -20,13 +20,13 @@ func BinomialP(events Share, probability float64) float64 {
 func FisherP(first, second Share) float64 {
 	events := first.Count + second.Count
 	allWays := combin.LogGeneralizedBinomial(first.Of+second.Of, events)
-	chance := 0.0
+	p := 0.0
 	for inSecond := second.Count; inSecond <= min(events, second.Of); inSecond++ {
 		ways := combin.LogGeneralizedBinomial(second.Of, inSecond) +
 			combin.LogGeneralizedBinomial(first.Of, events-inSecond)
-		chance += math.Exp(ways - allWays)
+		p += math.Exp(ways - allWays)
 	}
-	return min(1, chance)
+	return min(1, p)
 }
 
 // Differences totals some that would fall either side of zero alike, if nothing were the matter.
