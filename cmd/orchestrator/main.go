@@ -1,4 +1,10 @@
 // Command orchestrator runs A/B benchmarks of LLM servers.
+//
+// It holds flags, printing and exit codes (exit.go); most other files are named for their command. connection.go
+// reaches a named controller or embeds one. job.go finds, follows, cancels and resumes an experiment or a study alike,
+// and follow.go runs its local agents meanwhile. A command for a kind of study calls studyFlags.start, in studies.go.
+// Under internal/ are the embedded controller, the progress display, the plans of init and bench (starter), vLLM's
+// client flags (vllmbench), what bisect searches (revisions), and the pacing of the collector (heap).
 package main
 
 import (

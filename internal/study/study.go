@@ -1,6 +1,11 @@
 // Package study chooses the experiments of a search. It is pure: the results so far go in, and the next steps come out.
 //
 // A search is cheap and promises nothing. Whatever a study claims, a fresh experiment has confirmed.
+//
+// study.go has the table of kinds and the bound on launches. For tune, tune.go has the rounds, tuning.go the scores and
+// confirm.go the confirmation. For bisect, bisect.go has the steps and endings, bisecting.go the evidence and
+// weights.go the choice of probes. For history, suspects.go makes the study that history.go runs, whose arms package
+// plans borrows from two stored plans.
 package study
 
 import (

@@ -1,4 +1,7 @@
 // Package client is what the command line does with a controller, over a connection that may break.
+//
+// client.go has the retries and the calls about experiments, and studies.go those about studies. jobs.go has the calls
+// that take either. submit.go sends a plan with its files, and download.go fetches a bundle.
 package client
 
 import (

@@ -1,4 +1,7 @@
 // Package connect dials a controller. A token says both who the caller is and which controller to trust.
+//
+// token.go has a token's format, dial.go the TLS and keepalive settings, and socket.go the embedded controller's
+// socket.
 package connect
 
 import (

@@ -2,6 +2,9 @@
 //
 // Without pairs, nothing cancels the day, the host or the other load. An interval here covers how launches vary within
 // each side and no more, so a comparison has no verdict and never recommends.
+//
+// experiment.go and clients.go read a side, from an experiment or from another client's results. lanes.go says when
+// lanes are alike, and effects.go which figures get a confidence interval.
 package compare
 
 import (

@@ -1,6 +1,9 @@
 // Package history follows the experiments of one name over time. It is pure: summaries go in, and a document comes out.
 //
 // A scan for steps is cheap and promises nothing. Only a fresh experiment confirms one.
+//
+// summary.go makes an experiment's stored summary, and history.go says which points form a series. scan.go and
+// changes.go find the steps, and judge.go says what a confirmation settles. Package study makes that confirmation.
 package history
 
 import (

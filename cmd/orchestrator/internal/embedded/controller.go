@@ -1,4 +1,7 @@
 // Package embedded runs a controller inside a command, and its agents as children, for those who have no fleet.
+//
+// Whichever command holds the database serves a Unix socket. The others dial it, and one takes over when the holder
+// exits (controller.go). agents.go decides which agents a plan needs, and agentprocess.go runs each as a child.
 package embedded
 
 import (

@@ -1,4 +1,6 @@
 // Package progress shows an experiment as it runs.
+//
+// progress.go has the Display, and study.go shows a study on it.
 package progress
 
 import (

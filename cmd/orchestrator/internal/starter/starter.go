@@ -1,4 +1,6 @@
 // Package starter writes plans for those who have none yet.
+//
+// starter.go has the plans of init, from the templates in plans/, and bench.go writes the plan of bench.
 package starter
 
 import (

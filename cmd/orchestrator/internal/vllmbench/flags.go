@@ -1,5 +1,8 @@
 // Package vllmbench lets bench take a command of `vllm bench serve`. A flag does what it does there, is said to have
 // no effect, or is refused by name. The defaults are those of vLLM 0.36.
+//
+// flags.go has the table of flags, and apply.go turns them into a plan. results.go and figures.go write that client's
+// result file.
 package vllmbench
 
 import (
