@@ -15,7 +15,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/listing"
-	"github.com/orchestrator/orchestrator/internal/results/render"
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -47,83 +46,6 @@ func listCommand() *cobra.Command {
 		}
 		// A damaged store lists what is whole.
 		return errors.Join(printList(all, *asJSON, listing.Experiments), err)
-	})
-}
-
-func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "status [ID]",
-		Short:   "Show an experiment's blocks, and why any are waiting",
-		Args:    cobra.MaximumNArgs(1),
-		Example: examples("status latest"),
-	}
-	asJSON := jsonFlag(cmd)
-	return connectedOrStudy(cmd, printStudyStatus(asJSON), func(ctx context.Context, s *session, args []string) error {
-		status, err := s.Status(ctx, idOrLatest(args))
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return printMessage(status)
-		}
-		t := render.NewTerminal(os.Stdout)
-		t.Say(listing.StatusLine(status))
-		for _, reason := range status.Waiting {
-			t.Say(reason)
-		}
-		if len(status.Attempts) > 0 {
-			t.Table(listing.Attempts(status))
-		}
-		return t.Flush()
-	})
-}
-
-func watchCommand() *cobra.Command {
-	var flags resultFlags
-	cmd := &cobra.Command{
-		Use:     "watch [ID]",
-		Short:   "Follow an experiment and print its verdict",
-		Args:    cobra.MaximumNArgs(1),
-		Long:    "Follow an experiment and print its verdict. Ctrl-C leaves it running.",
-		Example: examples("watch latest --out results"),
-	}
-	flags.add(cmd)
-	return connectedOrStudy(cmd, flags.watchStudy, func(ctx context.Context, s *session, args []string) error {
-		status, err := s.Status(ctx, idOrLatest(args))
-		if err != nil {
-			return err
-		}
-		if err := flags.prepareOutput(); err != nil {
-			return err
-		}
-		s.waitOutBreaks()
-		_, err = s.Follow(ctx, &pb.WatchRequest{Id: status.Experiment.Id}, s.progress.Show)
-		s.progress.Clear()
-		if err != nil {
-			return err
-		}
-		return flags.conclude(ctx, s, status.Experiment.Id)
-	})
-}
-
-func cancelCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "cancel ID",
-		Short:   "Stop an experiment and keep its rows",
-		Args:    cobra.ExactArgs(1),
-		Example: examples("cancel latest"),
-	}
-	return connectedOrStudy(cmd, cancelStudy, func(ctx context.Context, s *session, args []string) error {
-		cancelled, err := client.Call(ctx, s.Client, s.Experiments.Cancel, &pb.CancelRequest{Id: args[0]})
-		if err != nil {
-			return err
-		}
-		status, err := s.Status(ctx, cancelled.Experiment.Id)
-		if err != nil {
-			return err
-		}
-		_, err = fmt.Println(text.Line(listing.StatusLine(status)))
-		return err
 	})
 }
 

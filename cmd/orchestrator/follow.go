@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
-	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -28,47 +27,74 @@ func (s *session) waitOutBreaks() {
 	}
 }
 
-// followOrCancel shows an experiment until it ends, and returns its last status.
-func (s *session) followOrCancel(ctx context.Context, id string, agents *embedded.Agents) (last *pb.Status, err error) {
-	err = s.attend(ctx, id, agents, func(noteWait func(waiter)) (err error) {
-		last, err = s.Follow(ctx, &pb.WatchRequest{Id: id, Owner: agents != nil}, func(status *pb.Status) {
-			s.progress.Show(status)
-			noteWait(status)
-		})
-		return err
-	})
-	return last, err
-}
-
 // waiter is the status of an experiment or of a study.
 type waiter interface {
 	GetStranded() bool
 	GetWaiting() []string
 }
 
-// attend runs the local agents of an experiment or a study, if it has any, until follow returns. If ctx ends first, it
-// cancels the work, which is an error unless the user asked for it.
-func (s *session) attend(
-	ctx context.Context, id string, agents *embedded.Agents, follow func(noteWait func(waiter)) error,
-) error {
+// follow shows a job until it stops, and reports whether it has a verdict. It takes a whole id.
+func (s *session) follow(ctx context.Context, id string, asOwner bool, noteWait func(waiter)) (judged bool, err error) {
+	defer s.progress.Clear()
+	if study.IsID(id) {
+		err = s.FollowStudy(ctx, &pb.WatchStudyRequest{Id: id, Owner: asOwner}, func(status *pb.StudyStatus) {
+			s.progress.ShowStudy(status)
+			noteWait(status)
+			judged = status.Study.Verdict != ""
+		})
+		return judged, err
+	}
+	last, err := s.Follow(ctx, &pb.WatchRequest{Id: id, Owner: asOwner}, func(status *pb.Status) {
+		s.progress.Show(status)
+		noteWait(status)
+	})
+	return last.GetExperiment().GetVerdict() != "", err
+}
+
+// attend sees a job to its end, with local agents if they are given. It returns a context in which the result can still
+// be read.
+func (s *session) attend(ctx context.Context, id string, agents *embedded.Agents) (context.Context, error) {
+	judged, err := s.followOrCancel(ctx, id, agents)
+	if err != nil {
+		kept := "rows"
+		if study.IsID(id) {
+			kept = "steps"
+		}
+		return nil, fmt.Errorf("%w\nThe %s so far are kept; to go on: orchestrator resume %s", err, kept, id)
+	}
+	if agents != nil && judged {
+		if err := s.embedded.RemoveAgentData(id); err != nil {
+			warn(err.Error())
+		}
+	}
+	if ctx.Err() == nil {
+		return ctx, nil
+	}
+	// A cancelled run shows its result too, though no break is waited out for it.
+	s.OnBreak = nil
+	return context.WithoutCancel(ctx), nil
+}
+
+// followOrCancel runs a job's local agents, if it has any, while it follows the job. If ctx ends first, it cancels the
+// job, which is an error unless the user asked for it.
+func (s *session) followOrCancel(ctx context.Context, id string, agents *embedded.Agents) (judged bool, err error) {
 	noteWait := func(waiter) {}
 	if agents != nil {
 		stopAgents := s.embedded.StartAgents(agents, id, s.fail)
 		defer stopAgents()
 		noteWait = s.giveUpIfStranded()
 	}
-	err := follow(noteWait)
-	s.progress.Clear()
+	judged, err = s.follow(ctx, id, agents != nil, noteWait)
 	if ctx.Err() == nil {
-		return err
+		return judged, err
 	}
 	if err := s.cancel(id); err != nil {
-		return err
+		return judged, err
 	}
 	if cause := context.Cause(ctx); !errors.Is(cause, errInterrupted) {
-		return cause
+		return judged, cause
 	}
-	return nil
+	return judged, nil
 }
 
 // giveUpIfStranded takes each status, and fails the session if the work stays without an agent that can run it.
@@ -86,17 +112,14 @@ func (s *session) giveUpIfStranded() func(waiter) {
 	}
 }
 
-func (s *session) cancel(id string) (err error) {
+func (s *session) cancel(id string) error {
 	ctx, stop := context.WithTimeout(context.Background(), cancelTimeout)
 	defer stop()
-	what := "experiment"
-	if study.IsID(id) {
-		what = "study"
-		_, err = client.Call(ctx, s.Client, s.Studies.CancelStudy, &pb.CancelStudyRequest{Id: id})
-	} else {
-		_, err = client.Call(ctx, s.Client, s.Experiments.Cancel, &pb.CancelRequest{Id: id})
-	}
-	if err != nil {
+	if err := s.Cancel(ctx, id); err != nil {
+		what := "experiment"
+		if study.IsID(id) {
+			what = "study"
+		}
 		return fmt.Errorf("%s %s could not be cancelled, and may still be running: %w", what, id, err)
 	}
 	return nil

@@ -227,7 +227,7 @@ func (f *historyFlags) test(ctx context.Context, s *session, c confirmation) (_ 
 	if f.detach {
 		return nil, f.printDetached(submitted)
 	}
-	ctx, err = f.followStudy(ctx, s, submitted, agents)
+	ctx, err = s.attend(ctx, submitted.Id, agents)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/study"
 	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -77,8 +78,11 @@ func (f *resultFlags) saveBundle(ctx context.Context, s *session, id string) err
 	return errors.Join(err, results.Bundle.Write(b, results.Options{Path: filepath.Join(f.out, results.BundleFile)}))
 }
 
-// conclude prints an experiment's result and exits by its verdict.
+// conclude prints a job's result and exits by its verdict. It takes a whole id.
 func (f *resultFlags) conclude(ctx context.Context, s *session, id string) error {
+	if study.IsID(id) {
+		return f.concludeStudy(ctx, s, id)
+	}
 	d, err := s.Analysis(ctx, id)
 	if err != nil {
 		return err
@@ -102,7 +106,12 @@ func reportCommand() *cobra.Command {
 	}
 	format := choiceFlag(cmd, "format", report.FormatNames()...)
 	extension := cmd.Flags().Uint32("before-extension", 0, "print the result that extension `N` reopened, from 1")
-	return connectedOrStudy(cmd, printStudyReport(format), func(ctx context.Context, s *session, args []string) error {
+	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+		if found, err := s.FindStudy(ctx, idOrLatest(args)); err != nil {
+			return err
+		} else if found != nil {
+			return s.printStudyReport(ctx, found.Status.Study.Id, format.value)
+		}
 		d, err := s.Report(ctx, &pb.ReportRequest{Id: idOrLatest(args), BeforeExtension: *extension})
 		if err != nil {
 			return err

@@ -67,21 +67,32 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 	if err := experiment.CheckLabels(f.labels); err != nil {
 		return badInput(err)
 	}
-	request := &pb.SubmitRequest{Plan: p.Plan, IdempotencyKey: rand.Text(), Labels: f.labels}
+	return f.submitAndRun(ctx, p, func(ctx context.Context, s *session, localDir string) (client.Job, error) {
+		request := &pb.SubmitRequest{Plan: p.Plan, IdempotencyKey: rand.Text(), Labels: f.labels, LocalDir: localDir}
+		return s.Submit(ctx, request, p.dir)
+	})
+}
+
+// submission sends a job to the controller. The folder is empty unless the job is to run on local agents.
+type submission func(ctx context.Context, s *session, localDir string) (client.Job, error)
+
+// submitAndRun starts an experiment or a study of a plan, and sees it to its end.
+func (f *runFlags) submitAndRun(ctx context.Context, p *checkedPlan, submit submission) error {
 	agents, err := f.prepare(ctx, p)
 	if err != nil {
 		return err
 	}
+	localDir := ""
 	if agents != nil {
-		request.LocalDir = p.dir
+		localDir = p.dir
 	}
 	return f.use(ctx, func(ctx context.Context, s *session) error {
 		s.waitOutBreaks()
-		e, err := s.Submit(ctx, request, p.dir)
+		job, err := submit(ctx, s, localDir)
 		if err != nil {
 			return err
 		}
-		return f.run(ctx, s, e, agents)
+		return f.run(ctx, s, job, agents)
 	})
 }
 
@@ -109,85 +120,22 @@ func (f *runFlags) localAgents(ctx context.Context, schedule *pb.Schedule) (*emb
 	return embedded.AgentsFor(ctx, schedule)
 }
 
-func resumeCommand() *cobra.Command {
-	var flags runFlags
-	cmd := &cobra.Command{
-		Use:   "resume [ID]",
-		Short: "Continue a cancelled or interrupted experiment",
-		Long: `Continue a cancelled or interrupted experiment. Its complete blocks are kept, and a verdict is never
-reopened; extend gives more blocks to an inconclusive one.`,
-		Example:           examples("resume latest"),
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: flags.completeID,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := flags.prepareOutput(); err != nil {
-				return err
-			}
-			return flags.use(cmd.Context(), func(ctx context.Context, s *session) error {
-				return flags.resume(ctx, s, idOrLatest(args))
-			})
-		},
-	}
-	flags.add(cmd)
-	return cmd
-}
-
-func (f *runFlags) resume(ctx context.Context, s *session, id string) error {
-	if found, err := s.FindStudy(ctx, id); err != nil {
-		return err
-	} else if found != nil {
-		return f.resumeStudy(ctx, s, found)
-	}
-	snapshot, err := s.Snapshot(ctx, id)
-	if err != nil {
-		return err
-	}
-	e := snapshot.Experiment
-	var agents *embedded.Agents
-	if e.Local && s.embedded != nil && e.Verdict == "" {
-		agents, err = f.localAgents(ctx, snapshot.Schedule)
-		if err != nil {
-			return err
-		}
-	}
-	resumed, err := client.Start(ctx, s.Client, s.Experiments.Resume, &pb.ResumeRequest{Id: e.Id})
-	if err != nil {
-		return err
-	}
-	s.waitOutBreaks()
-	return f.run(ctx, s, resumed.Experiment, agents)
-}
-
-// run sees an experiment to its end, with local agents if they are given.
-func (f *runFlags) run(ctx context.Context, s *session, e *pb.Experiment, agents *embedded.Agents) error {
-	if f.detach && f.json {
-		return printMessage(e)
-	}
+// run sees a job to its end, with local agents if they are given.
+func (f *runFlags) run(ctx context.Context, s *session, job client.Job, agents *embedded.Agents) error {
 	if f.detach {
-		_, err := fmt.Println(e.Id)
+		return f.printDetached(job)
+	}
+	ctx, err := s.attend(ctx, job.GetId(), agents)
+	if err != nil {
 		return err
 	}
-	last, err := s.followOrCancel(ctx, e.Id, agents)
-	if err != nil {
-		return fmt.Errorf("%w\nThe rows so far are kept; to go on: orchestrator resume %s", err, e.Id)
-	}
-	if agents != nil && last.GetExperiment().GetVerdict() != "" {
-		s.removeAgentData(e.Id)
-	}
-	return f.conclude(s.pastCancel(ctx), s, e.Id)
+	return f.conclude(ctx, s, job.GetId())
 }
 
-// pastCancel lets a cancelled run show its result, though no break is waited out for it.
-func (s *session) pastCancel(ctx context.Context) context.Context {
-	if ctx.Err() == nil {
-		return ctx
+func (f *runFlags) printDetached(job client.Job) error {
+	if f.json {
+		return printMessage(job)
 	}
-	s.OnBreak = nil
-	return context.WithoutCancel(ctx)
-}
-
-func (s *session) removeAgentData(id string) {
-	if err := s.embedded.RemoveAgentData(id); err != nil {
-		warn(err.Error())
-	}
+	_, err := fmt.Println(job.GetId())
+	return err
 }

@@ -142,6 +142,37 @@ func Messages[M any](stream grpc.ServerStreamingClient[M], err error) iter.Seq2[
 	}
 }
 
+// streamMethod opens a stream of messages M.
+type streamMethod[Request, M any] func(context.Context, Request, ...grpc.CallOption) (
+	grpc.ServerStreamingClient[M], error)
+
+// follow visits each message of a stream, which it opens again after a break.
+func follow[Request, M any](
+	ctx context.Context, c *Client, open streamMethod[Request, M], request Request, visit func(*M),
+) error {
+	return c.Retry(ctx, func() error {
+		for message, err := range Messages(open(ctx, request)) {
+			if err != nil {
+				return err
+			}
+			visit(message)
+		}
+		return nil
+	})
+}
+
+// collect lists what a stream's messages hold, up to any error. It starts over after a break.
+func collect[Request, M, Item any](
+	ctx context.Context, c *Client, open streamMethod[Request, M], request Request, itemOf func(*M) Item,
+) (all []Item, err error) {
+	restart := func(ctx context.Context, request Request, _ ...grpc.CallOption) (grpc.ServerStreamingClient[M], error) {
+		all = nil
+		return open(ctx, request)
+	}
+	err = follow(ctx, c, restart, request, func(message *M) { all = append(all, itemOf(message)) })
+	return all, err
+}
+
 // Status returns how far an experiment has come. Its id is whole.
 func (c *Client) Status(ctx context.Context, id string) (*pb.Status, error) {
 	response, err := Call(ctx, c, c.Experiments.GetStatus, &pb.GetStatusRequest{Id: id})
@@ -154,34 +185,16 @@ func (c *Client) List(ctx context.Context) ([]*pb.Experiment, error) {
 }
 
 // ListMatching returns experiments, newest first. With the error of a damaged store come those that are whole.
-func (c *Client) ListMatching(ctx context.Context, request *pb.ListRequest) (all []*pb.Experiment, err error) {
-	err = c.Retry(ctx, func() error {
-		all = nil
-		for message, err := range Messages(c.Experiments.List(ctx, request)) {
-			if err != nil {
-				return err
-			}
-			all = append(all, message.Experiment)
-		}
-		return nil
-	})
-	return all, err
+func (c *Client) ListMatching(ctx context.Context, request *pb.ListRequest) ([]*pb.Experiment, error) {
+	return collect(ctx, c, c.Experiments.List, request, (*pb.ListResponse).GetExperiment)
 }
 
 // Follow shows each status until the experiment stops running, and returns the last.
 func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func(*pb.Status)) (*pb.Status, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	var last *pb.Status
-	err := c.Retry(ctx, func() error {
-		for message, err := range Messages(c.Experiments.Watch(ctx, request)) {
-			if err != nil {
-				return err
-			}
-			last = message.Status
-			show(last)
-		}
-		return nil
+	err := follow(ctx, c, c.Experiments.Watch, request, func(m *pb.WatchResponse) {
+		last = m.Status
+		show(last)
 	})
 	return last, err
 }
