@@ -22,6 +22,8 @@ import (
 // auto leaves the engine or the model for the agent to find.
 const auto = "auto"
 
+const gpusBesideRoles = "an arm with roles has the GPUs of its processes; give gpus to each role"
+
 type engineName string
 
 func (engineName) Choices() []string { return append([]string{auto}, dialect.Names()...) }
@@ -93,13 +95,17 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 	spec := armSpec{serverSpec: inherit(own.serverSpec, *defaults)}
 	switch {
 	case l.namesServer(&own.serverSpec):
-		// An arm's url replaces the default command, and its command the default url.
+		// Whichever of command, url and roles an arm has replaces the other two.
 		spec.Command = own.Command
 		spec.URL = own.URL
 	case !l.namesServer(defaults):
-		l.Lacks(own, "the arm needs a command, or the url of a running server")
+		l.Lacks(own, "the arm needs a command, roles, or the url of a running server")
 	}
 	arm := copyTagged(&spec, &pb.Arm{Name: own.Name})
+	if l.Given(&own.Roles) || l.Given(&defaults.Roles) && !l.namesServer(&own.serverSpec) {
+		l.forbid(gpusBesideRoles, &own.GPUs)
+		l.expandRoles(l.writtenRoles(&own.serverSpec, defaults), arm)
+	}
 	l.expandGateway(own, &spec.serverSpec, arm)
 	arm.Engine = unlessAuto(string(spec.Engine))
 	arm.Model = unlessAuto(spec.Model)
@@ -108,6 +114,9 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 	if ttft := spec.ServerTTFT; ttft.Field != "" {
 		arm.ServerTtft = &pb.ResponseTime{Field: ttft.Field, Minus: ttft.Minus, UnitNs: int64(timeUnits[ttft.Unit])}
 	}
+	arm.RecordHeaders = spec.Record.Headers
+	arm.RecordFields = spec.Record.Fields
+	l.checkVariables(arm, vars.InArmItself(arm), l.Origin(own), l.root.Get("server"))
 	l.expandBuild(own, &spec.serverSpec, arm)
 	l.checkPhaseVariables(own, arm)
 	used := vars.Names(slices.Concat(arm.Command, arm.Setup, slices.Collect(maps.Values(arm.Env)))...)
@@ -118,7 +127,7 @@ func (l *loader) expandArm(own *armSpec, defaults *serverSpec) *pb.Arm {
 }
 
 func (l *loader) namesServer(server *serverSpec) bool {
-	return l.Given(&server.Command) || l.Given(&server.URL)
+	return l.Given(&server.Command) || l.Given(&server.URL) || l.Given(&server.Roles)
 }
 
 func unlessAuto(value string) string {
@@ -130,24 +139,23 @@ func unlessAuto(value string) string {
 
 func (l *loader) checkServer(server *serverSpec) {
 	l.notBoth(&server.Command, &server.URL, "give command or url, not both")
+	if l.Given(&server.Roles) {
+		l.forbid("roles take the place of command and url; give each role its command", &server.Command, &server.URL)
+		l.forbid(gpusBesideRoles, &server.GPUs)
+	}
 	if l.Given(&server.URL) {
 		l.checkURL(&server.URL, anyURL)
 	}
 	if l.Given(&server.Ready) {
 		l.checkPathOrURL(&server.Ready)
 	}
-	for i := range server.Metrics {
-		l.checkPathOrURL(&server.Metrics[i])
-	}
+	l.checkMetrics(server.Metrics)
 	l.checkRequest(&server.Request)
 	if l.Given(&server.APIKey) && !refersToSecret(string(server.APIKey)) {
 		l.Fault(&server.APIKey, "a plan is stored and shown in reports, so write api_key as ${secret:NAME}")
 	}
-	for name := range server.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") {
-			l.FaultAtKey(&server.Env, name, "%q cannot be the name of an environment variable", name)
-		}
-	}
+	l.checkEnv(&server.Env)
+	l.checkRecord(&server.Record)
 	l.checkCounters(server)
 	l.checkCost(server)
 	l.checkBuild(server)
@@ -157,12 +165,30 @@ func (l *loader) checkServer(server *serverSpec) {
 
 func refersToSecret(s string) bool { return strings.Contains(s, "${"+vars.SecretPrefix) }
 
-func (l *loader) checkCounters(server *serverSpec) {
-	for role := range server.Counters {
-		if !slices.Contains(metric.Roles, role) {
-			l.FaultAtKey(&server.Counters, role, "unknown role %q%s", role, text.Suggest(role, metric.Roles))
+func (l *loader) checkEnv(env *map[string]template) {
+	for name := range *env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			l.FaultAtKey(env, name, "%q cannot be the name of an environment variable", name)
 		}
 	}
+}
+
+func (l *loader) checkMetrics(pages several[template]) {
+	for i := range pages {
+		l.checkPathOrURL(&pages[i])
+	}
+}
+
+func (l *loader) checkCounterKeys(counters *map[string]string) {
+	for key := range *counters {
+		if !slices.Contains(metric.Roles, key) {
+			l.FaultAtKey(counters, key, "unknown counter %q%s", key, text.Suggest(key, metric.Roles))
+		}
+	}
+}
+
+func (l *loader) checkCounters(server *serverSpec) {
+	l.checkCounterKeys(&server.Counters)
 	for i, pattern := range server.WorkCounters {
 		if _, err := path.Match(pattern, ""); err != nil {
 			l.Fault(&server.WorkCounters[i], "%v", err)
@@ -182,14 +208,21 @@ func (l *loader) checkPathOrURL(address *template) {
 }
 
 func (l *loader) checkURL(address *template, wanted string) {
-	// A digit can stand for any variable: in a host, a port or a path.
-	parsed, err := url.Parse(vars.Expand(string(*address), func(string) string { return "1" }))
+	parsed, err := url.Parse(vars.Expand(string(*address), standIn))
 	switch {
 	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
 		l.Fault(address, "expected %s, found %q", wanted, *address)
 	case parsed.User != nil:
 		l.Fault(address, "a URL cannot hold a password; use api_key: ${secret:NAME}")
 	}
+}
+
+// standIn is a value with which a variable fits into a URL. A digit will do in a host, a port or a path.
+func standIn(name string) string {
+	if strings.TrimPrefix(name, "leader.") == vars.URL || strings.HasSuffix(name, ".urls") {
+		return "http://1"
+	}
+	return "1"
 }
 
 // checkRequest keeps a plan from setting the fields that the measurement depends on.

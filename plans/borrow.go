@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
@@ -86,8 +87,13 @@ func (l *loader) borrowArm(choice *pb.ArmChoice) *pb.Arm {
 
 // moveInto makes an arm run in a folder of ${files}, and look there for its files.
 func moveInto(folder string, arm *pb.Arm) error {
-	if len(arm.Command) > 0 && !path.IsAbs(arm.Dir) && !strings.HasPrefix(arm.Dir, "${") {
-		arm.Dir = strings.TrimSuffix(vars.Reference(vars.Files)+"/"+arm.Dir, "/")
+	if experiment.IsLocal(arm) {
+		arm.Dir = insideFiles(arm.Dir)
+	}
+	for _, role := range arm.Roles {
+		if role.Dir != "" {
+			role.Dir = insideFiles(role.Dir)
+		}
 	}
 	if arm.CaFile != "" {
 		arm.CaFile = path.Join(folder, arm.CaFile)
@@ -104,6 +110,13 @@ func moveInto(folder string, arm *pb.Arm) error {
 		return vars.Reference(name)
 	})
 	return protojson.Unmarshal([]byte(moved), arm)
+}
+
+func insideFiles(dir string) string {
+	if path.IsAbs(dir) || strings.HasPrefix(dir, "${") {
+		return dir
+	}
+	return strings.TrimSuffix(vars.Reference(vars.Files)+"/"+dir, "/")
 }
 
 // replaceGates puts a selection's gates in the place of the plan's, whose verdict the experiment then does not give.

@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/invopop/jsonschema"
 	"github.com/kballard/go-shellquote"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 )
 
@@ -49,19 +51,35 @@ func commandWords(d *decoder.Decoder, n *decoder.Node) []*decoder.Node {
 	if !d.Expect(n, decoder.Scalar, "a command, as text or a list") {
 		return nil
 	}
-	split, err := shellquote.Split(n.Text)
+	whole, restore := hideLists(n.Text)
+	split, err := shellquote.Split(whole)
 	if err != nil {
 		d.FaultAt(n, "cannot split the command into words: %v", err)
 		return nil
 	}
-	unquoted := strings.Fields(n.Text)
+	unquoted := strings.Fields(whole)
 	slices.Sort(unquoted)
 	var words []*decoder.Node
 	for _, word := range split {
 		if _, bare := slices.BinarySearch(unquoted, word); bare && shellOperator.MatchString(word) {
 			d.FaultAt(n, "no shell runs this command, so %q would be an argument; use [sh, -c, \"…\"]", word)
 		}
-		words = append(words, n.ScalarHere(word))
+		words = append(words, n.ScalarHere(restore(word)))
 	}
 	return words
+}
+
+// hideLists keeps each ${each …} and ${join …} in one piece, with its quotes, while a command is split into words.
+func hideLists(line string) (hidden string, restore func(word string) string) {
+	var swaps []string
+	hidden = vars.ExpandPartly(line, func(name string) string {
+		if !vars.IsList(name) {
+			return vars.Reference(name)
+		}
+		mark := fmt.Sprintf("\x00%d\x00", len(swaps))
+		words := strings.Fields(strings.ReplaceAll(name, "\\\n", ""))
+		swaps = append(swaps, mark, vars.Reference(strings.Join(words, " ")))
+		return mark
+	})
+	return hidden, strings.NewReplacer(swaps...).Replace
 }

@@ -193,8 +193,20 @@ func (s credentialSearch) filled(n *decoder.Node) string {
 
 // credentialsOfArm looks at every text, command and mapping, so that a new one cannot be forgotten. It is by place.
 func credentialsOfArm(arm *pb.Arm) map[string][]credential.Found {
+	byPlace := credentialsInFields(arm)
+	for _, role := range arm.Roles {
+		places := credentialsInFields(role)
+		places["ready"] = credential.InSetting("ready", role.Ready.GetPage())
+		for place, found := range places {
+			byPlace["role "+role.Name+"'s "+place] = found
+		}
+	}
+	return byPlace
+}
+
+func credentialsInFields(message proto.Message) map[string][]credential.Found {
 	byPlace := map[string][]credential.Found{}
-	for field, value := range arm.ProtoReflect().Range {
+	for field, value := range message.ProtoReflect().Range {
 		name := string(field.Name())
 		switch {
 		case field.IsMap():

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -16,13 +17,14 @@ import (
 func (l *loader) expandPlan(spec *planSpec) {
 	l.takeWrittenChoices(spec)
 	l.expandTopLevel(spec)
-	l.Supplying([]string{vars.Build, vars.Lane, vars.Phase, vars.Scratch}, func() { l.expandArms(spec) })
+	l.Supplying(isOnlyInArms, func() { l.expandArms(spec) })
 	l.placeByGPUs(spec)
 	l.expandLanes(spec)
 	l.expandGates(spec.Gates)
 	l.expandAccept(spec.Accept)
 	l.addGlobs(spec.Files)
 	l.applySelection()
+	l.placeClient(spec)
 	l.expandLaunch(spec)
 	l.expandCanary(spec)
 	if !l.checkSize() {
@@ -36,12 +38,18 @@ func (l *loader) expandPlan(spec *planSpec) {
 		l.shrinkToSmoke()
 	}
 	l.noteCredentials()
+	l.warnOfAddresses()
 	l.warnOfWeakGates()
 	hash, err := hashPlan(l.schedule, spec.Isolation)
 	if err != nil {
 		l.FaultInFile("%v", err)
 	}
 	l.schedule.PlanSha256 = hash
+}
+
+// isOnlyInArms tells the agent's variables that give way to a plan's own of the same name.
+func isOnlyInArms(name string) bool {
+	return slices.Contains([]string{vars.Build, vars.Lane, vars.Phase, vars.Scratch}, name) || vars.OfDeployment(name)
 }
 
 func (l *loader) expandTopLevel(spec *planSpec) {

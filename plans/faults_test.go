@@ -59,7 +59,7 @@ func TestEachMistakeIsOneFault(t *testing.T) {
 		{armPlan("command: serve, server_ttft: {field: x}"), "a field and its unit"},
 		{armPlan("command: serve, request: {n: 2}"), "n must be 1"},
 		{armPlan("command: serve, gpus: 0"), "gpus must be from 1"},
-		{armPlan("command: serve, gpus: 4") + "placement: {gpus: 2}", "arm a needs 4 GPUs, and the placement gives"},
+		{armPlan("command: serve, gpus: 4") + "placement: {gpus: 0}", "arm a needs 4 GPUs, and the placement gives"},
 		{armPlan("command: serve, gpus: 1, env: {CUDA_VISIBLE_DEVICES: '3'}"), "take that out of env"},
 		{armPlan("command: serve, cost_per_hour: 0"), "cost_per_hour must be from"},
 		{topPlan("gates: [{metric: cost_per_mtok, max: 2}]"), "needs cost_per_hour on every arm"},

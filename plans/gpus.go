@@ -17,18 +17,21 @@ func (l *loader) checkCost(server *serverSpec) {
 	}
 }
 
-// placeByGPUs keeps the blocks to agents that own enough GPUs for every arm that they launch.
+// placeByGPUs notes how many GPUs of one host the plain arms need. Roles say that for each process.
 func (l *loader) placeByGPUs(spec *planSpec) {
 	placement := l.schedule.Placement
 	for _, arm := range l.schedule.Arms {
 		if experiment.IsAttached(arm) || arm.Gpus == 0 {
 			continue
 		}
-		placement.MinGpus = max(placement.MinGpus, arm.Gpus)
-		if placement.Gpus != nil && arm.Gpus > *placement.Gpus {
-			l.Fault(&spec.Placement.GPUs, "arm %s needs %s, and the placement gives its agent %d",
-				arm.Name, text.Count(arm.Gpus, "GPU"), *placement.Gpus)
+		if placement.Gpus != nil && *placement.Gpus == 0 {
+			l.Fault(&spec.Placement.GPUs, "arm %s needs %s, and the placement gives it none",
+				arm.Name, text.Count(arm.Gpus, "GPU"))
 		}
+		if len(arm.Roles) > 0 {
+			continue
+		}
+		placement.MinGpus = max(placement.MinGpus, arm.Gpus)
 		for _, name := range visibleDevices {
 			if _, chosen := arm.Env[name]; chosen {
 				l.Fault(&spec.Arms, "arm %s has gpus, so the agent sets its %s; take that out of env", arm.Name, name)

@@ -73,6 +73,8 @@ type serverSpec struct {
 
 	URL template `json:"url" doc:"A running server, in place of command."`
 
+	Roles map[string]roleSpec `json:"roles" decode:"later" doc:"The processes of a deployment, in place of command."`
+
 	Env map[string]template `json:"env" to:"env"`
 
 	Dir template `json:"dir" to:"dir" doc:"The working folder."`
@@ -99,7 +101,7 @@ type serverSpec struct {
 
 	Model string `json:"model" doc:"auto takes the first that the server lists."`
 
-	GPUs int `json:"gpus" to:"gpus" range:"1,1024" doc:"How many of the agent's GPUs it gets. Default: all."`
+	GPUs int `json:"gpus" to:"gpus" range:"1,1024" doc:"How many GPUs of one host it gets. Default: its agent's."`
 
 	CostPerHour float64 `json:"cost_per_hour" to:"cost_per_hour" doc:"What the whole arm costs, in any currency."`
 
@@ -132,6 +134,46 @@ type serverSpec struct {
 	WorkCounters several[string] `json:"work_counters" to:"work_counters" doc:"What must match for equal work."`
 
 	ServerTTFT responseTimeSpec `json:"server_ttft" doc:"Where a response gives the server's own time to first token."`
+
+	Record recordSpec `json:"record" doc:"What to keep of each response, in its row."`
+}
+
+type roleSpec struct {
+	Replicas int `json:"replicas" to:"replicas" range:"1,512" doc:"Independent copies. Default 1."`
+
+	Nodes int `json:"nodes" to:"nodes" range:"1,512" doc:"Hosts that each replica spans, a process on each. Default 1."`
+
+	GPUs int `json:"gpus" to:"gpus" range:"0,1024" doc:"For each process. Default: none."`
+
+	Command command `json:"command" to:"command" doc:"Starts one process. No shell runs it."`
+
+	FollowerCommand command `json:"follower_command" to:"follower_command" doc:"For ranks above 0."`
+
+	Env map[string]template `json:"env" to:"env" doc:"Over the arm's."`
+
+	Dir template `json:"dir" to:"dir" doc:"The working folder. Default: the arm's."`
+
+	Labels map[string]string `json:"labels" to:"labels" doc:"What its agents must have, besides the placement's."`
+
+	After several[string] `json:"after" to:"after" doc:"The roles that must be ready before it starts."`
+
+	Ready readiness `json:"ready" doc:"A path or URL, tcp, none, {log: PATTERN} or {page, counts}."`
+
+	Metrics several[template] `json:"metrics" to:"metrics" doc:"Paths or URLs of each replica's Prometheus metrics."`
+
+	Engine engineName `json:"engine"`
+
+	Counters map[string]string `json:"counters" to:"counters" doc:"Prometheus names, as an arm's."`
+
+	Serves bool `json:"serves" to:"serves" doc:"It takes the load. Exactly one role does."`
+
+	Ports map[string]int `json:"ports" to:"port_runs" doc:"How many ports in a row begin at port or port.NAME."`
+}
+
+type recordSpec struct {
+	Headers several[string] `json:"headers" doc:"Names of response headers."`
+
+	Fields several[string] `json:"fields" doc:"Dotted paths in a stream's chunks."`
 }
 
 type responseTimeSpec struct {
@@ -148,6 +190,8 @@ type placementSpec struct {
 	Labels map[string]string `json:"labels" to:"labels"`
 
 	ExclusiveHost bool `json:"exclusive_host" to:"exclusive_host" doc:"Keep the host's other agents idle in a block."`
+
+	Client string `json:"client" enum:"anywhere,apart" doc:"apart sends the load from a host that runs no server."`
 }
 
 type laneSpec struct {

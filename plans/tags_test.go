@@ -17,6 +17,7 @@ func TestEveryTagFitsItsMessage(t *testing.T) {
 	for spec, message := range map[reflect.Type]proto.Message{
 		reflect.TypeFor[planSpec]():      &pb.Schedule{},
 		reflect.TypeFor[armSpec]():       &pb.Arm{},
+		reflect.TypeFor[roleSpec]():      &pb.ArmRole{},
 		reflect.TypeFor[placementSpec](): &pb.Placement{},
 		reflect.TypeFor[laneSpec]():      &pb.Lane{},
 		reflect.TypeFor[workloadSpec]():  &pb.Workload{},

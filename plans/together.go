@@ -6,6 +6,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -16,6 +17,10 @@ func (l *loader) expandLaunch(spec *planSpec) {
 	s := l.schedule
 	s.Together = spec.Launch == launchTogether && len(s.Arms) > 1 && !l.plan.GetSelection().GetOnce()
 	if !s.Together {
+		return
+	}
+	if roles.UsedBy(s) {
+		l.Fault(&spec.Launch, "launch: together is for plain arms on one host, not for roles or client: apart")
 		return
 	}
 	if experiment.SetupsDiffer(s.Arms) && !finding.Accepted(s.Accept, finding.SharedSetup, "", "") {

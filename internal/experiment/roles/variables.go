@@ -15,8 +15,7 @@ import (
 
 const (
 	leaderPrefix = "leader."
-	eachPrefix   = "each "
-	joinPrefix   = "join "
+	replicaCount = "replicas"
 	// everyRank after a role's name takes in all its processes, and not only rank 0 of each replica.
 	everyRank = ".ranks"
 )
@@ -37,17 +36,25 @@ type list struct {
 }
 
 func parseList(name string) (l list, ok bool) {
-	if strings.HasPrefix(name, eachPrefix) || strings.HasPrefix(name, joinPrefix) {
+	if vars.IsList(name) {
 		words := strings.Fields(name)
 		if len(words) < 3 {
 			return l, false
 		}
-		l = list{words: words[2:], joined: strings.HasPrefix(name, joinPrefix)}
+		l = list{words: words[2:], joined: strings.HasPrefix(name, vars.JoinPrefix)}
 		l.role, l.everyRank = strings.CutSuffix(words[1], everyRank)
 		return l, true
 	}
 	role, kind, _ := strings.Cut(name, ".")
 	return list{role: role, words: []string{listItems[kind]}}, listItems[kind] != ""
+}
+
+func (l list) placeholders() []string {
+	var names []string
+	for _, match := range placeholder.FindAllStringSubmatch(strings.Join(l.words, " "), -1) {
+		names = append(names, match[1])
+	}
+	return names
 }
 
 // Scope gives the variables of one process, once all of a launch's addresses are settled.
@@ -66,7 +73,7 @@ func (s Scope) Resolve(name string) ([]string, error) {
 		leader := s.processesOf(s.Self.Role, false)[s.Self.Replica]
 		return s.fillWords([]string{"{" + ofLeader + "}"}, leader)
 	}
-	if roleName, ok := strings.CutSuffix(name, ".replicas"); ok && Find(s.Arm, roleName) != nil {
+	if roleName, ok := strings.CutSuffix(name, "."+replicaCount); ok && Find(s.Arm, roleName) != nil {
 		return []string{fmt.Sprint(Find(s.Arm, roleName).Replicas)}, nil
 	}
 	if l, ok := parseList(name); ok {
@@ -115,17 +122,17 @@ func (s Scope) fillWords(words []string, p *pb.ProcessAddress) (filled []string,
 func (s Scope) ofProcess(p *pb.ProcessAddress, name string) (string, bool) {
 	role := Find(s.Arm, p.Role)
 	switch name {
-	case "host":
+	case vars.Host:
 		return p.Host, true
-	case "url":
+	case vars.URL:
 		return URL(p), true
-	case "replica":
+	case vars.Replica:
 		return fmt.Sprint(p.Replica), true
-	case "rank":
+	case vars.Rank:
 		return fmt.Sprint(p.Rank), true
-	case "nodes":
+	case vars.Nodes:
 		return fmt.Sprint(role.Nodes), true
-	case "start_rank":
+	case vars.StartRank:
 		return fmt.Sprint(p.Rank * role.Gpus), true
 	}
 	port, ok := p.Ports[name]
@@ -140,29 +147,34 @@ func HostPort(p *pb.ProcessAddress) string {
 // URL is that of a process's ${port}.
 func URL(p *pb.ProcessAddress) string { return "http://" + HostPort(p) }
 
-// Ports gives the port variables that each process of a role needs, with the length of each one's run. They are those
-// that it names itself, and those that others name in a list of it. The arm's own keys speak for the serving role.
+// Ports gives the port variables that each process of a role needs, with the length of each one's run.
 func Ports(arm *pb.Arm, role *pb.ArmRole) map[string]uint32 {
-	ports := map[string]uint32{vars.Port: 1}
-	note := func(name string) {
-		if strings.HasPrefix(name, vars.PortPrefix) {
-			ports[name] = 1
-		}
-	}
-	own := slices.Concat(vars.InRole(role), vars.Names(slices.Collect(maps.Values(arm.Env))...), vars.Names(arm.Dir))
-	if role.Serves {
-		own = append(own, vars.InArmItself(arm)...)
-	}
-	for _, name := range own {
-		note(strings.TrimPrefix(name, leaderPrefix))
-	}
-	for _, name := range vars.InArm(arm) {
-		if l, ok := parseList(name); ok && l.role == role.Name {
-			for _, match := range placeholder.FindAllStringSubmatch(strings.Join(l.words, " "), -1) {
-				note(match[1])
-			}
-		}
+	ports := map[string]uint32{}
+	for _, name := range PortsNamed(arm, role) {
+		ports[name] = 1
 	}
 	maps.Copy(ports, role.PortRuns)
 	return ports
+}
+
+// PortsNamed lists ${port}, the ports that a role names itself, and those that others name in a list of it. The arm's
+// own keys speak for the serving role.
+func PortsNamed(arm *pb.Arm, role *pb.ArmRole) []string {
+	names := slices.Concat(vars.InRole(role), vars.Names(slices.Collect(maps.Values(arm.Env))...), vars.Names(arm.Dir))
+	if role.Serves {
+		names = append(names, vars.InArmItself(arm)...)
+	}
+	for _, name := range vars.InArm(arm) {
+		if l, ok := parseList(name); ok && l.role == role.Name {
+			names = append(names, l.placeholders()...)
+		}
+	}
+	ports := []string{vars.Port}
+	for _, name := range names {
+		if name = strings.TrimPrefix(name, leaderPrefix); vars.IsPort(name) {
+			ports = append(ports, name)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }

@@ -42,7 +42,12 @@ func FromAgent(name string) bool { return agentName.MatchString(name) }
 
 // OfLaunch reports whether the variable differs from one launch to another.
 func OfLaunch(name string) bool {
-	return name == Port || name == GPUs || name == LaunchID || name == Scratch || strings.HasPrefix(name, PortPrefix)
+	return IsPort(name) || name == GPUs || name == LaunchID || name == Scratch || OfDeployment(name)
+}
+
+// IsPort reports whether the variable is ${port} or a ${port.NAME}.
+func IsPort(name string) bool {
+	return name == Port || strings.HasPrefix(name, PortPrefix) && FromAgent(name)
 }
 
 // Expand replaces each reference by its value, and each $${ by a literal ${.

@@ -38,8 +38,8 @@ type Decoder struct {
 	// own holds the values that stand over vars for the time being, and used the variables that were read meanwhile.
 	own  map[string]*Node
 	used map[string]bool
-	// supplied holds further variables of the agent's, which give way to the plan's own.
-	supplied []string
+	// supplied tells further variables of the agent's, which give way to the plan's own.
+	supplied func(name string) bool
 	// suggestions holds the hint for each unknown variable, which takes a pass over all the known ones.
 	suggestions map[string]string
 
@@ -58,6 +58,7 @@ func New() *Decoder {
 		vars:        map[string]*Node{},
 		expanding:   map[string]bool{},
 		used:        map[string]bool{},
+		supplied:    func(string) bool { return false },
 		suggestions: map[string]string{},
 		origins:     map[any]*Node{},
 		faulty:      map[*Node]bool{},

@@ -2,7 +2,6 @@ package decoder
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
@@ -19,15 +18,15 @@ func (d *Decoder) With(values map[string]*Node, read func()) map[string]bool {
 }
 
 // Supplying calls read while an agent supplies further variables, unless the plan has its own of those names.
-func (d *Decoder) Supplying(names []string, read func()) {
+func (d *Decoder) Supplying(supplies func(name string) bool, read func()) {
 	outer := d.supplied
 	defer func() { d.supplied = outer }()
-	d.supplied = names
+	d.supplied = supplies
 	read()
 }
 
 func (d *Decoder) fromAgent(name string) bool {
-	return vars.FromAgent(name) || slices.Contains(d.supplied, name) && !d.Declared(name)
+	return vars.FromAgent(name) || d.supplied(name) && !d.Declared(name)
 }
 
 // Used returns the names of the variables that were read so far, and starts a new count.

@@ -100,13 +100,15 @@ func (d *Decoder) fill(at *Node, s string, forAgent bool) string {
 func (d *Decoder) textOfVariable(at *Node, name string, forAgent bool) string {
 	value := d.lookUp(name)
 	switch {
+	case d.fromAgent(name) && forAgent && vars.IsList(name):
+		return vars.Reference(d.fill(at, name, true))
 	case d.fromAgent(name) && forAgent:
 		return vars.Reference(name)
 	case d.fromAgent(name):
 		d.FaultAt(at, "${%s} is known only on the agent, in an arm's command, env, dir, setup, teardown, url, "+
 			"ready, metrics and api_key", name)
 	case value == nil:
-		hint := d.suggestVariable(name, vars.AgentNames)
+		hint := d.suggestVariable(name, slices.Concat(vars.AgentNames, vars.ProcessNames))
 		d.FaultAt(at, "unknown variable ${%s}%s (write $${ for a literal ${)", name, hint)
 	case value.Kind == Null:
 		d.FaultAt(at, "${%s} has no value; give one with --set %s=…", name, name)

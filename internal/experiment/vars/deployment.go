@@ -1,0 +1,36 @@
+package vars
+
+import (
+	"slices"
+	"strings"
+)
+
+// The variables that each process of a deployment has. A plan's own variable of such a name takes its place.
+const (
+	Host      = "host"
+	URL       = "url"
+	Replica   = "replica"
+	Rank      = "rank"
+	Nodes     = "nodes"
+	StartRank = "start_rank"
+)
+
+// ProcessNames lists them.
+var ProcessNames = []string{Host, URL, Replica, Rank, Nodes, StartRank}
+
+// These begin a variable that repeats some words for the processes of a role.
+const (
+	EachPrefix = "each "
+	JoinPrefix = "join "
+)
+
+// IsList reports whether the variable is an ${each …} or a ${join …}.
+func IsList(name string) bool {
+	return strings.HasPrefix(name, EachPrefix) || strings.HasPrefix(name, JoinPrefix)
+}
+
+// OfDeployment reports whether the variable is spelled as one that package roles resolves, other than a port. No
+// variable of a plan has a dot in its name.
+func OfDeployment(name string) bool {
+	return slices.Contains(ProcessNames, name) || IsList(name) || strings.Contains(name, ".") && !FromAgent(name)
+}
