@@ -16,6 +16,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -131,8 +132,10 @@ func TestLimitsAndLiesAreRefused(t *testing.T) {
 		_, err := s.Experiments.Submit(t.Context(), request)
 		Says(t, fmt.Sprint(err), cause)
 	}
-	_, err := s.connect(rand.Text(), 99).stream.Recv()
-	Says(t, fmt.Sprint(err), "protocol")
+	_, err := s.connect(rand.Text(), version.Protocol+1).stream.Recv()
+	Says(t, fmt.Sprint(err), "protocol", "upgrade the controller")
+	_, err = s.connect(rand.Text(), version.Protocol-1).stream.Recv()
+	Says(t, fmt.Sprint(err), "protocol", "install the controller's release", "same --data")
 
 	s.submit("")
 	a := s.assigned()

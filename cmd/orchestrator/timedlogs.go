@@ -99,7 +99,6 @@ func (p *timedLogs) endLine(log *timedLog) error {
 		lead = log.title + "\n"
 		p.lastShown = log
 	}
-	// An agent of the first release notes no times.
 	clock := "--:--:--.---"
 	if log.unixUs > 0 {
 		clock = time.UnixMicro(log.unixUs).Format("15:04:05.000")

@@ -216,7 +216,7 @@ func TestADroppedCandidateLeavesTheOthersTheirVerdict(t *testing.T) {
 		if at.arm != 2 {
 			return nil
 		}
-		crash := &pb.Failure{Message: "it crashed", DroppedArm: new(uint32(2))}
+		crash := &pb.Failure{Message: "it crashed", Arm: new(uint32(2)), DroppedArm: new(uint32(2))}
 		return []*pb.Record{{Body: &pb.Record_Failure{Failure: crash}}}
 	}
 	snapshot := m.snapshot()
@@ -229,21 +229,17 @@ func TestADroppedCandidateLeavesTheOthersTheirVerdict(t *testing.T) {
 }
 
 func TestAFailedTeardownPreventsEveryPass(t *testing.T) {
-	for name, stop := range map[string]*pb.Stop{
-		"as a notice":            {Notices: []*pb.Notice{finding.TeardownFailed.Notice("the teardown exited 1")}},
-		"from the first release": {Warnings: []string{"the teardown exited 1"}},
-	} {
-		m := model{schedule: schedule(t, 1, 3, gate, "requests: 2"), fill: inB(times(0.5))}
-		m.around = func(at place) []*pb.Record {
-			if at.arm != 2 {
-				return nil
-			}
-			return []*pb.Record{{Body: &pb.Record_Stop{Stop: stop}}}
+	stop := &pb.Stop{Notices: []*pb.Notice{finding.TeardownFailed.Notice("the teardown exited 1")}}
+	m := model{schedule: schedule(t, 1, 3, gate, "requests: 2"), fill: inB(times(0.5))}
+	m.around = func(at place) []*pb.Record {
+		if at.arm != 2 {
+			return nil
 		}
-		d := m.analyze(t)
-		Equal(t, name, d.Candidates["B"], document.Candidate{Verdict: document.Inconclusive})
-		Says(t, d.Reasons, "the teardown exited 1")
+		return []*pb.Record{{Body: &pb.Record_Stop{Stop: stop}}}
 	}
+	d := m.analyze(t)
+	Equal(t, "another arm", d.Candidates["B"], document.Candidate{Verdict: document.Inconclusive})
+	Says(t, d.Reasons, "the teardown exited 1")
 }
 
 func TestNoIntervalGoesBelowAllOfTheFigure(t *testing.T) {

@@ -24,13 +24,13 @@ const repository = "../.."
 
 // release is the folder of a release's fixtures, with what they hold.
 type release struct {
-	fixtures              string
-	experiments, examples int
+	fixtures                        string
+	protocol, experiments, examples int
 }
 
 var (
-	formatOne  = release{fixtures: "testdata/first-release", experiments: 5, examples: 9}
-	formatFour = release{fixtures: "testdata/format-4", experiments: 6, examples: 23}
+	formatOne  = release{fixtures: "testdata/first-release", protocol: 1, experiments: 5, examples: 9}
+	formatFour = release{fixtures: "testdata/format-4", protocol: 1, experiments: 6, examples: 23}
 )
 
 func forEachRelease(t *testing.T, test func(*testing.T, release)) {

@@ -59,7 +59,7 @@ func (l launch) Key() string { return fmt.Sprintf("%d/%s", l.attempt.Key.Attempt
 // State is failed, running, or empty.
 func (l launch) State() string {
 	switch {
-	case slices.Contains(failedLaunches(l.attempt), l.Name):
+	case slices.Contains(l.attempt.FailedLaunches, l.Name):
 		return "failed"
 	case experiment.IsOpen(l.attempt) && l.attempt.Progress.GetIncarnation() == l.Name:
 		return "running"
@@ -76,12 +76,4 @@ func (l launch) Failure() string {
 		return ""
 	}
 	return cmp.Or(l.attempt.Failure, "its arm left the experiment")
-}
-
-// failedLaunches goes by the last launch for an attempt that the first release stored.
-func failedLaunches(attempt *pb.Attempt) []string {
-	if len(attempt.FailedLaunches) == 0 && attempt.Failure != "" {
-		return []string{attempt.Progress.GetIncarnation()}
-	}
-	return attempt.FailedLaunches
 }

@@ -80,7 +80,6 @@ func TestWhichLogIsShown(t *testing.T) {
 		"the first that runs": {at(1, running, "2-b", ""), at(2, running, "3-b", ""), "2-b running"},
 		"the last":            {at(1, complete, "2-b", ""), at(2, complete, "4-a", ""), "4-a "},
 		"the failure":         {at(1, running, "2-b", ""), at(2, failed, "4-a", "crash", "3-b"), "3-b failed"},
-		"an old failure":      {at(1, failed, "1-a", "crash"), at(2, complete, "4-a", ""), "1-a failed"},
 		"after an arm left":   {at(1, complete, "2-b", "", "2-b"), at(2, running, "4-a", ""), "4-a running"},
 		"not of its block":    {at(1, complete, "2-b", ""), at(2, running, "../x", ""), "2-b "},
 	} {

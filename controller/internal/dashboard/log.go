@@ -78,7 +78,7 @@ func hasLog(schedule *pb.Schedule, attempt *pb.Attempt, name string) bool {
 func likeliestLog(snapshot *pb.Snapshot) (likeliest launch) {
 	best := -1
 	for _, attempt := range snapshot.Attempts {
-		for _, name := range append(slices.Clone(failedLaunches(attempt)), attempt.Progress.GetIncarnation()) {
+		for _, name := range append(slices.Clone(attempt.FailedLaunches), attempt.Progress.GetIncarnation()) {
 			l := launch{attempt: attempt, Name: name}
 			if rank := l.interest(); (rank > best || best == 0) && hasLog(snapshot.Schedule, attempt, name) {
 				likeliest = l

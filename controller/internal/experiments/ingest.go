@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/experiment/upgrade"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -52,6 +53,7 @@ func (s *Service) DeliverEncoded(agentID string, encoded []byte) (uint64, error)
 	if err := proto.Unmarshal(encoded, batch); err != nil {
 		return 0, status.Error(codes.InvalidArgument, "the batch cannot be read: "+err.Error())
 	}
+	upgrade.Message(batch)
 	return s.Deliver(agentID, batch)
 }
 

@@ -40,7 +40,7 @@ func appendTimes(logPath string, pieces []*pb.Log) error {
 	return errors.Join(err, file.Close())
 }
 
-// LogTimes lists a log's times by offset. A log of the first release has none.
+// LogTimes lists a log's times by offset. A log may have none.
 func (s *Store) LogTimes(key *pb.AttemptKey, name string) ([]LogTime, error) {
 	entries, err := os.ReadFile(s.LogPath(key, name) + timesSuffix)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -7,6 +7,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/experiment/upgrade"
 )
 
 // Tx is a transaction. It remembers its first failure to write, which fails the Update, and ends at once when it meets
@@ -91,12 +93,21 @@ func decodeValue[T any, P pointer[T]](key, value []byte) (P, error) {
 		return nil, err
 	}
 	message := P(new(T))
-	return message, proto.Unmarshal(content, message)
+	return message, unmarshal(content, message)
+}
+
+// unmarshal reads a message that any release stored.
+func unmarshal(content []byte, message proto.Message) error {
+	if err := proto.Unmarshal(content, message); err != nil {
+		return err
+	}
+	upgrade.Message(message)
+	return nil
 }
 
 func decode[T any, P pointer[T]](tx *Tx, bucket string, content []byte) P {
 	message := P(new(T))
-	if err := proto.Unmarshal(content, message); err != nil {
+	if err := unmarshal(content, message); err != nil {
 		tx.abort("", fmt.Errorf("among the %s, %w", bucket, err))
 	}
 	return message

@@ -80,7 +80,7 @@ func (j *Judgement) noteLaunches() {
 	for _, l := range j.Launches {
 		j.noteServer(l)
 		j.noteSlices(l)
-		for _, notice := range stopNotices(l) {
+		for _, notice := range l.Stop.GetNotices() {
 			j.findings.add(newFinding(finding.Code(notice.Code), "%s", notice.Message).during(l))
 		}
 	}

@@ -3,7 +3,6 @@ package judge
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -11,8 +10,6 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	"github.com/orchestrator/orchestrator/internal/text"
-
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 const (
@@ -101,30 +98,13 @@ func failureFinding(failure document.Failure) found {
 	return f
 }
 
-// stopNotices returns what the agent said when the launch had stopped.
-func stopNotices(l *tally.Launch) []*pb.Notice {
-	if len(l.Stop.GetNotices()) > 0 {
-		return l.Stop.Notices
-	}
-	// The first release's agents sent words alone, and a failed teardown is too grave to pass for a note.
-	var notices []*pb.Notice
-	for _, warning := range l.Stop.GetWarnings() {
-		code := finding.AgentWarning
-		if strings.Contains(warning, "teardown") {
-			code = finding.TeardownFailed
-		}
-		notices = append(notices, code.Notice(warning))
-	}
-	return notices
-}
-
 // failedTeardowns tell against every candidate: what one arm left on the host slows whichever runs next.
 func failedTeardowns(c *tally.Collector) (failures []found) {
 	// A launch that was interrupted before it was ready may have had nothing to tear down.
 	neverReady := func(l *tally.Launch) bool { return l.Ready == nil }
 	uncounted := slices.DeleteFunc(slices.Clone(c.UncountedLaunches), neverReady)
 	for _, l := range slices.Concat(c.Launches, uncounted) {
-		for _, notice := range stopNotices(l) {
+		for _, notice := range l.Stop.GetNotices() {
 			if finding.Code(notice.Code) == finding.TeardownFailed {
 				failure := newFinding(finding.TeardownFailed, "%s", notice.Message).during(l)
 				failure.ofHost = true

@@ -1,7 +1,6 @@
 package tally
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -215,7 +214,7 @@ func failuresOf(attempt *pb.Attempt, records Records) ([]document.Failure, error
 		failure := ofAttempt
 		failure.Incarnation = record.Incarnation
 		failure.LogTail = strings.TrimSpace(text.Clip(terminal.Plain(found.LogTail), maxLogTail))
-		if arm := cmp.Or(found.Arm, found.DroppedArm); arm != nil && *arm < experiment.MaxArms {
+		if arm := found.Arm; arm != nil && *arm < experiment.MaxArms {
 			failure.Arm = experiment.Letter(*arm)
 		}
 		if found.DroppedArm == nil || !slices.Contains(attempt.DroppedArms, *found.DroppedArm) {

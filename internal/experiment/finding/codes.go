@@ -220,7 +220,7 @@ var (
 	CountersVanished = define("counters_vanished", Note,
 		"Check the metrics page that the message names.")
 	AgentWarning = define("agent_warning", Note,
-		"See the message; it comes from an agent of another release.")
+		"See the message; an earlier release stored it.")
 )
 
 // Findings of a comparison of results that were not run together.

@@ -34,7 +34,6 @@ func (i *incarnation) records(spec *pb.Lane, primaryField string) ([]*pb.Record,
 }
 
 func addNotice(stop *pb.Stop, code finding.Code, message string) {
-	stop.Warnings = append(stop.Warnings, message)
 	stop.Notices = append(stop.Notices, code.Notice(message))
 }
 

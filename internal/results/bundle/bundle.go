@@ -26,6 +26,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/upgrade"
 	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -126,6 +127,7 @@ func (b *Bundle) readJSON(name string, message proto.Message) error {
 	if err := protojson.Unmarshal(content, message); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	upgrade.Message(message)
 	return nil
 }
 
@@ -215,6 +217,7 @@ func (b *Bundle) Records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 				yield(nil, fmt.Errorf("%s: %w", name, err))
 				return
 			}
+			upgrade.Message(record)
 			if !yield(record, nil) {
 				return
 			}

@@ -45,7 +45,7 @@ type Document struct {
 	Warnings []string `json:"warnings"`
 	// Labels are the submitter's.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Findings is what Reasons and Warnings are made from. The first release stored neither it nor Candidates.
+	// Findings is what Reasons and Warnings are made from.
 	Findings []Finding `json:"findings"`
 	// Candidates judges each candidate apart, by its letter.
 	Candidates map[string]Candidate `json:"candidates"`

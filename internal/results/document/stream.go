@@ -78,7 +78,7 @@ func (d *Document) encodeLanes(out io.Writer, l layout) error {
 	return err
 }
 
-// Decode reads a document to the end of its source.
+// Decode reads a document of any release to the end of its source.
 func Decode(from io.Reader) (*Document, error) {
 	decoder := json.NewDecoder(from)
 	d := &Document{Lanes: map[string]*Lane{}}
@@ -107,7 +107,11 @@ func Decode(from io.Reader) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d, json.Unmarshal(rest, d)
+	if err := json.Unmarshal(rest, d); err != nil {
+		return nil, err
+	}
+	d.upgrade()
+	return d, nil
 }
 
 // eachMember calls decodeValue for each key of the object that comes next. It takes null for an empty object.

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -32,10 +31,6 @@ func (r result) Causes() []string {
 // Doubts lists what to distrust.
 func (r result) Doubts() []string {
 	doubts := slices.Clone(r.Warnings)
-	// The first release's documents have no finding for it.
-	if r.DiagnosticOnly && r.Findings == nil {
-		doubts = append(doubts, "the run is diagnostic only, and never recommends a candidate")
-	}
 	if r.MissableShare.Known() {
 		doubts = append(doubts, fmt.Sprintf(
 			"this many launches could have missed a fault that strikes up to %.0f%% of them", 100*r.MissableShare))
@@ -134,10 +129,7 @@ func minutes(count float64) string {
 	return text.Count(int(math.Round(count)), "minute")
 }
 
-// verdictOf is the experiment's own in the first release's documents, which judge no candidate apart.
-func (r result) verdictOf(letter string) document.Verdict {
-	return cmp.Or(r.Candidates[letter].Verdict, r.Verdict)
-}
+func (r result) verdictOf(letter string) document.Verdict { return r.Candidates[letter].Verdict }
 
 func (r result) nextFor(letter string) []string {
 	name := r.armName(letter)
@@ -147,7 +139,7 @@ func (r result) nextFor(letter string) []string {
 	switch verdict := r.verdictOf(letter); {
 	case verdict == document.Regress && len(gates) > 0:
 		return []string{"do not ship " + name + " as it is: a gate's whole interval is beyond its limit"}
-	case verdict == document.Regress && r.Candidates[letter].Verdict == document.Regress:
+	case verdict == document.Regress:
 		return []string{"do not ship " + name + " as it is: an automatic check is beyond its limit"}
 	case verdict == document.Inconclusive:
 		return r.adviceOn(gates, name)

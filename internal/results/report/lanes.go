@@ -106,7 +106,7 @@ func (v view) laneFigure(name string) string {
 }
 
 func (v view) laneFindings(name string) (messages []string) {
-	// The first release's documents have only these.
+	// The requests that a crash left missing are an issue of the lane, and no finding.
 	messages = slices.Clone(v.Lanes[name].Issues)
 	for _, f := range v.Findings {
 		if f.Lane == name && !slices.Contains(messages, f.Message) {

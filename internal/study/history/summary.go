@@ -178,11 +178,10 @@ func summarizeLane(d *document.Document, schedule *pb.Schedule, lane *pb.Lane, a
 }
 
 func isInvalid(d *document.Document, lane, letter string) bool {
-	if cmp.Or(d.Candidates[letter].Verdict, d.Verdict) != document.Invalid {
+	if d.Candidates[letter].Verdict != document.Invalid {
 		return false
 	}
-	// The first release stored no findings, so nothing says which of its lanes are sound.
-	return len(d.Findings) == 0 || slices.ContainsFunc(d.Findings, func(f document.Finding) bool {
+	return slices.ContainsFunc(d.Findings, func(f document.Finding) bool {
 		return f.Effect == finding.Invalid && (f.Lane == "" || f.Lane == lane)
 	})
 }

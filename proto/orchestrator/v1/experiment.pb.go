@@ -480,7 +480,7 @@ type Attempt struct {
 	EvidenceCursor uint64 `protobuf:"varint,18,opt,name=evidence_cursor,json=evidenceCursor,proto3" json:"evidence_cursor,omitempty"`
 	// Its servers could not be up at once, which another try would not change.
 	NoRoom bool `protobuf:"varint,100,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
-	// The launches and builds that a stored failure names. The first release kept none.
+	// The launches and builds that a stored failure names.
 	FailedLaunches []string `protobuf:"bytes,110,rep,name=failed_launches,json=failedLaunches,proto3" json:"failed_launches,omitempty"`
 	// The process that failed first, by those of the failed launches whose failure names one.
 	FailedProcesses map[string]string `protobuf:"bytes,140,rep,name=failed_processes,json=failedProcesses,proto3" json:"failed_processes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`

@@ -2468,7 +2468,7 @@ func (x *Failure) GetProcess() string {
 type Stop struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	UnixUs int64                  `protobuf:"varint,1,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
-	// The messages of the notices. The first release's agents send only these.
+	// Written by earlier releases. Notices are made from them where there are none.
 	Warnings []string  `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	Notices  []*Notice `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
 	// How long the server waited out the turns of those launched with it, and the CPU time that it took meanwhile. Both
