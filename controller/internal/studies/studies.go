@@ -69,8 +69,8 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 	fresh := &pb.Study{
 		Id: idOf(lifecycle.SubmissionKey(submitter, request.IdempotencyKey)), Kind: request.Spec.Kind,
 		Name: subject.Outline.Name, State: experiment.Running, SubmittedUnixUs: time.Now().UnixMicro(),
-		Submitter: submitter, LocalDir: request.LocalDir, Seed: subject.Outline.Seed, ExpectedLaunches: uint32(expected),
-		GpuModel: request.Spec.GpuModel,
+		Submitter: submitter, LocalDir: request.LocalDir, Seed: subject.Outline.Seed,
+		ExpectedLaunches: uint32(expected), GpuModel: request.Spec.GpuModel,
 	}
 	var stored *pb.Study
 	if err := s.store.Update(func(tx *store.Tx) error {
