@@ -58,8 +58,8 @@ func refuseProtocol(ofAgent uint32) error {
 		step = "upgrade the controller first"
 	}
 	return status.Errorf(codes.FailedPrecondition,
-		"the agent speaks protocol version %d, and the controller (%s) version %d; %s",
-		ofAgent, version.String(), version.Protocol, step)
+		"the agent speaks protocol version %d, and the controller version %d of release %s; %s",
+		ofAgent, version.Protocol, version.String(), step)
 }
 
 func (s agentService) Connect(stream pb.AgentService_ConnectServer) error {

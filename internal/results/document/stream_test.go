@@ -13,9 +13,8 @@ import (
 
 func withLanes(lanes map[string]*Lane) *Document {
 	return &Document{
-		Candidates: map[string]Candidate{},
-		Name:       `"lanes":null, "lanes": null`, Labels: map[string]string{"lanes": "null"}, MissableShare: Null,
-		Lanes: lanes, Provenance: Provenance{Seed: 1<<64 - 1},
+		Name: `"lanes":null, "lanes": null`, Labels: map[string]string{"lanes": "null"}, MissableShare: Null,
+		Candidates: map[string]Candidate{}, Lanes: lanes, Provenance: Provenance{Seed: 1<<64 - 1},
 	}
 }
 

@@ -47,6 +47,6 @@ func (c checkedConn) checkProtocol(ctx context.Context) error {
 		return status.Error(codes.Unimplemented, "an earlier release of orchestrator holds the data folder; "+
 			"let that command end or upgrade that controller, or else use another --data")
 	}
-	return status.Errorf(codes.Unimplemented, "the controller at %s is of an earlier release than this command (%s); "+
+	return status.Errorf(codes.Unimplemented, "the controller at %s is of an earlier release than this command, %s; "+
 		"upgrade the controller and then its agents, or use the command of its release", c.address, version.String())
 }
