@@ -24,6 +24,8 @@ type Config struct {
 	Builds BuildCache
 	// Name defaults to the host's name and the GPUs.
 	Name string
+	// Address is where the other hosts of a gang reach this one. The default is the one that reaches the controller.
+	Address string
 	// GPUs are host indices or UUIDs.
 	GPUs   []string
 	Labels map[string]string

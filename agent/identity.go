@@ -21,7 +21,7 @@ func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 	host := describeHost()
 	hello := &pb.Hello{
 		ProtocolVersion: version.Protocol, BootId: rand.Text(), Name: host.Name, Host: host,
-		Labels: map[string]string{"host": host.Name}, OnlyExperiment: config.OnlyExperiment,
+		Labels: map[string]string{"host": host.Name}, OnlyExperiment: config.OnlyExperiment, Address: config.Address,
 	}
 	if len(config.GPUs) > 0 {
 		gpus, err := usableGPUs(ctx, config.GPUs)
@@ -29,6 +29,10 @@ func introduce(ctx context.Context, config Config) (*pb.Hello, error) {
 			return nil, err
 		}
 		host.Gpus = gpus
+		hello.GpuPool, err = gpu.Pool(ctx, gpus)
+		if err != nil {
+			return nil, err
+		}
 		hello.Name += "-gpu" + gpu.Indices(host.Gpus)
 		hello.Labels["gpu_model"] = host.Gpus[0].Model
 	}

@@ -39,6 +39,8 @@ type worker struct {
 	// state is what the next heartbeat says.
 	state     pb.ConnectRequest
 	stopBlock context.CancelCauseFunc
+	// nodeEndpoints is read by the attempt that the agent leads.
+	nodeEndpoints chan map[uint32]*pb.NodeEndpoint
 	// restores is the count in the last orders, or nil before the first.
 	restores  *uint32
 	idleSince time.Time
@@ -138,8 +140,11 @@ func (w *worker) deliver(linked context.Context, file *spool.File, sealed <-chan
 			w.abandon(file.Key, left)
 			return
 		}
-		w.update(func() {
-			w.state.Held = slices.DeleteFunc(w.state.Held, func(k *pb.AttemptKey) bool { return k == file.Key })
-		})
+		w.update(func() { w.letGo(file.Key) })
 	})
+}
+
+// letGo ends the hold on an attempt. The caller has the lock.
+func (w *worker) letGo(key *pb.AttemptKey) {
+	w.state.Held = slices.DeleteFunc(w.state.Held, func(held *pb.AttemptKey) bool { return held == key })
 }

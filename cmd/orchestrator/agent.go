@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,6 +60,8 @@ ORCHESTRATOR_TOKEN, or that comes through a pipe.`,
 	f.IntVar(&flags.gpusPerAgent, "gpus-per-agent", 1, "how many GPUs each agent owns")
 	f.Var(assignments(config.Labels), "label", "a label for placement and for gates")
 	f.StringVar(&config.Name, "name", "", "the agent's name (default: the host's, and its GPUs)")
+	f.StringVar(&config.Address, "address", "",
+		"where the other hosts of a gang reach this one (default: the address that reaches the controller)")
 	f.StringSliceVar(&flags.secrets, "secret", nil, "an environment variable that plans may read as ${secret:NAME}")
 	f.DurationVar(&config.ExitWhenIdle, "exit-when-idle", 0, "exit after this long with no work")
 	f.DurationVar(&config.Grace, "grace", defaultGrace,
@@ -77,6 +80,9 @@ ORCHESTRATOR_TOKEN, or that comes through a pipe.`,
 func (f *agentFlags) run(ctx context.Context, config agent.Config) error {
 	if f.address() == "" {
 		return badInput(errors.New("an agent needs --controller or ORCHESTRATOR_CONTROLLER"))
+	}
+	if err := checkAddress(config.Address); err != nil {
+		return badInput(err)
 	}
 	target, err := f.takeToken(config.Log)
 	if err != nil {
@@ -112,6 +118,21 @@ func (f *agentFlags) run(ctx context.Context, config agent.Config) error {
 		}
 	}
 	return agent.Run(ctx, config)
+}
+
+// checkAddress finds at the start what would otherwise fail the agent's first gang.
+func checkAddress(address string) error {
+	if address == "" {
+		return nil
+	}
+	if net.ParseIP(address).IsUnspecified() {
+		return fmt.Errorf("--address %s is no host's address; give the one at which the others reach this host", address)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(address, "0"))
+	if err != nil {
+		return fmt.Errorf("--address must be an IP address or a name of this host, with no port: %w", err)
+	}
+	return listener.Close()
 }
 
 // takeToken reads the token, and leaves it where no plan's command can, though they run as the same user.

@@ -9,21 +9,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 
-	"github.com/orchestrator/orchestrator/agent/internal/build"
 	"github.com/orchestrator/orchestrator/agent/internal/deploy"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy/gang"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
-	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
+	"github.com/orchestrator/orchestrator/agent/internal/node"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/experiment/vars"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
-	"github.com/orchestrator/orchestrator/internal/system/process"
-	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -31,71 +27,48 @@ import (
 // baseline is the index of the arm that the others are compared with.
 const baseline = 0
 
-// Agent is what an attempt needs of its agent.
+// Agent is what an attempt needs of the agent that leads it.
 type Agent struct {
-	Host    *pb.Host
-	Monitor *gpu.Monitor
-	Secrets *deploy.Secrets
-	Ledger  process.Ledger
-	Builds  build.Cache
+	node.Agent
 	// Memory is shared by the attempts of one experiment.
 	Memory *measure.Memory
-	// FilesDir is filled with the plan's files for the length of the attempt.
-	FilesDir string
-	// ScratchDir holds the launches' scratch folders.
-	ScratchDir string
-	// CheckDataDir fails if the agent's own folder is gone.
-	CheckDataDir func() error
-	// Fetch copies a file to a path.
-	Fetch  func(ctx context.Context, file *pb.File, path string) error
 	Append func(*pb.Record) error
-	Log    *slog.Logger
+	// NodeEndpoints gives those of a gang's other nodes, whenever the controller has heard of more.
+	NodeEndpoints <-chan map[uint32]*pb.NodeEndpoint
 }
 
 // attempt is a block in progress.
 type attempt struct {
-	Agent
 	*pb.Assignment
-	// abort loses the attempt, for a cause that is the host's.
-	abort        context.CancelCauseFunc
-	interruption *host.Interruption
-	site         deploy.Site
-	measuring    *measure.Block
-	// builds is by arm.
-	builds  map[uint32]*build.Entry
-	dropped map[uint32]bool
-	// idle is nil until a server has had GPUs.
-	idle   *gpu.Idle
-	failed bool
-
-	mu sync.Mutex
-	// unfit is why the agent should take no more work.
-	unfit error
+	agent Agent
+	node  *node.Node
+	// gang is nil unless the arms run as roles.
+	gang      *gang.Gang
+	measuring *measure.Block
+	dropped   map[uint32]bool
+	failed    bool
 }
 
 // Run runs the attempt and records its end. An error means that the agent is unfit for more work.
 func Run(ctx context.Context, assignment *pb.Assignment, agent Agent) error {
-	running, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	interruption, stopWatching := host.WatchForInterruption(ctx)
-	defer stopWatching()
+	own, running := node.New(ctx, assignment, agent.Agent)
 	a := &attempt{
-		Agent: agent, Assignment: assignment, abort: abort, interruption: interruption,
-		dropped: setOf(assignment.DroppedArms), builds: map[uint32]*build.Entry{},
+		Assignment: assignment, agent: agent, node: own, dropped: setOf(assignment.DroppedArms),
 		measuring: measure.NewBlock(measure.Config{
-			Assignment: assignment, Memory: agent.Memory, Masker: agent.Secrets.Masker, Abort: abort,
+			Assignment: assignment, Memory: agent.Memory, Masker: agent.Secrets.Masker, Abort: own.Abort,
 		}),
 	}
 	err := a.run(running)
+	own.Close()
 	state, cause := endState(a.failed, err, context.Cause(ctx))
 	end := &pb.AttemptEnd{State: state, RejectedFeatures: a.measuring.OmittedFeatures()}
 	end.NoRoom = errors.Is(cause, errNoRoom)
 	if cause != nil {
-		end.Reason = a.shown(cause.Error())
+		end.Reason = own.Shown(cause.Error())
 	}
 	a.record("", &pb.Record{Body: &pb.Record_AttemptEnd{AttemptEnd: end}})
-	a.Log.Info("attempt ended", "state", end.State, "reason", end.Reason)
-	return a.unfitness()
+	agent.Log.Info("attempt ended", "state", end.State, "reason", end.Reason)
+	return own.Unfitness()
 }
 
 func setOf[T comparable](members []T) map[T]bool {
@@ -115,28 +88,30 @@ func endState(failed bool, err, interruption error) (pb.AttemptState, error) {
 		return experiment.AttemptComplete, nil
 	case interruption != nil:
 		return experiment.AttemptCancelled, interruption
-	case errors.Is(err, measure.ErrRerun), errors.Is(err, errDroppedAlone):
+	case errors.Is(err, measure.ErrRerun), errors.Is(err, errDroppedAlone), errors.Is(err, gang.ErrMemberLeft):
 		return experiment.AttemptCancelled, err
 	}
 	return experiment.AttemptLost, cmp.Or(host.Shortage(err), err)
 }
 
 func (a *attempt) run(ctx context.Context) error {
-	defer a.clearFiles()
-	if err := a.placeFiles(ctx); err != nil {
+	if err := a.node.Open(ctx); err != nil {
 		return err
 	}
 	defer a.measuring.Close()
 	if err := a.betweenLaunches(ctx, a.checkBeforeLaunching); err != nil {
 		return err
 	}
-	defer a.releaseBuilds(ctx)
+	if roles.UsedBy(a.Schedule) {
+		var err error
+		a.gang, err = gang.Lead(ctx, a.node, a.agent.NodeEndpoints, a.recordLog)
+		if err != nil {
+			return err
+		}
+		defer a.gang.Close()
+	}
 	if err := a.prepareArms(ctx); err != nil {
 		return err
-	}
-	if slices.ContainsFunc(a.Schedule.Arms, experiment.IsLocal) {
-		stopReading := a.Monitor.Follow(ctx, a.loseToGPUs)
-		defer stopReading()
 	}
 	launches := experiment.Launches(a.Schedule, a.Block, a.DiscardFirstLaunch)
 	for _, group := range experiment.UpAtOnce(a.Schedule, launches) {
@@ -151,7 +126,7 @@ func (a *attempt) run(ctx context.Context) error {
 func (a *attempt) runGroup(ctx context.Context, group []*pb.Incarnation) error {
 	group = experiment.WithoutArms(group, slices.Collect(maps.Keys(a.dropped)))
 	for _, next := range group {
-		if err := cmp.Or(a.unfitness(), context.Cause(ctx), a.checkFolders()); err != nil {
+		if err := cmp.Or(a.unfitness(), context.Cause(ctx), a.node.CheckFolders()); err != nil {
 			return err
 		}
 		draw := func(ctx context.Context) error { return a.measuring.DrawAhead(ctx, next.Arm) }
@@ -173,46 +148,35 @@ func (a *attempt) betweenLaunches(ctx context.Context, step func(context.Context
 	if cause := cmp.Or(context.Cause(ctx), a.findExcuse(ctx, err, stall)); cause != nil {
 		return cause
 	}
-	a.recordFailure("", err, nil, nil)
+	a.recordFailure("", err, deploy.Evidence{}, nil)
 	return err
 }
 
 func (a *attempt) checkBeforeLaunching(ctx context.Context) error {
-	for _, name := range vars.Secrets(a.Schedule) {
-		if !slices.Contains(a.Secrets.Names(), name) {
-			return fmt.Errorf("the plan needs the secret %[1]s, which this agent does not hand out; "+
-				"start it with --secret %[1]s", name)
-		}
+	if err := a.node.CheckSecrets(); err != nil {
+		return err
 	}
-	return a.measuring.Open(ctx, workload.Host{Dir: a.FilesDir, Env: a.Secrets.Environ(), Ledger: a.Ledger})
+	site := workload.Host{Dir: a.agent.FilesDir, Env: a.agent.Secrets.Environ(), Ledger: a.agent.Ledger}
+	return a.measuring.Open(ctx, site)
 }
 
-// leaveService makes this attempt the agent's last, until it is restored.
-func (a *attempt) leaveService(cause error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.unfit = cmp.Or(a.unfit, cause)
-}
+// unfitness is why no further launch may begin, or nil.
+func (a *attempt) unfitness() error { return cmp.Or(a.node.Unfitness(), a.gang.Unfitness()) }
 
-func (a *attempt) unfitness() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.unfit
+func (a *attempt) recordLog(name string, log *pb.Log) {
+	a.record(name, &pb.Record{Body: &pb.Record_Log{Log: log}})
 }
 
 func (a *attempt) record(launchName string, record *pb.Record) {
 	record.Incarnation = launchName
 	// Rows are masked where they are made, field by field, since they are many.
 	if record.GetRow() == nil && record.GetLog() == nil && record.GetArtifacts() == nil {
-		record = credential.Masked(a.Secrets.Masker, record)
+		record = credential.Masked(a.agent.Secrets.Masker, record)
 	}
-	if err := a.Append(record); err != nil {
+	if err := a.agent.Append(record); err != nil {
 		err = fmt.Errorf("cannot write to the spool: %w", err)
 		err = cmp.Or(host.Shortage(err), err)
-		a.leaveService(err)
-		a.abort(err)
+		a.node.LeaveService(err)
+		a.node.Abort(err)
 	}
 }
-
-// shown masks before it shortens, so that no cut leaves the start of a secret.
-func (a *attempt) shown(message string) string { return text.Clip(a.Secrets.Mask(message), 1000) }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/agent/internal/node"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -67,10 +68,13 @@ func story(ctx context.Context, t *testing.T, given *pb.Assignment, tamper func(
 	var mu sync.Mutex
 	var told strings.Builder
 	unfit := Run(ctx, given, Agent{
-		Host: &pb.Host{}, Monitor: &gpu.Monitor{}, Secrets: deploy.NewSecrets(nil), Memory: &measure.Memory{},
-		ScratchDir: filepath.Join(t.TempDir(), "scratch"),
-		FilesDir:   filepath.Join(t.TempDir(), "files"), Log: slog.New(slog.DiscardHandler),
-		CheckDataDir: func() error { return nil },
+		Agent: node.Agent{
+			Host: &pb.Host{}, Monitor: &gpu.Monitor{}, Secrets: deploy.NewSecrets(nil),
+			Log:      slog.New(slog.DiscardHandler),
+			FilesDir: filepath.Join(t.TempDir(), "files"), ScratchDir: filepath.Join(t.TempDir(), "scratch"),
+			CheckDataDir: func() error { return nil },
+		},
+		Memory: &measure.Memory{},
 		Append: func(record *pb.Record) error {
 			mu.Lock()
 			defer mu.Unlock()

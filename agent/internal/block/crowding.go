@@ -34,7 +34,7 @@ func (l *launch) crowdedBy(failure error) []*launch {
 	if l.readyAt.IsZero() {
 		return l.neighbours()
 	}
-	exit := deploy.ExitOf(failure, l.attempt.interruption)
+	exit := deploy.ExitOf(failure, l.attempt.node.Interruption)
 	if exit == nil || exit.Kind != deploy.OutOfMemory {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (a *attempt) tryAlone(ctx context.Context, c *crowding) error {
 
 // describe gives the failure with the last line of the log, which tends to say what ran out.
 func (c *crowding) describe() string {
-	tail := strings.TrimSpace(string(c.launch.deployment.LogTail()))
+	tail := strings.TrimSpace(string(c.launch.deployment.Evidence().LogTail))
 	if tail == "" {
 		return c.failure.Error()
 	}

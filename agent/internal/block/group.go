@@ -64,7 +64,7 @@ func (a *attempt) newGroup(specs []*pb.Incarnation) *group {
 			colocatedArms = append(colocatedArms, l.arm)
 		}
 	}
-	g.sideBySide = experiment.FitSideBySide(colocatedArms, len(a.site.GPUs))
+	g.sideBySide = experiment.FitSideBySide(colocatedArms, len(a.node.Site(baseline).GPUs))
 	if g.sideBySide {
 		// GPUs go in the order of the launches, so the mirror swaps them.
 		taken := 0

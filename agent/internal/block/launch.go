@@ -13,13 +13,9 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
-
-// lastWords is how long a server's last output, and the news of its exit, may still be in their pipes.
-const lastWords = 50 * time.Millisecond
 
 // launch deploys an arm once, has it measured, and stops it.
 type launch struct {
@@ -27,6 +23,8 @@ type launch struct {
 	attempt    *attempt
 	arm        *pb.Arm
 	deployment deploy.Deployment
+	// watchHosts observes those that it runs on, during a phase.
+	watchHosts func(ctx context.Context, measured bool) (stop func() ([]*pb.GpuUsage, []*pb.Notice))
 	sink       *sink
 
 	group     *group
@@ -41,7 +39,10 @@ type launch struct {
 
 func (a *attempt) newLaunch(spec *pb.Incarnation, g *group) *launch {
 	l := &launch{Incarnation: spec, attempt: a, arm: a.Schedule.Arms[spec.Arm], group: g}
-	l.sink = &sink{shown: a.shown, emit: func(record *pb.Record) { a.record(spec.Name, record) }}
+	l.sink = &sink{shown: a.node.Shown, emit: func(record *pb.Record) { a.record(spec.Name, record) }}
+	if a.gang != nil {
+		l.sink.confirm = a.gang.Confirm
+	}
 	l.turns = &turns{launch: l}
 	return l
 }
@@ -84,15 +85,11 @@ func (l *launch) prepare(ctx context.Context) error {
 		return err
 	}
 	a := l.attempt
-	site := a.siteOf(l.Arm)
-	site.GPUs = site.GPUs[l.firstGPU:]
-	var err error
-	l.deployment, err = site.Prepare(l.arm)
-	if err != nil {
-		return err
+	prepare := l.prepareOnNode
+	if a.gang.Runs(l.Arm) {
+		prepare = l.prepareOnGang
 	}
-	if err := l.readIdleGPUs(ctx); err != nil {
-		l.deployment.Stop(ctx)
+	if err := prepare(ctx); err != nil {
 		return err
 	}
 	record := l.deployment.Record()
@@ -100,14 +97,46 @@ func (l *launch) prepare(ctx context.Context) error {
 	record.Host = l.ownHost()
 	record.Discarded = experiment.IsDiscarded(l.Name)
 	l.sink.Record(&pb.Record{Body: &pb.Record_Launch{Launch: record}})
-	a.Log.Info("launching", "launch", l.Name, "arm", l.arm.Name)
+	a.agent.Log.Info("launching", "launch", l.Name, "arm", l.arm.Name)
+	return nil
+}
+
+func (l *launch) prepareOnNode(ctx context.Context) (err error) {
+	own := l.attempt.node
+	site := own.Site(l.Arm)
+	site.GPUs = site.GPUs[l.firstGPU:]
+	l.deployment, err = site.Prepare(l.arm)
+	if err != nil {
+		return err
+	}
+	l.watchHosts = func(ctx context.Context, measured bool) func() ([]*pb.GpuUsage, []*pb.Notice) {
+		return own.Watch(ctx, measured, l.deployment.GPUs())
+	}
+	if err := own.BeforeLaunch(ctx, l.deployment.GPUs()); err != nil {
+		l.deployment.Stop(ctx)
+		return err
+	}
+	return nil
+}
+
+func (l *launch) prepareOnGang(ctx context.Context) error {
+	deployment, err := l.attempt.gang.Prepare(ctx, l.Incarnation)
+	if err != nil {
+		return err
+	}
+	l.deployment = deployment
+	l.watchHosts = deployment.Watch
 	return nil
 }
 
 // ownHost describes the host with only the GPUs that the arm gets.
 func (l *launch) ownHost() *pb.Host {
-	own := proto.CloneOf(l.attempt.Host)
-	if gpus := l.deployment.GPUs(); len(gpus) > 0 {
+	own := proto.CloneOf(l.attempt.agent.Host)
+	gpus := l.deployment.GPUs()
+	for _, process := range l.deployment.Record().Processes {
+		gpus = append(gpus, process.Host.Gpus...)
+	}
+	if experiment.IsLocal(l.arm) && !l.attempt.node.Site(l.Arm).HideGPUs {
 		own.Gpus = gpus
 	}
 	return own
@@ -130,9 +159,8 @@ func (l *launch) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ready.StartupUs = l.deployment.StartupUs()
 	l.readyAt = time.Now()
-	l.deployment.MarkReady()
+	l.deployment.MarkReady(ready)
 	l.sink.Record(&pb.Record{Body: &pb.Record_Ready{Ready: ready}})
 	if err := session.Run(ctx); err != nil {
 		return err
@@ -144,8 +172,8 @@ func (l *launch) serve(ctx context.Context) error {
 func (l *launch) newSession(ctx context.Context) (*measure.Session, error) {
 	a := l.attempt
 	target := measure.Target{
-		Launch: l.Incarnation, Endpoints: l.deployment.Endpoints(), Sink: l.sink,
-		AroundPhase: l.aroundPhase, Watch: l.watch,
+		Launch: l.Incarnation, Endpoints: l.deployment.Endpoints(), Replicas: l.deployment.Replicas(),
+		Sink: l.sink, AroundPhase: l.aroundPhase, Watch: l.watch,
 	}
 	if len(l.others()) > 0 {
 		target.Turns = l.turns
@@ -154,7 +182,7 @@ func (l *launch) newSession(ctx context.Context) (*measure.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if endpoints := a.site.KnownEndpoints(a.Schedule.Arms[baseline]); endpoints != nil {
+	if endpoints := a.node.Site(baseline).KnownEndpoints(a.Schedule.Arms[baseline]); endpoints != nil {
 		session.FollowBaseline(ctx, endpoints)
 	}
 	return session, nil
@@ -169,23 +197,23 @@ func (l *launch) start(ctx context.Context, session *measure.Session) error {
 func (l *launch) aroundPhase(ctx context.Context, lane, phase string, measure func() error, settle func()) error {
 	err := l.deployment.AroundPhase(ctx, lane, phase, measure, settle)
 	if errors.Is(err, deploy.ErrSurvivors) {
-		l.attempt.leaveService(err)
-		l.attempt.abort(err)
+		l.attempt.node.LeaveService(err)
+		l.attempt.node.Abort(err)
 	}
 	return err
 }
 
 // handleFailure settles whose fault it is that a launch ended early. It returns nil if only this arm is to leave.
 func (l *launch) handleFailure(ctx context.Context, err, stall error) error {
-	time.Sleep(lastWords)
+	time.Sleep(deploy.LastWords)
 	if l.sink.holdsRows() && ctx.Err() != nil {
 		// A server that was signalled with the agent shows it by exiting.
 		l.deployment.AwaitExit(host.StopGrace)
 	}
 	failure := l.failure(ctx, err)
 	if failure == nil {
-		// A server shares the shortages of its host.
-		if host.Shortage(context.Cause(ctx)) != nil {
+		// A server shares the shortages of its host, and fails its requests when its gang loses a member.
+		if host.Shortage(context.Cause(ctx)) != nil || l.sink.holdsRows() && l.attempt.gang.Confirm() != nil {
 			l.sink.dropRows()
 		}
 		l.sink.releaseRows()
@@ -198,13 +226,13 @@ func (l *launch) handleFailure(ctx context.Context, err, stall error) error {
 	}
 	l.sink.releaseRows()
 	if isWorkloads(failure) {
-		a.recordFailure(l.Name, failure, l.deployment.LogTail(), nil)
+		a.recordFailure(l.Name, failure, l.deployment.Evidence(), nil)
 		return failure
 	}
 	if l.suspectsCrowding(failure) {
 		return failure
 	}
-	return cmp.Or(a.failArm(l.Name, l.Arm, failure, l.deployment.LogTail()), context.Cause(ctx))
+	return cmp.Or(a.failArm(l.Name, l.Arm, failure, l.deployment.Evidence()), context.Cause(ctx))
 }
 
 // failure prefers the server's exit to whatever failed because of it. It is nil where the attempt was stopped, and
@@ -230,15 +258,10 @@ func isWorkloads(err error) bool {
 func (l *launch) stop(ctx context.Context) error {
 	stopped := l.deployment.Stop(ctx)
 	l.stopped = true
-	notices := stopped.Notices
-	if stopped.Leftover != nil {
-		l.attempt.leaveService(stopped.Leftover)
-		notices = append(notices, finding.NotCleanedUp.Notice(stopped.Leftover.Error()))
-	}
-	ofGPUs, err := l.releaseGPUs(context.WithoutCancel(ctx), stopped.Leftover != nil)
+	notices, err := l.attempt.node.AfterLaunch(ctx, stopped, l.deployment.GPUs(), len(l.neighbours()) > 0)
 	l.sink.Record(&pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{
-		UnixUs: time.Now().UnixMicro(), Notices: append(notices, ofGPUs...), Program: stopped.Program,
+		UnixUs: time.Now().UnixMicro(), Notices: notices, Program: stopped.Program,
 		IdleUs: l.turns.idled.Microseconds(), IdleCpuUs: l.turns.busyWhileIdle.Microseconds(),
 	}}})
-	return cmp.Or(stopped.Unproven, err)
+	return err
 }

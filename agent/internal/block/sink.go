@@ -17,6 +17,8 @@ type sink struct {
 	emit func(*pb.Record)
 	// shown makes a message fit to be stored.
 	shown func(string) string
+	// confirm is set on a gang, where a failed row is evidence only if every member is still sound after it.
+	confirm func() error
 
 	mu   sync.Mutex
 	held []*pb.Row
@@ -51,12 +53,16 @@ func (s *sink) Row(ctx context.Context, row *pb.Row) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if row.Ok {
-		s.releaseWhere(func(failed *pb.Row) bool { return outlived(failed, row) })
+		// A router goes on with its other workers, so on a gang a success clears no failure.
+		s.releaseWhere(func(failed *pb.Row) bool { return s.confirm == nil && outlived(failed, row) })
 		s.emitRow(row)
 		return
 	}
 	s.held = append(s.held, row)
 	time.AfterFunc(host.SameMoment, func() {
+		if s.confirm != nil && s.confirm() != nil {
+			return
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if at := slices.Index(s.held, row); at >= 0 && ctx.Err() == nil {

@@ -2,54 +2,35 @@ package block
 
 import (
 	"context"
-	"slices"
+	"strings"
 
-	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// watch observes the GPUs during a phase, and during a measured one what else runs on the host.
+// watch gives a phase what it may have of what was seen on the hosts.
 func (l *launch) watch(ctx context.Context, load measure.Load) (stop func() measure.Observed) {
-	if !load.Measured {
-		return l.watchGPUs(ctx, load)
-	}
-	ofBuilds := l.attempt.watchBuilds(ctx)
-	ofExperiments := l.watchOtherExperiments()
-	ofGPUs := l.watchGPUs(ctx, load)
+	stopWatch := l.watchHosts(ctx, load.Measured)
 	return func() measure.Observed {
-		observed := ofGPUs()
-		observed.Notices = slices.Concat(observed.Notices, ofExperiments(), ofBuilds())
-		return observed
+		usage, notices := stopWatch()
+		switch {
+		case l.group.sideBySide && !load.Alternates:
+			return measure.Observed{GPUs: usage, Notices: notices}
+		case load.Measured:
+			// The readings are of another launch's memory or turns too, but throttling still bears on the result.
+			notices = append(notices, throttleNotices(usage)...)
+		}
+		return measure.Observed{Notices: notices}
 	}
 }
 
-// watchOtherExperiments returns a function that gives a notice if another has measured in the meantime.
-func (l *launch) watchOtherExperiments() (notices func() []*pb.Notice) {
-	own := host.Measurement{Experiment: l.attempt.Key.Experiment, OnGPUs: len(l.deployment.GPUs()) > 0}
-	end := host.Measurements.Post(own)
-	return func() []*pb.Notice {
-		switch disturbed, err := end(); {
-		case disturbed:
-			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment measured on the host's CPUs too")}
-		case err != nil:
-			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment may have measured too: " + err.Error())}
+func throttleNotices(usage []*pb.GpuUsage) []*pb.Notice {
+	var notices []*pb.Notice
+	for _, gpu := range usage {
+		if reasons := strings.Join(gpu.ThrottleReasons, ", "); reasons != "" {
+			notices = append(notices, finding.Throttled.Notice("a GPU was throttled while measuring ("+reasons+")"))
 		}
-		return nil
 	}
-}
-
-// watchBuilds returns a function that gives a notice if a build has run on the host in the meantime.
-func (a *attempt) watchBuilds(ctx context.Context) (notices func() []*pb.Notice) {
-	built := a.Builds.Watch(ctx)
-	return func() []*pb.Notice {
-		switch built, err := built(); {
-		case err != nil:
-			return []*pb.Notice{finding.BesideBuild.Notice("a build may have run while measuring: " + err.Error())}
-		case built:
-			return []*pb.Notice{finding.BesideBuild.Notice("another agent of the host ran a build while measuring")}
-		}
-		return nil
-	}
+	return notices
 }

@@ -28,6 +28,13 @@ const (
 	maxSearchedBytes = 32 * experiment.MaxArtifactBytes
 )
 
+// artifactShare divides the limits on a launch's artifacts among its hosts.
+type artifactShare struct {
+	hosts int
+	// folder keeps this host's files apart from the others'. It is empty where there are none.
+	folder string
+}
+
 // globbed is a file that one of the arm's artifacts globs takes in.
 type globbed struct {
 	path string
@@ -97,7 +104,7 @@ func (c *commands) sendArtifacts(emit func(*pb.Log)) []*pb.Notice {
 		return nil
 	}), artifactPiece)
 	p := &packer{
-		archive: tar.NewWriter(pieces), packed: map[string]bool{},
+		archive: tar.NewWriter(pieces), packed: map[string]bool{}, share: c.artifactShare,
 		search: credential.Search{Masker: c.site.Secrets.Masker, MaxBytes: maxSearchedBytes},
 	}
 	for i, glob := range c.artifacts {
@@ -112,6 +119,7 @@ func (c *commands) sendArtifacts(emit func(*pb.Log)) []*pb.Notice {
 		}
 	}
 	// The pieces are always taken, and an archive needs no end to be read.
+	_ = p.archive.Flush()
 	_ = pieces.Flush()
 	if more := len(p.problems) - maxNotices; more > 0 {
 		p.problems = append(p.problems[:maxNotices], fmt.Sprintf("%d more were left out", more))
@@ -126,6 +134,7 @@ func (c *commands) sendArtifacts(emit func(*pb.Log)) []*pb.Notice {
 type packer struct {
 	archive *tar.Writer
 	search  credential.Search
+	share   artifactShare
 	// packed is by path, and names lists what they are called in the archive.
 	packed   map[string]bool
 	names    []string
@@ -134,13 +143,14 @@ type packer struct {
 }
 
 func (p *packer) add(file globbed) error {
+	maxFiles, maxBytes := experiment.MaxArtifacts/p.share.hosts, int64(experiment.MaxArtifactBytes/p.share.hosts)
 	switch {
 	case p.packed[file.path]:
 		return nil
-	case len(p.names) == experiment.MaxArtifacts:
-		return fmt.Errorf("a launch keeps at most %d files", experiment.MaxArtifacts)
-	case p.bytes+file.size > experiment.MaxArtifactBytes:
-		return fmt.Errorf("a launch keeps at most %d MiB", experiment.MaxArtifactBytes>>20)
+	case len(p.names) == maxFiles:
+		return fmt.Errorf("a launch keeps at most %d files from a host", maxFiles)
+	case p.bytes+file.size > maxBytes:
+		return fmt.Errorf("a launch keeps at most %d MiB from a host", maxBytes>>20)
 	}
 	content, err := os.Open(file.path)
 	if err != nil {
@@ -151,7 +161,7 @@ func (p *packer) add(file globbed) error {
 	if err := p.search.File(file.name, content, file.size); err != nil {
 		return err
 	}
-	name := freeName(experiment.ArtifactName(p.search.Masker.Mask(file.name)), p.names)
+	name := freeName(experiment.ArtifactName(p.share.folder+p.search.Masker.Mask(file.name)), p.names)
 	if err := p.archive.WriteHeader(&tar.Header{Name: name, Size: file.size, Mode: 0o644}); err != nil {
 		return err
 	}

@@ -68,6 +68,6 @@ func TestAProgramIsLookedForWhereItWillRun(t *testing.T) {
 		{&pb.Arm{Command: []string{"./serve"}, Setup: []string{"./gone"}}, "no such file"},
 		{&pb.Arm{Command: []string{"sh"}, Dir: "gone"}, "working folder"},
 	} {
-		Says(t, fmt.Sprint(site.CheckProgram(c.arm)), c.want)
+		Says(t, fmt.Sprint(site.CheckPrograms(c.arm, nil)), c.want)
 	}
 }

@@ -34,7 +34,7 @@ func (s Site) KnownEndpoints(arm *pb.Arm) *pb.Arm {
 }
 
 func (attached) GPUs() []*pb.Gpu                { return nil }
-func (attached) StartupUs() *int64              { return nil }
+func (attached) MarkReady(*pb.Ready)            {}
 func (attached) CPUTime() (time.Duration, bool) { return 0, false }
 func (attached) AwaitExit(time.Duration)        {}
 

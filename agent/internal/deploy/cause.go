@@ -73,8 +73,8 @@ func (c *commands) lastError() string {
 	return c.log.lastError.stated()
 }
 
-// MarkReady is for a server that has become ready, and so has survived what it logged.
-func (c *commands) MarkReady() {
+// forgetErrors is for a server that has become ready, and so has survived what it logged.
+func (c *commands) forgetErrors() {
 	c.log.mu.Lock()
 	defer c.log.mu.Unlock()
 	c.log.lastError = lastError{}

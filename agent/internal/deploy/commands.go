@@ -10,6 +10,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -21,9 +22,11 @@ type commands struct {
 	arm          *pb.Arm
 	shownAddress string
 
-	site  Site
-	spec  process.Spec
-	ports map[string]port
+	// subject is what messages call the command.
+	subject string
+	site    Site
+	spec    process.Spec
+	ports   map[string]*port
 	// portCloseTimeout is how long they may go on answering after the stop.
 	portCloseTimeout time.Duration
 	process          *process.Process
@@ -31,14 +34,17 @@ type commands struct {
 	emit             func(*pb.Record)
 	// The arm's hooks and globs.
 	beforePhase, afterPhase, artifacts []string
+	// artifactShare is this host's part of the launch's artifacts.
+	artifactShare artifactShare
 	// earlierFiles is by path.
 	earlierFiles map[string]globbed
 	// programPaths names the files that the launch was seen to run.
 	programPaths []string
 }
 
-func (c *commands) Record() *pb.Launch { return c.record }
-func (c *commands) Endpoints() *pb.Arm { return c.arm }
+func (c *commands) Record() *pb.Launch      { return c.record }
+func (c *commands) Endpoints() *pb.Arm      { return c.arm }
+func (*commands) Replicas() []roles.Replica { return nil }
 
 // start runs the setup and the command, and returns when the command has been started.
 func (c *commands) start(ctx context.Context, emit func(*pb.Record)) error {
@@ -96,16 +102,16 @@ func (c *commands) Failure() error {
 		return nil
 	}
 	if logged := c.lastError(); logged != "" {
-		return fmt.Errorf("the server of arm %s %w, after it logged: %s", c.arm.Name, c.process.Why(), logged)
+		return fmt.Errorf("%s of arm %s %w, after it logged: %s", c.subject, c.arm.Name, c.process.Why(), logged)
 	}
-	return fmt.Errorf("the server of arm %s %w", c.arm.Name, c.process.Why())
+	return fmt.Errorf("%s of arm %s %w", c.subject, c.arm.Name, c.process.Why())
 }
 
-func (c *commands) LogTail() []byte {
+func (c *commands) Evidence() Evidence {
 	if c.log == nil {
-		return nil
+		return Evidence{}
 	}
-	return c.log.Tail()
+	return Evidence{LogTail: c.log.Tail()}
 }
 
 // stop calls checkGone once the processes have ended, to find what else is left.
@@ -134,7 +140,7 @@ func (c *commands) stop(ctx context.Context, checkGone func() error) (stopped St
 func (c *commands) stopProcesses() (notices []*pb.Notice, leftover error) {
 	outcome := c.process.Stop()
 	if outcome.Killed {
-		notices = append(notices, finding.ServerKilled.Notice("the server did not stop on SIGTERM and was killed"))
+		notices = append(notices, finding.ServerKilled.Notice(c.subject+" did not stop on SIGTERM and was killed"))
 	}
 	if outcome.Teardown != "" {
 		message := fmt.Sprintf("the teardown of arm %s %s", c.arm.Name, outcome.Teardown)
@@ -158,6 +164,6 @@ func (c *commands) awaitPortsClosed() error {
 // release gives up the launch's ports.
 func (c *commands) release() {
 	for _, p := range c.ports {
-		p.claim.Close()
+		p.release()
 	}
 }

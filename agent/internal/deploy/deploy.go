@@ -1,7 +1,8 @@
 // Package deploy starts an arm, gives its endpoints, log and exit, and confirms that nothing of it is left afterwards.
 //
 // A local deployment runs the arm's server on this host. An attached one uses the server at the arm's url. Either may
-// have a setup, a teardown, hooks and artifacts.
+// have a setup, a teardown, hooks and artifacts. Package gang runs an arm's roles on several hosts, each of which has
+// its Part of the launch.
 package deploy
 
 import (
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -34,15 +36,16 @@ type Deployment interface {
 	Record() *pb.Launch
 	// Endpoints is the arm with its addresses and keys filled in.
 	Endpoints() *pb.Arm
-	// GPUs are those that its server owns.
+	// Replicas is set for an arm that runs as roles.
+	Replicas() []roles.Replica
+	// GPUs are those of the site that its server owns. A gang's nodes look after their own.
 	GPUs() []*pb.Gpu
 
 	// Start returns once the arm serves. emit gets the records of its log and artifacts, until Stop returns.
 	Start(ctx context.Context, checks Checks, emit func(*pb.Record)) error
-	// StartupUs is how long its server took to serve. It is nil where the agent did not start that server.
-	StartupUs() *int64
-	// MarkReady keeps what has been logged so far out of a later Failure.
-	MarkReady()
+	// MarkReady notes the start-up of a server that was started, and keeps what has been logged so far out of a later
+	// Failure.
+	MarkReady(*pb.Ready)
 	// AroundPhase runs measure between the arm's hooks, and calls settle after each of them.
 	AroundPhase(ctx context.Context, lane, phase string, measure func() error, settle func()) error
 	// CPUTime is how much its server has taken, if that is known.
@@ -56,11 +59,18 @@ type Deployment interface {
 	AwaitExit(timeout time.Duration)
 	// Failure says how it exited, in a form that ExitOf reads. It is nil until then.
 	Failure() error
-	// LogTail is the end of its output.
-	LogTail() []byte
+	// Evidence goes with a failure.
+	Evidence() Evidence
 
 	// Stop must be called, even where Start was not. Artifacts are sent unless ctx has ended.
 	Stop(ctx context.Context) Stopped
+}
+
+// Evidence is the end of the output of whatever failed.
+type Evidence struct {
+	// Process is set for an arm that runs as roles.
+	Process string
+	LogTail []byte
 }
 
 // Stopped says how a deployment's clean-up went.

@@ -48,6 +48,8 @@ func (a answers) CheckHealth(context.Context) error {
 func (a answers) CheckServing(context.Context) error     { return a.serving }
 func (answers) StartupEnd(healthyAt time.Time) time.Time { return healthyAt }
 
+func (answers) Get(context.Context, string) ([]byte, error) { return nil, errors.ErrUnsupported }
+
 func discard(*pb.Record) {}
 
 func TestVariablesAreFilledInAndSecretsStayOutOfTheRecord(t *testing.T) {
@@ -56,14 +58,14 @@ func TestVariablesAreFilledInAndSecretsStayOutOfTheRecord(t *testing.T) {
 		Env:     map[string]string{"TOKEN": "${secret:KEY}"}, ApiKey: "${secret:KEY}",
 		Metrics: []string{"http://localhost:${port}/m"},
 	})
-	port := l.ports["port"].number
-	Equal(t, "command", strings.Join(l.record.Command, " "), fmt.Sprint(port, " 2,3 /f/${x} ${secret:KEY} ${port}"))
+	number := l.ports["port"].number
+	Equal(t, "command", strings.Join(l.record.Command, " "), fmt.Sprint(number, " 2,3 /f/${x} ${secret:KEY} ${port}"))
 	Equal(t, "environment", fmt.Sprint(l.record.Env),
 		"map[CUDA_DEVICE_ORDER:PCI_BUS_ID CUDA_VISIBLE_DEVICES:2,3 TOKEN:${secret:KEY}]")
-	Equal(t, "address", l.arm.Url, fmt.Sprint("http://127.0.0.1:", port))
-	Equal(t, "metrics", l.arm.Metrics[0], fmt.Sprintf("http://localhost:%d/m", port))
+	Equal(t, "address", l.arm.Url, fmt.Sprint("http://127.0.0.1:", number))
+	Equal(t, "metrics", l.arm.Metrics[0], fmt.Sprintf("http://localhost:%d/m", number))
 	Equal(t, "key", l.arm.ApiKey, "hunter2")
-	_, err := claimPort(port)
+	err := (&port{host: Loopback, number: number}).claim(1)
 	Equal(t, "another agent can claim the port", err == nil, false)
 }
 
@@ -118,7 +120,7 @@ func TestWhatIsAmissAtAStopHasItsCode(t *testing.T) {
 		Teardown: []string{"sh", "-c", "exit 3"},
 	})
 	Must(t, l.Start(t.Context(), answers{}, discard))
-	Await(t, "the server ignores SIGTERM", func() bool { return len(l.LogTail()) > 0 })
+	Await(t, "the server ignores SIGTERM", func() bool { return len(l.Evidence().LogTail) > 0 })
 	stopped := l.Stop(t.Context())
 	Must(t, stopped.Leftover)
 	var said []string
@@ -127,7 +129,7 @@ func TestWhatIsAmissAtAStopHasItsCode(t *testing.T) {
 	}
 	Says(t, said, "server_killed: the server did not stop")
 	Says(t, said, "teardown_failed: the teardown of arm b exited with status 3")
-	Equal(t, "log", string(l.LogTail()), "key ${secret:KEY}\n")
+	Equal(t, "log", string(l.Evidence().LogTail), "key ${secret:KEY}\n")
 }
 
 // The test's own process listens on the port, as a stranger or a container's runtime would.
@@ -154,7 +156,7 @@ func TestWhoseAListenerOutsideTheLaunchIs(t *testing.T) {
 			var listener net.Listener
 			listen := sync.OnceFunc(func() {
 				var err error
-				listener, err = net.Listen("tcp", loopback(l.port().number))
+				listener, err = net.Listen("tcp", hostPort(Loopback, l.port().number))
 				Must(t, err)
 				t.Cleanup(func() { listener.Close() })
 			})
@@ -170,5 +172,15 @@ func TestWhoseAListenerOutsideTheLaunchIs(t *testing.T) {
 			Equal(t, "unproven", errors.Is(stopped.Unproven, ErrForeignListener), c.unproven)
 			Equal(t, "the host is unfit", stopped.Leftover != nil, c.unproven)
 		})
+	}
+}
+
+func TestARunOfPortsIsReservedWhole(t *testing.T) {
+	run, err := reservePorts(Loopback, 9)
+	Must(t, err)
+	defer run.release()
+	for offset := 0; offset < 9; offset += portStep {
+		other := &port{host: Loopback, number: run.number + offset}
+		Equal(t, fmt.Sprint("another agent can claim the port at +", offset), other.claim(1) == nil, false)
 	}
 }

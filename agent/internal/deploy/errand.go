@@ -16,7 +16,7 @@ var ErrSurvivors = errors.New("a command's processes outlived SIGKILL")
 
 // Build runs an arm's build in the site's build folder, with the given part of its env.
 func (s Site) Build(ctx context.Context, arm *pb.Arm, env map[string]string, output *Log) error {
-	f := s.newFiller()
+	f := s.newFiller("")
 	f.log = output
 	defer f.release()
 	f.fillCommands(&pb.Arm{Command: arm.Build, Dir: vars.Reference(vars.Build), StopTimeoutUs: arm.StopTimeoutUs})

@@ -9,6 +9,9 @@ import (
 	"github.com/orchestrator/orchestrator/internal/system/process"
 )
 
+// LastWords is how long a server's last output, and the news of its exit, may still be in their pipes.
+const LastWords = 50 * time.Millisecond
+
 // ExitKind says what ended a process that the agent had not stopped.
 type ExitKind string
 

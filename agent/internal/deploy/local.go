@@ -21,6 +21,8 @@ type local struct {
 	startup time.Duration
 	// tree holds the server's processes, once their CPU time has been asked for.
 	tree []int
+	// hasTeardown is set where one will run after the server has been stopped.
+	hasTeardown bool
 	// portTaken is set once the port is known to be another's.
 	portTaken bool
 	// listensOutside is set where the only listener is outside the launch's processes, as a container's is. It is the
@@ -36,22 +38,18 @@ func (s Site) prepareLocal(arm *pb.Arm) (Deployment, error) {
 	if arm.Gpus > 0 {
 		s.GPUs = s.GPUs[:arm.Gpus]
 	}
-	c, err := s.fill(arm, "http://127.0.0.1:"+vars.Reference(vars.Port))
+	c, err := s.fill(arm, vars.Reference(urlVariable))
 	if err != nil {
 		return nil, err
 	}
-	return &local{commands: c}, nil
+	return &local{commands: c, hasTeardown: len(arm.Teardown) > 0}, nil
 }
 
-func (l *local) GPUs() []*pb.Gpu   { return l.site.GPUs }
-func (l *local) StartupUs() *int64 { return new(l.startup.Microseconds()) }
-func (l *local) port() port        { return l.ports[vars.Port] }
+func (l *local) GPUs() []*pb.Gpu { return l.site.GPUs }
+func (l *local) port() *port     { return l.ports[vars.Port] }
 
 func (l *local) Start(ctx context.Context, checks Checks, emit func(*pb.Record)) error {
-	if l.port().answers() {
-		return l.refusePort("so it was not started")
-	}
-	if err := l.start(ctx, emit); err != nil {
+	if err := l.startOnFreePort(ctx, emit); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -62,6 +60,18 @@ func (l *local) Start(ctx context.Context, checks Checks, emit func(*pb.Record))
 	served, err := wait.await(ctx)
 	l.startup = served.Sub(began)
 	return err
+}
+
+func (l *local) startOnFreePort(ctx context.Context, emit func(*pb.Record)) error {
+	if l.port().answers() {
+		return l.refusePort("so it was not started")
+	}
+	return l.start(ctx, emit)
+}
+
+func (l *local) MarkReady(ready *pb.Ready) {
+	ready.StartupUs = new(l.startup.Microseconds())
+	l.forgetErrors()
 }
 
 // CPUTime lists the processes once, which takes long.
@@ -84,7 +94,7 @@ func (l *local) checkListener() error {
 		return nil
 	case own > 0:
 		return l.refusePort("so it was not measured")
-	case len(l.spec.Teardown) == 0:
+	case !l.hasTeardown:
 		// Even if it is the arm's, nothing would stop it once the agent was killed.
 		return l.refusePort("so it was not measured; an arm that starts a container needs a teardown")
 	}

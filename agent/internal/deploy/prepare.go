@@ -14,19 +14,21 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
+const (
+	hostVariable = "host"
+	urlVariable  = "url"
+)
+
 // fill reserves ports and fills in variables, for a server at an address. The caller must call stop or release.
 func (s Site) fill(arm *pb.Arm, address string) (*commands, error) {
-	f := s.newFiller()
-	f.arm = proto.CloneOf(arm)
-	f.record = &pb.Launch{UnixUs: time.Now().UnixMicro(), LaunchId: strings.ToLower(rand.Text())}
-	f.fillCommands(arm)
-	f.fillEnvironment(arm)
-	f.fillAddresses(arm, address)
+	f := s.newFiller(NewLaunchID())
+	f.fillArm(arm, address)
 	if f.err != nil {
 		f.release()
 		return nil, f.err
@@ -34,29 +36,42 @@ func (s Site) fill(arm *pb.Arm, address string) (*commands, error) {
 	return f.commands, nil
 }
 
-func (s Site) newFiller() *filler {
+// NewLaunchID returns a value for ${launch_id}.
+func NewLaunchID() string { return strings.ToLower(rand.Text()) }
+
+func (s Site) newFiller(launchID string) *filler {
 	return &filler{commands: &commands{
-		site: s, record: &pb.Launch{}, ports: map[string]port{}, portCloseTimeout: 10 * time.Second,
+		site: s, subject: "the server", record: &pb.Launch{UnixUs: time.Now().UnixMicro(), LaunchId: launchID},
+		ports: map[string]*port{}, portCloseTimeout: 10 * time.Second, artifactShare: artifactShare{hosts: 1},
 	}}
 }
 
 // filler fills in every variable but the secrets, which stay as references until they are used.
 type filler struct {
 	*commands
+	// scope is set for an arm that runs as roles.
+	scope *roles.Scope
 	// err is the first failure.
 	err error
 }
 
+func (f *filler) fillArm(arm *pb.Arm, address string) {
+	f.arm = proto.CloneOf(arm)
+	f.fillCommands(arm)
+	f.fillEnvironment(arm)
+	f.fillAddresses(arm, address)
+}
+
 func (f *filler) fillCommands(arm *pb.Arm) {
 	f.spec = process.Spec{
-		Setup: each(arm.Setup, f.fill), Command: each(arm.Command, f.fill), Teardown: each(arm.Teardown, f.fill),
+		Setup: f.fillWords(arm.Setup), Command: f.fillWords(arm.Command), Teardown: f.fillWords(arm.Teardown),
 		Dir: f.fill(arm.Dir), StopTimeout: time.Duration(arm.StopTimeoutUs) * time.Microsecond,
 	}
 	if !filepath.IsAbs(f.spec.Dir) {
 		f.spec.Dir = filepath.Join(escape(f.site.Dir), f.spec.Dir)
 	}
-	f.beforePhase = each(arm.BeforePhase, f.fill)
-	f.afterPhase = each(arm.AfterPhase, f.fill)
+	f.beforePhase = f.fillWords(arm.BeforePhase)
+	f.afterPhase = f.fillWords(arm.AfterPhase)
 	f.artifacts = each(arm.Artifacts, f.fill)
 	f.record.Command = each(f.spec.Command, shown)
 }
@@ -92,18 +107,44 @@ func (f *filler) fillAddresses(arm *pb.Arm, address string) {
 
 func (f *filler) fillAndReveal(text string) string { return f.site.Secrets.Reveal(f.fill(text)) }
 
+// fillWords makes several words of one that is a list and nothing else.
+func (f *filler) fillWords(words []string) (filled []string) {
+	for _, word := range words {
+		if names := vars.Names(word); len(names) == 1 && word == vars.Reference(names[0]) {
+			filled = append(filled, f.words(names[0])...)
+		} else {
+			filled = append(filled, f.fill(word))
+		}
+	}
+	return filled
+}
+
 func (f *filler) fill(text string) string {
-	return vars.ExpandPartly(text, func(name string) string {
-		value, err := f.variable(name)
+	return vars.ExpandPartly(text, func(name string) string { return strings.Join(f.words(name), " ") })
+}
+
+func (f *filler) words(name string) []string {
+	if f.scope != nil {
+		words, err := f.scope.Resolve(name)
 		f.err = cmp.Or(f.err, err)
-		return value
-	})
+		if len(words) > 0 {
+			return words
+		}
+	}
+	value, err := f.variable(name)
+	f.err = cmp.Or(f.err, err)
+	return []string{value}
 }
 
 func (f *filler) variable(name string) (string, error) {
 	switch {
 	case name == vars.GPUs:
 		return gpu.Indices(f.site.GPUs), nil
+	case name == hostVariable:
+		return Loopback, nil
+	case name == urlVariable:
+		port, err := f.variable(vars.Port)
+		return "http://" + Loopback + ":" + port, err
 	case name == vars.LaunchID:
 		return f.record.LaunchId, nil
 	case name == vars.Files:
@@ -120,7 +161,7 @@ func (f *filler) variable(name string) (string, error) {
 	}
 	// Every other name that a plan lets through is a port's.
 	if _, ok := f.ports[name]; !ok {
-		reserved, err := reservePort()
+		reserved, err := reservePorts(Loopback, 1)
 		if err != nil {
 			return "", err
 		}

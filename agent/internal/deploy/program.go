@@ -7,16 +7,57 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// CheckProgram says why the first thing that an arm runs could not be started. Its setup may make all that comes later.
-func (s Site) CheckProgram(arm *pb.Arm) error {
+// CheckPrograms says why the first thing that an arm runs on this host could not be started. Its setup may make all
+// that comes later. places are its processes here, if it runs as roles.
+func (s Site) CheckPrograms(arm *pb.Arm, places []*pb.ProcessPlace) error {
+	if len(places) > 0 {
+		return s.checkProcesses(arm, places)
+	}
 	c, err := s.fill(arm, "")
 	if err != nil {
 		return err
 	}
 	defer c.release()
+	return c.checkProgram()
+}
+
+func (s Site) checkProcesses(arm *pb.Arm, places []*pb.ProcessPlace) error {
+	part := s.newPart(PartSpec{Arm: arm, Places: places, Hosts: 1})
+	if _, err := part.Fill(unreservedAddresses(arm)); err != nil {
+		return err
+	}
+	if len(arm.Setup) > 0 {
+		return part.shared.checkProgram()
+	}
+	for _, p := range part.processes {
+		if err := p.checkProgram(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unreservedAddresses(arm *pb.Arm) (addresses []*pb.ProcessAddress) {
+	for _, p := range roles.Processes(arm) {
+		addresses = append(addresses, &pb.ProcessAddress{
+			Role: p.Role, Replica: p.Replica, Rank: p.Rank, Ports: roles.Ports(arm, roles.Find(arm, p.Role)),
+		})
+	}
+	return addresses
+}
+
+func (c *commands) checkProgram() error {
+	if err := c.findFirstProgram(); err != nil {
+		return fmt.Errorf("%s of arm %s could not start: %w", c.subject, c.arm.Name, err)
+	}
+	return nil
+}
+
+func (c *commands) findFirstProgram() error {
 	words := c.spec.Setup
 	if len(words) == 0 {
 		words = c.spec.Command
@@ -24,11 +65,11 @@ func (s Site) CheckProgram(arm *pb.Arm) error {
 	if len(words) == 0 {
 		return nil
 	}
-	dir := s.Secrets.Reveal(c.spec.Dir)
+	dir := c.site.Secrets.Reveal(c.spec.Dir)
 	if _, err := os.Stat(dir); err != nil {
 		return fmt.Errorf("working folder: %w", err)
 	}
-	_, err = c.findProgram(words[0])
+	_, err := c.findProgram(words[0])
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 const (
@@ -22,6 +23,8 @@ const (
 // Checks ask a server whether it is ready.
 type Checks interface {
 	CheckHealth(context.Context) error
+	// Get makes an untimed call to a URL.
+	Get(ctx context.Context, url string) ([]byte, error)
 	// CheckServing sends a request. It is asked again after engine.ErrNotServing.
 	CheckServing(context.Context) error
 	// StartupEnd says when a server that has just served a request ended its start-up.
@@ -31,6 +34,7 @@ type Checks interface {
 // readiness is the wait for a server's health check, and then for one good request.
 type readiness struct {
 	checks Checks
+	began  time.Time
 	// timeout bounds it all, and patience the time for which the server may go on refusing. So one that was already
 	// running may hold a request, to load its model.
 	timeout, patience time.Duration
@@ -47,7 +51,7 @@ func (c *commands) readiness(checks Checks) readiness {
 		patience = min(timeout, runningReadyTimeout)
 	}
 	return readiness{
-		checks: checks, timeout: timeout, patience: patience, trustsHealth: c.arm.Ready != "",
+		checks: checks, began: time.Now(), timeout: timeout, patience: patience, trustsHealth: c.arm.Ready != "",
 		answered: func() error { return nil },
 	}
 }
@@ -56,9 +60,18 @@ func (c *commands) readyTimeout() time.Duration {
 	return time.Duration(c.arm.ReadyTimeoutUs) * time.Microsecond
 }
 
+// AwaitServing is the same wait for an arm that others have started. It returns when the start-up ended.
+func AwaitServing(
+	ctx context.Context, endpoints *pb.Arm, checks Checks, began time.Time, answered func() error,
+) (time.Time, error) {
+	wait := (&commands{arm: endpoints}).readiness(checks)
+	wait.began = began
+	wait.answered = answered
+	return wait.await(ctx)
+}
+
 // await returns when the start-up ended.
 func (r readiness) await(ctx context.Context) (time.Time, error) {
-	began := time.Now()
 	if err := r.awaitHealth(ctx); err != nil {
 		return time.Time{}, err
 	}
@@ -67,13 +80,13 @@ func (r readiness) await(ctx context.Context) (time.Time, error) {
 	if r.trustsHealth {
 		err = r.checks.CheckServing(ctx)
 	} else {
-		err = r.awaitServing(ctx, began)
+		err = r.awaitServing(ctx)
 	}
 	return r.checks.StartupEnd(healthyAt), err
 }
 
 func (r readiness) awaitHealth(ctx context.Context) error {
-	waiting, cancel := context.WithTimeout(ctx, r.patience)
+	waiting, cancel := context.WithDeadline(ctx, r.began.Add(r.patience))
 	defer cancel()
 	last := errors.New("it gave no answer")
 	for {
@@ -84,15 +97,15 @@ func (r readiness) awaitHealth(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case waiting.Err() != nil:
-			return notReady(r.patience, last)
+			return NotReady(r.patience, last)
 		}
 		last = err
 		time.Sleep(healthPoll)
 	}
 }
 
-func (r readiness) awaitServing(ctx context.Context, began time.Time) error {
-	waiting, cancel := context.WithDeadline(ctx, began.Add(r.timeout))
+func (r readiness) awaitServing(ctx context.Context) error {
+	waiting, cancel := context.WithDeadline(ctx, r.began.Add(r.timeout))
 	defer cancel()
 	last := errors.New("it passed its health check, and then held a request without an answer")
 	for {
@@ -101,18 +114,19 @@ func (r readiness) awaitServing(ctx context.Context, began time.Time) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case err != nil && waiting.Err() != nil:
-			return notReady(r.timeout, last)
+			return NotReady(r.timeout, last)
 		case !errors.Is(err, engine.ErrNotServing):
 			return err
-		case time.Since(began) > r.patience:
-			return notReady(r.patience, err)
+		case time.Since(r.began) > r.patience:
+			return NotReady(r.patience, err)
 		}
 		last = err
 		time.Sleep(servingPoll)
 	}
 }
 
-func notReady(within time.Duration, lastAnswer error) error {
+// NotReady is the error of a wait that ran out. It matches os.ErrDeadlineExceeded.
+func NotReady(within time.Duration, lastAnswer error) error {
 	return timedOut{fmt.Errorf("the server was not ready within %s: %w", within, lastAnswer)}
 }
 

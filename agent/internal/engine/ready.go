@@ -116,7 +116,7 @@ func (s *Server) WaitedInVain() time.Duration {
 	return time.Since(s.doubtedSince)
 }
 
-func (s *Server) launched() bool { return len(s.arm.Command) > 0 }
+func (s *Server) launched() bool { return len(s.arm.Command)+len(s.arm.Roles) > 0 }
 
 var saysStarting = regexp.MustCompile(
 	`(?i)not (yet )?(ready|loaded)|\b(loading|starting|warming|initiali[sz]ing)\b|no \w* ?(worker|backend|instance)`)

@@ -3,18 +3,22 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/rpc/connect"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
@@ -100,7 +104,8 @@ func (l *Link) converseOnce(ctx context.Context, session Session, connected func
 		return err
 	}
 	first := session.State()
-	first.Hello = session.Hello
+	first.Hello = proto.CloneOf(session.Hello)
+	first.Hello.Address = cmp.Or(session.Hello.Address, ownAddress(stream))
 	// A failed send shows as the error of the next receive.
 	_ = stream.Send(first)
 	orders, err := stream.Recv()
@@ -116,6 +121,16 @@ func (l *Link) converseOnce(ctx context.Context, session Session, connected func
 		orders, err = stream.Recv()
 	}
 	return err
+}
+
+// ownAddress is the one from which the agent has reached the controller.
+func ownAddress(stream grpc.ClientStream) string {
+	if controller, known := peer.FromContext(stream.Context()); known {
+		if own, isTCP := controller.LocalAddr.(*net.TCPAddr); isTCP {
+			return own.IP.String()
+		}
+	}
+	return "127.0.0.1"
 }
 
 func sendHeartbeats(ctx context.Context, stream pb.AgentService_ConnectClient, session Session, every time.Duration) {

@@ -21,6 +21,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type LaunchStage int32
+
+const (
+	LaunchStage_LAUNCH_STAGE_UNSPECIFIED LaunchStage = 0
+	// What it has logged is no cause of a later exit.
+	LaunchStage_LAUNCH_STAGE_READY LaunchStage = 1
+	// The files that it runs are noted.
+	LaunchStage_LAUNCH_STAGE_MEASURED LaunchStage = 2
+)
+
+// Enum value maps for LaunchStage.
+var (
+	LaunchStage_name = map[int32]string{
+		0: "LAUNCH_STAGE_UNSPECIFIED",
+		1: "LAUNCH_STAGE_READY",
+		2: "LAUNCH_STAGE_MEASURED",
+	}
+	LaunchStage_value = map[string]int32{
+		"LAUNCH_STAGE_UNSPECIFIED": 0,
+		"LAUNCH_STAGE_READY":       1,
+		"LAUNCH_STAGE_MEASURED":    2,
+	}
+)
+
+func (x LaunchStage) Enum() *LaunchStage {
+	p := new(LaunchStage)
+	*p = x
+	return p
+}
+
+func (x LaunchStage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LaunchStage) Descriptor() protoreflect.EnumDescriptor {
+	return file_orchestrator_v1_node_proto_enumTypes[0].Descriptor()
+}
+
+func (LaunchStage) Type() protoreflect.EnumType {
+	return &file_orchestrator_v1_node_proto_enumTypes[0]
+}
+
+func (x LaunchStage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LaunchStage.Descriptor instead.
+func (LaunchStage) EnumDescriptor() ([]byte, []int) {
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{0}
+}
+
 // ProcessAddress is where one process may listen.
 type ProcessAddress struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -215,6 +266,7 @@ type JoinResponse struct {
 	//	*JoinResponse_Log
 	//	*JoinResponse_Exit
 	//	*JoinResponse_Leaving
+	//	*JoinResponse_Fault
 	Event         isJoinResponse_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -300,6 +352,15 @@ func (x *JoinResponse) GetLeaving() string {
 	return ""
 }
 
+func (x *JoinResponse) GetFault() string {
+	if x != nil {
+		if x, ok := x.Event.(*JoinResponse_Fault); ok {
+			return x.Fault
+		}
+	}
+	return ""
+}
+
 type isJoinResponse_Event interface {
 	isJoinResponse_Event()
 }
@@ -324,6 +385,11 @@ type JoinResponse_Leaving struct {
 	Leaving string `protobuf:"bytes,5,opt,name=leaving,proto3,oneof"`
 }
 
+type JoinResponse_Fault struct {
+	// The node's host has failed it, and how.
+	Fault string `protobuf:"bytes,6,opt,name=fault,proto3,oneof"`
+}
+
 func (*JoinResponse_Joined) isJoinResponse_Event() {}
 
 func (*JoinResponse_Log) isJoinResponse_Event() {}
@@ -331,6 +397,8 @@ func (*JoinResponse_Log) isJoinResponse_Event() {}
 func (*JoinResponse_Exit) isJoinResponse_Event() {}
 
 func (*JoinResponse_Leaving) isJoinResponse_Event() {}
+
+func (*JoinResponse_Fault) isJoinResponse_Event() {}
 
 type CheckRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -782,9 +850,8 @@ func (x *StartResponse) GetFailure() *ArmFailure {
 }
 
 type InspectRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The launch has become ready, so what it has logged is no cause of a later exit. Otherwise it has been measured.
-	Ready         bool `protobuf:"varint,1,opt,name=ready,proto3" json:"ready,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stage         LaunchStage            `protobuf:"varint,1,opt,name=stage,proto3,enum=orchestrator.v1.LaunchStage" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -819,17 +886,17 @@ func (*InspectRequest) Descriptor() ([]byte, []int) {
 	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *InspectRequest) GetReady() bool {
+func (x *InspectRequest) GetStage() LaunchStage {
 	if x != nil {
-		return x.Ready
+		return x.Stage
 	}
-	return false
+	return LaunchStage_LAUNCH_STAGE_UNSPECIFIED
 }
 
 type InspectResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set if a process has exited.
-	Failure       *ArmFailure `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	// A process has exited, of which Join will tell.
+	Exited        bool `protobuf:"varint,1,opt,name=exited,proto3" json:"exited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -864,11 +931,11 @@ func (*InspectResponse) Descriptor() ([]byte, []int) {
 	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
-func (x *InspectResponse) GetFailure() *ArmFailure {
+func (x *InspectResponse) GetExited() bool {
 	if x != nil {
-		return x.Failure
+		return x.Exited
 	}
-	return nil
+	return false
 }
 
 type AroundPhaseRequest struct {
@@ -968,8 +1035,10 @@ func (x *AroundPhaseResponse) GetFailure() *ArmFailure {
 }
 
 type WatchPhaseRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Measured      bool                   `protobuf:"varint,1,opt,name=measured,proto3" json:"measured,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Measured bool                   `protobuf:"varint,1,opt,name=measured,proto3" json:"measured,omitempty"`
+	// Those of the launch on this node.
+	Gpus          []*Gpu `protobuf:"bytes,2,rep,name=gpus,proto3" json:"gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1009,6 +1078,13 @@ func (x *WatchPhaseRequest) GetMeasured() bool {
 		return x.Measured
 	}
 	return false
+}
+
+func (x *WatchPhaseRequest) GetGpus() []*Gpu {
+	if x != nil {
+		return x.Gpus
+	}
+	return nil
 }
 
 type WatchPhaseResponse struct {
@@ -1136,9 +1212,8 @@ func (*ExcuseResponse) Descriptor() ([]byte, []int) {
 }
 
 type StopLaunchRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The most that its artifacts may take. Zero asks for none.
-	ArtifactBytes int64 `protobuf:"varint,1,opt,name=artifact_bytes,json=artifactBytes,proto3" json:"artifact_bytes,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Artifacts     bool                   `protobuf:"varint,1,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1173,16 +1248,17 @@ func (*StopLaunchRequest) Descriptor() ([]byte, []int) {
 	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
-func (x *StopLaunchRequest) GetArtifactBytes() int64 {
+func (x *StopLaunchRequest) GetArtifacts() bool {
 	if x != nil {
-		return x.ArtifactBytes
+		return x.Artifacts
 	}
-	return 0
+	return false
 }
 
 type StopLaunchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A piece of the tar archive of its artifacts. The last message has the other fields.
+	// A piece of the tar archive of its artifacts, which has no end, so that another may follow it.
+	// The last message has the other fields.
 	Artifacts []byte `protobuf:"bytes,1,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	Stop      *Stop  `protobuf:"bytes,2,opt,name=stop,proto3" json:"stop,omitempty"`
 	// The last event that came before the answer.
@@ -1285,13 +1361,14 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"PeersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe1\x01\n" +
 	"\fJoinResponse\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x18\n" +
 	"\x06joined\x18\x02 \x01(\bH\x00R\x06joined\x12+\n" +
 	"\x03log\x18\x03 \x01(\v2\x17.orchestrator.v1.RecordH\x00R\x03log\x121\n" +
 	"\x04exit\x18\x04 \x01(\v2\x1b.orchestrator.v1.ArmFailureH\x00R\x04exit\x12\x1a\n" +
-	"\aleaving\x18\x05 \x01(\tH\x00R\aleavingB\a\n" +
+	"\aleaving\x18\x05 \x01(\tH\x00R\aleaving\x12\x16\n" +
+	"\x05fault\x18\x06 \x01(\tH\x00R\x05faultB\a\n" +
 	"\x05event\"\x0e\n" +
 	"\fCheckRequest\"\x0f\n" +
 	"\rCheckResponse\"%\n" +
@@ -1313,31 +1390,36 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\fStartRequest\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\"F\n" +
 	"\rStartResponse\x125\n" +
-	"\afailure\x18\x01 \x01(\v2\x1b.orchestrator.v1.ArmFailureR\afailure\"&\n" +
-	"\x0eInspectRequest\x12\x14\n" +
-	"\x05ready\x18\x01 \x01(\bR\x05ready\"H\n" +
-	"\x0fInspectResponse\x125\n" +
-	"\afailure\x18\x01 \x01(\v2\x1b.orchestrator.v1.ArmFailureR\afailure\">\n" +
+	"\afailure\x18\x01 \x01(\v2\x1b.orchestrator.v1.ArmFailureR\afailure\"D\n" +
+	"\x0eInspectRequest\x122\n" +
+	"\x05stage\x18\x01 \x01(\x0e2\x1c.orchestrator.v1.LaunchStageR\x05stage\")\n" +
+	"\x0fInspectResponse\x12\x16\n" +
+	"\x06exited\x18\x01 \x01(\bR\x06exited\">\n" +
 	"\x12AroundPhaseRequest\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\"L\n" +
 	"\x13AroundPhaseResponse\x125\n" +
-	"\afailure\x18\x01 \x01(\v2\x1b.orchestrator.v1.ArmFailureR\afailure\"/\n" +
+	"\afailure\x18\x01 \x01(\v2\x1b.orchestrator.v1.ArmFailureR\afailure\"Y\n" +
 	"\x11WatchPhaseRequest\x12\x1a\n" +
-	"\bmeasured\x18\x01 \x01(\bR\bmeasured\"v\n" +
+	"\bmeasured\x18\x01 \x01(\bR\bmeasured\x12(\n" +
+	"\x04gpus\x18\x02 \x03(\v2\x14.orchestrator.v1.GpuR\x04gpus\"v\n" +
 	"\x12WatchPhaseResponse\x12-\n" +
 	"\x04gpus\x18\x01 \x03(\v2\x19.orchestrator.v1.GpuUsageR\x04gpus\x121\n" +
 	"\anotices\x18\x02 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"\x0f\n" +
 	"\rExcuseRequest\"\x10\n" +
-	"\x0eExcuseResponse\":\n" +
-	"\x11StopLaunchRequest\x12%\n" +
-	"\x0eartifact_bytes\x18\x01 \x01(\x03R\rartifactBytes\"\xab\x01\n" +
+	"\x0eExcuseResponse\"1\n" +
+	"\x11StopLaunchRequest\x12\x1c\n" +
+	"\tartifacts\x18\x01 \x01(\bR\tartifacts\"\xab\x01\n" +
 	"\x12StopLaunchResponse\x12\x1c\n" +
 	"\tartifacts\x18\x01 \x01(\fR\tartifacts\x12)\n" +
 	"\x04stop\x18\x02 \x01(\v2\x15.orchestrator.v1.StopR\x04stop\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x14\n" +
 	"\x05unfit\x18\x04 \x01(\tR\x05unfit\x12\x1a\n" +
-	"\bunproven\x18\x05 \x01(\tR\bunproven2\xf9\x06\n" +
+	"\bunproven\x18\x05 \x01(\tR\bunproven*^\n" +
+	"\vLaunchStage\x12\x1c\n" +
+	"\x18LAUNCH_STAGE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12LAUNCH_STAGE_READY\x10\x01\x12\x19\n" +
+	"\x15LAUNCH_STAGE_MEASURED\x10\x022\xf9\x06\n" +
 	"\vNodeService\x12E\n" +
 	"\x04Join\x12\x1c.orchestrator.v1.JoinRequest\x1a\x1d.orchestrator.v1.JoinResponse0\x01\x12F\n" +
 	"\x05Check\x12\x1d.orchestrator.v1.CheckRequest\x1a\x1e.orchestrator.v1.CheckResponse\x12U\n" +
@@ -1366,82 +1448,86 @@ func file_orchestrator_v1_node_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_node_proto_rawDescData
 }
 
+var file_orchestrator_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_orchestrator_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_orchestrator_v1_node_proto_goTypes = []any{
-	(*ProcessAddress)(nil),      // 0: orchestrator.v1.ProcessAddress
-	(*ArmFailure)(nil),          // 1: orchestrator.v1.ArmFailure
-	(*JoinRequest)(nil),         // 2: orchestrator.v1.JoinRequest
-	(*JoinResponse)(nil),        // 3: orchestrator.v1.JoinResponse
-	(*CheckRequest)(nil),        // 4: orchestrator.v1.CheckRequest
-	(*CheckResponse)(nil),       // 5: orchestrator.v1.CheckResponse
-	(*PrepareArmRequest)(nil),   // 6: orchestrator.v1.PrepareArmRequest
-	(*PrepareArmResponse)(nil),  // 7: orchestrator.v1.PrepareArmResponse
-	(*ReserveRequest)(nil),      // 8: orchestrator.v1.ReserveRequest
-	(*ReserveResponse)(nil),     // 9: orchestrator.v1.ReserveResponse
-	(*FillRequest)(nil),         // 10: orchestrator.v1.FillRequest
-	(*FillResponse)(nil),        // 11: orchestrator.v1.FillResponse
-	(*StartRequest)(nil),        // 12: orchestrator.v1.StartRequest
-	(*StartResponse)(nil),       // 13: orchestrator.v1.StartResponse
-	(*InspectRequest)(nil),      // 14: orchestrator.v1.InspectRequest
-	(*InspectResponse)(nil),     // 15: orchestrator.v1.InspectResponse
-	(*AroundPhaseRequest)(nil),  // 16: orchestrator.v1.AroundPhaseRequest
-	(*AroundPhaseResponse)(nil), // 17: orchestrator.v1.AroundPhaseResponse
-	(*WatchPhaseRequest)(nil),   // 18: orchestrator.v1.WatchPhaseRequest
-	(*WatchPhaseResponse)(nil),  // 19: orchestrator.v1.WatchPhaseResponse
-	(*ExcuseRequest)(nil),       // 20: orchestrator.v1.ExcuseRequest
-	(*ExcuseResponse)(nil),      // 21: orchestrator.v1.ExcuseResponse
-	(*StopLaunchRequest)(nil),   // 22: orchestrator.v1.StopLaunchRequest
-	(*StopLaunchResponse)(nil),  // 23: orchestrator.v1.StopLaunchResponse
-	nil,                         // 24: orchestrator.v1.ProcessAddress.PortsEntry
-	nil,                         // 25: orchestrator.v1.JoinRequest.PeersEntry
-	(*Record)(nil),              // 26: orchestrator.v1.Record
-	(*Process)(nil),             // 27: orchestrator.v1.Process
-	(*GpuUsage)(nil),            // 28: orchestrator.v1.GpuUsage
-	(*Notice)(nil),              // 29: orchestrator.v1.Notice
-	(*Stop)(nil),                // 30: orchestrator.v1.Stop
+	(LaunchStage)(0),            // 0: orchestrator.v1.LaunchStage
+	(*ProcessAddress)(nil),      // 1: orchestrator.v1.ProcessAddress
+	(*ArmFailure)(nil),          // 2: orchestrator.v1.ArmFailure
+	(*JoinRequest)(nil),         // 3: orchestrator.v1.JoinRequest
+	(*JoinResponse)(nil),        // 4: orchestrator.v1.JoinResponse
+	(*CheckRequest)(nil),        // 5: orchestrator.v1.CheckRequest
+	(*CheckResponse)(nil),       // 6: orchestrator.v1.CheckResponse
+	(*PrepareArmRequest)(nil),   // 7: orchestrator.v1.PrepareArmRequest
+	(*PrepareArmResponse)(nil),  // 8: orchestrator.v1.PrepareArmResponse
+	(*ReserveRequest)(nil),      // 9: orchestrator.v1.ReserveRequest
+	(*ReserveResponse)(nil),     // 10: orchestrator.v1.ReserveResponse
+	(*FillRequest)(nil),         // 11: orchestrator.v1.FillRequest
+	(*FillResponse)(nil),        // 12: orchestrator.v1.FillResponse
+	(*StartRequest)(nil),        // 13: orchestrator.v1.StartRequest
+	(*StartResponse)(nil),       // 14: orchestrator.v1.StartResponse
+	(*InspectRequest)(nil),      // 15: orchestrator.v1.InspectRequest
+	(*InspectResponse)(nil),     // 16: orchestrator.v1.InspectResponse
+	(*AroundPhaseRequest)(nil),  // 17: orchestrator.v1.AroundPhaseRequest
+	(*AroundPhaseResponse)(nil), // 18: orchestrator.v1.AroundPhaseResponse
+	(*WatchPhaseRequest)(nil),   // 19: orchestrator.v1.WatchPhaseRequest
+	(*WatchPhaseResponse)(nil),  // 20: orchestrator.v1.WatchPhaseResponse
+	(*ExcuseRequest)(nil),       // 21: orchestrator.v1.ExcuseRequest
+	(*ExcuseResponse)(nil),      // 22: orchestrator.v1.ExcuseResponse
+	(*StopLaunchRequest)(nil),   // 23: orchestrator.v1.StopLaunchRequest
+	(*StopLaunchResponse)(nil),  // 24: orchestrator.v1.StopLaunchResponse
+	nil,                         // 25: orchestrator.v1.ProcessAddress.PortsEntry
+	nil,                         // 26: orchestrator.v1.JoinRequest.PeersEntry
+	(*Record)(nil),              // 27: orchestrator.v1.Record
+	(*Process)(nil),             // 28: orchestrator.v1.Process
+	(*Gpu)(nil),                 // 29: orchestrator.v1.Gpu
+	(*GpuUsage)(nil),            // 30: orchestrator.v1.GpuUsage
+	(*Notice)(nil),              // 31: orchestrator.v1.Notice
+	(*Stop)(nil),                // 32: orchestrator.v1.Stop
 }
 var file_orchestrator_v1_node_proto_depIdxs = []int32{
-	24, // 0: orchestrator.v1.ProcessAddress.ports:type_name -> orchestrator.v1.ProcessAddress.PortsEntry
-	25, // 1: orchestrator.v1.JoinRequest.peers:type_name -> orchestrator.v1.JoinRequest.PeersEntry
-	26, // 2: orchestrator.v1.JoinResponse.log:type_name -> orchestrator.v1.Record
-	1,  // 3: orchestrator.v1.JoinResponse.exit:type_name -> orchestrator.v1.ArmFailure
-	1,  // 4: orchestrator.v1.PrepareArmResponse.failure:type_name -> orchestrator.v1.ArmFailure
-	0,  // 5: orchestrator.v1.ReserveResponse.addresses:type_name -> orchestrator.v1.ProcessAddress
-	0,  // 6: orchestrator.v1.FillRequest.addresses:type_name -> orchestrator.v1.ProcessAddress
-	27, // 7: orchestrator.v1.FillResponse.processes:type_name -> orchestrator.v1.Process
-	1,  // 8: orchestrator.v1.StartResponse.failure:type_name -> orchestrator.v1.ArmFailure
-	1,  // 9: orchestrator.v1.InspectResponse.failure:type_name -> orchestrator.v1.ArmFailure
-	1,  // 10: orchestrator.v1.AroundPhaseResponse.failure:type_name -> orchestrator.v1.ArmFailure
-	28, // 11: orchestrator.v1.WatchPhaseResponse.gpus:type_name -> orchestrator.v1.GpuUsage
-	29, // 12: orchestrator.v1.WatchPhaseResponse.notices:type_name -> orchestrator.v1.Notice
-	30, // 13: orchestrator.v1.StopLaunchResponse.stop:type_name -> orchestrator.v1.Stop
-	2,  // 14: orchestrator.v1.NodeService.Join:input_type -> orchestrator.v1.JoinRequest
-	4,  // 15: orchestrator.v1.NodeService.Check:input_type -> orchestrator.v1.CheckRequest
-	6,  // 16: orchestrator.v1.NodeService.PrepareArm:input_type -> orchestrator.v1.PrepareArmRequest
-	8,  // 17: orchestrator.v1.NodeService.Reserve:input_type -> orchestrator.v1.ReserveRequest
-	10, // 18: orchestrator.v1.NodeService.Fill:input_type -> orchestrator.v1.FillRequest
-	12, // 19: orchestrator.v1.NodeService.Start:input_type -> orchestrator.v1.StartRequest
-	14, // 20: orchestrator.v1.NodeService.Inspect:input_type -> orchestrator.v1.InspectRequest
-	16, // 21: orchestrator.v1.NodeService.AroundPhase:input_type -> orchestrator.v1.AroundPhaseRequest
-	18, // 22: orchestrator.v1.NodeService.WatchPhase:input_type -> orchestrator.v1.WatchPhaseRequest
-	20, // 23: orchestrator.v1.NodeService.Excuse:input_type -> orchestrator.v1.ExcuseRequest
-	22, // 24: orchestrator.v1.NodeService.StopLaunch:input_type -> orchestrator.v1.StopLaunchRequest
-	3,  // 25: orchestrator.v1.NodeService.Join:output_type -> orchestrator.v1.JoinResponse
-	5,  // 26: orchestrator.v1.NodeService.Check:output_type -> orchestrator.v1.CheckResponse
-	7,  // 27: orchestrator.v1.NodeService.PrepareArm:output_type -> orchestrator.v1.PrepareArmResponse
-	9,  // 28: orchestrator.v1.NodeService.Reserve:output_type -> orchestrator.v1.ReserveResponse
-	11, // 29: orchestrator.v1.NodeService.Fill:output_type -> orchestrator.v1.FillResponse
-	13, // 30: orchestrator.v1.NodeService.Start:output_type -> orchestrator.v1.StartResponse
-	15, // 31: orchestrator.v1.NodeService.Inspect:output_type -> orchestrator.v1.InspectResponse
-	17, // 32: orchestrator.v1.NodeService.AroundPhase:output_type -> orchestrator.v1.AroundPhaseResponse
-	19, // 33: orchestrator.v1.NodeService.WatchPhase:output_type -> orchestrator.v1.WatchPhaseResponse
-	21, // 34: orchestrator.v1.NodeService.Excuse:output_type -> orchestrator.v1.ExcuseResponse
-	23, // 35: orchestrator.v1.NodeService.StopLaunch:output_type -> orchestrator.v1.StopLaunchResponse
-	25, // [25:36] is the sub-list for method output_type
-	14, // [14:25] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	25, // 0: orchestrator.v1.ProcessAddress.ports:type_name -> orchestrator.v1.ProcessAddress.PortsEntry
+	26, // 1: orchestrator.v1.JoinRequest.peers:type_name -> orchestrator.v1.JoinRequest.PeersEntry
+	27, // 2: orchestrator.v1.JoinResponse.log:type_name -> orchestrator.v1.Record
+	2,  // 3: orchestrator.v1.JoinResponse.exit:type_name -> orchestrator.v1.ArmFailure
+	2,  // 4: orchestrator.v1.PrepareArmResponse.failure:type_name -> orchestrator.v1.ArmFailure
+	1,  // 5: orchestrator.v1.ReserveResponse.addresses:type_name -> orchestrator.v1.ProcessAddress
+	1,  // 6: orchestrator.v1.FillRequest.addresses:type_name -> orchestrator.v1.ProcessAddress
+	28, // 7: orchestrator.v1.FillResponse.processes:type_name -> orchestrator.v1.Process
+	2,  // 8: orchestrator.v1.StartResponse.failure:type_name -> orchestrator.v1.ArmFailure
+	0,  // 9: orchestrator.v1.InspectRequest.stage:type_name -> orchestrator.v1.LaunchStage
+	2,  // 10: orchestrator.v1.AroundPhaseResponse.failure:type_name -> orchestrator.v1.ArmFailure
+	29, // 11: orchestrator.v1.WatchPhaseRequest.gpus:type_name -> orchestrator.v1.Gpu
+	30, // 12: orchestrator.v1.WatchPhaseResponse.gpus:type_name -> orchestrator.v1.GpuUsage
+	31, // 13: orchestrator.v1.WatchPhaseResponse.notices:type_name -> orchestrator.v1.Notice
+	32, // 14: orchestrator.v1.StopLaunchResponse.stop:type_name -> orchestrator.v1.Stop
+	3,  // 15: orchestrator.v1.NodeService.Join:input_type -> orchestrator.v1.JoinRequest
+	5,  // 16: orchestrator.v1.NodeService.Check:input_type -> orchestrator.v1.CheckRequest
+	7,  // 17: orchestrator.v1.NodeService.PrepareArm:input_type -> orchestrator.v1.PrepareArmRequest
+	9,  // 18: orchestrator.v1.NodeService.Reserve:input_type -> orchestrator.v1.ReserveRequest
+	11, // 19: orchestrator.v1.NodeService.Fill:input_type -> orchestrator.v1.FillRequest
+	13, // 20: orchestrator.v1.NodeService.Start:input_type -> orchestrator.v1.StartRequest
+	15, // 21: orchestrator.v1.NodeService.Inspect:input_type -> orchestrator.v1.InspectRequest
+	17, // 22: orchestrator.v1.NodeService.AroundPhase:input_type -> orchestrator.v1.AroundPhaseRequest
+	19, // 23: orchestrator.v1.NodeService.WatchPhase:input_type -> orchestrator.v1.WatchPhaseRequest
+	21, // 24: orchestrator.v1.NodeService.Excuse:input_type -> orchestrator.v1.ExcuseRequest
+	23, // 25: orchestrator.v1.NodeService.StopLaunch:input_type -> orchestrator.v1.StopLaunchRequest
+	4,  // 26: orchestrator.v1.NodeService.Join:output_type -> orchestrator.v1.JoinResponse
+	6,  // 27: orchestrator.v1.NodeService.Check:output_type -> orchestrator.v1.CheckResponse
+	8,  // 28: orchestrator.v1.NodeService.PrepareArm:output_type -> orchestrator.v1.PrepareArmResponse
+	10, // 29: orchestrator.v1.NodeService.Reserve:output_type -> orchestrator.v1.ReserveResponse
+	12, // 30: orchestrator.v1.NodeService.Fill:output_type -> orchestrator.v1.FillResponse
+	14, // 31: orchestrator.v1.NodeService.Start:output_type -> orchestrator.v1.StartResponse
+	16, // 32: orchestrator.v1.NodeService.Inspect:output_type -> orchestrator.v1.InspectResponse
+	18, // 33: orchestrator.v1.NodeService.AroundPhase:output_type -> orchestrator.v1.AroundPhaseResponse
+	20, // 34: orchestrator.v1.NodeService.WatchPhase:output_type -> orchestrator.v1.WatchPhaseResponse
+	22, // 35: orchestrator.v1.NodeService.Excuse:output_type -> orchestrator.v1.ExcuseResponse
+	24, // 36: orchestrator.v1.NodeService.StopLaunch:output_type -> orchestrator.v1.StopLaunchResponse
+	26, // [26:37] is the sub-list for method output_type
+	15, // [15:26] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_node_proto_init() }
@@ -1455,19 +1541,21 @@ func file_orchestrator_v1_node_proto_init() {
 		(*JoinResponse_Log)(nil),
 		(*JoinResponse_Exit)(nil),
 		(*JoinResponse_Leaving)(nil),
+		(*JoinResponse_Fault)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_node_proto_rawDesc), len(file_orchestrator_v1_node_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_orchestrator_v1_node_proto_goTypes,
 		DependencyIndexes: file_orchestrator_v1_node_proto_depIdxs,
+		EnumInfos:         file_orchestrator_v1_node_proto_enumTypes,
 		MessageInfos:      file_orchestrator_v1_node_proto_msgTypes,
 	}.Build()
 	File_orchestrator_v1_node_proto = out.File

@@ -49,11 +49,20 @@ func (a *AMDSMI) Visible(ctx context.Context) ([]*pb.Gpu, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	var gpus []*pb.Gpu
+	return gpusOf(cards), nil
+}
+
+// All describes the GPUs that the driver lists.
+func (a *AMDSMI) All(ctx context.Context) ([]*pb.Gpu, error) {
+	cards, err := a.list(ctx)
+	return gpusOf(cards), err
+}
+
+func gpusOf(cards []amdCard) (gpus []*pb.Gpu) {
 	for _, card := range cards {
 		gpus = append(gpus, card.Gpu)
 	}
-	return gpus, nil
+	return gpus
 }
 
 // inheritedMasks names the variables that restrict this process, in the order in which they apply.

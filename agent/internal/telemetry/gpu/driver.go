@@ -11,6 +11,8 @@ import (
 type Driver interface {
 	// Visible describes the GPUs that this process's environment allows. A host without the driver has none.
 	Visible(ctx context.Context) ([]*pb.Gpu, error)
+	// All describes those that the driver lists, whatever the environment says.
+	All(ctx context.Context) ([]*pb.Gpu, error)
 	// Environment returns the variables that show a server these GPUs and no others.
 	Environment(gpus []*pb.Gpu) map[string]string
 	// Memory reads only MemoryUsed, which every driver can be asked for.

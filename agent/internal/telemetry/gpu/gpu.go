@@ -7,12 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -105,31 +102,4 @@ func Indices(gpus []*pb.Gpu) string { return strings.Join(spelled(gpus, indexOf)
 // devices lists GPUs as their runtime names them.
 func devices(gpus []*pb.Gpu) string {
 	return strings.Join(spelled(gpus, func(g *pb.Gpu) string { return cmp.Or(g.Device, indexOf(g)) }), ",")
-}
-
-// ErrOwned means that another agent on this host has the GPU.
-var ErrOwned = errors.New("another agent on this host owns it")
-
-// Claim makes this process the GPUs' one owner. An abstract socket serves as the lock: it is shared by all users of
-// the host, needs no folder, and ends with the process.
-func Claim(gpus []*pb.Gpu) (release func(), err error) {
-	var locks []io.Closer
-	release = func() {
-		for _, lock := range locks {
-			lock.Close()
-		}
-	}
-	for _, g := range gpus {
-		lock, err := net.ListenPacket("unixgram", "@orchestrator/"+g.Uuid)
-		if errors.Is(err, syscall.EADDRINUSE) {
-			release()
-			return nil, fmt.Errorf("GPU %d: %w", g.Index, ErrOwned)
-		}
-		if err != nil {
-			release()
-			return nil, fmt.Errorf("cannot lock GPU %d: %w", g.Index, err)
-		}
-		locks = append(locks, lock)
-	}
-	return release, nil
 }

@@ -29,7 +29,7 @@ func (n *NvidiaSMI) Visible(ctx context.Context) ([]*pb.Gpu, error) {
 	if restricted && namesNone(inherited) {
 		return nil, nil
 	}
-	all, err := n.list(ctx)
+	all, err := n.All(ctx)
 	if err != nil || !restricted || len(all) == 0 {
 		return all, err
 	}
@@ -46,7 +46,8 @@ func (*NvidiaSMI) Environment(gpus []*pb.Gpu) map[string]string {
 	return map[string]string{cudaVisible: devices(gpus), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 }
 
-func (n *NvidiaSMI) list(ctx context.Context) (gpus []*pb.Gpu, err error) {
+// All describes the GPUs that the driver lists.
+func (n *NvidiaSMI) All(ctx context.Context) (gpus []*pb.Gpu, err error) {
 	var lines [][]string
 	for _, fields := range versionedFields {
 		asked := slices.Concat([]string{"index", "uuid", "memory.total"}, fields, []string{"name"})
