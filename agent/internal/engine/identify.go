@@ -58,6 +58,7 @@ func chooseModel(listed, preferred []string) string {
 // Identify finds the engine, its version and its model, where the plan does not give them.
 func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 	models, err := getJSON[modelList](ctx, s, modelsRoute)
+	s.listed = models
 	s.listedModels = models.ids()
 	s.listStatus = statusOf(err)
 	_, isGarbled := errors.AsType[*json.SyntaxError](err)
@@ -65,6 +66,7 @@ func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 		// Such as a page that stands in for every unknown route.
 		s.listStatus = http.StatusNotFound
 	}
+	models = s.askWorkers(ctx, models)
 	var first listedModel
 	if len(models.Data) > 0 {
 		first = models.Data[0]
@@ -80,6 +82,7 @@ func (s *Server) Identify(ctx context.Context, preferredModels []string) error {
 	s.adapters = s.spellAdapters(models)
 	s.Version = s.readVersion(ctx, s.Dialect)
 	s.Client.ServerTTFT = cmp.Or(s.arm.ServerTtft, s.Dialect.ServerTTFT)
+	s.followWorker()
 	s.Client.EarlyEndAdvice = s.Dialect.EarlyEndAdvice
 	return nil
 }

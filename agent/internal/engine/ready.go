@@ -29,7 +29,7 @@ func (s *Server) CheckHealth(ctx context.Context) error {
 	lacksHealthRoute := status > 0 && status < http.StatusInternalServerError
 	if lacksHealthRoute {
 		_, err = s.Get(ctx, s.route(modelsRoute))
-		if isMissingRoute(err) && s.arm.Model != "" {
+		if isMissingRoute(err) && (s.arm.Model != "" || len(s.Workers) > 0) {
 			return nil
 		}
 	}

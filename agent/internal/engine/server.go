@@ -40,7 +40,12 @@ type Server struct {
 	KeepsModel bool
 	// SharesURL is set where another arm asks the same server for another model.
 	SharesURL bool
+	// Workers may stand behind the server, which is then a router: a replica of each other role of its deployment.
+	Workers []*Server
 
+	// worker is the one that answers for the server's engine and tokenizer, if any does.
+	worker       *Server
+	listed       modelList
 	listedModels []string
 	// adapters gives the name that a request must use for each adapter that is listed.
 	adapters map[string]string
@@ -92,7 +97,8 @@ func New(arm *pb.Arm, omitted map[string]bool, onHostFault func(error)) (*Server
 		Model:       arm.Model, Omitted: omitted, arm: arm, armFields: armFields,
 		Client: &stream.Client{
 			URL: base, Headers: headers, TLS: trust, OnHostFault: onHostFault,
-			Timeout: time.Duration(arm.RequestTimeoutUs) * time.Microsecond,
+			Timeout:   time.Duration(arm.RequestTimeoutUs) * time.Microsecond,
+			Recording: stream.NewRecording(arm.RecordHeaders, arm.RecordFields),
 		},
 		http: &http.Client{
 			// No proxy and no redirect: either would reach some other server than the one that is measured.

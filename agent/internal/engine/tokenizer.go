@@ -19,8 +19,9 @@ import (
 // Tokenizer is the server's, for one lane. A server that cannot answer a question has no tokenizer for it, whatever the
 // cause, and TokenizerFault says why.
 type Tokenizer struct {
-	server *Server
-	lane   *pb.Lane
+	// owner has the tokenizer's routes. It is the server, or behind a router a worker.
+	server, owner *Server
+	lane          *pb.Lane
 	// broken holds the kinds of question that have failed, and are not asked again.
 	broken map[string]bool
 	// template is the tokens that the chat template adds to a prompt, once usage has shown it.
@@ -29,7 +30,7 @@ type Tokenizer struct {
 
 // Tokenizer returns the server's tokenizer. It counts prompts as the lane will send them.
 func (s *Server) Tokenizer(lane *pb.Lane) *Tokenizer {
-	return &Tokenizer{server: s, lane: lane, broken: map[string]bool{}}
+	return &Tokenizer{server: s, owner: cmp.Or(s.worker, s), lane: lane, broken: map[string]bool{}}
 }
 
 // TokenizerFault is the first failure of the server's tokenizer, or nil.
@@ -54,10 +55,10 @@ func (t *Tokenizer) ask(ctx context.Context, route string, question jsonobject.O
 	if t.broken[kind] {
 		return tokenizerReply{}, plugins.ErrNoTokenizer
 	}
-	reply, err := t.server.askTokenizer(ctx, route, question)
+	reply, err := t.owner.askTokenizer(ctx, route, question)
 	if statusOf(err) >= http.StatusInternalServerError {
 		// One such failure may be chance, and would cost the whole draw its exact lengths.
-		reply, err = t.server.askTokenizer(ctx, route, question)
+		reply, err = t.owner.askTokenizer(ctx, route, question)
 	}
 	if err == nil || ctx.Err() != nil || host.Shortage(err) != nil {
 		return reply, err
@@ -98,8 +99,8 @@ func (s *Server) checkTokenizerReply(path, route string, question jsonobject.Obj
 func (s *Server) textField() string { return cmp.Or(s.Dialect.Tokenizer.TextField, "prompt") }
 
 func (t *Tokenizer) tokenize(ctx context.Context, text json.RawMessage, special bool) ([]int32, error) {
-	specialField := cmp.Or(t.server.Dialect.Tokenizer.SpecialField, "add_special_tokens")
-	question := jsonobject.Object{t.server.textField(): text, specialField: jsonobject.Encode(special)}
+	specialField := cmp.Or(t.owner.Dialect.Tokenizer.SpecialField, "add_special_tokens")
+	question := jsonobject.Object{t.owner.textField(): text, specialField: jsonobject.Encode(special)}
 	reply, err := t.ask(ctx, tokenizeRoute, question)
 	return reply.Tokens, err
 }
@@ -152,7 +153,7 @@ func (t *Tokenizer) countChat(ctx context.Context, body jsonobject.Object) (int,
 			chat[field] = body[field]
 		}
 	}
-	templateRoute := t.server.Dialect.Tokenizer.TemplateRoute
+	templateRoute := t.owner.Dialect.Tokenizer.TemplateRoute
 	if templateRoute == "" {
 		reply, err := t.ask(ctx, tokenizeRoute, chat)
 		return len(reply.Tokens), err

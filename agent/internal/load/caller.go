@@ -55,7 +55,7 @@ func (c *caller) playTurns(ctx context.Context, j job, lane string) bool {
 			Round: uint32(c.round), RequestSha256: encoded.SHA256, AskedPromptTokens: request.PromptTokens,
 			AskedCompletionTokens: encoded.FixedOutput, MaxTokens: encoded.MaxTokens,
 		}
-		answer := c.send(ctx, encoded.Request, row)
+		answer := c.send(ctx, j.replica, encoded.Request, row)
 		if cutOff(row, ctx.Err() != nil) {
 			return false
 		}
@@ -68,7 +68,7 @@ func (c *caller) playTurns(ctx context.Context, j job, lane string) bool {
 		if request == nil {
 			return true
 		}
-		encoded = c.Encode(request, j.cycle)
+		encoded = c.Encode(request, j.cycle, j.replica)
 	}
 }
 
@@ -91,11 +91,14 @@ func (c *caller) nextTurn(ctx context.Context, exchange *plugins.Exchange) *plug
 	return request
 }
 
-func (c *caller) send(ctx context.Context, request stream.Request, row *pb.Row) *plugins.Answer {
+func (c *caller) send(ctx context.Context, replica int, request stream.Request, row *pb.Row) *plugins.Answer {
 	conn := c.conn
 	c.conn = nil
 	if conn == nil {
-		conn = c.Transport.Connect(ctx)
+		conn = c.Transport.Connect(ctx, replica)
+	}
+	if len(c.Replicas) > 0 {
+		row.Replica = c.Replicas[replica]
 	}
 	c.noteSend()
 	sent, reply := conn.Send(request, row)

@@ -27,7 +27,7 @@ func (r *runner) wave(ctx context.Context, round int) bool {
 		started++
 		connected.Add(1)
 		streams.Go(func() {
-			c := &caller{runner: r, round: round, conn: r.Transport.Connect(ctx)}
+			c := &caller{runner: r, round: round, conn: r.Transport.Connect(ctx, first.replica)}
 			opened := time.Now()
 			connected.Done()
 			<-release

@@ -38,10 +38,12 @@ type Phase struct {
 	MaxInFlight int
 
 	// Lanes names the lane of each sending of a case: one, or two for a replay.
-	Lanes     []string
+	Lanes []string
+	// Replicas names the servers that take the cases in turn, if there are several. All of a case goes to one.
+	Replicas  []string
 	Transport Transport
 	// Encode is told how often the cases have gone round.
-	Encode func(request *plugins.Request, cycle int) engine.Encoded
+	Encode func(request *plugins.Request, cycle, replica int) engine.Encoded
 	Next   func(context.Context, *plugins.Exchange) (*plugins.Request, error)
 	// Done takes each result. The stream waits for it.
 	Done func(Result)
@@ -61,9 +63,9 @@ type Totals struct {
 
 // job is one case, encoded ahead of its turn.
 type job struct {
-	index, cycle int
-	testCase     *plugins.Case
-	opening      engine.Encoded
+	index, cycle, replica int
+	testCase              *plugins.Case
+	opening               engine.Encoded
 }
 
 // runner is a phase in progress.
@@ -113,7 +115,8 @@ func (p *Phase) jobCount() int {
 func (r *runner) prepare(ctx context.Context) {
 	defer close(r.jobs)
 	for next := range r.inOrder() {
-		next.opening = r.Encode(next.testCase.Request, next.cycle)
+		next.replica = next.index % max(1, len(r.Replicas))
+		next.opening = r.Encode(next.testCase.Request, next.cycle, next.replica)
 		select {
 		case r.jobs <- next:
 		case <-ctx.Done():

@@ -33,7 +33,7 @@ type fakeConn struct {
 	stopped <-chan struct{}
 }
 
-func (f *fakeTransport) Connect(ctx context.Context) Conn {
+func (f *fakeTransport) Connect(ctx context.Context, _ int) Conn {
 	time.Sleep(f.connect)
 	f.lent.Add(1)
 	return fakeConn{fakeTransport: f, stopped: ctx.Done()}
@@ -70,7 +70,7 @@ func run(ctx context.Context, t *testing.T, p Phase, transport *fakeTransport) (
 	var mu sync.Mutex
 	var rows []string
 	p.Transport = transport
-	p.Encode = func(*plugins.Request, int) engine.Encoded { return engine.Encoded{} }
+	p.Encode = func(*plugins.Request, int, int) engine.Encoded { return engine.Encoded{} }
 	p.Done = func(result Result) {
 		mu.Lock()
 		defer mu.Unlock()

@@ -43,7 +43,7 @@ func Arrivals(seed uint64, rate, cv float64, count int, duration time.Duration) 
 func (r *runner) openLoop(ctx context.Context) {
 	var requests sync.WaitGroup
 	dialer := &timedDialer{Transport: r.Transport}
-	dialer.Connect(ctx).Close()
+	dialer.Connect(ctx, 0).Close()
 	slots := make(chan struct{}, cmp.Or(r.MaxInFlight, openStreamLimit))
 	var capHeldUntil time.Time
 	for j := range r.jobs {
@@ -63,7 +63,7 @@ func (r *runner) openLoop(ctx context.Context) {
 		c := &caller{runner: r, due: due, capped: r.MaxInFlight > 0 && capHeldUntil.After(due)}
 		requests.Go(func() {
 			defer func() { <-slots }()
-			c.conn = dialer.Connect(ctx)
+			c.conn = dialer.Connect(ctx, j.replica)
 			sleepUntil(ctx, due)
 			c.play(ctx, j)
 		})
@@ -78,9 +78,9 @@ type timedDialer struct {
 	took atomic.Int64
 }
 
-func (d *timedDialer) Connect(ctx context.Context) Conn {
+func (d *timedDialer) Connect(ctx context.Context, replica int) Conn {
 	began := time.Now()
-	conn := d.Transport.Connect(ctx)
+	conn := d.Transport.Connect(ctx, replica)
 	d.took.Store(int64(time.Since(began)))
 	return conn
 }

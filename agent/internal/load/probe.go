@@ -28,9 +28,9 @@ type Impatient struct {
 }
 
 // Connect implements Transport.
-func (t Impatient) Connect(ctx context.Context) Conn {
+func (t Impatient) Connect(ctx context.Context, replica int) Conn {
 	ctx, giveUp := context.WithCancel(ctx)
-	return &impatientConn{conn: t.Transport.Connect(ctx), transport: t, giveUp: giveUp}
+	return &impatientConn{conn: t.Transport.Connect(ctx, replica), transport: t, giveUp: giveUp}
 }
 
 type impatientConn struct {

@@ -11,7 +11,7 @@ import (
 // Transport gives each request its connection, before the request's clock starts.
 type Transport interface {
 	// Connect returns a connection that ends with ctx. If there is none to be had, its Send gives a failed row.
-	Connect(ctx context.Context) Conn
+	Connect(ctx context.Context, replica int) Conn
 }
 
 // Conn is lent for one request. Either method gives it back to its transport.
@@ -21,8 +21,8 @@ type Conn interface {
 	Close()
 }
 
-// Direct is the transport to a real server. Its client knows whether to reuse connections.
-type Direct struct{ Client *stream.Client }
+// Direct is the transport to real servers, with a client for each replica. It knows whether to reuse connections.
+type Direct []*stream.Client
 
 // Connect implements Transport.
-func (d Direct) Connect(ctx context.Context) Conn { return d.Client.Connect(ctx) }
+func (d Direct) Connect(ctx context.Context, replica int) Conn { return d[replica].Connect(ctx) }

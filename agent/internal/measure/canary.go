@@ -73,8 +73,8 @@ func (s *Session) askCanary(ctx context.Context) {
 	}
 	run := &canaryRun{Session: s, lane: s.traffic.canaryLane()}
 	rows := make([]*pb.Row, len(s.block.questions))
-	s.server.CloseIdle()
-	rows[0] = run.ask(ctx, s.block.questions[0])
+	s.closeCalls()
+	rows[0] = run.ask(ctx, 0)
 	run.thinks = canary.Thinks(rows[0])
 
 	var streams sync.WaitGroup
@@ -82,12 +82,12 @@ func (s *Session) askCanary(ctx context.Context) {
 	for at := 1; at < len(rows); at++ {
 		free <- struct{}{}
 		streams.Go(func() {
-			rows[at] = run.ask(ctx, s.block.questions[at])
+			rows[at] = run.ask(ctx, at)
 			<-free
 		})
 	}
 	streams.Wait()
-	s.server.Client.CloseIdle()
+	s.closeStreams()
 	if ctx.Err() == nil {
 		s.Sink.Record(&pb.Record{Body: &pb.Record_Canary{Canary: &pb.Canary{Rows: rows}}})
 	}
@@ -106,25 +106,28 @@ func (t *traffic) canaryLane() *pb.Lane {
 	return &pb.Lane{Endpoint: t.endpoint, Cache: pb.Cache_CACHE_AS_IS, RequestJson: string(jsonobject.Encode(fields))}
 }
 
-func (r *canaryRun) ask(ctx context.Context, question canary.Question) *pb.Row {
+// ask sends one of the block's questions, which go to the replicas in turn.
+func (r *canaryRun) ask(ctx context.Context, at int) *pb.Row {
+	question := r.block.questions[at]
+	server := r.takers[at%len(r.takers)]
 	tokens := canary.AnswerTokens
 	if r.thinks {
 		tokens = min(canary.ThinkingTokens, cmp.Or(question.Room, canary.ThinkingTokens))
 	}
-	lane := r.server.LimitedTo(tokens, r.lane)
+	lane := server.LimitedTo(tokens, r.lane)
 	lane.Divergence = question.Kind == canary.Open
 	request := &plugins.Request{Prompt: question.Prompt}
 	if lane.Endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS {
 		request.Prompt = canary.AsText(question.Prompt)
 	}
-	encoded := r.server.Encode(lane, request, "")
+	encoded := server.Encode(lane, request, "")
 	row := &pb.Row{CaseId: question.ID, Category: string(question.Kind), Turn: 1, MaxTokens: encoded.MaxTokens}
 	answer := &plugins.Answer{}
 	if r.hangs.Load() {
 		// Each further question would wait for request_timeout too.
 		stream.Fail(row, os.ErrDeadlineExceeded)
 	} else {
-		_, reply := r.server.Client.Connect(ctx).Send(encoded.Request, row)
+		_, reply := server.Client.Connect(ctx).Send(encoded.Request, row)
 		answer = reply.Answer
 	}
 	if row.Cause == pb.Cause_CAUSE_TIMEOUT {

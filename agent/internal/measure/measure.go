@@ -37,8 +37,8 @@ type Block struct {
 	questions []canary.Question
 	// omitted holds the features left out of every request, and used those that a measured launch was sent.
 	omitted, used map[string]bool
-	// countersSeen holds the arms whose counters have been read.
-	countersSeen    map[uint32]bool
+	// countersSeen holds the pages whose counters have been read.
+	countersSeen    map[seenCounters]bool
 	preferredModels preferredModels
 }
 
@@ -46,7 +46,7 @@ type Block struct {
 func NewBlock(config Config) *Block {
 	b := &Block{
 		Config: config, cases: newCaseBook(config.Assignment.Schedule, config.Assignment.Block),
-		omitted: map[string]bool{}, used: map[string]bool{}, countersSeen: map[uint32]bool{},
+		omitted: map[string]bool{}, used: map[string]bool{}, countersSeen: map[seenCounters]bool{},
 	}
 	b.cases.answers = &config.Memory.answers
 	include(b.omitted, config.Assignment.OmitFeatures)

@@ -47,14 +47,15 @@ func (s *Session) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase,
 	s.chooseScraping(run)
 	s.alternate(ctx, run)
 	scope := nonceScope(s.block.Assignment, s.Launch, lane)
-	run.load.Transport = load.Direct{Client: s.server.Client}
+	run.load.Transport = s.transport()
+	run.load.Replicas = s.takerNames()
 	run.load.Next = source.Next
 	shortens := shortensAnswers(lane, source, set.Cases)
-	run.load.Encode = func(request *plugins.Request, cycle int) engine.Encoded {
+	run.load.Encode = func(request *plugins.Request, cycle, replica int) engine.Encoded {
 		if shortens {
 			request = shortened(request)
 		}
-		return s.server.Encode(lane, request, nonce(scope, lane, phase, cycle))
+		return s.takers[replica].Encode(lane, request, nonce(scope, lane, phase, cycle))
 	}
 	var probe *pb.Probe
 	if prober != nil {
@@ -98,7 +99,7 @@ func (s *Session) send(ctx context.Context, run *phaseRun) error {
 			changes = s.scrapeAfter(ctx, result.Row)
 		}
 		if run.lane.ScrapeEachRequest {
-			result.Row.Counters = changes
+			result.Row.Counters = s.ofRow(changes, result.Row)
 		}
 		if run.prober != nil {
 			run.prober.add(result.Row)
@@ -108,7 +109,7 @@ func (s *Session) send(ctx context.Context, run *phaseRun) error {
 		}
 		rows.add(result, changes)
 	}
-	s.server.CloseIdle()
+	s.closeCalls()
 
 	stopWatching := s.watch(ctx, run)
 	self := host.WatchSelf(s.block.Abort)
@@ -121,7 +122,7 @@ func (s *Session) send(ctx context.Context, run *phaseRun) error {
 	}
 	run.cpuShare = self.Stop().CPUShare
 	stopWatching()
-	s.server.Client.CloseIdle()
+	s.closeStreams()
 	run.tallies, checkErr = rows.finish()
 	s.Sink.Flush(ctx)
 

@@ -21,15 +21,27 @@ const (
 
 // CheckHealth returns nil once the server says that it is up. It and CheckServing change nothing that sessions share,
 // so servers may start at the same time.
-func (s *Session) CheckHealth(ctx context.Context) error { return s.server.CheckHealth(ctx) }
+func (s *Session) CheckHealth(ctx context.Context) error {
+	if err := s.server.CheckHealth(ctx); err != nil {
+		return err
+	}
+	return s.checkPeers(func(peer *replica) error { return peer.server.CheckHealth(ctx) })
+}
 
 // Get makes an untimed call to a URL, with the arm's headers if that is the server's own.
 func (s *Session) Get(ctx context.Context, url string) ([]byte, error) { return s.server.Get(ctx, url) }
 
-// CheckServing sends one request where the plan's will go.
+// CheckServing sends one request where the plan's will go, to each replica that takes them.
 func (s *Session) CheckServing(ctx context.Context) error {
-	err := s.server.CheckServing(ctx, s.block.Memory.preferred, s.block.cases.opening())
-	if s.trustsHealth() && errors.Is(err, engine.ErrNotServing) && s.server.Model != "" {
+	if err := s.checkServes(ctx, s.server); err != nil {
+		return err
+	}
+	return s.checkPeers(func(peer *replica) error { return s.checkPeerServes(ctx, peer) })
+}
+
+func (s *Session) checkServes(ctx context.Context, server *engine.Server) error {
+	err := server.CheckServing(ctx, s.block.Memory.preferred, s.block.cases.opening())
+	if s.trustsHealth() && errors.Is(err, engine.ErrNotServing) && server.Model != "" {
 		return nil
 	}
 	return err
@@ -57,11 +69,12 @@ func (s *Session) Prepare(ctx context.Context) (*pb.Ready, error) {
 	if err := s.probe(ctx); err != nil {
 		return nil, err
 	}
-	s.startScraping(ctx)
+	s.spreadLoad()
+	notices := append(s.readyNotices(), s.startScraping(ctx)...)
 	shown := func(name string) string { return text.Clip(s.block.Masker.Mask(name), maxNameBytes) }
 	return &pb.Ready{
 		Engine: s.server.Dialect.Name, EngineVersion: shown(s.server.Version), Model: shown(s.server.Model),
-		Simulated: s.server.Simulated, OmittedFeatures: s.block.OmittedFeatures(), Notices: s.readyNotices(),
+		Simulated: s.server.Simulated, OmittedFeatures: s.block.OmittedFeatures(), Notices: notices,
 	}, nil
 }
 
@@ -135,10 +148,6 @@ func (s *Session) readyNotices() []*pb.Notice {
 	}
 	if answers.fault != "" {
 		notices = append(notices, finding.LengthsEstimated.Notice(answers.fault))
-	}
-	if missing := s.missingCounters(); missing != "" {
-		message := "the figures from the server's counters are null; " + missing
-		notices = append(notices, finding.NoCounters.Notice(message))
 	}
 	return notices
 }

@@ -148,6 +148,9 @@ func mask(row *pb.Row, secrets *credential.Masker) {
 	for _, field := range fields {
 		*field = text.Clip(secrets.Mask(*field), keptMessageBytes)
 	}
+	for name, value := range row.Recorded {
+		row.Recorded[name] = text.Clip(secrets.Mask(value), keptMessageBytes)
+	}
 }
 
 // keptAnswer masks twice what it keeps, so that the cut goes through no secret.

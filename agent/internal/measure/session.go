@@ -58,12 +58,14 @@ type Session struct {
 	schedule *pb.Schedule
 	// discarded is set for a launch that only fills caches.
 	discarded bool
-	server    *engine.Server
-	scraper   *scrape.Scraper
-	// countersAdvice says what to do about a server that gives no counters.
-	countersAdvice string
-	// counters is the latest sample, taken while the server was idle.
-	counters scrape.Sample
+	// server is the arm's, or the first of the replicas that take its load. Its peers are the others.
+	server *engine.Server
+	peers  []*replica
+	// takers send the load, one to each of those. They are known after Prepare.
+	takers []*engine.Server
+	// roles is empty for an arm that has none.
+	roles    []*role
+	scrapers scrape.Group
 	// measured holds the workloads whose measured cases this server has been sent.
 	measured map[*workload.Source]bool
 	traffic  traffic
@@ -76,16 +78,20 @@ func (b *Block) NewSession(target Target) (*Session, error) {
 		return nil, err
 	}
 	schedule := b.Assignment.Schedule
-	server.KeepsModel = comparesModels(schedule.Arms)
-	server.SharesURL = sharesURLWithOtherModel(schedule.Arms, schedule.Arms[target.Launch.Arm])
-	return &Session{
+	s := &Session{
 		Target: target, block: b, schedule: schedule, server: server,
 		discarded: experiment.IsDiscarded(target.Launch.Name), measured: map[*workload.Source]bool{},
-	}, nil
+	}
+	if err := s.meetReplicas(); err != nil {
+		return nil, err
+	}
+	s.server.KeepsModel = comparesModels(schedule.Arms)
+	s.server.SharesURL = sharesURLWithOtherModel(schedule.Arms, schedule.Arms[target.Launch.Arm])
+	return s, nil
 }
 
-// Close closes the connections to the server.
-func (s *Session) Close() { s.server.CloseIdle() }
+// Close closes the connections to the servers.
+func (s *Session) Close() { s.closeCalls() }
 
 // Run sends every phase of the block, and then the canary. Prepare comes first.
 func (s *Session) Run(ctx context.Context) error {

@@ -25,12 +25,12 @@ func (s *Session) awaitPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase
 	}
 }
 
-func (s *Session) sharesCounters() bool { return s.counters != nil && s.Turns.SharesCounters() }
+func (s *Session) sharesCounters() bool { return len(s.scrapers) > 0 && s.Turns.SharesCounters() }
 
 func (s *Session) forgetOtherTurns(ctx context.Context) {
 	if ctx.Err() == nil && s.sharesCounters() {
 		s.forgetOtherRequests(ctx)
-		s.server.CloseIdle()
+		s.closeCalls()
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 func present(value *fastjson.Value) bool { return value != nil && value.Type() != fastjson.TypeNull }
 
 func (r *reader) readChunk(chunk *fastjson.Value) error {
+	r.recordFields(chunk)
 	if present(chunk.Get("error")) || string(chunk.GetStringBytes("object")) == "error" {
 		return serverError(chunk)
 	}

@@ -25,14 +25,23 @@ type Client struct {
 	TLS        *tls.Config
 	Timeout    time.Duration
 	ServerTTFT *pb.ResponseTime
-	// EarlyEndAdvice is as in Options.
+	// EarlyEndAdvice and Recording are as in Options.
 	EarlyEndAdvice string
+	Recording      *Recording
 	// Reuse keeps connections for later requests. It must not change between a request's Post and its Send.
 	Reuse bool
 	// OnHostFault is told at once when the host has no means to connect. It may be nil.
 	OnHostFault func(error)
 
 	idle idleSockets
+}
+
+// At returns a client like c, with connections of its own, for another replica of the server.
+func (c *Client) At(address *url.URL) *Client {
+	return &Client{
+		URL: address, Headers: c.Headers, TLS: c.TLS, Timeout: c.Timeout, ServerTTFT: c.ServerTTFT,
+		EarlyEndAdvice: c.EarlyEndAdvice, Recording: c.Recording, Reuse: c.Reuse, OnHostFault: c.OnHostFault,
+	}
 }
 
 // Outgoing is a request to be encoded.

@@ -135,7 +135,7 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	reply := Read(response, row, Options{
 		Clock: func() int64 { return c.lastRead.Sub(sent).Microseconds() },
 		Model: request.model, Whole: request.whole, Tokens: request.tokens, Vectors: request.vectors,
-		ServerTTFT: c.client.ServerTTFT, EarlyEndAdvice: c.client.EarlyEndAdvice,
+		ServerTTFT: c.client.ServerTTFT, EarlyEndAdvice: c.client.EarlyEndAdvice, Recording: c.client.Recording,
 	})
 	keep := c.client.Reuse && writeErr == nil && mayServeAgain(response, row) && c.readToEnd(response, buffered)
 	c.socket.idleSince = time.Now()

@@ -48,6 +48,8 @@ type Options struct {
 	ServerTTFT *pb.ResponseTime
 	// EarlyEndAdvice says why this server may end a stream with no finish reason.
 	EarlyEndAdvice string
+	// Recording may be nil.
+	Recording *Recording
 }
 
 // Reply is what a row does not keep of a response.
@@ -145,6 +147,7 @@ func Read(response *http.Response, row *pb.Row, options Options) Reply {
 	}
 	row.Ok = true
 	row.EndUs = options.Clock()
+	r.recordHeaders(response.Header)
 	row.ServerTtftNs = r.serverTime.nanoseconds()
 	if row.RequestId == "" {
 		row.RequestId = text.Clip(response.Header.Get("X-Request-Id"), 200)
@@ -212,6 +215,7 @@ func (r *reader) readWhole(body io.Reader) error {
 	if err != nil {
 		return badStream("the response is not JSON: %.4000s", content)
 	}
+	r.recordFields(document)
 	if present(document.Get("error")) {
 		return serverError(document)
 	}

@@ -10,19 +10,20 @@ import (
 
 // The roles that a server's counters can play. A role for a time names a counter of seconds or a histogram.
 const (
-	RoleRequests       = "requests"
-	RoleOutputTokens   = "output_tokens"
-	RoleQueue          = "queue_seconds"
-	RolePrefill        = "prefill_seconds"
-	RoleDecode         = "decode_seconds"
-	RoleFirstToken     = "first_token_seconds"
-	RoleEndToEnd       = "e2e_seconds"
-	RolePreemptions    = "preemptions"
-	RoleCachedTokens   = "cached_tokens"
-	RoleCacheQueries   = "cache_queried_tokens"
-	RoleDrafts         = "drafts"
-	RoleDraftTokens    = "draft_tokens"
-	RoleAcceptedTokens = "accepted_tokens"
+	RoleRequests        = "requests"
+	RoleOutputTokens    = "output_tokens"
+	RoleQueue           = "queue_seconds"
+	RolePrefill         = "prefill_seconds"
+	RoleDecode          = "decode_seconds"
+	RoleFirstToken      = "first_token_seconds"
+	RoleEndToEnd        = "e2e_seconds"
+	RolePreemptions     = "preemptions"
+	RoleCachedTokens    = "cached_tokens"
+	RoleCacheQueries    = "cache_queried_tokens"
+	RoleDrafts          = "drafts"
+	RoleDraftTokens     = "draft_tokens"
+	RoleAcceptedTokens  = "accepted_tokens"
+	RoleFailedTransfers = "failed_kv_transfers"
 	// CountSuffix after a role names the number of observations in its histogram.
 	CountSuffix = "_count"
 )
@@ -30,7 +31,7 @@ const (
 // Roles lists the roles that a plan can assign.
 var Roles = []string{
 	RoleRequests, RoleOutputTokens, RoleQueue, RolePrefill, RoleDecode, RoleFirstToken, RoleEndToEnd, RolePreemptions,
-	RoleCachedTokens, RoleCacheQueries, RoleDrafts, RoleDraftTokens, RoleAcceptedTokens,
+	RoleCachedTokens, RoleCacheQueries, RoleDrafts, RoleDraftTokens, RoleAcceptedTokens, RoleFailedTransfers,
 }
 
 // Add counts a completed request into the window. One unknown count makes its total unknown.

@@ -47,6 +47,10 @@ type Dialect struct {
 	// CountersAdvice says how to turn the counters on.
 	CountersAdvice string
 	Counters       Counters
+	// WorkerCounters are those of the processes behind the engine's own frontend.
+	WorkerCounters Counters
+	// FailedTransfers count the KV caches that did not get from a prefill worker to a decode worker.
+	FailedTransfers []string
 	// FalseCounters are declared as counters, and count nothing.
 	FalseCounters []string
 	// RankLabels number the copies of a series that every rank repeats.
@@ -57,7 +61,7 @@ type Dialect struct {
 
 // Counters says what an engine's Prometheus counters are called.
 type Counters struct {
-	// Roles gives the names by role, and Work the patterns of those that count as work.
+	// Roles gives a Selector by role, and Work the patterns of those that count as work.
 	Roles map[string]string
 	Work  []string
 	// ZeroUntilFirst holds the roles whose counter is left off the page until it first moves.
@@ -130,8 +134,10 @@ func (d Dialect) CountersOn(hasCounter func(name string) bool) Counters {
 	}
 	best := d.Counters
 	for _, other := range engines {
-		if found(other.Counters) > found(best) {
-			best = other.Counters
+		for _, counters := range []Counters{other.Counters, other.WorkerCounters} {
+			if found(counters) > found(best) {
+				best = counters
+			}
 		}
 	}
 	return best
@@ -150,6 +156,11 @@ func TokenIDsPaths() (paths [][]string) {
 // IsFalseCounter reports whether any engine declares that name as a counter when it is none.
 func IsFalseCounter(name string) bool {
 	return slices.ContainsFunc(engines, func(d Dialect) bool { return slices.Contains(d.FalseCounters, name) })
+}
+
+// CountsFailedTransfers reports whether any engine counts failed KV transfers under that name.
+func CountsFailedTransfers(name string) bool {
+	return slices.ContainsFunc(engines, func(d Dialect) bool { return slices.Contains(d.FailedTransfers, name) })
 }
 
 // IsRankLabel reports whether any engine numbers the copies of a series with that label.

@@ -40,6 +40,12 @@ var engines = []Dialect{
 			},
 			CacheHits: "vllm:prefix_cache_hits_total", CacheLookups: "vllm:prefix_cache_queries_total",
 		},
+		// NIXL's failed notifications are among its failed transfers.
+		FailedTransfers: []string{
+			"vllm:nixl_num_failed_transfers_total", "vllm:nixl_num_kv_expired_reqs_total",
+			"vllm:nixl_num_declined_expired_reads_total", "vllm:mooncake_num_failed_transfers_total",
+			"vllm:mooncake_num_failed_recvs_total", "vllm:mooncake_num_kv_expired_reqs_total",
+		},
 	},
 	{
 		Name: "sglang", Owner: "sglang",
@@ -65,7 +71,8 @@ var engines = []Dialect{
 			},
 			ZeroUntilFirst: []string{metric.RolePreemptions, metric.RoleCachedTokens},
 		},
-		RankLabels: []string{"tp_rank", "pp_rank", "moe_ep_rank"}, ReplicaLabel: "dp_rank",
+		FailedTransfers: []string{"sglang:num_bootstrap_failed_reqs_total", "sglang:num_transfer_failed_reqs_total"},
+		RankLabels:      []string{"tp_rank", "pp_rank", "moe_ep_rank"}, ReplicaLabel: "dp_rank",
 	},
 	{
 		Name: "llamacpp", Owner: "llamacpp", VersionRoutes: []string{"/props"}, VersionField: "build_info",
@@ -133,6 +140,14 @@ var engines = []Dialect{
 			Work: []string{
 				"dynamo_frontend_input_sequence_tokens_sum", "dynamo_frontend_output_tokens_total",
 				"dynamo_frontend_cached_tokens_sum",
+			},
+		},
+		WorkerCounters: Counters{
+			Roles: map[string]string{
+				metric.RoleRequests: `dynamo_component_requests_total{dynamo_endpoint="generate"}`,
+				metric.RoleEndToEnd: `dynamo_component_request_duration_seconds{dynamo_endpoint="generate"}`,
+				// A mocker has this one of vLLM's.
+				metric.RoleFirstToken: "vllm:time_to_first_token_seconds",
 			},
 		},
 	},

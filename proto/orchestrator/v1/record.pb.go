@@ -1483,7 +1483,10 @@ type Counters struct {
 	// By series with its labels, for the counters that count as work.
 	Work map[string]float64 `protobuf:"bytes,3,rep,name=work,proto3" json:"work,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// The counters were still moving, or short of the requests sent, when the wait ran out.
-	Unsettled     bool `protobuf:"varint,4,opt,name=unsettled,proto3" json:"unsettled,omitempty"`
+	Unsettled bool `protobuf:"varint,4,opt,name=unsettled,proto3" json:"unsettled,omitempty"`
+	// For an arm with roles, by the name of each replica that was read. The fields above are then those of the one role
+	// that speaks for the arm, if one does; but work is that of all replicas.
+	Replicas      map[string]*Counters `protobuf:"bytes,130,rep,name=replicas,proto3" json:"replicas,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1544,6 +1547,13 @@ func (x *Counters) GetUnsettled() bool {
 		return x.Unsettled
 	}
 	return false
+}
+
+func (x *Counters) GetReplicas() map[string]*Counters {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
 }
 
 type GpuUsage struct {
@@ -1826,7 +1836,11 @@ type Row struct {
 	// Text that came in a field which is not read.
 	UnreadField *UnreadField `protobuf:"bytes,120,opt,name=unread_field,json=unreadField,proto3" json:"unread_field,omitempty"`
 	// How many tokens came with logprobs, which may be more than were kept.
-	ListedTokens  uint32 `protobuf:"varint,121,opt,name=listed_tokens,json=listedTokens,proto3" json:"listed_tokens,omitempty"`
+	ListedTokens uint32 `protobuf:"varint,121,opt,name=listed_tokens,json=listedTokens,proto3" json:"listed_tokens,omitempty"`
+	// The replica that it was sent to, where several take the load in turn.
+	Replica string `protobuf:"bytes,130,opt,name=replica,proto3" json:"replica,omitempty"`
+	// The headers and fields that the arm's record names: a text as it is, and any other value as JSON.
+	Recorded      map[string]string `protobuf:"bytes,131,rep,name=recorded,proto3" json:"recorded,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2230,6 +2244,20 @@ func (x *Row) GetListedTokens() uint32 {
 		return x.ListedTokens
 	}
 	return 0
+}
+
+func (x *Row) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
+func (x *Row) GetRecorded() map[string]string {
+	if x != nil {
+		return x.Recorded
+	}
+	return nil
 }
 
 type UnreadField struct {
@@ -2867,12 +2895,13 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x12_client_idle_share\"6\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x8e\x03\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xac\x04\n" +
 	"\bCounters\x12@\n" +
 	"\achanges\x18\x01 \x03(\v2&.orchestrator.v1.Counters.ChangesEntryR\achanges\x12:\n" +
 	"\x05roles\x18\x02 \x03(\v2$.orchestrator.v1.Counters.RolesEntryR\x05roles\x127\n" +
 	"\x04work\x18\x03 \x03(\v2#.orchestrator.v1.Counters.WorkEntryR\x04work\x12\x1c\n" +
-	"\tunsettled\x18\x04 \x01(\bR\tunsettled\x1a:\n" +
+	"\tunsettled\x18\x04 \x01(\bR\tunsettled\x12D\n" +
+	"\breplicas\x18\x82\x01 \x03(\v2'.orchestrator.v1.Counters.ReplicasEntryR\breplicas\x1a:\n" +
 	"\fChangesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a8\n" +
@@ -2882,7 +2911,10 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a7\n" +
 	"\tWorkEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xd4\x05\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1aV\n" +
+	"\rReplicasEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.orchestrator.v1.CountersR\x05value:\x028\x01\"\xd4\x05\n" +
 	"\bGpuUsage\x12\x12\n" +
 	"\x04uuid\x18\x01 \x01(\tR\x04uuid\x12\x18\n" +
 	"\asamples\x18\x02 \x01(\rR\asamples\x12.\n" +
@@ -2910,7 +2942,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
-	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xfa\x12\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\x93\x14\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -2974,13 +3006,18 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vother_model\x18o \x01(\v2\x1b.orchestrator.v1.OtherModelR\n" +
 	"otherModel\x12?\n" +
 	"\funread_field\x18x \x01(\v2\x1c.orchestrator.v1.UnreadFieldR\vunreadField\x12#\n" +
-	"\rlisted_tokens\x18y \x01(\rR\flistedTokens\x1a9\n" +
+	"\rlisted_tokens\x18y \x01(\rR\flistedTokens\x12\x19\n" +
+	"\areplica\x18\x82\x01 \x01(\tR\areplica\x12?\n" +
+	"\brecorded\x18\x83\x01 \x03(\v2\".orchestrator.v1.Row.RecordedEntryR\brecorded\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
 	"\rImportedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\x0e\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
+	"\rRecordedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
 	"\f_lateness_usB\x12\n" +
 	"\x10_first_output_usB\x13\n" +
 	"\x11_first_visible_usB\x15\n" +
@@ -3075,7 +3112,7 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_orchestrator_v1_record_proto_goTypes = []any{
 	(AttemptState)(0),   // 0: orchestrator.v1.AttemptState
 	(ProbeKind)(0),      // 1: orchestrator.v1.ProbeKind
@@ -3110,8 +3147,10 @@ var file_orchestrator_v1_record_proto_goTypes = []any{
 	nil,                 // 30: orchestrator.v1.Counters.ChangesEntry
 	nil,                 // 31: orchestrator.v1.Counters.RolesEntry
 	nil,                 // 32: orchestrator.v1.Counters.WorkEntry
-	nil,                 // 33: orchestrator.v1.Row.ScoresEntry
-	nil,                 // 34: orchestrator.v1.Row.ImportedEntry
+	nil,                 // 33: orchestrator.v1.Counters.ReplicasEntry
+	nil,                 // 34: orchestrator.v1.Row.ScoresEntry
+	nil,                 // 35: orchestrator.v1.Row.ImportedEntry
+	nil,                 // 36: orchestrator.v1.Row.RecordedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	6,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
@@ -3141,23 +3180,26 @@ var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	30, // 24: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
 	31, // 25: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
 	32, // 26: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	2,  // 27: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	17, // 28: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	33, // 29: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	15, // 30: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	34, // 31: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	3,  // 32: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
-	20, // 33: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
-	19, // 34: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
-	18, // 35: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
-	14, // 36: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	24, // 37: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
-	0,  // 38: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	33, // 27: orchestrator.v1.Counters.replicas:type_name -> orchestrator.v1.Counters.ReplicasEntry
+	2,  // 28: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	17, // 29: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	34, // 30: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	15, // 31: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	35, // 32: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	3,  // 33: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
+	20, // 34: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
+	19, // 35: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
+	36, // 36: orchestrator.v1.Row.recorded:type_name -> orchestrator.v1.Row.RecordedEntry
+	18, // 37: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
+	14, // 38: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	24, // 39: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
+	0,  // 40: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	15, // 41: orchestrator.v1.Counters.ReplicasEntry.value:type_name -> orchestrator.v1.Counters
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -3190,7 +3232,7 @@ func file_orchestrator_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -4,8 +4,10 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -39,7 +41,7 @@ func (s *Scraper) changes(before, after Sample) *pb.Counters {
 	counters := newCounters()
 	for key, change := range changed {
 		if change != 0 && s.isWork(key.name) && len(counters.Work) < maxNames {
-			counters.Work[key.String()] = change
+			counters.Work[key.String()] += change
 		}
 	}
 	byName := changed.byName()
@@ -48,18 +50,21 @@ func (s *Scraper) changes(before, after Sample) *pb.Counters {
 			counters.Changes[name] = byName[name]
 		}
 	}
-	counters.Roles = s.rolesOf(byName, lost)
+	counters.Roles = s.rolesOf(changed, byName, lost)
+	s.addFailedTransfers(counters.Roles, byName)
 	return counters
 }
 
 // rolesOf leaves out a role that a lost page shared, since the other pages have only a part of it.
-func (s *Scraper) rolesOf(byName map[string]float64, lost Sample) map[string]float64 {
+func (s *Scraper) rolesOf(changed values, byName map[string]float64, lost Sample) map[string]float64 {
 	roles := map[string]float64{}
-	for role, name := range s.Names.Roles {
-		for suffix, roleSuffix := range roleSuffixes {
-			if change, reported := byName[name+suffix]; reported && !lost.Has(name) {
-				roles[role+roleSuffix] = change
-			}
+	for role, written := range s.Names.Roles {
+		if lost.Has(written) {
+			continue
+		}
+		selector, _ := dialect.ParseSelector(written)
+		for name, change := range changed.selected(written) {
+			roles[role+roleSuffixes[strings.TrimPrefix(name, selector.Name)]] = change
 		}
 	}
 	if len(roles) == 0 {
@@ -77,6 +82,15 @@ func (s *Scraper) rolesOf(byName map[string]float64, lost Sample) map[string]flo
 		roles[metric.RoleCachedTokens] = byName[s.Names.CacheHits]
 	}
 	return roles
+}
+
+// addFailedTransfers sums the counters that engines have for them, unless the plan names one.
+func (s *Scraper) addFailedTransfers(roles, byName map[string]float64) {
+	for name, change := range byName {
+		if s.Names.Roles[metric.RoleFailedTransfers] == "" && dialect.CountsFailedTransfers(name) {
+			roles[metric.RoleFailedTransfers] += change
+		}
+	}
 }
 
 func (s *Scraper) isWork(name string) bool {
@@ -97,6 +111,12 @@ func Add(total, more *pb.Counters) *pb.Counters {
 	addTo(total.Changes, more.Changes)
 	addTo(total.Roles, more.Roles)
 	addTo(total.Work, more.Work)
+	for name, ofReplica := range more.Replicas {
+		if total.Replicas == nil {
+			total.Replicas = map[string]*pb.Counters{}
+		}
+		total.Replicas[name] = Add(total.Replicas[name], ofReplica)
+	}
 	total.Unsettled = total.Unsettled || more.Unsettled
 	return total
 }

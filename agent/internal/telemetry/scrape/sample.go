@@ -20,7 +20,11 @@ import (
 const maxPageBytes = 16 << 20
 
 // series is a counter with its labels.
-type series struct{ name, labels string }
+type series struct {
+	name, labels string
+	// incidental holds the labels by which the arms' series may differ though they count the same.
+	incidental string
+}
 
 func (s series) String() string {
 	if s.labels == "" {
@@ -35,31 +39,57 @@ type values map[series]float64
 // Sample holds the counters at one moment, by the address of each page that gave some.
 type Sample map[string]values
 
-// Has reports whether any page has a counter or a histogram of that name.
-func (s Sample) Has(name string) bool {
+// Has reports whether any page has a series of the counter or histogram that a selector picks.
+func (s Sample) Has(selector string) bool {
 	for _, page := range s {
-		if page.has(name) {
+		if len(page.selected(selector)) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-func (v values) has(name string) bool {
-	for key := range v {
-		if key.isOf(name) {
-			return true
+// Repeats reports whether two samples agree in every counter that has a role, as two readings of one server do.
+func (s Sample) Repeats(other Sample, names dialect.Counters) bool {
+	totals := func(sample Sample) map[string]float64 {
+		sums := map[string]float64{}
+		for _, address := range slices.Sorted(maps.Keys(sample)) {
+			for _, selector := range names.Roles {
+				addTo(sums, sample[address].selected(selector))
+			}
 		}
+		return sums
 	}
-	return false
+	own := totals(s)
+	return len(own) > 0 && maps.Equal(own, totals(other))
 }
 
-// isOf holds for a series of the counter or histogram that a role names.
-func (s series) isOf(name string) bool {
-	suffix, starts := strings.CutPrefix(s.name, name)
+// selected sums the series that a selector picks, by name: that of a counter, or the two of a histogram.
+func (v values) selected(written string) map[string]float64 {
+	// The plan has been checked, so this parses.
+	selector, _ := dialect.ParseSelector(written)
+	picked := values{}
+	for key, value := range v {
+		if key.isOf(selector) {
+			picked[key] = value
+		}
+	}
+	return picked.byName()
+}
+
+func (s series) isOf(selector dialect.Selector) bool {
+	suffix, starts := strings.CutPrefix(s.name, selector.Name)
 	_, isPart := roleSuffixes[suffix]
-	return starts && isPart
+	return starts && isPart && !slices.ContainsFunc(selector.Filters, s.fails)
 }
+
+// fails relies on the quoting of values, by which none can hold what looks like a further label.
+func (s series) fails(filter dialect.LabelFilter) bool {
+	labels := "," + s.labels + "," + s.incidental
+	return strings.Contains(labels, ","+spellLabel(filter.Label, filter.Value)) == filter.Not
+}
+
+func spellLabel(name, value string) string { return name + "=" + strconv.Quote(value) }
 
 func parsePage(page []byte) (sample values, err error) {
 	if len(page) > maxPageBytes {
@@ -108,11 +138,11 @@ func withoutCopies(family []*dto.Metric) []*dto.Metric {
 		if !slices.ContainsFunc(m.GetLabel(), marksLaterReplica) {
 			continue
 		}
-		if rank, seen := first[labelsOf(m)]; !seen || rankOf(m) < rank {
-			first[labelsOf(m)] = rankOf(m)
+		if rank, seen := first[seriesOf(m).labels]; !seen || rankOf(m) < rank {
+			first[seriesOf(m).labels] = rankOf(m)
 		}
 	}
-	return slices.DeleteFunc(family, func(m *dto.Metric) bool { return rankOf(m) > first[labelsOf(m)] })
+	return slices.DeleteFunc(family, func(m *dto.Metric) bool { return rankOf(m) > first[seriesOf(m).labels] })
 }
 
 func marksLaterReplica(label *dto.LabelPair) bool {
@@ -132,23 +162,29 @@ func rankOf(m *dto.Metric) (sum int) {
 	return sum
 }
 
-func labelsOf(m *dto.Metric) string {
-	var labels []string
+// seriesOf leaves the name to be filled in.
+func seriesOf(m *dto.Metric) series {
+	var labels, incidental []string
 	for _, label := range m.GetLabel() {
+		spelled := spellLabel(label.GetName(), label.GetValue())
 		// The arms may serve one model under two names.
-		if label.GetName() != "model_name" && !dialect.IsRankLabel(label.GetName()) {
-			labels = append(labels, fmt.Sprintf("%s=%q", label.GetName(), label.GetValue()))
+		if label.GetName() == "model_name" || dialect.IsRankLabel(label.GetName()) {
+			incidental = append(incidental, spelled)
+		} else {
+			labels = append(labels, spelled)
 		}
 	}
 	slices.Sort(labels)
-	return strings.Join(labels, ",")
+	slices.Sort(incidental)
+	return series{labels: strings.Join(labels, ","), incidental: strings.Join(incidental, ",")}
 }
 
 func (v values) addMetric(name string, m *dto.Metric) {
-	labels := labelsOf(m)
+	key := seriesOf(m)
 	add := func(suffix string, value float64) {
 		if math.Abs(value) < 1e100 {
-			v[series{name: strings.ToValidUTF8(name+suffix, "?"), labels: labels}] += value
+			key.name = strings.ToValidUTF8(name+suffix, "?")
+			v[key] += value
 		}
 	}
 	switch {
@@ -172,7 +208,9 @@ func isNamedAsCounter(name string) bool {
 // byName sums over labels. The order is fixed, so that rounding cannot make a sum seem to fall.
 func (v values) byName() map[string]float64 {
 	totals := map[string]float64{}
-	byLabels := func(a, b series) int { return cmp.Compare(a.labels, b.labels) }
+	byLabels := func(a, b series) int {
+		return cmp.Or(cmp.Compare(a.labels, b.labels), cmp.Compare(a.incidental, b.incidental))
+	}
 	for _, key := range slices.SortedFunc(maps.Keys(v), byLabels) {
 		totals[key.name] += v[key]
 	}

@@ -19,6 +19,11 @@ type Scraper struct {
 	// Expected is set where the pages should answer: the plan lists them, or an earlier launch had them.
 	Expected bool
 
+	// Replica and Role are set where the server is one replica of a deployment.
+	Replica, Role string
+	// Idle is the reading that the next changes count from. Settle renews it.
+	Idle Sample
+
 	// latest holds the last counters that each page gave.
 	latest   Sample
 	problems []string
@@ -68,10 +73,22 @@ func (s *Scraper) readPage(ctx context.Context, address string) (values, error) 
 const maxProblems = 8
 
 func (s *Scraper) noteProblem(format string, args ...any) {
-	problem := fmt.Sprintf(format, args...)
+	problem := s.named(fmt.Sprintf(format, args...))
 	if len(s.problems) < maxProblems && !slices.Contains(s.problems, problem) {
 		s.problems = append(s.problems, problem)
 	}
+}
+
+func (s *Scraper) named(problem string) string {
+	if s.Replica == "" {
+		return problem
+	}
+	return s.Replica + ": " + problem
+}
+
+// HasRoles reports whether the pages have a counter that gives a figure.
+func (s *Scraper) HasRoles() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.Names.Roles)), s.Idle.Has)
 }
 
 // TakeProblems says which counters went missing since the last call, and how.
@@ -79,7 +96,7 @@ func (s *Scraper) TakeProblems() []string {
 	problems := s.problems
 	s.problems = nil
 	if len(problems) == 0 && s.Expected && len(s.latest) == 0 {
-		return []string{s.pages() + " answered with no counters"}
+		return []string{s.named(s.pages() + " answered with no counters")}
 	}
 	return problems
 }
@@ -102,13 +119,11 @@ func (s *Scraper) fell(address string, before, after values) (fell bool) {
 	if after == nil {
 		return false
 	}
-	earlier, later := before.byName(), after.byName()
 	for _, name := range slices.Sorted(maps.Values(s.Names.Roles)) {
-		for _, suffix := range []string{"", "_total", "_sum"} {
-			was, existed := earlier[name+suffix]
-			now, exists := later[name+suffix]
-			switch {
-			case existed && !exists:
+		later := after.selected(name)
+		for part, was := range before.selected(name) {
+			switch now, exists := later[part]; {
+			case !exists:
 				s.noteProblem("%s no longer gives the counter %s", address, name)
 			case now < was && !fell:
 				fell = true

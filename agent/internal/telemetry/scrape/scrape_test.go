@@ -14,6 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/serving/dialect"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // serving gives the pages in turn, and the last one from then on.
@@ -32,6 +33,11 @@ func serving(pages ...string) *Scraper {
 	}
 }
 
+func settle(t *testing.T, s *Scraper, before Sample, done Work) *pb.Counters {
+	s.Idle = before
+	return Group{s}.Settle(t.Context(), done)
+}
+
 func page(done int) string {
 	return fmt.Sprintf(`# TYPE done_total counter
 done_total{reason="stop",tp_rank="0"} %d
@@ -47,7 +53,7 @@ wait_count %[1]d
 
 func TestCountersAreReadOnceTheyHaveCaughtUp(t *testing.T) {
 	s := serving(page(1), page(1), page(1), page(3), page(5))
-	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
+	counters := settle(t, s, s.Sample(t.Context()), Work{Requests: 4})
 	Equal(t, "changes", fmt.Sprint(counters.Changes), "map[done_total:4 wait_count:4 wait_sum:4]")
 	Equal(t, "queue time", counters.Roles[metric.RoleQueue], 4)
 	Equal(t, "series that count as work", len(counters.Work), 1)
@@ -59,7 +65,7 @@ func TestCountersThatNeverCatchUpAreMarkedAndWaitedForOnce(t *testing.T) {
 		s := serving(page(1), page(2))
 		for _, wait := range []time.Duration{maxPatience, quietTime} {
 			began := time.Now()
-			_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
+			counters := settle(t, s, s.Sample(t.Context()), Work{Requests: 4})
 			Equal(t, "unsettled", counters.Unsettled, true)
 			Near(t, "seconds waited", time.Since(began).Seconds(), wait.Seconds(), 0.1)
 		}
@@ -93,7 +99,7 @@ func TestACounterThatHasNotMovedYetIsZeroOnlyOnTheEnginesPage(t *testing.T) {
 	for content, want := range map[string]bool{page(1): true, "router_total 1": false} {
 		s := serving(content)
 		s.Names.ZeroUntilFirst = []string{metric.RolePreemptions}
-		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
+		counters := settle(t, s, s.Sample(t.Context()), Work{})
 		_, known := counters.Roles[metric.RolePreemptions]
 		Equal(t, "preemptions are known from "+content, known, want)
 	}
@@ -122,7 +128,7 @@ func FuzzAnyPageGivesCountersThatCanBeStored(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		s := serving("done_total 0", content)
 		s.Names.Roles = nil
-		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
+		counters := settle(t, s, s.Sample(t.Context()), Work{})
 		_, err := proto.Marshal(counters)
 		Must(t, err)
 		for name, change := range counters.GetChanges() {
@@ -167,7 +173,7 @@ func TestCountersThatVanishAreNamed(t *testing.T) {
 		}
 		before := s.Sample(t.Context())
 		content = c.after
-		s.Settle(t.Context(), before, Work{})
+		settle(t, s, before, Work{})
 		Equal(t, name, strings.Join(s.TakeProblems(), "; "), c.want)
 	}
 }
@@ -179,7 +185,7 @@ func TestOnlyCountersThatAreUsedMustSettle(t *testing.T) {
 		scrapes++
 		return fmt.Appendf(nil, "%sengine:http_requests_total %d", page(min(scrapes, 2)), scrapes), nil
 	}
-	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 1})
+	counters := settle(t, s, s.Sample(t.Context()), Work{Requests: 1})
 	Equal(t, "unsettled", counters.Unsettled, false)
 	Equal(t, "scrapes", scrapes, 3)
 }
@@ -196,7 +202,7 @@ func TestAPageThatGoesDownTakesOnlyItsOwnCounters(t *testing.T) {
 		s.Get = func(_ context.Context, address string) ([]byte, error) { return []byte(pages[address]), nil }
 		before := s.Sample(t.Context())
 		pages = map[string]string{"/a": page(5)}
-		_, counters := s.Settle(t.Context(), before, Work{Requests: 4})
+		counters := settle(t, s, before, Work{Requests: 4})
 		Equal(t, "roles without "+lost, fmt.Sprint(counters.Roles), want)
 		Equal(t, "the other page's change", counters.Changes["done_total"], 4)
 		Says(t, s.TakeProblems(), "the counters of /b cannot be read")
@@ -205,7 +211,7 @@ func TestAPageThatGoesDownTakesOnlyItsOwnCounters(t *testing.T) {
 
 func TestThePagesOfWorkersInTurnGiveNothing(t *testing.T) {
 	s := serving(page(1), page(5), page(3), page(5))
-	_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{Requests: 4})
+	counters := settle(t, s, s.Sample(t.Context()), Work{Requests: 4})
 	Equal(t, "counters", counters, nil)
 	Says(t, s.TakeProblems(), "list the workers' pages")
 }
@@ -216,7 +222,7 @@ func TestCacheHitsAreCachedTokensWhereEachWasLookedUpOnce(t *testing.T) {
 	for lookups, want := range map[int]string{90: "60 true", 0: "0 true", 180: "0 false"} {
 		s := serving(fmt.Sprintf(content, 0, 0, 0), fmt.Sprintf(content, 90, lookups, lookups*2/3))
 		s.Names = vllm.Counters
-		_, counters := s.Settle(t.Context(), s.Sample(t.Context()), Work{})
+		counters := settle(t, s, s.Sample(t.Context()), Work{})
 		cached, known := counters.Roles[metric.RoleCachedTokens]
 		Equal(t, fmt.Sprint("after ", lookups, " lookups"), fmt.Sprint(cached, known), want)
 	}
