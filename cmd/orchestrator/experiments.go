@@ -51,10 +51,10 @@ func listCommand() *cobra.Command {
 
 func logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "logs [ID [INCARNATION]]",
+		Use:     "logs [ID [LAUNCH[/ROLE[/REPLICA]]]]",
 		Short:   "Print what an experiment's servers wrote",
 		Args:    cobra.MaximumNArgs(2),
-		Example: examples("logs latest", "logs latest 2-b", "logs -f"),
+		Example: examples("logs latest", "logs latest 2-b", "logs latest 2-b/prefill/0", "logs -f"),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing, with times, until the experiment ends")
 	times := cmd.Flags().BoolP("times", "t", false, "start each line with the time at which it was written")

@@ -25,8 +25,8 @@ type jobStatus struct {
 	message proto.Message
 	line    string
 	waiting []string
-	// parts lists its attempts or steps, and is nil before the first.
-	parts *page.Table
+	// parts lists its attempts and gangs, or its steps.
+	parts []*page.Table
 }
 
 // describe takes the id of an experiment or a study, a unique prefix of one, or "latest".
@@ -38,7 +38,7 @@ func (s *session) describe(ctx context.Context, id string) (jobStatus, error) {
 	if status := found.GetStatus(); status != nil {
 		job := jobStatus{id: status.Study.Id, message: status, line: listing.StudyLine(status), waiting: status.Waiting}
 		if len(status.Steps) > 0 {
-			job.parts = listing.Steps(status)
+			job.parts = []*page.Table{listing.Steps(status)}
 		}
 		return job, nil
 	}
@@ -50,7 +50,7 @@ func (s *session) describe(ctx context.Context, id string) (jobStatus, error) {
 		id: status.Experiment.Id, message: status, line: listing.StatusLine(status), waiting: status.Waiting,
 	}
 	if len(status.Attempts) > 0 {
-		job.parts = listing.Attempts(status)
+		job.parts = append([]*page.Table{listing.Attempts(status)}, listing.Gangs(status)...)
 	}
 	return job, nil
 }
@@ -76,8 +76,8 @@ func statusCommand() *cobra.Command {
 		for _, reason := range job.waiting {
 			t.Say(reason)
 		}
-		if job.parts != nil {
-			t.Table(job.parts)
+		for _, table := range job.parts {
+			t.Table(table)
 		}
 		return t.Flush()
 	})

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -12,8 +13,11 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+const maxListLength = 500
 
 func (s experimentService) Logs(request *pb.LogsRequest, stream pb.ExperimentService_LogsServer) error {
 	e, err := s.Experiments.Find(request.Id)
@@ -23,13 +27,14 @@ func (s experimentService) Logs(request *pb.LogsRequest, stream pb.ExperimentSer
 	sender := &logSender{
 		store: s.Store, request: request, stream: stream, sent: map[string]int64{}, cursors: map[string]uint64{},
 	}
+	var snapshot *pb.Snapshot
 	for {
 		// The state is read first, so that the last round sends all that came before the end.
 		current, err := s.Experiments.Status(e.Id)
 		if err != nil {
 			return err
 		}
-		snapshot, err := s.Experiments.Snapshot(e.Id)
+		snapshot, err = s.Experiments.Snapshot(e.Id)
 		if err != nil {
 			return err
 		}
@@ -44,21 +49,37 @@ func (s experimentService) Logs(request *pb.LogsRequest, stream pb.ExperimentSer
 		}
 	}
 	if request.Incarnation != "" && !sender.found {
-		return status.Errorf(codes.NotFound, "no block that has started has an incarnation %.100q", request.Incarnation)
+		return noSuchLog(snapshot, request.Incarnation)
 	}
 	return nil
 }
 
-// mayCome reports whether a block that has not completed has a log of the name, or of any if it is empty.
-func mayCome(snapshot *pb.Snapshot, name string) bool {
+// noSuchLog lists the launch's logs, if only the rest of the name is wrong.
+func noSuchLog(snapshot *pb.Snapshot, selector string) error {
+	owner, _ := experiment.SplitLogName(selector)
+	for _, attempt := range slices.Backward(snapshot.Attempts) {
+		if names := experiment.SelectLogs(snapshot.Schedule, attempt, owner); owner != "" && len(names) > 0 {
+			return status.Errorf(codes.NotFound, "there is no log %.100q; %s has %s",
+				selector, owner, text.Clip(strings.Join(names, ", "), maxListLength))
+		}
+	}
+	return status.Errorf(codes.NotFound, "no block that has started has a launch or build %.100q", owner)
+}
+
+// mayCome reports whether a block that has not completed has a log that is selected.
+func mayCome(snapshot *pb.Snapshot, selector string) bool {
+	if owner, writer := experiment.SplitLogName(selector); strings.HasPrefix(writer+"/", "node/") {
+		// A later attempt may have any number of nodes.
+		selector = owner
+	}
 	complete := map[uint32]bool{}
 	for _, attempt := range snapshot.Attempts {
 		complete[attempt.Key.Block] = attempt.State == experiment.AttemptComplete
 	}
 	return slices.ContainsFunc(snapshot.Schedule.Blocks, func(block *pb.Block) bool {
 		future := &pb.Attempt{Key: &pb.AttemptKey{Block: block.Number}, DiscardFirstLaunch: true}
-		return name == "" ||
-			!complete[block.Number] && slices.Contains(experiment.LogNames(snapshot.Schedule, future), name)
+		return selector == "" ||
+			!complete[block.Number] && len(experiment.SelectLogs(snapshot.Schedule, future, selector)) > 0
 	})
 }
 

@@ -112,6 +112,9 @@ func activityOf(attempt *pb.Attempt) string {
 	return listing.LiveActivity(attempt, time.Now())
 }
 
+// Duty says what it does in a gang.
+func (a agentRow) Duty() string { return listing.DutyOf(a.Agent) }
+
 // IsOverdue reports whether the agent has missed heartbeats, though its lease may still hold.
 func (a agentRow) IsOverdue() bool { return time.Since(time.UnixMicro(a.LastContactUnixUs)) > overdue }
 

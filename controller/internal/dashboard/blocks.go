@@ -3,10 +3,11 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -16,6 +17,7 @@ type block struct {
 	StateName string
 	Activity  string
 	Launches  []launch
+	Gang      []listing.GangNode
 }
 
 // launch is a launch or a build.
@@ -34,17 +36,37 @@ func (d dashboard) blockOf(schedule *pb.Schedule, attempt *pb.Attempt) block {
 		StateName: experiment.AttemptStateName(attempt.State),
 		Activity:  activityOf(attempt),
 		Launches:  d.launchesOf(schedule, attempt),
+		Gang:      listing.NodesOf(attempt.Gang),
 	}
+}
+
+func ownerNames(schedule *pb.Schedule, attempt *pb.Attempt) (names []string) {
+	for _, owner := range experiment.LogOwners(schedule, attempt) {
+		names = append(names, owner.Name)
+	}
+	return names
+}
+
+// GangSize counts its agents and their hosts.
+func (b block) GangSize() string {
+	agents, hosts := 0, map[string]bool{}
+	for _, node := range b.Gang {
+		agents += len(node.Members)
+		hosts[node.Host] = true
+	}
+	return text.Count(agents, "agent") + " on " + text.Count(len(hosts), "host")
 }
 
 // launchesOf leaves out a build that the agent had in its cache.
 func (d dashboard) launchesOf(schedule *pb.Schedule, attempt *pb.Attempt) (all []launch) {
-	names := experiment.LogNames(schedule, attempt)
+	names := ownerNames(schedule, attempt)
 	current := slices.Index(names, attempt.Progress.GetIncarnation())
 	for i, name := range names {
 		l := launch{attempt: attempt, Name: name, reached: i <= current && !experiment.IsBuild(name)}
-		if info, err := os.Stat(d.Store.LogPath(attempt.Key, name)); err == nil {
-			l.Size = info.Size()
+		for _, onNode := range experiment.NodeLogs(attempt, name) {
+			if !l.HasBegun() {
+				l.Size = d.logSize(attempt.Key, onNode)
+			}
 		}
 		if !experiment.IsBuild(name) || l.HasBegun() {
 			all = append(all, l)

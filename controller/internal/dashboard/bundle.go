@@ -44,6 +44,8 @@ func (d dashboard) addAttempt(draft *bundle.Draft, attempt *pb.Attempt) error {
 		if err := d.copyLog(blob.Sender(addPiece), key, name); err != nil {
 			return err
 		}
+	}
+	for _, name := range experiment.ArchiveNames(draft.Snapshot.Schedule, attempt) {
 		if err := d.Store.VisitArtifacts(key, name, draft.AddArtifact); err != nil {
 			return err
 		}

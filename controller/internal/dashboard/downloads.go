@@ -147,12 +147,12 @@ func (d dashboard) wholeLog(to *attachment, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	named, err := namedLog(snapshot, r)
+	attempt, name, err := namedLog(snapshot, r)
 	if err != nil {
 		return err
 	}
-	to.name = snapshot.Experiment.Id + "-" + named.Name + ".log"
-	return d.copyLog(to, named.attempt.Key, named.Name)
+	to.name = snapshot.Experiment.Id + "-" + experiment.LogFileName(name) + ".log"
+	return d.copyLog(to, attempt.Key, name)
 }
 
 // copyLog writes nothing for a launch that printed nothing.
@@ -177,6 +177,6 @@ func (d dashboard) artifact(to *attachment, r *http.Request) error {
 	if at < 0 {
 		return errNoSuchFile
 	}
-	to.name = all[at].Incarnation + "-" + path.Base(all[at].Name)
+	to.name = experiment.LogFileName(all[at].Incarnation) + "-" + path.Base(all[at].Name)
 	return d.Experiments.CopyArtifact(to, r.PathValue("id"), all[at])
 }

@@ -32,7 +32,10 @@ type shownLog struct {
 	launch
 	// Chosen is set if the address names it. Otherwise the page moves on to the next launch.
 	Chosen bool
-	Lines  []logLine
+	// Writer says which of the launch's logs this is. Only on a gang are there Writers to choose from.
+	Writer  writerLog
+	Writers []writerLog
+	Lines   []logLine
 	// Cut is set if the log has more before these lines.
 	Cut bool
 }
@@ -45,32 +48,46 @@ type logLine struct {
 
 type logSpan struct{ Text, Classes string }
 
+// LogName is as `orchestrator logs` takes it.
+func (l *shownLog) LogName() string { return l.Writer.name() }
+
+// LogKey names the very log within its experiment.
+func (l *shownLog) LogKey() string {
+	if len(l.Writers) == 0 {
+		return l.Key()
+	}
+	return l.Writer.Key()
+}
+
 // chooseLog returns nil until a launch has begun.
 func (d dashboard) chooseLog(snapshot *pb.Snapshot, r *http.Request) (shown *shownLog, err error) {
-	shown = &shownLog{launch: likeliestLog(snapshot), Chosen: r.PathValue("launch") != ""}
+	shown = &shownLog{launch: likeliestLog(snapshot), Chosen: r.PathValue("log") != ""}
+	var writer string
 	if shown.Chosen {
-		if shown.launch, err = namedLog(snapshot, r); err != nil {
+		if shown.attempt, _, err = namedLog(snapshot, r); err != nil {
 			return nil, err
 		}
+		shown.Name, writer = experiment.SplitLogName(r.PathValue("log"))
 	}
 	if shown.attempt == nil {
 		return nil, nil
 	}
-	return shown, shown.read(d.Store.LogPath(shown.attempt.Key, shown.Name))
+	d.chooseWriter(snapshot.Schedule, shown, writer)
+	return shown, shown.read(d.Store.LogPath(shown.attempt.Key, shown.LogName()))
 }
 
-func namedLog(snapshot *pb.Snapshot, r *http.Request) (launch, error) {
-	name := r.PathValue("launch")
+func namedLog(snapshot *pb.Snapshot, r *http.Request) (*pb.Attempt, string, error) {
+	name := r.PathValue("log")
+	if owner, writer := experiment.SplitLogName(name); writer == leadersNode {
+		name = owner
+	}
 	for _, attempt := range snapshot.Attempts {
-		if fmt.Sprint(attempt.Key.Attempt) == r.PathValue("attempt") && hasLog(snapshot.Schedule, attempt, name) {
-			return launch{attempt: attempt, Name: name}, nil
+		isNamed := fmt.Sprint(attempt.Key.Attempt) == r.PathValue("attempt")
+		if isNamed && experiment.HasLog(snapshot.Schedule, attempt, name) {
+			return attempt, name, nil
 		}
 	}
-	return launch{}, status.Errorf(codes.NotFound, "no block that has started has an incarnation %.100q", name)
-}
-
-func hasLog(schedule *pb.Schedule, attempt *pb.Attempt, name string) bool {
-	return slices.Contains(experiment.LogNames(schedule, attempt), name)
+	return nil, "", status.Errorf(codes.NotFound, "no block that has started has a log %.100q", name)
 }
 
 // likeliestLog is that of the failure that ended the experiment, or else of the first launch that runs, or else of one
@@ -78,9 +95,10 @@ func hasLog(schedule *pb.Schedule, attempt *pb.Attempt, name string) bool {
 func likeliestLog(snapshot *pb.Snapshot) (likeliest launch) {
 	best := -1
 	for _, attempt := range snapshot.Attempts {
+		names := ownerNames(snapshot.Schedule, attempt)
 		for _, name := range append(slices.Clone(attempt.FailedLaunches), attempt.Progress.GetIncarnation()) {
 			l := launch{attempt: attempt, Name: name}
-			if rank := l.interest(); (rank > best || best == 0) && hasLog(snapshot.Schedule, attempt, name) {
+			if rank := l.interest(); (rank > best || best == 0) && slices.Contains(names, name) {
 				likeliest = l
 				best = rank
 			}

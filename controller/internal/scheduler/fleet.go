@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -67,6 +68,10 @@ func (s *Scheduler) Agents() []*pb.Agent {
 		shown.OutOfService = agent.Heartbeat.GetOutOfService()
 		shown.LastContactUnixUs = agent.LastContactUs
 		shown.Running = orders[agent.Id].GetKey()
+		if order := orders[agent.Id]; order.GetGang() != nil {
+			shown.Duty = experiment.Duty(order.Gang, order.Node, order.Member)
+			shown.Leader = order.Gang.Nodes[0].Members[0].Name
+		}
 		listed = append(listed, shown)
 	}
 	return listed

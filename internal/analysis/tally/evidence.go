@@ -213,6 +213,7 @@ func failuresOf(attempt *pb.Attempt, records Records) ([]document.Failure, error
 		}
 		failure := ofAttempt
 		failure.Incarnation = record.Incarnation
+		failure.Process = found.Process
 		failure.LogTail = strings.TrimSpace(text.Clip(terminal.Plain(found.LogTail), maxLogTail))
 		if arm := found.Arm; arm != nil && *arm < experiment.MaxArms {
 			failure.Arm = experiment.Letter(*arm)

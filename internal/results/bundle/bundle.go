@@ -5,8 +5,8 @@
 //	plan.yaml                         with its values and seed, to submit again
 //	schedule.json, experiment.json    Schedule, and the rest of Snapshot, as protobuf JSON
 //	records/BLOCK-ATTEMPT.pb          length-delimited Record messages
-//	logs/BLOCK-ATTEMPT/INCARNATION.log
-//	artifacts/BLOCK-ATTEMPT/INCARNATION/NAME
+//	logs/BLOCK-ATTEMPT/LAUNCH.log     and LAUNCH/ROLE/REPLICA.log or LAUNCH/node/N.log on a gang
+//	artifacts/BLOCK-ATTEMPT/LAUNCH/NAME
 package bundle
 
 import (

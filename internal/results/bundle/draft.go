@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -65,9 +65,9 @@ func (d *Draft) AddRecords(batch *pb.RecordBatch) error {
 	return d.add(recordsFile(batch.Key), encoded.Bytes())
 }
 
-// AddLog appends to an incarnation's log.
+// AddLog appends to a log.
 func (d *Draft) AddLog(piece *pb.LogsResponse) error {
-	name := fmt.Sprintf("logs/%d-%d/%s.log", piece.Block, piece.Attempt, url.PathEscape(piece.Incarnation))
+	name := fmt.Sprintf("logs/%d-%d/%s.log", piece.Block, piece.Attempt, experiment.ArtifactName(piece.Incarnation))
 	return d.add(name, piece.Data)
 }
 

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 
 // Finding is the failure as one about its arm.
 func (f Failure) Finding() Finding {
-	detail := Detail{Incarnation: f.Incarnation, LogTail: f.LogTail}
+	detail := Detail{Incarnation: f.Incarnation, Process: f.Process, LogTail: f.LogTail}
 	if f.Incarnation != "" {
 		detail.Block = f.Block
 	}
@@ -39,3 +40,6 @@ func (d *Document) CauseOfInvalid() (Finding, bool) {
 	}
 	return d.Findings[at], true
 }
+
+// LogName selects the log that tells of a failure, for `orchestrator logs`. It is empty where no launch is named.
+func (d Detail) LogName() string { return path.Join(d.Incarnation, d.Process) }

@@ -136,6 +136,8 @@ type Failure struct {
 	Agent       string `json:"agent"`
 	Message     string `json:"message"`
 	LogTail     string `json:"log_tail"`
+	// Process is the one that failed first, such as prefill/0, in an arm that has several. LogTail is then its own.
+	Process string `json:"process,omitempty"`
 	// Arm is the letter of the arm that broke. It is empty where a workload did.
 	Arm string `json:"arm,omitempty"`
 	// Dropped is the letter of the candidate that left the experiment, where the others went on.

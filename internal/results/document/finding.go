@@ -29,6 +29,7 @@ type Detail struct {
 	// Size is how much worse a guard is, or how large a bias may be: in percent, or points of a share.
 	Size    float64 `json:"size,omitempty"`
 	LogTail string  `json:"log_tail,omitempty"`
+	Process string  `json:"process,omitempty"`
 	// Question is set for a finding of one of the checks, and Regressed for a guard that is wholly beyond its limit.
 	Question  finding.Question `json:"question,omitempty"`
 	Regressed bool             `json:"regressed,omitempty"`

@@ -1,5 +1,5 @@
-// Package listing shows what has no result yet: experiments, agents, tokens and progress (fleet.go), a study's
-// progress (study.go), and what a plan will run (schedule.go).
+// Package listing shows what has no result yet: experiments, agents, tokens and progress (fleet.go), gangs
+// (gangs.go), a study's progress (study.go), and what a plan will run (schedule.go).
 package listing
 
 import (
@@ -54,16 +54,17 @@ func AgentState(a *pb.Agent) string {
 
 // Agents lists agents.
 func Agents(all []*pb.Agent) *page.Table {
-	t := page.NewTable("", page.Text("name", "state", "GPUs", "labels", "note"))
+	t := page.NewTable("", page.Text("name", "state", "GPUs", "address", "labels", "note"))
 	for _, a := range all {
 		labels := maps.Clone(a.Hello.Labels)
 		delete(labels, experiment.AgentLabel)
 		note := a.OutOfService
 		if note == "" && a.Running != nil {
 			note = fmt.Sprintf("block %d of %s", a.Running.Block, a.Running.Experiment)
+			note = strings.TrimSuffix(note+": "+DutyOf(a), ": ")
 		}
 		gpus := fmt.Sprint(len(a.Hello.Host.GetGpus()))
-		t.Add(a.Hello.Name, AgentState(a), gpus, strings.Join(text.Assignments(labels), " "), note)
+		t.Add(a.Hello.Name, AgentState(a), gpus, a.Hello.Address, strings.Join(text.Assignments(labels), " "), note)
 	}
 	return t
 }
@@ -132,7 +133,7 @@ func Attempts(s *pb.Status) *page.Table {
 		page.Figures("block", "attempt"), page.Text("agent", "state"), page.Figures("rows", "failed"),
 		page.Text("note"))
 	for _, a := range s.Attempts {
-		t.Add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), a.AgentName, experiment.AttemptStateName(a.State),
+		t.Add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), Runners(a), experiment.AttemptStateName(a.State),
 			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), LiveActivity(a, time.Now()))
 	}
 	return t
@@ -149,5 +150,9 @@ func LiveActivity(a *pb.Attempt, now time.Time) string {
 		return Activity(a)
 	}
 	taken := max(0, now.Sub(time.UnixMicro(a.Progress.BeganUnixUs))).Truncate(time.Second)
-	return strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", Activity(a), taken, a.Progress.LastLogLine), ": ")
+	line := a.Progress.LastLogLine
+	if writer := a.Progress.LastLogWriter; writer != "" {
+		line = writer + ": " + line
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", Activity(a), taken, line), ": ")
 }

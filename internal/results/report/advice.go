@@ -45,7 +45,7 @@ func (r result) Doubts() []string {
 func (r result) Next() (steps []page.Step) {
 	switch {
 	case len(r.Failures) > 0:
-		logs := strings.TrimSpace("orchestrator logs " + r.ID + " " + r.Failures[0].Incarnation)
+		logs := strings.TrimSpace("orchestrator logs " + r.ID + " " + r.Failures[0].Finding().Detail.LogName())
 		steps = []page.Step{{Purpose: "fix the failure and submit again; the whole log", Command: logs}}
 	case r.Verdict == document.Invalid:
 		steps = todo("find out why requests failed, are missing or differ; the JSON and HTML reports list the cases")

@@ -221,7 +221,7 @@ func (b bisection) skipped() *page.Table {
 	for _, failed := range b.skippedStretches() {
 		v := b.Values[failed[0]]
 		numbers, names := b.stretch(failed[0], failed[len(failed)-1])
-		logs := strings.TrimSpace(v.FailedIn + " " + v.Failure.Detail.Incarnation)
+		logs := strings.TrimSpace(v.FailedIn + " " + v.Failure.Detail.LogName())
 		failure := *v.Failure
 		failure.Detail.LogTail = agentsRemark.ReplaceAllString(failure.Detail.LogTail, "")
 		table.Add(numbers, names, fmt.Sprint(len(failed)), describeRemoval(failure), logs)

@@ -181,7 +181,7 @@ func (r studyResult) command(args ...string) string {
 
 // logsOfFault is the command that shows why the study is invalid, with a step for where none is to blame.
 func (r studyResult) logsOfFault(otherwise string) string {
-	if launch := r.Findings[0].Detail.Incarnation; launch != "" && r.FailedIn != "" {
+	if launch := r.Findings[0].Detail.LogName(); launch != "" && r.FailedIn != "" {
 		return r.command("logs", r.FailedIn, launch)
 	}
 	return r.command("logs", cmp.Or(r.FailedIn, otherwise))

@@ -231,7 +231,7 @@ func (t tuning) removed() *page.Table {
 		why, logs := text.Clip(*arm.Failure, 200), arm.RemovedIn
 		if at := slices.IndexFunc(t.Findings, isRemoval); at >= 0 {
 			why = describeRemoval(t.Findings[at])
-			logs = strings.TrimSpace(logs + " " + t.Findings[at].Detail.Incarnation)
+			logs = strings.TrimSpace(logs + " " + t.Findings[at].Detail.LogName())
 		}
 		table.Add(arm.Name, why, logs)
 	}

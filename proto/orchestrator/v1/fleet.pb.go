@@ -88,8 +88,11 @@ type Agent struct {
 	Running      *AttemptKey `protobuf:"bytes,7,opt,name=running,proto3" json:"running,omitempty"`
 	// Zero until it has spoken to this run of the controller.
 	LastContactUnixUs int64 `protobuf:"varint,110,opt,name=last_contact_unix_us,json=lastContactUnixUs,proto3" json:"last_contact_unix_us,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// In a gang: leads, leads and runs processes, runs processes, or lends GPUs; and the name of the agent that leads.
+	Duty          string `protobuf:"bytes,140,opt,name=duty,proto3" json:"duty,omitempty"`
+	Leader        string `protobuf:"bytes,141,opt,name=leader,proto3" json:"leader,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Agent) Reset() {
@@ -176,6 +179,20 @@ func (x *Agent) GetLastContactUnixUs() int64 {
 		return x.LastContactUnixUs
 	}
 	return 0
+}
+
+func (x *Agent) GetDuty() string {
+	if x != nil {
+		return x.Duty
+	}
+	return ""
+}
+
+func (x *Agent) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
 }
 
 type ListAgentsRequest struct {
@@ -959,7 +976,7 @@ var File_orchestrator_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/fleet.proto\x12\x0forchestrator.v1\x1a\x1borchestrator/v1/agent.proto\x1a\x1corchestrator/v1/record.proto\"\xa7\x02\n" +
+	"\x1borchestrator/v1/fleet.proto\x12\x0forchestrator.v1\x1a\x1borchestrator/v1/agent.proto\x1a\x1corchestrator/v1/record.proto\"\xd5\x02\n" +
 	"\x05Agent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x05hello\x18\x02 \x01(\v2\x16.orchestrator.v1.HelloR\x05hello\x12\x18\n" +
@@ -968,7 +985,9 @@ const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\tconnected\x18\x05 \x01(\bR\tconnected\x12$\n" +
 	"\x0eout_of_service\x18\x06 \x01(\tR\foutOfService\x125\n" +
 	"\arunning\x18\a \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\arunning\x12/\n" +
-	"\x14last_contact_unix_us\x18n \x01(\x03R\x11lastContactUnixUs\"\x13\n" +
+	"\x14last_contact_unix_us\x18n \x01(\x03R\x11lastContactUnixUs\x12\x13\n" +
+	"\x04duty\x18\x8c\x01 \x01(\tR\x04duty\x12\x17\n" +
+	"\x06leader\x18\x8d\x01 \x01(\tR\x06leader\"\x13\n" +
 	"\x11ListAgentsRequest\"D\n" +
 	"\x12ListAgentsResponse\x12.\n" +
 	"\x06agents\x18\x01 \x03(\v2\x16.orchestrator.v1.AgentR\x06agents\"C\n" +

@@ -77,7 +77,7 @@ func (d *Display) show(s *pb.Status) {
 	var running []string
 	for _, a := range s.Attempts {
 		subject := a.Key.String()
-		lead := fmt.Sprintf("block %d on %s: ", a.Key.Block, a.AgentName)
+		lead := fmt.Sprintf("block %d on %s: ", a.Key.Block, listing.Runners(a))
 		switch {
 		case !experiment.IsOpen(a):
 			line := lead + experiment.AttemptStateName(a.State) + ": " + listing.Activity(a)
