@@ -73,7 +73,7 @@ func TestTheReleasesCommandsWorkWithThisController(t *testing.T) {
 func TestTheReleasesAgentIsRefusedWithTheUpgradeStep(t *testing.T) {
 	r := newReleaseRig(t)
 	r.startAgent(ofRelease("orchestrator"), "released")
-	Await(t, "the agent says why", func() bool { return strings.Contains(r.read("released.log"), "protocol version 1") })
+	Await(t, "the refusal", func() bool { return strings.Contains(r.read("released.log"), "protocol version 1") })
 	Says(t, r.read("released.log"), "install the controller's release on the agent's host")
 	Omits(t, r.ok("agents"), "released")
 }
