@@ -1,5 +1,8 @@
-// Package results moves an experiment's results in and out of files. It holds the table of export formats; the
-// packages below it hold the formats themselves.
+// Package results moves an experiment's results in and out of files. formats.go has the table of export formats,
+// whose packages are export, abba and bundle, and files.go writes them and the reports safely.
+//
+// A report goes from package document, through the builders in report, to a page, which render writes in each format.
+// Packages chart and figure draw and spell its numbers.
 package results
 
 import (

@@ -1,11 +1,13 @@
 package study
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/results/resultstest"
 	"github.com/orchestrator/orchestrator/internal/study/history"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -59,6 +61,9 @@ func TestUsersTextStaysTextInEveryReportOfAStudy(t *testing.T) {
 			t.Run(d.Kind+" as "+format.Name, func(t *testing.T) {
 				var out strings.Builder
 				Must(t, format.Write(&out, report.OfStudy(d)))
+				if format.Name != "json" {
+					resultstest.MatchesGolden(t, d.Kind+filepath.Ext(format.File), out.String())
+				}
 				Says(t, out.String(), "src=x")
 				Omits(t, out.String(), "\x1b")
 				for line := range strings.Lines(out.String()) {

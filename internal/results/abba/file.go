@@ -2,6 +2,8 @@
 //
 // Reading converts a file's rows and phase counts to our records, so that there is one analysis. None of the file's
 // own summaries or pairs is believed.
+//
+// file.go and row.go have the schema, read.go and records.go the way in, and write.go the way out.
 package abba
 
 import (

@@ -1,5 +1,7 @@
 // Package benchfile reads the result files of other benchmark clients. Each run in a file stands for one launch, and
 // each load for a lane. A client's figure is taken only where it means what ours of that name does.
+//
+// benchfile.go tells the clients apart, each client has a file of its name, and run.go has what they all read into.
 package benchfile
 
 import (

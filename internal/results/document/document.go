@@ -1,5 +1,8 @@
 // Package document is the analysis of an experiment, as it is stored and printed. Its JSON fields are a promise: they
 // may be added to, and keep their meaning.
+//
+// There are three kinds: an experiment's (document.go, with lane.go, effect.go and finding.go), a study's (study.go,
+// with bisection.go and history.go), and a comparison's (comparison.go). stream.go encodes and decodes a large one.
 package document
 
 import (

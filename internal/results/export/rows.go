@@ -1,4 +1,5 @@
-// Package export writes an experiment's rows in the forms that other tools read.
+// Package export writes an experiment's rows in the forms that other tools read. rows.go picks the rows,
+// flat.go lays each out flat, and vllm.go sums them up as vllm bench serve does.
 package export
 
 import (

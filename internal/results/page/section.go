@@ -36,8 +36,8 @@ func (s *Section) isEmpty() bool {
 // ArmCard introduces an arm.
 type ArmCard struct {
 	Name, Role, Verdict string
-	// Look is how the charts draw it.
-	Look             *chart.Series
+	// Style is how the charts draw it.
+	Style            *chart.Series
 	Own              []string
 	Server, Metadata string
 }
@@ -63,7 +63,7 @@ type DifferingCase struct {
 // Side is one arm's answer.
 type Side struct {
 	Arm, Launch string
-	Look        *chart.Series
+	Style       *chart.Series
 	Pieces      []Piece
 }
 

@@ -15,8 +15,8 @@ import (
 
 const maxSteps = 10
 
-// Causes lists the reasons that no table shows.
-func (r result) Causes() []string {
+// causes lists the reasons that no table shows.
+func (r result) causes() []string {
 	if r.Verdict == document.Invalid && len(r.Failures) == 0 && len(r.Reasons) > 1 {
 		return r.Reasons
 	}
@@ -28,21 +28,21 @@ func (r result) Causes() []string {
 	}))
 }
 
-// Doubts lists what to distrust.
-func (r result) Doubts() []string {
-	doubts := slices.Clone(r.Warnings)
+// caveats lists what to distrust.
+func (r result) caveats() []string {
+	caveats := slices.Clone(r.Warnings)
 	if r.MissableShare.Known() {
-		doubts = append(doubts, fmt.Sprintf(
+		caveats = append(caveats, fmt.Sprintf(
 			"this many launches could have missed a fault that strikes up to %.0f%% of them", 100*r.MissableShare))
 	}
 	if r.Verdict != document.Invalid && !r.Smoke && (len(r.Arms) > 1 || len(r.Gates) > 0) {
-		doubts = append(doubts, "a verdict speaks for the agents and cases used, and assumes roughly symmetric noise")
+		caveats = append(caveats, "a verdict speaks for the agents and cases used, and assumes roughly symmetric noise")
 	}
-	return doubts
+	return caveats
 }
 
-// Next lists what to do about the result.
-func (r result) Next() (steps []page.Step) {
+// next lists what to do about the result.
+func (r result) next() (steps []page.Step) {
 	switch {
 	case len(r.Failures) > 0:
 		logs := strings.TrimSpace("orchestrator logs " + r.ID + " " + r.Failures[0].Finding().Detail.LogName())
@@ -157,7 +157,7 @@ func (r result) nextFor(letter string) []string {
 // adviceOn says what would decide each of an arm's undecided gates.
 func (r result) adviceOn(gates []*document.Gate, arm string) (steps []string) {
 	for _, g := range gates {
-		if g.MoreBlocks.Known() || len(r.Causes()) == 0 {
+		if g.MoreBlocks.Known() || len(r.causes()) == 0 {
 			what := figure.Name(g.Stat, g.Metric)
 			steps = append(steps, fmt.Sprintf("%s of %s%s: %s", what, arm, r.inLane(g.Lane), advice(g)))
 		}

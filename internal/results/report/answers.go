@@ -52,8 +52,8 @@ func (v view) differingCase(lane string, p *document.Pair, m document.Mismatch) 
 	}
 	ofBaseline, ofCandidate := markDifferences(m.BaselineAnswer, m.CandidateAnswer)
 	c.Sides = []page.Side{
-		{Arm: baseline, Launch: p.Baseline, Look: v.lookOf("A"), Pieces: ofBaseline},
-		{Arm: candidate, Launch: p.Candidate, Look: v.lookOf(p.CandidateArm), Pieces: ofCandidate},
+		{Arm: baseline, Launch: p.Baseline, Style: v.styleOf("A"), Pieces: ofBaseline},
+		{Arm: candidate, Launch: p.Candidate, Style: v.styleOf(p.CandidateArm), Pieces: ofCandidate},
 	}
 	return c
 }

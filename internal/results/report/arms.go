@@ -14,8 +14,8 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-// ArmDifferences lists what each arm has that the others do not all have.
-func (r result) ArmDifferences() *page.Table {
+// armDifferences lists what each arm has that the others do not all have.
+func (r result) armDifferences() *page.Table {
 	own := r.ownSettings()
 	t := newTable("Arms", page.Text("arm", "name", "differs in", "command", "metadata"))
 	for _, letter := range r.letters() {
@@ -103,7 +103,7 @@ func (v view) armCards() (cards []page.ArmCard) {
 	for _, letter := range v.letters() {
 		arm := v.Arms[letter]
 		card := page.ArmCard{
-			Name: arm.Name, Look: v.lookOf(letter), Own: own[letter], Role: v.roleOf(letter),
+			Name: arm.Name, Style: v.styleOf(letter), Own: own[letter], Role: v.roleOf(letter),
 			Server:   serverOf(arm),
 			Metadata: strings.Join(text.Assignments(arm.Metadata), ", "),
 		}

@@ -1,11 +1,13 @@
 package report
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/resultstest"
 	"github.com/orchestrator/orchestrator/internal/study/compare"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -58,6 +60,17 @@ func TestEveryFormatMarksAComparisonAndKeepsItsTextAsText(t *testing.T) {
 		Omits(t, out.String(), "\x1b")
 		if format.Name != "text" {
 			Omits(t, out.String(), "<img>")
+		}
+	}
+}
+
+func TestAComparisonMatchesItsGoldenFiles(t *testing.T) {
+	r := OfComparison(comparisonOf(t, "new", sideFigures{1.5, 2, 1}))
+	for _, format := range Formats {
+		var out strings.Builder
+		Must(t, format.Write(&out, r))
+		if format.Name != "json" {
+			resultstest.MatchesGolden(t, "comparison"+filepath.Ext(format.File), out.String())
 		}
 	}
 }

@@ -61,8 +61,8 @@ func (g reading) describe(m document.Metrics) string {
 // pointOf places an arm in a lane, with the spread of its launches.
 func pointOf(name string, lane *document.Lane, letter string, x, y reading) chart.Point {
 	var ofLaunches []float64
-	for _, i := range lane.Incarnations {
-		if value := y.of(i.Metrics); i.Arm == letter && value.Known() {
+	for _, launch := range lane.Incarnations {
+		if value := y.of(launch.Metrics); launch.Arm == letter && value.Known() {
 			ofLaunches = append(ofLaunches, float64(value))
 		}
 	}

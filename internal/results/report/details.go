@@ -80,21 +80,21 @@ func (r result) gpuFigures() *page.Table {
 		page.Text("lane", "incarnation", "phase", "GPU"),
 		page.Figures("SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %"), page.Text("throttled by"))
 	for name, lane := range r.lanes() {
-		for _, i := range lane.Incarnations {
-			addGPURows(t, name, i)
+		for _, launch := range lane.Incarnations {
+			addGPURows(t, name, launch)
 		}
 	}
 	return t.Tidy()
 }
 
-func addGPURows(t *page.Table, lane string, i *document.Incarnation) {
-	for _, phase := range i.Phases {
-		givesFigures := i.Search != nil && phase.Phase == i.Search.FiguresFrom
+func addGPURows(t *page.Table, lane string, launch *document.Incarnation) {
+	for _, phase := range launch.Phases {
+		givesFigures := launch.Search != nil && phase.Phase == launch.Search.FiguresFrom
 		if !givesFigures && !strings.HasPrefix(phase.Phase, "measured") {
 			continue
 		}
 		for _, g := range phase.GPUs {
-			t.Add(lane, i.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID),
+			t.Add(lane, launch.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID),
 				figure.Plain(g.MeanSMClock), figure.Plain(g.MinSMClock), figure.Plain(g.MaxTemperature),
 				figure.Plain(g.MeanPower), figure.Plain(g.PowerLimit),
 				figure.Plain(g.MaxMemory), figure.Plain(g.MeanUtilization),

@@ -138,7 +138,7 @@ func (j judged) notes() (notes []string) {
 		"is beyond. "+confidenceOf(g))
 }
 
-// plainLevel is that of one look at one gate.
+// plainLevel is that of one analysis of one gate.
 const plainLevel = 0.975
 
 func confidenceOf(g *document.Gate) string {

@@ -20,7 +20,7 @@ func OfExperiment(d *document.Document) Report {
 }
 
 func (r result) page(f form) *page.Page {
-	p := &page.Page{ID: r.ID, Title: r.Name, Verdict: string(r.Verdict), Headline: r.Headline(), Basis: r.Basis()}
+	p := &page.Page{ID: r.ID, Title: r.Name, Verdict: string(r.Verdict), Headline: r.headline(), Basis: r.basis()}
 	if f == long {
 		newView(r.Document).addLongForm(p)
 		return p
@@ -28,10 +28,10 @@ func (r result) page(f form) *page.Page {
 	p.Why = r.why()
 	p.Failures = r.failures()
 	p.Tables = r.mainTables().all()
-	p.WideTables = []*page.Table{r.ArmDifferences()}
-	p.Caveats = r.Doubts()
-	p.Next = r.Next()
-	p.Tests = []page.Test{verdictTest(p, "verdict", r.Finished(), r.Causes())}
+	p.WideTables = []*page.Table{r.armDifferences()}
+	p.Caveats = r.caveats()
+	p.Next = r.next()
+	p.Tests = []page.Test{verdictTest(p, "verdict", r.Finished(), r.causes())}
 	for _, g := range r.Gates {
 		p.Tests = append(p.Tests, r.gateTest(g))
 	}
@@ -44,7 +44,7 @@ func (v view) addLongForm(p *page.Page) {
 	p.Simulated = v.Simulated
 	p.Decision = v.decision()
 	p.Why = v.capitalised(v.reasons()...)
-	p.Next = v.Next()
+	p.Next = v.next()
 	for i, step := range p.Next {
 		p.Next[i].Purpose = v.capitalised(step.Purpose)[0]
 	}

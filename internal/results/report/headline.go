@@ -20,8 +20,8 @@ type result struct{ *document.Document }
 
 func (r result) armName(letter string) string { return r.Arms[letter].Name }
 
-// Headline is the result in one sentence: the worst regression, or else the best candidate, and then its catches.
-func (r result) Headline() string {
+// headline is the result in one sentence: the worst regression, or else the best candidate, and then its catches.
+func (r result) headline() string {
 	switch {
 	case r.Verdict == document.Invalid:
 		return "invalid, so no verdict: " + text.Clip(r.whyInvalid(), 300) + r.othersThan("")
@@ -38,21 +38,13 @@ func (r result) Headline() string {
 
 // whyInvalid gives the first reason. A crashed server's log has no room in a headline.
 func (r result) whyInvalid() string {
-	causes := slices.Clone(r.Findings)
-	for _, failure := range r.Failures {
-		causes = append(causes, failure.Finding())
-	}
-	for _, cause := range causes {
+	for _, cause := range r.Findings {
 		if cause.Effect == finding.Invalid && cause.Code != finding.Unfinished {
 			cause.Detail.LogTail = ""
 			return cause.Line()
 		}
 	}
-	// A document without findings has only its reasons. That it has not finished comes first.
-	if !r.Finished() && len(r.Reasons) > 1 {
-		return r.Reasons[1]
-	}
-	return r.Reasons[0]
+	return strings.Join(r.Reasons, "; ")
 }
 
 func (r result) loneFigure() string {
@@ -345,8 +337,8 @@ func comparative(m *metric.Metric, rose, claimed bool) string {
 	return "lower"
 }
 
-// Basis says what the result rests on.
-func (r result) Basis() string {
+// basis says what the result rests on.
+func (r result) basis() string {
 	blocks := text.Count(r.Blocks.Analyzed, "block")
 	basis := fmt.Sprintf("%s (%s): verdict %s, from %s", r.Name, r.ID, r.Verdict, blocks)
 	if r.Blocks.Analyzed < r.Blocks.Max {

@@ -103,11 +103,18 @@ func TestTheHeadlineLeadsWithWhatMattersMost(t *testing.T) {
 			"b is 10.0% slower than a on e2e (9.0% to 11.0%); regress in 1 of 1 gate; answers changed in 25% of cases",
 		},
 	} {
-		Equal(t, name, result{c.document}.Headline(), c.headline)
+		Equal(t, name, result{c.document}.headline(), c.headline)
 	}
 }
 
 func TestAdviceNamesEachCandidate(t *testing.T) {
-	next := result{documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}})}.Next()
+	next := result{documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}})}.next()
 	Says(t, page.Sentences(next), "b is recommended", "do not ship c")
+}
+
+func TestTheHeadlineOfACrashHasItsMessageAndNoLog(t *testing.T) {
+	failure := document.Failure{Incarnation: "2-b", Message: "the plugin exited; its output ends badly", LogTail: "log"}
+	d := &document.Document{State: document.StateFinished, Verdict: document.Invalid}
+	d.SetFindings([]document.Finding{failure.Finding()})
+	Equal(t, "headline", result{d}.headline(), "invalid, so no verdict: 2-b: "+failure.Message)
 }

@@ -144,10 +144,11 @@ func (v view) launchChart(name string) []*chart.Chart {
 	})
 	for letter, s := range v.armSeries(c, chart.Series{Dots: true}, name) {
 		s.Figure = "mean " + figure.Quantity(primary.of(lane.Arms[letter].Metrics), primary.Unit)
-		for at, i := range ordered {
-			if i.Arm == letter {
-				label := fmt.Sprintf("%s on %s: %s", i.Incarnation, i.Agent, primary.describe(i.Metrics))
-				s.Add(document.Number(at+1), primary.of(i.Metrics), label)
+		for at, launch := range ordered {
+			if launch.Arm == letter {
+				label := fmt.Sprintf("%s on %s: %s",
+					launch.Incarnation, launch.Agent, primary.describe(launch.Metrics))
+				s.Add(document.Number(at+1), primary.of(launch.Metrics), label)
 			}
 		}
 	}

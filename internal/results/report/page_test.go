@@ -23,7 +23,8 @@ var tags = regexp.MustCompile(`<[^>]*>`)
 func pageText(t *testing.T, d *document.Document) string {
 	t.Helper()
 	marks := strings.NewReplacer(`<mark class="first">`, "[[", "<mark>", "[", "</mark>", "]", "</td>", " ")
-	return html.UnescapeString(tags.ReplaceAllString(marks.Replace(withoutAssets(written(t, "html", d))), ""))
+	content := resultstest.WithoutAssets(written(t, "html", d))
+	return html.UnescapeString(tags.ReplaceAllString(marks.Replace(content), ""))
 }
 
 func rowsOf(t *page.Table) string {
@@ -177,7 +178,7 @@ func TestWhatDecidesIsNeverCutFromALargeReport(t *testing.T) {
 	}
 	v := newView(analysedInPlace(t, e))
 	Equal(t, "decision", v.decision(), "Do not ship variant-25")
-	Says(t, v.Next()[0].Purpose, "do not ship variant-25")
+	Says(t, v.next()[0].Purpose, "do not ship variant-25")
 	Says(t, v.effects().Rows[0], "l16", "variant-25", "regress")
 	Equal(t, "first effect", v.effectSection(v.judged).Forests[0].Rows[0].Lane, "l16")
 	cards := v.laneCards()

@@ -65,7 +65,7 @@ func (r result) named(among func(letter string) bool) string {
 
 // why lists the causes, and says in words what keeps each gate undecided.
 func (r result) why() []string {
-	causes := r.Causes()
+	causes := r.causes()
 	if r.Verdict != document.Inconclusive || !r.Finished() {
 		return causes
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -40,11 +39,6 @@ func written(t *testing.T, format string, d *document.Document) string {
 	return out.String()
 }
 
-var assets = regexp.MustCompile(`(?s)<style>.*</style>|<script type="module">.*</script>|sha256-[^"]*`)
-
-// withoutAssets leaves out of a page what is the same in every one.
-func withoutAssets(page string) string { return assets.ReplaceAllString(page, "") }
-
 const gated = "blocks: 2\ngates: [{max_regression: 5%}]"
 
 func failsOneCase(message string) func(uint32, *pb.Row) {
@@ -73,8 +67,7 @@ func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 		Equal(t, c.name, d.Verdict, c.verdict)
 		for _, format := range Formats {
 			if format.Name != "json" && format.Name != "junit" {
-				got := withoutAssets(written(t, format.Name, d))
-				resultstest.MatchesGolden(t, c.name+filepath.Ext(format.File), got)
+				resultstest.MatchesGolden(t, c.name+filepath.Ext(format.File), written(t, format.Name, d))
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/results/resultstest"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -28,4 +29,13 @@ func TestRoutesAreWordedCheapestFirstInGPUTime(t *testing.T) {
 		"or keep these launches and add to them (up to 9 more blocks, about 120 minutes of GPU time, and " +
 			"180 minutes at most): orchestrator extend abc --blocks 9",
 	}, "\n"))
+}
+
+func TestGatesChosenAfterwardsOfferNoExtension(t *testing.T) {
+	d := analysed(t, resultstest.Experiment{Slowdowns: []float64{1, 1.02}, Noise: 0.05, Keys: gated})
+	Says(t, written(t, "text", d), "orchestrator extend")
+	d.MarkGatesChosenAfterwards()
+	for _, format := range Formats {
+		Omits(t, written(t, format.Name, d), "orchestrator extend")
+	}
 }

@@ -32,8 +32,8 @@ func loadOf(lane *document.Lane, level document.Number) string {
 }
 
 func searchesOf(lane *document.Lane, letter string) []*document.Incarnation {
-	return slices.DeleteFunc(slices.Clone(lane.Incarnations), func(i *document.Incarnation) bool {
-		return i.Arm != letter || i.Search == nil
+	return slices.DeleteFunc(slices.Clone(lane.Incarnations), func(launch *document.Incarnation) bool {
+		return launch.Arm != letter || launch.Search == nil
 	})
 }
 
@@ -62,9 +62,9 @@ func (r result) capacities() *page.Table {
 
 func meanCeiling(launches []*document.Incarnation) document.Number {
 	var ceilings []float64
-	for _, i := range launches {
-		if i.Search.Ceiling.Known() {
-			ceilings = append(ceilings, float64(i.Search.Ceiling))
+	for _, launch := range launches {
+		if launch.Search.Ceiling.Known() {
+			ceilings = append(ceilings, float64(launch.Search.Ceiling))
 		}
 	}
 	return document.Number(stats.Mean(ceilings))
@@ -73,8 +73,8 @@ func meanCeiling(launches []*document.Incarnation) document.Number {
 // limitsOf lists what limited some launches, the commonest first.
 func limitsOf(launches []*document.Incarnation) string {
 	counts := map[string]int{}
-	for _, i := range launches {
-		counts[cmp.Or(i.Search.LimitedBy, "unfinished")]++
+	for _, launch := range launches {
+		counts[cmp.Or(launch.Search.LimitedBy, "unfinished")]++
 	}
 	limits := slices.Sorted(maps.Keys(counts))
 	if len(limits) == 1 {
@@ -128,8 +128,8 @@ func (v view) searchChart(name string, lane *document.Lane) []*chart.Chart {
 		c.XLabel = "requests a second"
 	}
 	for letter, s := range v.armSeries(c, chart.Series{Dots: true}, name) {
-		for _, i := range searchesOf(lane, letter) {
-			addProbes(s, lane, i)
+		for _, launch := range searchesOf(lane, letter) {
+			addProbes(s, lane, launch)
 		}
 		if capacity := lane.Arms[letter].Metrics[metric.Capacity.Name].Stat(metric.Mean); capacity.Known() {
 			s.Figure = "capacity " + loadOf(lane, capacity)
@@ -139,8 +139,8 @@ func (v view) searchChart(name string, lane *document.Lane) []*chart.Chart {
 }
 
 // addProbes leaves out the closed loops that look for a ceiling, which are not held to the slo.
-func addProbes(s *chart.Series, lane *document.Lane, i *document.Incarnation) {
-	for _, probe := range i.Search.Probes {
+func addProbes(s *chart.Series, lane *document.Lane, launch *document.Incarnation) {
+	for _, probe := range launch.Search.Probes {
 		if probe.Kind != search.KindName(search.Trial) && probe.Kind != search.KindName(search.Scout) {
 			continue
 		}
@@ -149,7 +149,8 @@ func addProbes(s *chart.Series, lane *document.Lane, i *document.Incarnation) {
 		if probe.Strain.Known() {
 			strain = min(strain, probe.Strain)
 		}
-		s.Add(level, strain, fmt.Sprintf("%s %s: %s, %s within the slo; worst: %s", i.Incarnation, probe.Phase,
+		s.Add(level, strain, fmt.Sprintf("%s %s: %s, %s within the slo; worst: %s",
+			launch.Incarnation, probe.Phase,
 			loadOf(lane, level), figure.Quantity(probe.Attainment, "share"), probe.Worst))
 	}
 }

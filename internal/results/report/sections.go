@@ -15,7 +15,7 @@ const maxCharts = 24
 func (v view) sections() []*page.Section {
 	tables := v.mainTables()
 	all := []*page.Section{{ID: "failures", Title: "What failed", Failures: v.failures(), Tables: tables.failures}}
-	caveats := caveatSection(v.capitalised(v.Doubts()...))
+	caveats := caveatSection(v.capitalised(v.caveats()...))
 	arms := v.armSection()
 	answers := v.answerSection(tables.answers)
 	figures := &page.Section{ID: "figures", Title: "Measurements"}

@@ -76,7 +76,7 @@ func studyPage(d *document.Study, f form) *page.Page {
 		r.Answer = d.Outcome + "; this build cannot show more of a " + d.Kind + " study than its JSON"
 	}
 	p := &page.Page{
-		ID: d.ID, Title: d.Name, Verdict: string(d.Verdict), Headline: r.Headline(), Basis: r.Basis(),
+		ID: d.ID, Title: d.Name, Verdict: string(d.Verdict), Headline: r.headline(), Basis: r.basis(),
 		Paste: r.Paste, Tables: page.Filled(r.Tables...),
 	}
 	p.Why, p.Caveats = sortFindings(d.Findings, r.Shown)
@@ -131,8 +131,8 @@ func (r studyResult) cut(t *page.Table) *page.Table {
 	return t.Tidy()
 }
 
-// Headline is the result in one sentence.
-func (r studyResult) Headline() string {
+// headline is the result in one sentence.
+func (r studyResult) headline() string {
 	switch {
 	case !r.Finished():
 		return "no answer yet: " + r.Findings[0].Message
@@ -142,8 +142,8 @@ func (r studyResult) Headline() string {
 	return r.Answer
 }
 
-// Basis says what the result rests on.
-func (r studyResult) Basis() string {
+// basis says what the result rests on.
+func (r studyResult) basis() string {
 	if r.BasisLine != "" {
 		return r.BasisLine
 	}

@@ -117,7 +117,7 @@ func (t tuning) answer() string {
 func (t tuning) confirmed() string {
 	confirmation := result{t.Confirmation}
 	if len(t.Confirmation.Gates) > 0 {
-		return confirmation.Headline()
+		return confirmation.headline()
 	}
 	return confirmation.lead().text + confirmation.catches("B")
 }

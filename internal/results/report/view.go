@@ -94,8 +94,8 @@ func (v view) armSeries(c *chart.Chart, style chart.Series, laneNames ...string)
 	}
 }
 
-// lookOf is how an arm is drawn throughout the page. It has none where there are too many for that.
-func (v view) lookOf(letter string) *chart.Series {
+// styleOf is how an arm is drawn throughout the page. It has none where there are too many for that.
+func (v view) styleOf(letter string) *chart.Series {
 	if len(v.Arms) > chart.Colours {
 		return nil
 	}

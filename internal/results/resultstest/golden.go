@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ var update = flag.Bool("update", false, "write the golden files again; read thei
 // MatchesGolden compares some output with a file in testdata.
 func MatchesGolden(t *testing.T, name, got string) {
 	t.Helper()
+	got = WithoutAssets(got)
 	path := filepath.Join("testdata", name)
 	if *update {
 		testkit.Must(t, os.WriteFile(path, []byte(got), 0o644))
@@ -31,3 +33,8 @@ func MatchesGolden(t *testing.T, name, got string) {
 		}
 	}
 }
+
+var assets = regexp.MustCompile(`(?s)<style>.*</style>|<script type="module">.*</script>|sha256-[^"]*`)
+
+// WithoutAssets leaves out of a page what is the same in every one.
+func WithoutAssets(page string) string { return assets.ReplaceAllString(page, "") }

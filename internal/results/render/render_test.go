@@ -1,0 +1,40 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+func TestACellIsSetByItsKindAndNotByItsText(t *testing.T) {
+	table := page.NewTable("", page.Text("arm", "verdict"), page.Figures("mean"), page.Verdicts(), page.Meters())
+	table.Add("70", "pass", "ended", "pass", "")
+	var classes []string
+	for _, c := range gridOf(table)[1] {
+		classes = append(classes, c.Class)
+	}
+	Equal(t, "classes", fmt.Sprintf("%q", classes), `["" "" "n" "good" "meter"]`)
+}
+
+func TestOnlyACommandIsKeptOnOneLine(t *testing.T) {
+	long := "orchestrator report" + strings.Repeat(" word", 30)
+	for step, whole := range map[page.Step]bool{
+		{Purpose: "see: orchestrator help", Command: long}: true,
+		{Purpose: "it logged: " + long}:                    false,
+	} {
+		var out strings.Builder
+		Must(t, Text(&out, &page.Page{Next: []page.Step{step}}))
+		Equal(t, step.Purpose, strings.Contains(out.String(), "    "+long+"\n"), whole)
+	}
+}
+
+func TestTheMainStepKeepsItsOwnPurpose(t *testing.T) {
+	other, main := page.Step{Purpose: "read why", Command: "show"}, page.Step{Purpose: "see it all", Command: "show"}
+	var out strings.Builder
+	Must(t, HTML(&out, &page.Page{Next: []page.Step{other, main}, Main: main}))
+	Says(t, out.String(), "<li>read why: show</li>", `<p class="purpose">see it all:</p>`)
+	Omits(t, out.String(), "<li>see it all")
+}
