@@ -160,6 +160,7 @@ func (d *Document) MarkGatesChosenAfterwards() {
 	d.GatesChosenAfterwards = true
 	// An extension would be judged by the experiment's own gates.
 	d.Extend = nil
+	d.Routes = slices.DeleteFunc(d.Routes, func(route Route) bool { return route.Way == MoreBlocks })
 	d.RecommendCandidate = false
 	d.Recommended = []string{}
 	for letter, candidate := range d.Candidates {

@@ -33,6 +33,7 @@ func TestRoutesAreWordedCheapestFirstInGPUTime(t *testing.T) {
 
 func TestGatesChosenAfterwardsOfferNoExtension(t *testing.T) {
 	d := analysed(t, resultstest.Experiment{Slowdowns: []float64{1, 1.02}, Noise: 0.05, Keys: gated})
+	d.Routes = []document.Route{{Way: document.MoreBlocks, Blocks: d.Extend.Blocks}}
 	Says(t, written(t, "text", d), "orchestrator extend")
 	d.MarkGatesChosenAfterwards()
 	for _, format := range Formats {
