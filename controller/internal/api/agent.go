@@ -111,11 +111,11 @@ func (s agentService) Download(request *pb.DownloadRequest, stream pb.AgentServi
 	if err != nil {
 		return err
 	}
-	_, schedule, err := s.Experiments.Assigned(id, request.Key)
+	files, err := s.Experiments.FilesFor(id, request.Key)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(schedule.Files, func(f *pb.File) bool { return f.Sha256 == request.Sha256 }) {
+	if !slices.ContainsFunc(files, func(f *pb.File) bool { return f.Sha256 == request.Sha256 }) {
 		return status.Error(codes.PermissionDenied, "the file is not one of the experiment's")
 	}
 	file, err := s.Store.Files.Open(request.Sha256)

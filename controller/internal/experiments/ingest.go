@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/upgrade"
@@ -43,6 +44,20 @@ func (s *Service) Assigned(agentID string, key *pb.AttemptKey) (attempt *pb.Atte
 		return nil
 	})
 	return attempt, schedule, err
+}
+
+// FilesFor returns the files of an attempt's experiment to its agent, or to any other member of its gang.
+func (s *Service) FilesFor(agentID string, key *pb.AttemptKey) (files []*pb.File, err error) {
+	err = s.store.View(func(tx *store.Tx) error {
+		if placement.NodeOf(tx.Attempt(key).GetGang(), agentID) == nil {
+			if _, err := ownAttempt(tx, agentID, key); err != nil {
+				return err
+			}
+		}
+		files = tx.Schedule(key.Experiment).GetFiles()
+		return nil
+	})
+	return files, err
 }
 
 // DeliverEncoded waits for its turn before it decodes a batch, so that a flood of them holds up no other call.

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +29,11 @@ func (a *Agent) isWithdrawing() bool {
 	return a.Heartbeat.GetLeaving() || a.Heartbeat.GetOutOfService() != ""
 }
 
-func (a *Agent) host() string { return a.Hello.Labels[experiment.HostLabel] }
+func (a *Agent) hasTaken(key *pb.AttemptKey) bool {
+	return experiment.SameKey(a.Heartbeat.GetTaken(), key)
+}
+
+func (a *Agent) hasEnded(key *pb.AttemptKey) bool { return a.hasTaken(key) && !a.Heartbeat.Busy }
 
 // whyNotInService is empty for an agent that is.
 func (a *Agent) whyNotInService() string {
@@ -55,24 +58,37 @@ func (a *Agent) serves(e *pb.Experiment) bool {
 	return !e.Local
 }
 
-// Fits reports whether the agent is one that a placement asks for.
-func (a *Agent) Fits(placement *pb.Placement) bool { return a.mismatch(placement, nil) == "" }
+// Fits reports whether the agent is one that a placement asks for, and has enough GPUs by itself.
+func (a *Agent) Fits(placement *pb.Placement) bool {
+	wanted := filter{gpus: placement.GetGpus(), minGPUs: placement.GetMinGpus(), labels: placement.GetLabels()}
+	return wanted.mismatch(a) == ""
+}
 
-// mismatch says what the agent has in place of what is asked for, and is empty if it fits. gpuModel, if set, keeps a
-// study to one kind of GPU.
-func (a *Agent) mismatch(placement *pb.Placement, gpuModel *string) string {
-	gpus := int(placement.GetGpus())
-	owned := len(a.Hello.Host.GetGpus())
-	if gpus > 0 && gpus != owned || int(placement.GetMinGpus()) > owned {
+// filter is what an agent must have.
+type filter struct {
+	// gpus is an exact count, or 0 for any.
+	gpus, minGPUs uint32
+	labels        map[string]string
+	// studyModel, if set, keeps a study to one kind of GPU.
+	studyModel *string
+}
+
+// mismatch says what the agent has in place of what is asked for, and is empty if it fits.
+func (f filter) mismatch(a *Agent) string {
+	owned := uint32(len(a.Hello.Host.GetGpus()))
+	if f.gpus > 0 && f.gpus != owned || f.minGPUs > owned {
 		return "owns " + text.Count(owned, "GPU")
 	}
-	labels := placement.GetLabels()
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		if !labelMatches(name, a.Hello.Labels[name], labels[name]) {
-			return a.describeLabel(name)
+	var wrong []string
+	for name, wanted := range f.labels {
+		if !labelMatches(name, a.Hello.Labels[name], wanted) {
+			wrong = append(wrong, name)
 		}
 	}
-	if gpuModel != nil && *gpuModel != a.Hello.Labels[experiment.GPUModelLabel] {
+	if len(wrong) > 0 {
+		return a.describeLabel(slices.Min(wrong))
+	}
+	if f.studyModel != nil && *f.studyModel != a.Hello.Labels[experiment.GPUModelLabel] {
 		return a.describeLabel(experiment.GPUModelLabel)
 	}
 	return ""

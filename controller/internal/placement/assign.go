@@ -8,32 +8,9 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// queue is an experiment's claim on the fleet.
-type queue struct {
-	*Experiment
-	pending []*pb.Block
-	// matching holds the agents that its placement asks for, and serving those of them that are in service.
-	matching, serving []*Agent
-	// mismatched holds the connected agents that it does not ask for.
-	mismatched []*Agent
-
-	*share
-	// obstacle is what last kept a block from an agent that was free.
-	obstacle string
-}
-
-// usage is what is taken.
-type usage struct {
-	agents, hosts map[string]bool
-	// closedHosts run an exclusive block, or are being emptied for one.
-	closedHosts map[string]bool
-	// servers holds the addresses that arms attach to.
-	servers map[string]bool
-}
-
 // assign hands out one block at a time, each to the experiment or study that has least.
 func (r *round) assign() {
-	used := r.usage()
+	r.countUsage()
 	r.countShares()
 	defer r.keepShares()
 	var queues []*queue
@@ -44,7 +21,7 @@ func (r *round) assign() {
 	}
 	for len(queues) > 0 {
 		q := slices.MinFunc(queues, byClaim)
-		assigned := r.assignOne(q, used)
+		assigned := r.assignOne(q)
 		if !assigned {
 			r.decisions.Waiting[q.Id] = q.explain()
 		}
@@ -57,7 +34,7 @@ func (r *round) assign() {
 func byClaim(a, b *queue) int {
 	return cmp.Or(
 		cmp.Compare(a.speculation(), b.speculation()),
-		cmp.Compare(a.running, b.running),
+		cmp.Compare(a.agents, b.agents),
 		cmp.Compare(a.lastServedUs, b.lastServedUs),
 		cmp.Compare(a.SubmittedUnixUs, b.SubmittedUnixUs),
 	)
@@ -69,43 +46,6 @@ func (q *queue) speculation() int {
 		return 1
 	}
 	return 0
-}
-
-func (r *round) usage() usage {
-	used := usage{
-		agents:      map[string]bool{},
-		hosts:       map[string]bool{},
-		closedHosts: map[string]bool{},
-		servers:     map[string]bool{},
-	}
-	for _, agent := range r.Agents {
-		if agent.Present && agent.Heartbeat.GetBusy() {
-			used.agents[agent.Id] = true
-			used.hosts[agent.host()] = true
-		}
-	}
-	for _, e := range r.experiments {
-		for _, attempt := range e.attempts {
-			if experiment.IsOpen(attempt) {
-				used.take(e.schedule, attempt)
-			}
-		}
-	}
-	return used
-}
-
-func (u usage) take(schedule *pb.Schedule, attempt *pb.Attempt) {
-	host := attempt.AgentLabels[experiment.HostLabel]
-	u.agents[attempt.AgentId] = true
-	u.hosts[host] = true
-	if schedule.Placement.GetExclusiveHost() {
-		u.closedHosts[host] = true
-	}
-	for _, arm := range schedule.Arms {
-		if experiment.IsAttached(arm) {
-			u.servers[arm.Url] = true
-		}
-	}
 }
 
 func (e *Experiment) blocksToStart() []*pb.Block {
@@ -122,73 +62,53 @@ func (e *Experiment) blocksToStart() []*pb.Block {
 	return blocks
 }
 
-func (r *round) newQueue(e *Experiment, pending []*pb.Block) *queue {
-	q := &queue{
-		Experiment: e,
-		share:      r.shares[experiment.JobOf(e.Experiment)],
-		pending:    pending,
-	}
-	for _, agent := range r.Agents {
-		if !agent.serves(e.Experiment) {
-			continue
-		}
-		if q.mismatchOf(agent) != "" {
-			if agent.Present {
-				q.mismatched = append(q.mismatched, agent)
-			}
-			continue
-		}
-		q.matching = append(q.matching, agent)
-		if agent.InService() {
-			q.serving = append(q.serving, agent)
-		}
-	}
-	return q
-}
-
-func (q *queue) mismatchOf(agent *Agent) string {
-	return agent.mismatch(q.schedule.Placement, q.GpuModel)
-}
-
-// assignOne starts a block on the first agent that can take one, and reports whether there was one.
-func (r *round) assignOne(q *queue, used usage) bool {
-	if slices.ContainsFunc(q.schedule.Arms, func(arm *pb.Arm) bool { return used.servers[arm.Url] }) {
+// assignOne starts one of a queue's blocks, and reports whether it could.
+func (r *round) assignOne(q *queue) bool {
+	switch {
+	case slices.ContainsFunc(q.schedule.Arms, func(arm *pb.Arm) bool { return r.servers[arm.Url] }):
 		q.obstacle = "another block is measuring the same running server"
 		return false
+	case q.demand != nil:
+		return r.assignGang(q)
 	}
-	hostToEmpty := ""
-	for _, agent := range q.serving {
-		if used.agents[agent.Id] {
+	return r.assignAgent(q)
+}
+
+// assignAgent starts a block on the first agent that can take one, and reports whether there was one.
+func (r *round) assignAgent(q *queue) bool {
+	var toEmpty *host
+	for _, s := range q.serving {
+		if s.busy {
 			continue
 		}
-		at := slices.IndexFunc(q.pending, func(block *pb.Block) bool { return q.suits(block, agent) })
+		at := slices.IndexFunc(q.pending, func(block *pb.Block) bool { return q.suits(block, s) })
 		switch {
 		case at < 0:
-		case used.closedHosts[agent.host()]:
-			q.obstacle = "a block has host " + agent.host() + " to itself, or is about to"
-		case q.schedule.Placement.GetExclusiveHost() && used.hosts[agent.host()]:
-			hostToEmpty = cmp.Or(hostToEmpty, agent.host())
-		default:
-			attempt := r.start(q, q.pending[at], agent)
-			used.take(q.schedule, attempt)
-			q.pending = slices.Delete(q.pending, at, at+1)
+		case q.isFree(s):
+			r.start(q, at, s.Agent, s.Hello.Labels, nil)
 			return true
+		case s.reservedFor != "":
+			q.obstacle = "the free agents are reserved for a gang of " + s.reservedFor + ", whose turn it is"
+		case s.host.closed:
+			q.obstacle = "a block has host " + s.host.label + " to itself, or is about to"
+		default:
+			toEmpty = cmp.Or(toEmpty, s.host)
 		}
 	}
-	if hostToEmpty != "" {
-		used.closedHosts[hostToEmpty] = true
-		q.obstacle = "the other agents of host " + hostToEmpty + " must finish their blocks first"
+	if toEmpty != nil {
+		toEmpty.closed = true
+		q.obstacle = "the other agents of host " + toEmpty.label + " must finish their blocks first"
 	}
 	return false
 }
 
 // suits keeps a block from an agent that lost it, if another has not, so that one bad host cannot use up its tries.
-func (q *queue) suits(block *pb.Block, agent *Agent) bool {
+func (q *queue) suits(block *pb.Block, agent *slot) bool {
 	if block.AgentId != "" {
 		return block.AgentId == agent.Id
 	}
 	tries := q.triesOf(block)
-	neverLostIt := func(a *Agent) bool {
+	neverLostIt := func(a *slot) bool {
 		return !slices.ContainsFunc(tries, func(try *pb.Attempt) bool {
 			return try.AgentId == a.Id && try.State == experiment.AttemptLost
 		})
@@ -196,32 +116,66 @@ func (q *queue) suits(block *pb.Block, agent *Agent) bool {
 	return neverLostIt(agent) || !slices.ContainsFunc(q.serving, neverLostIt)
 }
 
-func (r *round) start(q *queue, block *pb.Block, agent *Agent) *pb.Attempt {
+// start opens an attempt at one of the pending blocks. gang is nil where the leader runs it alone.
+func (r *round) start(q *queue, pending int, leader *Agent, labels map[string]string, gang *pb.Gang) {
+	block := q.pending[pending]
 	attempt := &pb.Attempt{
 		Key: &pb.AttemptKey{
 			Experiment: q.Id,
 			Block:      block.Number,
 			Attempt:    uint32(len(q.triesOf(block)) + 1),
 		},
-		State:              experiment.AttemptAssigned,
-		AssignedUnixUs:     r.Now.UnixMicro(),
-		Resumes:            q.Resumes,
-		AgentId:            agent.Id,
-		AgentName:          agent.Hello.Name,
-		AgentLabels:        agent.Hello.Labels,
-		AgentBootId:        agent.Hello.BootId,
-		DiscardFirstLaunch: q.schedule.DiscardFirstLaunch && !q.hasWarmed(agent),
+		State:          experiment.AttemptAssigned,
+		AssignedUnixUs: r.Now.UnixMicro(),
+		Resumes:        q.Resumes,
+		AgentId:        leader.Id,
+		AgentName:      leader.Hello.Name,
+		AgentLabels:    labels,
+		AgentBootId:    leader.Hello.BootId,
+		Gang:           gang,
 	}
+	attempt.DiscardFirstLaunch = q.schedule.DiscardFirstLaunch && !q.isWarm(attempt)
 	q.add(attempt)
-	q.running++
+	q.pending = slices.Delete(q.pending, pending, pending+1)
+	q.agents += agentCount(attempt)
 	q.lastServedUs = attempt.AssignedUnixUs
+	r.take(q.schedule, attempt)
+	for _, node := range nodesOf(attempt) {
+		for _, member := range node.Members {
+			r.slotsByID[member.AgentId].justStarted = true
+		}
+	}
 	r.decisions.Attempts = append(r.decisions.Attempts, attempt)
-	return attempt
 }
 
-// hasWarmed reports whether the agent's caches have been filled by a whole block of this experiment.
-func (e *Experiment) hasWarmed(agent *Agent) bool {
-	return slices.ContainsFunc(e.attempts, func(attempt *pb.Attempt) bool {
-		return attempt.AgentId == agent.Id && attempt.State == experiment.AttemptComplete
-	})
+// cache is what an agent's launches of one role leave for the next. A plain block has one, with no role.
+type cache struct {
+	agentID string
+	arm     int
+	role    string
+}
+
+func cachesOf(attempt *pb.Attempt) []cache {
+	if len(attempt.Gang.GetLayouts()) == 0 {
+		return []cache{{agentID: attempt.AgentId}}
+	}
+	var caches []cache
+	for arm, layout := range attempt.Gang.Layouts {
+		for _, placed := range layout.Processes {
+			caches = append(caches, cache{attempt.Gang.Nodes[placed.Node].Members[0].AgentId, arm, placed.Role})
+		}
+	}
+	return caches
+}
+
+// isWarm reports whether whole blocks of this experiment have filled every cache that an attempt will use.
+func (e *Experiment) isWarm(attempt *pb.Attempt) bool {
+	cold := cachesOf(attempt)
+	for _, earlier := range e.attempts {
+		if earlier.State == experiment.AttemptComplete {
+			filled := cachesOf(earlier)
+			cold = slices.DeleteFunc(cold, func(c cache) bool { return slices.Contains(filled, c) })
+		}
+	}
+	return len(cold) == 0
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -52,6 +51,15 @@ func (e *Experiment) triesOf(block *pb.Block) []*pb.Attempt {
 		tries = append(tries, e.attempts[at])
 	}
 	return tries
+}
+
+// attempt returns nil for a key that the experiment does not have.
+func (e *Experiment) attempt(key *pb.AttemptKey) *pb.Attempt {
+	at := slices.IndexFunc(e.attempts, func(attempt *pb.Attempt) bool { return experiment.SameKey(attempt.Key, key) })
+	if at < 0 {
+		return nil
+	}
+	return e.attempts[at]
 }
 
 // latest returns the block's last attempt, or nil.
@@ -137,44 +145,4 @@ func Closed(attempt *pb.Attempt, state pb.AttemptState, reason string, now time.
 	closed.ClosedAt = attempt.Cursor
 	closed.ClosedUnixUs = now.UnixMicro()
 	return closed
-}
-
-// sharedOrders is the part of an assignment that all of the experiment's have in common, besides the schedule.
-func (e *Experiment) sharedOrders() *pb.Assignment {
-	shared := &pb.Assignment{LocalDir: e.LocalDir, DroppedArms: experiment.DroppedArms(e.attempts)}
-	for _, attempt := range e.attempts {
-		for _, feature := range attempt.RejectedFeatures {
-			if !slices.Contains(shared.OmitFeatures, feature) {
-				shared.OmitFeatures = append(shared.OmitFeatures, feature)
-			}
-		}
-	}
-	return shared
-}
-
-func (e *Experiment) addOrders(byAgent map[string]Order) {
-	shared := e.sharedOrders()
-	schedule := withoutBlocks(e.schedule)
-	for _, attempt := range e.attempts {
-		if !experiment.IsOpen(attempt) {
-			continue
-		}
-		assignment := proto.CloneOf(shared)
-		assignment.Key = attempt.Key
-		assignment.Schedule = schedule
-		assignment.Block = experiment.BlockOf(e.schedule, attempt)
-		assignment.DiscardFirstLaunch = attempt.DiscardFirstLaunch
-		byAgent[attempt.AgentId] = Order{Assignment: assignment, BootID: attempt.AgentBootId}
-	}
-}
-
-// withoutBlocks shares the rest of the schedule: a clone would copy thousands of blocks in every round.
-func withoutBlocks(schedule *pb.Schedule) *pb.Schedule {
-	sent := &pb.Schedule{}
-	schedule.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		sent.ProtoReflect().Set(field, value)
-		return true
-	})
-	sent.Blocks = nil
-	return sent
 }

@@ -13,9 +13,12 @@ import (
 
 // explain says why the blocks that are left are not running.
 func (q *queue) explain() Waiting {
-	general := q.generalObstacle()
+	general := q.lacks()
+	waiting := Waiting{Stranded: general != ""}
+	if !waiting.Stranded {
+		general = cmp.Or(q.obstacle, q.whyBusy())
+	}
 	blocksByReason := map[string]int{}
-	waiting := Waiting{Stranded: len(q.serving) == 0}
 	for _, block := range q.pending {
 		own := q.ownAgentsObstacle(block)
 		if waiting.Stranded || own != "" {
@@ -30,16 +33,29 @@ func (q *queue) explain() Waiting {
 	return waiting
 }
 
-func (q *queue) generalObstacle() string {
-	if len(q.serving) == 0 {
+// lacks says why the agents in service could not run a block even if all were free. It is empty if they could.
+func (q *queue) lacks() string {
+	switch {
+	case q.demand != nil && q.demand.canForm(anyAgent):
+		return ""
+	case len(q.serving) == 0:
 		return q.whyNoneServes()
+	case q.demand != nil:
+		return q.gangLacks()
 	}
-	return cmp.Or(q.obstacle, "every agent that could take one is busy")
+	return ""
+}
+
+func (q *queue) whyBusy() string {
+	if q.demand != nil {
+		return q.whyGangWaits()
+	}
+	return "every agent that could take one is busy"
 }
 
 // whyNoneServes puts connected agents first, since a disconnected one is often a job or a pod that has ended for good.
 func (q *queue) whyNoneServes() string {
-	connected := slices.DeleteFunc(slices.Clone(q.matching), func(agent *Agent) bool { return !agent.Present })
+	connected := slices.DeleteFunc(slices.Clone(q.matching), func(agent *slot) bool { return !agent.Present })
 	if len(connected) > 0 {
 		return "no matching agent is in service: " + describeAgents(connected, (*Agent).whyNotInService)
 	}
@@ -49,7 +65,7 @@ func (q *queue) whyNoneServes() string {
 	if len(q.mismatched) == 0 {
 		return q.describeNoMatch("agent")
 	}
-	found := describeAgents(q.mismatched, q.mismatchOf) + q.adviceOnSpareGPUs()
+	found := describeAgents(q.mismatched, q.mismatch) + q.adviceOnSpareGPUs()
 	if len(q.matching) == 0 {
 		return q.describeNoMatch("agent") + ": " + found
 	}
@@ -57,8 +73,8 @@ func (q *queue) whyNoneServes() string {
 }
 
 func (q *queue) describeNoMatch(agent string) string {
-	switch wanted := describePlacement(q.schedule.Placement); {
-	case q.GetGpuModel() != "":
+	switch wanted := q.describe(); {
+	case q.studyModel != nil && *q.studyModel != "":
 		return "no matching " + agent + " has " + q.GetGpuModel() + ", on which the study began"
 	case wanted != "":
 		return "no " + agent + " matches the placement (" + wanted + ")"
@@ -70,9 +86,9 @@ func (q *queue) describeNoMatch(agent string) string {
 
 // adviceOnSpareGPUs is empty unless an agent would do, but that it owns more GPUs than the placement says.
 func (q *queue) adviceOnSpareGPUs() string {
-	gpus := q.schedule.Placement.GetGpus()
-	atLeast := &pb.Placement{MinGpus: gpus, Labels: q.schedule.Placement.GetLabels()}
-	wouldDo := func(agent *Agent) bool { return agent.mismatch(atLeast, q.GpuModel) == "" }
+	gpus := q.gpus
+	atLeast := filter{minGPUs: gpus, labels: q.labels, studyModel: q.studyModel}
+	wouldDo := func(agent *slot) bool { return atLeast.mismatch(agent.Agent) == "" }
 	if gpus == 0 || !slices.ContainsFunc(q.mismatched, wouldDo) {
 		return ""
 	}
@@ -81,11 +97,11 @@ func (q *queue) adviceOnSpareGPUs() string {
 }
 
 // describeAgents names the first agent of each description, as in "agent a1 (and 2 more) is drained".
-func describeAgents(agents []*Agent, describe func(*Agent) string) string {
+func describeAgents(agents []*slot, describe func(*Agent) string) string {
 	const maxDescriptions = 3
 	names := map[string][]string{}
 	for _, agent := range agents {
-		description := describe(agent)
+		description := describe(agent.Agent)
 		names[description] = append(names[description], agent.Hello.Name)
 	}
 	var parts []string
@@ -111,30 +127,28 @@ func (q *queue) ownAgentsObstacle(block *pb.Block) string {
 		return "only agent " + agent.Hello.Name + " may run it, and that agent " + agent.whyNotInService()
 	}
 	if agent := findAgent(q.mismatched, block.AgentId); agent != nil {
-		return "only agent " + agent.Hello.Name + " may run it, and that agent now " + q.mismatchOf(agent)
+		return "only agent " + agent.Hello.Name + " may run it, and that agent now " + q.mismatch(agent.Agent)
 	}
 	return "only agent " + block.AgentId + " may run it, and that agent is disconnected"
 }
 
-func findAgent(agents []*Agent, id string) *Agent {
-	at := slices.IndexFunc(agents, func(agent *Agent) bool { return agent.Id == id })
+func findAgent(agents []*slot, id string) *slot {
+	at := slices.IndexFunc(agents, func(agent *slot) bool { return agent.Id == id })
 	if at < 0 {
 		return nil
 	}
 	return agents[at]
 }
 
-func describePlacement(placement *pb.Placement) string {
+func (f filter) describe() string {
 	var wanted []string
-	if gpus := placement.GetGpus(); gpus > 0 {
-		wanted = append(wanted, text.Count(gpus, "GPU"))
-	} else if least := placement.GetMinGpus(); least > 0 {
-		wanted = append(wanted, fmt.Sprintf("an arm needs %s of one agent, as with --gpus-per-agent %d",
-			text.Count(least, "GPU"), least))
+	if f.gpus > 0 {
+		wanted = append(wanted, text.Count(f.gpus, "GPU"))
+	} else if f.minGPUs > 0 {
+		wanted = append(wanted, "an arm needs "+text.Count(f.minGPUs, "GPU")+" of one agent")
 	}
-	labels := placement.GetLabels()
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		wanted = append(wanted, name+"="+labels[name])
+	for _, name := range slices.Sorted(maps.Keys(f.labels)) {
+		wanted = append(wanted, name+"="+f.labels[name])
 	}
 	return strings.Join(wanted, ", ")
 }

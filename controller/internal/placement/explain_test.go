@@ -11,7 +11,10 @@ import (
 // owning gives an agent GPUs, and labels of the form name=value.
 func owning(name string, gpus int, labels ...string) *Agent {
 	agent := idleAgent(name)
-	agent.Hello.Host = &pb.Host{Gpus: make([]*pb.Gpu, gpus)}
+	agent.Hello.Host = &pb.Host{}
+	for range gpus {
+		agent.Hello.Host.Gpus = append(agent.Hello.Host.Gpus, &pb.Gpu{})
+	}
 	for _, label := range labels {
 		key, value, _ := strings.Cut(label, "=")
 		agent.Hello.Labels[key] = value
@@ -41,9 +44,8 @@ func TestWhyNoAgentServes(t *testing.T) {
 			"no connected agent matches the placement (1 GPU): agent b owns 2 GPUs" + advice},
 		"too few GPUs": {oneGPU, nil, []*Agent{gone(owning("a", 1)), owning("b", 0)},
 			"no connected agent matches the placement (1 GPU): agent b owns 0 GPUs"},
-		"too few for an arm": {&pb.Placement{MinGpus: 2}, nil, []*Agent{owning("a", 1)},
-			"no agent matches the placement (an arm needs 2 GPUs of one agent, as with --gpus-per-agent 2): " +
-				"agent a owns 1 GPU"},
+		"none for an arm": {&pb.Placement{MinGpus: 1}, nil, []*Agent{owning("a", 0)},
+			"no agent matches the placement (an arm needs 1 GPU of one agent): agent a owns 0 GPUs"},
 		"other labels": {rack, nil, []*Agent{owning("a", 1), owning("b", 1, "rack=8"), owning("c", 2)},
 			"no agent matches the placement (1 GPU, rack=7): " +
 				"agent a has no label rack, agent b has rack=8, agent c owns 2 GPUs"},

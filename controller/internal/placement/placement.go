@@ -3,9 +3,14 @@
 // It is pure: a State goes in and Decisions come out. It has no store and no clock, and changes nothing that it is
 // given, so the same state may be decided again when a commit fails.
 //
-// placement.go has Decide, which makes one round. assign.go gives blocks to agents, in the fair shares of shares.go.
+// placement.go has Decide, which makes one round. usage.go says what is taken of the fleet, and queue.go which agents
+// an experiment may use. assign.go gives blocks to agents, in the fair shares of shares.go, and orders.go tells them.
 // settle.go ends lost attempts and stops an experiment that is out of retries. experiment.go indexes attempts by block
 // and says when an interim analysis is due. explain.go says why blocks wait, and estimate.go how long the rest takes.
+//
+// A block that needs several agents, or whose arms have roles, takes a gang. demand.go says what it needs, pack.go fits
+// its processes to agents, gang.go adds the client and writes the layouts, reserve.go gives large gangs their turn, and
+// lacks.go says what a waiting one lacks.
 package placement
 
 import (
@@ -37,13 +42,13 @@ type Changes struct {
 // Decisions is what follows from a state. Its changes must be committed before any agent hears of its orders.
 type Decisions struct {
 	Changes
-	// Orders holds every open attempt, by agent.
+	// Orders holds every open attempt, by each of its agents.
 	Orders map[string]Order
 	// Waiting says by experiment why blocks are not running.
 	Waiting map[string]Waiting
 	// ToAnalyse lists the experiments that are due an interim or final analysis.
 	ToAnalyse []string
-	// LastServedUs says when each job last got an agent. A study's step that got one may have ended since.
+	// LastServedUs says when each job last held an agent. A study's step that held one may have ended since.
 	LastServedUs map[string]int64
 }
 
@@ -65,10 +70,13 @@ type Waiting struct {
 // round is one decision in the making.
 type round struct {
 	State
-	agentsByID  map[string]*Agent
+	usage
 	experiments []*Experiment
 	shares      map[string]*share
-	decisions   Decisions
+	// localJobs holds the jobs that have agents of their own.
+	localJobs map[string]bool
+	supplies  map[string]*supply
+	decisions Decisions
 }
 
 // Decide closes the attempts that nothing more will come of, ends the experiments that cannot go on, and gives blocks
@@ -87,12 +95,14 @@ func Standing(state State) Decisions { return newRound(state).finish() }
 
 func newRound(state State) *round {
 	r := &round{
-		State:      state,
-		agentsByID: map[string]*Agent{},
-		decisions:  Decisions{Orders: map[string]Order{}, Waiting: map[string]Waiting{}},
+		State:     state,
+		usage:     newUsage(state.Agents),
+		localJobs: map[string]bool{},
+		supplies:  map[string]*supply{},
+		decisions: Decisions{Orders: map[string]Order{}, Waiting: map[string]Waiting{}},
 	}
 	for _, agent := range state.Agents {
-		r.agentsByID[agent.Id] = agent
+		r.localJobs[agent.Hello.OnlyExperiment] = true
 	}
 	for _, snapshot := range state.Live {
 		r.experiments = append(r.experiments, NewExperiment(snapshot))
@@ -102,7 +112,7 @@ func newRound(state State) *round {
 
 func (r *round) finish() Decisions {
 	for _, e := range r.experiments {
-		e.addOrders(r.decisions.Orders)
+		r.addOrders(e)
 		if e.State == experiment.Concluding || e.InterimAnalysisIsDue() {
 			r.decisions.ToAnalyse = append(r.decisions.ToAnalyse, e.Id)
 		}

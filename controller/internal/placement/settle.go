@@ -20,7 +20,10 @@ func (r *round) settle(e *Experiment) {
 		if !experiment.IsOpen(attempt) {
 			continue
 		}
-		state, reason := closeReason(attempt, r.agentsByID[attempt.AgentId], r.Lease)
+		state, reason := closeReason(attempt, r.agent(attempt.AgentId), r.Lease)
+		if reason == "" {
+			state, reason = r.gangCloseReason(attempt)
+		}
 		if reason != "" {
 			e.attempts[i] = Closed(attempt, state, reason, r.Now)
 			r.decisions.Attempts = append(r.decisions.Attempts, e.attempts[i])
@@ -65,18 +68,59 @@ func (e *Experiment) hopelessBlock() *pb.Block {
 // closeReason says how and why an open attempt must be closed. The reason is empty while more may come of it.
 func closeReason(attempt *pb.Attempt, agent *Agent, lease time.Duration) (pb.AttemptState, string) {
 	isThis := func(key *pb.AttemptKey) bool { return experiment.SameKey(key, attempt.Key) }
+	who := "the agent"
+	if agentCount(attempt) > 1 {
+		who = "agent " + attempt.AgentName
+	}
 	switch {
 	case agent == nil || agent.Silence > lease:
-		return experiment.AttemptLost, fmt.Sprintf("the agent was silent for its whole lease of %s", lease)
+		return experiment.AttemptLost, fmt.Sprintf("%s was silent for its whole lease of %s", who, lease)
 	case agent.Heartbeat == nil || slices.ContainsFunc(agent.Heartbeat.Held, isThis):
 		return attempt.State, ""
 	case agent.Hello.BootId != attempt.AgentBootId:
-		return experiment.AttemptLost, "the agent restarted"
+		return experiment.AttemptLost, who + " restarted"
 	case isThis(agent.Heartbeat.Taken):
 		cause := cmp.Or(agent.Heartbeat.OutOfService, "see its log")
-		return experiment.AttemptLost, "the agent could not record it: " + cause
+		return experiment.AttemptLost, who + " could not record it: " + cause
 	case agent.isWithdrawing():
-		return experiment.AttemptCancelled, "the agent left service before it began"
+		return experiment.AttemptCancelled, who + " left service before it began"
+	}
+	return attempt.State, ""
+}
+
+// gangCloseReason is closeReason for the members that do not lead. Once the leader has only records left to deliver,
+// they no longer matter.
+func (r *round) gangCloseReason(attempt *pb.Attempt) (pb.AttemptState, string) {
+	leader := r.agent(attempt.AgentId)
+	if leader.Hello.BootId != attempt.AgentBootId || leader.hasEnded(attempt.Key) {
+		return attempt.State, ""
+	}
+	for _, node := range attempt.Gang.GetNodes() {
+		for at, member := range node.Members {
+			if member.AgentId == attempt.AgentId {
+				continue
+			}
+			if state, reason := r.memberCloseReason(attempt, member, at > 0); reason != "" {
+				return state, "agent " + member.Name + " " + reason
+			}
+		}
+	}
+	return attempt.State, ""
+}
+
+// memberCloseReason leaves a node that has ended to the leader, which knows whether the block still needed it. The
+// leader never hears from a member that only lends its GPUs.
+func (r *round) memberCloseReason(attempt *pb.Attempt, member *pb.Member, lends bool) (pb.AttemptState, string) {
+	switch agent := r.agent(member.AgentId); {
+	case agent != nil && agent.Hello.BootId != member.BootId:
+		return experiment.AttemptLost, "restarted"
+	case agent != nil && agent.isWithdrawing() && !agent.hasTaken(attempt.Key):
+		return experiment.AttemptCancelled, "left service before it began"
+	case agent != nil && agent.isWithdrawing() && lends:
+		return experiment.AttemptCancelled, "left service while it lent its GPUs"
+	case agent != nil && agent.hasEnded(attempt.Key):
+	case agent == nil || agent.Silence > r.Lease:
+		return experiment.AttemptLost, fmt.Sprintf("was silent for its whole lease of %s", r.Lease)
 	}
 	return attempt.State, ""
 }

@@ -1,13 +1,18 @@
 package placement
 
 import (
+	"cmp"
+
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // share is what a job has had of the fleet. The steps of a study have one between them.
 type share struct {
-	running      int
+	// agents counts those that it holds.
+	agents int
+	// lastServedUs is when it last got or gave back an agent, or else when it came. So a stream of new jobs cannot keep
+	// ahead of one that waits.
 	lastServedUs int64
 }
 
@@ -16,13 +21,13 @@ func (r *round) countShares() {
 	for _, e := range r.experiments {
 		job := experiment.JobOf(e.Experiment)
 		if r.shares[job] == nil {
-			r.shares[job] = &share{lastServedUs: r.LastServedUs[job]}
+			r.shares[job] = &share{lastServedUs: cmp.Or(r.LastServedUs[job], e.SubmittedUnixUs)}
 		}
 		had := r.shares[job]
 		for _, attempt := range e.attempts {
-			had.lastServedUs = max(had.lastServedUs, attempt.AssignedUnixUs)
+			had.lastServedUs = max(had.lastServedUs, attempt.AssignedUnixUs, attempt.ClosedUnixUs)
 			if experiment.IsOpen(attempt) {
-				had.running++
+				had.agents += agentCount(attempt)
 			}
 		}
 	}
@@ -35,12 +40,37 @@ func (r *round) keepShares() {
 	}
 }
 
-// Offer returns the agents that could take an experiment's blocks, busy or not. If there are none, it says why.
-func Offer(agents []*Agent, e *pb.Experiment, schedule *pb.Schedule) (serving []*Agent, why string) {
+// Offer says how many of an experiment's blocks the agents in service could run at once, busy or not, by the GPU model
+// that those blocks would have. If they could run none, it says why.
+func Offer(agents []*Agent, e *pb.Experiment, schedule *pb.Schedule) (blocksByModel map[string]int, why string) {
 	r := newRound(State{Agents: agents})
 	q := r.newQueue(NewExperiment(&pb.Snapshot{Experiment: e, Schedule: schedule}), nil)
-	if len(q.serving) == 0 {
-		return nil, q.generalObstacle()
+	if lacks := q.lacks(); lacks != "" {
+		return nil, lacks
 	}
-	return q.serving, ""
+	if q.demand != nil {
+		return q.demand.gangsByModel(), ""
+	}
+	blocksByModel = map[string]int{}
+	for _, s := range q.serving {
+		blocksByModel[s.model]++
+	}
+	return blocksByModel, ""
+}
+
+func (d *demand) gangsByModel() map[string]int {
+	counts := map[string]int{}
+	for _, models := range d.modelChoices {
+		taken := map[*slot]bool{}
+		left := among(func(s *slot) bool { return !taken[s] })
+		gangs := 0
+		for p := d.formOf(models, left); p != nil; p = d.formOf(models, left) {
+			for _, member := range p.members() {
+				taken[member.slot] = true
+			}
+			gangs++
+			counts[d.nameOf(models)] = max(counts[d.nameOf(models)], gangs)
+		}
+	}
+	return counts
 }

@@ -88,8 +88,9 @@ func (s *Scheduler) AgentsFor(wanted *pb.Placement) []string {
 	return ids
 }
 
-// Offer says which agents could take the blocks of an experiment that has yet to be submitted, or why none could.
-func (s *Scheduler) Offer(e *pb.Experiment, schedule *pb.Schedule) ([]*placement.Agent, string) {
+// Offer says how many blocks of an experiment that has yet to be submitted could run at once, by GPU model, or why none
+// could.
+func (s *Scheduler) Offer(e *pb.Experiment, schedule *pb.Schedule) (blocksByModel map[string]int, why string) {
 	return placement.Offer(s.fleet(), e, schedule)
 }
 

@@ -5,6 +5,7 @@
 //
 // scheduler.go runs the rounds. sessions.go admits agents and takes their heartbeats, leases.go expires the silent
 // ones, fleet.go lists and drains them, and copies.go refuses a second agent with the same identity.
+// endpoints.go tells a gang's leader how to reach its nodes.
 package scheduler
 
 import (

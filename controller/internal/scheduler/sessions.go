@@ -79,6 +79,7 @@ func (s *Scheduler) admit(session *Session, first *pb.ConnectRequest) (record *p
 	s.agents[record.Id] = &member{
 		record: record, heartbeat: first, session: session, lastContactUs: time.Now().UnixMicro(),
 	}
+	s.noteEndpoint(record.Id)
 	return record, !proto.Equal(record, earlier), nil
 }
 
@@ -132,6 +133,9 @@ func (session *Session) Hear(heartbeat *pb.ConnectRequest) {
 	if !proto.Equal(agent.heartbeat, heartbeat) {
 		s.Wake()
 	}
+	if !proto.Equal(agent.heartbeat.GetNodeEndpoint(), heartbeat.NodeEndpoint) {
+		s.noteEndpoint(session.agentID)
+	}
 	agent.heartbeat = heartbeat
 	agent.silence = 0
 	agent.lastContactUs = time.Now().UnixMicro()
@@ -159,6 +163,7 @@ func (session *Session) Orders() *pb.ConnectResponse {
 	orders.Restores = agent.record.Restores
 	if order := s.decided.Orders[session.agentID]; order.BootID == agent.record.Hello.BootId {
 		orders.Assignment = order.Assignment
+		orders.NodeEndpoints = s.endpointsFor(order.Assignment)
 	}
 	return orders
 }

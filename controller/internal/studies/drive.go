@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/experiments"
-	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -151,19 +150,19 @@ func (d *driver) advance(ctx context.Context, current *pb.Study) (committed bool
 		d.reader = r
 	}
 	step := &pb.Experiment{Study: d.id, Local: current.LocalDir != "", GpuModel: current.GpuModel}
-	agents, obstacle := d.scheduler.Offer(step, d.reader.subject.Outline)
+	blocksByModel, obstacle := d.scheduler.Offer(step, d.reader.subject.Outline)
 	if current.GpuModel == nil {
 		d.setObstacle(d.id, obstacle)
-		if len(agents) == 0 {
+		if len(blocksByModel) == 0 {
 			return false, nil
 		}
-		current.GpuModel, agents = commonestModel(agents)
+		current.GpuModel = new(commonestModel(blocksByModel))
 	}
 	state, err := d.reader.read(ctx, current)
 	if err != nil {
 		return false, err
 	}
-	state.Agents = max(1, len(agents))
+	state.Agents = max(1, blocksByModel[*current.GpuModel])
 	result, next, err := study.Advance(state)
 	switch {
 	case err != nil:
@@ -174,16 +173,10 @@ func (d *driver) advance(ctx context.Context, current *pb.Study) (committed bool
 	return d.submit(current, next)
 }
 
-func commonestModel(agents []*placement.Agent) (*string, []*placement.Agent) {
-	byModel := map[string][]*placement.Agent{}
-	for _, agent := range agents {
-		model := agent.Hello.Labels[experiment.GPUModelLabel]
-		byModel[model] = append(byModel[model], agent)
-	}
-	model := slices.MaxFunc(slices.Collect(maps.Keys(byModel)), func(a, b string) int {
-		return cmp.Or(len(byModel[a])-len(byModel[b]), cmp.Compare(a, b))
+func commonestModel(blocksByModel map[string]int) string {
+	return slices.MaxFunc(slices.Collect(maps.Keys(blocksByModel)), func(a, b string) int {
+		return cmp.Or(blocksByModel[a]-blocksByModel[b], cmp.Compare(a, b))
 	})
-	return &model, byModel[model]
 }
 
 func (d *driver) submit(current *pb.Study, next []*pb.StudyStep) (committed bool, err error) {

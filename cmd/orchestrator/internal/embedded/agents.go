@@ -13,6 +13,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -66,9 +67,12 @@ func AgentsFor(ctx context.Context, schedule *pb.Schedule) (*Agents, error) {
 	return &Agents{gpuGroups: [][]string{nil}, secrets: secrets}, nil
 }
 
-// checkArmsFit names an arm that asks for more GPUs than this machine has.
+// checkArmsFit names an arm that asks for more hosts or GPUs than this machine is or has.
 func checkArmsFit(ctx context.Context, schedule *pb.Schedule) error {
-	if schedule.Placement.GetMinGpus() == 0 {
+	if err := checkOneHostWillDo(schedule); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(schedule.Arms, func(arm *pb.Arm) bool { return gpusOf(arm) > 0 }) {
 		return nil
 	}
 	gpus, err := agent.GPUGroups(ctx, nil, 1)
@@ -76,23 +80,51 @@ func checkArmsFit(ctx context.Context, schedule *pb.Schedule) error {
 		return err
 	}
 	for _, arm := range schedule.Arms {
-		if experiment.IsLocal(arm) && int(arm.Gpus) > len(gpus) {
+		if gpusOf(arm) > len(gpus) {
 			return fmt.Errorf("arm %s needs %s, and this machine has %d to use; lower its gpus, or submit to a fleet",
-				arm.Name, text.Count(arm.Gpus, "GPU"), len(gpus))
+				arm.Name, text.Count(gpusOf(arm), "GPU"), len(gpus))
 		}
 	}
 	return nil
 }
 
-// gpusPerAgent is what the placement says, or else what the arms need, and one if the plan launches any server.
+func checkOneHostWillDo(schedule *pb.Schedule) error {
+	if schedule.Placement.GetClientApart() && slices.ContainsFunc(schedule.Arms, experiment.IsLocal) {
+		return errors.New("client: apart needs a second host, and this machine is one; take it out, or submit to a fleet")
+	}
+	for _, arm := range schedule.Arms {
+		for _, role := range arm.Roles {
+			if role.Nodes > 1 {
+				return fmt.Errorf("role %s of arm %s needs %d hosts, and this machine is one; "+
+					"lower its nodes, or submit to a fleet", role.Name, arm.Name, role.Nodes)
+			}
+		}
+	}
+	return nil
+}
+
+// gpusOf counts the GPUs that an arm asks of its agents.
+func gpusOf(arm *pb.Arm) int {
+	gpus := 0
+	for _, role := range roles.Of(arm) {
+		gpus += int(role.Replicas * role.Nodes * role.Gpus)
+	}
+	return gpus
+}
+
+// gpusPerAgent is what the placement says. Else roles take agents of one GPU, which gangs pool, and plain arms take
+// agents of the size that they need.
 func gpusPerAgent(schedule *pb.Schedule) int {
+	mayUseGPUs := func(arm *pb.Arm) bool { return len(arm.Command) > 0 || gpusOf(arm) > 0 }
 	switch {
 	case schedule.Placement.Gpus != nil:
 		return int(schedule.Placement.GetGpus())
-	case slices.ContainsFunc(schedule.Arms, experiment.IsLocal):
-		return max(1, int(schedule.Placement.GetMinGpus()))
+	case !slices.ContainsFunc(schedule.Arms, mayUseGPUs):
+		return 0
+	case roles.UsedBy(schedule):
+		return 1
 	}
-	return 0
+	return max(1, int(schedule.Placement.GetMinGpus()))
 }
 
 // StartAgents starts agents that serve one experiment, and calls fail if none is left. GPUs that another agent owns
