@@ -63,6 +63,7 @@ func (l *loader) expandArms(spec *planSpec) {
 			return
 		}
 		arm.Vars = l.spellValues(v.values)
+		l.warnOfHiddenVariables(arm, used)
 		l.checkValuesUsed(v, used, usedElsewhere)
 		s.Arms = append(s.Arms, arm)
 	}

@@ -68,4 +68,18 @@ func (l *loader) warnOfPorts(role *pb.ArmRole, arm *pb.Arm) {
 	if (role.Serves || askedOnPort) && !usesOwnPort(role, arm) {
 		l.warnOnce("role %s never uses ${port}, and that is where the agent will look for it", role.Name)
 	}
+	for _, name := range roles.PortsOnlyListed(arm, role) {
+		l.warnOnce("a list of role %s has {%s}, and the role never uses ${%[2]s}, so nothing will listen there",
+			role.Name, name)
+	}
+}
+
+// warnOfHiddenVariables is for a plan's own ${rank}, such as an adapter's, which a role would take for its process's.
+// A plan's ${nodes} is usually what it gives to nodes.
+func (l *loader) warnOfHiddenVariables(arm *pb.Arm, used map[string]bool) {
+	for _, name := range vars.ProcessNames {
+		if len(arm.Roles) > 0 && used[name] && l.Declared(name) && name != vars.Nodes {
+			l.warnOnce("${%s} is the plan's own variable, also in roles; rename it to get each process's", name)
+		}
+	}
 }

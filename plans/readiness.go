@@ -9,6 +9,7 @@ import (
 
 	"github.com/invopop/jsonschema"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/plans/internal/decoder"
@@ -19,6 +20,11 @@ const (
 	readyByTCP  = "tcp"
 	readyAtOnce = "none"
 	defaultPage = "/health"
+)
+
+var (
+	replicaCount = regexp.MustCompile(`^\$\{([^{}]+)\.replicas\}$`)
+	dottedPath   = regexp.MustCompile(`^[^.\s]+(\.[^.\s]+)*$`)
 )
 
 // readiness is a path or URL, tcp, none, {log: PATTERN} or {page: PATH, counts: {FIELD: N}}.
@@ -109,7 +115,13 @@ func (l *loader) expandCounts(r *readiness) map[string]string {
 	return counts
 }
 
-var (
-	replicaCount = regexp.MustCompile(`^\$\{[^{}]+\.replicas\}$`)
-	dottedPath   = regexp.MustCompile(`^[^.\s]+(\.[^.\s]+)*$`)
-)
+// checkCountedCanStart refuses a router that is ready only with workers which start only once it is ready.
+func (l *loader) checkCountedCanStart(spec *roleSpec, role *pb.ArmRole, arm *pb.Arm) {
+	for field, count := range role.Ready.GetCounts() {
+		match := replicaCount.FindStringSubmatch(count)
+		if match != nil && slices.Contains(roles.WaitsFor(arm, match[1]), role.Name) {
+			l.FaultAtKey(&spec.Ready.Counts, field, "role %s is ready only with the replicas of %s, which start after "+
+				"it is ready; take it out of their after", role.Name, match[1])
+		}
+	}
+}

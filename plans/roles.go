@@ -64,6 +64,7 @@ func (l *loader) expandRoles(written *decoder.Node, arm *pb.Arm) {
 	}
 	for i, role := range arm.Roles {
 		l.checkAfter(&specs[i], arm)
+		l.checkCountedCanStart(&specs[i], role, arm)
 		l.checkPortRuns(&specs[i], role, arm)
 		l.checkVariables(arm, vars.InRole(role), written.Items[i])
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/invopop/jsonschema"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 )
@@ -21,6 +22,9 @@ type template string
 func (t *template) DecodeYAML(d *decoder.Decoder, n *decoder.Node) {
 	if d.Expect(n, decoder.Scalar, "text") {
 		*t = template(d.FillForAgent(n))
+	}
+	if vars.HasOpenList(string(*t)) {
+		d.FaultAt(n, "a list of a role's processes has no closing brace; write it as ${each ROLE --flag {url}}")
 	}
 }
 

@@ -35,7 +35,7 @@ func outline(c *tally.Collector, snapshot *pb.Snapshot) *document.Document {
 			Headers: arm.Headers, BasePath: arm.BasePath, Connections: connectionsOf(arm),
 			Request: arm.RequestJson, Metadata: arm.Metadata, Vars: arm.Vars,
 			GPUs: arm.Gpus, CostPerHour: arm.CostPerHour,
-			Build: arm.Build, BuildKey: arm.BuildKey,
+			Build: arm.Build, BuildKey: arm.BuildKey, Roles: document.RolesOf(arm),
 			Teardown: arm.Teardown, Dir: arm.Dir, Engine: arm.Engine, Model: arm.Model,
 		}
 	}

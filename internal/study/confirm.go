@@ -115,6 +115,7 @@ func (t *tuning) judge(confirmation *Step, d *document.Study) {
 	d.Winner = &document.Winner{
 		Name: arm.Name, Vars: varsOf(arm), Gain: gain, Change: &change,
 		Commands: commandsOf(arm), URL: arm.Url, Request: []byte(arm.RequestJson), Headers: arm.Headers,
+		Roles: document.RolesOf(arm),
 	}
 	conclude(d, document.Pass, "gain")
 }

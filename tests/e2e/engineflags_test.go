@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"os/exec"
@@ -14,6 +15,8 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/kballard/go-shellquote"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -22,6 +25,8 @@ import (
 // engineUse is a command line of an engine's, or one of its environment variables. tests/engines/check_flags.py
 // reads it.
 type engineUse struct {
+	// Parser names one of the script's.
+	Parser   string   `json:"parser"`
 	Flags    []string `json:"flags,omitempty"`
 	Variable string   `json:"variable,omitempty"`
 	place    string
@@ -69,7 +74,7 @@ func commandsIn(t testing.TB, name, text string) (commands []string) {
 	return append(commands, strings.Split(strings.ReplaceAll(text, "\\\n", ""), "\n")...)
 }
 
-var namesAnEngine = regexp.MustCompile(`vllm|sglang|llama-server`)
+var namesAnEngine = regexp.MustCompile(`vllm|sglang|dynamo|llama-server`)
 
 // armCommands expands the arms of a plan, or of the part of one that a page shows.
 func armCommands(t testing.TB, name, text string) (commands []string) {
@@ -89,14 +94,45 @@ func armCommands(t testing.TB, name, text string) (commands []string) {
 	schedule, err := plans.Expand(&pb.Plan{FileName: name, Text: content}, plans.Options{ListOnly: true})
 	Must(t, err)
 	for _, arm := range schedule.Arms {
-		if len(arm.Command) > 0 && strings.Contains(arm.Command[0], " ") {
-			t.Errorf("%s: the program is %q; a variable of several words must be a list", name, arm.Command[0])
+		for _, words := range processCommands(t, arm) {
+			if strings.Contains(words[0], " ") {
+				t.Errorf("%s: the program is %q; a variable of several words must be a list", name, words[0])
+			}
+			if len(words) == 3 && words[0] == "sh" {
+				commands = append(commands, words[2])
+			} else {
+				commands = append(commands, shellquote.Join(words...))
+			}
 		}
-		if len(arm.Command) == 3 && arm.Command[0] == "sh" {
-			commands = append(commands, arm.Command[2])
-		} else {
-			commands = append(commands, shellquote.Join(arm.Command...))
+	}
+	return commands
+}
+
+// processCommands gives the command of each of an arm's processes, with the variables of its deployment filled in.
+func processCommands(t testing.TB, arm *pb.Arm) (commands [][]string) {
+	t.Helper()
+	scope := roles.Scope{Arm: arm}
+	for _, p := range roles.Processes(arm) {
+		address := &pb.ProcessAddress{
+			Role: p.Role, Replica: p.Replica, Rank: p.Rank, Host: "127.0.0.1", Ports: map[string]uint32{},
 		}
+		for name := range roles.Ports(arm, roles.Find(arm, p.Role)) {
+			address.Ports[name] = uint32(8000 + len(scope.Addresses))
+		}
+		scope.Addresses = append(scope.Addresses, address)
+	}
+	for _, scope.Self = range scope.Addresses {
+		var words []string
+		for _, word := range roles.Command(roles.Find(arm, scope.Self.Role), scope.Self.Rank) {
+			// No word holds this character, so it can part those of a list.
+			const gap = "\x00"
+			words = append(words, strings.Split(vars.ExpandPartly(word, func(name string) string {
+				values, err := scope.Resolve(name)
+				Must(t, err)
+				return cmp.Or(strings.Join(values, gap), vars.Reference(name))
+			}), gap)...)
+		}
+		commands = append(commands, words)
 	}
 	return commands
 }
@@ -142,14 +178,23 @@ func checkCovered(t testing.TB, uses []engineUse, places ...string) {
 	}
 }
 
+// parsedBy gives uses to one of the script's parsers.
+func parsedBy(parser string, lists ...[]engineUse) []engineUse {
+	uses := slices.Concat(lists...)
+	for i := range uses {
+		uses[i].Parser = parser
+	}
+	return uses
+}
+
 // checkWithParser asks one process of an engine about the uses that it must take, and some that it must refuse.
-func (r *rig) checkWithParser(python, engine string, taken, refused []engineUse) {
+func (r *rig) checkWithParser(python string, taken, refused []engineUse) {
 	r.Helper()
 	uses, err := json.Marshal(slices.Concat(taken, refused))
 	Must(r, err)
 	r.setenv("HF_HUB_OFFLINE", "1")
 	script := filepath.Join(repository, "tests/engines/check_flags.py")
-	r.startProgram(python, script, engine, r.write("uses.json", string(uses)), "complaints.json").exits(0)
+	r.startProgram(python, script, r.write("uses.json", string(uses)), "complaints.json").exits(0)
 	var complaints []string
 	Must(r, json.Unmarshal([]byte(r.read("complaints.json")), &complaints))
 	for i, use := range taken {
@@ -158,7 +203,7 @@ func (r *rig) checkWithParser(python, engine string, taken, refused []engineUse)
 	for i, use := range refused {
 		Equal(r, "it objects to "+use.String(), complaints[len(taken)+i] != "", true)
 	}
-	r.Logf("%s took %d commands and variables", engine, len(taken))
+	r.Logf("it took %d commands and variables", len(taken))
 }
 
 func TestVLLMTakesEveryFlagAndVariableThatIsShown(t *testing.T) {
@@ -167,13 +212,19 @@ func TestVLLMTakesEveryFlagAndVariableThatIsShown(t *testing.T) {
 	shown := r.shownText()
 	// The image's entry point is `vllm serve`. images.yaml reads the image's name from a file.
 	commands := shown.flagsAfter(t, `vllm serve|vllm/vllm-openai:\S+|/id'\)"`)
-	checkCovered(t, commands, "README.md", "iterating.md", "init-vllm.yaml", "containers.yaml", "images.yaml")
-	r.checkWithParser(python, "vllm", append(commands, shown.variables("VLLM_")...), []engineUse{
+	checkCovered(t, commands, "README.md", "iterating.md", "init-vllm.yaml", "containers.yaml", "images.yaml",
+		"vllm-router.yaml", "vllm-disaggregated.yaml", "vllm-two-hosts.yaml")
+	// Dynamo's worker adds vLLM's flags to its own.
+	r.setenv("ROUTERS_FOLDER", installed(t, "routers"))
+	workers := shown.flagsAfter(t, `dynamo\.vllm`)
+	checkCovered(t, workers, "dynamo-router.yaml", "dynamo-disaggregated.yaml", "dynamo-two-hosts.yaml")
+	taken := append(parsedBy("vllm", commands, shown.variables("VLLM_")), parsedBy("dynamo.vllm", workers)...)
+	r.checkWithParser(python, taken, append(parsedBy("vllm", []engineUse{
 		{Flags: []string{"model", "--task", "generate"}},
 		{Flags: []string{"--model", "model"}},
 		{Flags: []string{"model", "--profiler-config.profiler", "torch"}},
 		{Variable: "VLLM_TORCH_PROFILER_DIR"},
-	})
+	}), engineUse{Parser: "dynamo.vllm", Flags: []string{"--model", "model", "--disaggregation-mode", "both-ways"}}))
 }
 
 func TestSGLangTakesEveryFlagAndVariableThatIsShown(t *testing.T) {
@@ -181,12 +232,31 @@ func TestSGLangTakesEveryFlagAndVariableThatIsShown(t *testing.T) {
 	r := newRig(t)
 	shown := r.shownText()
 	commands := shown.flagsAfter(t, `sglang\.launch_server|sglang serve`)
-	checkCovered(t, commands, "init-sglang.yaml", "router.sh")
-	r.checkWithParser(python, "sglang", append(commands, shown.variables("SGLANG_")...), []engineUse{
+	checkCovered(t, commands, "init-sglang.yaml", "sglang-router.yaml", "sglang-disaggregated.yaml",
+		"sglang-two-hosts.yaml")
+	r.checkWithParser(python, parsedBy("sglang", commands, shown.variables("SGLANG_")), parsedBy("sglang", []engineUse{
 		{Flags: []string{"--model-path", "model", "--disable-cuda-graph"}},
 		{Flags: []string{"--model-path", "model", "--max-loaded-loras", "2"}},
 		{Variable: "SGLANG_NO_SUCH_VARIABLE"},
-	})
+	}))
+}
+
+func TestTheRoutersTakeEveryFlagThatIsShown(t *testing.T) {
+	python := installed(t, "routers/bin/python")
+	r := newRig(t)
+	shown := r.shownText()
+	var taken, refused []engineUse
+	for _, router := range []struct{ parser, program, example string }{
+		{"sglang-router", `sglang_router\.launch_router`, "sglang-disaggregated.yaml"},
+		{"vllm-router", `^vllm-router`, "vllm-disaggregated.yaml"},
+		{"dynamo.frontend", `dynamo\.frontend`, "dynamo-two-hosts.yaml"},
+	} {
+		commands := shown.flagsAfter(t, router.program)
+		checkCovered(t, commands, router.example)
+		taken = append(taken, parsedBy(router.parser, commands)...)
+		refused = append(refused, engineUse{Parser: router.parser, Flags: []string{"--no-such-flag"}})
+	}
+	r.checkWithParser(python, taken, refused)
 }
 
 func TestLlamaServerTakesEveryFlagThatIsShown(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -78,41 +77,4 @@ func TestTheProfileExampleBringsBackATraceOfVLLM(t *testing.T) {
 	trace, err := io.ReadAll(unpacked)
 	Must(t, err)
 	Equal(t, "it holds the model's attention", strings.Contains(string(trace), "scaled_dot_product_attention"), true)
-}
-
-// routerExample has the real router in front of two simulators, which stand in for SGLang on the two GPUs. The one on
-// the second GPU first runs a script.
-func routerExample(t *testing.T, onSecondGPU string) (r *rig, args []string) {
-	t.Helper()
-	python := installed(t, "routers/bin/python")
-	Program(t, "curl")
-	r = newRig(t)
-	r.withGPUs()
-	r.write("python", fmt.Sprintf(`#!/bin/sh
-[ "$2" = sglang.launch_server ] || exec %q "$@"
-echo "a server on GPU $CUDA_VISIBLE_DEVICES"
-if [ "$CUDA_VISIBLE_DEVICES" = 1 ]; then %s; fi
-while [ "$1" != --port ]; do shift; done
-exec orchestrator sim --seed 1 --port "$2" --prefix-cache --ttft 1ms --token-gap 0s`, python, onSecondGPU))
-	args = r.ungatedExample("router", "python="+r.path("python"), "model=sim", "blocks=1", "requests=8")
-	// The simulator's counters have vLLM's names.
-	r.write(args[0], strings.Replace(r.read(args[0]), "engine: sglang", "engine: vllm", 1))
-	return r, args
-}
-
-func TestTheRouterExampleRunsOnTheRealRouter(t *testing.T) {
-	r, args := routerExample(t, "sleep 1")
-	d := r.submit(0, args...)
-	Says(t, r.ok("logs"), "a server on GPU 0", "a server on GPU 1")
-	for arm, results := range d.Lanes["shared"].Arms {
-		Equal(t, "requests of "+arm, results.Requests, document.Counts{Expected: 16, Attempted: 16, Completed: 16})
-	}
-	for _, launch := range d.Lanes["shared"].Incarnations {
-		Equal(t, "requests that the two servers counted", launch.Phases[0].Server["requests"], 8)
-	}
-}
-
-func TestTheRouterExampleEndsWithEitherServer(t *testing.T) {
-	r, args := routerExample(t, "echo out of memory; exit 7")
-	Says(t, r.fails(4, append([]string{"submit"}, args...)...), "out of memory")
 }

@@ -78,6 +78,19 @@ func checkOfProcess(name string) error {
 		text.Clip(name, 60), strings.Join(vars.ProcessNames, ", "))
 }
 
+// WaitsFor lists the roles that must be ready before a role can be, since it starts after them.
+func WaitsFor(arm *pb.Arm, name string) []string {
+	earlier := slices.Clone(Find(arm, name).GetAfter())
+	for i := 0; i < len(earlier); i++ {
+		for _, next := range Find(arm, earlier[i]).GetAfter() {
+			if !slices.Contains(earlier, next) {
+				earlier = append(earlier, next)
+			}
+		}
+	}
+	return earlier
+}
+
 // Cycle returns roles of which each is after the next, with the first once more at the end, or nil if there are none.
 func Cycle(arm *pb.Arm) []string {
 	free := map[string]bool{}

@@ -157,19 +157,34 @@ func Ports(arm *pb.Arm, role *pb.ArmRole) map[string]uint32 {
 	return ports
 }
 
-// PortsNamed lists ${port}, the ports that a role names itself, and those that others name in a list of it. The arm's
-// own keys speak for the serving role.
+// PortsNamed lists ${port}, the ports that a role names itself, and those that others name in a list of it.
 func PortsNamed(arm *pb.Arm, role *pb.ArmRole) []string {
-	names := slices.Concat(vars.InRole(role), vars.Names(slices.Collect(maps.Values(arm.Env))...), vars.Names(arm.Dir))
-	if role.Serves {
-		names = append(names, vars.InArmItself(arm)...)
-	}
+	return slices.Concat(ownPorts(arm, role), PortsOnlyListed(arm, role))
+}
+
+// PortsOnlyListed lists the ports that others name in a list of a role, and that the role is never told of.
+func PortsOnlyListed(arm *pb.Arm, role *pb.ArmRole) []string {
+	var names []string
 	for _, name := range vars.InArm(arm) {
 		if l, ok := parseList(name); ok && l.role == role.Name {
 			names = append(names, l.placeholders()...)
 		}
 	}
-	ports := []string{vars.Port}
+	own := ownPorts(arm, role)
+	return slices.DeleteFunc(portsAmong(names), func(name string) bool { return slices.Contains(own, name) })
+}
+
+// ownPorts takes the arm's own keys to speak for the serving role.
+func ownPorts(arm *pb.Arm, role *pb.ArmRole) []string {
+	names := slices.Concat(vars.InRole(role), vars.Names(slices.Collect(maps.Values(arm.Env))...), vars.Names(arm.Dir))
+	if role.Serves {
+		names = append(names, vars.InArmItself(arm)...)
+	}
+	return portsAmong(append(names, vars.Port))
+}
+
+func portsAmong(names []string) []string {
+	var ports []string
 	for _, name := range names {
 		if name = strings.TrimPrefix(name, leaderPrefix); vars.IsPort(name) {
 			ports = append(ports, name)

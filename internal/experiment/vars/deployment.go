@@ -1,6 +1,7 @@
 package vars
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,10 +25,15 @@ const (
 	JoinPrefix = "join "
 )
 
+var listStart = regexp.MustCompile(`\$\{(each|join)(\s|$)`)
+
 // IsList reports whether the variable is an ${each …} or a ${join …}.
 func IsList(name string) bool {
 	return strings.HasPrefix(name, EachPrefix) || strings.HasPrefix(name, JoinPrefix)
 }
+
+// HasOpenList reports whether a text begins an ${each …} or a ${join …} and does not end it.
+func HasOpenList(s string) bool { return listStart.MatchString(reference.ReplaceAllString(s, "")) }
 
 // OfDeployment reports whether the variable is spelled as one that package roles resolves, other than a port. No
 // variable of a plan has a dot in its name.

@@ -111,6 +111,7 @@ type Arm struct {
 	Name     string            `json:"name"`
 	Command  []string          `json:"command"`
 	URL      string            `json:"url,omitempty"`
+	Roles    []Role            `json:"roles,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
 	Build    []string          `json:"build,omitempty"`
 	BuildKey string            `json:"build_key,omitempty"`

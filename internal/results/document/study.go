@@ -117,6 +117,7 @@ type Winner struct {
 	Change *Interval `json:"change"`
 	Gain   Number    `json:"gain_percent"`
 	Commands
+	Roles   []Role            `json:"roles,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Request json.RawMessage   `json:"request,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
@@ -126,7 +127,7 @@ type Winner struct {
 type Commands struct {
 	Build string `json:"build,omitempty"`
 	Setup string `json:"setup,omitempty"`
-	// Command is empty for a server that was already running.
+	// Command is empty for a server that was already running, and for an arm with roles.
 	Command     string `json:"command"`
 	BeforePhase string `json:"before_phase,omitempty"`
 	AfterPhase  string `json:"after_phase,omitempty"`

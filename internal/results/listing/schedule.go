@@ -44,8 +44,8 @@ func (a *Arrivals) String() string {
 func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder, notes []string) error {
 	t := render.NewTerminal(to)
 	t.Say(scheduleSummary(s, requests))
-	tables := page.Filled(
-		scheduledArms(s), scheduledLanes(s, requests, arrivals), scheduledGates(s), scheduledBlocks(s))
+	tables := page.Filled(scheduledArms(s), scheduledRoles(s), scheduledLanes(s, requests, arrivals),
+		scheduledGates(s), scheduledBlocks(s))
 	for _, content := range tables {
 		t.Table(content)
 	}
@@ -138,7 +138,8 @@ func reasonsToStop(s *pb.Schedule) (reasons []string) {
 	return reasons
 }
 
-func scheduleNotes(s *pb.Schedule) (notes []string) {
+func scheduleNotes(s *pb.Schedule) []string {
+	notes := gangNotes(s)
 	if s.MinRepeats < s.MaxRepeats {
 		notes = append(notes, fmt.Sprintf("it stops once %s, after %d blocks at the earliest",
 			strings.Join(reasonsToStop(s), ", or "), experiment.MinBlocks(s)))
@@ -192,7 +193,12 @@ func load(lane *pb.Lane, own *Arrivals) string {
 func scheduledArms(s *pb.Schedule) *page.Table {
 	t := page.NewTable("Arms", page.Text("arm", "name", "server"))
 	for i, arm := range s.Arms {
-		t.Add(experiment.Letter(i), arm.Name, credential.Hide(arm.Url+strings.Join(arm.Command, " ")))
+		if len(arm.Roles) == 0 {
+			t.Add(experiment.Letter(i), arm.Name, credential.Hide(arm.Url+strings.Join(arm.Command, " ")))
+		}
+		for _, role := range arm.Roles {
+			t.Add(experiment.Letter(i), arm.Name, role.Name+": "+credential.Hide(strings.Join(role.Command, " ")))
+		}
 	}
 	return t
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -27,15 +28,23 @@ func (r result) armDifferences() *page.Table {
 	return t.Tidy()
 }
 
-// serverOf quotes only the words that have spaces, so that ${port} reads as it does in the plan.
 func serverOf(arm *document.Arm) string {
-	words := slices.Clone(arm.Command)
+	var roles []string
+	for _, role := range arm.Roles {
+		roles = append(roles, describeRole(role))
+	}
+	return cmp.Or(arm.URL, commandLine(arm.Command), strings.Join(roles, "\n"))
+}
+
+// commandLine quotes only the words that have spaces, so that ${port} reads as it does in the plan.
+func commandLine(command []string) string {
+	words := slices.Clone(command)
 	for i, word := range words {
-		if strings.ContainsAny(word, " \t\n") {
+		if strings.ContainsAny(vars.Expand(word, func(string) string { return "" }), " \t\n") {
 			words[i] = shellquote.Join(word)
 		}
 	}
-	return cmp.Or(arm.URL, strings.Join(words, " "))
+	return strings.Join(words, " ")
 }
 
 // ownSettings gives each arm's settings, less those that all share.
@@ -76,7 +85,7 @@ func (r result) settingsOf(letter string) []string {
 	if arm.GPUs > 0 {
 		keys["gpus"] = fmt.Sprint(arm.GPUs)
 	}
-	settings := slices.Concat(options(arm.Command), text.Assignments(arm.Env))
+	settings := slices.Concat(options(arm.Command), roleSettings(arm.Roles), text.Assignments(arm.Env))
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if keys[key] != "" {
 			settings = append(settings, key+": "+keys[key])

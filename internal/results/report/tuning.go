@@ -44,9 +44,14 @@ func wordTuning(r studyResult) studyWording {
 
 // paste has the commands in the order in which an agent runs them.
 func (t tuning) paste() page.Verbatim {
-	all := []string{t.Winner.Build, t.Winner.Setup, t.Winner.Command, t.Winner.Teardown}
+	var roles []string
+	for _, role := range t.Winner.Roles {
+		// No shell gives them their addresses, so they stand as comments.
+		roles = append(roles, "# "+text.Line(describeRole(role)))
+	}
+	all := []string{t.Winner.Build, t.Winner.Setup, t.Winner.Command, strings.Join(roles, "\n"), t.Winner.Teardown}
 	var keys, lines []string
-	for i, key := range []string{"build", "setup", "command", "teardown"} {
+	for i, key := range []string{"build", "setup", "command", "roles", "teardown"} {
 		if all[i] != "" {
 			keys = append(keys, key)
 			lines = append(lines, all[i])
@@ -62,6 +67,9 @@ func (t tuning) paste() page.Verbatim {
 func (t tuning) otherSettings() *page.Table {
 	table := newTable("The winner also has", page.Text("key", "value"))
 	arm := t.Confirmation.Arms["B"]
+	if len(t.Winner.Roles) > 0 && len(arm.Env) > 0 {
+		table.Add("env", strings.Join(text.Assignments(arm.Env), " "))
+	}
 	for _, row := range [][]string{
 		{"url", t.Winner.URL}, {"model", arm.Model}, {"request", arm.Request},
 		{"headers", strings.Join(text.Assignments(t.Winner.Headers), ", ")},

@@ -172,7 +172,8 @@ func (s side) inherited(lanes []string) (findings []document.Finding) {
 // mixed tells of a side whose mean describes none of its launches.
 func mixed(name string, s document.Side) (findings []document.Finding) {
 	for _, key := range slices.Sorted(maps.Keys(s.Setup)) {
-		if slices.Contains([]string{Model, Engine, Command, GPU, Driver, Label}, key) && len(s.Setup[key]) > 1 {
+		matters := slices.Contains([]string{Model, Engine, Command, GPU, Driver, Label}, key)
+		if (matters || strings.HasPrefix(key, rolePrefix)) && len(s.Setup[key]) > 1 {
 			values := text.Clip(strings.Join(s.Setup[key], "; "), 300)
 			findings = append(findings, document.Finding{
 				Code: finding.MixedSide, Effect: finding.Note, Arm: name,

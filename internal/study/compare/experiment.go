@@ -90,10 +90,16 @@ func findArm(source string, schedule *pb.Schedule, name string) (int, error) {
 	return 0, fmt.Errorf("%s has no arm named %q%s", source, text.Clip(name, 200), text.Suggest(name, names))
 }
 
+// rolePrefix begins the keys of a setup that describe a role.
+const rolePrefix = "roles."
+
 func setupOf(d *document.Document, letter string) Setup {
 	arm := d.Arms[letter]
 	setup := Setup{}
 	setup.Add(Command, strings.Join(arm.Command, " "))
+	for _, role := range arm.Roles {
+		setup.addRole(role)
+	}
 	setup.Add("build", strings.Join(arm.Build, " "))
 	setup.Add("url", arm.URL)
 	setup.Add("request", arm.Request)
@@ -111,6 +117,16 @@ func setupOf(d *document.Document, letter string) Setup {
 		}
 	}
 	return setup
+}
+
+func (s Setup) addRole(role document.Role) {
+	prefix := rolePrefix + role.Name + "."
+	s.Add(prefix+"size", role.Size())
+	s.Add(prefix+"command", strings.Join(role.Command, " "))
+	s.Add(prefix+"follower_command", strings.Join(role.FollowerCommand, " "))
+	for name, value := range role.Env {
+		s.Add(prefix+"env."+name, value)
+	}
 }
 
 func (s Setup) addLaunch(launch *document.Launch) {
