@@ -13,7 +13,7 @@ import (
 )
 
 // patience is long because the cores may be busy. A test that passes never waits for it.
-const patience = 3 * time.Minute
+const patience = 8 * time.Minute
 
 // slowSwitch names the environment variable that turns the slow tests on.
 const slowSwitch = "ORCHESTRATOR_SLOW_TESTS"

@@ -38,7 +38,7 @@ func (r *rig) passingPlanWithLaunches() string {
 func (r *rig) passingPlanWithURLs() string {
 	r.Helper()
 	slow := r.simulator("--ttft", "100ms", "--token-gap", "20ms")
-	return r.plan(passingPlan, "url: "+slow, "url: "+r.simulator())
+	return r.plan(passingPlan, "url: "+slow, "url: "+r.simulator("--ttft", "1ms", "--token-gap", "10ms"))
 }
 
 func TestABundleGivesTheSameAnalysisAndNoticesChanges(t *testing.T) {

@@ -26,13 +26,13 @@ func (r *rig) trainedLlama() string {
 	return fmt.Sprintf("%s %s -m %s/", Program(r, "llama-server"), flags, folder)
 }
 
-// The gate is wide and the guards on timings are accepted, so that only the answers decide, even on busy cores.
+// The gate is on no timing and the guards on timings are accepted, so that only the answers decide.
 const trainedPlan = `
 arms: [{name: baseline, command: '%[1]s%[2]s'}, {name: candidate, command: '%[1]s%[3]s'}]
 server: {request: {temperature: 0}}
 blocks: 1
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 128, output_tokens: 32}}, requests: 1, warmup: 0}]
-gates: [{metric: e2e, max: 1h}]
+gates: [{metric: prompt_tokens, max: 1000}]
 accept: [{code: guard_worse, lane: l}]`
 
 // objectsToAnswers reports whether anything about the answers withholds a recommendation.
