@@ -1,4 +1,5 @@
-// Package agent runs blocks for a controller, one at a time, on a fixed set of GPUs.
+// Package agent runs blocks for a controller, one at a time, on a fixed set of GPUs. orders.go says what it does about
+// an order: lead an attempt, run a node of a gang, or lend its GPUs.
 package agent
 
 import (

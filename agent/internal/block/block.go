@@ -1,6 +1,9 @@
 // Package block runs one attempt at a block: the order of its launches, their turns where they are up at once, and
 // whose fault a failure is. Package deploy starts each launch, and package measure sends it the load.
 //
+// launch.go takes one launch from start to stop. group.go holds those that are up at once, turns.go and alternate.go
+// their turns, and crowding.go whether they fit. blame.go and sink.go decide what counts against an arm.
+//
 // A failure that is an arm's or a workload's is a result. The host's loses the attempt, and the block runs again.
 package block
 

@@ -3,6 +3,9 @@
 // A local deployment runs the arm's server on this host. An attached one uses the server at the arm's url. Either may
 // have a setup, a teardown, hooks and artifacts. Package gang runs an arm's roles on several hosts, each of which has
 // its Part of the launch.
+//
+// prepare.go fills in variables, ready.go waits for a server, and exit.go types its end. scratch.go has the tuning
+// caches, and fingerprint.go the files that a launch ran.
 package deploy
 
 import (

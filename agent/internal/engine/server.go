@@ -1,5 +1,5 @@
 // Package engine talks to one server in its dialect: it finds out what the server is, probes which request fields it
-// takes, encodes requests and asks its tokenizer.
+// takes, encodes requests and asks its tokenizer. ready.go says when it serves, and address.go how it is reached.
 package engine
 
 import (

@@ -1,5 +1,8 @@
 // Package measure sends a block's phases to the endpoints of each launch, and turns the answers into records. It
 // starts and stops no server, and does not judge whose fault a failure is.
+//
+// A Block holds the cases (cases.go), and a Session measures one launch: ready.go probes it, plan.go gives a phase its
+// load and nonces, phase.go sends it, and recorder.go checks the answers. search.go and canary.go send their own.
 package measure
 
 import (
