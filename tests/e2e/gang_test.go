@@ -130,7 +130,7 @@ func TestPromiseAGangNeedsNoControllerOnceItHasMet(t *testing.T) {
 	f.release()
 	f.awaitAttemptEnd(gang.Nodes[0].Members[0].Name)
 	f.startController()
-	d := f.document(0, "wait", id, "--out", "out")
+	d := f.document(0, "watch", id, "--out", "out")
 	Equal(t, "attempts", len(f.status(id).Attempts), 1)
 	Equal(t, "launches", f.launches(), len(d.Provenance.Incarnations))
 
@@ -158,7 +158,7 @@ func TestPromiseALostMemberCostsItsGangOneAttempt(t *testing.T) {
 			f.agents[follower].signal(c.signal)
 			f.awaitLaunches(2)
 			f.release()
-			f.document(0, "wait", id)
+			f.document(0, "watch", id)
 			attempts := f.status(id).Attempts
 			Equal(t, "attempts", len(attempts), 2)
 			Equal(t, "the first", experiment.AttemptStateName(attempts[0].State), c.state)
