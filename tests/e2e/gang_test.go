@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // hostSim is a simulator that other hosts can reach.
@@ -138,8 +139,10 @@ func TestPromiseAGangNeedsNoControllerOnceItHasMet(t *testing.T) {
 	first, second := gang.Nodes[places[0].Node], gang.Nodes[places[1].Node]
 	Says(t, f.ok("logs", id, "1-a/model/0.1"), "built rank 1 of 2 on "+second.Address+" joins "+first.Address)
 	Equal(t, "the client's host runs a rank", places[0].Node == 0 || places[1].Node == 0, false)
-	Equal(t, "an artifact of each host", f.shell("cat out/artifacts/*/1-a/"+first.Host+"/rank.txt out/artifacts/*/1-a/"+
-		second.Host+"/rank.txt"), first.Address+"\n"+second.Address+"\n")
+	for _, node := range []*pb.Node{first, second} {
+		artifact := f.shell("cat out/artifacts/*/*/1-a/" + node.Host + "/rank.txt")
+		Equal(t, "the artifact of "+node.Host, artifact, node.Address+"\n")
+	}
 }
 
 func TestPromiseALostMemberCostsItsGangOneAttempt(t *testing.T) {

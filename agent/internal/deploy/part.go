@@ -56,7 +56,8 @@ func (s Site) Reserve(spec PartSpec) (*Part, []*pb.ProcessAddress, error) {
 	var addresses []*pb.ProcessAddress
 	for _, p := range part.processes {
 		address := &pb.ProcessAddress{
-			Role: p.place.Role, Replica: p.place.Replica, Rank: p.place.Rank, Host: spec.Address, Ports: map[string]uint32{},
+			Role: p.place.Role, Replica: p.place.Replica, Rank: p.place.Rank, Host: spec.Address,
+			Ports: map[string]uint32{},
 		}
 		for name, length := range roles.Ports(spec.Arm, roles.Find(spec.Arm, p.place.Role)) {
 			reserved, err := reservePorts(spec.Address, int(length))
@@ -93,7 +94,8 @@ func (p *Part) GPUs() []*pb.Gpu { return p.gpusOf(p.Places...) }
 
 func (p *Part) gpusOf(places ...*pb.ProcessPlace) []*pb.Gpu {
 	return slices.DeleteFunc(slices.Clone(p.site.GPUs), func(g *pb.Gpu) bool {
-		return !slices.ContainsFunc(places, func(place *pb.ProcessPlace) bool { return slices.Contains(place.Gpus, g.Uuid) })
+		owns := func(place *pb.ProcessPlace) bool { return slices.Contains(place.Gpus, g.Uuid) }
+		return !slices.ContainsFunc(places, owns)
 	})
 }
 

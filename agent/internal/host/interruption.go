@@ -17,27 +17,17 @@ const (
 type Interruption struct {
 	happened chan struct{}
 	at       time.Time
-	cause    error
+	// Cause is nil until the interruption has come.
+	Cause func() error
 }
 
 // WatchForInterruption takes the end of ctx for it.
 func WatchForInterruption(ctx context.Context) (noted *Interruption, stop func() bool) {
-	noted = &Interruption{happened: make(chan struct{})}
+	noted = &Interruption{happened: make(chan struct{}), Cause: func() error { return context.Cause(ctx) }}
 	return noted, context.AfterFunc(ctx, func() {
 		noted.at = time.Now()
-		noted.cause = context.Cause(ctx)
 		close(noted.happened)
 	})
-}
-
-// Cause is nil until the interruption has come.
-func (i *Interruption) Cause() error {
-	select {
-	case <-i.happened:
-		return i.cause
-	default:
-		return nil
-	}
 }
 
 // CameBy reports whether the interruption came no later than a time, and waits until then for it.
@@ -46,5 +36,10 @@ func (i *Interruption) CameBy(deadline time.Time) bool {
 	case <-i.happened:
 	case <-time.After(time.Until(deadline)):
 	}
-	return i.Cause() != nil && !i.at.After(deadline)
+	select {
+	case <-i.happened:
+		return !i.at.After(deadline)
+	default:
+		return false
+	}
 }

@@ -3,7 +3,7 @@ package roles
 import (
 	"fmt"
 	"maps"
-	"net"
+	"net" //nolint:depguard // It only spells an address.
 	"regexp"
 	"slices"
 	"strconv"

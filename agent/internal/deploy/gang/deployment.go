@@ -195,7 +195,8 @@ func (d *Deployment) Evidence() deploy.Evidence {
 }
 
 func (d *Deployment) failureOf(process roles.Process, message string) *pb.ArmFailure {
-	return &pb.ArmFailure{Message: message, Process: roles.Name(process), LogTail: d.logs[d.logOf(process)].tail.Bytes()}
+	tail := d.logs[d.logOf(process)].tail.Bytes()
+	return &pb.ArmFailure{Message: message, Process: roles.Name(process), LogTail: tail}
 }
 
 // AroundPhase has the hooks run beside the first process that serves.
@@ -229,7 +230,9 @@ func (d *Deployment) AroundPhase(ctx context.Context, lane, phase string, measur
 }
 
 // ask leaves a failed send to show as the error of the answer.
-func ask[Request, Response any](stream grpc.BidiStreamingClient[Request, Response], request *Request) (*Response, error) {
+func ask[Request, Response any](
+	stream grpc.BidiStreamingClient[Request, Response], request *Request,
+) (*Response, error) {
 	_ = stream.Send(request)
 	return stream.Recv()
 }

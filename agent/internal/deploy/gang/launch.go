@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/agent/internal/deploy"
@@ -40,10 +41,14 @@ func (s *service) PrepareArm(ctx context.Context, request *pb.PrepareArmRequest)
 	return &pb.PrepareArmResponse{Failure: failure, Sequence: s.events.last()}, s.masked(err)
 }
 
-// masked keeps the node's secrets, which its leader may not know, out of an error.
+// masked keeps the node's secrets, which its leader may not know, out of an error. Once the agent has been told to
+// stop, that is the reason for any.
 func (s *service) masked(err error) error {
-	if err == nil {
+	switch interruption := s.node.Interruption.Cause(); {
+	case err == nil:
 		return nil
+	case interruption != nil:
+		return status.Error(codeLeaving, interruption.Error())
 	}
 	return errors.New(s.node.Shown(err.Error()))
 }

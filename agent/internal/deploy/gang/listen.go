@@ -80,11 +80,11 @@ func admitOnly(token connect.Token) []grpc.ServerOption {
 		}
 		return handle(ctx, request)
 	}
-	streaming := func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	streaming := func(node any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		if err := check(stream.Context()); err != nil {
 			return err
 		}
-		return handle(service, stream)
+		return handle(node, stream)
 	}
 	return []grpc.ServerOption{grpc.UnaryInterceptor(unary), grpc.StreamInterceptor(streaming)}
 }

@@ -20,6 +20,8 @@ const (
 	checkInterval = 500 * time.Millisecond
 	// maxSilence is how long a node may take over a heartbeat before it counts as out of reach.
 	maxSilence = 2 * time.Second
+	// codeLeaving marks the error of a node whose agent has been told to stop.
+	codeLeaving = codes.Aborted
 )
 
 // nodeError is a failure of a node's host, its agent or the line to it, and so never an arm's.
@@ -76,13 +78,18 @@ func (m *member) failed(err error) error {
 	if m.left != nil {
 		return m.left
 	}
-	if answer, fromCall := status.FromError(err); fromCall && answer.Code() == codes.Unavailable {
+	switch answer := status.Convert(err); answer.Code() {
+	case codeLeaving:
+		err = leaving(answer.Message())
+	case codes.Unavailable:
 		err = fmt.Errorf("the leader has lost its connection to it: %s", answer.Message())
-	} else if fromCall {
+	default:
 		err = errors.New(answer.Message())
 	}
 	return &nodeError{agent: m.name, cause: err}
 }
+
+func leaving(reason string) error { return fmt.Errorf("it %w: %s", ErrMemberLeft, reason) }
 
 // join returns once the node has the plan's files. It then follows the node's events and heartbeats.
 func (m *member) join(ctx context.Context, peers map[string]string) error {
@@ -139,7 +146,7 @@ func (m *member) handle(event *pb.JoinResponse) {
 	case *pb.JoinResponse_Exit:
 		launch.noteExit(m.locate(body.Exit))
 	case *pb.JoinResponse_Leaving:
-		m.leave(fmt.Errorf("it %w: %s", ErrMemberLeft, body.Leaving))
+		m.leave(leaving(body.Leaving))
 	case *pb.JoinResponse_Fault:
 		m.leave(errors.New(body.Fault))
 	}

@@ -86,7 +86,9 @@ func (d *Deployment) startRoles(ctx context.Context, checks deploy.Checks, began
 
 // startRole starts all ranks before it waits for any, since they wait for each other.
 func (d *Deployment) startRole(ctx context.Context, role *pb.ArmRole, checks deploy.Checks, began time.Time) error {
-	places := slices.DeleteFunc(slices.Clone(d.places), func(place *pb.ProcessPlace) bool { return place.Role != role.Name })
+	places := slices.DeleteFunc(slices.Clone(d.places), func(place *pb.ProcessPlace) bool {
+		return place.Role != role.Name
+	})
 	started := time.Now()
 	if err := d.startOn(ctx, d.gang.membersOf(places), role.Name); err != nil || role.Ready.GetCheck() == nil {
 		return err
@@ -139,7 +141,8 @@ func (d *Deployment) notReady(leader *pb.ProcessAddress, cause error) error {
 	}
 	advice := ""
 	if len(ranks) > 0 {
-		advice = "; one of its ranks may never have joined: " + strings.Join(ranks[:min(len(ranks), maxNamedRanks)], "; ")
+		ranks = ranks[:min(len(ranks), maxNamedRanks)]
+		advice = "; one of its ranks may never have joined: " + strings.Join(ranks, "; ")
 	} else if leader.Host != deploy.Loopback {
 		advice = "; it must listen on ${host}"
 	}

@@ -96,7 +96,8 @@ func (s *service) run() {
 	if cause := s.node.Interruption.Cause(); cause != nil {
 		s.events.add(&pb.JoinResponse{Event: &pb.JoinResponse_Leaving{Leaving: cause.Error()}})
 	} else {
-		s.events.add(&pb.JoinResponse{Event: &pb.JoinResponse_Fault{Fault: s.node.Shown(context.Cause(s.alive).Error())}})
+		fault := s.node.Shown(context.Cause(s.alive).Error())
+		s.events.add(&pb.JoinResponse{Event: &pb.JoinResponse_Fault{Fault: fault}})
 	}
 	s.stopLaunch(s.alive, nil)
 	if s.node.Interruption.Cause() != nil && s.peers.Load() == nil {
@@ -157,12 +158,7 @@ func (s *service) Check(ctx context.Context, _ *pb.CheckRequest) (*pb.CheckRespo
 	return &pb.CheckResponse{}, cmp.Or(s.whyLeaving(), err)
 }
 
-func (s *service) whyLeaving() error {
-	if cause := context.Cause(s.alive); cause != nil {
-		return errors.New(s.node.Shown(cause.Error()))
-	}
-	return nil
-}
+func (s *service) whyLeaving() error { return s.masked(context.Cause(s.alive)) }
 
 func reach(ctx context.Context, agent, address string) error {
 	conn, err := (&net.Dialer{Timeout: reachTimeout}).DialContext(ctx, "tcp", address)
@@ -175,7 +171,7 @@ func reach(ctx context.Context, agent, address string) error {
 }
 
 func unreachable(agent string, err error) error {
-	return fmt.Errorf("it cannot reach agent %s, whose --address must be open to the gang's other hosts: %w", agent, err)
+	return fmt.Errorf("it cannot reach agent %s, whose --address must be open to the gang's hosts: %w", agent, err)
 }
 
 // whileAlive returns a context for a call, which also ends when the node must leave.
