@@ -140,10 +140,8 @@ func (r *round) start(q *queue, pending int, leader *Agent, labels map[string]st
 	q.agents += agentCount(attempt)
 	q.lastServedUs = attempt.AssignedUnixUs
 	r.take(q.schedule, attempt)
-	for _, node := range nodesOf(attempt) {
-		for _, member := range node.Members {
-			r.slotsByID[member.AgentId].justStarted = true
-		}
+	for _, member := range membersOf(attempt) {
+		r.slotsByID[member.AgentId].justStarted = true
 	}
 	r.decisions.Attempts = append(r.decisions.Attempts, attempt)
 }

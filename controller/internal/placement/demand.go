@@ -99,7 +99,8 @@ func plainArmGPUs(e *Experiment, servers *supply) int {
 	placement := e.schedule.Placement
 	wantsNone := placement != nil && placement.Gpus != nil && *placement.Gpus == 0
 	beganWithout := e.GpuModel != nil && *e.GpuModel == ""
-	if wantsNone || beganWithout || len(modelsOf(servers.matching)) == 0 {
+	hasGPUs := func(s *slot) bool { return len(s.gpus) > 0 }
+	if wantsNone || beganWithout || !slices.ContainsFunc(servers.matching, hasGPUs) {
 		return 0
 	}
 	return 1

@@ -36,7 +36,7 @@ func (q *queue) explain() Waiting {
 // lacks says why the agents in service could not run a block even if all were free. It is empty if they could.
 func (q *queue) lacks() string {
 	switch {
-	case q.demand != nil && q.demand.canForm(anyAgent):
+	case q.demand != nil && (q.holdsGangInService() || q.demand.canForm(anyAgent)):
 		return ""
 	case len(q.serving) == 0:
 		return q.whyNoneServes()

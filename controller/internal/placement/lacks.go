@@ -5,8 +5,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/text"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// holdsGangInService shows that the fleet can supply one, and is much quicker than forming it.
+func (q *queue) holdsGangInService() bool {
+	isOut := func(member *pb.Member) bool {
+		agent := q.fleet.agent(member.AgentId)
+		return agent == nil || !agent.InService()
+	}
+	return slices.ContainsFunc(q.attempts, func(attempt *pb.Attempt) bool {
+		return experiment.IsOpen(attempt) && !slices.ContainsFunc(membersOf(attempt), isOut)
+	})
+}
 
 // whyGangWaits is for a gang that the fleet could supply, were it not busy.
 func (q *queue) whyGangWaits() string {
@@ -58,7 +71,14 @@ func (d *demand) describe() string {
 	if d.clients != nil {
 		parts = append(parts, "a host for the client")
 	}
-	return strings.Join(parts, " and ")
+	return listOf(parts)
+}
+
+func listOf(parts []string) string {
+	if last := len(parts) - 1; last > 0 {
+		return strings.Join(parts[:last], ", ") + " and " + parts[last]
+	}
+	return strings.Join(parts, "")
 }
 
 // gangLacks names the first need that the agents in service cannot meet, and then the agents that might have helped.
@@ -102,7 +122,7 @@ func (q *queue) firstUnmetNeed() string {
 	if !servers.canForm(anyAgent) {
 		return "no one GPU model has room for every arm, and arms are compared on like GPUs"
 	}
-	return "client: apart needs an agent on a host that runs no server, and the servers need all of the " +
+	return "client: apart needs an agent on a host that runs no server, and the servers leave none of the " +
 		text.Count(countHosts(d.clients.serving), "host") + " in service (hosts differ by their host label)"
 }
 
@@ -155,8 +175,9 @@ func (q *queue) roleLacks(each process) string {
 		return fmt.Sprintf("needs %d hosts%s, and the fleet has %d in service (hosts differ by their host label)",
 			each.role.Nodes, labelled, hosts)
 	case mostOnHost >= each.gpus:
-		return fmt.Sprintf("needs %s on one host%s, and at most %d there are of one model and visible to the same agent, "+
-			"as agents in separate containers cannot share GPUs", gpus, labelled, mostInPool)
+		return fmt.Sprintf("needs %s on one host%s, and no host has more than %d that one agent can reach and of one "+
+			"model; agents in separate containers cannot share GPUs, so give one %d with --gpus-per-agent",
+			gpus, labelled, mostInPool, each.gpus)
 	}
 	return fmt.Sprintf("needs %s on one host%s, and no host has more than %d in service", gpus, labelled, mostOnHost)
 }
@@ -206,7 +227,7 @@ func (a armDemand) describeProcesses() string {
 		}
 		parts = append(parts, part+" for "+each.role.Name)
 	}
-	return strings.Join(parts, " and ")
+	return listOf(parts)
 }
 
 func countHosts(agents []*slot) int {

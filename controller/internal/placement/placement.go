@@ -99,7 +99,7 @@ func newRound(state State) *round {
 		usage:     newUsage(state.Agents),
 		localJobs: map[string]bool{},
 		supplies:  map[string]*supply{},
-		decisions: Decisions{Orders: map[string]Order{}, Waiting: map[string]Waiting{}},
+		decisions: Decisions{Orders: make(map[string]Order, len(state.Agents)), Waiting: map[string]Waiting{}},
 	}
 	for _, agent := range state.Agents {
 		r.localJobs[agent.Hello.OnlyExperiment] = true

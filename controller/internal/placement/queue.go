@@ -17,6 +17,7 @@ type queue struct {
 	pending []*pb.Block
 	// supply holds the agents that may run its servers.
 	*supply
+	fleet *usage
 	// demand is nil where every block runs on one agent.
 	demand *demand
 
@@ -41,7 +42,7 @@ type supply struct {
 }
 
 func (r *round) newQueue(e *Experiment, pending []*pb.Block) *queue {
-	q := &queue{Experiment: e, share: r.shares[experiment.JobOf(e.Experiment)], pending: pending}
+	q := &queue{Experiment: e, share: r.shares[experiment.JobOf(e.Experiment)], pending: pending, fleet: &r.usage}
 	placement := e.schedule.Placement
 	servers := filter{gpus: placement.GetGpus(), labels: placement.GetLabels()}
 	if !mayNeedGang(e.schedule) {

@@ -150,6 +150,14 @@ func nodesOf(attempt *pb.Attempt) []*pb.Node {
 	return []*pb.Node{{Host: attempt.AgentLabels[experiment.HostLabel], Members: []*pb.Member{only}}}
 }
 
+func membersOf(attempt *pb.Attempt) []*pb.Member {
+	var members []*pb.Member
+	for _, node := range nodesOf(attempt) {
+		members = append(members, node.Members...)
+	}
+	return members
+}
+
 func agentCount(attempt *pb.Attempt) int {
 	count := 0
 	for _, node := range attempt.Gang.GetNodes() {
