@@ -30,8 +30,9 @@ type Scheduler struct {
 	lease    time.Duration
 	log      *slog.Logger
 	roundDue chan struct{}
-	// lastErr is kept from one round to the next, and only rounds use it.
+	// lastErr and live are kept from one round to the next, and only rounds use them.
 	lastErr error
+	live    store.LiveReader
 	// roster is held from a change in an agent's stored record until the change is in agents.
 	roster sync.RWMutex
 
@@ -133,11 +134,7 @@ func (s *Scheduler) makeRound() error {
 func (s *Scheduler) readState(tx *store.Tx) placement.State {
 	state := placement.State{Now: time.Now(), Lease: s.lease, Agents: s.fleet()}
 	state.LastServedUs = s.Decided().LastServedUs
-	for _, e := range tx.Live() {
-		snapshot := tx.Snapshot(e)
-		snapshot.Schedule = tx.ScheduleToRun(e)
-		state.Live = append(state.Live, snapshot)
-	}
+	state.Live = s.live.Read(tx)
 	return state
 }
 
