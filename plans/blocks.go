@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
+	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -22,6 +24,7 @@ func (l *loader) expandBlocks(spec *planSpec) {
 	case l.plan.GetSelection().GetMinRepeats() > 0:
 		repeats = l.selectedRepeats()
 	case l.Given(&spec.BlocksPerAgent):
+		l.checkEachAgentSuffices(spec)
 		agents = l.matchingAgents(spec)
 		s.BlocksPerAgent = uint32(spec.BlocksPerAgent)
 		repeats.Min = len(agents) * spec.BlocksPerAgent
@@ -52,6 +55,18 @@ func (l *loader) expandBlocks(spec *planSpec) {
 			order = orderAsListed
 		}
 		s.Blocks = layOutBlocks(s, groups, agents, order)
+	}
+}
+
+// checkEachAgentSuffices refuses blocks that are pinned to one agent, and need a gang.
+func (l *loader) checkEachAgentSuffices(spec *planSpec) {
+	placement := l.schedule.Placement
+	switch {
+	case roles.UsedBy(l.schedule):
+		l.Fault(&spec.BlocksPerAgent, "with roles or client: apart a block takes a gang, and not one agent; give blocks")
+	case placement.GetGpus() > 0 && placement.MinGpus > placement.GetGpus():
+		l.Fault(&spec.BlocksPerAgent, "each block stays on one agent, which the placement gives %s, and an arm needs %d",
+			text.Count(placement.GetGpus(), "GPU"), placement.MinGpus)
 	}
 }
 

@@ -147,6 +147,8 @@ func TestEachMistakeInRolesIsOneFaultOnItsLine(t *testing.T) {
 		{rolesPlan("", "") + "    third: {}", 9, "role third needs a command"},
 		{rolesPlan("", "") + "    third: serve", 9, "expected a mapping"},
 		{rolesPlan("", "") + "- {name: b, command: serve}\nlaunch: together", 10, "not for roles or client: apart"},
+		{rolesPlan("", "") + "blocks_per_agent: 1", 9, "a block takes a gang"},
+		{armPlan("command: serve, gpus: 4") + "placement: {gpus: 2}\nblocks_per_agent: 1", 5, "an arm needs 4"},
 		{rolesPlan("gpus: 1", "") + "placement: {gpus: 0}", 9, "the placement gives it none"},
 		{rolesPlan("labels: {zone: a}", "") + "placement: {labels: {zone: b}}", 7, "none can have zone=a"},
 		{rolesPlan("", "") + "placement: {client: away}", 9, `unknown client "away"`},

@@ -1,9 +1,9 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -26,21 +26,6 @@ func (r *rig) startRouter(command []string, flags ...string) string {
 func sglangRouter(t testing.TB) []string {
 	t.Helper()
 	return []string{installed(t, "routers/bin/python"), "-m", "sglang_router.launch_router"}
-}
-
-// awaitWorkers is needed since a router is ready with the first of them.
-func (r *rig) awaitWorkers(url string, count int) {
-	r.Helper()
-	Await(r, "the router's workers join", func() bool {
-		response, err := http.Get(url + "/readiness")
-		Must(r, err)
-		defer response.Body.Close()
-		var readiness struct {
-			HealthyWorkers int `json:"healthy_workers"`
-		}
-		Must(r, json.NewDecoder(response.Body).Decode(&readiness))
-		return readiness.HealthyWorkers == count
-	})
 }
 
 func TestCountersBehindARouterAreTheWorkers(t *testing.T) {
@@ -69,38 +54,140 @@ lanes: [{name: l, %s, requests: 8}]`, url, one, other, hundredTokens))
 	}
 }
 
-func TestTheSimulatorIsAPrefillWorker(t *testing.T) {
+// routersRig has the routers, their Python and etcd on its path.
+func routersRig(t *testing.T) *rig {
+	t.Helper()
+	programs := filepath.Dir(installed(t, "routers/bin/etcd"))
 	r := newRig(t)
-	url := r.startRouter([]string{installed(t, "routers/bin/vllm-router")},
-		"--vllm-pd-disaggregation", "--prefill", r.simulator(), "--decode", r.simulator())
-	d := r.submit(0, r.plan(`
-arms: [{name: a, url: %q}]
-lanes: [{name: l, %s, requests: 4}]`, url, hundredTokens))
-	Equal(t, "completed", d.Lanes["l"].Arms["A"].Requests.Completed, 4)
+	r.putOnPath(programs)
+	return r
 }
 
-// Dynamo's workers open ports on every interface, so all of it runs in a network namespace.
-func TestDynamoIsAnEngineOfItsOwn(t *testing.T) {
-	r := newRig(t)
-	python := installed(t, "routers/bin/python")
-	Program(t, "unshare")
-	Program(t, "ip")
-	r.write("dynamo", fmt.Sprintf(`#!/bin/sh
-export HOME=$2 HF_HUB_OFFLINE=1 DYN_DISCOVERY_BACKEND=file DYN_FILE_KV=$2/discovery
-export DYN_TCP_RPC_HOST=127.0.0.1 DYN_TCP_RESPONSE_STREAM_HOST=127.0.0.1 DYN_EVENT_PLANE_HOST=127.0.0.1
-%s -m dynamo.mocker --model-path %s --model-name smol &
-exec %[1]s -m dynamo.frontend --http-host 127.0.0.1 --http-port $1`, python, smolFolder(t)))
-	plan := r.plan(`
-arms: [{name: a, command: [%q, "${port}", "${scratch}"]}]
+const (
+	sglangRouterRole = `{serves: true, ready: {page: /readiness, counts: {healthy_workers: 2}},
+      command: "python3 -m sglang_router.launch_router ` + routerAddresses + ` %s"}`
+	vllmRouterRole  = `{serves: true, after: worker, command: "vllm-router ` + routerAddresses + ` %s"}`
+	routerAddresses = "--host ${host} --port ${port} --prometheus-host ${host} --prometheus-port ${port.metrics}"
+)
+
+// The numbers of prefixes and of cases are multiples of that of the workers. Were either taken in turn, round robin
+// would find a prefix cached exactly as often as a router that looks for it.
+func TestCacheAwareRoutingBeatsRoundRobin(t *testing.T) {
+	t.Parallel()
+	for name, role := range map[string]string{"sglang-router": sglangRouterRole, "vllm-router": vllmRouterRole} {
+		t.Run(name, func(t *testing.T) {
+			r := routersRig(t)
+			d := r.submit(0, r.plan(`
+vars: {policy: round_robin}
+server:
+  roles:
+    worker: {replicas: 2, command: "`+sim+` --prefix-cache --prefill-per-token 40us"}
+    router: `+role+`
+arms: [{name: round-robin}, {name: cache-aware, vars: {policy: cache_aware}}]
+canary: false
+blocks: 1
 lanes:
+  - name: prefixes
+    workload: {use: synthetic, with: {prompt_tokens: 1024, shared_prefix_tokens: 896, prefixes: 16, output_tokens: 1}}
+    requests: 32
+    primary_metric: ttft
+  - name: warm
+    workload: {use: synthetic, with: {prompt_tokens: 1024, output_tokens: 1}}
+    cache: warm
+    requests: 16
+    primary_metric: ttft`, "--policy ${policy} --worker-urls ${worker.urls}"))
+			for lane, possible := range map[string]float64{"prefixes": 0.5, "warm": 1} {
+				Near(t, lane+": hits of the cache-aware router", r.shareOfHits(lane, "B"), possible, 0.05)
+				Near(t, lane+": hits of round robin", r.shareOfHits(lane, "A"), possible/2, possible/4)
+				// The workers' own clocks leave out what busy cores add on the way.
+				prefill := func(arm string) document.Number { return d.Lanes[lane].Arms[arm].Metrics["prefill_time"].Mean }
+				AtMost(t, lane+": prefill_time against round robin's", prefill("B")/prefill("A"), 0.9)
+				t.Logf("%s: %s %+.1f%%", lane, d.Lanes[lane].Effects[0].Metric, d.Lanes[lane].Effects[0].Percent)
+			}
+			AtMost(t, "the change in ttft on warm prompts, in percent", d.Lanes["warm"].Effects[0].Percent, -10)
+		})
+	}
+}
+
+// shareOfHits is of an arm's measured requests that found most of their prompt cached.
+func (r *rig) shareOfHits(lane, arm string) float64 {
+	r.Helper()
+	var sent, hits float64
+	for _, row := range r.rows() {
+		if row.Lane != lane || row.Arm != arm || row.Phase != "measured" {
+			continue
+		}
+		sent++
+		if row.CachedTokens != nil && *row.CachedTokens > 512 {
+			hits++
+		}
+	}
+	return hits / sent
+}
+
+// The router answers as soon as it has the early worker, and only its count tells of the other.
+func TestNothingIsMeasuredWhileAWorkerIsLateOrDead(t *testing.T) {
+	r := routersRig(t)
+	plan := r.plan(`
+vars: {loading: 4s}
+arms:
+- name: a
+  roles:
+    early: {command: "`+sim+`"}
+    late: {command: "`+sim+` --load-time ${loading}", ready: none}
+    router: `+sglangRouterRole+`
+canary: false
+lanes: [{name: l, `+hundredTokens+`, requests: 8}]`, "--policy round_robin --worker-urls ${early.urls} ${late.urls}")
+	d := r.submit(0, plan)
+	AtLeast(t, "startup", d.Lanes["l"].Arms["A"].Metrics["startup"].Mean, 4)
+
+	dead := r.submit(4, plan, "--set", "loading=never")
+	Equal(t, "the process that failed", dead.Failures[0].Process, "late/0")
+	Says(t, dead.Failures[0].LogTail, "never")
+	Equal(t, "rows", len(r.rows()), 0)
+}
+
+func TestTheExamplesRunOnTheRealRouters(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"vllm-router", "vllm-disaggregated", "sglang-router", "sglang-disaggregated"} {
+		t.Run(name, func(t *testing.T) {
+			r := routersRig(t)
+			const simulate = `while [ "$1" != --port ]; do shift; done; exec orchestrator sim --seed 1 --port "$2" --token-gap 0s`
+			r.write("bin/vllm", "#!/bin/sh\n"+simulate)
+			r.write("bin/python3", fmt.Sprintf("#!/bin/sh\n[ $2 = sglang.launch_server ] || exec %q \"$@\"\n%s",
+				installed(t, "routers/bin/python"), simulate))
+			r.putOnPath(r.path("bin") + ":" + installed(t, "routers/bin"))
+			r.submit(0, append(r.example(name, "tp=0"), "--smoke")...)
+			Equal(t, "rows, one for each arm", len(r.rows()), 2)
+		})
+	}
+}
+
+// submitToDynamo runs a plan in a network namespace, since Dynamo's workers open ports on every interface.
+func (r *rig) submitToDynamo(args ...string) *document.Document {
+	r.Helper()
+	Program(r, "unshare")
+	Program(r, "ip")
+	r.setenv("HOME", r.dir)
+	r.setenv("HF_HUB_OFFLINE", "1")
+	isolated := []string{"-rn", "sh", "-c", `ip link set lo up && exec orchestrator submit --json "$@"`, "sh"}
+	mocker := fmt.Sprintf("server=[python3, -m, dynamo.mocker, --model-path, %q, --model-name, served]", smolFolder(r))
+	return r.startProgram("unshare", slices.Concat(isolated, args, []string{"--set", mocker})...).exits(0).document()
+}
+
+var lanesKey = regexp.MustCompile(`(?m)^lanes:\n( .*\n)+`)
+
+func TestDynamoIsAnEngineOfItsOwn(t *testing.T) {
+	r := routersRig(t)
+	args := r.ungatedExample("dynamo-router", "tp=0", "workers=1", "blocks=1")
+	r.write(args[0], lanesKey.ReplaceAllString(r.read(args[0]), `lanes:
   - name: l
     workload: {use: synthetic, with: {prompt_tokens: 256, output_tokens: 4, as_token_ids: true}}
     cache: warm
     requests: 4
-    token_ids: true`, r.path("dynamo"))
-	r.shell(`unshare -rn sh -c 'ip link set lo up && orchestrator submit --json ` + plan + `' > result.json`)
-	var d document.Document
-	Must(t, json.Unmarshal([]byte(r.read("result.json")), &d))
+    token_ids: true
+`))
+	d := r.submitToDynamo(append(args, "--arm", "kv")...)
 	Equal(t, "engine", d.Provenance.Incarnations[0].Engine, "dynamo")
 	Omits(t, d.Warnings, "counters", "token ids", "left out")
 	metrics := d.Lanes["l"].Arms["A"].Metrics
@@ -108,4 +195,11 @@ lanes:
 	AtLeast(t, "first_token_time", metrics["first_token_time"].Mean, 1e-4)
 	AtLeast(t, "cache_hit_rate", metrics["cache_hit_rate"].Mean, 0.75)
 	Equal(t, "token ids", len(r.rows()[0].TokenIDs), 4)
+}
+
+func TestDynamosDisaggregatedStackGivesFiguresForEachRole(t *testing.T) {
+	r := routersRig(t)
+	args := r.ungatedExample("dynamo-disaggregated", "tp=0", "streams=2", "output_tokens=4", "blocks=1")
+	d := r.submitToDynamo(append(args, "--arm", "2p1d")...)
+	Equal(t, "completed", d.Lanes["long-prompts"].Arms["A"].Requests.Completed, 32)
 }
