@@ -184,6 +184,8 @@ func (l *loader) checkCounterKeys(counters *map[string]string) {
 	for key := range *counters {
 		if !slices.Contains(metric.Roles, key) {
 			l.FaultAtKey(counters, key, "unknown counter %q%s", key, text.Suggest(key, metric.Roles))
+		} else if _, err := dialect.ParseSelector((*counters)[key]); err != nil {
+			l.FaultAtKey(counters, key, "%v", err)
 		}
 	}
 }

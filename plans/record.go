@@ -29,6 +29,8 @@ func (l *loader) checkRecord(record *recordSpec) {
 			l.Fault(&record.Fields[i], "expected a dotted path such as nvext.worker_id, found %q", text.Clip(field, 60))
 		} else if slices.Contains(record.Fields[:i], field) {
 			l.Fault(&record.Fields[i], "record has the field %s twice", field)
+		} else if slices.Contains(record.Headers, field) {
+			l.Fault(&record.Fields[i], "%s is a header too; write that one in other capitals", field)
 		}
 	}
 }

@@ -37,6 +37,7 @@ func describeArm(l *tally.Lane, arm uint32) *document.LaneArm {
 		d.Turns = breakDown(l, runs, func(c tally.CaseInfo) uint32 { return c.Turn })
 	}
 	d.ByAgent = figuresByAgent(l, runs)
+	d.Roles = describeRoles(l.Collector.Schedule.Arms[arm], runs)
 	return d
 }
 

@@ -76,7 +76,7 @@ func provenanceOf(c *tally.Collector, e *pb.Experiment) document.Provenance {
 			Agent: l.Attempt.AgentName, Labels: l.Attempt.AgentLabels, Discarded: l.Record.Discarded,
 			Launched: moment(l.Record.UnixUs), LaunchID: l.Record.LaunchId, Host: l.Record.Host,
 			Engine: l.Ready.GetEngine(), EngineVersion: l.Ready.GetEngineVersion(), Model: l.Ready.GetModel(),
-			Program: programOf(l),
+			Program: programOf(l), Processes: processesOf(l),
 			Command: l.Record.Command, URL: l.Record.Url, Env: l.Record.Env, Metadata: c.Schedule.Arms[l.Arm].Metadata,
 		})
 	}
@@ -103,7 +103,13 @@ func programOf(l *tally.Launch) string {
 		return ""
 	}
 	digest := sha256.New()
-	for _, file := range l.Stop.Program {
+	files := l.Stop.Program
+	if len(l.Record.Processes) > 0 {
+		// The nodes of a gang report in any order.
+		byPath := func(a, b *pb.ProgramFile) int { return cmp.Compare(a.Path, b.Path) }
+		files = slices.SortedStableFunc(slices.Values(files), byPath)
+	}
+	for _, file := range files {
 		fmt.Fprintln(digest, file.Path, file.Checksum)
 	}
 	return fmt.Sprintf("%x", digest.Sum(nil)[:8])

@@ -156,17 +156,23 @@ func (r *role) changesIn(changes *pb.Counters) roleChanges {
 // role that takes the load, or else of the only one that worked behind it: prefill and decode each see a part.
 func speakerOf(all []roleChanges, done scrape.Work) *pb.Counters {
 	var front *pb.Counters
+	frontComputes := false
 	var workers []roleChanges
 	hasUnread := false
 	for _, r := range all {
 		switch {
 		case r.Serves:
 			front = r.sum
+			frontComputes = r.Gpus > 0
 		case r.mayHaveWorked():
 			workers = append(workers, r)
 		case !r.read:
 			hasUnread = true
 		}
+	}
+	if frontComputes && slices.ContainsFunc(workers, func(r roleChanges) bool { return r.read }) {
+		// Such as a decode worker that calls on prefill by itself.
+		return nil
 	}
 	if givesFigures(front) || len(workers) != 1 {
 		return front

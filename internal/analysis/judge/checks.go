@@ -31,6 +31,8 @@ var checks = []check{
 	{question: finding.SameJob, ofLane: usageFitsText},
 	{question: finding.SameJob, ofLane: answeringModel},
 	{question: finding.SameJob, ofLane: coldLaneWasCold},
+	{question: finding.SameJob, ofRun: transfersSucceeded},
+	{question: finding.FairTest, ofRun: baselineTransfersSucceeded},
 	{question: finding.FairTest, ofLane: clientKeptUp},
 	{question: finding.FairTest, ofRun: programUnchanged},
 	{question: finding.FairTest, ofRun: armsKeptApart},

@@ -37,7 +37,7 @@ func notesOnPhase(p *tally.Phase) (notes noteList) {
 	}
 	for _, gpu := range p.End.GetGpus() {
 		notes.addIf(len(gpu.ThrottleReasons) > 0, finding.Throttled,
-			"a GPU was throttled while measuring (%s)", strings.Join(gpu.ThrottleReasons, ", "))
+			"%s was throttled while measuring (%s)", gpuName(gpu), strings.Join(gpu.ThrottleReasons, ", "))
 	}
 	notes.addIf(!mostlyFailed(p) && p.End.GetClientCpuShare() > tally.BusyClient, finding.ClientLimited,
 		"the client may have been the limit, not the server: the agent kept over %.0f%% of its cores busy",
@@ -50,6 +50,13 @@ func notesOnPhase(p *tally.Phase) (notes noteList) {
 	notes.addIf(mismatch == "" && p.End.GetCounters().GetUnsettled(), finding.CountersUnsettled,
 		"the server's counters had not settled when they were read")
 	return notes
+}
+
+func gpuName(usage *pb.GpuUsage) string {
+	if usage.Process == "" {
+		return "a GPU"
+	}
+	return "a GPU of " + usage.Process
 }
 
 func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
@@ -83,6 +90,7 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 		"the prompt had another length than asked in %s, such as %d tokens for %d",
 		inRequests(sum.PromptOff.Count), sum.PromptOff.Got, sum.PromptOff.Asked)
 	notes = append(notes, cutPrompts(runs)...)
+	notes = append(notes, idleReplicas(lane, arm, runs)...)
 	notes.addIf(sum.OutputOff.Count > 0, finding.OutputLengthOff,
 		"the output had another length than asked in %s, such as %d tokens for %d",
 		inRequests(sum.OutputOff.Count), sum.OutputOff.Got, sum.OutputOff.Asked)

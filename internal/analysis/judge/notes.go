@@ -27,6 +27,9 @@ func (j *Judgement) Note(snapshot *pb.Snapshot, d *document.Document) {
 		j.noteLane(lane, d.Lanes[lane.Name])
 		lane.ForgetFigures()
 	}
+	for arm := range uint32(len(j.Schedule.Arms)) {
+		j.noteTransfers(arm)
+	}
 	j.noteStopping(snapshot.Experiment, d)
 }
 

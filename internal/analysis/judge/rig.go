@@ -3,6 +3,7 @@ package judge
 import (
 	"iter"
 	"strconv"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
@@ -83,23 +84,21 @@ func (j *Judgement) programChange(arm uint32) confounder {
 	if known, done := j.programChanges[arm]; done {
 		return known
 	}
-	type part struct{ host, name string }
 	type sighting struct{ launch, value string }
-	firstSeen := map[part]sighting{}
+	firstSeen := map[programPart]sighting{}
 	var found confounder
 	for _, l := range j.Launches {
 		if l.Arm != arm || l.Record.GetDiscarded() {
 			continue
 		}
-		for name, value := range partsOfProgram(l) {
-			key := part{host: l.Record.GetHost().GetName(), name: name}
+		for key, value := range partsOfProgram(l) {
 			first, seen := firstSeen[key]
 			if !seen {
 				firstSeen[key] = sighting{launch: l.Name, value: value}
 			} else if first.value != value {
 				found = gravest(found, newConfounder(finding.ProgramChanged, blocksAll,
 					"the program of %s changed between the launches %s and %s: %s differs",
-					j.ArmName(arm), first.launch, l.Name, name))
+					j.ArmName(arm), first.launch, l.Name, key.name))
 			}
 		}
 	}
@@ -107,17 +106,38 @@ func (j *Judgement) programChange(arm uint32) confounder {
 	return found
 }
 
-func partsOfProgram(l *tally.Launch) iter.Seq2[string, string] {
-	return func(yield func(name, value string) bool) {
+// programPart is something that should not change on one host, or on one set of them.
+type programPart struct{ host, name string }
+
+func partsOfProgram(l *tally.Launch) iter.Seq2[programPart, string] {
+	return func(yield func(programPart, string) bool) {
 		// What stands for a version of a hosted API changes from one request to the next.
 		version := l.Ready.GetEngineVersion()
-		if version != "" && l.Ready.GetEngine() != dialect.Generic.Name && !yield("the engine's version", version) {
+		hasVersion := version != "" && l.Ready.GetEngine() != dialect.Generic.Name
+		if hasVersion && !yield(programPart{host: serverHosts(l), name: "the engine's version"}, version) {
 			return
 		}
+		host := l.Record.GetHost().GetName()
+		if len(l.Attempt.Gang.GetNodes()) > 1 {
+			// Each path begins with its own host, whichever led the gang.
+			host = ""
+		}
 		for _, file := range l.Stop.GetProgram() {
-			if !yield(text.Clip(file.Path, 300), strconv.FormatUint(file.Checksum, 16)) {
+			if !yield(programPart{host: host, name: text.Clip(file.Path, 300)}, strconv.FormatUint(file.Checksum, 16)) {
 				return
 			}
 		}
 	}
+}
+
+// serverHosts names where a launch's processes ran, which need not be where its client did.
+func serverHosts(l *tally.Launch) string {
+	if len(l.Record.GetProcesses()) == 0 {
+		return l.Record.GetHost().GetName()
+	}
+	var hosts []string
+	for _, process := range l.Record.Processes {
+		hosts = append(hosts, process.HostLabel)
+	}
+	return strings.Join(hosts, "\n")
 }

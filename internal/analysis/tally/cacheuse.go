@@ -1,9 +1,5 @@
 package tally
 
-import (
-	"github.com/orchestrator/orchestrator/internal/experiment/metric"
-)
-
 // CacheUse is how much of an arm's opening prompts came from its cache.
 type CacheUse struct {
 	openings, Prompt, Cached float64
@@ -19,7 +15,7 @@ func CacheUseOf(lane *Lane, runs []*Run) CacheUse {
 	cachedByCounters := 0.0
 	for _, run := range runs {
 		for phase := range run.MeasuredPhases() {
-			cached, counted := phase.roles()[metric.RoleCachedTokens]
+			cached, counted := phase.cachedTokens()
 			// A counter that gives more than was sent counts something else, such as each look at a waiting request.
 			if cached > phase.Whole.PromptTokens {
 				continue

@@ -62,7 +62,9 @@ type Launch struct {
 	Record   *pb.Launch
 	Ready    *pb.Ready
 	Stop     *pb.Stop
-	runs     map[string]*Run
+	// FailedTransfers counts the KV transfers that failed in any phase, by replica, or else under the empty name.
+	FailedTransfers map[string]float64
+	runs            map[string]*Run
 	// canary is let go once its block has been read.
 	canary *pb.Canary
 }
@@ -293,6 +295,7 @@ func (c *Collector) keepLaunches(block *pb.Block, launches map[string]*Launch) {
 }
 
 func (l *Launch) add(record *pb.Record) {
+	l.addFailedTransfers(record.GetPhaseEnd().GetCounters())
 	if l.addToSearch(record) {
 		return
 	}

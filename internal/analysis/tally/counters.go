@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // counterSlack allows for a few health checks that generate, as a share of what was sent.
@@ -52,4 +53,48 @@ func (p *Phase) CounterMismatch() string {
 
 func isWithin(counted, least, most float64) bool {
 	return counted >= least*(1-counterSlack) && counted <= most*(1+counterSlack)
+}
+
+// cachedTokens is the arm's own count, or else the least of two or more roles': a decode worker may count as cached
+// all that prefill has sent it.
+func (p *Phase) cachedTokens() (cached float64, counted bool) {
+	if cached, counted = p.roles()[metric.RoleCachedTokens]; counted {
+		return cached, true
+	}
+	byRole := map[string]float64{}
+	for _, process := range p.launch.Record.GetProcesses() {
+		if ofReplica, has := p.countersOf(process.Name)[metric.RoleCachedTokens]; has {
+			byRole[process.Role] += ofReplica
+		}
+	}
+	if len(byRole) < 2 {
+		return 0, false
+	}
+	return slices.Min(slices.Collect(maps.Values(byRole))), true
+}
+
+// countersOf is nil for a replica that gave no figures.
+func (p *Phase) countersOf(replica string) map[string]float64 {
+	return p.End.GetCounters().GetReplicas()[replica].GetRoles()
+}
+
+func (l *Launch) addFailedTransfers(counters *pb.Counters) {
+	add := func(replica string, of *pb.Counters) bool {
+		failed := of.GetRoles()[metric.RoleFailedTransfers]
+		if failed > 0 {
+			if l.FailedTransfers == nil {
+				l.FailedTransfers = map[string]float64{}
+			}
+			l.FailedTransfers[replica] += failed
+		}
+		return failed > 0
+	}
+	inReplicas := false
+	for name, ofReplica := range counters.GetReplicas() {
+		inReplicas = add(name, ofReplica) || inReplicas
+	}
+	// The arm's own may be the same again.
+	if !inReplicas {
+		add("", counters)
+	}
 }

@@ -57,7 +57,7 @@ type rowDetails struct {
 func newLaneRun(lane *Lane, l *Launch) *Run {
 	run := &Run{Lane: lane, Launch: l, Phases: make([]Phase, len(lane.Phases))}
 	for i, phase := range lane.Phases {
-		run.Phases[i].Phase = phase
+		run.Phases[i] = Phase{Phase: phase, launch: l}
 	}
 	if lane.Search != nil {
 		run.Search = &searchRun{Search: search.Of(lane.Lane)}

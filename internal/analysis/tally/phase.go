@@ -17,6 +17,9 @@ type Phase struct {
 	Start  *pb.PhaseStart
 	End    *pb.PhaseEnd
 	Counts document.Counts
+	launch *Launch
+	// sentTo counts the rows of each replica, where the client gave them their turns.
+	sentTo map[string]int
 	// laterTurns counts the rows past a conversation's opening.
 	laterTurns int
 	Whole      span
@@ -50,6 +53,12 @@ func (p *Phase) count(request metric.Request, miss bool) {
 	}
 	if request.Turn > 1 {
 		p.laterTurns++
+	}
+	if request.Replica != "" {
+		if p.sentTo == nil {
+			p.sentTo = map[string]int{}
+		}
+		p.sentTo[request.Replica]++
 	}
 	p.Whole.add(request)
 	if request.Round == 0 {
@@ -127,6 +136,10 @@ func (p *Phase) windows(byRound bool) []metric.Window {
 	whole.Seconds = float64(document.Optional(p.End.WallUs)) / 1e6
 	whole.Roles = p.roles()
 	whole.Joules = joules(p.End.Gpus, whole.Seconds)
+	if len(p.End.Gpus) < p.launch.processGPUs() {
+		// Some host gave no readings.
+		whole.Joules = metric.Null
+	}
 	if p.secondsAtCapacity != nil {
 		whole.Seconds = *p.secondsAtCapacity
 	}

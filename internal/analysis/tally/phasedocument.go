@@ -24,15 +24,32 @@ func (p *Phase) Describe() *document.Phase {
 	d.ClientCPUShare = document.Optional(p.End.ClientCpuShare)
 	d.Server = p.End.Counters.GetRoles()
 	d.Counters = p.End.Counters.GetChanges()
+	d.Replicas = p.describeReplicas()
 	for _, usage := range p.End.Gpus {
 		d.GPUs = append(d.GPUs, describeGPU(usage))
 	}
 	return d
 }
 
+func (p *Phase) describeReplicas() map[string]document.ReplicaPhase {
+	replicas := map[string]document.ReplicaPhase{}
+	for name, counters := range p.End.Counters.GetReplicas() {
+		replicas[name] = document.ReplicaPhase{Server: counters.Roles, Counters: counters.Changes}
+	}
+	for name, sent := range p.sentTo {
+		replica := replicas[name]
+		replica.Sent = new(sent)
+		replicas[name] = replica
+	}
+	if len(replicas) == 0 {
+		return nil
+	}
+	return replicas
+}
+
 func describeGPU(g *pb.GpuUsage) document.GPUUsage {
 	usage := document.GPUUsage{
-		UUID: g.Uuid, Samples: g.Samples,
+		UUID: g.Uuid, Samples: g.Samples, Process: g.Process,
 		MeanSMClock:     document.Optional(g.MeanSmClockMhz),
 		MinSMClock:      document.Optional(g.MinSmClockMhz),
 		MeanMemoryClock: document.Optional(g.MeanMemoryClockMhz),

@@ -50,6 +50,8 @@ var (
 		"Turn off the gateway's fallback, or put the name that answers in the arm's `model`.")
 	CacheHit = define("cache_hit", NoPass,
 		"The server caches past the nonce. Turn that off for cold figures.")
+	KVTransferFailed = define("kv_transfer_failed", NoPass,
+		"Read the workers' logs, and check the network between prefill and decode.")
 	ClientLimited = define("client_limited", NoPass,
 		"Give the agent more cores, lower the load, or set `connections: reuse`.")
 	ProgramChanged = define("program_changed", NoPass,
@@ -171,6 +173,8 @@ var (
 	CountersMismatch = define("counters_mismatch", Note,
 		"Keep other clients off the server. Under `metrics`, list pages that together count each request once: "+
 			"behind a router, the workers'.")
+	IdleReplica = define("idle_replica", Note,
+		"None, if the routing policy means it. Otherwise check that the router knows of the replica.")
 	CacheUnreported = define("cache_unreported", Note,
 		"Make the server report cached tokens.")
 	CacheMissed = define("cache_missed", Note,

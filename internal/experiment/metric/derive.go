@@ -66,6 +66,14 @@ func (w *Window) serverMean(role string) float64 {
 	return over(lookup(w.Roles, role), w.roleOr(role+CountSuffix, w.Requests))
 }
 
+// RequestSeconds is the mean time from a request's arrival at the server to its end, by the server's counters.
+func (w *Window) RequestSeconds() float64 {
+	if _, counted := w.Roles[RoleEndToEnd]; counted {
+		return w.serverMean(RoleEndToEnd)
+	}
+	return w.serverMean(RoleQueue) + w.serverMean(RolePrefill) + w.serverMean(RoleDecode)
+}
+
 // cacheHitRate takes both of its terms from usage where no counter gives the hits, or one gives more than there can be.
 func cacheHitRate(w *Window) float64 {
 	counted := over(lookup(w.Roles, RoleCachedTokens), w.roleOr(RoleCacheQueries, w.PromptTokens))

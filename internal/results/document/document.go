@@ -194,4 +194,6 @@ type Launch struct {
 	URL      string            `json:"url,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
+	// Processes is set for an arm that ran on a gang. Host is then the client's, with the GPUs of them all.
+	Processes []Process `json:"processes,omitempty"`
 }

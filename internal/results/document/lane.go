@@ -47,6 +47,8 @@ type LaneArm struct {
 	Quantiles map[string][]Number `json:"quantiles,omitempty"`
 	// Doubts holds the metrics whose mean is flattered, as far as the arm's own rows show.
 	Doubts map[string]*Doubt `json:"doubts,omitempty"`
+	// Roles is set for an arm that has them, in the plan's order.
+	Roles []RoleFigures `json:"roles,omitempty"`
 }
 
 // Counts accounts for rows: expected = completed + failed + missing, and attempted = completed + failed.
@@ -99,6 +101,8 @@ type Phase struct {
 	Server   map[string]float64 `json:"server"`
 	Counters map[string]float64 `json:"counters"`
 	GPUs     []GPUUsage         `json:"gpus"`
+	// Replicas is by name, for an arm with roles.
+	Replicas map[string]ReplicaPhase `json:"replicas,omitempty"`
 }
 
 // GPUUsage is what one GPU did in a phase.
@@ -114,6 +118,8 @@ type GPUUsage struct {
 	MaxMemory       Number   `json:"max_memory_mib"`
 	MeanUtilization Number   `json:"mean_utilization_percent"`
 	ThrottleReasons []string `json:"throttle_reasons"`
+	// Process owned the GPU, in an arm that ran on a gang.
+	Process string `json:"process,omitempty"`
 }
 
 // Pair compares the baseline with a candidate from the same half of a block.

@@ -35,7 +35,7 @@ func number[N float64 | uint32](n N) cell {
 	return cell{content: strconv.FormatFloat(float64(n), 'f', -1, 64)}
 }
 
-func structure[S []float64 | []int32 | map[string]float64](s S) cell {
+func structure[S []float64 | []int32 | map[string]float64 | map[string]string](s S) cell {
 	if len(s) == 0 {
 		return cell{}
 	}
@@ -98,6 +98,8 @@ func columns(schedule *pb.Schedule) []column {
 		{"counters", func(r Row) cell { return structure(r.Counters.GetChanges()) }},
 		{"itl", func(r Row) cell { return structure(gaps(r)) }},
 		{"reused_connection", func(r Row) cell { return flag(r.ReusedConnection) }},
+		{"replica", func(r Row) cell { return words(r.Replica) }},
+		{"recorded", func(r Row) cell { return structure(r.Recorded) }},
 	}...)
 }
 

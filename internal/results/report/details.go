@@ -77,7 +77,7 @@ func (r result) serverFigures() *page.Table {
 
 func (r result) gpuFigures() *page.Table {
 	t := newTable("GPU figures",
-		page.Text("lane", "incarnation", "phase", "GPU"),
+		page.Text("lane", "incarnation", "phase", "process", "GPU"),
 		page.Figures("SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %"), page.Text("throttled by"))
 	for name, lane := range r.lanes() {
 		for _, launch := range lane.Incarnations {
@@ -94,7 +94,7 @@ func addGPURows(t *page.Table, lane string, launch *document.Incarnation) {
 			continue
 		}
 		for _, g := range phase.GPUs {
-			t.Add(lane, launch.Incarnation, phase.Phase, fmt.Sprintf("%.12s", g.UUID),
+			t.Add(lane, launch.Incarnation, phase.Phase, g.Process, fmt.Sprintf("%.12s", g.UUID),
 				figure.Plain(g.MeanSMClock), figure.Plain(g.MinSMClock), figure.Plain(g.MaxTemperature),
 				figure.Plain(g.MeanPower), figure.Plain(g.PowerLimit),
 				figure.Plain(g.MaxMemory), figure.Plain(g.MeanUtilization),

@@ -32,6 +32,7 @@ func (r result) page(f form) *page.Page {
 	p.Caveats = r.caveats()
 	p.Next = r.next()
 	p.Tests = []page.Test{verdictTest(p, "verdict", r.Finished(), r.causes())}
+	p.Tests[0].Details = append(p.Tests[0].Details, r.roleLines()...)
 	for _, g := range r.Gates {
 		p.Tests = append(p.Tests, r.gateTest(g))
 	}
@@ -101,6 +102,9 @@ func (r result) facts() []page.Term {
 	agents, gpus, engines := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, l := range r.Provenance.Incarnations {
 		agents[l.Agent] = true
+		for _, process := range l.Processes {
+			agents[process.Agent] = true
+		}
 		engines[strings.TrimSpace(l.Engine+" "+l.EngineVersion)] = true
 		for _, g := range l.Host.GetGpus() {
 			gpus[g.Model] = true

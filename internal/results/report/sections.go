@@ -17,29 +17,32 @@ func (v view) sections() []*page.Section {
 	all := []*page.Section{{ID: "failures", Title: "What failed", Failures: v.failures(), Tables: tables.failures}}
 	caveats := caveatSection(v.capitalised(v.caveats()...))
 	arms := v.armSection()
+	roles := v.deploymentSection()
 	answers := v.answerSection(tables.answers)
 	figures := &page.Section{ID: "figures", Title: "Measurements"}
 	figures.Tables = page.Filled(append(tables.figures, v.serverFigures())...)
 	switch {
 	case v.Blocks.Analyzed == 0, v.Smoke && v.Verdict != document.Invalid:
-		all = append(all, caveats, arms, figures)
+		all = append(all, caveats, arms, roles, figures)
 	case v.Verdict == document.Invalid:
 		// A candidate that did not fail still has its result.
 		known := slices.DeleteFunc(slices.Clone(v.judged), func(j judged) bool { return !j.Estimate.Known() })
-		all = append(all, answers, v.effectSection(known), caveats, arms, v.laneSection(), figures)
+		all = append(all, answers, v.effectSection(known), caveats, arms, roles, v.laneSection(), figures)
 	case len(v.Arms) == 1:
 		// With nothing to compare, the figures are the result.
-		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, caveats, arms, v.laneSection())
+		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, caveats, arms, roles, v.laneSection())
 	default:
 		guards := &page.Section{ID: "guards", Title: "Automatic checks", Tables: tables.guards}
-		all = append(all, v.effectSection(v.judged), guards, caveats, arms, v.curveSection(), v.laneSection(),
-			answers, figures)
+		all = append(all, v.effectSection(v.judged), guards, caveats, arms, roles, v.curveSection(),
+			v.laneSection(), answers, figures)
 	}
 	return append(all,
 		&page.Section{
 			ID: "noise", Title: "Noise", Tables: tables.noise, Lead: "How much of a difference chance makes.",
 		},
-		&page.Section{ID: "machines", Title: "Machines", Tables: page.Filled(v.gpuFigures(), v.launches())},
+		&page.Section{
+			ID: "machines", Title: "Machines", Tables: page.Filled(v.gpuFigures(), v.launches(), v.launchedProcesses()),
+		},
 		&page.Section{ID: "provenance", Title: "Provenance", Tables: page.Filled(v.provenance())},
 		&page.Section{ID: "terms", Title: "Terms", Terms: basicTerms, Tables: page.Filled(v.definitions())},
 	)
