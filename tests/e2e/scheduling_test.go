@@ -57,6 +57,16 @@ func TestPlacementAndDraining(t *testing.T) {
 	Says(t, f.fails(2, "agents", "drain", "rackd"), "rackd")
 }
 
+func TestStatusSaysWhatAGangLacks(t *testing.T) {
+	f := newRig(t).fleet()
+	f.joinHosts(2)
+	id := f.detach(f.plan(overTwoHosts))
+	f.awaitStatus(id, "client: apart needs an agent on a host that runs no server")
+	f.ok("agents", "drain", "h2")
+	f.awaitStatus(id, "role model of arm a needs 2 hosts, and the fleet has 1 in service")
+	Says(t, f.ok("status", id), "agent h2 is drained")
+}
+
 func TestAnExclusiveBlockHasItsHostToItself(t *testing.T) {
 	f := newRig(t).fleet()
 	shared := f.detach(f.plan(oneArm + "blocks: 6"))

@@ -9,7 +9,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// idleShare is the part of a gang's possible agents that may already stand idle for other gangs when it reserves its own.
+// idleShare is the part of a gang's possible agents that may stand idle for other gangs when it reserves its own.
 const idleShare = 0.05
 
 // assignGang starts a block on a gang of free agents, and reports whether there was one.
