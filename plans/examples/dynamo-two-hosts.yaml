@@ -3,6 +3,7 @@ version: 1
 name: dynamo-two-hosts
 vars:
   model: Qwen/Qwen3-235B-A22B
+  per_host: 8
   tp: 16
   pp: 1
   server: [python3, -m, dynamo.vllm, --model, "${model}", --served-model-name, served, --tensor-parallel-size, "${tp}",
@@ -23,7 +24,7 @@ server:
         --listen-peer-urls http://127.0.0.1:${port.peer}
     worker:
       nodes: 2
-      gpus: 8
+      gpus: ${per_host}
       after: etcd
       command: ${server}
       follower_command: ${server} --headless

@@ -3,6 +3,7 @@ version: 1
 name: vllm-two-hosts
 vars:
   model: Qwen/Qwen3-235B-A22B
+  per_host: 8
   tp: 16
   pp: 1
   server: [vllm, serve, "${model}", --tensor-parallel-size, "${tp}", --pipeline-parallel-size, "${pp}",
@@ -14,7 +15,7 @@ server:
     model:
       serves: true
       nodes: 2
-      gpus: 8
+      gpus: ${per_host}
       command: ${server} --host ${host} --port ${port}
       follower_command: ${server} --headless
       env: {VLLM_HOST_IP: "${host}"}

@@ -78,3 +78,27 @@ func TestTheProfileExampleBringsBackATraceOfVLLM(t *testing.T) {
 	Must(t, err)
 	Equal(t, "it holds the model's attention", strings.Contains(string(trace), "scaled_dot_product_attention"), true)
 }
+
+func TestTheExamplesOfTwoHostsGiveEachRankItsLeader(t *testing.T) {
+	Slow(t)
+	t.Parallel()
+	for name, program := range map[string]string{"vllm-two-hosts": "vllm", "sglang-two-hosts": "python3"} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.write("bin/"+program, `#!/bin/sh
+echo "$@"
+case "$*" in *"--node-rank 1"*) exec sleep 600;; esac
+while [ "$1" != --host ]; do shift; done
+exec orchestrator sim --seed 1 --token-gap 0s "$1" "$2" "$3" "$4"`)
+			r.putOnPath(r.path("bin"))
+			f := r.fleet()
+			f.joinHosts(3)
+			d := f.submit(0, append(f.example(name, "per_host=0"), "--smoke")...)
+			Omits(t, d.Warnings, "${")
+			leader := found(`--host (\S+)`, f.ok("logs", d.ID, "1-a/model/0"))[0]
+			follower := f.ok("logs", d.ID, "1-a/model/0.1")
+			Says(t, follower, "--nnodes 2 --node-rank 1")
+			Equal(t, "the leader that rank 1 joins", found(`-addr ([\d.]+)`, follower)[0], leader)
+		})
+	}
+}

@@ -26,7 +26,7 @@ func TestTheReplicasExampleFindsTwoFasterThanOne(t *testing.T) {
 	plan := r.example("replicas")[0]
 	Says(t, r.ok("validate", plan), "2 replicas", "a block needs a gang of at least 1 host")
 	Says(t, r.ok("submit", plan), "faster than one on e2e", "two is recommended")
-	Says(t, r.ok("report", "--format", "markdown"), "worker: 2 replicas")
+	Says(t, r.ok("compare", "--baseline", "latest:one", "--candidate", "latest:two"), "roles.worker.size")
 }
 
 func TestRolesShareTheirArmsBuild(t *testing.T) {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -16,10 +17,31 @@ func roleSettings(roles []document.Role) (settings []string) {
 		}
 		own = append(own, surroundingsOf(role)...)
 		for _, setting := range own {
-			settings = append(settings, role.Name+": "+setting)
+			settings = append(settings, rolePrefix(role)+setting)
 		}
 	}
 	return settings
+}
+
+func rolePrefix(role document.Role) string { return "[" + role.Name + "] " }
+
+// joinedByRole names each role once, before all of its settings.
+func joinedByRole(settings []string, roles []document.Role) []string {
+	var ofRoles []string
+	for _, role := range roles {
+		var own []string
+		settings = slices.DeleteFunc(settings, func(setting string) bool {
+			rest, isOwn := strings.CutPrefix(setting, rolePrefix(role))
+			if isOwn {
+				own = append(own, rest)
+			}
+			return isOwn
+		})
+		if len(own) > 0 {
+			ofRoles = append(ofRoles, rolePrefix(role)+strings.Join(own, " "))
+		}
+	}
+	return append(ofRoles, settings...)
 }
 
 func surroundingsOf(role document.Role) []string {
@@ -38,7 +60,7 @@ func describeRole(role document.Role) string {
 	described := role.Name + " (" + strings.Join(append([]string{role.Size()}, surroundingsOf(role)...), ", ") + "): " +
 		commandLine(role.Command)
 	if len(role.FollowerCommand) > 0 {
-		described += "; followers: " + commandLine(role.FollowerCommand)
+		described += ", and on other ranks: " + commandLine(role.FollowerCommand)
 	}
 	return described
 }

@@ -33,7 +33,7 @@ func serverOf(arm *document.Arm) string {
 	for _, role := range arm.Roles {
 		roles = append(roles, describeRole(role))
 	}
-	return cmp.Or(arm.URL, commandLine(arm.Command), strings.Join(roles, "\n"))
+	return cmp.Or(arm.URL, commandLine(arm.Command), strings.Join(roles, "; "))
 }
 
 // commandLine quotes only the words that have spaces, so that ${port} reads as it does in the plan.
@@ -63,7 +63,7 @@ func (r result) ownSettings() map[string][]string {
 	}
 	own := map[string][]string{}
 	for letter, settings := range all {
-		own[letter] = slices.DeleteFunc(slices.Clone(settings), isCommon)
+		own[letter] = joinedByRole(slices.DeleteFunc(slices.Clone(settings), isCommon), r.Arms[letter].Roles)
 	}
 	return own
 }
