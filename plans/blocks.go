@@ -63,9 +63,9 @@ func (l *loader) checkEachAgentSuffices(spec *planSpec) {
 	placement := l.schedule.Placement
 	switch {
 	case roles.UsedBy(l.schedule):
-		l.Fault(&spec.BlocksPerAgent, "with roles or client: apart a block takes a gang, and not one agent; give blocks")
+		l.Fault(&spec.BlocksPerAgent, "with roles or client: apart a block takes a gang, not one agent; give blocks")
 	case placement.GetGpus() > 0 && placement.MinGpus > placement.GetGpus():
-		l.Fault(&spec.BlocksPerAgent, "each block stays on one agent, which the placement gives %s, and an arm needs %d",
+		l.Fault(&spec.BlocksPerAgent, "each block stays on one agent, whose placement has %s, and an arm needs %d",
 			text.Count(placement.GetGpus(), "GPU"), placement.MinGpus)
 	}
 }

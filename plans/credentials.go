@@ -71,7 +71,8 @@ func (l *loader) noteCredentials() {
 	slices.Sort(places)
 	if len(places) > 0 {
 		l.warn("there seems to be a credential in plain text in %s. One of %d characters or more is masked in all "+
-			"that is shown, but stored on the controller; write ${secret:NAME}, and set NAME in the agent's environment",
+			"that is shown, but stored on the controller; "+
+			"write ${secret:NAME}, and set NAME in the agent's environment",
 			text.Clip(strings.Join(slices.Compact(places), ", "), 400), credential.MinBytes)
 	}
 }

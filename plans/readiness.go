@@ -48,7 +48,8 @@ func (readiness) schema() *jsonschema.Schema {
 	log.Properties.Set("log", anyScalar())
 	page := closedObject("page")
 	page.Properties.Set("page", anyScalar())
-	page.Properties.Set("counts", &jsonschema.Schema{Type: "object", AdditionalProperties: orVariable(ofType("integer"))})
+	counts := &jsonschema.Schema{Type: "object", AdditionalProperties: orVariable(ofType("integer"))}
+	page.Properties.Set("counts", counts)
 	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{ofType("string"), log, page}}
 }
 
@@ -106,9 +107,11 @@ func (l *loader) expandCounts(r *readiness) map[string]string {
 		countsProcesses := count == "${nodes}" || replicaCount.MatchString(count)
 		switch {
 		case !dottedPath.MatchString(field):
-			l.FaultAtKey(&r.Counts, field, "expected a dotted path such as stats.workers, found %q", text.Clip(field, 60))
+			l.FaultAtKey(&r.Counts, field, "expected a dotted path such as stats.workers, found %q",
+				text.Clip(field, 60))
 		case err != nil && !countsProcesses:
-			l.FaultAtKey(&r.Counts, field, "expected a whole number or ${ROLE.replicas}, found %q", text.Clip(count, 60))
+			l.FaultAtKey(&r.Counts, field, "expected a whole number or ${ROLE.replicas}, found %q",
+				text.Clip(count, 60))
 		}
 		counts[field] = count
 	}

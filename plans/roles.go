@@ -79,7 +79,7 @@ func (l *loader) checkRoleName(name *decoder.Node) {
 		l.FaultAt(name, "a role's name is a small letter, then up to 31 of a-z, 0-9, _ and -; found %q",
 			text.Clip(name.Text, 60))
 	case slices.Contains(reservedRoleNames, name.Text):
-		l.FaultAt(name, "a role cannot be named %s, which has a meaning in variables or in the names of logs", name.Text)
+		l.FaultAt(name, "a role cannot be named %s, which has a meaning in variables or the names of logs", name.Text)
 	}
 }
 

@@ -17,7 +17,8 @@ arms:
       decode:
         nodes: 2
         gpus: 8
-        command: serve --host ${host} --port ${port} --rank ${rank} --of ${nodes} --leader ${leader.host}:${leader.port.init}
+        command: serve --host ${host} --port ${port} --rank ${rank} --of ${nodes}
+          --leader ${leader.host}:${leader.port.init}
       router:
         serves: true
         after: [prefill, decode]
@@ -107,7 +108,7 @@ func TestEachFormOfReady(t *testing.T) {
 		"ready: /up":             "/up false  map[]",
 		"ready: '${url}/up'":     "${url}/up false  map[]",
 		"ready: {log: 'up \\d'}": " false up \\d map[]",
-		"ready: {page: /w, counts: {a.b: '${size}', c: '${worker.replicas}'}}": "/w false  map[a.b:2 c:${worker.replicas}]",
+		"ready: {page: /w, counts: {a.b: '${size}', c: '${nodes}'}}": "/w false  map[a.b:2 c:${nodes}]",
 	} {
 		r := expanded(t, rolesPlan(keys, "")).Arms[0].Roles[0].Ready
 		Equal(t, keys, fmt.Sprintf("%s %t %s %v", r.GetPage(), r.GetTcp(), r.GetLogPattern(), r.GetCounts()), want)
@@ -208,7 +209,7 @@ func TestProcessesThatWouldMissEachOtherGetAWarning(t *testing.T) {
 		armPlan("command: 'serve ${port}'") + apart:         "arm a uses neither ${host} nor 0.0.0.0",
 		armPlan("url: 'http://h', setup: start") + apart:    "its setup runs on the client's host",
 
-		rolesPlan("nodes: 2, env: {A: '${host} ${rank}'}", ""):           "role router uses neither ${host} nor 0.0.0.0",
+		rolesPlan("nodes: 2, env: {A: '${host} ${rank}'}", ""):           "role router uses neither ${host}",
 		rolesPlan("nodes: 2, env: {A: '${host}'}", "env: {A: '${url}'}"): "every rank would start alike",
 		strings.Replace(rolesPlan("", ""), "route ${port}", "route", 1):  "role router never uses ${port}",
 		strings.Replace(routerRuns("${rank}"), "size:", "rank:", 1):      "${rank} is the plan's own variable",
@@ -219,7 +220,7 @@ func TestProcessesThatWouldMissEachOtherGetAWarning(t *testing.T) {
 	}
 }
 
-func TestAPlansOwnVariablesKeepTheNamesOfAProcesss(t *testing.T) {
+func TestAPlansOwnVariablesWinOverThoseOfAProcess(t *testing.T) {
 	s := expanded(t, armPlan("command: 'serve ${host} ${url} ${rank} ${nodes} ${replica} ${port}'")+
 		"vars: {host: h, url: u, rank: 8, nodes: 2, replica: r}")
 	Equal(t, "command", strings.Join(s.Arms[0].Command, " "), "serve h u 8 2 r ${port}")

@@ -100,7 +100,9 @@ lanes:
 				Near(t, lane+": hits of the cache-aware router", r.shareOfHits(lane, "B"), possible, 0.05)
 				Near(t, lane+": hits of round robin", r.shareOfHits(lane, "A"), possible/2, possible/4)
 				// The workers' own clocks leave out what busy cores add on the way.
-				prefill := func(arm string) document.Number { return d.Lanes[lane].Arms[arm].Metrics["prefill_time"].Mean }
+				prefill := func(arm string) document.Number {
+					return d.Lanes[lane].Arms[arm].Metrics["prefill_time"].Mean
+				}
 				AtMost(t, lane+": prefill_time against round robin's", prefill("B")/prefill("A"), 0.9)
 				t.Logf("%s: %s %+.1f%%", lane, d.Lanes[lane].Effects[0].Metric, d.Lanes[lane].Effects[0].Percent)
 			}
@@ -140,6 +142,9 @@ canary: false
 lanes: [{name: l, `+hundredTokens+`, requests: 8}]`, "--policy round_robin --worker-urls ${early.urls} ${late.urls}")
 	d := r.submit(0, plan)
 	AtLeast(t, "startup", d.Lanes["l"].Arms["A"].Metrics["startup"].Mean, 4)
+	for _, worker := range d.Lanes["l"].Arms["A"].Roles[:2] {
+		Equal(t, "requests of the role "+worker.Role, worker.Requests, 4)
+	}
 
 	dead := r.submit(4, plan, "--set", "loading=never")
 	Equal(t, "the process that failed", dead.Failures[0].Process, "late/0")
@@ -152,7 +157,8 @@ func TestTheExamplesRunOnTheRealRouters(t *testing.T) {
 	for _, name := range []string{"vllm-router", "vllm-disaggregated", "sglang-router", "sglang-disaggregated"} {
 		t.Run(name, func(t *testing.T) {
 			r := routersRig(t)
-			const simulate = `while [ "$1" != --port ]; do shift; done; exec orchestrator sim --seed 1 --port "$2" --token-gap 0s`
+			const simulate = `while [ "$1" != --port ]; do shift; done
+exec orchestrator sim --seed 1 --port "$2" --token-gap 0s`
 			r.write("bin/vllm", "#!/bin/sh\n"+simulate)
 			r.write("bin/python3", fmt.Sprintf("#!/bin/sh\n[ $2 = sglang.launch_server ] || exec %q \"$@\"\n%s",
 				installed(t, "routers/bin/python"), simulate))

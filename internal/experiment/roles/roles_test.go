@@ -94,7 +94,8 @@ func TestWhatFailsTheCheckGivesNoWords(t *testing.T) {
 }
 
 func TestAURLOfAnIPv6Host(t *testing.T) {
-	Equal(t, "url", URL(&pb.ProcessAddress{Host: "fd00::1", Ports: map[string]uint32{"port": 80}}), "http://[fd00::1]:80")
+	address := &pb.ProcessAddress{Host: "fd00::1", Ports: map[string]uint32{"port": 80}}
+	Equal(t, "url", URL(address), "http://[fd00::1]:80")
 }
 
 func TestEachRoleGetsThePortsThatAreNamedOfIt(t *testing.T) {
