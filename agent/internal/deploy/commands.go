@@ -75,7 +75,9 @@ func (c *commands) start(ctx context.Context, emit func(*pb.Record)) error {
 }
 
 func (c *commands) supervise(spec process.Spec) (*process.Process, error) {
-	options := process.Options{Stdout: c.log, Stderr: c.log, Ledger: c.site.Ledger, Reveal: c.site.Secrets.Reveal}
+	options := process.Options{
+		Stdout: c.log, Stderr: c.log, Ledger: c.site.Ledger, Reveal: c.site.Secrets.Reveal, Locks: c.site.GPULock,
+	}
 	started, err := process.Start(spec, options)
 	if err != nil {
 		return nil, hostsFault(err)

@@ -12,6 +12,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/system/process"
@@ -31,6 +32,8 @@ type Site struct {
 	HideGPUs bool
 	Secrets  *Secrets
 	Ledger   process.Ledger
+	// GPULock is handed to the supervisors, so that it holds until a killed agent's servers are gone and torn down.
+	GPULock gpu.Lock
 }
 
 // Deployment is one launch of an arm, from the reservation of its addresses to its confirmed stop.

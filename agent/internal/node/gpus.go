@@ -43,10 +43,9 @@ func (n *Node) useGPUs(ctx context.Context) error {
 	if !slices.ContainsFunc(n.Assignment.Schedule.Arms, experiment.IsLocal) {
 		return nil
 	}
-	release, err := gpu.Use(ctx, n.site.GPUs, func() { n.Log.Warn("waiting for another block to leave the GPUs") })
-	if err == nil {
-		n.onClose(release)
-	}
+	lock, err := gpu.Use(ctx, n.site.GPUs, func() { n.Log.Warn("waiting for another block to leave the GPUs") })
+	n.site.GPULock = lock
+	n.onClose(lock.Release)
 	return err
 }
 

@@ -17,12 +17,12 @@ func Lend(ctx context.Context, monitor *gpu.Monitor) error {
 	<-ctx.Done()
 	waiting, cancel := context.WithTimeout(context.WithoutCancel(ctx), monitor.ReleaseTimeout)
 	defer cancel()
-	release, useErr := gpu.Use(waiting, monitor.GPUs, func() {})
+	lock, useErr := gpu.Use(waiting, monitor.GPUs, func() {})
 	if useErr != nil {
 		// The borrower is still at work, and the next block will wait for it.
 		return nil
 	}
-	defer release()
+	defer lock.Release()
 	if err != nil || len(before.Foreign) > 0 {
 		return nil
 	}

@@ -37,6 +37,8 @@ type Options struct {
 	Ledger Ledger
 	// Reveal fills secrets into the words of the spec, which goes into the ledger without them. It may be nil.
 	Reveal func(string) string
+	// Locks are kept open by the supervisor until its clean-up is done, even if the owner dies. The commands get none.
+	Locks []*os.File
 }
 
 // Outcome says how the clean-up went.
@@ -93,7 +95,9 @@ func Start(spec Spec, options Options) (*Process, error) {
 	}
 	go p.follow(events)
 	// A supervisor that is already gone shows as the end of its events.
-	_ = json.NewEncoder(p.control).Encode(orders{Spec: spec.revealed(options.Reveal), LedgerPath: entry.path})
+	_ = json.NewEncoder(p.control).Encode(orders{
+		Spec: spec.revealed(options.Reveal), LedgerPath: entry.path, Locks: len(options.Locks),
+	})
 	return p, nil
 }
 
@@ -105,7 +109,8 @@ func (p *Process) startSupervisor() (*os.File, error) {
 	defer eventWriter.Close()
 	p.supervisor = &exec.Cmd{
 		Path: ownBinary(), Args: []string{supervisorName}, Env: []string{"GOMAXPROCS=1"},
-		Stdout: p.options.Stdout, Stderr: p.options.Stderr, ExtraFiles: []*os.File{eventWriter, p.entry.file},
+		Stdout: p.options.Stdout, Stderr: p.options.Stderr,
+		ExtraFiles: append([]*os.File{eventWriter, p.entry.file}, p.options.Locks...),
 		// In a session of its own, the tree does not hear the terminal's Ctrl-C.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

@@ -5,6 +5,7 @@ package process
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -178,6 +179,28 @@ func TestATreeEndsWithItsOwnerOrItsSupervisor(t *testing.T) {
 		Await(t, "the worker is gone after "+name, func() bool { return !isRunning(pid) })
 		Equal(t, name+": teardowns", strings.Count(string(l.output.Bytes()), "torn down"), 1)
 	}
+}
+
+func TestALockOutlastsItsOwnerUntilTheTeardownIsDone(t *testing.T) {
+	dir := t.TempDir()
+	released, lock, err := os.Pipe()
+	Must(t, err)
+	defer released.Close()
+	output := &Tail{Size: 100}
+	p, err := Start(Spec{
+		Command: shell("[ -e /proc/$$/fd/5 ] && echo inherited || echo up; exec sleep 600"), Dir: dir,
+		Teardown: shell("sleep 0.1; touch torn-down"),
+	}, Options{Stdout: output, Locks: []*os.File{lock}})
+	Must(t, err)
+	defer p.Stop()
+	Await(t, "the command is up", func() bool { return len(output.Bytes()) > 0 })
+	Equal(t, "its output", string(output.Bytes()), "up\n")
+
+	Must(t, errors.Join(lock.Close(), p.control.Close()))
+	_, err = io.ReadAll(released)
+	Must(t, err)
+	_, err = os.Stat(filepath.Join(dir, "torn-down"))
+	Must(t, err)
 }
 
 func TestALaterOwnerClearsWhatBothLeft(t *testing.T) {

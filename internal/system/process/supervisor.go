@@ -19,6 +19,7 @@ const (
 	stopOrder       = "stop\n"
 	eventsFD        = 3
 	ledgerFD        = 4
+	firstLockFD     = 5
 	pollInterval    = 2 * time.Millisecond
 	killTimeout     = 30 * time.Second
 	teardownTimeout = 2 * time.Minute
@@ -36,6 +37,8 @@ func init() {
 type orders struct {
 	Spec       Spec
 	LedgerPath string
+	// Locks counts the descriptors from firstLockFD on.
+	Locks int
 }
 
 type supervisor struct {
@@ -68,6 +71,9 @@ func supervise() {
 	}
 	if adoptOrphans() != nil {
 		return
+	}
+	for lock := range given.Locks {
+		syscall.CloseOnExec(firstLockFD + lock)
 	}
 	s.spec = given.Spec
 	go s.listen(control)

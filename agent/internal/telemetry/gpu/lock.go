@@ -5,8 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -17,16 +17,29 @@ import (
 var ErrOwned = errors.New("another agent on this host owns it")
 
 // Claim makes this process the GPUs' one owner.
-func Claim(gpus []*pb.Gpu) (release func(), err error) { return lock("@orchestrator/", gpus) }
+func Claim(gpus []*pb.Gpu) (release func(), err error) {
+	claim, err := lock("@orchestrator/", gpus)
+	return claim.Release, err
+}
+
+// Lock has a socket for each GPU. It holds until every process that was handed them has closed them.
+type Lock []*os.File
+
+// Release gives up this process's part in it.
+func (l Lock) Release() {
+	for _, socket := range l {
+		socket.Close()
+	}
+}
 
 // Use waits until no other block runs on the GPUs, and keeps others off. Owning them is not enough, since an agent
 // lends them to its gang, and may restart or lose its order while the borrower's servers still run. It calls waiting
 // once if it must wait.
-func Use(ctx context.Context, gpus []*pb.Gpu, waiting func()) (release func(), err error) {
+func Use(ctx context.Context, gpus []*pb.Gpu, waiting func()) (Lock, error) {
 	for tries := 0; ; tries++ {
-		release, err = lock("@orchestrator-using/", gpus)
+		held, err := lock("@orchestrator-using/", gpus)
 		if !errors.Is(err, ErrOwned) {
-			return release, err
+			return held, err
 		}
 		if tries == 0 {
 			waiting()
@@ -41,26 +54,29 @@ func Use(ctx context.Context, gpus []*pb.Gpu, waiting func()) (release func(), e
 
 // lock takes all the GPUs or none. An abstract socket is shared by all users of the host, needs no folder, and ends
 // with the process.
-func lock(prefix string, gpus []*pb.Gpu) (release func(), err error) {
-	var locks []io.Closer
-	release = func() {
-		for _, lock := range locks {
-			lock.Close()
-		}
-	}
+func lock(prefix string, gpus []*pb.Gpu) (held Lock, err error) {
 	for _, g := range gpus {
-		lock, err := net.ListenPacket("unixgram", prefix+g.Uuid)
+		socket, err := bind(prefix + g.Uuid)
 		if errors.Is(err, syscall.EADDRINUSE) {
-			release()
+			held.Release()
 			return nil, fmt.Errorf("GPU %d: %w", g.Index, ErrOwned)
 		}
 		if err != nil {
-			release()
+			held.Release()
 			return nil, fmt.Errorf("cannot lock GPU %d: %w", g.Index, err)
 		}
-		locks = append(locks, lock)
+		held = append(held, socket)
 	}
-	return release, nil
+	return held, nil
+}
+
+func bind(name string) (*os.File, error) {
+	socket, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Net: "unixgram", Name: name})
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	return socket.File()
 }
 
 // Pool is equal for agents whose drivers list the same GPUs, whatever their environments hide. Those of two containers

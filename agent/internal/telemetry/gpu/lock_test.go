@@ -14,14 +14,14 @@ func TestABlockWaitsForTheBorrowerOfItsGPU(t *testing.T) {
 		t.Skip("only Linux has abstract sockets")
 	}
 	gpus := []*pb.Gpu{{Uuid: rand.Text()}, {Uuid: rand.Text()}}
-	giveBack, err := Use(t.Context(), gpus, func() { t.Error("the borrower had to wait") })
+	borrowed, err := Use(t.Context(), gpus, func() { t.Error("the borrower had to wait") })
 	Must(t, err)
 	waited := false
-	release, err := Use(t.Context(), gpus[1:], func() {
+	own, err := Use(t.Context(), gpus[1:], func() {
 		waited = true
-		giveBack()
+		borrowed.Release()
 	})
 	Must(t, err)
-	release()
+	own.Release()
 	Equal(t, "the owner waited", waited, true)
 }
