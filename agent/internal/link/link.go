@@ -28,6 +28,8 @@ import (
 const (
 	retryPause   = 200 * time.Millisecond
 	minHeartbeat = 10 * time.Millisecond
+	// goodbyeTime bounds the wait for the controller to take the last heartbeat.
+	goodbyeTime = time.Second
 )
 
 // Link reaches one controller.
@@ -97,9 +99,11 @@ func isRefusal(err error, everConnected bool) bool {
 }
 
 func (l *Link) converseOnce(ctx context.Context, session Session, connected func()) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := pb.NewAgentServiceClient(l.control).Connect(ctx)
+	call, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	stayOn := context.AfterFunc(ctx, hangUp)
+	defer stayOn()
+	stream, err := pb.NewAgentServiceClient(l.control).Connect(call)
 	if err != nil {
 		return err
 	}
@@ -115,7 +119,13 @@ func (l *Link) converseOnce(ctx context.Context, session Session, connected func
 	l.log.Info("connected")
 	l.everConnected.Store(true)
 	connected()
-	go sendHeartbeats(ctx, stream, session, time.Duration(orders.HeartbeatUs)*time.Microsecond)
+	stayOn()
+	interval := time.Duration(orders.HeartbeatUs) * time.Microsecond
+	go func() {
+		defer hangUp()
+		sendHeartbeats(ctx, stream, session, interval)
+		pause(call, goodbyeTime)
+	}()
 	for err == nil {
 		session.Orders(orders)
 		orders, err = stream.Recv()
@@ -133,10 +143,17 @@ func ownAddress(stream grpc.ClientStream) string {
 	return "127.0.0.1"
 }
 
+// sendHeartbeats sends a last one when ctx ends. Without it, an order that crossed the agent's leaving would wait out
+// the lease, and count as lost.
 func sendHeartbeats(ctx context.Context, stream pb.AgentService_ConnectClient, session Session, every time.Duration) {
 	for {
 		select {
+		case <-stream.Context().Done():
+			return
 		case <-ctx.Done():
+			// The controller answers by ending the stream.
+			_ = stream.Send(session.State())
+			_ = stream.CloseSend()
 			return
 		case <-session.Changed:
 		case <-time.After(max(minHeartbeat, every)):
