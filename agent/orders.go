@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -17,8 +16,6 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/spool"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
-
-var errWithdrawn = errors.New("the controller withdrew the block")
 
 // move is what an agent does about an order.
 type move int
@@ -50,7 +47,7 @@ func (w *worker) applyOrders(linked context.Context, orders *pb.ConnectResponse)
 		w.restores = &orders.Restores
 		switch nextMove(&w.state, orders.Assignment.GetKey()) {
 		case stopRunning:
-			w.stopBlock(errWithdrawn)
+			w.stopBlock(gang.ErrWithdrawn)
 		case startAssigned:
 			w.start(linked, orders.Assignment)
 		}
@@ -77,6 +74,8 @@ func (w *worker) start(linked context.Context, assignment *pb.Assignment) {
 	w.nodeEndpoints = make(chan map[uint32]*pb.NodeEndpoint, 1)
 	if err := w.restoreFolder(); err != nil {
 		w.leaveService(cmp.Or(host.Shortage(err), err))
+		// A gang's leader waits for word of each node.
+		w.state.NodeEndpoint = &pb.NodeEndpoint{Key: assignment.Key, Error: w.state.OutOfService}
 		return
 	}
 	switch {

@@ -195,7 +195,8 @@ func (g *Gang) Excuse(failure error) error {
 			return err
 		})
 	}
-	return cmp.Or(excuse, g.Confirm())
+	// What befell one node first is the cause of what the others say.
+	return cmp.Or(g.lapsed(), excuse, g.Confirm())
 }
 
 // Unfitness is why one of the nodes can take no further launch, or nil.

@@ -94,10 +94,14 @@ func (s *service) describe(failure error, evidence deploy.Evidence) *pb.ArmFailu
 
 // within runs a step of the launch, which is not stopped meanwhile.
 func (s *service) within(ctx context.Context, step func(context.Context, *hostedLaunch) error) error {
+	return s.under(ctx, s.mu.RLocker(), step)
+}
+
+func (s *service) under(ctx context.Context, lock sync.Locker, step func(context.Context, *hostedLaunch) error) error {
 	ctx, cancel := s.whileAlive(ctx)
 	defer cancel()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	lock.Lock()
+	defer lock.Unlock()
 	if s.launch == nil || s.launch.stopped != nil {
 		return cmp.Or(s.whyLeaving(), errNoLaunch)
 	}
@@ -211,8 +215,9 @@ func exchange[Request, Response any](
 	}
 }
 
+// Excuse waits for the steps that the leader has given up on.
 func (s *service) Excuse(ctx context.Context, _ *pb.ExcuseRequest) (*pb.ExcuseResponse, error) {
-	return &pb.ExcuseResponse{}, s.within(ctx, func(ctx context.Context, launch *hostedLaunch) error {
+	return &pb.ExcuseResponse{}, s.under(ctx, &s.mu, func(ctx context.Context, launch *hostedLaunch) error {
 		launch.mu.Lock()
 		failures := slices.Concat(launch.failures, launch.part.Failures())
 		launch.mu.Unlock()

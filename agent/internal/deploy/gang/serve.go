@@ -22,9 +22,13 @@ import (
 const (
 	// reachTimeout outlasts one lost packet, which is sent again after a second.
 	reachTimeout = 1500 * time.Millisecond
-	// lastCallsTime is how long a node that must leave waits for its leader to collect the end of the launch.
+	// lastCallsTime is how long a node that must leave waits for its leader to hear why, and to collect the end of the
+	// launch.
 	lastCallsTime = 5 * time.Second
 )
+
+// ErrWithdrawn ends the context of a member whose order is gone. No leader will call it any more.
+var ErrWithdrawn = errors.New("the controller withdrew the block")
 
 var errLeaderGone = errors.New("the gang's leader has ended the attempt, or is gone")
 
@@ -100,7 +104,7 @@ func (s *service) run() {
 		s.events.add(&pb.JoinResponse{Event: &pb.JoinResponse_Fault{Fault: fault}})
 	}
 	s.stopLaunch(s.alive, nil)
-	if s.node.Interruption.Cause() != nil && s.peers.Load() == nil {
+	if errors.Is(s.node.Interruption.Cause(), ErrWithdrawn) && s.peers.Load() == nil {
 		return
 	}
 	select {
