@@ -1,7 +1,9 @@
-// Command actor plays the outside programs of the end-to-end tests: nvidia-smi, amd-smi, and plugins that misbehave.
+// Command actor plays the outside programs of the end-to-end tests: nvidia-smi, amd-smi, plugins that misbehave, and
+// the parts of a deployment.
 package main
 
 import (
+	"log"
 	"os"
 	"path/filepath"
 )
@@ -13,6 +15,9 @@ func main() {
 	case "amd-smi":
 		amdSMI(os.Args[1:])
 	default:
+		if play, isPart := parts[os.Args[1]]; isPart {
+			log.Fatal(play(os.Args[2:]))
+		}
 		habit(os.Args[1]).serve()
 	}
 }

@@ -75,9 +75,9 @@ func override(name string) string {
 	return strings.TrimSpace(string(content))
 }
 
-// uuidOf differs between tests that run at once, since agents lock a GPU by its UUID.
+// uuidOf differs between tests that run at once, and between a test's hosts, since agents lock a GPU by its UUID.
 func uuidOf(index string) string {
-	return fmt.Sprintf("GPU-%x-%s", crc32.ChecksumIEEE([]byte(testDir)), index)
+	return fmt.Sprintf("GPU-%x-%s", crc32.ChecksumIEEE([]byte(testDir+os.Getenv("ACTOR_HOST"))), index)
 }
 
 func printGPU(index, fields string) {

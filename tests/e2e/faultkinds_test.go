@@ -14,83 +14,104 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-// fault breaks something for a while. It returns the most attempts that this may cost.
-type fault func(t *trial, agent string, lasts time.Duration) int
+// fault breaks something for a while.
+type fault func(t *trial, agent string, lasts time.Duration) cost
 
+// cost is the most that a fault may cost.
+type cost struct {
+	// attempts counts those that are lost or withdrawn.
+	attempts int
+	// losers are the agents whose attempts may be lost. The others' can only be withdrawn.
+	losers []string
+}
+
+// oneEach is an attempt of each of some agents.
+func oneEach(agents ...string) cost { return cost{attempts: len(agents), losers: agents} }
+
+// faults can strike any fleet.
 var faults = map[string]fault{
-	"kill the controller": func(t *trial, _ string, lasts time.Duration) int {
+	"kill the controller": func(t *trial, _ string, lasts time.Duration) cost {
 		t.killController()
 		time.Sleep(lasts)
 		t.startController()
-		return 0
+		return cost{}
 	},
-	"pause the controller": func(t *trial, _ string, lasts time.Duration) int {
+	"pause the controller": func(t *trial, _ string, lasts time.Duration) cost {
 		pause(t.controller, lasts)
-		return 0
+		return cost{}
 	},
-	"kill an agent": func(t *trial, agent string, lasts time.Duration) int {
+	"kill an agent": func(t *trial, agent string, lasts time.Duration) cost {
 		t.agents[agent].kill()
 		time.Sleep(lasts)
-		t.startAgent(agent)
-		return 1
+		t.boot(agent)
+		return oneEach(agent)
 	},
-	"pause an agent": func(t *trial, agent string, lasts time.Duration) int {
+	"pause an agent": func(t *trial, agent string, lasts time.Duration) cost {
 		pause(t.agents[agent], lasts)
-		return 1
+		return oneEach(agent)
 	},
-	"pause an agent and its server": func(t *trial, agent string, lasts time.Duration) int {
+	"pause an agent and its server": func(t *trial, agent string, lasts time.Duration) cost {
 		t.agents[agent].signal(syscall.SIGSTOP)
 		descendants := t.descendants(t.agents[agent].Process.Pid)
 		t.signalAll(descendants, syscall.SIGSTOP)
 		time.Sleep(lasts)
 		t.signalAll(descendants, syscall.SIGCONT)
 		t.agents[agent].signal(syscall.SIGCONT)
-		return 1
+		return oneEach(agent)
 	},
-	"delete a running agent's folder": func(t *trial, agent string, _ time.Duration) int {
+	"delete a running agent's folder": func(t *trial, agent string, _ time.Duration) cost {
 		t.removeFolderOf(agent)
-		return 1
+		return oneEach(agent)
 	},
-	"restart an agent without its folder": func(t *trial, agent string, lasts time.Duration) int {
+	"restart an agent without its folder": func(t *trial, agent string, lasts time.Duration) cost {
 		t.agents[agent].kill()
 		time.Sleep(lasts)
 		t.removeFolderOf(agent)
-		t.startAgent(agent)
+		t.boot(agent)
 		// The spool may have held the end of the attempt before.
-		return 2
+		return cost{attempts: 2, losers: []string{agent}}
 	},
-	"cut connections": func(t *trial, _ string, _ time.Duration) int {
+	"cut connections": func(t *trial, _ string, _ time.Duration) cost {
+		t.awaitAllConnected()
 		t.relay.cut()
-		return 0
+		return cost{}
 	},
-	"stall connections": func(t *trial, _ string, lasts time.Duration) int {
-		t.relay.flowing.Lock()
-		defer t.relay.flowing.Unlock()
-		time.Sleep(lasts)
-		// The rest of the lease allows for a heartbeat that was already due, and for busy cores.
-		if lasts < faultLease/6 {
-			return 0
-		}
-		return len(t.agents)
+	"stall connections": func(t *trial, _ string, lasts time.Duration) cost {
+		return t.stall(t.relay, t.names, lasts)
 	},
-	"cancel and resume": func(t *trial, _ string, lasts time.Duration) int {
+	"cancel and resume": func(t *trial, _ string, lasts time.Duration) cost {
 		t.ok("cancel", t.id)
 		t.follower.awaitEnd()
 		time.Sleep(lasts)
 		if t.state() == experiment.Finished {
-			return 0
+			return cost{}
 		}
-		return t.resume()
+		return cost{attempts: t.resume()}
 	},
-	"fail a teardown": func(t *trial, _ string, lasts time.Duration) int {
+	"fail a teardown": func(t *trial, _ string, lasts time.Duration) cost {
 		t.write(breakTeardown, "")
 		time.Sleep(lasts)
-		if err := os.Remove(t.path(breakTeardown)); !errors.Is(err, os.ErrNotExist) {
-			Must(t, err)
-		}
+		t.removeIfThere(breakTeardown)
 		t.lookForFailedTeardown()
-		return 0
+		return cost{}
 	},
+}
+
+// stall keeps some agents and the controller from hearing each other.
+func (t *trial) stall(between *relay, agents []string, lasts time.Duration) cost {
+	t.awaitAllConnected()
+	between.stall(lasts)
+	// The rest of the lease allows for a heartbeat that was already due, and for busy cores.
+	if lasts < faultLease/6 {
+		return cost{}
+	}
+	return oneEach(agents...)
+}
+
+func (r *rig) removeIfThere(name string) {
+	if err := os.Remove(r.path(name)); !errors.Is(err, os.ErrNotExist) {
+		Must(r, err)
+	}
 }
 
 func pause(p *process, lasts time.Duration) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -21,6 +21,8 @@ const (
 	faultRowsPerBlock     = 48
 	// breakTeardown is a file that makes the next teardown fail.
 	breakTeardown = "break-teardown"
+	// breakRouter is one that makes a candidate's router fail a request of each launch, until that has been stored.
+	breakRouter = "break-router"
 )
 
 // faultPlan takes the keys of the two arms, and of the gate.
@@ -114,32 +116,29 @@ func planErrorsOnce(t *trial) string {
 
 // trial is one experiment under faults.
 type trial struct {
-	*fleet
-	client    *client.Client
+	*faultFleet
 	candidate candidate
 	id        string
 	// follower is the command that waits for the verdict.
 	follower *process
 
-	// struckBy describes the faults so far.
-	struckBy       []string
-	launchesBefore int
+	strikesBefore, launchesBefore int
 	// allowedLoss is how many attempts the faults so far may have cost.
 	allowedLoss int
 	// sawFailedTeardown is set once a report has shown one.
 	sawFailedTeardown bool
 }
 
-func startTrial(f *fleet, c *client.Client, candidate candidate) *trial {
-	t := &trial{fleet: f, client: c, candidate: candidate, launchesBefore: f.launches()}
-	before, err := c.List(f.Context())
+func startTrial(f *faultFleet, candidate candidate) *trial {
+	t := &trial{faultFleet: f, candidate: candidate, strikesBefore: len(f.strikes), launchesBefore: f.launches()}
+	before, err := f.client.List(f.Context())
 	Must(f, err)
 	t.follower = t.start("submit", candidate.plan(t), "--json")
 	Await(t, "the experiment is submitted", func() bool {
 		if t.follower.hasEnded() {
 			t.Fatal(t.follower.all())
 		}
-		all, err := c.List(f.Context())
+		all, err := f.client.List(f.Context())
 		Must(t, err)
 		if len(all) > len(before) {
 			t.id = all[0].Id
@@ -151,6 +150,7 @@ func startTrial(f *fleet, c *client.Client, candidate candidate) *trial {
 			return a.Progress.GetFailedRows() > 0 || a.Cursor > 0 && !candidate.failsOnce
 		})
 	})
+	t.removeIfThere(breakRouter)
 	return t
 }
 
@@ -159,7 +159,10 @@ func (t *trial) explainFailure() {
 	if !t.Failed() {
 		return
 	}
-	t.Logf("candidate: %s\nfaults: %s", t.candidate.name, strings.Join(t.struckBy, "; "))
+	t.Logf("candidate: %s", t.candidate.name)
+	for _, s := range t.strikes[max(0, t.strikesBefore-1):] {
+		t.Logf("from %d to %d: %s", s.from.UnixMicro(), s.to.UnixMicro(), s.what)
+	}
 	for _, attempt := range t.current().Attempts {
 		t.Log(attempt)
 	}
@@ -178,7 +181,7 @@ func (t *trial) resume() int {
 	resumes := t.current().Experiment.Resumes
 	t.follower = t.start("resume", t.id, "--json")
 	Await(t, "it is resumed", func() bool { return t.current().Experiment.Resumes > resumes || t.follower.hasEnded() })
-	return len(t.agents)
+	return t.atOnce
 }
 
 // hasFinished resumes an experiment in which one block was unlucky too often.
@@ -236,9 +239,13 @@ func (t *trial) checkCost() (wasted int) {
 		if attempt.State == experiment.AttemptLost || attempt.State == experiment.AttemptCancelled {
 			wasted++
 		}
+		explains := func(s strike) bool { return s.explainsLossOf(attempt) }
+		if attempt.State == experiment.AttemptLost && !slices.ContainsFunc(t.strikes, explains) {
+			t.Errorf("attempt %v was lost, though no fault struck its agents: %s", attempt.Key, attempt.Reason)
+		}
 	}
 	if t.candidate.endsEarly {
-		t.allowedLoss += withdrawnByTheEnd(attempts, len(t.agents))
+		t.allowedLoss += withdrawnByTheEnd(attempts, t.atOnce)
 	} else {
 		t.checkExactlyOnce(t.id, faultRowsPerBlock)
 	}
@@ -247,12 +254,33 @@ func (t *trial) checkCost() (wasted int) {
 	return wasted
 }
 
+// explainsLossOf holds if the fault struck one of an attempt's agents while the attempt was open.
+func (s strike) explainsLossOf(attempt *pb.Attempt) bool {
+	struck := slices.Contains(s.losers, attempt.AgentName)
+	for _, node := range attempt.Gang.GetNodes() {
+		for _, member := range node.Members {
+			struck = struck || slices.Contains(s.losers, member.Name)
+		}
+	}
+	return struck && attempt.AssignedUnixUs <= s.to.UnixMicro() && attempt.ClosedUnixUs >= s.from.UnixMicro()
+}
+
+// checkNothingIsLeft also holds that the servers never found their GPUs in use.
+func (t *trial) checkNothingIsLeft() {
+	Await(t, "no process of a launch is left", func() bool {
+		return !slices.ContainsFunc(t.running(""), partOfALaunch.MatchString)
+	})
+	Equal(t, "GPUs that two processes used at once", t.read("shared-gpus"), "")
+}
+
+var partOfALaunch = regexp.MustCompile(`^orchestrator-supervisor| sim |actor (on-gpus|follow|route)|--loop-ms`)
+
 // withdrawnByTheEnd is how many attempts a crash may cut short. One in an attempt that was given up is heard of late,
 // when its own agent may have another block too.
-func withdrawnByTheEnd(attempts []*pb.Attempt, agents int) int {
+func withdrawnByTheEnd(attempts []*pb.Attempt, atOnce int) int {
 	crashedUnheard := func(a *pb.Attempt) bool { return a.Failure != "" && a.State != experiment.AttemptFailed }
 	if slices.ContainsFunc(attempts, crashedUnheard) {
-		return agents
+		return atOnce
 	}
-	return agents - 1
+	return atOnce - 1
 }

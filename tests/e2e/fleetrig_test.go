@@ -49,8 +49,12 @@ func (f *fleet) killController() {
 
 func (f *fleet) startAgent(name string, flags ...string) {
 	f.Helper()
+	f.agents[name] = f.start(f.agentArgs(name, flags...)...)
+}
+
+func (f *fleet) agentArgs(name string, flags ...string) []string {
 	args := []string{"agent", "--name", name, "--data", f.path("agent-" + name), "--token-file", agentToken}
-	f.agents[name] = f.start(append(args, flags...)...)
+	return append(args, flags...)
 }
 
 // join starts agents and waits until they are connected.

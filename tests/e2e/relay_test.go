@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
@@ -19,9 +20,11 @@ type relay struct {
 	conns  []net.Conn
 }
 
-func newRelay(r *rig) *relay {
+func newRelay(r *rig) *relay { return newRelayAt(r, "tcp", "127.0.0.1:0") }
+
+func newRelayAt(r *rig, network, address string) *relay {
 	r.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen(network, address)
 	Must(r, err)
 	relay := &relay{Listener: listener}
 	r.Cleanup(func() {
@@ -76,6 +79,13 @@ func (r *relay) cut() {
 		conn.Close()
 	}
 	r.conns = nil
+}
+
+// stall holds back all that is sent, for a while.
+func (r *relay) stall(lasts time.Duration) {
+	r.flowing.Lock()
+	defer r.flowing.Unlock()
+	time.Sleep(lasts)
 }
 
 type stallable struct {
