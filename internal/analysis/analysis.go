@@ -18,7 +18,6 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
 	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
-	"github.com/orchestrator/orchestrator/internal/diagnose"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 
@@ -58,7 +57,6 @@ func analyze(c *tally.Collector, snapshot *pb.Snapshot, records Records) (*docum
 	j.Conclude(d)
 	d.Extend = advise.Extension(j, snapshot, d)
 	d.Routes = advise.Routes(j, snapshot, d)
-	d.Diagnosis = diagnose.Of(c)
 	return d, nil
 }
 

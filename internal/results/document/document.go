@@ -75,9 +75,7 @@ type Document struct {
 	Failures []Failure       `json:"failures"`
 	Gates    []*Gate         `json:"gates"`
 	// Guards holds the automatic checks of each candidate against the baseline.
-	Guards []*Guard `json:"guards,omitempty"`
-	// Diagnosis is set where there are arms to compare.
-	Diagnosis   *Diagnosis       `json:"diagnosis,omitempty"`
+	Guards      []*Guard         `json:"guards,omitempty"`
 	LaneOrder   []string         `json:"lane_order"`
 	Lanes       map[string]*Lane `json:"lanes"`
 	EarlierRuns []EarlierRun     `json:"earlier_runs"`

@@ -1139,96 +1139,6 @@ func (x *WatchPhaseResponse) GetNotices() []*Notice {
 	return nil
 }
 
-type SampleRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// What the leader's clock says now, from the start of the phase.
-	Second        uint32 `protobuf:"varint,1,opt,name=second,proto3" json:"second,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SampleRequest) Reset() {
-	*x = SampleRequest{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SampleRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SampleRequest) ProtoMessage() {}
-
-func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
-func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{20}
-}
-
-func (x *SampleRequest) GetSecond() uint32 {
-	if x != nil {
-		return x.Second
-	}
-	return 0
-}
-
-type SampleResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A GPU's readings may come late, and are then of earlier seconds.
-	Series        []*Series `protobuf:"bytes,1,rep,name=series,proto3" json:"series,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SampleResponse) Reset() {
-	*x = SampleResponse{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SampleResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SampleResponse) ProtoMessage() {}
-
-func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
-func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{21}
-}
-
-func (x *SampleResponse) GetSeries() []*Series {
-	if x != nil {
-		return x.Series
-	}
-	return nil
-}
-
 type ExcuseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1237,7 +1147,7 @@ type ExcuseRequest struct {
 
 func (x *ExcuseRequest) Reset() {
 	*x = ExcuseRequest{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1159,7 @@ func (x *ExcuseRequest) String() string {
 func (*ExcuseRequest) ProtoMessage() {}
 
 func (x *ExcuseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1172,7 @@ func (x *ExcuseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExcuseRequest.ProtoReflect.Descriptor instead.
 func (*ExcuseRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{22}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 type ExcuseResponse struct {
@@ -1273,7 +1183,7 @@ type ExcuseResponse struct {
 
 func (x *ExcuseResponse) Reset() {
 	*x = ExcuseResponse{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1195,7 @@ func (x *ExcuseResponse) String() string {
 func (*ExcuseResponse) ProtoMessage() {}
 
 func (x *ExcuseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1208,7 @@ func (x *ExcuseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExcuseResponse.ProtoReflect.Descriptor instead.
 func (*ExcuseResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{23}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 type StopLaunchRequest struct {
@@ -1310,7 +1220,7 @@ type StopLaunchRequest struct {
 
 func (x *StopLaunchRequest) Reset() {
 	*x = StopLaunchRequest{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[24]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1232,7 @@ func (x *StopLaunchRequest) String() string {
 func (*StopLaunchRequest) ProtoMessage() {}
 
 func (x *StopLaunchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[24]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1245,7 @@ func (x *StopLaunchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopLaunchRequest.ProtoReflect.Descriptor instead.
 func (*StopLaunchRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{24}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StopLaunchRequest) GetArtifacts() bool {
@@ -1363,7 +1273,7 @@ type StopLaunchResponse struct {
 
 func (x *StopLaunchResponse) Reset() {
 	*x = StopLaunchResponse{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[25]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1285,7 @@ func (x *StopLaunchResponse) String() string {
 func (*StopLaunchResponse) ProtoMessage() {}
 
 func (x *StopLaunchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[25]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1298,7 @@ func (x *StopLaunchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopLaunchResponse.ProtoReflect.Descriptor instead.
 func (*StopLaunchResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{25}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StopLaunchResponse) GetArtifacts() []byte {
@@ -1495,11 +1405,7 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\x04gpus\x18\x02 \x03(\v2\x14.orchestrator.v1.GpuR\x04gpus\"v\n" +
 	"\x12WatchPhaseResponse\x12-\n" +
 	"\x04gpus\x18\x01 \x03(\v2\x19.orchestrator.v1.GpuUsageR\x04gpus\x121\n" +
-	"\anotices\x18\x02 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"'\n" +
-	"\rSampleRequest\x12\x16\n" +
-	"\x06second\x18\x01 \x01(\rR\x06second\"A\n" +
-	"\x0eSampleResponse\x12/\n" +
-	"\x06series\x18\x01 \x03(\v2\x17.orchestrator.v1.SeriesR\x06series\"\x0f\n" +
+	"\anotices\x18\x02 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"\x0f\n" +
 	"\rExcuseRequest\"\x10\n" +
 	"\x0eExcuseResponse\"1\n" +
 	"\x11StopLaunchRequest\x12\x1c\n" +
@@ -1513,7 +1419,7 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\vLaunchStage\x12\x1c\n" +
 	"\x18LAUNCH_STAGE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12LAUNCH_STAGE_READY\x10\x01\x12\x19\n" +
-	"\x15LAUNCH_STAGE_MEASURED\x10\x022\xc4\a\n" +
+	"\x15LAUNCH_STAGE_MEASURED\x10\x022\xf9\x06\n" +
 	"\vNodeService\x12E\n" +
 	"\x04Join\x12\x1c.orchestrator.v1.JoinRequest\x1a\x1d.orchestrator.v1.JoinResponse0\x01\x12F\n" +
 	"\x05Check\x12\x1d.orchestrator.v1.CheckRequest\x1a\x1e.orchestrator.v1.CheckResponse\x12U\n" +
@@ -1526,7 +1432,6 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\vAroundPhase\x12#.orchestrator.v1.AroundPhaseRequest\x1a$.orchestrator.v1.AroundPhaseResponse(\x010\x01\x12Y\n" +
 	"\n" +
 	"WatchPhase\x12\".orchestrator.v1.WatchPhaseRequest\x1a#.orchestrator.v1.WatchPhaseResponse(\x010\x01\x12I\n" +
-	"\x06Sample\x12\x1e.orchestrator.v1.SampleRequest\x1a\x1f.orchestrator.v1.SampleResponse\x12I\n" +
 	"\x06Excuse\x12\x1e.orchestrator.v1.ExcuseRequest\x1a\x1f.orchestrator.v1.ExcuseResponse\x12W\n" +
 	"\n" +
 	"StopLaunch\x12\".orchestrator.v1.StopLaunchRequest\x1a#.orchestrator.v1.StopLaunchResponse0\x01BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
@@ -1544,7 +1449,7 @@ func file_orchestrator_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_orchestrator_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_orchestrator_v1_node_proto_goTypes = []any{
 	(LaunchStage)(0),            // 0: orchestrator.v1.LaunchStage
 	(*ProcessAddress)(nil),      // 1: orchestrator.v1.ProcessAddress
@@ -1567,68 +1472,62 @@ var file_orchestrator_v1_node_proto_goTypes = []any{
 	(*AroundPhaseResponse)(nil), // 18: orchestrator.v1.AroundPhaseResponse
 	(*WatchPhaseRequest)(nil),   // 19: orchestrator.v1.WatchPhaseRequest
 	(*WatchPhaseResponse)(nil),  // 20: orchestrator.v1.WatchPhaseResponse
-	(*SampleRequest)(nil),       // 21: orchestrator.v1.SampleRequest
-	(*SampleResponse)(nil),      // 22: orchestrator.v1.SampleResponse
-	(*ExcuseRequest)(nil),       // 23: orchestrator.v1.ExcuseRequest
-	(*ExcuseResponse)(nil),      // 24: orchestrator.v1.ExcuseResponse
-	(*StopLaunchRequest)(nil),   // 25: orchestrator.v1.StopLaunchRequest
-	(*StopLaunchResponse)(nil),  // 26: orchestrator.v1.StopLaunchResponse
-	nil,                         // 27: orchestrator.v1.ProcessAddress.PortsEntry
-	nil,                         // 28: orchestrator.v1.JoinRequest.PeersEntry
-	(*Record)(nil),              // 29: orchestrator.v1.Record
-	(*Process)(nil),             // 30: orchestrator.v1.Process
-	(*Gpu)(nil),                 // 31: orchestrator.v1.Gpu
-	(*GpuUsage)(nil),            // 32: orchestrator.v1.GpuUsage
-	(*Notice)(nil),              // 33: orchestrator.v1.Notice
-	(*Series)(nil),              // 34: orchestrator.v1.Series
-	(*Stop)(nil),                // 35: orchestrator.v1.Stop
+	(*ExcuseRequest)(nil),       // 21: orchestrator.v1.ExcuseRequest
+	(*ExcuseResponse)(nil),      // 22: orchestrator.v1.ExcuseResponse
+	(*StopLaunchRequest)(nil),   // 23: orchestrator.v1.StopLaunchRequest
+	(*StopLaunchResponse)(nil),  // 24: orchestrator.v1.StopLaunchResponse
+	nil,                         // 25: orchestrator.v1.ProcessAddress.PortsEntry
+	nil,                         // 26: orchestrator.v1.JoinRequest.PeersEntry
+	(*Record)(nil),              // 27: orchestrator.v1.Record
+	(*Process)(nil),             // 28: orchestrator.v1.Process
+	(*Gpu)(nil),                 // 29: orchestrator.v1.Gpu
+	(*GpuUsage)(nil),            // 30: orchestrator.v1.GpuUsage
+	(*Notice)(nil),              // 31: orchestrator.v1.Notice
+	(*Stop)(nil),                // 32: orchestrator.v1.Stop
 }
 var file_orchestrator_v1_node_proto_depIdxs = []int32{
-	27, // 0: orchestrator.v1.ProcessAddress.ports:type_name -> orchestrator.v1.ProcessAddress.PortsEntry
-	28, // 1: orchestrator.v1.JoinRequest.peers:type_name -> orchestrator.v1.JoinRequest.PeersEntry
-	29, // 2: orchestrator.v1.JoinResponse.log:type_name -> orchestrator.v1.Record
+	25, // 0: orchestrator.v1.ProcessAddress.ports:type_name -> orchestrator.v1.ProcessAddress.PortsEntry
+	26, // 1: orchestrator.v1.JoinRequest.peers:type_name -> orchestrator.v1.JoinRequest.PeersEntry
+	27, // 2: orchestrator.v1.JoinResponse.log:type_name -> orchestrator.v1.Record
 	2,  // 3: orchestrator.v1.JoinResponse.exit:type_name -> orchestrator.v1.ArmFailure
 	2,  // 4: orchestrator.v1.PrepareArmResponse.failure:type_name -> orchestrator.v1.ArmFailure
 	1,  // 5: orchestrator.v1.ReserveResponse.addresses:type_name -> orchestrator.v1.ProcessAddress
 	1,  // 6: orchestrator.v1.FillRequest.addresses:type_name -> orchestrator.v1.ProcessAddress
-	30, // 7: orchestrator.v1.FillResponse.processes:type_name -> orchestrator.v1.Process
+	28, // 7: orchestrator.v1.FillResponse.processes:type_name -> orchestrator.v1.Process
 	2,  // 8: orchestrator.v1.StartResponse.failure:type_name -> orchestrator.v1.ArmFailure
 	0,  // 9: orchestrator.v1.InspectRequest.stage:type_name -> orchestrator.v1.LaunchStage
 	2,  // 10: orchestrator.v1.AroundPhaseResponse.failure:type_name -> orchestrator.v1.ArmFailure
-	31, // 11: orchestrator.v1.WatchPhaseRequest.gpus:type_name -> orchestrator.v1.Gpu
-	32, // 12: orchestrator.v1.WatchPhaseResponse.gpus:type_name -> orchestrator.v1.GpuUsage
-	33, // 13: orchestrator.v1.WatchPhaseResponse.notices:type_name -> orchestrator.v1.Notice
-	34, // 14: orchestrator.v1.SampleResponse.series:type_name -> orchestrator.v1.Series
-	35, // 15: orchestrator.v1.StopLaunchResponse.stop:type_name -> orchestrator.v1.Stop
-	3,  // 16: orchestrator.v1.NodeService.Join:input_type -> orchestrator.v1.JoinRequest
-	5,  // 17: orchestrator.v1.NodeService.Check:input_type -> orchestrator.v1.CheckRequest
-	7,  // 18: orchestrator.v1.NodeService.PrepareArm:input_type -> orchestrator.v1.PrepareArmRequest
-	9,  // 19: orchestrator.v1.NodeService.Reserve:input_type -> orchestrator.v1.ReserveRequest
-	11, // 20: orchestrator.v1.NodeService.Fill:input_type -> orchestrator.v1.FillRequest
-	13, // 21: orchestrator.v1.NodeService.Start:input_type -> orchestrator.v1.StartRequest
-	15, // 22: orchestrator.v1.NodeService.Inspect:input_type -> orchestrator.v1.InspectRequest
-	17, // 23: orchestrator.v1.NodeService.AroundPhase:input_type -> orchestrator.v1.AroundPhaseRequest
-	19, // 24: orchestrator.v1.NodeService.WatchPhase:input_type -> orchestrator.v1.WatchPhaseRequest
-	21, // 25: orchestrator.v1.NodeService.Sample:input_type -> orchestrator.v1.SampleRequest
-	23, // 26: orchestrator.v1.NodeService.Excuse:input_type -> orchestrator.v1.ExcuseRequest
-	25, // 27: orchestrator.v1.NodeService.StopLaunch:input_type -> orchestrator.v1.StopLaunchRequest
-	4,  // 28: orchestrator.v1.NodeService.Join:output_type -> orchestrator.v1.JoinResponse
-	6,  // 29: orchestrator.v1.NodeService.Check:output_type -> orchestrator.v1.CheckResponse
-	8,  // 30: orchestrator.v1.NodeService.PrepareArm:output_type -> orchestrator.v1.PrepareArmResponse
-	10, // 31: orchestrator.v1.NodeService.Reserve:output_type -> orchestrator.v1.ReserveResponse
-	12, // 32: orchestrator.v1.NodeService.Fill:output_type -> orchestrator.v1.FillResponse
-	14, // 33: orchestrator.v1.NodeService.Start:output_type -> orchestrator.v1.StartResponse
-	16, // 34: orchestrator.v1.NodeService.Inspect:output_type -> orchestrator.v1.InspectResponse
-	18, // 35: orchestrator.v1.NodeService.AroundPhase:output_type -> orchestrator.v1.AroundPhaseResponse
-	20, // 36: orchestrator.v1.NodeService.WatchPhase:output_type -> orchestrator.v1.WatchPhaseResponse
-	22, // 37: orchestrator.v1.NodeService.Sample:output_type -> orchestrator.v1.SampleResponse
-	24, // 38: orchestrator.v1.NodeService.Excuse:output_type -> orchestrator.v1.ExcuseResponse
-	26, // 39: orchestrator.v1.NodeService.StopLaunch:output_type -> orchestrator.v1.StopLaunchResponse
-	28, // [28:40] is the sub-list for method output_type
-	16, // [16:28] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	29, // 11: orchestrator.v1.WatchPhaseRequest.gpus:type_name -> orchestrator.v1.Gpu
+	30, // 12: orchestrator.v1.WatchPhaseResponse.gpus:type_name -> orchestrator.v1.GpuUsage
+	31, // 13: orchestrator.v1.WatchPhaseResponse.notices:type_name -> orchestrator.v1.Notice
+	32, // 14: orchestrator.v1.StopLaunchResponse.stop:type_name -> orchestrator.v1.Stop
+	3,  // 15: orchestrator.v1.NodeService.Join:input_type -> orchestrator.v1.JoinRequest
+	5,  // 16: orchestrator.v1.NodeService.Check:input_type -> orchestrator.v1.CheckRequest
+	7,  // 17: orchestrator.v1.NodeService.PrepareArm:input_type -> orchestrator.v1.PrepareArmRequest
+	9,  // 18: orchestrator.v1.NodeService.Reserve:input_type -> orchestrator.v1.ReserveRequest
+	11, // 19: orchestrator.v1.NodeService.Fill:input_type -> orchestrator.v1.FillRequest
+	13, // 20: orchestrator.v1.NodeService.Start:input_type -> orchestrator.v1.StartRequest
+	15, // 21: orchestrator.v1.NodeService.Inspect:input_type -> orchestrator.v1.InspectRequest
+	17, // 22: orchestrator.v1.NodeService.AroundPhase:input_type -> orchestrator.v1.AroundPhaseRequest
+	19, // 23: orchestrator.v1.NodeService.WatchPhase:input_type -> orchestrator.v1.WatchPhaseRequest
+	21, // 24: orchestrator.v1.NodeService.Excuse:input_type -> orchestrator.v1.ExcuseRequest
+	23, // 25: orchestrator.v1.NodeService.StopLaunch:input_type -> orchestrator.v1.StopLaunchRequest
+	4,  // 26: orchestrator.v1.NodeService.Join:output_type -> orchestrator.v1.JoinResponse
+	6,  // 27: orchestrator.v1.NodeService.Check:output_type -> orchestrator.v1.CheckResponse
+	8,  // 28: orchestrator.v1.NodeService.PrepareArm:output_type -> orchestrator.v1.PrepareArmResponse
+	10, // 29: orchestrator.v1.NodeService.Reserve:output_type -> orchestrator.v1.ReserveResponse
+	12, // 30: orchestrator.v1.NodeService.Fill:output_type -> orchestrator.v1.FillResponse
+	14, // 31: orchestrator.v1.NodeService.Start:output_type -> orchestrator.v1.StartResponse
+	16, // 32: orchestrator.v1.NodeService.Inspect:output_type -> orchestrator.v1.InspectResponse
+	18, // 33: orchestrator.v1.NodeService.AroundPhase:output_type -> orchestrator.v1.AroundPhaseResponse
+	20, // 34: orchestrator.v1.NodeService.WatchPhase:output_type -> orchestrator.v1.WatchPhaseResponse
+	22, // 35: orchestrator.v1.NodeService.Excuse:output_type -> orchestrator.v1.ExcuseResponse
+	24, // 36: orchestrator.v1.NodeService.StopLaunch:output_type -> orchestrator.v1.StopLaunchResponse
+	26, // [26:37] is the sub-list for method output_type
+	15, // [15:26] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_node_proto_init() }
@@ -1650,7 +1549,7 @@ func file_orchestrator_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_node_proto_rawDesc), len(file_orchestrator_v1_node_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -143,129 +143,6 @@ func (ProbeKind) EnumDescriptor() ([]byte, []int) {
 	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{1}
 }
 
-type Gauge int32
-
-const (
-	Gauge_GAUGE_UNSPECIFIED Gauge = 0
-	// The client's count of requests that it has sent and that have not ended.
-	Gauge_GAUGE_IN_FLIGHT Gauge = 1
-	// Requests in the engine's batch, and in its queue.
-	Gauge_GAUGE_RUNNING Gauge = 2
-	Gauge_GAUGE_WAITING Gauge = 3
-	// The share of the KV cache in use, from 0 to 1.
-	Gauge_GAUGE_KV_USE Gauge = 4
-	// The cores that the process and its descendants kept busy since the last reading.
-	Gauge_GAUGE_CPU_CORES Gauge = 5
-	// Means over the process's GPUs. Utilization is from 0 to 1.
-	Gauge_GAUGE_GPU_UTILIZATION Gauge = 6
-	Gauge_GAUGE_GPU_CLOCK_MHZ   Gauge = 7
-	// The sum over the process's GPUs.
-	Gauge_GAUGE_GPU_POWER_W Gauge = 8
-)
-
-// Enum value maps for Gauge.
-var (
-	Gauge_name = map[int32]string{
-		0: "GAUGE_UNSPECIFIED",
-		1: "GAUGE_IN_FLIGHT",
-		2: "GAUGE_RUNNING",
-		3: "GAUGE_WAITING",
-		4: "GAUGE_KV_USE",
-		5: "GAUGE_CPU_CORES",
-		6: "GAUGE_GPU_UTILIZATION",
-		7: "GAUGE_GPU_CLOCK_MHZ",
-		8: "GAUGE_GPU_POWER_W",
-	}
-	Gauge_value = map[string]int32{
-		"GAUGE_UNSPECIFIED":     0,
-		"GAUGE_IN_FLIGHT":       1,
-		"GAUGE_RUNNING":         2,
-		"GAUGE_WAITING":         3,
-		"GAUGE_KV_USE":          4,
-		"GAUGE_CPU_CORES":       5,
-		"GAUGE_GPU_UTILIZATION": 6,
-		"GAUGE_GPU_CLOCK_MHZ":   7,
-		"GAUGE_GPU_POWER_W":     8,
-	}
-)
-
-func (x Gauge) Enum() *Gauge {
-	p := new(Gauge)
-	*p = x
-	return p
-}
-
-func (x Gauge) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Gauge) Descriptor() protoreflect.EnumDescriptor {
-	return file_orchestrator_v1_record_proto_enumTypes[2].Descriptor()
-}
-
-func (Gauge) Type() protoreflect.EnumType {
-	return &file_orchestrator_v1_record_proto_enumTypes[2]
-}
-
-func (x Gauge) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Gauge.Descriptor instead.
-func (Gauge) EnumDescriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{2}
-}
-
-type LogLevel int32
-
-const (
-	// Neither of the others.
-	LogLevel_LOG_LEVEL_UNSPECIFIED LogLevel = 0
-	LogLevel_LOG_LEVEL_WARNING     LogLevel = 1
-	LogLevel_LOG_LEVEL_ERROR       LogLevel = 2
-)
-
-// Enum value maps for LogLevel.
-var (
-	LogLevel_name = map[int32]string{
-		0: "LOG_LEVEL_UNSPECIFIED",
-		1: "LOG_LEVEL_WARNING",
-		2: "LOG_LEVEL_ERROR",
-	}
-	LogLevel_value = map[string]int32{
-		"LOG_LEVEL_UNSPECIFIED": 0,
-		"LOG_LEVEL_WARNING":     1,
-		"LOG_LEVEL_ERROR":       2,
-	}
-)
-
-func (x LogLevel) Enum() *LogLevel {
-	p := new(LogLevel)
-	*p = x
-	return p
-}
-
-func (x LogLevel) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (LogLevel) Descriptor() protoreflect.EnumDescriptor {
-	return file_orchestrator_v1_record_proto_enumTypes[3].Descriptor()
-}
-
-func (LogLevel) Type() protoreflect.EnumType {
-	return &file_orchestrator_v1_record_proto_enumTypes[3]
-}
-
-func (x LogLevel) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use LogLevel.Descriptor instead.
-func (LogLevel) EnumDescriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{3}
-}
-
 type Cause int32
 
 const (
@@ -309,11 +186,11 @@ func (x Cause) String() string {
 }
 
 func (Cause) Descriptor() protoreflect.EnumDescriptor {
-	return file_orchestrator_v1_record_proto_enumTypes[4].Descriptor()
+	return file_orchestrator_v1_record_proto_enumTypes[2].Descriptor()
 }
 
 func (Cause) Type() protoreflect.EnumType {
-	return &file_orchestrator_v1_record_proto_enumTypes[4]
+	return &file_orchestrator_v1_record_proto_enumTypes[2]
 }
 
 func (x Cause) Number() protoreflect.EnumNumber {
@@ -322,7 +199,7 @@ func (x Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Cause.Descriptor instead.
 func (Cause) EnumDescriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
 type Defect int32
@@ -367,11 +244,11 @@ func (x Defect) String() string {
 }
 
 func (Defect) Descriptor() protoreflect.EnumDescriptor {
-	return file_orchestrator_v1_record_proto_enumTypes[5].Descriptor()
+	return file_orchestrator_v1_record_proto_enumTypes[3].Descriptor()
 }
 
 func (Defect) Type() protoreflect.EnumType {
-	return &file_orchestrator_v1_record_proto_enumTypes[5]
+	return &file_orchestrator_v1_record_proto_enumTypes[3]
 }
 
 func (x Defect) Number() protoreflect.EnumNumber {
@@ -380,7 +257,7 @@ func (x Defect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Defect.Descriptor instead.
 func (Defect) EnumDescriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{3}
 }
 
 // AttemptKey names one try at one block. With a sequence number it names a record.
@@ -464,7 +341,6 @@ type Record struct {
 	//	*Record_AttemptEnd
 	//	*Record_Artifacts
 	//	*Record_Canary
-	//	*Record_Samples
 	Body          isRecord_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -620,15 +496,6 @@ func (x *Record) GetCanary() *Canary {
 	return nil
 }
 
-func (x *Record) GetSamples() *Samples {
-	if x != nil {
-		if x, ok := x.Body.(*Record_Samples); ok {
-			return x.Samples
-		}
-	}
-	return nil
-}
-
 type isRecord_Body interface {
 	isRecord_Body()
 }
@@ -678,10 +545,6 @@ type Record_Canary struct {
 	Canary *Canary `protobuf:"bytes,110,opt,name=canary,proto3,oneof"`
 }
 
-type Record_Samples struct {
-	Samples *Samples `protobuf:"bytes,150,opt,name=samples,proto3,oneof"`
-}
-
 func (*Record_Launch) isRecord_Body() {}
 
 func (*Record_Ready) isRecord_Body() {}
@@ -703,8 +566,6 @@ func (*Record_AttemptEnd) isRecord_Body() {}
 func (*Record_Artifacts) isRecord_Body() {}
 
 func (*Record_Canary) isRecord_Body() {}
-
-func (*Record_Samples) isRecord_Body() {}
 
 type Launch struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1836,218 +1697,6 @@ func (x *GpuUsage) GetProcess() string {
 	return ""
 }
 
-// Samples holds what has been seen of a measured phase since its last such record. They come between its PhaseStart
-// and its PhaseEnd, and bear on no verdict. A phase of under a second has none.
-type Samples struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Those that the phase sent: one, or a replay and its twin.
-	Lanes         []string   `protobuf:"bytes,1,rep,name=lanes,proto3" json:"lanes,omitempty"`
-	Phase         string     `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
-	Series        []*Series  `protobuf:"bytes,3,rep,name=series,proto3" json:"series,omitempty"`
-	Lines         []*LogLine `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Samples) Reset() {
-	*x = Samples{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Samples) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Samples) ProtoMessage() {}
-
-func (x *Samples) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Samples.ProtoReflect.Descriptor instead.
-func (*Samples) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
-}
-
-func (x *Samples) GetLanes() []string {
-	if x != nil {
-		return x.Lanes
-	}
-	return nil
-}
-
-func (x *Samples) GetPhase() string {
-	if x != nil {
-		return x.Phase
-	}
-	return ""
-}
-
-func (x *Samples) GetSeries() []*Series {
-	if x != nil {
-		return x.Series
-	}
-	return nil
-}
-
-func (x *Samples) GetLines() []*LogLine {
-	if x != nil {
-		return x.Lines
-	}
-	return nil
-}
-
-// Series is one gauge of one process, read once a second. A second that is not listed is a gap.
-type Series struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Such as decode/0. Empty for an arm with no roles, for an arm's own pages, and for the client's gauge.
-	Process string `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
-	Gauge   Gauge  `protobuf:"varint,2,opt,name=gauge,proto3,enum=orchestrator.v1.Gauge" json:"gauge,omitempty"`
-	// From the start of the phase, by the clock of the agent that sends the load.
-	Seconds       []uint32  `protobuf:"varint,3,rep,packed,name=seconds,proto3" json:"seconds,omitempty"`
-	Values        []float32 `protobuf:"fixed32,4,rep,packed,name=values,proto3" json:"values,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Series) Reset() {
-	*x = Series{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Series) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Series) ProtoMessage() {}
-
-func (x *Series) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Series.ProtoReflect.Descriptor instead.
-func (*Series) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
-}
-
-func (x *Series) GetProcess() string {
-	if x != nil {
-		return x.Process
-	}
-	return ""
-}
-
-func (x *Series) GetGauge() Gauge {
-	if x != nil {
-		return x.Gauge
-	}
-	return Gauge_GAUGE_UNSPECIFIED
-}
-
-func (x *Series) GetSeconds() []uint32 {
-	if x != nil {
-		return x.Seconds
-	}
-	return nil
-}
-
-func (x *Series) GetValues() []float32 {
-	if x != nil {
-		return x.Values
-	}
-	return nil
-}
-
-// LogLine is one of the few that are placed on a phase's time axis. It is masked and clipped.
-type LogLine struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Process string                 `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
-	// When the agent that sends the load got it, from the start of the phase.
-	AtUs          int64    `protobuf:"varint,2,opt,name=at_us,json=atUs,proto3" json:"at_us,omitempty"`
-	Level         LogLevel `protobuf:"varint,3,opt,name=level,proto3,enum=orchestrator.v1.LogLevel" json:"level,omitempty"`
-	Text          string   `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *LogLine) Reset() {
-	*x = LogLine{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *LogLine) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*LogLine) ProtoMessage() {}
-
-func (x *LogLine) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use LogLine.ProtoReflect.Descriptor instead.
-func (*LogLine) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *LogLine) GetProcess() string {
-	if x != nil {
-		return x.Process
-	}
-	return ""
-}
-
-func (x *LogLine) GetAtUs() int64 {
-	if x != nil {
-		return x.AtUs
-	}
-	return 0
-}
-
-func (x *LogLine) GetLevel() LogLevel {
-	if x != nil {
-		return x.Level
-	}
-	return LogLevel_LOG_LEVEL_UNSPECIFIED
-}
-
-func (x *LogLine) GetText() string {
-	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
 // OutputToken is one of an answer, with the likeliest at its position. A token is the 64-bit FNV-1a hash of its bytes.
 type OutputToken struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2061,7 +1710,7 @@ type OutputToken struct {
 
 func (x *OutputToken) Reset() {
 	*x = OutputToken{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2073,7 +1722,7 @@ func (x *OutputToken) String() string {
 func (*OutputToken) ProtoMessage() {}
 
 func (x *OutputToken) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2086,7 +1735,7 @@ func (x *OutputToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputToken.ProtoReflect.Descriptor instead.
 func (*OutputToken) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OutputToken) GetText() uint64 {
@@ -2198,7 +1847,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2210,7 +1859,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2223,7 +1872,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Row) GetLane() string {
@@ -2623,7 +2272,7 @@ type UnreadField struct {
 
 func (x *UnreadField) Reset() {
 	*x = UnreadField{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2635,7 +2284,7 @@ func (x *UnreadField) String() string {
 func (*UnreadField) ProtoMessage() {}
 
 func (x *UnreadField) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2648,7 +2297,7 @@ func (x *UnreadField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnreadField.ProtoReflect.Descriptor instead.
 func (*UnreadField) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UnreadField) GetPath() string {
@@ -2675,7 +2324,7 @@ type OtherModel struct {
 
 func (x *OtherModel) Reset() {
 	*x = OtherModel{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2687,7 +2336,7 @@ func (x *OtherModel) String() string {
 func (*OtherModel) ProtoMessage() {}
 
 func (x *OtherModel) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2700,7 +2349,7 @@ func (x *OtherModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OtherModel.ProtoReflect.Descriptor instead.
 func (*OtherModel) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OtherModel) GetAsked() string {
@@ -2728,7 +2377,7 @@ type Canary struct {
 
 func (x *Canary) Reset() {
 	*x = Canary{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2740,7 +2389,7 @@ func (x *Canary) String() string {
 func (*Canary) ProtoMessage() {}
 
 func (x *Canary) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2753,7 +2402,7 @@ func (x *Canary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Canary.ProtoReflect.Descriptor instead.
 func (*Canary) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Canary) GetRows() []*Row {
@@ -2780,7 +2429,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2792,7 +2441,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2805,7 +2454,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2862,7 +2511,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2874,7 +2523,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2887,7 +2536,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{22}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Stop) GetUnixUs() int64 {
@@ -2944,7 +2593,7 @@ type ProgramFile struct {
 
 func (x *ProgramFile) Reset() {
 	*x = ProgramFile{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[23]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2956,7 +2605,7 @@ func (x *ProgramFile) String() string {
 func (*ProgramFile) ProtoMessage() {}
 
 func (x *ProgramFile) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[23]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2969,7 +2618,7 @@ func (x *ProgramFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgramFile.ProtoReflect.Descriptor instead.
 func (*ProgramFile) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{23}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ProgramFile) GetPath() string {
@@ -2998,7 +2647,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[24]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3010,7 +2659,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[24]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3023,7 +2672,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{24}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Log) GetOffset() int64 {
@@ -3061,7 +2710,7 @@ type AttemptEnd struct {
 
 func (x *AttemptEnd) Reset() {
 	*x = AttemptEnd{}
-	mi := &file_orchestrator_v1_record_proto_msgTypes[25]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3073,7 +2722,7 @@ func (x *AttemptEnd) String() string {
 func (*AttemptEnd) ProtoMessage() {}
 
 func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_record_proto_msgTypes[25]
+	mi := &file_orchestrator_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3086,7 +2735,7 @@ func (x *AttemptEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnd.ProtoReflect.Descriptor instead.
 func (*AttemptEnd) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{25}
+	return file_orchestrator_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AttemptEnd) GetState() AttemptState {
@@ -3128,7 +2777,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"experiment\x18\x01 \x01(\tR\n" +
 	"experiment\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\rR\x05block\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\rR\aattempt\"\xc2\x05\n" +
+	"\aattempt\x18\x03 \x01(\rR\aattempt\"\x8b\x05\n" +
 	"\x06Record\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x121\n" +
@@ -3145,8 +2794,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vattempt_end\x18\v \x01(\v2\x1b.orchestrator.v1.AttemptEndH\x00R\n" +
 	"attemptEnd\x124\n" +
 	"\tartifacts\x18Z \x01(\v2\x14.orchestrator.v1.LogH\x00R\tartifacts\x121\n" +
-	"\x06canary\x18n \x01(\v2\x17.orchestrator.v1.CanaryH\x00R\x06canary\x125\n" +
-	"\asamples\x18\x96\x01 \x01(\v2\x18.orchestrator.v1.SamplesH\x00R\asamplesB\x06\n" +
+	"\x06canary\x18n \x01(\v2\x17.orchestrator.v1.CanaryH\x00R\x06canaryB\x06\n" +
 	"\x04body\"\xea\x02\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03arm\x18\x01 \x01(\rR\x03arm\x12\x17\n" +
@@ -3290,22 +2938,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\r_mean_power_wB\x10\n" +
 	"\x0e_power_limit_wB\x11\n" +
 	"\x0f_max_memory_mibB\x1b\n" +
-	"\x19_mean_utilization_percent\"\x96\x01\n" +
-	"\aSamples\x12\x14\n" +
-	"\x05lanes\x18\x01 \x03(\tR\x05lanes\x12\x14\n" +
-	"\x05phase\x18\x02 \x01(\tR\x05phase\x12/\n" +
-	"\x06series\x18\x03 \x03(\v2\x17.orchestrator.v1.SeriesR\x06series\x12.\n" +
-	"\x05lines\x18\x04 \x03(\v2\x18.orchestrator.v1.LogLineR\x05lines\"\x82\x01\n" +
-	"\x06Series\x12\x18\n" +
-	"\aprocess\x18\x01 \x01(\tR\aprocess\x12,\n" +
-	"\x05gauge\x18\x02 \x01(\x0e2\x16.orchestrator.v1.GaugeR\x05gauge\x12\x18\n" +
-	"\aseconds\x18\x03 \x03(\rR\aseconds\x12\x16\n" +
-	"\x06values\x18\x04 \x03(\x02R\x06values\"}\n" +
-	"\aLogLine\x12\x18\n" +
-	"\aprocess\x18\x01 \x01(\tR\aprocess\x12\x13\n" +
-	"\x05at_us\x18\x02 \x01(\x03R\x04atUs\x12/\n" +
-	"\x05level\x18\x03 \x01(\x0e2\x19.orchestrator.v1.LogLevelR\x05level\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"k\n" +
+	"\x19_mean_utilization_percent\"k\n" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
@@ -3451,21 +3084,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x12PROBE_KIND_CEILING\x10\x01\x12\x14\n" +
 	"\x10PROBE_KIND_SCOUT\x10\x02\x12\x14\n" +
 	"\x10PROBE_KIND_TRIAL\x10\x03\x12\x14\n" +
-	"\x10PROBE_KIND_DRAIN\x10\x04*\xcb\x01\n" +
-	"\x05Gauge\x12\x15\n" +
-	"\x11GAUGE_UNSPECIFIED\x10\x00\x12\x13\n" +
-	"\x0fGAUGE_IN_FLIGHT\x10\x01\x12\x11\n" +
-	"\rGAUGE_RUNNING\x10\x02\x12\x11\n" +
-	"\rGAUGE_WAITING\x10\x03\x12\x10\n" +
-	"\fGAUGE_KV_USE\x10\x04\x12\x13\n" +
-	"\x0fGAUGE_CPU_CORES\x10\x05\x12\x19\n" +
-	"\x15GAUGE_GPU_UTILIZATION\x10\x06\x12\x17\n" +
-	"\x13GAUGE_GPU_CLOCK_MHZ\x10\a\x12\x15\n" +
-	"\x11GAUGE_GPU_POWER_W\x10\b*Q\n" +
-	"\bLogLevel\x12\x19\n" +
-	"\x15LOG_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n" +
-	"\x11LOG_LEVEL_WARNING\x10\x01\x12\x13\n" +
-	"\x0fLOG_LEVEL_ERROR\x10\x02*\x89\x01\n" +
+	"\x10PROBE_KIND_DRAIN\x10\x04*\x89\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10CAUSE_CONNECTION\x10\x01\x12\x11\n" +
@@ -3492,105 +3111,95 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_record_proto_rawDescData
 }
 
-var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_orchestrator_v1_record_proto_goTypes = []any{
 	(AttemptState)(0),   // 0: orchestrator.v1.AttemptState
 	(ProbeKind)(0),      // 1: orchestrator.v1.ProbeKind
-	(Gauge)(0),          // 2: orchestrator.v1.Gauge
-	(LogLevel)(0),       // 3: orchestrator.v1.LogLevel
-	(Cause)(0),          // 4: orchestrator.v1.Cause
-	(Defect)(0),         // 5: orchestrator.v1.Defect
-	(*AttemptKey)(nil),  // 6: orchestrator.v1.AttemptKey
-	(*Record)(nil),      // 7: orchestrator.v1.Record
-	(*Launch)(nil),      // 8: orchestrator.v1.Launch
-	(*Process)(nil),     // 9: orchestrator.v1.Process
-	(*Host)(nil),        // 10: orchestrator.v1.Host
-	(*Gpu)(nil),         // 11: orchestrator.v1.Gpu
-	(*Ready)(nil),       // 12: orchestrator.v1.Ready
-	(*PhaseStart)(nil),  // 13: orchestrator.v1.PhaseStart
-	(*Probe)(nil),       // 14: orchestrator.v1.Probe
-	(*PhaseEnd)(nil),    // 15: orchestrator.v1.PhaseEnd
-	(*Notice)(nil),      // 16: orchestrator.v1.Notice
-	(*Counters)(nil),    // 17: orchestrator.v1.Counters
-	(*GpuUsage)(nil),    // 18: orchestrator.v1.GpuUsage
-	(*Samples)(nil),     // 19: orchestrator.v1.Samples
-	(*Series)(nil),      // 20: orchestrator.v1.Series
-	(*LogLine)(nil),     // 21: orchestrator.v1.LogLine
-	(*OutputToken)(nil), // 22: orchestrator.v1.OutputToken
-	(*Row)(nil),         // 23: orchestrator.v1.Row
-	(*UnreadField)(nil), // 24: orchestrator.v1.UnreadField
-	(*OtherModel)(nil),  // 25: orchestrator.v1.OtherModel
-	(*Canary)(nil),      // 26: orchestrator.v1.Canary
-	(*Failure)(nil),     // 27: orchestrator.v1.Failure
-	(*Stop)(nil),        // 28: orchestrator.v1.Stop
-	(*ProgramFile)(nil), // 29: orchestrator.v1.ProgramFile
-	(*Log)(nil),         // 30: orchestrator.v1.Log
-	(*AttemptEnd)(nil),  // 31: orchestrator.v1.AttemptEnd
-	nil,                 // 32: orchestrator.v1.Launch.EnvEntry
-	nil,                 // 33: orchestrator.v1.Process.EnvEntry
-	nil,                 // 34: orchestrator.v1.Ready.ReplicaStartupUsEntry
-	nil,                 // 35: orchestrator.v1.Counters.ChangesEntry
-	nil,                 // 36: orchestrator.v1.Counters.RolesEntry
-	nil,                 // 37: orchestrator.v1.Counters.WorkEntry
-	nil,                 // 38: orchestrator.v1.Counters.ReplicasEntry
-	nil,                 // 39: orchestrator.v1.Row.ScoresEntry
-	nil,                 // 40: orchestrator.v1.Row.ImportedEntry
-	nil,                 // 41: orchestrator.v1.Row.RecordedEntry
+	(Cause)(0),          // 2: orchestrator.v1.Cause
+	(Defect)(0),         // 3: orchestrator.v1.Defect
+	(*AttemptKey)(nil),  // 4: orchestrator.v1.AttemptKey
+	(*Record)(nil),      // 5: orchestrator.v1.Record
+	(*Launch)(nil),      // 6: orchestrator.v1.Launch
+	(*Process)(nil),     // 7: orchestrator.v1.Process
+	(*Host)(nil),        // 8: orchestrator.v1.Host
+	(*Gpu)(nil),         // 9: orchestrator.v1.Gpu
+	(*Ready)(nil),       // 10: orchestrator.v1.Ready
+	(*PhaseStart)(nil),  // 11: orchestrator.v1.PhaseStart
+	(*Probe)(nil),       // 12: orchestrator.v1.Probe
+	(*PhaseEnd)(nil),    // 13: orchestrator.v1.PhaseEnd
+	(*Notice)(nil),      // 14: orchestrator.v1.Notice
+	(*Counters)(nil),    // 15: orchestrator.v1.Counters
+	(*GpuUsage)(nil),    // 16: orchestrator.v1.GpuUsage
+	(*OutputToken)(nil), // 17: orchestrator.v1.OutputToken
+	(*Row)(nil),         // 18: orchestrator.v1.Row
+	(*UnreadField)(nil), // 19: orchestrator.v1.UnreadField
+	(*OtherModel)(nil),  // 20: orchestrator.v1.OtherModel
+	(*Canary)(nil),      // 21: orchestrator.v1.Canary
+	(*Failure)(nil),     // 22: orchestrator.v1.Failure
+	(*Stop)(nil),        // 23: orchestrator.v1.Stop
+	(*ProgramFile)(nil), // 24: orchestrator.v1.ProgramFile
+	(*Log)(nil),         // 25: orchestrator.v1.Log
+	(*AttemptEnd)(nil),  // 26: orchestrator.v1.AttemptEnd
+	nil,                 // 27: orchestrator.v1.Launch.EnvEntry
+	nil,                 // 28: orchestrator.v1.Process.EnvEntry
+	nil,                 // 29: orchestrator.v1.Ready.ReplicaStartupUsEntry
+	nil,                 // 30: orchestrator.v1.Counters.ChangesEntry
+	nil,                 // 31: orchestrator.v1.Counters.RolesEntry
+	nil,                 // 32: orchestrator.v1.Counters.WorkEntry
+	nil,                 // 33: orchestrator.v1.Counters.ReplicasEntry
+	nil,                 // 34: orchestrator.v1.Row.ScoresEntry
+	nil,                 // 35: orchestrator.v1.Row.ImportedEntry
+	nil,                 // 36: orchestrator.v1.Row.RecordedEntry
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
-	8,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
-	12, // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
-	13, // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
-	23, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
-	15, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
-	27, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
-	28, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
-	30, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
-	31, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
-	30, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
-	26, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
-	19, // 11: orchestrator.v1.Record.samples:type_name -> orchestrator.v1.Samples
-	32, // 12: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
-	10, // 13: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
-	9,  // 14: orchestrator.v1.Launch.processes:type_name -> orchestrator.v1.Process
-	33, // 15: orchestrator.v1.Process.env:type_name -> orchestrator.v1.Process.EnvEntry
-	10, // 16: orchestrator.v1.Process.host:type_name -> orchestrator.v1.Host
-	11, // 17: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	16, // 18: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
-	34, // 19: orchestrator.v1.Ready.replica_startup_us:type_name -> orchestrator.v1.Ready.ReplicaStartupUsEntry
-	14, // 20: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
-	1,  // 21: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
-	17, // 22: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	18, // 23: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	16, // 24: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	35, // 25: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	36, // 26: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	37, // 27: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	38, // 28: orchestrator.v1.Counters.replicas:type_name -> orchestrator.v1.Counters.ReplicasEntry
-	20, // 29: orchestrator.v1.Samples.series:type_name -> orchestrator.v1.Series
-	21, // 30: orchestrator.v1.Samples.lines:type_name -> orchestrator.v1.LogLine
-	2,  // 31: orchestrator.v1.Series.gauge:type_name -> orchestrator.v1.Gauge
-	3,  // 32: orchestrator.v1.LogLine.level:type_name -> orchestrator.v1.LogLevel
-	4,  // 33: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	22, // 34: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	39, // 35: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	17, // 36: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	40, // 37: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	5,  // 38: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
-	25, // 39: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
-	24, // 40: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
-	41, // 41: orchestrator.v1.Row.recorded:type_name -> orchestrator.v1.Row.RecordedEntry
-	23, // 42: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
-	16, // 43: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	29, // 44: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
-	0,  // 45: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	17, // 46: orchestrator.v1.Counters.ReplicasEntry.value:type_name -> orchestrator.v1.Counters
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	6,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
+	10, // 1: orchestrator.v1.Record.ready:type_name -> orchestrator.v1.Ready
+	11, // 2: orchestrator.v1.Record.phase_start:type_name -> orchestrator.v1.PhaseStart
+	18, // 3: orchestrator.v1.Record.row:type_name -> orchestrator.v1.Row
+	13, // 4: orchestrator.v1.Record.phase_end:type_name -> orchestrator.v1.PhaseEnd
+	22, // 5: orchestrator.v1.Record.failure:type_name -> orchestrator.v1.Failure
+	23, // 6: orchestrator.v1.Record.stop:type_name -> orchestrator.v1.Stop
+	25, // 7: orchestrator.v1.Record.log:type_name -> orchestrator.v1.Log
+	26, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
+	25, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
+	21, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
+	27, // 11: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	8,  // 12: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
+	7,  // 13: orchestrator.v1.Launch.processes:type_name -> orchestrator.v1.Process
+	28, // 14: orchestrator.v1.Process.env:type_name -> orchestrator.v1.Process.EnvEntry
+	8,  // 15: orchestrator.v1.Process.host:type_name -> orchestrator.v1.Host
+	9,  // 16: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
+	14, // 17: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
+	29, // 18: orchestrator.v1.Ready.replica_startup_us:type_name -> orchestrator.v1.Ready.ReplicaStartupUsEntry
+	12, // 19: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
+	1,  // 20: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
+	15, // 21: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	16, // 22: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	14, // 23: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	30, // 24: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	31, // 25: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	32, // 26: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	33, // 27: orchestrator.v1.Counters.replicas:type_name -> orchestrator.v1.Counters.ReplicasEntry
+	2,  // 28: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	17, // 29: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	34, // 30: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	15, // 31: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	35, // 32: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	3,  // 33: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
+	20, // 34: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
+	19, // 35: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
+	36, // 36: orchestrator.v1.Row.recorded:type_name -> orchestrator.v1.Row.RecordedEntry
+	18, // 37: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
+	14, // 38: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	24, // 39: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
+	0,  // 40: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	15, // 41: orchestrator.v1.Counters.ReplicasEntry.value:type_name -> orchestrator.v1.Counters
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -3610,21 +3219,20 @@ func file_orchestrator_v1_record_proto_init() {
 		(*Record_AttemptEnd)(nil),
 		(*Record_Artifacts)(nil),
 		(*Record_Canary)(nil),
-		(*Record_Samples)(nil),
 	}
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[6].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[9].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[12].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[17].OneofWrappers = []any{}
-	file_orchestrator_v1_record_proto_msgTypes[21].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[14].OneofWrappers = []any{}
+	file_orchestrator_v1_record_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   36,
+			NumEnums:      4,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
