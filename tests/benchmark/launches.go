@@ -34,7 +34,7 @@ func idlePerIncarnation(l *lab) {
 	serversOwn := (time.Since(began)/launchCount + loadTime).Seconds()
 	added := eachLaunch - serversOwn
 	l.print(result{
-		what:    "Time added to each incarnation",
+		what:    "Time added to each launch",
 		product: ms(added),
 		floor:   "beyond the server's own " + ms(serversOwn),
 		target:  "under 100 ms",

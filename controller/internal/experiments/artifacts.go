@@ -34,7 +34,7 @@ func (s *Service) writeArtifacts(agentID string, batch *pb.RecordBatch) error {
 	}
 	for name, pieces := range archives {
 		if !experiment.HasArtifacts(schedule) || !slices.Contains(experiment.ArchiveNames(schedule, attempt), name) {
-			return status.Errorf(codes.InvalidArgument, "the block has no incarnation %.100q with artifacts", name)
+			return status.Errorf(codes.InvalidArgument, "the block has no launch %.100q with artifacts", name)
 		}
 		if err := s.store.WriteArtifacts(batch.Key, name, pieces); err != nil {
 			return err

@@ -134,7 +134,7 @@ func (p *Pair) compareCacheCounters() map[int]string {
 
 func counterDifferences(a, b map[string]float64) (reasons []string) {
 	if (a == nil) != (b == nil) {
-		return []string{"counters were read in one incarnation only"}
+		return []string{"counters were read in one launch only"}
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(names)

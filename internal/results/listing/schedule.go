@@ -104,7 +104,7 @@ func phaseSize(lane *pb.Lane, requests int) string {
 }
 
 func scheduledBlocks(s *pb.Schedule) *page.Table {
-	t := page.NewTable("Blocks", page.Figures("block"), page.Text("order", "incarnations", "lanes"))
+	t := page.NewTable("Blocks", page.Figures("block"), page.Text("order", "launches", "lanes"))
 	for _, block := range s.Blocks[:min(len(s.Blocks), maxShownBlocks)] {
 		var order string
 		var launches, lanes []string

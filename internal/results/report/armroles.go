@@ -8,40 +8,39 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-// roleSettings names the role in each setting, since two roles may have the same flag.
-func roleSettings(roles []document.Role) (settings []string) {
+// roleSettings keeps the role with each setting, since two roles may have the same flag.
+func roleSettings(roles []document.Role) (settings []setting) {
 	for _, role := range roles {
 		own := append([]string{role.Size()}, options(role.Command)...)
 		for _, option := range options(role.FollowerCommand) {
 			own = append(own, "followers "+option)
 		}
 		own = append(own, surroundingsOf(role)...)
-		for _, setting := range own {
-			settings = append(settings, rolePrefix(role)+setting)
-		}
+		settings = append(settings, inRole(role.Name, own)...)
 	}
 	return settings
 }
 
-func rolePrefix(role document.Role) string { return "[" + role.Name + "] " }
+func inRole(role string, texts []string) (settings []setting) {
+	for _, t := range texts {
+		settings = append(settings, setting{role: role, text: t})
+	}
+	return settings
+}
 
 // joinedByRole names each role once, before all of its settings.
-func joinedByRole(settings []string, roles []document.Role) []string {
-	var ofRoles []string
-	for _, role := range roles {
-		var own []string
-		settings = slices.DeleteFunc(settings, func(setting string) bool {
-			rest, isOwn := strings.CutPrefix(setting, rolePrefix(role))
-			if isOwn {
-				own = append(own, rest)
-			}
-			return isOwn
-		})
-		if len(own) > 0 {
-			ofRoles = append(ofRoles, rolePrefix(role)+strings.Join(own, " "))
+func joinedByRole(settings []setting) (joined []string) {
+	for i, s := range settings {
+		switch {
+		case s.role == "":
+			joined = append(joined, s.text)
+		case i > 0 && settings[i-1].role == s.role:
+			joined[len(joined)-1] += " " + s.text
+		default:
+			joined = append(joined, "["+s.role+"] "+s.text)
 		}
 	}
-	return append(ofRoles, settings...)
+	return joined
 }
 
 func surroundingsOf(role document.Role) []string {

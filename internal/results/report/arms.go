@@ -47,15 +47,18 @@ func commandLine(command []string) string {
 	return strings.Join(words, " ")
 }
 
+// setting is a flag, a variable or a key of an arm, or of one of its roles.
+type setting struct{ role, text string }
+
 // ownSettings gives each arm's settings, less those that all share.
 func (r result) ownSettings() map[string][]string {
-	all := map[string][]string{}
+	all := map[string][]setting{}
 	for letter := range r.Arms {
 		all[letter] = r.settingsOf(letter)
 	}
-	isCommon := func(setting string) bool {
+	isCommon := func(s setting) bool {
 		for _, settings := range all {
-			if !slices.Contains(settings, setting) {
+			if !slices.Contains(settings, s) {
 				return false
 			}
 		}
@@ -63,12 +66,12 @@ func (r result) ownSettings() map[string][]string {
 	}
 	own := map[string][]string{}
 	for letter, settings := range all {
-		own[letter] = joinedByRole(slices.DeleteFunc(slices.Clone(settings), isCommon), r.Arms[letter].Roles)
+		own[letter] = joinedByRole(slices.DeleteFunc(slices.Clone(settings), isCommon))
 	}
 	return own
 }
 
-func (r result) settingsOf(letter string) []string {
+func (r result) settingsOf(letter string) []setting {
 	arm := r.Arms[letter]
 	keys := map[string]string{
 		"url": arm.URL, "dir": arm.Dir, "model": arm.Model, "engine": arm.Engine, "request": arm.Request,
@@ -85,13 +88,13 @@ func (r result) settingsOf(letter string) []string {
 	if arm.GPUs > 0 {
 		keys["gpus"] = fmt.Sprint(arm.GPUs)
 	}
-	settings := slices.Concat(options(arm.Command), roleSettings(arm.Roles), text.Assignments(arm.Env))
+	settings := slices.Concat(options(arm.Command), text.Assignments(arm.Env))
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if keys[key] != "" {
 			settings = append(settings, key+": "+keys[key])
 		}
 	}
-	return settings
+	return append(roleSettings(arm.Roles), inRole("", settings)...)
 }
 
 // options keeps each flag with the values that follow it.

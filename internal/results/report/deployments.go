@@ -229,7 +229,7 @@ func (r result) roleLines() (lines []string) {
 // launchedProcesses shows what each process of an arm's first launch ran. The JSON report has those of the others.
 func (r result) launchedProcesses() *page.Table {
 	t := newTable("Processes of each arm's first launch",
-		page.Text("incarnation", "process", "host", "agent", "GPUs", "command"))
+		page.Text("launch", "process", "host", "agent", "GPUs", "command"))
 	shown := map[string]bool{}
 	for _, l := range r.Provenance.Incarnations {
 		if shown[l.Arm] {

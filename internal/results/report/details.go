@@ -77,7 +77,7 @@ func (r result) serverFigures() *page.Table {
 
 func (r result) gpuFigures() *page.Table {
 	t := newTable("GPU figures",
-		page.Text("lane", "incarnation", "phase", "process", "GPU"),
+		page.Text("lane", "launch", "phase", "process", "GPU"),
 		page.Figures("SM MHz", "lowest MHz", "°C", "W", "limit W", "MiB", "busy %"), page.Text("throttled by"))
 	for name, lane := range r.lanes() {
 		for _, launch := range lane.Incarnations {
@@ -129,7 +129,7 @@ func (r result) provenance() *page.Table {
 
 func (r result) launches() *page.Table {
 	t := newTable("Launches",
-		page.Text("incarnation", "arm", "launched", "agent", "engine", "model", "CPU", "governor", "GPUs"))
+		page.Text("launch", "arm", "launched", "agent", "engine", "model", "CPU", "governor", "GPUs"))
 	for _, l := range r.Provenance.Incarnations {
 		var gpus []string
 		for _, g := range l.Host.GetGpus() {

@@ -9,8 +9,7 @@ import (
 var basicTerms = []page.Term{
 	{Name: "arm", Meaning: "One way to run the server. The first is the baseline, and the others are candidates."},
 	{Name: "lane", Meaning: "One workload under one level of load."},
-	{Name: "launch", Meaning: "One start of an arm's server, also called an incarnation. " +
-		"Evidence is counted in launches."},
+	{Name: "launch", Meaning: "One start of an arm's server. Evidence is counted in launches."},
 	{Name: "block", Meaning: "Launches of every arm on one machine, in an order that cancels drift."},
 	{Name: "gate", Meaning: "A limit on a metric that the plan set before the run."},
 	{Name: "interval", Meaning: "The range in which the true effect lies, given how much launches differ by chance."},
@@ -45,7 +44,7 @@ var columnMeanings = map[string]string{
 	"ceiling":    "The most requests a second that the server completed, however late.",
 	"limited by": "What broke the slo first as the load rose.",
 
-	"incarnation":  "One launch of an arm.",
+	"launch":       "One start of an arm's server.",
 	"phase":        "One pass of a lane's requests.",
 	"SM MHz":       "The mean clock of the GPU's cores.",
 	"°C":           "The highest temperature.",
