@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,11 @@ import (
 const tokenVariable = "ORCHESTRATOR_TOKEN"
 
 // connection holds the flags that say which controller a command talks to.
-type connection struct{ controller, tokenFile, data string }
+type connection struct {
+	controller, tokenFile, data string
+	// agentWait is how long a command that runs a job lets it go without agents that can take it. Zero is for ever.
+	agentWait time.Duration
+}
 
 func (c *connection) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&c.controller, "controller", "", "the controller's host:port (ORCHESTRATOR_CONTROLLER)")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,10 +80,13 @@ func (s *session) attend(ctx context.Context, id string, agents *embedded.Agents
 // job, which is an error unless the user asked for it.
 func (s *session) followOrCancel(ctx context.Context, id string, agents *embedded.Agents) (judged bool, err error) {
 	noteWait := func(waiter) {}
+	if s.connection.agentWait > 0 {
+		noteWait = s.giveUpIfStranded(s.connection.agentWait, "no connected agent")
+	}
 	if agents != nil {
 		stopAgents := s.embedded.StartAgents(agents, id, s.fail)
 		defer stopAgents()
-		noteWait = s.giveUpIfStranded()
+		noteWait = s.giveUpIfStranded(cmp.Or(s.connection.agentWait, strandedTimeout), "no agent on this machine")
 	}
 	judged, err = s.follow(ctx, id, agents != nil, noteWait)
 	if ctx.Err() == nil {
@@ -98,15 +102,15 @@ func (s *session) followOrCancel(ctx context.Context, id string, agents *embedde
 }
 
 // giveUpIfStranded takes each status, and fails the session if the work stays without an agent that can run it.
-func (s *session) giveUpIfStranded() func(waiter) {
+func (s *session) giveUpIfStranded(patience time.Duration, nobody string) func(waiter) {
 	var giveUp *time.Timer
 	return func(status waiter) {
 		if giveUp != nil {
 			giveUp.Stop()
 		}
 		if status.GetStranded() {
-			giveUp = time.AfterFunc(strandedTimeout, func() {
-				s.fail(fmt.Errorf("no agent on this machine can go on: %s", status.GetWaiting()[0]))
+			giveUp = time.AfterFunc(patience, func() {
+				s.fail(fmt.Errorf("%s can go on: %s", nobody, status.GetWaiting()[0]))
 			})
 		}
 	}

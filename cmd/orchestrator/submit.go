@@ -27,7 +27,10 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	f.addFlags(cmd)
 	f.resultFlags.add(cmd)
 	cmd.Flags().BoolVar(&f.detach, "detach", false, "print the experiment's id and leave it running on the controller")
+	cmd.Flags().DurationVar(&f.agentWait, "wait-for-agents", 0,
+		"cancel once the connected agents have been unable to run it for this long (default: no limit)")
 	cmd.MarkFlagsMutuallyExclusive("detach", "out")
+	cmd.MarkFlagsMutuallyExclusive("detach", "wait-for-agents")
 }
 
 // addLabels is for the commands that make a new experiment.

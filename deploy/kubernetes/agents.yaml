@@ -32,12 +32,13 @@ spec:
         - name: agent
           image: vllm/vllm-openai:v0.36.0
           command: [/orchestrator/orchestrator, agent, --controller, "orchestrator:7700", --data, /home/agent/data,
-                    --name, $(POD_NAME), --label, host=$(NODE_NAME), --log-format, json]
+                    --name, $(POD_NAME), --label, host=$(NODE_NAME), --address, $(POD_IP), --log-format, json]
           workingDir: /home/agent
           env:
             # A variable and not a file: the agent keeps its environment from a plan's commands.
             - {name: ORCHESTRATOR_TOKEN, valueFrom: {secretKeyRef: {name: orchestrator-agent, key: agent.token}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             # The image does not know this user. Engines keep models and caches under HOME, and PyTorch asks for USER.
             - {name: HOME, value: /home/agent}

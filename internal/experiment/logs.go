@@ -72,12 +72,3 @@ func SplitLogName(name string) (owner, writer string) {
 
 // LogFileName is a log's name as one element of a path: 2-b+prefill+0. No folder can stand for 2-b, which is a log too.
 func LogFileName(name string) string { return strings.ReplaceAll(name, "/", "+") }
-
-// ArchiveNames names the archives of artifacts that an attempt may have: one for each launch on each node.
-func ArchiveNames(schedule *pb.Schedule, attempt *pb.Attempt) []string {
-	var names []string
-	for _, launch := range LaunchNames(schedule, attempt) {
-		names = append(names, NodeLogs(attempt, launch)...)
-	}
-	return names
-}

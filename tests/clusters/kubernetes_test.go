@@ -24,6 +24,7 @@ func TestKubernetes(t *testing.T) {
 		u.step("a plan is not root and finds no token", plansFindNoToken)
 		u.step("an update rolls while every GPU is taken", updateRolls)
 		u.step("a deleted pod waits for the controller", deletedPodWaits)
+		u.step("an arm spans three pods", spansThreePods)
 	})
 }
 
@@ -115,4 +116,17 @@ func deletedPodWaits(u user) {
 	u.run("kubectl scale statefulset/orchestrator --replicas 1")
 	u.awaitHandedBack(id, pod)
 	u.run("kubectl wait --for delete --timeout 1m pod/" + pod)
+}
+
+// spansThreePods makes each pod a host, since the cluster has one node.
+func spansThreePods(u user) {
+	u.run(`
+		orchestrator cancel latest
+		kubectl patch node node --subresource status --type json \
+			--patch '[{"op": "add", "path": "/status/capacity/nvidia.com~1gpu", "value": "3"}]'
+		kubectl get deployment/orchestrator-agent --output json | sed 's/host=$(NODE_NAME)/host=$(POD_NAME)/' > hosts.json
+		kubectl replace --filename hosts.json
+		kubectl scale deployment/orchestrator-agent --replicas 3`)
+	u.await("orchestrator agents", `(?s)(idle [^\n]*host=orchestrator-agent.*){3}`)
+	spansThreeHosts(u)
 }

@@ -20,6 +20,9 @@ func TestSlurm(t *testing.T) {
 	cluster{folder: "slurm"}.run(t, func(u user) {
 		defer u.logIfFailed("squeue; tail -n 20 slurm-*.out || true")
 		u.startController()
+		u.step("one sbatch runs an arm on three nodes", runsAWholeExperiment)
+		u.step("such a job ends with its plan's fault", endsWithThePlansFault)
+		u.step("such a job keeps its rows when it is ended", keepsRowsWhenEnded)
 		u.step("the manual's commands work", followsTheSlurmManual)
 		u.step("a regression is found", findsARegression)
 		u.step("a plan for one GPU is told of agents with two", statusNamesTheGPUCount)

@@ -45,7 +45,7 @@ func (d dashboard) addAttempt(draft *bundle.Draft, attempt *pb.Attempt) error {
 			return err
 		}
 	}
-	for _, name := range experiment.ArchiveNames(draft.Snapshot.Schedule, attempt) {
+	for _, name := range experiment.LaunchNames(draft.Snapshot.Schedule, attempt) {
 		if err := d.Store.VisitArtifacts(key, name, draft.AddArtifact); err != nil {
 			return err
 		}

@@ -177,6 +177,6 @@ func (d dashboard) artifact(to *attachment, r *http.Request) error {
 	if at < 0 {
 		return errNoSuchFile
 	}
-	to.name = experiment.LogFileName(all[at].Incarnation) + "-" + path.Base(all[at].Name)
+	to.name = all[at].Incarnation + "-" + path.Base(all[at].Name)
 	return d.Experiments.CopyArtifact(to, r.PathValue("id"), all[at])
 }

@@ -33,7 +33,7 @@ func (s *Service) writeArtifacts(agentID string, batch *pb.RecordBatch) error {
 		return err
 	}
 	for name, pieces := range archives {
-		if !experiment.HasArtifacts(schedule) || !slices.Contains(experiment.ArchiveNames(schedule, attempt), name) {
+		if !experiment.HasArtifacts(schedule) || !slices.Contains(experiment.LaunchNames(schedule, attempt), name) {
 			return status.Errorf(codes.InvalidArgument, "the block has no launch %.100q with artifacts", name)
 		}
 		if err := s.store.WriteArtifacts(batch.Key, name, pieces); err != nil {
@@ -55,7 +55,7 @@ func (s *Service) Artifacts(id string) ([]*pb.Artifact, error) {
 		return nil
 	}
 	for _, attempt := range snapshot.Attempts {
-		for _, name := range experiment.ArchiveNames(snapshot.Schedule, attempt) {
+		for _, name := range experiment.LaunchNames(snapshot.Schedule, attempt) {
 			if err := s.store.VisitArtifacts(attempt.Key, name, list); err != nil {
 				return nil, err
 			}
@@ -73,7 +73,7 @@ func (s *Service) CopyArtifact(to io.Writer, id string, wanted *pb.Artifact) err
 	notFound := status.Errorf(codes.NotFound, "the experiment has no artifact %.200q", wanted.GetName())
 	at := slices.IndexFunc(snapshot.Attempts, func(a *pb.Attempt) bool {
 		return a.Key.Block == wanted.GetBlock() && a.Key.Attempt == wanted.GetAttempt() &&
-			slices.Contains(experiment.ArchiveNames(snapshot.Schedule, a), wanted.GetIncarnation())
+			slices.Contains(experiment.LaunchNames(snapshot.Schedule, a), wanted.GetIncarnation())
 	})
 	if at < 0 {
 		return notFound
