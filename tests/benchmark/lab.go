@@ -30,6 +30,8 @@ type lab struct {
 	dir        string
 	address    string
 	controller *child
+	// starting guards children while processes start side by side.
+	starting   sync.Mutex
 	children   []*child
 	cpuAtStart cpu.TimesStat
 }
@@ -66,6 +68,8 @@ func (l *lab) start(stderr io.Writer, program string, args ...string) *child {
 		_ = command.Wait()
 	})
 	c := &child{pid: command.Process.Pid, stop: stop}
+	l.starting.Lock()
+	defer l.starting.Unlock()
 	l.children = append(l.children, c)
 	return c
 }
@@ -90,12 +94,15 @@ func (l *lab) listen(program string, args ...string) (server *child, address str
 }
 
 // startAgents returns the last of them, once all are connected.
-func (l *lab) startAgents(count int) (last *child) {
+func (l *lab) startAgents(count int, flags ...string) (last *child) {
 	wanted := l.connectedAgents() + count
 	for range count {
 		name := fmt.Sprint("agent", len(l.children))
-		last = l.start(nil, l.binary, "agent", "--controller", l.address, "--token-file", "agent.token",
-			"--gpus", "none", "--data", name, "--name", name)
+		args := []string{
+			"agent", "--controller", l.address, "--token-file", "agent.token",
+			"--gpus", "none", "--data", name, "--name", name,
+		}
+		last = l.start(nil, l.binary, append(args, flags...)...)
 	}
 	for l.connectedAgents() < wanted {
 		time.Sleep(20 * time.Millisecond)

@@ -222,12 +222,8 @@ func (t timeline) advise(w *studyWording) {
 
 func whereTheCauseLies(c document.Change) string {
 	where := "the cause lies after " + mentioned(c.Earlier.Mention) + " and up to " + mentioned(c.Later.Mention)
-	switch {
-	case c.Bisect == "":
+	if c.Bisect == "" {
 		return where + ". To bisect that range, the plan must name the candidate's version in one variable"
-	case strings.Contains(c.Bisect, " --value "):
-		return where + ". The command tries the values that those experiments had. If they are commits, give it " +
-			"--repo, --good and --bad in their place, to search all that lie between"
 	}
-	return where
+	return where + ". With --repo, --good and --bad, bisect searches every commit between; with --value, only those named"
 }

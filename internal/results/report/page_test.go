@@ -111,7 +111,7 @@ func TestTheGPUTable(t *testing.T) {
 	}})
 	// The warm-up gives no row, and the power limit, which is not known, no column.
 	SameText(t, "table", rowsOf(result{d}.gpuFigures()),
-		`lane | incarnation | phase | GPU | SM MHz | lowest MHz | °C | W | MiB | busy % | throttled by
+		`lane | launch | phase | GPU | SM MHz | lowest MHz | °C | W | MiB | busy % | throttled by
 chat | 1-a | measured | GPU-01234567 | 1852 | 1410 | 83 | 612 | 80123 | 97.2 | power cap, heat`)
 	Says(t, pageText(t, d), "GPU figures", "1852 1410", "SM MHz The mean clock")
 }

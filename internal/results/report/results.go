@@ -209,7 +209,8 @@ func sumPairs(lane *document.Lane, candidate string) (sum pairSums) {
 
 func (r result) noise() *page.Table {
 	t := newTable("Noise in the primary metric",
-		page.Text("lane", "arm"), page.Figures("launch", "host", "request", "drift", "running second", "resolves"))
+		page.Text("lane", "arm"),
+		page.Figures("launch noise", "host noise", "request noise", "drift", "running second", "resolves"))
 	t.ExplainsInText = true
 	for name, lane := range r.lanes() {
 		for _, n := range lane.Noise {

@@ -33,9 +33,9 @@ var columnMeanings = map[string]string{
 	"equal work":   "Cases in which both got the same request and counted the same tokens.",
 	"required":     "What the lane asks to be equal. A difference in that makes the run invalid.",
 
-	"launch":         "How much one launch differs from the next by chance (a standard deviation).",
-	"request":        "The same for one request.",
-	"host":           "What changes over time add to a launch's figure.",
+	"launch noise":   "How much one launch differs from the next by chance (a standard deviation).",
+	"request noise":  "The same for one request.",
+	"host noise":     "What changes over time add to a launch's figure.",
 	"drift":          "The steady change from each launch of a block to the next.",
 	"running second": "What a launch gains or loses by being the later of its pair.",
 	"resolves":       "The smallest change that this run can tell from chance.",
@@ -44,7 +44,6 @@ var columnMeanings = map[string]string{
 	"ceiling":    "The most requests a second that the server completed, however late.",
 	"limited by": "What broke the slo first as the load rose.",
 
-	"launch":       "One start of an arm's server.",
 	"phase":        "One pass of a lane's requests.",
 	"SM MHz":       "The mean clock of the GPU's cores.",
 	"°C":           "The highest temperature.",
