@@ -144,7 +144,7 @@ func TestAWeakGateGetsAWarning(t *testing.T) {
 		"gates: [{max: 1s}]\nblocks: 1":           "will rarely decide",
 		"gates: [{max_regression: 3%}]":           "the length of answers is not fixed",
 		"gates: [{metric: pass_rate, min: 100%}]": "leaves no margin",
-		"gates: [{metric: pass_rate, min: 99%}]":  "needs about 280 requests an arm to pass, and the plan has 80",
+		"gates: [{metric: pass_rate, min: 99%}]":  "needs about 460 requests an arm to pass, and the plan has 80",
 	} {
 		s, err := Expand(&pb.Plan{Text: []byte(topPlan(keys))}, freeLength)
 		Must(t, err)

@@ -25,11 +25,12 @@ func (l *loader) checkRecord(record *recordSpec) {
 		}
 	}
 	for i, field := range record.Fields {
-		if !dottedPath.MatchString(field) {
+		switch {
+		case !dottedPath.MatchString(field):
 			l.Fault(&record.Fields[i], "expected a dotted path such as nvext.worker_id, found %q", text.Clip(field, 60))
-		} else if slices.Contains(record.Fields[:i], field) {
+		case slices.Contains(record.Fields[:i], field):
 			l.Fault(&record.Fields[i], "record has the field %s twice", field)
-		} else if slices.Contains(record.Headers, field) {
+		case slices.Contains(record.Headers, field):
 			l.Fault(&record.Fields[i], "%s is a header too; write that one in other capitals", field)
 		}
 	}

@@ -59,22 +59,23 @@ func (l *loader) warnOfFreeLength(gate *pb.Gate, lane *pb.Lane) {
 	}
 }
 
-// warnOfThinMargin is about gates on shares. When all of n requests pass, the intervals of Agresti–Caffo and
-// Agresti–Coull still leave a margin of about 2.8 / n.
+// warnOfThinMargin is about gates on shares. When all of n requests pass, Newcombe's interval still leaves a margin of
+// about 3.8 / n, and Agresti–Coull's one of 4.6 / n.
 func (l *loader) warnOfThinMargin(gate *pb.Gate, lane *pb.Lane) {
 	if !metric.Find(gate.Metric).Share {
 		return
 	}
-	var margin float64
+	var margin, needed float64
 	switch limit := gate.Limit.(type) {
 	case *pb.Gate_MaxRegressionPercent:
 		margin = limit.MaxRegressionPercent / 100
+		needed = 3.8 / margin
 	case *pb.Gate_Min:
 		margin = 1 - limit.Min
+		needed = 4.6 / margin
 	default:
 		return
 	}
-	needed := 2.8 / margin
 	planned := l.requestsPerArm(lane)
 	if gate.Metric == metric.SameOutput.Name {
 		// Both pairs of a block have the same cases.

@@ -126,7 +126,7 @@ func checkAddress(address string) error {
 		return nil
 	}
 	if net.ParseIP(address).IsUnspecified() {
-		return fmt.Errorf("--address %s is no host's address; give the one at which the others reach this host", address)
+		return fmt.Errorf("--address %s is no host's address; give one at which the others reach this host", address)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(address, "0"))
 	if err != nil {

@@ -146,13 +146,24 @@ func (s *Share) Add(more Share) {
 // Value is the share as a number from 0 to 1.
 func (s Share) Value() float64 { return s.Count / s.Of }
 
-// AgrestiCaffo bounds the second share less the first, at z standard errors.
-func AgrestiCaffo(first, second Share, z float64) Range {
-	// Each sample gains one success and one failure.
-	a := (first.Count + 1) / (first.Of + 2)
-	b := (second.Count + 1) / (second.Of + 2)
-	margin := z * math.Sqrt(a*(1-a)/(first.Of+2)+b*(1-b)/(second.Of+2))
-	return Range{Low: b - a - margin, High: b - a + margin}
+// Newcombe bounds the second share less the first, at z standard errors. It combines the Wilson bounds of the two, and
+// so leans away from 0 and 1, where an interval of even width is too narrow on one side.
+func Newcombe(first, second Share, z float64) Range {
+	if first.Of == 0 || second.Of == 0 {
+		return Range{Low: -1, High: 1}
+	}
+	a, b := first.Value(), second.Value()
+	ofA, ofB := wilson(first, z), wilson(second, z)
+	return Range{
+		Low:  b - a - math.Hypot(b-ofB.Low, ofA.High-a),
+		High: b - a + math.Hypot(ofB.High-b, a-ofA.Low),
+	}
+}
+
+func wilson(share Share, z float64) Range {
+	centre := (share.Count + z*z/2) / (share.Of + z*z)
+	margin := z * math.Sqrt(share.Count*(1-share.Value())+z*z/4) / (share.Of + z*z)
+	return Range{Low: centre - margin, High: centre + margin}
 }
 
 // AgrestiCoull bounds a share, at z standard errors.

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -49,7 +51,10 @@ func TestKnownValues(t *testing.T) {
 		"a bound with more values":  {oneToFour.Forecast(BothSides(0.025), 16, 5.0/3, 1).High, 3.1879},
 		"a doubling in percent":     {doubling.Centre(), 100},
 		"Agresti–Coull, 10 of 10":   {AgrestiCoull(Share{10, 10}, 1.96).Low, 0.6791},
-		"Agresti–Caffo, all pass":   {AgrestiCaffo(Share{98, 98}, Share{98, 98}, 2).High, 0.0281},
+		"Newcombe, all pass":        {Newcombe(Share{96, 96}, Share{96, 96}, 2).Low, -0.04},
+		"Newcombe, low":             {Newcombe(Share{48, 80}, Share{56, 70}, 1.96).Low, 0.0524},
+		"Newcombe, high":            {Newcombe(Share{48, 80}, Share{56, 70}, 1.96).High, 0.3339},
+		"Newcombe, no cases":        {Newcombe(Share{}, Share{56, 70}, 1.96).Low, -1},
 		"six heads of six":          {BinomialP(Share{6, 6}, 0.5), 1.0 / 64},
 		"no event at all":           {BinomialP(Share{0, 6}, 0.5), 1},
 		"four cups of tea":          {FisherP(Share{0, 4}, Share{4, 4}), 1.0 / 70},
@@ -57,6 +62,20 @@ func TestKnownValues(t *testing.T) {
 		"no excess":                 {FisherP(Share{0, 40}, Share{0, 40}), 1},
 	} {
 		Near(t, name, c.got, c.want, 1e-4)
+	}
+}
+
+// The chance is summed over every count of wrong answers. Counts are whole, so it steps around its 2.5%.
+func TestALossFromAllRightIsRarelyUnderstated(t *testing.T) {
+	for _, loss := range []float64{0.01, 0.02, 0.05} {
+		for cases := 20.0; cases <= 1000; cases += 4 {
+			wrong := distuv.Binomial{N: cases, P: loss}
+			passes := 0.0
+			for count := 0.0; Newcombe(Share{cases, cases}, Share{cases - count, cases}, 1.96).Low > -loss; count++ {
+				passes += wrong.Prob(count)
+			}
+			AtMost(t, fmt.Sprintf("the chance of a pass with %g cases and a loss of %g", cases, loss), passes, 0.026)
+		}
 	}
 }
 

@@ -94,7 +94,7 @@ func showsEachProcess(u user) {
 	one := u.run("orchestrator logs --times latest 1-a/model/0.1")
 	Says(u, one, "rank 1")
 	Omits(u, one, "rank 0", "rank 2", "--:--")
-	Says(u, u.run("orchestrator logs latest 1-a/modle 2>&1 || echo exited $?"), "1-a/model/0.1", "exited 2")
+	Says(u, u.run("orchestrator logs latest 1-a/nothing 2>&1 || echo exited $?"), "1-a/model/0.1", "exited 2")
 }
 
 func rankNeverJoins(u user) {

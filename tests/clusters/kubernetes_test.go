@@ -124,7 +124,8 @@ func spansThreePods(u user) {
 		orchestrator cancel latest
 		kubectl patch node node --subresource status --type json \
 			--patch '[{"op": "add", "path": "/status/capacity/nvidia.com~1gpu", "value": "3"}]'
-		kubectl get deployment/orchestrator-agent --output json | sed 's/host=$(NODE_NAME)/host=$(POD_NAME)/' > hosts.json
+		kubectl get deployment/orchestrator-agent --output json |
+			sed 's/host=$(NODE_NAME)/host=$(POD_NAME)/' > hosts.json
 		kubectl replace --filename hosts.json
 		kubectl scale deployment/orchestrator-agent --replicas 3`)
 	u.await("orchestrator agents", `(?s)(idle [^\n]*host=orchestrator-agent.*){3}`)

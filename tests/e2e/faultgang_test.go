@@ -59,7 +59,8 @@ func (g *gangFleet) hostOf(agent string) *host {
 
 // hostMates includes the agent itself.
 func (g *gangFleet) hostMates(agent string) []string {
-	return slices.DeleteFunc(slices.Clone(g.names), func(other string) bool { return g.hostOf(other) != g.hostOf(agent) })
+	isElsewhere := func(other string) bool { return g.hostOf(other) != g.hostOf(agent) }
+	return slices.DeleteFunc(slices.Clone(g.names), isElsewhere)
 }
 
 func (g *gangFleet) allFaults() map[string]fault {

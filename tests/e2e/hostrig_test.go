@@ -57,7 +57,8 @@ func (f *fleet) hosts(count int) (hosts []*host) {
 // holdNamespace returns the id of a process that stays in the namespace which a command makes.
 func (r *rig) holdNamespace(command ...string) string {
 	r.Helper()
-	holder := r.startProgram(command[0], slices.Concat(command[1:], []string{"sh", "-c", "echo made; exec sleep 1d"})...)
+	stay := []string{"sh", "-c", "echo made; exec sleep 1d"}
+	holder := r.startProgram(command[0], slices.Concat(command[1:], stay)...)
 	holder.awaitOutput("made")
 	return strconv.Itoa(holder.Process.Pid)
 }

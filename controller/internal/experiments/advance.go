@@ -123,7 +123,8 @@ func takeEvidence(attempt *pb.Attempt, records []*pb.Record, schedule *pb.Schedu
 
 func noteFailedLaunch(attempt *pb.Attempt, name, process string) {
 	name = text.Clip(name, maxNameLength)
-	if name == "" || slices.Contains(attempt.FailedLaunches, name) || len(attempt.FailedLaunches) >= experiment.MaxArms {
+	isFull := len(attempt.FailedLaunches) >= experiment.MaxArms
+	if name == "" || isFull || slices.Contains(attempt.FailedLaunches, name) {
 		return
 	}
 	attempt.FailedLaunches = append(attempt.FailedLaunches, name)

@@ -32,7 +32,8 @@ func (q *queue) whyGangWaits() string {
 	}
 	if len(busy) > 0 {
 		return fmt.Sprintf("%s, and it is next: of the %s reserved for it, %s", needs,
-			text.Count(len(q.reserved), "agent"), describeAgents(busy, func(*Agent) string { return "is not yet free" }))
+			text.Count(len(q.reserved), "agent"),
+			describeAgents(busy, func(*Agent) string { return "is not yet free" }))
 	}
 	candidates := q.demand.candidates()
 	free := 0
@@ -92,7 +93,8 @@ func (q *queue) gangLacks() string {
 		reason += "; " + describeAgents(absent, (*Agent).whyNotInService)
 	}
 	if len(q.mismatched) > 0 {
-		reason += "; the placement (" + q.describe() + ") leaves out others: " + describeAgents(q.mismatched, q.mismatch)
+		reason += "; the placement (" + q.describe() + ") leaves out others: " +
+			describeAgents(q.mismatched, q.mismatch)
 	}
 	return reason
 }

@@ -77,9 +77,9 @@ func (q *queue) waitFor(s *slot) int {
 	return 1
 }
 
-// avoidedBy holds the agents that a block is kept from, so that one bad host cannot use up its tries. Nothing says which
-// member of a lost gang was to blame, so it avoids all that the fleet can spare: first hosts, by how often they lost
-// it, and then single agents.
+// avoidedBy holds the agents that a block is kept from, so that one bad host cannot use up its tries. Nothing says
+// which member of a lost gang was to blame, so it avoids all that the fleet can spare: first hosts, by how often they
+// lost it, and then single agents.
 func (q *queue) avoidedBy(block *pb.Block) map[*slot]bool {
 	losses := map[string]int{}
 	var losers []string

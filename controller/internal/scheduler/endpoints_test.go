@@ -55,7 +55,8 @@ func TestOnlyTheLeaderIsSentItsNodesEndpoints(t *testing.T) {
 		Equal(r, "at first", sentTokens(leader), "map[]")
 		key := node.Orders().Assignment.Key
 
-		node.Hear(&pb.ConnectRequest{NodeEndpoint: &pb.NodeEndpoint{Key: &pb.AttemptKey{Experiment: "x"}, Token: "old"}})
+		stale := &pb.NodeEndpoint{Key: &pb.AttemptKey{Experiment: "x"}, Token: "old"}
+		node.Hear(&pb.ConnectRequest{NodeEndpoint: stale})
 		Equal(r, "that of another attempt", sentTokens(leader), "map[]")
 		endpoint := &pb.NodeEndpoint{Key: key, Token: "the-secret"}
 		node.Hear(&pb.ConnectRequest{Busy: true, Taken: key, NodeEndpoint: endpoint})

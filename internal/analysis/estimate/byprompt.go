@@ -53,7 +53,7 @@ func divergence(runs []*tally.Run, m *metric.Metric, lessOwn bool) Estimate {
 	case m.Share && lessOwn:
 		e.Scale = 100
 		e.chooseUnit()
-		e.Floor = func(z float64) stats.Range { return stats.AgrestiCaffo(own, candidate, z) }
+		e.Floor = func(z float64) stats.Range { return stats.Newcombe(own, candidate, z) }
 	case m.Share:
 		e.Floor = func(z float64) stats.Range { return stats.AgrestiCoull(candidate, z) }
 	case lessOwn:

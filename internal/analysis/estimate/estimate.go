@@ -72,7 +72,7 @@ func Change(pairs []*tally.Pair, m *metric.Metric, stat string) Estimate {
 func (e *Estimate) setShares(ofBaseline, ofCandidate stats.Share) {
 	e.OfBaseline = ofBaseline
 	e.OfCandidate = ofCandidate
-	e.Floor = func(z float64) stats.Range { return stats.AgrestiCaffo(ofBaseline, ofCandidate, z) }
+	e.Floor = func(z float64) stats.Range { return stats.Newcombe(ofBaseline, ofCandidate, z) }
 }
 
 func (e *Estimate) countNull(f tally.PairFigures) {

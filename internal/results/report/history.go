@@ -225,5 +225,6 @@ func whereTheCauseLies(c document.Change) string {
 	if c.Bisect == "" {
 		return where + ". To bisect that range, the plan must name the candidate's version in one variable"
 	}
-	return where + ". With --repo, --good and --bad, bisect searches every commit between; with --value, only those named"
+	return where + ". With --repo, --good and --bad, bisect searches every commit between; " +
+		"with --value, only those named"
 }

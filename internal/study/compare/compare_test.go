@@ -91,7 +91,7 @@ func TestSharesThatAllAgreeStillHaveWidth(t *testing.T) {
 	e := compared(t, sourceOf("a", 1, 2), sourceOf("b", 1, 2), Options{Metric: "pass_rate"}).Lanes[0].Effects[0]
 	Equal(t, "unit", e.Unit, document.UnitPoints)
 	// 1.96 × √(2 × 21/22 × 1/22 / 22)
-	Near(t, "low", e.Low, -12.31, 0.01)
+	Near(t, "low", e.Low, -16.11, 0.01)
 }
 
 func TestLanesShareTheErrorOfAChange(t *testing.T) {

@@ -131,7 +131,7 @@ func (l lane) whyNoInterval(m *metric.Metric, a, b []float64) string {
 // shareBounds is in points, and no narrower than the count of cases allows: launches may all agree by chance.
 func (l lane) shareBounds(f Figure, oneSided float64) stats.Range {
 	bounds := stats.UnpairedBounds(l.baseline.values(f), l.candidate.values(f), oneSided)
-	floor := stats.AgrestiCaffo(l.baseline.share(f), l.candidate.share(f), distuv.UnitNormal.Quantile(1-oneSided))
+	floor := stats.Newcombe(l.baseline.share(f), l.candidate.share(f), distuv.UnitNormal.Quantile(1-oneSided))
 	return stats.Range{Low: 100 * max(-1, min(bounds.Low, floor.Low)), High: 100 * min(1, max(bounds.High, floor.High))}
 }
 

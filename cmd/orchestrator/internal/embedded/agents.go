@@ -90,7 +90,8 @@ func checkArmsFit(ctx context.Context, schedule *pb.Schedule) error {
 
 func checkOneHostWillDo(schedule *pb.Schedule) error {
 	if schedule.Placement.GetClientApart() && slices.ContainsFunc(schedule.Arms, experiment.IsLocal) {
-		return errors.New("client: apart needs a second host, and this machine is one; take it out, or submit to a fleet")
+		return errors.New("client: apart needs a second host, and this machine is one; " +
+			"take it out, or submit to a fleet")
 	}
 	for _, arm := range schedule.Arms {
 		for _, role := range arm.Roles {
