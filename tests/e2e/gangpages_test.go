@@ -50,7 +50,6 @@ func TestAGangInABrowser(t *testing.T) {
 	b.document(0, "watch", id)
 	b.open("/experiments/" + id)
 	b.awaitText("iframe", "front/1")
-	t.Log(b.text("iframe"))
 	b.look("gang-finished")
 
 	b.write("crash1", "")

@@ -10,7 +10,7 @@ var basicTerms = []page.Term{
 	{Name: "arm", Meaning: "One way to run the server. The first is the baseline, and the others are candidates."},
 	{Name: "lane", Meaning: "One workload under one level of load."},
 	{Name: "launch", Meaning: "One start of an arm's server. Evidence is counted in launches."},
-	{Name: "block", Meaning: "Launches of every arm on one machine, in an order that cancels drift."},
+	{Name: "block", Meaning: "Launches of every arm on the same machines, in an order that cancels drift."},
 	{Name: "gate", Meaning: "A limit on a metric that the plan set before the run."},
 	{Name: "interval", Meaning: "The range in which the true effect lies, given how much launches differ by chance."},
 }

@@ -90,7 +90,7 @@ func TestWhenThereIsNoInterval(t *testing.T) {
 func TestSharesThatAllAgreeStillHaveWidth(t *testing.T) {
 	e := compared(t, sourceOf("a", 1, 2), sourceOf("b", 1, 2), Options{Metric: "pass_rate"}).Lanes[0].Effects[0]
 	Equal(t, "unit", e.Unit, document.UnitPoints)
-	// 1.96 × √(2 × 21/22 × 1/22 / 22)
+	// 1.96² / (20 + 1.96²)
 	Near(t, "low", e.Low, -16.11, 0.01)
 }
 
