@@ -37,5 +37,5 @@ func TestAnArmWithMoreGPUsThanItsAgent(t *testing.T) {
 	f := r.fleet()
 	f.startAgent("small", "--gpus", "0")
 	f.awaitAgent("small", "idle")
-	f.awaitStatus(f.detach(plan), "an arm needs 4 GPUs of one agent")
+	f.awaitStatus(f.detach(plan), "arm wide needs 4 GPUs on one host, and no host has more than 1 in service")
 }
