@@ -26,8 +26,10 @@ const (
 	startedFile = "started"
 
 	startLimit = 90 * time.Second
-	// runLimit lets both tests remove their clusters before go test's default timeout would end the process.
-	runLimit = 270 * time.Second
+	// runLimit lets all three tests remove their clusters within the timeout that the manual gives to go test.
+	runLimit = 6 * time.Minute
+	// timeToExplain is kept for a test that is stuck to say where.
+	timeToExplain = 20 * time.Second
 )
 
 // cluster is a folder beside this file.
@@ -107,7 +109,8 @@ func (c cluster) runAgainInside(ctx context.Context, t *testing.T, home, state s
 	Must(t, err)
 	ctx, cancel := context.WithTimeout(ctx, runLimit)
 	defer cancel()
-	command := exec.CommandContext(ctx, "./isolate", c.folder, self, "-test.v", "-test.run", "^"+t.Name()+"$")
+	command := exec.CommandContext(ctx, "./isolate", c.folder, self,
+		"-test.v", "-test.run", "^"+t.Name()+"$", "-test.timeout", (runLimit - startLimit).String())
 	// None of the user's variables goes in, since one may name a real cluster, controller or proxy.
 	command.Env = append(goFolders(t),
 		insideVariable+"=1", programsVariable+"="+os.Getenv(programsVariable), "CGROUPS="+strings.Join(cgroups, " "),

@@ -83,7 +83,10 @@ func (u user) logIfFailed(script string) {
 // start leaves a script running, until the cluster ends at most.
 func (u user) start(script string) {
 	u.Helper()
-	Must(u, u.shell(script).Start())
+	command := u.shell(script)
+	Must(u, command.Start())
+	// A process that nobody waits for would seem to run on after its end.
+	go func() { _ = command.Wait() }()
 }
 
 // await repeats a script until it succeeds and its output matches a pattern.
@@ -105,6 +108,9 @@ func (u user) awaitOutput(script, what string, suits func([]byte) bool) {
 		last, err = u.shell(script).CombinedOutput()
 		if err == nil && suits(last) {
 			return true
+		}
+		if deadline, _ := u.Deadline(); time.Until(deadline) < timeToExplain {
+			u.Fatalf("time ran out before %s printed %s", script, what)
 		}
 		// Each try costs several processes.
 		time.Sleep(400 * time.Millisecond)

@@ -54,7 +54,8 @@ func AgentState(a *pb.Agent) string {
 
 // Agents lists agents.
 func Agents(all []*pb.Agent) *page.Table {
-	t := page.NewTable("", page.Text("name", "state", "GPUs", "address", "labels", "note"))
+	t := page.NewTable("",
+		page.Identifiers("name"), page.Text("state", "GPUs"), page.Identifiers("address"), page.Text("labels", "note"))
 	for _, a := range all {
 		labels := maps.Clone(a.Hello.Labels)
 		delete(labels, experiment.AgentLabel)
@@ -71,7 +72,7 @@ func Agents(all []*pb.Agent) *page.Table {
 
 // Tokens lists tokens.
 func Tokens(all []*pb.Token) *page.Table {
-	t := page.NewTable("", page.Text("name", "role", "created", "state"))
+	t := page.NewTable("", page.Identifiers("name"), page.Text("role", "created", "state"))
 	for _, token := range all {
 		state := "active"
 		if token.Revoked {
@@ -130,8 +131,8 @@ func Activity(a *pb.Attempt) string {
 // Attempts lists an experiment's blocks as they were tried.
 func Attempts(s *pb.Status) *page.Table {
 	t := page.NewTable("",
-		page.Figures("block", "attempt"), page.Text("agent", "state"), page.Figures("rows", "failed"),
-		page.Text("note"))
+		page.Figures("block", "attempt"), page.Identifiers("agent"), page.Text("state"),
+		page.Figures("rows", "failed"), page.Text("note"))
 	for _, a := range s.Attempts {
 		t.Add(fmt.Sprint(a.Key.Block), fmt.Sprint(a.Key.Attempt), Runners(a), experiment.AttemptStateName(a.State),
 			fmt.Sprint(a.Progress.GetRows()), fmt.Sprint(a.Progress.GetFailedRows()), LiveActivity(a, time.Now()))

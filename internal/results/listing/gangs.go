@@ -99,7 +99,8 @@ func Gangs(s *pb.Status) (tables []*page.Table) {
 
 func gangTable(a *pb.Attempt) *page.Table {
 	title := fmt.Sprintf("The gang of block %d, attempt %d", a.Key.Block, a.Key.Attempt)
-	t := page.NewTable(title, page.Text("node", "host", "address", "agent", "duty", "processes"))
+	t := page.NewTable(title,
+		page.Text("node", "host"), page.Identifiers("address", "agent"), page.Text("duty", "processes"))
 	for index, node := range NodesOf(a.Gang) {
 		first := node.Members[0]
 		t.Add(fmt.Sprint(index), node.Host, node.Address, first.Name, first.Duty, strings.Join(node.Processes, "; "))

@@ -33,9 +33,11 @@ type Column struct {
 // Kind is what a cell holds.
 type Kind int
 
-// The kinds of cell. A verdict is a word that has a Tone, and a meter is a bar drawn with characters.
+// The kinds of cell. An identifier is copied into commands, a verdict is a word that has a Tone, and a meter is a bar
+// drawn with characters.
 const (
 	TextCell Kind = iota
+	IdentifierCell
 	FigureCell
 	VerdictCell
 	MeterCell
@@ -43,6 +45,9 @@ const (
 
 // Text makes columns of names or prose.
 func Text(headers ...string) []Column { return columnsOf(TextCell, headers...) }
+
+// Identifiers makes columns that a terminal never wraps.
+func Identifiers(headers ...string) []Column { return columnsOf(IdentifierCell, headers...) }
 
 // Figures makes columns of counts, quantities or intervals.
 func Figures(headers ...string) []Column { return columnsOf(FigureCell, headers...) }

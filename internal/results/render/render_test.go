@@ -19,6 +19,15 @@ func TestACellIsSetByItsKindAndNotByItsText(t *testing.T) {
 	Equal(t, "classes", fmt.Sprintf("%q", classes), `["" "" "n" "good" "meter"]`)
 }
 
+func TestAnIdentifierIsNeverWrapped(t *testing.T) {
+	const pod = "orchestrator-agent-8697f67f8c-5tqd4"
+	table := page.NewTable("", page.Identifiers("name"), page.Text("state", "labels", "note"))
+	table.Add(pod, "disconnected", "host="+pod+" zone=a", strings.Repeat("word ", 30))
+	var out strings.Builder
+	Must(t, Text(&out, &page.Page{Tables: []*page.Table{table}}))
+	Equal(t, "on one line", strings.Contains(out.String(), "\n"+pod+"  disconnected  "), true)
+}
+
 func TestOnlyACommandIsKeptOnOneLine(t *testing.T) {
 	long := "orchestrator report" + strings.Repeat(" word", 30)
 	for step, whole := range map[page.Step]bool{

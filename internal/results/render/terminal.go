@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	columns   = 100
-	columnGap = 2
-	bullet    = "  - "
+	columns        = 100
+	columnGap      = 2
+	bullet         = "  - "
+	identifierRoom = 20
 )
 
 var (
@@ -28,8 +29,8 @@ var (
 	hideHyphens, showHyphens = strings.NewReplacer("-", "\u2011"), strings.NewReplacer("\u2011", "-")
 )
 
-// Terminal collects text that fits 100 columns. It has colour only where the writer is a terminal and NO_COLOR is
-// unset.
+// Terminal collects text that fits 100 columns, but for what is to be copied. It has colour only where the writer is a
+// terminal and NO_COLOR is unset.
 type Terminal struct {
 	to       io.Writer
 	renderer *lipgloss.Renderer
@@ -100,8 +101,7 @@ func (t *Terminal) steps(steps []page.Step) {
 // Table adds a table, wrapping its cells if it would be too wide.
 func (t *Terminal) Table(content *page.Table) {
 	t.heading(content.Title)
-	rows := append([][]string{content.Headers()}, content.Rows...)
-	widths := fit(rows)
+	widths := fit(content)
 	t.row(content.Headers(), widths, func(_ int, line string) string { return t.style("").Faint(true).Render(line) })
 	for _, row := range content.Rows {
 		t.row(row, widths, func(column int, line string) string {
@@ -146,20 +146,27 @@ func (t *Terminal) toned(tone, line string) string {
 	return t.style(tone).Render(line)
 }
 
-// fit narrows only the widest columns, so that figures stay whole while names and messages wrap.
-func fit(rows [][]string) []int {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
+// fit narrows only the widest columns, so that figures stay whole while names and messages wrap. An identifier takes no
+// more of the line's room than identifierRoom, and the rest of it makes the line longer.
+func fit(table *page.Table) []int {
+	widths := make([]int, len(table.Columns))
+	for _, row := range append([][]string{table.Headers()}, table.Rows...) {
 		for i, cell := range row {
 			widths[i] = min(columns, max(widths[i], ansi.StringWidth(text.Line(cell))))
 		}
 	}
 	total := columnGap * len(widths)
-	for _, width := range widths {
-		total += width
+	var wrapping []int
+	for i, width := range widths {
+		if table.Columns[i].Kind == page.IdentifierCell {
+			total += min(width, identifierRoom)
+		} else {
+			total += width
+			wrapping = append(wrapping, i)
+		}
 	}
 	for ; total > columns; total-- {
-		widest := slices.Index(widths, slices.Max(widths))
+		widest := slices.MaxFunc(wrapping, func(a, b int) int { return widths[a] - widths[b] })
 		widths[widest]--
 	}
 	return widths
