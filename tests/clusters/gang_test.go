@@ -101,7 +101,6 @@ func rankNeverJoins(u user) {
 	u.write("plan.yaml", spanningPlan+"server: {ready_timeout: 4s}\n")
 	u.edit("plan.yaml", "echo rank ${rank} at ${host};", "test ${rank} = 1 || sleep 600;")
 	said := u.run("orchestrator submit plan.yaml || echo exited $?")
-	u.Log(said)
 	Says(u, said, "exited 4", "waiting for http://192.0.2.", "1-a/model/0")
 }
 
@@ -113,7 +112,6 @@ func addressIsOutOfReach(u user) {
 	u.await("orchestrator agents", `n3 +idle .*198\.51\.100\.3`)
 	u.write("plan.yaml", spanningPlan)
 	said := u.run("orchestrator submit plan.yaml 2>&1 || echo exited $?")
-	u.Log(said)
 	Says(u, said, "exited 5", "198.51.100.3", "--address")
 	Equal(u, "what was logged", u.run("orchestrator logs latest"), "")
 }
