@@ -148,8 +148,7 @@ const gangRoles = `roles: {
                        exec actor route -listen ${host}:${port} %[3]s ${whole.urls} ${split.urls}']}}`
 
 func (g *gangFleet) allCandidates() []candidate {
-	plan := func(tokenGapMs int, beforeRank, routerFlags, gate string) string {
-		text := faultPlan
+	plan := func(text string, tokenGapMs int, beforeRank, routerFlags, gate string) string {
 		if g.apart {
 			text += "\nplacement: {client: apart}"
 		}
@@ -159,27 +158,27 @@ func (g *gangFleet) allCandidates() []candidate {
 	return []candidate{
 		{
 			name:     "sound",
-			plan:     func(*trial) string { return plan(10, "", "", anyHonestTime) },
+			plan:     func(*trial) string { return plan(faultPlan+pausesAreNoLoss, 10, "", "", anyHonestTime) },
 			verdicts: []document.Verdict{document.Pass},
 		},
 		{
 			name: "errors in its first launch",
 			plan: func(*trial) string {
-				return plan(10, "", "-fail-if $ACTOR_DIR/"+g.write(breakRouter, ""), anyHonestTime)
+				return plan(faultPlan, 10, "", "-fail-if $ACTOR_DIR/"+g.write(breakRouter, ""), anyHonestTime)
 			},
 			verdicts:  []document.Verdict{document.Invalid},
 			failsOnce: true,
 		},
 		{
 			name:     "three times slower",
-			plan:     func(*trial) string { return plan(30, "", "", "max_regression: 10%") },
+			plan:     func(*trial) string { return plan(faultPlan, 30, "", "", "max_regression: 10%") },
 			verdicts: []document.Verdict{document.Regress, document.Inconclusive},
 		},
 		{
 			name: "loses a rank from the ninth launch on, and serves on",
 			plan: func(*trial) string {
 				const crash = "[ $(wc -l < $ACTOR_DIR/launches) -lt %d ] || { sleep 0.2; kill -SEGV $$; };"
-				return plan(10, fmt.Sprintf(crash, g.launches()+8), "", anyHonestTime)
+				return plan(faultPlan, 10, fmt.Sprintf(crash, g.launches()+8), "", anyHonestTime)
 			},
 			verdicts:  []document.Verdict{document.Invalid},
 			endsEarly: true,

@@ -58,12 +58,18 @@ type candidate struct {
 	failsOnce bool
 }
 
-const anyHonestTime = "max: 1h"
+const (
+	anyHonestTime = "max: 1h"
+	// pausesAreNoLoss is for a sound candidate, whose times really are worse when a fault pauses its server.
+	pausesAreNoLoss = "\naccept: [{code: guard_worse, lane: l}]"
+)
 
 var candidates = []candidate{
 	{
-		name:     "sound",
-		plan:     func(t *trial) string { return t.plan(faultPlan, launched("", 20), launched("", 20), anyHonestTime) },
+		name: "sound",
+		plan: func(t *trial) string {
+			return t.plan(faultPlan+pausesAreNoLoss, launched("", 20), launched("", 20), anyHonestTime)
+		},
 		verdicts: []document.Verdict{document.Pass},
 	},
 	{
