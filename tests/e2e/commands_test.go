@@ -128,6 +128,7 @@ type row struct {
 	Reused           bool               `json:"reused_connection"`
 	RequestSHA256    string             `json:"request_sha256"`
 	Counters         map[string]float64 `json:"counters"`
+	Recorded         map[string]string  `json:"recorded"`
 }
 
 // rows returns what export prints, given the same arguments.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -207,5 +208,33 @@ func TestDynamosDisaggregatedStackGivesFiguresForEachRole(t *testing.T) {
 	r := routersRig(t)
 	args := r.ungatedExample("dynamo-disaggregated", "tp=0", "streams=2", "output_tokens=4", "blocks=1")
 	d := r.submitToDynamo(append(args, "--arm", "2p1d")...)
-	Equal(t, "completed", d.Lanes["long-prompts"].Arms["A"].Requests.Completed, 32)
+	arm := d.Lanes["long-prompts"].Arms["A"]
+	Equal(t, "completed", arm.Requests.Completed, 32)
+	byName := map[string]document.RoleFigures{}
+	for _, role := range arm.Roles {
+		byName[role.Role] = role
+	}
+	whole := float64(byName["frontend"].Figure(document.RequestTime))
+	for _, name := range []string{"prefill", "decode", "frontend"} {
+		Equal(t, "requests of "+name, byName[name].Requests, 32)
+		AtLeast(t, "time in "+name, float64(byName[name].Figure(document.RequestTime)), 1e-4)
+		AtMost(t, "time in "+name, float64(byName[name].Figure(document.RequestTime)), whole)
+	}
+	Equal(t, "prefill has a decode_time", byName["prefill"].Figure("decode_time").Known(), false)
+	AtLeast(t, "decode_time of decode", float64(byName["decode"].Figure("decode_time")), 1e-4)
+
+	// The workers' own counters must agree with what the responses say of their routes.
+	routed := map[string]document.Number{}
+	for _, row := range r.rows() {
+		if row.Phase == "measured" {
+			routed[row.Recorded["nvext.worker_id.prefill_worker_id"]]++
+		}
+	}
+	var counted []document.Number
+	for _, worker := range byName["prefill"].Processes {
+		counted = append(counted, worker.Requests)
+	}
+	slices.Sort(counted)
+	Equal(t, "requests of each prefill worker", fmt.Sprint(counted), fmt.Sprint(slices.Sorted(maps.Values(routed))))
+	Says(t, r.ok("report"), "By role", "prefill ×2", "prefill/1")
 }
