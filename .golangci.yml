@@ -54,6 +54,7 @@ linters:
           files:
             - "${base-path}/controller/internal/placement/**"
             - "${base-path}/internal/analysis/**"
+            - "${base-path}/internal/diagnose/*.go"
             - "${base-path}/internal/study/compare/**"
             - "${base-path}/internal/serving/dialect/**"
             - "${base-path}/internal/experiment/**"
@@ -86,6 +87,7 @@ linters:
             - google.golang.org/protobuf
             - github.com/orchestrator/orchestrator/proto
             - github.com/orchestrator/orchestrator/internal/analysis
+            - github.com/orchestrator/orchestrator/internal/diagnose$
             - github.com/orchestrator/orchestrator/internal/serving/dialect
             - github.com/orchestrator/orchestrator/internal/experiment
             - github.com/orchestrator/orchestrator/internal/results/document

@@ -18,6 +18,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
 	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
+	"github.com/orchestrator/orchestrator/internal/diagnose"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 
@@ -46,6 +47,7 @@ func analyze(c *tally.Collector, snapshot *pb.Snapshot, records Records) (*docum
 	if !experiment.IsConcluded(snapshot.Experiment) {
 		j.WithholdVerdict(d, snapshot.Experiment.Reason)
 	}
+	d.Diagnosis = diagnose.Of(c)
 	for _, lane := range c.Lanes {
 		d.LaneOrder = append(d.LaneOrder, lane.Name)
 		d.Lanes[lane.Name] = describeLane(j, lane)

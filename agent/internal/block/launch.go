@@ -260,7 +260,7 @@ func (l *launch) stop(ctx context.Context) error {
 	l.stopped = true
 	notices, err := l.attempt.node.AfterLaunch(ctx, stopped, l.deployment.GPUs(), len(l.neighbours()) > 0)
 	l.sink.Record(&pb.Record{Body: &pb.Record_Stop{Stop: &pb.Stop{
-		UnixUs: time.Now().UnixMicro(), Notices: notices, Program: stopped.Program,
+		UnixUs: time.Now().UnixMicro(), Notices: notices, Program: stopped.Program, Settings: stopped.Settings,
 		IdleUs: l.turns.idled.Microseconds(), IdleCpuUs: l.turns.busyWhileIdle.Microseconds(),
 	}}})
 	return err

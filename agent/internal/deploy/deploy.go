@@ -81,8 +81,9 @@ type Evidence struct {
 
 // Stopped says how a deployment's clean-up went.
 type Stopped struct {
-	Notices []*pb.Notice
-	Program []*pb.ProgramFile
+	Notices  []*pb.Notice
+	Program  []*pb.ProgramFile
+	Settings []*pb.Settings
 	// Leftover is set if something of it remains, so that the host is unfit for another launch.
 	Leftover error
 	// Unproven is set if the server that answered may have been another's, so that nothing measured can count.

@@ -288,6 +288,7 @@ func (s *Stopped) add(other Stopped) {
 	s.Notices = append(s.Notices, other.Notices...)
 	s.Leftover = cmp.Or(s.Leftover, other.Leftover)
 	s.Unproven = cmp.Or(s.Unproven, other.Unproven)
+	s.Settings = append(s.Settings, other.Settings...)
 	s.Program = append(s.Program, other.Program...)
 	slices.SortFunc(s.Program, func(a, b *pb.ProgramFile) int { return cmp.Compare(a.Path, b.Path) })
 	s.Program = slices.CompactFunc(s.Program, func(a, b *pb.ProgramFile) bool { return a.Path == b.Path })

@@ -70,6 +70,9 @@ type Document struct {
 	// Routes lists the ways to decide an inconclusive experiment, cheapest first.
 	Routes []Route `json:"routes,omitempty"`
 
+	// Diagnosis is set where there are arms to compare.
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+
 	Blocks   Blocks          `json:"blocks"`
 	Arms     map[string]*Arm `json:"arms"`
 	Failures []Failure       `json:"failures"`

@@ -27,14 +27,16 @@ func (v view) sections() []*page.Section {
 	case v.Verdict == document.Invalid:
 		// A candidate that did not fail still has its result.
 		known := slices.DeleteFunc(slices.Clone(v.judged), func(j judged) bool { return !j.Estimate.Known() })
-		all = append(all, answers, v.effectSection(known), caveats, arms, roles, v.laneSection(), figures)
+		all = append(all, answers, v.effectSection(known), caveats, arms, roles, v.timeSection(), v.laneSection(),
+			figures)
 	case len(v.Arms) == 1:
 		// With nothing to compare, the figures are the result.
-		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, caveats, arms, roles, v.laneSection())
+		all = append(all, v.effectSection(v.judged), v.curveSection(), figures, caveats, arms, roles,
+			v.timeSection(), v.laneSection())
 	default:
 		guards := &page.Section{ID: "guards", Title: "Automatic checks", Tables: tables.guards}
 		all = append(all, v.effectSection(v.judged), guards, caveats, arms, roles, v.curveSection(),
-			v.laneSection(), answers, figures)
+			v.timeSection(), v.laneSection(), answers, figures)
 	}
 	return append(all,
 		&page.Section{

@@ -57,6 +57,9 @@ type Dialect struct {
 	RankLabels []string
 	// ReplicaLabel numbers the groups of ranks that each serve requests of their own.
 	ReplicaLabel string
+
+	Config   Config
+	Profiler Profiler
 }
 
 // Counters says what an engine's Prometheus counters are called.
@@ -69,6 +72,7 @@ type Counters struct {
 	// CacheHits counts the tokens found by all CacheLookups. It stands in for a missing count of cached tokens in a
 	// phase that looked each token up only once.
 	CacheHits, CacheLookups string
+	Gauges                  Gauges
 }
 
 // Usage names the counts in an object of the engine's own, beside a chunk's usage.

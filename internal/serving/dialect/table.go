@@ -16,10 +16,13 @@ const dynamoTokenIDs = `{"nvext":{"extra_fields":["completion_token_ids"]}}`
 var engines = []Dialect{
 	{
 		Name: "vllm", Owner: "vllm", VersionRoutes: []string{"/version"}, VersionField: "version",
+		Config:       vllmConfig,
+		Profiler:     vllmProfiler,
 		Salts:        true,
 		ServerTTFT:   &pb.ResponseTime{Field: "metrics.time_to_first_token_ms", UnitNs: 1e6},
 		MetricsRoute: "/metrics", CountersAdvice: "start vLLM without --disable-log-stats",
 		Counters: Counters{
+			Gauges: vllmGauges,
 			Roles: map[string]string{
 				metric.RoleRequests:       "vllm:request_success_total",
 				metric.RoleOutputTokens:   "vllm:generation_tokens_total",
@@ -49,11 +52,14 @@ var engines = []Dialect{
 	},
 	{
 		Name: "sglang", Owner: "sglang",
+		Config:        sglangConfig,
+		Profiler:      sglangProfiler,
 		VersionRoutes: []string{"/server_info", "/get_server_info"}, VersionField: "version",
 		Salts: true, AdapterSeparator: ":",
 		Tokenizer:    Tokenizer{Root: "/v1"},
 		MetricsRoute: "/metrics", CountersAdvice: "start SGLang with --enable-metrics",
 		Counters: Counters{
+			Gauges: sglangGauges,
 			Roles: map[string]string{
 				metric.RoleRequests:     "sglang:num_requests_total",
 				metric.RoleOutputTokens: "sglang:generation_tokens_total",
@@ -76,6 +82,7 @@ var engines = []Dialect{
 	},
 	{
 		Name: "llamacpp", Owner: "llamacpp", VersionRoutes: []string{"/props"}, VersionField: "build_info",
+		Config: llamacppConfig,
 		TokenIDs: map[pb.Endpoint]string{
 			pb.Endpoint_ENDPOINT_CHAT:        `{"logprobs":true,"top_logprobs":1}`,
 			pb.Endpoint_ENDPOINT_COMPLETIONS: `{"logprobs":1}`,
@@ -85,6 +92,7 @@ var engines = []Dialect{
 		Tokenizer:    Tokenizer{TextField: "content", SpecialField: "add_special", TemplateRoute: "/apply-template"},
 		MetricsRoute: "/metrics", CountersAdvice: "start llama-server with --metrics", RouterModelQuery: "model",
 		Counters: Counters{
+			Gauges: llamacppGauges,
 			Roles: map[string]string{
 				metric.RoleOutputTokens:   "llamacpp:tokens_predicted_total",
 				metric.RolePrefill:        "llamacpp:prompt_seconds_total",
@@ -107,6 +115,7 @@ var engines = []Dialect{
 		MetricsRoute:   "/prometheus/metrics",
 		CountersAdvice: "put return_perf_metrics: true in the file that --extra_llm_api_options names",
 		Counters: Counters{
+			Gauges: trtllmGauges,
 			Roles: map[string]string{
 				metric.RoleRequests:       "trtllm_request_success_total",
 				metric.RoleQueue:          "trtllm_request_queue_time_seconds",
@@ -129,6 +138,7 @@ var engines = []Dialect{
 		TokenIDsPath: []string{"nvext", "completion_token_ids"},
 		MetricsRoute: "/metrics", CountersAdvice: "list the page of Dynamo's frontend under metrics",
 		Counters: Counters{
+			Gauges: dynamoGauges,
 			Roles: map[string]string{
 				metric.RoleRequests:     "dynamo_frontend_requests_total",
 				metric.RoleOutputTokens: "dynamo_frontend_output_tokens_total",

@@ -341,6 +341,7 @@ type Record struct {
 	//	*Record_AttemptEnd
 	//	*Record_Artifacts
 	//	*Record_Canary
+	//	*Record_Samples
 	Body          isRecord_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -496,6 +497,15 @@ func (x *Record) GetCanary() *Canary {
 	return nil
 }
 
+func (x *Record) GetSamples() *Samples {
+	if x != nil {
+		if x, ok := x.Body.(*Record_Samples); ok {
+			return x.Samples
+		}
+	}
+	return nil
+}
+
 type isRecord_Body interface {
 	isRecord_Body()
 }
@@ -545,6 +555,10 @@ type Record_Canary struct {
 	Canary *Canary `protobuf:"bytes,110,opt,name=canary,proto3,oneof"`
 }
 
+type Record_Samples struct {
+	Samples *Samples `protobuf:"bytes,150,opt,name=samples,proto3,oneof"`
+}
+
 func (*Record_Launch) isRecord_Body() {}
 
 func (*Record_Ready) isRecord_Body() {}
@@ -566,6 +580,8 @@ func (*Record_AttemptEnd) isRecord_Body() {}
 func (*Record_Artifacts) isRecord_Body() {}
 
 func (*Record_Canary) isRecord_Body() {}
+
+func (*Record_Samples) isRecord_Body() {}
 
 type Launch struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1025,8 +1041,10 @@ type Ready struct {
 	Notices         []*Notice `protobuf:"bytes,30,rep,name=notices,proto3" json:"notices,omitempty"`
 	// How long each replica took from its own start to be ready, by the name of its rank 0.
 	ReplicaStartupUs map[string]int64 `protobuf:"bytes,130,rep,name=replica_startup_us,json=replicaStartupUs,proto3" json:"replica_startup_us,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The configuration that the engine says it resolved.
+	Settings      []*Settings `protobuf:"bytes,150,rep,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ready) Reset() {
@@ -1111,6 +1129,13 @@ func (x *Ready) GetNotices() []*Notice {
 func (x *Ready) GetReplicaStartupUs() map[string]int64 {
 	if x != nil {
 		return x.ReplicaStartupUs
+	}
+	return nil
+}
+
+func (x *Ready) GetSettings() []*Settings {
+	if x != nil {
+		return x.Settings
 	}
 	return nil
 }
@@ -1300,7 +1325,9 @@ type PhaseEnd struct {
 	// A probe stopped sending, since it could no longer pass.
 	CutShort bool `protobuf:"varint,40,opt,name=cut_short,json=cutShort,proto3" json:"cut_short,omitempty"`
 	// The probe was the last of its search.
-	EndsSearch    bool `protobuf:"varint,41,opt,name=ends_search,json=endsSearch,proto3" json:"ends_search,omitempty"`
+	EndsSearch bool `protobuf:"varint,41,opt,name=ends_search,json=endsSearch,proto3" json:"ends_search,omitempty"`
+	// By the name of the process, which is empty for an arm without roles.
+	Processes     map[string]*ProcessUsage `protobuf:"bytes,150,rep,name=processes,proto3" json:"processes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1417,6 +1444,13 @@ func (x *PhaseEnd) GetEndsSearch() bool {
 		return x.EndsSearch
 	}
 	return false
+}
+
+func (x *PhaseEnd) GetProcesses() map[string]*ProcessUsage {
+	if x != nil {
+		return x.Processes
+	}
+	return nil
 }
 
 // Notice is something that an agent saw and that bears on the result. It becomes a finding.
@@ -2504,7 +2538,9 @@ type Stop struct {
 	IdleUs    int64 `protobuf:"varint,100,opt,name=idle_us,json=idleUs,proto3" json:"idle_us,omitempty"`
 	IdleCpuUs int64 `protobuf:"varint,101,opt,name=idle_cpu_us,json=idleCpuUs,proto3" json:"idle_cpu_us,omitempty"`
 	// What the launch ran, less the files that were written to while it was up.
-	Program       []*ProgramFile `protobuf:"bytes,110,rep,name=program,proto3" json:"program,omitempty"`
+	Program []*ProgramFile `protobuf:"bytes,110,rep,name=program,proto3" json:"program,omitempty"`
+	// What its processes were seen to run with.
+	Settings      []*Settings `protobuf:"bytes,150,rep,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2577,6 +2613,13 @@ func (x *Stop) GetIdleCpuUs() int64 {
 func (x *Stop) GetProgram() []*ProgramFile {
 	if x != nil {
 		return x.Program
+	}
+	return nil
+}
+
+func (x *Stop) GetSettings() []*Settings {
+	if x != nil {
+		return x.Settings
 	}
 	return nil
 }
@@ -2770,14 +2813,14 @@ var File_orchestrator_v1_record_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1corchestrator/v1/record.proto\x12\x0forchestrator.v1\"\\\n" +
+	"\x1corchestrator/v1/record.proto\x12\x0forchestrator.v1\x1a\x1dorchestrator/v1/setting.proto\x1a\x1eorchestrator/v1/timeline.proto\"\\\n" +
 	"\n" +
 	"AttemptKey\x12\x1e\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\tR\n" +
 	"experiment\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\rR\x05block\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\rR\aattempt\"\x8b\x05\n" +
+	"\aattempt\x18\x03 \x01(\rR\aattempt\"\xc2\x05\n" +
 	"\x06Record\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x121\n" +
@@ -2794,7 +2837,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vattempt_end\x18\v \x01(\v2\x1b.orchestrator.v1.AttemptEndH\x00R\n" +
 	"attemptEnd\x124\n" +
 	"\tartifacts\x18Z \x01(\v2\x14.orchestrator.v1.LogH\x00R\tartifacts\x121\n" +
-	"\x06canary\x18n \x01(\v2\x17.orchestrator.v1.CanaryH\x00R\x06canaryB\x06\n" +
+	"\x06canary\x18n \x01(\v2\x17.orchestrator.v1.CanaryH\x00R\x06canary\x125\n" +
+	"\asamples\x18\x96\x01 \x01(\v2\x18.orchestrator.v1.SamplesH\x00R\asamplesB\x06\n" +
 	"\x04body\"\xea\x02\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03arm\x18\x01 \x01(\rR\x03arm\x12\x17\n" +
@@ -2845,7 +2889,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x06vendor\x18\a \x01(\tR\x06vendor\x12\x16\n" +
 	"\x06device\x18\b \x01(\tR\x06device\x12\x1b\n" +
 	"\tcard_uuid\x18\t \x01(\tR\bcardUuidB\r\n" +
-	"\v_memory_mib\"\xad\x03\n" +
+	"\v_memory_mib\"\xe5\x03\n" +
 	"\x05Ready\x12\"\n" +
 	"\n" +
 	"startup_us\x18\x01 \x01(\x03H\x00R\tstartupUs\x88\x01\x01\x12\x16\n" +
@@ -2855,7 +2899,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\tsimulated\x18\x05 \x01(\bR\tsimulated\x12)\n" +
 	"\x10omitted_features\x18\x06 \x03(\tR\x0fomittedFeatures\x121\n" +
 	"\anotices\x18\x1e \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x12[\n" +
-	"\x12replica_startup_us\x18\x82\x01 \x03(\v2,.orchestrator.v1.Ready.ReplicaStartupUsEntryR\x10replicaStartupUs\x1aC\n" +
+	"\x12replica_startup_us\x18\x82\x01 \x03(\v2,.orchestrator.v1.Ready.ReplicaStartupUsEntryR\x10replicaStartupUs\x126\n" +
+	"\bsettings\x18\x96\x01 \x03(\v2\x19.orchestrator.v1.SettingsR\bsettings\x1aC\n" +
 	"\x15ReplicaStartupUsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\r\n" +
@@ -2873,7 +2918,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05Probe\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.orchestrator.v1.ProbeKindR\x04kind\x12\x18\n" +
 	"\astreams\x18\x02 \x01(\rR\astreams\x12\x12\n" +
-	"\x04rate\x18\x03 \x01(\x01R\x04rate\"\x80\x04\n" +
+	"\x04rate\x18\x03 \x01(\x01R\x04rate\"\xa6\x05\n" +
 	"\bPhaseEnd\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x18\n" +
@@ -2888,7 +2933,11 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	" \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x12\x1b\n" +
 	"\tcut_short\x18( \x01(\bR\bcutShort\x12\x1f\n" +
 	"\vends_search\x18) \x01(\bR\n" +
-	"endsSearchB\n" +
+	"endsSearch\x12G\n" +
+	"\tprocesses\x18\x96\x01 \x03(\v2(.orchestrator.v1.PhaseEnd.ProcessesEntryR\tprocesses\x1a[\n" +
+	"\x0eProcessesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.orchestrator.v1.ProcessUsageR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_wall_usB\x13\n" +
 	"\x11_client_cpu_shareB\x14\n" +
@@ -3050,14 +3099,15 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x03arm\x18\x04 \x01(\rH\x01R\x03arm\x88\x01\x01\x12\x19\n" +
 	"\aprocess\x18\x82\x01 \x01(\tR\aprocessB\x0e\n" +
 	"\f_dropped_armB\x06\n" +
-	"\x04_arm\"\xdf\x01\n" +
+	"\x04_arm\"\x97\x02\n" +
 	"\x04Stop\x12\x17\n" +
 	"\aunix_us\x18\x01 \x01(\x03R\x06unixUs\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x121\n" +
 	"\anotices\x18\x03 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x12\x17\n" +
 	"\aidle_us\x18d \x01(\x03R\x06idleUs\x12\x1e\n" +
 	"\vidle_cpu_us\x18e \x01(\x03R\tidleCpuUs\x126\n" +
-	"\aprogram\x18n \x03(\v2\x1c.orchestrator.v1.ProgramFileR\aprogram\"=\n" +
+	"\aprogram\x18n \x03(\v2\x1c.orchestrator.v1.ProgramFileR\aprogram\x126\n" +
+	"\bsettings\x18\x96\x01 \x03(\v2\x19.orchestrator.v1.SettingsR\bsettings\"=\n" +
 	"\vProgramFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
 	"\bchecksum\x18\x02 \x01(\x06R\bchecksum\"J\n" +
@@ -3112,45 +3162,49 @@ func file_orchestrator_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_orchestrator_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_orchestrator_v1_record_proto_goTypes = []any{
-	(AttemptState)(0),   // 0: orchestrator.v1.AttemptState
-	(ProbeKind)(0),      // 1: orchestrator.v1.ProbeKind
-	(Cause)(0),          // 2: orchestrator.v1.Cause
-	(Defect)(0),         // 3: orchestrator.v1.Defect
-	(*AttemptKey)(nil),  // 4: orchestrator.v1.AttemptKey
-	(*Record)(nil),      // 5: orchestrator.v1.Record
-	(*Launch)(nil),      // 6: orchestrator.v1.Launch
-	(*Process)(nil),     // 7: orchestrator.v1.Process
-	(*Host)(nil),        // 8: orchestrator.v1.Host
-	(*Gpu)(nil),         // 9: orchestrator.v1.Gpu
-	(*Ready)(nil),       // 10: orchestrator.v1.Ready
-	(*PhaseStart)(nil),  // 11: orchestrator.v1.PhaseStart
-	(*Probe)(nil),       // 12: orchestrator.v1.Probe
-	(*PhaseEnd)(nil),    // 13: orchestrator.v1.PhaseEnd
-	(*Notice)(nil),      // 14: orchestrator.v1.Notice
-	(*Counters)(nil),    // 15: orchestrator.v1.Counters
-	(*GpuUsage)(nil),    // 16: orchestrator.v1.GpuUsage
-	(*OutputToken)(nil), // 17: orchestrator.v1.OutputToken
-	(*Row)(nil),         // 18: orchestrator.v1.Row
-	(*UnreadField)(nil), // 19: orchestrator.v1.UnreadField
-	(*OtherModel)(nil),  // 20: orchestrator.v1.OtherModel
-	(*Canary)(nil),      // 21: orchestrator.v1.Canary
-	(*Failure)(nil),     // 22: orchestrator.v1.Failure
-	(*Stop)(nil),        // 23: orchestrator.v1.Stop
-	(*ProgramFile)(nil), // 24: orchestrator.v1.ProgramFile
-	(*Log)(nil),         // 25: orchestrator.v1.Log
-	(*AttemptEnd)(nil),  // 26: orchestrator.v1.AttemptEnd
-	nil,                 // 27: orchestrator.v1.Launch.EnvEntry
-	nil,                 // 28: orchestrator.v1.Process.EnvEntry
-	nil,                 // 29: orchestrator.v1.Ready.ReplicaStartupUsEntry
-	nil,                 // 30: orchestrator.v1.Counters.ChangesEntry
-	nil,                 // 31: orchestrator.v1.Counters.RolesEntry
-	nil,                 // 32: orchestrator.v1.Counters.WorkEntry
-	nil,                 // 33: orchestrator.v1.Counters.ReplicasEntry
-	nil,                 // 34: orchestrator.v1.Row.ScoresEntry
-	nil,                 // 35: orchestrator.v1.Row.ImportedEntry
-	nil,                 // 36: orchestrator.v1.Row.RecordedEntry
+	(AttemptState)(0),    // 0: orchestrator.v1.AttemptState
+	(ProbeKind)(0),       // 1: orchestrator.v1.ProbeKind
+	(Cause)(0),           // 2: orchestrator.v1.Cause
+	(Defect)(0),          // 3: orchestrator.v1.Defect
+	(*AttemptKey)(nil),   // 4: orchestrator.v1.AttemptKey
+	(*Record)(nil),       // 5: orchestrator.v1.Record
+	(*Launch)(nil),       // 6: orchestrator.v1.Launch
+	(*Process)(nil),      // 7: orchestrator.v1.Process
+	(*Host)(nil),         // 8: orchestrator.v1.Host
+	(*Gpu)(nil),          // 9: orchestrator.v1.Gpu
+	(*Ready)(nil),        // 10: orchestrator.v1.Ready
+	(*PhaseStart)(nil),   // 11: orchestrator.v1.PhaseStart
+	(*Probe)(nil),        // 12: orchestrator.v1.Probe
+	(*PhaseEnd)(nil),     // 13: orchestrator.v1.PhaseEnd
+	(*Notice)(nil),       // 14: orchestrator.v1.Notice
+	(*Counters)(nil),     // 15: orchestrator.v1.Counters
+	(*GpuUsage)(nil),     // 16: orchestrator.v1.GpuUsage
+	(*OutputToken)(nil),  // 17: orchestrator.v1.OutputToken
+	(*Row)(nil),          // 18: orchestrator.v1.Row
+	(*UnreadField)(nil),  // 19: orchestrator.v1.UnreadField
+	(*OtherModel)(nil),   // 20: orchestrator.v1.OtherModel
+	(*Canary)(nil),       // 21: orchestrator.v1.Canary
+	(*Failure)(nil),      // 22: orchestrator.v1.Failure
+	(*Stop)(nil),         // 23: orchestrator.v1.Stop
+	(*ProgramFile)(nil),  // 24: orchestrator.v1.ProgramFile
+	(*Log)(nil),          // 25: orchestrator.v1.Log
+	(*AttemptEnd)(nil),   // 26: orchestrator.v1.AttemptEnd
+	nil,                  // 27: orchestrator.v1.Launch.EnvEntry
+	nil,                  // 28: orchestrator.v1.Process.EnvEntry
+	nil,                  // 29: orchestrator.v1.Ready.ReplicaStartupUsEntry
+	nil,                  // 30: orchestrator.v1.PhaseEnd.ProcessesEntry
+	nil,                  // 31: orchestrator.v1.Counters.ChangesEntry
+	nil,                  // 32: orchestrator.v1.Counters.RolesEntry
+	nil,                  // 33: orchestrator.v1.Counters.WorkEntry
+	nil,                  // 34: orchestrator.v1.Counters.ReplicasEntry
+	nil,                  // 35: orchestrator.v1.Row.ScoresEntry
+	nil,                  // 36: orchestrator.v1.Row.ImportedEntry
+	nil,                  // 37: orchestrator.v1.Row.RecordedEntry
+	(*Samples)(nil),      // 38: orchestrator.v1.Samples
+	(*Settings)(nil),     // 39: orchestrator.v1.Settings
+	(*ProcessUsage)(nil), // 40: orchestrator.v1.ProcessUsage
 }
 var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	6,  // 0: orchestrator.v1.Record.launch:type_name -> orchestrator.v1.Launch
@@ -3164,42 +3218,47 @@ var file_orchestrator_v1_record_proto_depIdxs = []int32{
 	26, // 8: orchestrator.v1.Record.attempt_end:type_name -> orchestrator.v1.AttemptEnd
 	25, // 9: orchestrator.v1.Record.artifacts:type_name -> orchestrator.v1.Log
 	21, // 10: orchestrator.v1.Record.canary:type_name -> orchestrator.v1.Canary
-	27, // 11: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
-	8,  // 12: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
-	7,  // 13: orchestrator.v1.Launch.processes:type_name -> orchestrator.v1.Process
-	28, // 14: orchestrator.v1.Process.env:type_name -> orchestrator.v1.Process.EnvEntry
-	8,  // 15: orchestrator.v1.Process.host:type_name -> orchestrator.v1.Host
-	9,  // 16: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
-	14, // 17: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
-	29, // 18: orchestrator.v1.Ready.replica_startup_us:type_name -> orchestrator.v1.Ready.ReplicaStartupUsEntry
-	12, // 19: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
-	1,  // 20: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
-	15, // 21: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
-	16, // 22: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
-	14, // 23: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
-	30, // 24: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
-	31, // 25: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
-	32, // 26: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
-	33, // 27: orchestrator.v1.Counters.replicas:type_name -> orchestrator.v1.Counters.ReplicasEntry
-	2,  // 28: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
-	17, // 29: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
-	34, // 30: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
-	15, // 31: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
-	35, // 32: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
-	3,  // 33: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
-	20, // 34: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
-	19, // 35: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
-	36, // 36: orchestrator.v1.Row.recorded:type_name -> orchestrator.v1.Row.RecordedEntry
-	18, // 37: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
-	14, // 38: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
-	24, // 39: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
-	0,  // 40: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
-	15, // 41: orchestrator.v1.Counters.ReplicasEntry.value:type_name -> orchestrator.v1.Counters
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	38, // 11: orchestrator.v1.Record.samples:type_name -> orchestrator.v1.Samples
+	27, // 12: orchestrator.v1.Launch.env:type_name -> orchestrator.v1.Launch.EnvEntry
+	8,  // 13: orchestrator.v1.Launch.host:type_name -> orchestrator.v1.Host
+	7,  // 14: orchestrator.v1.Launch.processes:type_name -> orchestrator.v1.Process
+	28, // 15: orchestrator.v1.Process.env:type_name -> orchestrator.v1.Process.EnvEntry
+	8,  // 16: orchestrator.v1.Process.host:type_name -> orchestrator.v1.Host
+	9,  // 17: orchestrator.v1.Host.gpus:type_name -> orchestrator.v1.Gpu
+	14, // 18: orchestrator.v1.Ready.notices:type_name -> orchestrator.v1.Notice
+	29, // 19: orchestrator.v1.Ready.replica_startup_us:type_name -> orchestrator.v1.Ready.ReplicaStartupUsEntry
+	39, // 20: orchestrator.v1.Ready.settings:type_name -> orchestrator.v1.Settings
+	12, // 21: orchestrator.v1.PhaseStart.probe:type_name -> orchestrator.v1.Probe
+	1,  // 22: orchestrator.v1.Probe.kind:type_name -> orchestrator.v1.ProbeKind
+	15, // 23: orchestrator.v1.PhaseEnd.counters:type_name -> orchestrator.v1.Counters
+	16, // 24: orchestrator.v1.PhaseEnd.gpus:type_name -> orchestrator.v1.GpuUsage
+	14, // 25: orchestrator.v1.PhaseEnd.notices:type_name -> orchestrator.v1.Notice
+	30, // 26: orchestrator.v1.PhaseEnd.processes:type_name -> orchestrator.v1.PhaseEnd.ProcessesEntry
+	31, // 27: orchestrator.v1.Counters.changes:type_name -> orchestrator.v1.Counters.ChangesEntry
+	32, // 28: orchestrator.v1.Counters.roles:type_name -> orchestrator.v1.Counters.RolesEntry
+	33, // 29: orchestrator.v1.Counters.work:type_name -> orchestrator.v1.Counters.WorkEntry
+	34, // 30: orchestrator.v1.Counters.replicas:type_name -> orchestrator.v1.Counters.ReplicasEntry
+	2,  // 31: orchestrator.v1.Row.cause:type_name -> orchestrator.v1.Cause
+	17, // 32: orchestrator.v1.Row.tokens:type_name -> orchestrator.v1.OutputToken
+	35, // 33: orchestrator.v1.Row.scores:type_name -> orchestrator.v1.Row.ScoresEntry
+	15, // 34: orchestrator.v1.Row.counters:type_name -> orchestrator.v1.Counters
+	36, // 35: orchestrator.v1.Row.imported:type_name -> orchestrator.v1.Row.ImportedEntry
+	3,  // 36: orchestrator.v1.Row.defect:type_name -> orchestrator.v1.Defect
+	20, // 37: orchestrator.v1.Row.other_model:type_name -> orchestrator.v1.OtherModel
+	19, // 38: orchestrator.v1.Row.unread_field:type_name -> orchestrator.v1.UnreadField
+	37, // 39: orchestrator.v1.Row.recorded:type_name -> orchestrator.v1.Row.RecordedEntry
+	18, // 40: orchestrator.v1.Canary.rows:type_name -> orchestrator.v1.Row
+	14, // 41: orchestrator.v1.Stop.notices:type_name -> orchestrator.v1.Notice
+	24, // 42: orchestrator.v1.Stop.program:type_name -> orchestrator.v1.ProgramFile
+	39, // 43: orchestrator.v1.Stop.settings:type_name -> orchestrator.v1.Settings
+	0,  // 44: orchestrator.v1.AttemptEnd.state:type_name -> orchestrator.v1.AttemptState
+	40, // 45: orchestrator.v1.PhaseEnd.ProcessesEntry.value:type_name -> orchestrator.v1.ProcessUsage
+	15, // 46: orchestrator.v1.Counters.ReplicasEntry.value:type_name -> orchestrator.v1.Counters
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_record_proto_init() }
@@ -3207,6 +3266,8 @@ func file_orchestrator_v1_record_proto_init() {
 	if File_orchestrator_v1_record_proto != nil {
 		return
 	}
+	file_orchestrator_v1_setting_proto_init()
+	file_orchestrator_v1_timeline_proto_init()
 	file_orchestrator_v1_record_proto_msgTypes[1].OneofWrappers = []any{
 		(*Record_Launch)(nil),
 		(*Record_Ready)(nil),
@@ -3219,6 +3280,7 @@ func file_orchestrator_v1_record_proto_init() {
 		(*Record_AttemptEnd)(nil),
 		(*Record_Artifacts)(nil),
 		(*Record_Canary)(nil),
+		(*Record_Samples)(nil),
 	}
 	file_orchestrator_v1_record_proto_msgTypes[5].OneofWrappers = []any{}
 	file_orchestrator_v1_record_proto_msgTypes[6].OneofWrappers = []any{}
@@ -3232,7 +3294,7 @@ func file_orchestrator_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_record_proto_rawDesc), len(file_orchestrator_v1_record_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -335,6 +335,7 @@ func (d *Deployment) hearStop(
 		}
 	}
 	into.Notices = append(into.Notices, response.Stop.Notices...)
+	into.Settings = append(into.Settings, response.Stop.Settings...)
 	into.Program = append(into.Program, response.Stop.Program...)
 	if response.Unfit != "" {
 		unfit := m.failed(errors.New(response.Unfit))

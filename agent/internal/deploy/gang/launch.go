@@ -258,7 +258,8 @@ func (s *service) stopLaunch(ctx context.Context, artifacts func([]byte)) *pb.St
 	stopped := launch.part.Stop(ctx, artifacts)
 	notices, unproven := s.node.AfterLaunch(ctx, stopped, launch.part.GPUs(), false)
 	response := &pb.StopLaunchResponse{
-		Stop: &pb.Stop{Notices: notices, Program: stopped.Program}, Sequence: s.events.last(),
+		Stop:     &pb.Stop{Notices: notices, Program: stopped.Program, Settings: stopped.Settings},
+		Sequence: s.events.last(),
 	}
 	if unproven != nil {
 		response.Unproven = unproven.Error()
