@@ -86,7 +86,7 @@ Exit codes: 0 pass or no gates, 1 regress, 2 bad usage or input, 3 inconclusive,
 	group("Experiments", submitCommand(), benchCommand(), listCommand(), statusCommand(), watchCommand(),
 		logsCommand(), cancelCommand(), resumeCommand(), extendCommand())
 	group("Studies", tuneCommand(), bisectCommand(), historyCommand())
-	group("Results", reportCommand(), exportCommand(), analyzeCommand(), compareCommand())
+	group("Results", reportCommand(), explainCommand(), exportCommand(), analyzeCommand(), compareCommand())
 	group("Fleet", controllerCommand(), agentCommand(), agentsCommand(), tokenCommand(), backupCommand(),
 		deleteCommand(), compactCommand())
 	root.AddCommand(simCommand(), versionCommand())
