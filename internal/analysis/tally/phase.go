@@ -18,8 +18,9 @@ type Phase struct {
 	End    *pb.PhaseEnd
 	Counts document.Counts
 	launch *Launch
-	// sentTo counts the rows of each replica, where the client gave them their turns.
+	// sentTo counts the rows of each replica, where the client gave them their turns, and busyUs totals their times.
 	sentTo map[string]int
+	busyUs map[string]int64
 	// laterTurns counts the rows past a conversation's opening.
 	laterTurns int
 	Whole      span
@@ -57,8 +58,10 @@ func (p *Phase) count(request metric.Request, miss bool) {
 	if request.Replica != "" {
 		if p.sentTo == nil {
 			p.sentTo = map[string]int{}
+			p.busyUs = map[string]int64{}
 		}
 		p.sentTo[request.Replica]++
+		p.busyUs[request.Replica] += request.EndUs
 	}
 	p.Whole.add(request)
 	if request.Round == 0 {

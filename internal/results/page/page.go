@@ -26,8 +26,10 @@ type Page struct {
 	Verdict string
 	// Headline is the result in one sentence, and Basis says what it rests on.
 	Headline, Basis string
-	Why             []string
-	Next            []Step
+	// Cause goes under the headline, and says where the time went and what changed.
+	Cause string
+	Why   []string
+	Next  []Step
 
 	// The short form, for a terminal or a pull request, goes on with these.
 	Paste    Verbatim

@@ -37,7 +37,11 @@ func literal(s string) string {
 // Markdown writes a page for a pull request.
 func Markdown(to io.Writer, p *page.Page) error {
 	out := &strings.Builder{}
-	fmt.Fprintf(out, "**%s**\n\n%s\n", literal(p.Headline), literal(p.Basis))
+	fmt.Fprintf(out, "**%s**\n", literal(p.Headline))
+	if p.Cause != "" {
+		fmt.Fprintf(out, "\n%s\n", literal(p.Cause))
+	}
+	fmt.Fprintf(out, "\n%s\n", literal(p.Basis))
 	if p.Paste.Text != "" {
 		markdownCode(out, p.Paste)
 	}

@@ -186,6 +186,9 @@ func (t *Terminal) Flush() error {
 func Text(to io.Writer, p *page.Page) error {
 	t := NewTerminal(to)
 	t.wrapped(t.style(page.Tone(p.Verdict)).Bold(true), "", p.Headline)
+	if p.Cause != "" {
+		t.Say(p.Cause)
+	}
 	t.Say(p.Basis)
 	if p.Paste.Text != "" {
 		t.heading(p.Paste.Title)
