@@ -12,6 +12,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/sampler"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -24,7 +25,7 @@ type launch struct {
 	arm        *pb.Arm
 	deployment deploy.Deployment
 	// watchHosts observes those that it runs on, during a phase.
-	watchHosts func(ctx context.Context, measured bool) (stop func() ([]*pb.GpuUsage, []*pb.Notice))
+	watchHosts func(ctx context.Context, measured bool) (hosts []sampler.Source, stop func() *pb.WatchPhaseResponse)
 	sink       *sink
 
 	group     *group
@@ -109,8 +110,9 @@ func (l *launch) prepareOnNode(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	l.watchHosts = func(ctx context.Context, measured bool) func() ([]*pb.GpuUsage, []*pb.Notice) {
-		return own.Watch(ctx, measured, l.deployment.GPUs())
+	l.watchHosts = func(ctx context.Context, measured bool) ([]sampler.Source, func() *pb.WatchPhaseResponse) {
+		watch := own.Watch(ctx, measured, l.deployment.Running())
+		return []sampler.Source{sampler.OfHost(watch.Read)}, watch.Stop
 	}
 	if err := own.BeforeLaunch(ctx, l.deployment.GPUs()); err != nil {
 		l.deployment.Stop(ctx)

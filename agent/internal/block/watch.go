@@ -5,23 +5,25 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/sampler"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // watch gives a phase what it may have of what was seen on the hosts.
-func (l *launch) watch(ctx context.Context, load measure.Load) (stop func() measure.Observed) {
-	stopWatch := l.watchHosts(ctx, load.Measured)
-	return func() measure.Observed {
-		usage, notices := stopWatch()
-		switch {
-		case l.group.sideBySide && !load.Alternates:
-			return measure.Observed{GPUs: usage, Notices: notices}
-		case load.Measured:
-			// The readings are of another launch's memory or turns too, but throttling still bears on the result.
-			notices = append(notices, throttleNotices(usage)...)
+func (l *launch) watch(ctx context.Context, load measure.Load) ([]sampler.Source, func() *pb.WatchPhaseResponse) {
+	hosts, stop := l.watchHosts(ctx, load.Measured)
+	return hosts, func() *pb.WatchPhaseResponse {
+		seen := stop()
+		if l.group.sideBySide && !load.Alternates {
+			return seen
 		}
-		return measure.Observed{Notices: notices}
+		if load.Measured {
+			// The readings are of another launch's memory or turns too, but throttling still bears on the result.
+			seen.Notices = append(seen.Notices, throttleNotices(seen.Gpus)...)
+		}
+		seen.Gpus = nil
+		return seen
 	}
 }
 

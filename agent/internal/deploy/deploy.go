@@ -56,6 +56,8 @@ type Deployment interface {
 	AroundPhase(ctx context.Context, lane, phase string, measure func() error, settle func()) error
 	// CPUTime is how much its server has taken, if that is known.
 	CPUTime() (time.Duration, bool)
+	// Running lists its processes on this host. A gang's nodes look after their own.
+	Running() []Running
 	// Inspect notes which files it runs, and fails if another server has taken its place.
 	Inspect() error
 

@@ -40,7 +40,7 @@ func (r *runner) wave(ctx context.Context, round int) bool {
 	}
 	connected.Wait()
 	if r.origin.IsZero() {
-		r.origin = time.Now()
+		r.setOrigin(time.Now())
 	}
 	close(release)
 	streams.Wait()
@@ -80,9 +80,10 @@ func (c *caller) awaitTurn(next job) {
 		c.conn = nil
 	}
 	began := time.Now()
+	c.clock.pause()
 	c.AwaitTurn(next.index)
 	waited := time.Since(began)
-	c.origin = c.origin.Add(waited)
+	c.setOrigin(c.origin.Add(waited))
 	if !c.lastEnd.IsZero() {
 		c.lastEnd = c.lastEnd.Add(waited)
 	}

@@ -51,6 +51,9 @@ type Phase struct {
 	Enough func() bool
 	// AwaitTurn, if set, is called before each case of a lone stream. The phase's clock stands still meanwhile.
 	AwaitTurn func(index int)
+
+	// Clock, if set, is kept for others to read while the phase runs.
+	Clock *Clock
 }
 
 // Totals describes a phase that has run.
@@ -74,6 +77,7 @@ type runner struct {
 	fail   context.CancelCauseFunc
 	jobs   chan job
 	origin time.Time
+	clock  *Clock
 
 	mu       sync.Mutex
 	inFlight int
@@ -85,7 +89,7 @@ func (p *Phase) Run(ctx context.Context) (Totals, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	encodedAhead := min(max(p.Streams, 16), 1024)
-	r := &runner{Phase: p, fail: fail, jobs: make(chan job, encodedAhead)}
+	r := &runner{Phase: p, fail: fail, jobs: make(chan job, encodedAhead), clock: cmp.Or(p.Clock, &Clock{})}
 	go r.prepare(ctx)
 	switch {
 	case p.Streams == 0:
@@ -123,6 +127,11 @@ func (r *runner) prepare(ctx context.Context) {
 			return
 		}
 	}
+}
+
+func (r *runner) setOrigin(origin time.Time) {
+	r.origin = origin
+	r.clock.runFrom(origin)
 }
 
 func (r *runner) noteSend() {

@@ -48,7 +48,7 @@ func (r *runner) openLoop(ctx context.Context) {
 	var capHeldUntil time.Time
 	for j := range r.jobs {
 		if r.origin.IsZero() {
-			r.origin = time.Now().Add(dialer.lead())
+			r.setOrigin(time.Now().Add(dialer.lead()))
 		}
 		due := r.origin.Add(r.Arrivals[j.index])
 		if !sleepUntil(ctx, due.Add(-dialer.lead())) || r.hasEnough() {

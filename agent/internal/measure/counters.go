@@ -31,13 +31,18 @@ func (s *Session) startScraping(ctx context.Context) (notices []*pb.Notice) {
 		// The probes must have been counted before the first phase begins.
 		s.forgetOtherRequests(ctx)
 	}
+	if !s.discarded {
+		s.findGauges(ctx)
+	}
 	return notices
 }
 
 // findOwnCounters says why the server gives no figures, and what to do. It is empty where it does, or none were due.
 func (s *Session) findOwnCounters(ctx context.Context) (missing string) {
 	key := seenCounters{arm: s.Launch.Arm}
-	scraper := &scrape.Scraper{Get: s.server.Get, Expected: len(s.Endpoints.Metrics) > 0 || s.block.countersSeen[key]}
+	scraper := &scrape.Scraper{
+		Get: s.server.Get, Peek: s.server.Peek, Expected: len(s.Endpoints.Metrics) > 0 || s.block.countersSeen[key],
+	}
 	advice := "name them under counters"
 	scraper.Addresses = s.Endpoints.Metrics
 	if len(scraper.Addresses) == 0 {

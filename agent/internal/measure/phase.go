@@ -25,12 +25,13 @@ type phaseRun struct {
 	alternates bool
 
 	// The rest is known once it has run.
-	totals   load.Totals
-	tallies  map[string]tally
-	cpuShare *float64
-	gpus     []*pb.GpuUsage
-	counters *pb.Counters
-	notices  []*pb.Notice
+	totals    load.Totals
+	tallies   map[string]tally
+	cpuShare  *float64
+	gpus      []*pb.GpuUsage
+	processes map[string]*pb.ProcessUsage
+	counters  *pb.Counters
+	notices   []*pb.Notice
 }
 
 func (s *Session) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase, prober *prober) error {
@@ -111,17 +112,18 @@ func (s *Session) send(ctx context.Context, run *phaseRun) error {
 	}
 	s.closeCalls()
 
-	stopWatching := s.watch(ctx, run)
+	watch := s.watch(ctx, run)
 	self := host.WatchSelf(s.block.Abort)
 	var loadErr, checkErr error
 	run.totals, loadErr = run.load.Run(sending)
+	watch.sampler.Stop()
 	s.traffic.streams = max(s.traffic.streams, run.totals.PeakInFlight)
 	if run.alternates {
 		// Winding up would come between the last requests of a pair.
 		s.Turns.AwaitPhaseEnd(sending)
 	}
 	run.cpuShare = self.Stop().CPUShare
-	stopWatching()
+	watch.finish()
 	s.closeStreams()
 	run.tallies, checkErr = rows.finish()
 	s.Sink.Flush(ctx)
@@ -135,25 +137,13 @@ func (s *Session) send(ctx context.Context, run *phaseRun) error {
 	return nil
 }
 
-// watch returns a function that ends the watch, and gives the phase what was seen.
-func (s *Session) watch(ctx context.Context, run *phaseRun) (stop func()) {
-	if s.Watch == nil {
-		return func() {}
-	}
-	stopWatch := s.Watch(ctx, Load{Measured: run.measured, Alternates: run.alternates})
-	return func() {
-		observed := stopWatch()
-		run.gpus = observed.GPUs
-		run.notices = append(run.notices, observed.Notices...)
-	}
-}
-
 // end describes the phase for one of the lanes that it sent.
 func (r *phaseRun) end(lane string) *pb.PhaseEnd {
 	tally := r.tallies[lane]
 	end := &pb.PhaseEnd{
 		Lane: lane, Phase: r.load.Name, Started: tally.rows, PeakInFlight: uint32(r.totals.PeakInFlight),
 		ClientCpuShare: r.cpuShare, Gpus: r.gpus, Counters: tally.counters, Notices: slices.Clone(r.notices),
+		Processes: r.processes,
 	}
 	if tally.quotesEmpty {
 		end.Notices = append(end.Notices, emptyAnswersNotice())

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/sampler"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/scrape"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/roles"
@@ -26,8 +27,8 @@ type Target struct {
 	Turns Turns
 	// AroundPhase encloses each measured phase. It calls settle after it has sent requests of its own.
 	AroundPhase func(ctx context.Context, lane, phase string, measure func() error, settle func()) error
-	// Watch observes the host for as long as a phase sends its load.
-	Watch func(context.Context, Load) (stop func() Observed)
+	// Watch observes the hosts for as long as a phase sends its load.
+	Watch func(context.Context, Load) (hosts []sampler.Source, stop func() *pb.WatchPhaseResponse)
 }
 
 // Sink takes a launch's records.
@@ -45,12 +46,6 @@ type Load struct {
 	Alternates bool
 }
 
-// Observed is what was seen of the host during a phase.
-type Observed struct {
-	GPUs    []*pb.GpuUsage
-	Notices []*pb.Notice
-}
-
 // Session measures one launch.
 type Session struct {
 	Target
@@ -66,6 +61,8 @@ type Session struct {
 	// roles is empty for an arm that has none.
 	roles    []*role
 	scrapers scrape.Group
+	// gauges has a source for each server whose pages have some.
+	gauges []sampler.Source
 	// measured holds the workloads whose measured cases this server has been sent.
 	measured map[*workload.Source]bool
 	traffic  traffic

@@ -3,35 +3,87 @@ package node
 import (
 	"context"
 	"slices"
+	"time"
 
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
+	"github.com/orchestrator/orchestrator/agent/internal/telemetry/gpu"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Watch observes a launch's GPUs during a phase, and during a measured one what else runs on the host.
-func (n *Node) Watch(ctx context.Context, measured bool, owned []*pb.Gpu) (stop func() ([]*pb.GpuUsage, []*pb.Notice)) {
-	ofHost := func() []*pb.Notice { return nil }
-	if measured {
-		ofBuilds := n.watchBuilds(ctx)
-		ofExperiments := n.watchOtherExperiments(len(owned) > 0)
-		ofHost = func() []*pb.Notice { return append(ofExperiments(), ofBuilds()...) }
-	}
-	ofGPUs := n.watchGPUs(ctx, owned)
-	return func() ([]*pb.GpuUsage, []*pb.Notice) { return ofGPUs(), ofHost() }
+// Watch observes a launch's processes on the node during a phase.
+type Watch struct {
+	meters []meter
+	// owned leaves out the node's other GPUs, whose idle power is not the arm's.
+	owned     []*pb.Gpu
+	freshGPUs func() []gpu.Reading
+	stopGPUs  func() []*pb.GpuUsage
+	ofHost    func() []*pb.Notice
 }
 
-// watchGPUs leaves out the node's other GPUs, whose idle power is not the arm's.
-func (n *Node) watchGPUs(ctx context.Context, owned []*pb.Gpu) (usage func() []*pb.GpuUsage) {
-	if len(owned) == 0 {
-		return func() []*pb.GpuUsage { return nil }
+// Watch also observes, during a measured phase, what else runs on the host. The caller must call Stop.
+func (n *Node) Watch(ctx context.Context, measured bool, processes []deploy.Running) *Watch {
+	w := &Watch{ofHost: func() []*pb.Notice { return nil }}
+	for _, running := range processes {
+		w.owned = append(w.owned, running.GPUs...)
 	}
-	stop := n.Monitor.Watch(ctx)
-	return func() []*pb.GpuUsage {
-		return slices.DeleteFunc(stop(), func(usage *pb.GpuUsage) bool {
-			return !slices.ContainsFunc(owned, func(g *pb.Gpu) bool { return g.Uuid == usage.Uuid })
-		})
+	if measured {
+		ofBuilds := n.watchBuilds(ctx)
+		ofExperiments := n.watchOtherExperiments(len(w.owned) > 0)
+		w.ofHost = func() []*pb.Notice { return append(ofExperiments(), ofBuilds()...) }
 	}
+	for _, running := range processes {
+		w.meters = append(w.meters, newMeter(running))
+	}
+	monitor := n.Monitor
+	if len(w.owned) == 0 {
+		monitor = &gpu.Monitor{}
+	}
+	w.freshGPUs, w.stopGPUs = monitor.Watch(ctx)
+	return w
+}
+
+// Read gives what the processes have taken so far, and the readings of their GPUs since its last call.
+func (w *Watch) Read(context.Context) []*pb.Reading {
+	return append(w.readProcesses(), w.readGPUs()...)
+}
+
+func (w *Watch) readProcesses() (readings []*pb.Reading) {
+	for _, m := range w.meters {
+		readings = append(readings, m.read()...)
+	}
+	return readings
+}
+
+func (w *Watch) readGPUs() (readings []*pb.Reading) {
+	fresh := w.freshGPUs()
+	for _, m := range w.meters {
+		readings = append(readings, m.ofOwnGPUs(fresh)...)
+	}
+	return readings
+}
+
+// Stop reads the processes first, since it may have to wait for the GPUs.
+func (w *Watch) Stop() *pb.WatchPhaseResponse {
+	stopped := time.Now()
+	seen := &pb.WatchPhaseResponse{Readings: w.readProcesses(), CpuSeconds: map[string]float64{}}
+	for _, m := range w.meters {
+		if seconds, known := m.cpuSeconds(); known {
+			seen.CpuSeconds[m.Name] = seconds
+		}
+	}
+	seen.Gpus = slices.DeleteFunc(w.stopGPUs(), func(usage *pb.GpuUsage) bool { return !hasGPU(w.owned, usage.Uuid) })
+	seen.Notices = w.ofHost()
+	for _, reading := range seen.Readings {
+		reading.AgeUs = time.Since(stopped).Microseconds()
+	}
+	seen.Readings = append(seen.Readings, w.readGPUs()...)
+	return seen
+}
+
+func hasGPU(gpus []*pb.Gpu, uuid string) bool {
+	return slices.ContainsFunc(gpus, func(g *pb.Gpu) bool { return g.Uuid == uuid })
 }
 
 // watchOtherExperiments returns a function that gives a notice if another has measured in the meantime.

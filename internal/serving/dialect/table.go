@@ -153,6 +153,7 @@ var engines = []Dialect{
 			},
 		},
 		WorkerCounters: Counters{
+			Gauges: dynamoWorkerGauges,
 			Roles: map[string]string{
 				metric.RoleRequests: `dynamo_component_requests_total{dynamo_endpoint="generate"}`,
 				metric.RoleEndToEnd: `dynamo_component_request_duration_seconds{dynamo_endpoint="generate"}`,

@@ -21,7 +21,7 @@ func (s *Server) embed(w http.ResponseWriter, r *http.Request, body *request) {
 		}
 		vectors = append(vectors, fmt.Sprintf(`{"index":%d,"embedding":[0.6,0.8]}`, i))
 	}
-	began, served := s.slots.take(r.Context(), arrived)
+	began, served := s.takeSlot(r.Context(), arrived)
 	if !served {
 		return
 	}

@@ -22,7 +22,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, body *request)
 		s.answerAtOnce(w, answer, result)
 		return
 	}
-	began, served := s.slots.take(r.Context(), arrived)
+	began, served := s.takeSlot(r.Context(), arrived)
 	if !served {
 		return
 	}

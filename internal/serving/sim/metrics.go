@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,6 +30,8 @@ type counters struct {
 
 	mu     sync.Mutex
 	totals map[string]float64
+	// waiting counts the requests that have no slot yet.
+	waiting atomic.Int64
 }
 
 func newCounters(draftAcceptance float64) *counters {
@@ -72,4 +76,19 @@ func (c *counters) write(w io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(totals)) {
 		fmt.Fprintf(w, "%s{model_name=\"sim\"} %v\n", name, totals[name])
 	}
+}
+
+// takeSlot counts the request as waiting meanwhile.
+func (s *Server) takeSlot(ctx context.Context, arrived time.Time) (began time.Time, ok bool) {
+	s.counters.waiting.Add(1)
+	defer s.counters.waiting.Add(-1)
+	return s.slots.take(ctx, arrived)
+}
+
+func (s *Server) writeGauges(w io.Writer) {
+	s.traffic.mu.Lock()
+	running := s.traffic.inFlight
+	s.traffic.mu.Unlock()
+	fmt.Fprintf(w, "vllm:num_requests_running{model_name=\"sim\"} %d\n", running)
+	fmt.Fprintf(w, "vllm:num_requests_waiting{model_name=\"sim\"} %d\n", s.counters.waiting.Load())
 }

@@ -103,6 +103,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, body *request) {
 	case "/metrics":
 		w.Header().Set("Content-Type", "text/plain")
 		s.counters.write(w)
+		s.writeGauges(w)
 		fmt.Fprintf(w, "sim_peak_in_flight %d\n", s.traffic.peakInFlight())
 	case "/tokenize":
 		ids := s.vocabulary.ids(body.tokens())

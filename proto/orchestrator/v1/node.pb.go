@@ -1035,10 +1035,8 @@ func (x *AroundPhaseResponse) GetFailure() *ArmFailure {
 }
 
 type WatchPhaseRequest struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Measured bool                   `protobuf:"varint,1,opt,name=measured,proto3" json:"measured,omitempty"`
-	// Those of the launch on this node.
-	Gpus          []*Gpu `protobuf:"bytes,2,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Measured      bool                   `protobuf:"varint,1,opt,name=measured,proto3" json:"measured,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1080,17 +1078,14 @@ func (x *WatchPhaseRequest) GetMeasured() bool {
 	return false
 }
 
-func (x *WatchPhaseRequest) GetGpus() []*Gpu {
-	if x != nil {
-		return x.Gpus
-	}
-	return nil
-}
-
 type WatchPhaseResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Gpus          []*GpuUsage            `protobuf:"bytes,1,rep,name=gpus,proto3" json:"gpus,omitempty"`
-	Notices       []*Notice              `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Gpus    []*GpuUsage            `protobuf:"bytes,1,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	Notices []*Notice              `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
+	// Those since the last Sample.
+	Readings []*Reading `protobuf:"bytes,3,rep,name=readings,proto3" json:"readings,omitempty"`
+	// By process, from the first answer on.
+	CpuSeconds    map[string]float64 `protobuf:"bytes,4,rep,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1139,6 +1134,100 @@ func (x *WatchPhaseResponse) GetNotices() []*Notice {
 	return nil
 }
 
+func (x *WatchPhaseResponse) GetReadings() []*Reading {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
+}
+
+func (x *WatchPhaseResponse) GetCpuSeconds() map[string]float64 {
+	if x != nil {
+		return x.CpuSeconds
+	}
+	return nil
+}
+
+type SampleRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SampleRequest) Reset() {
+	*x = SampleRequest{}
+	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SampleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SampleRequest) ProtoMessage() {}
+
+func (x *SampleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
+func (*SampleRequest) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{20}
+}
+
+type SampleResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Readings      []*Reading             `protobuf:"bytes,1,rep,name=readings,proto3" json:"readings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SampleResponse) Reset() {
+	*x = SampleResponse{}
+	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SampleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SampleResponse) ProtoMessage() {}
+
+func (x *SampleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
+func (*SampleResponse) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SampleResponse) GetReadings() []*Reading {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
+}
+
 type ExcuseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1147,7 +1236,7 @@ type ExcuseRequest struct {
 
 func (x *ExcuseRequest) Reset() {
 	*x = ExcuseRequest{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1248,7 @@ func (x *ExcuseRequest) String() string {
 func (*ExcuseRequest) ProtoMessage() {}
 
 func (x *ExcuseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[20]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1261,7 @@ func (x *ExcuseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExcuseRequest.ProtoReflect.Descriptor instead.
 func (*ExcuseRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
 type ExcuseResponse struct {
@@ -1183,7 +1272,7 @@ type ExcuseResponse struct {
 
 func (x *ExcuseResponse) Reset() {
 	*x = ExcuseResponse{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1284,7 @@ func (x *ExcuseResponse) String() string {
 func (*ExcuseResponse) ProtoMessage() {}
 
 func (x *ExcuseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[21]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1297,7 @@ func (x *ExcuseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExcuseResponse.ProtoReflect.Descriptor instead.
 func (*ExcuseResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{21}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{23}
 }
 
 type StopLaunchRequest struct {
@@ -1220,7 +1309,7 @@ type StopLaunchRequest struct {
 
 func (x *StopLaunchRequest) Reset() {
 	*x = StopLaunchRequest{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1321,7 @@ func (x *StopLaunchRequest) String() string {
 func (*StopLaunchRequest) ProtoMessage() {}
 
 func (x *StopLaunchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[22]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1334,7 @@ func (x *StopLaunchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopLaunchRequest.ProtoReflect.Descriptor instead.
 func (*StopLaunchRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{22}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StopLaunchRequest) GetArtifacts() bool {
@@ -1273,7 +1362,7 @@ type StopLaunchResponse struct {
 
 func (x *StopLaunchResponse) Reset() {
 	*x = StopLaunchResponse{}
-	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1374,7 @@ func (x *StopLaunchResponse) String() string {
 func (*StopLaunchResponse) ProtoMessage() {}
 
 func (x *StopLaunchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_node_proto_msgTypes[23]
+	mi := &file_orchestrator_v1_node_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1387,7 @@ func (x *StopLaunchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopLaunchResponse.ProtoReflect.Descriptor instead.
 func (*StopLaunchResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{23}
+	return file_orchestrator_v1_node_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StopLaunchResponse) GetArtifacts() []byte {
@@ -1340,7 +1429,7 @@ var File_orchestrator_v1_node_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x1aorchestrator/v1/node.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\"\xe2\x01\n" +
+	"\x1aorchestrator/v1/node.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/timeline.proto\"\xe2\x01\n" +
 	"\x0eProcessAddress\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x18\n" +
 	"\areplica\x18\x02 \x01(\rR\areplica\x12\x12\n" +
@@ -1399,13 +1488,21 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\"L\n" +
 	"\x13AroundPhaseResponse\x125\n" +
-	"\afailure\x18\x01 \x01(\v2\x1b.orchestrator.v1.ArmFailureR\afailure\"Y\n" +
+	"\afailure\x18\x01 \x01(\v2\x1b.orchestrator.v1.ArmFailureR\afailure\"/\n" +
 	"\x11WatchPhaseRequest\x12\x1a\n" +
-	"\bmeasured\x18\x01 \x01(\bR\bmeasured\x12(\n" +
-	"\x04gpus\x18\x02 \x03(\v2\x14.orchestrator.v1.GpuR\x04gpus\"v\n" +
+	"\bmeasured\x18\x01 \x01(\bR\bmeasured\"\xc1\x02\n" +
 	"\x12WatchPhaseResponse\x12-\n" +
 	"\x04gpus\x18\x01 \x03(\v2\x19.orchestrator.v1.GpuUsageR\x04gpus\x121\n" +
-	"\anotices\x18\x02 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\"\x0f\n" +
+	"\anotices\x18\x02 \x03(\v2\x17.orchestrator.v1.NoticeR\anotices\x124\n" +
+	"\breadings\x18\x03 \x03(\v2\x18.orchestrator.v1.ReadingR\breadings\x12T\n" +
+	"\vcpu_seconds\x18\x04 \x03(\v23.orchestrator.v1.WatchPhaseResponse.CpuSecondsEntryR\n" +
+	"cpuSeconds\x1a=\n" +
+	"\x0fCpuSecondsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x0f\n" +
+	"\rSampleRequest\"F\n" +
+	"\x0eSampleResponse\x124\n" +
+	"\breadings\x18\x01 \x03(\v2\x18.orchestrator.v1.ReadingR\breadings\"\x0f\n" +
 	"\rExcuseRequest\"\x10\n" +
 	"\x0eExcuseResponse\"1\n" +
 	"\x11StopLaunchRequest\x12\x1c\n" +
@@ -1419,7 +1516,7 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\vLaunchStage\x12\x1c\n" +
 	"\x18LAUNCH_STAGE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12LAUNCH_STAGE_READY\x10\x01\x12\x19\n" +
-	"\x15LAUNCH_STAGE_MEASURED\x10\x022\xf9\x06\n" +
+	"\x15LAUNCH_STAGE_MEASURED\x10\x022\xc4\a\n" +
 	"\vNodeService\x12E\n" +
 	"\x04Join\x12\x1c.orchestrator.v1.JoinRequest\x1a\x1d.orchestrator.v1.JoinResponse0\x01\x12F\n" +
 	"\x05Check\x12\x1d.orchestrator.v1.CheckRequest\x1a\x1e.orchestrator.v1.CheckResponse\x12U\n" +
@@ -1432,6 +1529,7 @@ const file_orchestrator_v1_node_proto_rawDesc = "" +
 	"\vAroundPhase\x12#.orchestrator.v1.AroundPhaseRequest\x1a$.orchestrator.v1.AroundPhaseResponse(\x010\x01\x12Y\n" +
 	"\n" +
 	"WatchPhase\x12\".orchestrator.v1.WatchPhaseRequest\x1a#.orchestrator.v1.WatchPhaseResponse(\x010\x01\x12I\n" +
+	"\x06Sample\x12\x1e.orchestrator.v1.SampleRequest\x1a\x1f.orchestrator.v1.SampleResponse\x12I\n" +
 	"\x06Excuse\x12\x1e.orchestrator.v1.ExcuseRequest\x1a\x1f.orchestrator.v1.ExcuseResponse\x12W\n" +
 	"\n" +
 	"StopLaunch\x12\".orchestrator.v1.StopLaunchRequest\x1a#.orchestrator.v1.StopLaunchResponse0\x01BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
@@ -1449,7 +1547,7 @@ func file_orchestrator_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_orchestrator_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_orchestrator_v1_node_proto_goTypes = []any{
 	(LaunchStage)(0),            // 0: orchestrator.v1.LaunchStage
 	(*ProcessAddress)(nil),      // 1: orchestrator.v1.ProcessAddress
@@ -1472,62 +1570,69 @@ var file_orchestrator_v1_node_proto_goTypes = []any{
 	(*AroundPhaseResponse)(nil), // 18: orchestrator.v1.AroundPhaseResponse
 	(*WatchPhaseRequest)(nil),   // 19: orchestrator.v1.WatchPhaseRequest
 	(*WatchPhaseResponse)(nil),  // 20: orchestrator.v1.WatchPhaseResponse
-	(*ExcuseRequest)(nil),       // 21: orchestrator.v1.ExcuseRequest
-	(*ExcuseResponse)(nil),      // 22: orchestrator.v1.ExcuseResponse
-	(*StopLaunchRequest)(nil),   // 23: orchestrator.v1.StopLaunchRequest
-	(*StopLaunchResponse)(nil),  // 24: orchestrator.v1.StopLaunchResponse
-	nil,                         // 25: orchestrator.v1.ProcessAddress.PortsEntry
-	nil,                         // 26: orchestrator.v1.JoinRequest.PeersEntry
-	(*Record)(nil),              // 27: orchestrator.v1.Record
-	(*Process)(nil),             // 28: orchestrator.v1.Process
-	(*Gpu)(nil),                 // 29: orchestrator.v1.Gpu
-	(*GpuUsage)(nil),            // 30: orchestrator.v1.GpuUsage
-	(*Notice)(nil),              // 31: orchestrator.v1.Notice
-	(*Stop)(nil),                // 32: orchestrator.v1.Stop
+	(*SampleRequest)(nil),       // 21: orchestrator.v1.SampleRequest
+	(*SampleResponse)(nil),      // 22: orchestrator.v1.SampleResponse
+	(*ExcuseRequest)(nil),       // 23: orchestrator.v1.ExcuseRequest
+	(*ExcuseResponse)(nil),      // 24: orchestrator.v1.ExcuseResponse
+	(*StopLaunchRequest)(nil),   // 25: orchestrator.v1.StopLaunchRequest
+	(*StopLaunchResponse)(nil),  // 26: orchestrator.v1.StopLaunchResponse
+	nil,                         // 27: orchestrator.v1.ProcessAddress.PortsEntry
+	nil,                         // 28: orchestrator.v1.JoinRequest.PeersEntry
+	nil,                         // 29: orchestrator.v1.WatchPhaseResponse.CpuSecondsEntry
+	(*Record)(nil),              // 30: orchestrator.v1.Record
+	(*Process)(nil),             // 31: orchestrator.v1.Process
+	(*GpuUsage)(nil),            // 32: orchestrator.v1.GpuUsage
+	(*Notice)(nil),              // 33: orchestrator.v1.Notice
+	(*Reading)(nil),             // 34: orchestrator.v1.Reading
+	(*Stop)(nil),                // 35: orchestrator.v1.Stop
 }
 var file_orchestrator_v1_node_proto_depIdxs = []int32{
-	25, // 0: orchestrator.v1.ProcessAddress.ports:type_name -> orchestrator.v1.ProcessAddress.PortsEntry
-	26, // 1: orchestrator.v1.JoinRequest.peers:type_name -> orchestrator.v1.JoinRequest.PeersEntry
-	27, // 2: orchestrator.v1.JoinResponse.log:type_name -> orchestrator.v1.Record
+	27, // 0: orchestrator.v1.ProcessAddress.ports:type_name -> orchestrator.v1.ProcessAddress.PortsEntry
+	28, // 1: orchestrator.v1.JoinRequest.peers:type_name -> orchestrator.v1.JoinRequest.PeersEntry
+	30, // 2: orchestrator.v1.JoinResponse.log:type_name -> orchestrator.v1.Record
 	2,  // 3: orchestrator.v1.JoinResponse.exit:type_name -> orchestrator.v1.ArmFailure
 	2,  // 4: orchestrator.v1.PrepareArmResponse.failure:type_name -> orchestrator.v1.ArmFailure
 	1,  // 5: orchestrator.v1.ReserveResponse.addresses:type_name -> orchestrator.v1.ProcessAddress
 	1,  // 6: orchestrator.v1.FillRequest.addresses:type_name -> orchestrator.v1.ProcessAddress
-	28, // 7: orchestrator.v1.FillResponse.processes:type_name -> orchestrator.v1.Process
+	31, // 7: orchestrator.v1.FillResponse.processes:type_name -> orchestrator.v1.Process
 	2,  // 8: orchestrator.v1.StartResponse.failure:type_name -> orchestrator.v1.ArmFailure
 	0,  // 9: orchestrator.v1.InspectRequest.stage:type_name -> orchestrator.v1.LaunchStage
 	2,  // 10: orchestrator.v1.AroundPhaseResponse.failure:type_name -> orchestrator.v1.ArmFailure
-	29, // 11: orchestrator.v1.WatchPhaseRequest.gpus:type_name -> orchestrator.v1.Gpu
-	30, // 12: orchestrator.v1.WatchPhaseResponse.gpus:type_name -> orchestrator.v1.GpuUsage
-	31, // 13: orchestrator.v1.WatchPhaseResponse.notices:type_name -> orchestrator.v1.Notice
-	32, // 14: orchestrator.v1.StopLaunchResponse.stop:type_name -> orchestrator.v1.Stop
-	3,  // 15: orchestrator.v1.NodeService.Join:input_type -> orchestrator.v1.JoinRequest
-	5,  // 16: orchestrator.v1.NodeService.Check:input_type -> orchestrator.v1.CheckRequest
-	7,  // 17: orchestrator.v1.NodeService.PrepareArm:input_type -> orchestrator.v1.PrepareArmRequest
-	9,  // 18: orchestrator.v1.NodeService.Reserve:input_type -> orchestrator.v1.ReserveRequest
-	11, // 19: orchestrator.v1.NodeService.Fill:input_type -> orchestrator.v1.FillRequest
-	13, // 20: orchestrator.v1.NodeService.Start:input_type -> orchestrator.v1.StartRequest
-	15, // 21: orchestrator.v1.NodeService.Inspect:input_type -> orchestrator.v1.InspectRequest
-	17, // 22: orchestrator.v1.NodeService.AroundPhase:input_type -> orchestrator.v1.AroundPhaseRequest
-	19, // 23: orchestrator.v1.NodeService.WatchPhase:input_type -> orchestrator.v1.WatchPhaseRequest
-	21, // 24: orchestrator.v1.NodeService.Excuse:input_type -> orchestrator.v1.ExcuseRequest
-	23, // 25: orchestrator.v1.NodeService.StopLaunch:input_type -> orchestrator.v1.StopLaunchRequest
-	4,  // 26: orchestrator.v1.NodeService.Join:output_type -> orchestrator.v1.JoinResponse
-	6,  // 27: orchestrator.v1.NodeService.Check:output_type -> orchestrator.v1.CheckResponse
-	8,  // 28: orchestrator.v1.NodeService.PrepareArm:output_type -> orchestrator.v1.PrepareArmResponse
-	10, // 29: orchestrator.v1.NodeService.Reserve:output_type -> orchestrator.v1.ReserveResponse
-	12, // 30: orchestrator.v1.NodeService.Fill:output_type -> orchestrator.v1.FillResponse
-	14, // 31: orchestrator.v1.NodeService.Start:output_type -> orchestrator.v1.StartResponse
-	16, // 32: orchestrator.v1.NodeService.Inspect:output_type -> orchestrator.v1.InspectResponse
-	18, // 33: orchestrator.v1.NodeService.AroundPhase:output_type -> orchestrator.v1.AroundPhaseResponse
-	20, // 34: orchestrator.v1.NodeService.WatchPhase:output_type -> orchestrator.v1.WatchPhaseResponse
-	22, // 35: orchestrator.v1.NodeService.Excuse:output_type -> orchestrator.v1.ExcuseResponse
-	24, // 36: orchestrator.v1.NodeService.StopLaunch:output_type -> orchestrator.v1.StopLaunchResponse
-	26, // [26:37] is the sub-list for method output_type
-	15, // [15:26] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	32, // 11: orchestrator.v1.WatchPhaseResponse.gpus:type_name -> orchestrator.v1.GpuUsage
+	33, // 12: orchestrator.v1.WatchPhaseResponse.notices:type_name -> orchestrator.v1.Notice
+	34, // 13: orchestrator.v1.WatchPhaseResponse.readings:type_name -> orchestrator.v1.Reading
+	29, // 14: orchestrator.v1.WatchPhaseResponse.cpu_seconds:type_name -> orchestrator.v1.WatchPhaseResponse.CpuSecondsEntry
+	34, // 15: orchestrator.v1.SampleResponse.readings:type_name -> orchestrator.v1.Reading
+	35, // 16: orchestrator.v1.StopLaunchResponse.stop:type_name -> orchestrator.v1.Stop
+	3,  // 17: orchestrator.v1.NodeService.Join:input_type -> orchestrator.v1.JoinRequest
+	5,  // 18: orchestrator.v1.NodeService.Check:input_type -> orchestrator.v1.CheckRequest
+	7,  // 19: orchestrator.v1.NodeService.PrepareArm:input_type -> orchestrator.v1.PrepareArmRequest
+	9,  // 20: orchestrator.v1.NodeService.Reserve:input_type -> orchestrator.v1.ReserveRequest
+	11, // 21: orchestrator.v1.NodeService.Fill:input_type -> orchestrator.v1.FillRequest
+	13, // 22: orchestrator.v1.NodeService.Start:input_type -> orchestrator.v1.StartRequest
+	15, // 23: orchestrator.v1.NodeService.Inspect:input_type -> orchestrator.v1.InspectRequest
+	17, // 24: orchestrator.v1.NodeService.AroundPhase:input_type -> orchestrator.v1.AroundPhaseRequest
+	19, // 25: orchestrator.v1.NodeService.WatchPhase:input_type -> orchestrator.v1.WatchPhaseRequest
+	21, // 26: orchestrator.v1.NodeService.Sample:input_type -> orchestrator.v1.SampleRequest
+	23, // 27: orchestrator.v1.NodeService.Excuse:input_type -> orchestrator.v1.ExcuseRequest
+	25, // 28: orchestrator.v1.NodeService.StopLaunch:input_type -> orchestrator.v1.StopLaunchRequest
+	4,  // 29: orchestrator.v1.NodeService.Join:output_type -> orchestrator.v1.JoinResponse
+	6,  // 30: orchestrator.v1.NodeService.Check:output_type -> orchestrator.v1.CheckResponse
+	8,  // 31: orchestrator.v1.NodeService.PrepareArm:output_type -> orchestrator.v1.PrepareArmResponse
+	10, // 32: orchestrator.v1.NodeService.Reserve:output_type -> orchestrator.v1.ReserveResponse
+	12, // 33: orchestrator.v1.NodeService.Fill:output_type -> orchestrator.v1.FillResponse
+	14, // 34: orchestrator.v1.NodeService.Start:output_type -> orchestrator.v1.StartResponse
+	16, // 35: orchestrator.v1.NodeService.Inspect:output_type -> orchestrator.v1.InspectResponse
+	18, // 36: orchestrator.v1.NodeService.AroundPhase:output_type -> orchestrator.v1.AroundPhaseResponse
+	20, // 37: orchestrator.v1.NodeService.WatchPhase:output_type -> orchestrator.v1.WatchPhaseResponse
+	22, // 38: orchestrator.v1.NodeService.Sample:output_type -> orchestrator.v1.SampleResponse
+	24, // 39: orchestrator.v1.NodeService.Excuse:output_type -> orchestrator.v1.ExcuseResponse
+	26, // 40: orchestrator.v1.NodeService.StopLaunch:output_type -> orchestrator.v1.StopLaunchResponse
+	29, // [29:41] is the sub-list for method output_type
+	17, // [17:29] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_node_proto_init() }
@@ -1536,6 +1641,7 @@ func file_orchestrator_v1_node_proto_init() {
 		return
 	}
 	file_orchestrator_v1_record_proto_init()
+	file_orchestrator_v1_timeline_proto_init()
 	file_orchestrator_v1_node_proto_msgTypes[3].OneofWrappers = []any{
 		(*JoinResponse_Joined)(nil),
 		(*JoinResponse_Log)(nil),
@@ -1549,7 +1655,7 @@ func file_orchestrator_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_node_proto_rawDesc), len(file_orchestrator_v1_node_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	NodeService_Inspect_FullMethodName     = "/orchestrator.v1.NodeService/Inspect"
 	NodeService_AroundPhase_FullMethodName = "/orchestrator.v1.NodeService/AroundPhase"
 	NodeService_WatchPhase_FullMethodName  = "/orchestrator.v1.NodeService/WatchPhase"
+	NodeService_Sample_FullMethodName      = "/orchestrator.v1.NodeService/Sample"
 	NodeService_Excuse_FullMethodName      = "/orchestrator.v1.NodeService/Excuse"
 	NodeService_StopLaunch_FullMethodName  = "/orchestrator.v1.NodeService/StopLaunch"
 )
@@ -58,6 +59,8 @@ type NodeServiceClient interface {
 	AroundPhase(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AroundPhaseRequest, AroundPhaseResponse], error)
 	// WatchPhase answers once it is watching the host; then, when asked again, with what it saw.
 	WatchPhase(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchPhaseRequest, WatchPhaseResponse], error)
+	// Sample reads the processes that are being watched. Its failure is nobody's fault.
+	Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error)
 	// Excuse fails if the node's host or agent, and not the arm, may have caused a failure.
 	Excuse(ctx context.Context, in *ExcuseRequest, opts ...grpc.CallOption) (*ExcuseResponse, error)
 	// StopLaunch returns once nothing of the launch is left, and the leader has been sent all its logs.
@@ -177,6 +180,16 @@ func (c *nodeServiceClient) WatchPhase(ctx context.Context, opts ...grpc.CallOpt
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type NodeService_WatchPhaseClient = grpc.BidiStreamingClient[WatchPhaseRequest, WatchPhaseResponse]
 
+func (c *nodeServiceClient) Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SampleResponse)
+	err := c.cc.Invoke(ctx, NodeService_Sample_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *nodeServiceClient) Excuse(ctx context.Context, in *ExcuseRequest, opts ...grpc.CallOption) (*ExcuseResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ExcuseResponse)
@@ -232,6 +245,8 @@ type NodeServiceServer interface {
 	AroundPhase(grpc.BidiStreamingServer[AroundPhaseRequest, AroundPhaseResponse]) error
 	// WatchPhase answers once it is watching the host; then, when asked again, with what it saw.
 	WatchPhase(grpc.BidiStreamingServer[WatchPhaseRequest, WatchPhaseResponse]) error
+	// Sample reads the processes that are being watched. Its failure is nobody's fault.
+	Sample(context.Context, *SampleRequest) (*SampleResponse, error)
 	// Excuse fails if the node's host or agent, and not the arm, may have caused a failure.
 	Excuse(context.Context, *ExcuseRequest) (*ExcuseResponse, error)
 	// StopLaunch returns once nothing of the launch is left, and the leader has been sent all its logs.
@@ -272,6 +287,9 @@ func (UnimplementedNodeServiceServer) AroundPhase(grpc.BidiStreamingServer[Aroun
 }
 func (UnimplementedNodeServiceServer) WatchPhase(grpc.BidiStreamingServer[WatchPhaseRequest, WatchPhaseResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchPhase not implemented")
+}
+func (UnimplementedNodeServiceServer) Sample(context.Context, *SampleRequest) (*SampleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Sample not implemented")
 }
 func (UnimplementedNodeServiceServer) Excuse(context.Context, *ExcuseRequest) (*ExcuseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Excuse not implemented")
@@ -433,6 +451,24 @@ func _NodeService_WatchPhase_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type NodeService_WatchPhaseServer = grpc.BidiStreamingServer[WatchPhaseRequest, WatchPhaseResponse]
 
+func _NodeService_Sample_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SampleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).Sample(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_Sample_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).Sample(ctx, req.(*SampleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _NodeService_Excuse_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ExcuseRequest)
 	if err := dec(in); err != nil {
@@ -492,6 +528,10 @@ var NodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Inspect",
 			Handler:    _NodeService_Inspect_Handler,
+		},
+		{
+			MethodName: "Sample",
+			Handler:    _NodeService_Sample_Handler,
 		},
 		{
 			MethodName: "Excuse",

@@ -21,11 +21,92 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Samples holds readings that were taken once a second during a phase.
+// Gauge is something that is sampled of a process.
+type Gauge int32
+
+const (
+	Gauge_GAUGE_UNSPECIFIED      Gauge = 0
+	Gauge_GAUGE_RUNNING_REQUESTS Gauge = 1
+	Gauge_GAUGE_WAITING_REQUESTS Gauge = 2
+	// From 0 to 1.
+	Gauge_GAUGE_KV_CACHE_USAGE Gauge = 3
+	// Cores kept busy. A Reading has the CPU seconds since the phase began.
+	Gauge_GAUGE_CPU Gauge = 4
+	// Resident bytes.
+	Gauge_GAUGE_MEMORY Gauge = 5
+	// The rest are means over the process's GPUs. This one is from 0 to 1.
+	Gauge_GAUGE_GPU_UTILIZATION   Gauge = 6
+	Gauge_GAUGE_GPU_POWER_W       Gauge = 7
+	Gauge_GAUGE_GPU_CLOCK_MHZ     Gauge = 8
+	Gauge_GAUGE_GPU_TEMPERATURE_C Gauge = 9
+)
+
+// Enum value maps for Gauge.
+var (
+	Gauge_name = map[int32]string{
+		0: "GAUGE_UNSPECIFIED",
+		1: "GAUGE_RUNNING_REQUESTS",
+		2: "GAUGE_WAITING_REQUESTS",
+		3: "GAUGE_KV_CACHE_USAGE",
+		4: "GAUGE_CPU",
+		5: "GAUGE_MEMORY",
+		6: "GAUGE_GPU_UTILIZATION",
+		7: "GAUGE_GPU_POWER_W",
+		8: "GAUGE_GPU_CLOCK_MHZ",
+		9: "GAUGE_GPU_TEMPERATURE_C",
+	}
+	Gauge_value = map[string]int32{
+		"GAUGE_UNSPECIFIED":       0,
+		"GAUGE_RUNNING_REQUESTS":  1,
+		"GAUGE_WAITING_REQUESTS":  2,
+		"GAUGE_KV_CACHE_USAGE":    3,
+		"GAUGE_CPU":               4,
+		"GAUGE_MEMORY":            5,
+		"GAUGE_GPU_UTILIZATION":   6,
+		"GAUGE_GPU_POWER_W":       7,
+		"GAUGE_GPU_CLOCK_MHZ":     8,
+		"GAUGE_GPU_TEMPERATURE_C": 9,
+	}
+)
+
+func (x Gauge) Enum() *Gauge {
+	p := new(Gauge)
+	*p = x
+	return p
+}
+
+func (x Gauge) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Gauge) Descriptor() protoreflect.EnumDescriptor {
+	return file_orchestrator_v1_timeline_proto_enumTypes[0].Descriptor()
+}
+
+func (Gauge) Type() protoreflect.EnumType {
+	return &file_orchestrator_v1_timeline_proto_enumTypes[0]
+}
+
+func (x Gauge) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Gauge.Descriptor instead.
+func (Gauge) EnumDescriptor() ([]byte, []int) {
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{0}
+}
+
+// Samples holds the readings that have come in since the phase's last such record.
 type Samples struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Lane          string                 `protobuf:"bytes,1,opt,name=lane,proto3" json:"lane,omitempty"`
-	Phase         string                 `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of a replay and its twin, the one that is not the replay.
+	Lane  string `protobuf:"bytes,1,opt,name=lane,proto3" json:"lane,omitempty"`
+	Phase string `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
+	// One moment, on the clock of the rows' start_us and on that of the logs. The first stands still while other launches
+	// have their turns.
+	ElapsedUs     int64             `protobuf:"varint,3,opt,name=elapsed_us,json=elapsedUs,proto3" json:"elapsed_us,omitempty"`
+	UnixUs        int64             `protobuf:"varint,4,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
+	Processes     []*ProcessSamples `protobuf:"bytes,5,rep,name=processes,proto3" json:"processes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -74,19 +155,226 @@ func (x *Samples) GetPhase() string {
 	return ""
 }
 
+func (x *Samples) GetElapsedUs() int64 {
+	if x != nil {
+		return x.ElapsedUs
+	}
+	return 0
+}
+
+func (x *Samples) GetUnixUs() int64 {
+	if x != nil {
+		return x.UnixUs
+	}
+	return 0
+}
+
+func (x *Samples) GetProcesses() []*ProcessSamples {
+	if x != nil {
+		return x.Processes
+	}
+	return nil
+}
+
+type ProcessSamples struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for an arm without roles.
+	Name          string    `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Series        []*Series `protobuf:"bytes,2,rep,name=series,proto3" json:"series,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProcessSamples) Reset() {
+	*x = ProcessSamples{}
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessSamples) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessSamples) ProtoMessage() {}
+
+func (x *ProcessSamples) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessSamples.ProtoReflect.Descriptor instead.
+func (*ProcessSamples) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ProcessSamples) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ProcessSamples) GetSeries() []*Series {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
+// Series holds a gauge's mean in some seconds of a phase. A later record may give a second again, from late readings.
+type Series struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Gauge Gauge                  `protobuf:"varint,1,opt,name=gauge,proto3,enum=orchestrator.v1.Gauge" json:"gauge,omitempty"`
+	// From 0.
+	Seconds       []uint32  `protobuf:"varint,2,rep,packed,name=seconds,proto3" json:"seconds,omitempty"`
+	Values        []float32 `protobuf:"fixed32,3,rep,packed,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Series) Reset() {
+	*x = Series{}
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Series) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Series) ProtoMessage() {}
+
+func (x *Series) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Series.ProtoReflect.Descriptor instead.
+func (*Series) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Series) GetGauge() Gauge {
+	if x != nil {
+		return x.Gauge
+	}
+	return Gauge_GAUGE_UNSPECIFIED
+}
+
+func (x *Series) GetSeconds() []uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return nil
+}
+
+func (x *Series) GetValues() []float32 {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// Reading is one value on its way from a host to the agent that keeps the phase's clock.
+type Reading struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Process string                 `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	Gauge   Gauge                  `protobuf:"varint,2,opt,name=gauge,proto3,enum=orchestrator.v1.Gauge" json:"gauge,omitempty"`
+	Value   float64                `protobuf:"fixed64,3,opt,name=value,proto3" json:"value,omitempty"`
+	// How long ago it was taken, since hosts share no clock.
+	AgeUs         int64 `protobuf:"varint,4,opt,name=age_us,json=ageUs,proto3" json:"age_us,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reading) Reset() {
+	*x = Reading{}
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reading) ProtoMessage() {}
+
+func (x *Reading) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reading.ProtoReflect.Descriptor instead.
+func (*Reading) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Reading) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
+func (x *Reading) GetGauge() Gauge {
+	if x != nil {
+		return x.Gauge
+	}
+	return Gauge_GAUGE_UNSPECIFIED
+}
+
+func (x *Reading) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Reading) GetAgeUs() int64 {
+	if x != nil {
+		return x.AgeUs
+	}
+	return 0
+}
+
 // ProcessUsage sums up what one process of an arm did in a phase, its children included.
 type ProcessUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The mean of each gauge that was read, by role.
-	Gauges        map[string]float64 `protobuf:"bytes,1,rep,name=gauges,proto3" json:"gauges,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	CpuSeconds    *float64           `protobuf:"fixed64,2,opt,name=cpu_seconds,json=cpuSeconds,proto3,oneof" json:"cpu_seconds,omitempty"`
+	// The mean of each of the engine's gauges that was read, by role.
+	Gauges map[string]float64 `protobuf:"bytes,1,rep,name=gauges,proto3" json:"gauges,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// Unset where the server runs outside the launch's processes, as at a url or in a container.
+	CpuSeconds    *float64 `protobuf:"fixed64,2,opt,name=cpu_seconds,json=cpuSeconds,proto3,oneof" json:"cpu_seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ProcessUsage) Reset() {
 	*x = ProcessUsage{}
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -98,7 +386,7 @@ func (x *ProcessUsage) String() string {
 func (*ProcessUsage) ProtoMessage() {}
 
 func (x *ProcessUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -111,7 +399,7 @@ func (x *ProcessUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessUsage.ProtoReflect.Descriptor instead.
 func (*ProcessUsage) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{1}
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ProcessUsage) GetGauges() map[string]float64 {
@@ -132,10 +420,26 @@ var File_orchestrator_v1_timeline_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_timeline_proto_rawDesc = "" +
 	"\n" +
-	"\x1eorchestrator/v1/timeline.proto\x12\x0forchestrator.v1\"3\n" +
+	"\x1eorchestrator/v1/timeline.proto\x12\x0forchestrator.v1\"\xaa\x01\n" +
 	"\aSamples\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
-	"\x05phase\x18\x02 \x01(\tR\x05phase\"\xc2\x01\n" +
+	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x1d\n" +
+	"\n" +
+	"elapsed_us\x18\x03 \x01(\x03R\telapsedUs\x12\x17\n" +
+	"\aunix_us\x18\x04 \x01(\x03R\x06unixUs\x12=\n" +
+	"\tprocesses\x18\x05 \x03(\v2\x1f.orchestrator.v1.ProcessSamplesR\tprocesses\"U\n" +
+	"\x0eProcessSamples\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
+	"\x06series\x18\x02 \x03(\v2\x17.orchestrator.v1.SeriesR\x06series\"h\n" +
+	"\x06Series\x12,\n" +
+	"\x05gauge\x18\x01 \x01(\x0e2\x16.orchestrator.v1.GaugeR\x05gauge\x12\x18\n" +
+	"\aseconds\x18\x02 \x03(\rR\aseconds\x12\x16\n" +
+	"\x06values\x18\x03 \x03(\x02R\x06values\"~\n" +
+	"\aReading\x12\x18\n" +
+	"\aprocess\x18\x01 \x01(\tR\aprocess\x12,\n" +
+	"\x05gauge\x18\x02 \x01(\x0e2\x16.orchestrator.v1.GaugeR\x05gauge\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\x01R\x05value\x12\x15\n" +
+	"\x06age_us\x18\x04 \x01(\x03R\x05ageUs\"\xc2\x01\n" +
 	"\fProcessUsage\x12A\n" +
 	"\x06gauges\x18\x01 \x03(\v2).orchestrator.v1.ProcessUsage.GaugesEntryR\x06gauges\x12$\n" +
 	"\vcpu_seconds\x18\x02 \x01(\x01H\x00R\n" +
@@ -143,7 +447,18 @@ const file_orchestrator_v1_timeline_proto_rawDesc = "" +
 	"\vGaugesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\x0e\n" +
-	"\f_cpu_secondsBLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
+	"\f_cpu_seconds*\xf9\x01\n" +
+	"\x05Gauge\x12\x15\n" +
+	"\x11GAUGE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16GAUGE_RUNNING_REQUESTS\x10\x01\x12\x1a\n" +
+	"\x16GAUGE_WAITING_REQUESTS\x10\x02\x12\x18\n" +
+	"\x14GAUGE_KV_CACHE_USAGE\x10\x03\x12\r\n" +
+	"\tGAUGE_CPU\x10\x04\x12\x10\n" +
+	"\fGAUGE_MEMORY\x10\x05\x12\x19\n" +
+	"\x15GAUGE_GPU_UTILIZATION\x10\x06\x12\x15\n" +
+	"\x11GAUGE_GPU_POWER_W\x10\a\x12\x17\n" +
+	"\x13GAUGE_GPU_CLOCK_MHZ\x10\b\x12\x1b\n" +
+	"\x17GAUGE_GPU_TEMPERATURE_C\x10\tBLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
 
 var (
 	file_orchestrator_v1_timeline_proto_rawDescOnce sync.Once
@@ -157,19 +472,28 @@ func file_orchestrator_v1_timeline_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_timeline_proto_rawDescData
 }
 
-var file_orchestrator_v1_timeline_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_orchestrator_v1_timeline_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_orchestrator_v1_timeline_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_orchestrator_v1_timeline_proto_goTypes = []any{
-	(*Samples)(nil),      // 0: orchestrator.v1.Samples
-	(*ProcessUsage)(nil), // 1: orchestrator.v1.ProcessUsage
-	nil,                  // 2: orchestrator.v1.ProcessUsage.GaugesEntry
+	(Gauge)(0),             // 0: orchestrator.v1.Gauge
+	(*Samples)(nil),        // 1: orchestrator.v1.Samples
+	(*ProcessSamples)(nil), // 2: orchestrator.v1.ProcessSamples
+	(*Series)(nil),         // 3: orchestrator.v1.Series
+	(*Reading)(nil),        // 4: orchestrator.v1.Reading
+	(*ProcessUsage)(nil),   // 5: orchestrator.v1.ProcessUsage
+	nil,                    // 6: orchestrator.v1.ProcessUsage.GaugesEntry
 }
 var file_orchestrator_v1_timeline_proto_depIdxs = []int32{
-	2, // 0: orchestrator.v1.ProcessUsage.gauges:type_name -> orchestrator.v1.ProcessUsage.GaugesEntry
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: orchestrator.v1.Samples.processes:type_name -> orchestrator.v1.ProcessSamples
+	3, // 1: orchestrator.v1.ProcessSamples.series:type_name -> orchestrator.v1.Series
+	0, // 2: orchestrator.v1.Series.gauge:type_name -> orchestrator.v1.Gauge
+	0, // 3: orchestrator.v1.Reading.gauge:type_name -> orchestrator.v1.Gauge
+	6, // 4: orchestrator.v1.ProcessUsage.gauges:type_name -> orchestrator.v1.ProcessUsage.GaugesEntry
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_timeline_proto_init() }
@@ -177,19 +501,20 @@ func file_orchestrator_v1_timeline_proto_init() {
 	if File_orchestrator_v1_timeline_proto != nil {
 		return
 	}
-	file_orchestrator_v1_timeline_proto_msgTypes[1].OneofWrappers = []any{}
+	file_orchestrator_v1_timeline_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_timeline_proto_rawDesc), len(file_orchestrator_v1_timeline_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   3,
+			NumEnums:      1,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_orchestrator_v1_timeline_proto_goTypes,
 		DependencyIndexes: file_orchestrator_v1_timeline_proto_depIdxs,
+		EnumInfos:         file_orchestrator_v1_timeline_proto_enumTypes,
 		MessageInfos:      file_orchestrator_v1_timeline_proto_msgTypes,
 	}.Build()
 	File_orchestrator_v1_timeline_proto = out.File

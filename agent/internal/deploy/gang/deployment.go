@@ -115,6 +115,9 @@ func (d *Deployment) Replicas() []roles.Replica { return d.view.Replicas() }
 // GPUs is empty, since each node looks after its own.
 func (*Deployment) GPUs() []*pb.Gpu { return nil }
 
+// Running is empty, for the same reason.
+func (*Deployment) Running() []deploy.Running { return nil }
+
 // CPUTime is not known.
 func (*Deployment) CPUTime() (time.Duration, bool) { return 0, false }
 
@@ -235,60 +238,6 @@ func ask[Request, Response any](
 ) (*Response, error) {
 	_ = stream.Send(request)
 	return stream.Recv()
-}
-
-// Watch observes every host during a phase, the client's too. A node that cannot be watched aborts the attempt.
-func (d *Deployment) Watch(ctx context.Context, measured bool) (stop func() ([]*pb.GpuUsage, []*pb.Notice)) {
-	g := d.gang
-	watched := slices.Compact(append([]*member{g.members[0]}, d.members...))
-	ends := make([]func() (*pb.WatchPhaseResponse, error), len(g.members))
-	g.update(func() { g.measuring = true })
-	// An error is given again by the end of that watch.
-	_ = inParallel(watched, func(m *member) error {
-		ends[m.index] = d.watchNode(ctx, m, measured)
-		return nil
-	})
-	return func() (usage []*pb.GpuUsage, notices []*pb.Notice) {
-		defer g.update(func() { g.measuring = false })
-		seen := make([]*pb.WatchPhaseResponse, len(g.members))
-		err := inParallel(watched, func(m *member) (err error) {
-			seen[m.index], err = ends[m.index]()
-			return err
-		})
-		if err != nil && ctx.Err() == nil {
-			g.own.Abort(err)
-		}
-		for _, response := range seen {
-			usage = append(usage, response.GetGpus()...)
-			notices = append(notices, response.GetNotices()...)
-		}
-		for _, gpu := range usage {
-			owns := func(place *pb.ProcessPlace) bool { return slices.Contains(place.Gpus, gpu.Uuid) }
-			gpu.Process = roles.Name(d.places[slices.IndexFunc(d.places, owns)])
-		}
-		return usage, notices
-	}
-}
-
-func (d *Deployment) watchNode(ctx context.Context, m *member, measured bool) func() (*pb.WatchPhaseResponse, error) {
-	request := &pb.WatchPhaseRequest{Measured: measured}
-	for i, place := range d.places {
-		if place.Node == m.index {
-			request.Gpus = append(request.Gpus, d.record.Processes[i].Host.Gpus...)
-		}
-	}
-	ctx, cancel := m.whileLinked(ctx)
-	stream, err := m.client.WatchPhase(ctx)
-	if err == nil {
-		_, err = ask(stream, request)
-	}
-	return func() (response *pb.WatchPhaseResponse, _ error) {
-		defer cancel()
-		if err == nil {
-			response, err = ask(stream, request)
-		}
-		return response, m.errorOf(ctx, err)
-	}
 }
 
 // Stop has all nodes stop at once, and hears them out one after another, so that their artifacts make one archive.

@@ -178,23 +178,6 @@ func (s *service) AroundPhase(stream pb.NodeService_AroundPhaseServer) error {
 	})
 }
 
-// WatchPhase also serves a node that has no process, since the client's host can be disturbed too.
-func (s *service) WatchPhase(stream pb.NodeService_WatchPhaseServer) error {
-	request, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := s.whileAlive(stream.Context())
-	defer cancel()
-	stop := s.node.Watch(ctx, request.Measured, request.Gpus)
-	err = exchange(ctx, stream, &pb.WatchPhaseResponse{})
-	usage, notices := stop()
-	if err != nil {
-		return s.masked(err)
-	}
-	return stream.Send(&pb.WatchPhaseResponse{Gpus: usage, Notices: notices})
-}
-
 // exchange answers the leader, and waits until it asks again.
 func exchange[Request, Response any](
 	ctx context.Context, stream grpc.BidiStreamingServer[Request, Response], answer *Response,

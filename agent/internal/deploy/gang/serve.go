@@ -64,6 +64,8 @@ type service struct {
 	// peers is nil until the leader has joined. checks counts its heartbeats.
 	peers  atomic.Pointer[map[string]string]
 	checks atomic.Uint64
+	// watch is that of the phase under way, or nil.
+	watch atomic.Pointer[node.Watch]
 
 	// mu is held by whatever changes the launch, and for reading by what runs within it.
 	mu     sync.RWMutex

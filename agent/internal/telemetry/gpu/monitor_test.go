@@ -117,7 +117,7 @@ func TestWhatADriverNeverGaveIsOnlyUnknown(t *testing.T) {
 		before, err := m.Idle(t.Context())
 		Must(t, err)
 		defer m.Follow(t.Context(), func(err error) { t.Error(err) })()
-		Equal(t, "memory is known", m.Watch(t.Context())()[0].MaxMemoryMib != nil, false)
+		Equal(t, "memory is known", watching(t, m)()[0].MaxMemoryMib != nil, false)
 		_, err = m.AwaitRelease(t.Context(), before)
 		Must(t, err)
 	})
@@ -130,9 +130,9 @@ func TestPhasesShareOneReaderAndGetOnlyTheirOwnReadings(t *testing.T) {
 		}}
 		m := monitorOf(driver)
 		stopFollowing := m.Follow(t.Context(), func(err error) { t.Error(err) })
-		stopLong := m.Watch(t.Context())
+		stopLong := watching(t, m)
 		time.Sleep(2100 * time.Millisecond)
-		short := m.Watch(t.Context())()[0]
+		short := watching(t, m)()[0]
 		Equal(t, "the one reading of a short phase", fmt.Sprint(short.Samples, *short.MaxMemoryMib), "1 2251")
 		Equal(t, "the readings of a long one", stopLong()[0].Samples, 10)
 		stopFollowing()
@@ -194,7 +194,7 @@ func TestReadingsThatComeLateAreDatedByTheirOwnTime(t *testing.T) {
 		defer m.Follow(t.Context(), func(err error) { t.Error(err) })()
 		for _, want := range []float64{100, 700, 100, 700} {
 			draw(want)
-			stop := m.Watch(t.Context())
+			stop := watching(t, m)
 			time.Sleep(length + 10*time.Millisecond)
 			draw(50)
 			usage := stop()[0]
@@ -226,4 +226,9 @@ func TestWithNoFigureForMemoryThatOfProcessesMustComeBack(t *testing.T) {
 			AtLeast(t, "the wait", time.Since(driver.began), 10*time.Second)
 		})
 	}
+}
+
+func watching(t *testing.T, m *Monitor) (stop func() []*pb.GpuUsage) {
+	_, stop = m.Watch(t.Context())
+	return stop
 }

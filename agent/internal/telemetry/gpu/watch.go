@@ -22,12 +22,15 @@ type watch struct {
 	began time.Time
 	// samples is by UUID.
 	samples map[string][]sample
+	// fresh holds the readings that have not been handed out yet.
+	fresh []Reading
 }
 
 // add leaves out a reading from before the phase, which may be of another arm's power limit.
 func (w *watch) add(reading Reading) {
 	if at := reading.At.Sub(w.began); at >= 0 {
 		w.samples[reading.UUID] = append(w.samples[reading.UUID], sample{reading, at})
+		w.fresh = append(w.fresh, reading)
 	}
 }
 
@@ -39,16 +42,23 @@ func within(samples []sample, length time.Duration) []sample {
 	return samples
 }
 
-// Watch gathers what Follow reads until the returned function is called.
-func (m *Monitor) Watch(ctx context.Context) (stop func() []*pb.GpuUsage) {
+// Watch gathers what Follow reads until stop is called. fresh gives each reading once, also after that.
+func (m *Monitor) Watch(ctx context.Context) (fresh func() []Reading, stop func() []*pb.GpuUsage) {
 	if len(m.GPUs) == 0 {
-		return func() []*pb.GpuUsage { return nil }
+		return func() []Reading { return nil }, func() []*pb.GpuUsage { return nil }
 	}
 	w := &watch{began: time.Now(), samples: map[string][]sample{}}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.watches = append(m.watches, w)
-	return func() (usage []*pb.GpuUsage) {
+	fresh = func() []Reading {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		taken := w.fresh
+		w.fresh = nil
+		return taken
+	}
+	return fresh, func() (usage []*pb.GpuUsage) {
 		length := time.Since(w.began)
 		for ctx.Err() == nil && m.awaitsReadings(w, length) {
 			time.Sleep(pollInterval)

@@ -86,28 +86,35 @@ func (s series) isOf(selector dialect.Selector) bool {
 // fails relies on the quoting of values, by which none can hold what looks like a further label.
 func (s series) fails(filter dialect.LabelFilter) bool {
 	labels := "," + s.labels + "," + s.incidental
-	return strings.Contains(labels, ","+spellLabel(filter.Label, filter.Value)) == filter.Not
+	// As in PromQL, a missing label is an empty one.
+	matches := strings.Contains(labels, ","+spellLabel(filter.Label, filter.Value)) ||
+		filter.Value == "" && !strings.Contains(labels, ","+filter.Label+`="`)
+	return matches == filter.Not
 }
 
 func spellLabel(name, value string) string { return name + "=" + strconv.Quote(value) }
 
-func parsePage(page []byte) (sample values, err error) {
+func parseFamilies(page []byte) (families map[string]*dto.MetricFamily, err error) {
 	if len(page) > maxPageBytes {
 		return nil, fmt.Errorf("the page is past the limit of %d MiB", maxPageBytes>>20)
 	}
 	// The parser panics on some malformed pages.
 	defer func() {
 		if failure := recover(); failure != nil {
-			sample = nil
+			families = nil
 			err = fmt.Errorf("unreadable metrics: %v", failure)
 		}
 	}()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(append(page, '\n')))
+	return parser.TextToMetricFamilies(bytes.NewReader(append(page, '\n')))
+}
+
+func parsePage(page []byte) (values, error) {
+	families, err := parseFamilies(page)
 	if err != nil {
 		return nil, err
 	}
-	sample = values{}
+	sample := values{}
 	for name, family := range families {
 		if !countsServing(name) {
 			continue

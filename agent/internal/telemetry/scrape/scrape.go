@@ -13,7 +13,8 @@ import (
 
 // Scraper reads one server.
 type Scraper struct {
-	Get       func(ctx context.Context, address string) ([]byte, error)
+	// Get reads a page between requests, and Peek beside them.
+	Get, Peek func(ctx context.Context, address string) ([]byte, error)
 	Addresses []string
 	Names     dialect.Counters
 	// Expected is set where the pages should answer: the plan lists them, or an earlier launch had them.
