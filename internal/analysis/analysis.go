@@ -47,7 +47,6 @@ func analyze(c *tally.Collector, snapshot *pb.Snapshot, records Records) (*docum
 	if !experiment.IsConcluded(snapshot.Experiment) {
 		j.WithholdVerdict(d, snapshot.Experiment.Reason)
 	}
-	d.Diagnosis = diagnose.Of(c)
 	for _, lane := range c.Lanes {
 		d.LaneOrder = append(d.LaneOrder, lane.Name)
 		d.Lanes[lane.Name] = describeLane(j, lane)
@@ -59,6 +58,7 @@ func analyze(c *tally.Collector, snapshot *pb.Snapshot, records Records) (*docum
 	j.Conclude(d)
 	d.Extend = advise.Extension(j, snapshot, d)
 	d.Routes = advise.Routes(j, snapshot, d)
+	d.Diagnosis = diagnose.Of(c, d)
 	return d, nil
 }
 

@@ -1,6 +1,9 @@
 package tally
 
-import "github.com/orchestrator/orchestrator/internal/experiment/metric"
+import (
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/roles"
+)
 
 // AtEqualLoad is the comparison itself, or in a lane that searches that of the first probes. Each launch ends its
 // search at a load of its own, so only those can tell where a request's time goes in one arm and not in the other.
@@ -55,4 +58,14 @@ func (r *Run) PaceOf(replica string) float64 {
 		return metric.Null
 	}
 	return seconds / units
+}
+
+// RoleOf names the role of one of the launch's processes. It is empty for an arm without roles, also on a gang.
+func (p *Phase) RoleOf(process string) string {
+	for _, each := range p.launch.Record.GetProcesses() {
+		if each.Name == process && each.Role != roles.Server {
+			return each.Role
+		}
+	}
+	return ""
 }

@@ -107,6 +107,8 @@ type ChangeTest struct {
 	Interval
 	// Reason says why it left the suspect as it was.
 	Reason string `json:"reason,omitempty"`
+	// Explanation is set where it confirmed the change.
+	Explanation
 }
 
 // Omission is an experiment, or a lane of one, that gave no point.

@@ -61,6 +61,9 @@ func (r result) next() (steps []page.Step) {
 			steps = append(steps, todo(r.nextFor(letter)...)...)
 		}
 	}
+	if r.Verdict == document.Regress && r.causeLine() != "" {
+		steps = append(steps, page.Step{Purpose: "see all that differs", Command: "orchestrator explain " + r.ID})
+	}
 	if r.Verdict == document.None {
 		steps = append(steps, page.Step{Purpose: "add gates to the plan to get a verdict"})
 	}

@@ -41,6 +41,9 @@ func wordBisection(r studyResult) studyWording {
 		w.Answer = b.answer()
 		w.Decision = b.decision()
 	}
+	if r.Finished() && r.Explained.Known() {
+		w.Cause = result{r.Confirmation}.causeLine()
+	}
 	if r.Finished() && r.Culprit != nil {
 		w.Paste = page.Verbatim{Title: "The culprit", Text: *r.Culprit}
 	}

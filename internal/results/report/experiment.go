@@ -20,7 +20,10 @@ func OfExperiment(d *document.Document) Report {
 }
 
 func (r result) page(f form) *page.Page {
-	p := &page.Page{ID: r.ID, Title: r.Name, Verdict: string(r.Verdict), Headline: r.headline(), Basis: r.basis()}
+	p := &page.Page{
+		ID: r.ID, Title: r.Name, Verdict: string(r.Verdict),
+		Headline: r.headline(), Cause: r.causeLine(), Basis: r.basis(),
+	}
 	if f == long {
 		newView(r.Document).addLongForm(p)
 		return p

@@ -99,14 +99,32 @@ func (r result) gateCount() string {
 }
 
 // statement is something said of a candidate.
-type statement struct{ candidate, text string }
+type statement struct {
+	subject
+	text string
+}
+
+// subject is what a statement is about. Any of it but the candidate may be empty.
+type subject struct {
+	candidate, lane, metric string
+	// change is better or worse, where the analysis has claimed one.
+	change string
+}
+
+func subjectOfFinding(f document.Finding) subject {
+	s := subject{candidate: f.Arm, lane: f.Lane, metric: f.Detail.Metric}
+	if f.Code == finding.GuardWorse {
+		s.change = document.Worse
+	}
+	return s
+}
 
 // lead picks what matters most.
 func (r result) lead() statement {
 	// Broken answers come before any figure of speed.
 	regressions := r.guardRegressions()
 	if len(regressions) > 0 && (len(r.deciding()) == 0 || regressions[0].Detail.Question == finding.SoundAnswers) {
-		return statement{regressions[0].Arm, r.withLane(regressions[0])}
+		return statement{subjectOfFinding(regressions[0]), r.withLane(regressions[0])}
 	}
 	if r.Verdict == document.Regress {
 		byBreach := func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) }
@@ -127,7 +145,8 @@ func (r result) lead() statement {
 		return r.ofGate(r.deciding()[0])
 	}
 	e := r.Lanes[r.LaneOrder[0]].Effects[0]
-	return r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(r.LaneOrder[0]), e.Interval, false)
+	about := subject{candidate: e.Candidate, lane: r.LaneOrder[0], metric: e.Metric}
+	return statement{about, r.comparison(about, e.Stat, r.inLane(about.lane), e.Interval)}
 }
 
 // guardRegressions lists those that gave the verdict: of answers first, and then the largest.
@@ -179,7 +198,8 @@ func (r result) largestChange(change string, among func(letter string) bool) (la
 		for _, e := range lane.Effects {
 			if e.Change == change && among(e.Candidate) && magnitude(e.Percent) > size {
 				size = magnitude(e.Percent)
-				largest = r.comparison(e.Candidate, e.Metric, e.Stat, r.inLane(name), r.shownInterval(name, e), true)
+				about := subject{candidate: e.Candidate, lane: name, metric: e.Metric, change: change}
+				largest = statement{about, r.comparison(about, e.Stat, r.inLane(name), r.shownInterval(name, e))}
 				found = true
 			}
 		}
@@ -202,7 +222,7 @@ func (r result) shownInterval(lane string, e *document.Effect) document.Interval
 func (r result) ofUndecided() statement {
 	for _, f := range r.Findings {
 		if f.Effect == finding.NoPass && f.Code != finding.GateUndecided {
-			return statement{f.Arm, "no pass" + r.inLane(f.Lane) + ": " + text.Clip(f.Message, 300)}
+			return statement{subjectOfFinding(f), "no pass" + r.inLane(f.Lane) + ": " + text.Clip(f.Message, 300)}
 		}
 	}
 	return r.ofGate(r.deciding()[0])
@@ -213,10 +233,14 @@ func (r result) ofGate(g *document.Gate) statement {
 	if g.By != "" {
 		where += " with " + g.By + "=" + g.Group
 	}
-	if g.MaxRegression.Known() || !g.Estimate.Known() {
-		return r.comparison(g.Candidate, g.Metric, g.Stat, where, g.Interval, g.Verdict == document.Regress)
+	about := subject{candidate: g.Candidate, lane: g.Lane, metric: g.Metric}
+	if g.Verdict == document.Regress {
+		about.change = document.Worse
 	}
-	return statement{g.Candidate, fmt.Sprintf("%s has %s at %s%s, against a limit of %s",
+	if g.MaxRegression.Known() || !g.Estimate.Known() {
+		return statement{about, r.comparison(about, g.Stat, where, g.Interval)}
+	}
+	return statement{about, fmt.Sprintf("%s has %s at %s%s, against a limit of %s",
 		r.armName(g.Candidate), figure.Name(g.Stat, g.Metric), figure.Estimate(g.Interval), where, limit(g))}
 }
 
@@ -299,17 +323,16 @@ func (r result) othersThan(leading string) string {
 	return "; recommended when judged apart: " + strings.Join(names, ", ")
 }
 
-// comparison says how a candidate differs from the baseline. claimed is set where the analysis stands behind it.
-func (r result) comparison(candidate, metricName, stat, where string, i document.Interval, claimed bool) statement {
-	name := r.armName(candidate)
+// comparison says how a candidate differs from the baseline.
+func (r result) comparison(about subject, stat, where string, i document.Interval) string {
+	name := r.armName(about.candidate)
 	baseline := r.armName("A")
-	what := figure.Name(stat, metricName) + where
+	what := figure.Name(stat, about.metric) + where
 	if !i.Estimate.Known() {
-		return statement{candidate, fmt.Sprintf("%s of %s could not be measured", what, name)}
+		return fmt.Sprintf("%s of %s could not be measured", what, name)
 	}
 	if excludesZero := i.Low > 0 || i.High < 0; !excludesZero {
-		return statement{candidate, fmt.Sprintf("%s shows no clear difference from %s on %s: %s",
-			name, baseline, what, figure.Estimate(i))}
+		return fmt.Sprintf("%s shows no clear difference from %s on %s: %s", name, baseline, what, figure.Estimate(i))
 	}
 	rose := i.Estimate > 0
 	near, middle, far := i.Low, i.Estimate, i.High
@@ -317,9 +340,9 @@ func (r result) comparison(candidate, metricName, stat, where string, i document
 		near, middle, far = -i.High, -i.Estimate, -i.Low
 	}
 	size := func(n document.Number) string { return strings.TrimPrefix(figure.Change(n, i.Unit), "+") }
-	word := comparative(metric.Find(metricName), rose, claimed)
-	return statement{candidate, fmt.Sprintf("%s is %s %s than %s on %s (%s to %s)",
-		name, size(middle), word, baseline, what, size(near), size(far))}
+	word := comparative(metric.Find(about.metric), rose, about.change != "")
+	return fmt.Sprintf("%s is %s %s than %s on %s (%s to %s)",
+		name, size(middle), word, baseline, what, size(near), size(far))
 }
 
 // comparative says faster or slower only of a change that the analysis has claimed.

@@ -29,7 +29,7 @@ func wordHistory(r studyResult) studyWording {
 	}
 	w := studyWording{
 		Answer: t.answer(), IfInvalid: t.answer(), Decision: t.decision(), BasisLine: t.basis(),
-		Tables: []*page.Table{t.changeTable(), t.seriesTable()},
+		Cause: t.cause(), Tables: []*page.Table{t.changeTable(), t.causeTable(), t.seriesTable()},
 	}
 	for i, s := range t.featured() {
 		if i < seriesTabled {
@@ -105,7 +105,7 @@ func (t timeline) quietAnswer() string {
 		answer = "too few like points to scan for changes"
 	}
 	if len(t.Changes) > 0 {
-		last := slices.MaxFunc(t.Changes, func(a, b document.Change) int { return a.Submitted.Compare(b.Submitted) })
+		last := t.lastChange()
 		status := string(last.Status)
 		if last.Status == document.Suspect {
 			status = "never tested"
@@ -122,6 +122,28 @@ func (t timeline) quietAnswer() string {
 		answer += "; but the newest figure was not found in full, which can hide a change"
 	}
 	return answer
+}
+
+func (t timeline) lastChange() document.Change {
+	return slices.MaxFunc(t.Changes, func(a, b document.Change) int { return a.Submitted.Compare(b.Submitted) })
+}
+
+// cause is that of the change which the answer describes, if it was confirmed.
+func (t timeline) cause() string {
+	if confirmed := t.open(document.Confirmed); len(confirmed) > 0 {
+		return causeOfStep(confirmed[0])
+	}
+	if len(t.Changes) == 0 || len(t.broken())+len(t.open(document.Suspect)) > 0 {
+		return ""
+	}
+	return causeOfStep(t.lastChange())
+}
+
+func causeOfStep(c document.Change) string {
+	if !c.Confirmed || c.Test == nil {
+		return ""
+	}
+	return causeLine(subject{lane: c.Lane, metric: c.Metric, change: c.Direction}, c.Test.Explanation)
 }
 
 func andMore(others int) string {

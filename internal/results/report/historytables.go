@@ -33,6 +33,18 @@ func (t timeline) changeTable() *page.Table {
 	return t.cut(table)
 }
 
+// causeTable has those that are not under the headline.
+func (t timeline) causeTable() *page.Table {
+	table := newTable("Causes of confirmed changes", page.Text("at", "series", "cause"))
+	shown := t.cause()
+	for _, c := range slices.Backward(t.Changes) {
+		if cause := causeOfStep(c); cause != "" && cause != shown {
+			table.Add(c.Experiment, t.shortName(t.SeriesOf(c)), cause)
+		}
+	}
+	return t.cut(table)
+}
+
 func (t timeline) shortName(s document.Series) string { return strings.TrimPrefix(t.place(s), "lane ") }
 
 func (t timeline) seriesTable() *page.Table {

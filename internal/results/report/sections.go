@@ -35,7 +35,8 @@ func (v view) sections() []*page.Section {
 			v.timeSection(), v.laneSection())
 	default:
 		guards := &page.Section{ID: "guards", Title: "Automatic checks", Tables: tables.guards}
-		all = append(all, v.effectSection(v.judged), guards, caveats, arms, roles, v.curveSection(),
+		all = append(all, v.effectSection(v.judged), v.diagnosisSection(), guards, caveats,
+			arms, roles, v.curveSection(),
 			v.timeSection(), v.laneSection(), answers, figures)
 	}
 	return append(all,

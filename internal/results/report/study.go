@@ -26,6 +26,8 @@ var studyWordings = map[string]func(studyResult) studyWording{
 type studyWording struct {
 	// Answer is the headline of a study that has finished, and is not invalid.
 	Answer string
+	// Cause goes under it.
+	Cause string
 	// IfInvalid, if set, is that of one that is.
 	IfInvalid string
 	// BasisLine, if set, says what the result rests on in place of its launches and steps.
@@ -77,7 +79,7 @@ func studyPage(d *document.Study, f form) *page.Page {
 	}
 	p := &page.Page{
 		ID: d.ID, Title: d.Name, Verdict: string(d.Verdict), Headline: r.headline(), Basis: r.basis(),
-		Paste: r.Paste, Tables: page.Filled(r.Tables...),
+		Cause: r.Cause, Paste: r.Paste, Tables: page.Filled(r.Tables...),
 	}
 	p.Why, p.Caveats = sortFindings(d.Findings, r.Shown)
 	p.Next, p.Main = r.advice()
@@ -112,7 +114,7 @@ func (r studyResult) addLongForm(p *page.Page) {
 		effects := confirmation.effectSection(gravestFirst(confirmation.judgements()))
 		effects.Title = "Confirmation"
 		effects.Lead = "The claim rests on this fresh experiment alone. " + effects.Lead
-		p.AddSections(effects)
+		p.AddSections(effects, confirmation.diagnosisSection())
 		p.Simulated = confirmation.Simulated
 	}
 	p.AddSections(

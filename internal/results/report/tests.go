@@ -32,6 +32,9 @@ func skippedTest(class, name, why string) page.Test {
 // verdictTest stands for the whole page, and so says all that the page's lists do.
 func verdictTest(p *page.Page, name string, finished bool, causes []string) page.Test {
 	details := slices.Concat([]string{p.Basis}, listedUnder(page.WhyHeading, causes))
+	if p.Cause != "" {
+		details = slices.Insert(details, 0, p.Cause)
+	}
 	for _, failure := range p.Failures {
 		details = append(details, "", failure.Title, failure.Text)
 	}

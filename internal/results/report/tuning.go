@@ -37,6 +37,7 @@ func wordTuning(r studyResult) studyWording {
 		return w
 	}
 	w.Decision = "The winner is " + t.Winner.Name
+	w.Cause = result{t.Confirmation}.causeLine()
 	w.Paste = t.paste()
 	w.Tables = slices.Insert(w.Tables, 0, t.otherSettings())
 	return w

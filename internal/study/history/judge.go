@@ -28,6 +28,7 @@ func Judge(c *document.Change, study string, fresh *document.Document) {
 		c.Status = document.Confirmed
 		c.Confirmed = true
 		c.Percent = gate.Percent
+		c.Test.Explanation = fresh.Diagnosis.Of(gate.Candidate).In(c.Lane)
 		c.Open = c.Direction == document.Worse
 		if c.Open {
 			c.Bisect = bisect
