@@ -149,7 +149,8 @@ func TestTheCauseOfAChangeIsStated(t *testing.T) {
 			sum += part.Change
 		}
 		arms := d.Lanes["l0"].Arms
-		Near(t, name+": the sum of the parts", sum, arms["B"].Metrics["e2e"].Mean-arms["A"].Metrics["e2e"].Mean, 1e-9)
+		whole := arms["B"].Metrics["e2e"].Mean - arms["A"].Metrics["e2e"].Mean
+		Near(t, name+": the sum of the parts", sum, float64(whole), 1e-9)
 	}
 }
 
@@ -203,7 +204,7 @@ func TestEqualArmsRarelyGetACause(t *testing.T) {
 		noise       float64
 		arms, lanes int
 	}{
-		{"2", 0.02, 2, 1}, {"2", 0.15, 2, 1}, {sequential, 0.05, 2, 1}, {sequential, 0.05, 3, 4},
+		{"2", 0.02, 2, 1}, {"2", 0.15, 2, 1}, {sequential, 0.05, 2, 1}, {"2", 0.05, 3, 2},
 	} {
 		name := fmt.Sprintf("blocks %s, noise %g, %d arms, %d lanes", c.blocks, c.noise, c.arms, c.lanes)
 		t.Run(name, func(t *testing.T) {
