@@ -40,6 +40,8 @@ type commands struct {
 	earlierFiles map[string]globbed
 	// programPaths names the files that the launch was seen to run.
 	programPaths []string
+	// processName is that of a role's process.
+	processName string
 }
 
 func (c *commands) Record() *pb.Launch      { return c.record }

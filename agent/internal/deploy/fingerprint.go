@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/orchestrator/orchestrator/agent/internal/setting"
 	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -25,10 +26,11 @@ const (
 
 // noteProgram lists the files of a running server: those that its commands name, and those of the processes that they
 // have led to, so that a wrapper hides nothing.
-func (c *commands) noteProgram() {
+func (c *commands) noteProgram() (tree setting.Tree) {
 	if c.process == nil {
-		return
+		return tree
 	}
+	tree.Images, tree.Readable = process.Images(c.process.Tree())
 	var paths, libraries []string
 	dir := c.site.Secrets.Reveal(c.spec.Dir)
 	for _, words := range [][]string{c.spec.Command, c.spec.Setup} {
@@ -40,7 +42,8 @@ func (c *commands) noteProgram() {
 		}
 		paths = append(paths, namedFiles(dir, each(words[1:], c.site.Secrets.Reveal))...)
 	}
-	for _, running := range process.Images(c.process.Tree()) {
+	tree.CommandFiles = slices.Clone(paths)
+	for _, running := range tree.Images {
 		paths = append(paths, running.Executable)
 		paths = append(paths, namedFiles(running.Dir, running.Arguments)...)
 		libraries = append(libraries, running.Libraries...)
@@ -50,6 +53,7 @@ func (c *commands) noteProgram() {
 			c.programPaths = append(c.programPaths, path)
 		}
 	}
+	return tree
 }
 
 // namedFiles finds the files among some arguments, also in --flag=path and in the text of sh -c.

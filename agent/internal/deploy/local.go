@@ -28,6 +28,8 @@ type local struct {
 	// listensOutside is set where the only listener is outside the launch's processes, as a container's is. It is the
 	// launch's own only if it came after the start and goes with the teardown.
 	listensOutside bool
+	// settings is set by Inspect.
+	settings []*pb.Settings
 }
 
 func (s Site) prepareLocal(arm *pb.Arm) (Deployment, error) {
@@ -83,8 +85,9 @@ func (l *local) CPUTime() (time.Duration, bool) {
 }
 
 func (l *local) Inspect() error {
-	l.noteProgram()
-	return l.checkListener()
+	err := l.checkListener()
+	l.noteSettings(l.noteProgram())
+	return err
 }
 
 func (l *local) checkListener() error {
@@ -127,5 +130,6 @@ func (l *local) Stop(ctx context.Context) Stopped {
 		return err
 	})
 	stopped.Unproven = unproven
+	stopped.Settings = l.settings
 	return stopped
 }

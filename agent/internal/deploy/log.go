@@ -15,6 +15,7 @@ const (
 	logStartBytes = 8 << 20
 	logEndBytes   = 256 << 10
 	failureBytes  = 4 << 10
+	openingBytes  = 1 << 20
 )
 
 // Log turns a command's output into records, with its secrets masked.
@@ -32,6 +33,8 @@ type Log struct {
 	// tail goes with a failure.
 	tail      process.Tail
 	lastError lastError
+	// opening is where an engine states its configuration.
+	opening []byte
 }
 
 // NewLog returns a log that the caller must close.
@@ -55,6 +58,7 @@ func (l *Log) maskAndSend(count int) {
 	l.undecided = slices.Delete(l.undecided, 0, count)
 	_, _ = l.tail.Write(masked)
 	l.lastError.observe(masked)
+	l.opening = append(l.opening, masked[:min(len(masked), openingBytes-len(l.opening))]...)
 	if l.offset < logStartBytes {
 		l.send(masked)
 	} else {
@@ -75,6 +79,13 @@ func (l *Log) Flush() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.maskAndSend(len(l.undecided))
+}
+
+// Opening returns the start of the output.
+func (l *Log) Opening() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.opening)
 }
 
 // Tail returns the end of the output.

@@ -57,6 +57,9 @@ type filler struct {
 
 func (f *filler) fillArm(arm *pb.Arm, address string) {
 	f.arm = proto.CloneOf(arm)
+	if f.scope != nil && len(f.scope.Arm.Roles) > 0 {
+		f.processName = roles.Name(f.scope.Self)
+	}
 	f.fillCommands(arm)
 	f.fillEnvironment(arm)
 	f.fillAddresses(arm, address)

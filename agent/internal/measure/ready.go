@@ -70,11 +70,13 @@ func (s *Session) Prepare(ctx context.Context) (*pb.Ready, error) {
 		return nil, err
 	}
 	s.spreadLoad()
+	settings := s.readConfig(ctx)
 	notices := append(s.readyNotices(), s.startScraping(ctx)...)
 	shown := func(name string) string { return text.Clip(s.block.Masker.Mask(name), maxNameBytes) }
 	return &pb.Ready{
 		Engine: s.server.Dialect.Name, EngineVersion: shown(s.server.Version), Model: shown(s.server.Model),
 		Simulated: s.server.Simulated, OmittedFeatures: s.block.OmittedFeatures(), Notices: notices,
+		Settings: settings,
 	}, nil
 }
 

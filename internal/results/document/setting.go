@@ -1,10 +1,40 @@
 package document
 
-// SettingChange is a setting that is the same in all launches of an arm, and differs between the baseline and a candidate.
+// What a setting may have in place of a value.
+const (
+	// Unset stands for a setting that an arm lacks, and Empty for one whose value is the empty text.
+	Unset = ""
+	Empty = `""`
+	// Switch is the value of a flag that takes none.
+	Switch = "(set)"
+	// Hidden is that of a setting which may be a credential.
+	Hidden = "(hidden)"
+	// Varies is that of a setting which only one arm has, with another value in each launch.
+	Varies = "(varies)"
+)
+
+// The names of the arguments that are no flags.
+const (
+	ExecutableSetting = "executable"
+	// ScriptSetting holds the scripts that the plan's command names.
+	ScriptSetting = "script"
+	// PositionalSetting is followed by a number.
+	PositionalSetting = "argument"
+)
+
+// SettingChange is a setting that is the same in an arm's launches, and differs between the baseline and a candidate.
 type SettingChange struct {
 	Candidate string `json:"candidate"`
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-	Baseline  string `json:"baseline"`
-	Value     string `json:"value"`
+	// Kind is argument, env, package, config, library or driver.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Baseline and Value are equal where the difference is hidden, or lies in the contents of a file.
+	Baseline string `json:"baseline"`
+	Value    string `json:"value"`
+	// Processes names the roles or the processes that have the change, where not all do.
+	Processes []string `json:"processes,omitempty"`
+	// SameAs names an earlier change of which this one is another view, as a configuration is of a flag.
+	SameAs string `json:"same_as,omitempty"`
+	// Indirect is set for what only leads to other changes or comes with them, such as a script or a search path.
+	Indirect bool `json:"indirect,omitempty"`
 }

@@ -149,7 +149,7 @@ func IsCertainlyIn(s string) bool {
 
 func byName(name, value string) []Found {
 	value = scheme.ReplaceAllString(strings.TrimSpace(value), "")
-	snake := strings.ToLower(strings.ReplaceAll(camelHump.ReplaceAllString(name, "${1}_$2"), "-", "_"))
+	snake := snakeCase(name)
 	var counts bool
 	switch {
 	case innocentName.MatchString(snake):
@@ -165,6 +165,10 @@ func byName(name, value string) []Found {
 		return []Found{{name, value}}
 	}
 	return nil
+}
+
+func snakeCase(name string) string {
+	return strings.ToLower(strings.ReplaceAll(camelHump.ReplaceAllString(name, "${1}_$2"), "-", "_"))
 }
 
 func isPlain(value string) bool {

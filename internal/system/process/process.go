@@ -218,12 +218,19 @@ func Environ(without ...string) []string {
 var ownVariables = []string{"ORCHESTRATOR_TOKEN", "ORCHESTRATOR_CONTROLLER", "ORCHESTRATOR_DATA"}
 
 // marker is an environment entry by which a tree can be found after its supervisor has died.
-func marker(id string) string { return "ORCHESTRATOR_LAUNCH_" + id + "=1" }
+func marker(id string) string { return MarkerPrefix + id + "=1" }
+
+// MarkerPrefix starts the name of that entry.
+const MarkerPrefix = "ORCHESTRATOR_LAUNCH_"
 
 // Image is what one process runs.
 type Image struct {
+	PID, Parent     int
 	Executable, Dir string
 	Arguments       []string
+	Environment     []string
+	// CPUs counts those that it may run on.
+	CPUs, Nice int
 	// Libraries are the files that it has mapped as code.
 	Libraries []string
 }

@@ -124,14 +124,17 @@ func listeningSockets(port int) []string {
 	return sockets
 }
 
-// Images describes those of the processes that are still there and may be read.
-func Images(pids []int) (images []Image) {
+// Images describes those of the processes that are still there, and reports whether all of them may be read.
+func Images(pids []int) (images []Image, readable bool) {
+	readable = true
 	for _, pid := range pids {
-		if image, err := imageOf(pid); err == nil {
+		image, err := imageOf(pid)
+		if err == nil {
 			images = append(images, image)
 		}
+		readable = readable && !errors.Is(err, os.ErrPermission)
 	}
-	return images
+	return images, readable
 }
 
 func imageOf(pid int) (Image, error) {
@@ -140,14 +143,24 @@ func imageOf(pid int) (Image, error) {
 		return Image{}, err
 	}
 	executable, executableErr := proc.Executable()
+	if executableErr != nil {
+		// A zombie has none, and its other files refuse to be read.
+		return Image{}, executableErr
+	}
 	dir, dirErr := proc.Cwd()
 	arguments, argumentsErr := proc.CmdLine()
+	environment, environmentErr := proc.Environ()
+	stat, statErr := proc.Stat()
+	status, statusErr := proc.NewStatus()
 	mappings, mappingsErr := proc.ProcMaps()
-	image := Image{Executable: executable, Dir: dir, Arguments: arguments}
+	image := Image{
+		PID: pid, Parent: stat.PPID, Executable: executable, Dir: dir, Arguments: arguments, Environment: environment,
+		CPUs: len(status.CpusAllowedList), Nice: stat.Nice,
+	}
 	for _, mapping := range mappings {
 		if mapping.Perms.Execute && filepath.IsAbs(mapping.Pathname) {
 			image.Libraries = append(image.Libraries, mapping.Pathname)
 		}
 	}
-	return image, errors.Join(executableErr, dirErr, argumentsErr, mappingsErr)
+	return image, errors.Join(dirErr, argumentsErr, environmentErr, statErr, statusErr, mappingsErr)
 }

@@ -41,4 +41,4 @@ func marked(string) []int { return nil }
 func (*Process) Listeners(int) (own, foreign int) { return 0, 0 }
 
 // Images is unknown here.
-func Images([]int) []Image { return nil }
+func Images([]int) (images []Image, readable bool) { return nil, false }

@@ -21,11 +21,133 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type SettingKind int32
+
+const (
+	SettingKind_SETTING_KIND_UNSPECIFIED SettingKind = 0
+	SettingKind_SETTING_KIND_ARGUMENT    SettingKind = 1
+	SettingKind_SETTING_KIND_ENV         SettingKind = 2
+	SettingKind_SETTING_KIND_PACKAGE     SettingKind = 3
+	SettingKind_SETTING_KIND_CONFIG      SettingKind = 4
+	SettingKind_SETTING_KIND_LIBRARY     SettingKind = 5
+	SettingKind_SETTING_KIND_DRIVER      SettingKind = 6
+)
+
+// Enum value maps for SettingKind.
+var (
+	SettingKind_name = map[int32]string{
+		0: "SETTING_KIND_UNSPECIFIED",
+		1: "SETTING_KIND_ARGUMENT",
+		2: "SETTING_KIND_ENV",
+		3: "SETTING_KIND_PACKAGE",
+		4: "SETTING_KIND_CONFIG",
+		5: "SETTING_KIND_LIBRARY",
+		6: "SETTING_KIND_DRIVER",
+	}
+	SettingKind_value = map[string]int32{
+		"SETTING_KIND_UNSPECIFIED": 0,
+		"SETTING_KIND_ARGUMENT":    1,
+		"SETTING_KIND_ENV":         2,
+		"SETTING_KIND_PACKAGE":     3,
+		"SETTING_KIND_CONFIG":      4,
+		"SETTING_KIND_LIBRARY":     5,
+		"SETTING_KIND_DRIVER":      6,
+	}
+)
+
+func (x SettingKind) Enum() *SettingKind {
+	p := new(SettingKind)
+	*p = x
+	return p
+}
+
+func (x SettingKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SettingKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_orchestrator_v1_setting_proto_enumTypes[0].Descriptor()
+}
+
+func (SettingKind) Type() protoreflect.EnumType {
+	return &file_orchestrator_v1_setting_proto_enumTypes[0]
+}
+
+func (x SettingKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SettingKind.Descriptor instead.
+func (SettingKind) EnumDescriptor() ([]byte, []int) {
+	return file_orchestrator_v1_setting_proto_rawDescGZIP(), []int{0}
+}
+
+// Unseen says why some of a process's settings are missing.
+type Unseen int32
+
+const (
+	Unseen_UNSEEN_UNSPECIFIED Unseen = 0
+	// The tree holds only the client of a container.
+	Unseen_UNSEEN_CONTAINER Unseen = 1
+	// The system does not show the processes, or some of them.
+	Unseen_UNSEEN_UNREADABLE Unseen = 2
+	// The server wrote a title over its arguments and environment before they were read.
+	Unseen_UNSEEN_RETITLED Unseen = 3
+)
+
+// Enum value maps for Unseen.
+var (
+	Unseen_name = map[int32]string{
+		0: "UNSEEN_UNSPECIFIED",
+		1: "UNSEEN_CONTAINER",
+		2: "UNSEEN_UNREADABLE",
+		3: "UNSEEN_RETITLED",
+	}
+	Unseen_value = map[string]int32{
+		"UNSEEN_UNSPECIFIED": 0,
+		"UNSEEN_CONTAINER":   1,
+		"UNSEEN_UNREADABLE":  2,
+		"UNSEEN_RETITLED":    3,
+	}
+)
+
+func (x Unseen) Enum() *Unseen {
+	p := new(Unseen)
+	*p = x
+	return p
+}
+
+func (x Unseen) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Unseen) Descriptor() protoreflect.EnumDescriptor {
+	return file_orchestrator_v1_setting_proto_enumTypes[1].Descriptor()
+}
+
+func (Unseen) Type() protoreflect.EnumType {
+	return &file_orchestrator_v1_setting_proto_enumTypes[1]
+}
+
+func (x Unseen) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Unseen.Descriptor instead.
+func (Unseen) EnumDescriptor() ([]byte, []int) {
+	return file_orchestrator_v1_setting_proto_rawDescGZIP(), []int{1}
+}
+
 // Settings is what one process of an arm really ran with, its children included.
 type Settings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as prefill/0. Empty for an arm without roles.
-	Process       string `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	Process string `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	// In the order of their kinds and names.
+	Settings []*Setting `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty"`
+	// Names the key of the seals, which only the agent's memory holds. Seals under different keys cannot be compared.
+	SealKey       uint32 `protobuf:"fixed32,3,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
+	Unseen        Unseen `protobuf:"varint,4,opt,name=unseen,proto3,enum=orchestrator.v1.Unseen" json:"unseen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -67,13 +189,135 @@ func (x *Settings) GetProcess() string {
 	return ""
 }
 
+func (x *Settings) GetSettings() []*Setting {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *Settings) GetSealKey() uint32 {
+	if x != nil {
+		return x.SealKey
+	}
+	return 0
+}
+
+func (x *Settings) GetUnseen() Unseen {
+	if x != nil {
+		return x.Unseen
+	}
+	return Unseen_UNSEEN_UNSPECIFIED
+}
+
+type Setting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  SettingKind            `protobuf:"varint,1,opt,name=kind,proto3,enum=orchestrator.v1.SettingKind" json:"kind,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// With variables for the launch's own ports and folders. One that may be a credential is "(hidden)".
+	Value string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// A keyed hash of what the value does not show: its hidden or clipped text, or the contents of the file that it names.
+	Seal uint32 `protobuf:"fixed32,4,opt,name=seal,proto3" json:"seal,omitempty"`
+	// Of a library's contents.
+	Checksum      uint32 `protobuf:"fixed32,5,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Setting) Reset() {
+	*x = Setting{}
+	mi := &file_orchestrator_v1_setting_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Setting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Setting) ProtoMessage() {}
+
+func (x *Setting) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_setting_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Setting.ProtoReflect.Descriptor instead.
+func (*Setting) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_setting_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Setting) GetKind() SettingKind {
+	if x != nil {
+		return x.Kind
+	}
+	return SettingKind_SETTING_KIND_UNSPECIFIED
+}
+
+func (x *Setting) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Setting) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Setting) GetSeal() uint32 {
+	if x != nil {
+		return x.Seal
+	}
+	return 0
+}
+
+func (x *Setting) GetChecksum() uint32 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
+}
+
 var File_orchestrator_v1_setting_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_setting_proto_rawDesc = "" +
 	"\n" +
-	"\x1dorchestrator/v1/setting.proto\x12\x0forchestrator.v1\"$\n" +
+	"\x1dorchestrator/v1/setting.proto\x12\x0forchestrator.v1\"\xa6\x01\n" +
 	"\bSettings\x12\x18\n" +
-	"\aprocess\x18\x01 \x01(\tR\aprocessBLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
+	"\aprocess\x18\x01 \x01(\tR\aprocess\x124\n" +
+	"\bsettings\x18\x02 \x03(\v2\x18.orchestrator.v1.SettingR\bsettings\x12\x19\n" +
+	"\bseal_key\x18\x03 \x01(\aR\asealKey\x12/\n" +
+	"\x06unseen\x18\x04 \x01(\x0e2\x17.orchestrator.v1.UnseenR\x06unseen\"\x95\x01\n" +
+	"\aSetting\x120\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1c.orchestrator.v1.SettingKindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\tR\x05value\x12\x12\n" +
+	"\x04seal\x18\x04 \x01(\aR\x04seal\x12\x1a\n" +
+	"\bchecksum\x18\x05 \x01(\aR\bchecksum*\xc2\x01\n" +
+	"\vSettingKind\x12\x1c\n" +
+	"\x18SETTING_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15SETTING_KIND_ARGUMENT\x10\x01\x12\x14\n" +
+	"\x10SETTING_KIND_ENV\x10\x02\x12\x18\n" +
+	"\x14SETTING_KIND_PACKAGE\x10\x03\x12\x17\n" +
+	"\x13SETTING_KIND_CONFIG\x10\x04\x12\x18\n" +
+	"\x14SETTING_KIND_LIBRARY\x10\x05\x12\x17\n" +
+	"\x13SETTING_KIND_DRIVER\x10\x06*b\n" +
+	"\x06Unseen\x12\x16\n" +
+	"\x12UNSEEN_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10UNSEEN_CONTAINER\x10\x01\x12\x15\n" +
+	"\x11UNSEEN_UNREADABLE\x10\x02\x12\x13\n" +
+	"\x0fUNSEEN_RETITLED\x10\x03BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
 
 var (
 	file_orchestrator_v1_setting_proto_rawDescOnce sync.Once
@@ -87,16 +331,23 @@ func file_orchestrator_v1_setting_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_setting_proto_rawDescData
 }
 
-var file_orchestrator_v1_setting_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_orchestrator_v1_setting_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_orchestrator_v1_setting_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_orchestrator_v1_setting_proto_goTypes = []any{
-	(*Settings)(nil), // 0: orchestrator.v1.Settings
+	(SettingKind)(0), // 0: orchestrator.v1.SettingKind
+	(Unseen)(0),      // 1: orchestrator.v1.Unseen
+	(*Settings)(nil), // 2: orchestrator.v1.Settings
+	(*Setting)(nil),  // 3: orchestrator.v1.Setting
 }
 var file_orchestrator_v1_setting_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	3, // 0: orchestrator.v1.Settings.settings:type_name -> orchestrator.v1.Setting
+	1, // 1: orchestrator.v1.Settings.unseen:type_name -> orchestrator.v1.Unseen
+	0, // 2: orchestrator.v1.Setting.kind:type_name -> orchestrator.v1.SettingKind
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_setting_proto_init() }
@@ -109,13 +360,14 @@ func file_orchestrator_v1_setting_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_setting_proto_rawDesc), len(file_orchestrator_v1_setting_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   1,
+			NumEnums:      2,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_orchestrator_v1_setting_proto_goTypes,
 		DependencyIndexes: file_orchestrator_v1_setting_proto_depIdxs,
+		EnumInfos:         file_orchestrator_v1_setting_proto_enumTypes,
 		MessageInfos:      file_orchestrator_v1_setting_proto_msgTypes,
 	}.Build()
 	File_orchestrator_v1_setting_proto = out.File
