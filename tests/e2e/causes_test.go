@@ -53,7 +53,7 @@ var hiddenCauses = map[string]hiddenCause{
 		old: "exec $llama", new: "exec $llama --no-cache-prompt",
 		lane: "workload: {use: synthetic, with: {prompt_tokens: 1000, shared_prefix_tokens: 920, output_tokens: 2}}, " +
 			"cache: warm, requests: 2, primary_metric: ttft",
-		named: []string{"ms: prefill +", "cache hits", "→ 0%", "no_cache_prompt"},
+		named: []string{"ms: prefill +", "cache hits", "→ 0%", "--no-cache-prompt"},
 	},
 	"an environment variable": {
 		old: "exec $llama", new: "export LLAMA_ARG_UBATCH=1; $llama",
@@ -85,9 +85,9 @@ var hiddenCauses = map[string]hiddenCause{
 		old: "exec env sh -c \"$llama --batch-size 512\"", new: "exec env sh -c \"$llama --batch-size 2\"",
 		lane: prefillLane, named: []string{"ms: prefill +", "batch_size 512 → 2"},
 	},
-	"a costly sampler": {
-		old: "exec $llama", new: "exec $llama --dry-multiplier 0.8 --mirostat 2 --grammar 'root ::= ([a-z ]* [a-z ]*)*'",
-		lane: decodeLane, named: []string{"ms: decode +", "grammar"},
+	"more threads than the work can use": {
+		old: "exec $llama", new: "threads=32; exec $llama --threads $threads",
+		lane: decodeLane, named: []string{"ms: decode +", "32"},
 	},
 	// Nothing in what runs differs, as with a throttled card.
 	"one slow worker of four": {

@@ -50,6 +50,16 @@ func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
 	Equal(t, "without its study", r.study(3, "history", "nightly").Changes[0].Status, document.Suspect)
 }
 
+func TestAConfirmedStepKeepsItsCause(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	plan := r.plan("name: nightly\nvars: {ttft: x}\narms: [{name: a, command: '" + sim + " --ttft ${ttft}'}]\n" +
+		"blocks: 1\nlanes: [{name: l, " + oneToken + ", requests: 3, concurrency: 3, warmup: 0, primary_metric: ttft}]")
+	r.runNights(plan, "ttft", "100ms", "100ms", "100ms", "100ms", "100ms", "400ms")
+	r.study(1, "history", "nightly", "--confirm")
+	Says(t, r.fails(1, "history", "nightly"), "ms: prefill +", "ttft 100ms → 400ms")
+}
+
 // runPrinted runs the line under a heading of a report in a shell, which must exit with a code.
 func (r *rig) runPrinted(code int, report, heading string) string {
 	r.Helper()
