@@ -87,7 +87,7 @@ var hiddenCauses = map[string]hiddenCause{
 	},
 	"more threads than the work can use": {
 		old: "exec $llama", new: "threads=32; exec $llama --threads $threads",
-		lane: decodeLane, named: []string{"ms: decode +", "32"},
+		lane: decodeLane, named: []string{"ms: decode +", "threads", "32"},
 	},
 	// Nothing in what runs differs, as with a throttled card.
 	"one slow worker of four": {

@@ -53,8 +53,12 @@ func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
 func TestAConfirmedStepKeepsItsCause(t *testing.T) {
 	Slow(t)
 	r := newRig(t)
-	plan := r.plan("name: nightly\nvars: {ttft: x}\narms: [{name: a, command: '" + sim + " --ttft ${ttft}'}]\n" +
-		"blocks: 1\nlanes: [{name: l, " + oneToken + ", requests: 3, concurrency: 3, warmup: 0, primary_metric: ttft}]")
+	plan := r.plan(`
+name: nightly
+vars: {ttft: x}
+arms: [{name: a, command: "${orchestrator} sim --port ${port} --ttft ${ttft}"}]
+blocks: 1
+lanes: [{name: l, %s, requests: 3, concurrency: 3, warmup: 0, primary_metric: ttft}]`, oneToken)
 	r.runNights(plan, "ttft", "100ms", "100ms", "100ms", "100ms", "100ms", "400ms")
 	r.study(1, "history", "nightly", "--confirm")
 	Says(t, r.fails(1, "history", "nightly"), "ms: prefill +", "ttft 100ms → 400ms")
