@@ -1,0 +1,77 @@
+package kernels
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/diagnose/kineto"
+)
+
+// Launch gathers the traces of one launch's ranks and processes.
+type Launch struct {
+	trace *kineto.Trace
+	// broken is set where one could not be read. The others would then give a wrong mean.
+	broken bool
+	// Problems says which files were left out, and why.
+	Problems []string
+}
+
+// MayBeTrace goes by a file's name, among the others in a folder.
+func MayBeTrace(name string) bool { return strings.HasSuffix(strings.TrimSuffix(name, ".gz"), ".json") }
+
+// Read adds a file. It says nothing of other JSON, unless the file was named as a trace, by the user or by itself.
+func (l *Launch) Read(name string, content io.Reader, named bool) {
+	trace, err := kineto.Read(content)
+	if err == nil {
+		l.add(trace)
+		return
+	}
+	foreign := errors.Is(err, kineto.ErrForeign)
+	l.broken = l.broken || !foreign
+	// vLLM's frontend writes a trace with no operations in it.
+	claimed := strings.Contains(path.Base(name), "trace") && !strings.Contains(name, ".async_llm.")
+	if named || claimed || !foreign {
+		l.Problems = append(l.Problems, fmt.Sprintf("%s: %v", name, err))
+	}
+}
+
+// add keeps to the processes that ran the model: those with GPU work if any has that, and then those with steps.
+func (l *Launch) add(trace *kineto.Trace) {
+	switch {
+	case l.trace == nil || detail(trace) > detail(l.trace):
+		l.trace = trace
+	case detail(trace) == detail(l.trace):
+		l.trace.Add(trace)
+	}
+}
+
+func detail(trace *kineto.Trace) (level int) {
+	if trace.Device == kineto.GPU {
+		level += 2
+	}
+	if trace.HasSteps() {
+		level++
+	}
+	return level
+}
+
+// Trace is nil where the launch has none, or one that could not be read.
+func (l *Launch) Trace() *kineto.Trace {
+	if l == nil || l.broken {
+		return nil
+	}
+	return l.trace
+}
+
+// Pairs takes the launches of two arms in order, and keeps the pairs that have both traces.
+func Pairs(baseline, candidate []*Launch) (pairs []Pair) {
+	for i := range min(len(baseline), len(candidate)) {
+		if pair := (Pair{baseline[i].Trace(), candidate[i].Trace()}); pair.Baseline != nil && pair.Candidate != nil {
+			pairs = append(pairs, pair)
+		}
+	}
+	return pairs
+}
