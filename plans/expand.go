@@ -38,6 +38,7 @@ func (l *loader) expandPlan(spec *planSpec) {
 		l.shrinkToSmoke()
 	}
 	l.noteCredentials()
+	l.shrinkToProfile()
 	l.warnOfAddresses()
 	l.warnOfWeakGates()
 	hash, err := hashPlan(l.schedule, spec.Isolation)

@@ -9,19 +9,9 @@ import (
 func (l *loader) shrinkToSmoke() {
 	s := l.schedule
 	s.Smoke = true
-	// Under a name of its own, it stays out of the plan's history.
-	s.Name += " (smoke)"
-	s.Gates = nil
-	s.Canary = false
-	s.DiagnosticOnly = true
-	s.DiscardFirstLaunch = false
+	withoutVerdict(s, "smoke", 1)
 	// One run should show every candidate that is broken.
 	s.DropFailedArms = len(s.Arms) > 2
-	s.BlocksPerAgent = 0
-	s.MinRepeats = 1
-	s.MaxRepeats = 1
-	s.GiveUp = false
-	s.PrecisionPercent = 0
 	block := &pb.Block{Number: 1, Repeat: 1}
 	for index, lane := range s.Lanes {
 		shrinkLane(lane)
@@ -32,6 +22,20 @@ func (l *loader) shrinkToSmoke() {
 			&pb.Incarnation{Name: experiment.LaunchName(arm+1, arm), Arm: uint32(arm)})
 	}
 	s.Blocks = []*pb.Block{block}
+}
+
+// withoutVerdict makes a diagnostic run of so many repeats. Under a name of its own, it stays out of the plan's history.
+func withoutVerdict(s *pb.Schedule, purpose string, repeats uint32) {
+	s.Name += " (" + purpose + ")"
+	s.Gates = nil
+	s.Canary = false
+	s.DiagnosticOnly = true
+	s.DiscardFirstLaunch = false
+	s.BlocksPerAgent = 0
+	s.MinRepeats = repeats
+	s.MaxRepeats = repeats
+	s.GiveUp = false
+	s.PrecisionPercent = 0
 }
 
 func shrinkLane(lane *pb.Lane) {

@@ -1,21 +1,30 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/diagnose/kernels"
+	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/bundle"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/report"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 type explainFlags struct {
 	runFlags
+	profileFlags
 	format *choice
+	traces bool
 }
 
 func explainCommand() *cobra.Command {
@@ -23,64 +32,170 @@ func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [ID|FILE]",
 		Short: "Say why an experiment's arms differ",
-		Long: `Say why an experiment's arms differ: where the time went, what really ran, and which counters moved.
-A study is explained by its confirmation. It exits 0 whatever the verdict, which it never changes.`,
-		Example:           examples("explain latest", "explain results/bundle.zip --format html > why.html"),
-		Args:              cobra.MaximumNArgs(1),
+		Long: `Say why an experiment's arms differ: where the time went, what really ran, which counters moved, and
+which operations of its profiler traces. A study is explained by its confirmation.
+
+--profile launches the baseline and one candidate again, unmeasured, under the profiler of vLLM or SGLang.
+--traces compares traces that you have: two files, or two folders. The files in a folder are the ranks of
+one launch, and its subfolders are launches, which are paired in the order of their names.
+
+It exits 0 whatever the verdict, which it never changes.`,
+		Example: examples("explain latest", "explain latest --profile",
+			"explain results/bundle.zip --format html > why.html", "explain --traces before.json.gz after.json.gz"),
 		ValidArgsFunction: f.completeID,
-		RunE:              func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), idOrLatest(args)) },
+		Args:              f.checkArguments,
+		RunE:              func(cmd *cobra.Command, args []string) error { return f.explain(cmd.Context(), args) },
 	}
 	// JUnit is for verdicts.
 	formats := slices.DeleteFunc(report.FormatNames(), func(name string) bool { return name == "junit" })
 	f.format = choiceFlag(cmd, "format", formats...)
 	cmd.Flags().BoolVar(&f.json, "json", false, "the same as --format json")
+	cmd.Flags().BoolVar(&f.traces, "traces", false, "compare the baseline's trace files with the candidate's")
+	f.addProfileFlags(cmd)
 	f.addFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("traces", "profile")
 	return cmd
 }
 
-// run takes a name for a file if there is one, so that only an id needs a controller.
-func (f *explainFlags) run(ctx context.Context, name string) error {
-	if exists(name) {
-		d, err := unlessInterrupted(ctx, func() (*document.Document, error) {
-			d, err := analyzeFile(name, "")
-			return d, badInput(err)
-		})
-		if err != nil {
-			return err
+func (f *explainFlags) checkArguments(cmd *cobra.Command, args []string) error {
+	for _, name := range onlyWithProfile {
+		if cmd.Flags().Changed(name) && !f.profile {
+			return fmt.Errorf("--%s applies only with --profile", name)
 		}
-		return f.show(d)
 	}
-	return f.use(ctx, func(ctx context.Context, s *session) error {
-		d, err := s.diagnosed(ctx, name)
-		if err != nil {
-			return err
-		}
-		return f.show(d)
-	})
+	switch {
+	case f.traces && len(args) != 2:
+		return errors.New("--traces takes two files or folders: the baseline's, then the candidate's")
+	case !f.traces && len(args) > 1:
+		return errors.New("name one experiment, or compare two traces with --traces")
+	}
+	return nil
 }
 
-func (f *explainFlags) show(d *document.Document) error {
-	if d.Diagnosis == nil {
-		return badInput(fmt.Errorf("experiment %s has nothing to explain: that takes two arms and a complete block", d.ID))
+// explain takes a name for a file if there is one, so that only an id needs a controller.
+func (f *explainFlags) explain(ctx context.Context, args []string) error {
+	name := idOrLatest(args)
+	var read func() (*report.Report, error)
+	switch {
+	case f.traces:
+		read = func() (*report.Report, error) { return compareTraces(args[0], args[1]) }
+	case !exists(name):
+		return f.use(ctx, func(ctx context.Context, s *session) error { return f.explainStored(ctx, s, name) })
+	case f.profile:
+		return badInput(errors.New("--profile needs the id of a stored experiment, since a file lacks the plan's files"))
+	default:
+		read = func() (*report.Report, error) { return explainFile(name) }
 	}
+	r, err := unlessInterrupted(ctx, func() (*report.Report, error) {
+		r, err := read()
+		return r, badInput(err)
+	})
+	if err != nil {
+		return err
+	}
+	return f.show(*r)
+}
+
+func (f *explainFlags) show(r report.Report) error {
 	format := f.format.value
 	if f.json {
 		format = "json"
 	}
-	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, report.OfDiagnosis(d)))
+	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, r))
+}
+
+func nothingToExplain(d *document.Document) error {
+	return badInput(fmt.Errorf("experiment %s has nothing to explain: that takes two arms and a complete block", d.ID))
+}
+
+func explainFile(path string) (*report.Report, error) {
+	d, err := analyzeFile(path, "")
+	if err != nil {
+		return nil, err
+	}
+	if d.Diagnosis == nil {
+		return nil, nothingToExplain(d)
+	}
+	b, err := bundle.Open(path)
+	if errors.Is(err, bundle.ErrNotBundle) {
+		return new(report.OfDiagnosis(d)), nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	if traces := kernels.ArtifactsOf(b.Snapshot); traces != nil {
+		err = b.VisitArtifacts(func(path string, content io.Reader) error {
+			traces.Read(path, content)
+			return nil
+		})
+		addKernels(d.Diagnosis, traces)
+	}
+	return new(report.OfDiagnosis(d)), err
+}
+
+// addKernels leaves alone a candidate that has its rows already.
+func addKernels(d *document.Diagnosis, traces *kernels.Artifacts) {
+	found, notes := traces.Compare()
+	found = slices.DeleteFunc(found, func(k document.Kernel) bool { return hasKernels(d, k.Candidate) })
+	d.Kernels = append(d.Kernels, found...)
+	d.Notes = append(d.Notes, notes...)
+}
+
+func hasKernels(d *document.Diagnosis, candidate string) bool {
+	return slices.ContainsFunc(d.Kernels, func(k document.Kernel) bool { return k.Candidate == candidate })
+}
+
+func (f *explainFlags) explainStored(ctx context.Context, s *session, name string) error {
+	snapshot, err := s.experimentToExplain(ctx, name)
+	if err != nil {
+		return err
+	}
+	d, err := s.diagnosed(ctx, snapshot.Experiment.Id)
+	if err != nil {
+		return err
+	}
+	if f.profile {
+		profile, err := f.runProfile(ctx, s, snapshot, d)
+		if err != nil || profile == nil {
+			return err
+		}
+		if err := s.addNewProfile(ctx, d.Diagnosis, profile); err != nil {
+			return err
+		}
+	}
+	if err := s.addStoredTraces(ctx, d.Diagnosis, snapshot); err != nil {
+		return err
+	}
+	return f.show(report.OfDiagnosis(d))
+}
+
+// experimentToExplain gives a study's confirmation in place of the study.
+func (s *session) experimentToExplain(ctx context.Context, id string) (*pb.Snapshot, error) {
+	found, err := s.FindStudy(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if found != nil {
+		d, err := s.StudyReport(ctx, found.Status.Study.Id)
+		if err != nil {
+			return nil, err
+		}
+		if d.Confirmation == nil {
+			return nil, badInput(fmt.Errorf("study %s has no confirmation to explain; "+
+				"name one of its steps, which orchestrator status %[1]s lists", d.ID))
+		}
+		id = d.Confirmation.ID
+	}
+	return s.Snapshot(ctx, id)
 }
 
 // diagnosed returns an experiment's stored analysis. One from before there were diagnoses gets one from its records.
 func (s *session) diagnosed(ctx context.Context, id string) (*document.Document, error) {
-	id, err := s.experimentToExplain(ctx, id)
-	if err != nil {
-		return nil, err
-	}
 	d, err := s.Analysis(ctx, id)
 	if err != nil || d.Diagnosis != nil {
 		return d, err
 	}
-	b, err := s.Download(ctx, d.ID, false)
+	b, err := s.Download(ctx, id, false)
 	if err != nil {
 		return nil, err
 	}
@@ -89,23 +204,46 @@ func (s *session) diagnosed(ctx context.Context, id string) (*document.Document,
 	if err != nil {
 		return nil, err
 	}
+	if again.Diagnosis == nil {
+		return nil, nothingToExplain(d)
+	}
 	d.Diagnosis = again.Diagnosis
 	return d, nil
 }
 
-// experimentToExplain gives a study's confirmation in place of the study.
-func (s *session) experimentToExplain(ctx context.Context, id string) (string, error) {
-	found, err := s.FindStudy(ctx, id)
-	if err != nil || found == nil {
-		return id, err
-	}
-	d, err := s.StudyReport(ctx, found.Status.Study.Id)
+// addStoredTraces gives each candidate the rows of its newest profile that has any, or else those of the experiment's
+// own traces.
+func (s *session) addStoredTraces(ctx context.Context, d *document.Diagnosis, explained *pb.Snapshot) error {
+	request := &pb.ListRequest{ProfileOf: explained.Experiment.Id, State: experiment.Finished, Brief: true}
+	profiles, err := s.ListMatching(ctx, request)
 	if err != nil {
-		return "", err
+		return err
 	}
-	if d.Confirmation == nil {
-		return "", badInput(fmt.Errorf(
-			"study %s has no confirmation to explain; name one of its steps, which orchestrator status %[1]s lists", d.ID))
+	for _, listed := range profiles {
+		profile, err := s.Snapshot(ctx, listed.Id)
+		if err != nil {
+			return err
+		}
+		if !hasKernels(d, experiment.Letter(profile.Plan.GetSelection().GetProfile().GetCandidate())) {
+			err = s.addTraces(ctx, d, profile)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return d.Confirmation.ID, nil
+	return s.addTraces(ctx, d, explained)
+}
+
+func (s *session) addTraces(ctx context.Context, d *document.Diagnosis, snapshot *pb.Snapshot) error {
+	traces := kernels.ArtifactsOf(snapshot)
+	if traces == nil {
+		return nil
+	}
+	wanted := func(artifact *pb.Artifact) bool { return traces.Wants(experiment.ArtifactPath(artifact)) }
+	err := s.VisitArtifacts(ctx, snapshot.Experiment.Id, wanted, func(artifact *pb.Artifact, content io.Reader) error {
+		traces.Read(experiment.ArtifactPath(artifact), content)
+		return nil
+	})
+	addKernels(d, traces)
+	return cmp.Or(context.Cause(ctx), err)
 }

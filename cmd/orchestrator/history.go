@@ -209,15 +209,8 @@ func (f *historyFlags) test(ctx context.Context, s *session, c confirmation) (_ 
 	}
 	request := &pb.SubmitStudyRequest{Spec: c.Spec, IdempotencyKey: rand.Text()}
 	var agents *embedded.Agents
-	if f.address() == "" {
-		agents, err = f.localAgents(ctx, c.Outline)
-		if err != nil {
-			return nil, err
-		}
-		request.LocalDir, err = folderOr(c.dir)
-		if err != nil {
-			return nil, err
-		}
+	if agents, request.LocalDir, err = f.agentsToRunAgain(ctx, c.Outline, c.dir); err != nil {
+		return nil, err
 	}
 	s.waitOutBreaks()
 	submitted, err := s.SubmitStudy(ctx, request, request.LocalDir)

@@ -4,7 +4,8 @@
 // reaches a named controller or embeds one. job.go finds, follows, cancels and resumes an experiment or a study alike,
 // and follow.go runs its local agents meanwhile. A command for a kind of study calls studyFlags.start, in studies.go.
 // Under internal/ are the embedded controller, the progress display, the plans of init and bench (starter), vLLM's
-// client flags (vllmbench), what bisect searches (revisions), and the pacing of the collector (heap).
+// client flags (vllmbench), what bisect searches (revisions), what explain profiles (profiling), and the pacing of the
+// collector (heap).
 package main
 
 import (

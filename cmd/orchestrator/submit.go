@@ -123,6 +123,20 @@ func (f *runFlags) localAgents(ctx context.Context, schedule *pb.Schedule) (*emb
 	return embedded.AgentsFor(ctx, schedule)
 }
 
+// agentsToRunAgain gives the local agents for a stored plan, and their folder. A named controller needs neither.
+func (f *runFlags) agentsToRunAgain(
+	ctx context.Context, schedule *pb.Schedule, storedDir string,
+) (agents *embedded.Agents, dir string, err error) {
+	if f.address() != "" {
+		return nil, "", nil
+	}
+	if agents, err = f.localAgents(ctx, schedule); err != nil {
+		return nil, "", err
+	}
+	dir, err = folderOr(storedDir)
+	return agents, dir, err
+}
+
 // run sees a job to its end, with local agents if they are given.
 func (f *runFlags) run(ctx context.Context, s *session, job client.Job, agents *embedded.Agents) error {
 	if f.detach {

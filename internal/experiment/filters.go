@@ -59,6 +59,7 @@ func Matches(e *pb.Experiment, filters *pb.ListRequest) bool {
 	}
 	return meets(e.Name, filters.Name) && meets(e.Verdict, filters.Verdict) && meets(e.State, filters.State) &&
 		meets(e.Submitter, filters.Submitter) && (e.Study == "" || !filters.WithoutSteps) &&
+		meets(e.ProfileOf, filters.ProfileOf) &&
 		strings.Contains(strings.ToLower(e.Name), strings.ToLower(filters.NameContains))
 }
 

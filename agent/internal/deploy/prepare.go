@@ -100,6 +100,7 @@ func (f *filler) fillAddresses(arm *pb.Arm, address string) {
 	f.arm.Metrics = each(arm.Metrics, f.fillAndReveal)
 	f.arm.Ready = f.fillAndReveal(arm.Ready)
 	f.arm.ApiKey = f.fillAndReveal(arm.ApiKey)
+	f.arm.ProfilerKey = f.fillAndReveal(arm.ProfilerKey)
 	for _, name := range slices.Sorted(maps.Keys(arm.Headers)) {
 		f.arm.Headers[name] = f.fillAndReveal(arm.Headers[name])
 	}

@@ -1,7 +1,8 @@
 // Package kernels compares the profiler's traces of two arms.
 //
 // A step is compared only with steps of its own shape, since a larger batch takes longer with no operation at fault.
-// The unit of evidence is a pair of launches, never a step or a rank. launch.go gathers the files of one launch.
+// The unit of evidence is a pair of launches, never a step or a rank. launch.go gathers the files of one launch, and
+// artifacts.go the launches of an experiment.
 package kernels
 
 import (
@@ -41,7 +42,8 @@ type stage struct {
 // Compare lists the changes, first those that add up to the most time. It leaves out who the candidate is.
 func Compare(pairs []Pair, alpha float64) (found []document.Kernel, notes []string) {
 	device := pairs[0].Baseline.Device
-	if slices.ContainsFunc(pairs, func(p Pair) bool { return p.Baseline.Device != device || p.Candidate.Device != device }) {
+	differs := func(p Pair) bool { return p.Baseline.Device != device || p.Candidate.Device != device }
+	if slices.ContainsFunc(pairs, differs) {
 		return nil, []string{"some traces have GPU kernels and some have none, so they are not compared"}
 	}
 	kinds := kindCache{}
@@ -56,7 +58,7 @@ func Compare(pairs []Pair, alpha float64) (found []document.Kernel, notes []stri
 		}
 		changes = append(changes, s.changes(document.Kernel{Stage: name, Device: string(device)})...)
 	}
-	return bound(changes, alpha), notes
+	return bound(changes, alpha), slices.Compact(notes)
 }
 
 func stagesOf(pairs []Pair) []string {

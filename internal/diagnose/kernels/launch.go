@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/diagnose/kineto"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 // Launch gathers the traces of one launch's ranks and processes.
@@ -15,8 +16,8 @@ type Launch struct {
 	trace *kineto.Trace
 	// broken is set where one could not be read. The others would then give a wrong mean.
 	broken bool
-	// Problems says which files were left out, and why.
-	Problems []string
+	// problems says which files were left out, and why.
+	problems []string
 }
 
 // MayBeTrace goes by a file's name, among the others in a folder.
@@ -34,7 +35,7 @@ func (l *Launch) Read(name string, content io.Reader, named bool) {
 	// vLLM's frontend writes a trace with no operations in it.
 	claimed := strings.Contains(path.Base(name), "trace") && !strings.Contains(name, ".async_llm.")
 	if named || claimed || !foreign {
-		l.Problems = append(l.Problems, fmt.Sprintf("%s: %v", name, err))
+		l.problems = append(l.problems, fmt.Sprintf("%s was left out: %v", name, err))
 	}
 }
 
@@ -60,18 +61,29 @@ func detail(trace *kineto.Trace) (level int) {
 
 // Trace is nil where the launch has none, or one that could not be read.
 func (l *Launch) Trace() *kineto.Trace {
-	if l == nil || l.broken {
+	if l.broken {
 		return nil
 	}
 	return l.trace
 }
 
-// Pairs takes the launches of two arms in order, and keeps the pairs that have both traces.
-func Pairs(baseline, candidate []*Launch) (pairs []Pair) {
+// CompareLaunches pairs those of two arms in order, and compares the pairs that have both traces.
+func CompareLaunches(baseline, candidate []*Launch, alpha float64) (found []document.Kernel, notes []string) {
+	var pairs []Pair
 	for i := range min(len(baseline), len(candidate)) {
 		if pair := (Pair{baseline[i].Trace(), candidate[i].Trace()}); pair.Baseline != nil && pair.Candidate != nil {
 			pairs = append(pairs, pair)
 		}
 	}
-	return pairs
+	if len(pairs) == 0 {
+		return nil, []string{"no pair of launches has a trace of each arm"}
+	}
+	found, notes = Compare(pairs, alpha)
+	if all := max(len(baseline), len(candidate)); len(pairs) < all {
+		notes = append(notes, fmt.Sprintf("only %d of %d pairs of launches have a trace of each arm", len(pairs), all))
+	}
+	return found, notes
 }
+
+// IsEmpty holds where none of the files was a trace, or claimed to be.
+func (l *Launch) IsEmpty() bool { return l.trace == nil && len(l.problems) == 0 }

@@ -5,15 +5,19 @@
 // step, and kinds.go tells attention from a matmul.
 package kineto
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/orchestrator/orchestrator/internal/results/document"
+)
 
 // Device is where a trace's operations ran.
 type Device string
 
 // A trace with any GPU work is summed up by that alone. CPU operators count with their self time.
 const (
-	GPU Device = "gpu"
-	CPU Device = "cpu"
+	GPU Device = document.OnGPU
+	CPU Device = document.OnCPU
 )
 
 // Idle stands among the operations for the time in a forward pass when none of them ran.

@@ -53,7 +53,7 @@ func Read(file io.Reader) (*Trace, error) {
 		in: in, json: jx.Decode(in, bufferBytes), seed: maphash.MakeSeed(),
 		nameIndex: map[string]uint32{}, threadIndex: map[thread]uint32{},
 	}
-	if err := r.document(); err != nil {
+	if err := r.file(); err != nil {
 		return nil, r.describe(err)
 	}
 	return r.sum()
@@ -195,7 +195,7 @@ func (r *reader) describe(err error) error {
 	return fmt.Errorf("the trace is damaged after %s: %s", text.Count(r.events, "event"), text.Clip(err.Error(), 200))
 }
 
-func (r *reader) document() error {
+func (r *reader) file() error {
 	var err error
 	if r.json.Next() == jx.Array {
 		err = r.list()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/results/document"
 )
 
 // The stages of a step, besides those that SGLang names, such as draft and verify. A step that mixes prefill with
@@ -16,8 +18,8 @@ const (
 	Prefill = "prefill"
 	Decode  = "decode"
 	// Unlabelled is for steps that a trace only counts, and WholeTrace for a trace that does not even do that.
-	Unlabelled = "step"
-	WholeTrace = "trace"
+	Unlabelled = document.UnlabelledStage
+	WholeTrace = document.WholeTraceStage
 )
 
 // Shape is what makes steps alike. Its sizes are rounded, to within 9% of each other.

@@ -35,6 +35,18 @@ type Kernel struct {
 // AllKinds is the kind of a whole step.
 const AllKinds = "all"
 
+// What Device may be.
+const (
+	OnGPU = "gpu"
+	OnCPU = "cpu"
+)
+
+// The stages of steps that a trace only counts, and of a trace that marks no steps.
+const (
+	UnlabelledStage = "step"
+	WholeTraceStage = "trace"
+)
+
 // What Presence may be.
 const (
 	Appeared = "appeared"

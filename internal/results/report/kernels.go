@@ -1,9 +1,220 @@
 package report
 
-import "github.com/orchestrator/orchestrator/internal/results/page"
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/text"
+)
+
+const (
+	shownOperations = 10
+	// A cause makes at least this share of the largest change of any kind. A smaller one would distract from that.
+	leastCauseShare = 0.2
+	// A row is shown if it is significant, or takes this share of its step in either arm.
+	leastShownShare = 0.005
+)
+
+// OfTraces is the report of two sets of trace files, whose rows are all of candidate B.
+func OfTraces(baseline, candidate string, diagnosis *document.Diagnosis) Report {
+	r := result{&document.Document{
+		Arms: map[string]*document.Arm{"A": {Name: baseline}, "B": {Name: candidate}}, Diagnosis: diagnosis,
+	}}
+	build := func(form) *page.Page {
+		return &page.Page{
+			Title: "traces", Headline: cmp.Or(r.kernelSentence("B"), "No operation differs beyond chance."),
+			Tables: r.kernelTables(), Caveats: diagnosis.Notes,
+		}
+	}
+	return Report{writeJSON: asJSON(diagnosis), build: build}
+}
+
+// kernelsOf lists a candidate's rows, the weightiest first.
+func (r result) kernelsOf(candidate string) []document.Kernel {
+	if r.Diagnosis == nil {
+		return nil
+	}
+	ofOther := func(k document.Kernel) bool { return k.Candidate != candidate }
+	return slices.DeleteFunc(slices.Clone(r.Diagnosis.Kernels), ofOther)
+}
 
 // kernelSentence names the operation that explains most of a candidate's change, if the traces show one.
-func (r result) kernelSentence(string) string { return "" }
+func (r result) kernelSentence(candidate string) string {
+	rows := r.kernelsOf(candidate)
+	kind, operation, found := kernelCause(rows)
+	if !found {
+		return ""
+	}
+	cause := kind.Kind + " " + changeWithBounds(kind)
+	switch {
+	case operation.Name != "" && isStated(kind) && math.Abs(operation.Change) < 0.8*math.Abs(kind.Change):
+		cause += fmt.Sprintf(", of which %s %s", operationName(operation.Name), signedTime(operation.Change))
+	case operation.Name != "":
+		cause = fmt.Sprintf("%s (%s) %s", operationName(operation.Name), kind.Kind, changeWithBounds(operation))
+	}
+	whole := wholeStep(rows, kind.Stage)
+	sentence := fmt.Sprintf("Profile of %s, %s → %s: %s", stepName(kind.Stage),
+		duration(whole.Baseline), duration(whole.Value), cause)
+	if kind.Pairs == 1 {
+		return sentence + " is the largest difference; one pair of traces gives no interval."
+	}
+	return sentence + "."
+}
 
-// kernelTables compares the profiler's traces.
-func (r result) kernelTables() []*page.Table { return nil }
+// isStated holds where the interval excludes zero. A lone pair has none, and the sentence then claims no cause.
+func isStated(k document.Kernel) bool { return k.Significant() || k.Pairs == 1 && k.Change != 0 }
+
+// kernelCause goes by kinds first, since a kernel that only changed its name shows as two large changes. The operation
+// is the one that makes at least a third of its kind's, if any does.
+func kernelCause(rows []document.Kernel) (kind, operation document.Kernel, found bool) {
+	largest := 0.0
+	for _, kind := range rows {
+		if kind.Name != "" || kind.Kind == document.AllKinds {
+			continue
+		}
+		largest = max(largest, kind.Weight())
+		if kind.Weight() == 0 || kind.Weight() < leastCauseShare*largest {
+			break
+		}
+		at := slices.IndexFunc(rows, func(k document.Kernel) bool {
+			return k.Name != "" && k.Stage == kind.Stage && k.Kind == kind.Kind && isStated(k) &&
+				k.Change/kind.Change >= 1.0/3
+		})
+		// Past 1.5, other operations of the kind make up for much of its change.
+		if at >= 0 && rows[at].Change/kind.Change < 1.5 && !isOnlyItsKind(rows[at]) {
+			return kind, rows[at], true
+		}
+		if isStated(kind) {
+			return kind, document.Kernel{}, true
+		}
+	}
+	return kind, operation, false
+}
+
+// isOnlyItsKind holds for idle time, which is no operation and has no calls.
+func isOnlyItsKind(k document.Kernel) bool { return k.BaselineCalls+k.Calls == 0 }
+
+func wholeStep(rows []document.Kernel, stage string) document.Kernel {
+	for _, k := range rows {
+		if k.Stage == stage && k.Kind == document.AllKinds {
+			return k
+		}
+	}
+	return document.Kernel{}
+}
+
+func stepName(stage string) string {
+	switch stage {
+	case document.UnlabelledStage:
+		return "a step"
+	case document.WholeTraceStage:
+		return "the whole trace"
+	}
+	return "a " + stage + " step"
+}
+
+var signatureNoise = strings.NewReplacer("void ", "", "at::native::", "", "(anonymous namespace)::", "")
+
+// operationName shortens a kernel's signature, which can run to thousands of characters.
+func operationName(name string) string { return text.Clip(signatureNoise.Replace(name), 72) }
+
+func duration(seconds float64) string { return figure.Quantity(document.Number(seconds), "s") }
+
+func signedTime(seconds float64) string {
+	if seconds < 0 {
+		return "−" + duration(-seconds)
+	}
+	return "+" + duration(seconds)
+}
+
+func kernelBounds(k document.Kernel) string {
+	if !k.Low.Known() || !k.High.Known() || float64(k.High-k.Low) > 1000*(k.Baseline+k.Value) {
+		return ""
+	}
+	return signedTime(float64(k.Low)) + " to " + signedTime(float64(k.High))
+}
+
+func changeWithBounds(k document.Kernel) string {
+	if bounds := kernelBounds(k); bounds != "" {
+		return signedTime(k.Change) + " (" + bounds + ")"
+	}
+	return signedTime(k.Change)
+}
+
+// kernelTables compares the profiler's traces: for each candidate, by kind and by operation.
+func (r result) kernelTables() (tables []*page.Table) {
+	for candidate := 'B'; r.Arms[string(candidate)] != nil; candidate++ {
+		rows := r.kernelsOf(string(candidate))
+		if len(rows) == 0 {
+			continue
+		}
+		arms := r.armName(string(candidate)) + " against " + r.armName("A")
+		kinds, operations := kernelTable("Time in a step, by kind: "+arms), kernelTable("By operation: "+arms)
+		for _, k := range rows {
+			whole := wholeStep(rows, k.Stage)
+			matters := k.Significant() || max(k.Baseline, k.Value) >= leastShownShare*max(whole.Baseline, whole.Value)
+			switch {
+			case !matters:
+			case k.Name == "":
+				kinds.Add(kernelCells(k, k.Kind)...)
+			case len(operations.Rows) < shownOperations && !isOnlyItsKind(k):
+				operations.Add(kernelCells(k, operationName(k.Name))...)
+			}
+		}
+		slices.SortStableFunc(kinds.Rows, func(a, b []string) int { return strings.Compare(a[0], b[0]) })
+		kinds.Columns[1].Header = "kind"
+		kinds.Note = kernelBasis(rows)
+		operations.Note = "The largest changes; the JSON report has more, with whole names."
+		if id := rows[0].Experiment; id != "" {
+			operations.Note += " For the traces: orchestrator export " + id + " --format artifacts --out traces"
+		}
+		tables = append(tables, page.Filled(kinds.Tidy(), operations.Tidy())...)
+	}
+	return tables
+}
+
+func kernelTable(title string) *page.Table {
+	return page.NewTable(title, page.Text("step", "operation"),
+		page.Figures("baseline", "candidate", "change", "interval"), page.Text("calls"))
+}
+
+func kernelCells(k document.Kernel, name string) []string {
+	calls := k.Presence
+	if calls == "" && math.Abs(k.Calls-k.BaselineCalls) > 0.01*k.BaselineCalls {
+		calls = figure.Plain(document.Number(k.BaselineCalls)) + " → " + figure.Plain(document.Number(k.Calls))
+	}
+	return []string{k.Stage, name, duration(k.Baseline), duration(k.Value), signedTime(k.Change), kernelBounds(k), calls}
+}
+
+func kernelBasis(rows []document.Kernel) string {
+	first := rows[0]
+	what := "Time of GPU kernels"
+	if first.Device == document.OnCPU {
+		what = "Self time of CPU operators"
+	}
+	var steps []string
+	for _, k := range rows {
+		if k.Kind == document.AllKinds && k.Stage != document.WholeTraceStage {
+			steps = append(steps, text.Count(k.Steps, strings.TrimPrefix(stepName(k.Stage), "a ")))
+		}
+	}
+	what += " under the profiler"
+	if first.Lane != "" {
+		what += " in lane " + first.Lane
+	}
+	if len(steps) > 0 {
+		what += ", over " + strings.Join(steps, " and ") + " of like size"
+	} else {
+		what += ", in total, since the traces mark no steps"
+	}
+	if first.Pairs == 1 {
+		return what + ". One pair of traces gives no interval, so any difference may be chance."
+	}
+	return fmt.Sprintf("%s, from %d pairs of launches. The intervals hold together at 95%%.", what, first.Pairs)
+}

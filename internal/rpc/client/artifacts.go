@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/bundle"
@@ -13,16 +14,28 @@ func (c *Client) addArtifacts(ctx context.Context, draft *bundle.Draft) error {
 	if !experiment.HasArtifacts(draft.Snapshot.Schedule) {
 		return nil
 	}
-	id := draft.Snapshot.Experiment.Id
+	all := func(*pb.Artifact) bool { return true }
+	return c.VisitArtifacts(ctx, draft.Snapshot.Experiment.Id, all, draft.AddArtifact)
+}
+
+// VisitArtifacts streams each of an experiment's artifacts that is wanted. visit need not read one to its end.
+func (c *Client) VisitArtifacts(
+	ctx context.Context, id string, wanted func(*pb.Artifact) bool, visit func(*pb.Artifact, io.Reader) error,
+) error {
+	fetch := func(artifact *pb.Artifact) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := c.Experiments.GetArtifact(ctx, &pb.GetArtifactRequest{Id: id, Artifact: artifact})
+		if err != nil {
+			return err
+		}
+		return visit(artifact, blob.Receive(stream.Recv))
+	}
 	for listed, err := range Messages(c.Experiments.ListArtifacts(ctx, &pb.ListArtifactsRequest{Id: id})) {
-		if err != nil {
-			return err
+		if err == nil && wanted(listed.Artifact) {
+			err = fetch(listed.Artifact)
 		}
-		stream, err := c.Experiments.GetArtifact(ctx, &pb.GetArtifactRequest{Id: id, Artifact: listed.Artifact})
 		if err != nil {
-			return err
-		}
-		if err := draft.AddArtifact(listed.Artifact, blob.Receive(stream.Recv)); err != nil {
 			return err
 		}
 	}

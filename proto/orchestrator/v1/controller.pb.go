@@ -618,7 +618,9 @@ type ListRequest struct {
 	// Leaves out earlier_runs, which is most of an experiment's size.
 	Brief bool `protobuf:"varint,88,opt,name=brief,proto3" json:"brief,omitempty"`
 	// Leaves out the steps of studies.
-	WithoutSteps  bool `protobuf:"varint,89,opt,name=without_steps,json=withoutSteps,proto3" json:"without_steps,omitempty"`
+	WithoutSteps bool `protobuf:"varint,89,opt,name=without_steps,json=withoutSteps,proto3" json:"without_steps,omitempty"`
+	// A whole id.
+	ProfileOf     string `protobuf:"bytes,150,opt,name=profile_of,json=profileOf,proto3" json:"profile_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -721,6 +723,13 @@ func (x *ListRequest) GetWithoutSteps() bool {
 		return x.WithoutSteps
 	}
 	return false
+}
+
+func (x *ListRequest) GetProfileOf() string {
+	if x != nil {
+		return x.ProfileOf
+	}
+	return ""
 }
 
 // Newest first.
@@ -1779,7 +1788,7 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x0eExtendResponse\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
-	"experiment\"\xaa\x03\n" +
+	"experiment\"\xca\x03\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04name\x18P \x01(\tR\x04name\x12#\n" +
 	"\rname_contains\x18Q \x01(\tR\fnameContains\x12@\n" +
@@ -1791,7 +1800,9 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18W \x01(\tR\tpageToken\x12\x14\n" +
 	"\x05brief\x18X \x01(\bR\x05brief\x12#\n" +
-	"\rwithout_steps\x18Y \x01(\bR\fwithoutSteps\x1a9\n" +
+	"\rwithout_steps\x18Y \x01(\bR\fwithoutSteps\x12\x1e\n" +
+	"\n" +
+	"profile_of\x18\x96\x01 \x01(\tR\tprofileOf\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x01\n" +

@@ -121,7 +121,9 @@ type Experiment struct {
 	// Set only by the command line, where it lists a study among the experiments.
 	StudyKind string `protobuf:"bytes,72,opt,name=study_kind,json=studyKind,proto3" json:"study_kind,omitempty"`
 	// Oldest first.
-	Extensions    []*Extension `protobuf:"bytes,20,rep,name=extensions,proto3" json:"extensions,omitempty"`
+	Extensions []*Extension `protobuf:"bytes,20,rep,name=extensions,proto3" json:"extensions,omitempty"`
+	// The experiment that it took profiler traces for. It is then never the latest.
+	ProfileOf     string `protobuf:"bytes,150,opt,name=profile_of,json=profileOf,proto3" json:"profile_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +303,13 @@ func (x *Experiment) GetExtensions() []*Extension {
 		return x.Extensions
 	}
 	return nil
+}
+
+func (x *Experiment) GetProfileOf() string {
+	if x != nil {
+		return x.ProfileOf
+	}
+	return ""
 }
 
 // Extension is more blocks for an experiment that had ended inconclusive.
@@ -1262,7 +1271,7 @@ var File_orchestrator_v1_experiment_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\n" +
-	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xc3\x06\n" +
+	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xe3\x06\n" +
 	"\n" +
 	"Experiment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -1290,7 +1299,9 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"study_kind\x18H \x01(\tR\tstudyKind\x12:\n" +
 	"\n" +
 	"extensions\x18\x14 \x03(\v2\x1a.orchestrator.v1.ExtensionR\n" +
-	"extensions\x1a9\n" +
+	"extensions\x12\x1e\n" +
+	"\n" +
+	"profile_of\x18\x96\x01 \x01(\tR\tprofileOf\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +

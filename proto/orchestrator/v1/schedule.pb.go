@@ -291,6 +291,8 @@ type Selection struct {
 	// Keeps only the first gate and its lane, and has that gate fail on any regression at all. A plan without gates gets
 	// one on the primary metric of its first lane.
 	AnyRegression bool `protobuf:"varint,130,opt,name=any_regression,json=anyRegression,proto3" json:"any_regression,omitempty"`
+	// Runs two of the arms under their engine's profiler, with no verdict.
+	Profile       *Profile `protobuf:"bytes,150,opt,name=profile,proto3" json:"profile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +418,130 @@ func (x *Selection) GetAnyRegression() bool {
 	return false
 }
 
+func (x *Selection) GetProfile() *Profile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+// Profile takes traces of the arms of an earlier experiment.
+type Profile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That experiment's id.
+	Of string `protobuf:"bytes,1,opt,name=of,proto3" json:"of,omitempty"`
+	// An index into its arms. The baseline runs too.
+	Candidate uint32 `protobuf:"varint,2,opt,name=candidate,proto3" json:"candidate,omitempty"`
+	// The engines that it found in the baseline and in the candidate.
+	Engines []string `protobuf:"bytes,3,rep,name=engines,proto3" json:"engines,omitempty"`
+	// A whole name, and how many streams send its requests.
+	Lane        string `protobuf:"bytes,4,opt,name=lane,proto3" json:"lane,omitempty"`
+	Concurrency uint32 `protobuf:"varint,5,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	// Of each arm: one, or an even number.
+	Launches uint32 `protobuf:"varint,6,opt,name=launches,proto3" json:"launches,omitempty"`
+	// The most that a trace holds.
+	Steps uint32 `protobuf:"varint,7,opt,name=steps,proto3" json:"steps,omitempty"`
+	// Set where the servers' profilers are on already, and write there. No command is then changed.
+	TraceDir string `protobuf:"bytes,8,opt,name=trace_dir,json=traceDir,proto3" json:"trace_dir,omitempty"`
+	// For an engine that guards its profiler: a ${secret:NAME} with the servers' key, or else a new key for them.
+	AdminKey      string `protobuf:"bytes,9,opt,name=admin_key,json=adminKey,proto3" json:"admin_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Profile) GetOf() string {
+	if x != nil {
+		return x.Of
+	}
+	return ""
+}
+
+func (x *Profile) GetCandidate() uint32 {
+	if x != nil {
+		return x.Candidate
+	}
+	return 0
+}
+
+func (x *Profile) GetEngines() []string {
+	if x != nil {
+		return x.Engines
+	}
+	return nil
+}
+
+func (x *Profile) GetLane() string {
+	if x != nil {
+		return x.Lane
+	}
+	return ""
+}
+
+func (x *Profile) GetConcurrency() uint32 {
+	if x != nil {
+		return x.Concurrency
+	}
+	return 0
+}
+
+func (x *Profile) GetLaunches() uint32 {
+	if x != nil {
+		return x.Launches
+	}
+	return 0
+}
+
+func (x *Profile) GetSteps() uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Profile) GetTraceDir() string {
+	if x != nil {
+		return x.TraceDir
+	}
+	return ""
+}
+
+func (x *Profile) GetAdminKey() string {
+	if x != nil {
+		return x.AdminKey
+	}
+	return ""
+}
+
 type ArmChoice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An arm's name, or whole leading segments of the names of several. Empty for the plan's first.
@@ -434,7 +560,7 @@ type ArmChoice struct {
 
 func (x *ArmChoice) Reset() {
 	*x = ArmChoice{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +572,7 @@ func (x *ArmChoice) String() string {
 func (*ArmChoice) ProtoMessage() {}
 
 func (x *ArmChoice) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +585,7 @@ func (x *ArmChoice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArmChoice.ProtoReflect.Descriptor instead.
 func (*ArmChoice) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{2}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ArmChoice) GetArm() string {
@@ -513,7 +639,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +651,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +664,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *File) GetSource() string {
@@ -621,14 +747,16 @@ type Schedule struct {
 	// The gates ask only whether one figure changed, as in a bisection. No guard has a part in the verdict.
 	GatesOnly bool `protobuf:"varint,111,opt,name=gates_only,json=gatesOnly,proto3" json:"gates_only,omitempty"`
 	// The credentials that the plan holds in plain text, by the name that masks each. Only agents are sent them.
-	Credentials   map[string]string `protobuf:"bytes,120,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Credentials map[string]string `protobuf:"bytes,120,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The most steps that a profiler traces in a measured phase. Zero where no arm has one.
+	ProfileSteps  uint32 `protobuf:"varint,150,opt,name=profile_steps,json=profileSteps,proto3" json:"profile_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +768,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +781,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Schedule) GetName() string {
@@ -859,6 +987,13 @@ func (x *Schedule) GetCredentials() map[string]string {
 	return nil
 }
 
+func (x *Schedule) GetProfileSteps() uint32 {
+	if x != nil {
+		return x.ProfileSteps
+	}
+	return 0
+}
+
 // Acceptance turns the findings that it matches into notes.
 type Acceptance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -873,7 +1008,7 @@ type Acceptance struct {
 
 func (x *Acceptance) Reset() {
 	*x = Acceptance{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +1020,7 @@ func (x *Acceptance) String() string {
 func (*Acceptance) ProtoMessage() {}
 
 func (x *Acceptance) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +1033,7 @@ func (x *Acceptance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acceptance.ProtoReflect.Descriptor instead.
 func (*Acceptance) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Acceptance) GetCode() string {
@@ -982,13 +1117,17 @@ type Arm struct {
 	// Response headers, and dotted paths in a stream's chunks, whose values are kept in each row.
 	RecordHeaders []string `protobuf:"bytes,131,rep,name=record_headers,json=recordHeaders,proto3" json:"record_headers,omitempty"`
 	RecordFields  []string `protobuf:"bytes,132,rep,name=record_fields,json=recordFields,proto3" json:"record_fields,omitempty"`
+	// The engine whose profiler runs during each measured phase, in an arm without roles.
+	Profiler string `protobuf:"bytes,150,opt,name=profiler,proto3" json:"profiler,omitempty"`
+	// What the calls to its profilers, or to those of its roles, carry in place of api_key.
+	ProfilerKey   string `protobuf:"bytes,151,opt,name=profiler_key,json=profilerKey,proto3" json:"profiler_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Arm) Reset() {
 	*x = Arm{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1139,7 @@ func (x *Arm) String() string {
 func (*Arm) ProtoMessage() {}
 
 func (x *Arm) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1152,7 @@ func (x *Arm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arm.ProtoReflect.Descriptor instead.
 func (*Arm) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Arm) GetName() string {
@@ -1282,6 +1421,20 @@ func (x *Arm) GetRecordFields() []string {
 	return nil
 }
 
+func (x *Arm) GetProfiler() string {
+	if x != nil {
+		return x.Profiler
+	}
+	return ""
+}
+
+func (x *Arm) GetProfilerKey() string {
+	if x != nil {
+		return x.ProfilerKey
+	}
+	return ""
+}
+
 // ArmRole is one kind of process in a deployment, such as a router or a prefill worker.
 type ArmRole struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1309,14 +1462,16 @@ type ArmRole struct {
 	// It takes the load. Exactly one role of an arm does.
 	Serves bool `protobuf:"varint,15,opt,name=serves,proto3" json:"serves,omitempty"`
 	// How many consecutive ports begin at a variable such as port or port.nixl, where that is more than one.
-	PortRuns      map[string]uint32 `protobuf:"bytes,16,rep,name=port_runs,json=portRuns,proto3" json:"port_runs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	PortRuns map[string]uint32 `protobuf:"bytes,16,rep,name=port_runs,json=portRuns,proto3" json:"port_runs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// As an arm's, for each replica.
+	Profiler      string `protobuf:"bytes,150,opt,name=profiler,proto3" json:"profiler,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ArmRole) Reset() {
 	*x = ArmRole{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1483,7 @@ func (x *ArmRole) String() string {
 func (*ArmRole) ProtoMessage() {}
 
 func (x *ArmRole) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1496,7 @@ func (x *ArmRole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArmRole.ProtoReflect.Descriptor instead.
 func (*ArmRole) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ArmRole) GetName() string {
@@ -1456,6 +1611,13 @@ func (x *ArmRole) GetPortRuns() map[string]uint32 {
 	return nil
 }
 
+func (x *ArmRole) GetProfiler() string {
+	if x != nil {
+		return x.Profiler
+	}
+	return ""
+}
+
 type Readiness struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Check:
@@ -1472,7 +1634,7 @@ type Readiness struct {
 
 func (x *Readiness) Reset() {
 	*x = Readiness{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1646,7 @@ func (x *Readiness) String() string {
 func (*Readiness) ProtoMessage() {}
 
 func (x *Readiness) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1659,7 @@ func (x *Readiness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Readiness.ProtoReflect.Descriptor instead.
 func (*Readiness) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Readiness) GetCheck() isReadiness_Check {
@@ -1579,7 +1741,7 @@ type ResponseTime struct {
 
 func (x *ResponseTime) Reset() {
 	*x = ResponseTime{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1753,7 @@ func (x *ResponseTime) String() string {
 func (*ResponseTime) ProtoMessage() {}
 
 func (x *ResponseTime) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1766,7 @@ func (x *ResponseTime) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResponseTime.ProtoReflect.Descriptor instead.
 func (*ResponseTime) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResponseTime) GetField() string {
@@ -1642,7 +1804,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1654,7 +1816,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1667,7 +1829,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Workload) GetUse() string {
@@ -1710,7 +1872,7 @@ type Phase struct {
 
 func (x *Phase) Reset() {
 	*x = Phase{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1884,7 @@ func (x *Phase) String() string {
 func (*Phase) ProtoMessage() {}
 
 func (x *Phase) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1897,7 @@ func (x *Phase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Phase.ProtoReflect.Descriptor instead.
 func (*Phase) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Phase) GetName() string {
@@ -1804,7 +1966,7 @@ type Lane struct {
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +1978,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +1991,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Lane) GetName() string {
@@ -2034,7 +2196,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2208,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2221,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Search) GetOpenLoop() bool {
@@ -2087,7 +2249,7 @@ type Slo struct {
 
 func (x *Slo) Reset() {
 	*x = Slo{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2261,7 @@ func (x *Slo) String() string {
 func (*Slo) ProtoMessage() {}
 
 func (x *Slo) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2274,7 @@ func (x *Slo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slo.ProtoReflect.Descriptor instead.
 func (*Slo) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Slo) GetLimits() map[string]float64 {
@@ -2147,7 +2309,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2321,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2334,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Block) GetNumber() uint32 {
@@ -2224,7 +2386,7 @@ type Incarnation struct {
 
 func (x *Incarnation) Reset() {
 	*x = Incarnation{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +2398,7 @@ func (x *Incarnation) String() string {
 func (*Incarnation) ProtoMessage() {}
 
 func (x *Incarnation) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +2411,7 @@ func (x *Incarnation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Incarnation.ProtoReflect.Descriptor instead.
 func (*Incarnation) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Incarnation) GetName() string {
@@ -2295,7 +2457,7 @@ type Gate struct {
 
 func (x *Gate) Reset() {
 	*x = Gate{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2307,7 +2469,7 @@ func (x *Gate) String() string {
 func (*Gate) ProtoMessage() {}
 
 func (x *Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2320,7 +2482,7 @@ func (x *Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gate.ProtoReflect.Descriptor instead.
 func (*Gate) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Gate) GetLane() string {
@@ -2430,7 +2592,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2442,7 +2604,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_schedule_proto_msgTypes[18]
+	mi := &file_orchestrator_v1_schedule_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2455,7 +2617,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{18}
+	return file_orchestrator_v1_schedule_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Placement) GetGpus() uint32 {
@@ -2507,7 +2669,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\tselection\x18< \x01(\v2\x1a.orchestrator.v1.SelectionR\tselection\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x03\n" +
 	"\tSelection\x12.\n" +
 	"\x04arms\x18\x01 \x03(\v2\x1a.orchestrator.v1.ArmChoiceR\x04arms\x12\x14\n" +
 	"\x05lanes\x18\x02 \x03(\tR\x05lanes\x12\x1f\n" +
@@ -2524,9 +2686,20 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05smoke\x18\n" +
 	" \x01(\bR\x05smoke\x12\x12\n" +
 	"\x04once\x18F \x01(\bR\x04once\x12&\n" +
-	"\x0eany_regression\x18\x82\x01 \x01(\bR\ranyRegressionB\a\n" +
+	"\x0eany_regression\x18\x82\x01 \x01(\bR\ranyRegression\x123\n" +
+	"\aprofile\x18\x96\x01 \x01(\v2\x18.orchestrator.v1.ProfileR\aprofileB\a\n" +
 	"\x05_seedB\x13\n" +
-	"\x11_drop_failed_arms\"\xe7\x01\n" +
+	"\x11_drop_failed_arms\"\xf3\x01\n" +
+	"\aProfile\x12\x0e\n" +
+	"\x02of\x18\x01 \x01(\tR\x02of\x12\x1c\n" +
+	"\tcandidate\x18\x02 \x01(\rR\tcandidate\x12\x18\n" +
+	"\aengines\x18\x03 \x03(\tR\aengines\x12\x12\n" +
+	"\x04lane\x18\x04 \x01(\tR\x04lane\x12 \n" +
+	"\vconcurrency\x18\x05 \x01(\rR\vconcurrency\x12\x1a\n" +
+	"\blaunches\x18\x06 \x01(\rR\blaunches\x12\x14\n" +
+	"\x05steps\x18\a \x01(\rR\x05steps\x12\x1b\n" +
+	"\ttrace_dir\x18\b \x01(\tR\btraceDir\x12\x1b\n" +
+	"\tadmin_key\x18\t \x01(\tR\badminKey\"\xe7\x01\n" +
 	"\tArmChoice\x12\x10\n" +
 	"\x03arm\x18\x01 \x01(\tR\x03arm\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x128\n" +
@@ -2543,7 +2716,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\x89\t\n" +
+	"executable\"\xaf\t\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12(\n" +
@@ -2579,7 +2752,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x06canary\x18n \x01(\bR\x06canary\x12\x1d\n" +
 	"\n" +
 	"gates_only\x18o \x01(\bR\tgatesOnly\x12L\n" +
-	"\vcredentials\x18x \x03(\v2*.orchestrator.v1.Schedule.CredentialsEntryR\vcredentials\x1a>\n" +
+	"\vcredentials\x18x \x03(\v2*.orchestrator.v1.Schedule.CredentialsEntryR\vcredentials\x12$\n" +
+	"\rprofile_steps\x18\x96\x01 \x01(\rR\fprofileSteps\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"L\n" +
@@ -2587,7 +2761,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xf0\f\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xb1\r\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -2629,7 +2803,9 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\fkeeps_tuning\x18o \x01(\bR\vkeepsTuning\x12/\n" +
 	"\x05roles\x18\x82\x01 \x03(\v2\x18.orchestrator.v1.ArmRoleR\x05roles\x12&\n" +
 	"\x0erecord_headers\x18\x83\x01 \x03(\tR\rrecordHeaders\x12$\n" +
-	"\rrecord_fields\x18\x84\x01 \x03(\tR\frecordFields\x1a6\n" +
+	"\rrecord_fields\x18\x84\x01 \x03(\tR\frecordFields\x12\x1b\n" +
+	"\bprofiler\x18\x96\x01 \x01(\tR\bprofiler\x12\"\n" +
+	"\fprofiler_key\x18\x97\x01 \x01(\tR\vprofilerKey\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -2644,7 +2820,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd2\x06\n" +
 	"\aArmRole\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x14\n" +
@@ -2662,7 +2838,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x06engine\x18\r \x01(\tR\x06engine\x12B\n" +
 	"\bcounters\x18\x0e \x03(\v2&.orchestrator.v1.ArmRole.CountersEntryR\bcounters\x12\x16\n" +
 	"\x06serves\x18\x0f \x01(\bR\x06serves\x12C\n" +
-	"\tport_runs\x18\x10 \x03(\v2&.orchestrator.v1.ArmRole.PortRunsEntryR\bportRuns\x1a6\n" +
+	"\tport_runs\x18\x10 \x03(\v2&.orchestrator.v1.ArmRole.PortRunsEntryR\bportRuns\x12\x1b\n" +
+	"\bprofiler\x18\x96\x01 \x01(\tR\bprofiler\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -2809,90 +2986,92 @@ func file_orchestrator_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_orchestrator_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	(Endpoint)(0),        // 0: orchestrator.v1.Endpoint
 	(Cache)(0),           // 1: orchestrator.v1.Cache
 	(PhaseKind)(0),       // 2: orchestrator.v1.PhaseKind
 	(*Plan)(nil),         // 3: orchestrator.v1.Plan
 	(*Selection)(nil),    // 4: orchestrator.v1.Selection
-	(*ArmChoice)(nil),    // 5: orchestrator.v1.ArmChoice
-	(*File)(nil),         // 6: orchestrator.v1.File
-	(*Schedule)(nil),     // 7: orchestrator.v1.Schedule
-	(*Acceptance)(nil),   // 8: orchestrator.v1.Acceptance
-	(*Arm)(nil),          // 9: orchestrator.v1.Arm
-	(*ArmRole)(nil),      // 10: orchestrator.v1.ArmRole
-	(*Readiness)(nil),    // 11: orchestrator.v1.Readiness
-	(*ResponseTime)(nil), // 12: orchestrator.v1.ResponseTime
-	(*Workload)(nil),     // 13: orchestrator.v1.Workload
-	(*Phase)(nil),        // 14: orchestrator.v1.Phase
-	(*Lane)(nil),         // 15: orchestrator.v1.Lane
-	(*Search)(nil),       // 16: orchestrator.v1.Search
-	(*Slo)(nil),          // 17: orchestrator.v1.Slo
-	(*Block)(nil),        // 18: orchestrator.v1.Block
-	(*Incarnation)(nil),  // 19: orchestrator.v1.Incarnation
-	(*Gate)(nil),         // 20: orchestrator.v1.Gate
-	(*Placement)(nil),    // 21: orchestrator.v1.Placement
-	nil,                  // 22: orchestrator.v1.Plan.SetEntry
-	nil,                  // 23: orchestrator.v1.ArmChoice.VarsEntry
-	nil,                  // 24: orchestrator.v1.Schedule.CredentialsEntry
-	nil,                  // 25: orchestrator.v1.Arm.EnvEntry
-	nil,                  // 26: orchestrator.v1.Arm.MetadataEntry
-	nil,                  // 27: orchestrator.v1.Arm.CountersEntry
-	nil,                  // 28: orchestrator.v1.Arm.HeadersEntry
-	nil,                  // 29: orchestrator.v1.Arm.VarsEntry
-	nil,                  // 30: orchestrator.v1.ArmRole.EnvEntry
-	nil,                  // 31: orchestrator.v1.ArmRole.LabelsEntry
-	nil,                  // 32: orchestrator.v1.ArmRole.CountersEntry
-	nil,                  // 33: orchestrator.v1.ArmRole.PortRunsEntry
-	nil,                  // 34: orchestrator.v1.Readiness.CountsEntry
-	nil,                  // 35: orchestrator.v1.Slo.LimitsEntry
-	nil,                  // 36: orchestrator.v1.Placement.LabelsEntry
+	(*Profile)(nil),      // 5: orchestrator.v1.Profile
+	(*ArmChoice)(nil),    // 6: orchestrator.v1.ArmChoice
+	(*File)(nil),         // 7: orchestrator.v1.File
+	(*Schedule)(nil),     // 8: orchestrator.v1.Schedule
+	(*Acceptance)(nil),   // 9: orchestrator.v1.Acceptance
+	(*Arm)(nil),          // 10: orchestrator.v1.Arm
+	(*ArmRole)(nil),      // 11: orchestrator.v1.ArmRole
+	(*Readiness)(nil),    // 12: orchestrator.v1.Readiness
+	(*ResponseTime)(nil), // 13: orchestrator.v1.ResponseTime
+	(*Workload)(nil),     // 14: orchestrator.v1.Workload
+	(*Phase)(nil),        // 15: orchestrator.v1.Phase
+	(*Lane)(nil),         // 16: orchestrator.v1.Lane
+	(*Search)(nil),       // 17: orchestrator.v1.Search
+	(*Slo)(nil),          // 18: orchestrator.v1.Slo
+	(*Block)(nil),        // 19: orchestrator.v1.Block
+	(*Incarnation)(nil),  // 20: orchestrator.v1.Incarnation
+	(*Gate)(nil),         // 21: orchestrator.v1.Gate
+	(*Placement)(nil),    // 22: orchestrator.v1.Placement
+	nil,                  // 23: orchestrator.v1.Plan.SetEntry
+	nil,                  // 24: orchestrator.v1.ArmChoice.VarsEntry
+	nil,                  // 25: orchestrator.v1.Schedule.CredentialsEntry
+	nil,                  // 26: orchestrator.v1.Arm.EnvEntry
+	nil,                  // 27: orchestrator.v1.Arm.MetadataEntry
+	nil,                  // 28: orchestrator.v1.Arm.CountersEntry
+	nil,                  // 29: orchestrator.v1.Arm.HeadersEntry
+	nil,                  // 30: orchestrator.v1.Arm.VarsEntry
+	nil,                  // 31: orchestrator.v1.ArmRole.EnvEntry
+	nil,                  // 32: orchestrator.v1.ArmRole.LabelsEntry
+	nil,                  // 33: orchestrator.v1.ArmRole.CountersEntry
+	nil,                  // 34: orchestrator.v1.ArmRole.PortRunsEntry
+	nil,                  // 35: orchestrator.v1.Readiness.CountsEntry
+	nil,                  // 36: orchestrator.v1.Slo.LimitsEntry
+	nil,                  // 37: orchestrator.v1.Placement.LabelsEntry
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
-	22, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
-	6,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
+	23, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
+	7,  // 1: orchestrator.v1.Plan.files:type_name -> orchestrator.v1.File
 	4,  // 2: orchestrator.v1.Plan.selection:type_name -> orchestrator.v1.Selection
-	5,  // 3: orchestrator.v1.Selection.arms:type_name -> orchestrator.v1.ArmChoice
-	20, // 4: orchestrator.v1.Selection.gates:type_name -> orchestrator.v1.Gate
-	23, // 5: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
-	3,  // 6: orchestrator.v1.ArmChoice.plan:type_name -> orchestrator.v1.Plan
-	9,  // 7: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
-	15, // 8: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
-	18, // 9: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
-	20, // 10: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
-	21, // 11: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
-	6,  // 12: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
-	8,  // 13: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
-	24, // 14: orchestrator.v1.Schedule.credentials:type_name -> orchestrator.v1.Schedule.CredentialsEntry
-	25, // 15: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
-	26, // 16: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
-	27, // 17: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
-	12, // 18: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
-	28, // 19: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
-	29, // 20: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
-	10, // 21: orchestrator.v1.Arm.roles:type_name -> orchestrator.v1.ArmRole
-	30, // 22: orchestrator.v1.ArmRole.env:type_name -> orchestrator.v1.ArmRole.EnvEntry
-	31, // 23: orchestrator.v1.ArmRole.labels:type_name -> orchestrator.v1.ArmRole.LabelsEntry
-	11, // 24: orchestrator.v1.ArmRole.ready:type_name -> orchestrator.v1.Readiness
-	32, // 25: orchestrator.v1.ArmRole.counters:type_name -> orchestrator.v1.ArmRole.CountersEntry
-	33, // 26: orchestrator.v1.ArmRole.port_runs:type_name -> orchestrator.v1.ArmRole.PortRunsEntry
-	34, // 27: orchestrator.v1.Readiness.counts:type_name -> orchestrator.v1.Readiness.CountsEntry
-	2,  // 28: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
-	13, // 29: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
-	0,  // 30: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
-	14, // 31: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
-	1,  // 32: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
-	17, // 33: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
-	16, // 34: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
-	35, // 35: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	19, // 36: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	36, // 37: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	6,  // 3: orchestrator.v1.Selection.arms:type_name -> orchestrator.v1.ArmChoice
+	21, // 4: orchestrator.v1.Selection.gates:type_name -> orchestrator.v1.Gate
+	5,  // 5: orchestrator.v1.Selection.profile:type_name -> orchestrator.v1.Profile
+	24, // 6: orchestrator.v1.ArmChoice.vars:type_name -> orchestrator.v1.ArmChoice.VarsEntry
+	3,  // 7: orchestrator.v1.ArmChoice.plan:type_name -> orchestrator.v1.Plan
+	10, // 8: orchestrator.v1.Schedule.arms:type_name -> orchestrator.v1.Arm
+	16, // 9: orchestrator.v1.Schedule.lanes:type_name -> orchestrator.v1.Lane
+	19, // 10: orchestrator.v1.Schedule.blocks:type_name -> orchestrator.v1.Block
+	21, // 11: orchestrator.v1.Schedule.gates:type_name -> orchestrator.v1.Gate
+	22, // 12: orchestrator.v1.Schedule.placement:type_name -> orchestrator.v1.Placement
+	7,  // 13: orchestrator.v1.Schedule.files:type_name -> orchestrator.v1.File
+	9,  // 14: orchestrator.v1.Schedule.accept:type_name -> orchestrator.v1.Acceptance
+	25, // 15: orchestrator.v1.Schedule.credentials:type_name -> orchestrator.v1.Schedule.CredentialsEntry
+	26, // 16: orchestrator.v1.Arm.env:type_name -> orchestrator.v1.Arm.EnvEntry
+	27, // 17: orchestrator.v1.Arm.metadata:type_name -> orchestrator.v1.Arm.MetadataEntry
+	28, // 18: orchestrator.v1.Arm.counters:type_name -> orchestrator.v1.Arm.CountersEntry
+	13, // 19: orchestrator.v1.Arm.server_ttft:type_name -> orchestrator.v1.ResponseTime
+	29, // 20: orchestrator.v1.Arm.headers:type_name -> orchestrator.v1.Arm.HeadersEntry
+	30, // 21: orchestrator.v1.Arm.vars:type_name -> orchestrator.v1.Arm.VarsEntry
+	11, // 22: orchestrator.v1.Arm.roles:type_name -> orchestrator.v1.ArmRole
+	31, // 23: orchestrator.v1.ArmRole.env:type_name -> orchestrator.v1.ArmRole.EnvEntry
+	32, // 24: orchestrator.v1.ArmRole.labels:type_name -> orchestrator.v1.ArmRole.LabelsEntry
+	12, // 25: orchestrator.v1.ArmRole.ready:type_name -> orchestrator.v1.Readiness
+	33, // 26: orchestrator.v1.ArmRole.counters:type_name -> orchestrator.v1.ArmRole.CountersEntry
+	34, // 27: orchestrator.v1.ArmRole.port_runs:type_name -> orchestrator.v1.ArmRole.PortRunsEntry
+	35, // 28: orchestrator.v1.Readiness.counts:type_name -> orchestrator.v1.Readiness.CountsEntry
+	2,  // 29: orchestrator.v1.Phase.kind:type_name -> orchestrator.v1.PhaseKind
+	14, // 30: orchestrator.v1.Lane.workload:type_name -> orchestrator.v1.Workload
+	0,  // 31: orchestrator.v1.Lane.endpoint:type_name -> orchestrator.v1.Endpoint
+	15, // 32: orchestrator.v1.Lane.phases:type_name -> orchestrator.v1.Phase
+	1,  // 33: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
+	18, // 34: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
+	17, // 35: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
+	36, // 36: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	20, // 37: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	37, // 38: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -2901,24 +3080,24 @@ func file_orchestrator_v1_schedule_proto_init() {
 		return
 	}
 	file_orchestrator_v1_schedule_proto_msgTypes[1].OneofWrappers = []any{}
-	file_orchestrator_v1_schedule_proto_msgTypes[8].OneofWrappers = []any{
+	file_orchestrator_v1_schedule_proto_msgTypes[9].OneofWrappers = []any{
 		(*Readiness_Page)(nil),
 		(*Readiness_Tcp)(nil),
 		(*Readiness_LogPattern)(nil),
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[17].OneofWrappers = []any{
+	file_orchestrator_v1_schedule_proto_msgTypes[18].OneofWrappers = []any{
 		(*Gate_MaxRegressionPercent)(nil),
 		(*Gate_Min)(nil),
 		(*Gate_Max)(nil),
 	}
-	file_orchestrator_v1_schedule_proto_msgTypes[18].OneofWrappers = []any{}
+	file_orchestrator_v1_schedule_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_schedule_proto_rawDesc), len(file_orchestrator_v1_schedule_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
