@@ -114,12 +114,12 @@ func (s *Session) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase) 
 	if !isMeasured(phase) {
 		return s.sendPhase(ctx, lane, phase, nil)
 	}
-	measure := func() error {
+	measure := s.underProfilers(ctx, func() error {
 		if lane.Search != nil {
 			return s.runSearch(ctx, lane, phase)
 		}
 		return s.sendPhase(ctx, lane, phase, nil)
-	}
+	})
 	if s.AroundPhase == nil {
 		return measure()
 	}

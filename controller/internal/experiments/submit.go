@@ -75,6 +75,7 @@ func (s *Service) newExperiment(
 		Revision:        version.String(),
 		Local:           request.LocalDir != "",
 		LocalDir:        request.LocalDir,
+		ProfileOf:       request.Plan.GetSelection().GetProfile().GetOf(),
 		EarlierRuns:     s.earlierRuns(tx, schedule.PlanSha256),
 	}
 }

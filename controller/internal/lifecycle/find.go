@@ -71,7 +71,7 @@ func findLatest(tx *store.Tx) (*pb.Experiment, *pb.Study) {
 		if newestStudy != nil && e.SubmittedUnixUs <= newestStudy.SubmittedUnixUs {
 			break
 		}
-		if e.Study == "" {
+		if e.Study == "" && e.ProfileOf == "" {
 			return e, nil
 		}
 	}
