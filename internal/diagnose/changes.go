@@ -126,6 +126,10 @@ func (a armSettings) unseen() (notes []string) {
 			"only the configuration that its engine reports is compared.", a.Name)}
 	}
 	for _, process := range a.names() {
+		if len(a.processes[process]) < 2 {
+			return []string{fmt.Sprintf(
+				"Arm %s was launched only once, and it takes two launches to tell a setting from noise.", a.Name)}
+		}
 		subject := "Arm " + a.Name
 		if process != "" {
 			subject = fmt.Sprintf("Role %s of arm %s", roleOf(process), a.Name)

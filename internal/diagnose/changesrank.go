@@ -96,6 +96,9 @@ func (c change) repeats(earlier change) bool {
 	if c.stem() == earlier.stem() {
 		return true
 	}
+	if earlier.kind == configKind {
+		return false
+	}
 	agree := func(own, other string) bool { return own == other || other == document.Unset }
 	// Two switches that went from true to false need have nothing in common.
 	isTelling := !switchValue.MatchString(c.Value) && c.Baseline != c.Value

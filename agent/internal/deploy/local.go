@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/orchestrator/orchestrator/agent/internal/setting"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/system/process"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -28,6 +29,7 @@ type local struct {
 	// listensOutside is set where the only listener is outside the launch's processes, as a container's is. It is the
 	// launch's own only if it came after the start and goes with the teardown.
 	listensOutside bool
+	startUp        *setting.StartUp
 	// settings is set by Inspect.
 	settings []*pb.Settings
 }
@@ -68,11 +70,20 @@ func (l *local) startOnFreePort(ctx context.Context, emit func(*pb.Record)) erro
 	if l.port().answers() {
 		return l.refusePort("so it was not started")
 	}
-	return l.start(ctx, emit)
+	if err := l.start(ctx, emit); err != nil {
+		return err
+	}
+	l.startUp = setting.WatchStartUp(l.process.Tree)
+	return nil
 }
 
 func (l *local) MarkReady(ready *pb.Ready) {
 	ready.StartupUs = new(l.startup.Microseconds())
+	l.markReady()
+}
+
+func (l *local) markReady() {
+	l.startUp.Stop()
 	l.forgetErrors()
 }
 
@@ -118,6 +129,7 @@ func (l *local) AwaitExit(timeout time.Duration) {
 }
 
 func (l *local) Stop(ctx context.Context) Stopped {
+	l.startUp.Stop()
 	var unproven error
 	stopped := l.stop(ctx, func() error {
 		if l.portTaken {

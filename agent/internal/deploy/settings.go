@@ -14,6 +14,7 @@ import (
 // noteSettings records what a server that has been measured ran with.
 func (l *local) noteSettings(tree setting.Tree) {
 	tree.ListensOutside = l.listensOutside
+	tree.Untitled = l.startUp.Stop()
 	list := setting.NewList(l.site.Secrets.Masker, l.own())
 	list.AddTree(tree)
 	list.AddLog(l.log.Opening())

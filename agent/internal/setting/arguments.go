@@ -2,8 +2,12 @@ package setting
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
@@ -14,21 +18,44 @@ import (
 type argument struct{ name, value string }
 
 var (
-	flagForm = regexp.MustCompile(`(?s)^(--[A-Za-z][\w.-]*|-[A-Za-z][\w.]{0,23})(?:=(.*))?$`)
-	number   = regexp.MustCompile(`^-?[\d.]+$`)
+	flagForm   = regexp.MustCompile(`(?s)^(--[A-Za-z][\w.-]*|-[A-Za-z]\w{0,3}(?:\.[\w.-]+)?|-[a-z][a-z_-]+)(?:=(.*))?$`)
+	number     = regexp.MustCompile(`^-?[\d.]+$`)
+	scriptFlag = regexp.MustCompile(`^-[a-z]*c$`)
 	// As in docker run -e NAME=value.
 	passedVariable = regexp.MustCompile(`(?s)^([A-Z][A-Z\d_]*)=(.*)$`)
 )
 
 func (l *List) addArguments(image process.Image) {
 	l.add(argumentKind, document.ExecutableSetting, value{text: program(image)})
-	for _, a := range parseArguments(image.Arguments[min(1, len(image.Arguments)):]) {
-		if groups := passedVariable.FindStringSubmatch(a.value); groups != nil && !credential.IsNamedAsOne(a.name) {
-			l.add(envKind, groups[1], value{text: groups[2]})
-		} else {
-			l.add(argumentKind, a.name, value{text: a.value, contents: contentsOf(inDir(image.Dir, a.value))})
+	for _, a := range parseArguments(openScripts(image.Arguments[min(1, len(image.Arguments)):])) {
+		path := inDir(image.Dir, a.value)
+		switch passed := passedVariable.FindStringSubmatch(a.value); {
+		case passed != nil && !credential.IsNamedAsOne(a.name):
+			l.add(envKind, passed[1], value{text: passed[2]})
+		case strings.HasPrefix(a.name, document.PositionalSetting) && isScript(path):
+			l.addScript(path)
+		default:
+			l.add(argumentKind, a.name, value{text: a.value, contents: contentsOf(path)})
 		}
 	}
+}
+
+func (l *List) addScript(path string) {
+	l.add(argumentKind, document.ScriptSetting, value{text: filepath.Base(path), contents: contentsOf(path)})
+}
+
+// openScripts splits the text of a sh -c that will run elsewhere, as in a container.
+func openScripts(words []string) (opened []string) {
+	for at, word := range words {
+		if at >= 2 && slices.Contains(wrappers, filepath.Base(words[at-2])) && scriptFlag.MatchString(words[at-1]) {
+			if inner, err := shellquote.Split(word); err == nil {
+				opened = append(opened[:len(opened)-1], inner...)
+				continue
+			}
+		}
+		opened = append(opened, word)
+	}
+	return opened
 }
 
 // parseArguments knows no program's flags. It gives a flag the word after it, and further words where all are numbers,

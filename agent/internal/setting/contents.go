@@ -61,9 +61,9 @@ func sample(path string, size int64) (uint32, error) {
 	defer file.Close()
 	digest := crc32.New(castagnoli)
 	buffer := make([]byte, min(size, pieceBytes))
-	stride := max(pieceBytes, (size-pieceBytes)/(pieces-1))
-	for piece := int64(0); piece < pieces && piece*stride < size; piece++ {
-		if _, err := io.CopyBuffer(digest, io.NewSectionReader(file, piece*stride, pieceBytes), buffer); err != nil {
+	for piece := range min(pieces, size/pieceBytes+1) {
+		start := max(piece*pieceBytes, piece*(size-pieceBytes)/(pieces-1))
+		if _, err := io.CopyBuffer(digest, io.NewSectionReader(file, start, pieceBytes), buffer); err != nil {
 			return 0, err
 		}
 	}
@@ -72,6 +72,10 @@ func sample(path string, size int64) (uint32, error) {
 
 // isScript reports whether a file starts with #!, or is named as a script is.
 func isScript(path string) bool {
+	// Opening a pipe would wait for its writer.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
 	if scriptName.MatchString(path) {
 		return true
 	}

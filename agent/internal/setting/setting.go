@@ -2,7 +2,8 @@
 // It runs nothing, and changes nothing of the server.
 //
 // tree.go reads the processes, arguments.go their command lines, python.go their packages and library.go their
-// libraries. Every value passes through List, which hides what may be a credential.
+// libraries; startup.go catches what a process title will overwrite. Every value passes through List, which hides
+// what may be a credential.
 package setting
 
 import (
@@ -203,11 +204,17 @@ func (l *List) mustHide(k key, raw, general string) bool {
 		if !tuningVariable.MatchString(k.name) && !credential.IsSwitchOrNumber(raw) {
 			return true
 		}
+	case argumentKind:
+		if scriptFlag.MatchString(k.name) && strings.ContainsAny(raw, " \n(") {
+			// The text of a program, as after python -c.
+			return true
+		}
 	case configKind:
 		if k.name == "version" {
 			// It often holds a commit's hash.
 			return false
 		}
 	}
-	return credential.MayBeIn(k.name[strings.LastIndex(k.name, ".")+1:], general)
+	keys := strings.Split(k.name, ".")
+	return slices.ContainsFunc(keys, credential.IsNamedAsOne) || credential.MayBeIn(keys[len(keys)-1], general)
 }

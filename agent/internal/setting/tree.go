@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -16,6 +15,8 @@ import (
 type Tree struct {
 	// Images has parents before their children.
 	Images []process.Image
+	// Untitled holds what some of them were during the start-up, by process id.
+	Untitled map[int]process.Image
 	// Readable is unset where some could not be read.
 	Readable bool
 	// CommandFiles are those that the plan's own command names, such as a wrapper that has since replaced itself.
@@ -26,7 +27,10 @@ type Tree struct {
 
 var (
 	// A wrapper's own environment is that from before it changed anything.
-	wrappers         = []string{"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "busybox", "sleep", "tee", "cat", "tail"}
+	wrappers = []string{
+		"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "busybox", "timeout", "time", "flock", "sleep", "tee", "cat",
+		"tail",
+	}
 	containerClients = []string{"docker", "docker-compose", "podman", "nerdctl", "kubectl", "ctr"}
 	// Every shell sets these anew.
 	shellVariables = []string{"_", "SHLVL", "PWD", "OLDPWD"}
@@ -53,10 +57,11 @@ func (l *List) AddTree(tree Tree) {
 	servers := slices.DeleteFunc(slices.Clone(tree.Images), func(image process.Image) bool {
 		return slices.Contains(wrappers, program(image)) && !isContainerClient(image)
 	})
+	tree.restoreTitled(servers)
 	l.unseen = unseenIn(tree, servers)
 	for _, path := range tree.CommandFiles {
 		if isScript(path) {
-			l.add(argumentKind, document.ScriptSetting, value{text: path, contents: contentsOf(path)})
+			l.addScript(path)
 		}
 	}
 	for _, image := range servers {
@@ -68,6 +73,19 @@ func (l *List) AddTree(tree Tree) {
 	if l.unseen != pb.Unseen_UNSEEN_CONTAINER {
 		l.addPackages(servers)
 		l.addLibraries(servers)
+	}
+}
+
+// restoreTitled gives back the arguments and the environment of the servers that a wrapper or the agent started. Those
+// of their workers only follow from them.
+func (t Tree) restoreTitled(servers []process.Image) {
+	for i, image := range servers {
+		earlier := t.Untitled[image.PID]
+		isWorker := slices.ContainsFunc(servers, func(other process.Image) bool { return other.PID == image.Parent })
+		if isRetitled(image) && !isWorker && earlier.Executable == image.Executable {
+			servers[i].Arguments = earlier.Arguments
+			servers[i].Environment = earlier.Environment
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ const (
 // The names of the arguments that are no flags.
 const (
 	ExecutableSetting = "executable"
-	// ScriptSetting holds the scripts that the plan's command names.
+	// ScriptSetting holds the scripts that were run.
 	ScriptSetting = "script"
 	// PositionalSetting is followed by a number.
 	PositionalSetting = "argument"

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -137,30 +138,50 @@ func Images(pids []int) (images []Image, readable bool) {
 	return images, readable
 }
 
-func imageOf(pid int) (Image, error) {
+// Invocations gives only how the processes were started, which is quick to read and does not hold them up.
+func Invocations(pids []int) (images []Image) {
+	for _, pid := range pids {
+		if _, image, err := invocationOf(pid); err == nil {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+func invocationOf(pid int) (procfs.Proc, Image, error) {
 	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return proc, Image{}, err
+	}
+	executable, err := proc.Executable()
+	if err != nil || executable == "" {
+		// A zombie has none, and its other files refuse to be read.
+		return proc, Image{}, cmp.Or(err, os.ErrProcessDone)
+	}
+	// A title overwrites both, so arguments that are still whole vouch for the environment.
+	environment, environmentErr := proc.Environ()
+	arguments, argumentsErr := proc.CmdLine()
+	image := Image{PID: pid, Executable: executable, Arguments: arguments, Environment: environment}
+	return proc, image, errors.Join(environmentErr, argumentsErr)
+}
+
+func imageOf(pid int) (Image, error) {
+	proc, image, err := invocationOf(pid)
 	if err != nil {
 		return Image{}, err
 	}
-	executable, executableErr := proc.Executable()
-	if executableErr != nil {
-		// A zombie has none, and its other files refuse to be read.
-		return Image{}, executableErr
-	}
 	dir, dirErr := proc.Cwd()
-	arguments, argumentsErr := proc.CmdLine()
-	environment, environmentErr := proc.Environ()
 	stat, statErr := proc.Stat()
 	status, statusErr := proc.NewStatus()
 	mappings, mappingsErr := proc.ProcMaps()
-	image := Image{
-		PID: pid, Parent: stat.PPID, Executable: executable, Dir: dir, Arguments: arguments, Environment: environment,
-		CPUs: len(status.CpusAllowedList), Nice: stat.Nice,
-	}
+	image.Dir = dir
+	image.Parent = stat.PPID
+	image.Nice = stat.Nice
+	image.CPUs = len(status.CpusAllowedList)
 	for _, mapping := range mappings {
 		if mapping.Perms.Execute && filepath.IsAbs(mapping.Pathname) {
 			image.Libraries = append(image.Libraries, mapping.Pathname)
 		}
 	}
-	return image, errors.Join(dirErr, argumentsErr, environmentErr, statErr, statusErr, mappingsErr)
+	return image, errors.Join(dirErr, statErr, statusErr, mappingsErr)
 }

@@ -42,3 +42,6 @@ func (*Process) Listeners(int) (own, foreign int) { return 0, 0 }
 
 // Images is unknown here.
 func Images([]int) (images []Image, readable bool) { return nil, false }
+
+// Invocations is unknown here.
+func Invocations([]int) []Image { return nil }
