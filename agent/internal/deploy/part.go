@@ -247,7 +247,7 @@ func (p *Part) Inspect(stage pb.LaunchStage) error {
 	return p.each(func(process *roleProcess) error {
 		switch stage {
 		case pb.LaunchStage_LAUNCH_STAGE_READY:
-			process.forgetErrors()
+			process.markReady()
 			return nil
 		case pb.LaunchStage_LAUNCH_STAGE_MEASURED:
 			return process.Inspect()
