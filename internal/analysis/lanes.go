@@ -42,6 +42,7 @@ func describeLane(j *judge.Judgement, lane *tally.Lane) *document.Lane {
 	for arm := range uint32(len(j.Schedule.Arms)) {
 		described := describeArm(lane, arm)
 		described.Doubts = ownConfounders(j, lane, arm, described)
+		described.Timeline = lane.TimelineOf(arm)
 		d.Arms[experiment.Letter(arm)] = described
 		if arm > 0 && len(lane.Pairs) > 0 {
 			addEffects(j, d, lane.Comparison(arm))

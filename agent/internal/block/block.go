@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/agent/internal/deploy/gang"
@@ -50,6 +51,8 @@ type attempt struct {
 	measuring *measure.Block
 	dropped   map[uint32]bool
 	failed    bool
+	// logs holds the *sampler.Log of each launch that is being measured, by its name.
+	logs sync.Map
 }
 
 // Run runs the attempt and records its end. An error means that the agent is unfit for more work.
@@ -172,6 +175,9 @@ func (a *attempt) recordLog(name string, log *pb.Log) {
 
 func (a *attempt) record(launchName string, record *pb.Record) {
 	record.Incarnation = launchName
+	if piece := record.GetLog(); piece != nil {
+		a.sampleLog(launchName, piece)
+	}
 	// Rows are masked where they are made, field by field, since they are many.
 	if record.GetRow() == nil && record.GetLog() == nil && record.GetArtifacts() == nil {
 		record = credential.Masked(a.agent.Secrets.Masker, record)

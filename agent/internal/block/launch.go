@@ -151,6 +151,8 @@ func (l *launch) serve(ctx context.Context) error {
 		return err
 	}
 	defer session.Close()
+	l.attempt.logs.Store(l.Name, &session.Log)
+	defer l.attempt.logs.Delete(l.Name)
 	if err := l.startInTurn(ctx, session); err != nil {
 		return err
 	}

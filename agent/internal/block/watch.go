@@ -6,6 +6,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/sampler"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -35,4 +36,11 @@ func throttleNotices(usage []*pb.GpuUsage) []*pb.Notice {
 		}
 	}
 	return notices
+}
+
+func (a *attempt) sampleLog(name string, piece *pb.Log) {
+	launch, process := experiment.SplitLogName(name)
+	if log, isMeasured := a.logs.Load(launch); isMeasured {
+		log.(*sampler.Log).Hear(process, piece.Data)
+	}
 }

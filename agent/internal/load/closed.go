@@ -80,7 +80,7 @@ func (c *caller) awaitTurn(next job) {
 		c.conn = nil
 	}
 	began := time.Now()
-	c.clock.pause()
+	c.progress.pause()
 	c.AwaitTurn(next.index)
 	waited := time.Since(began)
 	c.setOrigin(c.origin.Add(waited))

@@ -52,8 +52,8 @@ type Phase struct {
 	// AwaitTurn, if set, is called before each case of a lone stream. The phase's clock stands still meanwhile.
 	AwaitTurn func(index int)
 
-	// Clock, if set, is kept for others to read while the phase runs.
-	Clock *Clock
+	// Progress, if set, is kept up to date.
+	Progress *Progress
 }
 
 // Totals describes a phase that has run.
@@ -74,14 +74,13 @@ type job struct {
 // runner is a phase in progress.
 type runner struct {
 	*Phase
-	fail   context.CancelCauseFunc
-	jobs   chan job
-	origin time.Time
-	clock  *Clock
+	fail     context.CancelCauseFunc
+	jobs     chan job
+	origin   time.Time
+	progress *Progress
 
-	mu       sync.Mutex
-	inFlight int
-	totals   Totals
+	mu     sync.Mutex
+	totals Totals
 }
 
 // Run sends the phase. Its error is that of ctx or of Next; a request's own failure is in its row.
@@ -89,7 +88,7 @@ func (p *Phase) Run(ctx context.Context) (Totals, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	encodedAhead := min(max(p.Streams, 16), 1024)
-	r := &runner{Phase: p, fail: fail, jobs: make(chan job, encodedAhead), clock: cmp.Or(p.Clock, &Clock{})}
+	r := &runner{Phase: p, fail: fail, jobs: make(chan job, encodedAhead), progress: cmp.Or(p.Progress, &Progress{})}
 	go r.prepare(ctx)
 	switch {
 	case p.Streams == 0:
@@ -131,21 +130,21 @@ func (r *runner) prepare(ctx context.Context) {
 
 func (r *runner) setOrigin(origin time.Time) {
 	r.origin = origin
-	r.clock.runFrom(origin)
+	r.progress.runFrom(origin)
 }
 
 func (r *runner) noteSend() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.inFlight++
-	r.totals.PeakInFlight = max(r.totals.PeakInFlight, r.inFlight)
+	inFlight := int(r.progress.InFlight.Add(1))
+	r.totals.PeakInFlight = max(r.totals.PeakInFlight, inFlight)
 }
 
 // noteEnd takes the end of the stream's previous request too, which is zero for its first.
 func (r *runner) noteEnd(previousEnd, sent, ended time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.inFlight--
+	r.progress.InFlight.Add(-1)
 	r.totals.Busy += ended.Sub(sent)
 	if !previousEnd.IsZero() {
 		r.totals.Idle += sent.Sub(previousEnd)

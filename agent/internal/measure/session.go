@@ -49,6 +49,9 @@ type Load struct {
 // Session measures one launch.
 type Session struct {
 	Target
+	// Log is to be told what the launch's processes write.
+	Log sampler.Log
+
 	block    *Block
 	schedule *pb.Schedule
 	// discarded is set for a launch that only fills caches.

@@ -45,8 +45,15 @@ func (s *Session) watch(ctx context.Context, run *phaseRun) phaseWatch {
 	if !run.scrapesEachRequest {
 		sources = append(sources, s.gauges...)
 	}
-	run.load.Clock = &load.Clock{}
-	w.sampler = sampler.Start(ctx, run.load.Clock.Elapsed, sources, func(samples *pb.Samples) {
+	progress := &load.Progress{}
+	run.load.Progress = progress
+	sources = append(sources, sampler.Source{
+		First: sampler.Interval / 2, Every: sampler.Interval,
+		Read: func(context.Context) []*pb.Reading {
+			return []*pb.Reading{{Gauge: pb.Gauge_GAUGE_IN_FLIGHT, Value: float64(progress.InFlight.Load())}}
+		},
+	})
+	w.sampler = sampler.Start(ctx, progress.Elapsed, sources, &s.Log, func(samples *pb.Samples) {
 		samples.Lane = run.lane.Name
 		samples.Phase = run.load.Name
 		s.emitMeasured(&pb.Record{Body: &pb.Record_Samples{Samples: samples}})

@@ -48,7 +48,8 @@ func New(parts api.Parts) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("/", d.forViewers(guarded))
 	routes.HandleFunc("GET /static/{name}", serveStatic)
-	routes.HandleFunc("GET /static/base.css", serveReportStyle)
+	routes.Handle("GET /static/base.css", reportStyle(render.BaseStyle))
+	routes.Handle("GET /static/pictures.css", reportStyle(render.PictureStyle))
 	routes.HandleFunc("GET /sign-in", showSignIn)
 	routes.HandleFunc("POST /sign-in", d.signIn)
 	routes.HandleFunc("POST /sign-out", signOut)
@@ -60,6 +61,9 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
 }
 
-func serveReportStyle(w http.ResponseWriter, r *http.Request) {
-	http.ServeContent(w, r, "base.css", time.Time{}, strings.NewReader(render.BaseStyle))
+// reportStyle is a style sheet that the pages share with reports.
+type reportStyle string
+
+func (s reportStyle) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	http.ServeContent(w, r, r.URL.Path, time.Time{}, strings.NewReader(string(s)))
 }

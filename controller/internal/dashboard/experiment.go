@@ -35,6 +35,7 @@ type experimentPage struct {
 	Arms      []arm
 	Attempts  paged[*pb.Attempt]
 	Blocks    []block
+	Live      []liveBlock
 	Log       *shownLog
 	Artifacts paged[*pb.Artifact]
 }
@@ -69,6 +70,9 @@ func (d dashboard) experiment(r *http.Request) (v view, err error) {
 		p.Arms = append(p.Arms, arm{Letter: experiment.Letter(index), Name: each.Name})
 	}
 	if p.Log, err = d.chooseLog(snapshot, r); err != nil {
+		return v, err
+	}
+	if p.Live, err = d.liveBlocks(snapshot, p.Attempts.Items); err != nil {
 		return v, err
 	}
 	for _, attempt := range p.Attempts.Items {

@@ -36,6 +36,7 @@ func (s *Service) Run(ctx context.Context) {
 	for {
 		changed := s.scheduler.Changed()
 		s.forgetInterims()
+		s.forgetLive()
 		for _, id := range s.scheduler.Decided().ToAnalyse {
 			// A damaged store could not keep the outcome.
 			if s.store.Damaged() == nil && s.claim(id) {

@@ -4,7 +4,7 @@
 // submit.go stores a plan with its schedule. ingest.go commits records, and advance.go moves an attempt by them.
 // analyse.go runs the interim and final analyses, and interim.go keeps what one leaves for the next. steer.go says what
 // stopping and resuming do to an experiment, extend.go adds blocks, and steps.go has what a study does with its steps.
-// When each is allowed is in package lifecycle.
+// When each is allowed is in package lifecycle. live.go keeps the time axis of the launches that are running.
 package experiments
 
 import (
@@ -39,6 +39,7 @@ type Service struct {
 	judging map[string]bool
 	// interims holds what has been read of running experiments, from one interim analysis to the next.
 	interims map[string]*analysis.Interim
+	live     map[attemptID]*liveAttempt
 }
 
 // New returns the service. Nothing gets a verdict until Run is called.
@@ -52,5 +53,6 @@ func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Serv
 		deliverySlots: make(chan struct{}, concurrentDeliveries),
 		judging:       map[string]bool{},
 		interims:      map[string]*analysis.Interim{},
+		live:          map[attemptID]*liveAttempt{},
 	}
 }

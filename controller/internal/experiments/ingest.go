@@ -98,6 +98,7 @@ func (s *Service) Deliver(agentID string, batch *pb.RecordBatch) (uint64, error)
 		}
 		return 0, err
 	}
+	s.followLive(before, after, batch.Records)
 	s.noteDelivery(before, after)
 	return after.Cursor, nil
 }

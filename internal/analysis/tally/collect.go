@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/timeline"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/canary"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
@@ -87,6 +88,8 @@ type Lane struct {
 	// Gaps and uncounted are by arm.
 	Gaps      []stats.Durations
 	Uncounted []uncountedRows
+	// timelines is by arm too.
+	timelines []*timeline.Timeline
 }
 
 // CaseKey names a request across launches.
@@ -129,6 +132,7 @@ func (c *Collector) newLane(spec *pb.Lane) *Lane {
 	lane := &Lane{
 		Lane: spec, Collector: c, caseIDs: map[CaseKey]int32{},
 		Gaps:      make([]stats.Durations, len(c.Schedule.Arms)),
+		timelines: make([]*timeline.Timeline, len(c.Schedule.Arms)),
 		Uncounted: make([]uncountedRows, len(c.Schedule.Arms)),
 	}
 	for _, gate := range lane.Gates() {
@@ -313,9 +317,9 @@ func (l *Launch) add(record *pb.Record) {
 			phase.Start = body.PhaseStart
 		}
 	case *pb.Record_PhaseEnd:
-		if phase := l.runs[body.PhaseEnd.Lane].phase(body.PhaseEnd.Phase); phase != nil {
-			phase.End = body.PhaseEnd
-		}
+		l.runs[body.PhaseEnd.Lane].endPhase(body.PhaseEnd)
+	case *pb.Record_Samples:
+		l.addSamples(body.Samples)
 	case *pb.Record_Row:
 		if run := l.runs[body.Row.Lane]; run != nil {
 			run.addRow(body.Row)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/timeline"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -42,6 +43,8 @@ type Run struct {
 	Issues   []string
 	// Unaccounted says why the rows cannot be accounted for, whatever the lane tolerates.
 	Unaccounted string
+	// timeline is let go once the run has finished.
+	timeline *timeline.Timeline
 	// Search is set in a lane that searches.
 	Search *searchRun
 	// FirstWrong is set in a lane of the canary.
@@ -83,6 +86,16 @@ func (r *Run) phase(name string) *Phase {
 	return &r.Phases[r.Lane.phaseIndex(name)]
 }
 
+func (r *Run) endPhase(end *pb.PhaseEnd) {
+	phase := r.phase(end.Phase)
+	if phase != nil {
+		phase.End = end
+	}
+	if t := r.timelineOf(phase); t != nil {
+		t.EndPhase()
+	}
+}
+
 // isMiss reports whether an slo counts a failed row as a miss, and so not against max_failures.
 func (l *Lane) isMiss(row *pb.Row) bool {
 	overloaded := row.Cause == pb.Cause_CAUSE_TIMEOUT || row.Cause == pb.Cause_CAUSE_REJECTED
@@ -101,6 +114,9 @@ func (r *Run) addRowTo(index int, row *pb.Row) {
 	phase.count(request, r.Lane.isMiss(row))
 	if !IsMeasured(phase.Phase) {
 		return
+	}
+	if t := r.timelineOf(phase); t != nil {
+		t.AddRow(request)
 	}
 	at := len(r.Rows)
 	if at == cap(r.Rows) {
@@ -186,6 +202,7 @@ func (r *Run) finish() {
 	if r.Search != nil {
 		r.concludeSearch()
 	}
+	r.poolTimeline()
 	r.itl = document.SummaryOf(r.gaps.Describe())
 	r.Lane.Gaps[r.Launch.Arm].Merge(&r.gaps)
 	r.gaps = stats.Durations{}

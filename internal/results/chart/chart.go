@@ -35,6 +35,8 @@ type Chart struct {
 	XWhole bool
 	// YFromZero keeps a small difference from looking large.
 	YFromZero bool
+	// With XUpTo the axis runs from zero to just that, and with YUpTo to at least that, for charts that share a scale.
+	XUpTo, YUpTo float64
 	// TextsOnce prints a text that several points share beside only one of them.
 	TextsOnce bool
 
@@ -64,7 +66,9 @@ type Series struct {
 	// Colour numbers the look: a colour and a marker.
 	Colour               int
 	Joined, Dots, Dashed bool
-	Points               []Point
+	// Faint is for one of a crowd, which has no colour, marker or entry in the legend.
+	Faint  bool
+	Points []Point
 }
 
 // Point is one of a series.
@@ -114,7 +118,7 @@ func (s *Series) mark() {
 	spacing := max(1, len(s.Points)/3)
 	first := (2*(s.Colour%Colours) + 1) * spacing / (2 * Colours)
 	for i := range s.Points {
-		s.Points[i].Marked = s.Dots || i%spacing == first
+		s.Points[i].Marked = !s.Faint && (s.Dots || i%spacing == first)
 	}
 }
 
@@ -172,7 +176,12 @@ func (c *Chart) axes() (x, y axis) {
 		xs = append(xs, m.X)
 	}
 	if c.YFromZero {
-		ys = append(ys, 0)
+		ys = append(ys, 0, c.YUpTo)
+	}
+	if c.XUpTo > 0 {
+		x = newAxis([]float64{0, c.XUpTo}, 0, 100)
+		x.high = c.XUpTo
+		return x, newAxis(ys, 100, 0)
 	}
 	if c.XWhole || c.XNames != nil {
 		return wholeAxis(xs, 0, 100), newAxis(ys, 100, 0)

@@ -49,6 +49,8 @@ type LaneArm struct {
 	Doubts map[string]*Doubt `json:"doubts,omitempty"`
 	// Roles is set for an arm that has them, in the plan's order.
 	Roles []RoleFigures `json:"roles,omitempty"`
+	// Timeline is set where a launch was measured for a second or more.
+	Timeline *Timeline `json:"timeline,omitempty"`
 }
 
 // Counts accounts for rows: expected = completed + failed + missing, and attempted = completed + failed.

@@ -16,6 +16,7 @@ type Section struct {
 	Arms            []ArmCard
 	Bars            []*chart.Bars
 	Charts          []*chart.Chart
+	Times           []TimeCard
 	Lanes           []LaneCard
 	Note            string
 	Terms           []Term
@@ -30,7 +31,7 @@ func (p *Page) AddSections(sections ...*Section) {
 
 func (s *Section) isEmpty() bool {
 	return len(s.Failures)+len(s.Paste)+len(s.List)+len(s.Forests)+len(s.Arms)+len(s.Bars)+len(s.Charts)+
-		len(s.Lanes)+len(s.Terms)+len(s.Tables)+len(s.Cases) == 0
+		len(s.Times)+len(s.Lanes)+len(s.Terms)+len(s.Tables)+len(s.Cases) == 0
 }
 
 // ArmCard introduces an arm.
@@ -49,6 +50,15 @@ type LaneCard struct {
 	Findings                    []string
 	Charts                      []*chart.Chart
 	Metrics                     *Table
+}
+
+// TimeCard shows charts that share a time axis, and the lines of the log that are marked on it.
+type TimeCard struct {
+	Name, Load, Figure, Note string
+	Open                     bool
+	// Charts are of whole arms. In ProcessCharts, each arm's follow one another.
+	Charts, ProcessCharts []*chart.Chart
+	Log                   *Table
 }
 
 // DifferingCase is a case that is not the same in a pair of launches.

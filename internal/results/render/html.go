@@ -30,6 +30,10 @@ var (
 	//
 	//go:embed templates/base.css
 	BaseStyle string
+	// PictureStyle is what TimeCharts needs besides.
+	//
+	//go:embed templates/pictures.css
+	PictureStyle string
 )
 
 // ContentPolicy lets a page load nothing, and run only the report's own script.
@@ -62,6 +66,13 @@ func fold(items []string, room int) folded {
 		return folded{First: items}
 	}
 	return folded{First: items[:room], Rest: items[room:]}
+}
+
+// TimeCharts writes a card without its heading, for a page that is no report.
+func TimeCharts(card page.TimeCard) (template.HTML, error) {
+	var written strings.Builder
+	err := templates().ExecuteTemplate(&written, "timecharts", card)
+	return template.HTML(written.String()), err
 }
 
 // HTML writes a page that needs no other file.

@@ -34,26 +34,29 @@ const (
 	Gauge_GAUGE_CPU Gauge = 4
 	// Resident bytes.
 	Gauge_GAUGE_MEMORY Gauge = 5
+	// The client's requests that await their ends. They are of the whole arm.
+	Gauge_GAUGE_IN_FLIGHT Gauge = 6
 	// The rest are means over the process's GPUs. This one is from 0 to 1.
-	Gauge_GAUGE_GPU_UTILIZATION   Gauge = 6
-	Gauge_GAUGE_GPU_POWER_W       Gauge = 7
-	Gauge_GAUGE_GPU_CLOCK_MHZ     Gauge = 8
-	Gauge_GAUGE_GPU_TEMPERATURE_C Gauge = 9
+	Gauge_GAUGE_GPU_UTILIZATION   Gauge = 20
+	Gauge_GAUGE_GPU_POWER_W       Gauge = 21
+	Gauge_GAUGE_GPU_CLOCK_MHZ     Gauge = 22
+	Gauge_GAUGE_GPU_TEMPERATURE_C Gauge = 23
 )
 
 // Enum value maps for Gauge.
 var (
 	Gauge_name = map[int32]string{
-		0: "GAUGE_UNSPECIFIED",
-		1: "GAUGE_RUNNING_REQUESTS",
-		2: "GAUGE_WAITING_REQUESTS",
-		3: "GAUGE_KV_CACHE_USAGE",
-		4: "GAUGE_CPU",
-		5: "GAUGE_MEMORY",
-		6: "GAUGE_GPU_UTILIZATION",
-		7: "GAUGE_GPU_POWER_W",
-		8: "GAUGE_GPU_CLOCK_MHZ",
-		9: "GAUGE_GPU_TEMPERATURE_C",
+		0:  "GAUGE_UNSPECIFIED",
+		1:  "GAUGE_RUNNING_REQUESTS",
+		2:  "GAUGE_WAITING_REQUESTS",
+		3:  "GAUGE_KV_CACHE_USAGE",
+		4:  "GAUGE_CPU",
+		5:  "GAUGE_MEMORY",
+		6:  "GAUGE_IN_FLIGHT",
+		20: "GAUGE_GPU_UTILIZATION",
+		21: "GAUGE_GPU_POWER_W",
+		22: "GAUGE_GPU_CLOCK_MHZ",
+		23: "GAUGE_GPU_TEMPERATURE_C",
 	}
 	Gauge_value = map[string]int32{
 		"GAUGE_UNSPECIFIED":       0,
@@ -62,10 +65,11 @@ var (
 		"GAUGE_KV_CACHE_USAGE":    3,
 		"GAUGE_CPU":               4,
 		"GAUGE_MEMORY":            5,
-		"GAUGE_GPU_UTILIZATION":   6,
-		"GAUGE_GPU_POWER_W":       7,
-		"GAUGE_GPU_CLOCK_MHZ":     8,
-		"GAUGE_GPU_TEMPERATURE_C": 9,
+		"GAUGE_IN_FLIGHT":         6,
+		"GAUGE_GPU_UTILIZATION":   20,
+		"GAUGE_GPU_POWER_W":       21,
+		"GAUGE_GPU_CLOCK_MHZ":     22,
+		"GAUGE_GPU_TEMPERATURE_C": 23,
 	}
 )
 
@@ -96,17 +100,66 @@ func (Gauge) EnumDescriptor() ([]byte, []int) {
 	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{0}
 }
 
+type LogLevel int32
+
+const (
+	// Any line that is neither of the others.
+	LogLevel_LOG_LEVEL_UNSPECIFIED LogLevel = 0
+	LogLevel_LOG_LEVEL_WARNING     LogLevel = 1
+	LogLevel_LOG_LEVEL_ERROR       LogLevel = 2
+)
+
+// Enum value maps for LogLevel.
+var (
+	LogLevel_name = map[int32]string{
+		0: "LOG_LEVEL_UNSPECIFIED",
+		1: "LOG_LEVEL_WARNING",
+		2: "LOG_LEVEL_ERROR",
+	}
+	LogLevel_value = map[string]int32{
+		"LOG_LEVEL_UNSPECIFIED": 0,
+		"LOG_LEVEL_WARNING":     1,
+		"LOG_LEVEL_ERROR":       2,
+	}
+)
+
+func (x LogLevel) Enum() *LogLevel {
+	p := new(LogLevel)
+	*p = x
+	return p
+}
+
+func (x LogLevel) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LogLevel) Descriptor() protoreflect.EnumDescriptor {
+	return file_orchestrator_v1_timeline_proto_enumTypes[1].Descriptor()
+}
+
+func (LogLevel) Type() protoreflect.EnumType {
+	return &file_orchestrator_v1_timeline_proto_enumTypes[1]
+}
+
+func (x LogLevel) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LogLevel.Descriptor instead.
+func (LogLevel) EnumDescriptor() ([]byte, []int) {
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{1}
+}
+
 // Samples holds the readings that have come in since the phase's last such record.
 type Samples struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of a replay and its twin, the one that is not the replay.
 	Lane  string `protobuf:"bytes,1,opt,name=lane,proto3" json:"lane,omitempty"`
 	Phase string `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
-	// One moment, on the clock of the rows' start_us and on that of the logs. The first stands still while other launches
-	// have their turns.
+	// When it was sent, on the clock of the rows' start_us, which stands still while other launches have their turns.
 	ElapsedUs     int64             `protobuf:"varint,3,opt,name=elapsed_us,json=elapsedUs,proto3" json:"elapsed_us,omitempty"`
-	UnixUs        int64             `protobuf:"varint,4,opt,name=unix_us,json=unixUs,proto3" json:"unix_us,omitempty"`
-	Processes     []*ProcessSamples `protobuf:"bytes,5,rep,name=processes,proto3" json:"processes,omitempty"`
+	Processes     []*ProcessSamples `protobuf:"bytes,4,rep,name=processes,proto3" json:"processes,omitempty"`
+	Lines         []*LogLine        `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,18 +215,97 @@ func (x *Samples) GetElapsedUs() int64 {
 	return 0
 }
 
-func (x *Samples) GetUnixUs() int64 {
-	if x != nil {
-		return x.UnixUs
-	}
-	return 0
-}
-
 func (x *Samples) GetProcesses() []*ProcessSamples {
 	if x != nil {
 		return x.Processes
 	}
 	return nil
+}
+
+func (x *Samples) GetLines() []*LogLine {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+// LogLine is the start of a line that a process wrote during a phase.
+type LogLine struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Process string                 `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	// When it reached the agent that keeps the phase's clock.
+	ElapsedUs int64    `protobuf:"varint,2,opt,name=elapsed_us,json=elapsedUs,proto3" json:"elapsed_us,omitempty"`
+	Level     LogLevel `protobuf:"varint,3,opt,name=level,proto3,enum=orchestrator.v1.LogLevel" json:"level,omitempty"`
+	// A hash that is the same for lines which differ only in their numbers.
+	Kind          uint64 `protobuf:"fixed64,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	Text          string `protobuf:"bytes,5,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogLine) Reset() {
+	*x = LogLine{}
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogLine) ProtoMessage() {}
+
+func (x *LogLine) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogLine.ProtoReflect.Descriptor instead.
+func (*LogLine) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *LogLine) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
+func (x *LogLine) GetElapsedUs() int64 {
+	if x != nil {
+		return x.ElapsedUs
+	}
+	return 0
+}
+
+func (x *LogLine) GetLevel() LogLevel {
+	if x != nil {
+		return x.Level
+	}
+	return LogLevel_LOG_LEVEL_UNSPECIFIED
+}
+
+func (x *LogLine) GetKind() uint64 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *LogLine) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
 }
 
 type ProcessSamples struct {
@@ -187,7 +319,7 @@ type ProcessSamples struct {
 
 func (x *ProcessSamples) Reset() {
 	*x = ProcessSamples{}
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -199,7 +331,7 @@ func (x *ProcessSamples) String() string {
 func (*ProcessSamples) ProtoMessage() {}
 
 func (x *ProcessSamples) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[1]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -212,7 +344,7 @@ func (x *ProcessSamples) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessSamples.ProtoReflect.Descriptor instead.
 func (*ProcessSamples) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{1}
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ProcessSamples) GetName() string {
@@ -242,7 +374,7 @@ type Series struct {
 
 func (x *Series) Reset() {
 	*x = Series{}
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +386,7 @@ func (x *Series) String() string {
 func (*Series) ProtoMessage() {}
 
 func (x *Series) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[2]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +399,7 @@ func (x *Series) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Series.ProtoReflect.Descriptor instead.
 func (*Series) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{2}
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Series) GetGauge() Gauge {
@@ -305,7 +437,7 @@ type Reading struct {
 
 func (x *Reading) Reset() {
 	*x = Reading{}
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -317,7 +449,7 @@ func (x *Reading) String() string {
 func (*Reading) ProtoMessage() {}
 
 func (x *Reading) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[3]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -330,7 +462,7 @@ func (x *Reading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reading.ProtoReflect.Descriptor instead.
 func (*Reading) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{3}
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Reading) GetProcess() string {
@@ -374,7 +506,7 @@ type ProcessUsage struct {
 
 func (x *ProcessUsage) Reset() {
 	*x = ProcessUsage{}
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +518,7 @@ func (x *ProcessUsage) String() string {
 func (*ProcessUsage) ProtoMessage() {}
 
 func (x *ProcessUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_timeline_proto_msgTypes[4]
+	mi := &file_orchestrator_v1_timeline_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +531,7 @@ func (x *ProcessUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessUsage.ProtoReflect.Descriptor instead.
 func (*ProcessUsage) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{4}
+	return file_orchestrator_v1_timeline_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ProcessUsage) GetGauges() map[string]float64 {
@@ -420,14 +552,21 @@ var File_orchestrator_v1_timeline_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_timeline_proto_rawDesc = "" +
 	"\n" +
-	"\x1eorchestrator/v1/timeline.proto\x12\x0forchestrator.v1\"\xaa\x01\n" +
+	"\x1eorchestrator/v1/timeline.proto\x12\x0forchestrator.v1\"\xc1\x01\n" +
 	"\aSamples\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x1d\n" +
 	"\n" +
-	"elapsed_us\x18\x03 \x01(\x03R\telapsedUs\x12\x17\n" +
-	"\aunix_us\x18\x04 \x01(\x03R\x06unixUs\x12=\n" +
-	"\tprocesses\x18\x05 \x03(\v2\x1f.orchestrator.v1.ProcessSamplesR\tprocesses\"U\n" +
+	"elapsed_us\x18\x03 \x01(\x03R\telapsedUs\x12=\n" +
+	"\tprocesses\x18\x04 \x03(\v2\x1f.orchestrator.v1.ProcessSamplesR\tprocesses\x12.\n" +
+	"\x05lines\x18\x05 \x03(\v2\x18.orchestrator.v1.LogLineR\x05lines\"\x9b\x01\n" +
+	"\aLogLine\x12\x18\n" +
+	"\aprocess\x18\x01 \x01(\tR\aprocess\x12\x1d\n" +
+	"\n" +
+	"elapsed_us\x18\x02 \x01(\x03R\telapsedUs\x12/\n" +
+	"\x05level\x18\x03 \x01(\x0e2\x19.orchestrator.v1.LogLevelR\x05level\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\x06R\x04kind\x12\x12\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\"U\n" +
 	"\x0eProcessSamples\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x06series\x18\x02 \x03(\v2\x17.orchestrator.v1.SeriesR\x06series\"h\n" +
@@ -447,18 +586,23 @@ const file_orchestrator_v1_timeline_proto_rawDesc = "" +
 	"\vGaugesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\x0e\n" +
-	"\f_cpu_seconds*\xf9\x01\n" +
+	"\f_cpu_seconds*\x8e\x02\n" +
 	"\x05Gauge\x12\x15\n" +
 	"\x11GAUGE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16GAUGE_RUNNING_REQUESTS\x10\x01\x12\x1a\n" +
 	"\x16GAUGE_WAITING_REQUESTS\x10\x02\x12\x18\n" +
 	"\x14GAUGE_KV_CACHE_USAGE\x10\x03\x12\r\n" +
 	"\tGAUGE_CPU\x10\x04\x12\x10\n" +
-	"\fGAUGE_MEMORY\x10\x05\x12\x19\n" +
-	"\x15GAUGE_GPU_UTILIZATION\x10\x06\x12\x15\n" +
-	"\x11GAUGE_GPU_POWER_W\x10\a\x12\x17\n" +
-	"\x13GAUGE_GPU_CLOCK_MHZ\x10\b\x12\x1b\n" +
-	"\x17GAUGE_GPU_TEMPERATURE_C\x10\tBLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
+	"\fGAUGE_MEMORY\x10\x05\x12\x13\n" +
+	"\x0fGAUGE_IN_FLIGHT\x10\x06\x12\x19\n" +
+	"\x15GAUGE_GPU_UTILIZATION\x10\x14\x12\x15\n" +
+	"\x11GAUGE_GPU_POWER_W\x10\x15\x12\x17\n" +
+	"\x13GAUGE_GPU_CLOCK_MHZ\x10\x16\x12\x1b\n" +
+	"\x17GAUGE_GPU_TEMPERATURE_C\x10\x17*Q\n" +
+	"\bLogLevel\x12\x19\n" +
+	"\x15LOG_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11LOG_LEVEL_WARNING\x10\x01\x12\x13\n" +
+	"\x0fLOG_LEVEL_ERROR\x10\x02BLZJgithub.com/orchestrator/orchestrator/proto/orchestrator/v1;orchestratorv1b\x06proto3"
 
 var (
 	file_orchestrator_v1_timeline_proto_rawDescOnce sync.Once
@@ -472,28 +616,32 @@ func file_orchestrator_v1_timeline_proto_rawDescGZIP() []byte {
 	return file_orchestrator_v1_timeline_proto_rawDescData
 }
 
-var file_orchestrator_v1_timeline_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_timeline_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_orchestrator_v1_timeline_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_orchestrator_v1_timeline_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_orchestrator_v1_timeline_proto_goTypes = []any{
 	(Gauge)(0),             // 0: orchestrator.v1.Gauge
-	(*Samples)(nil),        // 1: orchestrator.v1.Samples
-	(*ProcessSamples)(nil), // 2: orchestrator.v1.ProcessSamples
-	(*Series)(nil),         // 3: orchestrator.v1.Series
-	(*Reading)(nil),        // 4: orchestrator.v1.Reading
-	(*ProcessUsage)(nil),   // 5: orchestrator.v1.ProcessUsage
-	nil,                    // 6: orchestrator.v1.ProcessUsage.GaugesEntry
+	(LogLevel)(0),          // 1: orchestrator.v1.LogLevel
+	(*Samples)(nil),        // 2: orchestrator.v1.Samples
+	(*LogLine)(nil),        // 3: orchestrator.v1.LogLine
+	(*ProcessSamples)(nil), // 4: orchestrator.v1.ProcessSamples
+	(*Series)(nil),         // 5: orchestrator.v1.Series
+	(*Reading)(nil),        // 6: orchestrator.v1.Reading
+	(*ProcessUsage)(nil),   // 7: orchestrator.v1.ProcessUsage
+	nil,                    // 8: orchestrator.v1.ProcessUsage.GaugesEntry
 }
 var file_orchestrator_v1_timeline_proto_depIdxs = []int32{
-	2, // 0: orchestrator.v1.Samples.processes:type_name -> orchestrator.v1.ProcessSamples
-	3, // 1: orchestrator.v1.ProcessSamples.series:type_name -> orchestrator.v1.Series
-	0, // 2: orchestrator.v1.Series.gauge:type_name -> orchestrator.v1.Gauge
-	0, // 3: orchestrator.v1.Reading.gauge:type_name -> orchestrator.v1.Gauge
-	6, // 4: orchestrator.v1.ProcessUsage.gauges:type_name -> orchestrator.v1.ProcessUsage.GaugesEntry
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 0: orchestrator.v1.Samples.processes:type_name -> orchestrator.v1.ProcessSamples
+	3, // 1: orchestrator.v1.Samples.lines:type_name -> orchestrator.v1.LogLine
+	1, // 2: orchestrator.v1.LogLine.level:type_name -> orchestrator.v1.LogLevel
+	5, // 3: orchestrator.v1.ProcessSamples.series:type_name -> orchestrator.v1.Series
+	0, // 4: orchestrator.v1.Series.gauge:type_name -> orchestrator.v1.Gauge
+	0, // 5: orchestrator.v1.Reading.gauge:type_name -> orchestrator.v1.Gauge
+	8, // 6: orchestrator.v1.ProcessUsage.gauges:type_name -> orchestrator.v1.ProcessUsage.GaugesEntry
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_timeline_proto_init() }
@@ -501,14 +649,14 @@ func file_orchestrator_v1_timeline_proto_init() {
 	if File_orchestrator_v1_timeline_proto != nil {
 		return
 	}
-	file_orchestrator_v1_timeline_proto_msgTypes[4].OneofWrappers = []any{}
+	file_orchestrator_v1_timeline_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_timeline_proto_rawDesc), len(file_orchestrator_v1_timeline_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   6,
+			NumEnums:      2,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

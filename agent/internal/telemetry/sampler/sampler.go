@@ -40,25 +40,31 @@ type Clock func() (elapsed time.Duration, running bool)
 // Sampler follows one phase.
 type Sampler struct {
 	clock   Clock
+	log     *Log
 	send    func(*pb.Samples)
 	cancel  context.CancelFunc
 	readers sync.WaitGroup
-	// end is the moment of Stop, with no readings.
-	end *pb.Samples
+	// length is the phase's, and stopped the moment of its end.
+	length  time.Duration
+	stopped time.Time
 
 	mu     sync.Mutex
 	ledger ledger
 }
 
-// Start reads the sources until Stop, and sends what they give every few seconds.
-func Start(ctx context.Context, clock Clock, sources []Source, send func(*pb.Samples)) *Sampler {
+// Start reads the sources until Stop, and sends what they and the log give every few seconds.
+func Start(ctx context.Context, clock Clock, sources []Source, log *Log, send func(*pb.Samples)) *Sampler {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &Sampler{clock: clock, send: send, cancel: cancel, ledger: newLedger()}
+	s := &Sampler{clock: clock, log: log, send: send, cancel: cancel, ledger: newLedger()}
+	log.follow(clock)
 	for _, source := range sources {
 		s.repeat(ctx, source.First, source.Every, func() { s.add(source.Read(ctx)) })
 	}
 	// This falls between two readings, so that a record has whole seconds.
-	s.repeat(ctx, sendInterval+Interval/4, sendInterval, func() { s.flush(s.now()) })
+	s.repeat(ctx, sendInterval+Interval/4, sendInterval, func() {
+		elapsed, _ := clock()
+		s.flush(elapsed)
+	})
 	return s
 }
 
@@ -97,35 +103,34 @@ func (s *Sampler) add(readings []*pb.Reading) {
 	}
 }
 
-func (s *Sampler) now() *pb.Samples {
-	elapsed, _ := s.clock()
-	return &pb.Samples{ElapsedUs: max(0, elapsed.Microseconds()), UnixUs: time.Now().UnixMicro()}
-}
-
-func (s *Sampler) flush(into *pb.Samples) {
+func (s *Sampler) flush(elapsed time.Duration) {
 	s.mu.Lock()
-	into.Processes = s.ledger.take()
+	samples := &pb.Samples{ElapsedUs: max(0, elapsed.Microseconds()), Processes: s.ledger.take(), Lines: s.log.take()}
 	s.mu.Unlock()
-	s.send(into)
+	if len(samples.Processes)+len(samples.Lines) > 0 {
+		s.send(samples)
+	}
 }
 
 // Stop comes as the load ends, and gives up on the readings that are under way.
 func (s *Sampler) Stop() {
-	s.end = s.now()
+	s.length, _ = s.clock()
+	s.stopped = time.Now()
+	s.log.follow(nil)
 	s.cancel()
 	s.readers.Wait()
 }
 
 // Finish follows Stop. It takes the hosts' last readings and CPU totals, sends the rest, and sums up each process.
 func (s *Sampler) Finish(last []*pb.Reading, cpuSeconds map[string]float64) map[string]*pb.ProcessUsage {
-	length := time.Duration(s.end.ElapsedUs) * time.Microsecond
-	sinceStop := time.Since(time.UnixMicro(s.end.UnixUs))
+	now := s.length + time.Since(s.stopped)
 	for _, reading := range last {
-		at := length + sinceStop - time.Duration(reading.AgeUs)*time.Microsecond
-		if reading.Gauge == pb.Gauge_GAUGE_CPU || at <= length+lateness {
-			s.ledger.add(reading, min(at, length))
+		at := now - time.Duration(reading.AgeUs)*time.Microsecond
+		// A phase under a second has its totals, and no course.
+		if s.length >= Interval && (reading.Gauge == pb.Gauge_GAUGE_CPU || at <= s.length+lateness) {
+			s.ledger.add(reading, min(at, s.length))
 		}
 	}
-	s.flush(s.end)
+	s.flush(s.length)
 	return s.ledger.usage(cpuSeconds)
 }

@@ -46,7 +46,7 @@ func (p *phase) take(samples *pb.Samples) {
 }
 
 func (p *phase) run(t *testing.T, length time.Duration, sources ...Source) *Sampler {
-	s := Start(t.Context(), p.clock, sources, p.take)
+	s := Start(t.Context(), p.clock, sources, &Log{}, p.take)
 	time.Sleep(length)
 	s.Stop()
 	Equal(t, "time that the phase took", time.Since(p.began), length)
