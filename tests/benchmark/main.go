@@ -38,6 +38,9 @@ var benchmarks = []struct {
 	{"pages", pages},
 	{"together", pairDeviation},
 	{"alarms", falseAlarms},
+	{"sampling", samplingCost},
+	{"sampling-llama", samplingCostOnLlama},
+	{"sampling-vllm", samplingCostOnVLLM},
 }
 
 func main() {

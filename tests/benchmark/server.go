@@ -55,6 +55,9 @@ func serveFixedTimes() {
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "vllm:num_preemptions_total 0")
+	})
 	routes.HandleFunc("POST /v1/chat/completions", all.answer)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	log.Println(listener.Addr())

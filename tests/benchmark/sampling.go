@@ -1,0 +1,179 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// samplingPlan needs no switch in the product: an arm at a url has no process to read, and this one's page has no
+// gauges. It takes that url and page, the other arm's keys, the number of blocks and the lane's keys.
+const samplingPlan = `
+arms:
+  - {name: unsampled, url: %q, metrics: [%q]}
+  - {name: sampled, %s}
+blocks: %d
+lanes: [{name: l, %s}]`
+
+// samplingTrial compares a server with and without sampling.
+type samplingTrial struct {
+	server, url string
+	// sampledArm holds that arm's keys, and lane those of a phase of a few seconds.
+	sampledArm, lane string
+	blocks           int
+}
+
+func samplingCost(l *lab) {
+	l.startAgents(1)
+	const times = "--ttft 50ms --token-gap 10ms"
+	_, address := l.listen(l.binary, strings.Fields("sim --port 0 "+times)...)
+	l.try(samplingTrial{
+		server: "the simulator", url: "http://" + address, blocks: 6,
+		sampledArm: "command: '${orchestrator} sim --port ${port} " + times + "'",
+		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 64}}, " +
+			"concurrency: 16, warmup: 16, requests: 64",
+	})
+}
+
+func samplingCostOnLlama(l *lab) {
+	command := l.llama()
+	if command == "" {
+		return
+	}
+	url := l.serve("exec " + command + " --metrics -np 4 -c 4096")
+	l.timeReading("llama-server", url, "llamacpp:requests_processing", "llamacpp:requests_deferred")
+	l.try(samplingTrial{
+		server: "llama-server", url: url, sampledArm: fmt.Sprintf("url: %q", url), blocks: 10,
+		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, concurrency: 4, duration: 2s",
+	})
+}
+
+func samplingCostOnVLLM(l *lab) {
+	program, err := exec.LookPath(filepath.Join(os.Getenv("ORCHESTRATOR_TEST_ENGINES"), "vllm/bin/vllm-serve"))
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "skipped a benchmark:", err)
+		return
+	}
+	l.startAgents(1)
+	url := l.serve(fmt.Sprintf("exec '%s' --port ${port}", program))
+	l.timeReading("vLLM", url, "vllm:num_requests_running", "vllm:num_requests_waiting", "vllm:kv_cache_usage_perc")
+	l.try(samplingTrial{
+		server: "vLLM", url: url, sampledArm: fmt.Sprintf("url: %q", url), blocks: 6,
+		lane: "workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 16}}, concurrency: 4, requests: 4",
+	})
+}
+
+// serve runs a shell's command with a free ${port}, and returns the server's URL once it is healthy.
+func (l *lab) serve(command string) (url string) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	check(listener.Close())
+	l.start(nil, "sh", "-c", fmt.Sprintf("port=%d; %s", listener.Addr().(*net.TCPAddr).Port, command))
+	url = "http://" + listener.Addr().String()
+	for l.fetch(url+"/health") != nil {
+		check(l.ctx.Err())
+		time.Sleep(100 * time.Millisecond)
+	}
+	return url
+}
+
+// fetch asks as the sampler does: on a new connection, and with no compression.
+func (l *lab) fetch(url string) error {
+	request := must(http.NewRequestWithContext(l.ctx, http.MethodGet, url, nil))
+	request.Header.Set("Accept-Encoding", "identity")
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered %s", url, response.Status)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
+}
+
+// timeReading bounds what a reading takes from an idle server and its client together, far closer than latencies can.
+func (l *lab) timeReading(server, url string, gauges ...string) {
+	const readings = 51
+	var own, whole []float64
+	timed := func(address string) float64 {
+		began := time.Now()
+		check(l.fetch(address))
+		return time.Since(began).Seconds()
+	}
+	for range readings {
+		own = append(own, timed(url+"/metrics?name[]="+strings.Join(gauges, "&name[]=")))
+		whole = append(whole, timed(url+"/metrics"))
+	}
+	slices.Sort(own)
+	slices.Sort(whole)
+	l.print(result{
+		what: "A reading of " + server + "'s gauges", product: ms(own[readings/2]),
+		floor: "the whole page: " + ms(whole[readings/2]), target: "under 5 ms", met: own[readings/2] < 0.005,
+	})
+}
+
+func (l *lab) try(trial samplingTrial) {
+	plan := fmt.Sprintf(samplingPlan, trial.url, l.fixedServer()+"/metrics", trial.sampledArm, trial.blocks, trial.lane)
+	d, _ := l.await(l.submit(plan))
+	lane := d.Lanes["l"]
+	isSampled := func(arm string) bool { return len(lane.Arms[arm].Timeline.Find("running_requests", "").Values) > 0 }
+	if isSampled("A") || !isSampled("B") {
+		check(fmt.Errorf("on %s, not just the second arm was sampled", trial.server))
+	}
+	for _, effect := range lane.Effects {
+		if slices.Contains([]string{"ttft", "tpot", "e2e"}, effect.Metric) {
+			l.print(result{
+				what:    fmt.Sprintf("Sampling's effect on %s, %s, %d pairs", effect.Metric, trial.server, effect.Pairs),
+				product: fmt.Sprintf("%+.2f%% (%+.2f to %+.2f)", effect.Estimate, effect.Low, effect.High),
+				floor:   figure.Of(effect.Baseline, effect.Metric),
+				target:  "within 1%", met: effect.Low > -1 && effect.High < 1,
+			})
+		}
+	}
+	l.weighSamples(trial.server, d)
+}
+
+// weighSamples sets them against the sampled arm's rows. Its logs and other records would only lower the share.
+func (l *lab) weighSamples(server string, d *document.Document) {
+	isSampled := map[string]bool{}
+	for _, launch := range d.Lanes["l"].Incarnations {
+		isSampled[launch.Incarnation] = launch.Arm == "B"
+	}
+	stored := must(l.Download(l.ctx, d.ID, false))
+	defer stored.Close()
+	var added, rest int
+	for _, attempt := range stored.Snapshot.Attempts {
+		for record, err := range stored.Records(attempt) {
+			check(err)
+			switch {
+			case !isSampled[record.Incarnation]:
+			case record.GetSamples() != nil:
+				added += proto.Size(record)
+			case record.GetPhaseEnd() != nil:
+				added += proto.Size(&pb.PhaseEnd{Processes: record.GetPhaseEnd().Processes})
+			case record.GetRow() != nil:
+				rest += proto.Size(record)
+			}
+		}
+	}
+	share := float64(added) / float64(rest)
+	l.print(result{
+		what: "Samples stored, " + server, product: fmt.Sprintf("%d bytes, %.2f%%", added, 100*share),
+		floor: fmt.Sprintf("%d bytes of rows", rest), target: "under 5%", met: share < 0.05,
+	})
+}
