@@ -40,7 +40,8 @@ func byLikelyCause(found []change) []change {
 	for i := range found {
 		c := &found[i]
 		inPackage := c.kind == libraryKind && strings.Contains(c.Name, "/")
-		c.Indirect = location.MatchString(c.Name) || inPackage && (packagesChanged || c.isOneSided())
+		comesWithOthers := inPackage && packagesChanged || (inPackage || c.isPositional()) && c.isOneSided()
+		c.Indirect = location.MatchString(c.Name) || comesWithOthers
 	}
 	slices.SortFunc(found, compareChanges)
 	var causes, repeats []change
@@ -81,6 +82,8 @@ func falseFirst(a, b bool) int {
 
 func (c change) isOneSided() bool { return c.Baseline == document.Unset || c.Value == document.Unset }
 
+func (c change) isPositional() bool { return strings.HasPrefix(c.Name, document.PositionalSetting+" ") }
+
 // stem is the same for --no-enable-prefix-caching and cache_config.enable_prefix_caching.
 func (c change) stem() string {
 	name := strings.ToLower(strings.ReplaceAll(c.Name[strings.LastIndex(c.Name, ".")+1:], "-", "_"))
@@ -113,7 +116,7 @@ func (c change) sharesProcesses(other change) bool {
 
 // saysMoreThan holds where a configuration gives the default that a flag replaced, or the name that an argument lacks.
 func (c change) saysMoreThan(earlier change) bool {
-	if strings.HasPrefix(earlier.Name, document.PositionalSetting+" ") {
+	if earlier.isPositional() {
 		return true
 	}
 	return earlier.kind != envKind && earlier.isOneSided() && !c.isOneSided() && c.stem() == earlier.stem()

@@ -135,7 +135,7 @@ func TestWhatMayBeACredentialIsNeverStoredAndItsChangeShows(t *testing.T) {
 
 func TestHarmlessValuesAreShown(t *testing.T) {
 	record := recordOf(Own{Planned: map[string]string{"MODE": "fast"}},
-		imageOf("x --max-num-batched-tokens 8192 --tokenizer Qwen/Qwen3-0.6B -ctk q8_0 -c 4096",
+		imageOf("x --max-num-batched-tokens 8192 --tokenizer Qwen/Qwen3-0.6B --token-gap 2ms -ctk q8_0 -c 4096",
 			"MODE=fast", "WORKERS=3", "VLLM_ATTENTION_BACKEND=FLASH_ATTN", "LD_PRELOAD=/lib/libtcmalloc.so.4", "BAD=\xff"))
 	for _, setting := range record.Settings {
 		Equal(t, setting.Name+" is hidden", setting.Value == document.Hidden, setting.Name == "BAD")

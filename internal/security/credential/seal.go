@@ -25,12 +25,12 @@ func SealKey() uint32 { return Seal("", "") }
 
 var (
 	mixedRun       = regexp.MustCompile(`[A-Za-z0-9]{12,}`)
-	switchOrNumber = regexp.MustCompile(`(?i)^(-?\d{1,6}(\.\d+)?|true|false|yes|no|on|off|none|null|auto|)$`)
+	switchOrNumber = regexp.MustCompile(`(?i)^(-?\d{1,6}(\.\d+)?(e-?\d|[num]?s|h|[kmgt]i?b?|%)?|true|false|yes|no|on|off|none|null|auto|)$`)
 	pathStart      = regexp.MustCompile(`^(\.{0,2}/|\$\{)`)
 	loginName      = regexp.MustCompile(`(^|_)(pass|pw|pin|otp|salt|login|user|headers?)$`)
 )
 
-// IsSwitchOrNumber reports whether a value is a switch or a small number.
+// IsSwitchOrNumber reports whether a value is a switch or a small number, with or without a unit.
 func IsSwitchOrNumber(value string) bool { return switchOrNumber.MatchString(value) }
 
 // IsNamedAsOne reports whether a name is one that credentials go under.

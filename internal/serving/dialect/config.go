@@ -56,9 +56,9 @@ var llamacppConfig = Config{
 	Ignored:  []string{"media_marker", "is_sleeping", "build_info"},
 }
 
-// Ignores reports whether an entry is no setting.
+// Ignores reports whether an entry is no setting. A key that starts with an underscore is private to the engine.
 func (c Config) Ignores(entry Entry) bool {
-	isIgnored := func(key string) bool { return slices.Contains(c.Ignored, key) }
+	isIgnored := func(key string) bool { return slices.Contains(c.Ignored, key) || strings.HasPrefix(key, "_") }
 	return slices.ContainsFunc(strings.Split(entry.Name, "."), isIgnored)
 }
 
