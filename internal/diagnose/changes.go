@@ -239,7 +239,9 @@ func summarizeProcesses(some, all []string) (names []string) {
 		return nil
 	}
 	for _, process := range some {
-		isLeftOut := func(other string) bool { return roleOf(other) == roleOf(process) && !slices.Contains(some, other) }
+		isLeftOut := func(other string) bool {
+			return roleOf(other) == roleOf(process) && !slices.Contains(some, other)
+		}
 		if slices.ContainsFunc(all, isLeftOut) {
 			names = append(names, process)
 		} else {

@@ -149,7 +149,9 @@ func TestAChangeNamesTheProcessesThatHaveIt(t *testing.T) {
 	Equal(t, "a role", changesInWords(launchesWith(abba(fleet(2, 2), fleet(1, 1, 1))...)), "N 2>1 in [worker]")
 
 	c := launchesWith(abba("env:N=2; config:engine=vllm", fleet(1, 1))...)
-	c.Schedule.Arms[1].Roles = []*pb.ArmRole{{Name: "router", Replicas: 1, Nodes: 1}, {Name: "worker", Replicas: 2, Nodes: 1}}
+	c.Schedule.Arms[1].Roles = []*pb.ArmRole{
+		{Name: "router", Replicas: 1, Nodes: 1}, {Name: "worker", Replicas: 2, Nodes: 1},
+	}
 	Equal(t, "against a plain arm", changesInWords(c), "processes 1 server>1 router + 2 worker; N 2>1")
 }
 

@@ -19,7 +19,8 @@ func (s *Server) IsRouter() bool { return s.worker != nil }
 // Config gives the configuration that the engine resolved. A page that does not answer adds nothing.
 func (s *Server) Config(ctx context.Context) []dialect.Entry {
 	entries := []dialect.Entry{
-		{Name: "engine", Value: s.Dialect.Name}, {Name: "version", Value: s.Version}, {Name: "model_id", Value: s.Model},
+		{Name: "engine", Value: s.Dialect.Name}, {Name: "version", Value: s.Version},
+		{Name: "model_id", Value: s.Model},
 	}
 	for _, page := range s.Dialect.Config.Pages {
 		content, _ := s.Get(ctx, s.route(page.Route))

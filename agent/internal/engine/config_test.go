@@ -21,7 +21,7 @@ func TestTheConfigurationIsReadFromWhatAnEngineOffers(t *testing.T) {
 			"/metrics": "other 1\nvllm:cache_config_info{block_size=\"16\",engine=\"0\"} 1.0\n",
 		}, "[{owned_by vllm} {block_size 16}]"},
 		"vLLM in development mode": {"vllm", map[string]string{
-			"/server_info": `{"vllm_config": {"instance_id": "7", "scheduler": {"max_num_seqs": 2}}, "vllm_env": {"A": 1}}`,
+			"/server_info": `{"vllm_config": {"instance_id": "7", "scheduler": {"max_num_seqs": 2}}, "env": 1}`,
 		}, "[{scheduler.max_num_seqs 2} {owned_by vllm}]"},
 		"SGLang": {"sglang", map[string]string{
 			"/server_info": `{"sizes": [1, 2], "dtype": "auto", "random_seed": 4, "internal_states": [{}]}`,

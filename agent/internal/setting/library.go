@@ -11,7 +11,7 @@ import (
 
 var (
 	// As in libgomp-a34b3233.so.1.0.0, where a wheel's build has added the hash, or in libc-2.31.so.
-	libraryName = regexp.MustCompile(`^(.+?)(?:-[0-9a-f]{8})*(?:-(\d[\d.]*))?\.so(?:\.(.+))?$`)
+	libraryName = regexp.MustCompile(`^(.+?)(?:-[0-9a-f]{8})*(?:-(\d+\.[\d.]*))?\.so(?:\.(.+))?$`)
 	// The group is the folder of the Python package, or that of the interpreter's own modules.
 	pythonFolder    = regexp.MustCompile(`/(?:(?:site|dist)-packages/([^/]+)|(lib-dynload))/`)
 	extensionModule = regexp.MustCompile(`\.(cpython-[\w-]+|abi3)\.so$`)

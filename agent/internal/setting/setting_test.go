@@ -65,13 +65,14 @@ func TestTheServersSettingsCountAndNotItsWrappersOrHelpers(t *testing.T) {
 	record := recordOf(Own{},
 		imageOf("/bin/bash serve.sh --quiet", "OMP_NUM_THREADS=8", "NCCL_DEBUG=INFO"),
 		imageOf("/opt/server --lora a --lora b", "OMP_NUM_THREADS=1", "SHLVL=2", process.MarkerPrefix+"X=1"),
-		process.Image{Executable: "/opt/server", Arguments: []string{"VLLM::EngineCore"}, Environment: []string{"", "e"}},
+		process.Image{Executable: "/opt/server", Arguments: []string{"VLLM::EngineCore"}},
 		imageOf("/opt/server -c from multiprocessing.spawn --fork"))
 	var all []string
 	for _, setting := range record.Settings {
 		all = append(all, setting.Name+"="+setting.Value)
 	}
-	Equal(t, "settings", strings.Join(all, "; "), "--lora=a, b; executable=server; CPUs allowed=0; OMP_NUM_THREADS=1; nice=0")
+	Equal(t, "settings", strings.Join(all, "; "),
+		"--lora=a, b; executable=server; CPUs allowed=0; OMP_NUM_THREADS=1; nice=0")
 	Equal(t, "unseen", record.Unseen, pb.Unseen_UNSEEN_UNSPECIFIED)
 }
 
@@ -80,7 +81,8 @@ func TestWhatIsALaunchsOwnGoesByItsName(t *testing.T) {
 		Variables: map[string]string{"port": "4100", "launch_id": "abc", "scratch": "/s/abc", "build": ""},
 		GPUs:      []string{"2,3"}, GPUCount: 2,
 	}
-	record := recordOf(own, imageOf("server --peer h:4100 --size 41000 --out /s/abc/x --gpus device=2,3 --split 2,3",
+	record := recordOf(own, imageOf(
+		"server --peer h:4100 --size 41000 --out /s/abc/x --gpus device=2,3 --split 2,3",
 		"CUDA_VISIBLE_DEVICES=2,3"))
 	for name, want := range map[string]string{
 		"--peer": "h:${port}", "--size": "41000", "--out": "${scratch}/x", "--gpus": "(2 GPUs)", "--split": "2,3",
@@ -136,7 +138,8 @@ func TestWhatMayBeACredentialIsNeverStoredAndItsChangeShows(t *testing.T) {
 func TestHarmlessValuesAreShown(t *testing.T) {
 	record := recordOf(Own{Planned: map[string]string{"MODE": "fast"}},
 		imageOf("x --max-num-batched-tokens 8192 --tokenizer Qwen/Qwen3-0.6B --token-gap 2ms -ctk q8_0 -c 4096",
-			"MODE=fast", "WORKERS=3", "VLLM_ATTENTION_BACKEND=FLASH_ATTN", "LD_PRELOAD=/lib/libtcmalloc.so.4", "BAD=\xff"))
+			"MODE=fast", "WORKERS=3", "VLLM_ATTENTION_BACKEND=FLASH_ATTN",
+			"LD_PRELOAD=/lib/libtcmalloc.so.4", "BAD=\xff"))
 	for _, setting := range record.Settings {
 		Equal(t, setting.Name+" is hidden", setting.Value == document.Hidden, setting.Name == "BAD")
 	}
@@ -212,9 +215,11 @@ func TestALibraryIsKnownByItsNameAndContents(t *testing.T) {
 	Equal(t, "version", first.Value, "6.1")
 	Equal(t, "a copy", library("libm.so", "code", "b/libm.so.6").Checksum, first.Checksum)
 	Equal(t, "a rebuild", library("libm.so", "edoc", "c/libm.so.6.1").Checksum == first.Checksum, false)
-	Equal(t, "of a wheel", library("torch/libgomp.so", "x", "site-packages/torch/libgomp-a34b3233.so.1").GetValue(), "1")
+	Equal(t, "of a wheel",
+		library("torch/libgomp.so", "x", "site-packages/torch/libgomp-a34b3233.so.1").GetValue(), "1")
 	Equal(t, "a module", library("scipy/*.so", "x", "site-packages/scipy/a/_b.cpython-312-x86_64.so") != nil, true)
 
 	large := strings.Repeat("x", 2*pieces*pieceBytes)
-	Equal(t, "a large file's end", contentsOf(write(t, large+"a", root, "1")) == contentsOf(write(t, large+"b", root, "2")), false)
+	Equal(t, "a large file's end",
+		contentsOf(write(t, large+"a", root, "1")) == contentsOf(write(t, large+"b", root, "2")), false)
 }

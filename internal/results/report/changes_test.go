@@ -19,12 +19,14 @@ func TestTheSentenceOnWhatChanged(t *testing.T) {
 	inWorker := document.SettingChange{Name: "-t", Value: "1", Processes: []string{"worker/3"}}
 	folder := "/" + strings.Repeat("é", 40) + "/"
 	for want, given := range map[string]changes{
-		"":                                nil,
-		"max_num_seqs 16 → 2":             {flag, script, {Name: "max_num_seqs", SameAs: flag.Name}},
-		"script (other contents)":         {script},
-		"-t unset → 1 in worker/3":        {inWorker},
-		"--no-mmap added, triton removed": {of("argument", "--no-mmap", "", "(set)"), of("package", "triton", "3", "")},
-		"KEY (value hidden)":              {of("env", "KEY", document.Hidden, document.Hidden)},
+		"":                         nil,
+		"max_num_seqs 16 → 2":      {flag, script, {Name: "max_num_seqs", SameAs: flag.Name}},
+		"script (other contents)":  {script},
+		"-t unset → 1 in worker/3": {inWorker},
+		"--no-mmap added, triton removed": {
+			of("argument", "--no-mmap", "", "(set)"), of("package", "triton", "3", ""),
+		},
+		"KEY (value hidden)":                 {of("env", "KEY", document.Hidden, document.Hidden)},
 		"-m …smol-Q4.gguf → …smol-Q8_0.gguf": {of("argument", "-m", folder+"smol-Q4.gguf", folder+"smol-Q8_0.gguf")},
 		"a 1 → 2, b 1 → 2, block_size 16 → 64, and 2 more": {
 			of("package", "a", "1", "2"), of("package", "b", "1", "2"), of("package", "c", "1", "2"),

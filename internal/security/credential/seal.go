@@ -25,9 +25,10 @@ func SealKey() uint32 { return Seal("", "") }
 
 var (
 	mixedRun       = regexp.MustCompile(`[A-Za-z0-9]{12,}`)
-	switchOrNumber = regexp.MustCompile(`(?i)^(-?\d{1,6}(\.\d+)?(e-?\d|[num]?s|h|[kmgt]i?b?|%)?|true|false|yes|no|on|off|none|null|auto|)$`)
-	pathStart      = regexp.MustCompile(`^(\.{0,2}/|\$\{)`)
-	loginName      = regexp.MustCompile(`(^|_)(pass|pw|pin|otp|salt|login|user|headers?)$`)
+	switchOrNumber = regexp.MustCompile(`(?i)^(-?\d{1,6}(\.\d+)?(e-?\d|[num]?s|h|[kmgt]i?b?|%)?|` +
+		`true|false|yes|no|on|off|none|null|auto|)$`)
+	pathStart = regexp.MustCompile(`^(\.{0,2}/|\$\{)`)
+	loginName = regexp.MustCompile(`(^|_)(pass|pw|pin|otp|salt|login|user|headers?)$`)
 )
 
 // IsSwitchOrNumber reports whether a value is a switch or a small number, with or without a unit.
