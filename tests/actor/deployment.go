@@ -19,7 +19,7 @@ import (
 
 // parts return only when they fail.
 var parts = map[string]func(args []string) error{
-	"on-gpus": onGPUs, "follow": follow, "route": route, "forward": forward,
+	"on-gpus": onGPUs, "follow": follow, "route": route, "forward": forward, "profiled": profiled,
 }
 
 // onGPUs becomes a command that holds a lock on each of its GPUs until it ends. It notes any that another has.

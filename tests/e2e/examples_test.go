@@ -1,12 +1,8 @@
 package e2e
 
 import (
-	"compress/gzip"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -55,28 +51,6 @@ func TestThePlanOfInitRunsOnSGLang(t *testing.T) {
 [ "$1 $2" = "-m sglang.launch_server" ] && shift 2 && exec %q "$@"`, serve))
 	r.putOnPath(r.path("bin"))
 	r.checkInitPlanRuns("sglang", "1.0.1")
-}
-
-func TestTheProfileExampleBringsBackATraceOfVLLM(t *testing.T) {
-	programs := installed(t, "vllm/bin")
-	Program(t, "curl")
-	r := newRig(t)
-	r.putOnPath(programs)
-	r.submit(0, append(r.example("profile", "model="+smolFolder(t), "output_tokens=2"),
-		"--smoke", "--arm", "eager", "--out", "out")...)
-	traces, err := filepath.Glob(r.path("out/artifacts/*/*/*/*rank*.pt.trace.json.gz"))
-	Must(t, err)
-	if len(traces) != 1 {
-		t.Fatalf("the worker's traces: got %v, want one", traces)
-	}
-	file, err := os.Open(traces[0])
-	Must(t, err)
-	defer file.Close()
-	unpacked, err := gzip.NewReader(file)
-	Must(t, err)
-	trace, err := io.ReadAll(unpacked)
-	Must(t, err)
-	Equal(t, "it holds the model's attention", strings.Contains(string(trace), "scaled_dot_product_attention"), true)
 }
 
 func TestTheExamplesOfTwoHostsGiveEachRankItsLeader(t *testing.T) {

@@ -45,11 +45,13 @@ func (r *rig) writeAdapter() string {
 
 func TestRealSGLang(t *testing.T) {
 	servers := newRig(t)
-	url := servers.startSGLang(nil, "--enable-metrics", "--disable-radix-cache",
+	env := []string{sglangAdminKey, "SGLANG_TORCH_PROFILER_DIR=" + servers.path("traces")}
+	url := servers.startSGLang(env, "--enable-metrics", "--disable-radix-cache",
 		"--enable-lora", "--lora-backend", "torch_native", "--lora-paths", "sql="+servers.writeAdapter())
 
 	t.Run("its counters settle, and no hit is zero", func(t *testing.T) { checkSGLangsCounters(newSerialRig(t), url) })
 	t.Run("an adapter is measured under either name", func(t *testing.T) { checkAdapters(newSerialRig(t), url) })
+	t.Run("its profiler gives traces", func(t *testing.T) { checkSGLangIsProfiled(newSerialRig(t), servers, url) })
 	t.Run("a name that it does not list is refused", func(t *testing.T) {
 		r := newSerialRig(t)
 		d := r.submit(4, r.plan(`

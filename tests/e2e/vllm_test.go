@@ -12,9 +12,9 @@ import (
 // model runs on a CPU, so requests are short.
 func TestRealVLLM(t *testing.T) {
 	servers := newRig(t)
-	flags := []string{"--enable-prompt-tokens-details", "--block-size", "16"}
+	flags := append(servers.vllmProfilerFlags(), "--enable-prompt-tokens-details", "--block-size", "16")
 	batching := servers.startVLLM(nil, flags...)
-	oneAtATime := servers.startVLLM(nil, append(flags, "--max-num-seqs", "1")...)
+	oneAtATime := servers.startVLLM([]string{servers.slowedByFile()}, append(flags, "--max-num-seqs", "1")...)
 
 	t.Run("it is detected, and its usage is read", func(t *testing.T) {
 		checkVLLMsUsageIsRead(newSerialRig(t), batching)
@@ -36,6 +36,9 @@ func TestRealVLLM(t *testing.T) {
 	})
 	t.Run("under several the one that queues regresses", func(t *testing.T) {
 		checkQueueingVLLMRegresses(newSerialRig(t), batching, oneAtATime)
+	})
+	t.Run("a profile names the operation that was slowed", func(t *testing.T) {
+		checkVLLMsSlowOperationIsNamed(newSerialRig(t), servers, batching, oneAtATime)
 	})
 }
 

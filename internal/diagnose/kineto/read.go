@@ -178,21 +178,24 @@ type reader struct {
 
 // describe prefers what happened to the file to what the decoder made of that.
 func (r *reader) describe(err error) error {
-	if limit, ok := errors.AsType[limitError](err); ok {
-		return limit
+	// The decoder wraps an error once for each level.
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
 	}
-	ended := errors.Is(cutIfEnded(err), ErrCut)
+	_, isLimit := errors.AsType[limitError](err)
 	switch {
+	case isLimit:
+		return err
 	case r.in.err != nil && !errors.Is(r.in.err, io.EOF):
 		return cutIfEnded(r.in.err)
 	case r.in.total == 0:
 		return fmt.Errorf("%w: it is empty", ErrForeign)
-	case ended:
+	case r.in.err != nil:
 		return ErrCut
 	case !r.inEvents:
 		return fmt.Errorf("%w, which is JSON with a list of traceEvents", ErrForeign)
 	}
-	return fmt.Errorf("the trace is damaged after %s: %s", text.Count(r.events, "event"), text.Clip(err.Error(), 200))
+	return fmt.Errorf("the trace is damaged after %s: %w", text.Count(r.events, "event"), err)
 }
 
 func (r *reader) file() error {
@@ -227,7 +230,7 @@ func (r *reader) list() error {
 	field := r.field
 	err := r.json.Arr(func(d *jx.Decoder) error {
 		r.in.eventStart = r.in.total
-		r.event = event{}
+		r.event = event{start: math.NaN(), duration: math.NaN()}
 		r.name = r.name[:0]
 		if err := d.ObjBytes(field); err != nil {
 			return err

@@ -96,9 +96,10 @@ func (s *summer) sumOf(at place, name uint32) *sum {
 	return total
 }
 
-// add counts a call, and any idle time before it.
+// add counts a call, and any idle time before it. That of the first step is left out, since the profiler's own start
+// can stall it for half a second.
 func (s *summer) add(call span, at place) *sum {
-	if at.inForward && at == s.last && call.start > s.busyUntil && s.steps[at.step].shape.Stage != WholeTrace {
+	if at.step > 0 && at.inForward && at == s.last && call.start > s.busyUntil {
 		s.sumOf(at, s.idle).nanoseconds += float64(call.start - s.busyUntil)
 	}
 	s.last = at

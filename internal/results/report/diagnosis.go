@@ -81,7 +81,7 @@ func (r result) statedCauses() (stated []string) {
 		}
 	}
 	for _, letter := range r.letters()[1:] {
-		if operation := r.kernelSentence(letter); operation != "" && len(r.Arms) > 2 {
+		if operation := r.kernelSentence(letter); operation != "" && (len(r.Arms) > 2 || r.leadingKernel() == "") {
 			stated = append(stated, r.armName(letter)+": "+operation)
 		}
 	}

@@ -27,10 +27,12 @@ func OfTraces(baseline, candidate string, diagnosis *document.Diagnosis) Report 
 		Arms: map[string]*document.Arm{"A": {Name: baseline}, "B": {Name: candidate}}, Diagnosis: diagnosis,
 	}}
 	build := func(form) *page.Page {
-		return &page.Page{
+		p := &page.Page{
 			Title: "traces", Headline: cmp.Or(r.kernelSentence("B"), "No operation differs beyond chance."),
 			Tables: r.kernelTables(), Caveats: diagnosis.Notes,
 		}
+		p.AddSections(&page.Section{ID: "kernels", Title: "Operations", Tables: p.Tables}, caveatSection(p.Caveats))
+		return p
 	}
 	return Report{writeJSON: asJSON(diagnosis), build: build}
 }
@@ -59,12 +61,11 @@ func (r result) kernelSentence(candidate string) string {
 		cause = fmt.Sprintf("%s (%s) %s", operationName(operation.Name), kind.Kind, changeWithBounds(operation))
 	}
 	whole := wholeStep(rows, kind.Stage)
-	sentence := fmt.Sprintf("Profile of %s, %s → %s: %s", stepName(kind.Stage),
-		duration(whole.Baseline), duration(whole.Value), cause)
+	step := fmt.Sprintf("%s (%s → %s)", stepName(kind.Stage), duration(whole.Baseline), duration(whole.Value))
 	if kind.Pairs == 1 {
-		return sentence + " is the largest difference; one pair of traces gives no interval."
+		return fmt.Sprintf("One pair of traces gives no interval; the largest difference in %s is %s.", step, cause)
 	}
-	return sentence + "."
+	return fmt.Sprintf("Profile of %s: %s.", step, cause)
 }
 
 // isStated holds where the interval excludes zero. A lone pair has none, and the sentence then claims no cause.
@@ -167,7 +168,10 @@ func (r result) kernelTables() (tables []*page.Table) {
 				operations.Add(kernelCells(k, operationName(k.Name))...)
 			}
 		}
-		slices.SortStableFunc(kinds.Rows, func(a, b []string) int { return strings.Compare(a[0], b[0]) })
+		isPart := func(cells []string) int { return map[bool]int{true: 1}[cells[1] != document.AllKinds] }
+		slices.SortStableFunc(kinds.Rows, func(a, b []string) int {
+			return cmp.Or(strings.Compare(a[0], b[0]), isPart(a)-isPart(b))
+		})
 		kinds.Columns[1].Header = "kind"
 		kinds.Note = kernelBasis(rows)
 		operations.Note = "The largest changes; the JSON report has more, with whole names."

@@ -3,6 +3,7 @@ package profiling
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -53,6 +54,8 @@ func Choose(d *document.Document, lane, arm string) (*pb.Profile, error) {
 		}
 	}
 	switch {
+	case d.Simulated:
+		return nil, errors.New("the simulator has no profiler; explain without --profile says what is known")
 	case lane != "" && !slices.Contains(lanes, lane):
 		return nil, fmt.Errorf("no timed lane is named %q%s", lane, text.Suggest(lane, lanes))
 	case arm != "" && !slices.Contains(arms, arm):

@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/serving/dialect"
+	. "github.com/orchestrator/orchestrator/internal/testkit"
+)
+
+var profileLaunches = flag.Bool("profile-launches", false,
+	"profile vLLM and SGLang as launched arms too, which takes 6 minutes")
+
+const shortLane = "{name: l, workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 3}}, requests: 1}"
+
+// slowAttention is a sitecustomize that makes each call of vLLM's attention wait, while a file exists.
+const slowAttention = `import importlib.abc, importlib.util, os, sys, time
+
+class Finder(importlib.abc.MetaPathFinder):
+    def find_spec(self, name, path, target=None):
+        if name != "vllm_torch_kernels":
+            return None
+        sys.meta_path.remove(self)
+        spec = importlib.util.find_spec(name)
+        load = spec.loader.exec_module
+
+        def load_slowed(module):
+            load(module)
+            attend = module._cpu_ops.cpu_attention_with_kv_cache
+
+            def slowed(**arguments):
+                if os.path.exists(%q):
+                    time.sleep(0.008)
+                return attend(**arguments)
+
+            module._cpu_ops.cpu_attention_with_kv_cache = slowed
+
+        spec.loader.exec_module = load_slowed
+        return spec
+
+sys.meta_path.insert(0, Finder())
+`
+
+// slowedByFile returns the variable that gives a vLLM slow attention whenever the rig has a file named slow.
+func (r *rig) slowedByFile() string {
+	r.write("site/sitecustomize.py", fmt.Sprintf(slowAttention, r.path("slow")))
+	return "PYTHONPATH=" + r.path("site")
+}
+
+// vllmProfilerFlags are those that a launched arm would get.
+func (r *rig) vllmProfilerFlags() []string {
+	profiler, _ := dialect.ProfilerOf("vllm")
+	return append(slices.Clone(profiler.Flags), r.path("traces"))
+}
+
+func (r *rig) checkSlowAttentionIsNamed(flags ...string) {
+	r.Helper()
+	rows := r.kernels(append(flags, "--profile", "--steps", "2")...)
+	found := weightiest(r, rows)
+	r.Logf("%+v", found)
+	Equal(r, "operation", found.Name, "vllm::unified_attention_with_output")
+	Equal(r, "pairs", found.Pairs, 4)
+	Equal(r, "its calls, one a layer", found.Calls, 30)
+	AtLeast(r, "its change", found.Change, 0.2)
+	AtLeast(r, "the low end of its interval", found.Low, 0)
+	Says(r, r.ok("explain"), "vllm::unified_attention_with_output (attention) +")
+}
+
+func checkVLLMsSlowOperationIsNamed(r, servers *rig, baseline, slowed string) {
+	servers.write("slow", "")
+	r.submit(0, r.plan("arms: [{name: old, url: %q}, {name: new, url: %q}]\nlanes: [%s]", baseline, slowed, shortLane),
+		"--smoke")
+	Says(r, r.fails(2, "explain", "--profile"), "--trace-dir")
+	r.checkSlowAttentionIsNamed("--trace-dir", servers.path("traces"))
+}
+
+func (r *rig) checkSGLangGivesTraces(flags ...string) {
+	r.Helper()
+	rows := r.kernels(append(flags, "--profile", "--launches", "1", "--steps", "2")...)
+	for _, stage := range []string{"prefill", "decode"} {
+		has := func(k document.Kernel) bool { return k.Stage == stage && k.Kind == "matmul" && k.Calls > 100 }
+		Equal(r, "it has the matmuls of "+stage, slices.ContainsFunc(rows, has), true)
+	}
+}
+
+const sglangAdminKey = "SGLANG_ADMIN_API_KEY=for-this-test-only"
+
+func checkSGLangIsProfiled(r, servers *rig, url string) {
+	r.env = append(r.env, sglangAdminKey)
+	r.submit(0, r.plan("arms: [{name: a}, {name: b}]\nserver: {url: %q}\nlanes: [%s]", url, shortLane), "--smoke")
+	r.checkSGLangGivesTraces("--trace-dir", servers.path("traces"), "--admin-secret", "SGLANG_ADMIN_API_KEY")
+}
+
+func TestLaunchedEnginesAreProfiled(t *testing.T) {
+	if !*profileLaunches {
+		t.Skip("-profile-launches runs it")
+	}
+	t.Run("vLLM", func(t *testing.T) {
+		r := newSerialRig(t)
+		serve := installed(t, "vllm/bin/vllm-serve")
+		r.write("slow", "")
+		r.write("new.sh", fmt.Sprintf("#!/bin/sh\n%s exec %q \"$@\"", r.slowedByFile(), serve))
+		r.submit(0, r.plan(`
+arms: [{name: old, command: "%s --port ${port}"}, {name: new, command: "./new.sh --port ${port}"}]
+lanes: [%s]`, serve, shortLane), "--smoke")
+		r.checkSlowAttentionIsNamed()
+	})
+	t.Run("SGLang", func(t *testing.T) {
+		r := newSerialRig(t)
+		r.submit(0, r.plan(`
+arms: [{name: a}, {name: b}]
+server: {command: "%s --model-path %s --port ${port}"}
+lanes: [%s]`, installed(t, "sglang/bin/sglang-serve"), smolFolder(t), shortLane), "--smoke")
+		r.checkSGLangGivesTraces()
+	})
+}
