@@ -128,17 +128,22 @@ func explainFile(path string) (*report.Report, error) {
 			traces.Read(path, content)
 			return nil
 		})
-		addKernels(d.Diagnosis, traces)
+		addKernels(d, traces)
 	}
 	return new(report.OfDiagnosis(d)), err
 }
 
 // addKernels leaves alone a candidate that has its rows already.
-func addKernels(d *document.Diagnosis, traces *kernels.Artifacts) {
-	found, notes := traces.Compare()
+func addKernels(explained *document.Document, traces *kernels.Artifacts) {
+	d := explained.Diagnosis
+	found, notes := traces.Compare(explained.ID)
 	found = slices.DeleteFunc(found, func(k document.Kernel) bool { return hasKernels(d, k.Candidate) })
 	d.Kernels = append(d.Kernels, found...)
-	d.Notes = append(d.Notes, notes...)
+	for _, note := range notes {
+		if !slices.Contains(d.Notes, note) {
+			d.Notes = append(d.Notes, note)
+		}
+	}
 }
 
 func hasKernels(d *document.Diagnosis, candidate string) bool {
@@ -159,11 +164,11 @@ func (f *explainFlags) explainStored(ctx context.Context, s *session, name strin
 		if err != nil || profile == nil {
 			return err
 		}
-		if err := s.addNewProfile(ctx, d.Diagnosis, profile); err != nil {
+		if err := s.addNewProfile(ctx, d, profile); err != nil {
 			return err
 		}
 	}
-	if err := s.addStoredTraces(ctx, d.Diagnosis, snapshot); err != nil {
+	if err := s.addStoredTraces(ctx, d, snapshot); err != nil {
 		return err
 	}
 	return f.show(report.OfDiagnosis(d))
@@ -213,7 +218,7 @@ func (s *session) diagnosed(ctx context.Context, id string) (*document.Document,
 
 // addStoredTraces gives each candidate the rows of its newest profile that has any, or else those of the experiment's
 // own traces.
-func (s *session) addStoredTraces(ctx context.Context, d *document.Diagnosis, explained *pb.Snapshot) error {
+func (s *session) addStoredTraces(ctx context.Context, d *document.Document, explained *pb.Snapshot) error {
 	request := &pb.ListRequest{ProfileOf: explained.Experiment.Id, State: experiment.Finished, Brief: true}
 	profiles, err := s.ListMatching(ctx, request)
 	if err != nil {
@@ -224,7 +229,8 @@ func (s *session) addStoredTraces(ctx context.Context, d *document.Diagnosis, ex
 		if err != nil {
 			return err
 		}
-		if !hasKernels(d, experiment.Letter(profile.Plan.GetSelection().GetProfile().GetCandidate())) {
+		candidate := experiment.Letter(profile.Plan.GetSelection().GetProfile().GetCandidate())
+		if !hasKernels(d.Diagnosis, candidate) {
 			err = s.addTraces(ctx, d, profile)
 		}
 		if err != nil {
@@ -234,7 +240,7 @@ func (s *session) addStoredTraces(ctx context.Context, d *document.Diagnosis, ex
 	return s.addTraces(ctx, d, explained)
 }
 
-func (s *session) addTraces(ctx context.Context, d *document.Diagnosis, snapshot *pb.Snapshot) error {
+func (s *session) addTraces(ctx context.Context, d *document.Document, snapshot *pb.Snapshot) error {
 	traces := kernels.ArtifactsOf(snapshot)
 	if traces == nil {
 		return nil

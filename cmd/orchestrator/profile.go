@@ -124,24 +124,19 @@ func (f *explainFlags) runProfile(
 }
 
 // addNewProfile fails where the profile gave nothing to compare, and says why.
-func (s *session) addNewProfile(ctx context.Context, d *document.Diagnosis, profile *pb.Snapshot) error {
+func (s *session) addNewProfile(ctx context.Context, d *document.Document, profile *pb.Snapshot) error {
 	id := profile.Experiment.Id
 	run, err := s.Analysis(ctx, id)
 	if err != nil {
 		return err
 	}
-	fresh := &document.Diagnosis{}
-	if err := s.addTraces(ctx, fresh, profile); err != nil {
+	known := len(d.Diagnosis.Notes)
+	d.Diagnosis.Notes = append(d.Diagnosis.Notes, profileFaults(profile.Experiment, run)...)
+	if err := s.addTraces(ctx, d, profile); err != nil || len(d.Diagnosis.Kernels) > 0 {
 		return err
 	}
-	causes := append(profileFaults(profile.Experiment, run), fresh.Notes...)
-	if len(fresh.Kernels) == 0 {
-		return fmt.Errorf("profile %s gave nothing to compare:\n%s\nFor the servers' output: orchestrator logs %[1]s",
-			id, strings.Join(causes, "\n"))
-	}
-	d.Kernels = append(d.Kernels, fresh.Kernels...)
-	d.Notes = append(d.Notes, causes...)
-	return nil
+	return fmt.Errorf("profile %s gave nothing to compare:\n%s\nFor the servers' output: orchestrator logs %[1]s",
+		id, strings.Join(d.Diagnosis.Notes[known:], "\n"))
 }
 
 func profileFaults(e *pb.Experiment, run *document.Document) (faults []string) {

@@ -77,8 +77,9 @@ func (a *Artifacts) launchesOf(arm int) (launches []*Launch) {
 	return launches
 }
 
-// Compare compares each candidate with the baseline. A profile's candidate gets the letter that it first had.
-func (a *Artifacts) Compare() (found []document.Kernel, notes []string) {
+// Compare compares each candidate with the baseline. The rows have the letters of the experiment that is explained,
+// which for a profile may be the one that it is of.
+func (a *Artifacts) Compare(explained string) (found []document.Kernel, notes []string) {
 	arms := a.snapshot.Schedule.Arms
 	profile := a.snapshot.Plan.GetSelection().GetProfile()
 	var all []*Launch
@@ -90,7 +91,7 @@ func (a *Artifacts) Compare() (found []document.Kernel, notes []string) {
 	for arm := 1; arm < len(arms) && hasTraces; arm++ {
 		rows, unseen := CompareLaunches(a.launchesOf(0), a.launchesOf(arm), Alpha/float64(len(arms)-1))
 		letter := experiment.Letter(arm)
-		if profile != nil {
+		if profile.GetOf() == explained {
 			letter = experiment.Letter(profile.Candidate)
 		}
 		for _, row := range rows {

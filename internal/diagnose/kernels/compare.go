@@ -91,7 +91,7 @@ func unmatched(stage string, pair Pair) string {
 			return "none"
 		}
 		byCount := func(a, b kineto.Shape) int { return cmp.Compare(trace.Steps[a].Count, trace.Steps[b].Count) }
-		return "mostly " + slices.MaxFunc(shapes, byCount).String()
+		return "mostly about " + slices.MaxFunc(shapes, byCount).String()
 	}
 	return fmt.Sprintf("no %s steps of like size to compare: the baseline has %s, and the candidate %s",
 		stage, commonest(pair.Baseline), commonest(pair.Candidate))

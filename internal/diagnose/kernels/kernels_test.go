@@ -47,7 +47,7 @@ func TestAnotherMixOfBatchesIsNoChange(t *testing.T) {
 
 	rows, notes = Compare([]Pair{{decoding(16, 5, times{"gemm": 1}), decoding(2, 5, times{"gemm": 1})}}, Alpha)
 	Equal(t, "rows without like steps", len(rows), 0)
-	Says(t, notes, "the baseline has mostly batch 16, and the candidate mostly batch 2")
+	Says(t, notes, "the baseline has mostly about batch 16, and the candidate mostly about batch 2")
 }
 
 func TestARenamedKernelLeavesItsKindAlone(t *testing.T) {

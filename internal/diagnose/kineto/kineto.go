@@ -1,8 +1,8 @@
 // Package kineto reads the traces of PyTorch's profiler, and sums up what each kind of step spent its time on.
 //
-// A trace is read once, as a stream, and its events may come in any order. read.go decodes them, spans.go keeps the
-// few that matter in some ten bytes each, steps.go reads an engine's annotations, sum.go gives each operation to its
-// step, and kinds.go tells attention from a matmul.
+// A trace is read once, as a stream, and its events may come in any order. read.go decodes them, keep.go picks the
+// few that matter, and spans.go holds those in some ten bytes each. steps.go reads an engine's annotations, sum.go
+// gives each operation to its step, and kinds.go tells attention from a matmul.
 package kineto
 
 import (

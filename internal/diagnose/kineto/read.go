@@ -3,14 +3,14 @@ package kineto
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"io"
 	"math"
+	"strconv"
 
-	"github.com/go-faster/jx"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -23,7 +23,6 @@ const (
 	maxExpansion    = 500
 	expansionLeeway = 64 << 20
 	maxEventBytes   = 8 << 20
-	maxNameBytes    = 4 << 10
 	maxNames        = 20_000
 	maxAllNameBytes = 8 << 20
 	maxThreads      = 10_000
@@ -50,7 +49,8 @@ func Read(file io.Reader) (*Trace, error) {
 		return nil, cutIfEnded(err)
 	}
 	r := &reader{
-		in: in, json: jx.Decode(in, bufferBytes), seed: maphash.MakeSeed(),
+		in: in, seed: maphash.MakeSeed(),
+		json:      jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
 		nameIndex: map[string]uint32{}, threadIndex: map[thread]uint32{},
 	}
 	if err := r.file(); err != nil {
@@ -158,7 +158,7 @@ func categoryOf(name []byte) category {
 
 type reader struct {
 	in   *input
-	json *jx.Decoder
+	json *jsontext.Decoder
 	seed maphash.Seed
 	// inEvents is set once the list of events has begun, and events counts them.
 	inEvents bool
@@ -178,32 +178,31 @@ type reader struct {
 
 // describe prefers what happened to the file to what the decoder made of that.
 func (r *reader) describe(err error) error {
-	// The decoder wraps an error once for each level.
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
 	_, isLimit := errors.AsType[limitError](err)
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
-	case isLimit:
-		return err
 	case r.in.err != nil && !errors.Is(r.in.err, io.EOF):
 		return cutIfEnded(r.in.err)
+	case isLimit:
+		return err
 	case r.in.total == 0:
 		return fmt.Errorf("%w: it is empty", ErrForeign)
-	case r.in.err != nil:
+	case errors.Is(cutIfEnded(err), ErrCut):
 		return ErrCut
 	case !r.inEvents:
 		return fmt.Errorf("%w, which is JSON with a list of traceEvents", ErrForeign)
+	case isSyntax:
+		err = syntax.Err
 	}
 	return fmt.Errorf("the trace is damaged after %s: %w", text.Count(r.events, "event"), err)
 }
 
 func (r *reader) file() error {
 	var err error
-	if r.json.Next() == jx.Array {
+	if r.json.PeekKind() == '[' {
 		err = r.list()
 	} else {
-		err = r.json.ObjBytes(r.topField)
+		err = r.members('{', r.topField)
 	}
 	switch {
 	case err != nil:
@@ -212,97 +211,118 @@ func (r *reader) file() error {
 		return ErrForeign
 	}
 	// Reading on to the end also checks gzip's checksum.
-	if r.json.Next() != jx.Invalid || !errors.Is(r.in.err, io.EOF) {
+	if _, err := r.json.ReadToken(); !errors.Is(err, io.EOF) {
 		return errors.New("more follows its end")
 	}
 	return nil
 }
 
-func (r *reader) topField(d *jx.Decoder, key []byte) error {
-	if string(key) != "traceEvents" {
-		return d.Skip()
+// members reads an object or a list, and calls next for each of its members.
+func (r *reader) members(opening jsontext.Kind, next func() error) error {
+	token, err := r.json.ReadToken()
+	if err != nil {
+		return err
+	}
+	if token.Kind() != opening {
+		return fmt.Errorf("expected %s, found %s", opening, token.Kind())
+	}
+	for kind := r.json.PeekKind(); kind != '}' && kind != ']'; kind = r.json.PeekKind() {
+		if err := next(); err != nil {
+			return err
+		}
+	}
+	_, err = r.json.ReadToken()
+	return err
+}
+
+func (r *reader) topField() error {
+	key, err := r.json.ReadValue()
+	switch {
+	case err != nil:
+		return err
+	case string(key) != `"traceEvents"`:
+		return r.json.SkipValue()
 	}
 	r.inEvents = true
 	return r.list()
 }
 
 func (r *reader) list() error {
-	field := r.field
-	err := r.json.Arr(func(d *jx.Decoder) error {
-		r.in.eventStart = r.in.total
+	return r.members('[', func() error {
 		r.event = event{start: math.NaN(), duration: math.NaN()}
 		r.name = r.name[:0]
-		if err := d.ObjBytes(field); err != nil {
+		if err := r.members('{', r.field); err != nil {
 			return err
 		}
+		r.in.eventStart = r.in.total
 		r.inEvents = true
 		r.events++
 		return r.keep()
 	})
-	r.in.eventStart = r.in.total
-	return err
 }
 
-func (r *reader) field(d *jx.Decoder, key []byte) (err error) {
-	var value []byte
+// field compares texts with their quotes on, and so allocates nothing. Garbage would double the memory that it takes.
+func (r *reader) field() error {
+	key, err := r.json.ReadValue()
+	if err != nil {
+		return err
+	}
+	var value jsontext.Value
 	switch string(key) {
-	case "ph":
-		value, err = r.word()
-		r.event.complete = string(value) == "X"
-	case "cat":
-		value, err = r.word()
-		r.event.category = categoryOf(value)
-	case "name":
-		value, err = r.word()
-		r.name = append(r.name[:0], value[:min(len(value), maxNameBytes)]...)
-	case "pid":
+	case `"ph"`:
+		value, err = r.json.ReadValue()
+		r.event.complete = string(value) == `"X"`
+	case `"cat"`:
+		value, err = r.json.ReadValue()
+		r.event.category = categoryOf(bytes.Trim(value, `"`))
+	case `"name"`:
+		value, err = r.json.ReadValue()
+		// Invalid UTF-8 is replaced, and a name that is no text stays empty.
+		r.name, _ = jsontext.AppendUnquote(r.name[:0], value)
+	case `"pid"`:
 		r.event.thread.process, err = r.id()
-	case "tid":
+	case `"tid"`:
 		r.event.thread.id, err = r.id()
-	case "ts":
+	case `"ts"`:
 		r.event.start, err = r.number()
-	case "dur":
+	case `"dur"`:
 		r.event.duration, err = r.number()
-	case "args":
+	case `"args"`:
 		err = r.arguments()
 	default:
-		err = d.Skip()
+		_, err = r.json.ReadValue()
 	}
 	return err
-}
-
-// word is a string, or nothing for any other value.
-func (r *reader) word() ([]byte, error) {
-	if r.json.Next() != jx.String {
-		return nil, r.json.Skip()
-	}
-	return r.json.StrBytes()
 }
 
 // number is NaN for any other value, which matters only in an event that is kept.
 func (r *reader) number() (float64, error) {
-	if r.json.Next() != jx.Number {
-		return math.NaN(), r.json.Skip()
+	value, err := r.json.ReadValue()
+	number, notNumber := strconv.ParseFloat(string(value), 64)
+	if notNumber != nil {
+		return math.NaN(), err
 	}
-	return r.json.Float64()
+	return number, err
 }
 
 func (r *reader) id() (uint64, error) {
-	if r.json.Next() == jx.String {
-		name, err := r.json.StrBytes()
-		return maphash.Bytes(r.seed, name), err
-	}
-	number, err := r.number()
-	return math.Float64bits(number), err
+	value, err := r.json.ReadValue()
+	return maphash.Bytes(r.seed, value), err
 }
 
 func (r *reader) arguments() error {
-	if r.event.category == operator || r.json.Next() != jx.Object {
-		return r.json.Skip()
+	if r.event.category == operator || r.json.PeekKind() != '{' {
+		_, err := r.json.ReadValue()
+		return err
 	}
-	return r.json.ObjBytes(func(d *jx.Decoder, key []byte) error {
-		if string(key) != "correlation" {
-			return d.Skip()
+	return r.members('{', func() error {
+		key, err := r.json.ReadValue()
+		if err != nil {
+			return err
+		}
+		if string(key) != `"correlation"` {
+			_, err := r.json.ReadValue()
+			return err
 		}
 		id, err := r.number()
 		if id > 0 && id < math.MaxInt64 {
@@ -310,84 +330,4 @@ func (r *reader) arguments() error {
 		}
 		return err
 	})
-}
-
-// keep files the event that has been read, if it is one that matters.
-func (r *reader) keep() (err error) {
-	e := &r.event
-	if !e.complete || e.category == ignored {
-		return nil
-	}
-	if !(math.Abs(e.start) < maxMicroseconds && math.Abs(e.duration) < maxMicroseconds) {
-		return errors.New("the ts or dur of that event is not a number of microseconds")
-	}
-	// An operator that was still running when the profiler stopped has a negative duration.
-	s := span{start: nanoseconds(e.start), duration: max(0, nanoseconds(e.duration)), link: e.correlation}
-	switch {
-	case e.category == annotation, bytes.HasPrefix(r.name, []byte(profilerStep)):
-		return r.keepMark(s)
-	case e.category == gpuLaunch:
-		r.launches.add(s)
-	case e.category == gpuWork:
-		s.name, err = r.internName()
-		r.kernels.add(s)
-		r.operators = spans{}
-	case r.kernels.count == 0:
-		err = r.keepOperator(s)
-	}
-	if r.operators.bytes+r.kernels.bytes+r.launches.bytes > maxSpanBytes {
-		return pastLimit("about %d million operations", maxSpanBytes/10>>20)
-	}
-	return err
-}
-
-// nanoseconds takes the whole part apart, since a product with it would lose the fraction.
-func nanoseconds(microseconds float64) int64 {
-	whole, fraction := math.Modf(microseconds)
-	return int64(whole)*1000 + int64(math.Round(fraction*1000))
-}
-
-func (r *reader) keepMark(s span) error {
-	m, isStep := markOf(r.name)
-	if !isStep {
-		return nil
-	}
-	if len(r.marks) == maxSteps {
-		return pastLimit("%d steps", maxSteps)
-	}
-	m.start = s.start
-	m.end = s.end()
-	m.process = r.event.thread.process
-	r.marks = append(r.marks, m)
-	return nil
-}
-
-func (r *reader) keepOperator(s span) (err error) {
-	index, known := r.threadIndex[r.event.thread]
-	if !known {
-		if len(r.threadIndex) == maxThreads {
-			return pastLimit("%d threads", maxThreads)
-		}
-		index = uint32(len(r.threadIndex))
-		r.threadIndex[r.event.thread] = index
-	}
-	s.link = uint64(index)
-	s.name, err = r.internName()
-	r.operators.add(s)
-	return err
-}
-
-func (r *reader) internName() (uint32, error) {
-	if index, known := r.nameIndex[string(r.name)]; known {
-		return index, nil
-	}
-	r.nameBytes += len(r.name)
-	if len(r.names) == maxNames || r.nameBytes > maxAllNameBytes {
-		return 0, pastLimit("%d names of operations, or %d MiB of them", maxNames, maxAllNameBytes>>20)
-	}
-	name := string(r.name)
-	index := uint32(len(r.names))
-	r.nameIndex[name] = index
-	r.names = append(r.names, cmp.Or(name, "(unnamed)"))
-	return index, nil
 }

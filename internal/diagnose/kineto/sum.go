@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strings"
 )
 
 // place is the step that an operation belongs to. A step lasts until the next begins, since an engine samples after
@@ -23,8 +22,9 @@ var nowhere = place{step: -1}
 type summer struct {
 	steps []mark
 	// shapes gives the index of each step's shape.
-	shapes []uint32
-	sums   map[sumKey]*sum
+	shapes    []uint32
+	sums      map[sumKey]*sum
+	discarded sum
 	// idle is the index of that name.
 	idle uint32
 	// last is the place of the latest operation, and busyUntil the end of all so far.
@@ -71,8 +71,7 @@ func (r *reader) sum() (*Trace, error) {
 	}
 	r.names = append(r.names, Idle)
 	for key, total := range s.sums {
-		name := strings.ToValidUTF8(r.names[key.name], "\uFFFD")
-		byIndex[key.shape].add(name, Usage{Calls: total.calls, Seconds: total.nanoseconds / 1e9})
+		byIndex[key.shape].add(r.names[key.name], Usage{Calls: total.calls, Seconds: total.nanoseconds / 1e9})
 	}
 	return t, nil
 }
@@ -85,7 +84,7 @@ func (s *summer) placeAt(time int64) place {
 // sumOf returns one that counts for nothing where there is no step, or no room.
 func (s *summer) sumOf(at place, name uint32) *sum {
 	if at.step < 0 || len(s.sums) >= maxSums {
-		return &sum{}
+		return &s.discarded
 	}
 	key := sumKey{shape: s.shapes[at.step], name: name}
 	total := s.sums[key]

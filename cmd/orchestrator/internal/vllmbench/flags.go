@@ -78,7 +78,7 @@ var foreignFlags = []foreign{
 		withValue: "ramp-up-strategy ramp-up-start-rps ramp-up-end-rps",
 		refusal:   "list the levels, as in --rate 1,2,4, or use rate: search in a plan",
 	},
-	{switches: "profile", refusal: "use before_phase and after_phase in a plan"},
+	{switches: "profile", refusal: "use explain --profile on an experiment of two arms, or hooks in a plan"},
 	{switches: "insecure", refusal: "give the server's certificate as ca_file in a plan"},
 	{
 		withValue: "timeline-itl-thresholds",
