@@ -9,9 +9,25 @@ import (
 // maxPeekBytes is the most that is read of a page while requests are being timed.
 const maxPeekBytes = 16 << 20
 
-// Peek gets a page beside the load. Unlike Get, its failure is nobody's fault, it spares the server compressing the
-// page, and it leaves no connection to hold one of some servers' few threads.
-func (s *Server) Peek(ctx context.Context, address string) ([]byte, error) {
+// Peeker returns a function that gets pages beside the load, one at a time. Once the server has said that it is asked
+// too often, it is asked no more, since its limit may count the measured requests too.
+func (s *Server) Peeker() func(ctx context.Context, address string) ([]byte, error) {
+	var refusal error
+	return func(ctx context.Context, address string) ([]byte, error) {
+		if refusal != nil {
+			return nil, refusal
+		}
+		page, err := s.peek(ctx, address)
+		if statusOf(err) == http.StatusTooManyRequests {
+			refusal = err
+		}
+		return page, err
+	}
+}
+
+// peek differs from Get in that its failure is nobody's fault, it spares the server compressing the page, and it leaves
+// no connection to hold one of some servers' few threads.
+func (s *Server) peek(ctx context.Context, address string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.locate(address), nil)
 	if err != nil {
 		return nil, err

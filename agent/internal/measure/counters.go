@@ -41,7 +41,8 @@ func (s *Session) startScraping(ctx context.Context) (notices []*pb.Notice) {
 func (s *Session) findOwnCounters(ctx context.Context) (missing string) {
 	key := seenCounters{arm: s.Launch.Arm}
 	scraper := &scrape.Scraper{
-		Get: s.server.Get, Peek: s.server.Peek, Expected: len(s.Endpoints.Metrics) > 0 || s.block.countersSeen[key],
+		Get: s.server.Get, Peek: s.server.Peeker(),
+		Expected: len(s.Endpoints.Metrics) > 0 || s.block.countersSeen[key],
 	}
 	advice := "name them under counters"
 	scraper.Addresses = s.Endpoints.Metrics

@@ -53,7 +53,7 @@ func (r *role) findCounters(ctx context.Context, seenBefore bool) (group scrape.
 	defaults, _ := first.MetricsPages(ctx)
 	for _, each := range r.replicas {
 		scraper := &scrape.Scraper{
-			Get: each.server.Get, Peek: each.server.Peek, Addresses: defaults, Expected: expected,
+			Get: each.server.Get, Peek: each.server.Peeker(), Addresses: defaults, Expected: expected,
 			Replica: each.Name, Role: r.Name,
 		}
 		if len(r.Metrics) > 0 {

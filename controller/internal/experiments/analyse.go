@@ -33,10 +33,11 @@ const (
 func (s *Service) Run(ctx context.Context) {
 	var judges sync.WaitGroup
 	defer judges.Wait()
+	forgetting := time.NewTicker(forgetInterval)
+	defer forgetting.Stop()
 	for {
 		changed := s.scheduler.Changed()
 		s.forgetInterims()
-		s.forgetLive()
 		for _, id := range s.scheduler.Decided().ToAnalyse {
 			// A damaged store could not keep the outcome.
 			if s.store.Damaged() == nil && s.claim(id) {
@@ -49,6 +50,8 @@ func (s *Service) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case <-forgetting.C:
+			s.forgetLive()
 		case <-changed:
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/analysis/timeline"
@@ -14,6 +15,9 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// forgetInterval is how long the timelines of a lost or cancelled attempt may be kept.
+const forgetInterval = time.Minute
 
 // LiveLaunch is how a launch of an open attempt has gone so far, through all its phases.
 type LiveLaunch struct {
@@ -69,7 +73,7 @@ func (a *liveAttempt) begin(name string) *liveLaunch {
 	if len(a.launches) >= experiment.MaxArms || name != text.Clip(name, maxNameLength) {
 		return nil
 	}
-	a.launches[name] = &liveLaunch{Timeline: timeline.New()}
+	a.launches[name] = &liveLaunch{Timeline: timeline.NewLive()}
 	return a.launches[name]
 }
 
@@ -104,7 +108,7 @@ func (s *Service) Live(key *pb.AttemptKey) (launches []LiveLaunch) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(a.launches)) {
-		if t := a.launches[name].DescribeSoFar(); t != nil {
+		if t := a.launches[name].Describe(); t != nil {
 			launches = append(launches, LiveLaunch{Name: name, Timeline: t})
 		}
 	}

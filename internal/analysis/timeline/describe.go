@@ -16,8 +16,8 @@ const (
 	// shortestUs is the least that has a course worth drawing.
 	shortestUs = 1_000_000
 	// The steps of a latency are widened until they have rowsPerStep on average, or are down to fewSteps.
-	rowsPerStep = 4
-	fewSteps    = 16
+	rowsPerStep = 8
+	fewSteps    = 12
 
 	// negligible keeps a mean that is next to nothing from seeming many times another.
 	negligible = 0.1
@@ -32,30 +32,24 @@ var levelNames = map[pb.LogLevel]string{
 	pb.LogLevel_LOG_LEVEL_ERROR:       document.LevelError,
 }
 
-// Describe is for launches that are over, whose rows tell exactly how many were in flight. It is nil under a second.
+// Describe is nil under a second.
 func (t *Timeline) Describe() *document.Timeline {
-	d := t.DescribeSoFar()
-	if d != nil {
-		d.Series = slices.DeleteFunc(d.Series, func(s document.TimeSeries) bool { return s.Name == document.SeriesInFlight })
-		d.Series = append(d.Series, t.perSecond(document.SeriesInFlight, &t.busy))
-	}
-	return d
-}
-
-// DescribeSoFar has the requests in flight from the samples, since those have no rows yet.
-func (t *Timeline) DescribeSoFar() *document.Timeline {
 	if t == nil || t.lengthUs < shortestUs {
 		return nil
 	}
 	processes := t.oddestFirst()
 	d := &document.Timeline{
-		Seconds: t.Seconds(), Series: []document.TimeSeries{}, Log: t.gravestLines(),
-		Processes: processes[:min(len(processes), maxProcesses)], OmittedProcesses: max(0, len(processes)-maxProcesses),
+		Seconds: float64(t.lengthUs) / 1e6, Series: []document.TimeSeries{}, Log: t.gravestLines(),
+		Processes:        processes[:min(len(processes), maxProcesses)],
+		OmittedProcesses: max(0, len(processes)-maxProcesses),
 	}
 	for _, k := range t.keys() {
 		if k.process == "" || slices.Contains(d.Processes, k.process) {
 			d.Series = append(d.Series, meansOf(k, t.means[k]))
 		}
+	}
+	if !t.live {
+		d.Series = append(d.Series, t.perSecond(document.SeriesInFlight, &t.busy))
 	}
 	if len(t.failed.cells) > 0 {
 		d.Series = append(d.Series, t.perSecond(document.SeriesFailed, &t.failed))
@@ -74,6 +68,7 @@ func meansOf(k key, s *series) document.TimeSeries {
 		s = s.inSteps(2 * s.stepUs)
 	}
 	d := document.TimeSeries{Name: k.name, Process: k.process, StepSeconds: float64(s.stepUs) / 1e6}
+	d.Mean = rounded(s.total().sum / s.total().count)
 	for _, c := range s.cells {
 		d.Values = append(d.Values, rounded(c.sum/c.count))
 	}
@@ -91,6 +86,7 @@ func (t *Timeline) perSecond(name string, totals *series) document.TimeSeries {
 		totals.foldLast()
 	}
 	d := document.TimeSeries{Name: name, StepSeconds: float64(running.stepUs) / 1e6}
+	d.Mean = rounded(totals.total().sum / running.total().sum)
 	for i, c := range running.cells {
 		d.Values = append(d.Values, rounded(totals.cells[i].sum/c.sum))
 	}

@@ -44,6 +44,7 @@ type key struct{ name, process string }
 
 // Timeline is that of one launch, or the sum of several.
 type Timeline struct {
+	live bool
 	// phaseUs is where the present phase began, and lengthUs the latest time that anything has reached.
 	phaseUs, lengthUs int64
 	means             map[key]*series
@@ -52,14 +53,19 @@ type Timeline struct {
 	lines                 []line
 }
 
-// New returns an empty one.
+// New returns one for launches that are over.
 func New() *Timeline {
 	empty := series{stepUs: rowStep}
 	return &Timeline{means: map[key]*series{}, running: empty, busy: empty, failed: empty}
 }
 
-// Seconds is its length so far.
-func (t *Timeline) Seconds() float64 { return float64(t.lengthUs) / 1e6 }
+// NewLive returns one for a launch that is running, whose requests in flight have no rows yet. Their number comes from
+// the samples. A latency counts when its request ends, or the latest steps would have only the quick ones.
+func NewLive() *Timeline {
+	t := New()
+	t.live = true
+	return t
+}
 
 // EndPhase lets the times that follow count from the end of what it has.
 func (t *Timeline) EndPhase() { t.phaseUs = t.lengthUs }
@@ -102,11 +108,15 @@ func (t *Timeline) AddRow(request metric.Request) {
 		t.failed.add(max(0, ended-1), 1)
 		return
 	}
+	at := sent
+	if t.live {
+		at = ended
+	}
 	for _, m := range latencies {
-		t.addValue(key{name: m.Name}, rowStep, sent, m.Of(request))
+		t.addValue(key{name: m.Name}, rowStep, at, m.Of(request))
 	}
 	if request.Replica != "" {
-		t.addValue(key{name: metric.E2E.Name, process: request.Replica}, rowStep, sent, metric.E2E.Of(request))
+		t.addValue(key{name: metric.E2E.Name, process: request.Replica}, rowStep, at, metric.E2E.Of(request))
 	}
 }
 
@@ -116,22 +126,33 @@ func (t *Timeline) AddSamples(launch string, samples *pb.Samples) {
 	t.extend(now)
 	for _, process := range samples.Processes {
 		for _, s := range process.Series {
-			as, known := sampled[s.Gauge]
-			if !known || len(s.Seconds) != len(s.Values) {
-				continue
-			}
-			for i, second := range s.Seconds {
-				us := min(t.at(int64(second)*sampleStep+sampleStep/2), now)
-				t.addValue(key{name: as.name, process: process.Name}, sampleStep, us, as.factor*float64(s.Values[i]))
-			}
+			t.addSeries(process.Name, s, now)
 		}
 	}
 	for _, l := range samples.Lines {
-		if !slices.ContainsFunc(t.lines, func(other line) bool { return other.kind == kindOf(l) }) {
-			t.addLine(line{kind: kindOf(l), us: t.at(l.ElapsedUs), launch: launch, launches: 1,
-				text: text.Clip(l.Text, maxLineBytes)})
+		if t.indexOf(kindOf(l)) < 0 {
+			t.addLine(line{
+				kind: kindOf(l), us: t.at(l.ElapsedUs), launch: launch, launches: 1,
+				text: text.Clip(l.Text, maxLineBytes),
+			})
 		}
 	}
+}
+
+func (t *Timeline) addSeries(process string, s *pb.Series, nowUs int64) {
+	as, known := sampled[s.Gauge]
+	rowsTellBetter := s.Gauge == pb.Gauge_GAUGE_IN_FLIGHT && !t.live
+	if !known || rowsTellBetter || len(s.Seconds) != len(s.Values) {
+		return
+	}
+	for i, second := range s.Seconds {
+		us := min(t.at(int64(second)*sampleStep+sampleStep/2), nowUs)
+		t.addValue(key{name: as.name, process: process}, sampleStep, us, as.factor*float64(s.Values[i]))
+	}
+}
+
+func (t *Timeline) indexOf(kind lineKind) int {
+	return slices.IndexFunc(t.lines, func(l line) bool { return l.kind == kind })
 }
 
 // Merge takes in another launch.
@@ -144,7 +165,7 @@ func (t *Timeline) Merge(other *Timeline) {
 		t.seriesOf(k, other.means[k].stepUs).merge(other.means[k])
 	}
 	for _, l := range other.lines {
-		if at := slices.IndexFunc(t.lines, func(own line) bool { return own.kind == l.kind }); at >= 0 {
+		if at := t.indexOf(l.kind); at >= 0 {
 			t.lines[at].launches += l.launches
 		} else {
 			t.addLine(l)
@@ -159,8 +180,8 @@ type lineKind struct {
 }
 
 func kindOf(l *pb.LogLine) lineKind {
-	return lineKind{process: text.Clip(l.Process, maxNameBytes), level: min(max(0, l.Level), pb.LogLevel_LOG_LEVEL_ERROR),
-		hash: l.Kind}
+	level := min(max(0, l.Level), pb.LogLevel_LOG_LEVEL_ERROR)
+	return lineKind{process: text.Clip(l.Process, maxNameBytes), level: level, hash: l.Kind}
 }
 
 // line is the first of its kind.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
@@ -53,10 +54,16 @@ func TestALaunchThatEndsEarlyPullsNoMeanDown(t *testing.T) {
 }
 
 func TestSamplesMayComeLateAndLeaveGaps(t *testing.T) {
-	line := New()
+	line := NewLive()
 	line.AddSamples("1-a", samplesOf("", pb.Gauge_GAUGE_IN_FLIGHT, 4*second, []uint32{3}, 7))
 	line.AddSamples("1-a", samplesOf("", pb.Gauge_GAUGE_IN_FLIGHT, 5*second, []uint32{0, 3}, 1, 9))
-	Equal(t, "so far", fmt.Sprint(line.DescribeSoFar().Find(document.SeriesInFlight, "").Values), "[1 NaN NaN 8]")
+	Equal(t, "so far", fmt.Sprint(line.Describe().Find(document.SeriesInFlight, "").Values), "[1 NaN NaN 8]")
+}
+
+func TestALiveLatencyCountsWhenItsRequestEnds(t *testing.T) {
+	live := load(NewLive(), 1, 1, 100*second).Describe().Find("e2e", "")
+	Equal(t, "the last step", live.Values[len(live.Values)-1], 100)
+	Near(t, "its time", float64(len(live.Values))*live.StepSeconds, 100, live.StepSeconds)
 }
 
 func TestTheOddestProcessesAndTheGravestLinesAreKept(t *testing.T) {
@@ -97,4 +104,14 @@ func TestAbsurdRecordsDoNoHarm(t *testing.T) {
 	Must(t, err)
 	AtMost(t, "size", len(encoded), 4000)
 	Omits(t, string(encoded), `"p"`)
+}
+
+func BenchmarkAddRow(b *testing.B) {
+	line := New()
+	row := &pb.Row{Ok: true, EndUs: second, FirstOutputUs: new(int64(9)), CompletionTokens: new(uint32(128))}
+	row.GapsUs = slices.Repeat([]uint64{5000}, 127)
+	for b.Loop() {
+		row.StartUs += 1000
+		line.AddRow(metric.NewRequest(row, nil))
+	}
 }

@@ -37,6 +37,8 @@ type TimeSeries struct {
 	Process     string   `json:"process,omitempty"`
 	StepSeconds float64  `json:"step_seconds"`
 	Values      []Number `json:"values"`
+	// Mean is over the requests or the time, and not over the steps.
+	Mean Number `json:"mean"`
 }
 
 // LogLine is the first of its kind that a process wrote. Launches counts those that wrote such a line.
@@ -56,7 +58,7 @@ func (t *Timeline) Find(name, process string) TimeSeries {
 			return s
 		}
 	}
-	return TimeSeries{}
+	return TimeSeries{Mean: Null}
 }
 
 // Known lists the values that are.

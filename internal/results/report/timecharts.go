@@ -143,7 +143,7 @@ func highest(charts ...*chart.Chart) (top float64) {
 func lineOf(track Track, kind seriesKind, process string, style chart.Series) *chart.Series {
 	series := track.Find(kind.name, process)
 	style.Joined = true
-	style.Figure = "mean " + kind.shown(meanOver(series))
+	style.Figure = "mean " + kind.shown(series.Mean)
 	for i, value := range series.Values {
 		from := float64(i) * series.StepSeconds
 		at := document.Number(from+min(from+series.StepSeconds, track.Seconds)) / 2

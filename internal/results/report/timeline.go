@@ -148,14 +148,10 @@ func processTable(lane string, tracks []Track) *page.Table {
 		for _, process := range track.foremost() {
 			row := []string{track.Name, process}
 			for _, kind := range kinds {
-				row = append(row, kind.shown(meanOver(track.Find(kind.name, process))))
+				row = append(row, kind.shown(track.Find(kind.name, process).Mean))
 			}
 			t.Add(row...)
 		}
 	}
 	return t.Tidy()
-}
-
-func meanOver(s document.TimeSeries) document.Number {
-	return document.Number(stat.Mean(s.Known(), nil))
 }

@@ -29,9 +29,9 @@ type Source struct {
 	First, Every time.Duration
 }
 
-// OfHost is read as each second ends, since it tells what was taken during it.
+// OfHost is read late in each second, since it tells what was taken up to then.
 func OfHost(read func(context.Context) []*pb.Reading) Source {
-	return Source{Read: read, First: Interval, Every: Interval}
+	return Source{Read: read, First: 3 * Interval / 4, Every: Interval}
 }
 
 // Clock gives the time of a phase, and whether it is passing.
@@ -60,8 +60,7 @@ func Start(ctx context.Context, clock Clock, sources []Source, log *Log, send fu
 	for _, source := range sources {
 		s.repeat(ctx, source.First, source.Every, func() { s.add(source.Read(ctx)) })
 	}
-	// This falls between two readings, so that a record has whole seconds.
-	s.repeat(ctx, sendInterval+Interval/4, sendInterval, func() {
+	s.repeat(ctx, sendInterval, sendInterval, func() {
 		elapsed, _ := clock()
 		s.flush(elapsed)
 	})

@@ -91,7 +91,7 @@ func TestASlowOrHungSourceLeavesAGapOfItsOwn(t *testing.T) {
 func TestReadingsGoOnThePhasesClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPhase()
-		p.pauseAt, p.pause = 900*time.Millisecond, time.Minute
+		p.pauseAt, p.pause = 600*time.Millisecond, time.Minute
 		read := func(context.Context) []*pb.Reading {
 			elapsed, running := p.clock()
 			Equal(t, "it is this launch's turn", running, true)
@@ -103,7 +103,7 @@ func TestReadingsGoOnThePhasesClock(t *testing.T) {
 		s := p.run(t, time.Minute+2500*time.Millisecond, OfHost(read))
 		time.Sleep(2 * time.Second)
 		s.Finish([]*pb.Reading{
-			{Gauge: pb.Gauge_GAUGE_CPU, Value: 4.5, AgeUs: 2_000_000},
+			{Gauge: pb.Gauge_GAUGE_CPU, Value: 4.25, AgeUs: 2_000_000},
 			{Gauge: pb.Gauge_GAUGE_GPU_POWER_W, Value: 7, AgeUs: 2_200_000},
 			{Gauge: pb.Gauge_GAUGE_GPU_POWER_W, Value: 9},
 		}, nil)
