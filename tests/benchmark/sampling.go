@@ -16,48 +16,63 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// samplingPlan needs no switch in the product: an arm at a url has no process to read, and this one's page has no
-// gauges. It takes that url and page, the other arm's keys, the number of blocks and the lane's keys.
+// samplingPlan has arms that differ only in whether their page has gauges. It takes the server's keys, a page with
+// none, the launch mode, the number of blocks and the lane's keys.
 const samplingPlan = `
-arms:
-  - {name: unsampled, url: %q, metrics: [%q]}
-  - {name: sampled, %s}
+server: {%s}
+arms: [{name: unsampled, metrics: [%q]}, {name: sampled}]
+launch: %s
 blocks: %d
 lanes: [{name: l, %s}]`
 
-// samplingTrial compares a server with and without sampling.
+// samplingTrial compares a server whose gauges are read with the same server left alone.
 type samplingTrial struct {
-	server, url string
-	// sampledArm holds that arm's keys, and lane those of a phase of a few seconds.
-	sampledArm, lane string
-	blocks           int
+	name, server, launch, lane string
+	blocks                     int
 }
 
 func samplingCost(l *lab) {
 	l.startAgents(1)
-	const times = "--ttft 50ms --token-gap 10ms"
-	_, address := l.listen(l.binary, strings.Fields("sim --port 0 "+times)...)
+	l.timeProcessReading()
 	l.try(samplingTrial{
-		server: "the simulator", url: "http://" + address, blocks: 6,
-		sampledArm: "command: '${orchestrator} sim --port ${port} " + times + "'",
-		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 64}}, " +
-			"concurrency: 16, warmup: 16, requests: 64",
+		name: "the simulator", launch: separate, blocks: 8,
+		server: "command: '${orchestrator} sim --port ${port} --ttft 50ms --token-gap 10ms'",
+		lane:   "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, rate: 40, duration: 2s",
 	})
 }
 
+// timeProcessReading times the part of sampling that both arms of a trial have. It asks nothing of the server.
+func (l *lab) timeProcessReading() {
+	const readings, processes = 200, 16
+	pids := slices.Repeat([]int{l.controller.pid}, processes)
+	took := make([]float64, readings)
+	for i := range took {
+		began := time.Now()
+		process.UsageOf(pids)
+		took[i] = time.Since(began).Seconds()
+	}
+	slices.Sort(took)
+	l.print(result{
+		what: "A reading of 16 processes' CPU and memory", product: ms(took[readings/2]), floor: "once a second",
+		target: "under 5 ms", met: took[readings/2] < 0.005,
+	})
+}
+
+// samplingCostOnLlama has the launches take turns by the request, which leaves the least of the host's noise.
 func samplingCostOnLlama(l *lab) {
 	command := l.llama()
 	if command == "" {
 		return
 	}
-	url := l.serve("exec " + command + " --metrics -np 4 -c 4096")
-	l.timeReading("llama-server", url, "llamacpp:requests_processing", "llamacpp:requests_deferred")
+	command += " --metrics"
+	l.timeReading("llama-server", l.serve("exec "+command), "llamacpp:requests_processing", "llamacpp:requests_deferred")
 	l.try(samplingTrial{
-		server: "llama-server", url: url, sampledArm: fmt.Sprintf("url: %q", url), blocks: 10,
-		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, concurrency: 4, duration: 2s",
+		name: "llama-server", server: fmt.Sprintf("command: %q", command), launch: together, blocks: 6,
+		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, warmup: 2, requests: 150",
 	})
 }
 
@@ -71,7 +86,7 @@ func samplingCostOnVLLM(l *lab) {
 	url := l.serve(fmt.Sprintf("exec '%s' --port ${port}", program))
 	l.timeReading("vLLM", url, "vllm:num_requests_running", "vllm:num_requests_waiting", "vllm:kv_cache_usage_perc")
 	l.try(samplingTrial{
-		server: "vLLM", url: url, sampledArm: fmt.Sprintf("url: %q", url), blocks: 6,
+		name: "vLLM", server: fmt.Sprintf("url: %q", url), launch: separate, blocks: 6,
 		lane: "workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 16}}, concurrency: 4, requests: 4",
 	})
 }
@@ -128,24 +143,24 @@ func (l *lab) timeReading(server, url string, gauges ...string) {
 }
 
 func (l *lab) try(trial samplingTrial) {
-	plan := fmt.Sprintf(samplingPlan, trial.url, l.fixedServer()+"/metrics", trial.sampledArm, trial.blocks, trial.lane)
+	plan := fmt.Sprintf(samplingPlan, trial.server, l.fixedServer()+"/metrics", trial.launch, trial.blocks, trial.lane)
 	d, _ := l.await(l.submit(plan))
 	lane := d.Lanes["l"]
 	isSampled := func(arm string) bool { return len(lane.Arms[arm].Timeline.Find("running_requests", "").Values) > 0 }
 	if isSampled("A") || !isSampled("B") {
-		check(fmt.Errorf("on %s, not just the second arm was sampled", trial.server))
+		check(fmt.Errorf("on %s, not just the second arm was sampled", trial.name))
 	}
 	for _, effect := range lane.Effects {
 		if slices.Contains([]string{"ttft", "tpot", "e2e"}, effect.Metric) {
 			l.print(result{
-				what:    fmt.Sprintf("Sampling's effect on %s, %s, %d pairs", effect.Metric, trial.server, effect.Pairs),
+				what:    fmt.Sprintf("Sampling's effect on %s, %s, %d pairs", effect.Metric, trial.name, effect.Pairs),
 				product: fmt.Sprintf("%+.2f%% (%+.2f to %+.2f)", effect.Estimate, effect.Low, effect.High),
 				floor:   figure.Of(effect.Baseline, effect.Metric),
 				target:  "within 1%", met: effect.Low > -1 && effect.High < 1,
 			})
 		}
 	}
-	l.weighSamples(trial.server, d)
+	l.weighSamples(trial.name, d)
 }
 
 // weighSamples sets them against the sampled arm's rows. Its logs and other records would only lower the share.
