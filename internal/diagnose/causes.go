@@ -73,7 +73,8 @@ func countersBehind(
 	behind := []document.CounterChange{}
 	for _, indicator := range metric.Indicators {
 		isChanged := func(stage string) bool { return slices.Contains(stages, stage) }
-		if indicator.Slows == metric.Neither || indicator.Stages != nil && !slices.ContainsFunc(indicator.Stages, isChanged) {
+		isElsewhere := indicator.Stages != nil && !slices.ContainsFunc(indicator.Stages, isChanged)
+		if indicator.Slows == metric.Neither || isElsewhere {
 			continue
 		}
 		for _, counter := range moved {

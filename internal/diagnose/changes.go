@@ -35,6 +35,17 @@ func changes(c *tally.Collector) (found []document.SettingChange, notes []string
 	return found, notes
 }
 
+func armsInContainers(c *tally.Collector) (letters []string) {
+	isHidden := func(s *pb.Settings) bool { return s.Unseen == pb.Unseen_UNSEEN_CONTAINER }
+	for _, l := range c.Launches {
+		if slices.ContainsFunc(l.Stop.GetSettings(), isHidden) {
+			letters = append(letters, experiment.Letter(l.Arm))
+		}
+	}
+	slices.Sort(letters)
+	return slices.Compact(letters)
+}
+
 // armSettings is what was seen of an arm in each of its launches.
 type armSettings struct {
 	*pb.Arm

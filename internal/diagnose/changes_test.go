@@ -126,6 +126,7 @@ func TestChangesComeByLikelyCauseAndAreNamedOnce(t *testing.T) {
 		},
 		{"config:a=true; config:b=true", "config:a=false; config:b=false", "a true>false; b true>false"},
 		{"config:a=1; config:b=1", "config:a=2; config:b=2", "a 1>2; b 1>2"},
+		{"env:N=9; library:c=6; library:mkl=2", "env:N=1; library:c=6", "N 9>1; mkl 2> indirect"},
 		{
 			"env:PYTHONPATH=/a; package:idna=1; package:vllm=3; config:version=3; library:vllm/*.so=#1",
 			"env:PYTHONPATH=/b; package:idna=2; package:vllm=4; config:version=4; library:vllm/*.so=#2",

@@ -40,7 +40,8 @@ func byLikelyCause(found []change) []change {
 	for i := range found {
 		c := &found[i]
 		inPackage := c.kind == libraryKind && strings.Contains(c.Name, "/")
-		comesWithOthers := inPackage && packagesChanged || (inPackage || c.isPositional()) && c.isOneSided()
+		// A library that only one arm has in memory was loaded by a path of the code that only it took.
+		comesWithOthers := inPackage && packagesChanged || (c.kind == libraryKind || c.isPositional()) && c.isOneSided()
 		c.Indirect = location.MatchString(c.Name) || comesWithOthers
 	}
 	slices.SortFunc(found, compareChanges)

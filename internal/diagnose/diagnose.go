@@ -40,6 +40,7 @@ func Of(c *tally.Collector, judged *document.Document) *document.Diagnosis {
 	found, notes := changes(c)
 	d.Changes = append(d.Changes, found...)
 	d.Notes = append(d.Notes, notes...)
+	d.InContainer = armsInContainers(c)
 	unsplit := unsplitLanes{}
 	for _, each := range comparisons(c, judged) {
 		split := each.splitTime()

@@ -30,7 +30,9 @@ func shiftOf(pairs []tally.Figures, small, alpha float64) shift {
 	}
 	s := shift{baseline: stats.Mean(baselines), change: stats.Mean(differences)}
 	e := stats.Estimate{Values: logRatios, Logs: true, Scale: s.baseline + small, Offset: 1}
-	if slices.ContainsFunc(pairs, func(p tally.Figures) bool { return min(p.A, p.B)+small <= 0 }) {
+	isNegative := func(p tally.Figures) bool { return min(p.A, p.B)+small <= 0 }
+	// Two pairs need 60 standard errors or more, whose exponential is no bound that anyone could read.
+	if len(pairs) == 2 || slices.ContainsFunc(pairs, isNegative) {
 		e = stats.Estimate{Values: differences, Scale: 1}
 	}
 	bounds := e.Bounds(stats.BothSides(alpha))

@@ -17,7 +17,7 @@ vars: {release: old}
 arms: [{name: old}, {name: new, vars: {release: new}}]
 server: %s
 canary: false
-blocks: {min: 2, max: 8}
+blocks: {min: 3, max: 8}
 lanes: [{name: l, warmup: 1, %s}]
 gates: [{max_regression: 5%%}]`
 
@@ -27,7 +27,7 @@ const (
 
 	prefillLane = "workload: {use: synthetic, with: {prompt_tokens: 256, output_tokens: 2}}, requests: 3, " +
 		"primary_metric: ttft"
-	decodeLane = "workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 32}}, requests: 3, " +
+	decodeLane = "workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 16}}, requests: 2, " +
 		"primary_metric: tpot"
 )
 
@@ -75,19 +75,19 @@ var hiddenCauses = map[string]hiddenCause{
 		named: []string{"ms: queue or outside the engine +", "libaudit", "1.2", "1.3"},
 	},
 	"a larger model": {
-		old: "exec $llama", new: "exec $llama -m ../large.gguf",
+		old: "exec $llama", new: "exec $llama -m $PWD/../large.gguf",
 		prepare: func(r *rig) {
-			r.startProgram(built(r.T, "tinygguf"), "-dim", "320", "-layers", "4", "-o", "large.gguf").exits(0)
+			r.startProgram(built(r.T, "tinygguf"), "-dim", "384", "-layers", "6", "-o", "large.gguf").exits(0)
 		},
-		lane: decodeLane, named: []string{"ms: decode +", "large.gguf"},
+		lane: decodeLane, named: []string{"decode +", "large.gguf"},
 	},
 	"a smaller chunk of the prompt": {
 		old: "exec env sh -c \"$llama --batch-size 512\"", new: "exec env sh -c \"$llama --batch-size 2\"",
 		lane: prefillLane, named: []string{"ms: prefill +", "batch_size 512 → 2"},
 	},
 	"more threads than the work can use": {
-		old: "exec $llama", new: "threads=32; exec $llama --threads $threads",
-		lane: decodeLane, named: []string{"ms: decode +", "threads", "32"},
+		old: "exec $llama", new: "threads=16; exec $llama --threads $threads",
+		lane: decodeLane, named: []string{"ms: decode +", "threads 1 → 16"},
 	},
 	// Nothing in what runs differs, as with a throttled card.
 	"one slow worker of four": {

@@ -11,6 +11,8 @@ type Diagnosis struct {
 	Changes  []SettingChange `json:"changes"`
 	Counters []CounterChange `json:"counters"`
 	Kernels  []Kernel        `json:"kernels"`
+	// InContainer holds the letters of the arms whose processes a container hid.
+	InContainer []string `json:"in_container,omitempty"`
 	// Notes says what could not be seen, and why.
 	Notes []string `json:"notes"`
 }
@@ -89,6 +91,8 @@ type Cause struct {
 type Explanation struct {
 	Causes  []Cause         `json:"causes,omitempty"`
 	Changes []SettingChange `json:"changes,omitempty"`
+	// InContainer is set where one hid the processes of the candidate or the baseline, so Changes may lack the cause.
+	InContainer bool `json:"in_container,omitempty"`
 }
 
 // Of keeps what is about one candidate.
@@ -97,7 +101,10 @@ func (d *Diagnosis) Of(candidate string) (e Explanation) {
 		return e
 	}
 	e.Causes = slices.DeleteFunc(slices.Clone(d.Causes), func(c Cause) bool { return c.Candidate != candidate })
-	e.Changes = slices.DeleteFunc(slices.Clone(d.Changes), func(c SettingChange) bool { return c.Candidate != candidate })
+	e.Changes = slices.DeleteFunc(slices.Clone(d.Changes), func(c SettingChange) bool {
+		return c.Candidate != candidate
+	})
+	e.InContainer = slices.Contains(d.InContainer, "A") || slices.Contains(d.InContainer, candidate)
 	return e
 }
 

@@ -51,15 +51,19 @@ func (r result) causeLine() string {
 // that needs explaining, a difference between the arms is no cause, and the line is empty.
 func causeLine(about subject, e document.Explanation) string {
 	cause, found := causeOf(about, e.Causes)
+	changed := changedSentence(e.Changes)
+	if e.InContainer {
+		changed = strings.TrimSpace(changed + " A container hides what ran inside it.")
+	}
 	switch {
 	case !found && about.change == "":
 		return ""
 	case !found:
-		return changedSentence(e.Changes)
+		return changed
 	case cause.Lane != about.lane:
-		return strings.TrimSpace("In " + cause.Lane + ", " + spellCause(cause) + " " + changedSentence(e.Changes))
+		return strings.TrimSpace("In " + cause.Lane + ", " + spellCause(cause) + " " + changed)
 	}
-	return strings.TrimSpace(spellCause(cause) + " " + changedSentence(e.Changes))
+	return strings.TrimSpace(spellCause(cause) + " " + changed)
 }
 
 // causeOf picks the one nearest to a subject: in its lane, and of the time that its metric covers. A time that went
@@ -78,7 +82,8 @@ func causeOf(about subject, causes []document.Cause) (_ document.Cause, found bo
 			math.Abs(float64(c.Total.Change / c.Total.Baseline)),
 		}
 	}
-	return slices.MaxFunc(causes, func(a, b document.Cause) int { return slices.Compare(nearness(a), nearness(b)) }), true
+	byNearness := func(a, b document.Cause) int { return slices.Compare(nearness(a), nearness(b)) }
+	return slices.MaxFunc(causes, byNearness), true
 }
 
 func oneIf(holds bool) float64 {

@@ -80,3 +80,9 @@ func TestTheLineExplainsWhatTheHeadlineSays(t *testing.T) {
 		Equal(t, name, causeLine(c.about, document.Explanation{Causes: c.causes, Changes: changes}), c.want)
 	}
 }
+
+func TestTheLineSaysWhereAContainerHidesTheCause(t *testing.T) {
+	d := &document.Diagnosis{Causes: []document.Cause{queued}, InContainer: []string{"A"}}
+	Equal(t, "line", causeLine(subject{"B", "chat", "ttft", document.Worse}, d.Of("B")),
+		spellCause(queued)+" A container hides what ran inside it.")
+}

@@ -66,7 +66,8 @@ func likelyCauses(changes []document.SettingChange) []document.SettingChange {
 }
 
 func changePhrase(c document.SettingChange) string {
-	before, after := whereTheyDiffer(c.Baseline, c.Value, phraseValueWidth)
+	before, after := overriding(c.Baseline, c.Value)
+	before, after = whereTheyDiffer(before, after, phraseValueWidth)
 	var phrase string
 	switch {
 	case c.Baseline == c.Value:
@@ -85,6 +86,17 @@ func changePhrase(c document.SettingChange) string {
 		return phrase + " in " + strings.Join(c.Processes, " and ")
 	}
 	return phrase
+}
+
+// overriding drops the leading values that a repeated flag has in both arms, since wrappers override by repeating.
+func overriding(a, b string) (string, string) {
+	const separator = ", "
+	x, y := strings.Split(a, separator), strings.Split(b, separator)
+	common := 0
+	for common < min(len(x), len(y)) && x[common] == y[common] {
+		common++
+	}
+	return strings.Join(x[min(common, len(x)-1):], separator), strings.Join(y[min(common, len(y)-1):], separator)
 }
 
 func isInstalled(c document.SettingChange) bool { return c.Kind == "package" || c.Kind == "library" }

@@ -23,6 +23,7 @@ func TestTheSentenceOnWhatChanged(t *testing.T) {
 		"max_num_seqs 16 → 2":      {flag, script, {Name: "max_num_seqs", SameAs: flag.Name}},
 		"script (other contents)":  {script},
 		"-t unset → 1 in worker/3": {inWorker},
+		"-t 4 → 32":                {of("argument", "-t", "1, 4", "1, 4, 32")},
 		"--no-mmap added, triton removed": {
 			of("argument", "--no-mmap", "", "(set)"), of("package", "triton", "3", ""),
 		},
