@@ -79,6 +79,7 @@ func serving(s *pb.Schedule, seed uint64, noise float64, engines ...engine) mode
 const (
 	diagnosedPlan = "blocks: 3\ngates: [{metric: ttft, max_regression: 5%}]"
 	diagnosedLane = "requests: 4, warmup: 0, cache: as_is"
+	loneRequest   = "requests: 1, warmup: 0, cache: as_is"
 )
 
 // stated spells a diagnosis's causes as "total: parts that explain it; counters".
@@ -210,7 +211,7 @@ func TestEqualArmsRarelyGetACause(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			plan := "blocks: " + c.blocks + "\ngates: [{metric: ttft, max_regression: 5%}]"
-			s := schedule(t, 1, c.arms, plan, slices.Repeat([]string{"requests: 1, warmup: 0, cache: as_is"}, c.lanes)...)
+			s := schedule(t, 1, c.arms, plan, slices.Repeat([]string{loneRequest}, c.lanes)...)
 			count := *experiments / 2
 			var withCause, withCounter float64
 			for seed := range uint64(count) {
@@ -229,7 +230,7 @@ func TestEqualArmsRarelyGetACause(t *testing.T) {
 func TestThePartsIntervalsCoverTheTruth(t *testing.T) {
 	slower := healthy.with(func(e *engine) { e.queue, e.decode = 320, 330 })
 	truth := map[document.Part]document.Number{document.PartQueue: 0.3, document.PartDecode: 0.03}
-	s := schedule(t, 1, 2, "blocks: 2", "requests: 1, warmup: 0, cache: as_is")
+	s := schedule(t, 1, 2, "blocks: 2", loneRequest)
 	count := *experiments / 2
 	var covered, named float64
 	for seed := range uint64(count) {

@@ -72,7 +72,8 @@ func (t times) split(total document.Part, d detail) []stretch {
 	all := []stretch{{total, whole}}
 	switch {
 	case d == atFirstToken && total == document.PartEndToEnd:
-		return append(all, stretch{document.PartBeforeFirstToken, t.ttft}, stretch{document.PartAfterFirstToken, t.e2e - t.ttft})
+		return append(all,
+			stretch{document.PartBeforeFirstToken, t.ttft}, stretch{document.PartAfterFirstToken, t.e2e - t.ttft})
 	case d == atFirstToken:
 		return all
 	}
@@ -205,7 +206,7 @@ func (u unsplitLanes) notes() (notes []string) {
 		if more := len(u[why]) - maxNamed; more > 0 {
 			lanes += fmt.Sprintf(" and %d more", more)
 		}
-		notes = append(notes, fmt.Sprintf("time is split only at the first token in %s, since %s", lanes, why))
+		notes = append(notes, fmt.Sprintf("Time is split only at the first token in %s, since %s.", lanes, why))
 	}
 	return notes
 }

@@ -45,8 +45,8 @@ type hiddenCause struct {
 var hiddenCauses = map[string]hiddenCause{
 	"a batch limit": {
 		old: "exec $llama -np 4", new: "exec $llama -np 1",
-		lane: "workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 96}}, concurrency: 4, requests: 4, " +
-			"primary_metric: ttft",
+		lane: "workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 96}}, concurrency: 4, " +
+			"requests: 4, primary_metric: ttft",
 		named: []string{"ms: queue or outside the engine +", "4 → 1"},
 	},
 	"prefix caching off": {
@@ -93,7 +93,8 @@ var hiddenCauses = map[string]hiddenCause{
 	"one slow worker of four": {
 		old:     `[ "$3" = 2 ] && export DELAY_FILE=delay; LD_PRELOAD=../libaudit.so exec $llama`,
 		prepare: slowOneWorker, server: wrappedWorkers,
-		lane:  "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 8}}, requests: 12, primary_metric: e2e",
+		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 8}}, requests: 12, " +
+			"primary_metric: e2e",
 		named: []string{"worker/2 takes", "times as long as its peers"},
 	},
 }
@@ -152,7 +153,8 @@ func TestCausesHiddenInWrappersAreNamedUnderTheHeadline(t *testing.T) {
 			llama := fmt.Sprintf("%s -m %s --host 127.0.0.1 --port $1 --offline --metrics --alias m -c 8192 -t 1",
 				Program(r, "llama-server"), r.model())
 			for release, end := range map[string]string{"old": c.old, "new": cmp.Or(c.new, c.old)} {
-				r.write(release+"/serve", fmt.Sprintf("#!/bin/sh\ncd %s\nllama=\"%s\"\n%s\n", r.path(release), llama, end))
+				script := fmt.Sprintf("#!/bin/sh\ncd %s\nllama=\"%s\"\n%s\n", r.path(release), llama, end)
+				r.write(release+"/serve", script)
 			}
 			if c.prepare != nil {
 				c.prepare(r)

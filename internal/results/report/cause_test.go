@@ -44,8 +44,9 @@ func TestACauseIsSpelled(t *testing.T) {
 				c.FirstProbe = true
 				c.Upstream = []document.PartChange{moved(document.PartDecode, 210, 10)}
 			}),
-		"ttft +592 ms: worker/3 takes 4.1 times as long as its peers; SM clock in role worker 1980 MHz → 1410 MHz.": with(
-			queued, func(c *document.Cause) {
+		"ttft +592 ms: worker/3 takes 4.1 times as long as its peers; " +
+			"SM clock in role worker 1980 MHz → 1410 MHz.": with(queued,
+			func(c *document.Cause) {
 				c.Parts = nil
 				c.Counters = []document.CounterChange{
 					{Name: metric.TimeAgainstPeers, Process: "worker/3", Baseline: 1, Value: 4.1},
@@ -69,7 +70,9 @@ func TestTheLineExplainsWhatTheHeadlineSays(t *testing.T) {
 	}{
 		"its own time": {subject{"B", "chat", "ttft", document.Worse}, all, spellCause(queued) + " " + changed},
 		"a pace":       {subject{"B", "chat", "tpot", document.Better}, all, spellCause(decodesFaster) + " " + changed},
-		"a rate":       {subject{"B", "long", "output_tps", document.Worse}, all, spellCause(slowerInAll) + " " + changed},
+		"a rate": {
+			subject{"B", "long", "output_tps", document.Worse}, all, spellCause(slowerInAll) + " " + changed,
+		},
 		"another lane": {
 			subject{"B", "long", "e2e", document.Worse}, all[1:], "In chat, " + spellCause(queued) + " " + changed,
 		},

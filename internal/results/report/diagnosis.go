@@ -42,7 +42,7 @@ func (r result) diagnosisPage(f form) *page.Page {
 	p.Simulated = r.Simulated
 	p.Decision = r.decision()
 	section.Note = ""
-	p.AddSections(section, caveatSection(r.capitalised(r.Diagnosis.Notes...)), newView(r.Document).timeSection())
+	p.AddSections(section, caveatSection(r.Diagnosis.Notes), newView(r.Document).timeSection())
 	return p
 }
 
@@ -61,9 +61,10 @@ func (r result) diagnosisSection() *page.Section {
 	}
 	s.Lead = "Where a request's time went, what really ran, and which counters moved. None of it affects the verdict."
 	s.List = r.statedCauses()
-	s.Tables = page.Filled(append([]*page.Table{r.timeTable(), r.changeTable(), r.counterTable()}, r.kernelTables()...)...)
+	tables := []*page.Table{r.timeTable(), r.changeTable(), r.counterTable()}
+	s.Tables = page.Filled(append(tables, r.kernelTables()...)...)
 	if len(r.Diagnosis.Notes) > 0 {
-		s.Note = "Not seen: " + strings.Join(r.Diagnosis.Notes, "; ") + "."
+		s.Note = strings.Join(r.Diagnosis.Notes, " ")
 	}
 	return s
 }
@@ -126,9 +127,9 @@ func (r result) timeTable() *page.Table {
 			figure.Quantity(part.Baseline, "s"), figure.Quantity(part.Baseline+part.Change, "s"),
 			scale.spell(part.Change)+" "+scale.unit, interval, word)...)
 	}
-	t.Note = "Outside the engine is what its counters do not cover: its front end, a router, the network, the client."
-	if !slices.ContainsFunc(r.Diagnosis.Time, func(c document.TimeChange) bool { return c.Part == document.PartDecode }) {
-		t.Note = ""
+	isCounted := func(c document.TimeChange) bool { return c.Part == document.PartDecode }
+	if slices.ContainsFunc(r.Diagnosis.Time, isCounted) {
+		t.Note = "Outside the engine is what its counters miss: its front end, a router, the network, the client."
 	}
 	return t.Tidy()
 }
