@@ -69,7 +69,7 @@ func checkProfile(s *pb.Schedule, p *pb.Profile) error {
 	case p.Steps == 0 || p.Steps > MaxProfileSteps:
 		return fmt.Errorf("a profile traces from 1 to %d steps", MaxProfileSteps)
 	case p.Candidate == 0 || int(p.Candidate) >= len(s.Arms) || len(p.Engines) != 2 || p.Concurrency > maxConcurrency:
-		return errors.New("a profile needs one of the plan's candidates, two engines and a concurrency within the limit")
+		return errors.New("a profile needs one of the plan's candidates, two engines and an allowed concurrency")
 	case len(withTwin(s.Lanes, p.Lane)) == 0:
 		return fmt.Errorf("no lane is named %q", text.Clip(p.Lane, maxNameBytes))
 	}
@@ -92,7 +92,8 @@ func withTwin(lanes []*pb.Lane, name string) map[string]bool {
 // shrinkToRound sends a request on each stream. A rate would trace only the first seconds, in which batches still grow.
 func shrinkToRound(lane *pb.Lane, streams uint32) {
 	cache := lane.Cache
-	primes := slices.ContainsFunc(lane.Phases, func(p *pb.Phase) bool { return p.Kind == pb.PhaseKind_PHASE_KIND_PRIME })
+	isPrime := func(phase *pb.Phase) bool { return phase.Kind == pb.PhaseKind_PHASE_KIND_PRIME }
+	primes := slices.ContainsFunc(lane.Phases, isPrime)
 	shrinkLane(lane)
 	lane.Cache = cache
 	lane.Concurrency = max(1, streams)

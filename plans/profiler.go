@@ -106,7 +106,8 @@ func (part profiled) giveKey(arm *pb.Arm, profiler dialect.Profiler, offered str
 		return map[string]string{}
 	}
 	command := *part.commands[0]
-	own := cmp.Or(flagValue(command, profiler.KeyFlag), (*part.env)[profiler.KeyVariable], arm.Env[profiler.KeyVariable])
+	inEnv := cmp.Or((*part.env)[profiler.KeyVariable], arm.Env[profiler.KeyVariable])
+	own := cmp.Or(flagValue(command, profiler.KeyFlag), inEnv)
 	switch {
 	case !isNewKey(offered):
 		arm.ProfilerKey = offered

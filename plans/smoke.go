@@ -24,7 +24,7 @@ func (l *loader) shrinkToSmoke() {
 	s.Blocks = []*pb.Block{block}
 }
 
-// withoutVerdict makes a diagnostic run of so many repeats. Under a name of its own, it stays out of the plan's history.
+// withoutVerdict makes a diagnostic run of so many repeats. Its own name keeps it out of the plan's history.
 func withoutVerdict(s *pb.Schedule, purpose string, repeats uint32) {
 	s.Name += " (" + purpose + ")"
 	s.Gates = nil

@@ -82,7 +82,7 @@ func (f *explainFlags) explain(ctx context.Context, args []string) error {
 	case !exists(name):
 		return f.use(ctx, func(ctx context.Context, s *session) error { return f.explainStored(ctx, s, name) })
 	case f.profile:
-		return badInput(errors.New("--profile needs the id of a stored experiment, since a file lacks the plan's files"))
+		return badInput(errors.New("--profile needs a stored experiment's id, since a bundle lacks the plan's files"))
 	default:
 		read = func() (*report.Report, error) { return explainFile(name) }
 	}

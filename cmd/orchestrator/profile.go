@@ -101,7 +101,7 @@ func (f *explainFlags) runProfile(
 	}
 	schedule, err := expandProfile(plan)
 	if err != nil {
-		return nil, badInput(fmt.Errorf("%w\nNothing was launched; orchestrator explain %s says what is known", err, d.ID))
+		return nil, badInput(fmt.Errorf("%w\nNothing was launched; explain without --profile says what is known", err))
 	}
 	fmt.Fprintln(os.Stderr, text.Line(profiling.Cost(d, plan.Selection.Profile, schedule)))
 	if f.dryRun {

@@ -26,7 +26,7 @@ func compareTraces(baselinePath, candidatePath string) (*report.Report, error) {
 	found, notes := kernels.CompareLaunches(baseline, candidate, kernels.Alpha)
 	notes = append(kernels.Problems(slices.Concat(baseline, candidate)), notes...)
 	if len(found) == 0 {
-		return nil, errors.New(strings.Join(notes, "\n"))
+		return nil, errors.New(strings.Join(notes, "; "))
 	}
 	for i := range found {
 		found[i].Candidate = "B"

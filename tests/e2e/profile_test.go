@@ -95,7 +95,7 @@ func TestAProfileThatGivesNoTraceSaysWhy(t *testing.T) {
 	Slow(t)
 	t.Parallel()
 	for script, cause := range map[string]string{
-		`exec actor profiled "$1" "$2"`:                                   `wrapper with "$@" or $ORCHESTRATOR_PROFILER_FLAGS`,
+		`exec actor profiled "$1" "$2"`:                                   `its wrapper with "$@"`,
 		`exec actor profiled --cut "$@"`:                                  "the trace is cut short",
 		`exec actor profiled "$@" --profiler-config.torch_profiler_dir .`: "needs --trace-dir",
 		`exec env -u SGLANG_ADMIN_API_KEY actor profiled --as sglang $@`:  "its profiler needs an admin key",

@@ -112,7 +112,9 @@ func TestALaunchIsTheMeanOfTheRanksThatRanTheModel(t *testing.T) {
 		return []*Launch{l}
 	}
 	baseline := read(fmt.Sprintf(rank, "kernel", 10))
-	ranks := []string{fmt.Sprintf(rank, "cpu_op", 999), fmt.Sprintf(rank, "kernel", 10), fmt.Sprintf(rank, "kernel", 30), "{}"}
+	ranks := []string{
+		fmt.Sprintf(rank, "cpu_op", 999), fmt.Sprintf(rank, "kernel", 10), fmt.Sprintf(rank, "kernel", 30), "{}",
+	}
 	rows, _ := CompareLaunches(baseline, read(ranks...), Alpha)
 	Near(t, "change", find(rows, "matmul", "gemm").Change, 10e-6, 1e-12)
 

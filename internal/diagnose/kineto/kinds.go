@@ -16,8 +16,8 @@ type kind struct {
 
 // kinds is in order: a fused kernel goes to the first that its name mentions.
 var kinds = []kind{
-	{"communication", regexp.MustCompile(
-		`nccl|rccl|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce|deep_?ep|nvshmem|c10d|gloo`)},
+	{"communication", regexp.MustCompile(`nccl|rccl|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|` +
+		`cross_device_reduce|deep_?ep|nvshmem|c10d|gloo`)},
 	{"moe", regexp.MustCompile(`moe|expert|matmul_ogs|grouped_?(gemm|mm|topk)|topk_?(softmax|gating)|routing|` +
 		`finalize_matmul`)},
 	{"kv cache", regexp.MustCompile(`(reshape|concat)_and_cache|store_kv|set_(mla_)?kv|copy_blocks|swap_blocks`)},

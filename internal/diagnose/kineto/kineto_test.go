@@ -106,7 +106,8 @@ func TestOperationsGoToTheirSteps(t *testing.T) {
 		{
 			"merged ranks count their steps together", "gpu 2 step of batch 0: a 2×30",
 			[]string{
-				step("ProfilerStep#1", 0, 99), strings.Replace(step("ProfilerStep#1", 0, 99), `"pid":1`, `"pid":"TP1"`, 1),
+				step("ProfilerStep#1", 0, 99),
+				strings.Replace(step("ProfilerStep#1", 0, 99), `"pid":1`, `"pid":"TP1"`, 1),
 				kernel("a", 1, 10, 1), kernel("a", 1, 20, 900),
 			},
 		},

@@ -193,7 +193,9 @@ func kernelCells(k document.Kernel, name string) []string {
 	if calls == "" && math.Abs(k.Calls-k.BaselineCalls) > 0.01*k.BaselineCalls {
 		calls = figure.Plain(document.Number(k.BaselineCalls)) + " → " + figure.Plain(document.Number(k.Calls))
 	}
-	return []string{k.Stage, name, duration(k.Baseline), duration(k.Value), signedTime(k.Change), kernelBounds(k), calls}
+	return []string{
+		k.Stage, name, duration(k.Baseline), duration(k.Value), signedTime(k.Change), kernelBounds(k), calls,
+	}
 }
 
 func kernelBasis(rows []document.Kernel) string {

@@ -74,7 +74,9 @@ func Choose(d *document.Document, lane, arm string) (*pb.Profile, error) {
 func changeIn(d *document.Document, lane, candidate string) change {
 	c := change{lane: lane, candidate: candidate}
 	for _, gate := range d.Gates {
-		c.regresses = c.regresses || gate.Lane == lane && gate.Candidate == candidate && gate.Verdict == document.Regress
+		if gate.Lane == lane && gate.Candidate == candidate && gate.Verdict == document.Regress {
+			c.regresses = true
+		}
 	}
 	for _, effect := range d.Lanes[lane].Effects {
 		watched := effect.Metric == d.Lanes[lane].PrimaryMetric || effect.Change != ""
