@@ -16,49 +16,34 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
-	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// samplingPlan has arms that differ only in whether their page has gauges. It takes the server's keys, a page with
-// none, the launch mode, the number of blocks and the lane's keys.
+// samplingPlan needs no switch in the product, since its first arm has a page without gauges. It takes that arm's
+// server and page, the other's server, the launch mode, the number of blocks and the lane's keys.
 const samplingPlan = `
-server: {%s}
-arms: [{name: unsampled, metrics: [%q]}, {name: sampled}]
+arms: [{name: unsampled, %s, metrics: [%q]}, {name: sampled, %s}]
 launch: %s
 blocks: %d
 lanes: [{name: l, %s}]`
 
-// samplingTrial compares a server whose gauges are read with the same server left alone.
+// samplingTrial compares a server that is sampled with one that is left alone.
 type samplingTrial struct {
-	name, server, launch, lane string
-	blocks                     int
+	name, unsampled, sampled, launch, lane string
+	blocks                                 int
 }
 
+// samplingCost leaves the processes unread too, since an arm at a url has none.
 func samplingCost(l *lab) {
 	l.startAgents(1)
-	l.timeProcessReading()
+	const times = " --ttft 50ms --token-gap 10ms"
+	// A launched server has a session of its own, and Linux shares busy cores out by session.
+	_, address := l.listen("setsid", append([]string{l.binary}, strings.Fields("sim --port 0"+times)...)...)
 	l.try(samplingTrial{
 		name: "the simulator", launch: separate, blocks: 8,
-		server: "command: '${orchestrator} sim --port ${port} --ttft 50ms --token-gap 10ms'",
-		lane:   "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, rate: 40, duration: 2s",
-	})
-}
-
-// timeProcessReading times the part of sampling that both arms of a trial have. It asks nothing of the server.
-func (l *lab) timeProcessReading() {
-	const readings, processes = 200, 16
-	pids := slices.Repeat([]int{l.controller.pid}, processes)
-	took := make([]float64, readings)
-	for i := range took {
-		began := time.Now()
-		process.UsageOf(pids)
-		took[i] = time.Since(began).Seconds()
-	}
-	slices.Sort(took)
-	l.print(result{
-		what: "A reading of 16 processes' CPU and memory", product: ms(took[readings/2]), floor: "once a second",
-		target: "under 5 ms", met: took[readings/2] < 0.005,
+		unsampled: fmt.Sprintf("url: 'http://%s'", address),
+		sampled:   "command: '${orchestrator} sim --port ${port}" + times + "'",
+		lane:      "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, rate: 40, duration: 2s",
 	})
 }
 
@@ -69,10 +54,12 @@ func samplingCostOnLlama(l *lab) {
 		return
 	}
 	command += " --metrics"
-	l.timeReading("llama-server", l.serve("exec "+command), "llamacpp:requests_processing", "llamacpp:requests_deferred")
+	url := l.serve("exec " + command)
+	l.timeReading("llama-server", url, "llamacpp:requests_processing", "llamacpp:requests_deferred")
+	server := fmt.Sprintf("command: %q", command)
 	l.try(samplingTrial{
-		name: "llama-server", server: fmt.Sprintf("command: %q", command), launch: together, blocks: 6,
-		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, warmup: 2, requests: 150",
+		name: "llama-server", unsampled: server, sampled: server, launch: together, blocks: 6,
+		lane: "workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 32}}, warmup: 2, requests: 100",
 	})
 }
 
@@ -85,8 +72,9 @@ func samplingCostOnVLLM(l *lab) {
 	l.startAgents(1)
 	url := l.serve(fmt.Sprintf("exec '%s' --port ${port}", program))
 	l.timeReading("vLLM", url, "vllm:num_requests_running", "vllm:num_requests_waiting", "vllm:kv_cache_usage_perc")
+	server := fmt.Sprintf("url: %q", url)
 	l.try(samplingTrial{
-		name: "vLLM", server: fmt.Sprintf("url: %q", url), launch: separate, blocks: 6,
+		name: "vLLM", unsampled: server, sampled: server, launch: separate, blocks: 6,
 		lane: "workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 16}}, concurrency: 4, requests: 4",
 	})
 }
@@ -143,7 +131,8 @@ func (l *lab) timeReading(server, url string, gauges ...string) {
 }
 
 func (l *lab) try(trial samplingTrial) {
-	plan := fmt.Sprintf(samplingPlan, trial.server, l.fixedServer()+"/metrics", trial.launch, trial.blocks, trial.lane)
+	plan := fmt.Sprintf(samplingPlan,
+		trial.unsampled, l.fixedServer()+"/metrics", trial.sampled, trial.launch, trial.blocks, trial.lane)
 	d, _ := l.await(l.submit(plan))
 	lane := d.Lanes["l"]
 	isSampled := func(arm string) bool { return len(lane.Arms[arm].Timeline.Find("running_requests", "").Values) > 0 }

@@ -145,6 +145,9 @@ func processTable(lane string, tracks []Track) *page.Table {
 		t.Columns = append(t.Columns, page.Figures(kind.header)...)
 	}
 	for _, track := range tracks {
+		if len(track.Processes) > len(track.foremost()) {
+			t.Note = fmt.Sprintf("Of each arm, the %d that are least like their peers.", len(track.foremost()))
+		}
 		for _, process := range track.foremost() {
 			row := []string{track.Name, process}
 			for _, kind := range kinds {
