@@ -55,7 +55,7 @@ func samplingCostOnLlama(l *lab) {
 	}
 	command += " --metrics"
 	url := l.serve("exec " + command)
-	l.timeReading("llama-server", url, "llamacpp:requests_processing", "llamacpp:requests_deferred")
+	l.timeReading("llama-server", url, "/metrics")
 	server := fmt.Sprintf("command: %q", command)
 	l.try(samplingTrial{
 		name: "llama-server", unsampled: server, sampled: server, launch: together, blocks: 6,
@@ -71,7 +71,8 @@ func samplingCostOnVLLM(l *lab) {
 	}
 	l.startAgents(1)
 	url := l.serve(fmt.Sprintf("exec '%s' --port ${port}", program))
-	l.timeReading("vLLM", url, "vllm:num_requests_running", "vllm:num_requests_waiting", "vllm:kv_cache_usage_perc")
+	l.timeReading("vLLM", url,
+		"/metrics/?name[]=vllm:num_requests_running&name[]=vllm:num_requests_waiting&name[]=vllm:kv_cache_usage_perc")
 	server := fmt.Sprintf("url: %q", url)
 	l.try(samplingTrial{
 		name: "vLLM", unsampled: server, sampled: server, launch: separate, blocks: 6,
@@ -110,7 +111,7 @@ func (l *lab) fetch(url string) error {
 }
 
 // timeReading bounds what a reading takes from an idle server and its client together, far closer than latencies can.
-func (l *lab) timeReading(server, url string, gauges ...string) {
+func (l *lab) timeReading(server, url, gauges string) {
 	const readings = 51
 	var own, whole []float64
 	timed := func(address string) float64 {
@@ -119,7 +120,7 @@ func (l *lab) timeReading(server, url string, gauges ...string) {
 		return time.Since(began).Seconds()
 	}
 	for range readings {
-		own = append(own, timed(url+"/metrics?name[]="+strings.Join(gauges, "&name[]=")))
+		own = append(own, timed(url+gauges))
 		whole = append(whole, timed(url+"/metrics"))
 	}
 	slices.Sort(own)

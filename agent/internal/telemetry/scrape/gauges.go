@@ -52,7 +52,7 @@ func (s *Scraper) FindGauges(ctx context.Context) (source sampler.Source, found 
 	}
 	every := sampler.Interval
 	for _, page := range slices.Sorted(maps.Keys(s.Idle)) {
-		// Python's client library gives only the named series, but none at all where it gathers several processes.
+		// Other servers have no such page, and SGLang's is empty.
 		for _, address := range []string{r.narrowed(page), page} {
 			if interval, hasGauges := r.intervalFor(ctx, address); hasGauges {
 				r.addresses = append(r.addresses, address)
@@ -64,15 +64,15 @@ func (s *Scraper) FindGauges(ctx context.Context) (source sampler.Source, found 
 	return sampler.Source{Read: r.read, First: every / 2, Every: every}, len(r.addresses) > 0 && ctx.Err() == nil
 }
 
+// narrowed asks Python's client library for the gauges alone. Its path ends in a slash, since vLLM has another handler
+// at /metrics itself, which writes every series.
 func (r *gaugeReader) narrowed(page string) string {
+	path, ownQuery, _ := strings.Cut(page, "?")
 	query := url.Values{}
 	for _, gauge := range slices.Sorted(maps.Keys(r.selectors)) {
 		query.Add("name[]", r.selectors[gauge].Name)
 	}
-	if strings.Contains(page, "?") {
-		return page + "&" + query.Encode()
-	}
-	return page + "?" + query.Encode()
+	return strings.TrimSuffix(path, "/") + "/?" + strings.TrimPrefix(ownQuery+"&"+query.Encode(), "&")
 }
 
 // intervalFor is how often a page may be read, in whole intervals.

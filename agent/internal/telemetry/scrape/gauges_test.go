@@ -79,7 +79,7 @@ func TestACostlyPageIsReadLessOften(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			source, found := gaugeScraper("vllm", func(address string) (string, error) {
-				switch isNarrowed := strings.Contains(address, "?model=m&name%5B%5D=vllm"); {
+				switch isNarrowed := strings.Contains(address, "/metrics/?model=m&name%5B%5D=vllm"); {
 				case isNarrowed && !c.narrows:
 					return "", nil
 				case !isNarrowed:
