@@ -95,6 +95,8 @@ linters:
             - github.com/orchestrator/orchestrator/internal/text
         tally:
           files: ["${base-path}/internal/analysis/tally/**"]
+          list-mode: lax
+          allow: [github.com/orchestrator/orchestrator/internal/analysis/timeline]
           deny:
             - {pkg: github.com/orchestrator/orchestrator/internal/analysis, desc: the analysis imports only downward}
         estimate:
