@@ -201,11 +201,17 @@ type laneSpec struct {
 
 	Sweep sweepSpec `json:"sweep" doc:"Workload settings with a list of values; one lane for each."`
 
-	Endpoint string `json:"endpoint" to:"endpoint" enum:"chat,completions,embeddings" default:"chat"`
+	Endpoint string `json:"endpoint" to:"endpoint" enum:"chat,completions,messages,responses,embeddings" default:"chat"`
 
 	Concurrency loadLevels[int] `json:"concurrency" doc:"Streams in a closed loop, or search. Default 1."`
 
 	Rate loadLevels[float64] `json:"rate" doc:"Arrivals per second in an open loop, or search."`
+
+	Frontier several[float64] `json:"frontier" doc:"Speeds in tokens/s a user; finds the throughput at each."`
+
+	Alongside string `json:"alongside" doc:"Another lane that runs at the same time."`
+
+	SessionHeader string `json:"session_header" to:"session_header" doc:"A header that is the same through a session."`
 
 	Arrivals string `json:"arrivals" enum:"poisson,gamma,constant"`
 
@@ -273,7 +279,7 @@ type gateSpec struct {
 
 	Metric string `json:"metric" doc:"Defaults to each lane's primary metric."`
 
-	Stat string `json:"stat" to:"stat" enum:"mean,median,p90,p95,p99,pooled" default:"mean"`
+	Stat string `json:"stat" to:"stat" enum:"mean,median,p10,p90,p95,p99,pooled" default:"mean"`
 
 	MaxRegression percent `json:"max_regression"`
 

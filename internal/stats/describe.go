@@ -31,9 +31,9 @@ func Variance(values []float64) float64 {
 
 // Description summarises a sample. Its percentiles are by nearest rank.
 type Description struct {
-	Count                           int
-	Mean, Stddev                    float64
-	Min, Median, P90, P95, P99, Max float64
+	Count                                int
+	Mean, Stddev                         float64
+	Min, P10, Median, P90, P95, P99, Max float64
 }
 
 // Describe summarises values, none of which may be NaN.
@@ -60,6 +60,7 @@ func describe(count int, mean, variance float64, atRank func(rank int) float64) 
 		Stddev: math.Sqrt(variance),
 		Min:    at(0),
 		Median: (atRank((count+1)/2) + atRank(count/2+1)) / 2,
+		P10:    at(10),
 		P90:    at(90),
 		P95:    at(95),
 		P99:    at(99),

@@ -182,9 +182,9 @@ func (j *Judgement) noteThinPercentiles(lane *tally.Lane, d *document.Lane) {
 		if !isPercentile || len(d.Incarnations) == 0 {
 			continue
 		}
-		if have, need := d.Incarnations[0].Metrics[gate.Metric].Count, int(100/(100-rank)); have < need {
+		if have, need := d.Incarnations[0].Metrics[gate.Metric].Count, int(100/min(rank, 100-rank)); have < need {
 			j.findings.add(newFinding(finding.TooFewSamples,
-				"too few samples for %s of %s: a launch has %d, which makes it the maximum; use at least %d",
+				"too few samples for %s of %s: a launch has %d, which makes it the extreme; use at least %d",
 				gate.Stat, gate.Metric, have, need).in(lane).on(metric.Find(gate.Metric)))
 		}
 	}

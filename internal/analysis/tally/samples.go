@@ -95,13 +95,13 @@ func (r *Run) Sample(m *metric.Metric) *Sample {
 	return s
 }
 
-// restatedThroughput follows output_tps, however the lane finds that.
+// restatedThroughput follows its source, however the lane finds that.
 func (r *Run) restatedThroughput(m *metric.Metric) *Sample {
 	arm := r.Lane.Collector.Schedule.Arms[r.Launch.Arm]
 	if !m.GivenBy(arm) {
 		return &Sample{}
 	}
-	s := r.Sample(metric.OutputTPS)
+	s := r.Sample(m.Source())
 	for i, tokensPerSecond := range s.Values {
 		s.Values[i] = m.OfThroughput(tokensPerSecond, arm)
 	}

@@ -1,33 +1,42 @@
 package metric
 
 import (
+	"cmp"
 	"math"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// The metrics that set output_tps against what an arm takes.
+// The metrics that set a throughput against what an arm takes.
 var (
-	OutputTPSPerGPU = restatingThroughput(Metric{
+	OutputTPSPerGPU = restating(OutputTPS, Metric{
 		Name: "output_tps_per_gpu", Unit: "tokens/s", Better: Higher, Rate: true, ArmKey: "gpus",
-		Definition: "output_tps over the arm's gpus.",
-		OfThroughput: func(tokensPerSecond float64, arm *pb.Arm) float64 {
-			return over(tokensPerSecond, float64(arm.Gpus))
-		},
+		Definition:   "output_tps over the arm's gpus.",
+		OfThroughput: perGPU,
 	})
-	CostPerMtok = restatingThroughput(Metric{
+	TotalTPSPerGPU = restating(TotalTPS, Metric{
+		Name: "total_tps_per_gpu", Unit: "tokens/s", Better: Higher, Rate: true, ArmKey: "gpus",
+		Definition:   "total_tps over the arm's gpus.",
+		OfThroughput: perGPU,
+	})
+	CostPerMtok = restating(OutputTPS, Metric{
 		Name: "cost_per_mtok", Better: Lower, ArmKey: "cost_per_hour",
 		Definition:   "What a million completion tokens cost, at output_tps and the arm's cost_per_hour.",
 		OfThroughput: costPerMillionTokens,
 	})
 )
 
-// restatingThroughput gives a metric all that says what can bias output_tps.
-func restatingThroughput(m Metric) *Metric {
-	m.Scope = OutputTPS.Scope
-	m.Length = OutputTPS.Length
-	m.Times = OutputTPS.Times
+// restating gives a metric all that says what can bias its source.
+func restating(source *Metric, m Metric) *Metric {
+	m.restates = source
+	m.Scope = source.Scope
+	m.Length = source.Length
+	m.Times = source.Times
 	return &m
+}
+
+func perGPU(tokensPerSecond float64, arm *pb.Arm) float64 {
+	return over(tokensPerSecond, float64(arm.Gpus))
 }
 
 // costPerMillionTokens is infinite for a window without tokens, so that a mean cannot leave that window out.
@@ -40,10 +49,7 @@ func costPerMillionTokens(tokensPerSecond float64, arm *pb.Arm) float64 {
 
 // Source is the metric that this one restates, or else itself.
 func (m *Metric) Source() *Metric {
-	if m.OfThroughput != nil {
-		return OutputTPS
-	}
-	return m
+	return cmp.Or(m.restates, m)
 }
 
 // GivenBy reports whether an arm has the key that the metric needs, if it needs one.

@@ -84,9 +84,10 @@ type Metric struct {
 	Seconds   func(Request) float64
 	// OfWindow is set for PerWindow and PerPhase.
 	OfWindow func(*Window) float64
-	// OfThroughput is set in place of OfWindow for a metric that restates output_tps by the arm's key ArmKey.
+	// OfThroughput is set in place of OfWindow for a metric that restates a throughput by the arm's key ArmKey.
 	OfThroughput func(tokensPerSecond float64, arm *pb.Arm) float64
 	ArmKey       string
+	restates     *Metric
 }
 
 // Request is a row with the objective that applies to it.
@@ -118,10 +119,10 @@ const (
 )
 
 // Stats lists the statistics.
-var Stats = []string{Mean, Median, "p90", "p95", "p99", Pooled}
+var Stats = []string{Mean, Median, "p10", "p90", "p95", "p99", Pooled}
 
 // Percentiles gives the rank of each percentile statistic.
-var Percentiles = map[string]float64{"p90": 90, "p95": 95, "p99": 99}
+var Percentiles = map[string]float64{"p10": 10, "p90": 90, "p95": 95, "p99": 99}
 
 // ScorePrefix starts the name of a score that a workload gives, and ImportedPrefix a field from another tool's file.
 const (

@@ -40,6 +40,17 @@ var (
 		Definition: "Completion tokens over the wall time of a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.CompletionTokens, w.Seconds) },
 	}
+	TotalTPS = &Metric{
+		Name: "total_tps", Unit: "tokens/s", Better: Higher, Scope: PerWindow, Rate: true, Length: EitherFavours,
+		Definition: "Prompt tokens, cached or not, and completion tokens over the wall time of a phase or round.",
+		OfWindow:   func(w *Window) float64 { return over(w.PromptTokens+w.CompletionTokens, w.Seconds) },
+	}
+	UserTPS = &Metric{
+		Name: "user_tps", Unit: "tokens/s", Better: Higher, Rate: true, Length: EitherFavours, Times: UntilEnd,
+		Definition: "Completion tokens / e2e: the speed that a user sees, with the wait for the first token.",
+		OfRequest:  func(r Request) float64 { return over(known(r.CompletionTokens), e2e(r)) },
+		Seconds:    e2e,
+	}
 	Capacity = &Metric{
 		Name: "capacity", Better: Higher, Scope: PerFamily, CanBeZero: true, NeedsSLO: true, Length: ShorterFavours,
 		Definition: "The highest concurrency or rate that meets the slo's attainment: found by a search, " +
@@ -119,6 +130,7 @@ var All = []*Metric{
 		OfRequest:  func(r Request) float64 { return over(1, tpot(r)) },
 		Seconds:    pacedSeconds,
 	},
+	UserTPS,
 	ITL,
 	Stall,
 	{
@@ -129,6 +141,8 @@ var All = []*Metric{
 	},
 	OutputTPS,
 	OutputTPSPerGPU,
+	TotalTPS,
+	TotalTPSPerGPU,
 	CostPerMtok,
 	{
 		Name: "request_rate", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true, Length: ShorterFavours,

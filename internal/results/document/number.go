@@ -51,11 +51,13 @@ type Summary struct {
 	Mean   Number `json:"mean"`
 	Min    Number `json:"min"`
 	Median Number `json:"median"`
-	P90    Number `json:"p90"`
-	P95    Number `json:"p95"`
-	P99    Number `json:"p99"`
-	Max    Number `json:"max"`
-	Stddev Number `json:"stddev"`
+	// P10 is nil in a summary that was stored without it.
+	P10    *Number `json:"p10"`
+	P90    Number  `json:"p90"`
+	P95    Number  `json:"p95"`
+	P99    Number  `json:"p99"`
+	Max    Number  `json:"max"`
+	Stddev Number  `json:"stddev"`
 	// Pooled is set for rates, and Passed for shares.
 	Pooled *Number `json:"pooled,omitempty"`
 	Passed *int    `json:"passed,omitempty"`
@@ -71,7 +73,7 @@ func Summarize(values []float64) Summary { return SummaryOf(stats.Describe(value
 func SummaryOf(d stats.Description) Summary {
 	return Summary{
 		Count: d.Count, Mean: Number(d.Mean), Stddev: Number(d.Stddev), Min: Number(d.Min), Median: Number(d.Median),
-		P90: Number(d.P90), P95: Number(d.P95), P99: Number(d.P99), Max: Number(d.Max),
+		P10: new(Number(d.P10)), P90: Number(d.P90), P95: Number(d.P95), P99: Number(d.P99), Max: Number(d.Max),
 	}
 }
 
@@ -82,6 +84,8 @@ func (s Summary) Stat(stat string) Number {
 		return Null
 	case stat == metric.Pooled:
 		return Optional((*float64)(s.Pooled))
+	case stat == "p10":
+		return Optional((*float64)(s.P10))
 	}
 	return map[string]Number{
 		metric.Mean: s.Mean, metric.Median: s.Median, "p90": s.P90, "p95": s.P95, "p99": s.P99,

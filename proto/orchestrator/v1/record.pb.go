@@ -1874,7 +1874,13 @@ type Row struct {
 	// The replica that it was sent to, where several take the load in turn.
 	Replica string `protobuf:"bytes,130,opt,name=replica,proto3" json:"replica,omitempty"`
 	// The headers and fields that the arm's record names: a text as it is, and any other value as JSON.
-	Recorded      map[string]string `protobuf:"bytes,131,rep,name=recorded,proto3" json:"recorded,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Recorded map[string]string `protobuf:"bytes,131,rep,name=recorded,proto3" json:"recorded,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What a cache with no limit would have held of asked_prompt_tokens, where the workload says.
+	ReusableTokens *uint32 `protobuf:"varint,160,opt,name=reusable_tokens,json=reusableTokens,proto3,oneof" json:"reusable_tokens,omitempty"`
+	// The think time before it.
+	DelayUs int64 `protobuf:"varint,161,opt,name=delay_us,json=delayUs,proto3" json:"delay_us,omitempty"`
+	// The case whose session started this one's, which case_id then begins with.
+	RootCaseId    string `protobuf:"bytes,162,opt,name=root_case_id,json=rootCaseId,proto3" json:"root_case_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2292,6 +2298,27 @@ func (x *Row) GetRecorded() map[string]string {
 		return x.Recorded
 	}
 	return nil
+}
+
+func (x *Row) GetReusableTokens() uint32 {
+	if x != nil && x.ReusableTokens != nil {
+		return *x.ReusableTokens
+	}
+	return 0
+}
+
+func (x *Row) GetDelayUs() int64 {
+	if x != nil {
+		return x.DelayUs
+	}
+	return 0
+}
+
+func (x *Row) GetRootCaseId() string {
+	if x != nil {
+		return x.RootCaseId
+	}
+	return ""
 }
 
 type UnreadField struct {
@@ -2991,7 +3018,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
-	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\x93\x14\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\x95\x15\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -3057,7 +3084,11 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\funread_field\x18x \x01(\v2\x1c.orchestrator.v1.UnreadFieldR\vunreadField\x12#\n" +
 	"\rlisted_tokens\x18y \x01(\rR\flistedTokens\x12\x19\n" +
 	"\areplica\x18\x82\x01 \x01(\tR\areplica\x12?\n" +
-	"\brecorded\x18\x83\x01 \x03(\v2\".orchestrator.v1.Row.RecordedEntryR\brecorded\x1a9\n" +
+	"\brecorded\x18\x83\x01 \x03(\v2\".orchestrator.v1.Row.RecordedEntryR\brecorded\x12-\n" +
+	"\x0freusable_tokens\x18\xa0\x01 \x01(\rH\x0eR\x0ereusableTokens\x88\x01\x01\x12\x1a\n" +
+	"\bdelay_us\x18\xa1\x01 \x01(\x03R\adelayUs\x12!\n" +
+	"\froot_case_id\x18\xa2\x01 \x01(\tR\n" +
+	"rootCaseId\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
@@ -3081,7 +3112,8 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\a_passedB\f\n" +
 	"\n" +
 	"_finish_usB\x10\n" +
-	"\x0e_first_text_us\";\n" +
+	"\x0e_first_text_usB\x12\n" +
+	"\x10_reusable_tokens\";\n" +
 	"\vUnreadField\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\auntimed\x18\x02 \x01(\bR\auntimed\">\n" +

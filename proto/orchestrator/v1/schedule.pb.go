@@ -28,6 +28,8 @@ const (
 	Endpoint_ENDPOINT_CHAT        Endpoint = 1
 	Endpoint_ENDPOINT_COMPLETIONS Endpoint = 2
 	Endpoint_ENDPOINT_EMBEDDINGS  Endpoint = 3
+	Endpoint_ENDPOINT_MESSAGES    Endpoint = 4
+	Endpoint_ENDPOINT_RESPONSES   Endpoint = 5
 )
 
 // Enum value maps for Endpoint.
@@ -37,12 +39,16 @@ var (
 		1: "ENDPOINT_CHAT",
 		2: "ENDPOINT_COMPLETIONS",
 		3: "ENDPOINT_EMBEDDINGS",
+		4: "ENDPOINT_MESSAGES",
+		5: "ENDPOINT_RESPONSES",
 	}
 	Endpoint_value = map[string]int32{
 		"ENDPOINT_UNSPECIFIED": 0,
 		"ENDPOINT_CHAT":        1,
 		"ENDPOINT_COMPLETIONS": 2,
 		"ENDPOINT_EMBEDDINGS":  3,
+		"ENDPOINT_MESSAGES":    4,
+		"ENDPOINT_RESPONSES":   5,
 	}
 )
 
@@ -1959,7 +1965,13 @@ type Lane struct {
 	MaxFailures     uint32  `protobuf:"varint,23,opt,name=max_failures,json=maxFailures,proto3" json:"max_failures,omitempty"`
 	MaxFailureShare float64 `protobuf:"fixed64,24,opt,name=max_failure_share,json=maxFailureShare,proto3" json:"max_failure_share,omitempty"`
 	// Set where each launch finds its own load. The measured phase is then only the pattern of the probes.
-	Search        *Search `protobuf:"bytes,40,opt,name=search,proto3" json:"search,omitempty"`
+	Search *Search `protobuf:"bytes,40,opt,name=search,proto3" json:"search,omitempty"`
+	// The name of a header whose value is the same through a session.
+	SessionHeader string `protobuf:"bytes,160,opt,name=session_header,json=sessionHeader,proto3" json:"session_header,omitempty"`
+	// The lane whose measured phases this one's run beside.
+	Alongside string `protobuf:"bytes,161,opt,name=alongside,proto3" json:"alongside,omitempty"`
+	// Set for one of the lanes that a frontier gives.
+	Frontier      *Frontier `protobuf:"bytes,162,opt,name=frontier,proto3" json:"frontier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2179,6 +2191,27 @@ func (x *Lane) GetMaxFailureShare() float64 {
 func (x *Lane) GetSearch() *Search {
 	if x != nil {
 		return x.Search
+	}
+	return nil
+}
+
+func (x *Lane) GetSessionHeader() string {
+	if x != nil {
+		return x.SessionHeader
+	}
+	return ""
+}
+
+func (x *Lane) GetAlongside() string {
+	if x != nil {
+		return x.Alongside
+	}
+	return ""
+}
+
+func (x *Lane) GetFrontier() *Frontier {
+	if x != nil {
+		return x.Frontier
 	}
 	return nil
 }
@@ -2659,7 +2692,7 @@ var File_orchestrator_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x1eorchestrator/v1/schedule.proto\x12\x0forchestrator.v1\"\x98\x02\n" +
+	"\x1eorchestrator/v1/schedule.proto\x12\x0forchestrator.v1\x1a\x1eorchestrator/v1/frontier.proto\"\x98\x02\n" +
 	"\x04Plan\x12\x1b\n" +
 	"\tfile_name\x18\x01 \x01(\tR\bfileName\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\fR\x04text\x120\n" +
@@ -2875,7 +2908,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x05Phase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.orchestrator.v1.PhaseKindR\x04kind\x12\x1a\n" +
-	"\brequests\x18\x03 \x01(\rR\brequests\"\xcf\a\n" +
+	"\brequests\x18\x03 \x01(\rR\brequests\"\xce\b\n" +
 	"\x04Lane\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06family\x18\x02 \x01(\tR\x06family\x125\n" +
@@ -2912,7 +2945,10 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\x03slo\x18\x16 \x01(\v2\x14.orchestrator.v1.SloR\x03slo\x12!\n" +
 	"\fmax_failures\x18\x17 \x01(\rR\vmaxFailures\x12*\n" +
 	"\x11max_failure_share\x18\x18 \x01(\x01R\x0fmaxFailureShare\x12/\n" +
-	"\x06search\x18( \x01(\v2\x17.orchestrator.v1.SearchR\x06search\"D\n" +
+	"\x06search\x18( \x01(\v2\x17.orchestrator.v1.SearchR\x06search\x12&\n" +
+	"\x0esession_header\x18\xa0\x01 \x01(\tR\rsessionHeader\x12\x1d\n" +
+	"\talongside\x18\xa1\x01 \x01(\tR\talongside\x126\n" +
+	"\bfrontier\x18\xa2\x01 \x01(\v2\x19.orchestrator.v1.FrontierR\bfrontier\"D\n" +
 	"\x06Search\x12\x1b\n" +
 	"\topen_loop\x18\x01 \x01(\bR\bopenLoop\x12\x1d\n" +
 	"\n" +
@@ -2954,12 +2990,14 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
-	"\x05_gpus*j\n" +
+	"\x05_gpus*\x99\x01\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\x14ENDPOINT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rENDPOINT_CHAT\x10\x01\x12\x18\n" +
 	"\x14ENDPOINT_COMPLETIONS\x10\x02\x12\x17\n" +
-	"\x13ENDPOINT_EMBEDDINGS\x10\x03*O\n" +
+	"\x13ENDPOINT_EMBEDDINGS\x10\x03\x12\x15\n" +
+	"\x11ENDPOINT_MESSAGES\x10\x04\x12\x16\n" +
+	"\x12ENDPOINT_RESPONSES\x10\x05*O\n" +
 	"\x05Cache\x12\x15\n" +
 	"\x11CACHE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -3026,6 +3064,7 @@ var file_orchestrator_v1_schedule_proto_goTypes = []any{
 	nil,                  // 35: orchestrator.v1.Readiness.CountsEntry
 	nil,                  // 36: orchestrator.v1.Slo.LimitsEntry
 	nil,                  // 37: orchestrator.v1.Placement.LabelsEntry
+	(*Frontier)(nil),     // 38: orchestrator.v1.Frontier
 }
 var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
 	23, // 0: orchestrator.v1.Plan.set:type_name -> orchestrator.v1.Plan.SetEntry
@@ -3064,14 +3103,15 @@ var file_orchestrator_v1_schedule_proto_depIdxs = []int32{
 	1,  // 33: orchestrator.v1.Lane.cache:type_name -> orchestrator.v1.Cache
 	18, // 34: orchestrator.v1.Lane.slo:type_name -> orchestrator.v1.Slo
 	17, // 35: orchestrator.v1.Lane.search:type_name -> orchestrator.v1.Search
-	36, // 36: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
-	20, // 37: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
-	37, // 38: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	38, // 36: orchestrator.v1.Lane.frontier:type_name -> orchestrator.v1.Frontier
+	36, // 37: orchestrator.v1.Slo.limits:type_name -> orchestrator.v1.Slo.LimitsEntry
+	20, // 38: orchestrator.v1.Block.incarnations:type_name -> orchestrator.v1.Incarnation
+	37, // 39: orchestrator.v1.Placement.labels:type_name -> orchestrator.v1.Placement.LabelsEntry
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_orchestrator_v1_schedule_proto_init() }
@@ -3079,6 +3119,7 @@ func file_orchestrator_v1_schedule_proto_init() {
 	if File_orchestrator_v1_schedule_proto != nil {
 		return
 	}
+	file_orchestrator_v1_frontier_proto_init()
 	file_orchestrator_v1_schedule_proto_msgTypes[1].OneofWrappers = []any{}
 	file_orchestrator_v1_schedule_proto_msgTypes[9].OneofWrappers = []any{
 		(*Readiness_Page)(nil),

@@ -517,7 +517,9 @@ type Case struct {
 	// Next is called after each answer.
 	Conversation bool `protobuf:"varint,6,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	// Handed back to Check and Next.
-	State         []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	State []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	// Of a sub-session: the request that starts it does not wait for its end.
+	Background    bool `protobuf:"varint,8,opt,name=background,proto3" json:"background,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -601,6 +603,13 @@ func (x *Case) GetState() []byte {
 	return nil
 }
 
+func (x *Case) GetBackground() bool {
+	if x != nil {
+		return x.Background
+	}
+	return false
+}
+
 // Request has one of messages, prompt, token_ids and path.
 type Request struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -622,9 +631,18 @@ type Request struct {
 	// is always sent.
 	PreferredModel string `protobuf:"bytes,10,opt,name=preferred_model,json=preferredModel,proto3" json:"preferred_model,omitempty"`
 	// Send the prompt to the completions endpoint, with no chat template, even in a chat lane.
-	NoTemplate    bool `protobuf:"varint,11,opt,name=no_template,json=noTemplate,proto3" json:"no_template,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NoTemplate bool `protobuf:"varint,11,opt,name=no_template,json=noTemplate,proto3" json:"no_template,omitempty"`
+	// Think time: the wait before it is sent, from the previous answer or from the end of its sub-sessions. For a
+	// sub-session's opening, from when that is started. It is in no latency.
+	DelayUs int64 `protobuf:"varint,12,opt,name=delay_us,json=delayUs,proto3" json:"delay_us,omitempty"`
+	// Conversations that start when Next gives this request, and that it waits for. A request that has nothing else ends
+	// its own conversation. Their ids need be unique only within it.
+	SubSessions []*Case `protobuf:"bytes,13,rep,name=sub_sessions,json=subSessions,proto3" json:"sub_sessions,omitempty"`
+	// How many tokens at the start of the prompt an earlier request of the phase has had too, and a cache with no limit
+	// would hold. With prompt_tokens it gives ideal_cache_hit_rate.
+	ReusableTokens *uint32 `protobuf:"varint,14,opt,name=reusable_tokens,json=reusableTokens,proto3,oneof" json:"reusable_tokens,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Request) Reset() {
@@ -732,6 +750,27 @@ func (x *Request) GetNoTemplate() bool {
 		return x.NoTemplate
 	}
 	return false
+}
+
+func (x *Request) GetDelayUs() int64 {
+	if x != nil {
+		return x.DelayUs
+	}
+	return 0
+}
+
+func (x *Request) GetSubSessions() []*Case {
+	if x != nil {
+		return x.SubSessions
+	}
+	return nil
+}
+
+func (x *Request) GetReusableTokens() uint32 {
+	if x != nil && x.ReusableTokens != nil {
+		return *x.ReusableTokens
+	}
+	return 0
 }
 
 type Message struct {
@@ -1914,7 +1953,7 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"0\n" +
 	"\x04Draw\x12\x12\n" +
 	"\x04seed\x18\x01 \x01(\x04R\x04seed\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\rR\x05count\"\xe8\x01\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"\x88\x02\n" +
 	"\x04Case\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bcategory\x18\x02 \x01(\tR\bcategory\x12.\n" +
@@ -1923,7 +1962,10 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\n" +
 	"arrival_us\x18\x05 \x01(\x03R\tarrivalUs\x12\"\n" +
 	"\fconversation\x18\x06 \x01(\bR\fconversation\x12\x14\n" +
-	"\x05state\x18\a \x01(\fR\x05state\"\xc7\x03\n" +
+	"\x05state\x18\a \x01(\fR\x05state\x12\x1e\n" +
+	"\n" +
+	"background\x18\b \x01(\bR\n" +
+	"background\"\xda\x04\n" +
 	"\aRequest\x120\n" +
 	"\bmessages\x18\x01 \x03(\v2\x14.workload.v1.MessageR\bmessages\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1b\n" +
@@ -1939,10 +1981,14 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\x0fpreferred_model\x18\n" +
 	" \x01(\tR\x0epreferredModel\x12\x1f\n" +
 	"\vno_template\x18\v \x01(\bR\n" +
-	"noTemplate\x1a:\n" +
+	"noTemplate\x12\x19\n" +
+	"\bdelay_us\x18\f \x01(\x03R\adelayUs\x124\n" +
+	"\fsub_sessions\x18\r \x03(\v2\x11.workload.v1.CaseR\vsubSessions\x12,\n" +
+	"\x0freusable_tokens\x18\x0e \x01(\rH\x00R\x0ereusableTokens\x88\x01\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x12\n" +
+	"\x10_reusable_tokens\"\xae\x01\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x124\n" +
@@ -2088,39 +2134,40 @@ var file_workload_v1_workload_proto_depIdxs = []int32{
 	11, // 5: workload.v1.Case.expect:type_name -> workload.v1.Expect
 	9,  // 6: workload.v1.Request.messages:type_name -> workload.v1.Message
 	28, // 7: workload.v1.Request.headers:type_name -> workload.v1.Request.HeadersEntry
-	10, // 8: workload.v1.Message.tool_calls:type_name -> workload.v1.ToolCall
-	10, // 9: workload.v1.Answer.tool_calls:type_name -> workload.v1.ToolCall
-	7,  // 10: workload.v1.Exchange.case:type_name -> workload.v1.Case
-	8,  // 11: workload.v1.Exchange.request:type_name -> workload.v1.Request
-	12, // 12: workload.v1.Exchange.answer:type_name -> workload.v1.Answer
-	29, // 13: workload.v1.Grade.scores:type_name -> workload.v1.Grade.ScoresEntry
-	16, // 14: workload.v1.TokenizerQuestion.detokenize:type_name -> workload.v1.Tokens
-	8,  // 15: workload.v1.TokenizerQuestion.count:type_name -> workload.v1.Request
-	1,  // 16: workload.v1.DescribeResponse.description:type_name -> workload.v1.Description
-	3,  // 17: workload.v1.ValidateResponse.shape:type_name -> workload.v1.Shape
-	6,  // 18: workload.v1.CasesRequest.draw:type_name -> workload.v1.Draw
-	17, // 19: workload.v1.CasesRequest.reply:type_name -> workload.v1.TokenizerReply
-	7,  // 20: workload.v1.CasesResponse.case:type_name -> workload.v1.Case
-	15, // 21: workload.v1.CasesResponse.question:type_name -> workload.v1.TokenizerQuestion
-	13, // 22: workload.v1.CheckRequest.exchange:type_name -> workload.v1.Exchange
-	14, // 23: workload.v1.CheckResponse.grade:type_name -> workload.v1.Grade
-	13, // 24: workload.v1.NextRequest.exchange:type_name -> workload.v1.Exchange
-	8,  // 25: workload.v1.NextResponse.request:type_name -> workload.v1.Request
-	18, // 26: workload.v1.WorkloadService.Describe:input_type -> workload.v1.DescribeRequest
-	20, // 27: workload.v1.WorkloadService.Validate:input_type -> workload.v1.ValidateRequest
-	22, // 28: workload.v1.WorkloadService.Cases:input_type -> workload.v1.CasesRequest
-	24, // 29: workload.v1.WorkloadService.Check:input_type -> workload.v1.CheckRequest
-	26, // 30: workload.v1.WorkloadService.Next:input_type -> workload.v1.NextRequest
-	19, // 31: workload.v1.WorkloadService.Describe:output_type -> workload.v1.DescribeResponse
-	21, // 32: workload.v1.WorkloadService.Validate:output_type -> workload.v1.ValidateResponse
-	23, // 33: workload.v1.WorkloadService.Cases:output_type -> workload.v1.CasesResponse
-	25, // 34: workload.v1.WorkloadService.Check:output_type -> workload.v1.CheckResponse
-	27, // 35: workload.v1.WorkloadService.Next:output_type -> workload.v1.NextResponse
-	31, // [31:36] is the sub-list for method output_type
-	26, // [26:31] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	7,  // 8: workload.v1.Request.sub_sessions:type_name -> workload.v1.Case
+	10, // 9: workload.v1.Message.tool_calls:type_name -> workload.v1.ToolCall
+	10, // 10: workload.v1.Answer.tool_calls:type_name -> workload.v1.ToolCall
+	7,  // 11: workload.v1.Exchange.case:type_name -> workload.v1.Case
+	8,  // 12: workload.v1.Exchange.request:type_name -> workload.v1.Request
+	12, // 13: workload.v1.Exchange.answer:type_name -> workload.v1.Answer
+	29, // 14: workload.v1.Grade.scores:type_name -> workload.v1.Grade.ScoresEntry
+	16, // 15: workload.v1.TokenizerQuestion.detokenize:type_name -> workload.v1.Tokens
+	8,  // 16: workload.v1.TokenizerQuestion.count:type_name -> workload.v1.Request
+	1,  // 17: workload.v1.DescribeResponse.description:type_name -> workload.v1.Description
+	3,  // 18: workload.v1.ValidateResponse.shape:type_name -> workload.v1.Shape
+	6,  // 19: workload.v1.CasesRequest.draw:type_name -> workload.v1.Draw
+	17, // 20: workload.v1.CasesRequest.reply:type_name -> workload.v1.TokenizerReply
+	7,  // 21: workload.v1.CasesResponse.case:type_name -> workload.v1.Case
+	15, // 22: workload.v1.CasesResponse.question:type_name -> workload.v1.TokenizerQuestion
+	13, // 23: workload.v1.CheckRequest.exchange:type_name -> workload.v1.Exchange
+	14, // 24: workload.v1.CheckResponse.grade:type_name -> workload.v1.Grade
+	13, // 25: workload.v1.NextRequest.exchange:type_name -> workload.v1.Exchange
+	8,  // 26: workload.v1.NextResponse.request:type_name -> workload.v1.Request
+	18, // 27: workload.v1.WorkloadService.Describe:input_type -> workload.v1.DescribeRequest
+	20, // 28: workload.v1.WorkloadService.Validate:input_type -> workload.v1.ValidateRequest
+	22, // 29: workload.v1.WorkloadService.Cases:input_type -> workload.v1.CasesRequest
+	24, // 30: workload.v1.WorkloadService.Check:input_type -> workload.v1.CheckRequest
+	26, // 31: workload.v1.WorkloadService.Next:input_type -> workload.v1.NextRequest
+	19, // 32: workload.v1.WorkloadService.Describe:output_type -> workload.v1.DescribeResponse
+	21, // 33: workload.v1.WorkloadService.Validate:output_type -> workload.v1.ValidateResponse
+	23, // 34: workload.v1.WorkloadService.Cases:output_type -> workload.v1.CasesResponse
+	25, // 35: workload.v1.WorkloadService.Check:output_type -> workload.v1.CheckResponse
+	27, // 36: workload.v1.WorkloadService.Next:output_type -> workload.v1.NextResponse
+	32, // [32:37] is the sub-list for method output_type
+	27, // [27:32] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_workload_v1_workload_proto_init() }
@@ -2128,6 +2175,7 @@ func file_workload_v1_workload_proto_init() {
 	if File_workload_v1_workload_proto != nil {
 		return
 	}
+	file_workload_v1_workload_proto_msgTypes[7].OneofWrappers = []any{}
 	file_workload_v1_workload_proto_msgTypes[10].OneofWrappers = []any{}
 	file_workload_v1_workload_proto_msgTypes[13].OneofWrappers = []any{}
 	file_workload_v1_workload_proto_msgTypes[14].OneofWrappers = []any{
