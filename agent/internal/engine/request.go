@@ -67,11 +67,13 @@ var endpointPaths = map[pb.Endpoint]string{
 	pb.Endpoint_ENDPOINT_CHAT:        "/v1/chat/completions",
 	pb.Endpoint_ENDPOINT_COMPLETIONS: "/v1/completions",
 	pb.Endpoint_ENDPOINT_EMBEDDINGS:  embeddingsPath,
+	pb.Endpoint_ENDPOINT_MESSAGES:    "/v1/messages",
+	pb.Endpoint_ENDPOINT_RESPONSES:   "/v1/responses",
 }
 
 // Generates holds for the endpoints that stream an answer.
 func Generates(endpoint pb.Endpoint) bool {
-	return endpoint == pb.Endpoint_ENDPOINT_CHAT || endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS
+	return endpoint != pb.Endpoint_ENDPOINT_UNSPECIFIED && endpoint != pb.Endpoint_ENDPOINT_EMBEDDINGS
 }
 
 // Encode builds a request of a lane.
@@ -102,8 +104,8 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	path := cmp.Or(request.Path, endpointPaths[endpoint])
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
 	out := stream.Outgoing{
-		Path: s.route(path), Body: jsonobject.Encode(body), Headers: request.Headers, Model: model,
-		Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
+		Path: s.route(path), Body: jsonobject.Encode(body), Headers: s.headersFor(endpoint, request), Model: model,
+		Endpoint: endpoint, Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
 	}
 	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}
 	if endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {
@@ -140,6 +142,8 @@ func (s *Server) body(lane *pb.Lane, request *plugins.Request, nonce Nonce) json
 	switch endpoint {
 	case pb.Endpoint_ENDPOINT_CHAT:
 		body["messages"] = jsonobject.Encode(messages(request, nonce))
+	case pb.Endpoint_ENDPOINT_MESSAGES, pb.Endpoint_ENDPOINT_RESPONSES:
+		translate(body, endpoint, request, nonce)
 	case pb.Endpoint_ENDPOINT_COMPLETIONS:
 		body["prompt"] = prompt(request, nonce)
 	case pb.Endpoint_ENDPOINT_EMBEDDINGS:

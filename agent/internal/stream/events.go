@@ -96,7 +96,7 @@ func (r *reader) dispatch(isError bool) error {
 		return badStream("an event is not a JSON object: %.4000s", data)
 	}
 	r.events++
-	return r.readChunk(chunk)
+	return r.readEvent(chunk)
 }
 
 // checkEnd asks for a finish reason, since an end marker alone also follows errors and empty streams.

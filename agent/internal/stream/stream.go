@@ -37,6 +37,8 @@ const (
 type Options struct {
 	// Clock returns the microseconds from the send to the arrival of the latest bytes.
 	Clock func() int64
+	// Endpoint says which API's events a stream holds.
+	Endpoint pb.Endpoint
 	// Whole accepts one JSON document in place of a stream.
 	Whole bool
 	// Tokens keeps the tokens of a stream, with their logprobs.
@@ -102,6 +104,7 @@ type reader struct {
 	toolBytes  int
 	serverTime fieldDifference
 	unread     unreadFields
+	typed      typedState
 	// standIns holds the places, among the row's tokens, of output that came without logprobs.
 	standIns []int
 
