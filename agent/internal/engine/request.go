@@ -105,7 +105,8 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
 	out := stream.Outgoing{
 		Path: s.route(path), Body: jsonobject.Encode(body), Headers: s.headersFor(endpoint, request), Model: model,
-		Endpoint: endpoint, Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
+		MaxTokens: allowedTokens(body),
+		Endpoint:  endpoint, Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
 	}
 	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}
 	if endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {

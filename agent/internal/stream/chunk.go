@@ -179,7 +179,7 @@ func (r *reader) addTokenID(value *fastjson.Value) {
 }
 
 func serverError(document *fastjson.Value) error {
-	return &failure{causeOf(document.GetInt("error", "code")), "error in the stream: " + errorMessage(document)}
+	return &failure{causeOf(statusIn(document)), "error in the stream: " + errorMessage(document)}
 }
 
 func errorMessage(document *fastjson.Value) string {

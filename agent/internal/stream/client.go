@@ -50,22 +50,24 @@ type Outgoing struct {
 	Body []byte
 	// Headers are the case's. They have been checked, and yield to the client's own.
 	Headers map[string]string
-	// Endpoint, Model, Whole, Tokens and Vectors are as in Options.
-	Endpoint pb.Endpoint
-	Model    string
-	Whole    bool
-	Tokens   bool
-	Vectors  int
+	// Endpoint, MaxTokens, Model, Whole, Tokens and Vectors are as in Options.
+	Endpoint  pb.Endpoint
+	MaxTokens uint32
+	Model     string
+	Whole     bool
+	Tokens    bool
+	Vectors   int
 }
 
 // Request is ready to be written to a socket.
 type Request struct {
-	wire     []byte
-	endpoint pb.Endpoint
-	model    string
-	whole    bool
-	tokens   bool
-	vectors  int
+	wire      []byte
+	endpoint  pb.Endpoint
+	maxTokens uint32
+	model     string
+	whole     bool
+	tokens    bool
+	vectors   int
 }
 
 // SetsHeader reports whether the arm gives a header, which a case then cannot.
@@ -112,7 +114,7 @@ func (c *Client) Post(out Outgoing) Request {
 	wire = append(wire, "\r\n"...)
 	return Request{
 		wire: append(wire, out.Body...), model: out.Model, whole: out.Whole, tokens: out.Tokens, vectors: out.Vectors,
-		endpoint: out.Endpoint,
+		endpoint: out.Endpoint, maxTokens: out.MaxTokens,
 	}
 }
 

@@ -134,8 +134,8 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 	c.headerBudget = 0
 	reply := Read(response, row, Options{
 		Clock:    func() int64 { return c.lastRead.Sub(sent).Microseconds() },
-		Endpoint: request.endpoint,
-		Model:    request.model, Whole: request.whole, Tokens: request.tokens, Vectors: request.vectors,
+		Endpoint: request.endpoint, MaxTokens: request.maxTokens,
+		Model: request.model, Whole: request.whole, Tokens: request.tokens, Vectors: request.vectors,
 		ServerTTFT: c.client.ServerTTFT, EarlyEndAdvice: c.client.EarlyEndAdvice, Recording: c.client.Recording,
 	})
 	keep := c.client.Reuse && writeErr == nil && mayServeAgain(response, row) && c.readToEnd(response, buffered)

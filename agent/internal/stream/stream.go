@@ -39,6 +39,8 @@ type Options struct {
 	Clock func() int64
 	// Endpoint says which API's events a stream holds.
 	Endpoint pb.Endpoint
+	// MaxTokens is the limit that the request set, or zero.
+	MaxTokens uint32
 	// Whole accepts one JSON document in place of a stream.
 	Whole bool
 	// Tokens keeps the tokens of a stream, with their logprobs.
@@ -199,7 +201,7 @@ func (r *reader) refusal(response *http.Response) error {
 }
 
 func causeOf(status int) pb.Cause {
-	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == statusOverloaded {
 		return pb.Cause_CAUSE_REJECTED
 	}
 	return pb.Cause_CAUSE_SERVER_ERROR
