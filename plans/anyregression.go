@@ -1,7 +1,6 @@
 package plans
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
@@ -41,14 +40,13 @@ func (l *loader) gateAnyRegression(own []*pb.Gate) {
 	s.Part = l.plan.Selection.Study == ""
 }
 
-// lanesBehind names the lanes that a gate's figure needs: its own, a replay's twin, and every level of a capacity.
+// lanesBehind names the lanes that a gate's figure needs: its own, its companions, and every level of a capacity.
 func lanesBehind(gate *pb.Gate, lanes []*pb.Lane) map[string]bool {
 	own := lanes[slices.IndexFunc(lanes, func(lane *pb.Lane) bool { return lane.Name == gate.Lane })]
 	needed := map[string]bool{}
 	for _, lane := range lanes {
 		if lane == own || gate.Metric == metric.Capacity.Name && lane.Family == own.Family {
-			needed[lane.Name] = true
-			needed[cmp.Or(lane.ReplayLane, lane.ReplayOf, lane.Name)] = true
+			chooseWithCompanions(needed, lanes, lane)
 		}
 	}
 	return needed

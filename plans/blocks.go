@@ -154,11 +154,11 @@ func layOutBlocks(s *pb.Schedule, groups [][]uint32, agents []string, order func
 	return blocks
 }
 
-// laneGroups lists the lanes that share launches. A replay always stays with the lane that it replays.
+// laneGroups lists the lanes that share launches. Those that run together are never parted.
 func laneGroups(lanes []*pb.Lane, isolation string) [][]uint32 {
 	var groups [][]uint32
 	for i, lane := range lanes {
-		if i == 0 || isolation == isolateLanes && lane.ReplayOf == "" {
+		if i == 0 || isolation == isolateLanes && !experiment.RunTogether(lanes[i-1], lane) {
 			groups = append(groups, nil)
 		}
 		last := len(groups) - 1

@@ -32,6 +32,7 @@ func (l *loader) expandLanes(spec *planSpec) {
 	}
 	writtenNames := map[string]bool{}
 	expandedNames := map[string]bool{}
+	var expanded []expandedLane
 	for i := range spec.Lanes {
 		written := &spec.Lanes[i]
 		l.checkNewName(written, &written.Name, "lane", writtenNames)
@@ -51,7 +52,9 @@ func (l *loader) expandLanes(spec *planSpec) {
 			}
 		}
 		l.schedule.Lanes = append(l.schedule.Lanes, lanes...)
+		expanded = append(expanded, expandedLane{laneSpec: written, lanes: lanes})
 	}
+	l.joinAlongside(expanded)
 }
 
 // expandLane makes a lane for each sweep point, load level and cache mode, if there is room for them.

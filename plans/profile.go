@@ -78,12 +78,12 @@ func checkProfile(s *pb.Schedule, p *pb.Profile) error {
 
 func isNewKey(key string) bool { return key != "" && len(vars.Names(key)) == 0 }
 
-// withTwin names a lane, and the replay that it cannot run without.
+// withTwin names a lane, and those that it cannot run without.
 func withTwin(lanes []*pb.Lane, name string) map[string]bool {
 	chosen := map[string]bool{}
 	for _, lane := range lanes {
-		if slices.Contains([]string{lane.Name, lane.ReplayLane, lane.ReplayOf}, name) && name != "" {
-			chosen[lane.Name] = true
+		if lane.Name == name {
+			chooseWithCompanions(chosen, lanes, lane)
 		}
 	}
 	return chosen

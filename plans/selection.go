@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -135,16 +136,21 @@ func (l *loader) applySelection() {
 	s.DiagnosticOnly = s.DiagnosticOnly || s.Part || selection.Once
 }
 
-// chooseLanes names the lanes that were asked for. A replay and its twin need each other.
+// chooseLanes names the lanes that were asked for. Some lanes need others.
 func (l *loader) chooseLanes(asked []string) map[string]bool {
 	chosen := map[string]bool{}
 	for _, name := range asked {
 		for _, lane := range l.lanesNamed(&name) {
-			chosen[lane.Name] = true
-			chosen[cmp.Or(lane.ReplayLane, lane.ReplayOf, lane.Name)] = true
+			chooseWithCompanions(chosen, l.schedule.Lanes, lane)
 		}
 	}
 	return chosen
+}
+
+func chooseWithCompanions(chosen map[string]bool, all []*pb.Lane, lane *pb.Lane) {
+	for _, each := range experiment.WithCompanions(all, lane) {
+		chosen[each.Name] = true
+	}
 }
 
 func (l *loader) keepLanes(chosen map[string]bool) {

@@ -54,7 +54,7 @@ func TurnOrder(launches, round int) []int {
 // unless its workload brings its own arrivals. Hooks enclose a phase, so they keep it whole.
 func MayAlternateRequests(schedule *pb.Schedule, lane *pb.Lane) bool {
 	hasHooks := func(arm *pb.Arm) bool { return len(arm.BeforePhase)+len(arm.AfterPhase) > 0 }
-	serial := lane.Concurrency <= 1 && lane.Rate == 0 && lane.Search == nil
+	serial := lane.Concurrency <= 1 && lane.Rate == 0 && lane.Search == nil && lane.Alongside == ""
 	return serial && !lane.Divergence && !slices.ContainsFunc(schedule.Arms, hasHooks)
 }
 

@@ -16,11 +16,11 @@ func (l *launch) watch(ctx context.Context, load measure.Load) ([]sampler.Source
 	hosts, stop := l.watchHosts(ctx, load.Measured)
 	return hosts, func() *pb.WatchPhaseResponse {
 		seen := stop()
-		if l.group.sideBySide && !load.Alternates {
+		if l.group.sideBySide && !load.SharesGPUs {
 			return seen
 		}
 		if load.Measured {
-			// The readings are of another launch's memory or turns too, but throttling still bears on the result.
+			// The readings are of another launch or lane too, but throttling still bears on the result.
 			seen.Notices = append(seen.Notices, throttleNotices(seen.Gpus)...)
 		}
 		seen.Gpus = nil

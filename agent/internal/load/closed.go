@@ -36,6 +36,9 @@ func (r *runner) wave(ctx context.Context, round int) bool {
 				c.conn = nil
 			}
 			c.playFrom(ctx, first)
+			if r.StreamEnded != nil && !r.Rounds {
+				r.StreamEnded()
+			}
 		})
 	}
 	connected.Wait()

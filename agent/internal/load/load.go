@@ -49,6 +49,8 @@ type Phase struct {
 	Done func(Result)
 	// Enough, if set, is asked before each further case. Once it holds, those in flight end and no more are sent.
 	Enough func() bool
+	// StreamEnded, if set, is called when one of a closed loop without rounds has sent all that it will.
+	StreamEnded func()
 	// AwaitTurn, if set, is called before each case of a lone stream. The phase's clock stands still meanwhile.
 	AwaitTurn func(index int)
 

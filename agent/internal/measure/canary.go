@@ -51,6 +51,12 @@ func (t *traffic) note(lane *pb.Lane, result load.Result) {
 	}
 }
 
+func (t *traffic) noteStreams(inFlight int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.streams = max(t.streams, inFlight)
+}
+
 // canaryRun is the canary of one launch.
 type canaryRun struct {
 	*Session

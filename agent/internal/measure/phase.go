@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/agent/internal/load"
@@ -16,6 +18,7 @@ import (
 type phaseRun struct {
 	lane     *pb.Lane
 	load     *load.Phase
+	start    *pb.PhaseStart
 	measured bool
 	// scrapesEachRequest is set where the counters are read between requests, and not once for the phase.
 	scrapesEachRequest bool
@@ -23,6 +26,8 @@ type phaseRun struct {
 	prober *prober
 	// alternates is set where its cases take turns with those of other launches.
 	alternates bool
+	// group is set where other lanes run at the same time.
+	group *laneGroup
 
 	// The rest is known once it has run.
 	totals    load.Totals
@@ -35,6 +40,23 @@ type phaseRun struct {
 }
 
 func (s *Session) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase, prober *prober) error {
+	run := s.newRun(ctx, lane, phase, prober)
+	s.emitStart(run)
+	s.closeCalls()
+	if err := s.send(ctx, run); err != nil {
+		return err
+	}
+	s.closeStreams()
+	s.readCounters(ctx, run)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	s.emitEnd(run)
+	return nil
+}
+
+// newRun sends nothing yet.
+func (s *Session) newRun(ctx context.Context, lane *pb.Lane, phase *pb.Phase, prober *prober) *phaseRun {
 	source := s.block.cases.sources[lane]
 	set := s.block.cases.set(lane, phase)
 	run := &phaseRun{
@@ -63,28 +85,33 @@ func (s *Session) sendPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase,
 		prober.shape(run.load, lane)
 		probe = prober.step.Probe
 	}
+	run.start = &pb.PhaseStart{
+		Phase: phase.Name, Cases: uint32(run.load.Count), OpenLoop: run.load.Streams == 0,
+		SharedPrefixShare: set.sharedPrefixShare, WorkloadSha256: set.SHA256, Probe: probe,
+		WorkloadVersion: source.Description.GetName() + " " + source.Description.GetVersion(),
+	}
+	return run
+}
+
+func (s *Session) emitStart(run *phaseRun) {
 	for _, name := range run.load.Lanes {
-		s.emitMeasured(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: &pb.PhaseStart{
-			Lane: name, Phase: phase.Name, Cases: uint32(run.load.Count), OpenLoop: run.load.Streams == 0,
-			SharedPrefixShare: set.sharedPrefixShare, WorkloadSha256: set.SHA256, Probe: probe,
-			WorkloadVersion: source.Description.GetName() + " " + source.Description.GetVersion(),
-		}}})
+		start := proto.CloneOf(run.start)
+		start.Lane = name
+		s.emitMeasured(&pb.Record{Body: &pb.Record_PhaseStart{PhaseStart: start}})
 	}
-	if err := s.send(ctx, run); err != nil {
-		return err
-	}
-	s.readCounters(ctx, run)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
+}
+
+func (s *Session) emitEnd(run *phaseRun) {
 	for _, name := range run.load.Lanes {
 		end := run.end(name)
-		if prober != nil {
-			prober.finish(end)
+		if run.prober != nil {
+			run.prober.finish(end)
+		}
+		if run.group != nil {
+			run.group.addOvertime(end)
 		}
 		s.emitMeasured(&pb.Record{Body: &pb.Record_PhaseEnd{PhaseEnd: end}})
 	}
-	return nil
 }
 
 // send runs the load under watch, and returns once its rows are in the spool.
@@ -110,21 +137,22 @@ func (s *Session) send(ctx context.Context, run *phaseRun) error {
 		}
 		rows.add(result, changes)
 	}
-	s.closeCalls()
 
 	watch := s.watch(ctx, run)
 	self := host.WatchSelf(s.block.Abort)
 	var loadErr, checkErr error
 	run.totals, loadErr = run.load.Run(sending)
+	if run.group != nil {
+		run.group.finish(run)
+	}
 	watch.sampler.Stop()
-	s.traffic.streams = max(s.traffic.streams, run.totals.PeakInFlight)
+	s.traffic.noteStreams(run.totals.PeakInFlight)
 	if run.alternates {
 		// Winding up would come between the last requests of a pair.
 		s.Turns.AwaitPhaseEnd(sending)
 	}
 	run.cpuShare = self.Stop().CPUShare
 	watch.finish()
-	s.closeStreams()
 	run.tallies, checkErr = rows.finish()
 	s.Sink.Flush(ctx)
 

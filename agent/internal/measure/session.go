@@ -42,8 +42,8 @@ type Sink interface {
 // Load describes a phase to those that watch it.
 type Load struct {
 	Measured bool
-	// Alternates is set where its requests take turns with those of other launches.
-	Alternates bool
+	// SharesGPUs is set where they also serve another launch's turns, or another lane.
+	SharesGPUs bool
 }
 
 // Session measures one launch.
@@ -95,30 +95,57 @@ func (s *Session) Close() { s.closeCalls() }
 
 // Run sends every phase of the block, and then the canary. Prepare comes first.
 func (s *Session) Run(ctx context.Context) error {
-	for _, lane := range s.block.cases.lanes {
-		for _, phase := range lane.Phases {
-			if s.discarded && phase.Kind != pb.PhaseKind_PHASE_KIND_WARMUP {
-				continue
-			}
-			s.awaitPhase(ctx, lane, phase)
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			if err := s.runPhase(ctx, lane, phase); err != nil {
-				return err
-			}
+	for lanes := s.block.cases.lanes; len(lanes) > 0; {
+		together := experiment.WithCompanions(lanes, lanes[0])
+		if err := s.runLanes(ctx, together); err != nil {
+			return err
 		}
+		lanes = lanes[len(together):]
 	}
 	s.askCanary(ctx)
 	return nil
 }
 
-func (s *Session) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase) error {
+// runLanes runs a lane, or some that run alongside each other. Those warm up one by one.
+func (s *Session) runLanes(ctx context.Context, lanes []*pb.Lane) error {
+	var measured []*pb.Phase
+	for _, lane := range lanes {
+		first := slices.IndexFunc(lane.Phases, isMeasured)
+		for _, phase := range lane.Phases[:first] {
+			if err := s.runPhase(ctx, []*pb.Lane{lane}, phase, 0); err != nil {
+				return err
+			}
+		}
+		if len(lane.Phases)-first > len(measured) {
+			measured = lane.Phases[first:]
+		}
+	}
+	for iteration, phase := range measured {
+		if err := s.runPhase(ctx, lanes, phase, iteration); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runPhase counts the measured phases from 0 in iteration. Those before them go with the first.
+func (s *Session) runPhase(ctx context.Context, lanes []*pb.Lane, phase *pb.Phase, iteration int) error {
+	if s.discarded && phase.Kind != pb.PhaseKind_PHASE_KIND_WARMUP {
+		return nil
+	}
+	s.awaitPhase(ctx, iteration)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	lane := lanes[0]
 	if !isMeasured(phase) {
 		return s.sendPhase(ctx, lane, phase, nil)
 	}
 	measure := s.underProfilers(ctx, func() error {
-		if lane.Search != nil {
+		switch {
+		case len(lanes) > 1:
+			return s.sendAlongside(ctx, lanes, phase.Name)
+		case lane.Search != nil:
 			return s.runSearch(ctx, lane, phase)
 		}
 		return s.sendPhase(ctx, lane, phase, nil)
@@ -130,8 +157,3 @@ func (s *Session) runPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase) 
 }
 
 func isMeasured(phase *pb.Phase) bool { return phase.Kind == pb.PhaseKind_PHASE_KIND_MEASURED }
-
-// iterationOf counts a lane's measured phases from 0. The phases before them go with the first.
-func iterationOf(lane *pb.Lane, phase *pb.Phase) int {
-	return max(0, slices.Index(lane.Phases, phase)-slices.IndexFunc(lane.Phases, isMeasured))
-}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Turns lets launches that are up at once be measured alternately. Each Await returns when the launch's turn has come.
@@ -18,9 +17,9 @@ type Turns interface {
 	SharesCounters() bool
 }
 
-func (s *Session) awaitPhase(ctx context.Context, lane *pb.Lane, phase *pb.Phase) {
+func (s *Session) awaitPhase(ctx context.Context, iteration int) {
 	if s.Turns != nil {
-		s.Turns.AwaitPhase(ctx, iterationOf(lane, phase))
+		s.Turns.AwaitPhase(ctx, iteration)
 		s.forgetOtherTurns(ctx)
 	}
 }

@@ -35,14 +35,18 @@ type phaseWatch struct {
 func (s *Session) watch(ctx context.Context, run *phaseRun) phaseWatch {
 	w := phaseWatch{run: run, stopHosts: func() *pb.WatchPhaseResponse { return &pb.WatchPhaseResponse{} }}
 	var sources []sampler.Source
-	if s.Watch != nil {
-		sources, w.stopHosts = s.Watch(ctx, Load{Measured: run.measured, Alternates: run.alternates})
+	log := &s.Log
+	if run.follows() {
+		log = &sampler.Log{}
+	} else if s.Watch != nil {
+		load := Load{Measured: run.measured, SharesGPUs: run.alternates || run.group != nil}
+		sources, w.stopHosts = s.Watch(ctx, load)
 	}
 	for i, host := range sources {
 		sources[i].Read = func(ctx context.Context) []*pb.Reading { return w.own(host.Read(ctx)) }
 	}
 	// Otherwise the pages are being read already, and the server has one request at a time.
-	if !run.scrapesEachRequest {
+	if !run.scrapesEachRequest && !run.follows() {
 		sources = append(sources, s.gauges...)
 	}
 	progress := &load.Progress{}
@@ -53,7 +57,7 @@ func (s *Session) watch(ctx context.Context, run *phaseRun) phaseWatch {
 			return []*pb.Reading{{Gauge: pb.Gauge_GAUGE_IN_FLIGHT, Value: float64(progress.InFlight.Load())}}
 		},
 	})
-	w.sampler = sampler.Start(ctx, progress.Elapsed, sources, &s.Log, func(samples *pb.Samples) {
+	w.sampler = sampler.Start(ctx, progress.Elapsed, sources, log, func(samples *pb.Samples) {
 		samples.Lane = run.lane.Name
 		samples.Phase = run.load.Name
 		s.emitMeasured(&pb.Record{Body: &pb.Record_Samples{Samples: samples}})
@@ -73,5 +77,9 @@ func (w phaseWatch) finish() {
 	seen := w.stopHosts()
 	w.run.gpus = seen.Gpus
 	w.run.notices = append(w.run.notices, seen.Notices...)
+	if w.run.group != nil {
+		// It was spent on the other lanes too.
+		seen.CpuSeconds = nil
+	}
 	w.run.processes = w.sampler.Finish(w.own(seen.Readings), seen.CpuSeconds)
 }

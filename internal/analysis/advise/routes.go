@@ -99,6 +99,10 @@ func measuredSeconds(l *tally.Lane) float64 {
 			}
 		}
 	}
+	if l.Alongside != "" {
+		// Their times overlap.
+		microseconds /= int64(len(experiment.WithCompanions(l.Collector.Schedule.Lanes, l.Lane)))
+	}
 	return float64(microseconds) / 1e6
 }
 

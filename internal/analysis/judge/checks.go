@@ -24,6 +24,7 @@ type check struct {
 var checks = []check{
 	// Was it the same job?
 	{question: finding.SameJob, ofLane: lostRequests, unpaired: lostInTotal},
+	{question: finding.SameJob, ofLane: lostOvertime},
 	{question: finding.SameJob, ofLane: blankAnswers},
 	{question: finding.SameJob, ofLane: promptTokens, unpaired: promptTokensInTotal},
 	{question: finding.SameJob, ofLane: fixedLength},

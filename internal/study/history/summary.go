@@ -118,7 +118,13 @@ func loadKey(lane *pb.Lane, schedule *pb.Schedule) string {
 	load.EqualWork = false
 	load.MaxFailures = 0
 	load.MaxFailureShare = 0
-	return hashWithFiles(load, schedule.Files)
+	key := hashWithFiles(load, schedule.Files)
+	for _, other := range schedule.Lanes {
+		if other.Alongside != "" && other.Alongside == lane.Alongside && other.Name != lane.Name {
+			key = hash(key, hashWithFiles(other, schedule.Files))
+		}
+	}
+	return key
 }
 
 // hashWithFiles covers the content of the files that the message names.

@@ -1327,9 +1327,12 @@ type PhaseEnd struct {
 	// The probe was the last of its search.
 	EndsSearch bool `protobuf:"varint,41,opt,name=ends_search,json=endsSearch,proto3" json:"ends_search,omitempty"`
 	// By the name of the process, which is empty for an arm without roles.
-	Processes     map[string]*ProcessUsage `protobuf:"bytes,150,rep,name=processes,proto3" json:"processes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Processes map[string]*ProcessUsage `protobuf:"bytes,150,rep,name=processes,proto3" json:"processes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The unmeasured requests with which the lanes alongside kept up their load until this one was done.
+	OvertimeRequests uint32 `protobuf:"varint,160,opt,name=overtime_requests,json=overtimeRequests,proto3" json:"overtime_requests,omitempty"`
+	OvertimeFailures uint32 `protobuf:"varint,161,opt,name=overtime_failures,json=overtimeFailures,proto3" json:"overtime_failures,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PhaseEnd) Reset() {
@@ -1451,6 +1454,20 @@ func (x *PhaseEnd) GetProcesses() map[string]*ProcessUsage {
 		return x.Processes
 	}
 	return nil
+}
+
+func (x *PhaseEnd) GetOvertimeRequests() uint32 {
+	if x != nil {
+		return x.OvertimeRequests
+	}
+	return 0
+}
+
+func (x *PhaseEnd) GetOvertimeFailures() uint32 {
+	if x != nil {
+		return x.OvertimeFailures
+	}
+	return 0
 }
 
 // Notice is something that an agent saw and that bears on the result. It becomes a finding.
@@ -2945,7 +2962,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05Probe\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.orchestrator.v1.ProbeKindR\x04kind\x12\x18\n" +
 	"\astreams\x18\x02 \x01(\rR\astreams\x12\x12\n" +
-	"\x04rate\x18\x03 \x01(\x01R\x04rate\"\xa6\x05\n" +
+	"\x04rate\x18\x03 \x01(\x01R\x04rate\"\x82\x06\n" +
 	"\bPhaseEnd\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x18\n" +
@@ -2961,7 +2978,9 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\tcut_short\x18( \x01(\bR\bcutShort\x12\x1f\n" +
 	"\vends_search\x18) \x01(\bR\n" +
 	"endsSearch\x12G\n" +
-	"\tprocesses\x18\x96\x01 \x03(\v2(.orchestrator.v1.PhaseEnd.ProcessesEntryR\tprocesses\x1a[\n" +
+	"\tprocesses\x18\x96\x01 \x03(\v2(.orchestrator.v1.PhaseEnd.ProcessesEntryR\tprocesses\x12,\n" +
+	"\x11overtime_requests\x18\xa0\x01 \x01(\rR\x10overtimeRequests\x12,\n" +
+	"\x11overtime_failures\x18\xa1\x01 \x01(\rR\x10overtimeFailures\x1a[\n" +
 	"\x0eProcessesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
 	"\x05value\x18\x02 \x01(\v2\x1d.orchestrator.v1.ProcessUsageR\x05value:\x028\x01B\n" +

@@ -1968,7 +1968,7 @@ type Lane struct {
 	Search *Search `protobuf:"bytes,40,opt,name=search,proto3" json:"search,omitempty"`
 	// The name of a header whose value is the same through a session.
 	SessionHeader string `protobuf:"bytes,160,opt,name=session_header,json=sessionHeader,proto3" json:"session_header,omitempty"`
-	// The lane whose measured phases this one's run beside.
+	// Lanes whose measured phases run at the same time all have the name of the first of them, and follow it.
 	Alongside string `protobuf:"bytes,161,opt,name=alongside,proto3" json:"alongside,omitempty"`
 	// Set for one of the lanes that a frontier gives.
 	Frontier      *Frontier `protobuf:"bytes,162,opt,name=frontier,proto3" json:"frontier,omitempty"`
