@@ -28,8 +28,8 @@ type overtime struct {
 
 var errAllDone = errors.New("every lane is done")
 
-// sendAlongside sends the measured phase of that name in each lane. A lane with fewer iterations only keeps up its load.
-// The server's counters cannot tell the lanes apart, so none has figures from them.
+// sendAlongside sends the measured phase of that name in each lane. One with fewer iterations only keeps up its
+// load. The server's counters cannot tell the lanes apart, so none has figures from them.
 func (s *Session) sendAlongside(ctx context.Context, lanes []*pb.Lane, phase string) error {
 	c := &laneGroup{overtime: map[*pb.Lane]*overtime{}}
 	for _, lane := range lanes {
