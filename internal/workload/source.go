@@ -166,7 +166,7 @@ func (s *Source) Next(ctx context.Context, exchange *plugins.Exchange) (*plugins
 	if err != nil || request == nil {
 		return nil, err
 	}
-	return request, cases.CheckRequest(request)
+	return request, cases.CheckNext(request)
 }
 
 // Close stops a plugin and all that it started.

@@ -6,15 +6,14 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
-	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-const maxTurns = workload.MaxTurns
-
-// caller sends cases one after another.
+// caller sends requests one after another: those of a stream's cases, or of one sub-session.
 type caller struct {
 	*runner
 	// conn is open already for the next request, or nil.
@@ -23,7 +22,7 @@ type caller struct {
 	// due is the scheduled time of the next request, in an open loop.
 	due    time.Time
 	capped bool
-	// lastEnd is when the previous response ended.
+	// lastEnd is when the previous response ended, or the think time after it.
 	lastEnd    time.Time
 	lastFailed bool
 }
@@ -36,40 +35,59 @@ func (j job) caseID() string {
 	return j.testCase.Id + "#" + strconv.Itoa(j.cycle+1)
 }
 
-// play sends a case once for each lane.
+// play sends a case once for each lane, with all its sub-sessions.
 func (c *caller) play(ctx context.Context, j job) {
 	for _, lane := range c.Lanes {
-		if !c.playTurns(ctx, j, lane) {
+		t := &tree{job: j, lane: lane}
+		c.playTurns(ctx, session{tree: t, Case: j.testCase, category: j.testCase.Category}, j.opening)
+		c.lastEnd = later(c.lastEnd, t.all.wait())
+		if ctx.Err() != nil {
 			return
 		}
 	}
 }
 
-// playTurns sends a case to its last turn, and reports whether it got there before the phase was stopped.
-func (c *caller) playTurns(ctx context.Context, j job, lane string) bool {
-	request := j.testCase.Request
-	encoded := j.opening
+// playTurns sends a session to its last turn, or until a turn fails or the phase ends.
+func (c *caller) playTurns(ctx context.Context, s session, encoded engine.Encoded) {
+	request := s.Request
 	for turn := uint32(1); ; turn++ {
-		row := &pb.Row{
-			Lane: lane, Phase: c.Name, CaseId: j.caseID(), Turn: turn, Category: j.testCase.Category,
-			Round: uint32(c.round), RequestSha256: encoded.SHA256, AskedPromptTokens: request.PromptTokens,
-			AskedCompletionTokens: encoded.FixedOutput, MaxTokens: encoded.MaxTokens,
+		row := c.newRow(s, turn, request, encoded)
+		if !c.think(ctx, row, s.tree.replica) {
+			return
 		}
-		answer := c.send(ctx, j.replica, encoded.Request, row)
+		answer := c.send(ctx, s.tree.replica, encoded.Request, row)
 		if cutOff(row, ctx.Err() != nil) {
-			return false
+			return
 		}
-		exchange := &plugins.Exchange{Case: j.testCase, Turn: turn, Request: request, Answer: answer}
+		exchange := &plugins.Exchange{Case: s.Case, Turn: turn, Request: request, Answer: answer}
 		request = nil
-		if row.Ok && j.testCase.Conversation {
-			request = c.nextTurn(ctx, exchange)
+		if row.Ok && s.Conversation {
+			request = c.nextTurn(ctx, s, exchange)
 		}
-		c.Done(Result{Row: row, Exchange: exchange, Last: request == nil})
-		if request == nil {
-			return true
+		row.FollowUps = uint32(cases.FollowUps(request))
+		c.Done(Result{Row: row, Exchange: exchange, Last: !cases.Sends(request)})
+		c.playSubSessions(ctx, s, turn, request.GetSubSessions())
+		if !cases.Sends(request) {
+			return
 		}
-		encoded = c.Encode(request, j.cycle, j.replica)
+		encoded = c.encodeTurn(s.tree.job, s.path, request)
 	}
+}
+
+func (c *caller) newRow(s session, turn uint32, request *plugins.Request, encoded engine.Encoded) *pb.Row {
+	row := &pb.Row{
+		Lane: s.tree.lane, Phase: c.Name, CaseId: s.id(), Turn: turn, Category: s.category,
+		Round: uint32(c.round), RequestSha256: encoded.SHA256, AskedPromptTokens: request.PromptTokens,
+		AskedCompletionTokens: encoded.FixedOutput, MaxTokens: encoded.MaxTokens,
+		ReusableTokens: request.ReusableTokens,
+	}
+	if !c.Sessions.SkipThinkTime {
+		row.DelayUs = request.DelayUs
+	}
+	if s.depth > 0 {
+		row.RootCaseId = s.tree.caseID()
+	}
+	return row
 }
 
 // cutOff reports whether a request failed because the phase was stopped, and so says nothing about the server. An
@@ -79,16 +97,25 @@ func cutOff(row *pb.Row, stopped bool) bool {
 	return stopped && !answered
 }
 
-func (c *caller) nextTurn(ctx context.Context, exchange *plugins.Exchange) *plugins.Request {
+func (c *caller) nextTurn(ctx context.Context, s session, exchange *plugins.Exchange) *plugins.Request {
 	request, err := c.Next(ctx, exchange)
-	if request != nil && exchange.Turn == maxTurns {
-		err = fmt.Errorf("conversation %s is past the limit of %d turns", exchange.Case.Id, maxTurns)
+	if err == nil {
+		followUps := s.tree.followUps.Add(int64(cases.FollowUps(request)))
+		err = cases.CheckGrowth(cases.Place{Depth: s.depth, Turn: exchange.Turn, FollowUps: int(followUps)}, request)
 	}
 	if err != nil {
-		c.fail(err)
+		c.fail(fmt.Errorf("conversation %s, after turn %d: %w", s.id(), exchange.Turn, err))
 		return nil
 	}
 	return request
+}
+
+// dropConn gives up a connection that was opened ahead, before a wait in which the server might close it.
+func (c *caller) dropConn() {
+	if c.conn != nil {
+		c.conn.Close()
+		c.conn = nil
+	}
 }
 
 func (c *caller) send(ctx context.Context, replica int, request stream.Request, row *pb.Row) *plugins.Answer {

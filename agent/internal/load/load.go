@@ -54,6 +54,8 @@ type Phase struct {
 	// AwaitTurn, if set, is called before each case of a lone stream. The phase's clock stands still meanwhile.
 	AwaitTurn func(index int)
 
+	Sessions Sessions
+
 	// Progress, if set, is kept up to date.
 	Progress *Progress
 }
@@ -62,7 +64,7 @@ type Phase struct {
 type Totals struct {
 	Wall         time.Duration
 	PeakInFlight int
-	// Idle is the time that a closed loop's streams spent between requests, and Busy the time in them.
+	// Idle is the time that a closed loop's streams spent between requests, and Busy that in them or in think time.
 	Idle, Busy time.Duration
 }
 
@@ -121,7 +123,7 @@ func (r *runner) prepare(ctx context.Context) {
 	defer close(r.jobs)
 	for next := range r.inOrder() {
 		next.replica = next.index % max(1, len(r.Replicas))
-		next.opening = r.Encode(next.testCase.Request, next.cycle, next.replica)
+		next.opening = r.encodeTurn(next, "", next.testCase.Request)
 		select {
 		case r.jobs <- next:
 		case <-ctx.Done():

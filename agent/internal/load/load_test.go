@@ -57,7 +57,7 @@ func (c fakeConn) Send(_ stream.Request, row *pb.Row) (time.Time, stream.Reply) 
 	return sent, stream.Reply{Answer: &plugins.Answer{}}
 }
 
-func cases(ids string) []*plugins.Case {
+func casesOf(ids string) []*plugins.Case {
 	var listed []*plugins.Case
 	for id := range strings.FieldsSeq(ids) {
 		listed = append(listed, &plugins.Case{Id: id, Request: &plugins.Request{}, Conversation: id == "c"})
@@ -113,39 +113,39 @@ func TestWhenRequestsAreSent(t *testing.T) {
 		totals  Totals
 	}{
 		"a closed loop refills each stream": {
-			Phase{Cases: cases("a b"), Count: 3, Streams: 2}, 0,
+			Phase{Cases: casesOf("a b"), Count: 3, Streams: 2}, 0,
 			"a#2@10 a@0 b@0", Totals{Wall: 30 * ms, PeakInFlight: 2, Busy: 50 * ms},
 		},
 		"the clock stands still during the turns of others": {
-			Phase{Cases: cases("a"), Duration: 25 * ms, Streams: 1, AwaitTurn: func(int) { time.Sleep(time.Hour) }}, 0,
+			Phase{Cases: casesOf("a"), Duration: 25 * ms, Streams: 1, AwaitTurn: func(int) { time.Sleep(time.Hour) }}, 0,
 			"a#2@10 a#3@20 a@0", Totals{Wall: 30 * ms, PeakInFlight: 1, Busy: 30 * ms},
 		},
 		"a round waits for its slowest": {
-			Phase{Cases: cases("a b"), Count: 4, Streams: 2, Rounds: true}, 0,
+			Phase{Cases: casesOf("a b"), Count: 4, Streams: 2, Rounds: true}, 0,
 			"a#2@30 a@0 b#2@30 b@0", Totals{Wall: 60 * ms, PeakInFlight: 2, Busy: 80 * ms},
 		},
 		"a duration lets the last request finish": {
-			Phase{Cases: cases("a"), Duration: 25 * ms, Streams: 1}, 0,
+			Phase{Cases: casesOf("a"), Duration: 25 * ms, Streams: 1}, 0,
 			"a#2@10 a#3@20 a@0", Totals{Wall: 30 * ms, PeakInFlight: 1, Busy: 30 * ms},
 		},
 		"connecting is idle time": {
-			Phase{Cases: cases("a"), Count: 2, Streams: 1}, 4 * ms,
+			Phase{Cases: casesOf("a"), Count: 2, Streams: 1}, 4 * ms,
 			"a#2@14 a@0", Totals{Wall: 24 * ms, PeakInFlight: 1, Idle: 4 * ms, Busy: 20 * ms},
 		},
 		"so is the workload's time between turns": {
-			Phase{Cases: cases("c"), Count: 1, Streams: 1, Next: twoTurns}, 0,
+			Phase{Cases: casesOf("c"), Count: 1, Streams: 1, Next: twoTurns}, 0,
 			"c'@15 c@0", Totals{Wall: 25 * ms, PeakInFlight: 1, Idle: 5 * ms, Busy: 20 * ms},
 		},
 		"a replay follows at once": {
-			Phase{Cases: cases("a"), Count: 1, Streams: 1, Lanes: []string{"1", "2"}}, 0,
+			Phase{Cases: casesOf("a"), Count: 1, Streams: 1, Lanes: []string{"1", "2"}}, 0,
 			"1a@0 2a@10", Totals{Wall: 20 * ms, PeakInFlight: 1, Busy: 20 * ms},
 		},
 		"an open loop waits for no answer, and connects ahead": {
-			Phase{Cases: cases("b a"), Arrivals: []time.Duration{0, 5 * ms}}, 50 * ms,
+			Phase{Cases: casesOf("b a"), Arrivals: []time.Duration{0, 5 * ms}}, 50 * ms,
 			"a@5 b@0", Totals{Wall: 30 * ms, PeakInFlight: 2, Busy: 40 * ms},
 		},
 		"a wait for the cap is lateness": {
-			Phase{Cases: cases("b a"), Arrivals: []time.Duration{0, 5 * ms}, MaxInFlight: 1, Duration: 99 * ms}, 0,
+			Phase{Cases: casesOf("b a"), Arrivals: []time.Duration{0, 5 * ms}, MaxInFlight: 1, Duration: 99 * ms}, 0,
 			"a@30+25! b@0", Totals{Wall: 99 * ms, PeakInFlight: 1, Busy: 40 * ms},
 		},
 	} {
@@ -160,7 +160,7 @@ func TestWhenRequestsAreSent(t *testing.T) {
 
 func TestATimedPhaseDoesNotSpinOnRefusals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		phase := Phase{Cases: cases("a"), Duration: 50 * ms, Streams: 1}
+		phase := Phase{Cases: casesOf("a"), Duration: 50 * ms, Streams: 1}
 		rows, _, err := run(t.Context(), t, phase, &fakeTransport{failure: pb.Cause_CAUSE_REJECTED})
 		Must(t, err)
 		Equal(t, "rows", rows, "a#2@20 a#3@40 a@0")
@@ -171,7 +171,7 @@ func TestAStoppedPhaseKeepsNoRowThatItCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 15*ms)
 		defer cancel()
-		rows, _, err := run(ctx, t, Phase{Cases: cases("a b"), Count: 9, Streams: 1}, &fakeTransport{})
+		rows, _, err := run(ctx, t, Phase{Cases: casesOf("a b"), Count: 9, Streams: 1}, &fakeTransport{})
 		Equal(t, "rows", rows, "a@0")
 		Equal(t, "error", err, context.DeadlineExceeded)
 	})
@@ -194,7 +194,7 @@ func TestAWorkloadsFailureEndsThePhase(t *testing.T) {
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			phase := Phase{Cases: cases("c a"), Count: 2, Streams: 1, Next: next}
+			phase := Phase{Cases: casesOf("c a"), Count: 2, Streams: 1, Next: next}
 			rows, _, err := run(t.Context(), t, phase, &fakeTransport{})
 			Says(t, fmt.Sprint(err), says)
 			Omits(t, rows, "a@")

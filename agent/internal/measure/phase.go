@@ -73,6 +73,7 @@ func (s *Session) newRun(ctx context.Context, lane *pb.Lane, phase *pb.Phase, pr
 	run.load.Transport = s.transport()
 	run.load.Replicas = s.takerNames()
 	run.load.Next = source.Next
+	run.load.Sessions = s.sessionRules(run, phase, scope)
 	shortens := shortensAnswers(lane, source, set.Cases)
 	run.load.Encode = func(request *plugins.Request, cycle, replica int) engine.Encoded {
 		if shortens {

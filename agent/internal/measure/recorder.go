@@ -87,7 +87,7 @@ func (r *recorder) count(result load.Result, changes *pb.Counters) {
 	defer r.mu.Unlock()
 	t := r.tallies[row.Lane]
 	t.rows++
-	t.busyUs += row.EndUs
+	t.busyUs += row.DelayUs + row.EndUs
 	t.counters = scrape.Add(t.counters, changes)
 	t.work.Add(workOf(row))
 	t.quotesEmpty = t.quotesEmpty || quotesEmptyAnswer(result.Exchange)

@@ -57,7 +57,7 @@ func addProgress(progress *pb.Progress, record *pb.Record, now time.Time) {
 			progress.FailedRows++
 		}
 		ofCompanion := record.Incarnation != "" && record.Incarnation != progress.Incarnation
-		if body.Row.Turn <= 1 && body.Row.Lane == progress.Lane && !ofCompanion {
+		if experiment.OpensCase(body.Row) && body.Row.Lane == progress.Lane && !ofCompanion {
 			progress.PhaseRows++
 		}
 	case *pb.Record_Log:

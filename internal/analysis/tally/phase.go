@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -21,7 +22,7 @@ type Phase struct {
 	// sentTo counts the rows of each replica, where the client gave them their turns, and busyUs totals their times.
 	sentTo map[string]int
 	busyUs map[string]int64
-	// laterTurns counts the rows past a conversation's opening.
+	// laterTurns counts the rows past a case's opening, its sub-sessions' among them.
 	laterTurns int
 	Whole      span
 	rounds     map[uint32]*span
@@ -52,7 +53,7 @@ func (p *Phase) count(request metric.Request, miss bool) {
 	if miss {
 		p.Counts.Misses++
 	}
-	if request.Turn > 1 {
+	if !experiment.OpensCase(request.Row) {
 		p.laterTurns++
 	}
 	if request.Replica != "" {

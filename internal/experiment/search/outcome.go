@@ -80,7 +80,7 @@ func (t *Tally) Add(row *pb.Row) {
 	o := observation{
 		due:         float64(row.StartUs-row.GetLatenessUs()) / 1e6,
 		firstOutput: float64(row.StartUs+cmp.Or(row.GetFirstOutputUs(), row.EndUs)) / 1e6,
-		opening:     row.Turn <= 1,
+		opening:     row.Turn <= 1 && row.RootCaseId == "",
 	}
 	o.strain, o.worst = t.strainOf(row)
 	o.lost = o.worst == Failures || o.worst == BlankAnswers

@@ -49,7 +49,7 @@ func Check(c *plugins.Case) error {
 			return err
 		}
 	}
-	return CheckRequest(c.GetRequest())
+	return checkOpening(c.GetRequest())
 }
 
 // CheckRequest says why a request cannot be sent, if it cannot.
@@ -67,6 +67,9 @@ func CheckRequest(r *plugins.Request) error {
 		if header.IsAgents(name) {
 			return fmt.Errorf("the agent sets the header %s in every request", name)
 		}
+	}
+	if err := checkDelay(r); err != nil {
+		return err
 	}
 	objects := []string{r.GetBodyJson()}
 	for _, message := range r.GetMessages() {

@@ -1897,7 +1897,10 @@ type Row struct {
 	// The think time before it.
 	DelayUs int64 `protobuf:"varint,161,opt,name=delay_us,json=delayUs,proto3" json:"delay_us,omitempty"`
 	// The case whose session started this one's, which case_id then begins with.
-	RootCaseId    string `protobuf:"bytes,162,opt,name=root_case_id,json=rootCaseId,proto3" json:"root_case_id,omitempty"`
+	RootCaseId string `protobuf:"bytes,162,opt,name=root_case_id,json=rootCaseId,proto3" json:"root_case_id,omitempty"`
+	// The requests that its answer made due: the next turn, and the openings of sub-sessions. A session tree with fewer
+	// rows than these add up to was cut short by the end of its phase.
+	FollowUps     uint32 `protobuf:"varint,163,opt,name=follow_ups,json=followUps,proto3" json:"follow_ups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2336,6 +2339,13 @@ func (x *Row) GetRootCaseId() string {
 		return x.RootCaseId
 	}
 	return ""
+}
+
+func (x *Row) GetFollowUps() uint32 {
+	if x != nil {
+		return x.FollowUps
+	}
+	return 0
 }
 
 type UnreadField struct {
@@ -3037,7 +3047,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
-	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\x95\x15\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xb5\x15\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -3107,7 +3117,9 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x0freusable_tokens\x18\xa0\x01 \x01(\rH\x0eR\x0ereusableTokens\x88\x01\x01\x12\x1a\n" +
 	"\bdelay_us\x18\xa1\x01 \x01(\x03R\adelayUs\x12!\n" +
 	"\froot_case_id\x18\xa2\x01 \x01(\tR\n" +
-	"rootCaseId\x1a9\n" +
+	"rootCaseId\x12\x1e\n" +
+	"\n" +
+	"follow_ups\x18\xa3\x01 \x01(\rR\tfollowUps\x1a9\n" +
 	"\vScoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a;\n" +
