@@ -78,6 +78,7 @@ func outlineLane(l *tally.Lane) *document.Lane {
 		Noise: []*document.Noise{}, ByAgent: []*document.GroupEffect{}, ByGPUModel: []*document.GroupEffect{},
 	}
 	d.Divergence = l.Divergence
+	d.Alongside = experiment.Alongside(l.Collector.Schedule.Lanes, l.Lane)
 	if l.EqualOutput {
 		d.Equal = append(d.Equal, "output")
 	}

@@ -17,3 +17,13 @@ func RunTogether(a, b *pb.Lane) bool {
 func WithCompanions(all []*pb.Lane, lane *pb.Lane) []*pb.Lane {
 	return slices.DeleteFunc(slices.Clone(all), func(other *pb.Lane) bool { return !RunTogether(lane, other) })
 }
+
+// Alongside names the other lanes whose measured phases run at the same time as a lane's.
+func Alongside(all []*pb.Lane, lane *pb.Lane) (names []string) {
+	for _, other := range all {
+		if lane.Alongside != "" && other.Alongside == lane.Alongside && other.Name != lane.Name {
+			names = append(names, other.Name)
+		}
+	}
+	return names
+}

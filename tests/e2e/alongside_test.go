@@ -21,6 +21,8 @@ lanes:
 	Equal(t, "launches with a queue time", d.Lanes["chat"].Arms["A"].Metrics["queue_time"].Count, 0)
 	ttft := d.Lanes["chat"].Arms["A"].Metrics["ttft"]
 	AtLeast(t, "chat's median ttft, behind batch requests of 51 ms", ttft.Median, 0.03)
+	Says(t, r.ok("validate", "plan.yaml"), "4 requests/s, alongside batch")
+	Says(t, r.ok("report", "--format", "html"), "cold cache, alongside chat")
 	Omits(t, d.Warnings, "counted", "counters")
 }
 

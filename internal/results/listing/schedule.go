@@ -88,7 +88,7 @@ func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFin
 		if last := len(phases) - 1; lane.Search != nil {
 			phases[last] = scheduledProbes(lane, lane.Phases[last])
 		}
-		t.Add(lane.Name, load(lane, arrivals(lane)), lane.PrimaryMetric, strings.Join(phases, ", "))
+		t.Add(lane.Name, load(lane, arrivals(lane))+alongside(s, lane), lane.PrimaryMetric, strings.Join(phases, ", "))
 	}
 	return t
 }
@@ -188,6 +188,13 @@ func load(lane *pb.Lane, own *Arrivals) string {
 		return fmt.Sprintf("%s of %d", text.Count(lane.Rounds, "round"), max(1, lane.Concurrency))
 	}
 	return fmt.Sprint("concurrency ", max(1, lane.Concurrency))
+}
+
+func alongside(s *pb.Schedule, lane *pb.Lane) string {
+	if others := experiment.Alongside(s.Lanes, lane); len(others) > 0 {
+		return ", alongside " + strings.Join(others, " and ")
+	}
+	return ""
 }
 
 func scheduledArms(s *pb.Schedule) *page.Table {

@@ -86,10 +86,14 @@ func (v view) laneCards() (cards []page.LaneCard) {
 }
 
 func loadAndCache(lane *document.Lane) string {
-	if lane.Cache != "cold" && lane.Cache != "warm" {
-		return levelOf(lane)
+	load := levelOf(lane)
+	if lane.Cache == "cold" || lane.Cache == "warm" {
+		load += ", " + lane.Cache + " cache"
 	}
-	return levelOf(lane) + ", " + lane.Cache + " cache"
+	if len(lane.Alongside) > 0 {
+		load += ", alongside " + strings.Join(lane.Alongside, " and ")
+	}
+	return load
 }
 
 // laneFigure is the lane's gravest effect, or else the baseline's primary metric.
