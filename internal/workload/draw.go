@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"hash"
 
-	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/text"
@@ -16,25 +16,21 @@ import (
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-// Set is the cases of one draw.
-type Set struct {
-	Cases []*plugins.Case
-	// SHA256 covers the cases' ids, openings and arrivals.
-	SHA256 string
-}
-
 var errEnough = errors.New("enough cases")
 
-// Draw returns up to count cases. Its error has not been blamed, since it may be the tokenizer's.
-func (s *Source) Draw(ctx context.Context, seed uint64, count int, tokenizer plugins.Tokenizer) (*Set, error) {
-	return s.drawFirst(ctx, seed, count, count, tokenizer)
+// Draw gives up to count cases to take, one at a time, and returns the SHA-256 of their ids, openings and arrivals.
+// Its error has not been blamed, since it may be the tokenizer's or that of take.
+func (s *Source) Draw(
+	ctx context.Context, seed uint64, count int, tokenizer plugins.Tokenizer, take func(*plugins.Case) error,
+) (string, error) {
+	return s.drawFirst(ctx, seed, count, count, tokenizer, take)
 }
 
-// drawFirst returns the start of a draw of count cases, which may differ from a smaller draw.
+// drawFirst gives the start of a draw of count cases, which may differ from a smaller draw.
 func (s *Source) drawFirst(
-	ctx context.Context, seed uint64, count, wanted int, tokenizer plugins.Tokenizer,
-) (*Set, error) {
-	drawn := &collector{wanted: wanted, ids: map[string]bool{}, digest: sha256.New()}
+	ctx context.Context, seed uint64, count, wanted int, tokenizer plugins.Tokenizer, take func(*plugins.Case) error,
+) (string, error) {
+	drawn := &collector{wanted: wanted, take: take, ids: map[string]bool{}, digest: sha256.New()}
 	emit := func(c *plugins.Case) error {
 		if err := drawn.add(c); err != nil {
 			return err
@@ -43,40 +39,39 @@ func (s *Source) drawFirst(
 	}
 	err := s.workload.Cases(ctx, s.settings, &plugins.Draw{Seed: seed, Count: count, Tokenizer: tokenizer, Emit: emit})
 	if err != nil && !errors.Is(err, errEnough) {
-		return nil, err
+		return "", err
 	}
-	given := len(drawn.cases)
+	given := len(drawn.ids)
 	announced := int(s.Shape.GetCases())
 	switch {
 	case given == 0:
-		return nil, errors.New("it gave no cases")
+		return "", errors.New("it gave no cases")
 	case given < min(wanted, announced):
-		return nil, fmt.Errorf("it gave %s after announcing %d", text.Count(given, "case"), announced)
+		return "", fmt.Errorf("it gave %s after announcing %d", text.Count(given, "case"), announced)
 	}
-	return &Set{Cases: drawn.cases, SHA256: hex.EncodeToString(drawn.digest.Sum(nil))}, nil
+	return hex.EncodeToString(drawn.digest.Sum(nil)), nil
 }
 
-// collector checks, hashes and keeps the cases of a draw.
+// collector checks and hashes the cases of a draw.
 type collector struct {
 	wanted int
-	cases  []*plugins.Case
+	take   func(*plugins.Case) error
 	ids    map[string]bool
 	digest hash.Hash
 	bytes  int
+	// encoded is reused from case to case.
+	encoded []byte
 }
 
 // add returns errEnough from the last case that is wanted onwards.
 func (d *collector) add(c *plugins.Case) error {
-	if len(d.cases) == d.wanted {
+	if len(d.ids) == d.wanted {
 		return errEnough
 	}
 	if err := d.check(c); err != nil {
-		return fmt.Errorf("case %d (%q): %w", len(d.cases)+1, text.Clip(c.GetId(), 60), err)
+		return fmt.Errorf("case %d (%q): %w", len(d.ids)+1, text.Clip(c.GetId(), 60), err)
 	}
-	opening := &plugins.Case{Id: c.Id, Request: c.Request, ArrivalUs: c.ArrivalUs}
-	// Headers are a map, whose order would otherwise be random.
-	inOrder := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}
-	if _, err := inOrder.MarshalTo(d.digest, opening); err != nil {
+	if err := d.hash(c); err != nil {
 		return err
 	}
 	d.bytes += proto.Size(c)
@@ -85,11 +80,22 @@ func (d *collector) add(c *plugins.Case) error {
 			cases.MaxPhaseBytes>>30)
 	}
 	d.ids[c.Id] = true
-	d.cases = append(d.cases, c)
-	if len(d.cases) == d.wanted {
+	if err := d.take(c); err != nil {
+		return err
+	}
+	if len(d.ids) == d.wanted {
 		return errEnough
 	}
 	return nil
+}
+
+func (d *collector) hash(c *plugins.Case) (err error) {
+	opening := &plugins.Case{Id: c.Id, Request: c.Request, ArrivalUs: c.ArrivalUs}
+	d.encoded = protowire.AppendVarint(d.encoded[:0], uint64(proto.Size(opening)))
+	// Headers are a map, whose order would otherwise be random.
+	d.encoded, err = proto.MarshalOptions{Deterministic: true}.MarshalAppend(d.encoded, opening)
+	d.digest.Write(d.encoded)
+	return err
 }
 
 func (d *collector) check(c *plugins.Case) error {

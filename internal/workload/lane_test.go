@@ -15,7 +15,7 @@ func TestCheckLane(t *testing.T) {
 		chat        = pb.Endpoint_ENDPOINT_CHAT
 		completions = pb.Endpoint_ENDPOINT_COMPLETIONS
 		embeddings  = pb.Endpoint_ENDPOINT_EMBEDDINGS
-		tooLarge    = "past the limit of 2 GiB"
+		tooLarge    = "past the limit of 64 GiB"
 	)
 	for _, c := range []struct {
 		use, settings string
@@ -23,11 +23,11 @@ func TestCheckLane(t *testing.T) {
 		requests      uint32
 		want          string
 	}{
-		{"synthetic", `{"prompt_tokens": 128000}`, chat, 3000, "<nil>"},
-		{"synthetic", `{"prompt_tokens": 128000}`, chat, 5000, tooLarge},
-		{"synthetic", `{"prompt_tokens": 128000, "as_token_ids": true}`, chat, 5000, tooLarge},
-		{"needle", `{"prompt_tokens": {"min": 100000, "max": 156000}}`, chat, 5000, tooLarge},
-		{"synthetic", `{"images": {}}`, chat, 100_000, tooLarge},
+		{"synthetic", `{"prompt_tokens": 128000}`, chat, 100_000, "<nil>"},
+		{"synthetic", `{"prompt_tokens": 128000}`, chat, 150_000, tooLarge},
+		{"synthetic", `{"prompt_tokens": 128000, "as_token_ids": true}`, chat, 150_000, tooLarge},
+		{"needle", `{"prompt_tokens": {"min": 100000, "max": 156000}}`, chat, 150_000, tooLarge},
+		{"synthetic", `{"images": {"count": 4}}`, chat, 1_000_000, tooLarge},
 		{"synthetic", `{"images": {}}`, completions, 1, "only endpoint: chat"},
 		{"synthetic", `{}`, embeddings, 1, "<nil>"},
 		{"needle", `{}`, embeddings, 1, "embeddings gives none"},

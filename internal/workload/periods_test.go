@@ -38,7 +38,7 @@ func TestSharesAreEqualAndComeInNoCycle(t *testing.T) {
 		name := c.use + " " + c.settings
 		source, err := Open(t.Context(), &pb.Workload{Use: c.use, SettingsJson: c.settings}, Host{Dir: dir})
 		Must(t, err)
-		set, err := source.Draw(t.Context(), 7, 96, &words.Tokenizer{})
+		set, err := drawWhole(t.Context(), source, 7, 96, &words.Tokenizer{})
 		Must(t, err)
 		var kinds []string
 		shares := map[string]int{}

@@ -38,10 +38,15 @@ func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir stri
 		// Its faults, such as an id that repeats, may come late.
 		wanted = count
 	}
-	set, err := source.drawFirst(ctx, Seed(schedule, phase), count, wanted, &words.Tokenizer{})
+	var cases []*plugins.Case
+	_, err = source.drawFirst(ctx, Seed(schedule, phase), count, wanted, &words.Tokenizer{}, func(c *plugins.Case) error {
+		if len(cases) < shown {
+			cases = append(cases, c)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, source.Blame(err)
 	}
-	cases := set.Cases[:min(shown, len(set.Cases))]
 	return &Previewed{Description: source.Description, Notices: Notices(source.Shape), Cases: cases}, nil
 }

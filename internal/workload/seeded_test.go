@@ -37,7 +37,7 @@ func TestASeedGivesTheCasesThatItAlwaysGave(t *testing.T) {
 		source, err := Open(t.Context(), &pb.Workload{Use: c.use, SettingsJson: c.settings}, Host{Dir: dir})
 		Must(t, err)
 		Must(t, source.Problems())
-		set, err := source.Draw(t.Context(), 7, 10, &words.Tokenizer{})
+		set, err := drawWhole(t.Context(), source, 7, 10, &words.Tokenizer{})
 		Must(t, err)
 		Equal(t, c.use+" "+c.settings, set.SHA256[:12], c.digest)
 	}

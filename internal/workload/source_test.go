@@ -38,7 +38,7 @@ func giving(ids string, announced uint32) *Source {
 }
 
 func TestADrawStopsAtItsCount(t *testing.T) {
-	set, err := giving("a b c d", 0).Draw(t.Context(), 1, 3, nil)
+	set, err := drawWhole(t.Context(), giving("a b c d", 0), 1, 3, nil)
 	Must(t, err)
 	Equal(t, "cases", len(set.Cases), 3)
 }
@@ -49,7 +49,7 @@ func TestABadDrawIsRefused(t *testing.T) {
 		"it gave 2 cases after announcing 5":            giving("a b", 5),
 		`case 3 ("a"): an earlier case has the same id`: giving("a b a", 0),
 	} {
-		_, err := source.Draw(t.Context(), 1, 3, nil)
+		_, err := drawWhole(t.Context(), source, 1, 3, nil)
 		Equal(t, "error", fmt.Sprint(err), want)
 	}
 }

@@ -199,8 +199,8 @@ func TestWhatIsPastALimitIsRefusedBeforeAnyLaunch(t *testing.T) {
 	r.write("d.jsonl", `{"turns": ["a"`+strings.Repeat(`, "a"`, 1000)+"]}")
 	for lane, cause := range map[string]string{
 		datasetInUse: "d.jsonl:1: the conversation has 1001 turns",
-		"requests: 5000, workload: {use: synthetic, with: {prompt_tokens: 128000}}": "past the limit of 2 GiB",
-		"endpoint: completions, workload: {use: synthetic, with: {images: {}}}":     "only endpoint: chat",
+		"requests: 50000, workload: {use: synthetic, with: {prompt_tokens: 400000}}": "past the limit of 64 GiB",
+		"endpoint: completions, workload: {use: synthetic, with: {images: {}}}":      "only endpoint: chat",
 	} {
 		plan := r.plan(oneArmPlan, noServer, lane)
 		for _, command := range []string{"validate", "submit"} {

@@ -62,6 +62,7 @@ func Run(ctx context.Context, assignment *pb.Assignment, agent Agent) error {
 		Assignment: assignment, agent: agent, node: own, dropped: setOf(assignment.DroppedArms),
 		measuring: measure.NewBlock(measure.Config{
 			Assignment: assignment, Memory: agent.Memory, Masker: agent.Secrets.Masker, Abort: own.Abort,
+			ScratchDir: agent.ScratchDir,
 		}),
 	}
 	err := a.run(running)

@@ -10,9 +10,13 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// aheadBytes bounds the memory of the jobs that wait for a stream.
+const aheadBytes = 32 << 20
 
 // Result is one attempted request.
 type Result struct {
@@ -25,7 +29,7 @@ type Result struct {
 // Phase is one pass of a lane.
 type Phase struct {
 	Name  string
-	Cases []*plugins.Case
+	Cases []casefile.Case
 	// Count is how many cases to send, going round them as needed. Zero leaves it to Duration.
 	Count    int
 	Duration time.Duration
@@ -71,8 +75,10 @@ type Totals struct {
 // job is one case, encoded ahead of its turn.
 type job struct {
 	index, cycle, replica int
-	testCase              *plugins.Case
-	opening               engine.Encoded
+	stored                casefile.Case
+	// testCase and opening are filled in by prepare.
+	testCase *plugins.Case
+	opening  engine.Encoded
 }
 
 // runner is a phase in progress.
@@ -91,8 +97,7 @@ type runner struct {
 func (p *Phase) Run(ctx context.Context) (Totals, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	encodedAhead := min(max(p.Streams, 16), 1024)
-	r := &runner{Phase: p, fail: fail, jobs: make(chan job, encodedAhead), progress: cmp.Or(p.Progress, &Progress{})}
+	r := &runner{Phase: p, fail: fail, jobs: make(chan job, p.jobsAhead()), progress: cmp.Or(p.Progress, &Progress{})}
 	go r.prepare(ctx)
 	switch {
 	case p.Streams == 0:
@@ -118,10 +123,27 @@ func (p *Phase) jobCount() int {
 	return cmp.Or(p.Count, workload.MaxCases)
 }
 
-// prepare encodes the cases ahead of the streams.
+// jobsAhead is one for each stream, since all may end at once, but no more than fit in aheadBytes.
+func (p *Phase) jobsAhead() int {
+	largest := 1
+	for _, c := range p.Cases {
+		largest = max(largest, c.Size())
+	}
+	// A job holds its case twice: as it is, and encoded.
+	fitting := max(1, aheadBytes/(2*largest))
+	return min(max(p.Streams, 16), 1024, fitting)
+}
+
+// prepare reads and encodes the cases ahead of the streams.
 func (r *runner) prepare(ctx context.Context) {
 	defer close(r.jobs)
 	for next := range r.inOrder() {
+		loaded, err := next.stored.Load()
+		if err != nil {
+			r.fail(err)
+			return
+		}
+		next.testCase = loaded
 		next.replica = next.index % max(1, len(r.Replicas))
 		next.opening = r.encodeTurn(next, "", next.testCase.Request)
 		select {

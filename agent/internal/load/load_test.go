@@ -15,6 +15,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -57,12 +58,25 @@ func (c fakeConn) Send(_ stream.Request, row *pb.Row) (time.Time, stream.Reply) 
 	return sent, stream.Reply{Answer: &plugins.Answer{}}
 }
 
-func casesOf(ids string) []*plugins.Case {
+func casesOf(ids string) []casefile.Case {
 	var listed []*plugins.Case
 	for id := range strings.FieldsSeq(ids) {
 		listed = append(listed, &plugins.Case{Id: id, Request: &plugins.Request{}, Conversation: id == "c"})
 	}
-	return listed
+	return stored(listed...)
+}
+
+// stored takes cases that are small enough to stay in memory.
+func stored(listed ...*plugins.Case) (kept []casefile.Case) {
+	var file casefile.File
+	for _, c := range listed {
+		added, err := file.Add(c)
+		if err != nil {
+			panic(err)
+		}
+		kept = append(kept, added)
+	}
+	return kept
 }
 
 // run describes each row as lane, case and turn @ its start in ms, + its lateness, and ! if that is the cap's.

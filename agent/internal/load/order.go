@@ -16,7 +16,7 @@ type Order struct {
 	Repeats bool
 }
 
-// inOrder yields the phase's jobs, not yet encoded. A last pass that is short takes the first cases, among which the
+// inOrder yields the phase's jobs, not yet read. A last pass that is short takes the first cases, among which the
 // workload has balanced its shares.
 func (p *Phase) inOrder() iter.Seq[job] {
 	return func(yield func(job) bool) {
@@ -28,7 +28,7 @@ func (p *Phase) inOrder() iter.Seq[job] {
 				random.Shuffle(len(pass), func(i, j int) { pass[i], pass[j] = pass[j], pass[i] })
 			}
 			for i, c := range pass {
-				if !yield(job{index: start + i, cycle: cycle, testCase: c}) {
+				if !yield(job{index: start + i, cycle: cycle, stored: c}) {
 					return
 				}
 			}

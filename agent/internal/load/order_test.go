@@ -2,21 +2,20 @@ package load
 
 import (
 	"slices"
-	"strconv"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
-	"github.com/orchestrator/orchestrator/plugins"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 )
 
 // sentOrder gives each job's case as its place among the cases.
 func sentOrder(distinct, count int, order Order) (places []int) {
 	p := &Phase{Count: count, Streams: 1, Order: order}
 	for i := range distinct {
-		p.Cases = append(p.Cases, &plugins.Case{Id: strconv.Itoa(i)})
+		p.Cases = append(p.Cases, casefile.Case{ArrivalUs: int64(i)})
 	}
 	for j := range p.inOrder() {
-		places = append(places, slices.Index(p.Cases, j.testCase))
+		places = append(places, int(j.stored.ArrivalUs))
 	}
 	return places
 }

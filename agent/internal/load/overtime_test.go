@@ -42,13 +42,13 @@ func TestOvertimeKeepsUpTheLoadWithoutADip(t *testing.T) {
 		want     []int64
 	}{
 		"a stream is taken over while another goes on": {
-			Phase{Cases: cases("a b"), Count: 2, Streams: 2}, "a", []int64{0, 0, 10, 20, 30, 30, 40, 40, 50, 50},
+			Phase{Cases: casesOf("a b"), Count: 2, Streams: 2}, "a", []int64{0, 0, 10, 20, 30, 30, 40, 40, 50, 50},
 		},
 		"rounds end first": {
-			Phase{Cases: cases("a b"), Count: 2, Streams: 2, Rounds: true}, "b", []int64{0, 0, 30, 30},
+			Phase{Cases: casesOf("a b"), Count: 2, Streams: 2, Rounds: true}, "b", []int64{0, 0, 30, 30},
 		},
 		"arrivals repeat": {
-			Phase{Cases: cases("a"), Count: 2, Arrivals: []time.Duration{0, 12 * ms}}, "a", []int64{10, 22, 34, 46},
+			Phase{Cases: casesOf("a"), Count: 2, Arrivals: []time.Duration{0, 12 * ms}}, "a", []int64{10, 22, 34, 46},
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -61,7 +61,7 @@ func TestOvertimeKeepsUpTheLoadWithoutADip(t *testing.T) {
 			measured.Encode = func(*plugins.Request, int, int) engine.Encoded { return engine.Encoded{} }
 			measured.Done = func(Result) {}
 			double := measured
-			double.Cases = cases(c.overtime)
+			double.Cases = casesOf(c.overtime)
 			o := NewOvertime(&measured, &double)
 			var both sync.WaitGroup
 			both.Go(func() { Equal(t, "why it ended", o.Run(ctx), context.DeadlineExceeded) })

@@ -73,7 +73,7 @@ func TestWhenTheTurnsOfSessionsAreSent(t *testing.T) {
 			"c#2@50 c'@110 c@0", Totals{Wall: 130 * ms, PeakInFlight: 1, Busy: 130 * ms},
 		},
 		"an opening's own delay is no lateness": {
-			Phase{Cases: []*plugins.Case{{Id: "a", Request: after(40 * ms)}}, Arrivals: []time.Duration{0}}, 0,
+			Phase{Cases: stored(&plugins.Case{Id: "a", Request: after(40 * ms)}), Arrivals: []time.Duration{0}}, 0,
 			"a@40", Totals{Wall: 50 * ms, PeakInFlight: 1, Busy: 50 * ms},
 		},
 		"a turn waits for its sub-sessions and theirs, and then thinks": {

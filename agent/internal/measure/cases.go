@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,7 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload"
-	"github.com/orchestrator/orchestrator/plugins"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -25,6 +26,8 @@ type caseBook struct {
 	sources  map[*pb.Lane]*workload.Source
 	sets     map[drawKey]*caseSet
 	answers  *tokenizerAnswers
+	// file has the cases of every set, and the larger answers of tokenizers.
+	file casefile.File
 }
 
 // drawKey tells draws apart. Lanes that differ only in their load share theirs.
@@ -34,12 +37,6 @@ type drawKey struct {
 	count  int
 	// framing is what changes the token count of a prompt.
 	framing string
-}
-
-type caseSet struct {
-	*workload.Set
-	sharedPrefixShare float64
-	drawnFor          map[uint32]bool
 }
 
 func newCaseBook(schedule *pb.Schedule, block *pb.Block) *caseBook {
@@ -92,6 +89,7 @@ func (b *caseBook) close() {
 	for _, source := range b.sources {
 		source.Close()
 	}
+	b.file.Close()
 }
 
 func (b *caseBook) key(lane *pb.Lane, phase *pb.Phase) drawKey {
@@ -104,6 +102,16 @@ func (b *caseBook) key(lane *pb.Lane, phase *pb.Phase) drawKey {
 
 func (b *caseBook) set(lane *pb.Lane, phase *pb.Phase) *caseSet { return b.sets[b.key(lane, phase)] }
 
+// setsOf lists each of a lane's sets once.
+func (b *caseBook) setsOf(lane *pb.Lane) (sets []*caseSet) {
+	for _, phase := range lane.Phases {
+		if set := b.set(lane, phase); !slices.Contains(sets, set) {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
+
 // draw makes the draws that the arm lacks. With no server, only those that need no new answer from a tokenizer.
 func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) error {
 	tried := map[drawKey]bool{}
@@ -115,7 +123,7 @@ func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) 
 				continue
 			}
 			tried[key] = true
-			tokenizer := &rememberingTokenizer{answers: b.answers, framing: key.framing}
+			tokenizer := &rememberingTokenizer{answers: b.answers, file: &b.file, framing: key.framing}
 			if server != nil {
 				tokenizer.live = server.Tokenizer(lane)
 			}
@@ -128,7 +136,11 @@ func (b *caseBook) draw(ctx context.Context, arm uint32, server *engine.Server) 
 }
 
 func (b *caseBook) drawSet(ctx context.Context, key drawKey, arm uint32, tokenizer *rememberingTokenizer) error {
-	set, err := key.source.Draw(ctx, key.seed, key.count, tokenizer)
+	d := &drawing{set: b.sets[key], repeats: b.sets[key] != nil, file: &b.file}
+	if !d.repeats {
+		d.set = &caseSet{drawnFor: map[uint32]bool{}}
+	}
+	digest, err := key.source.Draw(ctx, key.seed, key.count, tokenizer, d.take)
 	tokenizerErr := tokenizer.firstFailure()
 	switch {
 	case ctx.Err() != nil:
@@ -136,65 +148,17 @@ func (b *caseBook) drawSet(ctx context.Context, key drawKey, arm uint32, tokeniz
 		return context.Cause(ctx)
 	case errors.Is(tokenizerErr, errNoServerYet):
 		return nil
-	case tokenizerErr != nil:
-		return tokenizerErr
+	case tokenizerErr != nil, d.fileErr != nil:
+		return cmp.Or(tokenizerErr, d.fileErr)
 	case err != nil:
 		return key.source.Blame(err)
 	}
-	if b.sets[key] == nil {
-		b.sets[key] = &caseSet{Set: set, sharedPrefixShare: sharedPrefixShare(set.Cases), drawnFor: map[uint32]bool{}}
-	}
-	first := b.sets[key]
-	if first.SHA256 != set.SHA256 {
-		err := fmt.Errorf("it gave the arms different cases for one seed: %s", difference(first.Cases, set.Cases))
+	if err := d.finish(digest); err != nil {
 		return key.source.Blame(err)
 	}
-	first.drawnFor[arm] = true
+	d.set.drawnFor[arm] = true
+	b.sets[key] = d.set
 	return nil
-}
-
-func difference(first, second []*plugins.Case) string {
-	for i := range min(len(first), len(second)) {
-		was, now := first[i], second[i]
-		if was.Id != now.Id {
-			return fmt.Sprintf("case %d has the id %q, then %q", i+1, was.Id, now.Id)
-		}
-		if !proto.Equal(was.Request, now.Request) || was.ArrivalUs != now.ArrivalUs {
-			return fmt.Sprintf("the opening of case %q changed", was.Id)
-		}
-	}
-	return fmt.Sprintf("%d cases, then %d", len(first), len(second))
-}
-
-// sharedPrefixShare is the share of the prompts' text that a perfect prefix cache would not have to read.
-func sharedPrefixShare(cases []*plugins.Case) float64 {
-	prompts := make([]string, len(cases))
-	for i, c := range cases {
-		// Tools go in front of the messages in most chat templates.
-		prompts[i] = c.Request.BodyJson + engine.Text(c.Request)
-		if len(c.Request.TokenIds) > 0 {
-			prompts[i] = fmt.Sprint(c.Request.TokenIds)
-		}
-	}
-	slices.Sort(prompts)
-	shared := 0
-	// From 1, since the prompts may all be empty.
-	total := 1
-	previous := ""
-	for _, prompt := range prompts {
-		shared += commonPrefixLength(previous, prompt)
-		total += len(prompt)
-		previous = prompt
-	}
-	return float64(shared) / float64(total)
-}
-
-func commonPrefixLength(a, b string) int {
-	length := 0
-	for length < min(len(a), len(b)) && a[length] == b[length] {
-		length++
-	}
-	return length
 }
 
 // relocated points a workload at the files that came from outside the plan's folder, and so have another name here.

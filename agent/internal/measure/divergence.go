@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -15,11 +16,11 @@ import (
 const divergenceTokens = 32
 
 // shortensAnswers holds in a divergence lane, unless a check or a later turn needs the whole answer.
-func shortensAnswers(lane *pb.Lane, source *workload.Source, cases []*plugins.Case) bool {
+func shortensAnswers(lane *pb.Lane, source *workload.Source, cases []casefile.Case) bool {
 	if !lane.Divergence || lane.ExpectJson != "" || source.Shape.GetNeedsAnswers() || source.Description.GetChecks() {
 		return false
 	}
-	return !slices.ContainsFunc(cases, func(c *plugins.Case) bool { return c.Expect != nil })
+	return !slices.ContainsFunc(cases, func(c casefile.Case) bool { return c.HasExpect })
 }
 
 func shortened(request *plugins.Request) *plugins.Request {

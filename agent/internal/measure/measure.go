@@ -27,6 +27,8 @@ type Config struct {
 	Assignment *pb.Assignment
 	Memory     *Memory
 	Masker     *credential.Masker
+	// ScratchDir takes the cases that are too large for memory.
+	ScratchDir string
 	// Abort is told when the client's own host fails it, as by a stall or a want of ports.
 	Abort func(error)
 }
@@ -52,6 +54,7 @@ func NewBlock(config Config) *Block {
 		omitted: map[string]bool{}, used: map[string]bool{}, countersSeen: map[seenCounters]bool{},
 	}
 	b.cases.answers = &config.Memory.answers
+	b.cases.file.Dir = config.ScratchDir
 	include(b.omitted, config.Assignment.OmitFeatures)
 	return b
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/load"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -19,7 +20,7 @@ const primeStreams = 4
 
 // planLoad says which cases a phase of the schedule sends, and when.
 func planLoad(
-	schedule *pb.Schedule, lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape, cases []*plugins.Case,
+	schedule *pb.Schedule, lane *pb.Lane, phase *pb.Phase, shape *plugins.Shape, cases []casefile.Case,
 ) *load.Phase {
 	p := &load.Phase{
 		Name: phase.Name, Cases: cases, Count: workload.Requests(lane, phase, shape), Lanes: []string{lane.Name},
@@ -51,10 +52,10 @@ func planLoad(
 	return p
 }
 
-func byArrival(a, b *plugins.Case) int { return cmp.Compare(a.ArrivalUs, b.ArrivalUs) }
+func byArrival(a, b casefile.Case) int { return cmp.Compare(a.ArrivalUs, b.ArrivalUs) }
 
 // ownArrivals gives the times that cases bring with them, up to the duration if there is one.
-func ownArrivals(cases []*plugins.Case, duration time.Duration) []time.Duration {
+func ownArrivals(cases []casefile.Case, duration time.Duration) []time.Duration {
 	var arrivals []time.Duration
 	for _, c := range cases {
 		if at := time.Duration(c.ArrivalUs) * time.Microsecond; duration == 0 || at < duration {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/agent/internal/load"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -19,7 +20,7 @@ var (
 )
 
 func TestTheLoadOfAPhase(t *testing.T) {
-	cases := []*plugins.Case{{ArrivalUs: 2e6}, {ArrivalUs: 0}, {ArrivalUs: 1e6}}
+	cases := []casefile.Case{{ArrivalUs: 2e6}, {ArrivalUs: 0}, {ArrivalUs: 1e6}}
 	for name, c := range map[string]struct {
 		lane  *pb.Lane
 		phase *pb.Phase
@@ -117,7 +118,7 @@ func TestTheShareOfPromptsThatACacheWouldHave(t *testing.T) {
 	for _, prompt := range []string{"abc", "xyz", "abd"} {
 		cases = append(cases, &plugins.Case{Request: &plugins.Request{Prompt: prompt}})
 	}
-	Near(t, "share", sharedPrefixShare(cases), 0.2, 1e-9)
+	Near(t, "share", setOfCases(t, cases).prefixes.sharedShare(), 0.2, 1e-9)
 }
 
 func TestAnExactRateHoldsWhateverTheSeed(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/text"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
+	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -85,15 +87,19 @@ func (s *Session) checkCases(ctx context.Context) (engine.Needs, error) {
 	needs := engine.Needs{}
 	cases := s.block.cases
 	for _, lane := range cases.lanes {
-		for _, phase := range lane.Phases {
-			for _, c := range cases.set(lane, phase).Cases {
-				s.server.Need(needs, lane, c.Request)
-				if err := s.server.CheckModel(ctx, lane, c.Request); err != nil {
-					return nil, err
-				}
-				if err := s.block.preferredModels.note(s.Endpoints.Name, s.server, c.Request); err != nil {
-					return nil, cases.sources[lane].Blame(err)
-				}
+		check := func(c *plugins.Case) error {
+			s.server.Need(needs, lane, c.Request)
+			if err := s.server.CheckModel(ctx, lane, c.Request); err != nil {
+				return err
+			}
+			if err := s.block.preferredModels.note(s.Endpoints.Name, s.server, c.Request); err != nil {
+				return cases.sources[lane].Blame(err)
+			}
+			return nil
+		}
+		for _, set := range cases.setsOf(lane) {
+			if err := casefile.Each(set.Cases, check); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -126,7 +132,7 @@ func (b *caseBook) opening() engine.Opening {
 		for _, phase := range lane.Phases {
 			opening := engine.Opening{Lane: lane}
 			if set := b.set(lane, phase); set != nil {
-				opening.Request = set.Cases[0].Request
+				opening.Request = set.firstRequest
 			}
 			if opening.Request.GetPath() == "" {
 				return opening

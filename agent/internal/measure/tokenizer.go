@@ -11,7 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/plugins"
+	workloadv1 "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
 
 var errNoServerYet = errors.New("no server is running yet")
@@ -20,7 +22,7 @@ var errNoServerYet = errors.New("no server is running yet")
 type tokenizerAnswers struct {
 	mu    sync.Mutex
 	known map[[sha256.Size]byte]tokenizerAnswer
-	// bytes is about what known takes.
+	// bytes is about what the answers take, here or on disk.
 	bytes int
 	// fault says why some of the answers are estimates, if they are.
 	fault string
@@ -47,10 +49,13 @@ type tokenizerAnswer struct {
 	count int
 	// err is nil or ErrNoTokenizer.
 	err error
+	// stored has ids and text in their place, once the answers are too large to be kept between blocks.
+	stored *casefile.Entry
 }
 
 type rememberingTokenizer struct {
 	answers *tokenizerAnswers
+	file    *casefile.File
 	framing string
 	// live is nil before a launch.
 	live *engine.Tokenizer
@@ -70,7 +75,7 @@ func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer))
 	key := sha256.Sum256(question)
 	answer, ok := t.answers.known[key]
 	if ok {
-		return answer
+		return t.restore(answer)
 	}
 	if t.live == nil {
 		answer.err = errNoServerYet
@@ -84,9 +89,32 @@ func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer))
 	if t.answers.known == nil {
 		t.answers.known = map[[sha256.Size]byte]tokenizerAnswer{}
 	}
-	t.answers.known[key] = answer
 	t.answers.bytes += answerOverhead + 4*len(answer.ids) + len(answer.text)
+	t.answers.known[key] = t.store(answer)
 	return answer
+}
+
+// store uses the block's file only once forgetIfLarge is sure to forget the answer with the block.
+func (t *rememberingTokenizer) store(answer tokenizerAnswer) tokenizerAnswer {
+	if t.answers.bytes <= keptAnswersBytes || len(answer.ids)+len(answer.text) == 0 {
+		return answer
+	}
+	entry, err := t.file.Put(&workloadv1.TokenizerReply{Ids: answer.ids, Text: answer.text})
+	if err != nil {
+		t.failure = cmp.Or(t.failure, err)
+		return answer
+	}
+	return tokenizerAnswer{stored: &entry}
+}
+
+func (t *rememberingTokenizer) restore(answer tokenizerAnswer) tokenizerAnswer {
+	if answer.stored == nil {
+		return answer
+	}
+	reply := &workloadv1.TokenizerReply{}
+	err := answer.stored.Read(reply)
+	t.failure = cmp.Or(t.failure, err)
+	return tokenizerAnswer{ids: reply.Ids, text: reply.Text, err: err}
 }
 
 func (t *rememberingTokenizer) Tokenize(ctx context.Context, text string) ([]int32, error) {

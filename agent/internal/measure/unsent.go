@@ -10,6 +10,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/workload"
+	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -59,13 +60,17 @@ func (s *Session) caseNotices(run *phaseRun, source *workload.Source) []*pb.Noti
 	leftOut := map[string]bool{}
 	pathsWithoutNonce := map[string]bool{}
 	cold := run.lane.Cache == pb.Cache_CACHE_COLD
-	for _, c := range run.load.Cases {
+	err := casefile.Each(run.load.Cases, func(c *plugins.Case) error {
 		for _, part := range s.server.LeftOut(run.lane, c.Request) {
 			leftOut[part] = true
 		}
 		if cold && !engine.TakesNonce(c.Request) {
 			pathsWithoutNonce[c.Request.Path] = true
 		}
+		return nil
+	})
+	if err != nil {
+		s.block.Abort(err)
 	}
 	if len(leftOut) > 0 {
 		notices = append(notices, finding.FieldLeftOut.Notice("left out of the requests: "+listed(leftOut)))

@@ -18,8 +18,8 @@ import (
 const (
 	// MaxPerPhase is the most cases in one phase.
 	MaxPerPhase = 1_000_000
-	// MaxPhaseBytes is the most that the cases of one phase may take.
-	MaxPhaseBytes = 2 << 30
+	// MaxPhaseBytes is the most that the cases of one phase may take of an agent's disk.
+	MaxPhaseBytes = 64 << 30
 	// MaxTokens is the longest prompt or answer that can be asked for.
 	MaxTokens = 10_000_000
 	// MaxTurns is the most requests in one conversation.
