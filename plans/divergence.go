@@ -12,6 +12,7 @@ const temperature = "temperature"
 
 // setUpDivergence makes a lane greedy, and refuses the keys that are about time.
 func (l *loader) setUpDivergence(spec *laneSpec, lane *pb.Lane) {
+	l.checkGivesTokens(spec, lane)
 	if !spec.Divergence {
 		return
 	}
@@ -37,6 +38,21 @@ func (l *loader) setUpDivergence(spec *laneSpec, lane *pb.Lane) {
 	if requests := spec.Requests.total; requests > 0 && requests < metric.DivergenceRequests {
 		l.warn("lane %s: a few tokens make most of kl, so its interval needs %d requests or more, and the lane has %d",
 			spec.Name, metric.DivergenceRequests, requests)
+	}
+}
+
+// checkGivesTokens refuses to compare tokens on an API whose streams hold only text.
+func (l *loader) checkGivesTokens(spec *laneSpec, lane *pb.Lane) {
+	if lane.Endpoint != pb.Endpoint_ENDPOINT_MESSAGES && lane.Endpoint != pb.Endpoint_ENDPOINT_RESPONSES {
+		return
+	}
+	if spec.Divergence {
+		l.Fault(&spec.Endpoint, "divergence needs logprobs, which are not read from endpoint: %s; use chat in this lane",
+			spec.Endpoint)
+	}
+	if spec.TokenIDs {
+		l.Fault(&spec.TokenIDs, "endpoint: %s gives no token ids; compare the text with equal: output, or use chat",
+			spec.Endpoint)
 	}
 }
 

@@ -38,7 +38,8 @@ func benchCommand() *cobra.Command {
 		"the model to ask for, once or for each --url (default: the first that the server lists)")
 	f.StringArrayVar(&bench.APIKeySecrets, "api-key-env", nil,
 		"the environment variable that holds the API key, once or for each --url")
-	f.StringVar(&bench.Endpoint, "endpoint", "", "chat, completions or embeddings, or a path to one (default chat)")
+	f.StringVar(&bench.Endpoint, "endpoint", "",
+		"chat, completions, messages, responses or embeddings, or a path to one (default chat)")
 	f.IntSliceVar(&bench.Concurrency, "concurrency", nil, "streams in a closed loop, or a list of levels (default 1)")
 	f.Float64SliceVar(&bench.Rate, "rate", nil,
 		"requests per second in an open loop, or a list of levels; inf is a closed loop")

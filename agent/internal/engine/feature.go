@@ -19,29 +19,34 @@ const (
 	featureSalt      = "cache_salt"
 )
 
-// featureName is how records and reports name a feature. A server may take it on one endpoint and not on the other.
+// featureName is how records and reports name a feature. A server may take it on one endpoint and not on another.
 func featureName(feature string, endpoint pb.Endpoint) string {
-	if endpoint == pb.Endpoint_ENDPOINT_CHAT {
-		return feature + " (chat)"
-	}
-	return feature + " (completions)"
+	return feature + " (" + endpointName(endpoint) + ")"
+}
+
+// endpointName is a plan's.
+func endpointName(endpoint pb.Endpoint) string {
+	return strings.ToLower(strings.TrimPrefix(endpoint.String(), "ENDPOINT_"))
 }
 
 // features lists those that a request uses, less the omitted ones.
 func (s *Server) features(lane *pb.Lane, request *plugins.Request) []string {
-	if !Generates(Endpoint(lane, request)) {
+	endpoint := Endpoint(lane, request)
+	if !Generates(endpoint) {
 		return nil
 	}
 	var features []string
 	add := func(feature string, wanted bool) {
-		if wanted && !s.Omitted[featureName(feature, Endpoint(lane, request))] {
+		if wanted && !s.Omitted[featureName(feature, endpoint)] {
 			features = append(features, feature)
 		}
 	}
-	add(featureUsage, true)
+	// The translated APIs always send usage, and have no field that asks for token ids or for chat's logprobs.
+	translated := apis[endpoint] != nil
+	add(featureUsage, !translated)
 	add(featureIgnoreEOS, request.IgnoreEos)
-	add(featureTokenIDs, lane.TokenIds)
-	add(featureLogprobs, lane.Divergence)
+	add(featureTokenIDs, lane.TokenIds && !translated)
+	add(featureLogprobs, lane.Divergence && !translated)
 	// Every engine is asked, since arms must get the same fields, and a router hides whether its workers take this one.
 	add(featureSalt, lane.Cache != pb.Cache_CACHE_AS_IS)
 	return features

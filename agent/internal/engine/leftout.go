@@ -29,7 +29,11 @@ func (s *Server) LeftOut(lane *pb.Lane, request *plugins.Request) []string {
 			parts = append(parts, fmt.Sprintf("the header %.80s (the arm sets it)", name))
 		}
 	}
-	if Endpoint(lane, request) != pb.Endpoint_ENDPOINT_CHAT && hasMoreThanText(request) {
+	endpoint := Endpoint(lane, request)
+	if to := apis[endpoint]; to != nil {
+		return append(parts, to.leftOut(s.fieldsOf(lane, request), request)...)
+	}
+	if endpoint != pb.Endpoint_ENDPOINT_CHAT && hasMoreThanText(request) {
 		parts = append(parts, "the media, tool calls and further fields of messages (the endpoint takes only text)")
 	}
 	return parts

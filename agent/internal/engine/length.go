@@ -9,15 +9,18 @@ import (
 )
 
 // askedTokens is the length that a body asks for. The newer field wins where a server knows both.
-func askedTokens(body jsonobject.Object) uint32 {
-	return cmp.Or(positive(body["max_completion_tokens"]), positive(body["max_tokens"]))
+func askedTokens(body jsonobject.Object) (tokens uint32) {
+	for _, field := range lengthFields {
+		tokens = cmp.Or(positive(body[field]), tokens)
+	}
+	return tokens
 }
 
-// allowedTokens is the most output that an honest server can count for a body, whichever of the two fields it reads
+// allowedTokens is the most output that an honest server can count for a body, whichever of the fields it reads
 // and over all n choices. It is zero where there is no limit.
 func allowedTokens(body jsonobject.Object) uint32 {
 	var limit uint32
-	for _, field := range []string{"max_completion_tokens", "max_tokens"} {
+	for _, field := range lengthFields {
 		if body[field] == nil {
 			continue
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -16,6 +17,12 @@ const (
 	olderLengthField = "max_tokens"
 	newerLengthField = "max_completion_tokens"
 )
+
+// responsesLengthField is the limit's name in the Responses API.
+const responsesLengthField = "max_output_tokens"
+
+// lengthFields has the oldest first.
+var lengthFields = []string{olderLengthField, newerLengthField, responsesLengthField}
 
 const (
 	// overrunTokens is more than a server counts past the limit, with its end token.
@@ -40,7 +47,8 @@ func (s *Server) findLengthField(ctx context.Context, endpoint pb.Endpoint) tria
 
 func (s *Server) tryLengthFields(ctx context.Context, endpoint pb.Endpoint) trial {
 	first := s.try(ctx, endpoint)
-	if !Generates(endpoint) || s.lengthKnown[endpoint] || !first.refusesLength() && !s.overruns(first) {
+	hasTwoNames := Generates(endpoint) && apis[endpoint] == nil
+	if !hasTwoNames || s.lengthKnown[endpoint] || !first.refusesLength() && !s.overruns(first) {
 		s.lengthKnown[endpoint] = s.lengthKnown[endpoint] || first.Ok
 		return first
 	}
@@ -82,6 +90,10 @@ func (s *Server) overruns(t trial) bool {
 
 // spellLength gives a body's limit the name that the server reads.
 func (s *Server) spellLength(body jsonobject.Object, endpoint pb.Endpoint) {
+	if apis[endpoint] != nil {
+		spellTranslatedLength(body, endpoint)
+		return
+	}
 	if !s.usesNewerLength[endpoint] || body[olderLengthField] == nil {
 		return
 	}
@@ -89,6 +101,23 @@ func (s *Server) spellLength(body jsonobject.Object, endpoint pb.Endpoint) {
 		body[newerLengthField] = body[olderLengthField]
 	}
 	delete(body, olderLengthField)
+}
+
+func spellTranslatedLength(body jsonobject.Object, endpoint pb.Endpoint) {
+	var limit json.RawMessage
+	for _, field := range lengthFields {
+		if value := take(body, field); value != nil {
+			limit = value
+		}
+	}
+	if limit == nil {
+		return
+	}
+	body[apis[endpoint].lengthField] = limit
+	if endpoint == pb.Endpoint_ENDPOINT_MESSAGES && string(body[featureIgnoreEOS]) == "true" {
+		// On this route, vLLM drops ignore_eos and reads min_tokens.
+		addUnder(body, "min_tokens", limit)
+	}
 }
 
 // forShortest returns a lane like the given one, whose answers are as short as can be.
@@ -100,11 +129,13 @@ func (s *Server) LimitedTo(tokens int, lane *pb.Lane) *pb.Lane {
 	if Generates(lane.Endpoint) {
 		planned := jsonobject.Merge(s.armFields, fields)
 		dropNulls(planned)
-		limit := jsonobject.Object{olderLengthField: jsonobject.Encode(tokens)}
-		if planned[newerLengthField] != nil {
-			limit = jsonobject.Object{newerLengthField: jsonobject.Encode(tokens)}
+		limit := jsonobject.Object{}
+		for _, field := range lengthFields {
+			if planned[field] != nil {
+				limit[field] = jsonobject.Encode(tokens)
+			}
 		}
-		if planned[olderLengthField] != nil {
+		if len(limit) == 0 {
 			limit[olderLengthField] = jsonobject.Encode(tokens)
 		}
 		if planned["min_tokens"] != nil {

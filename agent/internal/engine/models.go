@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,10 +52,7 @@ func (s *Server) ModelFor(request *plugins.Request) string {
 }
 
 // modelIn is empty for a model that is no text, which is the server's to refuse.
-func modelIn(body jsonobject.Object) (model string) {
-	_ = json.Unmarshal(body["model"], &model)
-	return model
-}
+func modelIn(body jsonobject.Object) string { return textIn(body["model"]) }
 
 // spellModel returns the model that the body then names.
 func (s *Server) spellModel(body jsonobject.Object) string {
@@ -78,7 +74,7 @@ func (s *Server) CheckModel(ctx context.Context, lane *pb.Lane, request *plugins
 		return nil
 	}
 	own := jsonobject.Object{"model": jsonobject.Encode(s.ModelFor(request))}
-	fields := jsonobject.Merge(own, checkedObject(request.BodyJson), s.armFields, checkedObject(lane.RequestJson))
+	fields := jsonobject.Merge(own, s.fieldsOf(lane, request))
 	model := modelIn(fields)
 	// Whether a server checks a name may depend on its having the form of an adapter's.
 	hasBase := strings.Contains(model, ":")

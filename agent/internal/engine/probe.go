@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -53,9 +53,7 @@ func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []s
 			return nil, nil, err
 		}
 		for _, feature := range features {
-			// The rows show whether usage and logprobs came.
-			dropped := s.Dialect.DropsUnknownFields && feature != featureUsage && feature != featureLogprobs
-			if dropped || slices.Contains(refused, feature) {
+			if slices.Contains(refused, feature) || s.drops(ctx, endpoint, feature) {
 				rejected = append(rejected, featureName(feature, endpoint))
 			} else {
 				accepted = append(accepted, featureName(feature, endpoint))
@@ -66,6 +64,27 @@ func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []s
 	return append(accepted, kept...), append(rejected, closed...), ctx.Err()
 }
 
+// drops reports whether the server is known to take a feature without heeding it.
+func (s *Server) drops(ctx context.Context, endpoint pb.Endpoint, feature string) bool {
+	switch {
+	case feature == featureUsage, feature == featureLogprobs:
+		// The rows show whether these came.
+		return false
+	case s.Dialect.DropsUnknownFields:
+		return true
+	}
+	return feature == featureIgnoreEOS && apis[endpoint] != nil && s.endsDespiteIgnoreEOS(ctx, endpoint)
+}
+
+// endsDespiteIgnoreEOS asks for more tokens than a short answer has, since engines that read the field for chat drop it
+// on their newer routes. A model that talks on hides that here, and then the rows show any answer that falls short.
+func (s *Server) endsDespiteIgnoreEOS(ctx context.Context, endpoint pb.Endpoint) bool {
+	lane := s.LimitedTo(hostedMinimum, &pb.Lane{Endpoint: endpoint, RequestJson: `{"temperature":0}`})
+	request := &plugins.Request{Prompt: "What is 1+1? Reply with only the number."}
+	answer := s.send(ctx, endpointPaths[endpoint], s.encode(lane, request, "", []string{featureIgnoreEOS}))
+	return answer.Ok && metric.EndsNaturally(answer.FinishReason) && answer.GetCompletionTokens() < hostedMinimum
+}
+
 func (s *Server) findRefused(ctx context.Context, endpoint pb.Endpoint, features []string) ([]string, error) {
 	refuses := func(features ...string) bool {
 		return s.try(ctx, endpoint, features...).Cause == pb.Cause_CAUSE_SERVER_ERROR
@@ -74,7 +93,7 @@ func (s *Server) findRefused(ctx context.Context, endpoint pb.Endpoint, features
 		return nil, nil
 	}
 	plain := s.try(ctx, endpoint)
-	if isUnauthorized(plain.status) || plain.status == http.StatusNotFound {
+	if isUnauthorized(plain.status) || lacksRoute(plain.status) {
 		return nil, s.failureOf(plain)
 	}
 	if !plain.Ok {
@@ -116,9 +135,15 @@ func (s *Server) send(ctx context.Context, path string, encoded Encoded) trial {
 
 func (s *Server) failureOf(t trial) error {
 	err := fmt.Errorf("a plain request to %s for model %s got %s", s.named(t.path), s.Model, t.Error)
-	if t.status == http.StatusNotFound && len(s.listedModels) > 0 {
-		// The API is where it was looked for.
-		return err
+	if !lacksRoute(t.status) || len(s.listedModels) == 0 {
+		return withAdvice(t.status, err)
 	}
-	return withAdvice(t.status, err)
+	// The API is where it was looked for.
+	for endpoint := range apis {
+		if t.path == s.route(endpointPaths[endpoint]) && !saysNoModel.MatchString(t.Error) {
+			return fmt.Errorf("%w; the server does not serve endpoint: %s, so turn that API on or use endpoint: chat",
+				err, endpointName(endpoint))
+		}
+	}
+	return err
 }

@@ -133,8 +133,9 @@ func statusOf(err error) int {
 	return 0
 }
 
-func isMissingRoute(err error) bool {
-	status := statusOf(err)
+func isMissingRoute(err error) bool { return lacksRoute(statusOf(err)) }
+
+func lacksRoute(status int) bool {
 	return status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented
 }
 

@@ -130,7 +130,15 @@ func (t *Tokenizer) Count(ctx context.Context, request *plugins.Request) (int, e
 	if len(request.TokenIds) > 0 {
 		return len(nonce.ids()) + len(request.TokenIds), nil
 	}
-	body := t.server.body(t.lane, request, nonce)
+	lane := t.lane
+	if to := apis[Endpoint(lane, request)]; to != nil {
+		if isSet(t.server.fieldsOf(lane, request)[to.systemField]) {
+			return t.countAsText(ctx, request)
+		}
+		// Engines turn these APIs' requests back into chat, which is all that their tokenizers take.
+		lane = &pb.Lane{Endpoint: pb.Endpoint_ENDPOINT_CHAT, RequestJson: lane.RequestJson}
+	}
+	body := t.server.body(lane, request, nonce)
 	if body["messages"] == nil {
 		return t.countText(ctx, request)
 	}

@@ -23,7 +23,7 @@ const bytesPerToken = 6
 // traffic is what a launch's measured phases have shown of the plan's requests, for the canary to be like them.
 type traffic struct {
 	mu sync.Mutex
-	// lane is the first that sent chat requests, or else the first that generated at all.
+	// lane is the first whose requests went through the chat template, or else the first that generated at all.
 	lane     *pb.Lane
 	endpoint pb.Endpoint
 	longest  canary.Longest
@@ -38,7 +38,7 @@ func (t *traffic) note(lane *pb.Lane, result load.Result) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.lane == nil || endpoint < t.endpoint {
+	if t.lane == nil || t.endpoint == pb.Endpoint_ENDPOINT_COMPLETIONS && endpoint != t.endpoint {
 		t.lane = lane
 		t.endpoint = endpoint
 	}
@@ -104,7 +104,7 @@ func (t *traffic) canaryLane() *pb.Lane {
 	// The plan has been checked, so this parses.
 	ofLane, _ := jsonobject.Parse(t.lane.RequestJson)
 	fields := jsonobject.Object{"temperature": json.RawMessage("0"), "ignore_eos": json.RawMessage("null")}
-	for _, name := range []string{"model", "chat_template_kwargs", "reasoning_effort"} {
+	for _, name := range []string{"model", "chat_template_kwargs", "reasoning_effort", "reasoning"} {
 		if ofLane[name] != nil {
 			fields[name] = ofLane[name]
 		}

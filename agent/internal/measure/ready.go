@@ -89,6 +89,9 @@ func (s *Session) checkCases(ctx context.Context) (engine.Needs, error) {
 	for _, lane := range cases.lanes {
 		check := func(c *plugins.Case) error {
 			s.server.Need(needs, lane, c.Request)
+			if err := s.server.CheckSendable(lane, c.Request); err != nil {
+				return err
+			}
 			if err := s.server.CheckModel(ctx, lane, c.Request); err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 // endpointPaths has the longer of two that end alike first.
 var endpointPaths = []struct{ suffix, kind string }{
 	{"/chat/completions", "chat"}, {"/completions", "completions"}, {"/embeddings", "embeddings"},
+	{"/messages", "messages"}, {"/responses", "responses"},
 }
 
 // splitEndpoint takes a plan's name for an endpoint, or its path. The kind is empty for a path of no known kind.
@@ -35,8 +36,8 @@ func (b Bench) basePath(url string) (string, error) {
 	kind, base := splitEndpoint(b.Endpoint)
 	switch {
 	case kind == "" && b.Endpoint != "":
-		return "", fmt.Errorf("bench lacks the endpoint %s; a path must end in /chat/completions, /completions or "+
-			"/embeddings", b.Endpoint)
+		return "", fmt.Errorf("bench lacks the endpoint %s; a path must end in /chat/completions, /completions, "+
+			"/messages, /responses or /embeddings", b.Endpoint)
 	case base == "/v1":
 		return "", nil
 	case strings.HasSuffix(strings.TrimRight(url, "/"), "/v1"):
