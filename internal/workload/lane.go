@@ -18,8 +18,11 @@ const (
 
 // CheckLane says why a lane cannot send a workload of this shape, so that nothing is launched in vain.
 func CheckLane(lane *pb.Lane, shape *plugins.Shape) error {
-	if shape.GetNeedsChat() && lane.GetEndpoint() != pb.Endpoint_ENDPOINT_CHAT {
-		return errors.New("the workload has images or other media, which only endpoint: chat takes")
+	takesOnlyText := lane.GetEndpoint() == pb.Endpoint_ENDPOINT_COMPLETIONS ||
+		lane.GetEndpoint() == pb.Endpoint_ENDPOINT_EMBEDDINGS
+	if shape.GetNeedsChat() && takesOnlyText {
+		return errors.New("the workload has images or other media, which only endpoint: chat takes; " +
+			"messages and responses take images too")
 	}
 	if shape.GetNeedsAnswers() && lane.GetEndpoint() == pb.Endpoint_ENDPOINT_EMBEDDINGS {
 		return errors.New("the workload checks or continues answers, and endpoint: embeddings gives none")

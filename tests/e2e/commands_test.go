@@ -115,6 +115,7 @@ type row struct {
 	OK               bool               `json:"ok"`
 	Error            string             `json:"error"`
 	Passed           *bool              `json:"passed"`
+	FinishReason     string             `json:"finish_reason"`
 	Answer           string             `json:"answer"`
 	Start            float64            `json:"start"`
 	Lateness         *float64           `json:"lateness"`

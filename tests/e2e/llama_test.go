@@ -62,6 +62,15 @@ func TestLlamaThroughAFleetAndARestart(t *testing.T) {
 	SameText(t, "the analysis after a restart", f.ok("report", "latest", "--format", "json"), submitted.stdout.String())
 }
 
+func TestLlamasNewerAPIsAgreeWithChat(t *testing.T) {
+	r := newSerialRig(t)
+	arm := "command: '" + r.trainedLlama() + "Q8_0.gguf'"
+	for _, row := range checkAPIsAgreeWithChat(r, arm) {
+		AtLeast(t, "cached tokens on "+row.Lane, *row.CachedTokens, 1)
+	}
+	checkIgnoreEOS(r, arm, map[string]bool{"responses": true})
+}
+
 func TestProtectedABBAExampleOnLlama(t *testing.T) {
 	r := newRig(t)
 	d := r.submit(0, r.ungatedExample("protected-abba",

@@ -10,13 +10,14 @@ import (
 
 func TestRealOllamaIsDetectedAndMeasured(t *testing.T) {
 	r := newRig(t)
+	ollama := r.ollama()
 	d := r.submit(0, r.plan(`
 arms: [{name: ollama, %s}]
 lanes:
   - name: l
     workload: {use: synthetic, with: {prompt_tokens: 64, output_tokens: 16}}
     request: {temperature: 0}
-    requests: 3`, r.ollama()))
+    requests: 3`, ollama))
 	launch := d.Provenance.Incarnations[0]
 	Equal(t, "engine", launch.Engine, "ollama")
 	Equal(t, "version", launch.EngineVersion, "0.24.0")
@@ -32,6 +33,10 @@ lanes:
 	Equal(t, "the fewest completion tokens", arm.Metrics["completion_tokens"].Min, 16)
 	Equal(t, "the most completion tokens", arm.Metrics["completion_tokens"].Max, 16)
 	Equal(t, "queue_time, which Ollama lacks, is known", arm.Metrics["queue_time"].Mean.Known(), false)
+
+	for _, row := range checkAPIsAgreeWithChat(r, ollama) {
+		Equal(t, "cached tokens, which Ollama does not count, on "+row.Lane, row.CachedTokens, nil)
+	}
 }
 
 func TestRealOllamaSaysWhatItCutOff(t *testing.T) {

@@ -52,6 +52,11 @@ func TestRealSGLang(t *testing.T) {
 	t.Run("its counters settle, and no hit is zero", func(t *testing.T) { checkSGLangsCounters(newSerialRig(t), url) })
 	t.Run("an adapter is measured under either name", func(t *testing.T) { checkAdapters(newSerialRig(t), url) })
 	t.Run("its profiler gives traces", func(t *testing.T) { checkSGLangIsProfiled(newSerialRig(t), servers, url) })
+	t.Run("its newer APIs agree with chat, and drop ignore_eos", func(t *testing.T) {
+		r := newSerialRig(t)
+		checkAPIsAgreeWithChat(r, "url: "+url)
+		checkIgnoreEOS(r, "url: "+url, nil)
+	})
 	t.Run("a name that it does not list is refused", func(t *testing.T) {
 		r := newSerialRig(t)
 		d := r.submit(4, r.plan(`

@@ -28,6 +28,11 @@ func TestRealVLLM(t *testing.T) {
 	t.Run("bench does the work of vLLM's own client", func(t *testing.T) {
 		checkBenchBesideVLLMsClient(newSerialRig(t), batching)
 	})
+	t.Run("its newer APIs agree with chat", func(t *testing.T) {
+		r := newSerialRig(t)
+		checkAllButTheLastTokensAreCached(r, checkAPIsAgreeWithChat(r, "url: "+batching), 16)
+		checkIgnoreEOS(r, "url: "+batching, map[string]bool{"messages": true, "responses": true})
+	})
 	t.Run("tokens without text are timed", func(t *testing.T) {
 		checkVLLMsEndTokensAreTimed(newSerialRig(t), batching)
 	})

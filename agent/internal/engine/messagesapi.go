@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
@@ -184,9 +186,12 @@ func asBlock(part jsonobject.Object) jsonobject.Object {
 	}
 	url, _ := takeImage(part)
 	source := ofType("url", jsonobject.Object{"url": url})
-	if header, data, found := strings.Cut(textIn(url), ";base64,"); found && strings.HasPrefix(header, "data:") {
+	// An image may be megabytes long, so its URL is cut as it is encoded.
+	rest, isData := bytes.CutPrefix(url, []byte(`"data:`))
+	if mediaType, data, found := bytes.Cut(rest, []byte(";base64,")); isData && found {
+		quote := []byte(`"`)
 		source = ofType("base64", jsonobject.Object{
-			"media_type": jsonobject.Encode(strings.TrimPrefix(header, "data:")), "data": jsonobject.Encode(data),
+			"media_type": slices.Concat(quote, mediaType, quote), "data": slices.Concat(quote, data),
 		})
 	}
 	maps.Copy(part, ofType("image", jsonobject.Object{"source": jsonobject.Encode(source)}))

@@ -99,7 +99,7 @@ func textIn(value json.RawMessage) (text string) {
 // unwrapFunction gives what chat nests under "function", in a tool or a tool_choice. It is nil for any other form.
 func unwrapFunction(wrapped json.RawMessage) (function jsonobject.Object) {
 	outer := checkedObject(string(wrapped))
-	if json.Unmarshal(take(outer, "function"), &function) != nil {
+	if json.Unmarshal(take(outer, "function"), &function) != nil || function == nil {
 		return nil
 	}
 	delete(outer, "type")

@@ -66,6 +66,10 @@ func (r *run) setEndpoint(name string) {
 	switch {
 	case name == "":
 		r.definition[endpointKey] = compare.Unrecorded
+	case strings.Contains(name, "responses"):
+		r.definition[endpointKey] = "the Responses API"
+	case strings.Contains(name, "messages"):
+		r.definition[endpointKey] = "the Messages API"
 	case strings.Contains(strings.ToLower(name), "chat"):
 		r.definition[endpointKey] = "one for chat"
 	default:

@@ -143,6 +143,10 @@ func describeRun(d *document.Document, lane *pb.Lane, arm string) *VLLMResult {
 		backend = "openai"
 	case pb.Endpoint_ENDPOINT_EMBEDDINGS:
 		backend = "openai-embeddings"
+	case pb.Endpoint_ENDPOINT_MESSAGES:
+		backend = "anthropic-messages"
+	case pb.Endpoint_ENDPOINT_RESPONSES:
+		backend = "openai-responses"
 	}
 	r := &VLLMResult{
 		Lane:           lane.Name,

@@ -11,17 +11,25 @@ import (
 
 const defaultMaxTokens = 16
 
+type message struct {
+	Role    string          `json:"role"`
+	Content json.RawMessage `json:"content"`
+}
+
 type request struct {
-	Model    string `json:"model"`
-	Messages []struct {
-		Role    string          `json:"role"`
-		Content json.RawMessage `json:"content"`
-	} `json:"messages"`
+	// route is set for the Messages and Responses APIs.
+	route string
+
+	Model               string          `json:"model"`
+	Messages            []message       `json:"messages"`
+	System              json.RawMessage `json:"system"`
+	Instructions        json.RawMessage `json:"instructions"`
 	Prompt              json.RawMessage `json:"prompt"`
 	Input               json.RawMessage `json:"input"`
 	Tokens              []int32         `json:"tokens"`
 	MaxTokens           int             `json:"max_tokens"`
 	MaxCompletionTokens int             `json:"max_completion_tokens"`
+	MaxOutputTokens     int             `json:"max_output_tokens"`
 	Stream              bool            `json:"stream"`
 	IgnoreEOS           bool            `json:"ignore_eos"`
 	ReturnTokenIDs      bool            `json:"return_token_ids"`
@@ -32,6 +40,7 @@ type request struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
 	Tools []struct {
+		Name     string `json:"name"`
 		Function struct {
 			Name string `json:"name"`
 		} `json:"function"`

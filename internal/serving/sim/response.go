@@ -22,6 +22,9 @@ type response interface {
 }
 
 func newResponse(w http.ResponseWriter, body *request, number int, began time.Time) response {
+	if body.route != "" {
+		return newTypedStream(w, body, number)
+	}
 	if body.Stream {
 		return newEventStream(w, body.Model, number, began)
 	}

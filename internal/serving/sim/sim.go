@@ -114,6 +114,8 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, body *request) {
 		s.embed(w, r, body)
 	case "/v1/chat/completions", "/v1/completions":
 		s.generate(w, r, body)
+	case messagesRoute, responsesRoute:
+		s.generateTyped(w, r, body)
 	default:
 		refuse(w, http.StatusNotFound, "no such route")
 	}

@@ -105,6 +105,7 @@ func (t *translation) checkRivals() (err error) {
 
 var endpointOfBackend = map[string]string{
 	"vllm": "completions", "openai": "completions", "openai-chat": "chat", "openai-embeddings": "embeddings",
+	"openai-responses": "responses",
 }
 
 func (t *translation) server() (err error) {
@@ -124,7 +125,8 @@ func (t *translation) server() (err error) {
 	}
 	backend := cmp.Or(t.endpointType, t.backend)
 	if endpointOfBackend[backend] == "" {
-		return fmt.Errorf("bench lacks the backend %q; it has openai, openai-chat, openai-embeddings and vllm", backend)
+		return fmt.Errorf("bench lacks the backend %q; it has openai, openai-chat, openai-responses, "+
+			"openai-embeddings and vllm", backend)
 	}
 	b.Endpoint = cmp.Or(b.Endpoint, endpointOfBackend[backend])
 	b.ReuseConnections = true

@@ -82,7 +82,8 @@ func (t *translation) synthetic() error {
 		b.Settings["models"] = jsonobject.Encode(t.loraModules)
 	}
 	// bench's own --prompt-tokens is the whole prompt.
-	if b.EndpointKind() == "chat" && !t.Given("prompt-tokens") {
+	hasTemplate := slices.Contains([]string{"chat", "messages", "responses"}, b.EndpointKind())
+	if hasTemplate && !t.Given("prompt-tokens") {
 		b.Settings["template_on_top"] = jsonobject.Encode(true)
 	}
 	return nil
