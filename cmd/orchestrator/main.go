@@ -49,8 +49,9 @@ func execute(ctx context.Context, args []string) error {
 		for _, name := range overriddenFlags(cmd, args) {
 			warn(name + " was given more than once, and only the last counts")
 		}
-		// An agent's timing matters more than its memory.
-		if cmd.Name() != "agent" {
+		if cmd.Name() == "agent" {
+			heap.PaceAgent()
+		} else {
 			heap.Restrain()
 		}
 		began = err == nil

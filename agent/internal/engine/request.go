@@ -7,6 +7,8 @@ import (
 	"maps"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
@@ -76,12 +78,14 @@ func Generates(endpoint pb.Endpoint) bool {
 	return endpoint != pb.Endpoint_ENDPOINT_UNSPECIFIED && endpoint != pb.Endpoint_ENDPOINT_EMBEDDINGS
 }
 
-// Encode builds a request of a lane.
+// Encode builds a request of a lane, to be sent once, and once more if the lane has a replay.
 func (s *Server) Encode(lane *pb.Lane, request *plugins.Request, nonce Nonce) Encoded {
 	return s.encode(lane, request, nonce, s.features(lane, request))
 }
 
 func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, features []string) Encoded {
+	size := proto.Size(request)
+	stream.Yield(size)
 	endpoint := Endpoint(lane, request)
 	// Reporting fields may differ between servers that do the same work, so the hash leaves them out.
 	reporting := jsonobject.Object{"model": jsonobject.Encode(s.ModelFor(request))}
@@ -102,13 +106,15 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 	model := s.spellModel(body)
 
 	path := cmp.Or(request.Path, endpointPaths[endpoint])
-	sum := sha256.Sum256(append([]byte(path), jsonobject.Encode(work)...))
+	stream.Yield(size)
+	sum := hashOf(path, work)
+	stream.Yield(size)
 	out := stream.Outgoing{
-		Path: s.route(path), Body: jsonobject.Encode(body), Headers: s.headersFor(endpoint, request), Model: model,
-		MaxTokens: allowedTokens(body),
-		Endpoint:  endpoint, Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
+		Path: s.route(path), Body: body.Pieces(), Headers: s.headersFor(endpoint, request), Model: model,
+		MaxTokens: allowedTokens(body), Once: lane.ReplayLane == "",
+		Endpoint: endpoint, Whole: !Generates(endpoint), Tokens: lane.Divergence, Vectors: vectorsDue(path, body),
 	}
-	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum[:]}
+	encoded := Encoded{Request: s.Client.Post(out), SHA256: sum}
 	if endpoint == pb.Endpoint_ENDPOINT_EMBEDDINGS {
 		return encoded
 	}
@@ -117,6 +123,15 @@ func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, fe
 		encoded.FixedOutput = askedTokens(body)
 	}
 	return encoded
+}
+
+func hashOf(path string, work jsonobject.Object) []byte {
+	digest := sha256.New()
+	digest.Write([]byte(path))
+	for _, piece := range work.Pieces() {
+		digest.Write(piece)
+	}
+	return digest.Sum(nil)
 }
 
 // dropNulls removes the fields that a plan has set to null in order to leave them out.

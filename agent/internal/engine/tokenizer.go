@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/agent/internal/host"
+	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -35,14 +35,6 @@ func (s *Server) Tokenizer(lane *pb.Lane) *Tokenizer {
 
 // TokenizerFault is the first failure of the server's tokenizer, or nil.
 func (s *Server) TokenizerFault() error { return s.tokenizerFault }
-
-// tokenizerReply has the fields of every engine's replies.
-type tokenizerReply struct {
-	Tokens  []int32 `json:"tokens"`
-	Prompt  string  `json:"prompt"`
-	Text    string  `json:"text"`
-	Content string  `json:"content"`
-}
 
 const (
 	tokenizeRoute = "/tokenize"
@@ -71,12 +63,12 @@ func (t *Tokenizer) ask(ctx context.Context, route string, question jsonobject.O
 func (s *Server) askTokenizer(ctx context.Context, route string, question jsonobject.Object) (tokenizerReply, error) {
 	question["model"] = jsonobject.Encode(s.Model)
 	path := s.route(s.Dialect.Tokenizer.Root + route)
-	var reply tokenizerReply
 	content, err := s.call(ctx, http.MethodPost, path, jsonobject.Encode(question))
 	if err != nil {
-		return reply, err
+		return tokenizerReply{}, err
 	}
-	if json.Unmarshal(content, &reply) != nil {
+	reply, err := parseTokenizerReply(content)
+	if err != nil {
 		return reply, fmt.Errorf("%s gave no text, or no list of token ids that fit in 32 bits", s.named(path))
 	}
 	return reply, s.checkTokenizerReply(path, route, question, reply)
@@ -84,7 +76,7 @@ func (s *Server) askTokenizer(ctx context.Context, route string, question jsonob
 
 func (s *Server) checkTokenizerReply(path, route string, question jsonobject.Object, reply tokenizerReply) error {
 	askedNothing := string(question[s.textField()]) == `""`
-	words := len(bytes.Fields(question[s.textField()])) + len(bytes.Fields(question["messages"]))
+	words := text.Words(question[s.textField()]) + text.Words(question["messages"])
 	switch {
 	case route == tokenizeRoute && len(reply.Tokens) == 0 && !askedNothing:
 		return fmt.Errorf("%s gave no tokens", s.named(path))

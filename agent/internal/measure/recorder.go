@@ -7,6 +7,9 @@ import (
 	"math"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/orchestrator/orchestrator/agent/internal/load"
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/scrape"
@@ -27,6 +30,8 @@ const (
 	checkWorkers = 4
 	// queuedResults may wait for their checks before the load has to.
 	queuedResults = 4096
+	// queuedBytes bounds the requests and answers that wait with them.
+	queuedBytes = 64 << 20
 )
 
 // recorder checks answers and spools rows beside the load, so that a slow check delays no request.
@@ -39,12 +44,19 @@ type recorder struct {
 
 	// expect is the lane's check, for cases that bring none.
 	expect  *plugins.Expect
-	queue   chan load.Result
+	queue   chan queued
+	room    *semaphore.Weighted
 	workers sync.WaitGroup
 
 	mu      sync.Mutex
 	tallies map[string]tally
 	err     error
+}
+
+// queued is a result with the room that it takes.
+type queued struct {
+	load.Result
+	bytes int64
 }
 
 // tally totals one lane's rows.
@@ -58,7 +70,8 @@ type tally struct {
 }
 
 func (r *recorder) start(ctx context.Context, lane *pb.Lane) {
-	r.queue = make(chan load.Result, queuedResults)
+	r.queue = make(chan queued, queuedResults)
+	r.room = semaphore.NewWeighted(queuedBytes)
 	r.tallies = map[string]tally{}
 	r.expect, r.err = check.Parse([]byte(lane.ExpectJson))
 	workers := 1
@@ -67,9 +80,10 @@ func (r *recorder) start(ctx context.Context, lane *pb.Lane) {
 	}
 	for range workers {
 		r.workers.Go(func() {
-			for result := range r.queue {
-				r.complete(ctx, result)
-				r.emit(ctx, result.Row)
+			for next := range r.queue {
+				r.complete(ctx, next.Result)
+				r.emit(ctx, next.Row)
+				r.room.Release(next.bytes)
 			}
 		})
 	}
@@ -78,7 +92,15 @@ func (r *recorder) start(ctx context.Context, lane *pb.Lane) {
 // add takes how the server's counters changed for the request, where they were read after it.
 func (r *recorder) add(result load.Result, changes *pb.Counters) {
 	r.count(result, changes)
-	r.queue <- result
+	exchange := result.Exchange
+	if !r.source.Description.GetChecks() {
+		// Only a workload's own check reads the request.
+		result.Exchange = &plugins.Exchange{Case: &plugins.Case{Expect: exchange.Case.Expect}, Answer: exchange.Answer}
+	}
+	bytes := min(int64(proto.Size(result.Exchange)), queuedBytes)
+	// With this context it cannot fail, and the workers go on until the queue is closed.
+	_ = r.room.Acquire(context.Background(), bytes)
+	r.queue <- queued{Result: result, bytes: bytes}
 }
 
 func (r *recorder) count(result load.Result, changes *pb.Counters) {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"fmt"
@@ -47,7 +48,10 @@ func (c *Client) At(address *url.URL) *Client {
 // Outgoing is a request to be encoded.
 type Outgoing struct {
 	Path string
-	Body []byte
+	// Body may come in pieces, which are joined only once, behind the headers.
+	Body [][]byte
+	// Once is set where the request is not replayed, and so need not be kept after it is written.
+	Once bool
 	// Headers are the case's. They have been checked, and yield to the client's own.
 	Headers map[string]string
 	// Endpoint, MaxTokens, Model, Whole, Tokens and Vectors are as in Options.
@@ -61,7 +65,9 @@ type Outgoing struct {
 
 // Request is ready to be written to a socket.
 type Request struct {
-	wire      []byte
+	// wire is shared by the copies of a request, so that all of them let it go.
+	wire      *[]byte
+	once      bool
 	endpoint  pb.Endpoint
 	maxTokens uint32
 	model     string
@@ -95,12 +101,16 @@ func (c *Client) Address(path string) string {
 
 // Post encodes a request.
 func (c *Client) Post(out Outgoing) Request {
+	length := 0
+	for _, piece := range out.Body {
+		length += len(piece)
+	}
 	// A gateway that compresses holds tokens back to do so.
-	wire := fmt.Appendf(make([]byte, 0, len(out.Body)+256),
+	head := fmt.Appendf(make([]byte, 0, 256),
 		"POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n"+
-			"Accept-Encoding: identity\r\n", c.Target(out.Path), cmp.Or(c.Headers["Host"], c.URL.Host), len(out.Body))
+			"Accept-Encoding: identity\r\n", c.Target(out.Path), cmp.Or(c.Headers["Host"], c.URL.Host), length)
 	if !c.Reuse {
-		wire = append(wire, "Connection: close\r\n"...)
+		head = append(head, "Connection: close\r\n"...)
 	}
 	headers := map[string]string{"User-Agent": "orchestrator"}
 	for _, name := range slices.Sorted(maps.Keys(out.Headers)) {
@@ -109,11 +119,12 @@ func (c *Client) Post(out Outgoing) Request {
 	maps.Copy(headers, c.Headers)
 	delete(headers, "Host")
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		wire = fmt.Appendf(wire, "%s: %s\r\n", name, headers[name])
+		head = fmt.Appendf(head, "%s: %s\r\n", name, headers[name])
 	}
-	wire = append(wire, "\r\n"...)
+	head = append(head, "\r\n"...)
 	return Request{
-		wire: append(wire, out.Body...), model: out.Model, whole: out.Whole, tokens: out.Tokens, vectors: out.Vectors,
+		wire: new(bytes.Join(append([][]byte{head}, out.Body...), nil)), once: out.Once,
+		model: out.Model, whole: out.Whole, tokens: out.Tokens, vectors: out.Vectors,
 		endpoint: out.Endpoint, maxTokens: out.MaxTokens,
 	}
 }

@@ -122,7 +122,10 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 
 	sent := time.Now()
 	// A server may refuse before it has read the body, so a failed write leaves the reading to find the cause.
-	_, writeErr := c.socket.Write(request.wire)
+	_, writeErr := c.socket.Write(*request.wire)
+	if request.once {
+		*request.wire = nil
+	}
 	//nolint:bodyclose // That would read on to the end, however long it takes.
 	response, err := finalResponse(buffered)
 	if err != nil {

@@ -52,7 +52,7 @@ func reusingClient(t *testing.T, server *httptest.Server) *Client {
 
 func sendOrder(client *Client, conn *Conn, order string) *pb.Row {
 	row := &pb.Row{}
-	conn.Send(client.Post(Outgoing{Path: "/", Body: []byte(order)}), row)
+	conn.Send(client.Post(Outgoing{Path: "/", Body: [][]byte{[]byte(order)}}), row)
 	return row
 }
 

@@ -5,19 +5,31 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Object is a JSON object. Encoding it sorts its keys, so equal objects hash alike.
+// Object is a JSON object. Encoding it sorts its keys, so equal objects hash alike. Its values are copied as they are,
+// with no check, so each must be valid JSON.
 type Object map[string]json.RawMessage
 
-// Parse reads an object. Empty text is an empty object.
+// spelling is that of encoding/json, whose bytes the hashes of requests cover.
+var spelling = jsonv2.JoinOptions(jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true),
+	jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Parse reads an object, and spells its values as Encode would. Empty text is an empty object.
 func Parse(source string) (Object, error) {
 	object := Object{}
 	if source == "" {
 		return object, nil
 	}
-	if err := json.Unmarshal([]byte(source), &object); err != nil {
-		return nil, fmt.Errorf("not a JSON object: %w", err)
+	compact := jsontext.Value(source)
+	if compact.Compact(spelling) != nil || jsonv2.Unmarshal(compact, &object, spelling) != nil {
+		// The standard library says more clearly what is wrong.
+		return nil, fmt.Errorf("not a JSON object: %w", json.Unmarshal([]byte(source), &object))
 	}
 	return object, nil
 }
@@ -50,11 +62,64 @@ func asObject(value json.RawMessage) (Object, bool) {
 	return object, err == nil
 }
 
-// Encode encodes a value of a type that always can be.
+// Encode encodes a value of a type that always can be. It does not read again what an Object, or a list of objects or
+// of encoded values, holds: a prompt may be megabytes long, and lie several levels deep.
 func Encode[T any](value T) json.RawMessage {
-	encoded, err := json.Marshal(value)
+	switch typed := any(value).(type) {
+	case string:
+		return must(jsonv2.Marshal(typed, spelling))
+	case Object:
+		return join(typed.Pieces())
+	case []Object:
+		return join(listPieces(typed, Object.Pieces))
+	case []json.RawMessage:
+		return join(listPieces(typed, valuePieces))
+	}
+	return must(json.Marshal(value))
+}
+
+func must(encoded []byte, err error) []byte {
 	if err != nil {
 		panic(err)
 	}
 	return encoded
+}
+
+func join(pieces [][]byte) json.RawMessage { return bytes.Join(pieces, nil) }
+
+// Pieces returns the object's encoding in parts, among which are its values themselves and not copies.
+func (o Object) Pieces() [][]byte {
+	if o == nil {
+		return valuePieces(nil)
+	}
+	return enclosed("{", "}", slices.Sorted(maps.Keys(o)), func(key string) [][]byte {
+		return append([][]byte{Encode(key), colon}, valuePieces(o[key])...)
+	})
+}
+
+var colon, comma, null = []byte(":"), []byte(","), []byte("null")
+
+func valuePieces(value json.RawMessage) [][]byte {
+	if value == nil {
+		return [][]byte{null}
+	}
+	return [][]byte{value}
+}
+
+func listPieces[T any](items []T, piecesOf func(T) [][]byte) [][]byte {
+	if items == nil {
+		return valuePieces(nil)
+	}
+	return enclosed("[", "]", items, piecesOf)
+}
+
+func enclosed[T any](opening, closing string, items []T, piecesOf func(T) [][]byte) [][]byte {
+	pieces := append(make([][]byte, 0, 4*len(items)+2), []byte(opening))
+	for i, item := range items {
+		if i > 0 {
+			pieces = append(pieces, comma)
+		}
+		pieces = append(pieces, piecesOf(item)...)
+	}
+	return append(pieces, []byte(closing))
 }

@@ -103,7 +103,7 @@ func (d *dataset) draw(ctx context.Context, s settings, draw *plugins.Draw) erro
 	if len(v.shape.Problems) > 0 {
 		return errors.New(v.shape.Problems[0].GetMessage())
 	}
-	return s.draw(ctx, d.file(s), v.skipped, draw)
+	return s.draw(ctx, d.file(s), v, draw)
 }
 
 func namesOr(own string, usual ...string) []string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
@@ -25,7 +26,7 @@ type estimate struct {
 var uncalibrated = estimate{perWord: 1}
 
 func (e estimate) count(prompt string) int {
-	return int(math.Round(e.frame + e.perWord*float64(len(strings.Fields(prompt)))))
+	return int(math.Round(e.frame + e.perWord*float64(text.Words(prompt))))
 }
 
 const (
@@ -94,7 +95,7 @@ func (f *Filler) calibrate(ctx context.Context, chooseWords bool) error {
 		return err
 	case tokens > 0:
 		perWord := float64(tokens) / float64(len(words))
-		f.words = words
+		f.vocabulary = newVocabulary(words)
 		f.estimate = &estimate{frame: float64(meter.lead) - perWord, perWord: perWord}
 	}
 	return nil

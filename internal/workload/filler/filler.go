@@ -39,12 +39,41 @@ const (
 // BytesPerToken is the mean size of a word with its space.
 var BytesPerToken = float64(len(strings.Join(commonWords, " "))+1) / float64(len(commonWords))
 
+// paddedBytes holds any word with its space. A copy of a fixed size is one instruction.
+const paddedBytes = 16
+
+type paddedWord struct {
+	bytes [paddedBytes]byte
+	size  int
+}
+
+// vocabulary is the words in use, also in the form in which they are written.
+type vocabulary struct {
+	words  []string
+	padded []paddedWord
+	// meanBytes is rounded up.
+	meanBytes int
+}
+
+var allWords = newVocabulary(commonWords)
+
+func newVocabulary(words []string) vocabulary {
+	v := vocabulary{words: words, padded: make([]paddedWord, len(words))}
+	total := 0
+	for i, word := range words {
+		v.padded[i].size = copy(v.padded[i].bytes[:], " "+word)
+		total += v.padded[i].size
+	}
+	v.meanBytes = (total + len(words) - 1) / len(words)
+	return v
+}
+
 // Filler writes the text of one draw. Its words are one token each for the server at hand, so n words are n tokens and
 // a prompt usually needs a single count to confirm.
 type Filler struct {
 	seed      uint64
 	tokenizer plugins.Tokenizer
-	words     []string
+	vocabulary
 	// estimate is set once the server is found to have no tokenizer.
 	estimate *estimate
 	// overhead is the tokens that the last prompt had besides its filler.
@@ -55,7 +84,7 @@ type Filler struct {
 
 // New asks the draw's tokenizer which words to use.
 func New(ctx context.Context, draw *plugins.Draw) (*Filler, error) {
-	f := &Filler{seed: draw.Seed, tokenizer: draw.Tokenizer, words: commonWords}
+	f := &Filler{seed: draw.Seed, tokenizer: draw.Tokenizer, vocabulary: allWords}
 	words, err := singleTokenWords(ctx, f.tokensOf, commonWords)
 	switch {
 	case errors.Is(err, plugins.ErrNoTokenizer):
@@ -63,7 +92,7 @@ func New(ctx context.Context, draw *plugins.Draw) (*Filler, error) {
 	case err != nil:
 		return nil, err
 	case len(words) >= minVocabulary:
-		f.words = words
+		f.vocabulary = newVocabulary(words)
 	}
 	return f, nil
 }
@@ -106,10 +135,19 @@ func (f *Filler) Shared(key uint64, n int) string { return f.text(^f.seed, key, 
 func (f *Filler) text(seed, key uint64, n int) string {
 	random := rand.New(rand.NewPCG(seed, key))
 	var text strings.Builder
+	text.Grow(max(0, n) * f.meanBytes)
+	var batch [512]byte
+	filled := 0
 	for range n {
-		text.WriteByte(' ')
-		text.WriteString(f.words[random.IntN(len(f.words))])
+		if filled+paddedBytes > len(batch) {
+			text.Write(batch[:filled])
+			filled = 0
+		}
+		word := &f.padded[random.IntN(len(f.padded))]
+		*(*[paddedBytes]byte)(batch[filled:]) = word.bytes
+		filled += word.size
 	}
+	text.Write(batch[:filled])
 	return text.String()
 }
 

@@ -103,7 +103,7 @@ func (idsOnly) Count(_ context.Context, request *plugins.Request) (int, error) {
 }
 
 func TestTokenIDsNeedNoTokenizer(t *testing.T) {
-	f := &Filler{tokenizer: idsOnly{}, words: commonWords}
+	f := &Filler{tokenizer: idsOnly{}, vocabulary: newVocabulary(commonWords)}
 	var prompts [2][]int32
 	for i := range prompts {
 		build := func(words int) string { return f.Shared(0, 60) + f.Own(uint64(i), words-60) }

@@ -33,12 +33,6 @@ type Record struct {
 	FromTable bool
 }
 
-// Clone returns a record that stays valid.
-func (r Record) Clone() Record {
-	r.JSON = bytes.Clone(r.JSON)
-	return r
-}
-
 // File is a file of records.
 type File struct {
 	// Name is the path as the user gave it, relative to Dir.

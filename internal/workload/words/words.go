@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
@@ -17,11 +18,11 @@ type Tokenizer struct {
 }
 
 // Tokenize implements plugins.Tokenizer.
-func (t *Tokenizer) Tokenize(_ context.Context, text string) ([]int32, error) {
+func (t *Tokenizer) Tokenize(_ context.Context, content string) ([]int32, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var ids []int32
-	for word := range strings.FieldsSeq(text) {
+	for word := range strings.FieldsSeq(content) {
 		id := slices.Index(t.words, word)
 		if id < 0 {
 			id = len(t.words)
@@ -47,9 +48,9 @@ func (t *Tokenizer) Detokenize(_ context.Context, ids []int32) (string, error) {
 
 // Count implements plugins.Tokenizer.
 func (*Tokenizer) Count(_ context.Context, request *plugins.Request) (int, error) {
-	count := len(request.GetTokenIds()) + len(strings.Fields(request.GetPrompt()))
+	count := len(request.GetTokenIds()) + text.Words(request.GetPrompt())
 	for _, message := range request.GetMessages() {
-		count += len(strings.Fields(message.GetContent()))
+		count += text.Words(message.GetContent())
 	}
 	return count, nil
 }

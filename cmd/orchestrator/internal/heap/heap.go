@@ -1,4 +1,4 @@
-// Package heap keeps a large heap from doubling between collections, as Go lets any heap do. A memory limit would not
+// Package heap sets the pace of garbage collection, which by default lets any heap double. A memory limit would not
 // serve: a process that really needs more would spend half its time collecting.
 package heap
 
@@ -15,25 +15,54 @@ const (
 	leastGarbage = 96 << 20
 	usualPercent = 100
 	leastPercent = 20
+	// agentGarbage is the least that an agent makes between collections.
+	agentGarbage = 32 << 20
+	// smallestHeap is what Go takes any smaller heap for.
+	smallestHeap = 4 << 20
 )
 
-// Restrain sets the pace anew after each collection, unless GOGC says what it should be.
-func Restrain() {
-	if os.Getenv("GOGC") == "" {
-		started.Do(func() { pace(struct{}{}) })
-	}
+// usage is what the latest collection found, in bytes.
+type usage struct {
+	live uint64
+	// roots are the stacks and globals. scanned adds the part of the heap that may hold pointers.
+	roots, scanned uint64
+}
+
+// Restrain keeps a large heap from doubling.
+func Restrain() { start(restrained) }
+
+// PaceAgent collects seldom while the heap is small, since a collection delays streams. It leaves out the size of
+// prompts, which cost nothing to collect.
+func PaceAgent() { start(byScanning) }
+
+func restrained(u usage) int {
+	return max(leastPercent, int(usualPercent*leastGarbage/max(leastGarbage, u.live)))
+}
+
+func byScanning(u usage) int {
+	return max(1, int(usualPercent*max(agentGarbage, u.scanned)/max(smallestHeap, u.live+u.roots)))
 }
 
 var started sync.Once
 
-func pace(struct{}) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(growthPercent(live[0].Value.Uint64()))
-	// Nothing refers to this object, so the next collection finds it.
-	runtime.AddCleanup(new(*int), pace, struct{}{})
+// start sets the pace anew after each collection, unless GOGC says what it should be.
+func start(growthPercent func(usage) int) {
+	if os.Getenv("GOGC") == "" {
+		started.Do(func() { pace(growthPercent) })
+	}
 }
 
-func growthPercent(liveBytes uint64) int {
-	return max(leastPercent, int(usualPercent*leastGarbage/max(leastGarbage, liveBytes)))
+func pace(growthPercent func(usage) int) {
+	debug.SetGCPercent(growthPercent(usage{
+		live: read("/gc/heap/live:bytes"), scanned: read("/gc/scan/total:bytes"),
+		roots: read("/gc/scan/stack:bytes") + read("/gc/scan/globals:bytes"),
+	}))
+	// Nothing refers to this object, so the next collection finds it.
+	runtime.AddCleanup(new(*int), pace, growthPercent)
+}
+
+func read(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

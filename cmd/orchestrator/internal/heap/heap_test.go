@@ -11,7 +11,20 @@ import (
 
 func TestALargeHeapGrowsByLess(t *testing.T) {
 	for mebibytes, want := range map[uint64]int{0: 100, 96: 100, 192: 50, 480: 20, 10_000: 20} {
-		Equal(t, fmt.Sprint(mebibytes, " MiB"), growthPercent(mebibytes<<20), want)
+		Equal(t, fmt.Sprint(mebibytes, " MiB"), restrained(usage{live: mebibytes << 20}), want)
+	}
+}
+
+func TestAnAgentMakesAsMuchGarbageAsItScans(t *testing.T) {
+	for name, c := range map[string]struct {
+		usage
+		want int
+	}{
+		"at the start": {usage{}, 800},
+		"long prompts": {usage{live: 319 << 20, roots: 1 << 20, scanned: 8 << 20}, 10},
+		"many streams": {usage{live: 200 << 20, roots: 100 << 20, scanned: 150 << 20}, 50},
+	} {
+		Equal(t, name, byScanning(c.usage), c.want)
 	}
 }
 
