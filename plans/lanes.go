@@ -130,6 +130,7 @@ func (l *loader) commonLane(spec *laneSpec) *pb.Lane {
 		l.Fault(&spec.Expect, "%v", err)
 	}
 	l.checkRequest(&spec.Request)
+	l.checkSessionHeader(&spec.SessionHeader)
 	l.setUpDivergence(spec, lane)
 	if m := metric.Find(spec.PrimaryMetric); m != nil && m.Better == metric.Neither {
 		l.Fault(&spec.PrimaryMetric, "%s is neither better nor worse when it grows, so it cannot be primary", m.Name)

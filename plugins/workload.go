@@ -12,6 +12,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
@@ -61,7 +62,7 @@ type Workload interface {
 	Cases(ctx context.Context, settings string, draw *Draw) error
 	// Check judges each answer, if the description says that the workload checks.
 	Check(ctx context.Context, settings string, exchange *Exchange) (*Grade, error)
-	// Next returns the whole next request of a conversation, or nil to end it.
+	// Next returns the whole next request of a conversation, or nil to end it. See [After] and [Start].
 	Next(ctx context.Context, settings string, exchange *Exchange) (*Request, error)
 }
 
@@ -113,4 +114,23 @@ func Continue(exchange *Exchange, messages ...*Message) *Request {
 		PreferredModel: last.GetPreferredModel(),
 		NoTemplate:     last.GetNoTemplate(),
 	}
+}
+
+// After gives a request a think time, and returns it. The time is in no latency, and the agent does the waiting.
+func After(thinkTime time.Duration, request *Request) *Request {
+	request.DelayUs = thinkTime.Microseconds()
+	return request
+}
+
+// Start has a request from Next start sub-sessions, and returns it. They run at once, and the request is sent when
+// those that are not in the Background have ended. With a nil request, the conversation ends after them.
+func Start(request *Request, subSessions ...*Case) *Request {
+	if len(subSessions) == 0 {
+		return request
+	}
+	if request == nil {
+		request = &Request{}
+	}
+	request.SubSessions = append(request.SubSessions, subSessions...)
+	return request
 }

@@ -14,12 +14,11 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/remote"
 	"github.com/orchestrator/orchestrator/internal/workload/words"
 	"github.com/orchestrator/orchestrator/plugins"
 )
-
-const maxTurns = 1000
 
 // Harness drives one workload with one set of settings. Its methods fail the test on an error.
 type Harness struct {
@@ -77,27 +76,27 @@ func (h *Harness) Cases(seed uint64, count int) []*plugins.Case {
 	if problems := h.Problems(); len(problems) > 0 {
 		h.t.Fatalf("the settings are wrong: %v", problems)
 	}
-	cases := h.draw(seed, count)
+	drawn := h.draw(seed, count)
 	again := h.draw(seed, count)
-	if !slices.EqualFunc(cases, again, func(a, b *plugins.Case) bool { return proto.Equal(a, b) }) {
+	if !slices.EqualFunc(drawn, again, func(a, b *plugins.Case) bool { return proto.Equal(a, b) }) {
 		h.t.Fatal("two draws with one seed gave different cases; take all randomness from draw.Rand")
 	}
 	ids := map[string]bool{}
-	for _, c := range cases {
+	for _, c := range drawn {
 		if c.GetId() == "" || ids[c.GetId()] {
 			h.t.Fatalf("the id %q is empty or repeated", c.GetId())
 		}
 		ids[c.GetId()] = true
 	}
-	return cases
+	return drawn
 }
 
-func (h *Harness) draw(seed uint64, count int) (cases []*plugins.Case) {
+func (h *Harness) draw(seed uint64, count int) (drawn []*plugins.Case) {
 	h.t.Helper()
 	enough := errors.New("enough cases")
 	emit := func(c *plugins.Case) error {
-		cases = append(cases, c)
-		if len(cases) >= count {
+		drawn = append(drawn, c)
+		if len(drawn) >= count {
 			return enough
 		}
 		return nil
@@ -107,37 +106,69 @@ func (h *Harness) draw(seed uint64, count int) (cases []*plugins.Case) {
 	if !errors.Is(err, enough) {
 		h.must("Cases", err)
 	}
-	return cases
+	return drawn
 }
 
 // Turn is one exchange, with the workload's judgement of it. Grade is nil where it gave none.
 type Turn struct {
 	*plugins.Exchange
 	Grade *plugins.Grade
+	// Depth is zero for a turn of the case itself, 1 for one of its sub-sessions, and so on.
+	Depth int
 }
 
-// Play runs a case to its last turn, with model in place of a server.
-func (h *Harness) Play(c *plugins.Case, model func(*plugins.Request) *plugins.Answer) (turns []Turn) {
+// Play runs a case to its last turn, with model in place of a server. It waits out no think time, and plays
+// sub-sessions one after another, following the turn that starts them.
+func (h *Harness) Play(c *plugins.Case, model func(*plugins.Request) *plugins.Answer) []Turn {
 	h.t.Helper()
-	ctx := h.t.Context()
-	description, err := h.workload.Describe(ctx)
+	description, err := h.workload.Describe(h.t.Context())
 	h.must("Describe", err)
-	for request := c.GetRequest(); request != nil; {
-		if len(turns) == maxTurns {
-			h.t.Fatalf("the conversation is past the limit of %d turns", maxTurns)
+	p := &player{Harness: h, model: model, checks: description.GetChecks()}
+	p.play(c, 0)
+	return p.turns
+}
+
+// player plays one session tree.
+type player struct {
+	*Harness
+	model     func(*plugins.Request) *plugins.Answer
+	checks    bool
+	turns     []Turn
+	followUps int
+}
+
+func (p *player) play(c *plugins.Case, depth int) {
+	p.t.Helper()
+	request := c.GetRequest()
+	for number := uint32(1); cases.Sends(request); number++ {
+		turn := Turn{Exchange: &plugins.Exchange{Case: c, Turn: number, Request: request}, Depth: depth}
+		turn.Answer = p.model(request)
+		if p.checks {
+			var err error
+			turn.Grade, err = p.workload.Check(p.t.Context(), p.settings, turn.Exchange)
+			p.must("Check", err)
 		}
-		exchange := &plugins.Exchange{Case: c, Turn: uint32(len(turns) + 1), Request: request, Answer: model(request)}
-		turn := Turn{Exchange: exchange}
-		if description.GetChecks() {
-			turn.Grade, err = h.workload.Check(ctx, h.settings, exchange)
-			h.must("Check", err)
+		p.turns = append(p.turns, turn)
+		request = p.next(turn)
+		for _, sub := range request.GetSubSessions() {
+			p.play(sub, depth+1)
 		}
-		turns = append(turns, turn)
-		if !c.GetConversation() {
-			break
-		}
-		request, err = h.workload.Next(ctx, h.settings, exchange)
-		h.must("Next", err)
 	}
-	return turns
+}
+
+func (p *player) next(turn Turn) *plugins.Request {
+	p.t.Helper()
+	if !turn.Case.GetConversation() {
+		return nil
+	}
+	request, err := p.workload.Next(p.t.Context(), p.settings, turn.Exchange)
+	p.must("Next", err)
+	if request == nil {
+		return nil
+	}
+	p.must("Next", cases.CheckNext(request))
+	p.followUps += cases.FollowUps(request)
+	at := cases.Place{Depth: turn.Depth, Turn: turn.Turn, FollowUps: p.followUps}
+	p.must("the conversation", cases.CheckGrowth(at, request))
+	return request
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/orchestrator/orchestrator/plugins"
 )
@@ -47,5 +48,28 @@ func TestTheHarnessCatchesWhatAnAgentWouldRefuse(t *testing.T) {
 		if !strings.Contains(w.failure, want) {
 			t.Errorf("the failure is %q, want one with %q", w.failure, want)
 		}
+	}
+}
+
+func TestPlayFollowsSubSessions(t *testing.T) {
+	opening := func(id string) *plugins.Case {
+		return &plugins.Case{Id: id, Request: &plugins.Request{Prompt: id}, Conversation: true}
+	}
+	next := func(_ context.Context, _ struct{}, e *plugins.Exchange) (*plugins.Request, error) {
+		switch fmt.Sprint(e.Case.Id, e.Turn) {
+		case "main1":
+			return plugins.Start(plugins.After(time.Minute, plugins.Continue(e)), opening("a"), opening("b")), nil
+		case "a1":
+			return plugins.Start(nil, opening("nested")), nil
+		}
+		return nil, nil
+	}
+	harness := New(t, plugins.Definition[struct{}]{Next: next}.Workload(), "{}")
+	var played []string
+	for _, turn := range harness.Play(opening("main"), func(*plugins.Request) *plugins.Answer { return nil }) {
+		played = append(played, fmt.Sprintf("%s:%d:%ds", turn.Case.Id, turn.Depth, turn.Request.DelayUs/1e6))
+	}
+	if got, want := strings.Join(played, " "), "main:0:0s a:1:0s nested:2:0s b:1:0s main:0:60s"; got != want {
+		t.Errorf("the turns are %q, want %q", got, want)
 	}
 }

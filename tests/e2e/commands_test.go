@@ -108,6 +108,8 @@ type row struct {
 	Lane             string             `json:"lane"`
 	Phase            string             `json:"phase"`
 	CaseID           string             `json:"case_id"`
+	RootCaseID       string             `json:"root_case_id"`
+	ThinkTime        float64            `json:"think_time"`
 	Category         string             `json:"category"`
 	Turn             int                `json:"turn"`
 	Round            int                `json:"round"`

@@ -75,6 +75,7 @@ lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 64, output_to
 	Omits(r, d.Warnings, "counters")
 	metrics := d.Lanes["l"].Arms["A"].Metrics
 	Equal(r, "cache_hit_rate", metrics["cache_hit_rate"].Mean, 0)
+	Equal(r, "hits in host memory", metrics["host_cache_hit_rate"].Mean, 0)
 	Equal(r, "prompt_tokens", metrics["prompt_tokens"].Mean, 64)
 	AtLeast(r, "prefill_time", metrics["prefill_time"].Mean, 1e-3)
 }

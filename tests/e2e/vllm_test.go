@@ -88,6 +88,8 @@ lanes:
 	Equal(r, "output tokens that the server counted", counted["output_tokens"], 8)
 	metrics := d.Lanes["l"].Arms["A"].Metrics
 	Near(r, "cache_hit_rate", metrics["cache_hit_rate"].Mean, 96.0/104, 1e-9)
+	Near(r, "hits on the device", metrics["device_cache_hit_rate"].Mean, 96.0/104, 1e-9)
+	Equal(r, "hits from a connector", metrics["external_cache_hit_rate"].Mean, 0)
 	Equal(r, "preemptions", metrics["preemptions"].Mean, 0)
 	AtLeast(r, "queue_time", metrics["queue_time"].Mean, 0)
 	AtLeast(r, "prefill_time", metrics["prefill_time"].Mean, 0.001)

@@ -27,6 +27,7 @@ var checks = []check{
 	{question: finding.SameJob, ofLane: lostOvertime},
 	{question: finding.SameJob, ofLane: blankAnswers},
 	{question: finding.SameJob, ofLane: promptTokens, unpaired: promptTokensInTotal},
+	{question: finding.SameJob, ofLane: promptsInThroughput},
 	{question: finding.SameJob, ofLane: fixedLength},
 	{question: finding.SameJob, ofLane: naturalLength, unpaired: lengthInTotal},
 	{question: finding.SameJob, ofLane: usageFitsText},

@@ -66,9 +66,9 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 	for _, run := range runs {
 		counts.Add(run.Measured)
 		last := &run.Phases[len(run.Phases)-1]
-		underfilled := lane.Concurrency > 1 && last.End != nil && last.Counts.Attempted < int(lane.Concurrency)
+		underfilled := lane.Concurrency > 1 && last.End != nil && last.CasesSent() < int(lane.Concurrency)
 		notes.addIf(underfilled, finding.TooFewRequests,
-			"%s cannot fill %d streams", text.Count(last.Counts.Attempted, "request"), lane.Concurrency)
+			"%s cannot fill %d streams", text.Count(last.CasesSent(), unitOfLoad(lane)), lane.Concurrency)
 	}
 	inRequests := func(count int) string {
 		return fmt.Sprintf("%d of %s", count, text.Count(counts.Completed, "request"))
@@ -105,7 +105,18 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 	notes.addIf(counts.Misses > 0, finding.SLOMisses,
 		"%d of %s timed out or were rejected; they count as slo misses, and latencies leave them out",
 		counts.Misses, text.Count(counts.Attempted, "request"))
+	if ceiling, known := tally.CacheCeilingOf(runs); known && lane.Cache != pb.Cache_CACHE_WARM {
+		notes.addIf(ceiling.IsExceeded(), finding.CacheHit, "this lane %s", aboveIdeal(ceiling))
+		return notes
+	}
 	return append(notes, cacheNotes(tally.CacheUseOf(lane, runs), lane.Cache)...)
+}
+
+func unitOfLoad(lane *tally.Lane) string {
+	if lane.MultiTurn {
+		return "session"
+	}
+	return "request"
 }
 
 // aboutTiming lists the notes that say nothing of an untimed lane.

@@ -69,21 +69,33 @@ func naturalLength(x *examination) confounder {
 	rule.size = savedByLength
 	rule.biases = metric.UntilEnd
 	time := caseBias{caseRule: rule, lane: x.Lane, byLaunch: x.PairedCases()}
-	found.bias = func(m *metric.Metric, stat string) float64 {
-		switch {
-		case restsOnSearch(x.Lane, m) || m.NeedsSLO || m.Length == metric.Unbiased || m.Times != 0:
-			return time.of(m, stat)
-		case m.Length == metric.ShorterFavours:
-			return max(0, time.ofAllWork())
-		}
-		var total tally.Figures
-		for c := range time.cases {
-			total.A += lengthsOf(c).A
-			total.B += lengthsOf(c).B
-		}
-		return max(0, time.ofAllWork()+logRatio(total.B, total.A))
-	}
+	found.bias = func(m *metric.Metric, stat string) float64 { return biasOfLength(time, m, stat) }
 	return found
+}
+
+// biasOfLength takes the time that the candidate's lengths saved, and for a rate of tokens sets the tokens against it.
+func biasOfLength(time caseBias, m *metric.Metric, stat string) float64 {
+	switch {
+	case restsOnSearch(time.lane, m):
+		return time.of(m, stat)
+	case m == metric.UserTPS:
+		time.size = func(c tally.Case) float64 { return savedByLength(c) - naturalShortfall(c) }
+		return time.of(m, stat)
+	case m.NeedsSLO || m.Length == metric.Unbiased || m.Times != 0:
+		return time.of(m, stat)
+	case m.Length == metric.ShorterFavours:
+		return max(0, time.ofAllWork())
+	}
+	var total tally.Figures
+	for c := range time.cases {
+		prompt := 0.0
+		if m.Source() == metric.TotalTPS {
+			prompt = float64(c.A.Prompt)
+		}
+		total.A += prompt + lengthsOf(c).A
+		total.B += prompt + lengthsOf(c).B
+	}
+	return max(0, time.ofAllWork()+logRatio(total.B, total.A))
 }
 
 // naturalShortfall leaves out the lengths that the other two rules of length and usage object to.

@@ -1,10 +1,12 @@
 package judge
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -97,6 +99,9 @@ func coldLaneWasCold(x *examination) confounder {
 	if x.Lane.Cache != pb.Cache_CACHE_COLD || x.Lane.Divergence {
 		return confounder{}
 	}
+	if ceiling, known := tally.CacheCeilingOf(x.Runs); known {
+		return hitsWithinIdeal(x, ceiling)
+	}
 	own, ofBaseline := tally.CacheUseOf(x.Lane, x.Runs), tally.CacheUseOf(x.Lane, x.BaselineRuns())
 	hits := own.Cached / own.Prompt
 	if !own.HitsMoreThanItShares() || !x.Absolute && hits <= ofBaseline.Cached/ofBaseline.Prompt+0.05 {
@@ -105,4 +110,46 @@ func coldLaneWasCold(x *examination) confounder {
 	return newConfounder(finding.CacheHit, blocksAll,
 		"%s found %.0f%% of its prompt tokens cached in a cold lane, whose cases share %.0f%%",
 		x.Name(), 100*hits, 100*own.SharedShare)
+}
+
+// hitsWithinIdeal holds every turn to what the workload says was sent before. Hits beyond that are prompts that the
+// server knew from elsewhere, or did not read.
+func hitsWithinIdeal(x *examination, own tally.CacheCeiling) confounder {
+	ofBaseline, known := tally.CacheCeilingOf(x.BaselineRuns())
+	// Under a duration each arm has an ideal of its own.
+	likeBaseline := known && own.Hits()-own.Ideal() <= ofBaseline.Hits()-ofBaseline.Ideal()+own.Slack()
+	if !own.IsExceeded() || !x.Absolute && likeBaseline {
+		return confounder{}
+	}
+	return newConfounder(finding.CacheHit, blocksAll, "%s %s", x.Name(), aboveIdeal(own))
+}
+
+func aboveIdeal(c tally.CacheCeiling) string {
+	return fmt.Sprintf("found %.1f%% of its prompt tokens cached, where only %.1f%% had been sent before (%s)",
+		100*c.Hits(), 100*c.Ideal(), metric.IdealCacheHitRate.Name)
+}
+
+// promptsInThroughput takes out of total_tps the tokens that the candidate alone counted. Another template or tokenizer
+// may honestly make more of the same prompts, but no user gains by that.
+func promptsInThroughput(x *examination) confounder {
+	var counted, fair float64
+	for _, cases := range x.PairedCases() {
+		for c := range cases {
+			counted += float64(c.B.Prompt + c.B.Completion)
+			fair += float64(c.A.Prompt + c.B.Completion)
+		}
+	}
+	size := logRatio(counted, fair)
+	if x.Absolute || size <= 0 {
+		return confounder{}
+	}
+	found := newConfounder(finding.MiscountedOutput, allowance,
+		"%s counted more prompt tokens than the baseline for the same cases", x.Name())
+	found.bias = func(m *metric.Metric, _ string) float64 {
+		if m.Source() != metric.TotalTPS {
+			return 0
+		}
+		return size
+	}
+	return found
 }

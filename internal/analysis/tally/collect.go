@@ -103,6 +103,8 @@ type CaseKey struct {
 type CaseInfo struct {
 	CaseKey
 	Category string
+	// Root is the case whose tree a sub-session is in. It is empty for the case itself.
+	Root string
 }
 
 // CompareCases puts case 2 before case 10.

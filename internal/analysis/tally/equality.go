@@ -103,7 +103,8 @@ func (p *Pair) cacheIsRepeatable() bool {
 		return true
 	}
 	for i := range p.A.Phases {
-		if p.A.Phases[i].Start.GetOpenLoop() {
+		// Sub-sessions overlap even on one stream.
+		if phase := &p.A.Phases[i]; phase.Start.GetOpenLoop() || phase.hasSubSessions {
 			return false
 		}
 	}

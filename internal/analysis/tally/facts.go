@@ -26,6 +26,9 @@ type Row struct {
 	// listed counts the tokens that came with logprobs. It is zero in a row that was stored without.
 	listed          int32
 	outputUs, e2eUs int64
+	// startUs is when it was due, which is where e2eUs counts from.
+	startUs            int64
+	delayUs, followUps uint32
 	delivery
 }
 
@@ -61,6 +64,7 @@ func factsOf(id int32, request metric.Request) Row {
 		request:     shortHash(row.RequestSha256), output: shortHash(row.OutputSha256),
 		listed: int32(row.ListedTokens),
 		Gaps:   uint32(len(row.GapsUs)), outputUs: int64(request.OutputUs()), e2eUs: row.EndUs + row.GetLatenessUs(),
+		startUs: row.StartUs - row.GetLatenessUs(), delayUs: uint32(row.DelayUs), followUps: row.FollowUps,
 	}
 	for _, token := range row.TokenIds {
 		// FNV-1a, a token at a time.

@@ -122,6 +122,9 @@ func (p *Pair) FiguresOf(m *metric.Metric, stat string) PairFigures {
 		f = p.common(m).figures(stat)
 	case m == metric.ITL && stat == metric.Mean:
 		f.Figures = p.meanGaps()
+	case m.Scope == metric.PerWindow:
+		a, b := p.samples(m)
+		f.Figures = Figures{A: a.Figure(stat), B: b.Figure(stat)}
 	default:
 		f.Figures = Figures{A: p.A.Figure(m, stat), B: p.B.Figure(m, stat)}
 	}
@@ -166,7 +169,8 @@ func (p *Pair) Deltas(m *metric.Metric) (*document.Summary, string) {
 		gaps := p.meanGaps()
 		a, b = []float64{gaps.A}, []float64{gaps.B}
 	default:
-		a, b = p.A.Sample(m).Values, p.B.Sample(m).Values
+		ofA, ofB := p.samples(m)
+		a, b = ofA.Values, ofB.Values
 	}
 	var deltas []float64
 	for i := 0; i < len(a) && len(a) == len(b); i++ {

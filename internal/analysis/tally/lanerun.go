@@ -30,6 +30,7 @@ type Run struct {
 	// Rows holds the measured rows. columns and seconds hold their metrics, and stop at the last value that is known.
 	Rows             []Row
 	Columns, Seconds [][]float64
+	hasFollowUps     bool
 	// details holds the bulky parts of the rows that have any.
 	details map[int]rowDetails
 	// tokens are those of each row of a divergence lane, until the block has given its divergence.
@@ -123,6 +124,11 @@ func (r *Run) addRowTo(index int, row *pb.Row) {
 		r.Rows = slices.Grow(r.Rows, min(int(phase.Start.GetCases()), 1<<20))
 	}
 	id := r.Lane.caseID(CaseKey{ID: row.CaseId, Phase: index, Turn: row.Turn}, row.Category)
+	if row.RootCaseId != "" {
+		r.Lane.Cases[id].Root = row.RootCaseId
+		r.Lane.MultiTurn = true
+	}
+	r.hasFollowUps = r.hasFollowUps || row.FollowUps > 0
 	r.Rows = append(r.Rows, factsOf(id, request))
 	r.keepMetrics(at, request)
 	r.keepDetails(at, row)
@@ -170,7 +176,7 @@ func (r *Run) set(column *[]float64, at int, value float64) {
 
 // Cell is null where a column was added after the row, or never.
 func Cell(columns [][]float64, column, row int) float64 {
-	if column >= len(columns) || row >= len(columns[column]) {
+	if column < 0 || column >= len(columns) || row >= len(columns[column]) {
 		return metric.Null
 	}
 	return columns[column][row]

@@ -125,7 +125,7 @@ func (p *Pair) countCompleted(rows rowPair) (sameOutput, sameWork bool) {
 	return sameOutput, sameWork
 }
 
-// absence explains a case that one launch has no row of. Under a duration, not reaching a case needs no reason.
+// absence explains a case that one launch has no row of. Under a duration, not reaching a request needs no reason.
 func (p *Pair) absence(d difference, rowsByCase []rowPair) (reason string, isTurn bool) {
 	if d.rows.A == NoRow && d.rows.B == NoRow {
 		return "", false
@@ -134,16 +134,24 @@ func (p *Pair) absence(d difference, rowsByCase []rowPair) (reason string, isTur
 	if d.rows.B == NoRow {
 		lacking, rowOf = p.B, func(rows rowPair) int32 { return rows.B }
 	}
-	key := p.Lane.Cases[d.id].CaseKey
-	if lacking.Phases[key.Phase].Counts.Missing > 0 || key.Turn <= 1 && p.Lane.DurationUs == 0 {
+	info := p.Lane.Cases[d.id]
+	counts := lacking.Phases[info.Phase].Counts
+	sendsAll := p.Lane.DurationUs == 0
+	switch {
+	case counts.Missing > 0 || info.opensCase() && sendsAll:
 		return "missing in " + lacking.Launch.Name, false
-	}
-	if key.Turn <= 1 {
+	case info.Turn <= 1 && sendsAll && counts.Failed == 0:
+		return "the sub-session was not started in " + lacking.Launch.Name, true
+	case info.Turn <= 1:
 		return "", false
 	}
-	key.Turn--
-	turnBefore, seen := p.Lane.caseIDs[key]
-	if seen && rowOf(rowsByCase[turnBefore]) != NoRow && lacking.Rows[rowOf(rowsByCase[turnBefore])].Ok {
+	before := info.CaseKey
+	before.Turn--
+	id, seen := p.Lane.caseIDs[before]
+	if !seen || rowOf(rowsByCase[id]) == NoRow {
+		return "", false
+	}
+	if last := &lacking.Rows[rowOf(rowsByCase[id])]; last.Ok && (sendsAll || last.followUps == 0) {
 		return "the conversation had ended in " + lacking.Launch.Name, true
 	}
 	return "", false
@@ -188,7 +196,7 @@ func (p *Pair) completedCases() iter.Seq[Case] {
 			c.B = &p.B.Rows[rows.B]
 			c.row = int(rows.B)
 			conversation := p.Lane.Cases[c.A.ID].CaseKey
-			c.LaterTurn = conversation.Turn > 1
+			c.LaterTurn = !p.Lane.Cases[c.A.ID].opensCase()
 			if p.Lane.MultiTurn {
 				conversation.Turn = 0
 				c.MoreQuoted = moreQuoted[conversation]

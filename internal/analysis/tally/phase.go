@@ -23,9 +23,10 @@ type Phase struct {
 	sentTo map[string]int
 	busyUs map[string]int64
 	// laterTurns counts the rows past a case's opening, its sub-sessions' among them.
-	laterTurns int
-	Whole      span
-	rounds     map[uint32]*span
+	laterTurns     int
+	hasSubSessions bool
+	Whole          span
+	rounds         map[uint32]*span
 	// secondsAtCapacity stands in for the wall time of a search's chosen probe, so that its rates are at capacity.
 	secondsAtCapacity *float64
 }
@@ -38,6 +39,8 @@ type span struct {
 	// reportedCached totals the cached tokens of the rows that gave any, and reportsCached is set if one did.
 	reportedCached float64
 	reportsCached  bool
+	// quotable totals the tokens of the answers that were followed up.
+	quotable float64
 }
 
 // IsMeasured reports whether a phase's rows give figures.
@@ -56,6 +59,7 @@ func (p *Phase) count(request metric.Request, miss bool) {
 	if !experiment.OpensCase(request.Row) {
 		p.laterTurns++
 	}
+	p.hasSubSessions = p.hasSubSessions || request.RootCaseId != ""
 	if request.Replica != "" {
 		if p.sentTo == nil {
 			p.sentTo = map[string]int{}
@@ -90,7 +94,13 @@ func (s *span) add(request metric.Request) {
 		s.reportedCached += float64(request.GetCachedTokens())
 		s.reportsCached = s.reportsCached || request.CachedTokens != nil
 	}
+	if request.FollowUps > 0 {
+		s.quotable += float64(request.GetCompletionTokens())
+	}
 }
+
+// CasesSent counts a conversation once, with its sub-sessions.
+func (p *Phase) CasesSent() int { return p.Counts.Attempted - p.laterTurns }
 
 // account completes the counts, so that expected = completed + failed + missing. It returns what is wrong with them:
 // first what no lane tolerates, then what max_failures may.

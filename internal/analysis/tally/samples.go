@@ -8,6 +8,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Sample is values of a metric, none of them null. For a rate, seconds holds the time that each is over.
@@ -60,9 +61,13 @@ func (s *Sample) Summarize(m *metric.Metric) document.Summary {
 // Sample returns all of a run's values of a metric. itl has too many; see summary and figure.
 func (r *Run) Sample(m *metric.Metric) *Sample {
 	if m.OfThroughput != nil {
-		return r.restatedThroughput(m)
+		return r.restated(m, r.Sample(m.Source()))
 	}
 	s := &Sample{}
+	if m == metric.IdealCacheHitRate && r.Lane.Cache == pb.Cache_CACHE_WARM {
+		// The workload's count takes the cache to start empty.
+		return s
+	}
 	switch m.Scope {
 	case metric.PerRequest:
 		column := r.Lane.Column(m.Name)
@@ -95,13 +100,15 @@ func (r *Run) Sample(m *metric.Metric) *Sample {
 	return s
 }
 
-// restatedThroughput follows its source, however the lane finds that.
-func (r *Run) restatedThroughput(m *metric.Metric) *Sample {
+// restated turns a sample of a metric's source, however the lane finds that, into one of the metric.
+func (r *Run) restated(m *metric.Metric, s *Sample) *Sample {
 	arm := r.Lane.Collector.Schedule.Arms[r.Launch.Arm]
-	if !m.GivenBy(arm) {
+	switch {
+	case m.OfThroughput == nil:
+		return s
+	case !m.GivenBy(arm):
 		return &Sample{}
 	}
-	s := r.Sample(m.Source())
 	for i, tokensPerSecond := range s.Values {
 		s.Values[i] = m.OfThroughput(tokensPerSecond, arm)
 	}
@@ -130,25 +137,6 @@ func (r *Run) Figure(m *metric.Metric, stat string) float64 {
 		return float64(r.itl.Stat(stat))
 	}
 	return r.Sample(m).Figure(stat)
-}
-
-// sessions sums each conversation's turns. One with a failed turn is null.
-func (r *Run) sessions() map[CaseKey]float64 {
-	sums := map[CaseKey]float64{}
-	for i := range r.Rows {
-		row := &r.Rows[i]
-		conversation := r.Lane.Cases[row.ID].CaseKey
-		conversation.Turn = 0
-		if row.Ok {
-			sums[conversation] += float64(row.e2eUs)
-		} else {
-			sums[conversation] = metric.Null
-		}
-	}
-	for conversation := range sums {
-		sums[conversation] /= 1e6
-	}
-	return sums
 }
 
 // PooledSample joins the values of several launches.

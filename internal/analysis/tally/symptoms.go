@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -104,7 +105,7 @@ func (s *symptoms) addLengths(row *pb.Row) {
 	if row.PromptTokens == nil && row.CompletionTokens == nil {
 		s.NoUsage++
 	}
-	if row.Turn <= 1 && row.PromptTokens != nil {
+	if experiment.OpensCase(row) && row.PromptTokens != nil {
 		s.openings++
 		s.prompt += float64(*row.PromptTokens)
 		if row.GetCachedTokens() > *row.PromptTokens {

@@ -41,7 +41,7 @@ func walkRuns(a, b *Run) walks {
 			continue
 		}
 		ofA, ofB := &a.Rows[rows.A], &b.Rows[rows.B]
-		if ofA.Ok && ofB.Ok && a.Lane.Cases[ofA.ID].Turn <= 1 {
+		if ofA.Ok && ofB.Ok && a.Lane.Cases[ofA.ID].opensCase() {
 			sameOutput := ofA.output == ofB.output
 			one := walkCase(listingOf(ofA, a.tokens[rows.A]), listingOf(ofB, b.tokens[rows.B]), sameOutput)
 			w.byPrompt[prompt{id: ofA.ID, request: ofA.request}] = one

@@ -32,6 +32,7 @@ const (
 var Roles = []string{
 	RoleRequests, RoleOutputTokens, RoleQueue, RolePrefill, RoleDecode, RoleFirstToken, RoleEndToEnd, RolePreemptions,
 	RoleCachedTokens, RoleCacheQueries, RoleDrafts, RoleDraftTokens, RoleAcceptedTokens, RoleFailedTransfers,
+	RoleDeviceCachedTokens, RoleHostCachedTokens, RoleExternalCachedTokens,
 }
 
 // Add counts a completed request into the window. One unknown count makes its total unknown.
@@ -41,6 +42,8 @@ func (w *Window) Add(r Request) {
 	w.PromptTokens += known(r.PromptTokens)
 	w.CompletionTokens += known(r.CompletionTokens)
 	w.CachedTokens += known(r.CachedTokens)
+	w.AskedPromptTokens += float64(r.AskedPromptTokens)
+	w.ReusableTokens += reusableTokens(r)
 	// llama.cpp leaves these two out of a response for which it drafted nothing.
 	w.DraftTokens += float64(r.GetDraftTokens())
 	w.AcceptedTokens += float64(r.GetAcceptedTokens())

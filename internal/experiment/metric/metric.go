@@ -103,7 +103,9 @@ type Window struct {
 	Seconds, Requests, WithinSLO                 float64
 	PromptTokens, CompletionTokens, CachedTokens float64
 	DraftTokens, AcceptedTokens                  float64
-	Joules                                       float64
+	// ReusableTokens is of AskedPromptTokens, as the workload counts both.
+	AskedPromptTokens, ReusableTokens float64
+	Joules                            float64
 	// Roles holds the changes in the server's counters.
 	Roles map[string]float64
 }

@@ -65,22 +65,29 @@ func TestFiguresOfAWindow(t *testing.T) {
 		w.Add(answered())
 		return w
 	}
+	byTier := map[string]float64{RoleCachedTokens: 100, RoleDeviceCachedTokens: 60, RoleHostCachedTokens: 40}
+	unsplit := map[string]float64{RoleCachedTokens: 100, RoleDeviceCachedTokens: 0, RoleHostCachedTokens: 0}
 	bySubtraction := map[string]float64{RoleQueue: 0.02, RoleFirstToken: 0.2, RoleEndToEnd: 0.36}
 	for name, c := range map[string]struct {
 		metric string
 		roles  map[string]float64
 		want   float64
 	}{
-		"tokens a second":     {"output_tps", nil, 5},
-		"requests a second":   {"request_rate", nil, 1},
-		"energy":              {"joules_per_token", nil, 3},
-		"an absent counter":   {"preemptions", nil, Null},
-		"a histogram's count": {"queue_time", map[string]float64{RoleQueue: 1, RoleQueue + CountSuffix: 4}, 0.25},
-		"prefill, derived":    {"prefill_time", bySubtraction, 0.09},
-		"decode, derived":     {"decode_time", bySubtraction, 0.08},
-		"counted cache hits":  {"cache_hit_rate", map[string]float64{RoleCachedTokens: 100}, 0.25},
-		"accepted tokens":     {"acceptance_length", map[string]float64{RoleDrafts: 2, RoleAcceptedTokens: 3}, 2.5},
-		"drafts alone":        {"acceptance_length", map[string]float64{RoleDrafts: 5}, 2},
+		"tokens a second":              {"output_tps", nil, 5},
+		"requests a second":            {"request_rate", nil, 1},
+		"energy":                       {"joules_per_token", nil, 3},
+		"an absent counter":            {"preemptions", nil, Null},
+		"a histogram's count":          {"queue_time", map[string]float64{RoleQueue: 1, RoleQueue + CountSuffix: 4}, 0.25},
+		"prefill, derived":             {"prefill_time", bySubtraction, 0.09},
+		"decode, derived":              {"decode_time", bySubtraction, 0.08},
+		"counted cache hits":           {"cache_hit_rate", map[string]float64{RoleCachedTokens: 100}, 0.25},
+		"tokens in and out":            {"total_tps", nil, 205},
+		"no ideal":                     {"ideal_cache_hit_rate", nil, Null},
+		"hits of one tier":             {"host_cache_hit_rate", byTier, 0.1},
+		"a tier that the engine lacks": {"external_cache_hit_rate", byTier, Null},
+		"hits that are not split":      {"host_cache_hit_rate", unsplit, Null},
+		"accepted tokens":              {"acceptance_length", map[string]float64{RoleDrafts: 2, RoleAcceptedTokens: 3}, 2.5},
+		"drafts alone":                 {"acceptance_length", map[string]float64{RoleDrafts: 5}, 2},
 	} {
 		Equal(t, name, spelled(Find(c.metric).OfWindow(window(c.roles))), spelled(c.want))
 	}

@@ -19,7 +19,7 @@ var (
 	}
 	SessionE2E = &Metric{
 		Name: "session_e2e", Unit: "s", Better: Lower, Scope: PerConversation, Length: ShorterFavours, Times: UntilEnd,
-		Definition: "The sum of e2e over a conversation's turns.",
+		Definition: "The sum of e2e over a conversation's turns and its sub-sessions. Null for one that was cut short.",
 	}
 	TPOT = &Metric{
 		Name: "tpot", Unit: "s", Better: Lower, Times: DecodePace,
@@ -179,6 +179,10 @@ var All = []*Metric{
 			"from the server's counters or else its usage.",
 		OfWindow: cacheHitRate,
 	},
+	IdealCacheHitRate,
+	DeviceCacheHitRate,
+	HostCacheHitRate,
+	ExternalCacheHitRate,
 	{
 		Name: "draft_acceptance", Unit: "share", Better: Higher, Scope: PerPhase, CanBeZero: true,
 		Definition: "Accepted over drafted tokens in a phase.",

@@ -100,6 +100,9 @@ func columns(schedule *pb.Schedule) []column {
 		{"reused_connection", func(r Row) cell { return flag(r.ReusedConnection) }},
 		{"replica", func(r Row) cell { return words(r.Replica) }},
 		{"recorded", func(r Row) cell { return structure(r.Recorded) }},
+		{"root_case_id", func(r Row) cell { return words(r.RootCaseId) }},
+		{"think_time", func(r Row) cell { return number(float64(r.DelayUs) / 1e6) }},
+		{"reusable_tokens", func(r Row) cell { return number(float64(document.Optional(r.ReusableTokens))) }},
 	}...)
 }
 

@@ -58,8 +58,13 @@ func knownMetrics(lanes ...*document.Lane) (known []*metric.Metric) {
 func (r result) serverFigures() *page.Table {
 	names := []string{
 		"startup", "queue_time", "prefill_time", "decode_time", "preemptions", "cache_hit_rate",
-		"draft_acceptance", "acceptance_length", "joules_per_token",
+		metric.IdealCacheHitRate.Name,
 	}
+	if r.hitsBeyondDevice() {
+		names = append(names, metric.DeviceCacheHitRate.Name, metric.HostCacheHitRate.Name)
+		names = append(names, metric.ExternalCacheHitRate.Name)
+	}
+	names = append(names, "draft_acceptance", "acceptance_length", "joules_per_token")
 	t := newTable("Server figures (means)", page.Text("lane", "arm"), page.Figures(names...))
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
@@ -73,6 +78,18 @@ func (r result) serverFigures() *page.Table {
 		}
 	}
 	return t.Tidy()
+}
+
+// hitsBeyondDevice reports whether the tiers of a cache say more than its total.
+func (r result) hitsBeyondDevice() bool {
+	for _, lane := range r.lanes() {
+		for _, arm := range lane.Arms {
+			if arm.Metrics[metric.HostCacheHitRate.Name].Mean > 0 || arm.Metrics[metric.ExternalCacheHitRate.Name].Mean > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (r result) gpuFigures() *page.Table {

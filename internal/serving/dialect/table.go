@@ -36,6 +36,9 @@ var engines = []Dialect{
 				metric.RoleDrafts:         "vllm:spec_decode_num_drafts_total",
 				metric.RoleDraftTokens:    "vllm:spec_decode_num_draft_tokens_total",
 				metric.RoleAcceptedTokens: "vllm:spec_decode_num_accepted_tokens_total",
+
+				metric.RoleDeviceCachedTokens:   `vllm:prompt_tokens_by_source_total{source="local_cache_hit"}`,
+				metric.RoleExternalCachedTokens: `vllm:prompt_tokens_by_source_total{source="external_kv_transfer"}`,
 			},
 			Work: []string{
 				"vllm:prompt_tokens_total", "vllm:generation_tokens_total", "vllm:prefix_cache_hits_total",
@@ -70,12 +73,19 @@ var engines = []Dialect{
 				metric.RoleCachedTokens: "sglang:cached_tokens_total",
 				metric.RoleCacheQueries: "sglang:prompt_tokens_total",
 				metric.RoleDrafts:       "sglang:spec_verify_calls_total",
+
+				metric.RoleDeviceCachedTokens:   `sglang:cached_tokens_total{cache_source="device"}`,
+				metric.RoleHostCachedTokens:     `sglang:cached_tokens_total{cache_source="host"}`,
+				metric.RoleExternalCachedTokens: `sglang:cached_tokens_total{cache_source="storage"}`,
 			},
 			Work: []string{
 				"sglang:prompt_tokens_total", "sglang:generation_tokens_total", "sglang:cached_tokens_total",
 				"sglang:spec_verify_calls_total",
 			},
-			ZeroUntilFirst: []string{metric.RolePreemptions, metric.RoleCachedTokens},
+			ZeroUntilFirst: []string{
+				metric.RolePreemptions, metric.RoleCachedTokens,
+				metric.RoleDeviceCachedTokens, metric.RoleHostCachedTokens, metric.RoleExternalCachedTokens,
+			},
 		},
 		FailedTransfers: []string{"sglang:num_bootstrap_failed_reqs_total", "sglang:num_transfer_failed_reqs_total"},
 		RankLabels:      []string{"tp_rank", "pp_rank", "moe_ep_rank"}, ReplicaLabel: "dp_rank",

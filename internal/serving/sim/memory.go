@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"crypto/sha256"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
@@ -9,7 +9,9 @@ import (
 
 const (
 	cacheBlockTokens = 16
-	// maxRemembered bounds the prefix cache and the vocabulary.
+	// recentBlocks holds 320 contexts of 100,000 tokens.
+	recentBlocks = 2_000_000
+	// maxRemembered bounds the vocabulary.
 	maxRemembered = 1 << 20
 )
 
@@ -49,28 +51,46 @@ func (v *vocabulary) text(ids []int32) string {
 	return strings.Join(words, " ")
 }
 
-// prefixCache remembers prompts in whole blocks, each by a hash of all that leads up to it. Its zero value is ready.
+// prefixCache remembers prompts in whole blocks, each by a hash of all that leads up to it. When recent is full it
+// takes the place of older, so the blocks of a session that goes on are never forgotten. Its zero value is ready.
 type prefixCache struct {
-	mu   sync.Mutex
-	seen map[[sha256.Size]byte]bool
+	mu            sync.Mutex
+	recent, older map[uint64]struct{}
 }
+
+var blockSeed = maphash.MakeSeed()
 
 // admit remembers a prompt, and returns how many of its leading tokens were seen before.
 func (c *prefixCache) admit(salt string, tokens []string) int {
+	blocks := hashBlocks(salt, tokens)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.seen == nil || len(c.seen) > maxRemembered {
-		c.seen = map[[sha256.Size]byte]bool{}
+	if c.recent == nil || len(c.recent) > recentBlocks {
+		c.older = c.recent
+		c.recent = map[uint64]struct{}{}
 	}
 	cached := 0
-	prefix := sha256.Sum256([]byte(salt))
-	for end := cacheBlockTokens; end <= len(tokens); end += cacheBlockTokens {
-		block := strings.Join(tokens[end-cacheBlockTokens:end], " ")
-		prefix = sha256.Sum256(append(prefix[:], block...))
-		if c.seen[prefix] {
-			cached = end
+	for i, block := range blocks {
+		_, isRecent := c.recent[block]
+		if _, isOlder := c.older[block]; isRecent || isOlder {
+			cached = (i + 1) * cacheBlockTokens
 		}
-		c.seen[prefix] = true
+		c.recent[block] = struct{}{}
 	}
 	return cached
+}
+
+func hashBlocks(salt string, tokens []string) []uint64 {
+	var prefix maphash.Hash
+	prefix.SetSeed(blockSeed)
+	prefix.WriteString(salt + "\x00")
+	blocks := make([]uint64, 0, len(tokens)/cacheBlockTokens)
+	for i, token := range tokens {
+		prefix.WriteString(token)
+		prefix.WriteByte(' ')
+		if (i+1)%cacheBlockTokens == 0 {
+			blocks = append(blocks, prefix.Sum64())
+		}
+	}
+	return blocks
 }

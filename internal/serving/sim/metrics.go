@@ -76,6 +76,10 @@ func (c *counters) write(w io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(totals)) {
 		fmt.Fprintf(w, "%s{model_name=\"sim\"} %v\n", name, totals[name])
 	}
+	// All of its cache is on the device.
+	const bySource = "vllm:prompt_tokens_by_source_total{model_name=\"sim\",source=%q} %v\n"
+	fmt.Fprintf(w, bySource, "local_cache_hit", totals["vllm:prompt_tokens_cached_total"])
+	fmt.Fprintf(w, bySource, "external_kv_transfer", 0)
 }
 
 // takeSlot counts the request as waiting meanwhile.

@@ -22,7 +22,7 @@ var (
 	Latencies    = []*metric.Metric{metric.TTFT, metric.TPOT, metric.ITL, metric.E2E}
 	otherMetrics = []string{
 		"output_tps", "request_rate", "goodput", "attainment", "capacity", "pass_rate", "malformed",
-		"output_tps_per_gpu", "cost_per_mtok", "joules_per_token",
+		"output_tps_per_gpu", "cost_per_mtok", "joules_per_token", "user_tps", "total_tps", "total_tps_per_gpu",
 	}
 )
 

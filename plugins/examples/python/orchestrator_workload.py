@@ -142,6 +142,25 @@ def continued(exchange: Proto, *messages: Proto) -> Proto:
     )
 
 
+def after(seconds: float, request: Proto) -> Proto:
+    """The request, with a think time. That is in no latency, and the agent does the waiting."""
+    request.delay_us = round(seconds * 1e6)
+    return request
+
+
+def start(request: Proto | None, *sub_sessions: Proto) -> Proto | None:
+    """The request, which now starts these Cases and waits for those not in the `background`.
+
+    With None for the request, the conversation ends after them.
+    """
+    if not sub_sessions:
+        return request
+    if request is None:
+        request = pb.Request()
+    request.sub_sessions.extend(sub_sessions)
+    return request
+
+
 class _Service:
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
