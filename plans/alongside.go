@@ -67,7 +67,7 @@ func (l *loader) checkNamedLane(lane expandedLane, all []expandedLane) bool {
 // whyAlone says why a lane cannot share its server with another, if it cannot.
 func (spec *laneSpec) whyAlone() string {
 	switch {
-	case spec.searches() || len(spec.Frontier) > 0:
+	case spec.searches():
 		return "it searches, so the others would meet another load in each arm; list its levels"
 	case spec.replays():
 		return "a replay needs its cache left alone between its two requests; use cache: [cold, warm]"

@@ -6,6 +6,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/roles"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -154,11 +155,12 @@ func layOutBlocks(s *pb.Schedule, groups [][]uint32, agents []string, order func
 	return blocks
 }
 
-// laneGroups lists the lanes that share launches. Those that run together are never parted.
+// laneGroups lists the lanes that share launches. Those that run together or share a search are never parted.
 func laneGroups(lanes []*pb.Lane, isolation string) [][]uint32 {
 	var groups [][]uint32
 	for i, lane := range lanes {
-		if i == 0 || isolation == isolateLanes && !experiment.RunTogether(lanes[i-1], lane) {
+		joins := i > 0 && (experiment.RunTogether(lanes[i-1], lane) || search.Share(lanes[i-1], lane))
+		if i == 0 || isolation == isolateLanes && !joins {
 			groups = append(groups, nil)
 		}
 		last := len(groups) - 1

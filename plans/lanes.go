@@ -82,7 +82,7 @@ func (l *loader) expandLane(spec *laneSpec, room int) (lanes []*pb.Lane, fits bo
 				lane.Rate = level.rate
 				lane.Phases = l.phases(spec, lane)
 				l.checkLaneFits(spec, lane)
-				lanes = append(lanes, inCacheMode(lane, mode, len(modes) > 1)...)
+				lanes = append(lanes, atEachSpeed(spec, inCacheMode(lane, mode, len(modes) > 1))...)
 			}
 		}
 	}

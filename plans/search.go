@@ -51,22 +51,28 @@ func (loadLevels[T]) schema() *jsonschema.Schema {
 	return levels
 }
 
-func (spec *laneSpec) searches() bool { return spec.Rate.searched || spec.Concurrency.searched }
+func (spec *laneSpec) searches() bool {
+	return spec.Rate.searched || spec.Concurrency.searched || spec.hasFrontier()
+}
 
 // checkSearch finds what a search lacks, and the keys that would have no effect on it.
 func (l *loader) checkSearch(spec *laneSpec) {
+	l.checkFrontier(spec)
 	if !spec.searches() {
 		return
 	}
-	if !l.Given(&spec.SLO) {
+	if !l.Given(&spec.SLO) && !spec.hasFrontier() {
 		l.Lacks(spec, "a search finds the highest load that meets an slo, and the lane has none; "+
 			"add one, such as slo: {ttft: 2s, tpot: 50ms}")
+	}
+	tolerance := "a search overloads its server, so every failure is a miss of the slo; its attainment tolerates them"
+	if spec.hasFrontier() {
+		tolerance = "a frontier overloads its server, and counts a failed request as one that missed its speed"
 	}
 	l.forbid("a search sizes its probes by requests", &spec.Duration, &spec.Rounds)
 	l.forbid("a search runs once in a launch; add blocks for more evidence", &spec.Iterations)
 	l.forbid("a search sets its own load, and takes no cap", &spec.MaxInFlight)
-	l.forbid("a search overloads its server, so every failure is a miss of the slo; its attainment tolerates them",
-		&spec.MaxFailures)
+	l.forbid(tolerance, &spec.MaxFailures)
 	l.forbid("each launch sends probes of its own in a search; ask for equal in a lane with a fixed load", &spec.Equal)
 	if slices.Contains(spec.Cache, replayMode) {
 		l.Fault(&spec.Cache, "replay needs a fixed load, not a search")
@@ -85,7 +91,9 @@ func (l *loader) setSearch(lane *pb.Lane, spec *laneSpec) {
 		return
 	}
 	lane.Search = &pb.Search{OpenLoop: spec.Rate.searched, PerStream: uint32(spec.Requests.PerStream)}
-	if !l.Given(&spec.PrimaryMetric) {
+	if spec.hasFrontier() {
+		l.setFrontierMetric(lane, spec)
+	} else if !l.Given(&spec.PrimaryMetric) {
 		lane.PrimaryMetric = metric.Capacity.Name
 	}
 }

@@ -45,6 +45,7 @@ func shrinkLane(lane *pb.Lane) {
 	lane.Rate = 0
 	lane.ExactRate = false
 	lane.Search = nil
+	lane.Frontier = nil
 	lane.Concurrency = min(lane.Concurrency, 1)
 	if lane.Cache == pb.Cache_CACHE_WARM && lane.ReplayOf == "" {
 		// Nothing primes it.

@@ -100,7 +100,7 @@ func (l *loader) checkLaneFits(spec *laneSpec, lane *pb.Lane) {
 
 func (l *loader) checkTimedLane(lane *laneSpec) {
 	l.forbid("this workload brings its own arrivals; max_in_flight can cap them",
-		&lane.Concurrency, &lane.Rate, &lane.Rounds)
+		&lane.Concurrency, &lane.Rate, &lane.Rounds, &lane.Frontier)
 	if lane.scrapesEachRequest() {
 		l.Fault(&lane.Scrape, scrapeNeedsOneStream)
 	}

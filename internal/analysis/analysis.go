@@ -8,7 +8,7 @@
 // the document from them:
 //
 //   - analysis.go is the entry point, and interim.go keeps what one interim analysis leaves for the next.
-//   - outline.go, arms.go, roles.go, lanes.go and flips.go each fill a part of the document.
+//   - outline.go, arms.go, roles.go, lanes.go, frontier.go and flips.go each fill a part of the document.
 package analysis
 
 import (

@@ -55,7 +55,10 @@ func mainMetrics(l *tally.Lane) []*metric.Metric {
 	main := []*metric.Metric{
 		metric.TTFT, metric.VisibleTTFT, metric.TPOT, metric.E2E, metric.PassRate, metric.Attainment,
 	}
-	if l.Search != nil {
+	switch {
+	case l.Frontier != nil:
+		main = nil
+	case l.Search != nil:
 		main = []*metric.Metric{metric.Capacity}
 	}
 	return append(main, metric.Find(l.PrimaryMetric), metric.OutputTPS)

@@ -48,6 +48,9 @@ func describeLane(j *judge.Judgement, lane *tally.Lane) *document.Lane {
 			addEffects(j, d, lane.Comparison(arm))
 		}
 	}
+	if lane.Frontier != nil {
+		d.Frontier = rankAtSpeed(j, lane)
+	}
 	return d
 }
 

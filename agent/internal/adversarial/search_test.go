@@ -38,9 +38,12 @@ gates: [{%s}]`, blocks, lane, gate)
 	return schedule
 }
 
-// probe searches one launch as an agent would. emit may be nil.
-func (b batcher) probe(lane *pb.Lane, arrivalSeed uint64, emit func(*pb.Record)) search.Result {
-	s := search.Of(lane)
+// probe searches one launch as an agent would, also for the other lanes of a frontier. emit may be nil.
+func (b batcher) probe(lane *pb.Lane, arrivalSeed uint64, emit func(*pb.Record), others ...*pb.Lane) search.Result {
+	s := search.Of(append([]*pb.Lane{lane}, others...)...)
+	if lane.Frontier != nil {
+		b.lengths = search.Rotated(b.lengths, arrivalSeed)
+	}
 	var history []search.Outcome
 	if emit == nil {
 		emit = func(*pb.Record) {}
@@ -108,7 +111,7 @@ func (s searches) records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 				if s.tamper == nil || s.tamper(launch.Arm, record) {
 					wanted = wanted && yield(record, nil)
 				}
-			})
+			}, s.schedule.Lanes[1:]...)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/internal/workload/casefile"
@@ -43,7 +44,7 @@ func newCaseBook(schedule *pb.Schedule, block *pb.Block) *caseBook {
 	b := &caseBook{schedule: schedule, sources: map[*pb.Lane]*workload.Source{}, sets: map[drawKey]*caseSet{}}
 	b.repeat = block.Repeat
 	for _, index := range block.Lanes {
-		if lane := schedule.Lanes[index]; lane.ReplayOf == "" {
+		if lane := schedule.Lanes[index]; lane.ReplayOf == "" && !search.Follows(schedule.Lanes, lane) {
 			b.lanes = append(b.lanes, lane)
 		}
 	}

@@ -31,7 +31,7 @@ type prober struct {
 func (s *Session) runSearch(ctx context.Context, lane *pb.Lane, measured *pb.Phase) error {
 	seed := fnv.New64a()
 	fmt.Fprintln(seed, s.schedule.Seed, s.block.Assignment.Block.Number, s.Launch.Half)
-	plan := search.Of(lane)
+	plan := search.Of(search.Sharing(s.schedule.Lanes, lane)...)
 	p := &prober{search: plan, arrivalSeed: seed.Sum64(), step: plan.Next(nil), patience: plan.NewPatience()}
 	for p.step != nil {
 		phase := &pb.Phase{Name: search.PhaseName(len(p.history)), Kind: measured.Kind, Requests: measured.Requests}
@@ -53,6 +53,9 @@ func (p *prober) shape(phase *load.Phase, lane *pb.Lane) {
 	p.cutShort = false
 	phase.Count = p.step.Requests
 	phase.Streams = int(p.step.Streams)
+	if lane.Frontier != nil {
+		phase.Cases = search.Rotated(phase.Cases, p.arrivalSeed)
+	}
 	if p.step.Rate > 0 {
 		phase.Arrivals = load.StretchedArrivals(p.arrivalSeed, p.step.Rate, lane.ArrivalCv, phase.Count)
 	}

@@ -93,8 +93,11 @@ func OddFirstLaunch(l *tally.Lane, m *metric.Metric) (*tally.Launch, float64) {
 }
 
 // PercentInterval is the 95% confidence interval of a change, from the logarithms of ratios.
-func PercentInterval(logRatios []float64) document.Interval {
+func PercentInterval(logRatios []float64) document.Interval { return PercentIntervalAt(logRatios, 0.025) }
+
+// PercentIntervalAt is PercentInterval with some other one-sided error.
+func PercentIntervalAt(logRatios []float64, oneSided float64) document.Interval {
 	e := Estimate{Estimate: stats.PercentChange(logRatios), Unit: document.UnitPercent}
 	e.percent = e.Centre()
-	return e.Interval(e.Bounds(stats.BothSides(0.025)))
+	return e.Interval(e.Bounds(stats.BothSides(oneSided)))
 }

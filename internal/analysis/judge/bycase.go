@@ -140,6 +140,8 @@ func (b caseBias) bearsOn(m *metric.Metric) bool {
 
 func (b caseBias) of(m *metric.Metric, stat string) float64 {
 	switch {
+	case restsOnSearch(b.lane, m) && b.lane.Frontier != nil:
+		return b.onFrontier()
 	case restsOnSearch(b.lane, m):
 		return b.underSLO(metric.Capacity)
 	case m.NeedsSLO:

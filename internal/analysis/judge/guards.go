@@ -73,9 +73,11 @@ func guardFor(x *examination, g *guard) *guard {
 		return g
 	case lane.Divergence:
 		return guardIf(m == metric.Failures, g)
+	case lane.Frontier != nil && g == primaryGuard:
+		return primaryGuardOf(x)
 	case lane.Search != nil || m == metric.Capacity:
-		// The slo holds what a user feels, and a better server ends at the heavier load.
-		return guardIf(lane.Search != nil && m == metric.Capacity, g)
+		// The slo or the speed holds what a user feels, and a better server ends at the heavier load.
+		return guardIf(lane.Search != nil && lane.Frontier == nil && m == metric.Capacity, g)
 	case m == metric.Attainment:
 		return guardIf(lane.Slo != nil, g)
 	case g == primaryGuard:

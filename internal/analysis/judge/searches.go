@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
@@ -71,8 +72,18 @@ func unmetSLO(runs []*tally.Run) string {
 		return ""
 	}
 	s := unmet[0].Search
-	message := fmt.Sprintf("%s met the slo at no load, in %d of %s: %s", armOf(unmet[0]), len(unmet),
-		text.Count(len(runs), "launch"), search.Explain(s.Result.LimitedBy))
+	missed, why := "met the slo at no load", search.Explain(s.Result.LimitedBy)
+	if frontier := unmet[0].Lane.Frontier; frontier != nil {
+		missed = fmt.Sprintf("gave %g tokens/s a user at no load", frontier.Speed)
+		if s.Result.LimitedBy == metric.UserTPS.Name {
+			why = fmt.Sprintf("even one stream got %.3g", 1/s.Result.Fail.Pace)
+		}
+	}
+	if s.Result.LimitedBy == search.Unsettled {
+		missed = "has no figure"
+	}
+	message := fmt.Sprintf("%s %s, in %d of %s: %s",
+		armOf(unmet[0]), missed, len(unmet), text.Count(len(runs), "launch"), why)
 	if probe := s.ProbeOf(s.Result.Fail); probe != nil && probe.FirstError != "" {
 		message += " (" + probe.FirstError + ")"
 	}
@@ -84,8 +95,12 @@ func lowerBound(runs []*tally.Run) string {
 	if at < 0 {
 		return ""
 	}
-	return fmt.Sprintf("the capacity of %s may be higher than was found: %s",
-		armOf(runs[at]), search.Explain(runs[at].Search.Result.LimitedBy))
+	figure := metric.Capacity.Name
+	if runs[at].Lane.Frontier != nil {
+		figure = "throughput"
+	}
+	return fmt.Sprintf("the %s of %s may be higher than was found: %s",
+		figure, armOf(runs[at]), search.Explain(runs[at].Search.Result.LimitedBy))
 }
 
 func armOf(r *tally.Run) string { return r.Lane.Collector.ArmName(r.Launch.Arm) }
@@ -104,4 +119,44 @@ func (j *Judgement) noteSearch(lane *tally.Lane) {
 			}
 		}
 	}
+}
+
+// Handicap gives the bias that an arm's lead on a frontier must have to spare, or says why it cannot be ranked at all.
+func (j *Judgement) Handicap(lane *tally.Lane, arm uint32) (bias float64, whyUnranked string) {
+	runs := lane.RunsOf(arm)
+	switch {
+	case j.Unfinished:
+		return unsized, "the experiment has not finished"
+	case len(runs) == 0:
+		return unsized, j.ArmName(arm) + " was not measured"
+	}
+	if why := cmp.Or(j.whyInvalid(lane, arm), unmetSLO(runs), lowerBound(runs)); why != "" {
+		return unsized, why
+	}
+	x := j.examineLane(lane, arm)
+	primary := metric.Find(lane.PrimaryMetric)
+	c := claim{examination: x, Stat: metric.Mean, Estimate: estimate.Estimate{Metric: primary}}
+	all := j.standing(c, sized(x.confounders, primary, metric.Mean))
+	if at := slices.IndexFunc(all, sizedConfounder.blocks); at >= 0 {
+		return unsized, all[at].message
+	}
+	return totalBias(all), ""
+}
+
+// onFrontier is the bias in a throughput at one speed, by the steepest of the launches' curves. Longer answers flatter
+// a speed, as shorter ones do a rate.
+func (b caseBias) onFrontier() (bias float64) {
+	size := b.ofAllWork()
+	if b.code == finding.OutputLength {
+		size = math.Abs(size)
+	}
+	if !b.bearsOn(metric.UserTPS) || size <= 0 {
+		return 0
+	}
+	for _, run := range b.lane.Runs {
+		if run.Search.Result.Pass != nil {
+			bias = max(bias, run.Search.LossIfSlower(size))
+		}
+	}
+	return max(size, bias)
 }

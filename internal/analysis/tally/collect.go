@@ -10,6 +10,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/canary"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -90,6 +91,8 @@ type Lane struct {
 	Uncounted []uncountedRows
 	// timelines is by arm too.
 	timelines []*timeline.Timeline
+	// sharing holds the lanes that read this one's records, itself included.
+	sharing []*pb.Lane
 }
 
 // CaseKey names a request across launches.
@@ -121,6 +124,7 @@ func New(schedule *pb.Schedule, purpose Purpose) *Collector {
 	}
 	for _, spec := range schedule.Lanes {
 		lane := c.newLane(spec)
+		lane.sharing = search.Sharing(schedule.Lanes, spec)
 		c.Lanes = append(c.Lanes, lane)
 		c.LaneByName[spec.Name] = lane
 	}
@@ -302,9 +306,6 @@ func (c *Collector) keepLaunches(block *pb.Block, launches map[string]*Launch) {
 
 func (l *Launch) add(record *pb.Record) {
 	l.addFailedTransfers(record.GetPhaseEnd().GetCounters())
-	if l.addToSearch(record) {
-		return
-	}
 	switch body := record.Body.(type) {
 	case *pb.Record_Launch:
 		l.Record = body.Launch
@@ -314,18 +315,42 @@ func (l *Launch) add(record *pb.Record) {
 		l.Stop = body.Stop
 	case *pb.Record_Canary:
 		l.canary = body.Canary
+	default:
+		l.addToLanes(record)
+	}
+}
+
+// addToLanes gives a record of a phase to its lane, and on a frontier to the lane of every speed.
+func (l *Launch) addToLanes(record *pb.Record) {
+	sender := l.runs[cmp.Or(record.GetRow().GetLane(), record.GetPhaseStart().GetLane(),
+		record.GetPhaseEnd().GetLane(), record.GetSamples().GetLane())]
+	if sender == nil {
+		return
+	}
+	if sender.Lane.Frontier == nil {
+		sender.add(record)
+		return
+	}
+	for _, lane := range sender.Lane.sharing {
+		l.runs[lane.Name].add(record)
+	}
+}
+
+func (r *Run) add(record *pb.Record) {
+	if r.addToSearch(record) {
+		return
+	}
+	switch body := record.Body.(type) {
 	case *pb.Record_PhaseStart:
-		if phase := l.runs[body.PhaseStart.Lane].phase(body.PhaseStart.Phase); phase != nil {
+		if phase := r.phase(body.PhaseStart.Phase); phase != nil {
 			phase.Start = body.PhaseStart
 		}
 	case *pb.Record_PhaseEnd:
-		l.runs[body.PhaseEnd.Lane].endPhase(body.PhaseEnd)
+		r.endPhase(body.PhaseEnd)
 	case *pb.Record_Samples:
-		l.addSamples(body.Samples)
+		r.addSamples(body.Samples)
 	case *pb.Record_Row:
-		if run := l.runs[body.Row.Lane]; run != nil {
-			run.addRow(body.Row)
-		}
+		r.addRow(body.Row)
 	}
 }
 

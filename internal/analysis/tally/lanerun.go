@@ -100,7 +100,7 @@ func (r *Run) endPhase(end *pb.PhaseEnd) {
 // isMiss reports whether an slo counts a failed row as a miss, and so not against max_failures.
 func (l *Lane) isMiss(row *pb.Row) bool {
 	overloaded := row.Cause == pb.Cause_CAUSE_TIMEOUT || row.Cause == pb.Cause_CAUSE_REJECTED
-	return !row.Ok && l.Slo != nil && (overloaded || l.Search != nil)
+	return !row.Ok && (l.Search != nil || l.Slo != nil && overloaded)
 }
 
 func (r *Run) addRow(row *pb.Row) {

@@ -58,22 +58,21 @@ func (s *searchRun) current(phase string) *probeRun {
 }
 
 // addToSearch takes a record if it is of a probe, and reports whether it was.
-func (l *Launch) addToSearch(record *pb.Record) bool {
+func (r *Run) addToSearch(record *pb.Record) bool {
+	if r.Search == nil {
+		return false
+	}
 	start, row, end := record.GetPhaseStart(), record.GetRow(), record.GetPhaseEnd()
 	name := cmp.Or(row.GetPhase(), start.GetPhase(), end.GetPhase())
 	if !search.IsProbe(name) {
 		return false
 	}
-	run := l.runs[cmp.Or(row.GetLane(), start.GetLane(), end.GetLane())]
-	if run == nil || run.Search == nil {
-		return false
-	}
-	s := run.Search
+	s := r.Search
 	switch probe := s.current(name); {
 	case start.GetProbe() != nil && len(s.probes) == len(s.history):
-		s.begin(run, start)
+		s.begin(r, start)
 	case probe == nil || start != nil:
-		run.Unaccounted = name + ": has records outside its start and end"
+		r.Unaccounted = name + ": has records outside its start and end"
 	case row != nil:
 		probe.add(row)
 	default:
@@ -170,19 +169,25 @@ func (s *searchRun) whyUnaccounted() (why string) {
 
 // isClientLimited reports whether what stopped the search may have been the agent, and not the server.
 func (s *searchRun) isClientLimited() bool {
-	if s.Result.Fail != nil && s.ProbeOf(s.Result.Fail).phase.End.GetClientCpuShare() > BusyClient {
+	last := cmp.Or(s.Result.Fail, s.Result.Heaviest)
+	if last != nil && s.ProbeOf(last).phase.End.GetClientCpuShare() > BusyClient {
 		return true
 	}
 	if s.Result.LimitedBy != search.Throughput {
 		return false
 	}
-	top := s.ProbeOf(s.Result.Top).phase.End
+	top := s.ProbeOf(cmp.Or(s.Result.Top, s.Result.Heaviest)).phase.End
 	return top.GetClientCpuShare() > BusyClient || top.GetClientIdleShare() > StarvedStreams
 }
 
 // IsLowerBound reports whether the server may well take more than was found.
 func (s *searchRun) IsLowerBound() bool {
 	return s.Result.LimitedBy == search.Range || s.Result.LimitedBy == search.Client
+}
+
+// LossIfSlower is search.Search's, for this launch's probes.
+func (s *searchRun) LossIfSlower(logFactor float64) float64 {
+	return s.Search.LossIfSlower(s.history, logFactor)
 }
 
 // pairProbes pairs the ceilings, and takes the pair's equality from its first probes. The others have nonces of their
@@ -236,5 +241,9 @@ func (s *searchRun) Describe(d *document.Incarnation) {
 			Throughput: document.Number(outcome.Throughput), CutShort: probe.phase.End.CutShort,
 			FirstError: probe.FirstError,
 		})
+		if outcome.TokenRate > 0 {
+			d.Search.Probes[i].UserTPS = 1 / outcome.Pace
+			d.Search.Probes[i].OutputTPS = outcome.TokenRate
+		}
 	}
 }

@@ -18,12 +18,8 @@ func (r *Run) timelineOf(phase *Phase) *timeline.Timeline {
 }
 
 // addSamples gives them to a replay too, whose requests took turns with those of its twin.
-func (l *Launch) addSamples(samples *pb.Samples) {
-	run := l.runs[samples.Lane]
-	if run == nil {
-		return
-	}
-	for _, each := range []*Run{run, l.runs[run.Lane.ReplayLane]} {
+func (r *Run) addSamples(samples *pb.Samples) {
+	for _, each := range []*Run{r, r.Launch.runs[r.Lane.ReplayLane]} {
 		phase := each.phase(samples.Phase)
 		if each != nil && each.Search != nil {
 			if probe := each.Search.current(samples.Phase); probe != nil {
@@ -31,7 +27,7 @@ func (l *Launch) addSamples(samples *pb.Samples) {
 			}
 		}
 		if t := each.timelineOf(phase); t != nil {
-			t.AddSamples(l.Name, samples)
+			t.AddSamples(r.Launch.Name, samples)
 		}
 	}
 }

@@ -34,7 +34,14 @@ type Outcome struct {
 	Throughput float64
 	// Abandoned is set where requests timed out, and so the server may still be working on them.
 	Abandoned bool
+	// On a frontier, Pace is the seconds for each token that FrontierShare of the requests kept within, and TokenRate
+	// the output tokens a second. Pace is infinite where lost requests decide.
+	Pace, TokenRate float64
 
+	// bestPace is that of the fastest request, and tokens totals the output.
+	bestPace, tokens float64
+	// requests counts later turns too, and number the probes before this one.
+	requests, number int
 	// losing is set where more requests got no proper answer than the slo lets miss.
 	losing bool
 	// delivered is the share of the tokens that were asked for, in the answers whose length was not the model's choice.
@@ -51,7 +58,8 @@ func (o *Outcome) served() bool { return !o.losing && o.Throughput > 0 }
 
 // observation is what a search needs of one request. Times are seconds from the start of the probe.
 type observation struct {
-	due, firstOutput float64
+	due, firstOutput, end float64
+	tokens                float64
 	// strain is the request's worst value over its limit, and worst says which that is.
 	strain        float64
 	worst         string
@@ -63,6 +71,8 @@ type Tally struct {
 	step   Step
 	slo    *pb.Slo
 	limits []string
+	// speed is set on a frontier, where a request's strain is its pace.
+	speed float64
 
 	requests       []observation
 	lost, missed   int
@@ -72,7 +82,11 @@ type Tally struct {
 
 // NewTally starts a probe.
 func (s Search) NewTally(step Step) *Tally {
-	return &Tally{step: step, slo: s.slo, limits: slices.Sorted(maps.Keys(s.slo.GetLimits()))}
+	t := &Tally{step: step, slo: s.slo, limits: slices.Sorted(maps.Keys(s.slo.GetLimits()))}
+	if s.speeds != nil {
+		t.speed = s.speeds[0]
+	}
+	return t
 }
 
 // Add keeps nothing of the row itself.
@@ -80,7 +94,11 @@ func (t *Tally) Add(row *pb.Row) {
 	o := observation{
 		due:         float64(row.StartUs-row.GetLatenessUs()) / 1e6,
 		firstOutput: float64(row.StartUs+cmp.Or(row.GetFirstOutputUs(), row.EndUs)) / 1e6,
+		end:         float64(row.StartUs+row.EndUs) / 1e6,
 		opening:     row.Turn <= 1 && row.RootCaseId == "",
+	}
+	if row.Ok {
+		o.tokens = float64(row.GetCompletionTokens())
 	}
 	o.strain, o.worst = t.strainOf(row)
 	o.lost = o.worst == Failures || o.worst == BlankAnswers
@@ -114,6 +132,8 @@ func (t *Tally) strainOf(row *pb.Row) (strain float64, worst string) {
 		return math.Inf(1), Failures
 	case isBlank(row):
 		return math.Inf(1), BlankAnswers
+	case t.speed > 0:
+		return paceOf(metric.Request{Row: row})
 	}
 	for _, name := range t.limits {
 		ratio := max(leastStrain, metric.Request{Row: row}.Objective(name)/t.slo.Limits[name])
@@ -153,6 +173,7 @@ func (t *Tally) Outcome(cutShort bool, history []Outcome) Outcome {
 	o := Outcome{
 		Probe: t.step.Probe, Planned: t.step.Requests, Abandoned: t.abandoned, delivered: t.counted / t.asked,
 		Margin: math.Inf(1), Worst: Failures, Throughput: metric.Null,
+		Pace: math.Inf(1), bestPace: math.Inf(1), requests: len(t.requests), number: len(history),
 		losing: t.lost > t.allowance(max(t.step.Requests, len(t.requests))),
 	}
 	if len(t.requests) == 0 {
@@ -160,6 +181,7 @@ func (t *Tally) Outcome(cutShort bool, history []Outcome) Outcome {
 	}
 	var arrivals, firstOutputs []float64
 	for _, request := range t.requests {
+		o.bestPace = min(o.bestPace, request.strain)
 		if request.opening {
 			arrivals = append(arrivals, request.due)
 		}
@@ -177,26 +199,33 @@ func (t *Tally) Outcome(cutShort bool, history []Outcome) Outcome {
 		o.Margin = math.Inf(1)
 		return o
 	}
-	// The first fifth finds the server empty, or comes all at once.
 	slices.Sort(arrivals)
-	isEarly := func(request observation) bool { return request.due < arrivals[len(arrivals)/5] }
-	t.judge(&o, slices.DeleteFunc(slices.Clone(t.requests), isEarly))
+	if t.speed > 0 {
+		t.measureSteadyPart(&o, arrivals)
+	} else {
+		// The first fifth finds the server empty, or comes all at once.
+		isEarly := func(request observation) bool { return request.due < arrivals[len(arrivals)/5] }
+		t.judge(&o, slices.DeleteFunc(slices.Clone(t.requests), isEarly))
+	}
 	o.allowForShortAnswers(history)
 	return o
 }
 
-func (t *Tally) judge(o *Outcome, requests []observation) {
+// judge returns the attainment quantile of the strains.
+func (t *Tally) judge(o *Outcome, requests []observation) (strain float64) {
 	slices.SortFunc(requests, func(a, b observation) int {
 		return cmp.Or(cmp.Compare(a.strain, b.strain), cmp.Compare(a.worst, b.worst))
 	})
 	quantile := requests[max(0, len(requests)-1-t.allowance(len(requests)))]
-	o.Margin = math.Log(quantile.strain)
+	scale := cmp.Or(t.speed, 1)
+	o.Margin = math.Log(quantile.strain * scale)
 	o.Worst = quantile.worst
-	within := slices.IndexFunc(requests, func(request observation) bool { return request.strain > 1 })
+	within := slices.IndexFunc(requests, func(request observation) bool { return request.strain*scale > 1 })
 	o.Attainment = 1
 	if within >= 0 {
 		o.Attainment = float64(within) / float64(len(requests))
 	}
+	return quantile.strain
 }
 
 // allowForShortAnswers denies a server the load that it sheds by cutting answers. One that cuts them with a single
@@ -208,6 +237,7 @@ func (o *Outcome) allowForShortAnswers(history []Outcome) {
 	o.Throughput *= o.delivered
 	if o.delivered < leastDelivered {
 		o.Margin = math.Inf(1)
+		o.Pace = math.Inf(1)
 		o.Worst = ShortAnswers
 		o.losing = true
 	}

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"slices"
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
@@ -21,8 +22,11 @@ type Patience struct {
 	informed   bool
 }
 
-// NewPatience starts from the slo.
+// NewPatience starts from the slo, or from the lowest speed of a frontier.
 func (s Search) NewPatience() *Patience {
+	if s.speeds != nil {
+		return &Patience{pace: 1 / slices.Min(s.speeds)}
+	}
 	limits := s.slo.GetLimits()
 	return &Patience{limits: limits, wait: max(limits["ttft"], limits["visible_ttft"]), pace: limits["tpot"]}
 }

@@ -11,7 +11,7 @@ import (
 
 // What can limit a capacity, besides the slo's metrics.
 const (
-	// Throughput: every rate under the ceiling met the slo.
+	// Throughput: every rate under the ceiling met the slo, or the server was full before a frontier's speed was lost.
 	Throughput   = "throughput"
 	Failures     = "failures"
 	BlankAnswers = "blank_answers"
@@ -53,6 +53,8 @@ type Result struct {
 	// Pass is the heaviest trial that passed, Fail the lightest probe that failed, and Top the one that gave the
 	// ceiling. Each may be nil.
 	Pass, Fail, Top *Outcome
+	// Heaviest is set on a frontier: Fail, or else the probe after which more streams were not tried.
+	Heaviest *Outcome
 	// Seconds is how long the requests of Pass would take at capacity.
 	Seconds float64
 }
@@ -68,6 +70,9 @@ func (r Result) MostOverstated() float64 {
 
 // Conclude gives the result of a search that is over.
 func (s Search) Conclude(history []Outcome) Result {
+	if s.speeds != nil {
+		return s.concludeFrontier(history)
+	}
 	loops := ofKinds(history, Ceiling)
 	b := bracketOf(ofKinds(history, Scout, Trial), (*Outcome).Passed)
 	r := Result{Capacity: metric.Null, Seconds: metric.Null, Fail: b.fail, Top: s.ceilingOf(loops)}

@@ -1,5 +1,6 @@
-// Package search finds the highest load at which one launch of a server meets an slo. It does no I/O: the outcomes of
-// the probes so far go in, and the next probe or the capacity comes out.
+// Package search finds the highest load at which one launch of a server meets an slo, or its frontier: the highest
+// throughput at each of some speeds for a user. It does no I/O: the outcomes of the probes so far go in, and the next
+// probe or the result comes out.
 //
 // An agent asks for probes and sends them. The analysis works the outcomes out again from their rows, so a capacity
 // rests on observations, as every other figure does.
@@ -47,14 +48,24 @@ type Search struct {
 	openLoop bool
 	// requests and perStream are zero where the plan leaves a trial's size open.
 	requests, perStream int
+	// speeds is set for a frontier. Outcomes and the result are about the first.
+	speeds []float64
 }
 
-// Of returns the search of a lane that has one.
-func Of(lane *pb.Lane) Search {
-	return Search{
+// Of returns the search of a lane that has one, or the one search that serves several lanes of a frontier.
+func Of(lanes ...*pb.Lane) Search {
+	lane := lanes[0]
+	s := Search{
 		slo: lane.Slo, openLoop: lane.Search.OpenLoop, perStream: int(lane.Search.PerStream),
 		requests: int(lane.Phases[len(lane.Phases)-1].Requests),
 	}
+	if lane.Frontier != nil {
+		s.slo = &pb.Slo{Attainment: FrontierShare}
+		for _, each := range lanes {
+			s.speeds = append(s.speeds, each.Frontier.Speed)
+		}
+	}
+	return s
 }
 
 // Step is a probe to send.
@@ -76,6 +87,8 @@ func (s Search) Next(history []Outcome) *Step {
 		return nil
 	case len(history) > 0 && history[len(history)-1].Abandoned:
 		return closedLoop(Drain, 1, drainRequests)
+	case s.speeds != nil:
+		return s.nextOnFrontier(history)
 	case isHopeless(history):
 		return nil
 	case s.openLoop:
@@ -121,12 +134,16 @@ func ofKinds(history []Outcome, kinds ...pb.ProbeKind) []*Outcome {
 // bracket is the lightest load that failed and the heaviest below it that did not. Either may be nil.
 type bracket struct{ pass, fail *Outcome }
 
-// bracketOf goes by the latest probe at each load.
-func bracketOf(probes []*Outcome, passes func(*Outcome) bool) (b bracket) {
+// latestAtEachLoad lists the lightest first.
+func latestAtEachLoad(probes []*Outcome) []*Outcome {
 	latest := slices.Clone(probes)
 	slices.Reverse(latest)
 	slices.SortStableFunc(latest, func(x, y *Outcome) int { return cmp.Compare(x.Level(), y.Level()) })
-	for _, probe := range slices.CompactFunc(latest, func(x, y *Outcome) bool { return x.Level() == y.Level() }) {
+	return slices.CompactFunc(latest, func(x, y *Outcome) bool { return x.Level() == y.Level() })
+}
+
+func bracketOf(probes []*Outcome, passes func(*Outcome) bool) (b bracket) {
+	for _, probe := range latestAtEachLoad(probes) {
 		if !passes(probe) {
 			b.fail = probe
 			break
@@ -141,6 +158,7 @@ func (b bracket) middle(parts uint32) (streams int, wide bool) {
 	if b.pass == nil || b.fail == nil {
 		return 0, false
 	}
-	gap := b.fail.Streams - b.pass.Streams
-	return int(b.pass.Streams + gap/2), gap > max(1, b.pass.Streams/parts)
+	return int(b.pass.Streams + b.gap()/2), b.gap() > max(1, b.pass.Streams/parts)
 }
+
+func (b bracket) gap() uint32 { return b.fail.Streams - b.pass.Streams }

@@ -66,7 +66,7 @@ type Series struct {
 	// Colour numbers the look: a colour and a marker.
 	Colour               int
 	Joined, Dots, Dashed bool
-	// Faint is for one of a crowd, which has no colour, marker or entry in the legend.
+	// Faint is for one of a crowd, which has no entry in the legend. Its line is grey, and its Dots are small and pale.
 	Faint  bool
 	Points []Point
 }
@@ -118,7 +118,7 @@ func (s *Series) mark() {
 	spacing := max(1, len(s.Points)/3)
 	first := (2*(s.Colour%Colours) + 1) * spacing / (2 * Colours)
 	for i := range s.Points {
-		s.Points[i].Marked = !s.Faint && (s.Dots || i%spacing == first)
+		s.Points[i].Marked = s.Dots || !s.Faint && i%spacing == first
 	}
 }
 

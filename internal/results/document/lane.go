@@ -15,6 +15,8 @@ type Lane struct {
 	// Search is the load that each launch varies: rate or concurrency.
 	Search     string `json:"search,omitempty"`
 	Divergence bool   `json:"divergence,omitempty"`
+	// Frontier is set in the lane of one of its speeds.
+	Frontier *Frontier `json:"frontier,omitempty"`
 	// Alongside names the lanes that ran at the same time.
 	Alongside []string `json:"alongside,omitempty"`
 

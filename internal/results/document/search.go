@@ -33,6 +33,42 @@ type Probe struct {
 	Attainment Number `json:"attainment"`
 	// Throughput is the requests a second in the steady part of a closed loop.
 	Throughput Number `json:"throughput"`
-	CutShort   bool   `json:"cut_short,omitempty"`
-	FirstError string `json:"first_error,omitempty"`
+	// On a frontier, UserTPS is the p10 of that metric and OutputTPS the throughput, both in the steady part.
+	UserTPS    float64 `json:"user_tps,omitempty"`
+	OutputTPS  float64 `json:"output_tps,omitempty"`
+	CutShort   bool    `json:"cut_short,omitempty"`
+	FirstError string  `json:"first_error,omitempty"`
+}
+
+// Frontier is one speed of a frontier, with the arms ranked by the lane's primary metric.
+type Frontier struct {
+	// Speed is in tokens/s for each user.
+	Speed float64 `json:"speed"`
+	// Ranking has the best arm first, and last those that have no place.
+	Ranking []Standing `json:"ranking"`
+	// Leads sets each arm that has a place against each below it. Their intervals all hold together, at Level.
+	Leads []Lead  `json:"leads"`
+	Level float64 `json:"level"`
+}
+
+// Standing is an arm's figure at one speed.
+type Standing struct {
+	Arm string `json:"arm"`
+	// Place is one more than the number of arms that are clearly better. It is zero where Unranked says why.
+	Place    int    `json:"place"`
+	Unranked string `json:"unranked,omitempty"`
+	// OutOfReach is set where no launch gave the speed at any load.
+	OutOfReach bool `json:"out_of_reach,omitempty"`
+	Interval
+	// Concurrency is the mean over the launches.
+	Concurrency Number `json:"concurrency"`
+}
+
+// Lead is the change from one arm's figure to that of an arm which is ranked above it.
+type Lead struct {
+	Arm  string `json:"arm"`
+	Over string `json:"over"`
+	Interval
+	// Clear is set where the interval excludes zero, and any bias in the leader's favour. Otherwise the two are tied.
+	Clear bool `json:"clear"`
 }

@@ -3,6 +3,7 @@ package export
 import (
 	"math"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -10,13 +11,17 @@ import (
 
 type laneLaunch struct{ lane, launch string }
 
-// probesWithFigures names the probe that stands for each search.
-func probesWithFigures(d *document.Document) map[laneLaunch]string {
-	probes := map[laneLaunch]string{}
-	for name, lane := range d.Lanes {
-		for _, i := range lane.Incarnations {
-			if i.Search != nil {
-				probes[laneLaunch{lane: name, launch: i.Incarnation}] = i.Search.FiguresFrom
+// figureSource is a lane with the probe that stands for its search.
+type figureSource struct{ lane, probe string }
+
+// probesWithFigures goes by the lane that the rows name, which on a frontier sends the probes of all its speeds.
+func probesWithFigures(d *document.Document, schedule *pb.Schedule) map[laneLaunch][]figureSource {
+	probes := map[laneLaunch][]figureSource{}
+	for _, lane := range schedule.Lanes {
+		sender := search.Sharing(schedule.Lanes, lane)[0]
+		for _, i := range d.Lanes[lane.Name].Incarnations {
+			if key := (laneLaunch{lane: sender.Name, launch: i.Incarnation}); i.Search != nil {
+				probes[key] = append(probes[key], figureSource{lane: lane.Name, probe: i.Search.FiguresFrom})
 			}
 		}
 	}

@@ -71,7 +71,7 @@ func (r arrivalRate) MarshalJSON() ([]byte, error) {
 // VLLM pools each arm's measured phases, lane by lane. The rows are those that count. Of a search, it pools the
 // probes that give the figures.
 func VLLM(d *document.Document, schedule *pb.Schedule, rows iter.Seq2[Row, error]) ([]*VLLMResult, error) {
-	sums, err := sumRows(rows, probesWithFigures(d))
+	sums, err := sumRows(rows, probesWithFigures(d, schedule))
 	if err != nil {
 		return nil, err
 	}
@@ -108,19 +108,24 @@ type phaseSecond struct {
 	second             int64
 }
 
-func sumRows(rows iter.Seq2[Row, error], probes map[laneLaunch]string) (map[laneArm]*totals, error) {
+func sumRows(rows iter.Seq2[Row, error], probes map[laneLaunch][]figureSource) (map[laneArm]*totals, error) {
 	all := map[laneArm]*totals{}
 	for row, err := range rows {
 		if err != nil {
 			return nil, err
 		}
-		key := laneArm{lane: row.Lane, arm: row.Arm}
-		if all[key] == nil {
-			all[key] = &totals{tokensBySecond: map[phaseSecond]float64{}}
+		sources, searched := probes[laneLaunch{lane: row.Lane, launch: row.Incarnation}]
+		if !searched {
+			sources = []figureSource{{lane: row.Lane, probe: row.Phase}}
 		}
-		probe, searched := probes[laneLaunch{lane: row.Lane, launch: row.Incarnation}]
-		if row.Measured && row.Ok && (!searched || row.Phase == probe) {
-			all[key].addRow(row)
+		for _, source := range sources {
+			key := laneArm{lane: source.lane, arm: row.Arm}
+			if all[key] == nil {
+				all[key] = &totals{tokensBySecond: map[phaseSecond]float64{}}
+			}
+			if row.Measured && row.Ok && row.Phase == source.probe {
+				all[key].addRow(row)
+			}
 		}
 	}
 	return all, nil

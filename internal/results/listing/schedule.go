@@ -58,6 +58,9 @@ func scheduleSummary(s *pb.Schedule, requests RequestCounter) string {
 	perLaunch := make([]int, len(s.Lanes))
 	bound := ""
 	for i, lane := range s.Lanes {
+		if search.Follows(s.Lanes, lane) {
+			continue
+		}
 		for _, phase := range lane.Phases {
 			count := requests(lane, phase)
 			perLaunch[i] += count
@@ -87,6 +90,9 @@ func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFin
 		}
 		if last := len(phases) - 1; lane.Search != nil {
 			phases[last] = scheduledProbes(lane, lane.Phases[last])
+		}
+		if search.Follows(s.Lanes, lane) {
+			phases = []string{"shared with " + search.Sharing(s.Lanes, lane)[0].Name}
 		}
 		t.Add(lane.Name, load(lane, arrivals(lane))+alongside(s, lane), lane.PrimaryMetric, strings.Join(phases, ", "))
 	}
@@ -231,6 +237,9 @@ func scheduledGates(s *pb.Schedule) *page.Table {
 
 // scheduledSearch describes the load of a lane that has yet to search.
 func scheduledSearch(lane *pb.Lane) string {
+	if lane.Frontier != nil {
+		return fmt.Sprintf("%g tokens/s a user, by search", lane.Frontier.Speed)
+	}
 	if lane.Search.OpenLoop {
 		return "rate by search"
 	}

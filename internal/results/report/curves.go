@@ -38,6 +38,8 @@ func (r result) groupLanes(titleOf func(name string, lane *document.Lane) string
 // levelOf says what load a lane is under.
 func levelOf(lane *document.Lane) string {
 	switch {
+	case lane.Frontier != nil:
+		return fmt.Sprintf("at %g tokens/s a user", lane.Frontier.Speed)
 	case lane.Search != "":
 		return "at capacity"
 	case lane.Rate > 0:
@@ -78,6 +80,9 @@ func pointOf(name string, lane *document.Lane, letter string, x, y reading) char
 // loadCharts shows how speed trades against throughput, across the levels of each lane of the plan.
 func (v view) loadCharts() (charts []*chart.Chart) {
 	for _, family := range v.groupLanes(func(_ string, lane *document.Lane) string { return lane.Family }) {
+		if v.Lanes[family.names[0]].Frontier != nil {
+			continue
+		}
 		latency := &chart.Chart{
 			Title:  family.title + ": latency against throughput",
 			Note:   "Lower and further right is better. " + whiskerNote,
@@ -86,24 +91,24 @@ func (v view) loadCharts() (charts []*chart.Chart) {
 		}
 		throughput := reading{metric.OutputTPS, metric.Pooled}
 		charts = slices.Concat(charts,
-			v.frontierChart(family), v.levelChart(latency, family, throughput, reading{metric.E2E, metric.Median}))
+			v.speedChart(family), v.levelChart(latency, family, throughput, reading{metric.E2E, metric.Median}))
 	}
 	return charts
 }
 
-// frontierChart sets what a GPU yields against what each user gets. Without a count of GPUs it is for a whole server.
-func (v view) frontierChart(family laneGroup) []*chart.Chart {
+// speedChart sets what a GPU yields against what each user gets. Without a count of GPUs it is for a whole server.
+func (v view) speedChart(family laneGroup) []*chart.Chart {
 	c := &chart.Chart{
 		Title:  family.title + ": throughput per GPU against speed per user",
 		Note:   "Higher and further right is better. " + whiskerNote,
 		XLabel: "tokens a second for each user (median)",
-		YLabel: "output tokens a second for each GPU",
+		YLabel: throughputLabels[metric.OutputTPSPerGPU.Name],
 	}
 	throughput := metric.OutputTPSPerGPU
 	if slices.ContainsFunc(v.drawn(family.names...), func(letter string) bool { return v.Arms[letter].GPUs == 0 }) {
 		throughput = metric.OutputTPS
 		c.Title = family.title + ": throughput against speed per user"
-		c.YLabel = "output tokens a second, whole server"
+		c.YLabel = throughputLabels[metric.OutputTPS.Name]
 		c.Note += " Give every arm its gpus in the plan to see this for each GPU."
 	}
 	perUser := reading{metric.Find("decode_tps"), metric.Median}

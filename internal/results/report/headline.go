@@ -33,7 +33,8 @@ func (r result) headline() string {
 		return r.loneFigure() + "; " + r.gateCount()
 	}
 	lead := r.lead()
-	return lead.text + "; " + r.gateCount() + r.catches(lead.candidate) + r.othersThan(lead.candidate)
+	return r.frontierLeaders() + lead.text + "; " + r.gateCount() + r.catches(lead.candidate) +
+		r.othersThan(lead.candidate)
 }
 
 // whyInvalid gives the first reason. A crashed server's log has no room in a headline.
@@ -49,6 +50,9 @@ func (r result) whyInvalid() string {
 
 func (r result) loneFigure() string {
 	name := r.LaneOrder[0]
+	if r.Lanes[name].Frontier != nil {
+		return r.loneFrontier(r.frontiers()[0])
+	}
 	primary := r.Lanes[name].PrimaryMetric
 	if primary == metric.Capacity.Name && len(searchesOf(r.Lanes[name], "A")) > 0 {
 		return r.loneCapacity(name)

@@ -36,11 +36,11 @@ func (r result) candidate(letter string) string {
 // mainTables are those of both forms, by the section in which the long one has them.
 type mainTables struct {
 	// The long form draws the effects, and so does not tabulate them.
-	failures, effects, guards, figures, roles, answers, noise []*page.Table
+	failures, rankings, effects, guards, figures, roles, answers, noise []*page.Table
 }
 
 func (t mainTables) all() []*page.Table {
-	return slices.Concat(t.failures, t.effects, t.guards, t.figures, t.roles, t.answers, t.noise)
+	return slices.Concat(t.failures, t.rankings, t.effects, t.guards, t.figures, t.roles, t.answers, t.noise)
 }
 
 func (r result) mainTables() mainTables {
@@ -50,6 +50,7 @@ func (r result) mainTables() mainTables {
 	case r.Smoke:
 		t.figures = page.Filled(r.figures(), r.startups())
 	default:
+		t.rankings = page.Filled(r.rankings()...)
 		t.effects = page.Filled(r.candidates(), r.effects())
 		t.guards = page.Filled(r.guardLosses())
 		t.figures = page.Filled(r.capacities(), r.figures(), r.costs(), r.breakdown(), r.figuresByAgent(), r.startups())

@@ -45,7 +45,7 @@ func (r result) capacities() *page.Table {
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			launches := searchesOf(lane, letter)
-			if len(launches) == 0 {
+			if len(launches) == 0 || lane.Frontier != nil {
 				continue
 			}
 			capacity := lane.Arms[letter].Metrics[metric.Capacity.Name]
@@ -107,7 +107,7 @@ func (r result) loneCapacity(name string) string {
 // searchCharts draws each lane's probes against its slo.
 func (v view) searchCharts() (charts []*chart.Chart) {
 	for name, lane := range v.lanes() {
-		if lane.Search != "" {
+		if lane.Search != "" && lane.Frontier == nil {
 			charts = append(charts, v.searchChart(name, lane)...)
 		}
 	}

@@ -1,0 +1,251 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
+	"github.com/orchestrator/orchestrator/internal/experiment/search"
+	"github.com/orchestrator/orchestrator/internal/results/chart"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/page"
+)
+
+// frontiers lists the lanes of each, slowest first.
+func (r result) frontiers() []laneGroup {
+	families := r.groupLanes(func(_ string, lane *document.Lane) string { return lane.Family })
+	return slices.DeleteFunc(families, func(g laneGroup) bool { return r.Lanes[g.names[0]].Frontier == nil })
+}
+
+// rankings has a table for each frontier.
+func (r result) rankings() (tables []*page.Table) {
+	for _, family := range r.frontiers() {
+		primary := r.Lanes[family.names[0]].PrimaryMetric
+		t := page.NewTable(family.title+": ranking at each speed for a user",
+			page.Figures("tokens/s"), page.Text("place", "arm"),
+			page.Figures(primary, "streams", "against first"), page.Text("note"))
+		t.Note = "Nine requests in ten get the speed. In parentheses are confidence intervals."
+		if len(r.Arms) > 1 {
+			t.Note += " A tie means that these launches cannot tell the arms apart."
+		}
+		for _, name := range family.names {
+			for _, s := range r.Lanes[name].Frontier.Ranking {
+				r.addStanding(t, r.Lanes[name], s)
+				if why := " Not ranked: " + s.Unranked + "."; s.Unranked != "" && !strings.Contains(t.Note, why) {
+					t.Note += why
+				}
+			}
+		}
+		tables = append(tables, t.Tidy())
+	}
+	return tables
+}
+
+func (r result) addStanding(t *page.Table, lane *document.Lane, s document.Standing) {
+	f := lane.Frontier
+	place, against := "", ""
+	if len(r.Arms) > 1 && s.Place > 0 {
+		place = fmt.Sprint(s.Place)
+	}
+	for _, lead := range f.Leads {
+		if lead.Arm == f.Ranking[0].Arm && lead.Over == s.Arm {
+			against = figure.Estimate(reversed(lead.Interval))
+		}
+	}
+	throughput := figure.Plain(s.Estimate)
+	if s.Low.Known() && s.High.Known() {
+		throughput += fmt.Sprintf(" (%s to %s)", figure.Plain(s.Low), figure.Plain(s.High))
+	}
+	t.Add(fmt.Sprint(f.Speed), place, r.armName(s.Arm), throughput, figure.Plain(s.Concurrency), against,
+		r.noteOn(lane, s))
+}
+
+// reversed turns the change from A to B into that from B to A.
+func reversed(i document.Interval) document.Interval {
+	back := func(percent document.Number) document.Number { return 100 * (100/(100+percent) - 1) }
+	return document.Interval{
+		Percent: back(i.Percent), Estimate: back(i.Estimate), Low: back(i.High), High: back(i.Low), Unit: i.Unit,
+	}
+}
+
+func (r result) noteOn(lane *document.Lane, s document.Standing) string {
+	switch {
+	case s.OutOfReach:
+		return "out of reach"
+	case s.Unranked != "":
+		return "not ranked"
+	}
+	var notes []string
+	if ties := r.tiedWith(lane.Frontier, s.Arm); len(ties) > 0 {
+		notes = append(notes, "tied with "+strings.Join(ties, ", "))
+	}
+	switch limits := limitsOf(searchesOf(lane, s.Arm)); limits {
+	case metric.UserTPS.Name:
+	case search.Throughput:
+		notes = append(notes, "at its peak")
+	default:
+		notes = append(notes, "limited by "+limits)
+	}
+	return strings.Join(notes, "; ")
+}
+
+func (r result) tiedWith(f *document.Frontier, arm string) (names []string) {
+	for _, lead := range f.Leads {
+		switch {
+		case lead.Clear:
+		case lead.Arm == arm:
+			names = append(names, r.armName(lead.Over))
+		case lead.Over == arm:
+			names = append(names, r.armName(lead.Arm))
+		}
+	}
+	return names
+}
+
+// bestAt names the best arm at one speed, but only if every other is behind it or cannot give that speed.
+func (r result) bestAt(f *document.Frontier) string {
+	var first []string
+	for _, s := range f.Ranking {
+		if s.Place == 0 && !s.OutOfReach {
+			return "no full ranking"
+		}
+		if s.Place == 1 {
+			first = append(first, r.armName(s.Arm))
+		}
+	}
+	switch len(first) {
+	case 0:
+		return "no arm reaches it"
+	case 1:
+		return first[0] + " is best"
+	}
+	return strings.Join(first[:len(first)-1], ", ") + " and " + first[len(first)-1] + " tie"
+}
+
+// frontierLeaders opens the headline of a plan with a frontier. Neighbouring speeds with one outcome are said once.
+func (r result) frontierLeaders() string {
+	families := r.frontiers()
+	if len(families) != 1 || len(r.Arms) == 1 {
+		return ""
+	}
+	var parts, speeds []string
+	names := families[0].names
+	for i, name := range names {
+		f := r.Lanes[name].Frontier
+		speeds = append(speeds, fmt.Sprint(f.Speed))
+		if i+1 < len(names) && r.bestAt(r.Lanes[names[i+1]].Frontier) == r.bestAt(f) {
+			continue
+		}
+		at := "at " + strings.Join(speeds, ", ")
+		if parts == nil {
+			at += " tokens/s a user"
+		}
+		parts = append(parts, at+", "+r.bestAt(f))
+		speeds = nil
+	}
+	return strings.Join(parts, "; ") + "; "
+}
+
+// loneFrontier is the headline of one arm on a frontier.
+func (r result) loneFrontier(family laneGroup) string {
+	var parts []string
+	for _, name := range family.names {
+		f := r.Lanes[name].Frontier
+		s := f.Ranking[0]
+		switch {
+		case s.OutOfReach:
+			parts = append(parts, fmt.Sprintf("none at %g, which no load reaches", f.Speed))
+		case s.Place == 0:
+			parts = append(parts, fmt.Sprintf("no sure figure at %g", f.Speed))
+		default:
+			parts = append(parts, fmt.Sprintf("%s at %g", figure.Plain(s.Estimate), f.Speed))
+		}
+	}
+	return fmt.Sprintf("%s of %s, by tokens/s a user: %s",
+		r.Lanes[family.names[0]].PrimaryMetric, r.armName("A"), strings.Join(parts, ", "))
+}
+
+// frontierSection answers what a plan with a frontier asks, so it comes before the effects.
+func (v view) frontierSection(rankings []*page.Table) *page.Section {
+	s := &page.Section{ID: "frontier", Title: "Frontier", Tables: rankings}
+	for _, family := range v.frontiers() {
+		s.Charts = append(s.Charts, v.frontierChart(family)...)
+		s.Lead = "The most that each arm yields while its users get a speed. " + v.drawnNote()
+	}
+	s.Charts = s.Charts[:min(len(s.Charts), maxCharts)]
+	return s
+}
+
+var throughputLabels = map[string]string{
+	metric.OutputTPS.Name:       "output tokens a second, whole server",
+	metric.OutputTPSPerGPU.Name: "output tokens a second for each GPU",
+	metric.TotalTPS.Name:        "prompt and output tokens a second, whole server",
+	metric.TotalTPSPerGPU.Name:  "prompt and output tokens a second for each GPU",
+	metric.CostPerMtok.Name:     "cost of a million output tokens",
+	"request_rate":              "requests a second, whole server",
+}
+
+func (v view) frontierChart(family laneGroup) []*chart.Chart {
+	m := metric.Find(v.Lanes[family.names[0]].PrimaryMetric)
+	c := &chart.Chart{
+		Title: fmt.Sprintf("%s: %s against speed per user", family.title, m.Name),
+		Note: strings.ToUpper(string(m.Better[:1])) + string(m.Better[1:]) + " and further right is better. " +
+			"A whisker is a confidence interval, and a faint point is one load that a launch tried.",
+		XLabel:    "tokens a second for each user (p10 of user_tps)",
+		YLabel:    throughputLabels[m.Name],
+		YFromZero: true,
+	}
+	var probes []*chart.Series
+	for letter, s := range v.armSeries(c, chart.Series{Joined: true, Dots: true}, family.names...) {
+		for _, name := range family.names {
+			v.addSpeed(s, v.Lanes[name], letter)
+		}
+		probes = append(probes, v.probeSeries(family, letter, s.Colour))
+	}
+	// Those that come first lie underneath.
+	c.Series = append(probes, c.Series...)
+	return c.LaidOut()
+}
+
+func (v view) addSpeed(s *chart.Series, lane *document.Lane, letter string) {
+	for _, standing := range lane.Frontier.Ranking {
+		if standing.Arm != letter || standing.Place == 0 && v.Finished() {
+			continue
+		}
+		s.AddPoint(chart.Point{
+			X: lane.Frontier.Speed, Y: float64(standing.Estimate),
+			Span: &chart.Span{Low: float64(standing.Low), High: float64(standing.High)},
+			Label: fmt.Sprintf("%s at %g tokens/s a user: %s %s, with %s streams", s.Name, lane.Frontier.Speed,
+				lane.PrimaryMetric, figure.Plain(standing.Estimate), figure.Plain(standing.Concurrency)),
+		})
+	}
+}
+
+// maxProbedLaunches keeps the page small, whatever the number of blocks.
+const maxProbedLaunches = 8
+
+// probeSeries restates each probe's output_tps as the primary metric, by the ratio that the two have in the arm.
+func (v view) probeSeries(family laneGroup, letter string, colour int) *chart.Series {
+	s := &chart.Series{Colour: colour, Dots: true, Faint: true}
+	lane := v.Lanes[family.names[0]]
+	primary := lane.Arms[letter].Metrics[lane.PrimaryMetric].Stat(metric.Mean)
+	output := lane.Arms[letter].Metrics[metric.OutputTPS.Name].Stat(metric.Mean)
+	launches := searchesOf(lane, letter)
+	for _, launch := range launches[:min(len(launches), maxProbedLaunches)] {
+		for _, probe := range launch.Search.Probes {
+			if probe.UserTPS == 0 {
+				continue
+			}
+			ratio := document.Number(probe.OutputTPS) / output
+			if metric.Find(lane.PrimaryMetric).Better == metric.Lower {
+				ratio = 1 / ratio
+			}
+			s.Add(document.Number(probe.UserTPS), primary*ratio,
+				fmt.Sprintf("%s %s: %s", launch.Incarnation, probe.Phase,
+					loadOf(lane, document.Number(probe.Concurrency))))
+		}
+	}
+	return s
+}
