@@ -9,12 +9,13 @@ import (
 )
 
 // forkingPlugin has trees of five requests: two turns, a sub-session of two that is awaited, and one in the background.
-// The simulator takes a word for a token.
+// The simulator takes a word for a token. Each request has a session id of its own, unless the lane replaces that.
 const forkingPlugin = `
 from orchestrator_workload import *
 def turn(name, words, reusable):
     prompt = " ".join(f"{name}-{i}" for i in range(words))
-    return pb.Request(prompt=prompt, max_tokens=2, prompt_tokens=words + 8, reusable_tokens=reusable)
+    headers = {"x-session-id": f"{name}-{words}"}
+    return pb.Request(prompt=prompt, max_tokens=2, prompt_tokens=words + 8, reusable_tokens=reusable, headers=headers)
 class Mine(Workload):
     settings = {"think": Setting(0.2), "loops": Setting(False)}
     def cases(self, settings, draw):
@@ -86,7 +87,7 @@ lanes:
 			return each.Lane != lane || each.Phase != "measured" || each.Turn == 1 || hit
 		}))
 	}
-	Equal(t, "later turns that missed, with the header", misses("with"), 0)
+	Equal(t, "later turns that missed, with session_header", misses("with"), 0)
 	AtLeast(t, "later turns that missed, without it", misses("without"), 1)
 	t.Logf("of 32 later turns, %d missed with the header and %d without", misses("with"), misses("without"))
 }
