@@ -32,7 +32,8 @@ server:
           gap=1ms
           if [ ${replica} = $SLOW ]; then
             gap=100ms
-            (until [ -e ${scratch}/measuring ]; do sleep 0.05; done; sleep 1; echo "WARNING <b>$DB_PASSWORD</b> is slow") &
+            (until [ -e ${scratch}/measuring ]; do sleep 0.05; done
+             sleep 1; echo "WARNING <b>$DB_PASSWORD</b> is slow") &
           fi
           exec ` + hostSim + ` --slots 1 --token-gap $gap
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 4}}, rate: 20, duration: %s}]
@@ -69,7 +70,7 @@ arms:
 		Equal(t, "GPU power of "+process, most(document.SeriesGPUPower, process), -1)
 	}
 	Equal(t, "GPU power", most(document.SeriesGPUPower, "holder/0"), 300)
-	at := slices.IndexFunc(timeline.Log, func(line document.LogLine) bool { return line.Level == document.LevelWarning })
+	at := slices.IndexFunc(timeline.Log, func(l document.LogLine) bool { return l.Level == document.LevelWarning })
 	Equal(t, "the warning's process", timeline.Log[at].Process, "worker/2")
 	Says(t, timeline.Log[at].Text, "WARNING <b>", "</b> is slow")
 	Omits(t, timeline.Log[at].Text, "hunter2")

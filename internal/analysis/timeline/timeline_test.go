@@ -28,7 +28,8 @@ func load(t *Timeline, streams int, lengthUs, eachUs int64) *Timeline {
 
 func samplesOf(process string, gauge pb.Gauge, elapsedUs int64, seconds []uint32, values ...float32) *pb.Samples {
 	series := &pb.Series{Gauge: gauge, Seconds: seconds, Values: values}
-	return &pb.Samples{ElapsedUs: elapsedUs, Processes: []*pb.ProcessSamples{{Name: process, Series: []*pb.Series{series}}}}
+	processes := []*pb.ProcessSamples{{Name: process, Series: []*pb.Series{series}}}
+	return &pb.Samples{ElapsedUs: elapsedUs, Processes: processes}
 }
 
 func TestPhasesAreLaidEndToEndInABoundedNumberOfSteps(t *testing.T) {
@@ -72,7 +73,8 @@ func TestTheOddestProcessesAndTheGravestLinesAreKept(t *testing.T) {
 		line := New()
 		for replica := range 40 {
 			waiting := map[int]float32{33: 9}[replica]
-			samples := samplesOf(fmt.Sprint("w/", replica), pb.Gauge_GAUGE_WAITING_REQUESTS, 2*second, []uint32{0}, waiting)
+			process := fmt.Sprint("w/", replica)
+			samples := samplesOf(process, pb.Gauge_GAUGE_WAITING_REQUESTS, 2*second, []uint32{0}, waiting)
 			samples.Lines = []*pb.LogLine{{Kind: uint64(replica), Text: "routine"}}
 			line.AddSamples(launch, samples)
 		}

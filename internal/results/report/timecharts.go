@@ -41,7 +41,7 @@ var seriesKinds = []seriesKind{
 	{name: metric.GaugeKVUsage, title: "KV cache in use", header: "KV cache", unit: "share"},
 	{name: document.SeriesCPU, title: "CPU cores busy", header: "CPU cores", tellsPeers: true},
 	{name: document.SeriesMemory, title: "Resident memory, MiB", header: "memory MiB"},
-	{name: document.SeriesGPUUtilization, title: "GPU utilization", header: "GPU busy", unit: "share", tellsPeers: true},
+	{name: document.SeriesGPUUtilization, title: "GPU time busy", header: "GPU busy", unit: "share", tellsPeers: true},
 	{name: document.SeriesGPUPower, title: "Power of each GPU, W", header: "GPU W"},
 	{name: document.SeriesGPUClock, title: "GPU clock, MHz", header: "GPU MHz"},
 	{name: document.SeriesGPUTemperature, title: "GPU temperature, °C", header: "GPU °C"},

@@ -31,7 +31,8 @@ func courseOf(s document.TimeSeries) (c course, known bool) {
 	}
 	part := max(1, len(values)/5)
 	meanFrom := func(at int) document.Number { return document.Number(stat.Mean(values[at:at+part], nil)) }
-	return course{start: meanFrom(0), middle: meanFrom((len(values) - part) / 2), end: meanFrom(len(values) - part)}, true
+	last := len(values) - part
+	return course{start: meanFrom(0), middle: meanFrom(last / 2), end: meanFrom(last)}, true
 }
 
 func (c course) grew() bool  { return c.end > notableGrowth*c.start }

@@ -28,7 +28,8 @@ func TestALaneThatSlowsDownWithinItsLaunchesComesFirst(t *testing.T) {
 	Equal(t, "the first lane", cards[0].Name, "slowing")
 	Equal(t, "its figure", cards[0].Figure, "main: ttft 100 ms at the start, 500 ms at the end")
 	Equal(t, "the steady lane's figure", cards[1].Figure, "")
-	Equal(t, "the first row", fmt.Sprint(result{d}.timelineTables()[0].Rows[0]), "[slowing main ttft 100 ms 500 ms 500 ms]")
+	rows := result{d}.timelineTables()[0].Rows
+	Equal(t, "the first row", fmt.Sprint(rows[0]), "[slowing main ttft 100 ms 500 ms 500 ms]")
 }
 
 func TestLogLinesThatAreCloseShareALabel(t *testing.T) {

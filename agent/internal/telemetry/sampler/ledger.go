@@ -38,7 +38,9 @@ type ledger struct {
 }
 
 func newLedger() ledger {
-	return ledger{unsent: map[seriesKey]map[uint32]mean{}, whole: map[seriesKey]mean{}, lastCPU: map[string]cpuReading{}}
+	return ledger{
+		unsent: map[seriesKey]map[uint32]mean{}, whole: map[seriesKey]mean{}, lastCPU: map[string]cpuReading{},
+	}
 }
 
 func (l ledger) add(reading *pb.Reading, at time.Duration) {

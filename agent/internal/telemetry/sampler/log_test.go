@@ -14,7 +14,7 @@ import (
 func TestLevels(t *testing.T) {
 	for level, lines := range map[pb.LogLevel][]string{
 		pb.LogLevel_LOG_LEVEL_ERROR: {
-			"(EngineCore pid=7) ERROR 01-04 11:00:00 [core.py:1] it broke", "torch.OutOfMemoryError: CUDA out of memory",
+			"(EngineCore pid=7) ERROR 01-04 11:00:00 [core.py:1] it broke", "torch.OutOfMemoryError: out of memory",
 			"0.02.120.554 E srv  send_error: task id = 3", "E0104 11:00:00.1 worker.cc:3] lost", "panic: nil map",
 		},
 		pb.LogLevel_LOG_LEVEL_WARNING: {
