@@ -23,6 +23,7 @@ import (
 // server and page, the other's server, the launch mode, the number of blocks and the lane's keys.
 const samplingPlan = `
 arms: [{name: unsampled, %s, metrics: [%q]}, {name: sampled, %s}]
+canary: false
 launch: %s
 blocks: %d
 lanes: [{name: l, %s}]`
@@ -75,7 +76,7 @@ func samplingCostOnVLLM(l *lab) {
 		"/metrics/?name[]=vllm:num_requests_running&name[]=vllm:num_requests_waiting&name[]=vllm:kv_cache_usage_perc")
 	server := fmt.Sprintf("url: %q", url)
 	l.try(samplingTrial{
-		name: "vLLM", unsampled: server, sampled: server, launch: separate, blocks: 6,
+		name: "vLLM", unsampled: server, sampled: server, launch: separate, blocks: 4,
 		lane: "workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 16}}, concurrency: 4, requests: 4",
 	})
 }
