@@ -155,7 +155,8 @@ func runesFrom(value []rune, start, width int) string {
 
 // changeTable lists them all.
 func (r result) changeTable() *page.Table {
-	table := page.NewTable("What changed", page.Text("arm", "kind", "name", "baseline", "value", "in", "note"))
+	table := page.NewTable("What changed",
+		page.Text("arm", "kind"), page.Identifiers("name"), page.Text("baseline", "value", "in", "note"))
 	if r.Diagnosis == nil {
 		return table
 	}
