@@ -12,7 +12,7 @@ import (
 )
 
 var profileLaunches = flag.Bool("profile-launches", false,
-	"profile vLLM and SGLang as launched arms too, which takes 6 minutes")
+	"profile vLLM and SGLang as launched arms too, which takes about 10 minutes")
 
 const shortLane = "{name: l, workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 3}}, requests: 1}"
 
