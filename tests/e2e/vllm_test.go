@@ -171,5 +171,8 @@ gates: [{max_regression: 10%%}]`, baseline, queueing))
 	Equal(r, "recommended", d.RecommendCandidate, false)
 	arms := d.Lanes["l"].Arms
 	AtLeast(r, "its queue_time", arms["B"].Metrics["queue_time"].Mean, arms["A"].Metrics["ttft"].Mean)
+	queue := d.Diagnosis.Time[0]
+	Equal(r, "the first part of its time", queue.Part, document.PartQueue)
+	AtLeast(r, "the change in that", queue.Change, (arms["B"].Metrics["ttft"].Mean-arms["A"].Metrics["ttft"].Mean)/2)
 	Says(r, r.ok("report"), "slower than baseline on ttft")
 }
