@@ -21,7 +21,7 @@ func opensWhole(t *testing.T, of release) {
 	released := r.result(r.read("outputs/report"))
 	stored := r.result(r.ok("report", r.ids.Rich, "--format", "json"))
 	Equal(t, "the stored analysis", fmt.Sprint(stored), fmt.Sprint(released))
-	Says(t, r.ok("explain", r.ids.Rich), "Where the time went", "verdict "+string(released.Verdict))
+	Says(t, r.ok("explain", r.ids.Rich), "Where the time went", "verdict "+released.Verdict)
 	r.ok("export", r.ids.Rich, "--format", "bundle", "--out", "again.zip")
 	for _, bundle := range []string{"bundle.zip", "again.zip"} {
 		again := r.result(r.ok("analyze", bundle, "--json"))
