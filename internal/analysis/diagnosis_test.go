@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 
@@ -247,4 +248,25 @@ func TestThePartsIntervalsCoverTheTruth(t *testing.T) {
 		count, 100*covered/float64(count), 100*named/float64(count))
 	AtLeast(t, "the share that cover every part at once", covered/float64(count), 0.93)
 	AtLeast(t, "the share that name the queue", named/float64(count), 0.9)
+}
+
+func TestAQueueThatFormsInTheFirstRoundIsNoSlowingDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		ttftMs func(index int) float64
+		slows  bool
+	}{
+		"two slots for eight streams": {func(index int) float64 { return 20 + 100*float64(min(index, 7)/2) }, false},
+		"a leak":                      {func(index int) float64 { return 20 + 20*float64(index) }, true},
+	} {
+		m := model{schedule: schedule(t, 1, 2, "blocks: 2", "concurrency: 8, requests: 24")}
+		m.fill = func(at place, row *pb.Row) {
+			a := usual.times(noiseAt(1, at, 0.01, 0.01))
+			if at.arm == 1 {
+				a.ttftMs += c.ttftMs(at.index)
+			}
+			a.write(row)
+		}
+		_, slows := effectsByCode(m.analyze(t))[finding.SlowsDown]
+		Equal(t, name, slows, c.slows)
+	}
 }

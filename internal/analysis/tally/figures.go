@@ -77,6 +77,10 @@ func (p *Pair) common(m *metric.Metric) *commonCases {
 func (p *Pair) Thirds(m *metric.Metric) (first, last Figures) {
 	column := p.Lane.Column(m.Name)
 	inOrder := slices.SortedFunc(slices.Values(p.Both), func(x, y rowPair) int { return int(x.B - y.B) })
+	if streams := int(p.Lane.Concurrency); streams > 1 && p.Lane.Rounds == 0 {
+		// The first requests of a closed loop found no queue, which is no sign that the server slows.
+		inOrder = inOrder[min(len(inOrder), streams):]
+	}
 	var a, b []float64
 	for _, rows := range inOrder {
 		ofA, ofB := Cell(p.A.Columns, column, int(rows.A)), Cell(p.B.Columns, column, int(rows.B))
