@@ -37,6 +37,14 @@ func (j job) caseID() string {
 
 // play sends a case once for each lane, with all its sub-sessions.
 func (c *caller) play(ctx context.Context, j job) {
+	if places := c.Sessions.places; places != nil {
+		select {
+		case <-places:
+			defer func() { places <- struct{}{} }()
+		case <-ctx.Done():
+			return
+		}
+	}
 	for _, lane := range c.Lanes {
 		t := &tree{job: j, lane: lane}
 		c.playTurns(ctx, session{tree: t, Case: j.testCase, category: j.testCase.Category}, j.opening)

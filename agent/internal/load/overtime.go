@@ -30,7 +30,8 @@ func NewOvertime(measured, double *Phase) *Overtime {
 		o.after = periodOf(double.Arrivals, double.Duration)
 		double.Arrivals = repeated(double.Arrivals, o.after)
 	} else {
-		double.Transport = inVacantPlaces{Transport: double.Transport, vacant: o.vacant}
+		double.Transport = connectingLate{double.Transport}
+		double.Sessions.places = o.vacant
 	}
 	double.Count = 0
 	double.Duration = 0
@@ -98,19 +99,11 @@ func (o *Overtime) Run(ctx context.Context) error {
 	return err
 }
 
-// inVacantPlaces has a request wait for a stream's place, and only then connect.
-type inVacantPlaces struct {
-	Transport
-	vacant chan struct{}
-}
+// connectingLate opens no connection for a stream that is still waiting for its place.
+type connectingLate struct{ Transport }
 
-func (t inVacantPlaces) Connect(ctx context.Context, replica int) Conn {
+func (t connectingLate) Connect(ctx context.Context, replica int) Conn {
 	return waitingConn(func(request stream.Request, row *pb.Row) (time.Time, stream.Reply) {
-		select {
-		case <-t.vacant:
-			defer func() { t.vacant <- struct{}{} }()
-		case <-ctx.Done():
-		}
 		return t.Transport.Connect(ctx, replica).Send(request, row)
 	})
 }

@@ -44,6 +44,12 @@ func TestOvertimeKeepsUpTheLoadWithoutADip(t *testing.T) {
 		"a stream is taken over while another goes on": {
 			Phase{Cases: casesOf("a b"), Count: 2, Streams: 2}, "a", []int64{0, 0, 10, 20, 30, 30, 40, 40, 50, 50},
 		},
+		"a session keeps its stream while it thinks": {
+			Phase{
+				Cases: casesOf("a b"), Count: 2, Streams: 2, Next: script(map[string]*plugins.Request{"c1": after(time.Hour)}),
+			},
+			"c", []int64{0, 0, 10, 30},
+		},
 		"rounds end first": {
 			Phase{Cases: casesOf("a b"), Count: 2, Streams: 2, Rounds: true}, "b", []int64{0, 0, 30, 30},
 		},

@@ -25,6 +25,8 @@ type Sessions struct {
 	// Header, if set, is sent with the value that HeaderValue gives for a session's name.
 	Header      string
 	HeaderValue func(name string, cycle int) string
+	// places, if set, has one for each tree that may run. A tree holds it through its think times too.
+	places chan struct{}
 }
 
 // tree is one sending of a case, with its sub-sessions and theirs.
