@@ -39,16 +39,19 @@ func (l length) MarshalJSON() ([]byte, error) {
 	return json.Marshal(l.choices)
 }
 
-func (l *length) UnmarshalJSON(source []byte) error {
+func (l *length) UnmarshalJSON(source []byte) error { return l.parse(source, 1) }
+
+// parse reads a length that is no less than least.
+func (l *length) parse(source []byte, least int) error {
 	*l = length{}
 	if !l.decode(source) {
 		return fmt.Errorf("expected a whole number, a list of them, {min, max} or {mean, stddev}, found %.80s", source)
 	}
 	if len(l.choices) == 0 {
-		return l.spread.complete()
+		return l.spread.complete(least)
 	}
-	if slices.Min(l.choices) < 1 || slices.Max(l.choices) > cases.MaxTokens {
-		return fmt.Errorf("a length must be from 1 to %d", cases.MaxTokens)
+	if slices.Min(l.choices) < least || slices.Max(l.choices) > cases.MaxTokens {
+		return fmt.Errorf("a length must be from %d to %d", least, cases.MaxTokens)
 	}
 	return nil
 }
@@ -72,30 +75,30 @@ func decodeStrictly[T any](source []byte, into *T) error {
 }
 
 // complete fills in the defaults of a spread, and checks it.
-func (s *spread) complete() error {
+func (s *spread) complete(least int) error {
 	if s.Distribution == "" && s.Mean == 0 {
 		s.Distribution = "uniform"
 	}
 	s.Distribution = cmp.Or(s.Distribution, "normal")
-	if err := s.checkParameters(); err != nil {
+	if err := s.checkParameters(least); err != nil {
 		return err
 	}
-	s.Min = cmp.Or(s.Min, 1)
+	s.Min = cmp.Or(s.Min, least)
 	s.Max = cmp.Or(s.Max, cases.MaxTokens)
-	if s.Min < 1 || s.Min > s.Max || s.Max > cases.MaxTokens {
-		return fmt.Errorf("min and max must be in order, from 1 to %d", cases.MaxTokens)
+	if s.Min < least || s.Min > s.Max || s.Max > cases.MaxTokens {
+		return fmt.Errorf("min and max must be in order, from %d to %d", least, cases.MaxTokens)
 	}
 	return nil
 }
 
-func (s *spread) checkParameters() error {
+func (s *spread) checkParameters(least int) error {
 	switch s.Distribution {
 	case "uniform":
-		if s.Min < 1 || s.Max < 1 || s.Mean != 0 || s.Stddev != 0 {
-			return fmt.Errorf("a uniform length has min and max, each from 1 to %d", cases.MaxTokens)
+		if s.Min < least || s.Max < 1 || s.Mean != 0 || s.Stddev != 0 {
+			return fmt.Errorf("a uniform length has min and max, each from %d to %d", least, cases.MaxTokens)
 		}
 	case "normal", "lognormal":
-		if s.Mean < 1 || s.Stddev <= 0 {
+		if s.Mean <= 0 || s.Mean < float64(least) || s.Stddev <= 0 {
 			return fmt.Errorf("a %s length needs mean and stddev", s.Distribution)
 		}
 	default:
