@@ -58,9 +58,31 @@ func (l *loader) addSettingFiles(lane *laneSpec, settings object) {
 		var value string
 		isText := json.Unmarshal(settings[name], &value) == nil
 		if isText && l.namesFile(&lane.Workload, name, value) {
-			l.addFile(l.settingNode(lane, name), value)
+			for _, source := range l.filesAt(&lane.Workload, value) {
+				l.addFile(l.settingNode(lane, name), source)
+			}
 		}
 	}
+}
+
+// filesAt lists what a path names. A trace's may be a folder or a glob, of which it reads one level.
+func (l *loader) filesAt(workload *workloadSpec, value string) []string {
+	pattern := path.Clean(value)
+	if workload.Use != "trace" || l.finder.has(value) {
+		return []string{value}
+	}
+	sources := l.finder.glob(pattern)
+	// A list past the limit is cut short, and is left to be refused.
+	if len(sources) <= maxFiles {
+		sources = slices.DeleteFunc(sources, func(source string) bool {
+			matches, _ := path.Match(pattern, source)
+			return strings.HasPrefix(path.Base(source), ".") || !matches && path.Dir(source) != pattern
+		})
+	}
+	if len(sources) == 0 {
+		return []string{value}
+	}
+	return sources
 }
 
 func (l *loader) namesFile(workload *workloadSpec, setting, value string) bool {

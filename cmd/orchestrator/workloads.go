@@ -7,7 +7,9 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -139,6 +141,20 @@ func (p workloadPrinter) preview(ctx context.Context, plan *checkedPlan, lane *p
 		t.Add(c.Id, c.Category, maxTokens, cases.Describe(c.Request))
 	}
 	p.Table(t)
+	if len(preview.Sessions) > 0 {
+		p.Table(sessionsTable(preview))
+	}
 	p.List("Warnings", noticeTexts(preview.Notices))
 	return nil
+}
+
+func sessionsTable(preview *workload.Previewed) *page.Table {
+	t := page.NewTable("Their sessions, with their sub-agents", page.Text(
+		"case", "requests", "sub-agents", "think time", "longest prompt", "prompt tokens", "reusable"))
+	for _, s := range preview.Sessions {
+		reusable := fmt.Sprintf("%.1f%%", 100*float64(s.ReusableTokens)/float64(max(1, s.PromptTokens)))
+		t.Add(s.ID, strconv.Itoa(s.Requests), strconv.Itoa(s.Subagents), s.ThinkTime.Round(time.Millisecond).String(),
+			strconv.Itoa(s.LongestPrompt), strconv.Itoa(s.PromptTokens), reusable)
+	}
+	return t
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/orchestrator/orchestrator/internal/system/process"
+	"github.com/orchestrator/orchestrator/internal/workload/session"
 	"github.com/orchestrator/orchestrator/internal/workload/words"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -16,6 +17,8 @@ type Previewed struct {
 	Description *plugins.Description
 	Notices     []*pb.Notice
 	Cases       []*plugins.Case
+	// Sessions has an outline of each case, where they are scripted sessions.
+	Sessions []session.Outline
 }
 
 // Preview draws the first of a lane's measured cases with no server, from files in dir. A word stands for a token.
@@ -48,5 +51,9 @@ func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir stri
 	if err != nil {
 		return nil, source.Blame(err)
 	}
-	return &Previewed{Description: source.Description, Notices: Notices(source.Shape), Cases: cases}, nil
+	previewed := &Previewed{Description: source.Description, Notices: Notices(source.Shape), Cases: cases}
+	if use := lane.Workload.GetUse(); (use == "sessions" || use == "trace") && cases[0].Conversation {
+		previewed.Sessions, err = session.Outlines(cases)
+	}
+	return previewed, err
 }

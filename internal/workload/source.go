@@ -30,6 +30,7 @@ func Builtins(dir string) map[string]plugins.Workload {
 	return map[string]plugins.Workload{
 		"synthetic": synthetic.Words(),
 		"needle":    synthetic.Needle(),
+		"sessions":  synthetic.Sessions(),
 		"corpus":    corpus.Workload(),
 		"dataset":   dataset.Workload(dir),
 		"sharegpt":  sharegpt.Workload(dir),

@@ -178,11 +178,23 @@ func relocated(spec *pb.Workload, files []*pb.File) *pb.Workload {
 		}
 		for name, encoded := range settings {
 			var value string
-			if json.Unmarshal(encoded, &value) == nil && path.Clean(value) == file.Source {
-				settings[name] = jsonobject.Encode(file.Name)
+			if json.Unmarshal(encoded, &value) != nil {
+				continue
+			}
+			if here, names := pathHere(path.Clean(value), file, spec.Use != "" && name == "path"); names {
+				settings[name] = jsonobject.Encode(here)
 			}
 		}
 	}
 	spec.SettingsJson = string(jsonobject.Encode(settings))
 	return spec
+}
+
+// pathHere respells a path that names a file, or that may name several and is the file's folder or a glob of it.
+func pathHere(value string, file *pb.File, maybeSeveral bool) (here string, namesFile bool) {
+	if maybeSeveral && value == path.Dir(file.Source) {
+		return path.Dir(file.Name), true
+	}
+	matches, _ := path.Match(value, file.Source)
+	return path.Join(path.Dir(file.Name), path.Base(value)), value == file.Source || maybeSeveral && matches
 }

@@ -43,13 +43,9 @@ type blocks struct {
 	tooMany, tooFew *arrival
 }
 
-func newBlocks(given *int) blocks {
+func newBlocks(given int) blocks {
 	all := sizes{least: 1, most: math.MaxInt}
-	b := blocks{withPartial: all, withoutPartial: all}
-	if given != nil {
-		b.given = *given
-	}
-	return b
+	return blocks{given: given, withPartial: all, withoutPartial: all}
 }
 
 func (b *blocks) assumed() int { return cmp.Or(b.given, usualBlockTokens) }

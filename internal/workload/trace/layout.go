@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/valyala/fastjson"
+
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
@@ -85,19 +87,37 @@ func (l layout) names() []string {
 }
 
 func (l layout) read(fields records.Fields) (arrival, error) {
-	for _, name := range []string{l.Time, l.PromptTokens, l.OutputTokens} {
+	if fields.Get(l.Time) == nil {
+		return arrival{}, fields.Lacks(l.Time)
+	}
+	a, err := l.readRequest(fields)
+	if err != nil {
+		return a, err
+	}
+	return a, l.readTime(fields, &a)
+}
+
+func (l layout) readTime(fields records.Fields, a *arrival) error {
+	spelled, err := fields.Text(l.Time)
+	if err == nil {
+		a.atUs, a.dated, err = parseTime(strings.TrimSpace(spelled), l.timeUnit)
+	}
+	return err
+}
+
+// readRequest reads all of a record but its time.
+func (l layout) readRequest(fields records.Fields) (arrival, error) {
+	for _, name := range []string{l.PromptTokens, l.OutputTokens} {
 		if fields.Get(name) == nil {
 			return arrival{}, fields.Lacks(name)
 		}
 	}
-	hashIDs, hashErr := l.readHashIDs(fields)
-	spelled, textErr := fields.Text(l.Time)
-	atUs, dated, timeErr := parseTime(strings.TrimSpace(spelled), l.timeUnit)
+	hashIDs, hashErr := readHashIDs(fields, l.HashIDs)
 	prompt, _, promptErr := fields.Count(cases.MaxTokens, l.PromptTokens)
 	output, _, outputErr := fields.Count(cases.MaxTokens, l.OutputTokens)
-	a := arrival{atUs: atUs, dated: dated, promptTokens: prompt, outputTokens: output, hashIDs: hashIDs}
+	a := arrival{promptTokens: prompt, outputTokens: output, hashIDs: hashIDs}
 	headersErr := a.readHeaders(fields)
-	return a, cmp.Or(hashErr, textErr, timeErr, promptErr, outputErr, headersErr)
+	return a, cmp.Or(hashErr, promptErr, outputErr, headersErr)
 }
 
 const headersColumn = "headers"
@@ -115,17 +135,23 @@ func (a *arrival) readHeaders(fields records.Fields) (err error) {
 	return err
 }
 
-func (l layout) readHashIDs(fields records.Fields) ([]uint64, error) {
-	if l.HashIDs == "" || fields.Get(l.HashIDs) == nil {
+func readHashIDs(fields records.Fields, name string) ([]uint64, error) {
+	if name == "" || fields.Get(name) == nil {
 		return nil, nil
 	}
-	var listed []json.RawMessage
-	if json.Unmarshal(fields.Structured(l.HashIDs), &listed) != nil {
-		return nil, fmt.Errorf("%s must be a list of numbers or texts", l.HashIDs)
+	list := fields.Get(name)
+	if list.Type() != fastjson.TypeArray {
+		var err error
+		if list, err = fastjson.ParseBytes(fields.Structured(name)); err != nil || list.Type() != fastjson.TypeArray {
+			return nil, fmt.Errorf("%s must be a list of numbers or texts", name)
+		}
 	}
-	ids := make([]uint64, len(listed))
-	for i, spelled := range listed {
-		ids[i] = hashID(string(spelled))
+	ids := make([]uint64, len(list.GetArray()))
+	for i, item := range list.GetArray() {
+		var err error
+		if ids[i], err = item.Uint64(); err != nil {
+			ids[i] = hashID(item.String())
+		}
 	}
 	return ids, nil
 }

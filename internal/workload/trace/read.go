@@ -10,6 +10,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
 	"github.com/orchestrator/orchestrator/plugins"
+	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
 
 // replay is a trace as it will be sent.
@@ -21,8 +22,7 @@ type replay struct {
 }
 
 // read passes over the file a second time if its first record is not the earliest, from which the window counts.
-func (s settings) read(ctx context.Context, dir string) (*replay, []*plugins.Problem) {
-	file := records.File{Name: s.Path, Dir: dir, Header: []string{cmp.Or(s.Columns.Time, "timestamp")}}
+func (s settings) read(ctx context.Context, file records.File) (*replay, []*plugins.Problem) {
 	if s.Window == (window{}) && file.HasMoreThan(ctx, cases.MaxPerPhase) {
 		return nil, tooManyRequests(file)
 	}
@@ -87,7 +87,7 @@ type survey struct {
 }
 
 func newSurvey(file records.File, s settings) *survey {
-	return &survey{file: file, settings: s, clock: newClock(), blocks: newBlocks(s.BlockTokens)}
+	return &survey{file: file, settings: s, clock: newClock(), blocks: newBlocks(s.givenBlockTokens())}
 }
 
 func (v *survey) add(a arrival, l layout, fields records.Fields) error {
@@ -108,9 +108,8 @@ func (v *survey) add(a arrival, l layout, fields records.Fields) error {
 
 // keep takes a request of the window, and ends the pass once that holds too many.
 func (v *survey) keep(a arrival) error {
-	window := v.settings.Window
-	if sinceFirstUs := a.atUs - v.clock.firstUs; window.holds(sinceFirstUs) {
-		a.atUs = int64(math.Round(float64(sinceFirstUs-window.From.microseconds()) / v.settings.Speed))
+	if sinceFirstUs := a.atUs - v.clock.firstUs; v.settings.Window.holds(sinceFirstUs) {
+		a.atUs = v.settings.replayedAt(sinceFirstUs)
 		v.inWindow = append(v.inWindow, a)
 	}
 	if len(v.inWindow) > cases.MaxPerPhase {
@@ -119,37 +118,54 @@ func (v *survey) keep(a arrival) error {
 	return nil
 }
 
+// replayedAt times an arrival from the window's start, at the chosen speed.
+func (s settings) replayedAt(sinceFirstUs int64) int64 {
+	return int64(math.Round(float64(sinceFirstUs-s.Window.From.microseconds()) / s.Speed))
+}
+
 func (v *survey) conclude() (*replay, []*plugins.Problem) {
-	r := &replay{arrivals: v.inWindow, notes: v.file.LeftOutNotes(&v.leftOut)}
-	var problems []*plugins.Problem
-	report := func(setting string, d doubt) {
-		message := fmt.Sprintf("%s: %s", v.file.Name, d.message)
-		if d.refuses {
-			problems = append(problems, &plugins.Problem{Setting: setting, Message: message})
-		} else if d.message != "" {
-			r.notes = append(r.notes, &plugins.Note{Message: message})
-		}
-	}
+	found := &findings{path: v.file.Name, notes: v.file.LeftOutNotes(&v.leftOut)}
 	if v.settings.TimeUnit == "" {
-		report("time_unit", v.clock.checkUnit())
+		found.report("time_unit", v.clock.checkUnit())
 	}
 	blockTokens, blockDoubt := v.blocks.size()
-	r.blockTokens = blockTokens
-	report("block_tokens", blockDoubt)
+	found.report("block_tokens", blockDoubt)
 	if tallied := v.noTokens.String(); tallied != "" {
-		report("", noted("%s is replayed as one token, since a request that failed still arrived", tallied))
+		found.report("", noted("%s is replayed as one token, since a request that failed still arrived", tallied))
 	}
-	return r, problems
+	return &replay{arrivals: v.inWindow, blockTokens: blockTokens, notes: found.notes}, found.problems
+}
+
+// findings gathers the doubts about a trace.
+type findings struct {
+	path     string
+	notes    []*plugins.Note
+	problems []*plugins.Problem
+}
+
+func (f *findings) report(setting string, d doubt) {
+	message := fmt.Sprintf("%s: %s", f.path, d.message)
+	if d.refuses {
+		f.problems = append(f.problems, &plugins.Problem{Setting: setting, Message: message})
+	} else if d.message != "" {
+		f.notes = append(f.notes, &plugins.Note{Kind: d.kind, Message: message})
+	}
 }
 
 // doubt is what a check of the data has to say. Its zero value says nothing.
 type doubt struct {
 	message string
 	refuses bool
+	kind    workloadpb.NoteKind
 }
 
 func noted(format string, args ...any) doubt { return doubt{message: fmt.Sprintf(format, args...)} }
 
 func refused(format string, args ...any) doubt {
 	return doubt{message: fmt.Sprintf(format, args...), refuses: true}
+}
+
+func (d doubt) as(kind workloadpb.NoteKind) doubt {
+	d.kind = kind
+	return d
 }

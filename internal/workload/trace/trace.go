@@ -1,21 +1,22 @@
-// Package trace is the workload that replays the arrival times and lengths of recorded traffic.
+// Package trace is the workload that replays recorded traffic: the arrival times and lengths of requests, or agent
+// sessions from WEKA trees, Mooncake records or OpenTelemetry spans.
 package trace
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/workload/filler"
+	"github.com/orchestrator/orchestrator/internal/workload/session"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
 type settings struct {
-	Path        string  `json:"path" doc:"A JSON Lines, JSON, CSV or Parquet file with a record for each request."`
+	Path        string  `json:"path" doc:"A JSON Lines, JSON, CSV or Parquet file. For sessions, also a folder or a glob."`
 	Preset      string  `json:"preset" doc:"mooncake, burstgpt or azure. Found from the columns when absent."`
 	Columns     columns `json:"columns" doc:"Your names for time, prompt_tokens, output_tokens and hash_ids."`
 	TimeUnit    string  `json:"time_unit" doc:"s, ms, us or ns: what the times count, if not the preset's unit."`
@@ -23,6 +24,15 @@ type settings struct {
 	Speed       float64 `json:"speed" doc:"2 replays in half the time."`
 	Window      window  `json:"window" doc:"{from: 10m, to: 20m}, in the trace's own time since its first request."`
 	IgnoreEOS   bool    `json:"ignore_eos" doc:"Generate the recorded length whatever the model would do."`
+
+	sessionSettings
+}
+
+func (s settings) givenBlockTokens() int {
+	if s.BlockTokens == nil {
+		return 0
+	}
+	return *s.BlockTokens
 }
 
 // window is the part of a trace to replay. With no To, it has no end.
@@ -52,21 +62,20 @@ func (o *offset) UnmarshalJSON(source []byte) error {
 
 // Workload returns the workload named trace. Its path is relative to dir.
 func Workload(dir string) plugins.Workload {
+	source := &source{dir: dir}
 	return plugins.Definition[settings]{
 		Name:     "trace",
 		Version:  "2",
-		Summary:  "The arrival times and lengths of a recorded trace, with random words for text.",
+		Summary:  "Recorded arrivals and lengths, or agent sessions (WEKA, Mooncake, OpenTelemetry).",
 		Defaults: settings{Speed: 1, IgnoreEOS: true},
-		Validate: func(ctx context.Context, s settings) (*plugins.Shape, error) {
-			return s.validate(ctx, dir), nil
-		},
-		Cases: func(ctx context.Context, s settings, draw *plugins.Draw) error {
-			return s.draw(ctx, dir, draw)
-		},
+		Validate: source.validate,
+		Cases:    source.draw,
+		Next:     session.Next[settings],
 	}.Workload()
 }
 
-func (s settings) validate(ctx context.Context, dir string) *plugins.Shape {
+// check returns nil for settings that are sound.
+func (s settings) check() *plugins.Shape {
 	switch {
 	case s.Path == "":
 		return plugins.Invalid("path", "trace needs a path")
@@ -81,13 +90,7 @@ func (s settings) validate(ctx context.Context, dir string) *plugins.Shape {
 	case s.Window.To != 0 && s.Window.To <= s.Window.From:
 		return plugins.Invalid("window", "the window must end after it starts")
 	}
-	r, problems := s.read(ctx, dir)
-	if len(problems) > 0 {
-		return &plugins.Shape{Problems: problems}
-	}
-	shape := r.shape()
-	shape.FixedOutput = s.IgnoreEOS
-	return shape
+	return s.sessionSettings.check()
 }
 
 func (r *replay) shape() *plugins.Shape {
@@ -104,11 +107,7 @@ func (r *replay) shape() *plugins.Shape {
 	}
 }
 
-func (s settings) draw(ctx context.Context, dir string, draw *plugins.Draw) error {
-	r, problems := s.read(ctx, dir)
-	if len(problems) > 0 {
-		return errors.New(problems[0].GetMessage())
-	}
+func (r *replay) draw(ctx context.Context, s settings, draw *plugins.Draw) error {
 	fill, err := filler.New(ctx, draw)
 	if err != nil {
 		return err
