@@ -27,4 +27,4 @@ lanes:
     warmup: 1
     primary_metric: ttft
 gates:
-  - {metric: ttft, min_improvement: 30%}
+  - {metric: ttft, max_regression: 3%}

@@ -34,12 +34,21 @@ type span struct {
 }
 
 type spanSet struct {
-	inOrder  []*span
-	byID     map[spanID]*span
-	messages messagePool
+	inOrder []*span
+	byID    map[spanID]*span
+	// responses finds a call that was reported twice, under two span ids.
+	responses map[response]bool
+	messages  messagePool
 }
 
-func newSpanSet() *spanSet { return &spanSet{byID: map[spanID]*span{}, messages: messagePool{}} }
+type response struct {
+	id      string
+	startUs int64
+}
+
+func newSpanSet() *spanSet {
+	return &spanSet{byID: map[spanID]*span{}, responses: map[response]bool{}, messages: messagePool{}}
+}
 
 // spanLists are the lists around spans, from the outside in: OTLP's, in both spellings, and a plain one.
 var spanLists = [][]string{
@@ -102,12 +111,21 @@ func (r *sessionReader) addSpan(at place, fields records.Fields, outerTraceID st
 		r.skipped.add("a span whose ids an earlier one has", at)
 		return nil
 	}
-	var err error
-	if s.call, err = r.readCall(at, attributes); s.call != nil {
-		s.call.end = time.Duration(endUs-startUs) * time.Microsecond
-	}
 	r.spans.byID[s.id] = s
 	r.spans.inOrder = append(r.spans.inOrder, s)
+	return r.addCall(s, attributes, time.Duration(endUs-startUs)*time.Microsecond)
+}
+
+func (r *sessionReader) addCall(s *span, a attributes, took time.Duration) (err error) {
+	answered := response{id: a.text("gen_ai.response.id"), startUs: s.startUs}
+	if r.spans.responses[answered] {
+		r.skipped.add("a span with the start and the response id of an earlier one", s.at)
+		return nil
+	}
+	if s.call, err = r.readCall(s.at, a); s.call != nil {
+		s.call.end = took
+		r.spans.responses[answered] = answered.id != ""
+	}
 	return err
 }
 
