@@ -28,6 +28,7 @@ func (f File) Check(ctx context.Context, visit func(line int, fields Fields) err
 	empty := true
 	err := f.Each(ctx, func(record Record) error {
 		empty = false
+		f.quoteBulk(record.JSON)
 		fields, err := parser.Parse(record)
 		if err == nil {
 			err = visit(record.Line, fields)

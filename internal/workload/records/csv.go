@@ -39,7 +39,7 @@ func (f File) eachRow(input *bufio.Reader, visit func(Record) error) error {
 	if err != nil {
 		return err
 	}
-	window := &window{source: input}
+	window := &window{source: input, limit: MaxBytes}
 	limit := &rowLimit{source: window, separator: byte(header.separator)}
 	rows := newCSVReader(limit, header.separator)
 	line := header.line

@@ -14,7 +14,7 @@ func (f File) eachLine(input *bufio.Reader, visit func(Record) error) error {
 	blankBytes := 0
 	for number := 1; ; number++ {
 		var err error
-		line, err = appendLine(line[:0], input)
+		line, err = appendLine(line[:0], input, f.maxBytes())
 		atEnd := errors.Is(err, io.EOF)
 		if err != nil && !atEnd {
 			return f.Errorf(number, "%w", err)
@@ -38,12 +38,12 @@ func (f File) eachLine(input *bufio.Reader, visit func(Record) error) error {
 }
 
 // appendLine takes time in proportion to the line, where a Scanner would search it anew after every short read.
-func appendLine(line []byte, input *bufio.Reader) ([]byte, error) {
+func appendLine(line []byte, input *bufio.Reader, limit int) ([]byte, error) {
 	for {
 		piece, err := input.ReadSlice('\n')
 		line = append(line, piece...)
-		if len(line) >= MaxBytes {
-			return nil, errTooLarge
+		if len(line) >= limit {
+			return nil, tooLarge(limit)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return line, err
@@ -53,7 +53,7 @@ func appendLine(line []byte, input *bufio.Reader) ([]byte, error) {
 
 // eachValue reads JSON values that may span lines: the items of an array, or one after another.
 func (f File) eachValue(input io.Reader, inArray bool, visit func(Record) error) error {
-	window := &window{source: input, line: 1}
+	window := &window{source: input, line: 1, limit: f.maxBytes()}
 	decoder := json.NewDecoder(window)
 	if inArray {
 		if _, err := decoder.Token(); err != nil {
@@ -72,7 +72,7 @@ func (f File) eachValue(input io.Reader, inArray bool, visit func(Record) error)
 	}
 	if inArray {
 		if _, err := decoder.Token(); err != nil {
-			if !errors.Is(err, errTooLarge) {
+			if !isTooLarge(err) {
 				err = errors.New("the array is never closed")
 			}
 			return f.Errorf(window.lineOfValueAfter(decoder.InputOffset()), "%w", err)
@@ -86,7 +86,7 @@ func (f File) eachValue(input io.Reader, inArray bool, visit func(Record) error)
 }
 
 func notJSON(err error) error {
-	if errors.Is(err, errTooLarge) {
+	if isTooLarge(err) {
 		return err
 	}
 	return fmt.Errorf("the record that starts here is not valid JSON: %w", err)

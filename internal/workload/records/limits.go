@@ -1,6 +1,7 @@
 package records
 
 import (
+	"errors"
 	"fmt"
 	"io"
 )
@@ -19,9 +20,18 @@ const (
 var maxUnpackedBytes int64 = 8 << 30
 
 var (
-	errTooLarge      = fmt.Errorf("the record is larger than the limit of %d MiB", MaxBytes>>20)
+	errTooLarge      = tooLarge(MaxBytes)
 	errTooManyValues = fmt.Errorf("the record has more values than the limit of %d", maxValues)
 )
+
+// tooLarge is the error for a record past a limit in bytes.
+type tooLarge int
+
+func (limit tooLarge) Error() string {
+	return fmt.Sprintf("the record is larger than the limit of %d MiB", int(limit)>>20)
+}
+
+func isTooLarge(err error) bool { return errors.As(err, new(tooLarge)) }
 
 func (f File) errUnpacksTooFar() error {
 	return fmt.Errorf("%s unpacks to more than the limit of %d GiB for a file", f.Name, maxUnpackedBytes>>30)

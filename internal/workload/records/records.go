@@ -39,6 +39,9 @@ type File struct {
 	Name, Dir string
 	// Header lists column names. A CSV file's header is the first line that has one of them.
 	Header []string
+	// Bulk names a field, at any depth, that holds long lists of whole numbers. Check gives each as a text of numbers
+	// and spaces, which is far cheaper to parse, and a JSON record may then take MaxBulkBytes.
+	Bulk string
 }
 
 // Errorf returns an error that names a line of the file.

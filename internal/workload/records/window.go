@@ -12,11 +12,12 @@ type window struct {
 	unread bytes.Buffer
 	offset int64
 	line   int
+	limit  int
 }
 
 func (w *window) Read(buffer []byte) (int, error) {
-	if w.unread.Len() > MaxBytes+bufferBytes {
-		return 0, errTooLarge
+	if w.unread.Len() > w.limit+bufferBytes {
+		return 0, tooLarge(w.limit)
 	}
 	// A JSON decoder scans white space from its start after each read, so reads grow with what is unread.
 	n, err := io.ReadFull(w.source, buffer[:min(len(buffer), max(bufferBytes, w.unread.Len()/4))])

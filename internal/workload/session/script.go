@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -72,7 +73,7 @@ func Next[S any](_ context.Context, _ S, exchange *plugins.Exchange) (*plugins.R
 		return nil, err
 	}
 	if index := int(exchange.GetTurn()); index < len(s.Steps) {
-		return s.request(index)
+		return s.request(index, exchange.GetRequest().GetMessages())
 	}
 	subs, err := openAll(s.Last)
 	if len(subs) == 0 {
@@ -83,7 +84,7 @@ func Next[S any](_ context.Context, _ S, exchange *plugins.Exchange) (*plugins.R
 
 // open returns the case that starts with the script's first turn.
 func (s *script) open(id string, state []byte) (*plugins.Case, error) {
-	opening, err := s.request(0)
+	opening, err := s.request(0, nil)
 	return &plugins.Case{Id: id, Request: opening, Conversation: true, State: state}, err
 }
 
@@ -104,7 +105,8 @@ func openAll(subs []subScript) ([]*plugins.Case, error) {
 	return opened, nil
 }
 
-func (s *script) request(index int) (*plugins.Request, error) {
+// request builds a turn. It takes over what it can of the previous turn's messages, if they are given.
+func (s *script) request(index int, previous []*plugins.Message) (*plugins.Request, error) {
 	var parts []part
 	var fields []byte
 	for _, earlier := range s.Steps[:index+1] {
@@ -118,7 +120,8 @@ func (s *script) request(index int) (*plugins.Request, error) {
 		return nil, err
 	}
 	turn := s.Steps[index]
-	request.Messages = s.messages(parts)
+	keptMessages, keptParts := wholeMessages(parts[:turn.Keep], len(previous))
+	request.Messages = slices.Concat(previous[:keptMessages], s.messages(parts[keptParts:]))
 	request.MaxTokens = turn.OutputTokens
 	request.PromptTokens = turn.PromptTokens
 	request.DelayUs = turn.DelayUs
@@ -128,6 +131,17 @@ func (s *script) request(index int) (*plugins.Request, error) {
 	var err error
 	request.SubSessions, err = openAll(turn.Subagents)
 	return request, err
+}
+
+// wholeMessages counts the messages that are sure to end within some parts, up to a limit, and the parts in those.
+func wholeMessages(parts []part, limit int) (messages, partsInThem int) {
+	for i := 1; i < len(parts) && messages < limit; i++ {
+		if parts[i].Role != "" || parts[i].Recorded != nil {
+			messages++
+			partsInThem = i
+		}
+	}
+	return messages, partsInThem
 }
 
 // leadWord starts every message. A random word might take two tokens there, with no space before it.

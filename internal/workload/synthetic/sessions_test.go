@@ -94,9 +94,14 @@ func TestSessionsThatCannotBePlayedAreRefused(t *testing.T) {
 func BenchmarkATurnOf100000Tokens(b *testing.B) {
 	const settings = `{"turns": 100, "system_tokens": 10000, "growth_tokens": 780}`
 	workload := Sessions()
-	exchange := &plugins.Exchange{Case: sessiontest.Play(b, workload, settings, 1).Cases[0], Turn: 99}
-	for b.Loop() {
-		_, err := workload.Next(b.Context(), settings, exchange)
-		Must(b, err)
+	played := sessiontest.Play(b, workload, settings, 1)
+	for name, previous := range map[string]*plugins.Request{"extended": played.Requests[98], "all new": nil} {
+		b.Run(name, func(b *testing.B) {
+			exchange := &plugins.Exchange{Case: played.Cases[0], Turn: 99, Request: previous}
+			for b.Loop() {
+				_, err := workload.Next(b.Context(), settings, exchange)
+				Must(b, err)
+			}
+		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/session"
 )
 
@@ -82,7 +83,8 @@ func (t timeline) linkExtensions() {
 			c.follow(open[best])
 			open = slices.Delete(open, best, best+1)
 		}
-		open = append(open, c)
+		// No more agents than this can run at once, and the search stays quick.
+		open = append(open[max(0, len(open)-cases.MaxSubSessions):], c)
 	}
 }
 

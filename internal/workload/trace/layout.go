@@ -140,6 +140,9 @@ func readHashIDs(fields records.Fields, name string) ([]uint64, error) {
 		return nil, nil
 	}
 	list := fields.Get(name)
+	if ids, isBulk := records.BulkNumbers(list.GetStringBytes()); isBulk {
+		return ids, nil
+	}
 	if list.Type() != fastjson.TypeArray {
 		var err error
 		if list, err = fastjson.ParseBytes(fields.Structured(name)); err != nil || list.Type() != fastjson.TypeArray {

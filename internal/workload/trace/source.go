@@ -65,6 +65,10 @@ func (o *source) read(ctx context.Context, s settings) (recording, []*plugins.Pr
 	if err != nil {
 		return nil, plugins.Invalid("path", "%v", err).Problems
 	}
+	flat := files[0]
+	for i := range files {
+		files[i].Bulk = "hash_ids"
+	}
 	isSessions, problems := s.holdsSessions(ctx, files[0])
 	switch {
 	case isSessions:
@@ -72,7 +76,7 @@ func (o *source) read(ctx context.Context, s settings) (recording, []*plugins.Pr
 		o.settings = key
 		return o.sessions, problems
 	case len(files) == 1 && s.sessionSettings == (sessionSettings{}):
-		return s.read(ctx, files[0])
+		return s.read(ctx, flat)
 	case len(problems) > 0:
 		return nil, problems
 	case len(files) > 1:

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/words"
@@ -87,11 +89,19 @@ func (p *Played) play(t testing.TB, workload plugins.Workload, settings string, 
 		testkit.Equal(t, "the stated length", int(request.PromptTokens), len(Tokens(request)))
 		tree = append(tree, fmt.Sprintf("%d>%d", request.PromptTokens, request.MaxTokens))
 		p.Requests = append(p.Requests, request)
-		var err error
-		request, err = workload.Next(t.Context(), settings, &plugins.Exchange{Case: c, Turn: turn, Request: request})
-		testkit.Must(t, err)
+		request = next(t, workload, settings, &plugins.Exchange{Case: c, Turn: turn, Request: request})
 	}
 	return strings.Join(tree, " ")
+}
+
+// next also checks that a turn which takes over earlier messages is the same as one that is built anew.
+func next(t testing.TB, workload plugins.Workload, settings string, exchange *plugins.Exchange) *plugins.Request {
+	request, err := workload.Next(t.Context(), settings, exchange)
+	testkit.Must(t, err)
+	anew, err := workload.Next(t.Context(), settings, &plugins.Exchange{Case: exchange.Case, Turn: exchange.Turn})
+	testkit.Must(t, err)
+	testkit.Equal(t, "the turn is as if built anew", proto.Equal(request, anew), true)
+	return request
 }
 
 // Reusable returns the reusable tokens that the requests state, and those that a cache with no limit finds in them.
