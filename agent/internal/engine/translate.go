@@ -144,12 +144,15 @@ func (a *api) leftOut(fields jsonobject.Object, request *plugins.Request) (parts
 
 // CheckSendable refuses a case that the lane's API cannot carry.
 func (s *Server) CheckSendable(lane *pb.Lane, request *plugins.Request) error {
-	endpoint := Endpoint(lane, request)
-	if apis[endpoint] == nil {
+	endpoint := lane.Endpoint
+	switch {
+	case apis[endpoint] == nil, request.Path != "":
 		return nil
-	}
-	if endpoint == pb.Endpoint_ENDPOINT_MESSAGES && request.MaxTokens == 0 &&
-		askedTokens(s.fieldsOf(lane, request)) == 0 {
+	case Endpoint(lane, request) != endpoint:
+		return fmt.Errorf("lane %s has a case of token ids or with no chat template, which cannot be sent to "+
+			"endpoint: %s; use endpoint: completions", lane.Name, endpointName(endpoint))
+	case endpoint == pb.Endpoint_ENDPOINT_MESSAGES && request.MaxTokens == 0 &&
+		askedTokens(s.fieldsOf(lane, request)) == 0:
 		return fmt.Errorf("lane %s has a case with no max_tokens, which endpoint: messages requires; "+
 			"set it in the workload, or in the lane's request", lane.Name)
 	}

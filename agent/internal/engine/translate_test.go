@@ -132,6 +132,7 @@ func TestWhatAnAPICannotCarryIsRefusedOrNamed(t *testing.T) {
 	Says(t, fmt.Sprint(s.CheckSendable(messages, named)), "no max_tokens")
 	Must(t, s.CheckSendable(responses, named))
 	Must(t, s.CheckSendable(&pb.Lane{Endpoint: messagesAPI, RequestJson: `{"max_tokens":1}`}, named))
+	Says(t, fmt.Sprint(s.CheckSendable(responses, &plugins.Request{TokenIds: []int32{7}})), "token ids")
 	sound := conversation(&plugins.Message{Role: "user", ExtraJson: `{"content":[{"type":"input_audio"}]}`})
 	Says(t, fmt.Sprint(s.CheckSendable(responses, sound)), "input_audio", "endpoint: responses")
 }
