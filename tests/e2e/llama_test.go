@@ -69,6 +69,11 @@ func TestLlamasNewerAPIsAgreeWithChat(t *testing.T) {
 		AtLeast(t, "cached tokens on "+row.Lane, *row.CachedTokens, 1)
 	}
 	checkIgnoreEOS(r, arm, map[string]bool{"responses": true})
+
+	d := r.submit(4, r.plan(`
+arms: [{name: a, %s, request: {response_format: {type: json_object}}}]
+lanes: [{name: l, endpoint: responses, workload: {use: dataset, with: {path: cases.jsonl}}}]`, arm))
+	Says(t, messagesOf(d, "launch_failed"), "ignores the schema")
 }
 
 func TestProtectedABBAExampleOnLlama(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/plugins"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -38,6 +37,9 @@ func (s *Server) Need(needs Needs, lane *pb.Lane, request *plugins.Request) {
 	for _, feature := range s.features(lane, request) {
 		needs[endpoint][feature] = true
 	}
+	if s.asksForFormat(lane, request) {
+		needs[endpoint][featureFormat] = true
+	}
 }
 
 // Probe sends one-token requests to learn which features the server takes, and names those that it does and does not.
@@ -47,7 +49,12 @@ func (s *Server) Probe(ctx context.Context, needs Needs) (accepted, rejected []s
 		if !s.lengthKnown[endpoint] {
 			s.findLengthField(ctx, endpoint)
 		}
+		if needs[endpoint][featureFormat] && s.ignoresFormat(ctx, endpoint) {
+			return nil, nil, fmt.Errorf("%s ignores the schema of response_format, so free text would be measured; "+
+				"use endpoint: chat", s.named(s.route(endpointPaths[endpoint])))
+		}
 		features := slices.Sorted(maps.Keys(needs[endpoint]))
+		features = slices.DeleteFunc(features, func(feature string) bool { return feature == featureFormat })
 		refused, err := s.findRefused(ctx, endpoint, features)
 		if err != nil {
 			return nil, nil, err
@@ -74,15 +81,6 @@ func (s *Server) drops(ctx context.Context, endpoint pb.Endpoint, feature string
 		return true
 	}
 	return feature == featureIgnoreEOS && apis[endpoint] != nil && s.endsDespiteIgnoreEOS(ctx, endpoint)
-}
-
-// endsDespiteIgnoreEOS asks for more tokens than a short answer has, since engines that read the field for chat drop it
-// on their newer routes. A model that talks on hides that here, and then the rows show any answer that falls short.
-func (s *Server) endsDespiteIgnoreEOS(ctx context.Context, endpoint pb.Endpoint) bool {
-	lane := s.LimitedTo(hostedMinimum, &pb.Lane{Endpoint: endpoint, RequestJson: `{"temperature":0}`})
-	request := &plugins.Request{Prompt: "What is 1+1? Reply with only the number."}
-	answer := s.send(ctx, endpointPaths[endpoint], s.encode(lane, request, "", []string{featureIgnoreEOS}))
-	return answer.Ok && metric.EndsNaturally(answer.FinishReason) && answer.GetCompletionTokens() < hostedMinimum
 }
 
 func (s *Server) findRefused(ctx context.Context, endpoint pb.Endpoint, features []string) ([]string, error) {
@@ -115,6 +113,7 @@ type trial struct {
 	path   string
 	// noEvents is as in stream.Reply.
 	noEvents bool
+	text     []byte
 }
 
 // try sends one probe.
@@ -130,7 +129,7 @@ func (s *Server) send(ctx context.Context, path string, encoded Encoded) trial {
 	_, reply := s.Client.Connect(ctx).Send(encoded.Request, row)
 	s.Version = cmp.Or(s.Version, reply.Fingerprint)
 	s.Simulated = s.Simulated || reply.Fingerprint == simFingerprint
-	return trial{Row: row, status: reply.Status, path: s.route(path), noEvents: reply.NoEvents}
+	return trial{Row: row, status: reply.Status, path: s.route(path), noEvents: reply.NoEvents, text: reply.Answer.Text}
 }
 
 func (s *Server) failureOf(t trial) error {

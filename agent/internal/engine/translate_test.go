@@ -162,6 +162,20 @@ func TestIgnoreEOSIsProbedByItsEffect(t *testing.T) {
 	}
 }
 
+func TestAServerThatIgnoresASchemaIsRefused(t *testing.T) {
+	const answer = `data: {"type": "response.output_text.delta", "delta": %q}` + "\n\n" +
+		`data: {"type": "response.completed"}`
+	for _, c := range []struct{ format, text, says string }{
+		{"json_object", " {", "<nil>"}, {"json_object", "2", "ignores the schema"}, {"text", "2", "<nil>"},
+	} {
+		s := speaking(t, "llamacpp", pages{"/v1/responses": fmt.Sprintf(answer, c.text)}.answer)
+		needs := Needs{}
+		s.Need(needs, &pb.Lane{Endpoint: responsesAPI}, withFields(`{"response_format":{"type":"`+c.format+`"}}`))
+		_, _, err := s.Probe(t.Context(), needs)
+		Says(t, fmt.Sprint(err), c.says)
+	}
+}
+
 func BenchmarkALongPromptOnEachAPI(b *testing.B) {
 	s, err := New(&pb.Arm{Url: "http://127.0.0.1", Model: "m"}, nil, nil)
 	Must(b, err)
