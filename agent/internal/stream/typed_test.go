@@ -197,10 +197,12 @@ func TestHowResponsesEnd(t *testing.T) {
 	}
 }
 
-// Each engine was asked twice for three tokens about the capital of France, and this is its second answer. Ollama has
-// another chat template, and counts no cached tokens.
+// Each engine answers a prompt that it has seen before. The counts are those that it gave on chat, where Ollama has
+// another template and counts no cached tokens.
 func TestStreamsOfRealEngines(t *testing.T) {
-	for engine, counts := range map[string]string{"llama": "[37 36 3]", "ollama": "[16 null 3]"} {
+	for engine, counts := range map[string]string{
+		"llama": "[37 36 3]", "vllm": "[37 32 3]", "sglang": "[37 36 3]", "ollama": "[16 null 3]",
+	} {
 		for name, endpoint := range map[string]pb.Endpoint{"messages": messagesAPI, "responses": responsesAPI} {
 			capture, err := os.ReadFile("testdata/" + engine + "-" + name + ".sse")
 			Must(t, err)
