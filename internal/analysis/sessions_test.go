@@ -59,7 +59,8 @@ func forking(at place, row *pb.Row) {
 }
 
 func TestSubSessionsBelongToTheirCase(t *testing.T) {
-	s := schedule(t, 1, 2, "blocks: 2\ngates: [{metric: session_e2e, max_regression: 5%}]", "requests: 12, equal: [work]")
+	const gates = "blocks: 2\ngates: [{metric: session_e2e, max_regression: 5%}]"
+	s := schedule(t, 1, 2, gates, "requests: 12, equal: [work]")
 	d := model{schedule: s, turns: 4, fill: forking}.analyze(t)
 	Equal(t, fmt.Sprint("verdict, with ", d.Findings), d.Verdict, document.Pass)
 	arm := d.Lanes["l0"].Arms["B"]

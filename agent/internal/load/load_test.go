@@ -131,8 +131,8 @@ func TestWhenRequestsAreSent(t *testing.T) {
 			"a#2@10 a@0 b@0", Totals{Wall: 30 * ms, PeakInFlight: 2, Busy: 50 * ms},
 		},
 		"the clock stands still during the turns of others": {
-			Phase{Cases: casesOf("a"), Duration: 25 * ms, Streams: 1, AwaitTurn: func(int) { time.Sleep(time.Hour) }}, 0,
-			"a#2@10 a#3@20 a@0", Totals{Wall: 30 * ms, PeakInFlight: 1, Busy: 30 * ms},
+			Phase{Cases: casesOf("a"), Duration: 25 * ms, Streams: 1, AwaitTurn: func(int) { time.Sleep(time.Hour) }},
+			0, "a#2@10 a#3@20 a@0", Totals{Wall: 30 * ms, PeakInFlight: 1, Busy: 30 * ms},
 		},
 		"a round waits for its slowest": {
 			Phase{Cases: casesOf("a b"), Count: 4, Streams: 2, Rounds: true}, 0,

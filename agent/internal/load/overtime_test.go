@@ -46,7 +46,8 @@ func TestOvertimeKeepsUpTheLoadWithoutADip(t *testing.T) {
 		},
 		"a session keeps its stream while it thinks": {
 			Phase{
-				Cases: casesOf("a b"), Count: 2, Streams: 2, Next: script(map[string]*plugins.Request{"c1": after(time.Hour)}),
+				Cases: casesOf("a b"), Count: 2, Streams: 2,
+				Next: script(map[string]*plugins.Request{"c1": after(time.Hour)}),
 			},
 			"c", []int64{0, 0, 10, 30},
 		},

@@ -134,7 +134,8 @@ func TestATreePastALimitEndsThePhase(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			next := func(context.Context, *plugins.Exchange) (*plugins.Request, error) { return request, nil }
-			_, _, err := run(t.Context(), t, Phase{Cases: casesOf("c"), Count: 1, Streams: 1, Next: next}, &fakeTransport{})
+			phase := Phase{Cases: casesOf("c"), Count: 1, Streams: 1, Next: next}
+			_, _, err := run(t.Context(), t, phase, &fakeTransport{})
 			Says(t, fmt.Sprint(err), says)
 		})
 	}
@@ -151,7 +152,8 @@ func TestRowsSayWhereTheyStandInTheirTree(t *testing.T) {
 			Cases: casesOf("c"), Count: 2, Streams: 1, Lanes: []string{""}, Replicas: []string{"r0", "r1"},
 			Transport: &fakeTransport{}, Next: script(map[string]*plugins.Request{"c1": second}),
 			Sessions: Sessions{
-				Header: "X-Session", HeaderValue: func(name string, cycle int) string { return fmt.Sprint(name, cycle) },
+				Header:      "X-Session",
+				HeaderValue: func(name string, cycle int) string { return fmt.Sprint(name, cycle) },
 			},
 			Encode: func(r *plugins.Request, _, _ int) engine.Encoded {
 				return engine.Encoded{SHA256: fmt.Append(nil, r.Headers)}

@@ -20,7 +20,8 @@ type CacheCeiling struct {
 func CacheCeilingOf(runs []*Run) (c CacheCeiling, known bool) {
 	for _, run := range runs {
 		for phase := range run.MeasuredPhases() {
-			if whole := phase.Whole; whole.AskedPromptTokens > 0 && !math.IsNaN(whole.ReusableTokens+whole.PromptTokens) {
+			whole := phase.Whole
+			if whole.AskedPromptTokens > 0 && !math.IsNaN(whole.ReusableTokens+whole.PromptTokens) {
 				c.add(phase)
 			}
 		}
@@ -53,8 +54,8 @@ func (c CacheCeiling) Hits() float64 { return c.cached / c.prompt }
 // Ideal is the share that a cache with no limit would hold.
 func (c CacheCeiling) Ideal() float64 { return c.reusable / c.asked }
 
-// newTokens is the least that the server must compute. Tokens that it counts beyond those asked may all be a template's,
-// and cached; if it counts fewer, its tokenizer is taken to make fewer of every part.
+// newTokens is the least that the server must compute. Tokens that it counts beyond those asked may all be a
+// template's, and cached; if it counts fewer, its tokenizer is taken to make fewer of every part.
 func (c CacheCeiling) newTokens() float64 {
 	return (1-c.Ideal())*min(c.asked, c.prompt) - c.quotable - templateTokens*c.requests
 }

@@ -147,14 +147,15 @@ func (p *Pair) absence(d difference, rowsByCase []rowPair) (reason string, isTur
 	}
 	before := info.CaseKey
 	before.Turn--
-	id, seen := p.Lane.caseIDs[before]
-	if !seen || rowOf(rowsByCase[id]) == NoRow {
-		return "", false
-	}
-	if last := &lacking.Rows[rowOf(rowsByCase[id])]; last.Ok && (sendsAll || last.followUps == 0) {
+	if id, seen := p.Lane.caseIDs[before]; seen && lacking.endsConversation(rowOf(rowsByCase[id])) {
 		return "the conversation had ended in " + lacking.Launch.Name, true
 	}
 	return "", false
+}
+
+// endsConversation takes a conversation's last row, and holds unless a failure or the lane's duration made it the last.
+func (r *Run) endsConversation(row int32) bool {
+	return row != NoRow && r.Rows[row].Ok && (r.Lane.DurationUs == 0 || r.Rows[row].followUps == 0)
 }
 
 // Case is one case that the baseline and the candidate both completed.

@@ -29,7 +29,7 @@ func tierHitRate(tier, role string, better Direction, source string) *Metric {
 	}
 }
 
-// tierHitRate is null unless the tiers add up to all hits. A server that does not split them would read as zero in each.
+// tierHitRate is null unless the tiers add up to all hits. A server that does not split them would read as zeros.
 func (w *Window) tierHitRate(role string) float64 {
 	split := w.Roles[RoleDeviceCachedTokens] + w.Roles[RoleHostCachedTokens] + w.Roles[RoleExternalCachedTokens]
 	prompt := w.roleOr(RoleCacheQueries, w.PromptTokens)

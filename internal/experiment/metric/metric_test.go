@@ -73,21 +73,21 @@ func TestFiguresOfAWindow(t *testing.T) {
 		roles  map[string]float64
 		want   float64
 	}{
-		"tokens a second":              {"output_tps", nil, 5},
-		"requests a second":            {"request_rate", nil, 1},
-		"energy":                       {"joules_per_token", nil, 3},
-		"an absent counter":            {"preemptions", nil, Null},
-		"a histogram's count":          {"queue_time", map[string]float64{RoleQueue: 1, RoleQueue + CountSuffix: 4}, 0.25},
-		"prefill, derived":             {"prefill_time", bySubtraction, 0.09},
-		"decode, derived":              {"decode_time", bySubtraction, 0.08},
-		"counted cache hits":           {"cache_hit_rate", map[string]float64{RoleCachedTokens: 100}, 0.25},
-		"tokens in and out":            {"total_tps", nil, 205},
-		"no ideal":                     {"ideal_cache_hit_rate", nil, Null},
-		"hits of one tier":             {"host_cache_hit_rate", byTier, 0.1},
-		"a tier that the engine lacks": {"external_cache_hit_rate", byTier, Null},
-		"hits that are not split":      {"host_cache_hit_rate", unsplit, Null},
-		"accepted tokens":              {"acceptance_length", map[string]float64{RoleDrafts: 2, RoleAcceptedTokens: 3}, 2.5},
-		"drafts alone":                 {"acceptance_length", map[string]float64{RoleDrafts: 5}, 2},
+		"tokens a second":     {"output_tps", nil, 5},
+		"requests a second":   {"request_rate", nil, 1},
+		"energy":              {"joules_per_token", nil, 3},
+		"an absent counter":   {"preemptions", nil, Null},
+		"a histogram's count": {"queue_time", map[string]float64{RoleQueue: 1, RoleQueue + CountSuffix: 4}, 0.25},
+		"prefill, derived":    {"prefill_time", bySubtraction, 0.09},
+		"decode, derived":     {"decode_time", bySubtraction, 0.08},
+		"counted cache hits":  {"cache_hit_rate", map[string]float64{RoleCachedTokens: 100}, 0.25},
+		"tokens in and out":   {"total_tps", nil, 205},
+		"no ideal":            {"ideal_cache_hit_rate", nil, Null},
+		"hits of one tier":    {"host_cache_hit_rate", byTier, 0.1},
+		"an absent tier":      {"external_cache_hit_rate", byTier, Null},
+		"hits not split":      {"host_cache_hit_rate", unsplit, Null},
+		"accepted tokens":     {"acceptance_length", map[string]float64{RoleDrafts: 2, RoleAcceptedTokens: 3}, 2.5},
+		"drafts alone":        {"acceptance_length", map[string]float64{RoleDrafts: 5}, 2},
 	} {
 		Equal(t, name, spelled(Find(c.metric).OfWindow(window(c.roles))), spelled(c.want))
 	}

@@ -41,6 +41,7 @@ func TestJSONLinesHoldEachRequest(t *testing.T) {
 	for name, want := range map[string]string{
 		"arm_name": `"patched"`, "phase": `"warmup"`, "counted": "true", "ttft": "0.2", "tpot": "0.04", "e2e": "1",
 		"chunks": "21", "cached_tokens": "null", "error": "null", "answer": `"a \"b\"\n` + "\uFFFD" + `"`,
+		"user_tps": "21", "root_case_id": "null", "think_time": "0", "reusable_tokens": "null",
 	} {
 		Equal(t, name, string(fields[name]), want)
 	}

@@ -84,7 +84,8 @@ func (r result) serverFigures() *page.Table {
 func (r result) hitsBeyondDevice() bool {
 	for _, lane := range r.lanes() {
 		for _, arm := range lane.Arms {
-			if arm.Metrics[metric.HostCacheHitRate.Name].Mean > 0 || arm.Metrics[metric.ExternalCacheHitRate.Name].Mean > 0 {
+			host, external := arm.Metrics[metric.HostCacheHitRate.Name], arm.Metrics[metric.ExternalCacheHitRate.Name]
+			if host.Mean > 0 || external.Mean > 0 {
 				return true
 			}
 		}

@@ -66,7 +66,8 @@ func checkOpening(opening *plugins.Request) error {
 
 func checkDelay(r *plugins.Request) error {
 	if delay := r.GetDelayUs(); delay < 0 || delay > MaxDelay.Microseconds() {
-		return fmt.Errorf("a think time of %g s is outside the limit of 0 to %g s", float64(delay)/1e6, MaxDelay.Seconds())
+		return fmt.Errorf("a think time of %g s is outside the limit of 0 to %g s",
+			float64(delay)/1e6, MaxDelay.Seconds())
 	}
 	return nil
 }
@@ -86,7 +87,8 @@ func CheckGrowth(at Place, next *plugins.Request) error {
 	case Sends(next) && at.Turn >= MaxTurns:
 		return fmt.Errorf("it is past the limit of %d turns", MaxTurns)
 	case len(next.GetSubSessions()) > 0 && at.Depth >= MaxDepth:
-		return fmt.Errorf("its sub-sessions are past the limit of %d levels; does a sub-session start itself?", MaxDepth)
+		return fmt.Errorf("its sub-sessions are past the limit of %d levels; does a sub-session start itself?",
+			MaxDepth)
 	case at.FollowUps >= MaxTreeRequests:
 		return fmt.Errorf("its session tree is past the limit of %d requests", MaxTreeRequests)
 	}
