@@ -47,7 +47,7 @@ func (l *loader) checkGivesTokens(spec *laneSpec, lane *pb.Lane) {
 		return
 	}
 	if spec.Divergence {
-		l.Fault(&spec.Endpoint, "divergence needs logprobs, which are not read from endpoint: %s; use chat in this lane",
+		l.Fault(&spec.Endpoint, "divergence needs logprobs, which are not read from endpoint: %s; use chat here",
 			spec.Endpoint)
 	}
 	if spec.TokenIDs {

@@ -75,8 +75,9 @@ func TestAPIsExampleOnTheSimulator(t *testing.T) {
 	Equal(t, "simulated", d.Simulated, true)
 	Omits(t, d.Warnings, "left out", "estimated")
 	for _, api := range newerAPIs {
+		metrics := d.Lanes[api].Arms["A"].Metrics
 		for _, name := range []string{"prompt_tokens", "completion_tokens", "cached_tokens"} {
-			Equal(t, name+" on "+api, d.Lanes[api].Arms["A"].Metrics[name].Max, d.Lanes["chat"].Arms["A"].Metrics[name].Max)
+			Equal(t, name+" on "+api, metrics[name].Max, d.Lanes["chat"].Arms["A"].Metrics[name].Max)
 		}
 	}
 }
@@ -85,7 +86,8 @@ func TestToolsReasoningAndTheCanaryOnTheNewerAPIs(t *testing.T) {
 	for _, api := range newerAPIs {
 		t.Run(api, func(t *testing.T) {
 			r := newRig(t)
-			r.write("cases.jsonl", `{"prompt": "Look it up.", "tools": [{"type": "function", "function": {"name": "f"}}]}`)
+			r.write("cases.jsonl",
+				`{"prompt": "Look it up.", "tools": [{"type": "function", "function": {"name": "f"}}]}`)
 			d := r.submit(0, r.plan(`
 arms: [{name: a}, {name: b}]
 server: {command: '%s --token-gap 0s --reasoning-tokens 3'}

@@ -147,7 +147,8 @@ func TestHowMessagesEnd(t *testing.T) {
 	for want, arrivals := range map[string][]arrival{
 		`stop [9 null 2] "Hi"`: {start, hi, messageEnd(2, "stop_sequence", `"input_tokens": 0, "output_tokens": 2`)},
 		`length [9 9 3] "Hi"`: {
-			start, hi, messageEnd(2, "max_tokens", `"input_tokens": 0, "cache_read_input_tokens": 9, "output_tokens": 3`),
+			start, hi,
+			messageEnd(2, "max_tokens", `"input_tokens": 0, "cache_read_input_tokens": 9, "output_tokens": 3`),
 		},
 		`stop [null null null] "Hi"`: {
 			typed(1, "content_block_start", `"content_block": {"type": "text", "text": "Hi"},`),
@@ -180,8 +181,10 @@ func TestHowResponsesEnd(t *testing.T) {
 		`stop [9 null 2] "Hi"`:         {hi, responseEnd(2, "completed", fmt.Sprintf(usage, 2))},
 		`length [9 null 3] "Hi"`:       {hi, responseEnd(2, "completed", fmt.Sprintf(usage, 3))},
 		`length [null null null] "Hi"`: {hi, responseEnd(2, "completed", fmt.Sprintf(cutOff, "max_output_tokens"))},
-		`"Hi" f{}`:                     {finishedItem(1, messageItem), finishedItem(1, callItem), responseEnd(2, "completed", "")},
-		`stop [null null null] "Hi"`:   {responseEnd(2, "completed", `"output": [`+reasoningItem+","+messageItem+"]")},
+		`"Hi" f{}`: {
+			finishedItem(1, messageItem), finishedItem(1, callItem), responseEnd(2, "completed", ""),
+		},
+		`stop [null null null] "Hi"`: {responseEnd(2, "completed", `"output": [`+reasoningItem+","+messageItem+"]")},
 
 		"unread response.audio.delta true": {novel, novel, hi, responseEnd(2, "completed", "")},
 		"reason is content_filter":         {hi, responseEnd(2, "incomplete", fmt.Sprintf(cutOff, "content_filter"))},

@@ -152,9 +152,11 @@ func (*responsesEvents) item(s *typedStream) string {
 	case reasoningSection:
 		return fmt.Sprintf(`{"type":"reasoning","content":[{"type":"reasoning_text","text":"%s"}]}`, s.text)
 	case toolSection:
-		return fmt.Sprintf(`{"type":"function_call","call_id":"call-1","name":%s,"arguments":"%s"}`, s.toolName(), s.text)
+		const call = `{"type":"function_call","call_id":"call-1","name":%s,"arguments":"%s"}`
+		return fmt.Sprintf(call, s.toolName(), s.text)
 	default:
-		return fmt.Sprintf(`{"type":"message","role":"assistant","content":[{"type":"output_text","text":"%s"}]}`, s.text)
+		const message = `{"type":"message","role":"assistant","content":[{"type":"output_text","text":"%s"}]}`
+		return fmt.Sprintf(message, s.text)
 	}
 }
 
