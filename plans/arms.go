@@ -68,6 +68,7 @@ func (l *loader) expandArms(spec *planSpec) {
 		s.Arms = append(s.Arms, arm)
 	}
 	l.warnOfOverriddenSet(variants, usedElsewhere)
+	reuseInAllOrNone(s.Arms)
 	if s.Aa && len(s.Arms) > 0 {
 		again := proto.CloneOf(s.Arms[0])
 		again.Name += " again"

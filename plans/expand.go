@@ -131,6 +131,7 @@ func hashPlan(s *pb.Schedule, isolation string) (string, error) {
 	measured.GatesOnly = false
 	for _, arm := range measured.Arms {
 		arm.FreshTuning = false
+		arm.ReuseWhereSafe = false
 	}
 	if isolation == isolateLanes {
 		// A schedule shows isolation only in its blocks.

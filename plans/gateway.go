@@ -2,12 +2,15 @@ package plans
 
 import (
 	"maps"
+	"net"
 	"net/http"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/security/authority"
 	"github.com/orchestrator/orchestrator/internal/serving/header"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -71,8 +74,27 @@ func (l *loader) expandGateway(own *armSpec, spec *serverSpec, arm *pb.Arm) {
 		arm.CaFile = nameOnAgent(path.Clean(spec.CAFile))
 	}
 	arm.ReuseConnections = spec.Connections == "reuse"
+	arm.ReuseWhereSafe = unlessAuto(spec.Connections) == "" && isReachedDirectly(arm)
 	if _, given := arm.Headers["Authorization"]; given && arm.ApiKey != "" {
 		l.Lacks(own, "arm %s has both api_key and the header Authorization; give one", arm.Name)
+	}
+}
+
+// isReachedDirectly is false wherever a balancer may stand in between. One that works on connections, as a Kubernetes
+// Service does, would tie each stream to one worker for a whole phase.
+func isReachedDirectly(arm *pb.Arm) bool {
+	if experiment.IsLocal(arm) {
+		return len(arm.Roles) <= 1
+	}
+	address, err := url.Parse(arm.Url)
+	return err == nil && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
+}
+
+// reuseInAllOrNone keeps the default from treating the arms differently.
+func reuseInAllOrNone(arms []*pb.Arm) {
+	all := !slices.ContainsFunc(arms, func(arm *pb.Arm) bool { return !arm.ReuseWhereSafe })
+	for _, arm := range arms {
+		arm.ReuseWhereSafe = all
 	}
 }
 

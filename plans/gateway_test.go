@@ -48,3 +48,24 @@ func TestAURLMayEndInItsBasePath(t *testing.T) {
 		Equal(t, c.url, serverRoot(c.url, c.basePath), c.want)
 	}
 }
+
+func TestConnectionsAreReusedByDefaultOnlyIfEveryArmIsReachedDirectly(t *testing.T) {
+	for second, want := range map[string]bool{
+		"command: y":                     true,
+		"command: y, connections: auto":  true,
+		"url: 'http://127.0.0.1:1'":      true,
+		"url: 'http://localhost:1'":      true,
+		"url: 'http://service:1'":        false,
+		"command: y, connections: fresh": false,
+		"command: y, connections: reuse": false,
+		"roles: {w: {command: y}, r: {command: z, serves: true}}": false,
+	} {
+		source := "version: 1\narms: [{name: a, command: x}, {name: b, " + second + "}]\n" +
+			"lanes: [{name: l, workload: {use: synthetic}}]"
+		schedule, err := Expand(&pb.Plan{Text: []byte(source)}, Options{})
+		Must(t, err)
+		for _, arm := range schedule.Arms {
+			Equal(t, second, arm.ReuseWhereSafe, want)
+		}
+	}
+}

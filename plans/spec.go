@@ -113,7 +113,7 @@ type serverSpec struct {
 
 	CAFile string `json:"ca_file" doc:"The certificate of a private authority to trust. It travels with the plan."`
 
-	Connections string `json:"connections" enum:"fresh,reuse" doc:"Whether a connection serves more than one request."`
+	Connections string `json:"connections" enum:"auto,fresh,reuse" doc:"Whether a connection serves further requests."`
 
 	TuningCache string `json:"tuning_cache" enum:"fresh,keep" doc:"keep lets launches reuse tuned kernel choices."`
 

@@ -17,9 +17,10 @@ const (
 	reuseTrials = 2
 )
 
-// probeReuse turns reuse on where the arm asks for it, and no server of the experiment is known to close connections.
+// probeReuse turns reuse on where the arm allows it, and no server of the experiment is known to close connections.
 func (s *Server) probeReuse(ctx context.Context, needs Needs) (accepted, rejected []string) {
-	if !s.arm.ReuseConnections || s.Omitted[experiment.FeatureReuse] {
+	allowed := s.arm.ReuseConnections || s.arm.ReuseWhereSafe
+	if !allowed || s.Omitted[experiment.FeatureReuse] {
 		return nil, nil
 	}
 	s.Client.Reuse = true
@@ -30,6 +31,7 @@ func (s *Server) probeReuse(ctx context.Context, needs Needs) (accepted, rejecte
 			return nil, []string{experiment.FeatureReuse}
 		}
 	}
+	s.Client.Cautious = s.arm.ReuseWhereSafe
 	return []string{experiment.FeatureReuse}, nil
 }
 

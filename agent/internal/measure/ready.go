@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/casefile"
@@ -77,9 +78,16 @@ func (s *Session) Prepare(ctx context.Context) (*pb.Ready, error) {
 	shown := func(name string) string { return text.Clip(s.block.Masker.Mask(name), maxNameBytes) }
 	return &pb.Ready{
 		Engine: s.server.Dialect.Name, EngineVersion: shown(s.server.Version), Model: shown(s.server.Model),
-		Simulated: s.server.Simulated, OmittedFeatures: s.block.OmittedFeatures(), Notices: notices,
+		Simulated: s.server.Simulated, OmittedFeatures: s.omittedAgainstPlan(), Notices: notices,
 		Settings: settings,
 	}, nil
+}
+
+// omittedAgainstPlan leaves out a reuse of connections that nobody asked for.
+func (s *Session) omittedAgainstPlan() []string {
+	return slices.DeleteFunc(s.block.OmittedFeatures(), func(feature string) bool {
+		return feature == experiment.FeatureReuse && s.Endpoints.ReuseWhereSafe
+	})
 }
 
 // checkCases refuses a case whose model would not be the one measured, and finds the features that the cases use.

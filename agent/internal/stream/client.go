@@ -31,17 +31,21 @@ type Client struct {
 	Recording      *Recording
 	// Reuse keeps connections for later requests. It must not change between a request's Post and its Send.
 	Reuse bool
+	// Cautious narrows Reuse to what is safe with a server of which little is known.
+	Cautious bool
 	// OnHostFault is told at once when the host has no means to connect. It may be nil.
 	OnHostFault func(error)
 
-	idle idleSockets
+	idle   idleSockets
+	census census
 }
 
 // At returns a client like c, with connections of its own, for another replica of the server.
 func (c *Client) At(address *url.URL) *Client {
 	return &Client{
 		URL: address, Headers: c.Headers, TLS: c.TLS, Timeout: c.Timeout, ServerTTFT: c.ServerTTFT,
-		EarlyEndAdvice: c.EarlyEndAdvice, Recording: c.Recording, Reuse: c.Reuse, OnHostFault: c.OnHostFault,
+		EarlyEndAdvice: c.EarlyEndAdvice, Recording: c.Recording, Reuse: c.Reuse, Cautious: c.Cautious,
+		OnHostFault: c.OnHostFault,
 	}
 }
 

@@ -38,7 +38,7 @@ type Conn struct {
 func (c *Client) Connect(ctx context.Context) *Conn {
 	conn := &Conn{client: c}
 	conn.open = func() { conn.dial(ctx) }
-	if kept, ok := c.idle.take(); ok {
+	if kept, ok := c.takeIdle(); ok {
 		conn.hold(ctx, kept)
 	} else {
 		conn.open()
@@ -62,7 +62,7 @@ func (c *Conn) dial(ctx context.Context) {
 		c.client.NoteHostFault(err)
 		return
 	}
-	c.hold(ctx, socket{Conn: opened})
+	c.hold(ctx, socket{countedConn: c.client.census.add(opened)})
 }
 
 func (c *Conn) hold(ctx context.Context, s socket) {
@@ -103,7 +103,7 @@ var spareReaders = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 // Send sends the request once, reads the response into row and gives up the connection. It returns the time of the
 // send.
 func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
-	if c.socket.reused() && !c.socket.usable() {
+	if c.socket.reused() && !c.client.mayReuse(c.socket) {
 		// Nothing has been written yet.
 		c.giveUp(false)
 		c.open()
@@ -135,13 +135,15 @@ func (c *Conn) Send(request Request, row *pb.Row) (time.Time, Reply) {
 		return sent, Reply{Answer: &plugins.Answer{}}
 	}
 	c.headerBudget = 0
+	c.socket.noteAnswer()
 	reply := Read(response, row, Options{
 		Clock:    func() int64 { return c.lastRead.Sub(sent).Microseconds() },
 		Endpoint: request.endpoint, MaxTokens: request.maxTokens,
 		Model: request.model, Whole: request.whole, Tokens: request.tokens, Vectors: request.vectors,
 		ServerTTFT: c.client.ServerTTFT, EarlyEndAdvice: c.client.EarlyEndAdvice, Recording: c.client.Recording,
 	})
-	keep := c.client.Reuse && writeErr == nil && mayServeAgain(response, row) && c.readToEnd(response, buffered)
+	keep := writeErr == nil && c.client.keepsConnections() && mayServeAgain(response, row) &&
+		c.readToEnd(response, buffered)
 	c.socket.idleSince = time.Now()
 	c.giveUp(keep)
 	return sent, reply

@@ -18,6 +18,8 @@ const (
 	// maxIdle is under the two to five seconds after which servers close an idle connection. A request that crossed
 	// such a close would fail.
 	maxIdle = 1500 * time.Millisecond
+	// cautiousIdle is well under one second too, which is the least that most servers can be set to.
+	cautiousIdle = 250 * time.Millisecond
 	// A response must end within these of its end marker, for its connection to be kept.
 	maxTrailingTime  = time.Second
 	maxTrailingBytes = 64 << 10
@@ -25,14 +27,22 @@ const (
 
 // socket is an open connection.
 type socket struct {
-	net.Conn
+	*countedConn
 	// idleSince is when its last response ended, or zero before its first.
 	idleSince time.Time
 }
 
 func (s socket) reused() bool { return !s.idleSince.IsZero() }
 
-func (s socket) usable() bool { return time.Since(s.idleSince) < maxIdle && s.silent() }
+func (c *Client) mayReuse(s socket) bool {
+	longest := maxIdle
+	if c.Cautious {
+		longest = cautiousIdle
+	}
+	return time.Since(s.idleSince) < longest && s.silent()
+}
+
+func (c *Client) keepsConnections() bool { return c.Reuse && (!c.Cautious || c.census.servesAll()) }
 
 // silent reports, without waiting, whether the server has neither closed the connection nor said anything unasked.
 func (s socket) silent() bool {
@@ -75,11 +85,11 @@ func (q *idleSockets) oldest() (socket, bool) {
 	return s, true
 }
 
-// take closes those that it passes over.
-func (q *idleSockets) take() (socket, bool) {
+// takeIdle closes those that it passes over.
+func (c *Client) takeIdle() (socket, bool) {
 	for {
-		s, ok := q.oldest()
-		if !ok || s.usable() {
+		s, ok := c.idle.oldest()
+		if !ok || c.mayReuse(s) {
 			return s, ok
 		}
 		s.Close()

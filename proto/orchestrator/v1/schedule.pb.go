@@ -1102,6 +1102,8 @@ type Arm struct {
 	// The name of the plan's file with the certificates to trust besides the system's.
 	CaFile           string `protobuf:"bytes,32,opt,name=ca_file,json=caFile,proto3" json:"ca_file,omitempty"`
 	ReuseConnections bool   `protobuf:"varint,33,opt,name=reuse_connections,json=reuseConnections,proto3" json:"reuse_connections,omitempty"`
+	// Connections are kept while that is seen to be safe. Either every arm of a schedule has this, or none.
+	ReuseWhereSafe bool `protobuf:"varint,34,opt,name=reuse_where_safe,json=reuseWhereSafe,proto3" json:"reuse_where_safe,omitempty"`
 	// Its own values for the plan's variables, which are already filled in everywhere else.
 	Vars map[string]string `protobuf:"bytes,60,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Runs in the empty folder ${build}, once on a host for each distinct text, env and set of files.
@@ -1339,6 +1341,13 @@ func (x *Arm) GetCaFile() string {
 func (x *Arm) GetReuseConnections() bool {
 	if x != nil {
 		return x.ReuseConnections
+	}
+	return false
+}
+
+func (x *Arm) GetReuseWhereSafe() bool {
+	if x != nil {
+		return x.ReuseWhereSafe
 	}
 	return false
 }
@@ -2794,7 +2803,7 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"Acceptance\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\tR\x04lane\x12\x16\n" +
-	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xb1\r\n" +
+	"\x06metric\x18\x03 \x01(\tR\x06metric\"\xdb\r\n" +
 	"\x03Arm\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x10\n" +
@@ -2823,7 +2832,8 @@ const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\aheaders\x18\x1e \x03(\v2!.orchestrator.v1.Arm.HeadersEntryR\aheaders\x12\x1b\n" +
 	"\tbase_path\x18\x1f \x01(\tR\bbasePath\x12\x17\n" +
 	"\aca_file\x18  \x01(\tR\x06caFile\x12+\n" +
-	"\x11reuse_connections\x18! \x01(\bR\x10reuseConnections\x122\n" +
+	"\x11reuse_connections\x18! \x01(\bR\x10reuseConnections\x12(\n" +
+	"\x10reuse_where_safe\x18\" \x01(\bR\x0ereuseWhereSafe\x122\n" +
 	"\x04vars\x18< \x03(\v2\x1e.orchestrator.v1.Arm.VarsEntryR\x04vars\x12\x14\n" +
 	"\x05build\x18= \x03(\tR\x05build\x12\x1b\n" +
 	"\tbuild_key\x18> \x01(\tR\bbuildKey\x12(\n" +
