@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -12,12 +13,20 @@ const rounds = 5
 
 // streams is a closed loop of equal requests.
 type streams struct {
-	count        int
-	requestsEach int
-	pacing       pacing
-	// reuse is connections: reuse. The plain clients always keep theirs.
-	reuse bool
+	Count        int
+	RequestsEach int
+	// PromptTokens of zero is shortPrompt.
+	PromptTokens int
+	Pacing       pacing
+	// connections is the arm's key, if it has one. The plain clients always keep theirs.
+	connections string
 }
+
+const shortPrompt = 32
+
+func (s streams) promptTokens() int { return cmp.Or(s.PromptTokens, shortPrompt) }
+
+func (s streams) requests() int { return s.Count * s.RequestsEach }
 
 // cost is what a client made of some streams, in seconds.
 type cost struct {
@@ -29,7 +38,7 @@ type cost struct {
 }
 
 func (s streams) cost(medianTTFT, p99TTFT, cpuSeconds, rate float64) cost {
-	chunks := s.count * s.requestsEach * s.pacing.Tokens
+	chunks := s.requests() * s.Pacing.Tokens
 	return cost{
 		medianError:   medianTTFT - firstToken.Seconds(),
 		p99Error:      p99TTFT - firstToken.Seconds(),
@@ -53,22 +62,18 @@ func medianCost(costs []cost) cost {
 }
 
 // measure runs one lane against the fixed server. Its load is given as keys of the lane.
-func (l *lab) measure(url string, p pacing, reuse bool, load string) document.Metrics {
-	connections := "fresh"
-	if reuse {
-		connections = "reuse"
-	}
+func (l *lab) measure(url string, p pacing, connections, load string) document.Metrics {
 	const plan = `
 arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d}, connections: %s}]
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: %d}}, %s}]`
-	d, _ := l.await(l.submit(fmt.Sprintf(plan, url, p.GapMs, connections, p.Tokens, load)))
+	d, _ := l.await(l.submit(fmt.Sprintf(plan, url, p.GapMs, cmp.Or(connections, "auto"), p.Tokens, load)))
 	return d.Lanes["l"].Arms["A"].Metrics
 }
 
 func (l *lab) byAgent(agent *child, url string, s streams) cost {
-	load := fmt.Sprintf("concurrency: %d, requests: {per_stream: %d}", s.count, s.requestsEach)
+	load := fmt.Sprintf("concurrency: %d, requests: {per_stream: %d}", s.Count, s.RequestsEach)
 	before := cpuSeconds(agent.pid)
-	metrics := l.measure(url, s.pacing, s.reuse, load)
+	metrics := l.measure(url, s.Pacing, s.connections, load)
 	spent := cpuSeconds(agent.pid) - before
 	ttft := metrics["ttft"]
 	return s.cost(float64(ttft.Median), float64(ttft.P99), spent, float64(metrics["request_rate"].Mean))
@@ -89,21 +94,21 @@ func firstTokenError(l *lab) {
 	agent := l.startAgents(1)
 	url := l.fixedServer()
 	for _, s := range []streams{
-		{count: 1, requestsEach: 20, pacing: pacing{Tokens: 4, GapMs: 10}},
-		{count: 64, requestsEach: 6, pacing: pacing{Tokens: 64, GapMs: 10}},
-		{count: mostStreams, requestsEach: 6, pacing: pacing{Tokens: 64, GapMs: 10}},
+		{Count: 1, RequestsEach: 20, Pacing: pacing{Tokens: 4, GapMs: 10}},
+		{Count: 64, RequestsEach: 6, Pacing: pacing{Tokens: 64, GapMs: 10}},
+		{Count: mostStreams, RequestsEach: 6, Pacing: pacing{Tokens: 64, GapMs: 10}},
 	} {
 		product, floor := l.compare(agent, url, s, drain)
 		l.print(result{
-			what:    fmt.Sprint("Median `ttft` error, concurrency ", s.count),
+			what:    fmt.Sprint("Median `ttft` error, concurrency ", s.Count),
 			product: ms(product.medianError),
 			floor:   ms(floor.medianError) + ", drain only",
 			target:  "within 0.5 ms",
 			met:     product.medianError-floor.medianError <= 0.0005,
 		})
-		if s.count == mostStreams {
+		if s.Count == mostStreams {
 			l.print(result{
-				what:    fmt.Sprint("p99 `ttft` error, concurrency ", s.count),
+				what:    fmt.Sprint("p99 `ttft` error, concurrency ", s.Count),
 				product: ms(product.p99Error),
 				floor:   ms(floor.p99Error) + ", drain only",
 				target:  "at most half",
@@ -117,7 +122,7 @@ func cpuPerChunk(l *lab) {
 	agent := l.startAgents(1)
 	url := l.fixedServer()
 
-	paced := streams{count: 256, requestsEach: 2, pacing: pacing{Tokens: 256, GapMs: 10}}
+	paced := streams{Count: 256, RequestsEach: 2, Pacing: pacing{Tokens: 256, GapMs: 10}}
 	product, floor := l.compare(agent, url, paced, drain)
 	l.print(result{
 		what:    "CPU for a million chunks, paced",
@@ -127,7 +132,7 @@ func cpuPerChunk(l *lab) {
 		met:     product.cpuPerMillion <= 1.25*floor.cpuPerMillion,
 	})
 
-	coalesced := streams{count: 8, requestsEach: 128, pacing: pacing{Tokens: 1024}}
+	coalesced := streams{Count: 8, RequestsEach: 128, Pacing: pacing{Tokens: 1024}}
 	product, floor = l.compare(agent, url, coalesced, decode)
 	l.print(result{
 		what:    "CPU for a million chunks, coalesced",
@@ -143,7 +148,7 @@ func openStreams(l *lab) {
 	peakOver := func(duration string) float64 {
 		agent := l.startAgents(1)
 		defer agent.stop()
-		l.measure(url, pacing{Tokens: 16, GapMs: 300}, false, "concurrency: 4096, duration: "+duration)
+		l.measure(url, pacing{Tokens: 16, GapMs: 300}, "", "concurrency: 4096, duration: "+duration)
 		return megabytes(agent.pid, peakResident)
 	}
 	short := peakOver("10s")
@@ -167,7 +172,7 @@ func openLoop(l *lab) {
 	load := fmt.Sprintf("rate: %d, arrivals: constant, requests: %d", rate, count)
 	var products, floors []float64
 	for range rounds {
-		products = append(products, float64(l.measure(url, p, false, load)["lateness"].P99))
+		products = append(products, float64(l.measure(url, p, "", load)["lateness"].P99))
 		floors = append(floors, plainOpenLoop(url, p, rate, count))
 	}
 	l.print(result{

@@ -17,17 +17,16 @@ func pin(pid int, cores string) {
 func aCoreEach(l *lab) {
 	agent := l.startAgents(1)
 	server, url := l.startFixedServer()
-	pin(server.pid, "1")
+	pin(server.pid, serverCore)
 	for _, pid := range []int{agent.pid, l.controller.pid, os.Getpid()} {
-		pin(pid, "0")
+		pin(pid, clientCore)
 	}
 	defer pin(os.Getpid(), fmt.Sprint("0-", runtime.NumCPU()-1))
 	// A Go program looks once a second at how many cores it has.
 	time.Sleep(2 * time.Second)
 
-	for _, reuse := range []bool{true, false} {
-		connections := map[bool]string{true: "reuse", false: "fresh"}[reuse]
-		paced := streams{count: 256, requestsEach: 8, pacing: pacing{Tokens: 32, GapMs: 10}, reuse: reuse}
+	for _, connections := range []string{"reuse", "fresh"} {
+		paced := streams{Count: 256, RequestsEach: 8, Pacing: pacing{Tokens: 32, GapMs: 10}, connections: connections}
 		product, floor := l.compare(agent, url, paced, drain)
 		l.print(result{
 			what:    "Median `ttft` error, concurrency 256, a core each, " + connections,
@@ -38,11 +37,11 @@ func aCoreEach(l *lab) {
 		})
 		l.printRate("a token every 10 ms, "+connections, product, floor)
 
-		saturating := streams{count: 256, requestsEach: 24, pacing: pacing{Tokens: 32, GapMs: 1}, reuse: reuse}
+		saturating := streams{Count: 256, RequestsEach: 24, Pacing: pacing{Tokens: 32, GapMs: 1}, connections: connections}
 		product, floor = l.compare(agent, url, saturating, drain)
 		l.printRate("a token every 1 ms, "+connections, product, floor)
 
-		atOnce := streams{count: 256, requestsEach: 64, pacing: pacing{Tokens: 32}, reuse: reuse}
+		atOnce := streams{Count: 256, RequestsEach: 64, Pacing: pacing{Tokens: 32}, connections: connections}
 		product, floor = l.compare(agent, url, atOnce, drain)
 		l.printRate("all tokens at once, "+connections, product, floor)
 	}

@@ -53,12 +53,12 @@ type plainClient struct {
 	read reader
 }
 
-func newPlainClient(url string, p pacing, read reader) *plainClient {
+func newPlainClient(url string, p pacing, promptTokens int, read reader) *plainClient {
 	const body = `{"max_tokens":%d,"gap_ms":%d,"stream":true,"messages":[{"role":"user","content":%q}]}`
 	return &plainClient{
 		Transport: &http.Transport{MaxIdleConnsPerHost: 1 << 14, DisableCompression: true},
 		url:       url + "/v1/chat/completions",
-		body:      fmt.Sprintf(body, p.Tokens, p.GapMs, strings.Repeat("word ", 32)),
+		body:      fmt.Sprintf(body, p.Tokens, p.GapMs, strings.Repeat("word ", promptTokens)),
 		read:      read,
 	}
 }
@@ -80,21 +80,21 @@ func (c *plainClient) request(connected func()) (ttft float64) {
 
 // byPlainClient connects every stream and then releases them together, as an agent does.
 func (s streams) byPlainClient(url string, read reader) cost {
-	client := newPlainClient(url, s.pacing, read)
+	client := newPlainClient(url, s.Pacing, s.promptTokens(), read)
 	defer client.CloseIdleConnections()
-	times := make([]float64, s.count*s.requestsEach)
+	times := make([]float64, s.requests())
 	before := cpuSeconds(os.Getpid())
 	var connecting, running sync.WaitGroup
-	connecting.Add(s.count)
+	connecting.Add(s.Count)
 	release := make(chan struct{})
-	for stream := range s.count {
+	for stream := range s.Count {
 		awaitOthers := sync.OnceFunc(func() {
 			connecting.Done()
 			<-release
 		})
 		running.Go(func() {
-			for i := range s.requestsEach {
-				times[stream*s.requestsEach+i] = client.request(awaitOthers)
+			for i := range s.RequestsEach {
+				times[stream*s.RequestsEach+i] = client.request(awaitOthers)
 			}
 		})
 	}
@@ -110,7 +110,7 @@ func (s streams) byPlainClient(url string, read reader) cost {
 
 // plainOpenLoop returns the p99 of how late a client that only sleeps and drains starts its requests.
 func plainOpenLoop(url string, p pacing, rate, count int) float64 {
-	client := newPlainClient(url, p, drain)
+	client := newPlainClient(url, p, shortPrompt, drain)
 	defer client.CloseIdleConnections()
 	lateness := make([]float64, count)
 	origin := time.Now()

@@ -23,6 +23,11 @@ var benchmarks = []struct {
 }{
 	{"ttft", firstTokenError},
 	{"cores", aCoreEach},
+	{"long", longPrompts},
+	{"long-memory", longPromptMemory},
+	{"many", manyStreams},
+	{"shared", sharedCores},
+	{"peers", besidePeers},
 	{"cpu", cpuPerChunk},
 	{"memory", openStreams},
 	{"open", openLoop},
@@ -46,16 +51,7 @@ var benchmarks = []struct {
 func main() {
 	log.SetFlags(0)
 	wanted := os.Args[1:]
-	if slices.Equal(wanted, []string{"serve"}) {
-		serveFixedTimes()
-		return
-	}
-	if len(wanted) == 3 && wanted[0] == askingStatus {
-		askStatus(wanted[1], wanted[2])
-		return
-	}
-	if len(wanted) == 2 && wanted[0] == inNamespace {
-		runInNamespace(wanted[1])
+	if len(wanted) > 0 && playPart(wanted[0], wanted[1:]) {
 		return
 	}
 	dir := must(os.MkdirTemp("", "benchmark-"))
@@ -70,6 +66,23 @@ func main() {
 			inLab(binary, b.run)
 		}
 	}
+}
+
+// playPart reports whether the program was started by itself, to be a part of a benchmark.
+func playPart(part string, args []string) bool {
+	switch part {
+	case "serve":
+		serveFixedTimes(slices.Contains(args, withTokenizer))
+	case draining:
+		runFloor(args[0], args[1])
+	case askingStatus:
+		askStatus(args[0], args[1])
+	case inNamespace:
+		runInNamespace(args[0])
+	default:
+		return false
+	}
+	return true
 }
 
 func buildProduct(dir string) (binary string) {

@@ -2,7 +2,8 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
+	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"log"
@@ -10,12 +11,19 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/valyala/fastjson"
 )
 
 const (
 	firstToken = 50 * time.Millisecond
 	created    = 1767225600
+	// usualGapMs is for a request that gives no gap_ms.
+	usualGapMs = 10
+	// withTokenizer is the argument under which the server has one, for which a word is a token.
+	withTokenizer = "tokenizer"
 )
 
 // chunkFormat has the size and shape that vLLM sends.
@@ -29,9 +37,9 @@ const sentence = "Each| launch| has| luck| of| its| own|,| which| no| number| of
 
 // pacing is the part of a request that the server reads.
 type pacing struct {
-	Tokens int `json:"max_tokens"`
+	Tokens int
 	// GapMs of zero sends all tokens at once, in writes as large as the buffer.
-	GapMs int `json:"gap_ms"`
+	GapMs int
 }
 
 // fixedServer starts a server with known times, and returns its URL.
@@ -48,7 +56,7 @@ func (l *lab) startFixedServer() (server *child, url string) {
 // chunks are made ahead, so that the server spends little.
 type chunks [][]byte
 
-func serveFixedTimes() {
+func serveFixedTimes(hasTokenizer bool) {
 	var all chunks
 	for i, token := range strings.Split(sentence, "|") {
 		all = append(all, fmt.Appendf(nil, chunkFormat, created+i, token, "null", ""))
@@ -59,34 +67,63 @@ func serveFixedTimes() {
 		fmt.Fprintln(w, "vllm:num_preemptions_total 0")
 	})
 	routes.HandleFunc("POST /v1/chat/completions", all.answer)
+	if hasTokenizer {
+		routes.HandleFunc("POST /tokenize", tokenize)
+	}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	log.Println(listener.Addr())
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	check(server.Serve(listener))
 }
 
+var (
+	spareBodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	parsers     fastjson.ParserPool
+)
+
+// readRequest makes little garbage and checks no text, since its time counts as the client's error. Any client's body
+// has about a space for each word.
+func readRequest(r *http.Request) (p pacing, promptTokens int) {
+	body := spareBodies.Get().(*bytes.Buffer)
+	defer spareBodies.Put(body)
+	body.Reset()
+	must(body.ReadFrom(r.Body))
+	parser := parsers.Get()
+	defer parsers.Put(parser)
+	fields := must(parser.ParseBytes(body.Bytes()))
+	p = pacing{Tokens: cmp.Or(fields.GetInt("max_tokens"), fields.GetInt("max_completion_tokens")), GapMs: usualGapMs}
+	if fields.Exists("gap_ms") {
+		p.GapMs = fields.GetInt("gap_ms")
+	}
+	return p, bytes.Count(body.Bytes(), []byte(" ")) + 1
+}
+
+func tokenize(w http.ResponseWriter, r *http.Request) {
+	_, tokens := readRequest(r)
+	must(fmt.Fprintf(w, `{"tokens":[%s1234]}`, strings.Repeat("1234,", tokens-1)))
+}
+
 // answer panics if its client leaves, which net/http takes as the end of that request.
 func (c chunks) answer(w http.ResponseWriter, r *http.Request) {
-	var p pacing
-	check(json.Unmarshal(must(io.ReadAll(r.Body)), &p))
+	p, promptTokens := readRequest(r)
 	w.Header().Set("Content-Type", "text/event-stream")
 	if p.GapMs == 0 {
-		c.sendCoalesced(w, p.Tokens)
+		c.sendCoalesced(w, p.Tokens, promptTokens)
 	} else {
-		c.sendPaced(w, p)
+		c.sendPaced(w, p, promptTokens)
 	}
 }
 
-func (c chunks) sendCoalesced(w io.Writer, tokens int) {
+func (c chunks) sendCoalesced(w io.Writer, tokens, promptTokens int) {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	for i := range tokens - 1 {
 		must(buffered.Write(c[i%len(c)]))
 	}
-	sendLastToken(buffered, tokens)
+	sendLastToken(buffered, tokens, promptTokens)
 	check(buffered.Flush())
 }
 
-func (c chunks) sendPaced(w http.ResponseWriter, p pacing) {
+func (c chunks) sendPaced(w http.ResponseWriter, p pacing, promptTokens int) {
 	due := time.Now().Add(firstToken)
 	control := http.NewResponseController(w)
 	for i := range p.Tokens - 1 {
@@ -96,10 +133,10 @@ func (c chunks) sendPaced(w http.ResponseWriter, p pacing) {
 		due = due.Add(time.Duration(p.GapMs) * time.Millisecond)
 	}
 	time.Sleep(time.Until(due))
-	sendLastToken(w, p.Tokens)
+	sendLastToken(w, p.Tokens, promptTokens)
 }
 
-func sendLastToken(w io.Writer, tokens int) {
-	usage := fmt.Sprintf(`,"usage":{"prompt_tokens":32,"completion_tokens":%d}`, tokens)
+func sendLastToken(w io.Writer, tokens, promptTokens int) {
+	usage := fmt.Sprintf(`,"usage":{"prompt_tokens":%d,"completion_tokens":%d}`, promptTokens, tokens)
 	must(fmt.Fprintf(w, chunkFormat+"data: [DONE]\n\n", created, ".", `"length"`, usage))
 }
