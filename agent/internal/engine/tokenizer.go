@@ -9,6 +9,9 @@ import (
 	"net/http"
 	"slices"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
@@ -35,6 +38,14 @@ func (s *Server) Tokenizer(lane *pb.Lane) *Tokenizer {
 
 // TokenizerFault is the first failure of the server's tokenizer, or nil.
 func (s *Server) TokenizerFault() error { return s.tokenizerFault }
+
+// tokenizerReply has the fields of every engine's replies.
+type tokenizerReply struct {
+	Tokens  tokenIDs `json:"tokens"`
+	Prompt  string   `json:"prompt"`
+	Text    string   `json:"text"`
+	Content string   `json:"content"`
+}
 
 const (
 	tokenizeRoute = "/tokenize"
@@ -67,8 +78,9 @@ func (s *Server) askTokenizer(ctx context.Context, route string, question jsonob
 	if err != nil {
 		return tokenizerReply{}, err
 	}
-	reply, err := parseTokenizerReply(content)
-	if err != nil {
+	var reply tokenizerReply
+	// A text that was cut within a character may come back as it is.
+	if jsonv2.Unmarshal(content, &reply, jsontext.AllowInvalidUTF8(true)) != nil {
 		return reply, fmt.Errorf("%s gave no text, or no list of token ids that fit in 32 bits", s.named(path))
 	}
 	return reply, s.checkTokenizerReply(path, route, question, reply)

@@ -15,8 +15,12 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// aheadBytes bounds the memory of the jobs that wait for a stream.
-const aheadBytes = 32 << 20
+const (
+	// aheadBytes bounds the memory of the jobs that wait for a stream.
+	aheadBytes = 32 << 20
+	// leastJobBytes allows for the headers and fields of a small case.
+	leastJobBytes = 1 << 10
+)
 
 // Result is one attempted request.
 type Result struct {
@@ -125,13 +129,13 @@ func (p *Phase) jobCount() int {
 
 // jobsAhead is one for each stream, since all may end at once, but no more than fit in aheadBytes.
 func (p *Phase) jobsAhead() int {
-	largest := 1
+	largest := leastJobBytes
 	for _, c := range p.Cases {
 		largest = max(largest, c.Size())
 	}
 	// A job holds its case twice: as it is, and encoded.
 	fitting := max(1, aheadBytes/(2*largest))
-	return min(max(p.Streams, 16), 1024, fitting)
+	return min(max(p.Streams, 16), fitting)
 }
 
 // prepare reads and encodes the cases ahead of the streams.

@@ -3,9 +3,9 @@ package measure
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -21,11 +21,20 @@ var errNoServerYet = errors.New("no server is running yet")
 // tokenizerAnswers keeps what the first server said, so that all arms are sent the same text.
 type tokenizerAnswers struct {
 	mu    sync.Mutex
-	known map[[sha256.Size]byte]tokenizerAnswer
+	known map[questionKey]tokenizerAnswer
 	// bytes is about what the answers take, here or on disk.
 	bytes int
 	// fault says why some of the answers are estimates, if they are.
 	fault string
+}
+
+// questionKey has 128 bits. It never leaves the process, so it needs no slow, cryptographic hash.
+type questionKey [2]uint64
+
+var keySeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func keyOf(question []byte) questionKey {
+	return questionKey{maphash.Bytes(keySeeds[0], question), maphash.Bytes(keySeeds[1], question)}
 }
 
 const (
@@ -72,7 +81,7 @@ func (t *rememberingTokenizer) firstFailure() error {
 func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer)) tokenizerAnswer {
 	t.answers.mu.Lock()
 	defer t.answers.mu.Unlock()
-	key := sha256.Sum256(question)
+	key := keyOf(question)
 	answer, ok := t.answers.known[key]
 	if ok {
 		return t.restore(answer)
@@ -87,7 +96,7 @@ func (t *rememberingTokenizer) ask(question []byte, live func(*tokenizerAnswer))
 		return answer
 	}
 	if t.answers.known == nil {
-		t.answers.known = map[[sha256.Size]byte]tokenizerAnswer{}
+		t.answers.known = map[questionKey]tokenizerAnswer{}
 	}
 	t.answers.bytes += answerOverhead + 4*len(answer.ids) + len(answer.text)
 	t.answers.known[key] = t.store(answer)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -67,13 +68,13 @@ func asObject(value json.RawMessage) (Object, bool) {
 func Encode[T any](value T) json.RawMessage {
 	switch typed := any(value).(type) {
 	case string:
-		return must(jsonv2.Marshal(typed, spelling))
+		return quote(typed)
 	case Object:
 		return join(typed.Pieces())
 	case []Object:
-		return join(listPieces(typed, Object.Pieces))
+		return join(appendList(nil, typed, appendObject))
 	case []json.RawMessage:
-		return join(listPieces(typed, valuePieces))
+		return join(appendList(nil, typed, appendValue))
 	}
 	return must(json.Marshal(value))
 }
@@ -88,38 +89,59 @@ func must(encoded []byte, err error) []byte {
 func join(pieces [][]byte) json.RawMessage { return bytes.Join(pieces, nil) }
 
 // Pieces returns the object's encoding in parts, among which are its values themselves and not copies.
-func (o Object) Pieces() [][]byte {
+func (o Object) Pieces() [][]byte { return appendObject(nil, o) }
+
+var (
+	null, colon, comma    = []byte("null"), []byte(":"), []byte(",")
+	openObject, endObject = []byte("{"), []byte("}")
+	openList, endList     = []byte("["), []byte("]")
+)
+
+func appendObject(pieces [][]byte, o Object) [][]byte {
 	if o == nil {
-		return valuePieces(nil)
+		return append(pieces, null)
 	}
-	return enclosed("{", "}", slices.Sorted(maps.Keys(o)), func(key string) [][]byte {
-		return append([][]byte{Encode(key), colon}, valuePieces(o[key])...)
-	})
+	keys := slices.AppendSeq(make([]string, 0, len(o)), maps.Keys(o))
+	slices.Sort(keys)
+	pieces = append(slices.Grow(pieces, 4*len(o)+2), openObject)
+	for i, key := range keys {
+		if i > 0 {
+			pieces = append(pieces, comma)
+		}
+		pieces = appendValue(append(pieces, quote(key), colon), o[key])
+	}
+	return append(pieces, endObject)
 }
 
-var colon, comma, null = []byte(":"), []byte(","), []byte("null")
-
-func valuePieces(value json.RawMessage) [][]byte {
+func appendValue(pieces [][]byte, value json.RawMessage) [][]byte {
 	if value == nil {
-		return [][]byte{null}
+		return append(pieces, null)
 	}
-	return [][]byte{value}
+	return append(pieces, value)
 }
 
-func listPieces[T any](items []T, piecesOf func(T) [][]byte) [][]byte {
+func appendList[T any](pieces [][]byte, items []T, appendItem func([][]byte, T) [][]byte) [][]byte {
 	if items == nil {
-		return valuePieces(nil)
+		return append(pieces, null)
 	}
-	return enclosed("[", "]", items, piecesOf)
-}
-
-func enclosed[T any](opening, closing string, items []T, piecesOf func(T) [][]byte) [][]byte {
-	pieces := append(make([][]byte, 0, 4*len(items)+2), []byte(opening))
+	pieces = append(pieces, openList)
 	for i, item := range items {
 		if i > 0 {
 			pieces = append(pieces, comma)
 		}
-		pieces = append(pieces, piecesOf(item)...)
+		pieces = appendItem(pieces, item)
 	}
-	return append(pieces, []byte(closing))
+	return append(pieces, endList)
+}
+
+// quote writes straight into its result where no character needs more than JSON's own escapes.
+func quote(text string) []byte {
+	for _, special := range []string{"<", ">", "&", "\u2028", "\u2029"} {
+		if strings.Contains(text, special) {
+			return must(jsonv2.Marshal(text, spelling))
+		}
+	}
+	// Its only error is invalid UTF-8, which it replaces.
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+len(text)/16+2), text)
+	return quoted
 }

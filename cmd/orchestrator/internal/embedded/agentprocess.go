@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/orchestrator/orchestrator/agent"
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/heap"
 	"github.com/orchestrator/orchestrator/internal/system/process/replica"
 )
 
@@ -65,6 +66,7 @@ func IsAgentProcess() bool { return len(os.Args) == 1 && os.Args[0] == agentProc
 func BeAgent() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	heap.PaceAgent()
 	var config agent.Config
 	err := json.NewDecoder(os.Stdin).Decode(&config)
 	if err == nil {
