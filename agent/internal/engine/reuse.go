@@ -19,7 +19,7 @@ const (
 
 // probeReuse turns reuse on where the arm allows it, and no server of the experiment is known to close connections.
 func (s *Server) probeReuse(ctx context.Context, needs Needs) (accepted, rejected []string) {
-	allowed := s.arm.ReuseConnections || s.arm.ReuseWhereSafe
+	allowed := s.arm.ReuseConnections || s.arm.ReuseWhereSafe && s.SeveralStreams
 	if !allowed || s.Omitted[experiment.FeatureReuse] {
 		return nil, nil
 	}

@@ -40,6 +40,8 @@ type Server struct {
 	KeepsModel bool
 	// SharesURL is set where another arm asks the same server for another model.
 	SharesURL bool
+	// SeveralStreams is set where some lane has more than one request in flight.
+	SeveralStreams bool
 	// Workers may stand behind the server, which is then a router: a replica of each other role of its deployment.
 	Workers []*Server
 

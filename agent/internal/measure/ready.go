@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
-	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/casefile"
@@ -83,13 +82,6 @@ func (s *Session) Prepare(ctx context.Context) (*pb.Ready, error) {
 	}, nil
 }
 
-// omittedAgainstPlan leaves out a reuse of connections that nobody asked for.
-func (s *Session) omittedAgainstPlan() []string {
-	return slices.DeleteFunc(s.block.OmittedFeatures(), func(feature string) bool {
-		return feature == experiment.FeatureReuse && s.Endpoints.ReuseWhereSafe
-	})
-}
-
 // checkCases refuses a case whose model would not be the one measured, and finds the features that the cases use.
 func (s *Session) checkCases(ctx context.Context) (engine.Needs, error) {
 	needs := engine.Needs{}
@@ -122,6 +114,7 @@ func (s *Session) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.server.SeveralStreams = s.block.cases.sendsSeveralAtOnce()
 	accepted, rejected, err := s.server.Probe(ctx, needs)
 	if err != nil {
 		return err

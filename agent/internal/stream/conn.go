@@ -48,7 +48,7 @@ func (c *Client) Connect(ctx context.Context) *Conn {
 
 func (c *Conn) dial(ctx context.Context) {
 	address := c.client.URL
-	dialer := &net.Dialer{Timeout: min(c.client.Timeout, time.Minute), KeepAlive: -1}
+	dialer := &net.Dialer{Timeout: min(c.client.Timeout, time.Minute), KeepAlive: -1, Control: useEveryPort}
 	dial := dialer.DialContext
 	if address.Scheme == "https" {
 		dial = (&tls.Dialer{NetDialer: dialer, Config: c.client.TLS}).DialContext
