@@ -80,6 +80,7 @@ type Filler struct {
 	overhead int
 	// template is the chat template's tokens, once they have been asked for.
 	template *int
+	shortcut shortcut
 }
 
 // New asks the draw's tokenizer which words to use.
@@ -164,7 +165,7 @@ func (f *Filler) Fit(ctx context.Context, target int, build Build) (*plugins.Req
 	words := max(1, target-f.overhead)
 	for range maxFitRounds {
 		request := &plugins.Request{Prompt: build.prompt(words), PromptTokens: uint32(target)}
-		count, err := f.count(ctx, request)
+		count, err := f.countBuilt(ctx, request, build, words)
 		if err != nil {
 			return nil, err
 		}
