@@ -115,9 +115,9 @@ func planErrorsOnce(t *trial) string {
 		}}
 		return "url: " + server.serve(t.T)
 	}
-	// Request 0 shows that the server is ready, and 1 is the probe.
+	// Request 0 shows that the server is ready, and 1 to 3 are the probes.
 	const never = -1
-	return t.plan(faultPlan, serve(never), serve(2), anyHonestTime)
+	return t.plan(faultPlan, serve(never), serve(4), anyHonestTime)
 }
 
 // trial is one experiment under faults.

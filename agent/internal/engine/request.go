@@ -85,7 +85,7 @@ func (s *Server) Encode(lane *pb.Lane, request *plugins.Request, nonce Nonce) En
 
 func (s *Server) encode(lane *pb.Lane, request *plugins.Request, nonce Nonce, features []string) Encoded {
 	size := proto.Size(request)
-	stream.Yield(size)
+	defer stream.AwaitTurn(size)()
 	endpoint := Endpoint(lane, request)
 	// Reporting fields may differ between servers that do the same work, so the hash leaves them out.
 	reporting := jsonobject.Object{"model": jsonobject.Encode(s.ModelFor(request))}

@@ -25,28 +25,34 @@ func (s *Server) probeReuse(ctx context.Context, needs Needs) (accepted, rejecte
 	}
 	s.Client.Reuse = true
 	defer s.Client.CloseIdle()
+	// A request with a path of its own takes no probe.
+	verified := len(needs) > 0
 	for _, endpoint := range slices.Sorted(maps.Keys(needs)) {
-		if s.closesConnections(ctx, endpoint) {
+		keeps, closes := s.tryReuse(ctx, endpoint)
+		if closes {
 			s.Client.Reuse = false
 			return nil, []string{experiment.FeatureReuse}
 		}
+		verified = verified && keeps
 	}
 	s.Client.Cautious = s.arm.ReuseWhereSafe
+	s.Client.Reuse = verified || s.arm.ReuseConnections
 	return []string{experiment.FeatureReuse}, nil
 }
 
-// closesConnections goes by what the server does, since llama-server closes one that it has promised to keep.
-func (s *Server) closesConnections(ctx context.Context, endpoint pb.Endpoint) bool {
+// tryReuse goes by what the server does, since llama-server closes a connection that it has promised to keep. It finds
+// neither of a server that fails every request, which the rows will describe.
+func (s *Server) tryReuse(ctx context.Context, endpoint pb.Endpoint) (keeps, closes bool) {
 	for range reuseTrials {
 		s.Client.CloseIdle()
 		if !s.try(ctx, endpoint).Ok {
-			// The rows will describe this server.
-			return false
+			continue
 		}
 		time.Sleep(closeLag)
 		if again := s.try(ctx, endpoint); again.ReusedConnection && again.status != 0 {
-			return false
+			return true, false
 		}
+		closes = true
 	}
-	return true
+	return false, closes
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/agent/internal/stream"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
@@ -106,6 +108,8 @@ func cutOff(row *pb.Row, stopped bool) bool {
 }
 
 func (c *caller) nextTurn(ctx context.Context, s session, exchange *plugins.Exchange) *plugins.Request {
+	// The next prompt is about as long as the last.
+	stream.Yield(proto.Size(exchange.Request))
 	request, err := c.Next(ctx, exchange)
 	if err == nil {
 		followUps := s.tree.followUps.Add(int64(cases.FollowUps(request)))

@@ -22,6 +22,20 @@ func Yield(bytes int) {
 	runtime.Gosched()
 }
 
+// longWork has a place for each core.
+var longWork = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// AwaitTurn comes before work on so many bytes that yields on its way. Such work is done in order, since turns that
+// all advanced together would all end late, and hold all their copies at once.
+func AwaitTurn(bytes int) (done func()) {
+	if bytes < yieldBytes {
+		return func() {}
+	}
+	longWork <- struct{}{}
+	Yield(bytes)
+	return func() { <-longWork }
+}
+
 // pollSignal is a pipe, through which a goroutine has the network poller wake it.
 type pollSignal struct {
 	mu             sync.Mutex
