@@ -39,6 +39,9 @@ func (r *reader) readResponsesEvent(kind []byte, event *fastjson.Value, out *out
 
 // readUnstreamed takes from a finished item only what came in no delta, since it repeats those.
 func (r *reader) readUnstreamed(index int, item *fastjson.Value, out *output) {
+	if !present(item) {
+		return
+	}
 	answer := r.reply.Answer
 	switch kind := item.GetStringBytes("type"); string(kind) {
 	case "message":

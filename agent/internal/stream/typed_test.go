@@ -222,6 +222,8 @@ func FuzzTypedEventsGiveARowThatCanBeStored(f *testing.F) {
 		var body strings.Builder
 		for _, event := range sameAnswer[endpoint] {
 			body.WriteString(event.data)
+			kind, _, _ := strings.Cut(strings.TrimPrefix(event.data, "event: "), "\n")
+			f.Add(typed(0, kind, "").data, uint16(0))
 			f.Add(strings.ReplaceAll(event.data, `": "`, "\": \"\xff"), uint16(9))
 		}
 		f.Add(body.String(), uint16(300))
