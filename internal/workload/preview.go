@@ -42,13 +42,13 @@ func Preview(ctx context.Context, schedule *pb.Schedule, lane *pb.Lane, dir stri
 		wanted = count
 	}
 	var cases []*plugins.Case
-	_, err = source.drawFirst(ctx, Seed(schedule, phase), count, wanted, &words.Tokenizer{}, func(c *plugins.Case) error {
+	keep := func(c *plugins.Case) error {
 		if len(cases) < shown {
 			cases = append(cases, c)
 		}
 		return nil
-	})
-	if err != nil {
+	}
+	if _, err := source.drawFirst(ctx, Seed(schedule, phase), count, wanted, &words.Tokenizer{}, keep); err != nil {
 		return nil, source.Blame(err)
 	}
 	previewed := &Previewed{Description: source.Description, Notices: Notices(source.Shape), Cases: cases}

@@ -11,6 +11,14 @@ import (
 	"github.com/orchestrator/orchestrator/internal/workload/session"
 )
 
+// maxRecordedGap keeps sums of times within a Duration.
+const maxRecordedGap = 10 * 365 * 24 * time.Hour
+
+// gap returns the time from one recorded moment to a later one.
+func gap(fromUs, toUs int64) time.Duration {
+	return time.Duration(min(max(0, toUs-fromUs), maxRecordedGap.Microseconds())) * time.Microsecond
+}
+
 // call is a recorded request of a session.
 type call struct {
 	turn       *session.Turn

@@ -71,7 +71,7 @@ func (r *sessionReader) addMooncake(at place, fields records.Fields) error {
 	if previous, continues := m.last[id]; continues && id != "" {
 		row.previous = previous
 		if before := m.rows[previous]; !hasDelay && row.hasTime && before.hasTime {
-			row.delay = time.Duration(min(max(0, row.atUs-before.atUs), maxRecordedGap.Microseconds())) * time.Microsecond
+			row.delay = gap(before.atUs, row.atUs)
 		}
 	} else if row.hasTime {
 		m.clock.add(row.arrival, l)

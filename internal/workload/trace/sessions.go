@@ -30,7 +30,7 @@ type sessionSettings struct {
 
 	MaxTurns int `json:"max_turns" doc:"End an agent after so many turns."`
 
-	TurnLengths string `json:"turn_lengths" doc:"whole or added: what a Mooncake turn's length counts. Found if absent."`
+	TurnLengths string `json:"turn_lengths" doc:"whole or added: what a Mooncake turn counts. Found if absent."`
 }
 
 func (s sessionSettings) check() *plugins.Shape {
@@ -110,7 +110,8 @@ func (s settings) scale(recorded []recordedSession) (err error) {
 			if len(turn.Messages) > 0 {
 				err = errors.New("scale cannot change the length of recorded messages; use max_context_tokens")
 			}
-			for _, tokens := range []*int{&turn.PromptTokens, &turn.OutputTokens, &turn.SharedTokens, &turn.SystemTokens} {
+			lengths := []*int{&turn.PromptTokens, &turn.OutputTokens, &turn.SharedTokens, &turn.SystemTokens}
+			for _, tokens := range lengths {
 				*tokens = int(math.Round(float64(*tokens) * s.Scale))
 			}
 		})

@@ -83,7 +83,7 @@ func (o *source) read(ctx context.Context, s settings) (recording, []*plugins.Pr
 		const message = "%s is a trace of single requests, which must be in one file; %s has %d"
 		return nil, plugins.Invalid("path", message, files[0].Name, s.Path, len(files)).Problems
 	}
-	const message = "%s has no sessions, so timed, scale, turn_lengths and the settings that start with max_ do not apply"
+	const message = "%s has no sessions, so timed, scale, turn_lengths and the max_ settings do not apply"
 	return nil, plugins.Invalid("path", message, s.Path).Problems
 }
 

@@ -85,7 +85,8 @@ func (a attributes) count(names ...string) (int, error) {
 	spelled := a.text(names...)
 	number, err := strconv.ParseFloat(cmp.Or(spelled, "0"), 64)
 	if err != nil || number != math.Trunc(number) || number < 0 || number > cases.MaxTokens {
-		return 0, fmt.Errorf("%s is %q; expected plain digits, up to %d", names[0], text.Clip(spelled, 40), cases.MaxTokens)
+		const message = "%s is %q; expected plain digits, up to %d"
+		return 0, fmt.Errorf(message, names[0], text.Clip(spelled, 40), cases.MaxTokens)
 	}
 	return int(number), nil
 }

@@ -98,7 +98,9 @@ func (c *content) UnmarshalJSON(source []byte) error {
 	if source[0] == '[' {
 		return json.Unmarshal(source, (*[]recordedPart)(c))
 	}
-	*c = content{{Type: "text", Text: textOrJSON(source)}}
+	if text := textOrJSON(source); text != "" {
+		*c = content{{Type: "text", Text: text}}
+	}
 	return nil
 }
 

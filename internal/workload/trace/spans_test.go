@@ -36,7 +36,8 @@ func TestSpansBecomeTrees(t *testing.T) {
 	for name, c := range map[string]struct{ trace, tree string }{
 		"out of order": {plainSpans(last, first), "100>5 18s 150>5"},
 		"a tool is think time": {
-			plainSpans(first, plainSpan("2", "1", 3, 9, `"gen_ai.operation.name": "execute_tool"`), last), "100>5 18s 150>5",
+			plainSpans(first, plainSpan("2", "1", 3, 9, `"gen_ai.operation.name": "execute_tool"`), last),
+			"100>5 18s 150>5",
 		},
 		"a named agent": {
 			plainSpans(first, plainSpan("a", "", 3, 15, helper), plainSpan("2", "a", 4, 6, usage(120)),

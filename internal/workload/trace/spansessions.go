@@ -84,7 +84,7 @@ func (r *sessionReader) addSpanSession(id string, spans []*span) {
 	}
 	var calls []*call
 	for _, s := range spans {
-		s.call.start = time.Duration(min(s.startUs-spans[0].startUs, maxRecordedGap.Microseconds())) * time.Microsecond
+		s.call.start = gap(spans[0].startUs, s.startUs)
 		s.call.end += s.call.start
 		s.call.speaker += "\n" + s.agent
 		calls = append(calls, s.call)

@@ -16,7 +16,7 @@ import (
 )
 
 type settings struct {
-	Path        string  `json:"path" doc:"A JSON Lines, JSON, CSV or Parquet file. For sessions, also a folder or a glob."`
+	Path        string  `json:"path" doc:"A JSON Lines, JSON, CSV or Parquet file; for sessions, a folder or glob."`
 	Preset      string  `json:"preset" doc:"mooncake, burstgpt or azure. Found from the columns when absent."`
 	Columns     columns `json:"columns" doc:"Your names for time, prompt_tokens, output_tokens and hash_ids."`
 	TimeUnit    string  `json:"time_unit" doc:"s, ms, us or ns: what the times count, if not the preset's unit."`

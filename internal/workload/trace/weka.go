@@ -21,8 +21,6 @@ const (
 	usualWekaBlockTokens = 64
 	// wekaSlack allows for times in whole seconds.
 	wekaSlack = time.Second
-	// maxRecordedGap keeps sums of times within a Duration.
-	maxRecordedGap = 100 * 365 * 24 * time.Hour
 )
 
 func isWeka(fields records.Fields) bool {

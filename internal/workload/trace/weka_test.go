@@ -42,17 +42,20 @@ func TestWekaTreesKeepTheirShape(t *testing.T) {
 			weka(`{"t": 0, "in": 120, "out": 0}`, `{"t": 9, "in": 170, "out": 5, "think_time": 4}`), "120>1 4s 170>5",
 		},
 		"relative inner times": {
-			weka(first, subagent(10, request(0, 60, "7"), request(5, 110, "7,8")), last), "120>5 (8s 60>5 3s 110>5) 13s 170>5",
+			weka(first, subagent(10, request(0, 60, "7"), request(5, 110, "7,8")), last),
+			"120>5 (8s 60>5 3s 110>5) 13s 170>5",
 		},
 		"absolute inner times": {
-			weka(first, subagent(10, request(10, 60, "7"), request(15, 110, "7,8")), last), "120>5 (8s 60>5 3s 110>5) 13s 170>5",
+			weka(first, subagent(10, request(10, 60, "7"), request(15, 110, "7,8")), last),
+			"120>5 (8s 60>5 3s 110>5) 13s 170>5",
 		},
 		"a sub-agent is awaited":     {weka(first, subagent(29, request(0, 60, "7")), last), "120>5 (27s 60>5) 170>5"},
 		"no turn follows":            {weka(first, subagent(3, request(0, 60, "7"))), "120>5 &(1s 60>5)"},
 		"no turn precedes":           {weka(subagent(0, request(0, 60, "7")), request(9, 120, "1,2")), "120>5 &(60>5)"},
 		"a sub-agent with no record": {weka(first, subagent(3), last), "120>5 28s 170>5"},
 		"a sub-agent's sub-agent": {
-			weka(first, subagent(10, request(0, 60, "7"), subagent(4, request(0, 70, "9")), request(8, 110, "7,8")), last),
+			weka(first, subagent(10, request(0, 60, "7"), subagent(4, request(0, 70, "9")),
+				request(8, 110, "7,8")), last),
 			"120>5 (8s 60>5 (2s 70>5) 2s 110>5) 10s 170>5",
 		},
 		"flat parallel agents": {
@@ -60,7 +63,8 @@ func TestWekaTreesKeepTheirShape(t *testing.T) {
 			"120>5 (2s 110>5 1s 160>5) (2.5s 115>5) 21s 170>5",
 		},
 		"a flat agent beside a turn": {
-			weka(first, last, request(30.5, 60, "7"), request(40, 220, "1,2,3,4")), "120>5 &(28.5s 60>5) 28s 170>5 8s 220>5",
+			weka(first, last, request(30.5, 60, "7"), request(40, 220, "1,2,3,4")),
+			"120>5 &(28.5s 60>5) 28s 170>5 8s 220>5",
 		},
 		"compaction": {
 			weka(first, last, request(40, 105, "1,7"), request(50, 160, "1,7,8")), "120>5 28s 170>5 8s 105>5 8s 160>5",
@@ -129,7 +133,8 @@ func TestAFolderOrAGlobIsRead(t *testing.T) {
 	dir := t.TempDir()
 	Must(t, os.MkdirAll(filepath.Join(dir, "traces", "old"), 0o700))
 	for name, content := range map[string]string{
-		"a1.json": weka(request(0, 60, "1")), "a2.JSONL": weka(request(0, 70, "1")), "b.json": weka(request(0, 80, "1")),
+		"a1.json": weka(request(0, 60, "1")), "a2.JSONL": weka(request(0, 70, "1")),
+		"b.json":    weka(request(0, 80, "1")),
 		"README.md": "Traces", "._a1.json": "\x00", "old/a3.json": weka(request(0, 90, "1")),
 	} {
 		Must(t, os.WriteFile(filepath.Join(dir, "traces", name), []byte(content), 0o600))

@@ -61,7 +61,8 @@ func Play(t testing.TB, workload plugins.Workload, settings string, count int) *
 		}
 		return nil
 	}
-	err := workload.Cases(t.Context(), settings, &plugins.Draw{Seed: 1, Count: count, Tokenizer: &Tokenizer{}, Emit: emit})
+	draw := &plugins.Draw{Seed: 1, Count: count, Tokenizer: &Tokenizer{}, Emit: emit}
+	err := workload.Cases(t.Context(), settings, draw)
 	if !errors.Is(err, enough) {
 		testkit.Must(t, err)
 	}
