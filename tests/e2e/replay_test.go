@@ -55,11 +55,19 @@ func TestTheExamplesOfSessions(t *testing.T) {
 	}
 }
 
-// One thread each, since several wait on each other when the cores are busy.
+// One thread each, since several wait on each other when the cores are busy. No two requests overlap, since each slot
+// has a cache of its own and timing would decide which one a request gets.
 func TestASessionReplayShowsLlamasPrefixCache(t *testing.T) {
 	r := newSerialRig(t)
 	llama := r.trainedLlama()
-	r.example("session-trace")
+	r.write("trace.json", `{"block_size": 50, "system_tokens": 100, "requests": [
+		{"t": 0, "in": 160, "out": 2, "hash_ids": [1, 2, 3]},
+		{"t": 2, "in": 210, "out": 2, "hash_ids": [1, 2, 3, 4]},
+		{"t": 3, "type": "subagent", "requests": [
+			{"t": 0, "in": 60, "out": 2, "hash_ids": [20]}, {"t": 2, "in": 110, "out": 2, "hash_ids": [20, 21]}]},
+		{"t": 9, "in": 260, "out": 2, "hash_ids": [1, 2, 3, 4, 5]},
+		{"t": 11, "in": 290, "out": 2, "hash_ids": [1, 2, 3, 4, 5]},
+		{"t": 13, "in": 170, "out": 2, "hash_ids": [1, 2, 6]}]}`)
 	d := r.submit(0, r.plan(`
 arms:
   - {name: no-cache, command: '%[1]sQ8_0.gguf -t 1 --no-cache-prompt'}
@@ -67,15 +75,10 @@ arms:
 blocks: 1
 canary: false
 lanes:
-  - name: l
-    workload: {use: trace, with: {path: examples/session-trace.jsonl, scale: 0.1, max_think_time: 10ms}}
-    requests: 2
-    warmup: 0`, llama))
+  - {name: l, workload: {use: trace, with: {path: trace.json, max_think_time: 10ms}}, warmup: 0}`, llama))
 	checkHitsAreNearTheIdeal(r, d, "l", "B")
 	arms := d.Lanes["l"].Arms
 	AtMost(t, "ttft with a cache", arms["B"].Metrics["ttft"].Mean, 0.8*arms["A"].Metrics["ttft"].Mean)
 	Equal(t, "cached tokens with no cache", arms["A"].Metrics["cached_tokens"].Mean, 0)
-	for _, row := range r.rows() {
-		Equal(t, "a prompt's length beyond the trace's, which are multiples of 5", *row.PromptTokens%5, 0)
-	}
+	Near(t, "the prompts as the server counts them", arms["B"].Metrics["prompt_tokens"].Mean, 1260.0/7, 1e-9)
 }

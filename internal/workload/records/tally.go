@@ -18,13 +18,17 @@ type Tally struct {
 }
 
 type tallied struct {
-	what      string
-	records   int
-	firstLine int
+	what    string
+	records int
+	// first names the first record.
+	first string
 }
 
 // Add counts the record at a line.
-func (t *Tally) Add(what string, line int) {
+func (t *Tally) Add(what string, line int) { t.AddIn("", what, line) }
+
+// AddIn is Add for a tally over several files.
+func (t *Tally) AddIn(file, what string, line int) {
 	what = text.Clip(what, 80)
 	for i := range t.entries {
 		if t.entries[i].what == what {
@@ -36,16 +40,20 @@ func (t *Tally) Add(what string, line int) {
 		t.more = true
 		return
 	}
-	t.entries = append(t.entries, tallied{what: what, records: 1, firstLine: line})
+	first := fmt.Sprintf("line %d", line)
+	if file != "" {
+		first += " of " + file
+	}
+	t.entries = append(t.entries, tallied{what: what, records: 1, first: first})
 }
 
 // String lists the things in the order in which the file first has them.
 func (t *Tally) String() string {
 	var parts []string
 	for _, entry := range t.entries {
-		where := fmt.Sprintf("%d records from line %d", entry.records, entry.firstLine)
+		where := fmt.Sprintf("%d records from %s", entry.records, entry.first)
 		if entry.records == 1 {
-			where = fmt.Sprintf("line %d", entry.firstLine)
+			where = entry.first
 		}
 		parts = append(parts, fmt.Sprintf("%s (%s)", entry.what, where))
 	}

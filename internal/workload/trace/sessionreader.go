@@ -3,8 +3,8 @@ package trace
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
@@ -32,34 +32,17 @@ type place struct {
 
 func (p place) String() string { return fmt.Sprintf("%s:%d", p.file, p.line) }
 
-// tally counts a few things over several files.
-type tally []tallied
+// tally counts things by the places of their records.
+type tally struct{ records.Tally }
 
-type tallied struct {
-	what  string
-	count int
-	first place
-}
-
-func (t *tally) add(what string, at place) {
-	what = text.Clip(what, 80)
-	if i := slices.IndexFunc(*t, func(entry tallied) bool { return entry.what == what }); i >= 0 {
-		(*t)[i].count++
-	} else if len(*t) < records.MaxTallied {
-		*t = append(*t, tallied{what: what, count: 1, first: at})
-	}
-}
+func (t *tally) add(what string, at place) { t.AddIn(path.Base(at.file), what, at.line) }
 
 // note puts the tally in a message, unless it is empty.
 func (t *tally) note(format string) doubt {
-	var parts []string
-	for _, entry := range *t {
-		parts = append(parts, fmt.Sprintf("%s (%s from %s)", entry.what, text.Count(entry.count, "time"), entry.first))
+	if tallied := t.String(); tallied != "" {
+		return noted(format, tallied)
 	}
-	if len(parts) == 0 {
-		return doubt{}
-	}
-	return noted(format, strings.Join(parts, ", "))
+	return doubt{}
 }
 
 // sessionReader gathers sessions from records of any format.
