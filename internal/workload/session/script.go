@@ -109,7 +109,9 @@ func openAll(subs []subScript) ([]*plugins.Case, error) {
 func (s *script) request(index int, previous []*plugins.Message) (*plugins.Request, error) {
 	var parts []part
 	var fields []byte
+	previousParts := 0
 	for _, earlier := range s.Steps[:index+1] {
+		previousParts = len(parts)
 		parts = append(parts[:earlier.Keep], earlier.Add...)
 		if len(earlier.Fields) > 0 {
 			fields = earlier.Fields
@@ -120,7 +122,12 @@ func (s *script) request(index int, previous []*plugins.Message) (*plugins.Reque
 		return nil, err
 	}
 	turn := s.Steps[index]
-	keptMessages, keptParts := wholeMessages(parts[:turn.Keep], len(previous))
+	telling := turn.Keep
+	if turn.Keep == previousParts {
+		// The previous prompt's last message is whole too, if the next part starts another.
+		telling = min(turn.Keep+1, len(parts))
+	}
+	keptMessages, keptParts := wholeMessages(parts[:telling], len(previous))
 	request.Messages = slices.Concat(previous[:keptMessages], s.messages(parts[keptParts:]))
 	request.MaxTokens = turn.OutputTokens
 	request.PromptTokens = turn.PromptTokens
