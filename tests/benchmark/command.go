@@ -44,7 +44,7 @@ func (l *lab) onClientCore(program string, args ...string) (footprint, []byte) {
 	err := command.Wait()
 	stop()
 	if err != nil {
-		check(fmt.Errorf("%s: %w\n%s%.2000s", program, err, &messages, &output))
+		check(fmt.Errorf("%s: %w\n%s%s", program, err, &messages, output.Bytes()[max(0, output.Len()-4000):]))
 	}
 	f.cpuSeconds = (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
 	return f, output.Bytes()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // tokenizerVariable names the folder of a Hugging Face tokenizer, with which the other tools make their prompts.
@@ -58,6 +59,17 @@ func (l *lab) offline(args ...string) footprint {
 	return f
 }
 
+// cacheTokenizer returns a name for the tokenizer in the lab's cache, since AIPerf takes no folder when it is offline.
+func (l *lab) cacheTokenizer() string {
+	revision := strings.Repeat("0", 40)
+	model := filepath.Join(l.dir, "hub", "models--local--tokenizer")
+	check(os.MkdirAll(filepath.Join(model, "refs"), 0o700))
+	check(os.MkdirAll(filepath.Join(model, "snapshots"), 0o700))
+	check(os.WriteFile(filepath.Join(model, "refs", "main"), []byte(revision), 0o600))
+	check(os.Symlink(must(filepath.Abs(os.Getenv(tokenizerVariable))), filepath.Join(model, "snapshots", revision)))
+	return "local/tokenizer"
+}
+
 func readJSON[T any](path string) (value T) {
 	check(json.Unmarshal(must(os.ReadFile(path)), &value))
 	return value
@@ -65,7 +77,7 @@ func readJSON[T any](path string) (value T) {
 
 func (l *lab) byAIPerf(url string, s streams) footprint {
 	f := l.offline("aiperf", "profile", "--url", url, "--model", "fixed", "--endpoint-type", "chat", "--streaming",
-		"--tokenizer", os.Getenv(tokenizerVariable), "--isl", fmt.Sprint(s.PromptTokens),
+		"--tokenizer", l.cacheTokenizer(), "--isl", fmt.Sprint(s.PromptTokens),
 		"--osl", fmt.Sprint(s.Pacing.Tokens), "--concurrency", fmt.Sprint(s.Count),
 		"--request-count", fmt.Sprint(s.requests()), "--num-dataset-entries", fmt.Sprint(s.requests()),
 		"--ui", "none", "--no-gpu-telemetry", "--no-server-metrics", "--artifact-dir", "aiperf")

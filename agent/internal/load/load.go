@@ -17,7 +17,7 @@ import (
 
 const (
 	// aheadBytes bounds the memory of the jobs that wait for a stream.
-	aheadBytes = 32 << 20
+	aheadBytes = 24 << 20
 	// leastJobBytes allows for the headers and fields of a small case.
 	leastJobBytes = 1 << 10
 )

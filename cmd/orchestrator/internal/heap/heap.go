@@ -16,7 +16,7 @@ const (
 	usualPercent = 100
 	leastPercent = 20
 	// agentGarbage is the least that an agent makes between collections.
-	agentGarbage = 32 << 20
+	agentGarbage = 24 << 20
 	// smallestHeap is what Go takes any smaller heap for.
 	smallestHeap = 4 << 20
 )

@@ -20,8 +20,8 @@ func TestAnAgentMakesAsMuchGarbageAsItScans(t *testing.T) {
 		usage
 		want int
 	}{
-		"at the start": {usage{}, 800},
-		"long prompts": {usage{live: 319 << 20, roots: 1 << 20, scanned: 8 << 20}, 10},
+		"at the start": {usage{}, 600},
+		"long prompts": {usage{live: 239 << 20, roots: 1 << 20, scanned: 8 << 20}, 10},
 		"many streams": {usage{live: 200 << 20, roots: 100 << 20, scanned: 150 << 20}, 50},
 	} {
 		Equal(t, name, byScanning(c.usage), c.want)
