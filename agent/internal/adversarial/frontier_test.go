@@ -7,8 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/analysis/judge"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/stats"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
@@ -50,13 +52,22 @@ func places(lane *document.Lane) string {
 
 func TestTheBestAtEqualSpeedMayBeTheSlowestAtEqualLoad(t *testing.T) {
 	// b is slower than a at every concurrency, on half the GPUs.
-	d := frontierOf(t, 1, quickFrontier+"50", []int{2, 1, 2},
-		serverOf(16, 0.9), serverOf(12, 1), serverOf(16, 0.9)).analyze(t)
+	s := frontierOf(t, 1, quickFrontier+"50", []int{2, 1, 2}, serverOf(16, 0.9), serverOf(12, 1), serverOf(16, 0.9))
+	d := s.analyze(t)
 	lane := d.Lanes["l/at50"]
 	Equal(t, "the first", places(lane)[:2], "B1")
 	Equal(t, "the places of equal arms", lane.Frontier.Ranking[1].Place+lane.Frontier.Ranking[2].Place, 4)
 	Equal(t, "verdict", d.Verdict, document.Pass)
 	Equal(t, "recommended", strings.Join(d.Recommended, ""), "B")
+	var printed strings.Builder
+	Must(t, report.OfExperiment(d).Write(&printed, "markdown"))
+	Says(t, printed.String(), "at 50 tokens/s a user, b is best", "tied with c", "tied with a")
+
+	// tune goes by these scores.
+	screenings, err := judge.Screen(s.snapshot(), s.snapshot(), s.records)
+	Must(t, err)
+	AtLeast(t, "by how much b outscores a", screenings[1].Score-screenings[0].Score, 0.2)
+	AtLeast(t, "by how much b outscores c", screenings[1].Score-screenings[2].Score, 0.2)
 }
 
 func TestEachSpeedHasItsOwnRanking(t *testing.T) {

@@ -85,14 +85,18 @@ type searches struct {
 	tamper func(arm uint32, record *pb.Record) (keep bool)
 }
 
-func (s searches) analyze(t *testing.T) *document.Document {
-	t.Helper()
+func (s searches) snapshot() *pb.Snapshot {
 	snapshot := &pb.Snapshot{Schedule: s.schedule, Experiment: &pb.Experiment{State: experiment.Finished}}
 	for _, block := range s.schedule.Blocks {
 		key := &pb.AttemptKey{Block: block.Number, Attempt: 1}
 		snapshot.Attempts = append(snapshot.Attempts, &pb.Attempt{Key: key, State: experiment.AttemptComplete})
 	}
-	d, err := analysis.Analyze(snapshot, s.records)
+	return snapshot
+}
+
+func (s searches) analyze(t *testing.T) *document.Document {
+	t.Helper()
+	d, err := analysis.Analyze(s.snapshot(), s.records)
 	Must(t, err)
 	return d
 }
@@ -104,6 +108,8 @@ func (s searches) records(attempt *pb.Attempt) iter.Seq2[*pb.Record, error] {
 		arrivalSeed := random.Uint64()
 		wanted := true
 		for _, launch := range block.Incarnations {
+			launched := &pb.Record_Launch{Launch: &pb.Launch{Arm: launch.Arm}}
+			wanted = wanted && yield(&pb.Record{Incarnation: launch.Name, Body: launched}, nil)
 			arm := s.arms[launch.Arm]
 			arm.slowness *= math.Exp(s.launchNoise * random.NormFloat64())
 			arm.probe(s.schedule.Lanes[0], arrivalSeed+uint64(launch.Half), func(record *pb.Record) {

@@ -308,7 +308,7 @@ func (c curve) figure() (streams, tokenRate float64) {
 	part := (streams - c.pass.Level()) / float64(c.gap())
 	secondsAt := func(o *Outcome) float64 { return o.Level() / o.TokenRate }
 	tokenRate = streams / (secondsAt(c.pass) + part*(secondsAt(c.fail)-secondsAt(c.pass)))
-	if tokenRate < from.TokenRate && from != c.pass {
+	if tokenRate < from.TokenRate {
 		return from.Level(), from.TokenRate
 	}
 	return streams, tokenRate

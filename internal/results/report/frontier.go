@@ -33,7 +33,8 @@ func (r result) rankings() (tables []*page.Table) {
 		for _, name := range family.names {
 			for _, s := range r.Lanes[name].Frontier.Ranking {
 				r.addStanding(t, r.Lanes[name], s)
-				if why := " Not ranked: " + s.Unranked + "."; s.Unranked != "" && !strings.Contains(t.Note, why) {
+				why := " Not ranked: " + s.Unranked + "."
+				if s.Unranked != "" && !s.OutOfReach && !strings.Contains(t.Note, why) {
 					t.Note += why
 				}
 			}
@@ -79,13 +80,15 @@ func (r result) noteOn(lane *document.Lane, s document.Standing) string {
 	}
 	var notes []string
 	if ties := r.tiedWith(lane.Frontier, s.Arm); len(ties) > 0 {
-		notes = append(notes, "tied with "+strings.Join(ties, ", "))
+		notes = append(notes, "tied with "+joinedWithAnd(ties))
 	}
-	switch limits := limitsOf(searchesOf(lane, s.Arm)); limits {
-	case metric.UserTPS.Name:
-	case search.Throughput:
+	launches := searchesOf(lane, s.Arm)
+	isUnusual := func(launch *document.Incarnation) bool {
+		return launch.Search.LimitedBy != metric.UserTPS.Name && launch.Search.LimitedBy != search.Throughput
+	}
+	if limits := limitsOf(launches); limits == search.Throughput {
 		notes = append(notes, "at its peak")
-	default:
+	} else if slices.ContainsFunc(launches, isUnusual) {
 		notes = append(notes, "limited by "+limits)
 	}
 	return strings.Join(notes, "; ")
@@ -117,11 +120,16 @@ func (r result) bestAt(f *document.Frontier) string {
 	}
 	switch len(first) {
 	case 0:
-		return "no arm reaches it"
+		return "no arm is that fast"
 	case 1:
 		return first[0] + " is best"
 	}
-	return strings.Join(first[:len(first)-1], ", ") + " and " + first[len(first)-1] + " tie"
+	return joinedWithAnd(first) + " tie"
+}
+
+func joinedWithAnd(words []string) string {
+	last := len(words) - 1
+	return strings.TrimPrefix(strings.Join(words[:last], ", ")+" and ", " and ") + words[last]
 }
 
 // frontierLeaders opens the headline of a plan with a frontier. Neighbouring speeds with one outcome are said once.
@@ -138,7 +146,7 @@ func (r result) frontierLeaders() string {
 		if i+1 < len(names) && r.bestAt(r.Lanes[names[i+1]].Frontier) == r.bestAt(f) {
 			continue
 		}
-		at := "at " + strings.Join(speeds, ", ")
+		at := "at " + joinedWithAnd(speeds)
 		if parts == nil {
 			at += " tokens/s a user"
 		}
@@ -232,10 +240,12 @@ func (v view) probeSeries(family laneGroup, letter string, colour int) *chart.Se
 	lane := v.Lanes[family.names[0]]
 	primary := lane.Arms[letter].Metrics[lane.PrimaryMetric].Stat(metric.Mean)
 	output := lane.Arms[letter].Metrics[metric.OutputTPS.Name].Stat(metric.Mean)
+	// A lone stream may be many times faster than any speed that was asked for, and would squeeze the lines.
+	farthest := 1.25 * v.Lanes[family.names[len(family.names)-1]].Frontier.Speed
 	launches := searchesOf(lane, letter)
 	for _, launch := range launches[:min(len(launches), maxProbedLaunches)] {
 		for _, probe := range launch.Search.Probes {
-			if probe.UserTPS == 0 {
+			if probe.UserTPS == 0 || probe.UserTPS > farthest {
 				continue
 			}
 			ratio := document.Number(probe.OutputTPS) / output
