@@ -60,7 +60,7 @@ func TestTheBestAtEqualSpeedMayBeTheSlowestAtEqualLoad(t *testing.T) {
 	Equal(t, "verdict", d.Verdict, document.Pass)
 	Equal(t, "recommended", strings.Join(d.Recommended, ""), "B")
 	var printed strings.Builder
-	Must(t, report.OfExperiment(d).Write(&printed, "markdown"))
+	Must(t, report.FormatNamed("markdown").Write(&printed, report.OfExperiment(d)))
 	Says(t, printed.String(), "at 50 tokens/s a user, b is best", "tied with c", "tied with a")
 
 	// tune goes by these scores.
