@@ -21,6 +21,9 @@ func (r result) frontiers() []laneGroup {
 
 // rankings has a table for each frontier.
 func (r result) rankings() (tables []*page.Table) {
+	if r.Blocks.Analyzed == 0 {
+		return nil
+	}
 	for _, family := range r.frontiers() {
 		primary := r.Lanes[family.names[0]].PrimaryMetric
 		t := page.NewTable(family.title+": ranking at each speed for a user",

@@ -21,7 +21,7 @@ func (v view) sections() []*page.Section {
 	answers := v.answerSection(tables.answers)
 	figures := &page.Section{ID: "figures", Title: "Measurements"}
 	figures.Tables = page.Filled(append(tables.figures, v.serverFigures())...)
-	if v.Blocks.Analyzed > 0 && len(tables.rankings) > 0 {
+	if len(tables.rankings) > 0 {
 		all = append(all, v.frontierSection(tables.rankings))
 	}
 	switch {
