@@ -40,16 +40,17 @@ lanes:
 func TestAFrontierFindsAKnownAnswer(t *testing.T) {
 	Slow(t)
 	r := newSerialRig(t)
-	// A lone user gets 11 tokens in 110 ms, and each further one adds a tenth to all times, up to 12 of them.
-	url := r.simulator("--slots", "12", "--slowdown", "10%", "--ttft", "0s", "--token-gap", "11ms")
-	truth := func(speed float64) float64 { return min(speed*(1+10*(100/speed-1)), 12*100/2.1) }
+	// A lone user gets 11 tokens in 100 ms, and each further one adds a tenth to all times, up to 48 of them.
+	// The speeds are low, since near a lone user's a wake-up that is 1% late costs several percent of throughput.
+	url := r.simulator("--slots", "48", "--slowdown", "10%", "--ttft", "0s", "--token-gap", "10ms")
+	truth := func(speed float64) float64 { return min(speed*(1+10*(110/speed-1)), 48*110/5.7) }
 	plan := r.plan(`
 arms: [{name: a, url: %q}]
 canary: false
 lanes:
   - name: l
     workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 11}}
-    frontier: [30, 45, 56, 65, 75]
+    frontier: [16, 22, 26, 31, 38]
     requests: {per_stream: 4}`, url)
 	five := r.submit(0, plan)
 	for name, lane := range five.Lanes {
@@ -57,8 +58,8 @@ lanes:
 		t.Logf("%s: %.1f tokens/s, against %.1f", name, found, want)
 		Near(t, "output_tps in "+name, found, want, 0.03*want)
 	}
-	probesOf := func(d *document.Document) int { return len(d.Lanes["l/at56"].Incarnations[0].Search.Probes) }
-	one := r.submit(0, plan, "--lane", "l/at56")
+	probesOf := func(d *document.Document) int { return len(d.Lanes["l/at26"].Incarnations[0].Search.Probes) }
+	one := r.submit(0, plan, "--lane", "l/at26")
 	t.Logf("%d probes, and %d for one speed", probesOf(five), probesOf(one))
 	AtMost(t, "probes for five speeds", probesOf(five), 2*probesOf(one)-1)
 }
