@@ -1,4 +1,4 @@
-# Which of three simulated servers yields most while each user gets 150 or 350 tokens/s. Needs no GPU and no model.
+# Which of three simulated servers yields most while each user gets 150, 220 or 300 tokens/s. Needs no GPU and no model.
 # The one that is quickest for a lone user wins at the high speed, and the one that batches best at the low one.
 version: 1
 name: frontier
@@ -17,5 +17,5 @@ blocks: 2
 lanes:
   - name: chat
     workload: {use: synthetic, with: {prompt_tokens: 128, output_tokens: 12}}
-    frontier: [150, 350]
+    frontier: [150, 220, 300]
     requests: {per_stream: 4}   # the least, to be quick; leave it out for a real server

@@ -68,7 +68,7 @@ func TestTheExampleOfAFrontierInABrowser(t *testing.T) {
 	Slow(t)
 	r := newRig(t)
 	d := r.submit(0, append(r.example("frontier"), "--out", "frontier")...)
-	for lane, best := range map[string]string{"chat/at150": "batched", "chat/at350": "quick"} {
+	for lane, best := range map[string]string{"chat/at150": "batched", "chat/at300": "quick"} {
 		// By figure and not by place, which a busy host may withhold.
 		highest := slices.MaxFunc(d.Lanes[lane].Frontier.Ranking, func(a, b document.Standing) int {
 			return cmp.Compare(a.Estimate, b.Estimate)

@@ -209,18 +209,16 @@ const narrowParts = 32
 
 // nextInBracket works out where the speed is lost in two ways: from the bracket's ends, and from its lower end and a
 // lighter load. A knee between the ends pulls the two apart, with the truth between them. Where they agree, and lie
-// just above the lower end, that end is as good as a narrow bracket.
+// just above the lower end, that end is as good as a narrow bracket. The same holds where throughput hardly grows.
 func (c curve) nextInBracket() int {
 	low := c.pass.Level()
 	inner, outer := c.crossing(c.pass, c.fail), math.Inf(1)
-	for _, lighter := range c.loads {
-		if lighter.Level() <= 0.8*low && lighter.Pace < c.pass.Pace {
-			outer = c.crossing(lighter, c.pass)
+	if lighter := c.lighter(); lighter != nil {
+		outer = c.crossing(lighter, c.pass)
+		agree := max(inner, outer) <= agreement*min(inner, outer)
+		if agree && inner-low <= max(1, low/16) || c.gainsLittleUpTo(max(inner, outer), lighter) {
+			return 0
 		}
-	}
-	agree := max(inner, outer) <= agreement*min(inner, outer)
-	if agree && inner-low <= max(1, low/16) {
-		return 0
 	}
 	middle, wide := c.middle(narrowParts)
 	if !wide {
@@ -236,6 +234,25 @@ func (c curve) nextInBracket() int {
 	// Just under the crossing, so that the trial passes.
 	aim := int((inner + min(outer, c.fail.Level())) / 2 / agreement)
 	return min(max(aim, int(low+max(1, low/narrowParts))), int(c.fail.Streams)-1)
+}
+
+// lighter is the nearest probe under the bracket that is far enough from it to give a slope, or nil.
+func (c curve) lighter() (nearest *Outcome) {
+	for _, o := range c.loads {
+		if o.Level() <= 0.8*c.pass.Level() && o.Pace < c.pass.Pace {
+			nearest = o
+		}
+	}
+	return nearest
+}
+
+// gainsLittleUpTo reports whether the throughput stays near that of the bracket's lower end, by the steeper of its
+// slopes on either side of that.
+func (c curve) gainsLittleUpTo(streams float64, lighter *Outcome) bool {
+	const little = 1.03
+	slope := func(a, b *Outcome) float64 { return math.Log(b.TokenRate/a.TokenRate) / math.Log(b.Level()/a.Level()) }
+	steeper := max(slope(lighter, c.pass), slope(c.pass, c.fail))
+	return c.fail.hasPace() && math.Pow(min(streams, c.fail.Level())/c.pass.Level(), steeper) <= little
 }
 
 // crossing is the load at which the time for a token reaches its limit, on the line through two probes.
