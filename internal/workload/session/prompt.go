@@ -46,14 +46,22 @@ func (p *prompt) cut(tokens int) *prompt {
 
 // send notes that a prompt is sent, and returns how many of its tokens were sent before. Summed over a draw, that is
 // the same in whatever order the requests go.
-func (p *prompt) send() (reusable int) {
-	for ; p != nil; p = p.before {
+func (c *composer) send(p *prompt) (reusable int) {
+	for ; ; p = p.before {
 		sent := p.run.sent
 		p.run.sent = max(sent, p.end)
 		if sent > 0 {
 			return min(sent, p.end)
 		}
+		if p.before == nil {
+			break
+		}
 	}
+	// Prompts with no words in common still start with the same nonce and template.
+	if c.opened[p.role] {
+		return p.start
+	}
+	c.opened[p.role] = true
 	return 0
 }
 
@@ -61,6 +69,8 @@ func (p *prompt) send() (reusable int) {
 type composer struct {
 	*template
 	runs uint64
+	// opened has the roles with which the prompts that were sent start.
+	opened map[string]bool
 	// The prompts of turns that are not public are kept only until their session is written.
 	public, private map[*Turn]*prompt
 }

@@ -29,6 +29,7 @@ func NewWriter(ctx context.Context, draw *plugins.Draw, ignoreEOS bool) (*Writer
 	}
 	w := &Writer{draw: draw, vocabulary: fitting(fill.Vocabulary()), ignoreEOS: ignoreEOS}
 	w.public = map[*Turn]*prompt{}
+	w.opened = map[string]bool{}
 	w.template, err = measureTemplate(ctx, fill, draw.Tokenizer, w.vocabulary)
 	return w, err
 }
@@ -112,7 +113,7 @@ func (w *Writer) step(ctx context.Context, turn *Turn) (s step, parts []part, er
 		}
 	} else {
 		p := w.promptOf(turn)
-		tokens, reusable, parts = p.tokens(), p.send(), w.parts(p)
+		tokens, reusable, parts = p.tokens(), w.send(p), w.parts(p)
 	}
 	return step{
 		PromptTokens: uint32(tokens), ReusableTokens: uint32(reusable),

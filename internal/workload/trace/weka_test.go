@@ -92,7 +92,8 @@ func TestHashIDsBecomeAChatWithTheSamePrefixes(t *testing.T) {
 }
 
 func TestOnlyGlobalHashIDsAreSharedBetweenSessions(t *testing.T) {
-	for scope, want := range map[string]int{"local": 0, "global": 100} {
+	// Only the template is left to share with local ids.
+	for scope, want := range map[string]int{"local": 4, "global": 100} {
 		one := strings.Replace(weka(request(0, 120, "1,2")), "{", `{"hash_id_scope": "`+scope+`", `, 1)
 		p := played(t, "t.jsonl", one+one, "")
 		stated, found := p.Reusable()
