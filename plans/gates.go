@@ -172,12 +172,8 @@ func (l *loader) checkLaneYields(name *string, m *metric.Metric, lane *pb.Lane) 
 	case strings.HasPrefix(m.Name, metric.ImportedPrefix) && !imported:
 		l.Fault(name, "%s is null in lane %s: only the primary field of an ABBA file's lane is imported",
 			m.Name, lane.Name)
-	case lane.Frontier != nil && (m.NeedsSLO || !m.ComparesAtCapacity()):
-		l.Fault(name, "lane %s compares throughput at one speed for each user, and each launch ends at a load of its "+
-			"own, so %s does not compare; use %s, or a lane with a fixed load", lane.Name, m.Name, metric.OutputTPS.Name)
-	case lane.Search != nil && !m.ComparesAtCapacity():
-		l.Fault(name, "each launch of lane %s ends at a load of its own, so %s does not compare; "+
-			"use capacity, or a lane with a fixed load", lane.Name, m.Name)
+	case lane.Search != nil && whyNotInSearch(m, lane) != "":
+		l.Fault(name, "%s", whyNotInSearch(m, lane))
 	case m.NeedsSLO && lane.Slo == nil && lane.Search == nil:
 		l.Fault(name, "%s needs an slo, and lane %s has none", m.Name, lane.Name)
 	case strings.HasPrefix(m.Name, metric.ScorePrefix) && lane.GetWorkload().GetUse() != "":

@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -96,4 +97,19 @@ func (l *loader) setSearch(lane *pb.Lane, spec *laneSpec) {
 	} else if !l.Given(&spec.PrimaryMetric) {
 		lane.PrimaryMetric = metric.Capacity.Name
 	}
+}
+
+// whyNotInSearch says why a lane that searches cannot be judged by a metric, if it cannot.
+func whyNotInSearch(m *metric.Metric, lane *pb.Lane) string {
+	instead := metric.Capacity
+	compares := m.ComparesAtCapacity()
+	if lane.Frontier != nil {
+		instead = metric.OutputTPS
+		compares = compares && !m.NeedsSLO
+	}
+	if compares {
+		return ""
+	}
+	return fmt.Sprintf("each launch of lane %s ends at a load of its own, so %s does not compare; "+
+		"use %s, or a lane with a fixed load", lane.Name, m.Name, instead.Name)
 }

@@ -48,7 +48,7 @@ func rankAtSpeed(j *judge.Judgement, lane *tally.Lane) *document.Frontier {
 			d.Leads = append(d.Leads, lead)
 		}
 	}
-	d.Ranking = append(ranked, unranked...)
+	d.Ranking = slices.Concat(ranked, unranked)
 	return d
 }
 

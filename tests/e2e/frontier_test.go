@@ -26,7 +26,7 @@ lanes:
 	Equal(t, "rows, which the speeds share", len(r.rows()), attempted)
 	Equal(t, "a figure at the low speed", reached.Metrics["output_tps"].Count, 1)
 	Equal(t, "a figure at the high one", unreached.Metrics["output_tps"].Count, 0)
-	for _, format := range []string{"text", "markdown", "html"} {
+	for _, format := range []string{"text", "markdown", "html", "junit"} {
 		Says(t, flowedText(r.ok("report", "--format", format)),
 			flowedText("ranking at each speed for a user"), flowedText("none at 100000, which no load reaches"))
 	}
@@ -34,7 +34,8 @@ lanes:
 
 	part := r.submit(0, plan, "--lane", "l/at100000")
 	Equal(t, "probes for the high speed alone", len(part.Lanes["l/at100000"].Incarnations[0].Search.Probes), 2)
-	Equal(t, "requests of a smoke run", r.submit(0, plan, "--smoke").Lanes["l/at100000"].Arms["A"].Requests.Completed, 1)
+	smoke := r.submit(0, plan, "--smoke")
+	Equal(t, "requests of a smoke run", smoke.Lanes["l/at100000"].Arms["A"].Requests.Completed, 1)
 }
 
 func TestAFrontierFindsAKnownAnswer(t *testing.T) {

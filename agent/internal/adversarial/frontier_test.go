@@ -101,12 +101,7 @@ func TestAServerThatDoesLessHasNoPlaceOnAFrontier(t *testing.T) {
 
 func TestABusyAgentIsNoFrontier(t *testing.T) {
 	s := frontierOf(t, 1, quickFrontier+"[1, 60]", []int{1, 1}, serverOf(8, 1), serverOf(8, 1))
-	s.tamper = func(_ uint32, record *pb.Record) bool {
-		if end := record.GetPhaseEnd(); end != nil {
-			end.ClientCpuShare = new(0.95)
-		}
-		return true
-	}
+	s.tamper = withBusyAgent
 	d := s.analyze(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
 	for _, lane := range d.Lanes {

@@ -242,15 +242,17 @@ func TestASearchThatFindsNothingCannotPass(t *testing.T) {
 	Says(t, d.Reasons, "requests failed (HTTP 429)")
 }
 
+func withBusyAgent(_ uint32, record *pb.Record) bool {
+	if end := record.GetPhaseEnd(); end != nil {
+		end.ClientCpuShare = new(0.95)
+	}
+	return true
+}
+
 func TestABusyAgentIsNoCapacity(t *testing.T) {
 	s := against(t, quickSearch, "max_regression: 10%", 1, nil)
 	Equal(t, "verdict with an idle agent", s.analyze(t).Verdict, document.Pass)
-	s.tamper = func(_ uint32, record *pb.Record) bool {
-		if end := record.GetPhaseEnd(); end != nil {
-			end.ClientCpuShare = new(0.95)
-		}
-		return true
-	}
+	s.tamper = withBusyAgent
 	d := s.analyze(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
 	Says(t, d.Reasons, "the capacity of a may be higher than was found: the agent was too busy")

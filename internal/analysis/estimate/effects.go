@@ -93,7 +93,9 @@ func OddFirstLaunch(l *tally.Lane, m *metric.Metric) (*tally.Launch, float64) {
 }
 
 // PercentInterval is the 95% confidence interval of a change, from the logarithms of ratios.
-func PercentInterval(logRatios []float64) document.Interval { return PercentIntervalAt(logRatios, 0.025) }
+func PercentInterval(logRatios []float64) document.Interval {
+	return PercentIntervalAt(logRatios, 0.025)
+}
 
 // PercentIntervalAt is PercentInterval with some other one-sided error.
 func PercentIntervalAt(logRatios []float64, oneSided float64) document.Interval {

@@ -35,7 +35,7 @@ func (r result) page(f form) *page.Page {
 	p.Caveats = r.caveats()
 	p.Next = r.next()
 	p.Tests = []page.Test{verdictTest(p, "verdict", r.Finished(), r.causes())}
-	p.Tests[0].Details = append(p.Tests[0].Details, r.roleLines()...)
+	p.Tests[0].Details = append(p.Tests[0].Details, slices.Concat(r.rankingLines(), r.roleLines())...)
 	for _, g := range r.Gates {
 		p.Tests = append(p.Tests, r.gateTest(g))
 	}

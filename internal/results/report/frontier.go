@@ -47,6 +47,23 @@ func (r result) rankings() (tables []*page.Table) {
 	return tables
 }
 
+// rankingLines is for a format that has no tables.
+func (r result) rankingLines() (lines []string) {
+	for _, t := range r.rankings() {
+		lines = append(lines, t.Title)
+		for _, row := range t.Rows {
+			var cells []string
+			for at, cell := range row {
+				if cell != "" {
+					cells = append(cells, t.Columns[at].Header+": "+cell)
+				}
+			}
+			lines = append(lines, strings.Join(cells, "; "))
+		}
+	}
+	return lines
+}
+
 func (r result) addStanding(t *page.Table, lane *document.Lane, s document.Standing) {
 	f := lane.Frontier
 	place, against := "", ""
@@ -55,7 +72,8 @@ func (r result) addStanding(t *page.Table, lane *document.Lane, s document.Stand
 	}
 	for _, lead := range f.Leads {
 		if lead.Arm == f.Ranking[0].Arm && lead.Over == s.Arm {
-			against = figure.Estimate(reversed(lead.Interval))
+			// A terminal would part a hyphen from its number where it wraps this, the widest cell.
+			against = strings.ReplaceAll(figure.Estimate(reversed(lead.Interval)), "-", "−")
 		}
 	}
 	throughput := figure.Plain(s.Estimate)
