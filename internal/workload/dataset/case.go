@@ -100,7 +100,7 @@ func (r *reading) peekText(name string) string {
 	if value == nil || value.Type() != fastjson.TypeString {
 		return ""
 	}
-	return strings.ToValidUTF8(string(value.GetStringBytes()), "\uFFFD")
+	return records.TextOf(value)
 }
 
 func (r *reading) readLabels() error {

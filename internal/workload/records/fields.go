@@ -146,12 +146,22 @@ func (f Fields) Text(names ...string) (string, error) {
 	case value == nil:
 		return "", nil
 	case value.Type() == fastjson.TypeString:
-		return strings.ToValidUTF8(string(value.GetStringBytes()), "\uFFFD"), nil
+		return TextOf(value), nil
 	case value.Type() == fastjson.TypeNumber:
 		return value.String(), nil
 	default:
 		return "", fmt.Errorf("%s must be text, not %s", names[0], text.Clip(value.String(), 60))
 	}
+}
+
+// TextOf returns a string value as valid UTF-8, which an escape such as \ud800 may keep it from being.
+func TextOf(value *fastjson.Value) string {
+	content := string(value.GetStringBytes())
+	// To check is many times faster than to repair.
+	if utf8.ValidString(content) {
+		return content
+	}
+	return strings.ToValidUTF8(content, "\uFFFD")
 }
 
 // Where a spreadsheet groups digits with points, 1.000 is a thousand.
