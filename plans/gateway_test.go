@@ -51,13 +51,13 @@ func TestAURLMayEndInItsBasePath(t *testing.T) {
 
 func TestConnectionsAreReusedByDefaultOnlyIfEveryArmIsReachedDirectly(t *testing.T) {
 	for second, want := range map[string]bool{
-		"command: y":                     true,
-		"command: y, connections: auto":  true,
-		"url: 'http://127.0.0.1:1'":      true,
-		"url: 'http://localhost:1'":      true,
-		"url: 'http://service:1'":        false,
-		"command: y, connections: fresh": false,
-		"command: y, connections: reuse": false,
+		"command: y":                                              true,
+		"command: y, connections: auto":                           true,
+		"url: 'http://127.0.0.1:1'":                               true,
+		"url: 'http://localhost:1'":                               true,
+		"url: 'http://service:1'":                                 false,
+		"command: y, connections: fresh":                          false,
+		"command: y, connections: reuse":                          false,
 		"roles: {w: {command: y}, r: {command: z, serves: true}}": false,
 	} {
 		source := "version: 1\narms: [{name: a, command: x}, {name: b, " + second + "}]\n" +

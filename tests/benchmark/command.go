@@ -75,7 +75,7 @@ lanes: [{name: l, concurrency: %d, warmup: 0, %s}]`
 	defer os.RemoveAll(data)
 	f, output := l.onClientCore(l.binary, "submit", "--json", "--data", data, path)
 	arm := must(document.Decode(bytes.NewReader(output))).Lanes["l"].Arms["A"]
-	checkCompleted("the product", int(arm.Requests.Attempted-arm.Requests.Failed), s)
+	checkCompleted("the product", arm.Requests.Attempted-arm.Requests.Failed, s)
 	f.medianError = float64(arm.Metrics["ttft"].Median) - firstToken.Seconds()
 	return f
 }

@@ -25,25 +25,25 @@ func aCoreEach(l *lab) {
 	// A Go program looks once a second at how many cores it has.
 	time.Sleep(2 * time.Second)
 
-	for _, connections := range []string{"reuse", "fresh"} {
-		paced := streams{Count: 256, RequestsEach: 8, Pacing: pacing{Tokens: 32, GapMs: 10}, connections: connections}
+	for _, mode := range []string{"reuse", "fresh"} {
+		paced := streams{Count: 256, RequestsEach: 8, Pacing: pacing{Tokens: 32, GapMs: 10}, connections: mode}
 		product, floor := l.compare(agent, url, paced, drain)
 		l.print(result{
-			what:    "Median `ttft` error, concurrency 256, a core each, " + connections,
+			what:    "Median `ttft` error, concurrency 256, a core each, " + mode,
 			product: ms(product.medianError),
 			floor:   ms(floor.medianError) + ", drain only",
 			target:  "within 0.5 ms",
 			met:     product.medianError-floor.medianError <= 0.0005,
 		})
-		l.printRate("a token every 10 ms, "+connections, product, floor)
+		l.printRate("a token every 10 ms, "+mode, product, floor)
 
-		saturating := streams{Count: 256, RequestsEach: 24, Pacing: pacing{Tokens: 32, GapMs: 1}, connections: connections}
+		saturating := streams{Count: 256, RequestsEach: 24, Pacing: pacing{Tokens: 32, GapMs: 1}, connections: mode}
 		product, floor = l.compare(agent, url, saturating, drain)
-		l.printRate("a token every 1 ms, "+connections, product, floor)
+		l.printRate("a token every 1 ms, "+mode, product, floor)
 
-		atOnce := streams{Count: 256, RequestsEach: 64, Pacing: pacing{Tokens: 32}, connections: connections}
+		atOnce := streams{Count: 256, RequestsEach: 64, Pacing: pacing{Tokens: 32}, connections: mode}
 		product, floor = l.compare(agent, url, atOnce, drain)
-		l.printRate("all tokens at once, "+connections, product, floor)
+		l.printRate("all tokens at once, "+mode, product, floor)
 	}
 }
 

@@ -30,7 +30,7 @@ func (m *merging) Count(ctx context.Context, request *plugins.Request) (int, err
 
 func TestLongPromptsAreCountedWholeOnlyUntilThatHasAgreedWithASample(t *testing.T) {
 	const prompts, tokens = 8, 100_000
-	for pair, allCounted := range map[string]bool{"": false, " a b": true} {
+	for pair, allCounted := range map[string]bool{"": false, "a b": true} {
 		tokenizer := &merging{pair: pair}
 		f, err := New(t.Context(), &plugins.Draw{Seed: 1, Tokenizer: tokenizer})
 		Must(t, err)
