@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"flag"
 	"slices"
 	"testing"
 
@@ -38,8 +39,12 @@ lanes:
 	Equal(t, "requests of a smoke run", smoke.Lanes["l/at100000"].Arms["A"].Requests.Completed, 1)
 }
 
+var knownFrontier = flag.Bool("known-frontier", false, "time a frontier on the simulator, which needs idle cores")
+
 func TestAFrontierFindsAKnownAnswer(t *testing.T) {
-	Slow(t)
+	if !*knownFrontier {
+		t.Skip("it needs idle cores, and -known-frontier; the search is also tested on a simulated clock")
+	}
 	r := newSerialRig(t)
 	// A lone user gets 11 tokens in 100 ms, and each further one adds a tenth to all times, up to 48 of them.
 	// The speeds are low, since near a lone user's a wake-up that is 1% late costs several percent of throughput.
