@@ -98,6 +98,7 @@ func firstTokenError(l *lab) {
 		{Count: 64, RequestsEach: 6, Pacing: pacing{Tokens: 64, GapMs: 10}},
 		{Count: mostStreams, RequestsEach: 6, Pacing: pacing{Tokens: 64, GapMs: 10}},
 	} {
+		s.connections = "fresh"
 		product, floor := l.compare(agent, url, s, drain)
 		l.print(result{
 			what:    fmt.Sprint("Median `ttft` error, concurrency ", s.Count),
@@ -122,7 +123,7 @@ func cpuPerChunk(l *lab) {
 	agent := l.startAgents(1)
 	url := l.fixedServer()
 
-	paced := streams{Count: 256, RequestsEach: 2, Pacing: pacing{Tokens: 256, GapMs: 10}}
+	paced := streams{Count: 256, RequestsEach: 2, Pacing: pacing{Tokens: 256, GapMs: 10}, connections: "fresh"}
 	product, floor := l.compare(agent, url, paced, drain)
 	l.print(result{
 		what:    "CPU for a million chunks, paced",
@@ -132,7 +133,7 @@ func cpuPerChunk(l *lab) {
 		met:     product.cpuPerMillion <= 1.25*floor.cpuPerMillion,
 	})
 
-	coalesced := streams{Count: 8, RequestsEach: 128, Pacing: pacing{Tokens: 1024}}
+	coalesced := streams{Count: 8, RequestsEach: 128, Pacing: pacing{Tokens: 1024}, connections: "fresh"}
 	product, floor = l.compare(agent, url, coalesced, decode)
 	l.print(result{
 		what:    "CPU for a million chunks, coalesced",
@@ -148,7 +149,7 @@ func openStreams(l *lab) {
 	peakOver := func(duration string) float64 {
 		agent := l.startAgents(1)
 		defer agent.stop()
-		l.measure(url, pacing{Tokens: 16, GapMs: 300}, "", "concurrency: 4096, duration: "+duration)
+		l.measure(url, pacing{Tokens: 16, GapMs: 300}, "fresh", "concurrency: 4096, duration: "+duration)
 		return megabytes(agent.pid, peakResident)
 	}
 	short := peakOver("10s")
@@ -172,7 +173,7 @@ func openLoop(l *lab) {
 	load := fmt.Sprintf("rate: %d, arrivals: constant, requests: %d", rate, count)
 	var products, floors []float64
 	for range rounds {
-		products = append(products, float64(l.measure(url, p, "", load)["lateness"].P99))
+		products = append(products, float64(l.measure(url, p, "fresh", load)["lateness"].P99))
 		floors = append(floors, plainOpenLoop(url, p, rate, count))
 	}
 	l.print(result{
