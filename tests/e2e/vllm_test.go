@@ -137,7 +137,7 @@ lanes:
 	Near(r, "tpot, against the server's own clock", metrics["tpot"].Mean, byServer, byServer/4)
 }
 
-// The gate is wide and the guards on timings are accepted, so that only output and work decide, even on busy cores.
+// The gate is on no timing and the guards on timings are accepted, so that only output and work decide on busy cores.
 func checkEqualVLLMsPass(r *rig, baseline, twin string) {
 	d := r.submit(0, r.plan(`
 seed: 3
@@ -151,7 +151,7 @@ lanes:
     requests: 2
     token_ids: true
     equal: [output, work]
-gates: [{metric: e2e, max: 1h}]
+gates: [{metric: prompt_tokens, max: 1000}]
 accept: [{code: guard_worse, lane: l}]`, baseline, twin))
 	Equal(r, "verdict", d.Verdict, document.Pass)
 	for _, pair := range d.Lanes["l"].Pairs {
