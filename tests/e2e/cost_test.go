@@ -7,6 +7,7 @@ import (
 )
 
 func TestAnArmGetsOnlyItsGPUs(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	r.withGPUs()
 	r.write("serve", "#!/bin/sh\necho \"size $3 sees $CUDA_VISIBLE_DEVICES.\"\nexec orchestrator sim --port $1 "+

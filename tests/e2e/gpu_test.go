@@ -44,6 +44,7 @@ lanes: [%s]`, sim, tiny))
 }
 
 func TestEnergyIsGivenOnlyForALongPhase(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	r.withGPUs()
 	d := r.submit(0, r.plan(`

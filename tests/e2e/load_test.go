@@ -119,6 +119,7 @@ lanes: [{name: l, %s, concurrency: [1, 2, 16], rounds: 1, slo: {ttft: 1500ms, at
 }
 
 func TestASlowerArmInADurationLaneRegresses(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	d := r.submit(1, r.plan(`
 arms: [{name: a, url: %q}, {name: b, url: %q}]

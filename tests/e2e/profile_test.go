@@ -38,6 +38,7 @@ func weightiest(t testing.TB, rows []document.Kernel) document.Kernel {
 func (r *rig) experiments() int { return strings.Count(r.ok("list", "--json"), `"id"`) }
 
 func TestAProfileNamesTheSlowedOperationAndLeavesTheVerdict(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	r.write("new.sh", "#!/bin/sh\nexec actor profiled --attention 5000 \"$@\"\n")
 	d := r.submit(0, r.plan(`

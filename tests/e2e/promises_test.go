@@ -14,6 +14,7 @@ import (
 )
 
 func TestPromiseAControllerOutageCostsNoLaunch(t *testing.T) {
+	Slow(t)
 	// The lease leaves an agent time to dial again, with its longest backoff, on busy cores.
 	const lease = 6 * time.Second
 	f := newRig(t).fleet("--lease", lease.String())
@@ -155,6 +156,7 @@ func (f *fleet) limitFileSize(bytes string) {
 }
 
 func TestPromiseAFullDiskLosesNothing(t *testing.T) {
+	Slow(t)
 	Program(t, "prlimit")
 	f := newRig(t).fleet()
 	f.join("one")

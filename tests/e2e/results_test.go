@@ -169,6 +169,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestProgressIsLiveOnlyOnATerminal(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	script := Program(t, "script")
 	onATerminal := func(command string) string {

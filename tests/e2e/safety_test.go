@@ -29,6 +29,7 @@ func guardOn(d *document.Document, candidate, lane, metric string) *document.Gua
 }
 
 func TestAFastServerThatTalksNonsenseRegressesAndCannotWinATuning(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	plan := r.plan(`
 arms: [{name: sound, url: %s}, {name: looping, url: %s}]
@@ -48,6 +49,7 @@ gates: [{metric: e2e, max_regression: 5%%}]`,
 }
 
 func TestTwoRunningServersAreJudgedButNotRecommended(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	d := r.submit(0, r.passingPlanWithURLs())
 	Equal(t, "recommended", d.RecommendCandidate, false)

@@ -85,6 +85,7 @@ func TestAnExclusiveBlockHasItsHostToItself(t *testing.T) {
 }
 
 func TestAFleetWideExperimentIsJudgedByLabel(t *testing.T) {
+	Slow(t)
 	f := newRig(t).fleet()
 	for generation, ttft := range map[string]string{"old": "800ms", "new": "100ms"} {
 		f.setenv("CANDIDATE_TTFT", ttft)
@@ -129,6 +130,7 @@ lanes: [{name: l, %s, concurrency: 4, requests: 1000}]`, server.serve(r.T), oneT
 }
 
 func TestBackupDeleteAndCompact(t *testing.T) {
+	Slow(t)
 	f := newRig(t).fleet()
 	f.join("one")
 	kept := f.submit(0, f.plan(oneArm)).ID

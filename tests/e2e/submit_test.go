@@ -85,6 +85,7 @@ lanes: [%s]`, sim, c.arm, tiny))
 }
 
 func TestThreeArmsRotateAndStopEarly(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	d := r.submit(1, r.plan(`
 arms:

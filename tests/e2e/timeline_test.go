@@ -42,6 +42,7 @@ lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 32, output_to
 const slowArm = `{name: slow, env: {SLOW: "2"}}`
 
 func TestEachProcessOfAGangIsOnTheTimeAxis(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	f := r.fleet()
 	f.joinHosts(1)
@@ -84,6 +85,7 @@ arms:
 }
 
 func TestAPageThatHangsUnderLoadCostsOnlyItsGauges(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	var hung atomic.Int32
 	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

@@ -42,6 +42,7 @@ func (r *rig) forkingWorkload() string {
 }
 
 func TestAPluginThinksAndStartsSubSessions(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	const plan = `
 arms: [{name: a, url: %q}]

@@ -40,6 +40,7 @@ func (r *rig) winnerOf(d *document.Study) *document.Winner {
 const oneRequest = "lanes: [{name: l, " + oneToken + ", requests: 1, warmup: 0, primary_metric: ttft}]"
 
 func TestAStudyIsListedReportedAndDeletedAsOne(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	plan := r.plan(`
 arms: [{name: slow, url: %s}, {name: fast, url: %s}, {name: broken, command: "false"}]
