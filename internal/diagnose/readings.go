@@ -103,23 +103,18 @@ func countersIn(phase *tally.Phase) readings {
 }
 
 func (r readings) addRoles(run *tally.Run) {
-	var timed []tally.RoleWork
 	for _, role := range run.Lane.Collector.Schedule.Arms[run.Launch.Arm].Roles {
 		work := tally.WorkOf(role, []*tally.Run{run})
-		if len(work.Total.Describe().Metrics) > 0 {
-			timed = append(timed, work)
-		}
 		if role.Replicas > 1 {
 			r.addReplicas(run, role, work)
 		}
-	}
-	// The times of a lone role are the arm's, which the split has.
-	if timesOf(run).isCounted() {
-		return
-	}
-	for _, work := range timed {
+		// The times of a lone role are the arm's, which the split has.
+		if timesOf(run).isCounted() {
+			continue
+		}
+		activity := work.Total.Describe()
 		for _, name := range []string{"queue_time", "prefill_time", "decode_time"} {
-			r[counterKey{name: name, process: work.Name}] = float64(work.Total.Describe().Figure(name))
+			r[counterKey{name: name, process: role.Name}] = float64(activity.Figure(name))
 		}
 	}
 }

@@ -103,6 +103,7 @@ func (c comparison) splitTime() timeSplit {
 	split := timeSplit{parts: map[document.Part][]document.PartChange{}, whyCoarse: whyCoarse}
 	// What lies outside the engine is also looked at on either side of the first token.
 	partCount := len(times{}.split(document.PartEndToEnd, d)) + 1
+	small := smallShare * stats.Mean(e2e)
 	for _, total := range totals {
 		for at, each := range (times{}).split(total, d) {
 			var pairs []tally.Figures
@@ -110,13 +111,12 @@ func (c comparison) splitTime() timeSplit {
 				a, b := ofBaseline[i].split(total, d)[at], ofCandidate[i].split(total, d)[at]
 				pairs = append(pairs, tally.Figures{A: a.seconds, B: b.seconds})
 			}
-			small := smallShare * stats.Mean(e2e)
+			tested := partCount
 			// A part that is itself a total has one interval, not two.
 			if slices.Contains(totals, each.part) {
-				split.add(total, each.part, shiftOf(pairs, small, c.alpha/float64(len(totals))))
-			} else {
-				split.add(total, each.part, shiftOf(pairs, small, c.alpha/float64(partCount)))
+				tested = len(totals)
 			}
+			split.add(total, each.part, shiftOf(pairs, small, c.alpha/float64(tested)))
 		}
 	}
 	return split

@@ -35,9 +35,14 @@ var totalNames = map[document.Part]string{
 	document.PartAfterFirstToken:  "time after the first token",
 }
 
+// explainsHeadline holds where the headline compares arms, and there is a diagnosis of that.
+func (r result) explainsHeadline() bool {
+	return r.Diagnosis != nil && r.Finished() && !r.Smoke && r.Verdict != document.Invalid
+}
+
 // causeLine explains what the headline says.
 func (r result) causeLine() string {
-	if r.Diagnosis == nil || !r.Finished() || r.Smoke || r.Verdict == document.Invalid {
+	if !r.explainsHeadline() {
 		return ""
 	}
 	about := r.lead().subject

@@ -48,7 +48,7 @@ func (r result) diagnosisPage(f form) *page.Page {
 
 // leadingKernel is for the candidate that the headline is about.
 func (r result) leadingKernel() string {
-	if !r.Finished() || r.Smoke || r.Verdict == document.Invalid {
+	if !r.explainsHeadline() {
 		return ""
 	}
 	return r.kernelSentence(r.lead().candidate)
@@ -63,9 +63,7 @@ func (r result) diagnosisSection() *page.Section {
 	s.List = r.statedCauses()
 	tables := []*page.Table{r.timeTable(), r.changeTable(), r.counterTable()}
 	s.Tables = page.Filled(append(tables, r.kernelTables()...)...)
-	if len(r.Diagnosis.Notes) > 0 {
-		s.Note = strings.Join(r.Diagnosis.Notes, " ")
-	}
+	s.Note = strings.Join(r.Diagnosis.Notes, " ")
 	return s
 }
 

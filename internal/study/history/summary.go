@@ -119,8 +119,9 @@ func loadKey(lane *pb.Lane, schedule *pb.Schedule) string {
 	load.MaxFailures = 0
 	load.MaxFailureShare = 0
 	key := hashWithFiles(load, schedule.Files)
+	alongside := experiment.Alongside(schedule.Lanes, lane)
 	for _, other := range schedule.Lanes {
-		if other.Alongside != "" && other.Alongside == lane.Alongside && other.Name != lane.Name {
+		if slices.Contains(alongside, other.Name) {
 			key = hash(key, hashWithFiles(other, schedule.Files))
 		}
 	}
