@@ -18,6 +18,7 @@ func TestProgressKeepsTheLastLineThatSaysAnything(t *testing.T) {
 		{[]string{"one\ntwo\n", " \n\n"}, "two"},
 		{[]string{"one\nlo", "ad", "ing\n"}, "loading"},
 		{[]string{"one\n", "two"}, "two"},
+		{[]string{"[healthy, but 503]\n", "[healthy, but 500]\n", "POST /v1\n"}, "[healthy, but 500]"},
 		{[]string{"10%\r", "\x1b[32m20%\x1b[0m\r"}, "20%"},
 		{[]string{strings.Repeat("x", 300), "y"}, strings.Repeat("x", 200) + "…"},
 	} {
