@@ -32,6 +32,7 @@ type Spec struct {
 
 // Options says what the owner wants of a launch.
 type Options struct {
+	// Stdout and Stderr may be the same writer, which then gets the output in the order in which it was written.
 	Stdout, Stderr io.Writer
 	// Ledger notes the launch on disk, in case the owner and the supervisor die together. It may be empty.
 	Ledger Ledger
@@ -97,6 +98,7 @@ func Start(spec Spec, options Options) (*Process, error) {
 	// A supervisor that is already gone shows as the end of its events.
 	_ = json.NewEncoder(p.control).Encode(orders{
 		Spec: spec.revealed(options.Reveal), LedgerPath: entry.path, Locks: len(options.Locks),
+		OneOutput: options.Stdout == options.Stderr,
 	})
 	return p, nil
 }

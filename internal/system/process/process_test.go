@@ -98,6 +98,19 @@ func isRunning(pid int) bool {
 	return err == nil && len(command) > 0
 }
 
+func TestBothStreamsKeepTheirOrderInOneLog(t *testing.T) {
+	var got, want strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&want, "out %d\nerr %[1]d\n", i)
+	}
+	script := `i=0; while [ $i -lt 2000 ]; do echo out $i; echo err $i >&2; i=$((i+1)); done`
+	p, err := Start(Spec{Command: shell(script)}, Options{Stdout: &got, Stderr: &got})
+	Must(t, err)
+	<-p.Ended()
+	p.Stop()
+	Equal(t, "in order", got.String() == want.String(), true)
+}
+
 func TestHowALaunchEnded(t *testing.T) {
 	for _, c := range []struct {
 		spec             Spec

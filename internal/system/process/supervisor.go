@@ -39,6 +39,8 @@ type orders struct {
 	LedgerPath string
 	// Locks counts the descriptors from firstLockFD on.
 	Locks int
+	// OneOutput gives both streams one pipe. With one each, a traceback would overtake the lines that wait in the other.
+	OneOutput bool
 }
 
 type supervisor struct {
@@ -79,7 +81,10 @@ func supervise() {
 	go s.listen(control)
 	var relays sync.WaitGroup
 	s.stdout = relay(os.Stdout, &relays)
-	s.stderr = relay(os.Stderr, &relays)
+	s.stderr = s.stdout
+	if !given.OneOutput {
+		s.stderr = relay(os.Stderr, &relays)
+	}
 
 	running := s.run()
 	outcome := s.endTree(running, s.spec.StopTimeout)
