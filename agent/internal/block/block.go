@@ -53,6 +53,8 @@ type attempt struct {
 	failed    bool
 	// logs holds the *sampler.Log of each launch that is being measured, by its name.
 	logs sync.Map
+	// storedLogs holds a *remarkedLog by the name of each log.
+	storedLogs sync.Map
 }
 
 // Run runs the attempt and records its end. An error means that the agent is unfit for more work.
@@ -175,10 +177,16 @@ func (a *attempt) recordLog(name string, log *pb.Log) {
 }
 
 func (a *attempt) record(launchName string, record *pb.Record) {
-	record.Incarnation = launchName
 	if piece := record.GetLog(); piece != nil {
 		a.sampleLog(launchName, piece)
+		a.storedLog(launchName).pass(piece)
+		return
 	}
+	a.spool(launchName, record)
+}
+
+func (a *attempt) spool(launchName string, record *pb.Record) {
+	record.Incarnation = launchName
 	// Rows are masked where they are made, field by field, since they are many.
 	if record.GetRow() == nil && record.GetLog() == nil && record.GetArtifacts() == nil {
 		record = credential.Masked(a.agent.Secrets.Masker, record)

@@ -14,6 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/measure"
 	"github.com/orchestrator/orchestrator/agent/internal/telemetry/sampler"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -195,7 +196,8 @@ func (l *launch) newSession(ctx context.Context) (*measure.Session, error) {
 // start may run at the same time as that of other launches, so it changes nothing that they share.
 func (l *launch) start(ctx context.Context, session *measure.Session) error {
 	l.began = time.Now()
-	return l.deployment.Start(ctx, session, l.sink.Record)
+	say := func(remark string) { l.attempt.storedLog(l.Name).remark(text.Line(l.attempt.node.Shown(remark))) }
+	return l.deployment.Start(ctx, withRemarks(session, say), l.sink.Record)
 }
 
 func (l *launch) aroundPhase(ctx context.Context, lane, phase string, measure func() error, settle func()) error {

@@ -14,7 +14,6 @@ import (
 const (
 	logStartBytes = 8 << 20
 	logEndBytes   = 256 << 10
-	failureBytes  = 4 << 10
 	openingBytes  = 1 << 20
 )
 
@@ -30,9 +29,8 @@ type Log struct {
 	// overflow counts the bytes past logStartBytes, of which end keeps the last.
 	overflow int
 	end      process.Tail
-	// tail goes with a failure.
-	tail      process.Tail
-	lastError lastError
+	// excerpt goes with a failure.
+	excerpt *Excerpt
 	// opening is where an engine states its configuration.
 	opening []byte
 }
@@ -41,7 +39,7 @@ type Log struct {
 func NewLog(secrets *Secrets, emit func(*pb.Log)) *Log {
 	return &Log{
 		secrets: secrets, emit: emit,
-		end: process.Tail{Size: logEndBytes}, tail: process.Tail{Size: failureBytes},
+		end: process.Tail{Size: logEndBytes}, excerpt: NewExcerpt(),
 	}
 }
 
@@ -56,8 +54,7 @@ func (l *Log) Write(data []byte) (int, error) {
 func (l *Log) maskAndSend(count int) {
 	masked := []byte(l.secrets.Mask(string(l.undecided[:count])))
 	l.undecided = slices.Delete(l.undecided, 0, count)
-	_, _ = l.tail.Write(masked)
-	l.lastError.observe(masked)
+	_, _ = l.excerpt.Write(masked)
 	l.opening = append(l.opening, masked[:min(len(masked), openingBytes-len(l.opening))]...)
 	if l.offset < logStartBytes {
 		l.send(masked)
@@ -88,8 +85,8 @@ func (l *Log) Opening() string {
 	return string(l.opening)
 }
 
-// Tail returns the end of the output.
-func (l *Log) Tail() []byte { return l.tail.Bytes() }
+// Tail returns the end of the output, after the errors that came before it.
+func (l *Log) Tail() []byte { return l.excerpt.Bytes() }
 
 // Close sends the end of a log that was too long.
 func (l *Log) Close() {

@@ -10,15 +10,15 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/orchestrator/orchestrator/internal/system/process"
+	"github.com/orchestrator/orchestrator/agent/internal/deploy"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-const tailBytes = 4 << 10
+const maxLineBytes = 4 << 10
 
 // processLog is what the leader keeps of a process's output.
 type processLog struct {
-	tail process.Tail
+	tail *deploy.Excerpt
 
 	mu sync.Mutex
 	// awaited is nil once a line has matched it.
@@ -29,7 +29,7 @@ type processLog struct {
 
 // newProcessLog takes a pattern that the plan's check has compiled, or none.
 func newProcessLog(pattern string) *processLog {
-	log := &processLog{tail: process.Tail{Size: tailBytes}}
+	log := &processLog{tail: deploy.NewExcerpt()}
 	if pattern != "" {
 		log.awaited = regexp.MustCompile(pattern)
 	}
@@ -55,7 +55,7 @@ func (l *processLog) add(piece []byte) {
 			l.awaited = nil
 			return
 		}
-		l.openLine = line[max(0, len(line)-tailBytes):]
+		l.openLine = line[max(0, len(line)-maxLineBytes):]
 	}
 }
 
