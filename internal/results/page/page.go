@@ -1,10 +1,11 @@
 // Package page is the model that stands between a document and a format. Package report builds a page from each kind
 // of document, and package render writes any page in each format.
 //
-// All text in a page is plain. A renderer escapes it, and never searches it: what a format must tell apart, such as a
-// figure from a name or a command from its purpose, is a type or a field.
+// All text in a page is plain. A renderer escapes it, and searches it only for terms to link: what a format must tell
+// apart, such as a figure from a name or a command from its purpose, is a type or a field.
 //
-// page.go has the page with its steps and tests, table.go the tables, and section.go the parts of the long form.
+// page.go has the page with its steps and tests, table.go the tables, section.go the parts of the long form, and
+// terms.go the links from words to their definitions.
 package page
 
 import (
@@ -12,43 +13,73 @@ import (
 	"slices"
 )
 
-// The headings of a page's lists.
+// The headings of a page's parts.
 const (
-	WhyHeading     = "Why"
-	CaveatsHeading = "What to distrust"
-	NextHeading    = "What to do next"
+	CauseHeading     = "Cause"
+	WhyHeading       = "Why"
+	CaveatsHeading   = "Caveats"
+	NextHeading      = "Next step"
+	OtherNextHeading = "Other steps"
+	TermsHeading     = "Terms"
 )
 
-// Page is one report.
+// Page is one report. It opens with all that bears on what a reader should do, and folds the rest.
 type Page struct {
 	ID, Title string
 	// Verdict is a word that has a Tone.
 	Verdict string
-	// Headline is the result in one sentence, and Basis says what it rests on.
-	Headline, Basis string
-	// Cause goes under the headline, and says where the time went and what changed.
-	Cause string
-	Why   []string
-	Next  []Step
 
-	// The short form, for a terminal or a pull request, goes on with these.
+	// Every format opens with these, in this order.
+
+	// Decision is what to do, in a few words with no full stop. Headline is the result behind it, in whole sentences.
+	Decision, Headline string
+	// KeyTables hold the answer in a few rows: the gates, a capacity or a ranking.
+	KeyTables []*Table
+	// Cause says where the time went and what changed, and Why what else gave the verdict.
+	Cause   string
+	Why     []string
+	Caveats []string
+	// Main is the one next step. It may have no command.
+	Main Step
+	// Basis says what the result rests on.
+	Basis string
+
+	// Every format folds these, unless the page is Verbose.
+	Verbose bool
+	// Next holds further steps. Main may be among them.
+	Next []Step
+	// Terms defines the words that the opening uses. A Linker finds them there.
+	Terms []Term
+
+	// The short form, for a terminal or a pull request, also opens with these.
 	Paste    Verbatim
+	Failures []Verbatim
+	Tables   []*Table
+	// Details is what it folds.
+	Details Details
+	Tests   []Test
+
+	// The long form, for a browser, has these in their place.
+	Byline, Badge string
+	Simulated     bool
+	Facts         []Term
+	Sections      []*Section
+}
+
+// Details is the folded part of the short form.
+type Details struct {
+	// Command prints the page with nothing folded, if one can.
+	Command  string
 	Failures []Verbatim
 	Tables   []*Table
 	// WideTables do not fit a terminal.
 	WideTables []*Table
 	Caveats    []string
-	Tests      []Test
+}
 
-	// The long form, for a browser, has these in their place.
-	Byline, Badge string
-	Simulated     bool
-	// Decision is what to do, in a few words.
-	Decision string
-	// Main is the one command to type next. It may be among Next.
-	Main     Step
-	Facts    []Term
-	Sections []*Section
+// OtherSteps lists the steps besides the main one.
+func (p *Page) OtherSteps() []Step {
+	return slices.DeleteFunc(slices.Clone(p.Next), func(step Step) bool { return step == p.Main })
 }
 
 // Step is something to do next, with the command that does it if there is one.
@@ -71,9 +102,6 @@ func Sentences(steps []Step) (sentences []string) {
 
 // Verbatim is text that keeps its lines, such as a log or a script.
 type Verbatim struct{ Title, Text string }
-
-// Term is a name with what it stands for.
-type Term struct{ Name, Meaning string }
 
 // Test is a test case for a CI system, which follows it from run to run by its class and name.
 type Test struct {

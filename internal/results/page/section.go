@@ -22,6 +22,8 @@ type Section struct {
 	Terms           []Term
 	Tables          []*Table
 	Cases           []DifferingCase
+	// Folded is set for one that does not bear on what to do, such as the noise. It shows its title until it is opened.
+	Folded bool
 }
 
 // AddSections adds those that have something to show.

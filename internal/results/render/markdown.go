@@ -49,7 +49,7 @@ func Markdown(to io.Writer, p *page.Page) error {
 	for _, failure := range p.Failures {
 		markdownCode(out, failure)
 	}
-	for _, t := range slices.Concat(p.Tables, p.WideTables) {
+	for _, t := range slices.Concat(p.Tables, p.Details.WideTables) {
 		markdownTable(out, t)
 	}
 	markdownList(out, page.CaveatsHeading, p.Caveats)

@@ -31,7 +31,7 @@ func (r result) page(f form) *page.Page {
 	p.Why = r.why()
 	p.Failures = r.failures()
 	p.Tables = r.mainTables().all()
-	p.WideTables = []*page.Table{r.armDifferences()}
+	p.Details.WideTables = []*page.Table{r.armDifferences()}
 	p.Caveats = r.caveats()
 	p.Next = r.next()
 	p.Tests = []page.Test{verdictTest(p, "verdict", r.Finished(), r.causes())}
