@@ -5,15 +5,15 @@ var (
 	LaunchFailed = defineFinal("launch_failed", Invalid,
 		"Read the launch's log with `logs`, and fix the arm or the workload.")
 	RequestsFailed = defineFinal("requests_failed", Invalid,
-		"Fix the cause that the errors name, or tolerate them with `max_failures`.")
+		"Fix the cause of the errors, or allow some with `max_failures` in the plan.")
 	RowsUnaccounted = defineFinal("rows_unaccounted", Invalid,
-		"A phase did not run to its end, or has rows that it should not. Submit again.")
+		"Submit the plan again: some requests were not recorded, or were recorded twice.")
 	DifferentCases = defineFinal("different_cases", Invalid,
 		"Make the workload give the same cases for the same seed.")
 	OutputDiffers = defineFinal("output_differs", Invalid,
-		"Look at the mismatches. Drop `equal: output` if the change may alter answers.")
+		"Compare the answers in the HTML report. If they may differ, remove `equal: output` from the plan.")
 	WorkDiffers = defineFinal("work_differs", Invalid,
-		"Look at the mismatches. Drop `equal: work` if the change may alter the work.")
+		"Compare the requests in the HTML report. If token counts may differ, remove `equal: work` from the plan.")
 	NoPoint = defineFinal("no_point", Invalid,
 		"Read that experiment's report. The history says nothing about it.")
 	NoArmLeft = defineFinal("no_arm_left", Invalid,
@@ -39,23 +39,23 @@ var (
 	GateUndecided = defineFinal("gate_undecided", NoPass,
 		"Run more blocks with `extend`, or widen the limit.")
 	LostRequests = define("lost_requests", NoPass,
-		"The figure covers only the requests that survived. Find why the candidate loses more.")
+		"Find out why the candidate fails more requests. Its latencies cover only those that succeeded.")
 	LessInput = define("less_input", NoPass,
-		"The candidate may be cutting prompts. Check its context length and chat template.")
+		"Check the candidate's context length and chat template: it may be truncating prompts.")
 	MiscountedOutput = define("miscounted_output", NoPass,
-		"The candidate's usage does not fit the request or its own text. Check how it counts tokens.")
+		"Check how the candidate counts tokens: its `usage` does not match the request or its own text.")
 	OutputLength = define("output_length", NoPass,
-		"Fix the length with `ignore_eos`, or gate on `ttft` and `tpot`.")
+		"Give both arms the same output length with `ignore_eos`, or gate on `ttft` and `tpot`.")
 	OtherModel = define("other_model", NoPass,
 		"Turn off the gateway's fallback, or put the name that answers in the arm's `model`.")
 	CacheHit = define("cache_hit", NoPass,
-		"The server caches past the nonce. Turn that off for cold figures.")
+		"Turn off the cache that hits despite each prompt's unique prefix, to measure a cold cache.")
 	KVTransferFailed = define("kv_transfer_failed", NoPass,
 		"Read the workers' logs, and check the network between prefill and decode.")
 	ClientLimited = define("client_limited", NoPass,
-		"Give the agent more cores, lower the load, or set `connections: reuse`.")
+		"Give the load generator's host more cores, lower the load, or set `connections: reuse`.")
 	ProgramChanged = define("program_changed", NoPass,
-		"Submit a new experiment, and leave its programs alone until it has ended.")
+		"Submit the plan again, and do not rebuild or replace its servers while it runs.")
 	BlankAnswers = define("blank_answers", NoPass,
 		"Check the server's template, parsers and sampling.")
 	CoarseChunks = define("coarse_chunks", NoPass,
@@ -65,22 +65,22 @@ var (
 	GuardWorse = define("guard_worse", NoPass,
 		"If the loss is a trade-off that you want, add a gate on that metric which allows it.")
 	GuardNull = define("guard_null", NoPass,
-		"The candidate lacks a figure that the baseline has. Check that it sends usage, and gets to its answer.")
+		"Check that the candidate reports `usage` and reaches its answer: it lacks a metric that the baseline has.")
 	SlowConnect = define("slow_connect", NoPass,
-		"Time spent in connecting is outside every latency. Raise the candidate's listen backlog, or check its TLS.")
+		"Raise the candidate's listen backlog, or check its TLS: no latency includes the time to connect.")
 	ShortTrials = define("short_trials", NoPass,
 		"Raise the lane's `requests`, or confirm the rate in a long lane at that rate.")
 	FigureNotFound = define("figure_not_found", NoPass,
-		"Loosen the `slo`, or list the load levels that the message names. Give a busy agent more cores.")
+		"Change the lane's `slo` or its loads, so that some load meets the SLO and a heavier one misses it.")
 	NotMeasured = define("not_measured", NoPass,
-		"The metric is null. Ask for more output tokens, or turn on the server's usage or counters.")
+		"Ask for more output tokens, or turn on the server's `usage` or metrics, so that it can be measured.")
 	NoLogprobs = defineFinal("no_logprobs", NoPass,
 		"Make both servers send `top_logprobs` for every token, which speculative decoding can prevent. Fix the "+
 			"length with `ignore_eos`, or gate on `same_output`.")
 	UnknownLabel = define("unknown_label", NoPass,
 		"Correct the gate's `by`, or give the agents that label.")
 	SharedSetup = define("shared_setup", NoPass,
-		"What a `setup` changes on the host holds for every arm that is up. Use `launch: separate`.")
+		"Use `launch: separate`: what one arm's `setup` changes on the host affects every arm that is running.")
 	IdleServerBusy = define("idle_server_busy", NoPass,
 		"A server that spins while idle can slow the other. Turn that off, give each its own cores, or use "+
 			"`launch: separate`.")
@@ -93,9 +93,9 @@ var (
 	SlowsDown = define("slows_down", NoRecommendation,
 		"Look for a leak or a filling cache, and measure for longer to see where it settles.")
 	AnswersChanged = define("answers_changed", NoRecommendation,
-		"Read the mismatches. To check the answers, leave the canary on, add `expect`, or gate on divergence.")
+		"Compare the answers in the HTML report. To check them, leave `canary` on, add `expect`, or gate on `kl`.")
 	RunningServer = define("running_server", NoRecommendation,
-		"Give the arm a `command`, so that the result covers how launches differ.")
+		"Give the arm a `command` in place of its `url`, so that the result covers restarts of the server.")
 	DidNotFit = define("did_not_fit", NoRecommendation,
 		"Read the failed launch's log. If it did not run out of room, its arm has a crash that comes and goes.")
 	DiagnosticOnly = defineFinal("diagnostic_only", NoRecommendation,
@@ -103,7 +103,7 @@ var (
 	GatesChosenAfterwards = defineFinal("gates_chosen_afterwards", NoRecommendation,
 		"Confirm the gates with a new experiment.")
 	StoppingRuleLost = defineFinal("stopping_rule_lost", NoRecommendation,
-		"The file's bounds are narrower than the experiment earned. Analyse its bundle.")
+		"Analyse the experiment's bundle: this file gives confidence intervals that are too narrow.")
 )
 
 // Notes on the experiment.
@@ -111,7 +111,7 @@ var (
 	Simulated = define("simulated", Note,
 		"Measure a real server before you decide.")
 	IdenticalArms = define("identical_arms", Note,
-		"None: `--aa` measures the rig's noise.")
+		"None: `--aa` measures the noise of the setup.")
 	RunBefore = define("run_before", Note,
 		"Weigh the earlier verdicts too; a plan that is retried until it passes proves nothing.")
 	Extended = define("extended", Note,

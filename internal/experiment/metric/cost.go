@@ -11,12 +11,12 @@ import (
 var (
 	OutputTPSPerGPU = restating(OutputTPS, Metric{
 		Name: "output_tps_per_gpu", Unit: "tokens/s", Better: Higher, Rate: true, ArmKey: "gpus",
-		Definition:   "output_tps over the arm's gpus.",
+		Definition:   "Output throughput divided by the arm's number of GPUs.",
 		OfThroughput: perGPU,
 	})
 	TotalTPSPerGPU = restating(TotalTPS, Metric{
 		Name: "total_tps_per_gpu", Unit: "tokens/s", Better: Higher, Rate: true, ArmKey: "gpus",
-		Definition:   "total_tps over the arm's gpus.",
+		Definition:   "Total throughput divided by the arm's number of GPUs.",
 		OfThroughput: perGPU,
 	})
 	CostPerMtok = restating(OutputTPS, Metric{

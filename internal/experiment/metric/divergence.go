@@ -8,7 +8,7 @@ const KeptTokens = 1024
 var (
 	KL = &Metric{
 		Name: "kl", Unit: "nats", Better: Lower, Scope: PerBlock, CanBeZero: true, Quality: true,
-		Definition: "The mean KL divergence of a token's probabilities from the baseline's, less the baseline's own.",
+		Definition: "Mean KL divergence from the baseline's token probabilities, less that between its own launches.",
 	}
 	SameOutput = &Metric{
 		Name: "same_output", Unit: "share", Better: Higher, Scope: PerBlock,

@@ -102,3 +102,11 @@ func TestEveryMetricCanBeDerived(t *testing.T) {
 	}
 	Equal(t, "a score without a name", Find(ScorePrefix), nil)
 }
+
+func TestEveryMetricHasALabel(t *testing.T) {
+	for _, m := range append([]*Metric{Failures}, All...) {
+		if labels[m.Name] == "" {
+			t.Errorf("%s has no label", m.Name)
+		}
+	}
+}

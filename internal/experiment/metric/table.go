@@ -4,17 +4,17 @@ package metric
 var (
 	TTFT = &Metric{
 		Name: "ttft", Unit: "s", Better: Lower, Times: UntilFirstOutput,
-		Definition: "Send to the first generated output on any channel: content, reasoning or tool call.",
+		Definition: "Time to first token: from sending a request to its first content, reasoning or tool call.",
 		OfRequest:  ttft,
 	}
 	VisibleTTFT = &Metric{
 		Name: "visible_ttft", Unit: "s", Better: Lower, Times: UntilFirstText,
-		Definition: "Send to the first text of the answer.",
+		Definition: "The time from sending a request to the first text of its answer, after any reasoning.",
 		OfRequest:  visibleTTFT,
 	}
 	E2E = &Metric{
 		Name: "e2e", Unit: "s", Better: Lower, Length: ShorterFavours, Times: UntilEnd,
-		Definition: "Send to the end of the response.",
+		Definition: "The time from sending a request to its last byte.",
 		OfRequest:  e2e,
 	}
 	SessionE2E = &Metric{
@@ -23,38 +23,38 @@ var (
 	}
 	TPOT = &Metric{
 		Name: "tpot", Unit: "s", Better: Lower, Times: DecodePace,
-		Definition: "(Finish − first output) / (streamed tokens − 1). Null for output that came at once.",
+		Definition: "Time per output token, after the first. Null for a response that arrived all at once.",
 		OfRequest:  tpot,
 	}
 	ITL = &Metric{
 		Name: "itl", Unit: "s", Better: Lower, Scope: PerGap, Times: DecodePace,
-		Definition: "Gaps between output chunks, pooled. Chunks are not tokens.",
+		Definition: "The time between two streamed chunks. A chunk may hold several tokens.",
 	}
 	Stall = &Metric{
 		Name: "stall", Unit: "s", Better: Lower, Times: UntilFirstOutput,
-		Definition: "The longest silence of a request: the wait for its first output that prints, or a later gap.",
+		Definition: "A request's longest wait: for its first printable output, or between two later chunks.",
 		OfRequest:  stall,
 	}
 	OutputTPS = &Metric{
 		Name: "output_tps", Unit: "tokens/s", Better: Higher, Scope: PerWindow, Rate: true, Length: EitherFavours,
-		Definition: "Completion tokens over the wall time of a phase or round.",
+		Definition: "Output tokens a second, over all the requests of a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.CompletionTokens, w.Seconds) },
 	}
 	TotalTPS = &Metric{
 		Name: "total_tps", Unit: "tokens/s", Better: Higher, Scope: PerWindow, Rate: true, Length: EitherFavours,
-		Definition: "Prompt tokens, cached or not, and completion tokens over the wall time of a phase or round.",
+		Definition: "Prompt tokens (cached or not) plus output tokens a second, over a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.PromptTokens+w.CompletionTokens, w.Seconds) },
 	}
 	UserTPS = &Metric{
 		Name: "user_tps", Unit: "tokens/s", Better: Higher, Rate: true, Length: EitherFavours, Times: UntilEnd,
-		Definition: "Completion tokens / e2e: the speed that a user sees, with the wait for the first token.",
+		Definition: "A request's output tokens divided by its end-to-end latency: the speed that a user sees.",
 		OfRequest:  func(r Request) float64 { return over(known(r.CompletionTokens), e2e(r)) },
 		Seconds:    e2e,
 	}
 	Capacity = &Metric{
 		Name: "capacity", Better: Higher, Scope: PerFamily, CanBeZero: true, NeedsSLO: true, Length: ShorterFavours,
-		Definition: "The highest concurrency or rate that meets the slo's attainment: found by a search, " +
-			"or else the highest listed one that does, as all below it do.",
+		Definition: "The highest concurrency or request rate that meets the SLO: found by a search, or else " +
+			"the highest listed load that meets it, as all lighter ones do.",
 	}
 	PassRate = &Metric{
 		Name: "pass_rate", Unit: "share", Better: Higher, Share: true, CanBeZero: true, Quality: true,
@@ -73,12 +73,12 @@ var (
 	}
 	Attainment = &Metric{
 		Name: "attainment", Unit: "share", Better: Higher, Share: true, CanBeZero: true, NeedsSLO: true,
-		Definition: "The share of attempted requests that are within the slo.",
+		Definition: "The share of attempted requests that meet the SLO.",
 		OfRequest:  withinSLO,
 	}
 	Startup = &Metric{
 		Name: "startup", Unit: "s", Better: Lower, Scope: PerLaunch,
-		Definition: "Launch to ready.",
+		Definition: "The time from starting the server to its being ready.",
 	}
 	JoulesPerToken = &Metric{
 		Name: "joules_per_token", Unit: "J", Better: Lower, Scope: PerPhase, Length: EitherFavours,
@@ -108,7 +108,7 @@ var All = []*Metric{
 	VisibleTTFT,
 	{
 		Name: "reasoning_ttft", Unit: "s", Better: Lower, Times: UntilFirstOutput,
-		Definition: "Send to the first reasoning.",
+		Definition: "The time from sending a request to its first reasoning token.",
 		OfRequest:  func(r Request) float64 { return r.latency(known(r.FirstReasoningUs)) },
 	},
 	{
@@ -118,7 +118,7 @@ var All = []*Metric{
 	},
 	{
 		Name: "last_output", Unit: "s", Better: Lower, Length: ShorterFavours, Times: UntilEnd,
-		Definition: "Send to the last generated output.",
+		Definition: "The time from sending a request to its last generated output.",
 		OfRequest:  func(r Request) float64 { return ttft(r) + r.OutputSeconds() },
 	},
 	E2E,
@@ -126,7 +126,7 @@ var All = []*Metric{
 	TPOT,
 	{
 		Name: "decode_tps", Unit: "tokens/s", Better: Higher, Rate: true, Times: DecodePace,
-		Definition: "The inverse of tpot.",
+		Definition: "A request's tokens a second after its first token: 1 / TPOT.",
 		OfRequest:  func(r Request) float64 { return over(1, tpot(r)) },
 		Seconds:    pacedSeconds,
 	},
@@ -135,7 +135,7 @@ var All = []*Metric{
 	Stall,
 	{
 		Name: "prefill_tps", Unit: "tokens/s", Better: Higher, Rate: true, Times: UntilFirstOutput,
-		Definition: "Prompt tokens / ttft.",
+		Definition: "A request's prompt tokens divided by its TTFT.",
 		OfRequest:  func(r Request) float64 { return over(known(r.PromptTokens), ttft(r)) },
 		Seconds:    ttft,
 	},
@@ -146,13 +146,13 @@ var All = []*Metric{
 	CostPerMtok,
 	{
 		Name: "request_rate", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true, Length: ShorterFavours,
-		Definition: "Completed requests over the wall time of a phase or round.",
+		Definition: "Completed requests a second, over a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.Requests, w.Seconds) },
 	},
 	{
 		Name: "goodput", Unit: "requests/s", Better: Higher, Scope: PerWindow, Rate: true,
 		CanBeZero: true, NeedsSLO: true, Length: ShorterFavours,
-		Definition: "Requests within the slo over the wall time of a phase or round.",
+		Definition: "Requests a second that meet the SLO, over a phase or round.",
 		OfWindow:   func(w *Window) float64 { return over(w.WithinSLO, w.Seconds) },
 	},
 	Capacity,
@@ -211,7 +211,7 @@ var All = []*Metric{
 	},
 	{
 		Name: "lateness", Unit: "s", Better: Neither, CanBeZero: true,
-		Definition: "Scheduled arrival to send, in an open loop. Every latency includes it.",
+		Definition: "How long after its scheduled arrival a request was sent. Every latency includes it.",
 		OfRequest:  func(r Request) float64 { return known(r.LatenessUs) / 1e6 },
 	},
 }
