@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,7 +19,6 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/abba"
 	"github.com/orchestrator/orchestrator/internal/results/bundle"
 	"github.com/orchestrator/orchestrator/internal/results/export"
-	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // Format is one way to export an experiment.
@@ -38,16 +36,12 @@ type Format struct {
 type Options struct {
 	// Path is a file, or a folder for a format that makes several. Empty is standard output.
 	Path string
-	// AllAttempts adds the rows of lost and surplus attempts, in a format that can mark them.
-	AllAttempts bool
 	// Warn is told of what the format loses.
 	Warn func(message string)
 }
 
-// Formats lists the export formats. The first is the default.
+// Formats lists the formats that take one experiment. Package export has those of tables.
 var Formats = []Format{
-	{Name: "jsonl", Write: rowsAs(export.JSONLines)},
-	{Name: "csv", Write: rowsAs(export.CSV)},
 	{Name: "vllm", Write: writeVLLM},
 	{Name: "abba", Write: writeABBA},
 	{Name: "artifacts", NeedsLogs: true, Write: writeArtifacts},
@@ -69,20 +63,6 @@ func FormatNames() []string {
 		names = append(names, f.Name)
 	}
 	return names
-}
-
-type rowWriter func(io.Writer, *pb.Schedule, iter.Seq2[export.Row, error]) error
-
-func rowsAs(write rowWriter) func(*bundle.Bundle, Options) error {
-	return func(b *bundle.Bundle, options Options) error {
-		attempts := export.Current(b.Snapshot)
-		if options.AllAttempts {
-			attempts = b.Snapshot.Attempts
-		}
-		return WriteFile(options.Path, Public, func(to io.Writer) error {
-			return write(to, b.Snapshot.Schedule, export.Rows(b.Snapshot, attempts, b.Records))
-		})
-	}
 }
 
 func writeBundle(b *bundle.Bundle, options Options) error {

@@ -149,7 +149,7 @@ func TestAViewerOfAFleetGetsNoCredential(t *testing.T) {
 		"list", "agents", "status --json " + id, "logs " + id, "status --json latest", "report latest --format json",
 		"history --json " + f.status(id).Experiment.Name, "report --format json " + id,
 	}
-	for _, format := range []string{"jsonl", "csv", "vllm", "abba", "bundle"} {
+	for _, format := range []string{"jsonl", "csv", "csv --table effects", "vllm", "abba", "bundle"} {
 		commands = append(commands, "export "+id+" --format "+format)
 	}
 	for _, command := range commands {

@@ -84,13 +84,14 @@ func (d dashboard) experimentFile(to *attachment, r *http.Request) error {
 	name := r.PathValue("name")
 	to.name = snapshot.Experiment.Id + "-" + name
 	rows := export.Rows(snapshot, export.Current(snapshot), d.Store.Records)
+	table := export.RowTable(export.Experiment{Snapshot: snapshot, Rows: rows})
 	switch name {
 	case "bundle.zip":
 		return d.writeBundle(to, snapshot)
 	case "rows.csv":
-		return export.CSV(to, snapshot.Schedule, rows)
+		return table.CSV(to)
 	case "rows.jsonl":
-		return export.JSONLines(to, snapshot.Schedule, rows)
+		return table.JSONLines(to)
 	case "plan.yaml":
 		_, err := to.Write(plans.Standalone(snapshot.Plan, snapshot.Schedule.Seed))
 		return err

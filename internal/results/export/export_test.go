@@ -32,7 +32,7 @@ func rowsOf(b *bundle.Bundle) iter.Seq2[Row, error] {
 func TestJSONLinesHoldEachRequest(t *testing.T) {
 	b := sample(t, "a \"b\"\n\xff")
 	var out bytes.Buffer
-	Must(t, JSONLines(&out, b.Snapshot.Schedule, rowsOf(b)))
+	Must(t, RowTable(inTable(b)).JSONLines(&out))
 	lines := slices.Collect(bytes.Lines(out.Bytes()))
 	Equal(t, "lines", len(lines), 4*7)
 	at := slices.IndexFunc(lines, func(line []byte) bool { return bytes.Contains(line, []byte(`"arm":"B"`)) })
@@ -57,7 +57,7 @@ func TestTextStaysTextInASpreadsheet(t *testing.T) {
 	} {
 		b := sample(t, answer)
 		var out bytes.Buffer
-		Must(t, CSV(&out, b.Snapshot.Schedule, rowsOf(b)))
+		Must(t, RowTable(inTable(b)).CSV(&out))
 		table, err := csv.NewReader(&out).ReadAll()
 		Must(t, err)
 		Equal(t, answer, table[1][slices.Index(table[0], "answer")], want)

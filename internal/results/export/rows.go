@@ -1,5 +1,8 @@
-// Package export writes an experiment's rows in the forms that other tools read. rows.go picks the rows,
-// flat.go lays each out flat, and vllm.go sums them up as vllm bench serve does.
+// Package export writes experiments in the forms that other tools read.
+//
+// There are two tables, in rowtable.go and effecttable.go, and origin.go has the columns that they share. column.go
+// gives a column its type, and table.go and parquet.go write a table in each format. rows.go picks an experiment's
+// rows, and vllm.go sums them up as vllm bench serve does.
 package export
 
 import (
@@ -20,6 +23,8 @@ type Row struct {
 	Incarnation string
 	Arm         uint32
 	Measured    bool
+	// LaunchedUnixUs is when its launch began, by the agent's clock.
+	LaunchedUnixUs int64
 	// Counted is set if the row's attempt enters the analysis.
 	Counted bool
 }
@@ -60,20 +65,21 @@ func yieldRows(s *pb.Schedule, row Row, records iter.Seq2[*pb.Record, error], yi
 		lanes[lane.Name] = lane
 	}
 	// The rows of launches that were up at once are mixed.
-	arms := map[string]uint32{}
+	launches := map[string]*pb.Launch{}
 	for record, err := range records {
 		if err != nil {
 			yield(Row{}, err)
 			return false
 		}
 		if launch := record.GetLaunch(); launch != nil && int(launch.Arm) < len(s.Arms) {
-			arms[record.Incarnation] = launch.Arm
+			launches[record.Incarnation] = launch
 		}
 		if record.GetRow() == nil {
 			continue
 		}
 		row.Incarnation = record.Incarnation
-		row.Arm = arms[record.Incarnation]
+		row.Arm = launches[record.Incarnation].GetArm()
+		row.LaunchedUnixUs = launches[record.Incarnation].GetUnixUs()
 		row.Row = record.GetRow()
 		row.SLO = lanes[row.Lane].GetSlo()
 		row.Measured = isMeasured(lanes[row.Lane], row.Phase)

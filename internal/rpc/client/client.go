@@ -201,17 +201,8 @@ func (c *Client) Follow(ctx context.Context, request *pb.WatchRequest, show func
 
 // Snapshot returns all that is known of an experiment but its records. It is for running the plan again, and never for
 // showing: its submitter gets it with its credentials.
-func (c *Client) Snapshot(ctx context.Context, id string) (snapshot *pb.Snapshot, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	err = c.Retry(ctx, func() error {
-		for first, err := range Messages(c.Experiments.Export(ctx, &pb.ExportRequest{Id: id, ToRun: true})) {
-			snapshot = first.GetSnapshot()
-			return err
-		}
-		return io.ErrUnexpectedEOF
-	})
-	return snapshot, err
+func (c *Client) Snapshot(ctx context.Context, id string) (*pb.Snapshot, error) {
+	return c.snapshot(ctx, &pb.ExportRequest{Id: id, ToRun: true})
 }
 
 // Analysis returns an experiment's analysis.
