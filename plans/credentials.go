@@ -39,6 +39,7 @@ func Masked(plan *pb.Plan, credentials credential.Set) *pb.Plan {
 	masked.Text = decoder.Edit(plan.Text,
 		func(_ *decoder.Decoder, root *decoder.Node) *decoder.Node { return root.WithTexts(masker.Mask) },
 		func(comment string) string { return credential.Hide(masker.Mask(comment)) })
+	masked.Masked = slices.Sorted(maps.Keys(credentials))
 	for _, choice := range masked.GetSelection().GetArms() {
 		if choice.Plan != nil {
 			choice.Plan = Masked(choice.Plan, credentials)

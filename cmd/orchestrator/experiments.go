@@ -25,13 +25,15 @@ func listCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List experiments and studies, newest first",
 		Args:    cobra.NoArgs,
-		Example: examples("list --json", "list --name nightly --label branch=main --verdict regress"),
+		Example: examples("list --json", "list --state waiting", "list --name nightly --label branch=main --verdict regress"),
 	}
 	request := &pb.ListRequest{Labels: map[string]string{}}
 	cmd.Flags().StringVar(&request.Name, "name", "", "only those with this name")
 	cmd.Flags().Var(assignments(request.Labels), "label", "only those with this label")
 	cmd.Flags().StringVar(&request.Verdict, "verdict", "",
 		"only those with this verdict: "+strings.Join(experiment.Verdicts, ", "))
+	cmd.Flags().StringVar(&request.PlainState, "state", "",
+		"only those in this state: "+strings.Join(experiment.PlainStates, ", "))
 	cmd.Flags().StringVar(&request.Submitter, "submitter", "", "only those that the token of this name submitted")
 	cmd.Flags().Uint32Var(&request.PageSize, "limit", 0, "only the newest `N`")
 	asJSON := jsonFlag(cmd)

@@ -19,11 +19,12 @@ import (
 )
 
 func agentsCommand() *cobra.Command {
-	cmd := listAgentsCommand("agents", "List, drain and restore agents")
+	cmd := listAgentsCommand("agents", "List, drain, restore and forget agents")
 	cmd.AddCommand(
 		listAgentsCommand("list", "List agents"),
 		setDrainedCommand("drain", "Let agents finish their blocks, and give them no more", true),
 		setDrainedCommand("restore", "Put drained or out-of-service agents back to work", false),
+		forgetCommand(),
 	)
 	return cmd
 }
@@ -58,6 +59,26 @@ func setDrainedCommand(verb, short string, drained bool) *cobra.Command {
 			if _, err := client.Call(ctx, s.Client, s.Fleet.SetDrained, request); err != nil {
 				return err
 			}
+		}
+		return nil
+	})
+}
+
+func forgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget AGENT...",
+		Short: "Remove disconnected agents from the list",
+		Long: `Remove disconnected agents from the list. Their results are kept. One that connects again is listed again,
+and is no longer drained.`,
+		Example: examples("agents forget node7-gpu3"),
+		Args:    cobra.MinimumNArgs(1),
+	}
+	return connected(cmd, func(ctx context.Context, s *session, names []string) error {
+		for _, name := range names {
+			if _, err := s.Fleet.ForgetAgent(ctx, &pb.ForgetAgentRequest{Agent: name}); err != nil {
+				return err
+			}
+			fmt.Println("forgot", text.Line(name))
 		}
 		return nil
 	})

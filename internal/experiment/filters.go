@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -44,10 +45,8 @@ func CheckLabels(labels map[string]string) error {
 
 // CheckFilters refuses those that no experiment could meet.
 func CheckFilters(filters *pb.ListRequest) error {
-	if verdict := text.Clip(filters.Verdict, 70); verdict != "" && !slices.Contains(Verdicts, verdict) {
-		return fmt.Errorf("unknown verdict %q; expected one of %s", verdict, strings.Join(Verdicts, ", "))
-	}
-	return CheckLabels(filters.Labels)
+	return cmp.Or(checkOneOf("verdict", filters.Verdict, Verdicts),
+		checkOneOf("state", filters.PlainState, PlainStates), CheckLabels(filters.Labels))
 }
 
 // Matches reports whether an experiment meets every filter that is set.
@@ -59,8 +58,12 @@ func Matches(e *pb.Experiment, filters *pb.ListRequest) bool {
 	}
 	return meets(e.Name, filters.Name) && meets(e.Verdict, filters.Verdict) && meets(e.State, filters.State) &&
 		meets(e.Submitter, filters.Submitter) && (e.Study == "" || !filters.WithoutSteps) &&
-		meets(e.ProfileOf, filters.ProfileOf) &&
+		meets(e.ProfileOf, filters.ProfileOf) && isInPlainState(e, filters.PlainState) &&
 		strings.Contains(strings.ToLower(e.Name), strings.ToLower(filters.NameContains))
+}
+
+func isInPlainState(e *pb.Experiment, wanted string) bool {
+	return meets(e.PlainState, wanted) || wanted == PlainFinished && e.State == Finished
 }
 
 func meets[T comparable](value, filter T) bool {

@@ -1,10 +1,10 @@
 // Package experiment holds the rules of an experiment that plans, controllers, agents and reports must agree on.
 // Each is a pure function of the protobuf messages.
 //
-// states.go has the states, blocks.go the arithmetic of blocks and repeats, attempts.go which attempts count, and
-// extension.go what more blocks do to a schedule. launches.go names launches, together.go orders the turns of those
-// that are up at once, and filters.go matches labels. The tables of metrics and findings, capacity search, the expect
-// language, the canary and ${variables} are packages below this one.
+// states.go has the states, and plain.go the words that people are shown for them. blocks.go has the arithmetic of
+// blocks and repeats, attempts.go which attempts count, and extension.go what more blocks do to a schedule. launches.go
+// names launches, together.go orders the turns of those that are up at once, and filters.go matches labels. The tables
+// of metrics and findings, capacity search, the expect language, the canary and ${variables} are packages below this.
 package experiment
 
 import (

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -14,11 +15,14 @@ func ListedWith(experiments []*pb.Experiment, studies []*pb.Study) []*pb.Experim
 	listed := map[string]bool{}
 	for _, s := range studies {
 		listed[s.Id] = true
-		all = append(all, &pb.Experiment{
+		row := &pb.Experiment{
 			Id: s.Id, StudyKind: s.Kind, Name: s.Name, State: s.State, Reason: s.Reason, Verdict: s.Verdict,
 			SubmittedUnixUs: s.SubmittedUnixUs, EndedUnixUs: s.EndedUnixUs, Submitter: s.Submitter,
 			Local: s.LocalDir != "", LocalDir: s.LocalDir,
-		})
+			PlainState: s.PlainState, StudyOutcome: s.Outcome, Priority: s.Priority, RerunOf: s.RerunOf,
+		}
+		experiment.SpellTimes(row)
+		all = append(all, row)
 	}
 	for _, e := range experiments {
 		if !listed[e.Study] {

@@ -13,7 +13,8 @@ func TestPromiseEveryReleasedFormatOpens(t *testing.T) { forEachRelease(t, opens
 
 func opensWhole(t *testing.T, of release) {
 	r := newRig(t, of, "data", "outputs")
-	Says(t, r.ok("list"), "finished pass", "finished invalid", "cancelled", "running")
+	Says(t, r.ok("list"), " pass ", " invalid ", " cancelled ")
+	Says(t, r.ok("list", "--json"), "EXPERIMENT_STATE_RUNNING")
 	Says(t, r.ok("logs", r.ids.Rich), "listening on")
 	Says(t, r.ok("token", "list"), "viewer view")
 	Equal(t, "rows", countLines(r.ok("export", r.ids.Rich)), countLines(r.read("outputs/rows")))

@@ -22,6 +22,10 @@ func (s fleetService) SetDrained(_ context.Context, request *pb.SetDrainedReques
 	return &pb.SetDrainedResponse{}, s.Scheduler.SetDrained(request.Agent, request.Drained)
 }
 
+func (s fleetService) ForgetAgent(_ context.Context, request *pb.ForgetAgentRequest) (*pb.ForgetAgentResponse, error) {
+	return &pb.ForgetAgentResponse{}, s.Scheduler.Forget(request.Agent)
+}
+
 func (s fleetService) CreateToken(_ context.Context, r *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
 	token, err := s.Tokens.Create(r.Name, r.Role)
 	return &pb.CreateTokenResponse{Token: token.String()}, err

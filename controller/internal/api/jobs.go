@@ -39,6 +39,11 @@ func checkMaySteer(ctx context.Context, what, submitter string) error {
 	return nil
 }
 
+// mayHaveCredentials reports whether the caller may run a submitter's plan with the credentials that it holds.
+func mayHaveCredentials(ctx context.Context, submitter string) bool {
+	return auth.Caller(ctx).Role >= pb.Role_ROLE_SUBMIT && checkMaySteer(ctx, "", submitter) == nil
+}
+
 // steerable finds a job that the caller may cancel or resume.
 func steerable[J lifecycle.Job](ctx context.Context, jobs *lifecycle.Jobs[J], id string) (J, error) {
 	job, err := jobs.Find(id)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/orchestrator/orchestrator/controller/internal/auth"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -27,9 +26,9 @@ func (s experimentService) report(ctx context.Context, request *pb.ReportRequest
 }
 
 func (s experimentService) snapshot(ctx context.Context, request *pb.ExportRequest) (*pb.Snapshot, error) {
-	if request.ToRun && auth.Caller(ctx).Role >= pb.Role_ROLE_SUBMIT {
+	if request.ToRun {
 		snapshot, err := s.Experiments.WithCredentials(request.Id)
-		if err != nil || checkMaySteer(ctx, request.Id, snapshot.Experiment.Submitter) == nil {
+		if err != nil || mayHaveCredentials(ctx, snapshot.Experiment.Submitter) {
 			return snapshot, err
 		}
 	}

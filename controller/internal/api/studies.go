@@ -52,8 +52,8 @@ func (s studyService) GetStudy(ctx context.Context, r *pb.GetStudyRequest) (*pb.
 		return nil, err
 	}
 	specOf := s.ShownSpec
-	if auth.Caller(ctx) == auth.Local {
-		// To resume a local study, its command starts agents for the plan as it was submitted.
+	// To resume a local study, its command starts agents for the plan as it was submitted.
+	if auth.Caller(ctx) == auth.Local || r.ToRun && mayHaveCredentials(ctx, current.Study.Submitter) {
 		specOf = s.Studies.Spec
 	}
 	spec, err := specOf(current.Study.Id)

@@ -44,8 +44,7 @@ type Service struct {
 
 // New returns the service. Nothing gets a verdict until Run is called.
 func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Service {
-	return &Service{
-		Jobs:          lifecycle.New(kind, data, &lifecycle.Owners{}, blocks.Wake),
+	s := &Service{
 		store:         data,
 		scheduler:     blocks,
 		log:           log,
@@ -55,4 +54,6 @@ func New(data *store.Store, blocks *scheduler.Scheduler, log *slog.Logger) *Serv
 		interims:      map[string]*analysis.Interim{},
 		live:          map[attemptID]*liveAttempt{},
 	}
+	s.Jobs = lifecycle.New(s.kind(), data, &lifecycle.Owners{}, blocks.Wake)
+	return s
 }

@@ -25,7 +25,10 @@ func (s *Service) Status(id string) (*pb.Status, error) {
 	if _, err := s.store.Failing(); err != nil {
 		status.Waiting = append(status.Waiting, "rows wait on the agents: "+err.Error())
 	}
-	if remaining, known := placement.NewExperiment(snapshot).Remaining(time.Now()); known && !waiting.Indefinite {
+	if waiting.Indefinite || snapshot.Experiment.PlainState != experiment.PlainRunning {
+		return status, nil
+	}
+	if remaining, known := placement.NewExperiment(snapshot).Remaining(time.Now()); known {
 		status.RemainingSeconds = new(int64(remaining.Round(time.Second).Seconds()))
 	}
 	return status, nil

@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/lifecycle"
@@ -10,14 +11,23 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-var kind = lifecycle.Kind[*pb.Experiment]{
-	Noun:     "experiment",
-	Find:     lifecycle.FindExperiment,
-	StudyOf:  (*pb.Experiment).GetStudy,
-	SetState: func(e *pb.Experiment, state pb.ExperimentState) { e.State = state },
-	Stop:     stop,
-	Reopen:   resume,
-	Delete:   (*store.Store).Delete,
+func (s *Service) kind() lifecycle.Kind[*pb.Experiment] {
+	return lifecycle.Kind[*pb.Experiment]{
+		Noun:    "experiment",
+		Find:    lifecycle.FindExperiment,
+		StudyOf: (*pb.Experiment).GetStudy,
+		Show:    s.show,
+		Stop:    stop,
+		Reopen:  resume,
+		Delete:  (*store.Store).Delete,
+	}
+}
+
+func (s *Service) show(e *pb.Experiment, state pb.ExperimentState) {
+	e.State = state
+	e.PlainState = experiment.PlainState(state, e.Verdict, s.scheduler.Decided().Work[e.Id])
+	e.Priority = cmp.Or(e.Priority, experiment.NormalPriority)
+	experiment.SpellTimes(e)
 }
 
 func stop(tx *store.Tx, e *pb.Experiment, state pb.ExperimentState, reason string) *pb.Experiment {

@@ -20,7 +20,9 @@ func (s *Service) SubmitStep(tx *store.Tx, study *pb.Study, number int, plan *pb
 	if e := tx.Submitted(key); e != nil {
 		return e.Id
 	}
-	e := s.newExperiment(tx, &pb.SubmitRequest{Plan: plan, LocalDir: study.LocalDir}, schedule, study.Submitter)
+	request := &pb.SubmitRequest{Plan: plan, LocalDir: study.LocalDir, Priority: study.Priority}
+	e := s.newExperiment(tx, request, schedule, study.Submitter)
+	e.RerunOf = study.RerunOf
 	e.Study = study.Id
 	e.GpuModel = study.GpuModel
 	e.EarlierRuns = slices.DeleteFunc(e.EarlierRuns, func(run *pb.EarlierRun) bool {

@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -32,7 +33,7 @@ func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Exper
 	if err := checkIdempotencyKey(request.IdempotencyKey); err != nil {
 		return nil, err
 	}
-	if err := experiment.CheckLabels(request.Labels); err != nil {
+	if err := cmp.Or(experiment.CheckLabels(request.Labels), lifecycle.CheckRequest(request)); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	key := lifecycle.SubmissionKey(submitter, request.IdempotencyKey)
@@ -58,7 +59,7 @@ func (s *Service) Submit(request *pb.SubmitRequest, submitter string) (*pb.Exper
 	}
 	s.log.Info("experiment submitted", "experiment", e.Id, "name", e.Name, "by", submitter)
 	s.scheduler.Wake()
-	return e, nil
+	return s.AsChanged(e), nil
 }
 
 func (s *Service) newExperiment(
@@ -76,6 +77,8 @@ func (s *Service) newExperiment(
 		Local:           request.LocalDir != "",
 		LocalDir:        request.LocalDir,
 		ProfileOf:       request.Plan.GetSelection().GetProfile().GetOf(),
+		RerunOf:         request.RerunOf,
+		Priority:        request.Priority,
 		EarlierRuns:     s.earlierRuns(tx, schedule.PlanSha256),
 	}
 }

@@ -8,6 +8,8 @@ package lifecycle
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
+	"regexp"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -35,8 +37,9 @@ type Kind[J Job] struct {
 	// Find is FindExperiment or FindStudy.
 	Find func(tx *store.Tx, id string) (J, error)
 	// StudyOf gives the id of the study that a job is a step of, if it is one.
-	StudyOf  func(J) string
-	SetState func(J, pb.ExperimentState)
+	StudyOf func(J) string
+	// Show gives a job a state, and fills in the fields that are reported and never stored.
+	Show func(J, pb.ExperimentState)
 	// Stop and Reopen write a job's next state, with that of its attempts or steps.
 	Stop   func(tx *store.Tx, job J, state pb.ExperimentState, reason string) J
 	Reopen func(*store.Tx, J)
@@ -62,6 +65,22 @@ func SubmissionKey(submitter, idempotencyKey string) string {
 	return submitter + "/" + cmp.Or(idempotencyKey, rand.Text())
 }
 
+// Request is what asks for a job.
+type Request interface {
+	GetPriority() string
+	GetRerunOf() string
+}
+
+var jobID = regexp.MustCompile(`^[\w-]{0,64}$`)
+
+// CheckRequest checks what a request for either kind may say.
+func CheckRequest(request Request) error {
+	if !jobID.MatchString(request.GetRerunOf()) {
+		return fmt.Errorf("rerun_of takes an id, and %.70q is none", request.GetRerunOf())
+	}
+	return experiment.CheckPriority(request.GetPriority())
+}
+
 // Describe names a job for a message, as in "study s1f3".
 func (j *Jobs[J]) Describe(job J) string { return j.kind.Noun + " " + job.GetId() }
 
@@ -76,7 +95,7 @@ func (j *Jobs[J]) stateOf(job J) pb.ExperimentState {
 
 // Shown gives a job the state that people are shown. That may be Interrupted, so the job must not be stored again.
 func (j *Jobs[J]) Shown(job J) J {
-	j.kind.SetState(job, j.stateOf(job))
+	j.kind.Show(job, j.stateOf(job))
 	return job
 }
 
@@ -109,7 +128,16 @@ func (j *Jobs[J]) Update(id string, change func(*store.Tx, J) (J, error)) (chang
 		changed, err = change(tx, job)
 		return err
 	})
-	return changed, err
+	if err != nil {
+		return nil, err
+	}
+	return j.AsChanged(changed), nil
+}
+
+// AsChanged is Shown for a job that was just submitted or changed, whose command has had no time to attach.
+func (j *Jobs[J]) AsChanged(job J) J {
+	j.kind.Show(job, job.GetState())
+	return job
 }
 
 func (j *Jobs[J]) apply(id string, e event, reason string) (J, error) {

@@ -27,6 +27,7 @@ func (r *round) addOrders(e *Experiment) {
 					DiscardFirstLaunch: attempt.DiscardFirstLaunch,
 					OmitFeatures:       rejected,
 					LocalDir:           e.LocalDir,
+					StoredFilesFirst:   e.RerunOf != "",
 					DroppedArms:        dropped,
 					Gang:               attempt.Gang,
 					Node:               uint32(n),

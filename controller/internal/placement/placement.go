@@ -6,7 +6,8 @@
 // placement.go has Decide, which makes one round. usage.go says what is taken of the fleet, and queue.go which agents
 // an experiment may use. assign.go gives blocks to agents, in the fair shares of shares.go, and orders.go tells them.
 // settle.go ends lost attempts and stops an experiment that is out of retries. experiment.go indexes attempts by block
-// and says when an interim analysis is due. explain.go says why blocks wait, and estimate.go how long the rest takes.
+// and says when an interim analysis is due. work.go says what an experiment is doing, explain.go why blocks wait, and
+// estimate.go how long the rest takes.
 //
 // A block that needs several agents, or whose arms have roles, takes a gang. demand.go says what it needs, pack.go fits
 // its processes to agents, gang.go adds the client and writes the layouts, reserve.go gives large gangs their turn, and
@@ -46,6 +47,8 @@ type Decisions struct {
 	Orders map[string]Order
 	// Waiting says by experiment why blocks are not running.
 	Waiting map[string]Waiting
+	// Work says what each live experiment is doing, and each study that has a live step.
+	Work map[string]experiment.Work
 	// ToAnalyse lists the experiments that are due an interim or final analysis.
 	ToAnalyse []string
 	// LastServedUs says when each job last held an agent. A study's step that held one may have ended since.
@@ -63,7 +66,8 @@ type Waiting struct {
 	Reasons []string
 	// Stranded is set when no agent in service could take them.
 	Stranded bool
-	// Indefinite is set when that holds of any one of them, so that nothing says when the experiment will end.
+	// Indefinite is set when that holds of any one of them, or a block's agent is disconnected, so that nothing says
+	// when the experiment will end.
 	Indefinite bool
 }
 
@@ -99,7 +103,11 @@ func newRound(state State) *round {
 		usage:     newUsage(state.Agents),
 		localJobs: map[string]bool{},
 		supplies:  map[string]*supply{},
-		decisions: Decisions{Orders: make(map[string]Order, len(state.Agents)), Waiting: map[string]Waiting{}},
+		decisions: Decisions{
+			Orders:  make(map[string]Order, len(state.Agents)),
+			Waiting: map[string]Waiting{},
+			Work:    make(map[string]experiment.Work, len(state.Live)),
+		},
 	}
 	for _, agent := range state.Agents {
 		r.localJobs[agent.Hello.OnlyExperiment] = true
@@ -113,6 +121,7 @@ func newRound(state State) *round {
 func (r *round) finish() Decisions {
 	for _, e := range r.experiments {
 		r.addOrders(e)
+		r.noteWork(e)
 		if e.State == experiment.Concluding || e.InterimAnalysisIsDue() {
 			r.decisions.ToAnalyse = append(r.decisions.ToAnalyse, e.Id)
 		}

@@ -119,30 +119,80 @@ func (s *Scheduler) SetDrained(nameOrID string, drained bool) error {
 	return nil
 }
 
-// findAgent takes a name that several agents have had to mean the one that is present.
-func findAgent(fleet []*placement.Agent, nameOrID string) (*pb.Agent, error) {
+// Forget removes the disconnected agents that have a name or an id. Pods and batch jobs often leave several of a name.
+func (s *Scheduler) Forget(nameOrID string) error {
+	s.roster.Lock()
+	defer s.roster.Unlock()
+	matches, err := agentsNamed(s.fleet(), nameOrID)
+	if err != nil {
+		return err
+	}
+	var gone []string
+	for _, agent := range matches {
+		if err = s.checkGone(agent); err == nil {
+			gone = append(gone, agent.Id)
+		}
+	}
+	if len(gone) == 0 {
+		return err
+	}
+	if err := s.forgetStored(gone); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range gone {
+		// A session that has outlasted its lease may still be open. The agent must then join anew.
+		if session := s.agents[id].session; session != nil {
+			session.end(status.Error(codes.Aborted, "the agent was silent, and has been forgotten"))
+		}
+		delete(s.agents, id)
+	}
+	s.Wake()
+	return nil
+}
+
+func (s *Scheduler) checkGone(agent *placement.Agent) error {
+	if agent.Present {
+		return status.Errorf(codes.InvalidArgument,
+			"agent %s is connected; stop it first, or drain it to give it no more blocks", agent.Hello.Name)
+	}
+	if key := s.Decided().Orders[agent.Id].GetKey(); key != nil {
+		return status.Errorf(codes.InvalidArgument, "agent %s may still be running block %d of %s; "+
+			"it can be forgotten once it has been silent for %s", agent.Hello.Name, key.Block, key.Experiment, s.lease)
+	}
+	return nil
+}
+
+// agentsNamed finds at least one, or fails.
+func agentsNamed(fleet []*placement.Agent, nameOrID string) (matches []*placement.Agent, err error) {
 	var names []string
-	var matches, present []*pb.Agent
 	for _, agent := range fleet {
 		names = append(names, agent.Hello.Name)
-		if agent.Id != nameOrID && agent.Hello.Name != nameOrID {
-			continue
-		}
-		matches = append(matches, agent.Agent)
-		if agent.Present {
-			present = append(present, agent.Agent)
+		if agent.Id == nameOrID || agent.Hello.Name == nameOrID {
+			matches = append(matches, agent)
 		}
 	}
-	switch {
-	case len(matches) == 1:
-		return matches[0], nil
-	case len(present) == 1:
-		return present[0], nil
-	case len(matches) > 1:
+	if len(matches) == 0 {
+		suggestion := text.Suggest(nameOrID, names)
+		return nil, status.Errorf(codes.NotFound, "no agent is named %q%s", text.Clip(nameOrID, 100), suggestion)
+	}
+	return matches, nil
+}
+
+// findAgent takes a name that several agents have had to mean the one that is present.
+func findAgent(fleet []*placement.Agent, nameOrID string) (*pb.Agent, error) {
+	matches, err := agentsNamed(fleet, nameOrID)
+	if err != nil {
+		return nil, err
+	}
+	if len(matches) > 1 {
+		matches = slices.DeleteFunc(matches, func(agent *placement.Agent) bool { return !agent.Present })
+	}
+	if len(matches) != 1 {
 		return nil, status.Errorf(codes.InvalidArgument, "several agents are named %q; give an id", nameOrID)
 	}
-	suggestion := text.Suggest(nameOrID, names)
-	return nil, status.Errorf(codes.NotFound, "no agent is named %q%s", text.Clip(nameOrID, 100), suggestion)
+	return matches[0].Agent, nil
 }
 
 func (s *Scheduler) putAgent(record *pb.Agent) error {

@@ -48,8 +48,12 @@ func (s *Scheduler) forgetAbsent() error {
 	if len(gone) == 0 {
 		return nil
 	}
+	return s.forgetStored(gone)
+}
+
+func (s *Scheduler) forgetStored(agentIDs []string) error {
 	return s.store.Update(func(tx *store.Tx) error {
-		for _, id := range gone {
+		for _, id := range agentIDs {
 			tx.ForgetAgent(id)
 		}
 		return nil

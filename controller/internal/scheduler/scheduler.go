@@ -4,7 +4,7 @@
 // difference before any agent hears of it. A round that fails is simply made again, and a restart is only one more.
 //
 // scheduler.go runs the rounds. sessions.go admits agents and takes their heartbeats, leases.go expires the silent
-// ones, fleet.go lists and drains them, and copies.go refuses a second agent with the same identity.
+// ones, fleet.go lists, drains and forgets them, and copies.go refuses a second agent with the same identity.
 // endpoints.go tells a gang's leader how to reach its nodes.
 package scheduler
 

@@ -9,6 +9,7 @@
 package studies
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
@@ -49,7 +50,7 @@ func New(data *store.Store, fleet *scheduler.Scheduler, steps *experiments.Servi
 		store: data, scheduler: fleet, experiments: steps, log: log,
 		started: make(chan struct{}, 1), obstacles: map[string]string{},
 	}
-	s.Jobs = lifecycle.New(kind, data, steps.Owners, func() {
+	s.Jobs = lifecycle.New(s.kind(), data, steps.Owners, func() {
 		fleet.Wake()
 		s.wake()
 	})
@@ -63,7 +64,7 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 	if err == nil {
 		expected, err = study.Check(subject)
 	}
-	if err != nil {
+	if err := cmp.Or(err, lifecycle.CheckRequest(request)); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	fresh := &pb.Study{
@@ -71,6 +72,7 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 		Name: subject.Outline.Name, State: experiment.Running, SubmittedUnixUs: time.Now().UnixMicro(),
 		Submitter: submitter, LocalDir: request.LocalDir, Seed: subject.Outline.Seed,
 		ExpectedLaunches: uint32(expected), GpuModel: request.Spec.GpuModel,
+		RerunOf: request.RerunOf, Priority: request.Priority,
 	}
 	var stored *pb.Study
 	if err := s.store.Update(func(tx *store.Tx) error {
@@ -89,7 +91,7 @@ func (s *Service) Submit(request *pb.SubmitStudyRequest, submitter string) (*pb.
 	}
 	s.log.Info("study submitted", "study", stored.Id, "kind", stored.Kind, "name", stored.Name, "by", submitter)
 	s.wake()
-	return stored, nil
+	return s.AsChanged(stored), nil
 }
 
 // idOf is as long as an experiment's.
@@ -104,14 +106,27 @@ func (s *Service) wake() {
 	}
 }
 
-var kind = lifecycle.Kind[*pb.Study]{
-	Noun:     "study",
-	Find:     lifecycle.FindStudy,
-	StudyOf:  func(*pb.Study) string { return "" },
-	SetState: func(s *pb.Study, state pb.ExperimentState) { s.State = state },
-	Stop:     stop,
-	Reopen:   resume,
-	Delete:   (*store.Store).DeleteStudy,
+func (s *Service) kind() lifecycle.Kind[*pb.Study] {
+	return lifecycle.Kind[*pb.Study]{
+		Noun:    "study",
+		Find:    lifecycle.FindStudy,
+		StudyOf: func(*pb.Study) string { return "" },
+		Show:    s.show,
+		Stop:    stop,
+		Reopen:  resume,
+		Delete:  (*store.Store).DeleteStudy,
+	}
+}
+
+func (s *Service) show(found *pb.Study, state pb.ExperimentState) {
+	work, hasLiveStep := s.scheduler.Decided().Work[found.Id]
+	// A study has a GPU model from when an agent could take its first step. It is then choosing the next.
+	if !hasLiveStep && found.GpuModel != nil {
+		work = experiment.UnderWay
+	}
+	found.State = state
+	found.PlainState = experiment.PlainState(state, found.Verdict, work)
+	found.Priority = cmp.Or(found.Priority, experiment.NormalPriority)
 }
 
 func stop(tx *store.Tx, running *pb.Study, state pb.ExperimentState, reason string) *pb.Study {

@@ -19,14 +19,15 @@ import (
 
 // Experiments lists experiments.
 func Experiments(all []*pb.Experiment) *page.Table {
-	t := page.NewTable("", page.Text("id", "state"), page.Verdicts(), page.Text("name", "submitted", "by"))
+	state := page.Column{Header: "state", Kind: page.VerdictCell}
+	t := page.NewTable("", page.Text("id"), []page.Column{state}, page.Text("name", "submitted", "by"))
 	labelled := slices.ContainsFunc(all, func(e *pb.Experiment) bool { return len(e.Labels) > 0 })
 	if labelled {
 		t.Columns = append(t.Columns, page.Text("labels")...)
 	}
 	for _, e := range all {
 		submitted := figure.Time(time.UnixMicro(e.SubmittedUnixUs))
-		row := []string{e.Id, experiment.StateName(e.State), e.Verdict, listedName(e), submitted, e.Submitter}
+		row := []string{e.Id, e.PlainState, listedName(e), submitted, e.Submitter}
 		if labelled {
 			row = append(row, strings.Join(text.Assignments(e.Labels), " "))
 		}
@@ -88,7 +89,7 @@ func Tokens(all []*pb.Token) *page.Table {
 func StatusLine(s *pb.Status) string {
 	e := s.Experiment
 	line := fmt.Sprintf("%s (%s): %s, %d of %s complete",
-		e.Name, e.Id, experiment.StateName(e.State), s.BlocksComplete, text.Count(s.MaxBlocks, "block"))
+		e.Name, e.Id, e.PlainState, s.BlocksComplete, text.Count(s.MaxBlocks, "block"))
 	var failed uint64
 	for _, attempt := range s.Attempts {
 		failed += attempt.Progress.GetFailedRows()
@@ -103,8 +104,8 @@ func StatusLine(s *pb.Status) string {
 		}
 		line += fmt.Sprintf(", %sabout %s left", bound, time.Duration(max(1, s.GetRemainingSeconds()))*time.Second)
 	}
-	if outcome := cmp.Or(e.Verdict, e.Reason); outcome != "" {
-		line += ": " + outcome
+	if e.Reason != "" {
+		line += ": " + e.Reason
 	}
 	return line
 }

@@ -10,17 +10,27 @@ import (
 )
 
 func listedName(e *pb.Experiment) string {
+	name := e.Name
 	if e.StudyKind != "" {
-		return e.Name + " (" + e.StudyKind + ")"
+		name += " (" + e.StudyKind + ")"
 	}
-	return e.Name
+	if e.RerunOf != "" {
+		name += " (rerun of " + e.RerunOf + ")"
+	}
+	if e.State == experiment.Running && e.Priority != experiment.NormalPriority {
+		name += " (" + e.Priority + " priority)"
+	}
+	if e.StudyOutcome != "" {
+		name += ": " + e.StudyOutcome
+	}
+	return name
 }
 
 // StudyLine sums up a study's progress.
 func StudyLine(s *pb.StudyStatus) string {
 	study := s.Study
 	line := fmt.Sprintf("%s %s (%s): %s, %d of about %d launches",
-		study.Kind, study.Name, study.Id, experiment.StateName(study.State), s.Launches, study.ExpectedLaunches)
+		study.Kind, study.Name, study.Id, study.PlainState, s.Launches, study.ExpectedLaunches)
 	now := cmp.Or(study.Outcome, study.Reason)
 	if len(study.Steps) > 0 {
 		now = cmp.Or(now, study.Steps[len(study.Steps)-1].Title)
@@ -41,7 +51,7 @@ func Steps(s *pb.StudyStatus) *page.Table {
 				note = a.AgentName + ": " + Activity(a)
 			}
 		}
-		t.Add(step.Experiment.Id, s.Study.Steps[i].Title, experiment.StateName(step.Experiment.State),
+		t.Add(step.Experiment.Id, s.Study.Steps[i].Title, step.Experiment.PlainState,
 			fmt.Sprint(experiment.LaunchesEnded(step.Attempts)), note)
 	}
 	return t

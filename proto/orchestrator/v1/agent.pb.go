@@ -393,9 +393,11 @@ type Assignment struct {
 	Node   uint32 `protobuf:"varint,131,opt,name=node,proto3" json:"node,omitempty"`
 	Member uint32 `protobuf:"varint,132,opt,name=member,proto3" json:"member,omitempty"`
 	// How long members may be out of each other's reach.
-	LeaseUs       int64 `protobuf:"varint,133,opt,name=lease_us,json=leaseUs,proto3" json:"lease_us,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LeaseUs int64 `protobuf:"varint,133,opt,name=lease_us,json=leaseUs,proto3" json:"lease_us,omitempty"`
+	// Set for a rerun, whose commands must find the files that came with the plan, whatever local_dir holds by now.
+	StoredFilesFirst bool `protobuf:"varint,160,opt,name=stored_files_first,json=storedFilesFirst,proto3" json:"stored_files_first,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
@@ -503,6 +505,13 @@ func (x *Assignment) GetLeaseUs() int64 {
 		return x.LeaseUs
 	}
 	return 0
+}
+
+func (x *Assignment) GetStoredFilesFirst() bool {
+	if x != nil {
+		return x.StoredFilesFirst
+	}
+	return false
 }
 
 type DeliverRequest struct {
@@ -729,7 +738,7 @@ const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\x0enode_endpoints\x18\x82\x01 \x03(\v23.orchestrator.v1.ConnectResponse.NodeEndpointsEntryR\rnodeEndpoints\x1a_\n" +
 	"\x12NodeEndpointsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x123\n" +
-	"\x05value\x18\x02 \x01(\v2\x1d.orchestrator.v1.NodeEndpointR\x05value:\x028\x01\"\xad\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.orchestrator.v1.NodeEndpointR\x05value:\x028\x01\"\xdc\x03\n" +
 	"\n" +
 	"Assignment\x12-\n" +
 	"\x03key\x18\x01 \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\x03key\x125\n" +
@@ -742,7 +751,8 @@ const file_orchestrator_v1_agent_proto_rawDesc = "" +
 	"\x04gang\x18\x82\x01 \x01(\v2\x15.orchestrator.v1.GangR\x04gang\x12\x13\n" +
 	"\x04node\x18\x83\x01 \x01(\rR\x04node\x12\x17\n" +
 	"\x06member\x18\x84\x01 \x01(\rR\x06member\x12\x1a\n" +
-	"\blease_us\x18\x85\x01 \x01(\x03R\aleaseUs\"D\n" +
+	"\blease_us\x18\x85\x01 \x01(\x03R\aleaseUs\x12-\n" +
+	"\x12stored_files_first\x18\xa0\x01 \x01(\bR\x10storedFilesFirst\"D\n" +
 	"\x0eDeliverRequest\x122\n" +
 	"\x05batch\x18\x01 \x01(\v2\x1c.orchestrator.v1.RecordBatchR\x05batch\")\n" +
 	"\x0fDeliverResponse\x12\x16\n" +

@@ -212,8 +212,11 @@ type SubmitRequest struct {
 	// Submits with equal keys make one experiment.
 	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The plan's folder. It makes the experiment local, and is accepted only over the local socket.
-	LocalDir      string            `protobuf:"bytes,3,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
-	Labels        map[string]string `protobuf:"bytes,80,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	LocalDir string            `protobuf:"bytes,3,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
+	Labels   map[string]string `protobuf:"bytes,80,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The two below are as in Experiment.
+	RerunOf       string `protobuf:"bytes,160,opt,name=rerun_of,json=rerunOf,proto3" json:"rerun_of,omitempty"`
+	Priority      string `protobuf:"bytes,161,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +277,20 @@ func (x *SubmitRequest) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *SubmitRequest) GetRerunOf() string {
+	if x != nil {
+		return x.RerunOf
+	}
+	return ""
+}
+
+func (x *SubmitRequest) GetPriority() string {
+	if x != nil {
+		return x.Priority
+	}
+	return ""
 }
 
 type SubmitResponse struct {
@@ -620,7 +637,9 @@ type ListRequest struct {
 	// Leaves out the steps of studies.
 	WithoutSteps bool `protobuf:"varint,89,opt,name=without_steps,json=withoutSteps,proto3" json:"without_steps,omitempty"`
 	// A whole id.
-	ProfileOf     string `protobuf:"bytes,150,opt,name=profile_of,json=profileOf,proto3" json:"profile_of,omitempty"`
+	ProfileOf string `protobuf:"bytes,150,opt,name=profile_of,json=profileOf,proto3" json:"profile_of,omitempty"`
+	// As in Experiment, but that finished also finds those with a verdict.
+	PlainState    string `protobuf:"bytes,160,opt,name=plain_state,json=plainState,proto3" json:"plain_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -732,6 +751,13 @@ func (x *ListRequest) GetProfileOf() string {
 	return ""
 }
 
+func (x *ListRequest) GetPlainState() string {
+	if x != nil {
+		return x.PlainState
+	}
+	return ""
+}
+
 // Newest first.
 type ListResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -805,7 +831,7 @@ type Status struct {
 	Attempts             []*Attempt             `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// Why blocks are not running.
 	Waiting []string `protobuf:"bytes,7,rep,name=waiting,proto3" json:"waiting,omitempty"`
-	// Until max_blocks are done. Unset before an incarnation has finished.
+	// Until max_blocks are done. Unset before a launch has finished, and while it waits or an agent is disconnected.
 	RemainingSeconds *int64     `protobuf:"varint,8,opt,name=remaining_seconds,json=remainingSeconds,proto3,oneof" json:"remaining_seconds,omitempty"`
 	Placement        *Placement `protobuf:"bytes,9,opt,name=placement,proto3" json:"placement,omitempty"`
 	// Blocks are waiting, and no agent in service could take them.
@@ -1756,12 +1782,14 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"\x10\n" +
-	"\x0eUploadResponse\"\xff\x01\n" +
+	"\x0eUploadResponse\"\xb8\x02\n" +
 	"\rSubmitRequest\x12)\n" +
 	"\x04plan\x18\x01 \x01(\v2\x15.orchestrator.v1.PlanR\x04plan\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x1b\n" +
 	"\tlocal_dir\x18\x03 \x01(\tR\blocalDir\x12B\n" +
-	"\x06labels\x18P \x03(\v2*.orchestrator.v1.SubmitRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18P \x03(\v2*.orchestrator.v1.SubmitRequest.LabelsEntryR\x06labels\x12\x1a\n" +
+	"\brerun_of\x18\xa0\x01 \x01(\tR\arerunOf\x12\x1b\n" +
+	"\bpriority\x18\xa1\x01 \x01(\tR\bpriority\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -1788,7 +1816,7 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x0eExtendResponse\x12;\n" +
 	"\n" +
 	"experiment\x18\x01 \x01(\v2\x1b.orchestrator.v1.ExperimentR\n" +
-	"experiment\"\xca\x03\n" +
+	"experiment\"\xec\x03\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04name\x18P \x01(\tR\x04name\x12#\n" +
 	"\rname_contains\x18Q \x01(\tR\fnameContains\x12@\n" +
@@ -1802,7 +1830,9 @@ const file_orchestrator_v1_controller_proto_rawDesc = "" +
 	"\x05brief\x18X \x01(\bR\x05brief\x12#\n" +
 	"\rwithout_steps\x18Y \x01(\bR\fwithoutSteps\x12\x1e\n" +
 	"\n" +
-	"profile_of\x18\x96\x01 \x01(\tR\tprofileOf\x1a9\n" +
+	"profile_of\x18\x96\x01 \x01(\tR\tprofileOf\x12 \n" +
+	"\vplain_state\x18\xa0\x01 \x01(\tR\n" +
+	"plainState\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x01\n" +

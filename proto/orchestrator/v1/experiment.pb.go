@@ -123,7 +123,19 @@ type Experiment struct {
 	// Oldest first.
 	Extensions []*Extension `protobuf:"bytes,20,rep,name=extensions,proto3" json:"extensions,omitempty"`
 	// The experiment that it took profiler traces for. It is then never the latest.
-	ProfileOf     string `protobuf:"bytes,150,opt,name=profile_of,json=profileOf,proto3" json:"profile_of,omitempty"`
+	ProfileOf string `protobuf:"bytes,150,opt,name=profile_of,json=profileOf,proto3" json:"profile_of,omitempty"`
+	// The experiment whose plan it runs again, or for a step the study. That may be deleted, or on another controller.
+	RerunOf string `protobuf:"bytes,160,opt,name=rerun_of,json=rerunOf,proto3" json:"rerun_of,omitempty"`
+	// high, normal or low. Empty means normal.
+	Priority string `protobuf:"bytes,161,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Reported, never stored: waiting, running, agent disconnected, cancelled, failed or interrupted; or its verdict, or
+	// finished where that is none.
+	PlainState string `protobuf:"bytes,162,opt,name=plain_state,json=plainState,proto3" json:"plain_state,omitempty"`
+	// Reported, never stored: the times above in RFC 3339, in UTC. The second is empty until it has ended.
+	SubmittedAt string `protobuf:"bytes,163,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
+	EndedAt     string `protobuf:"bytes,164,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	// Set with study_kind, once the study has finished.
+	StudyOutcome  string `protobuf:"bytes,165,opt,name=study_outcome,json=studyOutcome,proto3" json:"study_outcome,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +320,48 @@ func (x *Experiment) GetExtensions() []*Extension {
 func (x *Experiment) GetProfileOf() string {
 	if x != nil {
 		return x.ProfileOf
+	}
+	return ""
+}
+
+func (x *Experiment) GetRerunOf() string {
+	if x != nil {
+		return x.RerunOf
+	}
+	return ""
+}
+
+func (x *Experiment) GetPriority() string {
+	if x != nil {
+		return x.Priority
+	}
+	return ""
+}
+
+func (x *Experiment) GetPlainState() string {
+	if x != nil {
+		return x.PlainState
+	}
+	return ""
+}
+
+func (x *Experiment) GetSubmittedAt() string {
+	if x != nil {
+		return x.SubmittedAt
+	}
+	return ""
+}
+
+func (x *Experiment) GetEndedAt() string {
+	if x != nil {
+		return x.EndedAt
+	}
+	return ""
+}
+
+func (x *Experiment) GetStudyOutcome() string {
+	if x != nil {
+		return x.StudyOutcome
 	}
 	return ""
 }
@@ -1271,7 +1325,7 @@ var File_orchestrator_v1_experiment_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"\n" +
-	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xe3\x06\n" +
+	" orchestrator/v1/experiment.proto\x12\x0forchestrator.v1\x1a\x1corchestrator/v1/record.proto\x1a\x1eorchestrator/v1/schedule.proto\"\xa4\b\n" +
 	"\n" +
 	"Experiment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -1301,7 +1355,14 @@ const file_orchestrator_v1_experiment_proto_rawDesc = "" +
 	"extensions\x18\x14 \x03(\v2\x1a.orchestrator.v1.ExtensionR\n" +
 	"extensions\x12\x1e\n" +
 	"\n" +
-	"profile_of\x18\x96\x01 \x01(\tR\tprofileOf\x1a9\n" +
+	"profile_of\x18\x96\x01 \x01(\tR\tprofileOf\x12\x1a\n" +
+	"\brerun_of\x18\xa0\x01 \x01(\tR\arerunOf\x12\x1b\n" +
+	"\bpriority\x18\xa1\x01 \x01(\tR\bpriority\x12 \n" +
+	"\vplain_state\x18\xa2\x01 \x01(\tR\n" +
+	"plainState\x12\"\n" +
+	"\fsubmitted_at\x18\xa3\x01 \x01(\tR\vsubmittedAt\x12\x1a\n" +
+	"\bended_at\x18\xa4\x01 \x01(\tR\aendedAt\x12$\n" +
+	"\rstudy_outcome\x18\xa5\x01 \x01(\tR\fstudyOutcome\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +

@@ -82,6 +82,8 @@ type Agent struct {
 	Hello    *Hello                 `protobuf:"bytes,2,opt,name=hello,proto3" json:"hello,omitempty"`
 	Drained  bool                   `protobuf:"varint,3,opt,name=drained,proto3" json:"drained,omitempty"`
 	Restores uint32                 `protobuf:"varint,4,opt,name=restores,proto3" json:"restores,omitempty"`
+	// Set from when it took itself out of service or outlasted its lease, until it is back. A webhook is told once.
+	LeftService bool `protobuf:"varint,160,opt,name=left_service,json=leftService,proto3" json:"left_service,omitempty"`
 	// The rest is reported, never stored.
 	Connected    bool        `protobuf:"varint,5,opt,name=connected,proto3" json:"connected,omitempty"`
 	OutOfService string      `protobuf:"bytes,6,opt,name=out_of_service,json=outOfService,proto3" json:"out_of_service,omitempty"`
@@ -151,6 +153,13 @@ func (x *Agent) GetRestores() uint32 {
 		return x.Restores
 	}
 	return 0
+}
+
+func (x *Agent) GetLeftService() bool {
+	if x != nil {
+		return x.LeftService
+	}
+	return false
 }
 
 func (x *Agent) GetConnected() bool {
@@ -364,6 +373,87 @@ func (*SetDrainedResponse) Descriptor() ([]byte, []int) {
 	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{4}
 }
 
+type ForgetAgentRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name or an id.
+	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetAgentRequest) Reset() {
+	*x = ForgetAgentRequest{}
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetAgentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetAgentRequest) ProtoMessage() {}
+
+func (x *ForgetAgentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetAgentRequest.ProtoReflect.Descriptor instead.
+func (*ForgetAgentRequest) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ForgetAgentRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+type ForgetAgentResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetAgentResponse) Reset() {
+	*x = ForgetAgentResponse{}
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetAgentResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetAgentResponse) ProtoMessage() {}
+
+func (x *ForgetAgentResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetAgentResponse.ProtoReflect.Descriptor instead.
+func (*ForgetAgentResponse) Descriptor() ([]byte, []int) {
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{6}
+}
+
 type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -376,7 +466,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +478,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[5]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +491,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{5}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Token) GetName() string {
@@ -442,7 +532,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +544,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[6]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +557,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{6}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -494,7 +584,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +596,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[7]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +609,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{7}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -537,7 +627,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +639,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[8]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +652,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{8}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{10}
 }
 
 type ListTokensResponse struct {
@@ -574,7 +664,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +676,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[9]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +689,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{9}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -618,7 +708,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +720,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[10]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +733,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{10}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -661,7 +751,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +763,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[11]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +776,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{11}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{13}
 }
 
 type BackupRequest struct {
@@ -697,7 +787,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -709,7 +799,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[12]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -722,7 +812,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{12}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{14}
 }
 
 type BackupResponse struct {
@@ -734,7 +824,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +836,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[13]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +849,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{13}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -778,7 +868,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +880,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[14]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +893,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{14}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DeleteRequest) GetId() string {
@@ -822,7 +912,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +924,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[15]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +937,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{15}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeleteResponse) GetId() string {
@@ -867,7 +957,7 @@ type CompactRequest struct {
 
 func (x *CompactRequest) Reset() {
 	*x = CompactRequest{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +969,7 @@ func (x *CompactRequest) String() string {
 func (*CompactRequest) ProtoMessage() {}
 
 func (x *CompactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[16]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +982,7 @@ func (x *CompactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
 func (*CompactRequest) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{16}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CompactRequest) GetRepair() bool {
@@ -916,7 +1006,7 @@ type CompactResponse struct {
 
 func (x *CompactResponse) Reset() {
 	*x = CompactResponse{}
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1018,7 @@ func (x *CompactResponse) String() string {
 func (*CompactResponse) ProtoMessage() {}
 
 func (x *CompactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_orchestrator_v1_fleet_proto_msgTypes[17]
+	mi := &file_orchestrator_v1_fleet_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1031,7 @@ func (x *CompactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactResponse.ProtoReflect.Descriptor instead.
 func (*CompactResponse) Descriptor() ([]byte, []int) {
-	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{17}
+	return file_orchestrator_v1_fleet_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CompactResponse) GetBytesBefore() int64 {
@@ -976,12 +1066,13 @@ var File_orchestrator_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1borchestrator/v1/fleet.proto\x12\x0forchestrator.v1\x1a\x1borchestrator/v1/agent.proto\x1a\x1corchestrator/v1/record.proto\"\xd5\x02\n" +
+	"\x1borchestrator/v1/fleet.proto\x12\x0forchestrator.v1\x1a\x1borchestrator/v1/agent.proto\x1a\x1corchestrator/v1/record.proto\"\xf9\x02\n" +
 	"\x05Agent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x05hello\x18\x02 \x01(\v2\x16.orchestrator.v1.HelloR\x05hello\x12\x18\n" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x12\x1a\n" +
-	"\brestores\x18\x04 \x01(\rR\brestores\x12\x1c\n" +
+	"\brestores\x18\x04 \x01(\rR\brestores\x12\"\n" +
+	"\fleft_service\x18\xa0\x01 \x01(\bR\vleftService\x12\x1c\n" +
 	"\tconnected\x18\x05 \x01(\bR\tconnected\x12$\n" +
 	"\x0eout_of_service\x18\x06 \x01(\tR\foutOfService\x125\n" +
 	"\arunning\x18\a \x01(\v2\x1b.orchestrator.v1.AttemptKeyR\arunning\x12/\n" +
@@ -994,7 +1085,10 @@ const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\x11SetDrainedRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\adrained\x18\x02 \x01(\bR\adrained\"\x14\n" +
-	"\x12SetDrainedResponse\"\x88\x01\n" +
+	"\x12SetDrainedResponse\"*\n" +
+	"\x12ForgetAgentRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\"\x15\n" +
+	"\x13ForgetAgentResponse\"\x88\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x15.orchestrator.v1.RoleR\x04role\x12&\n" +
@@ -1033,12 +1127,13 @@ const file_orchestrator_v1_fleet_proto_rawDesc = "" +
 	"\n" +
 	"ROLE_ADMIN\x10\x03\x12\x0e\n" +
 	"\n" +
-	"ROLE_AGENT\x10\x042\xad\x05\n" +
+	"ROLE_AGENT\x10\x042\x87\x06\n" +
 	"\fFleetService\x12U\n" +
 	"\n" +
 	"ListAgents\x12\".orchestrator.v1.ListAgentsRequest\x1a#.orchestrator.v1.ListAgentsResponse\x12U\n" +
 	"\n" +
 	"SetDrained\x12\".orchestrator.v1.SetDrainedRequest\x1a#.orchestrator.v1.SetDrainedResponse\x12X\n" +
+	"\vForgetAgent\x12#.orchestrator.v1.ForgetAgentRequest\x1a$.orchestrator.v1.ForgetAgentResponse\x12X\n" +
 	"\vCreateToken\x12#.orchestrator.v1.CreateTokenRequest\x1a$.orchestrator.v1.CreateTokenResponse\x12U\n" +
 	"\n" +
 	"ListTokens\x12\".orchestrator.v1.ListTokensRequest\x1a#.orchestrator.v1.ListTokensResponse\x12X\n" +
@@ -1060,7 +1155,7 @@ func file_orchestrator_v1_fleet_proto_rawDescGZIP() []byte {
 }
 
 var file_orchestrator_v1_fleet_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_orchestrator_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_orchestrator_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_orchestrator_v1_fleet_proto_goTypes = []any{
 	(Role)(0),                   // 0: orchestrator.v1.Role
 	(*Agent)(nil),               // 1: orchestrator.v1.Agent
@@ -1068,47 +1163,51 @@ var file_orchestrator_v1_fleet_proto_goTypes = []any{
 	(*ListAgentsResponse)(nil),  // 3: orchestrator.v1.ListAgentsResponse
 	(*SetDrainedRequest)(nil),   // 4: orchestrator.v1.SetDrainedRequest
 	(*SetDrainedResponse)(nil),  // 5: orchestrator.v1.SetDrainedResponse
-	(*Token)(nil),               // 6: orchestrator.v1.Token
-	(*CreateTokenRequest)(nil),  // 7: orchestrator.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil), // 8: orchestrator.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),   // 9: orchestrator.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),  // 10: orchestrator.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),  // 11: orchestrator.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil), // 12: orchestrator.v1.RevokeTokenResponse
-	(*BackupRequest)(nil),       // 13: orchestrator.v1.BackupRequest
-	(*BackupResponse)(nil),      // 14: orchestrator.v1.BackupResponse
-	(*DeleteRequest)(nil),       // 15: orchestrator.v1.DeleteRequest
-	(*DeleteResponse)(nil),      // 16: orchestrator.v1.DeleteResponse
-	(*CompactRequest)(nil),      // 17: orchestrator.v1.CompactRequest
-	(*CompactResponse)(nil),     // 18: orchestrator.v1.CompactResponse
-	(*Hello)(nil),               // 19: orchestrator.v1.Hello
-	(*AttemptKey)(nil),          // 20: orchestrator.v1.AttemptKey
+	(*ForgetAgentRequest)(nil),  // 6: orchestrator.v1.ForgetAgentRequest
+	(*ForgetAgentResponse)(nil), // 7: orchestrator.v1.ForgetAgentResponse
+	(*Token)(nil),               // 8: orchestrator.v1.Token
+	(*CreateTokenRequest)(nil),  // 9: orchestrator.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil), // 10: orchestrator.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),   // 11: orchestrator.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),  // 12: orchestrator.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),  // 13: orchestrator.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil), // 14: orchestrator.v1.RevokeTokenResponse
+	(*BackupRequest)(nil),       // 15: orchestrator.v1.BackupRequest
+	(*BackupResponse)(nil),      // 16: orchestrator.v1.BackupResponse
+	(*DeleteRequest)(nil),       // 17: orchestrator.v1.DeleteRequest
+	(*DeleteResponse)(nil),      // 18: orchestrator.v1.DeleteResponse
+	(*CompactRequest)(nil),      // 19: orchestrator.v1.CompactRequest
+	(*CompactResponse)(nil),     // 20: orchestrator.v1.CompactResponse
+	(*Hello)(nil),               // 21: orchestrator.v1.Hello
+	(*AttemptKey)(nil),          // 22: orchestrator.v1.AttemptKey
 }
 var file_orchestrator_v1_fleet_proto_depIdxs = []int32{
-	19, // 0: orchestrator.v1.Agent.hello:type_name -> orchestrator.v1.Hello
-	20, // 1: orchestrator.v1.Agent.running:type_name -> orchestrator.v1.AttemptKey
+	21, // 0: orchestrator.v1.Agent.hello:type_name -> orchestrator.v1.Hello
+	22, // 1: orchestrator.v1.Agent.running:type_name -> orchestrator.v1.AttemptKey
 	1,  // 2: orchestrator.v1.ListAgentsResponse.agents:type_name -> orchestrator.v1.Agent
 	0,  // 3: orchestrator.v1.Token.role:type_name -> orchestrator.v1.Role
 	0,  // 4: orchestrator.v1.CreateTokenRequest.role:type_name -> orchestrator.v1.Role
-	6,  // 5: orchestrator.v1.ListTokensResponse.tokens:type_name -> orchestrator.v1.Token
+	8,  // 5: orchestrator.v1.ListTokensResponse.tokens:type_name -> orchestrator.v1.Token
 	2,  // 6: orchestrator.v1.FleetService.ListAgents:input_type -> orchestrator.v1.ListAgentsRequest
 	4,  // 7: orchestrator.v1.FleetService.SetDrained:input_type -> orchestrator.v1.SetDrainedRequest
-	7,  // 8: orchestrator.v1.FleetService.CreateToken:input_type -> orchestrator.v1.CreateTokenRequest
-	9,  // 9: orchestrator.v1.FleetService.ListTokens:input_type -> orchestrator.v1.ListTokensRequest
-	11, // 10: orchestrator.v1.FleetService.RevokeToken:input_type -> orchestrator.v1.RevokeTokenRequest
-	13, // 11: orchestrator.v1.FleetService.Backup:input_type -> orchestrator.v1.BackupRequest
-	15, // 12: orchestrator.v1.FleetService.Delete:input_type -> orchestrator.v1.DeleteRequest
-	17, // 13: orchestrator.v1.FleetService.Compact:input_type -> orchestrator.v1.CompactRequest
-	3,  // 14: orchestrator.v1.FleetService.ListAgents:output_type -> orchestrator.v1.ListAgentsResponse
-	5,  // 15: orchestrator.v1.FleetService.SetDrained:output_type -> orchestrator.v1.SetDrainedResponse
-	8,  // 16: orchestrator.v1.FleetService.CreateToken:output_type -> orchestrator.v1.CreateTokenResponse
-	10, // 17: orchestrator.v1.FleetService.ListTokens:output_type -> orchestrator.v1.ListTokensResponse
-	12, // 18: orchestrator.v1.FleetService.RevokeToken:output_type -> orchestrator.v1.RevokeTokenResponse
-	14, // 19: orchestrator.v1.FleetService.Backup:output_type -> orchestrator.v1.BackupResponse
-	16, // 20: orchestrator.v1.FleetService.Delete:output_type -> orchestrator.v1.DeleteResponse
-	18, // 21: orchestrator.v1.FleetService.Compact:output_type -> orchestrator.v1.CompactResponse
-	14, // [14:22] is the sub-list for method output_type
-	6,  // [6:14] is the sub-list for method input_type
+	6,  // 8: orchestrator.v1.FleetService.ForgetAgent:input_type -> orchestrator.v1.ForgetAgentRequest
+	9,  // 9: orchestrator.v1.FleetService.CreateToken:input_type -> orchestrator.v1.CreateTokenRequest
+	11, // 10: orchestrator.v1.FleetService.ListTokens:input_type -> orchestrator.v1.ListTokensRequest
+	13, // 11: orchestrator.v1.FleetService.RevokeToken:input_type -> orchestrator.v1.RevokeTokenRequest
+	15, // 12: orchestrator.v1.FleetService.Backup:input_type -> orchestrator.v1.BackupRequest
+	17, // 13: orchestrator.v1.FleetService.Delete:input_type -> orchestrator.v1.DeleteRequest
+	19, // 14: orchestrator.v1.FleetService.Compact:input_type -> orchestrator.v1.CompactRequest
+	3,  // 15: orchestrator.v1.FleetService.ListAgents:output_type -> orchestrator.v1.ListAgentsResponse
+	5,  // 16: orchestrator.v1.FleetService.SetDrained:output_type -> orchestrator.v1.SetDrainedResponse
+	7,  // 17: orchestrator.v1.FleetService.ForgetAgent:output_type -> orchestrator.v1.ForgetAgentResponse
+	10, // 18: orchestrator.v1.FleetService.CreateToken:output_type -> orchestrator.v1.CreateTokenResponse
+	12, // 19: orchestrator.v1.FleetService.ListTokens:output_type -> orchestrator.v1.ListTokensResponse
+	14, // 20: orchestrator.v1.FleetService.RevokeToken:output_type -> orchestrator.v1.RevokeTokenResponse
+	16, // 21: orchestrator.v1.FleetService.Backup:output_type -> orchestrator.v1.BackupResponse
+	18, // 22: orchestrator.v1.FleetService.Delete:output_type -> orchestrator.v1.DeleteResponse
+	20, // 23: orchestrator.v1.FleetService.Compact:output_type -> orchestrator.v1.CompactResponse
+	15, // [15:24] is the sub-list for method output_type
+	6,  // [6:15] is the sub-list for method input_type
 	6,  // [6:6] is the sub-list for extension type_name
 	6,  // [6:6] is the sub-list for extension extendee
 	0,  // [0:6] is the sub-list for field type_name
@@ -1127,7 +1226,7 @@ func file_orchestrator_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_orchestrator_v1_fleet_proto_rawDesc), len(file_orchestrator_v1_fleet_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	FleetService_ListAgents_FullMethodName  = "/orchestrator.v1.FleetService/ListAgents"
 	FleetService_SetDrained_FullMethodName  = "/orchestrator.v1.FleetService/SetDrained"
+	FleetService_ForgetAgent_FullMethodName = "/orchestrator.v1.FleetService/ForgetAgent"
 	FleetService_CreateToken_FullMethodName = "/orchestrator.v1.FleetService/CreateToken"
 	FleetService_ListTokens_FullMethodName  = "/orchestrator.v1.FleetService/ListTokens"
 	FleetService_RevokeToken_FullMethodName = "/orchestrator.v1.FleetService/RevokeToken"
@@ -38,6 +39,8 @@ type FleetServiceClient interface {
 	ListAgents(ctx context.Context, in *ListAgentsRequest, opts ...grpc.CallOption) (*ListAgentsResponse, error)
 	// SetDrained keeps new blocks from an agent, or restores it to service.
 	SetDrained(ctx context.Context, in *SetDrainedRequest, opts ...grpc.CallOption) (*SetDrainedResponse, error)
+	// ForgetAgent removes the disconnected agents of a name from the list. One that connects again is listed again.
+	ForgetAgent(ctx context.Context, in *ForgetAgentRequest, opts ...grpc.CallOption) (*ForgetAgentResponse, error)
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
 	// RevokeToken also ends the calls that are open with it.
@@ -72,6 +75,16 @@ func (c *fleetServiceClient) SetDrained(ctx context.Context, in *SetDrainedReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetDrainedResponse)
 	err := c.cc.Invoke(ctx, FleetService_SetDrained_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) ForgetAgent(ctx context.Context, in *ForgetAgentRequest, opts ...grpc.CallOption) (*ForgetAgentResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForgetAgentResponse)
+	err := c.cc.Invoke(ctx, FleetService_ForgetAgent_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -156,6 +169,8 @@ type FleetServiceServer interface {
 	ListAgents(context.Context, *ListAgentsRequest) (*ListAgentsResponse, error)
 	// SetDrained keeps new blocks from an agent, or restores it to service.
 	SetDrained(context.Context, *SetDrainedRequest) (*SetDrainedResponse, error)
+	// ForgetAgent removes the disconnected agents of a name from the list. One that connects again is listed again.
+	ForgetAgent(context.Context, *ForgetAgentRequest) (*ForgetAgentResponse, error)
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
 	// RevokeToken also ends the calls that are open with it.
@@ -181,6 +196,9 @@ func (UnimplementedFleetServiceServer) ListAgents(context.Context, *ListAgentsRe
 }
 func (UnimplementedFleetServiceServer) SetDrained(context.Context, *SetDrainedRequest) (*SetDrainedResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetDrained not implemented")
+}
+func (UnimplementedFleetServiceServer) ForgetAgent(context.Context, *ForgetAgentRequest) (*ForgetAgentResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForgetAgent not implemented")
 }
 func (UnimplementedFleetServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
@@ -253,6 +271,24 @@ func _FleetService_SetDrained_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(FleetServiceServer).SetDrained(ctx, req.(*SetDrainedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_ForgetAgent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetAgentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).ForgetAgent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_ForgetAgent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).ForgetAgent(ctx, req.(*ForgetAgentRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -372,6 +408,10 @@ var FleetService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SetDrained",
 			Handler:    _FleetService_SetDrained_Handler,
+		},
+		{
+			MethodName: "ForgetAgent",
+			Handler:    _FleetService_ForgetAgent_Handler,
 		},
 		{
 			MethodName: "CreateToken",

@@ -1825,8 +1825,10 @@ type Row struct {
 	Error string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
 	Cause Cause  `protobuf:"varint,9,opt,name=cause,proto3,enum=orchestrator.v1.Cause" json:"cause,omitempty"`
 	// The send, from the start of the phase.
-	StartUs   int64 `protobuf:"varint,10,opt,name=start_us,json=startUs,proto3" json:"start_us,omitempty"`
-	ConnectUs int64 `protobuf:"varint,11,opt,name=connect_us,json=connectUs,proto3" json:"connect_us,omitempty"`
+	StartUs int64 `protobuf:"varint,10,opt,name=start_us,json=startUs,proto3" json:"start_us,omitempty"`
+	// The same moment by the agent's wall clock. Zero in the rows of earlier releases.
+	SentUnixUs int64 `protobuf:"varint,190,opt,name=sent_unix_us,json=sentUnixUs,proto3" json:"sent_unix_us,omitempty"`
+	ConnectUs  int64 `protobuf:"varint,11,opt,name=connect_us,json=connectUs,proto3" json:"connect_us,omitempty"`
 	// How long after its scheduled arrival the request was sent. Latencies include it.
 	LatenessUs *int64 `protobuf:"varint,12,opt,name=lateness_us,json=latenessUs,proto3,oneof" json:"lateness_us,omitempty"`
 	// The lateness is a wait for the lane's in-flight cap.
@@ -2001,6 +2003,13 @@ func (x *Row) GetCause() Cause {
 func (x *Row) GetStartUs() int64 {
 	if x != nil {
 		return x.StartUs
+	}
+	return 0
+}
+
+func (x *Row) GetSentUnixUs() int64 {
+	if x != nil {
+		return x.SentUnixUs
 	}
 	return 0
 }
@@ -3047,7 +3056,7 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\vOutputToken\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\x06R\x04text\x12\"\n" +
 	"\falternatives\x18\x02 \x03(\x06R\falternatives\x12$\n" +
-	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xb5\x15\n" +
+	"\rprobabilities\x18\x03 \x03(\x02R\rprobabilities\"\xd8\x15\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\tR\x04lane\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x17\n" +
@@ -3059,7 +3068,9 @@ const file_orchestrator_v1_record_proto_rawDesc = "" +
 	"\x05error\x18\b \x01(\tR\x05error\x12,\n" +
 	"\x05cause\x18\t \x01(\x0e2\x16.orchestrator.v1.CauseR\x05cause\x12\x19\n" +
 	"\bstart_us\x18\n" +
-	" \x01(\x03R\astartUs\x12\x1d\n" +
+	" \x01(\x03R\astartUs\x12!\n" +
+	"\fsent_unix_us\x18\xbe\x01 \x01(\x03R\n" +
+	"sentUnixUs\x12\x1d\n" +
 	"\n" +
 	"connect_us\x18\v \x01(\x03R\tconnectUs\x12$\n" +
 	"\vlateness_us\x18\f \x01(\x03H\x00R\n" +

@@ -194,7 +194,9 @@ type Plan struct {
 	// Replace the candidates with a copy of the baseline.
 	Aa bool `protobuf:"varint,5,opt,name=aa,proto3" json:"aa,omitempty"`
 	// Unset runs the plan as it is written.
-	Selection     *Selection `protobuf:"bytes,60,opt,name=selection,proto3" json:"selection,omitempty"`
+	Selection *Selection `protobuf:"bytes,60,opt,name=selection,proto3" json:"selection,omitempty"`
+	// Set where a plan is shown: the names of the credentials that ${secret:NAME} has replaced in it.
+	Masked        []string `protobuf:"bytes,160,rep,name=masked,proto3" json:"masked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +269,13 @@ func (x *Plan) GetAa() bool {
 func (x *Plan) GetSelection() *Selection {
 	if x != nil {
 		return x.Selection
+	}
+	return nil
+}
+
+func (x *Plan) GetMasked() []string {
+	if x != nil {
+		return x.Masked
 	}
 	return nil
 }
@@ -2701,14 +2710,15 @@ var File_orchestrator_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_orchestrator_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x1eorchestrator/v1/schedule.proto\x12\x0forchestrator.v1\x1a\x1eorchestrator/v1/frontier.proto\"\x98\x02\n" +
+	"\x1eorchestrator/v1/schedule.proto\x12\x0forchestrator.v1\x1a\x1eorchestrator/v1/frontier.proto\"\xb1\x02\n" +
 	"\x04Plan\x12\x1b\n" +
 	"\tfile_name\x18\x01 \x01(\tR\bfileName\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\fR\x04text\x120\n" +
 	"\x03set\x18\x03 \x03(\v2\x1e.orchestrator.v1.Plan.SetEntryR\x03set\x12+\n" +
 	"\x05files\x18\x04 \x03(\v2\x15.orchestrator.v1.FileR\x05files\x12\x0e\n" +
 	"\x02aa\x18\x05 \x01(\bR\x02aa\x128\n" +
-	"\tselection\x18< \x01(\v2\x1a.orchestrator.v1.SelectionR\tselection\x1a6\n" +
+	"\tselection\x18< \x01(\v2\x1a.orchestrator.v1.SelectionR\tselection\x12\x17\n" +
+	"\x06masked\x18\xa0\x01 \x03(\tR\x06masked\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x03\n" +

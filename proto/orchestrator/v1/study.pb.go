@@ -278,7 +278,11 @@ type Study struct {
 	// In the order in which they were chosen. Left out of a list.
 	Steps []*StudyStep `protobuf:"bytes,14,rep,name=steps,proto3" json:"steps,omitempty"`
 	// Gives the exit code, once it has finished.
-	Verdict       string `protobuf:"bytes,15,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Verdict string `protobuf:"bytes,15,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	// The three below are as in Experiment. Its steps have its priority.
+	RerunOf       string `protobuf:"bytes,160,opt,name=rerun_of,json=rerunOf,proto3" json:"rerun_of,omitempty"`
+	Priority      string `protobuf:"bytes,161,opt,name=priority,proto3" json:"priority,omitempty"`
+	PlainState    string `protobuf:"bytes,162,opt,name=plain_state,json=plainState,proto3" json:"plain_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -414,6 +418,27 @@ func (x *Study) GetSteps() []*StudyStep {
 func (x *Study) GetVerdict() string {
 	if x != nil {
 		return x.Verdict
+	}
+	return ""
+}
+
+func (x *Study) GetRerunOf() string {
+	if x != nil {
+		return x.RerunOf
+	}
+	return ""
+}
+
+func (x *Study) GetPriority() string {
+	if x != nil {
+		return x.Priority
+	}
+	return ""
+}
+
+func (x *Study) GetPlainState() string {
+	if x != nil {
+		return x.PlainState
 	}
 	return ""
 }
@@ -585,7 +610,10 @@ type SubmitStudyRequest struct {
 	// Submits with equal keys make one study.
 	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The plan's folder. It makes the study local, and is accepted only over the local socket.
-	LocalDir      string `protobuf:"bytes,3,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
+	LocalDir string `protobuf:"bytes,3,opt,name=local_dir,json=localDir,proto3" json:"local_dir,omitempty"`
+	// The two below are as in Study.
+	RerunOf       string `protobuf:"bytes,160,opt,name=rerun_of,json=rerunOf,proto3" json:"rerun_of,omitempty"`
+	Priority      string `protobuf:"bytes,161,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -637,6 +665,20 @@ func (x *SubmitStudyRequest) GetIdempotencyKey() string {
 func (x *SubmitStudyRequest) GetLocalDir() string {
 	if x != nil {
 		return x.LocalDir
+	}
+	return ""
+}
+
+func (x *SubmitStudyRequest) GetRerunOf() string {
+	if x != nil {
+		return x.RerunOf
+	}
+	return ""
+}
+
+func (x *SubmitStudyRequest) GetPriority() string {
+	if x != nil {
+		return x.Priority
 	}
 	return ""
 }
@@ -1031,8 +1073,10 @@ func (x *ListStudiesResponse) GetStudy() *Study {
 }
 
 type GetStudyRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// As in ExportRequest.
+	ToRun         bool `protobuf:"varint,160,opt,name=to_run,json=toRun,proto3" json:"to_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1072,6 +1116,13 @@ func (x *GetStudyRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *GetStudyRequest) GetToRun() bool {
+	if x != nil {
+		return x.ToRun
+	}
+	return false
 }
 
 type GetStudyResponse struct {
@@ -1334,7 +1385,7 @@ const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\bRevision\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\asubject\x18\x03 \x01(\tR\asubject\"\xf1\x03\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\"\xcc\x04\n" +
 	"\x05Study\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1351,7 +1402,11 @@ const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\x11expected_launches\x18\f \x01(\rR\x10expectedLaunches\x12 \n" +
 	"\tgpu_model\x18\r \x01(\tH\x00R\bgpuModel\x88\x01\x01\x120\n" +
 	"\x05steps\x18\x0e \x03(\v2\x1a.orchestrator.v1.StudyStepR\x05steps\x12\x18\n" +
-	"\averdict\x18\x0f \x01(\tR\averdictB\f\n" +
+	"\averdict\x18\x0f \x01(\tR\averdict\x12\x1a\n" +
+	"\brerun_of\x18\xa0\x01 \x01(\tR\arerunOf\x12\x1b\n" +
+	"\bpriority\x18\xa1\x01 \x01(\tR\bpriority\x12 \n" +
+	"\vplain_state\x18\xa2\x01 \x01(\tR\n" +
+	"plainStateB\f\n" +
 	"\n" +
 	"_gpu_model\"\xab\x01\n" +
 	"\tStudyStep\x12\x18\n" +
@@ -1367,11 +1422,13 @@ const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\blaunches\x18\x02 \x01(\rR\blaunches\x12-\n" +
 	"\x05steps\x18\x03 \x03(\v2\x17.orchestrator.v1.StatusR\x05steps\x12\x18\n" +
 	"\awaiting\x18\x04 \x03(\tR\awaiting\x12\x1a\n" +
-	"\bstranded\x18\x05 \x01(\bR\bstranded\"\x8a\x01\n" +
+	"\bstranded\x18\x05 \x01(\bR\bstranded\"\xc3\x01\n" +
 	"\x12SubmitStudyRequest\x12.\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1a.orchestrator.v1.StudySpecR\x04spec\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x1b\n" +
-	"\tlocal_dir\x18\x03 \x01(\tR\blocalDir\"C\n" +
+	"\tlocal_dir\x18\x03 \x01(\tR\blocalDir\x12\x1a\n" +
+	"\brerun_of\x18\xa0\x01 \x01(\tR\arerunOf\x12\x1b\n" +
+	"\bpriority\x18\xa1\x01 \x01(\tR\bpriority\"C\n" +
 	"\x13SubmitStudyResponse\x12,\n" +
 	"\x05study\x18\x01 \x01(\v2\x16.orchestrator.v1.StudyR\x05study\"$\n" +
 	"\x12CancelStudyRequest\x12\x0e\n" +
@@ -1388,9 +1445,10 @@ const file_orchestrator_v1_study_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x14\n" +
 	"\x12ListStudiesRequest\"C\n" +
 	"\x13ListStudiesResponse\x12,\n" +
-	"\x05study\x18\x01 \x01(\v2\x16.orchestrator.v1.StudyR\x05study\"!\n" +
+	"\x05study\x18\x01 \x01(\v2\x16.orchestrator.v1.StudyR\x05study\"9\n" +
 	"\x0fGetStudyRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"x\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06to_run\x18\xa0\x01 \x01(\bR\x05toRun\"x\n" +
 	"\x10GetStudyResponse\x124\n" +
 	"\x06status\x18\x01 \x01(\v2\x1c.orchestrator.v1.StudyStatusR\x06status\x12.\n" +
 	"\x04spec\x18\x02 \x01(\v2\x1a.orchestrator.v1.StudySpecR\x04spec\"9\n" +

@@ -92,7 +92,7 @@ func (d *Display) show(s *pb.Status) {
 		d.draw(slices.Concat([]string{listing.StatusLine(s)}, s.Waiting, running))
 		return
 	}
-	d.sayOnce("experiment", fmt.Sprint(s.Experiment.State, s.BlocksComplete), listing.StatusLine(s))
+	d.sayOnce("experiment", fmt.Sprint(s.Experiment.PlainState, s.BlocksComplete), listing.StatusLine(s))
 	// A local agent takes a moment to connect, which is no news.
 	if len(s.Waiting) > 0 && (!s.Experiment.Local || len(s.Attempts) > 0) {
 		d.sayOnce("waiting", fmt.Sprint(s.Waiting), strings.Join(s.Waiting, "; "))

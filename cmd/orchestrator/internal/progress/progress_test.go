@@ -13,7 +13,7 @@ import (
 
 func status(state pb.AttemptState, rows uint32) *pb.Status {
 	return &pb.Status{
-		Experiment: &pb.Experiment{Id: "ab", Name: "x\x1b", State: experiment.Running},
+		Experiment: &pb.Experiment{Id: "ab", Name: "x\x1b", PlainState: experiment.PlainRunning},
 		MaxBlocks:  2,
 		Attempts: []*pb.Attempt{{
 			Key:       &pb.AttemptKey{Block: 1, Attempt: 1},

@@ -1,0 +1,80 @@
+package plans
+
+import (
+	"errors"
+	"maps"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/orchestrator/orchestrator/plans/internal/decoder"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+)
+
+// Changes is how a rerun differs from the run that it repeats.
+type Changes struct {
+	// Set goes over the earlier values of --set.
+	Set  map[string]string
+	Seed *uint64
+}
+
+// Again returns a plan that repeats a stored one, which ran with the given seed. A study's step then stands alone.
+func Again(stored *pb.Plan, seed uint64, changes Changes) (*pb.Plan, error) {
+	if of := stored.GetSelection().GetProfile().GetOf(); of != "" {
+		return nil, errors.New("it is a profile; to take another, run explain --profile on " + of)
+	}
+	plan := proto.CloneOf(stored)
+	plan.Masked = nil
+	plan.Set = map[string]string{}
+	maps.Copy(plan.Set, stored.Set)
+	maps.Copy(plan.Set, changes.Set)
+	if plan.Selection != nil {
+		plan.Selection.Study = ""
+	}
+	if changes.Seed != nil {
+		seed = *changes.Seed
+		if plan.Selection != nil {
+			plan.Selection.Seed = nil
+		}
+	}
+	withSeed := func(_ *decoder.Decoder, root *decoder.Node) *decoder.Node {
+		// A seed of the plan's own may be a variable, which --set can change.
+		if root.Get("seed") != nil && changes.Seed == nil {
+			return root
+		}
+		return root.With("seed", root.ScalarHere(strconv.FormatUint(seed, 10)))
+	}
+	plan.Text = decoder.Edit(plan.Text, withSeed, func(comment string) string { return comment })
+	return plan, nil
+}
+
+// Reload is Load for a stored plan with new values. The files that came with it stay as they were, and only the others
+// are looked for in dir.
+func Reload(plan *pb.Plan, dir string, options Options) (*pb.Schedule, error) {
+	l := newLoader(plan, storedFirst{stored: plan.Files, others: folder(dir)}, options)
+	schedule, err := l.load(l.expandPlan)
+	plan.Files = schedule.GetFiles()
+	return schedule, err
+}
+
+// storedFirst finds files among those that came with a plan, and then on this machine.
+type storedFirst struct {
+	stored manifest
+	others folder
+}
+
+func (f storedFirst) has(source string) bool { return f.stored.has(source) || f.others.has(source) }
+
+func (f storedFirst) glob(pattern string) []string {
+	if sources := f.stored.glob(pattern); len(sources) > 0 {
+		return sources
+	}
+	return f.others.glob(pattern)
+}
+
+func (f storedFirst) describe(source string) (*pb.File, error) {
+	if f.stored.has(source) {
+		return f.stored.describe(source)
+	}
+	return f.others.describe(source)
+}
