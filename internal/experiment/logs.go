@@ -1,12 +1,39 @@
 package experiment
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// Of a longer log, the start and the end are kept. The end is sent only when its process has exited.
+const (
+	LogStartBytes = 8 << 20
+	LogEndBytes   = 256 << 10
+)
+
+// LogGap is the line that stands in a log for the bytes that were dropped. It is part of the log, so that a download
+// and a bundle have it too.
+func LogGap(dropped int) []byte {
+	return fmt.Appendf(nil, "\n[%d bytes left out: a log keeps its first %d MiB and its last %d KiB]\n",
+		dropped, LogStartBytes>>20, LogEndBytes>>10)
+}
+
+var logGap = regexp.MustCompile(`\n\[(\d{1,18}) bytes left out: a log keeps `)
+
+// DroppedFromLog reads LogGap from the part of a log that follows LogStartBytes. It is zero if there is none.
+func DroppedFromLog(rest []byte) (bytes int64) {
+	if gap := logGap.FindSubmatch(rest); gap != nil {
+		// Eighteen digits fit.
+		bytes, _ = strconv.ParseInt(string(gap[1]), 10, 64)
+	}
+	return bytes
+}
 
 // LogOwners lists all that may have logs in an attempt: its builds, and then its launches.
 func LogOwners(schedule *pb.Schedule, attempt *pb.Attempt) []*pb.Incarnation {

@@ -1,19 +1,18 @@
 package deploy
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/system/process"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// Of a longer log, the start and the end are kept.
 const (
-	logStartBytes = 8 << 20
-	logEndBytes   = 256 << 10
+	logStartBytes = experiment.LogStartBytes
+	logEndBytes   = experiment.LogEndBytes
 	openingBytes  = 1 << 20
 )
 
@@ -95,8 +94,7 @@ func (l *Log) Close() {
 	l.maskAndSend(len(l.undecided))
 	end := l.end.Bytes()
 	if skipped := l.overflow - len(end); skipped > 0 {
-		l.send(fmt.Appendf(nil, "\n[%d bytes left out: a log keeps its first %d MiB and its last %d KiB]\n",
-			skipped, logStartBytes>>20, logEndBytes>>10))
+		l.send(experiment.LogGap(skipped))
 	}
 	l.send(end)
 }
