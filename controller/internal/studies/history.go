@@ -29,7 +29,11 @@ func (s *Service) History(query *pb.HistoryRequest) (*document.Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	tested, err := s.testedChanges(query.Name)
+	all, err := s.List()
+	if err != nil {
+		return nil, err
+	}
+	tested, err := s.testedChanges(all, query.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +42,40 @@ func (s *Service) History(query *pb.HistoryRequest) (*document.Study, error) {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	return d, nil
+}
+
+// Histories returns the history of each name with no filter and only its newest point, in one pass over the store.
+func (s *Service) Histories(names []string) (map[string]*document.Study, error) {
+	entries := map[string][]history.Entry{}
+	for _, name := range names {
+		entries[name] = nil
+	}
+	if err := s.store.View(func(tx *store.Tx) error {
+		for e := range tx.Listed() {
+			if newer, wanted := entries[e.Name]; wanted && e.Study == "" {
+				entries[e.Name] = append(newer, history.Entry{Experiment: e, Summary: tx.Summary(e.Id)})
+			}
+		}
+		return tx.MayHaveLost("", true)
+	}); err != nil {
+		return nil, err
+	}
+	all, err := s.List()
+	if err != nil {
+		return nil, err
+	}
+	histories := map[string]*document.Study{}
+	for name, own := range entries {
+		tested, err := s.testedChanges(all, name)
+		if err != nil {
+			return nil, err
+		}
+		slices.Reverse(own)
+		if histories[name], err = history.Of(&pb.HistoryRequest{Name: name, Points: 1}, own, tested); err != nil {
+			return nil, err
+		}
+	}
+	return histories, nil
 }
 
 // entries returns the experiments that a query asks for, oldest first.
@@ -72,11 +110,7 @@ func (s *Service) entries(query *pb.HistoryRequest) (entries []history.Entry, er
 }
 
 // testedChanges returns what the finished confirmations of a name have found, oldest first.
-func (s *Service) testedChanges(name string) (tested []document.Change, err error) {
-	all, err := s.List()
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) testedChanges(all []*pb.Study, name string) (tested []document.Change, err error) {
 	for _, found := range slices.Backward(all) {
 		if found.Kind != history.Kind || found.Name != name || found.State != experiment.Finished {
 			continue
