@@ -1,13 +1,17 @@
 package controller_test
 
 import (
+	"crypto/rand"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/system/version"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -53,7 +57,7 @@ func TestEveryPageNeedsAViewerAndChangesNothing(t *testing.T) {
 		"/studies":                     "no study yet",
 		"/agents?state=idle":           "1–1 of 1",
 		"/history":                     "nightly",
-		"/history/of?name=nightly":     "Latest points",
+		"/history/of?name=nightly":     "Latest runs",
 		"/history/report?name=nightly": "nightly",
 		own:                            "Block 1",
 		own + "/report":                "nightly",
@@ -120,4 +124,71 @@ func TestARunningExperimentHasOnePage(t *testing.T) {
 	})
 	Must(t, err)
 	Says(t, s.page(own).body, "Log of "+first, "&lt;crash&gt;")
+}
+
+func TestEachBlockHasItsOwnBuildLog(t *testing.T) {
+	s := serve(t)
+	built := strings.Replace(plan, "{command: x}", "{command: x, build: make}", 1) + "blocks: 2"
+	e, err := s.Submit(t.Context(), &pb.SubmitRequest{Plan: &pb.Plan{Text: []byte(built)}}, "")
+	Must(t, err)
+	building := func(output string) *pb.Record {
+		log := &pb.Record_Log{Log: &pb.Log{Data: []byte(output)}}
+		return &pb.Record{Sequence: 1, Incarnation: "build-b", Body: log}
+	}
+	first, second := s.assigned(), s.assigned()
+	_, err = first.deliver(first.Key, []*pb.Record{building("still compiling")})
+	Must(t, err)
+	_, err = second.deliver(second.Key, []*pb.Record{
+		building("nvcc: fatal"),
+		{Sequence: 2, Incarnation: "build-b", Body: &pb.Record_Failure{Failure: &pb.Failure{Message: "exit 2"}}},
+		endRecord(3, experiment.AttemptFailed),
+	})
+	Must(t, err)
+
+	own := "/experiments/" + e.Id
+	page := s.page(own).body
+	Says(t, page, "nvcc: fatal", "the build of b, in block 2")
+	for what, link := range map[string]string{
+		"the chip":     `href="([^"]*)"\s+data-word="failed"`,
+		"the download": `href="([^"]*)">Download,`,
+		"scrolling":    `data-page="([^"]*)"`,
+	} {
+		opened := s.page(regexp.MustCompile(link).FindStringSubmatch(page)[1]).body
+		Equal(t, what+" opens the log that failed", strings.Contains(opened, "nvcc: fatal"), true)
+	}
+	Equal(t, "the other block's", s.page(own+"/files/logs/1-1/build-b").body, "still compiling")
+	Equal(t, "with no block", s.page(own+"/files/logs/1/build-b").body, "nvcc: fatal")
+}
+
+func TestTheOverviewLeadsWithWhatIsCurrent(t *testing.T) {
+	s := serve(t)
+	endsLast := s.submit("blocks: 1")
+	endsFirst := s.submit("blocks: 1")
+	for _, id := range []string{endsFirst, endsLast} {
+		_, err := s.Experiments.Cancel(t.Context(), &pb.CancelRequest{Id: id})
+		Must(t, err)
+	}
+	s.leave(8)
+	s.submit("blocks: 1")
+	busy := s.assigned()
+
+	page := s.page("/").body
+	AtMost(t, "the place of the one that ended last", strings.Index(page, endsLast), strings.Index(page, endsFirst))
+	open, folded, _ := strings.Cut(page, `<details id="gone"`)
+	Says(t, open, busy.key)
+	Says(t, folded, "8 disconnected")
+	Omits(t, folded, busy.key)
+}
+
+// leave has some agents connect and go away.
+func (s *served) leave(count int) {
+	for range count {
+		a := s.connect(rand.Text(), version.Protocol)
+		_, err := a.stream.Recv()
+		Must(s, err)
+		Must(s, a.stream.CloseSend())
+	}
+	Await(s, "the agents are gone", func() bool {
+		return strings.Contains(s.page("/").body, fmt.Sprintf("<b>%d</b> disconnected", count))
+	})
 }

@@ -104,7 +104,7 @@ func TestListsInABrowser(t *testing.T) {
 	b.follow("#filters button")
 	Says(t, b.text("#list"), "1–1 of 1", "finished")
 	b.open("/experiments?submitter=ci&verdict=pass")
-	Says(t, b.text("#list"), "Nothing meets these filters")
+	Says(t, b.text("#list"), "Nothing matches these filters")
 	b.open("/")
 	Says(t, b.text("#queue"), "All 63", "no agent matches the placement (rack=none)")
 }
@@ -201,6 +201,8 @@ arms: [{name: slow, url: %s}, {name: fast, url: %s}]
 	b.ok("agents", "drain", "gpu-node-18")
 	b.awaitText("iframe", "confirmed: fast is")
 	b.look("study")
+	b.awaitText(".title", "winner found fast (-")
+	Says(t, b.text("#steps a"), "confirm")
 	b.follow("#steps a")
 	Says(t, b.text(".job"), "A step of study")
 
@@ -225,6 +227,7 @@ lanes: [%s]`, sim, tiny))
 	b.follow("#fleet [data-word=drained]")
 	Omits(t, b.text("tbody"), "gpu-node-17")
 	b.open("/")
+	Says(t, b.text("#latest"), "winner found fast (-")
 	b.look("overview")
 }
 
@@ -250,9 +253,11 @@ lanes: [{name: l, %s, requests: 4, warmup: 0, expect: right, primary_metric: pas
 	b.awaitText("iframe", "suspect, not confirmed: pass_rate -100.0%")
 	b.holds("$('iframe').contentDocument.querySelector('svg').clientWidth > 300")
 	b.awaitText("#changes", "night=6")
-	Says(t, b.text("#changes"), "pass_rate looked worse in l", "suspect")
+	Says(t, b.text("#changes"), "pass_rate looked worse in lane l", "suspect")
 	b.look("history")
 	b.do("type", "[name=lane]", "chat")
 	b.follow("#filters button")
 	Says(t, b.text("[role=alert]"), `has a lane "chat"`)
+	b.open("/history")
+	Says(t, b.text("tbody .badge[data-word=inconclusive]"), "suspect")
 }

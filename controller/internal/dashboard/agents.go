@@ -17,13 +17,15 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// agentStates holds the words of listing.AgentState, from the one that most needs attention.
-var agentStates = []string{"out of service", "disconnected", "draining", "drained", "busy", "idle"}
+// agentStates holds the words of listing.AgentState, in the order in which agents are listed.
+var agentStates = []string{"busy", "draining", "out of service", "idle", "drained", disconnected}
+
+const disconnected = "disconnected"
 
 // overdue is three of the longest intervals between heartbeats.
 const overdue = 15 * time.Second
 
-func byNeedOfAttention(a, b *pb.Agent) int {
+func busyFirst(a, b *pb.Agent) int {
 	rank := func(agent *pb.Agent) int { return slices.Index(agentStates, listing.AgentState(agent)) }
 	return cmp.Compare(rank(a), rank(b))
 }
@@ -43,6 +45,9 @@ func countAgents(agents []*pb.Agent) fleetCounts {
 	}
 	return counts
 }
+
+// Disconnected counts the agents that are gone.
+func (c fleetCounts) Disconnected() int { return c.ByState[disconnected] }
 
 // States lists all that an agent can be in.
 func (fleetCounts) States() []string { return agentStates }
@@ -65,6 +70,7 @@ func (d dashboard) agentList(r *http.Request) (v view, err error) {
 	matching := slices.DeleteFunc(agents, func(a *pb.Agent) bool {
 		return state != "" && state != listing.AgentState(a) || !mentions(a.Hello, search)
 	})
+	slices.SortStableFunc(matching, busyFirst)
 	list.Page = pageOf(matching, listPageSize, list.Query, "page")
 	list.Query.Del("page")
 	list.Rows, err = d.agentRows(list.Page.Items)

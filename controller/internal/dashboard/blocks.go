@@ -24,6 +24,8 @@ type block struct {
 type launch struct {
 	attempt *pb.Attempt
 	Name    string
+	// Meaning is set among a block's launches.
+	Meaning string
 	// Size is that of its log.
 	Size int64
 	// reached is set if its block has come as far.
@@ -59,10 +61,13 @@ func (b block) GangSize() string {
 
 // launchesOf leaves out a build that the agent had in its cache.
 func (d dashboard) launchesOf(schedule *pb.Schedule, attempt *pb.Attempt) (all []launch) {
-	names := ownerNames(schedule, attempt)
-	current := slices.Index(names, attempt.Progress.GetIncarnation())
-	for i, name := range names {
-		l := launch{attempt: attempt, Name: name, reached: i <= current && !experiment.IsBuild(name)}
+	current := slices.Index(ownerNames(schedule, attempt), attempt.Progress.GetIncarnation())
+	for i, owner := range experiment.LogOwners(schedule, attempt) {
+		name := owner.Name
+		l := launch{
+			attempt: attempt, Name: name, Meaning: meaningOf(schedule, owner),
+			reached: i <= current && !experiment.IsBuild(name),
+		}
 		for _, onNode := range experiment.NodeLogs(attempt, name) {
 			if !l.HasBegun() {
 				l.Size = d.logSize(attempt.Key, onNode)
@@ -76,7 +81,27 @@ func (d dashboard) launchesOf(schedule *pb.Schedule, attempt *pb.Attempt) (all [
 }
 
 // Key names it within its experiment, as its addresses do.
-func (l launch) Key() string { return fmt.Sprintf("%d/%s", l.attempt.Key.Attempt, l.Name) }
+func (l launch) Key() string { return attemptName(l.attempt.Key) + "/" + l.Name }
+
+func attemptName(key *pb.AttemptKey) string { return fmt.Sprintf("%d-%d", key.Block, key.Attempt) }
+
+// meaning spells out a name such as 2-b.
+func (l launch) meaning(schedule *pb.Schedule) string {
+	owners := experiment.LogOwners(schedule, l.attempt)
+	at := slices.IndexFunc(owners, func(owner *pb.Incarnation) bool { return owner.Name == l.Name })
+	return meaningOf(schedule, owners[at])
+}
+
+func meaningOf(schedule *pb.Schedule, owner *pb.Incarnation) string {
+	arm := schedule.Arms[owner.Arm].Name
+	switch {
+	case experiment.IsBuild(owner.Name):
+		return "the build of " + arm
+	case experiment.IsDiscarded(owner.Name):
+		return "an unmeasured launch of " + arm
+	}
+	return "a launch of " + arm
+}
 
 // State is failed, running, or empty.
 func (l launch) State() string {
@@ -97,5 +122,5 @@ func (l launch) Failure() string {
 	if l.State() != "failed" {
 		return ""
 	}
-	return cmp.Or(l.attempt.Failure, "its arm left the experiment")
+	return cmp.Or(l.attempt.Failure, "This arm failed and was dropped. The experiment goes on with the other arms.")
 }

@@ -11,6 +11,7 @@ import (
 	"embed"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/api"
@@ -20,11 +21,15 @@ import (
 //go:embed templates static
 var files embed.FS
 
-type dashboard struct{ api.Parts }
+type dashboard struct {
+	api.Parts
+	// answers holds what answerOf has read.
+	answers *sync.Map
+}
 
 // New returns the pages. Only the sign-in page and its style need no token.
 func New(parts api.Parts) http.Handler {
-	d := dashboard{parts}
+	d := dashboard{Parts: parts, answers: &sync.Map{}}
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /{$}", page(d.overview))
 	guarded.Handle("GET /experiments", page(d.experimentList))

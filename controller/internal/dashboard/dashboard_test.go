@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/study"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -105,6 +107,77 @@ func TestALongLogIsShownFromItsEnd(t *testing.T) {
 	Must(t, os.WriteFile(path, []byte(strings.Repeat("x\n", 5000)), 0o600))
 	Must(t, log.read(path))
 	Equal(t, "of many short lines", fmt.Sprint(len(log.Lines), log.Lines[0].Offset, log.Cut), "1000 8000 true")
+}
+
+func TestALogSaysWhatItLacks(t *testing.T) {
+	start := strings.Repeat("x\n", experiment.LogStartBytes/2)
+	const running, complete = experiment.AttemptRunning, experiment.AttemptComplete
+	gap := string(experiment.LogGap(3 << 20))
+	for name, c := range map[string]struct {
+		content string
+		state   pb.AttemptState
+		want    string
+	}{
+		"short, with a gap of the server's own": {"a" + gap, running, ""},
+		"long and whole":                        {start + "end\n", complete, ""},
+		"long and running":                      {start, running, "This log has reached the limit of 8.0 MiB"},
+		"long and lost":                         {start, experiment.AttemptLost, "This log has reached the limit"},
+		"trimmed":                               {start + gap + "end\n", complete, "3.0 MiB was dropped"},
+	} {
+		path := filepath.Join(t.TempDir(), "log")
+		Must(t, os.WriteFile(path, []byte(c.content), 0o600))
+		log := shownLog{launch: launch{attempt: &pb.Attempt{State: c.state}}}
+		Must(t, log.read(path))
+		Says(t, log.Loss(), c.want)
+		Equal(t, name+": nothing is missing", log.Loss() == "", c.want == "")
+	}
+}
+
+func TestTheNameFilter(t *testing.T) {
+	all := []*pb.Experiment{
+		{Id: "a1b2c3d4e5f6", Name: "nightly"}, {Id: "0123456789ab", Name: "Nightly-fp8"}, {Id: "s77777777777", Name: "t"},
+	}
+	step := &pb.Experiment{Id: "feedfeedfeed", Name: "nightly", Study: all[2].Id}
+	known := jobs{all: all, experiments: []*pb.Experiment{all[0], all[1], step}}
+	known.studies = map[string]*pb.Study{step.Study: {}}
+	for spelled, want := range map[string]string{
+		"exact=on":                   "a1b2 0123 s777 ",
+		"name=nightly":               "a1b2 0123 ",
+		"name=nightly&exact=on":      "a1b2 ",
+		"name=night&exact=on":        "",
+		"name=A1B2":                  "a1b2 ",
+		"name=a1":                    "",
+		"name=s777":                  "s777 ",
+		"name=feed":                  "feed ",
+		"name=0123456789ab&exact=on": "0123 ",
+	} {
+		found := ""
+		for _, e := range known.named(nameFilterOf(query(t, spelled, "name", "exact"))) {
+			found += e.Id[:4] + " "
+		}
+		Equal(t, spelled, found, want)
+	}
+}
+
+func TestAStudysRowNamesItsAnswer(t *testing.T) {
+	values := []document.Revision{{Value: "aaaa1111", Name: "aaaa", Subject: "Fuse the norm"}, {Value: "2", Name: "2"}}
+	bisected := func(culprit *string, among ...string) *document.Study {
+		return &document.Study{
+			Bisection: &document.Bisection{Variable: "tag", Values: values, Culprit: culprit, Range: among},
+		}
+	}
+	winner := &document.Winner{Name: "fp8", Change: &document.Interval{Percent: -12}}
+	for want, finished := range map[string]*document.Study{
+		"aaaa Fuse the norm": bisected(new("aaaa1111")),
+		"tag=2":              bisected(new("2"), "2", "2"),
+		"aaaa to 2":          bisected(nil, "aaaa1111", "2"),
+		"fp8 (-12.0%)":       {Tuning: &document.Tuning{Winner: winner}},
+		"":                   {Tuning: &document.Tuning{}},
+	} {
+		Equal(t, "the answer", answerIn(finished), want)
+	}
+	Equal(t, "a culprit", shownVerdict(&pb.Study{Kind: study.Bisect, Verdict: "pass"}), "regress")
+	Equal(t, "a winner", shownVerdict(&pb.Study{Kind: study.Tune, Verdict: "pass"}), "pass")
 }
 
 func TestTimes(t *testing.T) {

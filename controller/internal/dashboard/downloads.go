@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -22,20 +23,20 @@ import (
 type file struct{ Name, Holds string }
 
 var experimentFiles = []file{
-	{"bundle.zip", "everything, for analyze"},
-	{"rows.csv", "a row for each request"},
-	{"rows.jsonl", "the same as JSON"},
-	{"report.html", "to send or print"},
-	{"report.md", "for a pull request"},
-	{"analysis.json", "every figure"},
-	{"plan.yaml", "with its values and seed"},
+	{"bundle.zip", "all data and logs"},
+	{"rows.csv", "one row per request"},
+	{"rows.jsonl", "the same rows, as JSON"},
+	{"report.html", "to share or print"},
+	{"report.md", "the report in Markdown"},
+	{"analysis.json", "every figure, as JSON"},
+	{"plan.yaml", "to run it again"},
 }
 
 var studyFiles = []file{
-	{"report.html", "to send or print"},
-	{"report.md", "for a pull request"},
-	{"analysis.json", "every figure"},
-	{"plan.yaml", "with its values and seed"},
+	{"report.html", "to share or print"},
+	{"report.md", "the report in Markdown"},
+	{"analysis.json", "every figure, as JSON"},
+	{"plan.yaml", "to run it again"},
 }
 
 // attachment is a response that becomes a file with its first byte. Until then, an error can take its place.
@@ -148,11 +149,15 @@ func (d dashboard) wholeLog(to *attachment, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	attempt, name, err := namedLog(snapshot, r)
+	attempt, name, err := d.namedLog(snapshot, r)
 	if err != nil {
 		return err
 	}
-	to.name = snapshot.Experiment.Id + "-" + experiment.LogFileName(name) + ".log"
+	prefix := snapshot.Experiment.Id
+	if experiment.IsBuild(name) {
+		prefix += fmt.Sprint("-block-", attempt.Key.Block)
+	}
+	to.name = prefix + "-" + experiment.LogFileName(name) + ".log"
 	return d.copyLog(to, attempt.Key, name)
 }
 

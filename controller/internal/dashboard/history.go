@@ -8,25 +8,29 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/orchestrator/orchestrator/controller/internal/store"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/report"
-	"github.com/orchestrator/orchestrator/internal/study/history"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // stripLength is how many of a name's results its row shows.
 const stripLength = 15
 
+// drawnPoints bounds each series of a history's page. It is over two years of nightly runs.
+const drawnPoints = 1000
+
 // runs is the experiments of one name.
 type runs struct {
 	Latest *pb.Experiment
 	Count  int
+	// Result is that of the whole history, as `orchestrator history` gives it.
+	Result result
 	// Strip holds the newest few, oldest first.
 	Strip []*pb.Experiment
 }
@@ -38,17 +42,36 @@ type historyList struct {
 }
 
 func (d dashboard) historyList(r *http.Request) (v view, err error) {
-	list := historyList{Query: queryOf(r.URL, "name", "page")}
+	list := historyList{Query: queryOf(r.URL, "name", "exact", "page")}
 	if list.jobs, err = d.jobs(); err != nil {
 		return v, err
 	}
-	search := strings.ToLower(list.Query.Get("name"))
-	matching := slices.DeleteFunc(groupByName(list.all), func(named *runs) bool {
-		return !strings.Contains(strings.ToLower(named.Latest.Name), search)
-	})
+	wanted := map[string]bool{}
+	for _, e := range list.named(nameFilterOf(list.Query)) {
+		wanted[e.Name] = true
+	}
+	matching := slices.DeleteFunc(groupByName(list.all), func(named *runs) bool { return !wanted[named.Latest.Name] })
 	list.Page = pageOf(matching, listPageSize, list.Query, "page")
 	list.Query.Del("page")
+	// Of a damaged store the list shows what is whole, and no verdict on a history that may have holes.
+	if err := d.judgeHistories(list.Page.Items); store.AsDamage(err) == nil && err != nil {
+		return v, err
+	}
 	return view{Template: "histories.html", Title: "History", Section: "History", Content: list}, nil
+}
+
+func (d dashboard) judgeHistories(listed []*runs) error {
+	var names []string
+	for _, named := range listed {
+		names = append(names, named.Latest.Name)
+	}
+	histories, err := d.Studies.Histories(names)
+	for _, named := range listed {
+		if h := histories[named.Latest.Name]; h != nil {
+			named.Result = result{Word: h.Outcome, Tone: string(h.Verdict)}
+		}
+	}
+	return err
 }
 
 // groupByName takes and gives the newest first.
@@ -90,6 +113,17 @@ func (p historyPage) Metrics() choice {
 	metrics := choiceOf(p.Query, "metric", names)
 	metrics.Unset = "primary"
 	return metrics
+}
+
+// ToneOf colours a confirmed change by its direction.
+func (historyPage) ToneOf(c document.Change) string {
+	switch {
+	case c.Confirmed && c.Direction == document.Worse:
+		return string(document.Regress)
+	case c.Confirmed && c.Direction == document.Better:
+		return string(document.Pass)
+	}
+	return string(c.Status)
 }
 
 // ReportPath leads to the charts.
@@ -136,7 +170,7 @@ func (d dashboard) historyOf(query url.Values) (*document.Study, error) {
 	}
 	return d.Studies.History(&pb.HistoryRequest{
 		Name: query.Get("name"), Labels: labels, Lane: query.Get("lane"), Metric: query.Get("metric"),
-		Points: history.Window,
+		Points: drawnPoints,
 	})
 }
 

@@ -20,6 +20,9 @@ const listPageSize = 50
 // jobs is what users have started, newest first: experiments, and studies in the place of their steps.
 type jobs struct {
 	all []*pb.Experiment
+	// experiments holds the steps too.
+	experiments []*pb.Experiment
+	studies     map[string]*pb.Study
 	// Damage says why some may be missing.
 	Damage string
 }
@@ -38,7 +41,57 @@ func (d dashboard) jobs() (jobs, error) {
 	} else if err != nil {
 		return jobs{}, err
 	}
-	return jobs{all: study.ListedWith(experiments, studies), Damage: damage}, nil
+	found := jobs{
+		all: study.ListedWith(experiments, studies), experiments: experiments, studies: map[string]*pb.Study{},
+		Damage: damage,
+	}
+	for _, s := range studies {
+		found.studies[s.Id] = s
+	}
+	for _, e := range found.all {
+		if s := found.studies[e.Id]; s != nil {
+			e.Verdict = shownVerdict(s)
+		}
+	}
+	return found, nil
+}
+
+// named returns those that a filter names. A study's step is found only by its id.
+func (j jobs) named(filter nameFilter) []*pb.Experiment {
+	named := slices.DeleteFunc(slices.Clone(j.all), func(e *pb.Experiment) bool { return !filter.matches(e) })
+	for _, e := range j.experiments {
+		if j.studies[e.Study] != nil && filter.matchesID(e) {
+			named = append(named, e)
+		}
+	}
+	return named
+}
+
+// shortestID keeps a few letters of a name from matching ids by chance.
+const shortestID = 4
+
+// nameFilter is what was typed in "Name or id".
+type nameFilter struct {
+	typed string
+	exact bool
+}
+
+func nameFilterOf(query url.Values) nameFilter {
+	return nameFilter{typed: query.Get("name"), exact: query.Has("name") && query.Has("exact")}
+}
+
+func (f nameFilter) matches(e *pb.Experiment) bool {
+	if f.exact {
+		return e.Name == f.typed || e.Id == f.typed
+	}
+	return strings.Contains(strings.ToLower(e.Name), strings.ToLower(f.typed)) || f.matchesID(e)
+}
+
+func (f nameFilter) matchesID(e *pb.Experiment) bool {
+	if f.exact {
+		return e.Id == f.typed
+	}
+	return len(f.typed) >= shortestID && strings.HasPrefix(e.Id, strings.ToLower(f.typed))
 }
 
 type jobList struct {
@@ -46,6 +99,7 @@ type jobList struct {
 	OnlyStudies bool
 	Query       url.Values
 	Page        paged[*pb.Experiment]
+	Rows        jobRows
 	// Problem says what is wrong with the filters.
 	Problem    string
 	Submitters []string
@@ -63,19 +117,20 @@ func (d dashboard) jobList(r *http.Request, title string, list jobList) (v view,
 	if list.jobs, err = d.jobs(); err != nil {
 		return v, err
 	}
-	list.Query = queryOf(r.URL, "name", "label", "verdict", "state", "submitter", "page")
+	list.Query = queryOf(r.URL, "name", "exact", "label", "verdict", "state", "submitter", "page")
 	list.Submitters = submittersOf(list.all)
 	v = view{Template: "list.html", Title: title, Section: title}
 	if filters, err := filtersOf(list.Query); err != nil {
 		list.Problem = err.Error()
 		v.Status = http.StatusBadRequest
 	} else {
-		matching := slices.DeleteFunc(list.all, func(e *pb.Experiment) bool {
+		matching := slices.DeleteFunc(list.named(nameFilterOf(list.Query)), func(e *pb.Experiment) bool {
 			return !experiment.Matches(e, filters) || list.OnlyStudies && e.StudyKind == ""
 		})
 		list.Page = pageOf(matching, listPageSize, list.Query, "page")
 	}
 	list.Query.Del("page")
+	list.Rows = jobRows{Items: d.rowsOf(list.jobs, list.Page.Items), filters: list.Query}
 	v.Content = list
 	return v, nil
 }
@@ -89,11 +144,7 @@ func submittersOf(all []*pb.Experiment) []string {
 }
 
 func filtersOf(query url.Values) (*pb.ListRequest, error) {
-	filters := &pb.ListRequest{
-		NameContains: query.Get("name"),
-		Verdict:      query.Get("verdict"),
-		Submitter:    query.Get("submitter"),
-	}
+	filters := &pb.ListRequest{Verdict: query.Get("verdict"), Submitter: query.Get("submitter")}
 	if state := query.Get("state"); state != "" {
 		at := slices.Index(stateNames(), state)
 		if at < 0 {
@@ -136,9 +187,6 @@ func (l jobList) Verdicts() choice { return choiceOf(l.Query, "verdict", experim
 // States is the choice of another.
 func (l jobList) States() choice { return choiceOf(l.Query, "state", stateNames()) }
 
-// Rows is the page's part of the list.
-func (l jobList) Rows() jobRows { return jobRows{Items: l.Page.Items, filters: l.Query} }
-
 // choice is a filter with a fixed set of values.
 type choice struct {
 	Name, Chosen string
@@ -153,8 +201,26 @@ func choiceOf(query url.Values, name string, values []string) choice {
 
 // jobRows is a table whose labels and submitters are links that narrow the list.
 type jobRows struct {
-	Items   []*pb.Experiment
+	Items []jobRow
+	// ByEnd is set where the rows are in the order in which they ended.
+	ByEnd   bool
 	filters url.Values
+}
+
+type jobRow struct {
+	*pb.Experiment
+	Result result
+}
+
+func (d dashboard) rowsOf(known jobs, listed []*pb.Experiment) (rows []jobRow) {
+	for _, e := range listed {
+		row := jobRow{Experiment: e, Result: resultOf(e)}
+		if s := known.studies[e.Id]; s != nil {
+			row.Result = d.resultOfStudy(s)
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }
 
 // WithLabel leads to the list with one more label among its filters.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -30,6 +31,8 @@ const (
 
 type shownLog struct {
 	launch
+	// About says whose log it is.
+	About string
 	// Chosen is set if the address names it. Otherwise the page moves on to the next launch.
 	Chosen bool
 	// Writer says which of the launch's logs this is. Only on a gang are there Writers to choose from.
@@ -38,6 +41,8 @@ type shownLog struct {
 	Lines   []logLine
 	// Cut is set if the log has more before these lines.
 	Cut bool
+	// Dropped counts the bytes that the agent left out of a log that was too long.
+	Dropped int64
 }
 
 // logLine is a line in the terms of the style sheet. A template would take several times as long to work them out.
@@ -59,12 +64,27 @@ func (l *shownLog) LogKey() string {
 	return l.Writer.Key()
 }
 
+// Loss says what is missing from the log as it is stored, and so from its download too.
+func (l *shownLog) Loss() string {
+	start, end := humanize.IBytes(experiment.LogStartBytes), humanize.IBytes(experiment.LogEndBytes)
+	hasEnd := l.attempt.State == experiment.AttemptComplete || l.attempt.State == experiment.AttemptFailed
+	switch {
+	case l.Dropped > 0:
+		return fmt.Sprintf("%s was dropped from the middle of this log. Its first %s and its last %s were kept.",
+			humanize.IBytes(uint64(l.Dropped)), start, end)
+	case l.Size < experiment.LogStartBytes || hasEnd:
+		return ""
+	}
+	return fmt.Sprintf("This log has reached the limit of %s, so newer output may be missing. "+
+		"Its last %s is added when the process exits, if the agent is still connected.", start, end)
+}
+
 // chooseLog returns nil until a launch has begun.
 func (d dashboard) chooseLog(snapshot *pb.Snapshot, r *http.Request) (shown *shownLog, err error) {
 	shown = &shownLog{launch: likeliestLog(snapshot), Chosen: r.PathValue("log") != ""}
 	var writer string
 	if shown.Chosen {
-		if shown.attempt, _, err = namedLog(snapshot, r); err != nil {
+		if shown.attempt, _, err = d.namedLog(snapshot, r); err != nil {
 			return nil, err
 		}
 		shown.Name, writer = experiment.SplitLogName(r.PathValue("log"))
@@ -72,22 +92,31 @@ func (d dashboard) chooseLog(snapshot *pb.Snapshot, r *http.Request) (shown *sho
 	if shown.attempt == nil {
 		return nil, nil
 	}
+	shown.About = fmt.Sprintf("%s, in block %d", shown.meaning(snapshot.Schedule), shown.attempt.Key.Block)
 	d.chooseWriter(snapshot.Schedule, shown, writer)
 	return shown, shown.read(d.Store.LogPath(shown.attempt.Key, shown.LogName()))
 }
 
-func namedLog(snapshot *pb.Snapshot, r *http.Request) (*pb.Attempt, string, error) {
+// namedLog takes BLOCK-ATTEMPT, or ATTEMPT alone. That is enough for a launch, whose name no other block has. Every
+// block has the same builds, and then it means one that failed, or else one that printed something.
+func (d dashboard) namedLog(snapshot *pb.Snapshot, r *http.Request) (*pb.Attempt, string, error) {
 	name := r.PathValue("log")
-	if owner, writer := experiment.SplitLogName(name); writer == leadersNode {
+	owner, writer := experiment.SplitLogName(name)
+	if writer == leadersNode {
 		name = owner
 	}
-	for _, attempt := range snapshot.Attempts {
-		isNamed := fmt.Sprint(attempt.Key.Attempt) == r.PathValue("attempt")
-		if isNamed && experiment.HasLog(snapshot.Schedule, attempt, name) {
-			return attempt, name, nil
-		}
+	named := slices.DeleteFunc(slices.Clone(snapshot.Attempts), func(a *pb.Attempt) bool {
+		spellings := []string{attemptName(a.Key), fmt.Sprint(a.Key.Attempt)}
+		return !slices.Contains(spellings, r.PathValue("attempt")) || !experiment.HasLog(snapshot.Schedule, a, name)
+	})
+	if len(named) == 0 {
+		return nil, "", status.Errorf(codes.NotFound, "no block that has started has a log %.100q", name)
 	}
-	return nil, "", status.Errorf(codes.NotFound, "no block that has started has a log %.100q", name)
+	at := slices.IndexFunc(named, func(a *pb.Attempt) bool { return slices.Contains(a.FailedLaunches, owner) })
+	if at < 0 {
+		at = slices.IndexFunc(named, func(a *pb.Attempt) bool { return d.logSize(a.Key, name) > 0 })
+	}
+	return named[max(0, at)], name, nil
 }
 
 // likeliestLog is that of the failure that ended the experiment, or else of the first launch that runs, or else of one
@@ -133,6 +162,9 @@ func (l *shownLog) read(path string) error {
 	end := make([]byte, min(l.Size, maxLogBytes))
 	if _, err := file.ReadAt(end, l.Size-int64(len(end))); err != nil {
 		return err
+	}
+	if past := l.Size - experiment.LogStartBytes; past > 0 {
+		l.Dropped = experiment.DroppedFromLog(end[max(0, int64(len(end))-past):])
 	}
 	if l.Size > maxLogBytes {
 		// The cut may lie inside a character or a sequence.

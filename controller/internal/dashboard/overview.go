@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
@@ -22,8 +23,9 @@ type overview struct {
 	Latest jobRows
 	Ended  int
 
-	Agents []agentRow
-	Fleet  fleetCounts
+	// Agents holds the first of those that are connected, and Gone the first of the others.
+	Agents, Gone []agentRow
+	Fleet        fleetCounts
 }
 
 type queued struct {
@@ -53,14 +55,22 @@ func (d dashboard) overview(*http.Request) (v view, err error) {
 		return v, err
 	}
 	o.Ended = len(ended)
-	o.Latest = jobRows{Items: firstRows(ended)}
+	slices.SortStableFunc(ended, func(a, b *pb.Experiment) int { return cmp.Compare(endOf(b), endOf(a)) })
+	o.Latest = jobRows{Items: d.rowsOf(o.jobs, firstRows(ended)), ByEnd: true}
 
 	agents := d.Scheduler.Agents()
 	o.Fleet = countAgents(agents)
-	slices.SortStableFunc(agents, byNeedOfAttention)
-	o.Agents, err = d.agentRows(firstRows(agents))
+	slices.SortStableFunc(agents, busyFirst)
+	connected := len(agents) - o.Fleet.Disconnected()
+	if o.Agents, err = d.agentRows(firstRows(agents[:connected])); err != nil {
+		return v, err
+	}
+	o.Gone, err = d.agentRows(firstRows(agents[connected:]))
 	return view{Template: "overview.html", Title: "Overview", Section: "Overview", Content: o}, err
 }
+
+// endOf falls back on the submission for what was interrupted, which has no end.
+func endOf(e *pb.Experiment) int64 { return cmp.Or(e.EndedUnixUs, e.SubmittedUnixUs) }
 
 func firstRows[T any](all []T) []T { return all[:min(len(all), overviewRows)] }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -16,8 +17,8 @@ import (
 
 type studyPage struct {
 	job
-	Outcome string
-	Steps   paged[step]
+	Result result
+	Steps  paged[step]
 }
 
 type step struct {
@@ -43,14 +44,16 @@ func (d dashboard) study(r *http.Request) (v view, err error) {
 			ended++
 		}
 	}
+	// The running step and the confirmation are the last, and what a reader comes for.
+	slices.Reverse(steps)
 	p := studyPage{
 		job: job{
 			Experiment: study.ListedWith(nil, []*pb.Study{current.Study})[0],
 			Progress:   studyProgress(current),
 			Files:      studyFiles,
 		},
-		Outcome: current.Study.Outcome,
-		Steps:   pageOf(steps, sidePageSize, queryOf(r.URL, "steps"), "steps"),
+		Result: d.resultOfStudy(current.Study),
+		Steps:  pageOf(steps, sidePageSize, queryOf(r.URL, "steps"), "steps"),
 	}
 	if ended > 0 || p.State == experiment.Finished {
 		p.Edition = fmt.Sprint(experiment.StateName(p.State), "-", ended)

@@ -4,7 +4,6 @@ import (
 	"html/template"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -20,6 +19,7 @@ import (
 var wording = template.FuncMap{
 	"plain":    text.Lines,
 	"sentence": sentence,
+	"capital":  capital,
 	"number":   func(n int) string { return humanize.Comma(int64(n)) },
 	"size":     func(bytes int64) string { return humanize.Bytes(uint64(bytes)) },
 	"moment":   func(unixUs int64) string { return time.UnixMicro(unixUs).UTC().Format(time.RFC3339) },
@@ -30,11 +30,15 @@ var wording = template.FuncMap{
 }
 
 func sentence(message string) string {
-	first, size := utf8.DecodeRuneInString(message)
-	if size == 0 {
+	if message == "" {
 		return ""
 	}
-	return text.Lines(string(unicode.ToUpper(first)) + strings.TrimSuffix(message[size:], ".") + ".")
+	return text.Lines(capital(strings.TrimSuffix(message, ".")) + ".")
+}
+
+func capital(words string) string {
+	_, size := utf8.DecodeRuneInString(words)
+	return strings.ToUpper(words[:size]) + words[size:]
 }
 
 // ago gives a date where "3 weeks ago" would be too vague to find an experiment by.
