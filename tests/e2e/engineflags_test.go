@@ -44,8 +44,8 @@ type shownText struct {
 func (r *rig) shownText() shownText {
 	r.Helper()
 	texts := map[string]string{}
-	for _, name := range slices.Concat(repositoryFiles(r.T, "docs/*.md"), []string{"README.md"},
-		repositoryFiles(r.T, "plans/examples/*")) {
+	for _, name := range slices.Concat(repositoryFiles(r.T, "docs/*.md"), repositoryFiles(r.T, "docs/recipes/*.md"),
+		[]string{"README.md"}, repositoryFiles(r.T, "plans/examples/*")) {
 		texts[name] = page(r, name)
 	}
 	for _, engine := range []string{"vllm", "sglang", "llamacpp"} {
@@ -213,7 +213,7 @@ func TestVLLMTakesEveryFlagAndVariableThatIsShown(t *testing.T) {
 	// The image's entry point is `vllm serve`. images.yaml reads the image's name from a file.
 	commands := shown.flagsAfter(t, `vllm serve|vllm/vllm-openai:\S+|/id'\)"`)
 	checkCovered(t, commands, "README.md", "iterating.md", "init-vllm.yaml", "containers.yaml", "images.yaml",
-		"vllm-router.yaml", "vllm-disaggregated.yaml", "vllm-two-hosts.yaml")
+		"vllm-router.yaml", "vllm-disaggregated.yaml", "vllm-two-hosts.yaml", "compare-stacks.md")
 	// Dynamo's worker adds vLLM's flags to its own.
 	r.setenv("ROUTERS_FOLDER", installed(t, "routers"))
 	workers := shown.flagsAfter(t, `dynamo\.vllm`)
@@ -233,7 +233,7 @@ func TestSGLangTakesEveryFlagAndVariableThatIsShown(t *testing.T) {
 	shown := r.shownText()
 	commands := shown.flagsAfter(t, `sglang\.launch_server|sglang serve`)
 	checkCovered(t, commands, "init-sglang.yaml", "sglang-router.yaml", "sglang-disaggregated.yaml",
-		"sglang-two-hosts.yaml")
+		"sglang-two-hosts.yaml", "compare-stacks.md")
 	r.checkWithParser(python, parsedBy("sglang", commands, shown.variables("SGLANG_")), parsedBy("sglang", []engineUse{
 		{Flags: []string{"--model-path", "model", "--disable-cuda-graph"}},
 		{Flags: []string{"--model-path", "model", "--max-loaded-loras", "2"}},

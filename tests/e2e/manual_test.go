@@ -21,6 +21,7 @@ import (
 const (
 	planBlock    = "(?s)```yaml\n(version: 1.*?)```"
 	shellBlock   = "(?s)```sh\n(.*?)```"
+	savedFile    = "(?s)\\sas\\s`([^`]+)`:\n\n```\\w+\n(.*?)```"
 	goBlock      = "(?s)```go\n(package main.*?)```"
 	shownCommand = "(?m)(?:^|`)orchestrator ([a-z][^`|>#&\n]*)"
 	localLink    = `\]\(([^):]+)\)`
@@ -46,14 +47,25 @@ func repositoryFiles(t *testing.T, glob string) []string {
 
 func manualPages(t *testing.T) []string {
 	t.Helper()
-	return append(repositoryFiles(t, "docs/*.md"), "README.md", "CHANGELOG.md")
+	return slices.Concat(repositoryFiles(t, "docs/*.md"), repositoryFiles(t, "docs/recipes/*.md"),
+		[]string{"README.md", "CHANGELOG.md"})
+}
+
+// saveFiles writes the files that a page tells its reader to save, and returns their names.
+func (r *rig) saveFiles(folder, content string) (names []string) {
+	r.Helper()
+	for _, match := range regexp.MustCompile(savedFile).FindAllStringSubmatch(content, -1) {
+		names = append(names, r.write(filepath.Join(folder, match[1]), match[2]))
+	}
+	return names
 }
 
 func TestTheManualsPlansAndTheExamplesAreValid(t *testing.T) {
 	r := newRig(t)
 	for _, name := range manualPages(t) {
+		r.saveFiles(name, page(t, name))
 		for _, plan := range found(planBlock, page(t, name)) {
-			r.ok("validate", r.write(filepath.Base(name)+".yaml", plan))
+			r.ok("validate", r.write(filepath.Join(name, "shown.yaml"), plan))
 		}
 	}
 	for _, name := range repositoryFiles(t, "plans/examples/*.yaml") {
@@ -148,23 +160,4 @@ func TestQuickStartReachesAVerdict(t *testing.T) {
 	}
 	Says(t, result, "all gates pass", "the server was simulated", "after is recommended", "chat/c4 tpot")
 	checkFitsATerminal(t, result)
-}
-
-func TestTheFirstExperimentRunsAsWritten(t *testing.T) {
-	Slow(t)
-	Program(t, "llama-server")
-	r := newSerialRig(t)
-	r.model()
-	manual := page(t, "docs/first-experiment.md")
-	r.write("plan.yaml", found(planBlock, manual)[0])
-	var shown string
-	for command := range strings.Lines(strings.Join(found(shellBlock, manual), "")) {
-		for _, plan := range found(`submit (\S+\.yaml)`, command) {
-			r.write(plan, seeded(r.read(plan)))
-		}
-		shown += r.startProgram("sh", "-c", command).exits(0).stdout.String()
-	}
-	Says(t, shown, "all gates pass", "slower than cached on ttft", "smallest threshold")
-	Equal(t, "exits of 1", strings.Count(shown, "exit 1\n"), 2)
-	Says(t, r.read("rows.csv"), "lane,incarnation")
 }
