@@ -117,7 +117,7 @@ func TestAReportOfARealRunInABrowser(t *testing.T) {
 	r.start("submit", r.plan(comparisonPlan, noisySim), "--out", "comparison").exits(1)
 	Says(t, r.inspect("comparison")["paper"].Text,
 		"Do not ship graph", "throughput per GPU against speed per user", "latency against throughput", "8 streams",
-		"prefill by depth", "graph, warm", "Distribution of ttft", "Mean tpot of each launch", "--token-gap 2ms",
+		"TTFT by prompt length", "graph, warm", "Distribution of ttft", "Mean tpot of each launch", "--token-gap 2ms",
 		"GPU figures", "Server figures", "plan SHA-256", "Send to the end of the response.")
 }
 

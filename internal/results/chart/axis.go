@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
 )
 
@@ -25,10 +26,31 @@ type tick struct {
 	Label string
 }
 
+// An axis that fits its values tightly makes noise look like a difference. So one of quantities spans at least
+// leastSpan of its largest, and one of changes at least leastChange percent or points on each side of zero.
+const (
+	leastSpan   = 0.2
+	leastChange = 5
+)
+
+// widened adds the values that an axis must reach in order not to be too tight.
+func widened(values []float64, unit string) []float64 {
+	if unit == document.UnitPercent || unit == document.UnitPoints {
+		return append(values, -leastChange, leastChange)
+	}
+	low, high := slices.Min(values), slices.Max(values)
+	span := leastSpan * max(math.Abs(low), math.Abs(high))
+	top := (low + high + span) / 2
+	if unit == "share" && high <= 1 {
+		top = min(top, 1)
+	}
+	return append(values, top-span, top)
+}
+
 func newAxis(values []float64, from, to float64) axis {
 	low, high := slices.Min(values), slices.Max(values)
-	if margin := max(math.Abs(high)/10, 1e-6); high-low < margin/100 {
-		low, high = low-margin, high+margin
+	if high-low < 1e-12 {
+		high = low + 1
 	}
 	rough := (high - low) / 5
 	power := math.Pow(10, math.Floor(math.Log10(rough)))

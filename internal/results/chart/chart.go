@@ -178,15 +178,16 @@ func (c *Chart) axes() (x, y axis) {
 	if c.YFromZero {
 		ys = append(ys, 0, c.YUpTo)
 	}
-	if c.XUpTo > 0 {
+	switch {
+	case c.XUpTo > 0:
 		x = newAxis([]float64{0, c.XUpTo}, 0, 100)
 		x.high = c.XUpTo
-		return x, newAxis(ys, 100, 0)
+	case c.XWhole || c.XNames != nil:
+		x = wholeAxis(xs, 0, 100)
+	default:
+		x = newAxis(widened(xs, c.XUnit), 0, 100)
 	}
-	if c.XWhole || c.XNames != nil {
-		return wholeAxis(xs, 0, 100), newAxis(ys, 100, 0)
-	}
-	return newAxis(xs, 0, 100), newAxis(ys, 100, 0)
+	return x, newAxis(widened(ys, c.YUnit), 100, 0)
 }
 
 func (c *Chart) horizontalTicks(x axis) (ticks []tick) {

@@ -32,12 +32,50 @@ func TestTicksAreShortAndDistinct(t *testing.T) {
 		{512, 131072, "", "0,50k,100k,150k"},
 		{0.9975, 1, "share", "99.75%,99.80%,99.85%,99.90%,99.95%,100.00%"},
 		{-3, 1, document.UnitPoints, "-3 pts,-2 pts,-1 pts,0,+1 pts"},
-		{7, 7, "", "6.0,6.5,7.0,7.5,8.0"},
 	} {
 		var labels []string
 		for _, tick := range newAxis([]float64{c.low, c.high}, 0, 100).ticks(c.unit) {
 			labels = append(labels, tick.Label)
 		}
 		Equal(t, fmt.Sprint(c.low, " to ", c.high), strings.Join(labels, ","), c.want)
+	}
+}
+
+func TestAnAxisNeverMakesNoiseLookLarge(t *testing.T) {
+	for _, c := range []struct {
+		low, high  float64
+		unit, want string
+	}{
+		{199.7, 200.3, "", "170 to 230"},
+		{7, 7, "", "6.0 to 8.0"},
+		{0, 0, "", "0 to 1.0"},
+		{0.9975, 1, "share", "80% to 100%"},
+		{-0.1, 0.2, document.UnitPercent, "-6% to +6%"},
+		{100, 300, "", "100 to 300"},
+	} {
+		drawn := Chart{XUnit: c.unit, YUnit: c.unit, Series: []*Series{
+			{Points: []Point{{X: c.low, Y: c.low}, {X: c.high, Y: c.high}}},
+		}}
+		x, y := drawn.axes()
+		for _, ticks := range [][]tick{x.ticks(c.unit), y.ticks(c.unit)} {
+			Equal(t, fmt.Sprint(c.low, " to ", c.high), ticks[0].Label+" to "+ticks[len(ticks)-1].Label, c.want)
+		}
+	}
+}
+
+func TestAValueStandsOnItsOwnSideOfAnotherArm(t *testing.T) {
+	for gap := 4.0; gap < 14; gap++ {
+		lower, upper := &Series{Joined: true}, &Series{Joined: true}
+		for _, x := range []float64{20, 50, 80} {
+			lower.AddPoint(Point{X: x, Y: 50, Text: "50 ms"})
+			upper.AddPoint(Point{X: x, Y: 50 + gap, Text: "60 ms"})
+		}
+		(&Chart{Series: []*Series{lower, upper}, YFromZero: true, YUpTo: 100}).LaidOut()
+		for i := range lower.Points {
+			what := fmt.Sprint("at a gap of ", gap)
+			Equal(t, what, lower.Points[i].Text+", "+upper.Points[i].Text, "50 ms, 60 ms")
+			AtLeast(t, what+", the lower one's offset", lower.Points[i].Place.Y, 0)
+			AtMost(t, what+", the upper one's offset", upper.Points[i].Place.Y, 0)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math"
+	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 )
@@ -13,7 +14,8 @@ const (
 	leastReach    = 100
 )
 
-const unfoldedEffects = 12
+// A long forest shows its gravest effects, and a few of the recommended arms'.
+const unfoldedEffects, unfoldedRecommended = 12, 4
 
 // Forest is intervals on one scale, each against its limit. Places are in percent of the plot's width.
 type Forest struct {
@@ -34,6 +36,8 @@ type Effect struct {
 	Interval         document.Interval
 	// Limit is nil without a gate.
 	Limit *Limit
+	// Recommended is set for an effect of an arm that is.
+	Recommended bool
 
 	// NewForest sets these.
 	Plot   *Forest
@@ -71,9 +75,27 @@ func NewForest(scale string, ofChanges bool, effects []Effect) *Forest {
 		f.Rows = append(f.Rows, row)
 	}
 	if len(f.Rows) > unfoldedEffects+2 {
-		f.Rows, f.Folded = f.Rows[:unfoldedEffects], f.Rows[unfoldedEffects:]
+		f.fold()
 	}
 	return f
+}
+
+func (f *Forest) fold() {
+	rest := f.Rows[unfoldedEffects:]
+	f.Rows = slices.Clone(f.Rows[:unfoldedEffects])
+	isRecommended := func(e Effect) bool { return e.Recommended }
+	room := unfoldedRecommended
+	if slices.ContainsFunc(f.Rows, isRecommended) {
+		room = 0
+	}
+	for _, row := range rest {
+		if row.Recommended && room > 0 {
+			f.Rows = append(f.Rows, row)
+			room--
+		} else {
+			f.Folded = append(f.Folded, row)
+		}
+	}
 }
 
 func zoneOf(limit *Limit, x axis) *zone {
@@ -107,6 +129,9 @@ func forestAxis(all []Effect) axis {
 				marks = append(marks, max(-reach, min(reach, float64(n))))
 			}
 		}
+	}
+	if largestLimit == 0 && all[0].Interval.Unit == document.UnitPercent {
+		marks = widened(marks, document.UnitPercent)
 	}
 	return newAxis(marks, 0, 100)
 }

@@ -18,12 +18,26 @@ var textPlaces = []textPlace{
 	{X: 10, Anchor: "start"}, {X: -10, Anchor: "end"},
 }
 
-// box is a part of the narrowest plot, by its centre, in pixels.
+// plotSize is in pixels.
+type plotSize struct{ width, height float64 }
+
+// plotSizes run from a phone's to that of a chart alone on a desktop. Points move apart as a plot grows, and texts
+// stay by their points.
+var plotSizes = []plotSize{{narrowestPlot, plotHeight}, {330, plotHeight}, {420, 270}, {600, 270}, {950, 270}}
+
+// box is a part of a plot, by its centre, in pixels.
 type box struct{ x, y, width, height float64 }
 
 // boxAt takes a place in percent of the plot.
-func boxAt(x, y, size float64) box {
-	return box{x: x / 100 * narrowestPlot, y: y / 100 * plotHeight, width: size, height: size}
+func (s plotSize) boxAt(x, y, size float64) box {
+	return box{x: x / 100 * s.width, y: y / 100 * s.height, width: size, height: size}
+}
+
+func boxAt(x, y, size float64) box { return plotSizes[0].boxAt(x, y, size) }
+
+// distance is from the box's edge to another's centre.
+func (b box) distance(to box) float64 {
+	return math.Hypot(max(0, math.Abs(b.x-to.x)-b.width/2), max(0, math.Abs(b.y-to.y)-b.height/2))
 }
 
 func (b box) touches(other box) bool {
@@ -35,20 +49,38 @@ func (b box) isInPlot() bool {
 	return b.x-b.width/2 >= 0 && b.x+b.width/2 <= narrowestPlot+overhang && b.y < plotHeight
 }
 
-func (p *Point) textBox(place textPlace) box {
-	b := boxAt(p.X, p.Y, labelHeight)
+func (p *Point) textBox(place textPlace, size plotSize) box {
+	b := size.boxAt(p.X, p.Y, labelHeight)
 	b.width = labelWidth(p.Text)
 	b.x += place.X + map[string]float64{"start": b.width / 2, "end": -b.width / 2}[place.Anchor]
 	b.y += place.Y
 	return b
 }
 
-// placeTexts puts each text where it covers no point, no earlier text and as little as it can of the lines. It drops
-// one that has no such place.
+// owns reports whether a text is plainly the point's: at every size, any point that it is not true of is half as far
+// again.
+func (p *Point) owns(place textPlace, all []Point) bool {
+	for _, size := range plotSizes {
+		b := p.textBox(place, size)
+		reach := 1.5 * b.distance(size.boxAt(p.X, p.Y, 0))
+		isRival := func(other Point) bool {
+			return other.Text != p.Text && b.distance(size.boxAt(other.X, other.Y, 0)) < reach
+		}
+		if slices.ContainsFunc(all, isRival) {
+			return false
+		}
+	}
+	return true
+}
+
+// placeTexts puts each text where it is plainly its point's, and covers no point, no earlier text and as little as it
+// can of the lines. It drops one that has no such place.
 func (c *Chart) placeTexts() {
 	const markerSize = 9
 	var taken []box
+	var all []Point
 	for _, p := range c.points() {
+		all = append(all, *p)
 		taken = append(taken, boxAt(p.X, p.Y, markerSize))
 	}
 	groups := c.textGroups()
@@ -57,7 +89,7 @@ func (c *Chart) placeTexts() {
 	}
 	ink := c.ink()
 	for _, group := range groups {
-		best, place := bestPlace(group, taken, ink)
+		best, place := bestPlace(group, all, taken, ink)
 		for _, p := range group {
 			if p != best {
 				p.Text = ""
@@ -65,7 +97,7 @@ func (c *Chart) placeTexts() {
 		}
 		if best != nil {
 			best.Place = place
-			taken = append(taken, best.textBox(place))
+			taken = append(taken, best.textBox(place, plotSizes[0]))
 		}
 	}
 }
@@ -86,12 +118,13 @@ func (c *Chart) textGroups() (groups [][]*Point) {
 }
 
 // bestPlace gives no point where every place is taken.
-func bestPlace(points []*Point, taken, ink []box) (best *Point, where textPlace) {
+func bestPlace(points []*Point, all []Point, taken, ink []box) (best *Point, where textPlace) {
 	least := math.MaxInt
 	for _, p := range points {
 		for _, place := range textPlaces {
-			b := p.textBox(place)
-			if covered := b.covers(ink); covered < least && b.isInPlot() && b.covers(taken) == 0 {
+			b := p.textBox(place, plotSizes[0])
+			isFree := b.isInPlot() && b.covers(taken) == 0
+			if covered := b.covers(ink); covered < least && isFree && p.owns(place, all) {
 				best, where, least = p, place, covered
 			}
 		}

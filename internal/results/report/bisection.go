@@ -286,17 +286,12 @@ func (b bisection) changeChart() []*chart.Chart {
 	if b.Culprit != nil {
 		c.Marks = []chart.Mark{{X: float64(b.last), Label: b.name(b.last)}}
 	}
-	scale := document.Number(1)
-	if c.YUnit == document.UnitPercent || c.YUnit == document.UnitPoints {
-		c.YUnit = "share"
-		scale = 0.01
-	}
 	measured := &chart.Series{Name: "against the good end", Dots: true}
 	measured.Add(0, 0, b.name(0))
 	for at, v := range b.Values {
 		label := fmt.Sprintf("%s: %s in %s",
 			v.Name, figure.Change(v.Change, b.Measure.Unit), text.Count(v.Pairs, "pair"))
-		measured.Add(document.Number(at), scale*v.Change, label)
+		measured.Add(document.Number(at), v.Change, label)
 	}
 	c.Series = []*chart.Series{measured}
 	return c.LaidOut()

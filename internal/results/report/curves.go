@@ -39,7 +39,7 @@ func (r result) groupLanes(titleOf func(name string, lane *document.Lane) string
 func levelOf(lane *document.Lane) string {
 	switch {
 	case lane.Frontier != nil:
-		return fmt.Sprintf("at %g tokens/s a user", lane.Frontier.Speed)
+		return fmt.Sprintf("at %g tokens/s per user", lane.Frontier.Speed)
 	case lane.Search != "":
 		return "at capacity"
 	case lane.Rate > 0:
@@ -48,7 +48,7 @@ func levelOf(lane *document.Lane) string {
 	return text.Count(max(1, lane.Concurrency), "stream")
 }
 
-// reading is one statistic of a metric.
+// reading is one statistic of a metric. Charts draw the mean, so that their figures are those of the effects.
 type reading struct {
 	*metric.Metric
 	stat string
@@ -86,12 +86,12 @@ func (v view) loadCharts() (charts []*chart.Chart) {
 		latency := &chart.Chart{
 			Title:  family.title + ": latency against throughput",
 			Note:   "Lower and further right is better. " + whiskerNote,
-			XLabel: "output tokens a second, all users",
-			YLabel: "median time to the end of a response (e2e)",
+			XLabel: "mean output tokens/s, all users",
+			YLabel: "mean end-to-end latency",
 		}
-		throughput := reading{metric.OutputTPS, metric.Pooled}
+		throughput := reading{metric.OutputTPS, metric.Mean}
 		charts = slices.Concat(charts,
-			v.speedChart(family), v.levelChart(latency, family, throughput, reading{metric.E2E, metric.Median}))
+			v.speedChart(family), v.levelChart(latency, family, throughput, reading{metric.E2E, metric.Mean}))
 	}
 	return charts
 }
@@ -101,18 +101,18 @@ func (v view) speedChart(family laneGroup) []*chart.Chart {
 	c := &chart.Chart{
 		Title:  family.title + ": throughput per GPU against speed per user",
 		Note:   "Higher and further right is better. " + whiskerNote,
-		XLabel: "tokens a second for each user (median)",
-		YLabel: throughputLabels[metric.OutputTPSPerGPU.Name],
+		XLabel: "mean tokens/s per user",
+		YLabel: "mean " + throughputLabels[metric.OutputTPSPerGPU.Name],
 	}
 	throughput := metric.OutputTPSPerGPU
 	if slices.ContainsFunc(v.drawn(family.names...), func(letter string) bool { return v.Arms[letter].GPUs == 0 }) {
 		throughput = metric.OutputTPS
 		c.Title = family.title + ": throughput against speed per user"
-		c.YLabel = throughputLabels[metric.OutputTPS.Name]
-		c.Note += " Give every arm its gpus in the plan to see this for each GPU."
+		c.YLabel = "mean " + throughputLabels[metric.OutputTPS.Name]
+		c.Note += " Set gpus for every arm to see this per GPU."
 	}
-	perUser := reading{metric.Find("decode_tps"), metric.Median}
-	return v.levelChart(c, family, perUser, reading{throughput, metric.Pooled})
+	perUser := reading{metric.Find("decode_tps"), metric.Mean}
+	return v.levelChart(c, family, perUser, reading{throughput, metric.Mean})
 }
 
 func (v view) levelChart(c *chart.Chart, family laneGroup, x, y reading) []*chart.Chart {
@@ -137,10 +137,10 @@ func (v view) levelChart(c *chart.Chart, family laneGroup, x, y reading) []*char
 func (v view) depthCharts() (charts []*chart.Chart) {
 	for _, group := range v.groupLanes(stemAtLoad) {
 		c := &chart.Chart{
-			Title:     group.title + ": prefill by depth",
+			Title:     group.title + ": TTFT by prompt length",
 			Note:      "Lower is better. " + whiskerNote,
 			XLabel:    "prompt tokens",
-			YLabel:    "median time to first token (ttft)",
+			YLabel:    "mean time to first token (TTFT)",
 			YUnit:     "s",
 			YFromZero: true,
 		}
@@ -170,11 +170,11 @@ func (r result) cacheModes(laneNames []string) (modes []string) {
 
 // addDepthSeries adds each arm's series for a cache mode, with its points from the shortest prompt up.
 func (v view) addDepthSeries(c *chart.Chart, cache string, laneNames []string) {
-	depth := reading{metric.PromptTokens, metric.Median}
-	ttft := reading{metric.TTFT, metric.Median}
+	depth := reading{metric.PromptTokens, metric.Mean}
+	ttft := reading{metric.TTFT, metric.Mean}
 	style := chart.Series{Joined: true, Dots: true, Dashed: cache == "warm"}
 	for letter, s := range v.armSeries(c, style, laneNames...) {
-		s.Name += ", " + cache
+		s.Name += ", " + cache + " cache"
 		for _, name := range laneNames {
 			if lane := v.Lanes[name]; lane.Cache == cache {
 				p := pointOf(name, lane, letter, depth, ttft)

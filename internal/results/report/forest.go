@@ -58,12 +58,13 @@ func (r result) forestRow(j judged) chart.Effect {
 	row := chart.Effect{
 		Lane: j.lane, What: j.what, Arm: r.candidate(j.candidate), Verdict: j.verdict,
 		Estimate: figure.Change(j.Estimate, j.Unit), Bounds: figure.Bounds(j.Interval), Interval: j.Interval,
+		Recommended: r.isRecommended(j.candidate),
 	}
 	if better := j.metric().Better; better != metric.Neither {
 		row.Better = string(better) + " is better"
 	}
 	if j.effect != nil && j.Estimate.Known() {
-		row.Values = fmt.Sprintf("%s → %s",
+		row.Values = fmt.Sprintf("%s %s → %s", j.effect.Stat,
 			figure.Of(j.effect.Baseline, j.effect.Metric), figure.Of(j.effect.Value, j.effect.Metric))
 	}
 	if j.gate == nil {

@@ -208,12 +208,12 @@ func (v view) frontierSection(rankings []*page.Table) *page.Section {
 }
 
 var throughputLabels = map[string]string{
-	metric.OutputTPS.Name:       "output tokens a second, whole server",
-	metric.OutputTPSPerGPU.Name: "output tokens a second for each GPU",
-	metric.TotalTPS.Name:        "prompt and output tokens a second, whole server",
-	metric.TotalTPSPerGPU.Name:  "prompt and output tokens a second for each GPU",
+	metric.OutputTPS.Name:       "output tokens/s, whole server",
+	metric.OutputTPSPerGPU.Name: "output tokens/s per GPU",
+	metric.TotalTPS.Name:        "prompt and output tokens/s, whole server",
+	metric.TotalTPSPerGPU.Name:  "prompt and output tokens/s per GPU",
 	metric.CostPerMtok.Name:     "cost of a million output tokens",
-	"request_rate":              "requests a second, whole server",
+	"request_rate":              "requests/s, whole server",
 }
 
 func (v view) frontierChart(family laneGroup) []*chart.Chart {

@@ -1,9 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/results/chart"
@@ -14,8 +14,8 @@ import (
 const (
 	// dottedPoints is the most that a picture tells apart. The end of a longer series gets pictures of its own.
 	dottedPoints = 60
-	// linePoints is the most in a line. More would be a band of noise, so each then stands for several.
-	linePoints = 200
+	// linePoints is about the most that a plot has pixels for.
+	linePoints = 1000
 )
 
 // charts draws a series with its changes, and both arms' own figures, since pairing hides a host that slows down.
@@ -73,18 +73,16 @@ func tickLayout(points []document.Point) string {
 func (t timeline) seriesChart(s document.Series, points []document.Point) []*chart.Chart {
 	c := t.timeChart(s, points)
 	c.Title = t.title(s)
-	scale := document.Number(1)
 	if s.Baseline != "" {
 		c.YLabel = "change from " + s.Baseline
-		c.YUnit = "share"
-		scale = 0.01
+		c.YUnit = document.UnitPercent
 	}
 	line := &chart.Series{Name: "candidate", Colour: 1, Joined: true, Dots: len(points) <= dottedPoints}
 	for i, p := range points {
-		line.Add(document.Number(i), scale*plotted(s, p), mentioned(p.Mention)+": "+pointFigure(s, p))
+		line.Add(document.Number(i), plotted(s, p), mentioned(p.Mention)+": "+pointFigure(s, p))
 	}
 	c.Series = []*chart.Series{line}
-	return averaged(c, len(points)).LaidOut()
+	return outlined(c).LaidOut()
 }
 
 func (t timeline) ownChart(s document.Series, points []document.Point) []*chart.Chart {
@@ -101,27 +99,22 @@ func (t timeline) ownChart(s document.Series, points []document.Point) []*chart.
 		candidate.Add(document.Number(i), p.CandidateValue, p.Experiment)
 	}
 	c.Series = []*chart.Series{baseline, candidate}
-	return averaged(c, len(points)).LaidOut()
+	return outlined(c).LaidOut()
 }
 
-// averaged replaces each run of a long series' points by their mean.
-func averaged(c *chart.Chart, count int) *chart.Chart {
-	run := (count + linePoints - 1) / linePoints
-	if run < 2 {
-		return c
-	}
-	c.Note = strings.TrimSpace(fmt.Sprintf("Each point is the mean of %d experiments. %s", run, c.Note))
+// outlined keeps the lowest and the highest of the points that share a pixel, which draws the line that all would.
+func outlined(c *chart.Chart) *chart.Chart {
+	byHeight := func(a, b chart.Point) int { return cmp.Compare(a.Y, b.Y) }
 	for _, s := range c.Series {
-		var means []chart.Point
-		for points := range slices.Chunk(s.Points, run) {
-			var mean chart.Point
-			for _, p := range points {
-				mean.X += p.X / float64(len(points))
-				mean.Y += p.Y / float64(len(points))
-			}
-			means = append(means, mean)
+		if len(s.Points) <= linePoints {
+			continue
 		}
-		s.Points = means
+		var extremes []chart.Point
+		for run := range slices.Chunk(s.Points, 1+2*len(s.Points)/linePoints) {
+			extremes = append(extremes, slices.MinFunc(run, byHeight), slices.MaxFunc(run, byHeight))
+		}
+		slices.SortStableFunc(extremes, func(a, b chart.Point) int { return cmp.Compare(a.X, b.X) })
+		s.Points = extremes
 	}
 	return c
 }

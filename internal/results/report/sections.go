@@ -106,8 +106,7 @@ func (v view) drawnNote() string {
 	if len(v.Arms) <= chart.Colours {
 		return ""
 	}
-	return fmt.Sprintf("A chart shows the baseline and %d candidates: first those that need attention, "+
-		"then those that are recommended.", chart.Colours-1)
+	return fmt.Sprintf("A chart shows the baseline and %d candidates: the best and the worst.", chart.Colours-1)
 }
 
 func (v view) laneSection() *page.Section {

@@ -31,11 +31,11 @@ type seriesKind struct {
 func (k seriesKind) shown(n document.Number) string { return figure.Quantity(n, k.unit) }
 
 var seriesKinds = []seriesKind{
-	{name: metric.TTFT.Name, title: "Time to first token (ttft)", header: "ttft", unit: "s"},
-	{name: metric.TPOT.Name, title: "Time for each further token (tpot)", header: "tpot", unit: "s"},
-	{name: metric.E2E.Name, title: "Time to the end of a response (e2e)", header: "e2e", unit: "s", tellsPeers: true},
+	{name: metric.TTFT.Name, title: "Time to first token (TTFT)", header: "ttft", unit: "s"},
+	{name: metric.TPOT.Name, title: "Time per output token (TPOT)", header: "tpot", unit: "s"},
+	{name: metric.E2E.Name, title: "End-to-end latency", header: "e2e", unit: "s", tellsPeers: true},
 	{name: document.SeriesInFlight, title: "Requests in flight", header: "in flight"},
-	{name: document.SeriesFailed, title: "Failed requests a second", header: "failed/s"},
+	{name: document.SeriesFailed, title: "Failed requests per second", header: "failed/s"},
 	{name: metric.GaugeRunning, title: "Requests running in the engine", header: "running", tellsPeers: true},
 	{name: metric.GaugeWaiting, title: "Requests waiting in the engine", header: "waiting", tellsPeers: true},
 	{name: metric.GaugeKVUsage, title: "KV cache in use", header: "KV cache", unit: "share"},
@@ -114,7 +114,7 @@ func (a timeAxis) processCharts(tracks []Track, kind seriesKind) (laidOut []*cha
 			c.Series = append(c.Series, lineOf(track, kind, process, chart.Series{Name: process, Colour: at}))
 		}
 		if others := len(track.Processes) - len(foremost); others > 0 {
-			c.Note = fmt.Sprintf("In grey, %d of %d more that are closer to their peers.",
+			c.Note = fmt.Sprintf("Grey lines are %d of the %d other processes, which behave more alike.",
 				others, others+track.OmittedProcesses)
 		}
 		charts = append(charts, c)

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -82,8 +83,8 @@ func (v view) timedLanes() []string {
 func (v view) timeSection() *page.Section {
 	s := &page.Section{
 		ID: "time", Title: "Over time",
-		Lead: "How a launch went while it was measured. Each line is the mean of an arm's launches, and a request " +
-			"counts at the time it was sent. A number marks a line of the log. " + v.drawnNote(),
+		Lead: "Each line is the mean of an arm's launches, second by second. A request counts at the time it was " +
+			"sent. Numbered marks are lines of the server's log. " + v.drawnNote(),
 	}
 	lanes := v.timedLanes()
 	if len(lanes) > maxTimeCards {
@@ -94,10 +95,25 @@ func (v view) timeSection() *page.Section {
 		card.Name = name
 		card.Load = loadAndCache(v.Lanes[name])
 		card.Figure = slowdown(v.tracksOf(name))
+		card.Note = strings.TrimSpace(card.Note + " " + v.untimedNote(name))
 		card.Open = at == 0
 		s.Times = append(s.Times, card)
 	}
 	return s
+}
+
+// untimedNote accounts for the arms that a lane's time charts lack.
+func (v view) untimedNote(lane string) string {
+	var names []string
+	for _, letter := range v.drawn(lane) {
+		if v.Lanes[lane].Arms[letter].Timeline == nil {
+			names = append(names, v.armName(letter))
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return "Measured for less than a second, and so not drawn: " + joinedWithAnd(names) + "."
 }
 
 // timelineTables says in figures how launches changed as they went on, for a terminal.

@@ -56,29 +56,6 @@ func newView(d *document.Document) view {
 	return v
 }
 
-// drawn picks the arms that a chart of some lanes has room for: the baseline, those that need attention, and then
-// those that are recommended.
-func (v view) drawn(laneNames ...string) []string {
-	var ofLanes []judged
-	for _, name := range laneNames {
-		ofLanes = append(ofLanes, v.judgedByLane[name]...)
-	}
-	wanted := []string{"A"}
-	for _, j := range gravestFirst(ofLanes) {
-		if needsAttention(j.verdict) {
-			wanted = append(wanted, j.candidate)
-		}
-	}
-	var letters []string
-	for _, letter := range append(wanted, v.lettersByUrgency()...) {
-		if len(letters) < chart.Colours && !slices.Contains(letters, letter) {
-			letters = append(letters, letter)
-		}
-	}
-	slices.Sort(letters)
-	return letters
-}
-
 // armSeries gives a chart of some lanes a series for each arm that is drawn, and yields it with the arm's letter.
 func (v view) armSeries(c *chart.Chart, style chart.Series, laneNames ...string) iter.Seq2[string, *chart.Series] {
 	return func(yield func(string, *chart.Series) bool) {
