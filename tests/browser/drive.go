@@ -67,6 +67,10 @@ func (o order) obey(ctx context.Context) (string, error) {
 	case "follow":
 		_, err := chromedp.RunResponse(ctx, chromedp.Click(element))
 		return "", err
+	case "disable scripts":
+		scripts := emulation.SetScriptExecutionDisabledParams{Value: true}
+		_, err := chromedp.Call(ctx, emulation.SetScriptExecutionDisabled, scripts)
+		return "", err
 	case "type":
 		return "", chromedp.Do(ctx, chromedp.SendKeys(element, o.Text))
 	case "evaluate":
