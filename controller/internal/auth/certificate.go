@@ -33,6 +33,12 @@ type Identity struct {
 	Pin string
 }
 
+// Covers reports whether the certificate is good for a host name.
+func (i Identity) Covers(host string) bool {
+	leaf, err := x509.ParseCertificate(i.Certificate.Certificate[0])
+	return err == nil && leaf.VerifyHostname(host) == nil
+}
+
 // SuppliedIdentity loads a certificate. Tokens pin the end of its chain if that signed itself, and otherwise leave
 // the checking to the caller's system.
 func SuppliedIdentity(certFile, keyFile string) (Identity, error) {

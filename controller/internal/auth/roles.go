@@ -71,6 +71,18 @@ func Caller(ctx context.Context) *pb.Token {
 	return token
 }
 
+// Allow makes a token the caller, if its role may call the method.
+func Allow(ctx context.Context, token *pb.Token, method string) (context.Context, error) {
+	needed, listed := leastRoles[method]
+	if !listed {
+		needed = pb.Role_ROLE_ADMIN
+	}
+	if err := checkRole(token.Role, needed); err != nil {
+		return nil, err
+	}
+	return context.WithValue(ctx, callerKey{}, token), nil
+}
+
 // Gate admits a call or refuses it. The caller must call done.
 type Gate func(ctx context.Context, method string) (admitted context.Context, done func(), err error)
 
@@ -89,14 +101,11 @@ func (t *Tokens) Admit(ctx context.Context, method string) (context.Context, fun
 	if err != nil {
 		return nil, nil, err
 	}
-	needed, listed := leastRoles[method]
-	if !listed {
-		needed = pb.Role_ROLE_ADMIN
-	}
-	if err := checkRole(g.Role, needed); err != nil {
+	ctx, err = Allow(ctx, g.Token, method)
+	if err != nil {
 		return nil, nil, err
 	}
-	ctx, end := context.WithCancelCause(context.WithValue(ctx, callerKey{}, g.Token))
+	ctx, end := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(g.valid, func() { end(errRevoked) })
 	done := func() {
 		stop()

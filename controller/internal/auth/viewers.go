@@ -32,8 +32,8 @@ func (t *Tokens) Viewer(spelled string) (*pb.Token, error) {
 	return g.Token, checkRole(g.Role, pb.Role_ROLE_VIEW)
 }
 
-// NewSession returns what a browser keeps in place of a viewer's token. It opens only the pages, whatever the token's
-// role. It is signed with the token's hash, so it outlasts a restart without being stored, and ends with the token.
+// NewSession returns what a browser keeps in place of a viewer's token. It opens the pages and their forms, never the
+// API. It is signed with the token's hash, so it outlasts a restart without being stored, and ends with the token.
 func (t *Tokens) NewSession(viewer *pb.Token, now time.Time) (string, error) {
 	g, hash := t.active(viewer.Name)
 	if g == nil || g.Token != viewer {
