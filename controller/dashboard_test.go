@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -30,6 +31,7 @@ func (s *served) ask(method, path, body string, headers ...string) answer {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
+	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	transport := &http.Transport{TLSClientConfig: s.firstToken("admin").TLS("127.0.0.1"), DisableKeepAlives: true}
 	response, err := transport.RoundTrip(request)
 	Must(s, err)

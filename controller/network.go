@@ -43,7 +43,7 @@ func serveNetwork(config Config, parts api.Parts, identity func() (auth.Identity
 		return nil, err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("/", dashboard.New(parts))
+	routes.Handle("/", dashboard.New(parts, own))
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	n.pages = &http.Server{
 		Handler:           routes,

@@ -53,10 +53,11 @@ func (c fleetCounts) Disconnected() int { return c.ByState[disconnected] }
 func (fleetCounts) States() []string { return agentStates }
 
 type agentList struct {
-	Fleet fleetCounts
-	Query url.Values
-	Page  paged[*pb.Agent]
-	Rows  []agentRow
+	Fleet   fleetCounts
+	Query   url.Values
+	Page    paged[*pb.Agent]
+	Rows    []agentRow
+	Removal *removal
 }
 
 // States is the choice of a filter.
@@ -65,6 +66,7 @@ func (l agentList) States() choice { return choiceOf(l.Query, "state", agentStat
 func (d dashboard) agentList(r *http.Request) (v view, err error) {
 	agents := d.Scheduler.Agents()
 	list := agentList{Fleet: countAgents(agents), Query: queryOf(r.URL, "search", "state", "page")}
+	list.Removal = removalOn(r)
 	state := list.Query.Get("state")
 	search := strings.ToLower(list.Query.Get("search"))
 	matching := slices.DeleteFunc(agents, func(a *pb.Agent) bool {
@@ -73,7 +75,7 @@ func (d dashboard) agentList(r *http.Request) (v view, err error) {
 	slices.SortStableFunc(matching, busyFirst)
 	list.Page = pageOf(matching, listPageSize, list.Query, "page")
 	list.Query.Del("page")
-	list.Rows, err = d.agentRows(list.Page.Items)
+	list.Rows, err = d.agentRows(list.Page.Items, list.Removal)
 	return view{Template: "agents.html", Title: "Agents", Section: "Agents", Content: list}, err
 }
 
@@ -93,15 +95,33 @@ type agentRow struct {
 	// Experiment and Activity are set while it has a block.
 	Experiment *pb.Experiment
 	Activity   string
+	// Removal is nil unless the viewer may remove it.
+	Removal *removal
 }
 
-func (d dashboard) agentRows(agents []*pb.Agent) (rows []agentRow, err error) {
+// removal is what a form that removes agents needs.
+type removal struct {
+	// Next is the page that it is on.
+	Next string
+}
+
+func removalOn(r *http.Request) *removal {
+	if mayForget(r) != nil {
+		return nil
+	}
+	return &removal{Next: ownPage(r.URL.RequestURI())}
+}
+
+func (d dashboard) agentRows(agents []*pb.Agent, allowed *removal) (rows []agentRow, err error) {
 	err = d.Store.View(func(tx *store.Tx) error {
 		for _, agent := range agents {
 			row := agentRow{Agent: agent, State: listing.AgentState(agent)}
 			if key := agent.Running; key != nil {
 				row.Experiment = tx.Experiment(key.Experiment)
 				row.Activity = activityOf(tx.Attempt(key))
+			}
+			if isForgettable(agent) {
+				row.Removal = allowed
 			}
 			rows = append(rows, row)
 		}

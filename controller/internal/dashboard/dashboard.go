@@ -1,7 +1,10 @@
-// Package dashboard serves a controller's read-only pages and its Prometheus metrics.
+// Package dashboard serves a controller's pages and its Prometheus metrics.
 //
 // Every page is whole as the server writes it. One script, static/live.js, asks for the page again and changes what
 // differs, so a page is live without any code of its own. An element that can come, go or move needs an id for that.
+//
+// Only the forms of actions.go change anything. They are posted, pass the same rules as the API's calls, and are
+// refused from another origin or at another host name.
 //
 // The routes are in dashboard.go. A page has a Go file and a template of the same name, and render.go puts it in its
 // frame. static/patch.js is the part of the script that matches elements.
@@ -15,6 +18,7 @@ import (
 	"time"
 
 	"github.com/orchestrator/orchestrator/controller/internal/api"
+	"github.com/orchestrator/orchestrator/controller/internal/auth"
 	"github.com/orchestrator/orchestrator/internal/results/render"
 )
 
@@ -23,13 +27,14 @@ var files embed.FS
 
 type dashboard struct {
 	api.Parts
+	identity auth.Identity
 	// answers holds what answerOf has read.
 	answers *sync.Map
 }
 
 // New returns the pages. Only the sign-in page and its style need no token.
-func New(parts api.Parts) http.Handler {
-	d := dashboard{Parts: parts, answers: &sync.Map{}}
+func New(parts api.Parts, identity auth.Identity) http.Handler {
+	d := dashboard{Parts: parts, identity: identity, answers: &sync.Map{}}
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /{$}", page(d.overview))
 	guarded.Handle("GET /experiments", page(d.experimentList))
@@ -49,6 +54,11 @@ func New(parts api.Parts) http.Handler {
 	guarded.Handle("GET /agents", page(d.agentList))
 	guarded.Handle("GET /metrics", d.metrics())
 	guarded.Handle("GET /", page(noSuchPage))
+	for _, b := range buttons {
+		guarded.Handle("POST /experiments/{id}/"+string(b.Action), d.posted(steer(d, b.Action, d.Experiments.Find)))
+		guarded.Handle("POST /studies/{id}/"+string(b.Action), d.posted(steer(d, b.Action, d.Studies.Find)))
+	}
+	guarded.Handle("POST /agents/forget", d.posted(d.forgetAgents))
 
 	routes := http.NewServeMux()
 	routes.Handle("/", d.forViewers(guarded))

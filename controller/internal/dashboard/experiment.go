@@ -22,6 +22,7 @@ type job struct {
 	// Edition changes whenever the report may have. It is empty while there is none.
 	Edition string
 	Files   []file
+	Offers  []offer
 }
 
 // IsLive reports whether more is to come without anyone's doing.
@@ -62,6 +63,7 @@ func (d dashboard) experiment(r *http.Request) (v view, err error) {
 	p := experimentPage{
 		job: job{
 			Experiment: e, Progress: experimentProgress(current), Edition: editionOf(current), Files: experimentFiles,
+			Offers: d.offers(r, e),
 		},
 		Attempts:  pageOf(snapshot.Attempts, sidePageSize, query, "blocks"),
 		Artifacts: pageOf(artifacts, sidePageSize, query, "artifacts"),

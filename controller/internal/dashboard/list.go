@@ -17,6 +17,11 @@ import (
 
 const listPageSize = 50
 
+// notEnded is a filter for the three states of what is still to finish.
+const notEnded = "not ended"
+
+var stateFilters = append([]string{notEnded}, experiment.PlainStates...)
+
 // jobs is what users have started, newest first: experiments, and studies in the place of their steps.
 type jobs struct {
 	all []*pb.Experiment
@@ -49,8 +54,10 @@ func (d dashboard) jobs() (jobs, error) {
 		found.studies[s.Id] = s
 	}
 	for _, e := range found.all {
-		if s := found.studies[e.Id]; s != nil {
+		if s := found.studies[e.Id]; s != nil && shownVerdict(s) != s.Verdict {
+			// The filters find a row by what it shows.
 			e.Verdict = shownVerdict(s)
+			e.PlainState = e.Verdict
 		}
 	}
 	return found, nil
@@ -125,7 +132,8 @@ func (d dashboard) jobList(r *http.Request, title string, list jobList) (v view,
 		v.Status = http.StatusBadRequest
 	} else {
 		matching := slices.DeleteFunc(list.named(nameFilterOf(list.Query)), func(e *pb.Experiment) bool {
-			return !experiment.Matches(e, filters) || list.OnlyStudies && e.StudyKind == ""
+			return !experiment.Matches(e, filters) || list.OnlyStudies && e.StudyKind == "" ||
+				list.Query.Get("state") == notEnded && !experiment.IsLive(e)
 		})
 		list.Page = pageOf(matching, listPageSize, list.Query, "page")
 	}
@@ -145,12 +153,12 @@ func submittersOf(all []*pb.Experiment) []string {
 
 func filtersOf(query url.Values) (*pb.ListRequest, error) {
 	filters := &pb.ListRequest{Verdict: query.Get("verdict"), Submitter: query.Get("submitter")}
-	if state := query.Get("state"); state != "" {
-		at := slices.Index(stateNames(), state)
-		if at < 0 {
-			return nil, fmt.Errorf("unknown state %.70q%s", state, text.Suggest(state, stateNames()))
-		}
-		filters.State = experiment.Running + pb.ExperimentState(at)
+	state := query.Get("state")
+	if state != "" && !slices.Contains(stateFilters, state) {
+		return nil, fmt.Errorf("unknown state %.70q%s", state, text.Suggest(state, stateFilters))
+	}
+	if state != notEnded {
+		filters.PlainState = state
 	}
 	var err error
 	if filters.Labels, err = labelsOf(query); err != nil {
@@ -174,18 +182,11 @@ func labelsOf(query url.Values) (map[string]string, error) {
 	return labels, nil
 }
 
-func stateNames() (names []string) {
-	for state := experiment.Running; state <= experiment.Interrupted; state++ {
-		names = append(names, experiment.StateName(state))
-	}
-	return names
-}
-
 // Verdicts is the choice of a filter.
 func (l jobList) Verdicts() choice { return choiceOf(l.Query, "verdict", experiment.Verdicts) }
 
 // States is the choice of another.
-func (l jobList) States() choice { return choiceOf(l.Query, "state", stateNames()) }
+func (l jobList) States() choice { return choiceOf(l.Query, "state", stateFilters) }
 
 // choice is a filter with a fixed set of values.
 type choice struct {
@@ -214,7 +215,7 @@ type jobRow struct {
 
 func (d dashboard) rowsOf(known jobs, listed []*pb.Experiment) (rows []jobRow) {
 	for _, e := range listed {
-		row := jobRow{Experiment: e, Result: resultOf(e)}
+		row := jobRow{Experiment: e, Result: plainResult(e.PlainState)}
 		if s := known.studies[e.Id]; s != nil {
 			row.Result = d.resultOfStudy(s)
 		}

@@ -38,8 +38,8 @@ func (d dashboard) collect(out chan<- prometheus.Metric) {
 		return
 	}
 	experiments := map[string]int{}
-	for _, state := range stateNames() {
-		experiments[state] = 0
+	for state := experiment.Running; state <= experiment.Interrupted; state++ {
+		experiments[experiment.StateName(state)] = 0
 	}
 	for _, e := range all {
 		experiments[experiment.StateName(e.State)]++

@@ -17,7 +17,7 @@ type overview struct {
 	// StorageFailure says why nothing can be written.
 	StorageFailure string
 
-	// Queue holds the oldest of those that run, and Queued counts all of them.
+	// Queue holds the first of those that have not ended, and Queued counts all of them.
 	Queue  []queued
 	Queued int
 	Latest jobRows
@@ -26,6 +26,7 @@ type overview struct {
 	// Agents holds the first of those that are connected, and Gone the first of the others.
 	Agents, Gone []agentRow
 	Fleet        fleetCounts
+	Removal      *removal
 }
 
 type queued struct {
@@ -33,8 +34,8 @@ type queued struct {
 	Progress progress
 }
 
-func (d dashboard) overview(*http.Request) (v view, err error) {
-	var o overview
+func (d dashboard) overview(r *http.Request) (v view, err error) {
+	o := overview{Removal: removalOn(r)}
 	if o.jobs, err = d.jobs(); err != nil {
 		return v, err
 	}
@@ -50,6 +51,10 @@ func (d dashboard) overview(*http.Request) (v view, err error) {
 		}
 	}
 	slices.Reverse(live)
+	// A long queue must not hide what runs.
+	isWaiting := func(e *pb.Experiment) bool { return e.PlainState == experiment.PlainWaiting }
+	waiting := slices.DeleteFunc(slices.Clone(live), func(e *pb.Experiment) bool { return !isWaiting(e) })
+	live = append(slices.DeleteFunc(live, isWaiting), waiting...)
 	o.Queued = len(live)
 	if o.Queue, err = d.queue(firstRows(live)); err != nil {
 		return v, err
@@ -62,10 +67,10 @@ func (d dashboard) overview(*http.Request) (v view, err error) {
 	o.Fleet = countAgents(agents)
 	slices.SortStableFunc(agents, busyFirst)
 	connected := len(agents) - o.Fleet.Disconnected()
-	if o.Agents, err = d.agentRows(firstRows(agents[:connected])); err != nil {
+	if o.Agents, err = d.agentRows(firstRows(agents[:connected]), nil); err != nil {
 		return v, err
 	}
-	o.Gone, err = d.agentRows(firstRows(agents[connected:]))
+	o.Gone, err = d.agentRows(firstRows(agents[connected:]), o.Removal)
 	return view{Template: "overview.html", Title: "Overview", Section: "Overview", Content: o}, err
 }
 

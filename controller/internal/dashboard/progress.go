@@ -43,7 +43,7 @@ func experimentProgress(s *pb.Status) progress {
 	if s.RemainingSeconds != nil {
 		p.Left = "about " + roughly(time.Duration(s.GetRemainingSeconds())*time.Second) + " left"
 		if s.MinBlocks < s.MaxBlocks {
-			p.Left = "at most " + p.Left
+			p.Left += ", or less if the result is clear sooner"
 		}
 	}
 	return p

@@ -111,6 +111,8 @@ func statusOf(err error) int {
 		return http.StatusUnauthorized
 	case code == codes.PermissionDenied:
 		return http.StatusForbidden
+	case code == codes.FailedPrecondition:
+		return http.StatusConflict
 	case code == codes.NotFound, code == codes.InvalidArgument:
 		return http.StatusNotFound
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, store.ErrDeleted):

@@ -29,7 +29,7 @@ type result struct {
 // outcomeWords has those of a study's stored outcomes that say little on their own.
 var outcomeWords = map[string]string{"gain": "winner found", "named": "culprit found", "a range": "narrowed down"}
 
-func resultOf(e *pb.Experiment) result { return result{Word: outcomeOf(e), Tone: outcomeOf(e)} }
+func plainResult(state string) result { return result{Word: state, Tone: state} }
 
 // shownVerdict tells of the subject, where the stored verdict tells of the search: a bisection passes when it has found
 // a regression.
@@ -42,7 +42,7 @@ func shownVerdict(s *pb.Study) string {
 
 func (d dashboard) resultOfStudy(s *pb.Study) result {
 	if s.State != experiment.Finished {
-		return resultOf(study.ListedWith(nil, []*pb.Study{s})[0])
+		return plainResult(s.PlainState)
 	}
 	return result{Word: cmp.Or(outcomeWords[s.Outcome], s.Outcome), Tone: shownVerdict(s), Answer: d.answerOf(s)}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -44,12 +45,20 @@ func (d dashboard) forViewers(pages http.Handler) http.Handler {
 		case err == nil:
 			pages.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), viewerKey{}, who)))
 		case strings.Contains(r.Header.Get("Accept"), "text/html"):
-			refuse(w, r, r.URL.RequestURI(), err)
+			refuse(w, r, pageBehind(r), err)
 		default:
 			w.Header().Set("WWW-Authenticate", passwordPrompt)
 			http.Error(w, messageOf(err)+"; give one as the password", statusOf(err))
 		}
 	})
+}
+
+// pageBehind is where signing in leads. For an action, that is the page with its button: it has to be pressed again.
+func pageBehind(r *http.Request) string {
+	if r.Method == http.MethodPost {
+		return path.Dir(r.URL.EscapedPath())
+	}
+	return r.URL.RequestURI()
 }
 
 // identify takes a session first, so that signing in gets past a wrong password that the browser remembers.

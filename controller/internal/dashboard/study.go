@@ -55,6 +55,7 @@ func (d dashboard) study(r *http.Request) (v view, err error) {
 		Result: d.resultOfStudy(current.Study),
 		Steps:  pageOf(steps, sidePageSize, queryOf(r.URL, "steps"), "steps"),
 	}
+	p.Offers = d.offers(r, p.Experiment)
 	if ended > 0 || p.State == experiment.Finished {
 		p.Edition = fmt.Sprint(experiment.StateName(p.State), "-", ended)
 	}
@@ -72,8 +73,13 @@ func stepOf(s *pb.Status, title string) step {
 	return made
 }
 
-// StateName stands where a verdict would, since a step's own decides nothing.
-func (s step) StateName() string { return experiment.StateName(s.State) }
+// Standing leaves out a step's own verdict, which decides nothing.
+func (s step) Standing() string {
+	if s.State == experiment.Finished {
+		return experiment.PlainFinished
+	}
+	return s.PlainState
+}
 
 func (d dashboard) studyResult(r *http.Request) (*document.Study, error) {
 	source, err := d.ShownReport(r.Context(), r.PathValue("id"))

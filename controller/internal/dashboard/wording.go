@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
-	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/study"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -24,7 +23,7 @@ var wording = template.FuncMap{
 	"size":     func(bytes int64) string { return humanize.Bytes(uint64(bytes)) },
 	"moment":   func(unixUs int64) string { return time.UnixMicro(unixUs).UTC().Format(time.RFC3339) },
 	"ago":      func(unixUs int64) string { return ago(time.UnixMicro(unixUs), time.Now()) },
-	"outcome":  outcomeOf,
+	"unusual":  func(priority string) string { return strings.TrimPrefix(priority, experiment.NormalPriority) },
 	"took":     took,
 	"pathOf":   pathOf,
 }
@@ -63,14 +62,6 @@ func roughly(d time.Duration) string {
 		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 	}
 	return max(time.Second, d.Round(time.Second)).String()
-}
-
-// outcomeOf is the verdict, or the state of what has none.
-func outcomeOf(e *pb.Experiment) string {
-	if e.State == experiment.Finished && e.Verdict != "" && e.Verdict != string(document.None) {
-		return e.Verdict
-	}
-	return experiment.StateName(e.State)
 }
 
 // pathOf takes the id of an experiment or a study.
