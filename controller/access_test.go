@@ -71,6 +71,7 @@ func TestEveryRPCWithEveryRole(t *testing.T) {
 	submitting := append(strings.Fields("MissingFiles Upload Submit Cancel Resume Extend"), viewing...)
 	submitting = append(submitting, "SubmitStudy", "CancelStudy", "ResumeStudy")
 	managing := strings.Fields("DeleteStudy SetDrained CreateToken ListTokens RevokeToken Backup Delete Compact")
+	managing = append(managing, "ForgetAgent")
 	allowed := map[string][]string{
 		"view":   viewing,
 		"submit": submitting,
