@@ -145,6 +145,7 @@ func (c *caller) send(ctx context.Context, replica int, request stream.Request, 
 	c.noteEnd(c.lastEnd, sent, ended)
 
 	row.StartUs = max(0, sent.Sub(c.origin).Microseconds())
+	row.SentUnixUs = sent.UnixMicro()
 	if !c.due.IsZero() {
 		row.LatenessUs = new(max(0, sent.Sub(c.due).Microseconds()))
 		row.Capped = c.capped

@@ -101,6 +101,7 @@ func detailColumns() []column[request] {
 		count("reusable_tokens", func(r *request) document.Number { return document.Optional(r.ReusableTokens) }),
 		flag("measured", func(r *request) bool { return r.Measured }),
 		instant("launched", func(r *request) int64 { return r.LaunchedUnixUs }),
+		instant("sent", func(r *request) int64 { return r.SentUnixUs }),
 	}
 }
 
