@@ -58,7 +58,9 @@ func (r *rig) copyPythonExample(folder string) {
 
 func TestPythonExampleTravelsToAnAgent(t *testing.T) {
 	f := newRig(t).fleet()
+	// The example imports the SDK, which is neither beside it nor installed.
 	f.copyPythonExample("mine")
+	f.write("mine/helper.py", "")
 	// The simulator's own words have digits, among which a sum may turn up by chance.
 	server := f.simulator("--answer", "no idea")
 	plan := f.plan(pluginPlan, server, "["+Python(t)+", mine/sums.py], with: {digits: 2, max_tokens: 2}")
@@ -69,7 +71,7 @@ func TestPythonExampleTravelsToAnAgent(t *testing.T) {
 	d := f.document(0, "watch", id)
 	Equal(t, "turns, since every first answer is wrong", d.Lanes["l"].Arms["B"].Requests.Completed, 12)
 	Equal(t, "scores", d.Lanes["l"].Arms["B"].Metrics["score.credit"].Count, 12)
-	Says(t, fmt.Sprint(d.Provenance.Files), "mine/sums.py", "mine/orchestrator_workload.py")
+	Says(t, fmt.Sprint(d.Provenance.Files), "mine/sums.py", "mine/helper.py")
 }
 
 const tokenizingPlugin = `

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -55,6 +56,13 @@ func newSerialRig(t *testing.T) *rig {
 // setenv sets a variable for the processes that start from now on.
 func (r *rig) setenv(name, value string) {
 	r.env = append(r.env, name+"="+value)
+}
+
+// with gives a rig whose variables can be set without changing this one's.
+func (r *rig) with(env ...string) *rig {
+	own := *r
+	own.env = slices.Concat(r.env, env)
+	return &own
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }

@@ -15,7 +15,7 @@ import (
 	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
 
-//go:generate go run . ../../plugins/examples/python/workload_descriptor.py
+//go:generate go run . ../../python/orchestrator_workload/_descriptor.py
 
 func main() {
 	file := protodesc.ToFileDescriptorProto(workloadpb.File_workload_v1_workload_proto)

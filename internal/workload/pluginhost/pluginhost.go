@@ -54,9 +54,9 @@ func (p *Plugin) Connect(ctx context.Context, timeout time.Duration) (plugins.Wo
 		Logger:           hclog.NewNullLogger(),
 		SyncStdout:       p.runner.output,
 		SyncStderr:       p.runner.output,
-		RunnerFunc: func(_ hclog.Logger, command *exec.Cmd, _ string) (runner.Runner, error) {
-			p.runner.spec.Env = slices.Concat(p.runner.spec.Env, command.Env)
-			return p.runner, nil
+		RunnerFunc: func(_ hclog.Logger, command *exec.Cmd, privateDir string) (_ runner.Runner, err error) {
+			p.runner.spec.Env, err = withPythonSDK(slices.Concat(p.runner.spec.Env, command.Env), privateDir)
+			return p.runner, err
 		},
 	})
 	// The handshake takes no context, but it ends with the plugin's output.

@@ -1,6 +1,7 @@
-"""Serve a workload plugin from Python. Keep this file and workload_descriptor.py beside your script.
+"""Serve a workload plugin from Python.
 
-It needs grpcio and protobuf. The messages and their fields are those of proto/workload/v1/workload.proto.
+An agent supplies this package to the plugins that it runs, so its Python needs only grpcio and protobuf.
+The messages and their fields are those of proto/workload/v1/workload.proto.
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ from typing import Any, ClassVar
 import grpc
 from google.protobuf import descriptor_pool
 from google.protobuf.internal import builder
-from workload_descriptor import DESCRIPTOR
+
+from ._descriptor import DESCRIPTOR
 
 _file = descriptor_pool.Default().AddSerializedFile(base64.b64decode(DESCRIPTOR))
 _classes: dict[str, Any] = {}
