@@ -31,7 +31,7 @@ func (n *Node) placeFiles(ctx context.Context) error {
 			return fmt.Errorf("fetching %s: %w", file.Source, err)
 		}
 	}
-	return nil
+	return n.preferStoredFiles()
 }
 
 // CheckFolders returns an error if a folder that every launch needs is gone.
