@@ -63,6 +63,7 @@ func provenanceOf(c *tally.Collector, e *pb.Experiment) document.Provenance {
 	p := document.Provenance{
 		PlanSHA256: c.Schedule.PlanSha256, Seed: c.Schedule.Seed, Revision: e.Revision, Submitter: e.Submitter,
 		Submitted: moment(e.SubmittedUnixUs), Files: []document.File{}, Incarnations: []*document.Launch{},
+		RerunOf: e.RerunOf,
 	}
 	for _, file := range c.Schedule.Files {
 		p.Files = append(p.Files, document.File{Name: file.Source, SHA256: file.Sha256, Size: file.Size})

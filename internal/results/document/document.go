@@ -167,6 +167,8 @@ type Provenance struct {
 	Submitted    time.Time `json:"submitted,omitzero"`
 	Files        []File    `json:"files"`
 	Incarnations []*Launch `json:"incarnations"`
+	// RerunOf is the experiment whose plan this one ran again.
+	RerunOf string `json:"rerun_of,omitempty"`
 }
 
 // File is a file that travelled with the plan.
