@@ -3,6 +3,7 @@ package plans
 import (
 	"errors"
 	"maps"
+	"path"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -77,4 +78,10 @@ func (f storedFirst) describe(source string) (*pb.File, error) {
 		return f.stored.describe(source)
 	}
 	return f.others.describe(source)
+}
+
+// HasFilesAt reports whether a file, folder or pattern names any of the files that came with a plan.
+func HasFilesAt(plan *pb.Plan, pattern string) bool {
+	stored := manifest(plan.Files)
+	return stored.has(pattern) || len(stored.glob(path.Clean(pattern))) > 0
 }

@@ -60,6 +60,7 @@ of 1024 tokens, sent at once to /v1/completions on 127.0.0.1:8000.
 	cmd.MarkFlagsMutuallyExclusive("dataset", "prompt-tokens")
 	flags.add(cmd)
 	flags.addLabels(cmd)
+	flags.addPriority(cmd)
 	return cmd
 }
 

@@ -60,6 +60,7 @@ Exit codes: 1 a confirmed regression, 4 the latest run is invalid, 3 a suspect o
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what confirming would cost, and launch nothing")
 	f.format = choiceFlag(cmd, "format", report.FormatNames()...)
 	f.add(cmd)
+	f.addPriority(cmd)
 	flags.Lookup("detach").Usage = "print the ids of the confirmations, and leave them running on the controller"
 	flags.Lookup("json").Usage = "print the history as JSON, and nothing else, on standard output"
 	flags.Lookup("out").Usage = "also write the reports, and the confirmation's bundle, to this folder"
@@ -207,7 +208,7 @@ func (f *historyFlags) test(ctx context.Context, s *session, c confirmation) (_ 
 	if f.dryRun {
 		return nil, nil
 	}
-	request := &pb.SubmitStudyRequest{Spec: c.Spec, IdempotencyKey: rand.Text()}
+	request := &pb.SubmitStudyRequest{Spec: c.Spec, IdempotencyKey: rand.Text(), Priority: f.priority.value}
 	var agents *embedded.Agents
 	if agents, request.LocalDir, err = f.agentsToRunAgain(ctx, c.Outline, c.dir); err != nil {
 		return nil, err

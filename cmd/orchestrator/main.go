@@ -85,8 +85,8 @@ Exit codes: 0 pass or no gates, 1 regress, 2 bad usage or input, 3 inconclusive,
 		}
 	}
 	group("Plans", initCommand(), validateCommand(), workloadsCommand(), schemaCommand())
-	group("Experiments", submitCommand(), benchCommand(), listCommand(), statusCommand(), watchCommand(),
-		logsCommand(), cancelCommand(), resumeCommand(), extendCommand())
+	group("Experiments", submitCommand(), rerunCommand(), benchCommand(), listCommand(), statusCommand(),
+		watchCommand(), logsCommand(), cancelCommand(), resumeCommand(), extendCommand())
 	group("Studies", tuneCommand(), bisectCommand(), historyCommand())
 	group("Results", reportCommand(), explainCommand(), exportCommand(), analyzeCommand(), compareCommand())
 	group("Fleet", controllerCommand(), agentCommand(), agentsCommand(), tokenCommand(), backupCommand(),

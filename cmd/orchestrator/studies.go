@@ -32,6 +32,7 @@ func (f *studyFlags) add(cmd *cobra.Command) {
 	cmd.Flags().Uint32Var(&f.maxLaunches, "max-launches", 0, "start no step that would take the study past this many")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check the plan, say the expected cost, and launch nothing")
 	f.runFlags.add(cmd)
+	f.addPriority(cmd)
 	cmd.Flags().Lookup("detach").Usage = "print the study's id and leave it running on the controller"
 	cmd.Flags().Lookup("json").Usage = "print the result as JSON, and nothing else, on standard output"
 	cmd.Flags().Lookup("out").Usage = "also write the reports, and the confirmation's bundle, to this folder"
@@ -54,7 +55,9 @@ func (f *studyFlags) startChecked(ctx context.Context, p *checkedPlan, spec *pb.
 		return err
 	}
 	return f.submitAndRun(ctx, p, func(ctx context.Context, s *session, localDir string) (client.Job, error) {
-		request := &pb.SubmitStudyRequest{Spec: spec, IdempotencyKey: rand.Text(), LocalDir: localDir}
+		request := &pb.SubmitStudyRequest{
+			Spec: spec, IdempotencyKey: rand.Text(), LocalDir: localDir, Priority: f.priority.value,
+		}
 		return s.SubmitStudy(ctx, request, p.dir)
 	})
 }

@@ -21,6 +21,8 @@ type runFlags struct {
 	resultFlags
 	detach bool
 	labels assignments
+	// priority is nil for a command that makes no new job.
+	priority *choice
 }
 
 func (f *runFlags) add(cmd *cobra.Command) {
@@ -31,6 +33,12 @@ func (f *runFlags) add(cmd *cobra.Command) {
 		"cancel once the connected agents have been unable to run it for this long (default: no limit)")
 	cmd.MarkFlagsMutuallyExclusive("detach", "out")
 	cmd.MarkFlagsMutuallyExclusive("detach", "wait-for-agents")
+}
+
+// addPriority is for the commands that make a new experiment or study.
+func (f *runFlags) addPriority(cmd *cobra.Command) {
+	f.priority = choiceFlag(cmd, "priority", experiment.Priorities...)
+	cmd.Flags().Lookup("priority").Usage = "on a fleet: high takes the next free agents, and low only idle ones"
 }
 
 // addLabels is for the commands that make a new experiment.
@@ -63,6 +71,7 @@ func submitCommand() *cobra.Command {
 	plan.part.add(cmd)
 	flags.add(cmd)
 	flags.addLabels(cmd)
+	flags.addPriority(cmd)
 	return cmd
 }
 
@@ -71,7 +80,9 @@ func (f *runFlags) submit(ctx context.Context, p *checkedPlan) error {
 		return badInput(err)
 	}
 	return f.submitAndRun(ctx, p, func(ctx context.Context, s *session, localDir string) (client.Job, error) {
-		request := &pb.SubmitRequest{Plan: p.Plan, IdempotencyKey: rand.Text(), Labels: f.labels, LocalDir: localDir}
+		request := &pb.SubmitRequest{
+			Plan: p.Plan, IdempotencyKey: rand.Text(), Labels: f.labels, LocalDir: localDir, Priority: f.priority.value,
+		}
 		return s.Submit(ctx, request, p.dir)
 	})
 }

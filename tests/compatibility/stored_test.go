@@ -3,6 +3,7 @@ package compatibility
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -33,6 +34,32 @@ func opensWhole(t *testing.T, of release) {
 	r.ok("delete", r.ids.Rich)
 	r.ok("compact")
 	Equal(t, "experiments that are left", countLines(r.ok("list", "--json")), of.experiments-1)
+}
+
+func TestAStoredOrBundledPlanRunsAgain(t *testing.T) {
+	Slow(t)
+	forEachRelease(t, func(t *testing.T, of release) {
+		r := newRig(t, of, "data", "outputs")
+		r.startController()
+		// The plan binds blocks to agents, so it needs one. An agent does not stop while it has a block.
+		r.ok("cancel", r.ids.Spooled)
+		r.startAgent(thisBuild(), "fresh")
+		Await(t, "an agent", func() bool { return strings.Contains(r.read("fresh.log"), "connected") })
+		for _, earlier := range []string{r.ids.Rich, "bundle.zip"} {
+			id := strings.TrimSpace(r.ok("rerun", earlier, "--detach"))
+			r.ok("cancel", id)
+			var status struct {
+				Experiment struct {
+					Plan    string `json:"plan_sha256"`
+					RerunOf string `json:"rerun_of"`
+				}
+			}
+			r.decode(r.ok("status", id, "--json"), &status)
+			Equal(t, "what it reruns", status.Experiment.RerunOf, r.ids.Rich)
+			Equal(t, "the length of its hash", len(status.Experiment.Plan), 64)
+			Says(t, r.read("outputs/report"), status.Experiment.Plan)
+		}
+	})
 }
 
 func TestAnUndeliveredSpoolArrivesAndACancelledExperimentResumes(t *testing.T) {

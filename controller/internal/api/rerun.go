@@ -64,8 +64,7 @@ func (s Parts) studyAgain(ctx context.Context, id string) (*pb.SubmitStudyReques
 		return nil, err
 	}
 	if found.Kind == history.Kind {
-		return nil, status.Errorf(codes.InvalidArgument,
-			"%s tests a history's suspects; history --confirm tests those that are still open", found.Id)
+		return nil, status.Errorf(codes.InvalidArgument, "%s cannot be rerun: %v", found.Id, history.ErrRerun)
 	}
 	spec, credentials, err := s.specWithCredentials(found.Id)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// assign hands out one block at a time, each to the experiment or study that has least.
+// assign hands out one block at a time, each to the experiment or study of the best rank that has least.
 func (r *round) assign() {
 	r.countUsage()
 	r.countShares()
@@ -20,9 +20,14 @@ func (r *round) assign() {
 		}
 	}
 	for len(queues) > 0 {
+		for _, q := range queues {
+			q.rank = r.rankOf(q)
+		}
 		q := slices.MinFunc(queues, byClaim)
 		assigned := r.assignOne(q)
-		if !assigned {
+		if assigned {
+			r.notePassedOver(q.rank, q.attempts[len(q.attempts)-1], queues)
+		} else {
 			r.decisions.Waiting[q.Id] = q.explain()
 		}
 		if !assigned || len(q.pending) == 0 {
@@ -33,19 +38,11 @@ func (r *round) assign() {
 
 func byClaim(a, b *queue) int {
 	return cmp.Or(
-		cmp.Compare(a.speculation(), b.speculation()),
+		cmp.Compare(a.rank, b.rank),
 		cmp.Compare(a.agents, b.agents),
 		cmp.Compare(a.lastServedUs, b.lastServedUs),
 		cmp.Compare(a.SubmittedUnixUs, b.SubmittedUnixUs),
 	)
-}
-
-// speculation is 1 when the next block may turn out to be surplus, which puts it behind all that are surely needed.
-func (q *queue) speculation() int {
-	if q.pending[0].Repeat > q.repeatsAtNextAnalysis() {
-		return 1
-	}
-	return 0
 }
 
 func (e *Experiment) blocksToStart() []*pb.Block {
@@ -139,6 +136,7 @@ func (r *round) start(q *queue, pending int, leader *Agent, labels map[string]st
 	q.pending = slices.Delete(q.pending, pending, pending+1)
 	q.agents += agentCount(attempt)
 	q.lastServedUs = attempt.AssignedUnixUs
+	q.passedOverSinceUs = 0
 	r.take(q.schedule, attempt)
 	for _, member := range membersOf(attempt) {
 		r.slotsByID[member.AgentId].justStarted = true

@@ -17,6 +17,9 @@ func (q *queue) explain() Waiting {
 	waiting := Waiting{Stranded: general != ""}
 	if !waiting.Stranded {
 		general = cmp.Or(q.obstacle, q.whyBusy())
+		if q.rank >= low {
+			general += "; at low priority, it takes only agents that no other job wants"
+		}
 	}
 	blocksByReason := map[string]int{}
 	for _, block := range q.pending {

@@ -4,7 +4,8 @@
 // given, so the same state may be decided again when a commit fails.
 //
 // placement.go has Decide, which makes one round. usage.go says what is taken of the fleet, and queue.go which agents
-// an experiment may use. assign.go gives blocks to agents, in the fair shares of shares.go, and orders.go tells them.
+// an experiment may use. assign.go gives blocks to agents, by the ranks of priority.go and the fair shares of
+// shares.go, and orders.go tells them.
 // settle.go ends lost attempts and stops an experiment that is out of retries. experiment.go indexes attempts by block
 // and says when an interim analysis is due. work.go says what an experiment is doing, explain.go why blocks wait, and
 // estimate.go how long the rest takes.
@@ -30,8 +31,8 @@ type State struct {
 	Agents []*Agent
 	// Live holds the experiments that are running or concluding. Their plans are not read.
 	Live []*pb.Snapshot
-	// LastServedUs is what the last decisions gave.
-	LastServedUs map[string]int64
+	// These are what the last decisions gave.
+	LastServedUs, PassedOverSinceUs map[string]int64
 }
 
 // Changes holds the messages that must be stored.
@@ -53,6 +54,8 @@ type Decisions struct {
 	ToAnalyse []string
 	// LastServedUs says when each job last held an agent. A study's step that held one may have ended since.
 	LastServedUs map[string]int64
+	// PassedOverSinceUs holds the normal jobs that high priority is keeping from every agent.
+	PassedOverSinceUs map[string]int64
 }
 
 // Order is an open attempt, for the boot of the agent that it was assigned to.

@@ -22,6 +22,7 @@ type queue struct {
 	demand *demand
 
 	*share
+	rank rank
 	// obstacle is what last kept a block from an agent that was free.
 	obstacle string
 	// reserved holds the agents that are kept for its next gang.

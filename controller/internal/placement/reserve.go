@@ -35,7 +35,7 @@ func (r *round) assignGang(q *queue) bool {
 // Each round reserves afresh. An experiment that holds no agents comes first once it has waited longest, and from then
 // on its gang only gets nearer.
 func (r *round) reserve(q *queue) {
-	if q.speculation() > 0 || !q.mayReserve() {
+	if q.nextIsSpare() || !q.mayReserve() {
 		return
 	}
 	avoided := q.avoidedBy(q.pending[0])

@@ -14,6 +14,8 @@ type share struct {
 	// lastServedUs is when it last got or gave back an agent, or else when it came. So a stream of new jobs cannot keep
 	// ahead of one that waits.
 	lastServedUs int64
+	// passedOverSinceUs is zero unless high priority is keeping it from every agent. See notePassedOver.
+	passedOverSinceUs int64
 }
 
 func (r *round) countShares() {
@@ -21,7 +23,10 @@ func (r *round) countShares() {
 	for _, e := range r.experiments {
 		job := experiment.JobOf(e.Experiment)
 		if r.shares[job] == nil {
-			r.shares[job] = &share{lastServedUs: cmp.Or(r.LastServedUs[job], e.SubmittedUnixUs)}
+			r.shares[job] = &share{
+				lastServedUs:      cmp.Or(r.LastServedUs[job], e.SubmittedUnixUs),
+				passedOverSinceUs: r.PassedOverSinceUs[job],
+			}
 		}
 		had := r.shares[job]
 		for _, attempt := range e.attempts {
@@ -35,8 +40,12 @@ func (r *round) countShares() {
 
 func (r *round) keepShares() {
 	r.decisions.LastServedUs = map[string]int64{}
+	r.decisions.PassedOverSinceUs = map[string]int64{}
 	for job, had := range r.shares {
 		r.decisions.LastServedUs[job] = had.lastServedUs
+		if had.passedOverSinceUs > 0 {
+			r.decisions.PassedOverSinceUs[job] = had.passedOverSinceUs
+		}
 	}
 }
 

@@ -133,7 +133,9 @@ func (s *Scheduler) makeRound() error {
 
 func (s *Scheduler) readState(tx *store.Tx) placement.State {
 	state := placement.State{Now: time.Now(), Lease: s.lease, Agents: s.fleet()}
-	state.LastServedUs = s.Decided().LastServedUs
+	last := s.Decided()
+	state.LastServedUs = last.LastServedUs
+	state.PassedOverSinceUs = last.PassedOverSinceUs
 	state.Live = s.live.Read(tx)
 	return state
 }

@@ -98,6 +98,7 @@ func (s *Service) entries(query *pb.HistoryRequest) (entries []history.Entry, er
 		return nil, err
 	}
 	slices.Reverse(entries)
+	history.OmitStaleReruns(entries)
 	switch name := text.Clip(query.Name, 200); {
 	case len(entries) > 0:
 		return entries, nil

@@ -12,6 +12,7 @@ package bundle
 import (
 	"archive/zip"
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -193,6 +194,13 @@ func (b *Bundle) checkSums() error {
 		return fmt.Errorf("%s was added: %s does not list it", slices.Sorted(maps.Keys(unlisted))[0], sumsFile)
 	}
 	return nil
+}
+
+// Plan returns the plan that was run, with its text. Its credentials are masked, and its files are only listed.
+func (b *Bundle) Plan() (plan *pb.Plan, err error) {
+	plan = cmp.Or(proto.CloneOf(b.Snapshot.Plan), &pb.Plan{})
+	plan.Text, err = b.read(planFile)
+	return plan, err
 }
 
 // Records yields an attempt's records in order.

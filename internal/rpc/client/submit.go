@@ -23,19 +23,41 @@ func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest, dir stri
 }
 
 func (c *Client) sendFiles(ctx context.Context, plan *pb.Plan, dir string) error {
-	for _, file := range plan.Files {
-		if err := c.Retry(ctx, func() error { return c.upload(ctx, file, dir) }); err != nil {
-			return fmt.Errorf("sending %s: %w", file.Source, err)
+	missing, err := c.MissingFiles(ctx, plan.Files)
+	if err != nil {
+		return err
+	}
+	for _, file := range missing {
+		if err := c.SendFile(ctx, file, dir); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {
-	missing, err := c.Experiments.MissingFiles(ctx, &pb.MissingFilesRequest{Sha256: []string{file.Sha256}})
-	if err != nil || !slices.Contains(missing.Sha256, file.Sha256) {
-		return err
+// MissingFiles returns those that the controller lacks.
+func (c *Client) MissingFiles(ctx context.Context, files []*pb.File) ([]*pb.File, error) {
+	if len(files) == 0 {
+		return nil, nil
 	}
+	request := &pb.MissingFilesRequest{}
+	for _, file := range files {
+		request.Sha256 = append(request.Sha256, file.Sha256)
+	}
+	missing, err := Call(ctx, c, c.Experiments.MissingFiles, request)
+	isThere := func(file *pb.File) bool { return !slices.Contains(missing.GetSha256(), file.Sha256) }
+	return slices.DeleteFunc(slices.Clone(files), isThere), err
+}
+
+// SendFile uploads one of a plan's files, whose path is relative to dir.
+func (c *Client) SendFile(ctx context.Context, file *pb.File, dir string) error {
+	if err := c.Retry(ctx, func() error { return c.upload(ctx, file, dir) }); err != nil {
+		return fmt.Errorf("sending %s: %w", file.Source, err)
+	}
+	return nil
+}
+
+func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {
 	path := file.Source
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
