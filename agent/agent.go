@@ -21,6 +21,8 @@ type Config struct {
 	Token      string
 	// DataDir holds the agent's identity, spool and file cache. One agent uses it at a time.
 	DataDir string
+	// ControllerFiles is where a controller on this machine keeps plans' files. They are then not downloaded.
+	ControllerFiles string
 	// Builds is where arms are built. Agents with the same folder share their builds.
 	Builds BuildCache
 	// Name defaults to the host's name and the GPUs.

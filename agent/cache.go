@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/build"
+	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -26,26 +29,65 @@ func (w *worker) builds() build.Cache {
 	}
 }
 
-// fetch copies a file out of the cache, downloading it if it is missing there or has been changed.
-func (w *worker) fetch(ctx context.Context, key *pb.AttemptKey, file *pb.File, destination string) error {
+// fetch puts a file at the destination. One from the cache is downloaded if it is missing there or has been changed.
+func (w *worker) fetch(ctx context.Context, assignment *pb.Assignment, file *pb.File, destination string) error {
+	switch local := blob.Dir(w.config.ControllerFiles); {
+	case local != "" && othersMayWriteFiles(assignment):
+		return copyOut(local, file, destination)
+	case local != "":
+		return linkOut(local, file, destination)
+	}
 	err := w.copyCached(file, destination)
 	if !errors.Is(err, os.ErrNotExist) && !errors.Is(err, blob.ErrMismatch) {
 		return err
 	}
-	if err := w.link.Download(ctx, key, file.Sha256, w.cache()); err != nil {
+	if err := w.link.Download(ctx, assignment.Key, file.Sha256, w.cache()); err != nil {
 		return err
 	}
 	return w.copyCached(file, destination)
 }
 
 func (w *worker) copyCached(file *pb.File, destination string) error {
-	cached, err := w.cache().Open(file.Sha256)
+	cached, err := w.cache().Path(file.Sha256)
 	if err != nil {
 		return err
 	}
-	defer cached.Close()
 	// At worst the file is trimmed early, and downloaded again.
-	_ = os.Chtimes(cached.Name(), time.Now(), time.Now())
+	_ = os.Chtimes(cached, time.Now(), time.Now())
+	return copyOut(w.cache(), file, destination)
+}
+
+// othersMayWriteFiles holds if any program but the agent runs in the folder of the plan's files, or is told of it.
+func othersMayWriteFiles(assignment *pb.Assignment) bool {
+	schedule := assignment.Schedule
+	hasPlugin := func(lane *pb.Lane) bool { return len(lane.Workload.GetPlugin()) > 0 }
+	return assignment.LocalDir == "" || vars.Mentions(schedule, vars.Files) ||
+		slices.ContainsFunc(schedule.Lanes, hasPlugin)
+}
+
+// linkOut spares each block the copy of a large dataset.
+func linkOut(store blob.Dir, file *pb.File, destination string) error {
+	stored, err := store.Open(file.Sha256)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	if err := blob.Copy(io.Discard, stored, file.Sha256); err != nil {
+		return err
+	}
+	target, err := filepath.Abs(stored.Name())
+	if err != nil {
+		return err
+	}
+	return os.Symlink(target, destination)
+}
+
+func copyOut(store blob.Dir, file *pb.File, destination string) error {
+	stored, err := store.Open(file.Sha256)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
 	mode := os.FileMode(0o644)
 	if file.Executable {
 		mode = 0o755
@@ -54,7 +96,7 @@ func (w *worker) copyCached(file *pb.File, destination string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(blob.Copy(copied, cached, file.Sha256), copied.Close())
+	return errors.Join(blob.Copy(copied, stored, file.Sha256), copied.Close())
 }
 
 // trimCache leaves what it cannot remove for the next time.

@@ -156,7 +156,7 @@ func (w *worker) meansFor(assignment *pb.Assignment) node.Agent {
 		FilesDir:   filepath.Join(w.config.DataDir, "files"),
 		ScratchDir: filepath.Join(w.config.DataDir, "scratch"),
 		Fetch: func(ctx context.Context, file *pb.File, path string) error {
-			return w.fetch(ctx, key, file, path)
+			return w.fetch(ctx, assignment, file, path)
 		},
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/stats"
 )
 
 const longPrompt = 100_000
@@ -35,14 +37,37 @@ func (l *lab) dataset(s streams) string {
 	return fmt.Sprintf("workload: {use: dataset, with: {path: long.jsonl, max_tokens: %d}}", s.Pacing.Tokens)
 }
 
+// trace starts each stream's next request just after its last has ended.
+func (l *lab) trace(s streams) string {
+	var lines []byte
+	for i := range s.requests() {
+		at := i / s.Count * (s.Pacing.Tokens*s.Pacing.GapMs + 200)
+		lines = fmt.Appendf(lines, `{"timestamp": %d, "input_length": %d, "output_length": %d}`+"\n",
+			at, s.PromptTokens, s.Pacing.Tokens)
+	}
+	check(os.WriteFile(filepath.Join(l.dir, "trace.jsonl"), lines, 0o600))
+	return "workload: {use: trace, with: {path: trace.jsonl}}"
+}
+
+// medianOf takes each figure from three runs, since one run's CPU time varies by a tenth.
+func medianOf(run func() footprint) footprint {
+	var errors, seconds []float64
+	for range 3 {
+		f := run()
+		errors = append(errors, f.medianError)
+		seconds = append(seconds, f.cpuSeconds)
+	}
+	return footprint{medianError: stats.Describe(errors).Median, cpuSeconds: stats.Describe(seconds).Median}
+}
+
 func longPrompts(l *lab) {
 	url := l.serverOnItsCore(withTokenizer)
 	s := streams{Count: 32, RequestsEach: 6, PromptTokens: longPrompt, Pacing: pacing{Tokens: 256, GapMs: 10}}
-	floor := l.byFloor(url, s)
+	floor := medianOf(func() footprint { return l.byFloor(url, s) })
 	for _, w := range []struct{ name, workload string }{
-		{"synthetic", s.synthetic()}, {"dataset", l.dataset(s)}, {"sessions", s.sessions()},
+		{"synthetic", s.synthetic()}, {"dataset", l.dataset(s)}, {"sessions", s.sessions()}, {"trace", l.trace(s)},
 	} {
-		product := l.bySubmit(url, s, w.workload)
+		product := medianOf(func() footprint { return l.bySubmit(url, s, w.workload) })
 		what := fmt.Sprintf("32 streams, prompts of 100,000 tokens, `%s`", w.name)
 		l.printError(what, product.medianError, floor.medianError)
 		l.printCPU(what+": CPU for 192 requests", product, floor, 2)

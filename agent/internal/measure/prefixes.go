@@ -1,6 +1,8 @@
 package measure
 
 import (
+	"strings"
+
 	"github.com/orchestrator/orchestrator/agent/internal/engine"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload/casefile"
@@ -19,8 +21,19 @@ type prefixTree struct {
 // prefixNode stands for the first depth bytes of its example's prompt.
 type prefixNode struct {
 	depth   int
-	example casefile.Case
+	example *prefixExample
 }
+
+type prefixExample struct {
+	casefile.Case
+	// head is the start of a long prompt, which spares reading back one that parts early.
+	head string
+}
+
+const (
+	headBytes       = 256
+	longPromptBytes = 128 * headBytes
+)
 
 type prefixEdge struct {
 	from *prefixNode
@@ -47,6 +60,10 @@ func (t *prefixTree) add(request *plugins.Request, kept casefile.Case) error {
 		t.edges = map[prefixEdge]*prefixNode{}
 	}
 	prompt := promptText(request)
+	example := &prefixExample{Case: kept}
+	if len(prompt) >= longPromptBytes {
+		example.head = strings.Clone(prompt[:headBytes])
+	}
 	nearest, err := t.nearest(prompt)
 	if err != nil {
 		return err
@@ -61,15 +78,16 @@ func (t *prefixTree) add(request *plugins.Request, kept casefile.Case) error {
 	if fork.depth < common {
 		cut := prefixEdge{fork, prompt[fork.depth]}
 		below := t.edges[cut]
-		fork = &prefixNode{depth: common, example: kept}
+		fork = &prefixNode{depth: common, example: example}
 		t.edges[cut] = fork
 		t.edges[prefixEdge{fork, nearest[common]}] = below
 	}
-	t.edges[prefixEdge{fork, prompt[common]}] = &prefixNode{depth: len(prompt), example: kept}
+	t.edges[prefixEdge{fork, prompt[common]}] = &prefixNode{depth: len(prompt), example: example}
 	return nil
 }
 
-// nearest returns an earlier prompt that has the longest start in common with this one.
+// nearest returns an earlier prompt that has the longest start in common with this one, at least as far as where the
+// two part.
 func (t *prefixTree) nearest(prompt string) (string, error) {
 	node := t.descend(prompt, len(prompt))
 	if longer := t.child(node, prompt); longer != nil {
@@ -77,6 +95,9 @@ func (t *prefixTree) nearest(prompt string) (string, error) {
 	}
 	if node == t.root {
 		return "", nil
+	}
+	if head := node.example.head; commonPrefixLength(prompt, head) < len(head) {
+		return head, nil
 	}
 	example, err := node.example.Load()
 	if err != nil {

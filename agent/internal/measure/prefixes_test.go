@@ -2,6 +2,7 @@ package measure
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -29,5 +30,16 @@ func TestThePrefixTreeAgreesWithASetOfAllPrefixes(t *testing.T) {
 			drawn = append(drawn, &plugins.Case{Request: &plugins.Request{Prompt: prompt}})
 		}
 		Equal(t, "shared bytes", setOfCases(t, drawn).prefixes.shared, total-len(prefixes))
+	}
+}
+
+func TestLongPromptsMayPartInsideTheirHeadsOrAfter(t *testing.T) {
+	for _, common := range []int{0, headBytes - 1, headBytes, headBytes + 1, longPromptBytes} {
+		var drawn []*plugins.Case
+		for _, letter := range []string{"b", "c", "d"} {
+			prompt := strings.Repeat("a", common) + strings.Repeat(letter, longPromptBytes)
+			drawn = append(drawn, &plugins.Case{Request: &plugins.Request{Prompt: prompt}})
+		}
+		Equal(t, "shared bytes", setOfCases(t, drawn).prefixes.shared, 2*common)
 	}
 }

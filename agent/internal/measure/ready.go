@@ -87,21 +87,21 @@ func (s *Session) checkCases(ctx context.Context) (engine.Needs, error) {
 	needs := engine.Needs{}
 	cases := s.block.cases
 	for _, lane := range cases.lanes {
-		check := func(c *plugins.Case) error {
-			s.server.Need(needs, lane, c.Request)
-			if err := s.server.CheckSendable(lane, c.Request); err != nil {
+		check := func(request *plugins.Request) error {
+			s.server.Need(needs, lane, request)
+			if err := s.server.CheckSendable(lane, request); err != nil {
 				return err
 			}
-			if err := s.server.CheckModel(ctx, lane, c.Request); err != nil {
+			if err := s.server.CheckModel(ctx, lane, request); err != nil {
 				return err
 			}
-			if err := s.block.preferredModels.note(s.Endpoints.Name, s.server, c.Request); err != nil {
+			if err := s.block.preferredModels.note(s.Endpoints.Name, s.server, request); err != nil {
 				return cases.sources[lane].Blame(err)
 			}
 			return nil
 		}
 		for _, set := range cases.setsOf(lane) {
-			if err := casefile.Each(set.Cases, check); err != nil {
+			if err := casefile.EachOutline(set.Cases, check); err != nil {
 				return nil, err
 			}
 		}

@@ -60,12 +60,12 @@ func (s *Session) caseNotices(run *phaseRun, source *workload.Source) []*pb.Noti
 	leftOut := map[string]bool{}
 	pathsWithoutNonce := map[string]bool{}
 	cold := run.lane.Cache == pb.Cache_CACHE_COLD
-	err := casefile.Each(run.load.Cases, func(c *plugins.Case) error {
-		for _, part := range s.server.LeftOut(run.lane, c.Request) {
+	err := casefile.EachOutline(run.load.Cases, func(request *plugins.Request) error {
+		for _, part := range s.server.LeftOut(run.lane, request) {
 			leftOut[part] = true
 		}
-		if cold && !engine.TakesNonce(c.Request) {
-			pathsWithoutNonce[c.Request.Path] = true
+		if cold && !engine.TakesNonce(request) {
+			pathsWithoutNonce[request.Path] = true
 		}
 		return nil
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/orchestrator/orchestrator/agent/internal/host"
 )
 
-// placeFiles gives the attempt copies of its own, so that nothing which it writes can reach a later one.
+// placeFiles gives the attempt files of its own, so that nothing which it writes can reach a later one.
 func (n *Node) placeFiles(ctx context.Context) error {
 	if err := n.CheckDataDir(); err != nil {
 		return err

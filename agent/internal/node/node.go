@@ -33,7 +33,7 @@ type Agent struct {
 	ScratchDir string
 	// CheckDataDir fails if the agent's own folder is gone.
 	CheckDataDir func() error
-	// Fetch copies a file to a path.
+	// Fetch puts a file at a path.
 	Fetch func(ctx context.Context, file *pb.File, path string) error
 	Log   *slog.Logger
 }

@@ -62,6 +62,9 @@ func (c *Conn) dial(ctx context.Context) {
 		c.client.NoteHostFault(err)
 		return
 	}
+	if plain, ok := opened.(*net.TCPConn); ok {
+		opened = withCheapReads(plain)
+	}
 	c.hold(ctx, socket{countedConn: c.client.census.add(opened)})
 }
 

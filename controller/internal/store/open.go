@@ -4,19 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"go.etcd.io/bbolt"
 
-	"github.com/orchestrator/orchestrator/internal/system/blob"
 )
 
 // Open opens a folder that no other process has open. It makes the database if there has never been one, and brings
 // one of an earlier format up to date. A damaged one is left as it is, and a copy of what is whole is served for
 // reading.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, Files: blob.Dir(filepath.Join(dir, filesFolder)), schedules: map[scheduleKey]schedulePair{}}
+	s := &Store{dir: dir, Files: FilesIn(dir), schedules: map[scheduleKey]schedulePair{}}
 	err := s.open()
 	if err != nil && AsDamage(err) == nil {
 		return nil, fmt.Errorf("%s: %w", s.path(), err)

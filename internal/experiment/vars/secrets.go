@@ -35,6 +35,12 @@ func Secrets(schedule *pb.Schedule) []string {
 	return slices.Compact(secrets)
 }
 
+// Mentions reports whether a schedule refers to a variable anywhere.
+func Mentions(schedule *pb.Schedule, name string) bool {
+	mentions := func(text string) bool { return strings.Contains(text, Reference(name)) }
+	return slices.ContainsFunc(expandedTexts(schedule.ProtoReflect()), mentions)
+}
+
 // InArm lists the variables that an agent would fill in for an arm.
 func InArm(arm *pb.Arm) []string { return Names(expandedTexts(arm.ProtoReflect())...) }
 

@@ -1,6 +1,9 @@
 package blob
 
-import "slices"
+import (
+	"io"
+	"slices"
+)
 
 // pieceSize keeps a message far below gRPC's limit.
 const pieceSize = 256 << 10
@@ -16,6 +19,12 @@ func (send Sender) Write(data []byte) (int, error) {
 		}
 	}
 	return len(data), nil
+}
+
+// ReadFrom copies in pieces that make a message of under 32 KiB. Those of io.Copy would make one of just over, for
+// which gRPC clears a buffer of 1 MiB on each side.
+func (send Sender) ReadFrom(content io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{send}, struct{ io.Reader }{content}, make([]byte, 31<<10))
 }
 
 // Receiver is an io.Reader over a stream of messages.

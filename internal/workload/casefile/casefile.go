@@ -37,6 +37,8 @@ type Entry struct {
 // Case is a case in a File, with what must be known of it before it is read.
 type Case struct {
 	Entry
+	// outline is the case itself, unless that is mostly long text.
+	outline   Entry
 	ArrivalUs int64
 	HasExpect bool
 }
@@ -96,7 +98,14 @@ func (f *File) create() (err error) {
 // Add is Put for a case.
 func (f *File) Add(c *plugins.Case) (Case, error) {
 	entry, err := f.Put(c)
-	return Case{Entry: entry, ArrivalUs: c.ArrivalUs, HasExpect: c.Expect != nil}, err
+	kept := Case{Entry: entry, outline: entry, ArrivalUs: c.ArrivalUs, HasExpect: c.Expect != nil}
+	if err != nil || entry.size < longCaseBytes {
+		return kept, err
+	}
+	if outline := outlineOf(c); proto.Size(outline) < entry.size/4 {
+		kept.outline, err = f.Put(outline)
+	}
+	return kept, err
 }
 
 // Close gives the space back.
@@ -129,18 +138,4 @@ func (e Entry) Read(into proto.Message) error {
 func (c Case) Load() (*plugins.Case, error) {
 	loaded := &plugins.Case{}
 	return loaded, c.Read(loaded)
-}
-
-// Each loads the cases one at a time, until visit fails.
-func Each(cases []Case, visit func(*plugins.Case) error) error {
-	for _, c := range cases {
-		loaded, err := c.Load()
-		if err != nil {
-			return err
-		}
-		if err := visit(loaded); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -48,3 +48,24 @@ func TestOnlyLargeWorkloadsNeedTheDisk(t *testing.T) {
 	}
 	Says(t, fmt.Sprint(errs), "[<nil> <nil> cannot keep the cases on disk")
 }
+
+func TestAnOutlineCutsOnlyLongPrompts(t *testing.T) {
+	var file File
+	defer file.Close()
+	long := strings.Repeat("é", longCaseBytes)
+	for _, c := range []struct{ content, body, want string }{
+		{"short, and longer than an outline's", "{}", "short, and longer than an outline's"},
+		{long, "{}", "éééééééé…"},
+		{"long in other ways than its prompt", long, "long in other ways than its prompt"},
+	} {
+		request := &plugins.Request{Messages: []*plugins.Message{plugins.User(c.content)}, BodyJson: c.body}
+		kept, err := file.Add(&plugins.Case{Request: request})
+		Must(t, err)
+		Equal(t, "the case is unchanged", request.Messages[0].Content == c.content, true)
+		Must(t, EachOutline([]Case{kept}, func(outline *plugins.Request) error {
+			Equal(t, "content", outline.Messages[0].Content, c.want)
+			Equal(t, "the body is whole", outline.BodyJson == c.body, true)
+			return nil
+		}))
+	}
+}

@@ -2,97 +2,52 @@ package dataset
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
+	"sort"
 
-	"github.com/orchestrator/orchestrator/internal/workload/casefile"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
-var errEnough = errors.New("enough records")
-
-// draw keeps a sample on disk while it reads the file, whose order is not the sample's.
+// draw parses only the records that it gives.
 func (s settings) draw(ctx context.Context, file records.File, v *survey, draw *plugins.Draw) error {
-	playable := int(v.shape.Cases)
-	if !s.Sample {
-		first := func(place int) bool { return place < draw.Count }
-		emit := func(_ int, c *plugins.Case) error { return draw.Emit(c) }
-		return s.eachWanted(ctx, file, v.skipped, first, min(playable, draw.Count), emit)
+	ordinals := s.choose(int(v.shape.Cases), draw)
+	for i, place := range ordinals {
+		ordinals[i] = ordinalOf(place, v.skipped)
 	}
-	positions := samplePositions(playable, draw)
-	sample := make([]casefile.Case, len(positions))
-	var kept casefile.File
-	defer kept.Close()
-	isChosen := func(place int) bool {
-		_, chosen := positions[place]
-		return chosen
-	}
-	err := s.eachWanted(ctx, file, v.skipped, isChosen, len(sample), func(place int, c *plugins.Case) (err error) {
-		sample[positions[place]], err = kept.Add(c)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return casefile.Each(sample, draw.Emit)
-}
-
-// samplePositions maps places among the playable records to positions in a seeded sample, all from 0.
-func samplePositions(playable int, draw *plugins.Draw) map[int]int {
-	var reservoir []int
-	random := draw.Rand()
-	for place := range playable {
-		if place < draw.Count {
-			reservoir = append(reservoir, place)
-		} else if slot := random.IntN(place + 1); slot < draw.Count {
-			reservoir[slot] = place
-		}
-	}
-	cases.Shuffle(cases.Orders(draw.Seed), reservoir)
-	positions := make(map[int]int, len(reservoir))
-	for position, place := range reservoir {
-		positions[place] = position
-	}
-	return positions
-}
-
-// eachWanted parses only the playable records whose places are wanted, and ends after count of them.
-func (s settings) eachWanted(
-	ctx context.Context, file records.File, skipped []int, wanted func(place int) bool, count int,
-	visit func(place int, c *plugins.Case) error,
-) error {
 	var parser records.Parser
-	ordinal := 0
-	err := file.Each(ctx, func(record records.Record) error {
-		ordinal++
-		skippedBefore, skip := slices.BinarySearch(skipped, ordinal)
-		place := ordinal - 1 - skippedBefore
-		if skip || !wanted(place) {
-			return nil
-		}
+	return file.Pick(ctx, ordinals, func(ordinal int, record records.Record) error {
 		c, err := s.parseCase(&parser, record, ordinal)
 		if err != nil {
 			return file.Errorf(record.Line, "%w", err)
 		}
-		if err := visit(place, c); err != nil {
-			return err
-		}
-		count--
-		if count == 0 {
-			return errEnough
-		}
-		return nil
+		return draw.Emit(c)
 	})
-	switch {
-	case errors.Is(err, errEnough):
-		return nil
-	case err == nil && count > 0:
-		return fmt.Errorf("%s has fewer records than when it was checked", file.Name)
+}
+
+// choose lists places among the playable records, from 0, in the order in which they are sent.
+func (s settings) choose(playable int, draw *plugins.Draw) []int {
+	places := make([]int, min(playable, draw.Count))
+	for place := range places {
+		places[place] = place
 	}
-	return err
+	if !s.Sample {
+		return places
+	}
+	random := draw.Rand()
+	for place := len(places); place < playable; place++ {
+		if slot := random.IntN(place + 1); slot < len(places) {
+			places[slot] = place
+		}
+	}
+	cases.Shuffle(cases.Orders(draw.Seed), places)
+	return places
+}
+
+// ordinalOf finds a playable record among all of them. skipped[i] has skipped[i]-1-i playable ones before it.
+func ordinalOf(place int, skipped []int) int {
+	skippedBefore := sort.Search(len(skipped), func(i int) bool { return skipped[i]-1-i > place })
+	return place + 1 + skippedBefore
 }
 
 func (s settings) parseCase(parser *records.Parser, record records.Record, ordinal int) (*plugins.Case, error) {

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode"
 )
 
 func (f File) eachLine(input *bufio.Reader, visit func(Record) error) error {
 	var line []byte
+	var offset int64
 	blankBytes := 0
 	for number := 1; ; number++ {
 		var err error
@@ -19,12 +21,15 @@ func (f File) eachLine(input *bufio.Reader, visit func(Record) error) error {
 		if err != nil && !atEnd {
 			return f.Errorf(number, "%w", err)
 		}
-		record := bytes.TrimSpace(line)
+		record := bytes.TrimRightFunc(line, unicode.IsSpace)
+		end := offset + int64(len(record))
+		offset += int64(len(line))
+		record = bytes.TrimSpace(record)
 		if len(record) == 0 {
 			blankBytes += len(line)
 		} else {
 			blankBytes = 0
-			if err := visit(Record{Line: number, JSON: record}); err != nil {
+			if err := visit(Record{Line: number, JSON: record, end: end}); err != nil {
 				return err
 			}
 		}

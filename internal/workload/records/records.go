@@ -31,6 +31,8 @@ type Record struct {
 	JSON []byte
 	// FromTable is set where the file has columns, so that a field which is absent is an empty cell.
 	FromTable bool
+	// end is the offset after its JSON in the text of a JSON Lines file, and otherwise zero.
+	end int64
 }
 
 // File is a file of records.
@@ -107,7 +109,8 @@ func (f File) open(ctx context.Context, read func(*os.File, packing) error) erro
 }
 
 func (f File) eachInText(file io.Reader, visit func(Record) error) error {
-	input := bufio.NewReaderSize(text.Decode(file), bufferBytes)
+	// The decoder asks for only 4 KiB at a time.
+	input := bufio.NewReaderSize(text.Decode(bufio.NewReaderSize(file, bufferBytes)), bufferBytes)
 	start, err := input.Peek(sniffedBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err

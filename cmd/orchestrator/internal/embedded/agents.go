@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/orchestrator/orchestrator/agent"
+	"github.com/orchestrator/orchestrator/controller"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
@@ -141,12 +142,13 @@ func (c *Controller) StartAgents(agents *Agents, experiment string, fail func(er
 	var failed atomic.Int32
 	for _, gpus := range agents.gpuGroups {
 		config := agent.Config{
-			Controller:     c.Address,
-			GPUs:           gpus,
-			Builds:         builds,
-			Secrets:        agents.secrets,
-			OnlyExperiment: experiment,
-			DataDir:        filepath.Join(c.agentsDir(experiment), AgentFolder(gpus)),
+			Controller:      c.Address,
+			ControllerFiles: controller.FilesDir(c.dataDir),
+			GPUs:            gpus,
+			Builds:          builds,
+			Secrets:         agents.secrets,
+			OnlyExperiment:  experiment,
+			DataDir:         filepath.Join(c.agentsDir(experiment), AgentFolder(gpus)),
 		}
 		running.Go(func() {
 			err := runAgentProcess(ctx, config, c.logTo)

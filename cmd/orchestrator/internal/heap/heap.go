@@ -15,6 +15,8 @@ const (
 	leastGarbage = 96 << 20
 	usualPercent = 100
 	leastPercent = 20
+	// commandGarbage is the least that a command makes between collections, so that streaming a file takes few.
+	commandGarbage = 12 << 20
 	// agentGarbage is the least that an agent makes between collections.
 	agentGarbage = 24 << 20
 	// smallestHeap is what Go takes any smaller heap for.
@@ -36,7 +38,9 @@ func Restrain() { start(restrained) }
 func PaceAgent() { start(byScanning) }
 
 func restrained(u usage) int {
-	return max(leastPercent, int(usualPercent*leastGarbage/max(leastGarbage, u.live)))
+	live := max(smallestHeap, u.live)
+	garbage := min(max(commandGarbage, live), leastGarbage)
+	return max(leastPercent, int(usualPercent*garbage/live))
 }
 
 func byScanning(u usage) int {

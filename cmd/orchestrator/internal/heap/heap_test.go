@@ -10,7 +10,7 @@ import (
 )
 
 func TestALargeHeapGrowsByLess(t *testing.T) {
-	for mebibytes, want := range map[uint64]int{0: 100, 96: 100, 192: 50, 480: 20, 10_000: 20} {
+	for mebibytes, want := range map[uint64]int{0: 300, 12: 100, 96: 100, 192: 50, 480: 20, 10_000: 20} {
 		Equal(t, fmt.Sprint(mebibytes, " MiB"), restrained(usage{live: mebibytes << 20}), want)
 	}
 }
@@ -43,5 +43,5 @@ func TestThePaceFollowsTheHeap(t *testing.T) {
 	large := make([]byte, 500<<20)
 	Await(t, "a slower growth", paceIs(leastPercent))
 	runtime.KeepAlive(large)
-	Await(t, "the usual growth", paceIs(usualPercent))
+	Await(t, "the growth of a small heap", paceIs(uint64(restrained(usage{}))))
 }

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package stream
+
+import "net"
+
+func withCheapReads(conn *net.TCPConn) net.Conn { return conn }
