@@ -48,15 +48,22 @@ func (l *loader) addFile(at *decoder.Node, source string) {
 	}
 	file, err := l.finder.describe(source)
 	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		l.FaultAt(at, "cannot read %s: %v", source, err)
+		l.FaultAt(at, "cannot read %s: %v%s", source, withoutPath(err), l.hintOfBases(source))
 		return
 	}
 	file.Source = source
 	file.Name = nameOnAgent(source)
 	l.schedule.Files = append(l.schedule.Files, file)
+}
+
+var errNotRegular = errors.New("it is not a regular file")
+
+// withoutPath is for a message that names the file as the plan does.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
 }
 
 // nameOnAgent keeps a file inside the agent's files folder, and next to the files that were next to it.
@@ -117,7 +124,7 @@ func (f folder) describe(source string) (*pb.File, error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
+		return nil, errNotRegular
 	case info.Size() > blob.MaxSize:
 		return nil, fmt.Errorf("it is larger than the limit of %d GiB", blob.MaxSize>>30)
 	}

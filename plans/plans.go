@@ -78,11 +78,14 @@ func Read(path string) (*pb.Plan, error) {
 }
 
 // Load expands a plan whose paths are relative to dir, and lists in plan.Files what must travel with it. It also
-// sets the plan's Aa and Selection, where its text has them.
+// sets the plan's Aa and Selection, where its text has them, and writes into its text the plans that it extends.
 func Load(plan *pb.Plan, dir string, options Options) (*pb.Schedule, error) {
 	l := newLoader(plan, folder(dir), options)
 	schedule, err := l.load(l.expandPlan)
 	plan.Files = schedule.GetFiles()
+	if l.wholeText != nil {
+		plan.Text = l.wholeText
+	}
 	return schedule, err
 }
 
@@ -103,6 +106,9 @@ type loader struct {
 
 	// root is the plan as it is written.
 	root *decoder.Node
+	// bases are the plans that it extends, the nearest first. wholeText is set if there are any.
+	bases     []base
+	wholeText []byte
 	// borrowedCredentials are those of the plans that lend their arms.
 	borrowedCredentials []credential.Found
 
@@ -122,7 +128,7 @@ func newLoader(plan *pb.Plan, files finder, options Options) *loader {
 }
 
 func (l *loader) load(expand func(*planSpec)) (*pb.Schedule, error) {
-	if root := l.Parse(l.plan.GetText()); root != nil {
+	if root := l.withBases(l.Parse(l.plan.GetText())); root != nil {
 		l.root = root
 		var spec planSpec
 		l.Declare(root.Get("vars"), l.plan.GetSet())
@@ -141,7 +147,8 @@ func (l *loader) load(expand func(*planSpec)) (*pb.Schedule, error) {
 	var faults Faults
 	for _, f := range l.Faults() {
 		message := masker.Mask(f.Message)
-		faults = append(faults, Fault{File: l.plan.GetFileName(), Line: f.Line, Column: f.Column, Message: message})
+		file, line := f.Place()
+		faults = append(faults, Fault{File: l.fileName(file), Line: line, Column: f.Column, Message: message})
 	}
 	return nil, faults
 }

@@ -1,6 +1,8 @@
 package plans
 
 import (
+	"path"
+
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -9,7 +11,7 @@ import (
 // Regate returns a copy of a schedule with the gates and the accept of another plan, which need hold nothing else.
 // Whichever of the two it leaves out stays as it was.
 func Regate(schedule *pb.Schedule, plan *pb.Plan) (*pb.Schedule, error) {
-	l := newLoader(plan, manifest(nil), Options{})
+	l := newLoader(plan, folder(path.Dir(plan.FileName)), Options{})
 	l.schedule = proto.CloneOf(schedule)
 	l.regating = true
 	return l.load(func(spec *planSpec) {

@@ -29,7 +29,9 @@ func Schema() ([]byte, error) {
 	for _, t := range structs {
 		annotate(schema.Definitions[t.Name()], t)
 	}
-	schema.Definitions["planSpec"].Required = []string{"version", "arms", "lanes"}
+	schema.Definitions["planSpec"].AnyOf = []*jsonschema.Schema{
+		{Required: []string{"version", "arms", "lanes"}}, {Required: []string{"extends"}},
+	}
 	return json.MarshalIndent(schema, "", "  ")
 }
 

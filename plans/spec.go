@@ -13,6 +13,8 @@ package plans
 type planSpec struct {
 	Version int `json:"version" doc:"The version of the plan format: 1."`
 
+	Extends string `json:"extends" doc:"The path of a plan that gives whatever this one leaves out."`
+
 	Name string `json:"name" doc:"Defaults to the file's name."`
 
 	Seed int `json:"seed" range:"0,9007199254740992" doc:"Fixes prompts, arrivals and order. Drawn when absent."`

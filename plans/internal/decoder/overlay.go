@@ -6,10 +6,14 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 )
 
-// Overlay returns a mapping with the entries of two, in which merge gives the value of a key that both have. Unless
-// both are mappings, over takes the place of under.
+// Overlay is Merge for values that may be variables.
 func (d *Decoder) Overlay(under, over *Node, merge func(key string, under, over *Node) *Node) *Node {
-	under, over = d.Resolve(under), d.Resolve(over)
+	return Merge(d.Resolve(under), d.Resolve(over), merge)
+}
+
+// Merge returns a mapping with the entries of two, in which merge gives the value of a key that both have. Unless
+// both are mappings, over takes the place of under.
+func Merge(under, over *Node, merge func(key string, under, over *Node) *Node) *Node {
 	if under.Kind != Mapping || over.Kind != Mapping {
 		return over
 	}
