@@ -113,8 +113,11 @@ func TestApplianceExampleOnLlama(t *testing.T) {
 
 func TestCorrectnessExampleOnLlama(t *testing.T) {
 	r := newRig(t)
-	d := r.submit(3, r.example("correctness", "server="+r.llama(), "eager=[--poll, 0]",
-		"short=400", "depths=[450, 500]", "max_tokens=4", "cases=1", "blocks=1")...)
+	args := r.example("correctness", "server="+r.llama(), "eager=[--poll, 0]",
+		"short=400", "depths=[450, 500]", "max_tokens=4", "cases=1", "blocks=1")
+	// On busy cores, an arm that does not poll may really be slower.
+	r.write(args[0], r.read(args[0])+"accept: [guard_worse]\n")
+	d := r.submit(3, args...)
 	lane := d.Lanes["long/500/warm"]
 	checks := lane.Arms["B"].Metrics["pass_rate"]
 	Equal(t, "checked answers", checks.Count, 2)

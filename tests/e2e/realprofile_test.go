@@ -16,7 +16,8 @@ var profileLaunches = flag.Bool("profile-launches", false,
 
 const shortLane = "{name: l, workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 3}}, requests: 1}"
 
-// slowAttention is a sitecustomize that makes each call of vLLM's attention wait, while a file exists.
+// slowAttention is a sitecustomize that makes each call of vLLM's attention wait, while a file exists. Four
+// pairs on busy cores give an interval of up to ±0.3 s a step, and the waits add up to well over that.
 const slowAttention = `import importlib.abc, importlib.util, os, sys, time
 
 class Finder(importlib.abc.MetaPathFinder):
@@ -33,7 +34,7 @@ class Finder(importlib.abc.MetaPathFinder):
 
             def slowed(**arguments):
                 if os.path.exists(%q):
-                    time.sleep(0.008)
+                    time.sleep(0.025)
                 return attend(**arguments)
 
             module._cpu_ops.cpu_attention_with_kv_cache = slowed
@@ -64,7 +65,7 @@ func (r *rig) checkSlowAttentionIsNamed(flags ...string) {
 	Equal(r, "operation", found.Name, "vllm::unified_attention_with_output")
 	Equal(r, "pairs", found.Pairs, 4)
 	Equal(r, "its calls, one a layer", found.Calls, 30)
-	AtLeast(r, "its change", found.Change, 0.2)
+	AtLeast(r, "its change", found.Change, 0.7)
 	AtLeast(r, "the low end of its interval", found.Low, 0)
 	Says(r, r.ok("explain"), "vllm::unified_attention_with_output (attention) +")
 }
