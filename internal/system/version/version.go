@@ -35,7 +35,7 @@ func describe(info *debug.BuildInfo, release, archived string) string {
 	commit := commitOf(info, archived)
 	switch {
 	case commit == "" && name == "(devel)":
-		return "(devel), commit unknown: built outside git or with -buildvcs=false"
+		return "(devel), commit unknown: built outside a git clone or with -buildvcs=false"
 	case strings.Contains(name, commit):
 		return name
 	}

@@ -16,7 +16,7 @@ func TestEveryBuildNamesItsCommitOnce(t *testing.T) {
 		{"v1.2.0", commit, "false", "", "$", "v1.2.0, commit 0123456789ab"},
 		{pseudo, commit, "true", "v2.0.0", "$", "v2.0.0, commit 0123456789ab+dirty"},
 		{"(devel)", other, "true", "", commit, "(devel), commit 0123456789ab"},
-		{"(devel)", "", "", "", "$", "(devel), commit unknown: built outside git or with -buildvcs=false"},
+		{"(devel)", "", "", "", "$", "(devel), commit unknown: built outside a git clone or with -buildvcs=false"},
 	} {
 		info := &debug.BuildInfo{Main: debug.Module{Version: c.module}, Settings: []debug.BuildSetting{
 			{Key: "vcs.revision", Value: c.revision}, {Key: "vcs.modified", Value: c.modified},
