@@ -66,6 +66,7 @@ func TestEveryPageNeedsAViewerAndChangesNothing(t *testing.T) {
 		own + "/files/bundle.zip":      "SHA256SUMS",
 		own + "/files/rows.csv":        "measured",
 		own + "/files/rows.jsonl":      `"measured"`,
+		own + "/files/rows.parquet":    "PAR1",
 		own + "/files/report.md":       "nightly",
 		own + "/files/analysis.json":   "orchestrator-analysis/v1",
 		own + "/files/plan.yaml":       "name: nightly",

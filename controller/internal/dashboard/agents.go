@@ -63,6 +63,12 @@ type agentList struct {
 // States is the choice of a filter.
 func (l agentList) States() choice { return choiceOf(l.Query, "state", agentStates) }
 
+// ListsAllGone reports whether there are disconnected agents, and the filters leave none of them out.
+func (l agentList) ListsAllGone() bool {
+	return l.Fleet.Disconnected() > 0 && !l.Query.Has("search") &&
+		cmp.Or(l.Query.Get("state"), disconnected) == disconnected
+}
+
 func (d dashboard) agentList(r *http.Request) (v view, err error) {
 	agents := d.Scheduler.Agents()
 	list := agentList{Fleet: countAgents(agents), Query: queryOf(r.URL, "search", "state", "page")}

@@ -26,6 +26,7 @@ var experimentFiles = []file{
 	{"bundle.zip", "all data and logs"},
 	{"rows.csv", "one row per request"},
 	{"rows.jsonl", "the same rows, as JSON"},
+	{"rows.parquet", "the same rows, for pandas"},
 	{"report.html", "to share or print"},
 	{"report.md", "the report in Markdown"},
 	{"analysis.json", "every figure, as JSON"},
@@ -93,6 +94,8 @@ func (d dashboard) experimentFile(to *attachment, r *http.Request) error {
 		return table.CSV(to)
 	case "rows.jsonl":
 		return table.JSONLines(to)
+	case "rows.parquet":
+		return table.Parquet(to)
 	case "plan.yaml":
 		_, err := to.Write(plans.Standalone(snapshot.Plan, snapshot.Schedule.Seed))
 		return err
