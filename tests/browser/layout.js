@@ -2,7 +2,7 @@
 (() => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const few = elements => elements.slice(0, 5).map(element => element.textContent.slice(0, 60));
-  const content = all("header li, main :is(p, li, td, th, dd, pre, text, figcaption)").filter(e => e.textContent);
+  const content = all(":is(header, main) :is(p, li, td, th, dd, pre, text, figcaption)").filter(e => e.textContent);
   const shown = content.filter(element => element.checkVisibility());
 
   const isCut = element => {
@@ -19,7 +19,7 @@
   });
 
   return {
-    unseen: few(content.filter(element => !element.checkVisibility())),
+    unseen: few(content.filter(element => !element.checkVisibility() && !element.closest(".bulk:not([open])"))),
     cut: few(shown.filter(isCut)),
     overlapping: few(overlapping),
     decision_end: (document.querySelector(".grounds") ?? document.body).getBoundingClientRect().bottom,

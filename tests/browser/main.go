@@ -22,7 +22,7 @@ import (
 
 var (
 	chromium = flag.String("chromium", "chromium", "the browser to run")
-	pictures = flag.String("pictures", "", "save a picture of each screen, at this path plus -WIDTH.png")
+	pictures = flag.String("pictures", "", "save a picture of each screen, at this path plus -WIDTH.png or .pdf")
 )
 
 type screen struct {

@@ -7,8 +7,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -45,6 +47,8 @@ type reportView struct {
 	view
 	layout
 	Tried string `json:"tried"`
+	// Pages counts the sheets of A4, on paper.
+	Pages int `json:"pages"`
 }
 
 func inspectReport(ctx context.Context, address string, events *recorder) (err error) {
@@ -75,5 +79,18 @@ func (s setting) inspect(ctx context.Context, address string) (v reportView, err
 		return v, err
 	}
 	v.layout, err = chromedp.Run(ctx, chromedp.Evaluate[layout](measureLayout))
+	if err == nil && s.media == "print" {
+		v.Pages, err = printPages(ctx)
+	}
 	return v, err
+}
+
+var pdfPage = regexp.MustCompile(`/Type /Page\b`)
+
+func printPages(ctx context.Context) (int, error) {
+	printed, err := chromedp.Call(ctx, page.PrintToPDF, page.PrintToPDFParams{PaperWidth: 8.27, PaperHeight: 11.69})
+	if err == nil && *pictures != "" {
+		err = os.WriteFile(*pictures+".pdf", printed.Data, 0o644)
+	}
+	return len(pdfPage.FindAll(printed.Data, -1)), err
 }

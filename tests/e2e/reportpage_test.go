@@ -33,6 +33,7 @@ type reportView struct {
 	Overlapping      []string `json:"overlapping"`
 	DecisionEnd      float64  `json:"decision_end"`
 	Tried            string   `json:"tried"`
+	Pages            int      `json:"pages"`
 }
 
 // reportViews holds a report by setting: desktop, phone, scriptless and paper.
@@ -65,6 +66,7 @@ func (r *rig) inspect(name string, flags ...string) reportViews {
 	}
 	Equal(r, name+": missing in print", fmt.Sprint(views["paper"].Unseen), "[]")
 	Equal(r, name+": cut in print", fmt.Sprint(views["paper"].Cut), "[]")
+	Equal(r, name+": cut on a phone", fmt.Sprint(views["phone"].Cut), "[]")
 	Equal(r, name+": the colour of paper", views["paper"].Background, "rgb(255, 255, 255)")
 	Equal(r, name+": a dark phone is dark", views["phone"].Background != views["desktop"].Background, true)
 	AtMost(r, name+": where the decision and the next command end", views["desktop"].DecisionEnd, firstScreen)
@@ -118,7 +120,7 @@ func TestAReportOfARealRunInABrowser(t *testing.T) {
 	Says(t, r.inspect("comparison")["paper"].Text,
 		"Do not ship graph", "throughput per GPU against speed per user", "latency against throughput", "8 streams",
 		"TTFT by prompt length", "graph, warm", "Distribution of ttft", "Mean tpot of each launch", "--token-gap 2ms",
-		"GPU figures", "Server figures", "plan SHA-256", "Send to the end of the response.")
+		"GPU figures", "Server figures", "plan SHA-256", "to its last byte.")
 }
 
 func TestReportsOfTroubleInABrowser(t *testing.T) {
@@ -165,7 +167,9 @@ func TestALargeReportInABrowser(t *testing.T) {
 		},
 	})
 	views := r.inspect("large", "-try", sortAndFilter)
-	Says(t, views["paper"].Text, "Do not ship other", "1852")
+	Says(t, views["paper"].Text, "Do not ship other", "400 rows")
+	AtLeast(t, "printed pages", views["paper"].Pages, 2)
+	AtMost(t, "printed pages", views["paper"].Pages, 15)
 	Equal(t, "sorted and filtered", views["desktop"].Tried, "rag/c16 other; rag/c16")
 }
 

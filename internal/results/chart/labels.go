@@ -57,14 +57,16 @@ func (p *Point) textBox(place textPlace, size plotSize) box {
 	return b
 }
 
-// owns reports whether a text is plainly the point's: at every size, any point that it is not true of is half as far
-// again.
+// owns reports whether a text is plainly the point's: at every size, any point that it is not true of is further from
+// its middle, and half as far again from its edge.
 func (p *Point) owns(place textPlace, all []Point) bool {
 	for _, size := range plotSizes {
 		b := p.textBox(place, size)
-		reach := 1.5 * b.distance(size.boxAt(p.X, p.Y, 0))
+		middle, own := box{x: b.x, y: b.y}, size.boxAt(p.X, p.Y, 0)
 		isRival := func(other Point) bool {
-			return other.Text != p.Text && b.distance(size.boxAt(other.X, other.Y, 0)) < reach
+			at := size.boxAt(other.X, other.Y, 0)
+			isNear := b.distance(at) < 1.5*b.distance(own) || middle.distance(at) < middle.distance(own)
+			return other.Text != p.Text && isNear
 		}
 		if slices.ContainsFunc(all, isRival) {
 			return false

@@ -28,6 +28,8 @@ type Column struct {
 	Kind   Kind
 	// Meaning explains the header, where that needs it.
 	Meaning string
+	// LinksTo is set where a cell's first word is an id that has a page, at this path followed by the id.
+	LinksTo string
 }
 
 // Kind is what a cell holds.

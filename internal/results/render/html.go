@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
@@ -15,10 +14,9 @@ import (
 )
 
 const (
-	// firstScreenItems is how much of a list the first screen has room for, and unfoldedItems how much a section has.
-	firstScreenItems = 2
-	unfoldedItems    = 6
-	maxListItems     = 200
+	// unfoldedItems is how much of a list a section shows without being asked.
+	unfoldedItems = 6
+	maxListItems  = 200
 )
 
 var (
@@ -50,23 +48,13 @@ var templates = sync.OnceValue(func() *template.Template {
 		"lines":  text.Lines,
 		"grid":   gridOf,
 		"isLong": func(t *page.Table) bool { return len(t.Rows) > unfoldedRows },
+		"isBulk": func(t *page.Table) bool { return len(t.Rows) > printedRows },
 		"words":  strings.Fields,
-		"fold":   func(items []string) folded { return fold(items, unfoldedItems) },
+		"fold":   func(items []string) folded { return fold(items, unfoldedItems, plain) },
 		"policy": func() string { return ContentPolicy },
 		"script": func() template.JS { return template.JS(script) },
 	}).ParseFS(templateFiles, "templates/*"))
 })
-
-// folded is a list whose end is put away.
-type folded struct{ First, Rest []string }
-
-func fold(items []string, room int) folded {
-	items = page.FirstOf(items, maxListItems)
-	if len(items) <= room+1 {
-		return folded{First: items}
-	}
-	return folded{First: items[:room], Rest: items[room:]}
-}
 
 // TimeCharts writes a card without its heading, for a page that is no report.
 func TimeCharts(card page.TimeCard) (template.HTML, error) {
@@ -77,9 +65,8 @@ func TimeCharts(card page.TimeCard) (template.HTML, error) {
 
 // HTML writes a page that needs no other file.
 func HTML(to io.Writer, p *page.Page) error {
-	otherSteps := slices.DeleteFunc(slices.Clone(p.Next), func(step page.Step) bool { return step == p.Main })
 	return templates().ExecuteTemplate(to, "report.html", struct {
 		*page.Page
-		Why, Next folded
-	}{Page: p, Why: fold(p.Why, firstScreenItems), Next: fold(page.Sentences(otherSteps), firstScreenItems)})
+		Opening opening
+	}{Page: p, Opening: openingOf(p)})
 }

@@ -13,7 +13,7 @@ func TestACellIsSetByItsKindAndNotByItsText(t *testing.T) {
 	table := page.NewTable("", page.Text("arm", "verdict"), page.Figures("mean"), page.Verdicts(), page.Meters())
 	table.Add("70", "pass", "ended", "pass", "")
 	var classes []string
-	for _, c := range gridOf(table)[1] {
+	for _, c := range gridOf(table).Body[0] {
 		classes = append(classes, c.Class)
 	}
 	Equal(t, "classes", fmt.Sprintf("%q", classes), `["" "" "n" "good" "meter"]`)
@@ -46,4 +46,18 @@ func TestTheMainStepKeepsItsOwnPurpose(t *testing.T) {
 	Must(t, HTML(&out, &page.Page{Next: []page.Step{other, main}, Main: main}))
 	Says(t, out.String(), "<li>read why: show</li>", `<p class="purpose">see it all:</p>`)
 	Omits(t, out.String(), "<li>see it all")
+}
+
+func TestThePageLinksTermsAndIDs(t *testing.T) {
+	steps := page.NewTable("Steps", []page.Column{{Header: "logs'; x", LinksTo: "/experiments/"}}, page.Text("step"))
+	steps.Add("a/1 2-b", strings.Repeat("wide ", 10))
+	terms := []page.Term{{Name: "TTFT", Meaning: "Time to first token."}}
+	var out strings.Builder
+	Must(t, HTML(&out, &page.Page{
+		Headline: "TTFT rose, and TTFT matters.", KeyTables: []*page.Table{steps}, Terms: terms,
+		Sections: []*page.Section{{ID: "terms", Title: "Terms", Terms: terms, Folded: true}},
+	}))
+	Says(t, out.String(), `href="#term-ttft" title="Time to first token.">TTFT</a> rose, and TTFT matters.`,
+		`<div id="term-ttft">`, `<details class="folded">`,
+		`<a href="/experiments/a%2F1" target="_top">a/1</a> 2-b`, `style="--h0:'logs\27\3b  x';`)
 }

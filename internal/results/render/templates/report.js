@@ -1,5 +1,5 @@
-// The page is whole without this. It adds sorting and filters, and unfolds everything for browsers that print no
-// folded part by themselves.
+// The page is whole without this. It adds sorting and filters, opens the section that a link leads to, and unfolds
+// what is to be printed for browsers that print no folded part by themselves.
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 function sortKey(cell) {
@@ -43,8 +43,13 @@ for (const list of all("[data-filter]")) {
   if (items.length > 12) addFilter(list, items);
 }
 
+addEventListener("click", event => {
+  const link = event.target.closest("a[href^='#']");
+  if (link) document.querySelector(link.hash).closest("section")?.querySelector(".folded")?.setAttribute("open", "");
+});
+
 addEventListener("beforeprint", () => {
-  const folded = all("details:not([open])");
+  const folded = all("details:not([open], .bulk)");
   for (const part of folded) part.open = true;
   addEventListener("afterprint", () => folded.forEach(part => { part.open = false; }), {once: true});
 });
