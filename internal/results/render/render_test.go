@@ -44,7 +44,7 @@ func TestTheMainStepKeepsItsOwnPurpose(t *testing.T) {
 	other, main := page.Step{Purpose: "read why", Command: "show"}, page.Step{Purpose: "see it all", Command: "show"}
 	var out strings.Builder
 	Must(t, HTML(&out, &page.Page{Next: []page.Step{other, main}, Main: main}))
-	Says(t, out.String(), "<li>read why: show</li>", `<p class="purpose">see it all:</p>`)
+	Says(t, out.String(), "<li>read why: show</li>", `<p>see it all:</p>`)
 	Omits(t, out.String(), "<li>see it all")
 }
 
