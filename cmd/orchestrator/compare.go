@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
-	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/benchfile"
 	"github.com/orchestrator/orchestrator/internal/results/bundle"
 	"github.com/orchestrator/orchestrator/internal/results/document"
@@ -53,16 +52,17 @@ on a side there is none. The exit code is 0 whatever the difference.`,
 	f.StringVar(&flags.options.Metric, "metric", "", "the primary metric, in place of each lane's own")
 	f.BoolVar(&flags.json, "json", false, "print the comparison as JSON")
 	addOutFlag(cmd, &flags.out, "also write the reports to this folder")
+	flags.addVerbose(cmd)
 	flags.addFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		d, err := flags.compare(cmd.Context(), args)
 		if err != nil {
 			return err
 		}
-		if flags.json {
-			format.value = "json"
+		if err := flags.prepareOutput(); err != nil {
+			return err
 		}
-		return flags.write(d, format.value)
+		return flags.publish(report.OfComparison(d), format.value)
 	}
 	return cmd
 }
@@ -213,16 +213,4 @@ func sourceOf(name string, b *bundle.Bundle, arm string) (compare.Source, error)
 		return compare.Source{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return compare.FromExperiment(name, b.Snapshot.Schedule, d, arm)
-}
-
-func (f *compareFlags) write(d *document.Comparison, formatName string) error {
-	if err := f.prepareOutput(); err != nil {
-		return err
-	}
-	r := report.OfComparison(d)
-	err := unlessUnread(report.FormatNamed(formatName).Write(os.Stdout, r))
-	if f.out == "" {
-		return err
-	}
-	return errors.Join(err, results.SaveReport(f.out, r))
 }

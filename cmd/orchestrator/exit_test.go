@@ -120,7 +120,7 @@ func TestCommandsThatNeedNoController(t *testing.T) {
 		{"bench --print-plan", 2, "bench needs --url"},
 		{"agent", 2, "needs --controller"},
 		{"controller --lease 1ms", 2, "at least 1s"},
-		{"analyze bundle.zip --format pdf", 2, "expected one of text, json, markdown, html"},
+		{"analyze bundle.zip --format pdf", 2, "expected one of text, json, markdown, summary, html"},
 		{"analyze bundle.zip --out res", 1, "slower"},
 		{"analyze bundle.zip --plan wide.yaml --json", 0, `"gates_chosen_afterwards": true`},
 		{"analyze plan.yaml", 2, "neither a whole bundle nor JSON"},
@@ -128,7 +128,7 @@ func TestCommandsThatNeedNoController(t *testing.T) {
 	saved, err := filepath.Glob("res/*")
 	Must(t, err)
 	Equal(t, "files", strings.Join(saved, " "),
-		"res/analysis.json res/junit.xml res/report.html res/report.md res/report.txt")
+		"res/analysis.json res/junit.xml res/report.html res/report.md res/report.txt res/summary.md")
 }
 
 func TestNoFlagIsDroppedInSilence(t *testing.T) {

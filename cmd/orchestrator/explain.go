@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -51,6 +50,7 @@ It exits 0 whatever the verdict, which it never changes.`,
 	f.format = choiceFlag(cmd, "format", formats...)
 	cmd.Flags().BoolVar(&f.json, "json", false, "the same as --format json")
 	cmd.Flags().BoolVar(&f.traces, "traces", false, "compare the baseline's trace files with the candidate's")
+	f.addVerbose(cmd)
 	f.addProfileFlags(cmd)
 	f.addFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("traces", "profile")
@@ -93,15 +93,7 @@ func (f *explainFlags) explain(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return f.show(*r)
-}
-
-func (f *explainFlags) show(r report.Report) error {
-	format := f.format.value
-	if f.json {
-		format = "json"
-	}
-	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, r))
+	return f.print(*r, f.format.value)
 }
 
 func nothingToExplain(d *document.Document) error {
@@ -171,7 +163,8 @@ func (f *explainFlags) explainStored(ctx context.Context, s *session, name strin
 	if err := s.addStoredTraces(ctx, d, snapshot); err != nil {
 		return err
 	}
-	return f.show(report.OfDiagnosis(d))
+	d.Origin = s.origin("")
+	return f.print(report.OfDiagnosis(d), f.format.value)
 }
 
 // experimentToExplain gives a study's confirmation in place of the study.

@@ -61,7 +61,7 @@ func (s *session) attend(ctx context.Context, id string, agents *embedded.Agents
 		if study.IsID(id) {
 			kept = "steps"
 		}
-		return nil, fmt.Errorf("%w\nThe %s so far are kept; to go on: orchestrator resume %s", err, kept, id)
+		return nil, fmt.Errorf("%w\nThe %s so far are kept; to go on: %s", err, kept, s.command("resume", id))
 	}
 	if agents != nil && judged {
 		if err := s.embedded.RemoveAgentData(id); err != nil {

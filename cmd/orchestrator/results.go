@@ -20,8 +20,8 @@ import (
 
 // resultFlags are those of the commands that end in a verdict.
 type resultFlags struct {
-	json, allowInconclusive bool
-	out                     string
+	json, verbose, allowInconclusive bool
+	out                              string
 	// afterReport, if set, adds a command's own output.
 	afterReport func(context.Context, *session, *document.Document) error
 }
@@ -30,6 +30,12 @@ func (f *resultFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the analysis as JSON, and nothing else, on standard output")
 	cmd.Flags().BoolVar(&f.allowInconclusive, "allow-inconclusive", false, "exit 0 when the verdict is inconclusive")
 	addOutFlag(cmd, &f.out, "also write the reports, the bundle and any artifacts to this folder")
+	f.addVerbose(cmd)
+}
+
+func (f *resultFlags) addVerbose(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.verbose, "verbose", false,
+		"also print the details: every measurement, noise, confidence levels and definitions")
 }
 
 // prepareOutput finds a wrong --out before the experiment, not after it. From here on, the experiment, its files and
@@ -42,11 +48,12 @@ func (f *resultFlags) prepareOutput() error {
 	return badInput(os.MkdirAll(f.out, 0o755))
 }
 
-func (f *resultFlags) print(d *document.Document, format string) error {
+func (f *resultFlags) print(r report.Report, format string) error {
 	if f.json {
 		format = "json"
 	}
-	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, report.OfExperiment(d)))
+	r.Verbose = f.verbose
+	return unlessUnread(report.FormatNamed(format).Write(os.Stdout, r))
 }
 
 // unlessUnread forgives an error in printing if the reader has merely gone.
@@ -57,12 +64,14 @@ func unlessUnread(err error) error {
 	return err
 }
 
-// saveReports writes every format to the --out folder, if there is one.
-func (f *resultFlags) saveReports(d *document.Document) error {
+// publish prints a report, and writes every format to the --out folder, if there is one.
+func (f *resultFlags) publish(r report.Report, format string) error {
+	err := f.print(r, format)
 	if f.out == "" {
-		return nil
+		return err
 	}
-	return results.SaveReport(f.out, report.OfExperiment(d))
+	r.Verbose = f.verbose
+	return errors.Join(err, results.SaveReport(f.out, r))
 }
 
 func (f *resultFlags) saveBundle(ctx context.Context, s *session, id string) error {
@@ -87,7 +96,8 @@ func (f *resultFlags) conclude(ctx context.Context, s *session, id string) error
 	if err != nil {
 		return err
 	}
-	err = errors.Join(f.print(d, "text"), f.saveReports(d), f.saveBundle(ctx, s, id))
+	d.Origin = s.origin(f.out)
+	err = errors.Join(f.publish(report.OfExperiment(d), "text"), f.saveBundle(ctx, s, id))
 	if f.afterReport != nil {
 		err = errors.Join(err, f.afterReport(ctx, s, d))
 	}
@@ -102,21 +112,24 @@ func reportCommand() *cobra.Command {
 		Use:     "report [ID]",
 		Short:   "Print an experiment's analysis",
 		Args:    cobra.MaximumNArgs(1),
-		Example: examples("report latest", "report latest --format html > report.html"),
+		Example: examples("report latest", "report latest --verbose", "report latest --format html > report.html"),
 	}
+	var flags resultFlags
+	flags.addVerbose(cmd)
 	format := choiceFlag(cmd, "format", report.FormatNames()...)
 	extension := cmd.Flags().Uint32("before-extension", 0, "print the result that extension `N` reopened, from 1")
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		if found, err := s.FindStudy(ctx, idOrLatest(args)); err != nil {
 			return err
 		} else if found != nil {
-			return s.printStudyReport(ctx, found.Status.Study.Id, format.value)
+			return flags.printStudy(ctx, s, found.Status.Study.Id, format.value)
 		}
 		d, err := s.Report(ctx, &pb.ReportRequest{Id: idOrLatest(args), BeforeExtension: *extension})
 		if err != nil {
 			return err
 		}
-		return report.FormatNamed(format.value).Write(os.Stdout, report.OfExperiment(d))
+		d.Origin = s.origin("")
+		return flags.print(report.OfExperiment(d), format.value)
 	})
 }
 
@@ -144,7 +157,7 @@ func analyzeCommand() *cobra.Command {
 		if err := flags.prepareOutput(); err != nil {
 			return err
 		}
-		if err := errors.Join(flags.print(d, format.value), flags.saveReports(d)); err != nil {
+		if err := flags.publish(report.OfExperiment(d), format.value); err != nil {
 			return err
 		}
 		return verdictExit(d, flags.allowInconclusive)
@@ -159,21 +172,23 @@ func analyzeFile(path, gatesPath string) (*document.Document, error) {
 		return nil, err
 	}
 	defer saved.Close()
-	if gatesPath == "" {
-		return analysis.Analyze(saved.Snapshot, saved.Records)
-	}
-	plan, err := plans.Read(gatesPath)
-	if err != nil {
-		return nil, err
-	}
-	saved.Snapshot.Schedule, err = plans.Regate(saved.Snapshot.Schedule, plan)
-	if err != nil {
-		return nil, err
+	if gatesPath != "" {
+		plan, err := plans.Read(gatesPath)
+		if err != nil {
+			return nil, err
+		}
+		saved.Snapshot.Schedule, err = plans.Regate(saved.Snapshot.Schedule, plan)
+		if err != nil {
+			return nil, err
+		}
 	}
 	d, err := analysis.Analyze(saved.Snapshot, saved.Records)
 	if err != nil {
 		return nil, err
 	}
-	d.MarkGatesChosenAfterwards()
+	d.SourceFile = absolute(path)
+	if gatesPath != "" {
+		d.MarkGatesChosenAfterwards()
+	}
 	return d, nil
 }

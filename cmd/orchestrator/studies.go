@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
@@ -89,35 +88,23 @@ func (f *resultFlags) concludeStudy(ctx context.Context, s *session, id string) 
 	return f.showStudy(ctx, s, d, "text")
 }
 
-func (f *resultFlags) showStudy(ctx context.Context, s *session, d *document.Study, formatName string) error {
-	format := report.FormatNamed(formatName)
-	if f.json {
-		format = report.FormatNamed("json")
+func (f *resultFlags) showStudy(ctx context.Context, s *session, d *document.Study, format string) error {
+	s.directCommands(d, f.out)
+	err := f.publish(report.OfStudy(d), format)
+	if d.Confirmation != nil {
+		err = errors.Join(err, f.saveBundle(ctx, s, d.Confirmation.ID))
 	}
-	s.directCommands(d)
-	printErr := unlessUnread(format.Write(os.Stdout, report.OfStudy(d)))
-	if err := errors.Join(printErr, f.saveStudy(ctx, s, d)); err != nil {
+	if err != nil {
 		return err
 	}
 	return exitOf(d.Finished(), d.Verdict, f.allowInconclusive)
 }
 
-func (f *resultFlags) saveStudy(ctx context.Context, s *session, d *document.Study) error {
-	if f.out == "" {
-		return nil
-	}
-	err := results.SaveReport(f.out, report.OfStudy(d))
-	if d.Confirmation != nil {
-		err = errors.Join(err, f.saveBundle(ctx, s, d.Confirmation.ID))
-	}
-	return err
-}
-
-func (s *session) printStudyReport(ctx context.Context, id, formatName string) error {
+func (f *resultFlags) printStudy(ctx context.Context, s *session, id, format string) error {
 	d, err := s.StudyReport(ctx, id)
 	if err != nil {
 		return err
 	}
-	s.directCommands(d)
-	return report.FormatNamed(formatName).Write(os.Stdout, report.OfStudy(d))
+	s.directCommands(d, "")
+	return f.print(report.OfStudy(d), format)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -15,14 +16,41 @@ import (
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
-// directCommands makes the commands that a study's report suggests reach this command's controller or data folder.
-func (s *session) directCommands(d *document.Study) {
+// origin makes the commands that a report suggests reach this command's controller or data folder, also from another
+// folder or shell. It names a token's file, and never a token.
+func (s *session) origin(outFolder string) document.Origin {
 	c := s.connection
-	for _, flag := range [][]string{{"--controller", c.controller}, {"--token-file", c.tokenFile}, {"--data", c.data}} {
-		if flag[1] != "" {
-			d.Connection = append(d.Connection, flag...)
+	origin := document.Origin{OutFolder: absolute(outFolder)}
+	add := func(flag, value string) {
+		if value != "" {
+			origin.Connection = append(origin.Connection, flag, value)
 		}
 	}
+	if c.address() == "" {
+		add("--data", absolute(cmp.Or(c.data, os.Getenv("ORCHESTRATOR_DATA"))))
+	} else {
+		add("--controller", c.address())
+		add("--token-file", absolute(c.tokenFile))
+	}
+	return origin
+}
+
+// command spells one for a message, with this command's connection.
+func (s *session) command(args ...string) string {
+	return text.ShellWords(slices.Concat([]string{"orchestrator"}, args, s.origin("").Connection)...)
+}
+
+// absolute leaves a path as it is where the working folder cannot be read.
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil && path != "" {
+		return whole
+	}
+	return path
+}
+
+// directCommands gives a study its origin.
+func (s *session) directCommands(d *document.Study, outFolder string) {
+	d.Origin = s.origin(outFolder)
 	if d.History == nil || len(d.Connection) == 0 {
 		return
 	}

@@ -248,10 +248,10 @@ func TestAFigureThatWasNeverFound(t *testing.T) {
 		says    string
 	}{
 		"no goodput in either": {
-			"{metric: goodput, max_regression: 3%}", meeting(0, 0), document.Inconclusive, "zero against zero",
+			"{metric: goodput, max_regression: 3%}", meeting(0, 0), document.Inconclusive, "zero for both",
 		},
 		"no attainment in either": {
-			"{metric: attainment, max_regression: 50%}", meeting(0, 0), document.Inconclusive, "zero against zero",
+			"{metric: attainment, max_regression: 50%}", meeting(0, 0), document.Inconclusive, "zero for both",
 		},
 		"both meet every level": {
 			capacityGate, meeting(3, 3), document.Inconclusive, "add rates above 4, such as 8 and 16",

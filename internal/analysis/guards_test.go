@@ -35,7 +35,7 @@ func TestGuardsHoldInEveryLane(t *testing.T) {
 		code finding.Code
 		says string
 	}{
-		"slower decoding": {"", "", slowDecode, regress, finding.GuardWorse, "tpot of b is 50.0% worse"},
+		"slower decoding": {"", "", slowDecode, regress, finding.GuardWorse, "TPOT of b is 50.0% worse"},
 		"that, allowed by a gate": {
 			"  - {lane: l1, metric: tpot, max_regression: 60%}", "", slowDecode, pass, "", "",
 		},
@@ -54,22 +54,22 @@ func TestGuardsHoldInEveryLane(t *testing.T) {
 			"accept: [{code: guard_worse, lane: l0}]", "", slowDecode, regress, finding.GuardWorse, "",
 		},
 		"a little slower": {"", "", usual.times(1.04).write, pass, "", ""},
-		"a fifth slower":  {"", "", usual.times(1.2).write, pass, finding.GuardWorse, "ttft of b is 20.0% worse"},
-		"a late start":    {"", "", lateStart, regress, finding.GuardWorse, "p99 stall of b is 200.0% worse"},
+		"a fifth slower":  {"", "", usual.times(1.2).write, pass, finding.GuardWorse, "TTFT of b is 20.0% worse"},
+		"a late start":    {"", "", lateStart, regress, finding.GuardWorse, "p99 longest stall of b is 200.0% worse"},
 		"that, allowed by a gate on ttft": {
 			"  - {lane: l1, metric: ttft, max_regression: 250%}\n  - {lane: l1, max_regression: 30%}", "",
 			lateStart, pass, "", "",
 		},
 		"a pause, which no gate on ttft allows": {
 			"  - {lane: l1, metric: ttft, max_regression: 250%}", "", inCase("case-1", stallingAfter(3, 580)),
-			regress, finding.GuardWorse, "p99 stall of b is 200.0% worse",
+			regress, finding.GuardWorse, "p99 longest stall of b is 200.0% worse",
 		},
 		"a slow tail behind a gate on the mean": {
 			"  - {lane: l1, metric: ttft, max_regression: 10%}", "", func(row *pb.Row) {
 				answer{ttftMs: 100, tpotMs: 20, tokens: 16}.write(row)
 				inCase("case-1", answer{ttftMs: 900, tpotMs: 20, tokens: 16}.write)(row)
 			},
-			regress, finding.GuardWorse, "p99 stall of b is 350.0% worse",
+			regress, finding.GuardWorse, "p99 longest stall of b is 350.0% worse",
 		},
 		"a stall that is a little longer": {"", "", inCase("case-1", stallingAfter(3, 100)), pass, "", ""},
 		"outside the slo": {
@@ -77,7 +77,7 @@ func TestGuardsHoldInEveryLane(t *testing.T) {
 			regress, finding.GuardWorse, "attainment of b is 100.0 points worse",
 		},
 		"no usage": {
-			"", "", func(row *pb.Row) { row.CompletionTokens = nil }, undecided, finding.GuardNull, "tpot is null in b",
+			"", "", func(row *pb.Row) { row.CompletionTokens = nil }, undecided, finding.GuardNull, "but not for b",
 		},
 		"the whole answer at once": {"", "", func(row *pb.Row) {
 			answer{ttftMs: 150, tokens: 16}.write(row)
@@ -93,7 +93,7 @@ func TestGuardsHoldInEveryLane(t *testing.T) {
 		"answers that loop": {"", "", looping, regress, finding.GuardWorse, "100% of the answers of b"},
 		"one in ten loops":  {"", "", inCase("case-1", looping), pass, finding.GuardWorse, "10% of the answers of b"},
 		"wrong answers": {
-			"", "", func(row *pb.Row) { row.Passed = new(false) }, regress, finding.GuardWorse, "pass_rate of b",
+			"", "", func(row *pb.Row) { row.Passed = new(false) }, regress, finding.GuardWorse, "pass rate of b",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -81,6 +81,9 @@ func outlineLane(l *tally.Lane) *document.Lane {
 		Noise: []*document.Noise{}, ByAgent: []*document.GroupEffect{}, ByGPUModel: []*document.GroupEffect{},
 	}
 	d.Divergence = l.Divergence
+	if l.Slo != nil && l.Frontier == nil {
+		d.SLO = &document.SLO{Limits: l.Slo.Limits, Attainment: l.Slo.Attainment}
+	}
 	d.Alongside = experiment.Alongside(l.Collector.Schedule.Lanes, l.Lane)
 	if l.EqualOutput {
 		d.Equal = append(d.Equal, "output")

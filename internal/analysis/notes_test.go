@@ -42,7 +42,7 @@ func TestAnOddAgentIsFlaggedAndKept(t *testing.T) {
 		}
 	}
 	d := m.analyze(t)
-	Says(t, d.Warnings, "agent node2 stands out")
+	Says(t, d.Warnings, "host node2 is unlike")
 	Omits(t, d.Warnings, "node1")
 	Equal(t, "pairs", d.Lanes["l0"].Effects[0].Pairs, 24)
 }
@@ -65,7 +65,7 @@ func TestALoneArmHasFiguresByAgent(t *testing.T) {
 	byAgent := d.Lanes["l0"].Arms["A"].ByAgent
 	Near(t, "on the first agent", byAgent["node1"]["e2e"].Mean, 1, 1e-9)
 	Near(t, "on the second", byAgent["node2"]["e2e"].Mean, 1.2, 1e-9)
-	Says(t, d.Warnings, "e2e is 20% higher on agent node2 than on agent node1")
+	Says(t, d.Warnings, "latency is 20% higher on host node2 than on host node1")
 }
 
 func TestNotesFromRows(t *testing.T) {
@@ -76,7 +76,7 @@ func TestNotesFromRows(t *testing.T) {
 		finding.OutputLengthOff: {
 			says: "output had another length than asked", change: func(row *pb.Row) { row.AskedCompletionTokens = 128 },
 		},
-		finding.CoarseChunks: {says: "tpot reads low", change: func(row *pb.Row) {
+		finding.CoarseChunks: {says: "TPOT reads low", change: func(row *pb.Row) {
 			row.CompletionTokens = new(uint32(20))
 			row.GapsUs = make([]uint64, 10)
 		}},

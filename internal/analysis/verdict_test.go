@@ -76,14 +76,14 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a gated null": {
 			plan: "gates: [{metric: ttft, max_regression: 3%}]", change: times(1),
-			verdict: document.Inconclusive, says: "ttft of b could not be measured: ttft is null",
+			verdict: document.Inconclusive, says: "TTFT of b could not be measured: it is missing",
 		},
 		"a share of few requests": {
 			plan: "gates: [{metric: pass_rate, max_regression: 1%}]", change: times(1),
-			verdict: document.Inconclusive, says: "spans the limit",
+			verdict: document.Inconclusive, says: "includes the limit",
 		},
 		"saying less, more slowly": {
-			plan: gate, verdict: document.Inconclusive, says: "e2e would be 100.0% worse than measured",
+			plan: gate, verdict: document.Inconclusive, says: "latency would be 100.0% worse than measured",
 			change: func(row *pb.Row) {
 				scale(row, 0.6)
 				row.CompletionTokens = new(uint32(50))
@@ -132,11 +132,11 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a gate that only warns": {
 			plan: "gates: [{max_regression: 50%}, {max_regression: 3%, severity: warn}]", change: times(1.2),
-			verdict: document.Pass, says: "the warning gate on mean e2e of b is regress",
+			verdict: document.Pass, says: "latency of b gives the verdict regress",
 		},
 		"a label that no agent has": {
 			plan: "gates: [{max_regression: 3%, by: rack}]", change: times(1),
-			verdict: document.Inconclusive, says: `no agent has the label "rack"`,
+			verdict: document.Inconclusive, says: `no host has the label "rack"`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,6 +24,15 @@ func LaunchName(number, arm int) string {
 	return fmt.Sprintf("%d-%s", number, strings.ToLower(Letter(arm)))
 }
 
+// LetterOfLaunch gives the letter of a launch's arm. It is empty for any other name.
+func LetterOfLaunch(launch string) string {
+	parts := strings.Split(launch, "-")
+	if len(parts) < 2 || len(parts[1]) != 1 {
+		return ""
+	}
+	return strings.ToUpper(parts[1])
+}
+
 // IsDiscarded reports whether the named launch is not measured: it only fills caches, or shows that its arm starts.
 func IsDiscarded(launch string) bool {
 	return strings.HasSuffix(launch, discardedSuffix) || strings.HasSuffix(launch, aloneSuffix)

@@ -159,7 +159,7 @@ func TestTwoValuesNeedOneTest(t *testing.T) {
 	d := commits{slowdowns: slowerFrom(1)}.quiet().run(t, bisectionOf(1, ""))
 	Equal(t, "answer", answerOf(d), "named [1 1]")
 	Equal(t, "launches", d.Launches, 16)
-	Says(t, reportsOf(t, d), "the culprit is 1: it is", "slower than 0 on e2e")
+	Says(t, reportsOf(t, d), "The culprit is 1.", "slower than 0 on end-to-end latency")
 }
 
 func TestBisectingByOtherFigures(t *testing.T) {
@@ -202,8 +202,8 @@ func TestASuspectThatIsNotConfirmedIsNotNamed(t *testing.T) {
 	d := w.run(t, bisectionOf(20, ""))
 	Equal(t, "answer", answerOf(d), "a range [9 20] not_confirmed")
 	Equal(t, "culprit", d.Culprit, nil)
-	Says(t, reportsOf(t, d), "no culprit confirmed", "among the 12 values from 9 to 20",
-		"the search pointed at 10", "with 8 as the good value and 20 as the bad one")
+	Says(t, reportsOf(t, d), "No single culprit", "among the 12 values from 9 to 20",
+		"The search pointed at 10", "with 8 as the good value and 20 as the bad one")
 }
 
 func TestOneCrashOfTheGoodEndIsNoOtherValuesFault(t *testing.T) {

@@ -78,9 +78,9 @@ func TestEveryFigureOfATuningIsBMinusAOverA(t *testing.T) {
 		says           []string
 	}{
 		{lanesOf("ttft"), -60, 100, []string{"60.0%", "m/n=1 6 +100.0%"}},
-		{lanesOf("ttft", "ttft"), -60, 100, []string{"60.0% better", "ttft over 2 lanes changes by -60.0% (-60."}},
+		{lanesOf("ttft", "ttft"), -60, 100, []string{"60.0% better", "TTFT over 2 lanes changes by -60.0% (confidence interval -60."}},
 		{lanesOf("output_tps", "output_tps"), 150, 50, []string{"150.0% better", "m/n=1 6 -50.0%"}},
-		{lanesOf("ttft", "output_tps"), -60, 100, []string{"the geometric mean of ttft and 1/output_tps"}},
+		{lanesOf("ttft", "output_tps"), -60, 100, []string{"the geometric mean of TTFT and 1/output throughput"}},
 	} {
 		w := ladder(map[int]server{1: {time: 0.8}, 2: {time: 0.4}})
 		w.noise = 1e-5
@@ -116,7 +116,7 @@ func TestAnInvalidTuningShowsTheCrash(t *testing.T) {
 		"base, gives nothing to compare with: the server exited; its output ends: its last words": {
 			0: {crashes: true},
 		},
-		"invalid, so no answer: the plugin exited": {5: {breaksWorkload: true}},
+		"no answer. The plugin exited": {5: {breaksWorkload: true}},
 	} {
 		d := ladder(odd).run(t, tuningOf(9, ""))
 		Equal(t, "verdict", d.Verdict, document.Invalid)

@@ -1,7 +1,7 @@
 package study
 
 import (
-	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -55,6 +55,8 @@ func historyWithMarkup(t *testing.T) *document.Study {
 	return d
 }
 
+var codeSpans = regexp.MustCompile(" `[^`]*`")
+
 func TestUsersTextStaysTextInEveryReportOfAStudy(t *testing.T) {
 	for _, d := range []*document.Study{tuningWithMarkup(t), bisectionWithMarkup(t), historyWithMarkup(t)} {
 		for _, format := range report.Formats {
@@ -62,16 +64,20 @@ func TestUsersTextStaysTextInEveryReportOfAStudy(t *testing.T) {
 				var out strings.Builder
 				Must(t, format.Write(&out, report.OfStudy(d)))
 				if format.Name != "json" {
-					resultstest.MatchesGolden(t, d.Kind+filepath.Ext(format.File), out.String())
+					resultstest.MatchesGolden(t, resultstest.GoldenName(d.Kind, format.File), out.String())
 				}
 				Says(t, out.String(), "src=x")
 				Omits(t, out.String(), "\x1b")
+				isMarkdown := strings.HasSuffix(format.File, ".md")
+				if format.Name == "summary" {
+					Equal(t, "at most 15 lines", strings.Count(out.String(), "\n") <= 15, true)
+				}
 				for line := range strings.Lines(out.String()) {
 					isCode := strings.HasPrefix(line, "    ")
 					switch {
-					case format.Name == "markdown" && !isCode:
-						Omits(t, line, "<img", ";|=B", "[a](b)")
-					case format.Name != "markdown" && format.Name != "text":
+					case isMarkdown && !isCode:
+						Omits(t, codeSpans.ReplaceAllString(line, ""), "<img", ";|=B", "[a](b)")
+					case !isMarkdown && format.Name != "text":
 						Omits(t, line, "<img")
 					}
 				}

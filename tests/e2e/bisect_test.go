@@ -98,10 +98,10 @@ func TestBisectNamesOneOfAHundredCommits(t *testing.T) {
 	Equal(t, "the commit before", d.Confirmation.Arms["A"].Vars["rev"], hashes[57])
 	Equal(t, "the confirmation's bundle", r.document(1, "analyze", "out/bundle.zip").Verdict, document.Regress)
 
-	Says(t, r.ok("report"), "the culprit is "+hashes[58][:12], "Change <b>58</b>", "no such symbol")
+	Says(t, r.ok("report"), "The culprit is "+hashes[58][:12], "Change <b>58</b>", "no such symbol")
 	Says(t, r.causeLine("report"), "ms: prefill +", "ttft 30ms → 150ms")
 	Says(t, r.ok("explain", d.ID), "Where the time went")
-	Says(t, r.ok("report", "--format", "markdown"), "**the culprit is", "#### Skipped")
+	Says(t, r.ok("report", "--format", "markdown"), "**The culprit is", "#### Skipped")
 	Says(t, r.read("out/report.html"), "The chance of being the culprit", "Change &lt;b&gt;58")
 	Omits(t, r.read("out/report.html"), "<b>58")
 	Says(t, r.ok("list"), d.ID, "plan (bisect)")

@@ -170,6 +170,7 @@ func TestCausesHiddenInWrappersAreNamedUnderTheHeadline(t *testing.T) {
 // causeLine returns the paragraph under a report's headline.
 func (r *rig) causeLine(args ...string) string {
 	r.Helper()
-	paragraphs := strings.Split(r.ok(append(args, "--format", "markdown")...), "\n\n")
-	return strings.ReplaceAll(paragraphs[1], `\`, "")
+	_, rest, _ := strings.Cut(r.ok(args...), "\nCause\n")
+	cause, _, _ := strings.Cut(rest, "\n\n")
+	return strings.ReplaceAll(cause, "\n", " ")
 }

@@ -32,10 +32,10 @@ func TestComparingResultFiles(t *testing.T) {
 	Equal(t, "sides", fmt.Sprint(d.Baseline.Sources, d.Candidate.Sources), "[a1 a2 a3] [b1 b2 b3]")
 	Near(t, "estimate", d.Lanes[0].Effects[0].Estimate, 20, 0.01)
 	for _, file := range []string{"report.txt", "report.md", "report.html", "junit.xml"} {
-		Says(t, r.read("out/"+file), "unpaired: the candidate is better", "Nothing is recommended", "the day, the host")
+		Says(t, r.read("out/"+file), "No verdict", "is better", "the day, the host")
 	}
-	Says(t, r.read("out/report.html"), "output_tps of each launch", "&lt;i&gt;b")
-	Says(t, r.ok("compare", "--baseline", "b1", "--candidate", "a1", "a2"), "no interval, since a side has one launch")
+	Says(t, r.read("out/report.html"), "output throughput of each launch", "&lt;i&gt;b")
+	Says(t, r.ok("compare", "--baseline", "b1", "--candidate", "a1", "a2"), "no confidence interval, since a side has one launch")
 
 	Says(t, r.fails(2, "compare", "a1", "--baseline", "a2", "--candidate", "b1"), "a1 stands before --baseline")
 	Says(t, r.fails(2, "compare", "--baseline", "--candidate", "b1"), "expected an experiment")
@@ -56,7 +56,7 @@ func TestComparingExperimentsAndBundles(t *testing.T) {
 	firstLaunch := old.Lanes["l"].Incarnations[0].Metrics["ttft"].Mean
 	Equal(t, "the ttft of the baseline's first launch", d.Lanes[0].Baseline.Launches[0].Value, firstLaunch)
 	Equal(t, "launches", len(d.Lanes[0].Candidate.Launches), len(old.Provenance.Incarnations))
-	Says(t, document.Lines(d.Findings), "the server was simulated", "not cover launch noise")
+	Says(t, document.Lines(d.Findings), "the server was simulated", "a restart may perform differently")
 
 	Says(t, r.fails(2, "compare", "--baseline", "old/bundle.zip", "--candidate", old.ID), "the same launches")
 	r.ok("export", old.ID, "--format", "vllm", "--out", "files")
@@ -70,5 +70,5 @@ func TestComparisonInABrowser(t *testing.T) {
 	r := newRig(t)
 	r.writeResultFiles()
 	r.ok("compare", "--baseline", "a1", "a2", "a3", "--candidate", "b1", "b2", "b3", "--out", "comparison")
-	Says(t, r.inspect("comparison")["desktop"].Text, "nothing is recommended", "output_tps of each launch", "<i>b")
+	Says(t, r.inspect("comparison")["desktop"].Text, "No verdict", "output throughput of each launch", "<i>b")
 }

@@ -26,7 +26,7 @@ func TestAnArmGetsOnlyItsGPUs(t *testing.T) {
 		Near(t, "output_tps_per_gpu", launch.Metrics["output_tps_per_gpu"].Mean, tokens/seconds/gpus, 1e-6)
 		Near(t, "cost_per_mtok", launch.Metrics["cost_per_mtok"].Mean, arm.CostPerHour*seconds/3600/tokens*1e6, 1e-6)
 	}
-	Says(t, r.ok("report"), "Cost (means)", "output_tps_per_gpu")
+	Says(t, r.ok("report", "--verbose"), "Cost (means)", "output throughput per GPU")
 }
 
 func TestAnArmWithMoreGPUsThanItsAgent(t *testing.T) {

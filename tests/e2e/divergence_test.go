@@ -42,7 +42,7 @@ gates: [{metric: kl, max: 0.002}]`, baseline, instant("--confidence", "60%"), in
 		requests[row.RequestSHA256] = true
 	}
 	Equal(t, "distinct requests, one for each lane, block and case", len(requests), 8)
-	Says(t, r.ok("report"), "Divergence from the baseline", "mute sent no logprobs")
+	Says(t, r.ok("report", "--verbose"), "Divergence from the baseline", "mute sent no logprobs")
 	Says(t, r.ok("report", "--format", "html"), "Divergence from the baseline")
 }
 
@@ -55,7 +55,7 @@ arms: [{name: a, url: %s}, {name: b, url: %s}]
 blocks: 1
 lanes: [{name: l, workload: {use: dataset, with: {path: cases.jsonl}}, divergence: true, requests: 2}]`,
 		r.simulator("--answer", "yes"), r.simulator("--answer", "no")))
-	Says(t, r.ok("report"), "right to wrong 2/4 0/2 sky", "wrong to right 2/4 0/2 sea")
+	Says(t, r.ok("report", "--verbose"), "right to wrong 2/4 0/2 sky", "wrong to right 2/4 0/2 sea")
 }
 
 func TestLlamaPassesAKLGateThatFourBitsFail(t *testing.T) {

@@ -105,7 +105,7 @@ lanes: [{name: l, %s, requests: 4, warmup: 1}]`, server.serve(t), c.armKeys, hun
 			for name, want := range c.figures {
 				Near(t, name, d.Lanes["l"].Arms["A"].Metrics[name].Mean, want, 1e-9)
 			}
-			Says(t, d.Warnings, "not cover launch noise", "such as 112 tokens for 100")
+			Says(t, d.Warnings, "a restart may perform differently", "such as 112 tokens for 100")
 			bodies := server.answered()
 			for i, body := range bodies {
 				if slices.Contains(bodies[:i], body) {

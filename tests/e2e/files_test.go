@@ -135,7 +135,7 @@ func TestSyntheticImagesAndAdapters(t *testing.T) {
 		Equal(t, "rows of "+model, arm.Categories[model]["e2e"].Count, len(sent))
 		Equal(t, "images in a request", strings.Count(sent[0], "data:image/jpeg;base64,"), 2)
 	}
-	Says(t, r.ok("report"), "By category", "legal", "sql")
+	Says(t, r.ok("report", "--verbose"), "By category", "legal", "sql")
 }
 
 func TestEmbeddingsOnAServerThatGivesNothingElse(t *testing.T) {
@@ -167,7 +167,7 @@ func TestEmbeddingsOnAServerThatGivesNothingElse(t *testing.T) {
 				}
 			}
 			Equal(t, "distinct inputs", len(inputs), 8)
-			Says(t, r.ok("report"), "request_rate")
+			Says(t, r.ok("report"), "req/s")
 		})
 	}
 }

@@ -29,7 +29,7 @@ lanes:
 	Equal(t, "a figure at the high one", unreached.Metrics["output_tps"].Count, 0)
 	for _, format := range []string{"text", "markdown", "html", "junit"} {
 		Says(t, flowedText(r.ok("report", "--format", format)),
-			flowedText("ranking at each speed for a user"), flowedText("none at 100000, which no load reaches"))
+			flowedText("ranking at each speed per user"), flowedText("none at 100000, which it never reaches"))
 	}
 	Says(t, r.ok("export", "--format", "vllm"), `"l/at1"`, `"l/at100000"`)
 

@@ -32,8 +32,8 @@ func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
 	r.runNights(plan, "url", good, good, good, good, good, bad)
 	Says(t, r.fails(2, "history", "nightl"), `did you mean "nightly"`)
 	Says(t, r.fails(2, "history", "nightly", "--lane", "chat"), `has a lane "chat"`)
-	Says(t, r.ok("history", "nightly", "--label", "night=6"), "too few like points")
-	Says(t, r.fails(3, "history", "nightly"), "suspect, not confirmed: pass_rate -100.0%", "(night=6)", "--confirm")
+	Says(t, r.ok("history", "nightly", "--label", "night=6"), "too few comparable runs")
+	Says(t, r.fails(3, "history", "nightly"), "Suspect, not confirmed: pass rate -100.0%", "(night=6)", "--confirm")
 	Says(t, r.fails(2, "history", "nightly", "--confirm", "--max-launches", "7"), "needs at least 8")
 
 	d := r.study(1, "history", "nightly", "--confirm", "--out", "out")
@@ -42,8 +42,8 @@ func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
 	Equal(t, "the change", fmt.Sprint(change.Labels, change.Confirmed), "map[night:6] true")
 	Equal(t, "its figure", change.Percent, d.Confirmation.Gates[0].Percent)
 	Says(t, change.Bisect, "--var url", "--value "+good+" --value "+bad)
-	Says(t, r.read("out/report.html"), "confirmed regression", "Mean pass_rate in lane l", "<svg")
-	Says(t, r.read("out/report.md"), "**confirmed regression", "#### Changes")
+	Says(t, r.read("out/report.html"), "Confirmed regression", "Mean pass_rate in lane l", "<svg")
+	Says(t, r.read("out/report.md"), "**A regression is confirmed.**", "#### Changes")
 	Equal(t, "launches the second time", r.study(1, "history", "nightly", "--confirm").Launches, 0)
 	Says(t, r.ok("list"), "nightly (history)")
 	r.ok("delete", d.ID)
@@ -104,8 +104,8 @@ lanes:
 	}
 	confirmed := r.runPrinted(1, history(3, "branch=$main & co"), "To test the suspects")
 	Omits(t, confirmed, "--repo DIR")
-	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "the culprit is "+bad)
-	Says(t, history(0, "branch=stable"), "no suspect")
+	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "The culprit is "+bad)
+	Says(t, history(0, "branch=stable"), "no sign of a change")
 }
 
 func TestAHistoryOfCommitsSuggestsTheirRepository(t *testing.T) {
@@ -122,7 +122,7 @@ arms:
 `+checkedLane, r.path("engine"))
 	r.runNights(plan, "rev", hashes[5], hashes[5], hashes[5], hashes[5], hashes[5], hashes[7])
 	confirmed := r.fails(1, "history", "nightly", "--confirm")
-	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "the culprit is "+hashes[6][:12])
+	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "The culprit is "+hashes[6][:12])
 }
 
 func TestAHistoryWhoseCandidateCrashesIsInvalid(t *testing.T) {
@@ -140,7 +140,7 @@ blocks: 1
 	first := r.submit(4, plan, "--set", "first=echo out of memory; false")
 	second := r.submit(4, plan, "--set", "first=no-such-program")
 	shown := r.fails(4, "history", "nightly", "--allow-inconclusive", "--out", "out")
-	Says(t, shown, "no point from the latest 2 runs", first.ID, second.ID, "exited with status 1", "out of memory")
+	Says(t, shown, "The latest 2 runs gave no figure", first.ID, second.ID, "exited with status 1", "out of memory")
 	Says(t, r.read("out/junit.xml"), `errors="1"`, "out of memory")
 	r.ok("submit", plan)
 	Says(t, r.ok("history", "nightly"), "Left out", first.ID)
@@ -164,7 +164,7 @@ func TestAHistoryMarksACapacityThatIsOnlyALowerBound(t *testing.T) {
 		}
 		Equal(t, "the mark", d.Points[0].Doubt.Code, finding.FigureNotFound)
 		shown := r.ok("history", name, "--metric", "capacity")
-		Says(t, shown, "figure_not_found", "the slo was met at every listed level")
+		Says(t, shown, "figure_not_found", "the SLO was met at every listed level")
 	}
 }
 

@@ -48,7 +48,7 @@ func TestInstalledCopiesWorkInAnEmptyFolder(t *testing.T) {
 			Says(t, user.shell("orchestrator version"), "orchestrator "+way.version)
 			user.shell("orchestrator init")
 			user.write("plan.yaml", seeded(user.read("plan.yaml")))
-			Says(t, user.shell("orchestrator submit plan.yaml"), "all gates pass")
+			Says(t, user.shell("orchestrator submit plan.yaml"), "All gates pass")
 		})
 	}
 }

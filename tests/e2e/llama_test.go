@@ -42,7 +42,7 @@ func TestLlamaWithoutItsPromptCacheRegresses(t *testing.T) {
 	Slow(t)
 	r := newSerialRig(t)
 	checkPromptCacheRegression(t, r.submit(1, r.plan(promptCachePlan, r.llama())))
-	Says(t, r.ok("report"), "uncached is", "slower than cached on ttft")
+	Says(t, r.ok("report"), "uncached is", "slower than cached on TTFT")
 }
 
 func TestLlamaThroughAFleetAndARestart(t *testing.T) {

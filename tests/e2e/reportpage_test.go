@@ -118,7 +118,8 @@ func TestAReportOfARealRunInABrowser(t *testing.T) {
 	r.withGPUs()
 	r.start("submit", r.plan(comparisonPlan, noisySim), "--out", "comparison").exits(1)
 	Says(t, r.inspect("comparison")["paper"].Text,
-		"Do not ship graph", "throughput per GPU against speed per user", "latency against throughput", "8 streams",
+		`Do not ship "graph"`,
+		"throughput per GPU against speed per user", "latency against throughput", "8 streams",
 		"TTFT by prompt length", "graph, warm", "Distribution of ttft", "Mean tpot of each launch", "--token-gap 2ms",
 		"GPU figures", "Server figures", "plan SHA-256", "to its last byte.")
 }
@@ -167,7 +168,7 @@ func TestALargeReportInABrowser(t *testing.T) {
 		},
 	})
 	views := r.inspect("large", "-try", sortAndFilter)
-	Says(t, views["paper"].Text, "Do not ship other", "400 rows")
+	Says(t, views["paper"].Text, `Do not ship "other"`, "400 rows")
 	AtLeast(t, "printed pages", views["paper"].Pages, 2)
 	AtMost(t, "printed pages", views["paper"].Pages, 15)
 	Equal(t, "sorted and filtered", views["desktop"].Tried, "rag/c16 other; rag/c16")
@@ -181,12 +182,12 @@ arms: [{name: a, url: %s}]
 blocks: 1
 lanes: [{name: l, %s, concurrency: search, slo: {ttft: 100ms}}]`,
 		r.simulator("--ttft", "30ms", "--slots", "4"), shortCases), "--out", "capacity").exits(0)
-	Says(t, r.inspect("capacity")["paper"].Text, "a has a capacity of", "the search for capacity", "the slo")
+	Says(t, r.inspect("capacity")["paper"].Text, "a has a capacity of", "the search for capacity", "the SLO")
 
 	plan := r.plan(`
 arms: [{name: slow, url: %s}, {name: fast, url: %s}, {name: broken, command: "false"}]
 accept: [running_server]
 `+oneRequest, r.simulator("--ttft", "100ms"), r.simulator("--ttft", "30ms"))
 	r.study(0, "tune", plan, "--max-launches", "19", "--out", "tune")
-	Says(t, r.inspect("tune")["paper"].Text, "The winner is fast", "Confirmation", "The ranking", "Removed")
+	Says(t, r.inspect("tune")["paper"].Text, `The winner is "fast"`, "Confirmation", "The ranking", "Removed")
 }

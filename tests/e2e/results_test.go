@@ -46,9 +46,9 @@ func TestABundleGivesTheSameAnalysisAndNoticesChanges(t *testing.T) {
 	submitted := r.start("submit", r.passingPlanWithLaunches(), "--json", "--out", "out").exits(0)
 	SameText(t, "analysis.json", r.read("out/analysis.json"), submitted.stdout.String())
 	SameText(t, "the bundle's analysis", r.ok("analyze", "out/bundle.zip", "--json"), submitted.stdout.String())
-	Says(t, r.read("out/report.md"), "**fast is", "| l | e2e |")
+	Says(t, r.read("out/report.md"), "** fast is", "| end-to-end latency |")
 	Says(t, r.read("out/report.html"), `"headline">fast is`)
-	Says(t, r.read("out/report.txt"), "faster than slow on e2e", "the server was simulated")
+	Says(t, r.read("out/report.txt"), "faster than slow on end-to-end latency", "The server was simulated")
 	checkFitsATerminal(t, r.read("out/report.txt"))
 
 	r.write("gates.yaml", "gates: [{metric: ttft, max: 1us}]")
@@ -194,5 +194,5 @@ func TestBenchPrintsThePlanThatItRuns(t *testing.T) {
 	printed := r.submit(0, r.write("plan.yaml", r.ok(append(bench, "--print-plan")...)))
 	Equal(t, "the plan's hash", printed.Provenance.PlanSHA256, direct.Provenance.PlanSHA256)
 	Equal(t, "model", direct.Provenance.Incarnations[0].Model, "a: b")
-	Says(t, r.ok("report"), "server has a mean e2e of", "bench/c2")
+	Says(t, r.ok("report"), "server has a mean end-to-end latency of", "bench/c2")
 }

@@ -236,5 +236,5 @@ func TestDynamosDisaggregatedStackGivesFiguresForEachRole(t *testing.T) {
 	}
 	slices.Sort(counted)
 	Equal(t, "requests of each prefill worker", fmt.Sprint(counted), fmt.Sprint(slices.Sorted(maps.Values(routed))))
-	Says(t, r.ok("report"), "By role", "prefill ×2", "prefill/1")
+	Says(t, r.ok("report", "--verbose"), "By role", "prefill ×2", "prefill/1")
 }

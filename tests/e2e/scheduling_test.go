@@ -105,7 +105,7 @@ gates: [{max_regression: 100%%, by: generation}]`, sim, oneToken))
 		Equal(t, "pairs on "+gate.Group, gate.Pairs, 4)
 		Equal(t, gate.Group+" regresses", gate.Verdict == document.Regress, gate.Group == "old")
 	}
-	Says(t, f.ok("report"), "with generation=old", "By agent")
+	Says(t, f.ok("report", "--verbose"), "with generation=old", "By host")
 }
 
 func TestStatusEstimatesTheTimeLeft(t *testing.T) {

@@ -50,7 +50,7 @@ lanes:
 	for _, phase := range launch.Phases {
 		Equal(t, "rows of "+phase.Phase, rowsOf[phase.Phase], phase.Attempted)
 	}
-	Says(t, r.ok("report"), "a met the slo at no load: ttft was over its limit even at the lightest load")
+	Says(t, r.ok("report"), "a missed the SLO at every load", "(limit 0.5 ms)", "have TTFT within 0.500 ms")
 	Says(t, r.ok("report", "--format", "html"), "the search for capacity")
 }
 

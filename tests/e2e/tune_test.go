@@ -53,8 +53,8 @@ accept: [running_server]
 	Equal(t, "winner", r.winnerOf(d).Name, "fast")
 	Equal(t, "launches", d.Launches, 19)
 	Says(t, *d.Ranking[1].Failure, "exited with status 1")
-	Says(t, r.read("out/report.html"), "confirmed: fast is", "The ranking")
-	Says(t, r.ok("report", "--format", "markdown"), "**confirmed: fast is", "#### Removed")
+	Says(t, r.read("out/report.html"), "In a fresh experiment, fast is", "The ranking")
+	Says(t, r.ok("report", "--format", "markdown"), `**The winner is "fast".**`, "#### Removed")
 	Equal(t, "the confirmation's bundle", r.document(0, "analyze", "out/bundle.zip").RecommendCandidate, true)
 
 	step := d.Experiments[0]
@@ -74,7 +74,7 @@ func TestTuningWhatCannotRun(t *testing.T) {
 	r := newRig(t)
 	const arms = "vars: {n: 0}\narms: [{name: first, %s}, {name: m, command: 'false ${n}', matrix: {n: [1, 2]}}]\n"
 	all := r.fails(4, "tune", r.plan(arms+oneRequest, "url: "+r.simulator()))
-	Says(t, all, "none of the 2 candidates is left", "m/n=2", "exited with status 1")
+	Says(t, all, "of the 2 candidates is left", "m/n=2", "exited with status 1")
 	baseline := r.study(4, "tune", r.plan(arms+oneRequest, "command: 'false'"))
 	Says(t, baseline.Findings[0].Message, "the baseline, first, gives nothing to compare with")
 	Says(t, baseline.Findings[0].Message, "exited with status 1")
@@ -139,7 +139,7 @@ arms:
 	for _, arm := range d.Ranking {
 		Says(t, *arm.Failure, "the build of arm "+arm.Name)
 	}
-	Says(t, r.ok("report"), "none of the 2 candidates is left", "no such revision: x", "no such revision: y")
+	Says(t, r.ok("report"), "of the 2 candidates is left", "no such revision: x", "no such revision: y")
 }
 
 // gatedTuning is a plan whose launches note their ids, and wait after so many until the test calls release. With 12

@@ -181,5 +181,5 @@ gates: [{max_regression: 10%%}]`, baseline, queueing))
 	queue := d.Diagnosis.Time[0]
 	Equal(r, "the first part of its time", queue.Part, document.PartQueue)
 	AtLeast(r, "the change in that", queue.Change, (arms["B"].Metrics["ttft"].Mean-arms["A"].Metrics["ttft"].Mean)/2)
-	Says(r, r.ok("report"), "slower than baseline on ttft")
+	Says(r, r.ok("report"), "slower than baseline on TTFT")
 }

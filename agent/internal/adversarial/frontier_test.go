@@ -61,7 +61,7 @@ func TestTheBestAtEqualSpeedMayBeTheSlowestAtEqualLoad(t *testing.T) {
 	Equal(t, "recommended", strings.Join(d.Recommended, ""), "B")
 	var printed strings.Builder
 	Must(t, report.FormatNamed("markdown").Write(&printed, report.OfExperiment(d)))
-	Says(t, printed.String(), "at 50 tokens/s a user, b is best", "tied with c", "tied with a")
+	Says(t, printed.String(), "at 50 tokens/s per user, b is best", "tied with c", "tied with a")
 
 	// tune goes by these scores.
 	screenings, err := judge.Screen(s.snapshot(), s.snapshot(), s.records)
@@ -81,7 +81,7 @@ func TestEachSpeedHasItsOwnRanking(t *testing.T) {
 	Equal(t, "out of reach", d.Lanes["l/at100"].Frontier.Ranking[1].OutOfReach, true)
 	Equal(t, "verdict", d.Verdict, document.Regress)
 	Says(t, slices.Concat(d.Reasons, d.Warnings),
-		"a gave 100 tokens/s a user at no load, in 4 of 4 launches: even one stream got 94")
+		"a never reached 100 tokens/s per user: even one stream got 94")
 }
 
 func TestAServerThatDoesLessHasNoPlaceOnAFrontier(t *testing.T) {
@@ -107,7 +107,7 @@ func TestABusyAgentIsNoFrontier(t *testing.T) {
 	for _, lane := range d.Lanes {
 		Equal(t, "places", places(lane), "A0 B0")
 	}
-	Says(t, d.Reasons, "the throughput of a may be higher than was found: the agent was too busy")
+	Says(t, d.Reasons, "the throughput of a may be higher than was found: the load generator was too busy")
 }
 
 // longRunFrontier runs every concurrency for long, with nothing of the search, and joins neighbours by a line.

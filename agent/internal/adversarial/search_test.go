@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -233,7 +235,13 @@ func TestACeilingIsNotRaisedByDoingLess(t *testing.T) {
 func TestASearchThatFindsNothingCannotPass(t *testing.T) {
 	d := against(t, "rate: search, slo: {ttft: 1ms}", "max_regression: 2%", 1, nil).analyze(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
-	Says(t, d.Reasons, "b met the slo at no load, in 4 of 4 launches: ttft was over its limit")
+	Says(t, d.Reasons, "b missed the SLO at every load: even at the lightest, TTFT was", "(limit 1 ms)")
+	var printed strings.Builder
+	r := report.OfExperiment(d)
+	r.Verbose = true
+	Must(t, report.Text.Write(&printed, r))
+	Says(t, printed.String(), "of requests have TTFT within 1 ms", "b missed the SLO")
+	Omits(t, printed.String(), "reports usage", "guard_null")
 	Equal(t, "probes", len(d.Lanes["l"].Incarnations[0].Search.Probes), 2)
 	Equal(t, "launches with an output_tps", d.Lanes["l"].Arms["A"].Metrics["output_tps"].Count, 0)
 
@@ -255,7 +263,7 @@ func TestABusyAgentIsNoCapacity(t *testing.T) {
 	s.tamper = withBusyAgent
 	d := s.analyze(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
-	Says(t, d.Reasons, "the capacity of a may be higher than was found: the agent was too busy")
+	Says(t, d.Reasons, "the capacity of a may be higher than was found: the load generator was too busy")
 }
 
 func TestEveryProbeIsAccountedFor(t *testing.T) {

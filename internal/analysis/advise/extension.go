@@ -2,6 +2,7 @@ package advise
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
@@ -57,7 +58,7 @@ func adviseGate(j *judge.Judgement, t *judge.Trial) {
 			t.Result.MoreBlocks = document.Number(more * blocksPerRepeat)
 		}
 	}
-	if !t.Result.MoreBlocks.Known() {
+	if !t.Result.MoreBlocks.Known() && len(t.Estimate.Values) >= leastToForecast {
 		t.Result.Reason += fmt.Sprintf(", and the estimate is so near it that %d more blocks would not decide",
 			maxMoreRepeats*blocksPerRepeat)
 	}
@@ -89,7 +90,8 @@ func Extension(j *judge.Judgement, snapshot *pb.Snapshot, d *document.Document) 
 		return nil
 	}
 	// An extension runs at least the blocks that an early stop left.
-	more := max(1, int(j.Schedule.MaxRepeats)-j.Repeats())
+	fewest := max(1, int(j.Schedule.MaxRepeats)-j.Repeats())
+	more := fewest
 	// It stops once it is decided, so blocks that allow for bad luck cost nothing without it.
 	for more < room && !decidedAfter(j, more, missProbability) {
 		more++
@@ -98,10 +100,25 @@ func Extension(j *judge.Judgement, snapshot *pb.Snapshot, d *document.Document) 
 	if !extend.Likely && !j.LacksOnlyBlocks() {
 		return nil
 	}
+	if !extend.Likely && hasTooFewValues(j) {
+		extend.TooFewPairs = true
+		more = fewest
+	}
 	extend.Blocks = more * experiment.BlocksPerRepeat(j.Schedule)
 	extend.Minutes = document.Number(float64(extend.Blocks) * minutesPerBlock(snapshot))
 	extend.Command = fmt.Sprintf("orchestrator extend %s --blocks %d", d.ID, extend.Blocks)
 	return extend
+}
+
+// leastToForecast is how many values it takes to say that a decision is far off. The spread of two is mostly luck.
+const leastToForecast = 3
+
+func hasTooFewValues(j *judge.Judgement) bool {
+	return slices.ContainsFunc(j.Candidates(), func(candidate uint32) bool {
+		return slices.ContainsFunc(j.DecidingTrials(candidate), func(t *judge.Trial) bool {
+			return t.WantsBlocks && len(t.Estimate.Values) < leastToForecast
+		})
+	})
 }
 
 // minutesPerBlock takes the median, since a first block may also have built or fetched something.

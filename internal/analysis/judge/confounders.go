@@ -180,7 +180,7 @@ func (j *Judgement) report(c claim, s sizedConfounder, effect finding.Effect) {
 	}
 	if s.weight == allowance && s.size != unsized {
 		f.Message += fmt.Sprintf("; without that, %s would be %.1f%% worse than measured",
-			c.Estimate.Metric.Name, f.Detail.Size)
+			c.Estimate.Metric.Label(), f.Detail.Size)
 	}
 	f.mayLift = s.mayLift || !s.blocks()
 	if effect != finding.Note || !j.findings.has(f) {

@@ -159,10 +159,10 @@ func (j *Judgement) judgeGate(t *Trial) {
 	t.Result.Verdict = t.VerdictWithin(t.bounds)
 	switch {
 	case t.Result.Verdict == document.Regress:
-		t.Result.Reason = "the whole interval is beyond the limit"
+		t.Result.Reason = "the whole confidence interval is beyond the limit"
 		j.reportGate(t, finding.GateRegressed)
 	case t.Result.Verdict == document.Pass:
-		t.Result.Reason = "the whole interval is within the limit"
+		t.Result.Reason = "the whole confidence interval is within the limit"
 	case t.bias == unsized || t.Limit.Decide(t.bounds) == document.Pass:
 		j.holdBack(t, standing, effect)
 	default:
@@ -198,12 +198,12 @@ func (j *Judgement) holdBack(t *Trial, confounders []sizedConfounder, effect fin
 }
 
 func (j *Judgement) leaveUndecided(t *Trial) {
-	t.Result.Reason = "the interval spans the limit"
+	t.Result.Reason = "the confidence interval includes the limit"
 	t.WantsBlocks = true
 	if len(t.Estimate.Values) < 2 {
-		t.Result.Reason = "an interval needs at least two launches of each arm"
+		t.Result.Reason = "a confidence interval needs at least two launches of each arm"
 		if t.Estimate.Metric.Scope == metric.PerBlock {
-			t.Result.Reason = "an interval needs at least two blocks"
+			t.Result.Reason = "a confidence interval needs at least two blocks"
 		}
 	}
 	j.reportGate(t, finding.GateUndecided)
@@ -211,13 +211,13 @@ func (j *Judgement) leaveUndecided(t *Trial) {
 
 // reportGate makes the finding of a gate that did not pass.
 func (j *Judgement) reportGate(t *Trial, code finding.Code) {
-	what := fmt.Sprintf("%s %s of %s", t.Result.Stat, t.Result.Metric, t.Name())
+	what := fmt.Sprintf("%s %s of %s", t.Result.Stat, metric.Label(t.Result.Metric), t.Name())
 	if t.Result.By != "" {
 		what += fmt.Sprintf(" with %s=%s", t.Result.By, t.Result.Group)
 	}
 	if t.Spec.WarnOnly {
 		code = finding.GateWarning
-		what = fmt.Sprintf("the warning gate on %s is %s", what, t.Result.Verdict)
+		what = fmt.Sprintf("the warning gate on %s gives the verdict %s", what, t.Result.Verdict)
 	}
 	f := newFinding(code, "%s: %s", what, t.Result.Reason)
 	f.mayLift = true

@@ -40,7 +40,7 @@ func notesOnPhase(p *tally.Phase) (notes noteList) {
 			"%s was throttled while measuring (%s)", gpuName(gpu), strings.Join(gpu.ThrottleReasons, ", "))
 	}
 	notes.addIf(!mostlyFailed(p) && p.End.GetClientCpuShare() > tally.BusyClient, finding.ClientLimited,
-		"the client may have been the limit, not the server: the agent kept over %.0f%% of its cores busy",
+		"the client may have been the limit, not the server: the load generator kept over %.0f%% of its cores busy",
 		100*tally.BusyClient)
 	notes.addIf(!mostlyFailed(p) && p.End.GetClientIdleShare() > idleStreams, finding.ClientLimited,
 		"the client was the limit, not the server: streams spent over %.0f%% of their time between requests, "+
@@ -74,12 +74,12 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 		return fmt.Sprintf("%d of %s", count, text.Count(counts.Completed, "request"))
 	}
 	notes.addIf(sum.NoUsage > 0, finding.NoUsage,
-		"the server sent no usage, so token counts and what is derived from them are null")
+		"the server sent no usage, so token counts and what is derived from them are unknown")
 	notes.addIf(sum.HiddenReasoning > 0, finding.UnstreamedTokens,
-		"usage counts reasoning that was not streamed in %s; tpot is that of the answer alone, and ttft includes "+
+		"usage counts reasoning that was not streamed in %s; TPOT is that of the answer alone, and TTFT includes "+
 			"the time of the hidden reasoning", inRequests(sum.HiddenReasoning))
 	notes.addIf(sum.HiddenTokens > 0, finding.UnstreamedTokens,
-		"usage counts more tokens than the stream can have held in %s, so their tpot is null",
+		"usage counts more tokens than the stream can have held in %s, so they have no TPOT",
 		inRequests(sum.HiddenTokens))
 	notes.addIf(sum.Unread.Count > 0, finding.UnreadOutput,
 		"text in a field that is not read, %s, was left out of the answer in %s",
@@ -96,14 +96,14 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 		inRequests(sum.OutputOff.Count), sum.OutputOff.Got, sum.OutputOff.Asked)
 	tokensPerChunk := float64(sum.ChunkedTokens) / float64(sum.Chunks)
 	notes.addIf(tokensPerChunk > 1.5 && sum.Chunks < shortAnswerChunks*sum.ChunkedAnswers, finding.CoarseChunks,
-		"chunks hold %.1f tokens and answers are short, so tpot reads low; itl is per chunk", tokensPerChunk)
+		"chunks hold %.1f tokens and answers are short, so TPOT reads low; inter-token latency is per chunk", tokensPerChunk)
 	notes.addIf(sum.Late*100 > counts.Completed, finding.ClientLimited,
 		"the client was the limit, not the server: %s were sent over %d ms late, and latencies include that",
 		inRequests(sum.Late), tally.LateUs/1000)
 	notes.addIf(sum.Unsettled > 0, finding.CountersUnsettled,
 		"the server's counters had not settled after %s", inRequests(sum.Unsettled))
 	notes.addIf(counts.Misses > 0, finding.SLOMisses,
-		"%d of %s timed out or were rejected; they count as slo misses, and latencies leave them out",
+		"%d of %s timed out or were rejected; they count as SLO misses, and latencies leave them out",
 		counts.Misses, text.Count(counts.Attempted, "request"))
 	if ceiling, known := tally.CacheCeilingOf(runs); known && lane.Cache != pb.Cache_CACHE_WARM {
 		notes.addIf(ceiling.IsExceeded(), finding.CacheHit, "this lane %s", aboveIdeal(ceiling))

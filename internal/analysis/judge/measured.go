@@ -30,7 +30,7 @@ func unknownLabel(c claim) confounder {
 		maps.Copy(known, l.Attempt.AgentLabels)
 	}
 	return newConfounder(finding.UnknownLabel, blocksFigure,
-		"no agent has the label %q, so the gate would pool them all%s",
+		"no host has the label %q, so the gate would pool them all%s",
 		label, text.Suggest(label, slices.Sorted(maps.Keys(known))))
 }
 
@@ -54,11 +54,12 @@ func klIsBlind(c claim) confounder {
 			who = c.Lane.Collector.ArmName(0)
 		}
 		return newConfounder(finding.NoLogprobs, blocksFigure,
-			"kl of %s cannot be measured: %s sent no logprobs for %.0f of %s",
+			"KL divergence of %s cannot be measured: %s sent no logprobs for %.0f of %s",
 			c.Name(), who, max(all.Lacking.A, all.Lacking.B), text.Count(all.Positions, "token"))
 	case float64(all.Unseen) > blindShare*float64(all.Cases):
-		return newConfounder(finding.NoLogprobs, blocksFigure, "kl of %s misses too much: in %d of %s, its answer "+
-			"leaves the baseline's where there are no logprobs, as when one of them ends",
+		return newConfounder(finding.NoLogprobs, blocksFigure,
+			"KL divergence of %s misses too much: in %d of %s, its answer "+
+				"leaves the baseline's where there are no logprobs, as when one of them ends",
 			c.Name(), all.Unseen, text.Count(all.Cases, "case"))
 	}
 	return confounder{}
@@ -82,13 +83,13 @@ func nulls(c claim) confounder {
 	switch {
 	case atOnce.Value() > mostAtOnce:
 		return newConfounder(finding.NotMeasured, blocksFigure, notMeasured+"the output came at once in %.0f of %s",
-			e.Metric.Name, c.Name(), atOnce.Count, text.Count(int(atOnce.Of), "case"))
+			e.Metric.Label(), c.Name(), atOnce.Count, text.Count(int(atOnce.Of), "case"))
 	case e.Nulls > e.NullsAtOnce:
-		return newConfounder(finding.NotMeasured, blocksFigure, notMeasured+"%[1]s is null in %[3]d of %d %s",
-			e.Metric.Name, c.Name(), e.Nulls, e.Nulls+len(e.Figures), unit)
+		return newConfounder(finding.NotMeasured, blocksFigure, notMeasured+"it is missing in %[3]d of %d %s",
+			e.Metric.Label(), c.Name(), e.Nulls, e.Nulls+len(e.Figures), unit)
 	case e.InBaseline+e.InCandidate > 0 && !isBalanced(e):
-		found := newConfounder(finding.NotMeasured, blocksFigure, notMeasured+"it is null in one arm only, in %s",
-			e.Metric.Name, c.Name(), text.Count(e.InBaseline+e.InCandidate, "case"))
+		found := newConfounder(finding.NotMeasured, blocksFigure, notMeasured+"it is missing in one arm only, in %s",
+			e.Metric.Label(), c.Name(), text.Count(e.InBaseline+e.InCandidate, "case"))
 		found.mayLift = e.InBaseline > 0
 		return found
 	}
@@ -126,14 +127,14 @@ func endOfScale(c claim) confounder {
 	bothZero := !c.Absolute && e.Means == tally.Figures{}
 	switch {
 	case isCapacity && c.endsAtTheTop():
-		return newConfounder(finding.FigureNotFound, blocksFigure, "the slo was met at every listed level, so the "+
+		return newConfounder(finding.FigureNotFound, blocksFigure, "the SLO was met at every listed level, so the "+
 			"capacity of %s cannot be judged; %s", c.Name(), c.Lane.LevelsToAdd(2))
 	case isCapacity && bothZero:
 		return newConfounder(finding.FigureNotFound, blocksFigure,
-			"neither %s nor the baseline met the slo at any listed level; %s", c.Name(), c.Lane.LevelsToAdd(0.5))
+			"neither %s nor the baseline met the SLO at any listed level; %s", c.Name(), c.Lane.LevelsToAdd(0.5))
 	case bothZero:
 		return newConfounder(finding.FigureNotFound, blocksFigure,
-			"no request of %s or of the baseline met the slo, so %s is zero against zero", c.Name(), e.Metric.Name)
+			"no request of %s or of the baseline met the SLO, so %s is zero for both", c.Name(), e.Metric.Label())
 	}
 	return confounder{}
 }

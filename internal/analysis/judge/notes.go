@@ -41,7 +41,7 @@ func (j *Judgement) noteExperiment(snapshot *pb.Snapshot, d *document.Document) 
 		}
 	}
 	noteIf(d.Simulated, finding.Simulated, "the server was simulated: these figures say nothing about a real one")
-	noteIf(j.Schedule.Aa, finding.IdenticalArms, "both arms are the baseline, so every difference is the rig's noise")
+	noteIf(j.Schedule.Aa, finding.IdenticalArms, "both arms are the baseline, so every difference is noise")
 	noteIf(d.DiagnosticOnly, finding.DiagnosticOnly, whyDiagnostic(j.Schedule)+", and never recommends a candidate")
 	noteIf(j.Schedule.StoppingRuleLost, finding.StoppingRuleLost, "the experiment could stop early, and the file has "+
 		"no stopping rule: read as fixed blocks, its bounds are narrower than it earned; analyse its bundle")
@@ -53,7 +53,7 @@ func (j *Judgement) noteExperiment(snapshot *pb.Snapshot, d *document.Document) 
 		text.Count(len(verdicts), "time"), text.Clip(strings.Join(verdicts, ", "), 300)))
 	for _, attempt := range snapshot.Attempts {
 		if attempt.State == experiment.AttemptLost {
-			lost := newFinding(finding.AttemptLost, "an attempt on %s was lost and its rows are left out (%s)",
+			lost := newFinding(finding.AttemptLost, "a try on host %s was lost, and its data are left out (%s)",
 				attempt.AgentName, attempt.Reason)
 			lost.Detail.Block = attempt.Key.Block
 			j.findings.add(lost)
@@ -64,7 +64,7 @@ func (j *Judgement) noteExperiment(snapshot *pb.Snapshot, d *document.Document) 
 func whyDiagnostic(s *pb.Schedule) string {
 	switch {
 	case s.Smoke:
-		return "a smoke run's figures are of single, unwarmed requests; it is diagnostic only"
+		return "a smoke run times single requests with no warm-up; it is diagnostic only"
 	case s.Part:
 		return "the run covers only a part of its plan; it is diagnostic only"
 	}
@@ -185,7 +185,7 @@ func (j *Judgement) noteThinPercentiles(lane *tally.Lane, d *document.Lane) {
 		if have, need := d.Incarnations[0].Metrics[gate.Metric].Count, int(100/min(rank, 100-rank)); have < need {
 			j.findings.add(newFinding(finding.TooFewSamples,
 				"too few samples for %s of %s: a launch has %d, which makes it the extreme; use at least %d",
-				gate.Stat, gate.Metric, have, need).in(lane).on(metric.Find(gate.Metric)))
+				gate.Stat, metric.Label(gate.Metric), have, need).in(lane).on(metric.Find(gate.Metric)))
 		}
 	}
 }
@@ -195,7 +195,7 @@ func (j *Judgement) noteOddities(lane *tally.Lane, d *document.Lane) {
 	for _, effect := range d.ByAgent {
 		if effect.Odd {
 			j.findings.add(newFinding(finding.OddAgent,
-				"agent %s stands out from the others; its pairs are included, and by_agent gives its own effect",
+				"the change on host %s is unlike that on the others; it is included, and the details give its own",
 				effect.Group).in(lane))
 		}
 	}
@@ -204,8 +204,8 @@ func (j *Judgement) noteOddities(lane *tally.Lane, d *document.Lane) {
 	}
 	if first, percent := estimate.OddFirstLaunch(lane, primary); first != nil && !j.Schedule.DiscardFirstLaunch {
 		j.findings.add(newFinding(finding.OddFirstLaunch,
-			"the first launch of %s (%s) stands out by %+.0f%% on %s; set discard_first_launch: true",
-			j.ArmName(first.Arm), first.Name, percent, primary.Name).in(lane).of(first.Arm))
+			"the first launch of %s differs from its later ones by %+.0f%% on %s; set discard_first_launch: true",
+			j.ArmName(first.Arm), percent, primary.Label()).in(lane).of(first.Arm))
 	}
 }
 
@@ -224,7 +224,7 @@ func (j *Judgement) noteUnlikeAgents(lane *tally.Lane, byAgent map[string]docume
 	lowest, highest := agents[0], agents[len(agents)-1]
 	if ratio := figure(highest) / figure(lowest); ratio > unlikeAgents {
 		j.findings.add(newFinding(finding.OddAgent,
-			"%s is %.0f%% higher on agent %s than on agent %s; the figures pool them, and by_agent gives each its own",
-			lane.PrimaryMetric, 100*(ratio-1), highest, lowest).in(lane))
+			"%s is %.0f%% higher on host %s than on host %s; the figures pool them, and the details give each",
+			metric.Label(lane.PrimaryMetric), 100*(ratio-1), highest, lowest).in(lane))
 	}
 }

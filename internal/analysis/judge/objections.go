@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/analysis/tally"
 	"github.com/orchestrator/orchestrator/internal/experiment"
@@ -24,8 +23,7 @@ func (j *Judgement) raiseObjections(x *examination) {
 			continue
 		}
 		if isNullInCandidate(r) {
-			null := newFinding(finding.GuardNull, "%s is null in %s where the baseline has it", m.Name, x.Name())
-			j.findings.add(r.about(null))
+			j.findings.add(r.about(missingFigure(r)))
 		}
 		switch {
 		case len(gatesOn(x.Lane, m)) > 0 && !j.screening:
@@ -41,9 +39,18 @@ func (j *Judgement) raiseObjections(x *examination) {
 		}
 		if j.findings.accepts(finding.GuardWorse, x.Lane.Name, m.Name) {
 			r.worse = false
-			r.setAside("the plan accepts guard_worse")
+			r.setAside("the plan accepts this loss")
 		}
 	}
+}
+
+// missingFigure tells a candidate that was too slow for its search from one that does not report a figure.
+func missingFigure(r *guardResult) found {
+	if r.Lane.Search != nil && unmetSLO(r.Runs) != "" {
+		return newFinding(finding.FigureNotFound, "%s", unmetSLO(r.Runs))
+	}
+	return newFinding(finding.GuardNull, "%s could be measured for the baseline, but not for %s",
+		r.metric.Label(), r.Name())
 }
 
 // isPastGatedCapacity holds for a level that was listed only to find where a server gives way.
@@ -129,8 +136,11 @@ func (r *guardResult) objection() found {
 	switch r.Result.Verdict {
 	case document.Regress:
 		f.Detail.Regressed = true
+		if r.question == finding.NothingWorse {
+			f.Message += "; the automatic limit is " + r.Estimate.Spell(r.limit)
+		}
 	case document.Inconclusive:
-		f.Message += fmt.Sprintf("; the limit is %s, and chance is not ruled out", r.Estimate.Spell(r.limit))
+		f.Message += fmt.Sprintf(", which may be noise; the automatic limit is %s", r.Estimate.Spell(r.limit))
 		f.mayLift = true
 	default:
 		f = f.as(finding.NoRecommendation)
@@ -142,16 +152,17 @@ func (r *guardResult) describeLoss() string {
 	e := r.Estimate
 	switch {
 	case e.Metric == metric.KL:
-		return fmt.Sprintf("the token probabilities of %s diverge from the baseline's (kl %.3g)", r.Name(), e.Centre())
+		return fmt.Sprintf("the token probabilities of %s diverge from the baseline's (KL divergence %.3g)",
+			r.Name(), e.Centre())
 	case r.Lane.CanaryKind != "":
-		return fmt.Sprintf("%s got %.3g of %d canary questions (%s) right, and the baseline %.3g%s", r.Name(),
+		return fmt.Sprintf("%s got %.3g of %d built-in test questions (%s) right, and the baseline %.3g%s", r.Name(),
 			e.OfCandidate.Count, e.Cases, r.Lane.CanaryKind.Topic(), e.OfBaseline.Count, wrongExample(r.Pairs))
 	case e.Metric == metric.Malformed:
 		return fmt.Sprintf("%.0f%% of the answers of %s are blank, loop, or hold broken text or tool arguments, "+
 			"against %.0f%% of the baseline's", 100*e.Means.B, r.Name(), 100*e.Means.A)
 	}
-	what := strings.TrimPrefix(r.stat+" "+e.Metric.Name, "mean ")
-	return fmt.Sprintf("%s of %s is %s worse", what, r.Name(), e.Spell(e.Harm(e.Centre())))
+	return fmt.Sprintf("%s of %s is %s worse than the baseline's",
+		metric.StatLabel(r.stat, e.Metric.Name), r.Name(), e.Spell(e.Harm(e.Centre())))
 }
 
 // wrongExample shows a question that the candidate got wrong, in a pair whose baseline got it right.

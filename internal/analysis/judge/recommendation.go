@@ -108,7 +108,7 @@ func (j *Judgement) objectToSlowing(x *examination) {
 		if worse := stats.PercentChange(atTheEnd).Centre(); worse > 0 && clearlyGrew(own) && clearlyGrew(relative) {
 			f := newFinding(finding.SlowsDown, "%s slows down as it runs: its %s rises by %.0f%% from the first third "+
 				"of a launch to the last, where it is %.1f%% worse than the baseline's",
-				x.Name(), m.Name, stats.PercentChange(own).Centre(), worse)
+				x.Name(), m.Label(), stats.PercentChange(own).Centre(), worse)
 			f.Detail = document.Detail{Size: worse, Question: finding.NothingWorse}
 			j.findings.add(f.in(x.Lane).of(x.Arm).on(m))
 			return
@@ -156,7 +156,8 @@ func (j *Judgement) objectToRunningServers(candidate uint32) {
 		return
 	}
 	servers := map[int]string{1: "that one running server", 2: "these two running servers"}[len(running)]
-	f := newFinding(finding.RunningServer, "the result holds only for %s (%s), and does not cover launch noise",
+	f := newFinding(finding.RunningServer,
+		"the result holds only for %s (%s), and a restart may perform differently",
 		servers, strings.Join(running, " and "))
 	f.Detail.Question = finding.FairTest
 	j.findings.add(f.of(candidate).as(effect))

@@ -57,7 +57,7 @@ func clientLimit(lane *tally.Lane, runs []*tally.Run) confounder {
 	switch {
 	case cpuShare > tally.BusyClient:
 		return newConfounder(finding.ClientLimited, blocksFigure,
-			limited+"the agent kept %.0f%% of its cores busy", 100*cpuShare)
+			limited+"the load generator kept %.0f%% of its cores busy", 100*cpuShare)
 	case float64(sent.Late) > lateShare*float64(completedIn(runs)) && float64(sent.LateUs) > lateShare*float64(busyUs):
 		found := newConfounder(finding.ClientLimited, blocksFigure,
 			limited+"%d of %d requests were sent over %d ms late", sent.Late, completedIn(runs), tally.LateUs/1000)

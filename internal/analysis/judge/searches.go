@@ -48,7 +48,7 @@ func shortTrials(c claim) confounder {
 		overstated = max(overstated, run.Search.Result.MostOverstated())
 	}
 	found := newConfounder(finding.ShortTrials, allowance,
-		"the search's trials are short, and seldom meet the long queues of a long run")
+		"the search tries each load only briefly, so it may overstate the rate that a long run would sustain")
 	found.bias = func(*metric.Metric, string) float64 { return math.Log1p(overstated) }
 	return found
 }
@@ -72,9 +72,12 @@ func unmetSLO(runs []*tally.Run) string {
 		return ""
 	}
 	s := unmet[0].Search
-	missed, why := "met the slo at no load", search.Explain(s.Result.LimitedBy)
+	missed, why := "missed the SLO at every load", search.Explain(s.Result.LimitedBy)
+	if limit, fail := unmet[0].Lane.Slo.GetLimits()[s.Result.LimitedBy], s.Result.Fail; limit > 0 && fail != nil {
+		why = overLimit(s.Result.LimitedBy, limit, fail.Margin)
+	}
 	if frontier := unmet[0].Lane.Frontier; frontier != nil {
-		missed = fmt.Sprintf("gave %g tokens/s a user at no load", frontier.Speed)
+		missed = fmt.Sprintf("never reached %g tokens/s per user", frontier.Speed)
 		if s.Result.LimitedBy == metric.UserTPS.Name {
 			why = fmt.Sprintf("even one stream got %.3g", 1/s.Result.Fail.Pace)
 		}
@@ -82,12 +85,25 @@ func unmetSLO(runs []*tally.Run) string {
 	if s.Result.LimitedBy == search.Unsettled {
 		missed = "has no figure"
 	}
-	message := fmt.Sprintf("%s %s, in %d of %s: %s",
-		armOf(unmet[0]), missed, len(unmet), text.Count(len(runs), "launch"), why)
+	if len(unmet) < len(runs) {
+		missed += fmt.Sprintf(" in %d of %s", len(unmet), text.Count(len(runs), "launch"))
+	}
+	message := fmt.Sprintf("%s %s: %s", armOf(unmet[0]), missed, why)
 	if probe := s.ProbeOf(s.Result.Fail); probe != nil && probe.FirstError != "" {
 		message += " (" + probe.FirstError + ")"
 	}
 	return message
+}
+
+// overLimit says how far the lightest load was from the SLO. The margin is the logarithm of its figure over the limit.
+func overLimit(metricName string, limit, margin float64) string {
+	const milliseconds = 1000
+	found := "too high"
+	if !math.IsInf(margin, 0) && !math.IsNaN(margin) {
+		found = fmt.Sprintf("%.1f ms", milliseconds*limit*math.Exp(margin))
+	}
+	return fmt.Sprintf("even at the lightest, %s was %s (limit %.6g ms)",
+		metric.Label(metricName), found, milliseconds*limit)
 }
 
 func lowerBound(runs []*tally.Run) string {

@@ -199,7 +199,7 @@ func (j *Judgement) noteStopping(e *pb.Experiment, d *document.Document) {
 	}
 	if after := d.Blocks.ExtendedAfter; len(after) > 0 {
 		j.findings.add(newFinding(finding.Extended, "it was extended %s, first when it was inconclusive after %s; "+
-			"the bounds allow for that", text.Count(len(after), "time"), text.Count(after[0], "block")))
+			"the confidence intervals allow for that", text.Count(len(after), "time"), text.Count(after[0], "block")))
 	}
 	if j.Unfinished || j.Verdict() == document.Invalid && j.Decided() {
 		return
@@ -226,8 +226,10 @@ func (j *Judgement) noteImprecision(p *document.Precision) {
 		}
 		if !(float64(primary.HalfWidth) <= p.Target) {
 			arm := uint32(experiment.ArmOf(primary.Arm))
-			j.findings.add(newFinding(finding.Imprecise, "the interval of %s for %s %s, and the plan asks for ±%g%%",
-				primary.Metric, j.ArmName(arm), width, p.Target).in(j.LaneByName[primary.Lane]).of(arm))
+			j.findings.add(newFinding(finding.Imprecise,
+				"the confidence interval of %s for %s %s, and the plan asks for ±%g%%",
+				metric.Label(primary.Metric), j.ArmName(arm), width, p.Target).
+				in(j.LaneByName[primary.Lane]).of(arm))
 		}
 	}
 }

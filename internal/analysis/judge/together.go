@@ -42,7 +42,7 @@ func armsKeptApart(j *Judgement, candidate uint32) confounder {
 		return sharedSetup()
 	case ofCandidate-ofBaseline >= spinningCores:
 		return newConfounder(finding.IdleServerBusy, blocksFigure,
-			"between its turns %s kept %.1f cores busy, and the "+
+			"while idle %s kept %.1f cores busy, and the "+
 				"baseline %.1f, so it may have slowed the baseline", j.ArmName(candidate), ofCandidate, ofBaseline)
 	case experiment.SetupsDiffer(j.Schedule.Arms):
 		return sharedSetup()
@@ -59,7 +59,7 @@ func sharedSetup() confounder {
 func (j *Judgement) noteCoLocated(snapshot *pb.Snapshot) {
 	for arm := range uint32(len(j.Schedule.Arms)) {
 		if cores := j.idleCores(arm); cores >= spinningCores {
-			spins := newFinding(finding.IdleServerBusy, "arm %s kept %.1f cores busy during the turns of other arms",
+			spins := newFinding(finding.IdleServerBusy, "arm %s kept %.1f cores busy while other arms were measured",
 				j.ArmName(arm), cores)
 			j.findings.add(spins.of(arm).as(finding.Note))
 		}

@@ -24,7 +24,8 @@ func problemsOf(l *tally.Lane) []found {
 	for _, run := range l.Runs {
 		if arm := run.Launch.Arm; run.Unaccounted != "" && !reported[arm] {
 			reported[arm] = true
-			problem := newFinding(finding.RowsUnaccounted, "in %s, %s", run.Launch.Name, run.Unaccounted)
+			problem := newFinding(finding.RowsUnaccounted, "in launch %s (arm %s), %s",
+				run.Launch.Name, armOf(run), run.Unaccounted)
 			problems = append(problems, problem.in(l).of(arm))
 		}
 	}
@@ -56,8 +57,10 @@ func tolerates(l *tally.Lane, counts document.Counts) bool {
 }
 
 func tooManyFailures(l *tally.Lane, arm uint32, counts document.Counts) found {
-	message := fmt.Sprintf("of %s, %d failed and %d are missing",
-		text.Count(counts.Expected, "measured request"), counts.Failed-counts.Misses, counts.Missing)
+	message := fmt.Sprintf("%d of %s failed", counts.Failed-counts.Misses, text.Count(counts.Expected, "measured request"))
+	if counts.Missing > 0 {
+		message += fmt.Sprintf(" and %d are missing", counts.Missing)
+	}
 	if uncounted := tally.Unexcused(l.Uncounted[arm].Counts); uncounted > 0 {
 		message += fmt.Sprintf(", with %d in attempts that were interrupted or left out", uncounted)
 	}
@@ -65,7 +68,7 @@ func tooManyFailures(l *tally.Lane, arm uint32, counts document.Counts) found {
 	errors := l.RowErrors()
 	isOwn := func(e document.RowError) bool { return e.Arm == experiment.Letter(arm) }
 	if at := slices.IndexFunc(errors, isOwn); at >= 0 {
-		whose += ": " + text.Clip(errors[at].Error, 300)
+		whose += ", with the error: " + text.Clip(errors[at].Error, 300)
 	}
 	problem := newFinding(finding.RequestsFailed, "%s (%s)", message, whose).in(l).of(arm)
 	if l.MaxFailureShare > 0 {
@@ -81,11 +84,13 @@ func inequalityIn(c tally.Comparison) (found, bool) {
 	nothingLost := tally.Unexcused(lane.EveryAttempt(0))+tally.Unexcused(lane.EveryAttempt(c.Arm)) == 0
 	casesAreFixed := lane.DurationUs == 0 && lane.Search == nil && !lane.MultiTurn && nothingLost
 	for _, p := range c.Pairs {
+		launches := fmt.Sprintf("launch %s (arm %s) and launch %s (arm %s)",
+			p.Baseline, armOf(p.A), p.Candidate, armOf(p.B))
 		if casesAreFixed && p.MismatchCount > 0 && len(p.Both) < max(len(p.A.Rows), len(p.B.Rows)) {
-			return newFinding(finding.DifferentCases, "%s and %s ran different cases", p.Baseline, p.Candidate), true
+			return newFinding(finding.DifferentCases, "%s ran different cases", launches), true
 		}
 		if broken := p.Inequality; broken.Code != "" {
-			return newFinding(broken.Code, "between %s and %s, %s", p.Baseline, p.Candidate, broken.Message), true
+			return newFinding(broken.Code, "between %s, %s", launches, broken.Message), true
 		}
 	}
 	return found{}, false

@@ -31,7 +31,7 @@ const (
 // Explain says what it means to be limited by something.
 func Explain(limitedBy string) string {
 	if name, unknown := strings.CutSuffix(limitedBy, UnknownSuffix); unknown {
-		return name + " could not be measured"
+		return metric.Label(name) + " could not be measured"
 	}
 	return cmp.Or(map[string]string{
 		Throughput:   "the server completes no more",
@@ -40,9 +40,26 @@ func Explain(limitedBy string) string {
 		ShortAnswers: "answers were cut short under load",
 		Hang:         "the server stopped answering",
 		Range:        fmt.Sprintf("it was not full at %d streams, the most that a search tries", MaxStreams),
-		Client:       "the agent was too busy to send more",
-		Unsettled:    "the probes contradicted each other",
-	}[limitedBy], limitedBy+" was over its limit even at the lightest load")
+		Client:       "the load generator was too busy to send more",
+		Unsettled:    "the results at different loads contradicted each other",
+	}[limitedBy], metric.Label(limitedBy)+" was over its limit even at the lightest load")
+}
+
+// Limit names what kept a capacity from being higher, for the words "limited by".
+func Limit(limitedBy string) string {
+	if name, unknown := strings.CutSuffix(limitedBy, UnknownSuffix); unknown {
+		return "unmeasured " + metric.Label(name)
+	}
+	return cmp.Or(map[string]string{
+		Throughput:   "the server's peak throughput",
+		Failures:     "failed requests",
+		BlankAnswers: "blank answers",
+		ShortAnswers: "answers cut short",
+		Hang:         "a server that hung",
+		Range:        "the search's highest load",
+		Client:       "the load generator",
+		Unsettled:    "contradictory results",
+	}[limitedBy], metric.Label(limitedBy))
 }
 
 // Result is what a search found.

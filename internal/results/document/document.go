@@ -83,6 +83,8 @@ type Document struct {
 	Lanes       map[string]*Lane `json:"lanes"`
 	EarlierRuns []EarlierRun     `json:"earlier_runs"`
 	Provenance  Provenance       `json:"provenance"`
+
+	Origin `json:"-"`
 }
 
 // StateFinished is the state of an experiment that came to its end.

@@ -18,8 +18,8 @@ func TestReasonsAndWarningsAreMadeFromFindings(t *testing.T) {
 		{Code: finding.LaunchFailed, Effect: finding.Invalid, Message: "crashed", Detail: Detail{Incarnation: "2-b"}},
 	}
 	for verdict, want := range map[Verdict]string{
-		Invalid: `["2-b: crashed"] ["lane x: slower" "lanes x, y: no usage"]`,
-		Regress: `["lane x: slower"] ["incarnation 2-b: crashed" "lanes x, y: no usage"]`,
+		Invalid: `["launch 2-b: crashed"] ["lane x: slower" "lanes x, y: no usage"]`,
+		Regress: `["lane x: slower"] ["launch 2-b: crashed" "lanes x, y: no usage"]`,
 	} {
 		d := &Document{Verdict: verdict}
 		d.SetFindings(findings)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // maxPlaces is how many lanes or launches a warning names.
@@ -43,7 +44,7 @@ func (f Finding) place() (kind, name string) {
 	case f.Lane != "":
 		return "lane", f.Lane
 	case f.Detail.Incarnation != "":
-		return "incarnation", f.Detail.Incarnation
+		return "launch", f.Detail.Incarnation
 	case f.Detail.Block > 0:
 		return "block", fmt.Sprint(f.Detail.Block)
 	}
@@ -63,11 +64,8 @@ func (f Finding) text() string {
 // Line is the finding with its place.
 func (f Finding) Line() string {
 	kind, name := f.place()
-	switch {
-	case name == "":
+	if name == "" {
 		return f.text()
-	case f.Code == finding.LaunchFailed && kind == "incarnation":
-		return name + ": " + f.text()
 	}
 	return kind + " " + name + ": " + f.text()
 }
@@ -145,9 +143,7 @@ func placesPrefix(kind string, names []string) string {
 	if kind == "" {
 		return ""
 	}
-	if len(names) > 1 {
-		kind += "s"
-	}
+	_, kind, _ = strings.Cut(text.Count(len(names), kind), " ")
 	if len(names) > maxPlaces {
 		more := fmt.Sprintf("%d more", len(names)-maxPlaces+1)
 		names = append(slices.Clone(names[:maxPlaces-1]), more)

@@ -17,6 +17,8 @@ type Lane struct {
 	Divergence bool   `json:"divergence,omitempty"`
 	// Frontier is set in the lane of one of its speeds.
 	Frontier *Frontier `json:"frontier,omitempty"`
+	// SLO is set where the lane has one.
+	SLO *SLO `json:"slo,omitempty"`
 	// Alongside names the lanes that ran at the same time.
 	Alongside []string `json:"alongside,omitempty"`
 
@@ -29,6 +31,13 @@ type Lane struct {
 	Noise        []*Noise            `json:"noise"`
 	ByAgent      []*GroupEffect      `json:"by_agent"`
 	ByGPUModel   []*GroupEffect      `json:"by_gpu_model"`
+}
+
+// SLO says that a share of the requests must each stay within all of some limits.
+type SLO struct {
+	// Limits are in seconds, by metric.
+	Limits     map[string]float64 `json:"limits"`
+	Attainment float64            `json:"attainment"`
 }
 
 // RowError counts the measured requests of an arm that failed alike.

@@ -17,6 +17,8 @@ type Extend struct {
 	Blocks int `json:"blocks"`
 	// Likely says that they would decide it if the estimates and the noise hold. If not, they are all that is allowed.
 	Likely bool `json:"likely"`
+	// TooFewPairs says that the data allow no forecast yet. The blocks are then the fewest that can be added.
+	TooFewPairs bool `json:"too_few_pairs,omitempty"`
 	// Minutes is what they take on one agent, at the pace of the blocks so far.
 	Minutes Number `json:"minutes"`
 	Command string `json:"command"`

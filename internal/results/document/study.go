@@ -37,9 +37,7 @@ type Study struct {
 	Submitter string    `json:"submitter"`
 	Submitted time.Time `json:"submitted,omitzero"`
 
-	// Connection holds the flags with which the reader's command reached the study, for the commands that a report
-	// suggests.
-	Connection []string `json:"-"`
+	Origin `json:"-"`
 
 	// The part of its own kind is set, and no other.
 	*History

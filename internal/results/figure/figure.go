@@ -37,6 +37,10 @@ func Quantity(n document.Number, unit string) string {
 		return Plain(1000*n) + " ms"
 	case unit == "share":
 		return Plain(100*n) + "%"
+	case unit == "tokens/s":
+		return Plain(n) + " tok/s"
+	case unit == "requests/s":
+		return Plain(n) + " req/s"
 	case strings.HasSuffix(unit, "/s"):
 		return Plain(n) + "/s"
 	case unit == "s", unit == "J":
@@ -73,10 +77,27 @@ func Change(n document.Number, unit string) string {
 	return Quantity(n, unit)
 }
 
+// Size writes how large a change is, with no sign and no idle decimal.
+func Size(n document.Number, unit string) string {
+	size := strings.TrimLeft(Change(n, unit), "+-")
+	return strings.NewReplacer(".0%", "%", ".0 pts", " points", " pts", " points").Replace(size)
+}
+
+// TooFewPairs stands for an interval that says nothing.
+const TooFewPairs = "too few pairs"
+
+// IsTooWide holds for an interval that allows both a fall and an elevenfold rise, as that of two pairs often does.
+func IsTooWide(i document.Interval) bool {
+	return i.Unit == document.UnitPercent && i.Low < 0 && i.High >= 1000
+}
+
 // Bounds writes an interval's ends.
 func Bounds(i document.Interval) string {
-	if !i.Low.Known() && !i.High.Known() {
+	switch {
+	case !i.Low.Known() && !i.High.Known():
 		return Unknown
+	case IsTooWide(i):
+		return TooFewPairs
 	}
 	return Change(i.Low, i.Unit) + " to " + Change(i.High, i.Unit)
 }
@@ -89,12 +110,23 @@ func Estimate(i document.Interval) string {
 	return Change(i.Estimate, i.Unit) + " (" + Bounds(i) + ")"
 }
 
+// InWords writes an estimate for a sentence, which must say what its bounds are.
+func InWords(i document.Interval) string {
+	switch {
+	case !i.Low.Known():
+		return Change(i.Estimate, i.Unit)
+	case IsTooWide(i):
+		return Change(i.Estimate, i.Unit) + " (" + TooFewPairs + " of launches for a confidence interval)"
+	}
+	return Change(i.Estimate, i.Unit) + " (confidence interval " + Bounds(i) + ")"
+}
+
 // Level writes a confidence level, rounded down.
 func Level(share float64) string {
 	return strconv.FormatFloat(math.Floor(share*1e5+1e-6)/1e3, 'f', -1, 64) + "%"
 }
 
-// Name names a statistic of a metric. The mean goes without saying.
+// Name names a statistic of a metric by its key. The mean goes without saying.
 func Name(stat, metricName string) string { return strings.TrimPrefix(stat+" "+metricName, "mean ") }
 
 // Time writes a time in UTC, and nothing for one that is not set.

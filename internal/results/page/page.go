@@ -11,6 +11,7 @@ package page
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // The headings of a page's parts.
@@ -74,7 +75,18 @@ type Details struct {
 	Tables   []*Table
 	// WideTables do not fit a terminal.
 	WideTables []*Table
+	// Confidence says how to read the intervals.
+	Confidence string
 	Caveats    []string
+}
+
+// OpeningTexts lists all that the page says before its folded part, but for logs and commands.
+func (p *Page) OpeningTexts() []string {
+	texts := []string{p.Decision, p.Headline}
+	for _, t := range slices.Concat(p.KeyTables, p.Tables) {
+		texts = append(texts, t.Texts()...)
+	}
+	return slices.Concat(texts, []string{p.Cause}, p.Why, p.Caveats, []string{p.Main.Purpose, p.Basis})
 }
 
 // OtherSteps lists the steps besides the main one.
@@ -87,7 +99,7 @@ type Step struct{ Purpose, Command string }
 
 func (s Step) String() string {
 	if s.Command == "" {
-		return s.Purpose
+		return strings.TrimSuffix(s.Purpose, ".") + "."
 	}
 	return s.Purpose + ": " + s.Command
 }

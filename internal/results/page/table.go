@@ -18,8 +18,6 @@ type Table struct {
 	Note    string
 	// HidesTerms is for a table whose like the page has explained already.
 	HidesTerms bool
-	// ExplainsInText is for one whose columns need explaining in the short form too.
-	ExplainsInText bool
 }
 
 // Column describes the cells under a header.
@@ -89,6 +87,11 @@ func (t *Table) Headers() (headers []string) {
 		headers = append(headers, column.Header)
 	}
 	return headers
+}
+
+// Texts lists all that the table says.
+func (t *Table) Texts() []string {
+	return slices.Concat([]string{t.Title}, t.Headers(), slices.Concat(t.Rows...), []string{t.Note})
 }
 
 // Terms explains the columns.

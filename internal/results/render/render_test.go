@@ -35,7 +35,7 @@ func TestOnlyACommandIsKeptOnOneLine(t *testing.T) {
 		{Purpose: "it logged: " + long}:                    false,
 	} {
 		var out strings.Builder
-		Must(t, Text(&out, &page.Page{Next: []page.Step{step}}))
+		Must(t, Text(&out, &page.Page{Main: step}))
 		Equal(t, step.Purpose, strings.Contains(out.String(), "    "+long+"\n"), whole)
 	}
 }

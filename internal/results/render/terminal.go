@@ -1,6 +1,6 @@
-// Package render writes a page in each format: terminal.go, markdown.go, junit.go, and html.go with grid.go and the
-// templates. A renderer knows no kind of document, and escapes all text for itself, so that names, answers and logs
-// stay text everywhere.
+// Package render writes a page in each format: terminal.go, markdown.go, summary.go, junit.go, and html.go with
+// grid.go and the templates. A renderer knows no kind of document, and escapes all text for itself, so that names,
+// answers and logs stay text everywhere.
 package render
 
 import (
@@ -82,20 +82,14 @@ func (t *Terminal) List(heading string, items []string) {
 	}
 }
 
-// steps gives a command that does not fit a line of its own, since one that is broken across lines cannot be copied.
-func (t *Terminal) steps(steps []page.Step) {
-	if len(steps) > 0 {
-		t.heading(page.NextHeading)
+// step gives a command a line of its own, however long, since one that is broken across lines cannot be copied.
+func (t *Terminal) step(lead string, step page.Step) {
+	if step.Command == "" {
+		t.wrapped(t.style(""), lead, step.String())
+		return
 	}
-	for _, step := range steps {
-		fits := len(bullet)+len(step.String()) <= columns
-		if fits || step.Command == "" || strings.Contains(step.Command, "\n") {
-			t.wrapped(t.style(""), bullet, step.String())
-			continue
-		}
-		t.wrapped(t.style(""), bullet, step.Purpose+":")
-		t.lines = append(t.lines, strings.Repeat(" ", len(bullet))+text.Line(step.Command))
-	}
+	t.wrapped(t.style(""), lead, step.Purpose+":")
+	t.lines = append(t.lines, strings.Repeat(" ", len(bullet))+text.Line(step.Command))
 }
 
 // Table adds a table, wrapping its cells if it would be too wide.
@@ -108,8 +102,8 @@ func (t *Terminal) Table(content *page.Table) {
 			return t.toned(content.Columns[column].Tone(row[column]), line)
 		})
 	}
-	if note := noteInText(content); note != "" {
-		t.wrapped(t.style("").Faint(true), "", note)
+	if content.Note != "" {
+		t.wrapped(t.style("").Faint(true), "", content.Note)
 	}
 }
 
@@ -185,37 +179,88 @@ func (t *Terminal) Flush() error {
 // Text writes a page for a terminal.
 func Text(to io.Writer, p *page.Page) error {
 	t := NewTerminal(to)
-	t.wrapped(t.style(page.Tone(p.Verdict)).Bold(true), "", p.Headline)
-	if p.Cause != "" {
-		t.Say(p.Cause)
+	if p.Decision != "" {
+		t.wrapped(t.style(page.Tone(p.Verdict)).Bold(true), "", p.Decision+".")
 	}
-	t.Say(p.Basis)
+	t.Say(p.Headline)
 	if p.Paste.Text != "" {
 		t.heading(p.Paste.Title)
 		t.lines = append(t.lines, text.Lines(p.Paste.Text))
 	}
+	t.tables(p.KeyTables)
+	t.paragraph(page.CauseHeading, p.Cause)
 	t.List(page.WhyHeading, p.Why)
-	for _, failure := range p.Failures {
-		t.heading(failure.Title)
-		if failure.Text != "" {
-			t.wrapped(t.style(""), "    ", failure.Text)
-		}
-	}
-	for _, content := range p.Tables {
-		t.Table(content)
-	}
+	t.logs(p.Failures)
+	t.tables(p.Tables)
 	t.List(page.CaveatsHeading, p.Caveats)
-	t.steps(p.Next)
+	if p.Main.Purpose != "" {
+		t.heading(page.NextHeading)
+		t.step("", p.Main)
+	}
+	t.paragraph("", p.Basis)
+	switch {
+	case p.Verbose:
+		t.details(p)
+	case p.Details.Command != "":
+		t.step("", page.Step{Purpose: "Details and definitions", Command: p.Details.Command})
+	case len(p.Terms) > 0:
+		t.Say("Add --verbose for details and definitions.")
+	}
 	return t.Flush()
 }
 
-// noteInText is a table's note for a format that has no list of terms.
-func noteInText(t *page.Table) string {
-	note := t.Note
-	if t.ExplainsInText {
-		for _, term := range t.Terms() {
-			note += " " + term.Name + ": " + term.Meaning
+func (t *Terminal) details(p *page.Page) {
+	t.logs(p.Details.Failures)
+	t.tables(p.Details.Tables)
+	t.paragraph(confidenceHeading, p.Details.Confidence)
+	t.List(moreCaveatsHeading, p.Details.Caveats)
+	if len(p.OtherSteps()) > 0 {
+		t.heading(page.OtherNextHeading)
+	}
+	for _, step := range p.OtherSteps() {
+		t.step(bullet, step)
+	}
+	t.List(page.TermsHeading, definitions(p))
+}
+
+func (t *Terminal) paragraph(heading, content string) {
+	if content != "" {
+		t.heading(heading)
+		t.Say(content)
+	}
+}
+
+func (t *Terminal) tables(tables []*page.Table) {
+	for _, content := range tables {
+		t.Table(content)
+	}
+}
+
+func (t *Terminal) logs(logs []page.Verbatim) {
+	for _, log := range logs {
+		t.heading(log.Title)
+		if log.Text != "" {
+			t.wrapped(t.style(""), "    ", log.Text)
 		}
 	}
-	return strings.TrimSpace(note)
+}
+
+// The headings of the folded part.
+const (
+	confidenceHeading  = "Confidence levels"
+	moreCaveatsHeading = "More caveats"
+)
+
+// definitions explains the page's terms and the columns of its tables, for a format in which nothing can be hovered.
+func definitions(p *page.Page) (lines []string) {
+	terms := slices.Clone(p.Terms)
+	for _, t := range slices.Concat(p.KeyTables, p.Tables, p.Details.Tables) {
+		terms = append(terms, t.Terms()...)
+	}
+	for _, term := range terms {
+		if line := term.Name + ": " + term.Meaning; !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
@@ -59,7 +60,7 @@ func (b bisection) name(at int) string { return b.Values[at].Name }
 func (b bisection) bad() int { return len(b.Values) - 1 }
 
 func (b bisection) what() string {
-	return figure.Name(b.Measure.Stat, b.Measure.Metric) + " in " + b.Measure.Lane
+	return metric.StatLabel(b.Measure.Stat, b.Measure.Metric) + " in lane " + b.Measure.Lane
 }
 
 func (b bisection) decision() string {
@@ -67,35 +68,35 @@ func (b bisection) decision() string {
 	case b.Culprit != nil:
 		return "The culprit is " + b.name(b.last)
 	case b.Range != nil:
-		return "A range of " + text.Count(b.last-b.first+1, "suspect")
+		return "No single culprit, but a range of " + text.Count(b.last-b.first+1, "suspect")
 	}
-	return "Not reproduced"
+	return "The regression was not reproduced"
 }
 
 func (b bisection) answer() string {
 	switch {
 	case b.Regression == nil:
-		return "no answer: " + b.Findings[0].Message
+		return b.Findings[0].Message
 	case b.Range == nil:
-		return fmt.Sprintf("not reproduced: %s; %s changed by %s", b.Findings[0].Message, b.what(),
-			figure.Estimate(*b.Regression))
+		return fmt.Sprintf("%s; %s changed by %s", b.Findings[0].Message, b.what(),
+			figure.InWords(*b.Regression))
 	case b.Culprit != nil:
 		culprit := b.name(b.last)
 		if subject := b.Values[b.last].Subject; subject != "" {
 			culprit += " (" + subject + ")"
 		}
-		return fmt.Sprintf("the culprit is %s: %s", culprit, b.confirmed("it"))
+		return "in a fresh experiment, " + b.confirmed(culprit)
 	}
 	where := fmt.Sprintf("among the %d values from %s to %s", b.last-b.first+1, b.name(b.first), b.name(b.last))
 	if b.first == b.last {
 		where = "at " + b.name(b.first)
 	}
 	if b.Explained.Known() {
-		return fmt.Sprintf("no single culprit: the regression is %s, all but the last of which were skipped; %s",
+		return fmt.Sprintf("the regression is %s, all but the last of which were skipped; %s",
 			where, b.confirmed(b.Confirmation.Arms["B"].Name))
 	}
-	return fmt.Sprintf("no culprit confirmed: the regression of %s in %s is probably %s",
-		figure.Estimate(*b.Regression), b.what(), where)
+	return fmt.Sprintf("the regression of %s in %s is probably %s",
+		figure.InWords(*b.Regression), b.what(), where)
 }
 
 // confirmed sets the confirmed change beside the whole regression. Noise can make it seem the larger. subject
@@ -118,13 +119,13 @@ func (b bisection) confirmed(subject string) string {
 func (b bisection) next() (next []page.Step) {
 	if b.Verdict == document.Invalid {
 		logs := b.logsOfFault(b.Steps[len(b.Steps)-1].Experiment)
-		return []page.Step{{Purpose: "fix the plan or choose another end, and bisect again; the logs", Command: logs}}
+		return []page.Step{{Purpose: "read the logs, fix the plan or choose another end, and bisect again", Command: logs}}
 	}
 	if hasFinding(b.Findings, finding.NotReproduced) {
 		return []page.Step{
 			{Purpose: "check that the good value comes first, and that " + b.what() + " is what regressed; " +
 				"bisect goes by the plan's first gate, or the first on --lane"},
-			{Purpose: "the comparison in full", Command: b.command("report", b.Steps[len(b.Steps)-1].Experiment)},
+			{Purpose: "read the comparison in full", Command: b.command("report", b.Steps[len(b.Steps)-1].Experiment)},
 		}
 	}
 	if b.Culprit == nil && b.Range != nil {

@@ -25,13 +25,13 @@ var partNames = map[document.Part]string{
 	document.PartDecode:           "decode",
 	document.PartOutside:          "outside the engine",
 	document.PartQueueOrOutside:   "queue or outside the engine",
-	document.PartBeforeFirstToken: "before the first token",
-	document.PartAfterFirstToken:  "after the first token",
+	document.PartBeforeFirstToken: "time to the first token",
+	document.PartAfterFirstToken:  "time after the first token",
 }
 
 var totalNames = map[document.Part]string{
-	document.PartEndToEnd:         metric.E2E.Name,
-	document.PartBeforeFirstToken: metric.TTFT.Name,
+	document.PartEndToEnd:         metric.E2E.Label(),
+	document.PartBeforeFirstToken: metric.TTFT.Label(),
 	document.PartAfterFirstToken:  "time after the first token",
 }
 
@@ -52,8 +52,8 @@ func (r result) causeLine() string {
 	return causeLine(about, r.Diagnosis.Of(about.candidate))
 }
 
-// causeLine reads like "ttft +592 ms: queue +597, prefill −4. Changed: max_num_seqs 16 → 2." Where nothing changed
-// that needs explaining, a difference between the arms is no cause, and the line is empty.
+// causeLine reads like "Mean TTFT rose by 592 ms: queue +597 ms, prefill −4 ms. Changed: max_num_seqs 16 → 2."
+// Where nothing changed that needs explaining, a difference between the arms is no cause, and the line is empty.
 func causeLine(about subject, e document.Explanation) string {
 	cause, found := causeOf(about, e.Causes)
 	changed := changedSentence(e.Changes)
@@ -66,7 +66,7 @@ func causeLine(about subject, e document.Explanation) string {
 	case !found:
 		return changed
 	case cause.Lane != about.lane:
-		return strings.TrimSpace("In " + cause.Lane + ", " + spellCause(cause) + " " + changed)
+		return strings.TrimSpace("Lane " + cause.Lane + ": " + spellCause(cause) + " " + changed)
 	}
 	return strings.TrimSpace(spellCause(cause) + " " + changed)
 }
@@ -112,9 +112,13 @@ func totalOf(m *metric.Metric) document.Part {
 // spellCause gives all times in the unit and to the precision of the total, so that they can be seen to add up.
 func spellCause(c document.Cause) string {
 	scale := scaleFor(c.Total.Change)
-	sentence := fmt.Sprintf("%s %s %s", totalNames[c.Total.Part], scale.spell(c.Total.Change), scale.unit)
+	moved := "rose"
+	if c.Total.Change < 0 {
+		moved = "fell"
+	}
+	sentence := fmt.Sprintf("Mean %s %s by %s", totalNames[c.Total.Part], moved, scale.size(c.Total.Change))
 	if c.FirstProbe {
-		sentence += " at the search's first load"
+		sentence += " at the first load that the search tried"
 	}
 	var clauses []string
 	if len(c.Parts) > 0 {
@@ -136,24 +140,38 @@ type timeScale struct {
 	decimals  int
 }
 
+// scaleFor keeps three significant digits of a time.
 func scaleFor(seconds document.Number) timeScale {
-	switch size := math.Abs(float64(seconds)); {
-	case size >= 10:
-		return timeScale{unit: "s", perSecond: 1, decimals: 1}
-	case size >= 0.02:
-		return timeScale{unit: "ms", perSecond: 1000}
-	case size >= 0.002:
-		return timeScale{unit: "ms", perSecond: 1000, decimals: 1}
+	scale := timeScale{unit: "ms", perSecond: 1000}
+	size := math.Abs(float64(seconds))
+	if size >= 10 {
+		scale = timeScale{unit: "s", perSecond: 1}
 	}
-	return timeScale{unit: "ms", perSecond: 1000, decimals: 2}
+	if size > 0 {
+		scale.decimals = min(6, max(0, 2-int(math.Floor(math.Log10(size*scale.perSecond)))))
+	}
+	return scale
 }
 
+func (s timeScale) size(seconds document.Number) string {
+	return fmt.Sprintf("%.*f %s", s.decimals, s.perSecond*math.Abs(float64(seconds)), s.unit)
+}
+
+// spell writes a change in time with its sign.
 func (s timeScale) spell(seconds document.Number) string {
-	spelled := fmt.Sprintf("%+.*f", s.decimals, s.perSecond*float64(seconds))
-	if strings.Trim(spelled, "+-0.") == "" {
-		return "±0"
+	switch size := s.size(seconds); {
+	case size == s.size(0):
+		return "±0 " + s.unit
+	case seconds < 0:
+		return "−" + size
+	default:
+		return "+" + size
 	}
-	return strings.Replace(spelled, "-", "−", 1)
+}
+
+// signedTime spells a change that stands alone.
+func signedTime(seconds float64) string {
+	return scaleFor(document.Number(seconds)).spell(document.Number(seconds))
 }
 
 // spellParts begins with the part that holds most of the change.
@@ -170,7 +188,7 @@ func (s timeScale) spellParts(c document.Cause) string {
 		case isMinor || part.IsClear():
 			spelled = append(spelled, words)
 		default:
-			spelled = append(spelled, words+" (uncertain)")
+			spelled = append(spelled, words+" (may be noise)")
 		}
 	}
 	return strings.Join(spelled, ", ")

@@ -35,16 +35,18 @@ func TestACauseIsSpelled(t *testing.T) {
 		return c
 	}
 	for want, c := range map[string]document.Cause{
-		"ttft +592 ms: queue +597, prefill −4.":              queued,
-		"time after the first token −12.3 ms: decode −12.3.": decodesFaster,
+		"Mean TTFT rose by 592 ms: queue +597 ms, prefill −4 ms.":           queued,
+		"Mean time after the first token fell by 12.3 ms: decode −12.3 ms.": decodesFaster,
 
-		"e2e +12.0 s: decode +6.0, prefill +4.0 (uncertain), queue or outside the engine +2.0.": slowerInAll,
-		"ttft +592 ms at the search's first load: queue +597, prefill −4; also decode +210.": with(queued,
+		"Mean end-to-end latency rose by 12.0 s: decode +6.0 s, prefill +4.0 s (may be noise), " +
+			"queue or outside the engine +2.0 s.": slowerInAll,
+		"Mean TTFT rose by 592 ms at the first load that the search tried: " +
+			"queue +597 ms, prefill −4 ms; also decode +210 ms.": with(queued,
 			func(c *document.Cause) {
 				c.FirstProbe = true
 				c.Upstream = []document.PartChange{moved(document.PartDecode, 210, 10)}
 			}),
-		"ttft +592 ms: worker/3 takes 4.1 times as long as its peers; " +
+		"Mean TTFT rose by 592 ms: worker/3 takes 4.1 times as long as its peers; " +
 			"SM clock in role worker 1980 MHz → 1410 MHz.": with(queued,
 			func(c *document.Cause) {
 				c.Parts = nil
@@ -74,7 +76,7 @@ func TestTheLineExplainsWhatTheHeadlineSays(t *testing.T) {
 			subject{"B", "long", "output_tps", document.Worse}, all, spellCause(slowerInAll) + " " + changed,
 		},
 		"another lane": {
-			subject{"B", "long", "e2e", document.Worse}, all[1:], "In chat, " + spellCause(queued) + " " + changed,
+			subject{"B", "long", "e2e", document.Worse}, all[1:], "Lane chat: " + spellCause(queued) + " " + changed,
 		},
 		"a time that went the other way": {subject{"B", "chat", "ttft", document.Worse}, all[1:2], changed},
 		"wrong answers":                  {subject{"B", "chat", "pass_rate", document.Worse}, all, changed},

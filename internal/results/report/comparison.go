@@ -31,25 +31,50 @@ func OfComparison(d *document.Comparison) Report {
 }
 
 func (u unpaired) page(f form) *page.Page {
+	words := result{&document.Document{}}
 	p := &page.Page{
-		Title: "comparison", Headline: "unpaired: " + u.answer(), Basis: u.basis(), Next: todo(u.next()...),
-		Tables: page.Filled(u.effects(), u.launches(), u.differences()),
+		Title: "comparison", Decision: "No verdict: these results were not run together",
+		Headline: words.sentence(u.answer()), Cause: u.knownDifferences(), Basis: u.basis(),
+		KeyTables: page.Filled(u.effects("Main differences (means)", isNotable)),
+		Next:      todo(words.capitalised(u.next()...)...),
 	}
-	p.Why, p.Caveats = sortFindings(u.Findings, isCaveat)
+	p.Main = p.Next[0]
+	why, caveats := sortFindings(u.Findings, nil)
+	p.Caveats = words.sentences(slices.Concat(why, caveats))
+	all := page.Filled(u.effects("All differences", nil), u.launches(), u.differences())
 	// There is no verdict to pass.
-	p.Tests = []page.Test{skippedTest(p.Title, "unpaired", p.Headline+". "+p.Basis)}
+	p.Tests = []page.Test{skippedTest(p.Title, "unpaired", strings.Join(append([]string{p.Headline}, p.Caveats...), " "))}
 	if f == long {
 		p.Badge = "unpaired"
 		p.Simulated = hasFinding(u.Findings, finding.Simulated)
-		p.Decision = "Not run together, so nothing is recommended"
-		p.AddSections(caveatSection(p.Caveats),
-			&page.Section{ID: "results", Title: "Results", Bars: u.bars(), Charts: u.charts(), Tables: p.Tables})
+		p.AddSections(&page.Section{ID: "results", Title: "Results", Bars: u.bars(), Charts: u.charts(), Tables: all})
+		return p
 	}
+	p.Details.Tables = all
+	p.Details.Confidence = "Each confidence interval is unpaired, and at " + figure.Level(u.Level) + " taken alone."
 	return p
 }
 
-// isCaveat picks the finding that stands under the headline.
-func isCaveat(f document.Finding) bool { return f.Code == finding.Unpaired && f.Effect != finding.Note }
+// isNotable picks a lane's primary metric, and the means that went against its gain.
+func isNotable(lane document.ComparedLane, at int) bool { return at == 0 || isCatch(lane, at) }
+
+func isCatch(lane document.ComparedLane, at int) bool {
+	e := lane.Effects[at]
+	isWorse := e.Better == string(metric.Lower) && e.Low > 0 || e.Better == string(metric.Higher) && e.High < 0
+	return isWorse && e.Stat == metric.Mean && lane.Effects[0].Change == document.Better
+}
+
+// knownDifferences names what may be the cause.
+func (u unpaired) knownDifferences() string {
+	var keys []string
+	for _, row := range u.differences().Rows {
+		keys = append(keys, row[0])
+	}
+	if len(keys) == 0 {
+		return ""
+	}
+	return "Not known. The two sides differ in " + text.Clip(strings.Join(keys, ", "), 200) + "."
+}
 
 func (u unpaired) answer() string {
 	changed := slices.DeleteFunc(slices.Clone(u.Lanes), func(l document.ComparedLane) bool {
@@ -90,16 +115,15 @@ func (u unpaired) doubtedLanes() int {
 // catches names the other means of a lane that are clearly worse, where its primary metric is better.
 func (u unpaired) catches(lane document.ComparedLane) string {
 	var worse []string
-	for _, e := range lane.Effects[1:] {
-		isWorse := e.Better == string(metric.Lower) && e.Low > 0 || e.Better == string(metric.Higher) && e.High < 0
-		if isWorse && e.Stat == metric.Mean && lane.Effects[0].Change == document.Better {
-			worse = append(worse, e.Metric+" "+figure.Change(e.Estimate, e.Unit))
+	for at, e := range lane.Effects {
+		if isCatch(lane, at) {
+			worse = append(worse, metric.Label(e.Metric)+" "+figure.Change(e.Estimate, e.Unit))
 		}
 	}
 	if len(worse) == 0 {
 		return ""
 	}
-	return "; but it is worse by " + strings.Join(worse, ", ")
+	return "; but it is worse on " + strings.Join(worse, ", ")
 }
 
 func (u unpaired) withoutChange() string {
@@ -111,9 +135,9 @@ func (u unpaired) withoutChange() string {
 	lead := largestOf(u.Lanes)
 	switch e := lead.Effects[0]; {
 	case !e.Baseline.Known() || !e.Value.Known():
-		return fmt.Sprintf("%s%s cannot be compared, since %s", e.Metric, u.inLane(lead), e.NoInterval)
+		return fmt.Sprintf("%s%s cannot be compared, since %s", metric.Label(e.Metric), u.inLane(lead), e.NoInterval)
 	case e.NoInterval != "":
-		return fmt.Sprintf("%s, with no interval, since %s", u.figureOf(lead), e.NoInterval)
+		return fmt.Sprintf("%s, with no confidence interval, since %s", u.figureOf(lead), e.NoInterval)
 	case len(u.Lanes) > 1:
 		return fmt.Sprintf("no clear difference over %d lanes; the largest is %s", len(u.Lanes), u.figureOf(lead))
 	}
@@ -132,43 +156,44 @@ func largestOf(lanes []document.ComparedLane) document.ComparedLane {
 }
 
 func (u unpaired) figureOf(lane document.ComparedLane) string {
-	return lane.PrimaryMetric + " " + figure.Estimate(lane.Effects[0].Interval) + u.inLane(lane)
+	return metric.Label(lane.PrimaryMetric) + " " + figure.InWords(lane.Effects[0].Interval) + u.inLane(lane)
 }
 
 func (u unpaired) inLane(lane document.ComparedLane) string {
 	if len(u.Lanes) == 1 {
 		return ""
 	}
-	return " in " + lane.Name
+	return " in lane " + lane.Name
 }
 
 func (u unpaired) basis() string {
 	sources := func(side document.Side) string { return text.Clip(strings.Join(side.Sources, ", "), 200) }
-	basis := fmt.Sprintf("Baseline: %s. Candidate: %s.", sources(u.Baseline), sources(u.Candidate))
-	if at := slices.IndexFunc(u.Findings, isCaveat); at >= 0 {
-		basis += " Nothing is recommended: " + u.Findings[at].Message + "."
-	}
-	return basis
+	return fmt.Sprintf("An unpaired comparison. Baseline: %s. Candidate: %s.", sources(u.Baseline), sources(u.Candidate))
 }
 
 func (u unpaired) next() (advice []string) {
 	if hasFinding(u.Findings, finding.OneLaunch) {
-		advice = append(advice, "for an interval, give each side three launches or more, each of a fresh server")
+		advice = append(advice, "for a confidence interval, give each side three launches or more, each of a fresh server")
 	}
 	return append(advice, "for a verdict, make both sides arms of one plan and submit it, if one host can run both")
 }
 
-func (u unpaired) effects() *page.Table {
-	t := newTable("Differences",
-		page.Text("lane", "metric"), page.Figures("baseline", "candidate", "estimate", "interval"),
+// effects shows those that are picked, or all.
+func (u unpaired) effects(title string, picked func(lane document.ComparedLane, at int) bool) *page.Table {
+	t := newTable(title,
+		page.Text("lane", "metric"), page.Figures("baseline", "candidate", "change", "confidence interval"),
 		page.Text("better is"))
-	notes := []string{"Each interval is unpaired, and at " + figure.Level(u.Level) + " taken alone."}
+	var notes []string
 	for _, lane := range u.Lanes {
-		for _, e := range lane.Effects {
-			t.Add(lane.Name, figure.Name(e.Stat, e.Metric),
+		for at, e := range lane.Effects {
+			if picked != nil && !picked(lane, at) {
+				continue
+			}
+			t.Add(lane.Name, metric.StatLabel(e.Stat, e.Metric),
 				figure.Of(e.Baseline, e.Metric), figure.Of(e.Value, e.Metric),
 				figure.Change(e.Estimate, e.Unit), figure.Bounds(e.Interval), e.Better)
-			if why := "There is none where " + e.NoInterval + "."; e.NoInterval != "" && !slices.Contains(notes, why) {
+			why := "There is no confidence interval where " + e.NoInterval + "."
+			if e.NoInterval != "" && !slices.Contains(notes, why) {
 				notes = append(notes, why)
 			}
 		}
@@ -264,7 +289,7 @@ func (u unpaired) pictured() []document.ComparedLane {
 // launchChart sets the candidate's launches after the baseline's, since no two of them belong together.
 func launchChart(lane document.ComparedLane) []*chart.Chart {
 	c := &chart.Chart{
-		Title: lane.PrimaryMetric + " of each launch in " + lane.Name, XLabel: "launch", XWhole: true,
+		Title: metric.Label(lane.PrimaryMetric) + " of each launch in " + lane.Name, XLabel: "launch", XWhole: true,
 		YUnit: metric.Find(lane.PrimaryMetric).Unit,
 	}
 	var place document.Number
@@ -298,7 +323,7 @@ func (u unpaired) bars() (pictures []*chart.Bars) {
 			return chart.Bar{Name: name, Figure: figure.Of(value, e.Metric), Percent: width}
 		}
 		pictures = append(pictures, &chart.Bars{
-			Title: e.Metric + " in " + lane.Name, Note: "One launch a side, so the difference may be chance.",
+			Title: metric.Label(e.Metric) + " in " + lane.Name, Note: "One launch a side, so the difference may be chance.",
 			Bars: []chart.Bar{bar("baseline", e.Baseline), bar("candidate", e.Value)},
 		})
 	}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,15 +38,15 @@ func comparisonOf(t *testing.T, name string, lanes ...sideFigures) *document.Com
 
 func TestTheHeadlineOfAComparison(t *testing.T) {
 	for says, lanes := range map[string][]sideFigures{
-		"no clear difference: output_tps +1.0% (-2.5% to +4.6%)":           {{1.01, 1, 1}},
-		"no clear difference over 2 lanes; the largest is output_tps -2.0": {{1.01, 1, 1}, {0.98, 1, 1}},
-		"but it is worse by ttft +100.0%":                                  {{1.5, 2, 1}},
-		"is worse, with output_tps -10.0%":                                 {{3, 1, 1}, {0.9, 1, 1}},
-		"of 3 lanes it is better in 1 and worse in 1":                      {{3, 1, 1}, {0.9, 1, 1}, {1, 1, 1}},
-		"may not mean the same: lane x: a request has 100.0":               {{1.5, 1, 0.5}},
-		"may not mean the same in 1 other lane":                            {{1.5, 1, 1}, {0.5, 1, 0.5}},
+		"No clear difference: output throughput +1.0% (confidence interval -2.5% to +4.6%)": {{1.01, 1, 1}},
+		"No clear difference over 2 lanes; the largest is output throughput -2.0":           {{1.01, 1, 1}, {0.98, 1, 1}},
+		"but it is worse on TTFT +100.0%":                                                   {{1.5, 2, 1}},
+		"is worse, with output throughput -10.0%":                                           {{3, 1, 1}, {0.9, 1, 1}},
+		"of 3 lanes it is better in 1 and worse in 1":                                       {{3, 1, 1}, {0.9, 1, 1}, {1, 1, 1}},
+		"may not mean the same: lane x: a request has 100.0":                                {{1.5, 1, 0.5}},
+		"may not mean the same in 1 other lane":                                             {{1.5, 1, 1}, {0.5, 1, 0.5}},
 	} {
-		Says(t, OfComparison(comparisonOf(t, "new", lanes...)).build(short).Headline, "unpaired: ", says)
+		Says(t, OfComparison(comparisonOf(t, "new", lanes...)).build(short).Headline, says)
 	}
 }
 
@@ -70,7 +69,7 @@ func TestAComparisonMatchesItsGoldenFiles(t *testing.T) {
 		var out strings.Builder
 		Must(t, format.Write(&out, r))
 		if format.Name != "json" {
-			resultstest.MatchesGolden(t, "comparison"+filepath.Ext(format.File), out.String())
+			resultstest.MatchesGolden(t, resultstest.GoldenName("comparison", format.File), out.String())
 		}
 	}
 }

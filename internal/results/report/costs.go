@@ -14,7 +14,7 @@ func (r result) costs() *page.Table {
 	perGPU := metric.OutputTPSPerGPU.Name
 	perMtok := metric.CostPerMtok.Name
 	t := newTable("Cost (means)",
-		page.Text("lane", "arm"), page.Figures("gpus", "cost_per_hour", perGPU, perMtok))
+		page.Text("lane", "arm"), page.Figures("GPUs", "cost per hour", metric.Label(perGPU), metric.Label(perMtok)))
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			m := lane.Arms[letter].Metrics

@@ -22,7 +22,7 @@ func (r result) laneMetrics(lane *document.Lane) *page.Table {
 			if s.Count == 0 {
 				continue
 			}
-			cells := []string{m.Name, r.armName(letter), fmt.Sprint(s.Count)}
+			cells := []string{m.Label(), r.armName(letter), fmt.Sprint(s.Count)}
 			for _, value := range []document.Number{s.Mean, s.Median, s.P95, s.P99, s.Max} {
 				cells = append(cells, figure.Quantity(value, m.Unit))
 			}
@@ -65,7 +65,11 @@ func (r result) serverFigures() *page.Table {
 		names = append(names, metric.ExternalCacheHitRate.Name)
 	}
 	names = append(names, "draft_acceptance", "acceptance_length", "joules_per_token")
-	t := newTable("Server figures (means)", page.Text("lane", "arm"), page.Figures(names...))
+	var headers []string
+	for _, name := range names {
+		headers = append(headers, metric.Label(name))
+	}
+	t := newTable("Server figures (means)", page.Text("lane", "arm"), page.Figures(headers...))
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			cells := []string{name, r.armName(letter)}
@@ -161,9 +165,9 @@ func (r result) launches() *page.Table {
 }
 
 func (r result) definitions() *page.Table {
-	t := newTable("Metrics", page.Text("metric", "better", "definition"))
+	t := newTable("Metrics", page.Text("metric", "key", "better", "definition"))
 	for _, m := range knownMetrics(slices.Collect(maps.Values(r.Lanes))...) {
-		t.Add(m.Name, string(m.Better), m.Definition)
+		t.Add(m.Label(), m.Name, string(m.Better), m.Definition)
 	}
 	return t.Tidy()
 }

@@ -20,15 +20,15 @@ func OfDiagnosis(d *document.Document) Report {
 }
 
 func (r result) diagnosisPage(f form) *page.Page {
-	p := &page.Page{
-		ID: r.ID, Title: r.Name, Verdict: string(r.Verdict),
-		Headline: r.headline(), Cause: r.causeLine(), Basis: r.basis(),
-	}
+	p := r.opening()
 	if r.Diagnosis == nil {
 		return p
 	}
 	if operation := r.leadingKernel(); operation != "" {
 		p.Cause = strings.TrimSpace(p.Cause + " " + operation)
+	}
+	if p.Next = r.traceExports(); len(p.Next) > 0 {
+		p.Main = p.Next[0]
 	}
 	section := r.diagnosisSection()
 	if f == short {
@@ -40,7 +40,6 @@ func (r result) diagnosisPage(f form) *page.Page {
 	p.Byline = byline(r.ID, figure.Time(r.Provenance.Submitted), r.Provenance.Submitter)
 	p.Badge = r.badge()
 	p.Simulated = r.Simulated
-	p.Decision = r.decision()
 	section.Note = ""
 	p.AddSections(section, caveatSection(r.Diagnosis.Notes), newView(r.Document).timeSection())
 	return p
@@ -85,7 +84,7 @@ func (r result) statedCauses() (stated []string) {
 		}
 	}
 	if len(stated) == 0 && len(r.Diagnosis.Time) > 0 {
-		return []string{"No part of a request's time differs beyond chance."}
+		return []string{"No part of a request's time differs significantly."}
 	}
 	return page.FirstOf(stated, maxStatedCauses)
 }
@@ -113,7 +112,7 @@ func (r result) timeTable() *page.Table {
 		page.Text("lane", "arm", "part"), page.Figures("baseline", "candidate", "change", "confidence interval"),
 		page.Text(""))
 	for _, part := range r.Diagnosis.Time {
-		scale := scaleFor(max(part.Baseline, part.Baseline+part.Change) / 10)
+		scale := scaleFor(max(part.Baseline, part.Baseline+part.Change))
 		interval, word := figure.Unknown, ""
 		if part.Low.Known() {
 			interval = fmt.Sprintf("%s to %s", scale.spell(part.Low), scale.spell(part.High))
@@ -123,7 +122,7 @@ func (r result) timeTable() *page.Table {
 		}
 		t.Add(append(r.placeCells(part.Lane, part.Candidate), partNames[part.Part],
 			figure.Quantity(part.Baseline, "s"), figure.Quantity(part.Baseline+part.Change, "s"),
-			scale.spell(part.Change)+" "+scale.unit, interval, word)...)
+			scale.spell(part.Change), interval, word)...)
 	}
 	isCounted := func(c document.TimeChange) bool { return c.Part == document.PartDecode }
 	if slices.ContainsFunc(r.Diagnosis.Time, isCounted) {
@@ -133,7 +132,7 @@ func (r result) timeTable() *page.Table {
 }
 
 func (r result) counterTable() *page.Table {
-	t := page.NewTable("Counters that moved beyond chance",
+	t := page.NewTable("Counters that changed significantly",
 		page.Text("lane", "arm", "process", "counter"), page.Figures("baseline", "candidate"))
 	for _, c := range r.Diagnosis.Counters {
 		indicator, isKnown := metric.FindIndicator(c.Name)

@@ -17,16 +17,16 @@ const maxShownFlips = 4
 // divergence sets each candidate's distance from the baseline beside the baseline's own.
 func (r result) divergence() *page.Table {
 	t := newTable("Divergence from the baseline",
-		page.Text("lane", "arm", "metric"), page.Figures("its own", "candidate", "difference"))
+		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "difference"))
 	for name, lane := range r.lanes() {
 		for _, e := range lane.Effects {
 			if m := metric.Find(e.Metric); m != nil && m.Scope == metric.PerBlock {
-				t.Add(name, r.candidate(e.Candidate), e.Metric,
+				t.Add(name, r.candidate(e.Candidate), m.Label(),
 					figure.Quantity(e.Baseline, m.Unit), figure.Quantity(e.Value, m.Unit), figure.Estimate(e.Interval))
 			}
 		}
 	}
-	t.Note = "Its own is between two launches of the baseline. A gate on kl judges the difference."
+	t.Note = "The baseline's figure compares two of its own launches. A gate on KL divergence judges the difference."
 	return t.Tidy()
 }
 

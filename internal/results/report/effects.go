@@ -14,6 +14,7 @@ import (
 // judged is a gate, or the effect on a primary metric that has none.
 type judged struct {
 	lane, candidate, what, verdict string
+	stat                           string
 	document.Interval
 	gate   *document.Gate
 	effect *document.Effect
@@ -34,7 +35,8 @@ func (r result) judgements() (all []judged) {
 				all = append(all, judged{
 					lane:      name,
 					candidate: e.Candidate,
-					what:      e.Metric,
+					what:      metric.Label(e.Metric),
+					stat:      e.Stat,
 					verdict:   e.Change,
 					Interval:  e.Interval,
 					effect:    e,
@@ -49,7 +51,8 @@ func judgedGate(g *document.Gate, lane *document.Lane) judged {
 	j := judged{
 		lane:      g.Lane,
 		candidate: g.Candidate,
-		what:      figure.Name(g.Stat, g.Metric),
+		what:      metric.StatLabel(g.Stat, g.Metric),
+		stat:      g.Stat,
 		verdict:   string(g.Verdict),
 		Interval:  g.Interval,
 		gate:      g,
@@ -74,8 +77,8 @@ func effectOn(lane *document.Lane, candidate, metricName, stat string) *document
 }
 
 func (r result) effects() *page.Table {
-	t := newTable("Effects",
-		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "estimate", "interval"),
+	t := newTable("Effects (means, unless another statistic is named)",
+		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "change", "confidence interval"),
 		page.Text("limit"), page.Verdicts())
 	all := r.judgements()
 	if len(all) > page.MaxRows {
@@ -83,9 +86,8 @@ func (r result) effects() *page.Table {
 		all = gravestFirst(all)
 	}
 	for _, j := range all {
-		t.Add(r.effectRow(j)...)
+		t.Add(r.gateCells(j)...)
 	}
-	t.Note = notesOn(all)
 	return t.Tidy()
 }
 
@@ -101,40 +103,21 @@ func notesOn(all []judged) string {
 	return strings.Join(notes, " ")
 }
 
-func (r result) effectRow(j judged) []string {
-	var baseline, value, threshold string
-	if j.effect != nil && j.Estimate.Known() {
-		baseline = figure.Of(j.effect.Baseline, j.effect.Metric)
-		value = figure.Of(j.effect.Value, j.effect.Metric)
-	}
-	what := j.what
-	if j.gate != nil {
-		threshold = limit(j.gate)
-		if j.gate.Severity != "" {
-			what += " (" + j.gate.Severity + ")"
-		}
-	}
-	return []string{
-		j.lane, r.candidate(j.candidate), what, baseline, value,
-		figure.Change(j.Estimate, j.Unit), figure.Bounds(j.Interval), threshold, j.verdict,
-	}
-}
-
 // notes says how to read the interval.
 func (j judged) notes() (notes []string) {
 	g := j.gate
 	if g != nil && g.Explained > 0 {
-		notes = append(notes, "An interval is as measured. A gate must also pass without what biases its figure; "+
-			"the findings say what that is.")
+		notes = append(notes, "Confidence intervals are as measured. A gate must also pass after correcting for "+
+			"the bias that the caveats name.")
 	}
 	switch {
 	case !j.Low.Known():
 		return notes
 	case g == nil:
-		return append(notes, fmt.Sprintf("An interval without a limit holds the true effect with %s confidence.",
+		return append(notes, fmt.Sprintf("Where there is no gate, the confidence level is %s.",
 			figure.Level(j.effect.Level)))
 	}
-	return append(notes, "A gate passes when its whole interval is within the limit, and regresses when all of it "+
+	return append(notes, "A gate passes if its whole confidence interval is within the limit, and fails if all of it "+
 		"is beyond. "+confidenceOf(g))
 }
 
@@ -143,14 +126,14 @@ const plainLevel = 0.975
 
 func confidenceOf(g *document.Gate) string {
 	toPass, toRegress := min(g.LowLevel, g.HighLevel), max(g.LowLevel, g.HighLevel)
-	confidence := fmt.Sprintf("A pass takes %s confidence, and a regression %s",
+	confidence := fmt.Sprintf("A pass needs %s confidence (one-sided), and a regression %s",
 		figure.Level(toPass), figure.Level(toRegress))
 	if toPass == toRegress {
-		confidence = fmt.Sprintf("Either takes %s confidence", figure.Level(toPass))
+		confidence = fmt.Sprintf("Either needs %s confidence (one-sided)", figure.Level(toPass))
 	}
 	if toRegress > plainLevel {
-		confidence += ": over the usual " + figure.Level(plainLevel) +
-			", since each further gate, candidate or chance to stop early is another chance to be wrong"
+		confidence += ": more than the usual " + figure.Level(plainLevel) +
+			", to correct for several gates, candidates or interim analyses"
 	}
 	return confidence + "."
 }

@@ -19,22 +19,24 @@ func OfExperiment(d *document.Document) Report {
 	return Report{writeJSON: d.EncodeIndented, build: result{d}.page}
 }
 
-func (r result) page(f form) *page.Page {
-	p := &page.Page{
+// opening starts a page with what an experiment's report and its diagnosis share.
+func (r result) opening() *page.Page {
+	return &page.Page{
 		ID: r.ID, Title: r.Name, Verdict: string(r.Verdict),
-		Headline: r.headline(), Cause: r.causeLine(), Basis: r.basis(),
+		Decision: r.decision(), Headline: r.headline(), Cause: r.causeLine(), Basis: r.basis(),
 	}
+}
+
+func (r result) page(f form) *page.Page {
+	p := r.opening()
+	p.Details.Command = r.command("report", "--verbose")
+	left := r.open(p)
 	if f == long {
 		newView(r.Document).addLongForm(p)
 		return p
 	}
-	p.Why = r.why()
-	p.Failures = r.failures()
-	p.Tables = r.mainTables().all()
-	p.Details.WideTables = []*page.Table{r.armDifferences()}
-	p.Caveats = r.caveats()
-	p.Next = r.next()
-	p.Tests = []page.Test{verdictTest(p, "verdict", r.Finished(), r.causes())}
+	r.addShortForm(p, left)
+	p.Tests = []page.Test{verdictTest(p, "verdict", r.Finished())}
 	p.Tests[0].Details = append(p.Tests[0].Details, slices.Concat(r.rankingLines(), r.roleLines())...)
 	for _, g := range r.Gates {
 		p.Tests = append(p.Tests, r.gateTest(g))
@@ -46,13 +48,6 @@ func (v view) addLongForm(p *page.Page) {
 	p.Byline = byline(v.ID, figure.Time(v.Provenance.Submitted), v.Provenance.Submitter)
 	p.Badge = v.badge()
 	p.Simulated = v.Simulated
-	p.Decision = v.decision()
-	p.Why = v.capitalised(v.reasons()...)
-	p.Next = v.next()
-	for i, step := range p.Next {
-		p.Next[i].Purpose = v.capitalised(step.Purpose)[0]
-	}
-	p.Main = v.mainStep(p.Next)
 	p.Facts = v.facts()
 	p.AddSections(v.sections()...)
 }
@@ -69,7 +64,7 @@ func (r result) badge() string {
 
 func (r result) failures() (logs []page.Verbatim) {
 	for _, f := range r.Failures {
-		title := strings.TrimSpace(f.Incarnation+" on "+f.Agent) + ": " + f.Message
+		title := fmt.Sprintf("On host %s, %s", f.Agent, r.placed(f.Finding()).Line())
 		logs = append(logs, page.Verbatim{Title: title, Text: f.LogTail})
 	}
 	return logs
@@ -81,14 +76,30 @@ func (r result) capitalised(lines ...string) []string {
 	for i, line := range lines {
 		word := firstWord.FindString(line)
 		isArm := func(letter string) bool { return strings.HasPrefix(line, r.armName(letter)+" ") }
-		if word != "" && metric.Find(word[:len(word)-1]) == nil && !slices.ContainsFunc(r.letters(), isArm) {
+		if word != "" && !isKey(word[:len(word)-1]) && !slices.ContainsFunc(r.letters(), isArm) {
 			lines[i] = strings.ToUpper(line[:1]) + line[1:]
 		}
 	}
 	return lines
 }
 
-var firstWord = regexp.MustCompile(`^[a-z]+[ ,]`)
+var firstWord = regexp.MustCompile(`^[a-z][a-z-]*[ ,:]`)
+
+// isKey holds for a metric's key that is no word.
+func isKey(word string) bool { return metric.Label(word) != word }
+
+func (r result) sentences(lines []string) []string {
+	lines = slices.Clone(lines)
+	for i, line := range lines {
+		lines[i] = r.sentence(line)
+	}
+	return lines
+}
+
+// sentence gives a line its capital and its full stop.
+func (r result) sentence(line string) string {
+	return strings.TrimSuffix(r.capitalised(line)[0], ".") + "."
+}
 
 func byline(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
@@ -113,7 +124,7 @@ func (r result) facts() []page.Term {
 			gpus[g.Model] = true
 		}
 	}
-	evidence := text.Count(len(r.Provenance.Incarnations), "launch") + " on " + text.Count(len(agents), "agent")
+	evidence := text.Count(len(r.Provenance.Incarnations), "launch") + " on " + text.Count(len(agents), "host")
 	completed := ""
 	if requests.Expected > 0 {
 		completed = fmt.Sprintf("%d of %d completed", requests.Completed, requests.Expected)
@@ -128,17 +139,7 @@ func (r result) facts() []page.Term {
 }
 
 func (r result) gateTally() string {
-	counts := map[string]int{}
-	for _, g := range r.verdictGates() {
-		counts[string(g.Verdict)]++
-	}
-	var parts []string
-	for _, word := range gravestWords {
-		if counts[word] > 0 {
-			parts = append(parts, fmt.Sprint(counts[word], " ", word))
-		}
-	}
-	return strings.Join(parts, ", ")
+	return tallyOf(slices.DeleteFunc(r.judgements(), func(j judged) bool { return j.gate == nil || j.gate.Severity != "" }))
 }
 
 func fewOf(set map[string]bool) string {

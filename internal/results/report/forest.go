@@ -81,7 +81,7 @@ func (r result) forestRow(j judged) chart.Effect {
 func metricTerms(all []judged) (terms []page.Term) {
 	for _, j := range all {
 		m := j.metric()
-		terms = append(terms, page.Term{Name: m.Name, Meaning: m.Definition})
+		terms = append(terms, page.Term{Name: m.Label(), Meaning: m.Definition})
 	}
 	slices.SortFunc(terms, func(a, b page.Term) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(terms)

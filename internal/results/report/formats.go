@@ -1,11 +1,13 @@
 // Package report words a document for people. Each kind of document builds one page, which package render writes in
 // each format; formats.go joins the two.
 //
-//   - An experiment: experiment.go builds the page, from headline.go, reasons.go (why), advice.go (what to do next),
-//     results.go (the main tables), tests.go (for CI) and sections.go (the long form).
+//   - An experiment: experiment.go builds the page, from reasons.go (the decision, and why), headline.go, gates.go,
+//     caveats.go, advice.go (the next step), results.go (the main tables), tests.go (for CI) and sections.go (the long
+//     form). opening.go chooses what is folded.
 //   - A study: study.go builds it, from what tuning.go, bisection.go or history.go says of its kind.
 //   - A comparison: comparison.go.
 //
+// terms.go defines the words of all three, and commands.go spells the commands that they suggest.
 // A new section is one function in sections.go, and a new format is one renderer with a row in Formats.
 package report
 
@@ -22,6 +24,8 @@ import (
 type Report struct {
 	writeJSON func(io.Writer) error
 	build     func(form) *page.Page
+	// Verbose unfolds the details.
+	Verbose bool
 }
 
 // form says which parts of a page a format shows. The long one costs more to build, and has room for more rows.
@@ -54,6 +58,7 @@ var Formats = []Format{
 	Text,
 	{Name: "json", File: "analysis.json"},
 	{Name: "markdown", File: "report.md", render: render.Markdown},
+	{Name: "summary", File: "summary.md", render: render.Summary},
 	HTML,
 	{Name: "junit", File: "junit.xml", render: render.JUnit},
 }
@@ -63,7 +68,10 @@ func (f Format) Write(to io.Writer, r Report) error {
 	if f.render == nil {
 		return r.writeJSON(to)
 	}
-	return f.render(to, r.build(f.form))
+	p := r.build(f.form)
+	p.Verbose = r.Verbose
+	addTerms(p)
+	return f.render(to, p)
 }
 
 // FormatNamed returns one of Formats.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,10 +27,10 @@ func (r result) rankings() (tables []*page.Table) {
 	}
 	for _, family := range r.frontiers() {
 		primary := r.Lanes[family.names[0]].PrimaryMetric
-		t := page.NewTable(family.title+": ranking at each speed for a user",
-			page.Figures("tokens/s"), page.Text("place", "arm"),
-			page.Figures(primary, "streams", "against first"), page.Text("note"))
-		t.Note = "Nine requests in ten get the speed. In parentheses are confidence intervals."
+		t := page.NewTable(family.title+": ranking at each speed per user",
+			page.Figures("tok/s per user"), page.Text("place", "arm"),
+			page.Figures(frontierHeader(primary), "streams", "against the best"), page.Text("note"))
+		t.Note = "Each figure is the best at which 90% of requests still get that speed, with its confidence interval."
 		if len(r.Arms) > 1 {
 			t.Note += " A tie means that these launches cannot tell the arms apart."
 		}
@@ -45,6 +46,16 @@ func (r result) rankings() (tables []*page.Table) {
 		tables = append(tables, t.Tidy())
 	}
 	return tables
+}
+
+// frontierHeader carries the unit, for which the cells have no room.
+func frontierHeader(primary string) string {
+	short := map[string]string{
+		metric.OutputTPS.Name: "output tok/s", metric.OutputTPSPerGPU.Name: "output tok/s per GPU",
+		metric.TotalTPS.Name: "total tok/s", metric.TotalTPSPerGPU.Name: "total tok/s per GPU",
+		"request_rate": "requests/s",
+	}
+	return cmp.Or(short[primary], metric.Label(primary))
 }
 
 // rankingLines is for a format that has no tables.
@@ -95,7 +106,7 @@ func reversed(i document.Interval) document.Interval {
 func (r result) noteOn(lane *document.Lane, s document.Standing) string {
 	switch {
 	case s.OutOfReach:
-		return "out of reach"
+		return "never this fast"
 	case s.Unranked != "":
 		return "not ranked"
 	}
@@ -108,9 +119,9 @@ func (r result) noteOn(lane *document.Lane, s document.Standing) string {
 		return launch.Search.LimitedBy != metric.UserTPS.Name && launch.Search.LimitedBy != search.Throughput
 	}
 	if limits := limitsOf(launches); limits == search.Throughput {
-		notes = append(notes, "at its peak")
+		notes = append(notes, "at peak throughput")
 	} else if slices.ContainsFunc(launches, isUnusual) {
-		notes = append(notes, "limited by "+limits)
+		notes = append(notes, "limited by "+limitsInWords(launches))
 	}
 	return strings.Join(notes, "; ")
 }
@@ -169,12 +180,12 @@ func (r result) frontierLeaders() string {
 		}
 		at := "at " + joinedWithAnd(speeds)
 		if parts == nil {
-			at += " tokens/s a user"
+			at += " tokens/s per user"
 		}
 		parts = append(parts, at+", "+r.bestAt(f))
 		speeds = nil
 	}
-	return strings.Join(parts, "; ") + "; "
+	return "by " + metric.Label(r.Lanes[names[0]].PrimaryMetric) + ": " + strings.Join(parts, "; ")
 }
 
 // loneFrontier is the headline of one arm on a frontier.
@@ -185,15 +196,15 @@ func (r result) loneFrontier(family laneGroup) string {
 		s := f.Ranking[0]
 		switch {
 		case s.OutOfReach:
-			parts = append(parts, fmt.Sprintf("none at %g, which no load reaches", f.Speed))
+			parts = append(parts, fmt.Sprintf("none at %g, which it never reaches", f.Speed))
 		case s.Place == 0:
 			parts = append(parts, fmt.Sprintf("no sure figure at %g", f.Speed))
 		default:
-			parts = append(parts, fmt.Sprintf("%s at %g", figure.Plain(s.Estimate), f.Speed))
+			parts = append(parts, fmt.Sprintf("%s at %g", figure.Of(s.Estimate, r.Lanes[name].PrimaryMetric), f.Speed))
 		}
 	}
-	return fmt.Sprintf("%s of %s, by tokens/s a user: %s",
-		r.Lanes[family.names[0]].PrimaryMetric, r.armName("A"), strings.Join(parts, ", "))
+	return fmt.Sprintf("the best %s of %s at each speed per user (in tokens/s) is %s",
+		metric.Label(r.Lanes[family.names[0]].PrimaryMetric), r.armName("A"), strings.Join(parts, ", "))
 }
 
 // frontierSection answers what a plan with a frontier asks, so it comes before the effects.

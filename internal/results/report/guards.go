@@ -17,26 +17,26 @@ import (
 
 // guardLosses shows the guards on speed that object.
 func (r result) guardLosses() *page.Table {
-	t := newTable("Worse, though no gate covers it",
-		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "estimate", "interval"),
+	t := newTable("Automatic checks: other metrics that got worse",
+		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "change", "confidence interval"),
 		page.Text("limit"), page.Verdicts())
 	for _, g := range r.Guards {
 		if g.Worse && g.Question == finding.NothingWorse {
 			m := cmp.Or(metric.Find(g.Metric), metric.Failures)
-			t.Add(g.Lane, r.candidate(g.Candidate), figure.Name(g.Stat, g.Metric),
+			t.Add(g.Lane, r.candidate(g.Candidate), metric.StatLabel(g.Stat, g.Metric),
 				figure.Quantity(g.Baseline, m.Unit), figure.Quantity(g.Value, m.Unit),
 				figure.Change(g.Estimate, g.Unit), figure.Bounds(g.Interval), guardLimit(g), guardVerdict(g))
 		}
 	}
-	t.Note = "Every plan has these limits. A loss within its limit passes, and withholds the recommendation."
+	t.Note = "Every plan has these limits. A smaller loss passes, but the candidate is then not recommended."
 	return t.Tidy()
 }
 
 func guardLimit(g *document.Guard) string {
 	if g.Threshold < 0 {
-		return "≥ " + figure.Change(g.Threshold, g.Unit)
+		return "may drop " + figure.Size(g.Threshold, g.Unit)
 	}
-	return "≤ " + figure.Change(g.Threshold, g.Unit)
+	return "may rise " + figure.Size(g.Threshold, g.Unit)
 }
 
 func guardVerdict(g *document.Guard) string {
@@ -64,7 +64,7 @@ func (r result) answerChecks() *page.Table {
 	}
 	isOfCanary := func(g *document.Guard) bool { return canary.KindOf(g.Lane) != "" }
 	if !slices.ContainsFunc(r.Guards, isOfCanary) {
-		t.Note = "The canary did not run, so nothing but the plan's own checks looked at what the answers say."
+		t.Note = "The canary (built-in questions with known answers) did not run, so only the plan checked the answers."
 	}
 	return t.Tidy()
 }
@@ -92,7 +92,7 @@ func (r result) checkName(g *document.Guard) string {
 	case canary.KindOf(g.Lane) != "":
 		return fmt.Sprintf("canary: %s, %s", canary.KindOf(g.Lane).Topic(), text.Count(g.Prompts, "prompt"))
 	case g.Metric == metric.Malformed.Name && !g.Worse:
-		return g.Metric
+		return metric.Label(g.Metric)
 	}
-	return strings.TrimSpace(g.Metric + r.inLane(g.Lane))
+	return strings.TrimSpace(metric.Label(g.Metric) + r.inLane(g.Lane))
 }

@@ -20,30 +20,52 @@ type result struct{ *document.Document }
 
 func (r result) armName(letter string) string { return r.Arms[letter].Name }
 
-// headline is the result in one sentence: the worst regression, or else the best candidate, and then its catches.
+// headline is the result behind the decision: the worst regression or else the best candidate, what speaks the other
+// way, and how the gates stand.
 func (r result) headline() string {
+	var said []string
 	switch {
 	case r.Verdict == document.Invalid:
-		return "invalid, so no verdict: " + text.Clip(r.whyInvalid(), 300) + r.othersThan("")
+		said = []string{r.whyInvalid(), r.othersThan("")}
 	case !r.Finished():
-		return "no verdict: " + r.Reasons[0]
+		said = r.Reasons[:1]
 	case r.Smoke:
-		return r.smokeHeadline()
+		said = []string{r.smokeHeadline()}
 	case r.Verdict == document.None && len(r.Arms) == 1:
-		return r.loneFigure() + "; " + r.gateCount()
+		said = []string{r.loneFigure(), r.gateCount()}
+	case r.Verdict == document.None && r.frontierLeaders() != "":
+		said = []string{r.frontierLeaders(), r.gateCount()}
+	default:
+		lead := r.lead()
+		said = []string{r.frontierLeaders(), lead.text, r.counterweight(lead), r.gateCount(), r.othersThan(lead.candidate)}
 	}
-	lead := r.lead()
-	return r.frontierLeaders() + lead.text + "; " + r.gateCount() + r.catches(lead.candidate) +
-		r.othersThan(lead.candidate)
+	var sentences []string
+	for _, line := range said {
+		if line != "" {
+			sentences = append(sentences, r.sentence(line))
+		}
+	}
+	return strings.Join(sentences, " ")
 }
 
-// whyInvalid gives the first reason. A crashed server's log has no room in a headline.
+// headlineFinding is the one that the headline quotes, if it does.
+func (r result) headlineFinding() document.Finding {
+	switch {
+	case r.Verdict == document.Invalid:
+		cause, _ := r.CauseOfInvalid()
+		return cause
+	case !r.Finished() || r.Smoke:
+		return document.Finding{}
+	case r.Verdict == document.None && len(r.Arms) == 1:
+		return r.unmetSLO()
+	}
+	return r.lead().finding
+}
+
+// whyInvalid gives the first reason.
 func (r result) whyInvalid() string {
-	for _, cause := range r.Findings {
-		if cause.Effect == finding.Invalid && cause.Code != finding.Unfinished {
-			cause.Detail.LogTail = ""
-			return cause.Line()
-		}
+	if cause, found := r.CauseOfInvalid(); found {
+		return text.Clip(r.placed(cause).Line(), 400)
 	}
 	return strings.Join(r.Reasons, "; ")
 }
@@ -59,16 +81,17 @@ func (r result) loneFigure() string {
 	}
 	mean := r.Lanes[name].Arms["A"].Metrics[primary].Mean
 	if !mean.Known() {
-		return fmt.Sprintf("%s of %s could not be measured%s", primary, r.armName("A"), r.inLane(name))
+		return fmt.Sprintf("%s of %s could not be measured%s", metric.Label(primary), r.armName("A"), r.inLane(name))
 	}
-	return fmt.Sprintf("%s has a mean %s of %s%s", r.armName("A"), primary, figure.Of(mean, primary), r.inLane(name))
+	return fmt.Sprintf("%s has a mean %s of %s%s",
+		r.armName("A"), metric.Label(primary), figure.Of(mean, primary), r.inLane(name))
 }
 
 func (r result) inLane(name string) string {
 	if len(r.LaneOrder) == 1 || name == "" || r.Lanes[name] == nil && canary.IsLane(name) {
 		return ""
 	}
-	return " in " + name
+	return " in lane " + name
 }
 
 // deciding lists the gates that gave the experiment its verdict.
@@ -82,30 +105,65 @@ func (r result) verdictGates() []*document.Gate {
 	})
 }
 
+// gateCount says how the gates stand, where the decision has not.
 func (r result) gateCount() string {
 	warnings := len(r.findingsOf("", finding.GateWarning))
+	deciding, gates := len(r.deciding()), len(r.verdictGates())
 	switch {
-	case r.Verdict == document.None && len(r.Gates) == 0:
-		return "the plan has no gates"
 	case r.Verdict == document.None && warnings == 0:
-		return "the plan's gates only warn, and none does"
+		return ""
 	case r.Verdict == document.None:
-		return "the plan's gates only warn, with " + text.Count(warnings, "warning")
+		return "the gates gave " + text.Count(warnings, "warning")
 	case r.Verdict == document.Pass && warnings > 0:
 		return "the deciding gates pass, with " + text.Count(warnings, "warning") + " from the others"
+	case r.Verdict == document.Pass && len(r.Arms) > 1 && !r.anyGotWorse():
+		return "all gates pass, and no automatic check found another metric worse"
 	case r.Verdict == document.Pass:
 		return "all gates pass"
+	case deciding == 0:
+		return "an automatic check, which every plan has, gives this verdict"
 	}
-	if len(r.deciding()) == 0 {
-		return string(r.Verdict) + " by an automatic check"
+	return countOfGates(r.Verdict, deciding, gates)
+}
+
+func countOfGates(verdict document.Verdict, deciding, gates int) string {
+	one, several := "fails", "fail"
+	if verdict == document.Inconclusive {
+		one, several = "is undecided", "are undecided"
 	}
-	return fmt.Sprintf("%s in %d of %s", r.Verdict, len(r.deciding()), text.Count(len(r.verdictGates()), "gate"))
+	switch {
+	case gates == 1:
+		return "the gate " + one
+	case deciding == 1:
+		return fmt.Sprintf("1 of %d gates %s", gates, one)
+	}
+	return fmt.Sprintf("%d of %d gates %s", deciding, gates, several)
+}
+
+// anyGotWorse also holds where no automatic check ran, since nothing then shows the opposite.
+func (r result) anyGotWorse() bool {
+	_, found := r.largestChange(document.Worse, func(string) bool { return true })
+	return found || len(r.Guards) == 0 || slices.ContainsFunc(r.Findings, func(f document.Finding) bool {
+		return f.Code == finding.GuardWorse || f.Effect != finding.Note
+	})
+}
+
+// counterweight gives the candidate's largest change that goes the other way than the lead's.
+func (r result) counterweight(lead statement) string {
+	opposite := map[string]string{document.Better: document.Worse, document.Worse: document.Better}[lead.change]
+	other, found := r.largestChange(opposite, func(letter string) bool { return letter == lead.candidate })
+	if opposite == "" || !found {
+		return ""
+	}
+	return "however, " + other.text
 }
 
 // statement is something said of a candidate.
 type statement struct {
 	subject
 	text string
+	// finding is set where the text quotes one.
+	finding document.Finding
 }
 
 // subject is what a statement is about. Any of it but the candidate may be empty.
@@ -128,7 +186,7 @@ func (r result) lead() statement {
 	// Broken answers come before any figure of speed.
 	regressions := r.guardRegressions()
 	if len(regressions) > 0 && (len(r.deciding()) == 0 || regressions[0].Detail.Question == finding.SoundAnswers) {
-		return statement{subjectOfFinding(regressions[0]), r.withLane(regressions[0])}
+		return r.quoting(regressions[0])
 	}
 	if r.Verdict == document.Regress {
 		byBreach := func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) }
@@ -150,7 +208,7 @@ func (r result) lead() statement {
 	}
 	e := r.Lanes[r.LaneOrder[0]].Effects[0]
 	about := subject{candidate: e.Candidate, lane: r.LaneOrder[0], metric: e.Metric}
-	return statement{about, r.comparison(about, e.Stat, r.inLane(about.lane), e.Interval)}
+	return r.comparison(about, e.Stat, r.inLane(about.lane), e.Interval)
 }
 
 // guardRegressions lists those that gave the verdict: of answers first, and then the largest.
@@ -170,9 +228,13 @@ func (r result) guardRegressions() []document.Finding {
 	return regressions
 }
 
-// withLane is a finding's message, with its lane where the plan has several. One of the canary says so itself.
-func (r result) withLane(f document.Finding) string {
-	return text.Clip(f.Message, 300) + r.inLane(f.Lane)
+// quoting gives a finding's message, with its lane where the plan has several. One of the canary says so itself.
+func (r result) quoting(f document.Finding) statement {
+	message := text.Clip(f.Message, 300)
+	if lane := r.inLane(f.Lane); lane != "" {
+		message = strings.TrimSpace(lane) + ", " + message
+	}
+	return statement{subject: subjectOfFinding(f), text: message, finding: f}
 }
 
 // magnitude ranks changes as factors, so that a halving and a doubling are alike.
@@ -203,7 +265,7 @@ func (r result) largestChange(change string, among func(letter string) bool) (la
 			if e.Change == change && among(e.Candidate) && magnitude(e.Percent) > size {
 				size = magnitude(e.Percent)
 				about := subject{candidate: e.Candidate, lane: name, metric: e.Metric, change: change}
-				largest = statement{about, r.comparison(about, e.Stat, r.inLane(name), r.shownInterval(name, e))}
+				largest = r.comparison(about, e.Stat, r.inLane(name), r.shownInterval(name, e))
 				found = true
 			}
 		}
@@ -226,88 +288,23 @@ func (r result) shownInterval(lane string, e *document.Effect) document.Interval
 func (r result) ofUndecided() statement {
 	for _, f := range r.Findings {
 		if f.Effect == finding.NoPass && f.Code != finding.GateUndecided {
-			return statement{subjectOfFinding(f), "no pass" + r.inLane(f.Lane) + ": " + text.Clip(f.Message, 300)}
+			return r.quoting(f)
 		}
 	}
 	return r.ofGate(r.deciding()[0])
 }
 
 func (r result) ofGate(g *document.Gate) statement {
-	where := r.inLane(g.Lane)
-	if g.By != "" {
-		where += " with " + g.By + "=" + g.Group
-	}
+	where := r.placeOf(g)
 	about := subject{candidate: g.Candidate, lane: g.Lane, metric: g.Metric}
 	if g.Verdict == document.Regress {
 		about.change = document.Worse
 	}
 	if g.MaxRegression.Known() || !g.Estimate.Known() {
-		return statement{about, r.comparison(about, g.Stat, where, g.Interval)}
+		return r.comparison(about, g.Stat, where, g.Interval)
 	}
-	return statement{about, fmt.Sprintf("%s has %s at %s%s, against a limit of %s",
-		r.armName(g.Candidate), figure.Name(g.Stat, g.Metric), figure.Estimate(g.Interval), where, limit(g))}
-}
-
-// findingsOf lists the findings with a code, about one candidate or, given none, about any.
-func (r result) findingsOf(letter string, code finding.Code) []document.Finding {
-	return slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
-		return f.Code != code || letter != "" && f.Arm != letter
-	})
-}
-
-// tradeOffs lists why a candidate that no gate stops is not recommended, the largest first.
-func (r result) tradeOffs(letter string) []document.Finding {
-	if verdict := r.Candidates[letter].Verdict; verdict != document.Pass && verdict != document.None {
-		return nil
-	}
-	tradeOffs := slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
-		return !f.Effect.AtLeast(finding.NoRecommendation) || f.Arm != letter && f.Code != finding.TeardownFailed
-	})
-	slices.SortStableFunc(tradeOffs, func(a, b document.Finding) int {
-		return cmp.Compare(b.Detail.Size, a.Detail.Size)
-	})
-	return tradeOffs
-}
-
-// catches says what a reader must know before acting on a candidate's figure.
-func (r result) catches(letter string) (catches string) {
-	tradeOffs := r.tradeOffs(letter)
-	if len(tradeOffs) > 0 {
-		catches = ", but it is not recommended: " + r.listed(tradeOffs)
-	}
-	for _, models := range r.findingsOf(letter, finding.DifferentModels) {
-		catches += "; " + models.Message
-	}
-	said := tradeOffs[:min(len(tradeOffs), maxListedTradeOffs)]
-	for _, running := range r.findingsOf(letter, finding.RunningServer) {
-		saysIt := func(f document.Finding) bool { return f.Message == running.Message }
-		if running.Effect != finding.Note && !slices.ContainsFunc(said, saysIt) {
-			said = append(said, running)
-			catches += "; " + running.Message
-		}
-	}
-	changed := r.findingsOf(letter, finding.AnswersChanged)
-	switch {
-	case len(changed) == 1:
-		share := figure.Quantity(document.Number(changed[0].Detail.Size/100), "share")
-		catches += fmt.Sprintf("; answers changed in %s of cases%s", share, r.inLane(changed[0].Lane))
-	case len(changed) > 1:
-		catches += "; answers changed in " + text.Count(len(changed), "lane")
-	}
-	return catches
-}
-
-const maxListedTradeOffs = 3
-
-func (r result) listed(tradeOffs []document.Finding) string {
-	var parts []string
-	for _, f := range tradeOffs[:min(len(tradeOffs), maxListedTradeOffs)] {
-		parts = append(parts, r.withLane(f))
-	}
-	if more := len(tradeOffs) - len(parts); more > 0 {
-		parts = append(parts, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(parts, ", ")
+	return statement{subject: about, text: fmt.Sprintf("the %s of %s%s is %s, and must be %s",
+		metric.StatLabel(g.Stat, g.Metric), r.armName(g.Candidate), where, figure.InWords(g.Interval), limitInWords(g))}
 }
 
 // othersThan names the candidates that are recommended on their own, which a worse one would otherwise hide.
@@ -322,21 +319,25 @@ func (r result) othersThan(leading string) string {
 	case len(names) == 0:
 		return ""
 	case r.RecommendCandidate:
-		return "; also recommended: " + strings.Join(names, ", ")
+		return "also recommended: " + strings.Join(names, ", ")
 	}
-	return "; recommended when judged apart: " + strings.Join(names, ", ")
+	return "recommended on its own results: " + strings.Join(names, ", ")
 }
 
 // comparison says how a candidate differs from the baseline.
-func (r result) comparison(about subject, stat, where string, i document.Interval) string {
+func (r result) comparison(about subject, stat, where string, i document.Interval) statement {
+	return statement{subject: about, text: r.compared(about, stat, where, i)}
+}
+
+func (r result) compared(about subject, stat, where string, i document.Interval) string {
 	name := r.armName(about.candidate)
 	baseline := r.armName("A")
-	what := figure.Name(stat, about.metric) + where
+	what := metric.StatLabel(stat, about.metric) + where
 	if !i.Estimate.Known() {
 		return fmt.Sprintf("%s of %s could not be measured", what, name)
 	}
 	if excludesZero := i.Low > 0 || i.High < 0; !excludesZero {
-		return fmt.Sprintf("%s shows no clear difference from %s on %s: %s", name, baseline, what, figure.Estimate(i))
+		return fmt.Sprintf("%s shows no clear difference from %s on %s: %s", name, baseline, what, figure.InWords(i))
 	}
 	rose := i.Estimate > 0
 	near, middle, far := i.Low, i.Estimate, i.High
@@ -345,7 +346,7 @@ func (r result) comparison(about subject, stat, where string, i document.Interva
 	}
 	size := func(n document.Number) string { return strings.TrimPrefix(figure.Change(n, i.Unit), "+") }
 	word := comparative(metric.Find(about.metric), rose, about.change != "")
-	return fmt.Sprintf("%s is %s %s than %s on %s (%s to %s)",
+	return fmt.Sprintf("%s is %s %s than %s on %s (confidence interval %s to %s)",
 		name, size(middle), word, baseline, what, size(near), size(far))
 }
 
@@ -366,33 +367,32 @@ func comparative(m *metric.Metric, rose, claimed bool) string {
 
 // basis says what the result rests on.
 func (r result) basis() string {
-	blocks := text.Count(r.Blocks.Analyzed, "block")
-	basis := fmt.Sprintf("%s (%s): verdict %s, from %s", r.Name, r.ID, r.Verdict, blocks)
-	if r.Blocks.Analyzed < r.Blocks.Max {
-		basis += fmt.Sprintf(" of at most %d", r.Blocks.Max)
-	}
-	if r.Simulated {
-		basis += " on a simulated server"
+	basis := fmt.Sprintf("Experiment %s (%s): verdict %s", r.Name, r.ID, r.Verdict)
+	if launches := r.launchesOfAnArm(); launches > 0 {
+		basis += ", from " + text.Count(launches, "server launch")
+		if len(r.Arms) > 1 {
+			basis += " of each arm in " + text.Count(r.Blocks.Analyzed, "block") + " (ABBA rounds)"
+		}
 	}
 	if r.Blocks.Stopped == document.GaveUp {
-		basis += "; it gave up, since a decision was out of reach"
+		basis += "; it stopped early, since the remaining blocks were unlikely to decide it"
 	}
 	if r.Blocks.Stopped == document.CannotPass {
-		basis += "; it stopped, since no further block could make it pass"
+		basis += "; it stopped early, since no further block could make it pass"
 	}
 	if p := r.Precision; p != nil && p.Reached {
-		basis += fmt.Sprintf("; every primary interval is within ±%g%%, the widest ±%.2g%%", p.Target, p.Widest)
+		basis += fmt.Sprintf("; it reached the target precision of ±%g%% (widest confidence interval: ±%.2g%%)",
+			p.Target, p.Widest)
 	}
 	return basis + "."
 }
 
-func isUpper(g *document.Gate) bool {
-	return g.Max.Known() || g.MaxRegression.Known() && metric.Find(g.Metric).Better == metric.Lower
-}
-
-func limit(g *document.Gate) string {
-	if isUpper(g) {
-		return "≤ " + figure.Change(g.Threshold, g.Unit)
+// launchesOfAnArm counts the measured ones of the baseline. A candidate has as many, unless it failed.
+func (r result) launchesOfAnArm() (count int) {
+	for _, l := range r.Provenance.Incarnations {
+		if l.Arm == "A" && !l.Discarded && len(r.Failures) == 0 {
+			count++
+		}
 	}
-	return "≥ " + figure.Change(g.Threshold, g.Unit)
+	return count
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/results/page"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
@@ -65,56 +64,58 @@ func (r judgedAs) addTo(d *document.Document) document.Verdict {
 }
 
 func TestTheHeadlineLeadsWithWhatMattersMost(t *testing.T) {
-	tradeOff := document.Finding{
-		Code: finding.GuardWorse, Effect: finding.NoRecommendation, Lane: "y", Arm: "B",
-		Message: "tpot of b is 200.0% worse",
-	}
-	changed := document.Finding{
-		Code: finding.AnswersChanged, Effect: finding.Note, Lane: "x", Arm: "B", Detail: document.Detail{Size: 25},
-	}
 	for name, c := range map[string]struct {
 		document *document.Document
 		headline string
 	}{
 		"the larger regression": {
 			documentOf([]judgedAs{{"x", "B", 14}, {"y", "B", 170}}),
-			"b is 170.0% slower than a on e2e in y (169.0% to 171.0%); regress in 2 of 2 gates",
+			"b is 170.0% slower than a on end-to-end latency in lane y (confidence interval 169.0% to 171.0%). " +
+				"2 of 2 gates fail.",
 		},
 		"the larger gain": {
 			documentOf([]judgedAs{{"x", "B", -24}, {"x", "C", -64}}),
-			"c is 64.0% faster than a on e2e (63.0% to 65.0%); all gates pass; also recommended: b",
+			"c is 64.0% faster than a on end-to-end latency (confidence interval 63.0% to 65.0%). " +
+				"All gates pass. Also recommended: b.",
 		},
 		"a good candidate beside a bad one": {
 			documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}}),
-			"c is 20.0% slower than a on e2e (19.0% to 21.0%); regress in 1 of 2 gates; " +
-				"recommended when judged apart: b",
+			"c is 20.0% slower than a on end-to-end latency (confidence interval 19.0% to 21.0%). " +
+				"1 of 2 gates fails. Recommended on its own results: b.",
 		},
-		"a trade-off": {
-			documentOf([]judgedAs{{"x", "B", -48}, {"y", "B", -2}}, tradeOff),
-			"b is 48.0% faster than a on e2e in x (47.0% to 49.0%); all gates pass, " +
-				"but it is not recommended: tpot of b is 200.0% worse in y",
+		"a loss in one lane and a gain in another": {
+			documentOf([]judgedAs{{"x", "B", -20}, {"y", "B", 5.5}}),
+			"b is 5.5% slower than a on end-to-end latency in lane y (confidence interval 4.5% to 6.5%). However, " +
+				"b is 20.0% faster than a on end-to-end latency in lane x (confidence interval 19.0% to 21.0%). " +
+				"1 of 2 gates fails.",
 		},
 		"a null": {
 			documentOf([]judgedAs{{"x", "B", math.NaN()}}),
-			"e2e of b could not be measured; inconclusive in 1 of 1 gate",
-		},
-		"changed answers": {
-			documentOf([]judgedAs{{"x", "B", 10}}, changed),
-			"b is 10.0% slower than a on e2e (9.0% to 11.0%); regress in 1 of 1 gate; answers changed in 25% of cases",
+			"End-to-end latency of b could not be measured. The gate is undecided.",
 		},
 	} {
 		Equal(t, name, result{c.document}.headline(), c.headline)
 	}
 }
 
-func TestAdviceNamesEachCandidate(t *testing.T) {
-	next := result{documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}})}.next()
-	Says(t, page.Sentences(next), "b is recommended", "do not ship c")
+func TestTheDecisionSaysWhatToDo(t *testing.T) {
+	tradeOff := document.Finding{Code: finding.GuardWorse, Effect: finding.NoRecommendation, Arm: "B"}
+	partial := documentOf([]judgedAs{{"x", "B", -50}}, document.Finding{Effect: finding.NoRecommendation})
+	partial.DiagnosticOnly = true
+	for want, d := range map[string]*document.Document{
+		`Ship "b" or "c"`:                                      documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", -20}}),
+		`Do not ship "c"`:                                      documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}}),
+		"Within the limits, but not recommended":               documentOf([]judgedAs{{"x", "B", -50}}, tradeOff),
+		"Within the limits, but do not ship on this run alone": partial,
+	} {
+		Equal(t, "decision", result{d}.decision(), want)
+	}
 }
 
 func TestTheHeadlineOfACrashHasItsMessageAndNoLog(t *testing.T) {
 	failure := document.Failure{Incarnation: "2-b", Message: "the plugin exited; its output ends badly", LogTail: "log"}
 	d := &document.Document{State: document.StateFinished, Verdict: document.Invalid}
+	d.Arms = map[string]*document.Arm{"B": {Name: "b"}}
 	d.SetFindings([]document.Finding{failure.Finding()})
-	Equal(t, "headline", result{d}.headline(), "invalid, so no verdict: 2-b: "+failure.Message)
+	Equal(t, "headline", result{d}.headline(), "Launch 2-b (arm b): "+failure.Message+".")
 }

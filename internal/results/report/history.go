@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/results/page"
@@ -87,7 +88,7 @@ func (t timeline) answer() string {
 	}
 	if broken := t.broken(); len(broken) > 0 {
 		last := broken[len(broken)-1]
-		parts = append(parts, fmt.Sprintf("no point from the latest %s; of %s, %s",
+		parts = append(parts, fmt.Sprintf("the latest %s gave no figure; of %s, %s",
 			text.Count(len(broken), "run"), mentioned(last.Mention), text.Clip(last.Reason, 300)))
 	}
 	if len(confirmed) == 0 && len(suspects) > 0 {
@@ -100,9 +101,9 @@ func (t timeline) answer() string {
 }
 
 func (t timeline) quietAnswer() string {
-	answer := "no suspect in the latest points"
+	answer := "the latest runs show no sign of a change"
 	if t.Verdict == document.None {
-		answer = "too few like points to scan for changes"
+		answer = "there are too few comparable runs to look for changes"
 	}
 	if len(t.Changes) > 0 {
 		last := t.lastChange()
@@ -112,7 +113,7 @@ func (t timeline) quietAnswer() string {
 		}
 		answer = "no open regression or suspect; the last change was " + status + ": " + t.describe(last)
 		if last.Status == document.Dismissed && last.Test != nil {
-			answer += ", where a fresh experiment found " + figure.Estimate(last.Test.Interval)
+			answer += ", where a fresh experiment found " + figure.InWords(last.Test.Interval)
 		}
 	}
 	if hasFinding(t.Findings, finding.NoPoint) {
@@ -156,12 +157,12 @@ func andMore(others int) string {
 func (t timeline) describe(c document.Change) string {
 	size := figure.Change(c.Percent, document.UnitPercent)
 	if c.Confirmed && c.Test != nil {
-		size = figure.Estimate(c.Test.Interval)
+		size = figure.InWords(c.Test.Interval)
 	}
 	if c.Direction != "" {
 		size += ", " + c.Direction + ","
 	}
-	return fmt.Sprintf("%s %s in %s at %s", c.Metric, size, t.place(t.SeriesOf(c)), mentioned(c.Mention))
+	return fmt.Sprintf("%s %s in %s, from run %s", metric.Label(c.Metric), size, t.place(t.SeriesOf(c)), mentioned(c.Mention))
 }
 
 // place names a series among the others of its history.
@@ -192,7 +193,7 @@ func (t timeline) basis() string {
 	for _, s := range t.Series {
 		points += s.Count
 	}
-	basis := fmt.Sprintf("history %s: %s in %d series", t.Name, text.Count(points, "point"), len(t.Series))
+	basis := fmt.Sprintf("History of %s: %s in %d series", t.Name, text.Count(points, "point"), len(t.Series))
 	if t.ID != "" {
 		basis += fmt.Sprintf("; %s to test suspects (%s)", text.Count(t.Launches, "launch"), t.ID)
 	}

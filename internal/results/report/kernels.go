@@ -28,7 +28,7 @@ func OfTraces(baseline, candidate string, diagnosis *document.Diagnosis) Report 
 	}}
 	build := func(form) *page.Page {
 		p := &page.Page{
-			Title: "traces", Headline: cmp.Or(r.kernelSentence("B"), "No operation differs beyond chance."),
+			Title: "traces", Headline: cmp.Or(r.kernelSentence("B"), "No operation differs significantly."),
 			Tables: r.kernelTables(), Caveats: diagnosis.Notes,
 		}
 		p.AddSections(&page.Section{ID: "kernels", Title: "Operations", Tables: p.Tables}, caveatSection(p.Caveats))
@@ -127,13 +127,6 @@ func operationName(name string) string { return text.Clip(signatureNoise.Replace
 
 func duration(seconds float64) string { return figure.Quantity(document.Number(seconds), "s") }
 
-func signedTime(seconds float64) string {
-	if seconds < 0 {
-		return "−" + duration(-seconds)
-	}
-	return "+" + duration(seconds)
-}
-
 func kernelBounds(k document.Kernel) string {
 	if !k.Low.Known() || !k.High.Known() || float64(k.High-k.Low) > 1000*(k.Baseline+k.Value) {
 		return ""
@@ -146,6 +139,20 @@ func changeWithBounds(k document.Kernel) string {
 		return signedTime(k.Change) + " (" + bounds + ")"
 	}
 	return signedTime(k.Change)
+}
+
+// traceExports gives the command that fetches the traces behind each candidate's rows.
+func (r result) traceExports() (steps []page.Step) {
+	for _, k := range r.Diagnosis.Kernels {
+		step := page.Step{
+			Purpose: "Get the profiler's traces",
+			Command: commandFrom(r.Origin, "export", k.Experiment, "--format", "artifacts", "--out", "traces"),
+		}
+		if k.Experiment != "" && step.Command != "" && !slices.Contains(steps, step) {
+			steps = append(steps, step)
+		}
+	}
+	return steps
 }
 
 // kernelTables compares the profiler's traces: for each candidate, by kind and by operation.
@@ -175,9 +182,6 @@ func (r result) kernelTables() (tables []*page.Table) {
 		kinds.Columns[1].Header = "kind"
 		kinds.Note = kernelBasis(rows)
 		operations.Note = "The largest changes; the JSON report has more, with whole names."
-		if id := rows[0].Experiment; id != "" {
-			operations.Note += " For the traces: orchestrator export " + id + " --format artifacts --out traces"
-		}
 		tables = append(tables, page.Filled(kinds.Tidy(), operations.Tidy())...)
 	}
 	return tables
@@ -185,7 +189,7 @@ func (r result) kernelTables() (tables []*page.Table) {
 
 func kernelTable(title string) *page.Table {
 	return page.NewTable(title, page.Text("step", "operation"),
-		page.Figures("baseline", "candidate", "change", "interval"), page.Text("calls"))
+		page.Figures("baseline", "candidate", "change", "confidence interval"), page.Text("calls"))
 }
 
 func kernelCells(k document.Kernel, name string) []string {

@@ -44,7 +44,7 @@ func (r result) startups() *page.Table {
 
 // smokeHeadline is for a smoke run that was valid.
 func (r result) smokeHeadline() string {
-	headline := fmt.Sprintf("the plan runs: %s answered in %s; a smoke run gives no verdict",
+	headline := fmt.Sprintf("%s answered in %s; a smoke run gives no verdict",
 		text.Count(len(r.Arms), "arm"), text.Count(len(r.Lanes), "lane"))
 	wrong := 0
 	for _, lane := range r.lanes() {

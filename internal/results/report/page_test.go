@@ -133,20 +133,21 @@ func TestTheTablesByAgent(t *testing.T) {
 		})}
 	}
 	lone, pair := onTwoAgents(1), onTwoAgents(1, 1)
-	SameText(t, "of one arm", rowsOf(lone.figuresByAgent()), `lane | agent | ttft | ttft p99 | tpot | e2e | output_tps
-chat | node1 | 100 ms | 100 ms | 20 ms | 500 ms | 42/s
-chat | node2 | 350 ms | 350 ms | 20 ms | 750 ms | 28/s`)
+	SameText(t, "of one arm", rowsOf(lone.figuresByAgent()),
+		`lane | host | TTFT | p99 TTFT | TPOT | end-to-end | output
+chat | node1 | 100 ms | 100 ms | 20 ms | 500 ms | 42 tok/s
+chat | node2 | 350 ms | 350 ms | 20 ms | 750 ms | 28 tok/s`)
 	SameText(t, "of two", rowsOf(pair.groups()), `lane | on | pairs | effect | note
 chat | node1 | 2 | +0.0% (+0.0% to +0.0%) | unlike the others
 chat | node2 | 2 | +50.0% (+50.0% to +50.0%) | unlike the others`)
-	Says(t, pageText(t, lone.Document), "By agent", "node2 350 ms")
-	Says(t, pageText(t, pair.Document), "By agent and GPU model", "node2 2 +50.0%")
+	Says(t, pageText(t, lone.Document), "By host", "node2 350 ms")
+	Says(t, pageText(t, pair.Document), "By host and GPU model", "node2 2 +50.0%")
 }
 
 func TestTheCurveOfThroughputAgainstSpeed(t *testing.T) {
 	for keys, want := range map[string]struct{ title, top string }{
-		"server: {gpus: 4}": {"throughput per GPU against speed per user", "output_tps_per_gpu 32.3/s"},
-		"":                  {"throughput against speed per user", "output_tps 129/s"},
+		"server: {gpus: 4}": {"throughput per GPU against speed per user", "output_tps_per_gpu 32.3 tok/s"},
+		"":                  {"throughput against speed per user", "output_tps 129 tok/s"},
 	} {
 		c := newView(analysed(t, resultstest.Experiment{
 			Slowdowns: []float64{1, 0.5}, Keys: "blocks: 1\n" + keys,
@@ -155,7 +156,7 @@ func TestTheCurveOfThroughputAgainstSpeed(t *testing.T) {
 		Says(t, c.Title, want.title)
 		// Four streams each get a token every 26 ms, and together 84 tokens in 650 ms.
 		busiest := c.Series[0].Points[1]
-		Says(t, busiest.Label, "decode_tps 38.5/s", want.top)
+		Says(t, busiest.Label, "decode_tps 38.5 tok/s", want.top)
 		Equal(t, "level", busiest.Text, "4 streams")
 		Equal(t, "markers differ", c.Series[0].Marker() != c.Series[1].Marker(), true)
 	}
@@ -177,8 +178,8 @@ func TestWhatDecidesIsNeverCutFromALargeReport(t *testing.T) {
 		},
 	}
 	v := newView(analysedInPlace(t, e))
-	Equal(t, "decision", v.decision(), "Do not ship variant-25")
-	Says(t, v.next()[0].Purpose, "do not ship variant-25")
+	Equal(t, "decision", v.decision(), `Do not ship "variant-25"`)
+	Says(t, v.page(short).KeyTables[0].Rows[0], "l16", "variant-25", "regress")
 	Says(t, v.effects().Rows[0], "l16", "variant-25", "regress")
 	Equal(t, "first effect", v.effectSection(v.judged).Forests[0].Rows[0].Lane, "l16")
 	cards := v.laneCards()
@@ -188,7 +189,7 @@ func TestWhatDecidesIsNeverCutFromALargeReport(t *testing.T) {
 
 func TestAnInconclusiveReportSaysWhyInEveryFormat(t *testing.T) {
 	d := analysed(t, resultstest.Experiment{Slowdowns: []float64{1, 1.02}, Noise: 0.05, Keys: gated})
-	for _, said := range []string{written(t, "text", d), written(t, "markdown", d), pageText(t, d)} {
+	for _, said := range []string{verbose(t, d), written(t, "markdown", d), pageText(t, d)} {
 		Says(t, said, "so the truth may be on either side of it", "orchestrator extend 0123456789ab --blocks",
 			"by being the later of its pair", "The smallest change that this run can tell", "97.5% confidence")
 	}

@@ -1,132 +1,139 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
-	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-const (
-	maxNamedArms      = 2
-	maxExplainedGates = 3
-)
+const maxNamedArms = 2
 
 // decision is what to do, in a few words.
 func (r result) decision() string {
 	switch {
+	case r.Verdict == document.Invalid && len(r.Arms) == 1:
+		return "Not a valid run, so there is no verdict"
 	case r.Verdict == document.Invalid:
-		return "This run cannot be judged"
+		return "Not a fair comparison, so there is no verdict"
 	case !r.Finished():
-		return "No verdict yet"
+		return "Not finished, so there is no verdict yet"
 	case r.Smoke:
 		return "The plan runs"
-	case r.Verdict == document.Regress && len(r.Arms) == 1:
-		return r.armName("A") + " breaks a limit"
 	case r.Verdict == document.Regress:
-		return "Do not ship " + r.named(r.hasRegressed)
+		return "Do not ship " + r.named(r.hasRegressed, " or ")
 	case r.Verdict == document.Inconclusive:
-		return "The evidence does not decide"
-	case r.RecommendCandidate:
-		return "Recommended: " + r.named(r.isRecommended)
+		return "Not decided: this run shows neither a pass nor a regression"
 	case r.Verdict == document.None:
-		return "Measured, with no gate to decide"
-	case r.GatesChosenAfterwards:
-		return "Within limits that were chosen afterwards"
-	case slices.ContainsFunc(r.letters(), func(letter string) bool { return len(r.tradeOffs(letter)) > 0 }):
-		return "Within the limits, but not recommended"
+		return r.decisionWithoutGates()
 	}
-	return "Within the limits"
+	return r.decisionOnPass()
 }
+
+func (r result) decisionWithoutGates() string {
+	switch {
+	case r.RecommendCandidate:
+		return "Choose " + r.named(r.isRecommended, " or ")
+	case len(r.Gates) > 0:
+		return "Measured only: the plan's gates warn, and give no verdict"
+	}
+	return "Measured only: the plan sets no gates (limits), so there is no verdict"
+}
+
+func (r result) decisionOnPass() string {
+	isClear := func(letter string) bool { return r.verdictOf(letter) == document.Pass && !r.hasTradeOff(letter) }
+	switch {
+	case r.RecommendCandidate:
+		return "Ship " + r.named(r.isRecommended, " or ")
+	case r.GatesChosenAfterwards, r.DiagnosticOnly:
+		return "Within the limits, but do not ship on this run alone"
+	case r.named(isClear, "") == "":
+		return "Within the limits, but not recommended"
+	case len(r.Arms) == 1:
+		return "OK to ship " + quoted(r.armName("A")) + ": it is within the limits"
+	}
+	return "OK to ship " + r.named(isClear, " or ") + ": within the limits, though not shown to be better"
+}
+
+func (r result) hasTradeOff(letter string) bool { return len(r.tradeOffs(letter)) > 0 }
 
 func (r result) hasRegressed(letter string) bool {
 	return r.Candidates[letter].Verdict == document.Regress ||
 		slices.ContainsFunc(r.deciding(), func(g *document.Gate) bool { return g.Candidate == letter })
 }
 
+// quoted keeps a name such as after from reading as a word of the decision.
+func quoted(name string) string { return `"` + name + `"` }
+
 // named names a few arms, and counts many.
-func (r result) named(among func(letter string) bool) string {
+func (r result) named(among func(letter string) bool, conjunction string) string {
 	var names []string
 	for _, letter := range r.letters() {
 		if among(letter) {
-			names = append(names, r.armName(letter))
+			names = append(names, quoted(r.armName(letter)))
 		}
 	}
 	if len(names) > maxNamedArms {
-		return fmt.Sprintf("%d of %d candidates", len(names), len(r.Arms)-1)
+		return fmt.Sprintf("%d of the %d candidates", len(names), len(r.Arms)-1)
 	}
-	return strings.Join(names, " and ")
+	return strings.Join(names, conjunction)
 }
 
-// why lists the causes, and says in words what keeps each gate undecided.
+// explainsDecision holds for a reason for the verdict, and for what keeps a passing candidate from being recommended.
+func (r result) explainsDecision(f document.Finding) bool {
+	if r.Verdict == document.Pass && !r.RecommendCandidate {
+		return f.Effect.AtLeast(finding.NoRecommendation)
+	}
+	return r.IsReason(f)
+}
+
+func saysTheSame(a, b document.Finding) bool { return a.Message == b.Message && a.Lane == b.Lane }
+
+// why lists the reasons that neither the headline nor the gates' table gives.
 func (r result) why() []string {
-	causes := r.causes()
+	said := r.headlineFinding()
+	why := r.lines(slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
+		return !r.explainsDecision(f) || f.IsOfGate() || f.Code == finding.Unfinished ||
+			r.repeatsARegression(f) || saysTheSame(f, said)
+	}))
 	if r.Verdict != document.Inconclusive || !r.Finished() {
-		return causes
+		return why
 	}
-	undecided := slices.DeleteFunc(r.deciding(), func(g *document.Gate) bool {
-		return len(causes) > 0 && !spansLimit(g)
-	})
-	for _, g := range undecided[:min(len(undecided), maxExplainedGates)] {
-		causes = append(causes, r.inWords(g))
+	for _, g := range r.deciding() {
+		if line := r.whyUndecided(g); line != "" && !slices.Contains(why, line) {
+			why = append(why, line)
+		}
 	}
-	if more := len(undecided) - maxExplainedGates; more > 0 {
-		causes = append(causes, "and "+text.Count(more, "more undecided gate"))
-	}
-	return causes
+	return why
 }
 
-// reasons is why, or else the gate that says the most: the one furthest beyond its limit, or nearest to it.
-func (r result) reasons() []string {
-	deciding := r.deciding()
+// whyUndecided is empty for a gate that a finding holds back, since that speaks for itself.
+func (r result) whyUndecided(g *document.Gate) string {
+	what := metric.StatLabel(g.Stat, g.Metric)
+	if len(r.Arms) > 2 {
+		what += " of " + r.armName(g.Candidate)
+	}
+	what += r.placeOf(g)
 	switch {
-	case len(deciding) == 0:
-	case r.Verdict == document.Regress:
-		worst := slices.MaxFunc(deciding, func(a, b *document.Gate) int { return cmp.Compare(breach(a), breach(b)) })
-		return append(r.why(), r.inWords(worst))
-	case r.Verdict == document.Pass && len(deciding) == 1:
-		return []string{r.inWords(deciding[0])}
-	case r.Verdict == document.Pass:
-		nearest := slices.MinFunc(deciding, func(a, b *document.Gate) int { return cmp.Compare(room(a), room(b)) })
-		return []string{"nearest to its limit: " + r.inWords(nearest)}
+	case !g.Estimate.Known():
+		return ""
+	case !g.Low.Known() || !g.High.Known() || figure.IsTooWide(g.Interval):
+		return fmt.Sprintf("Too few pairs of launches to put a useful confidence interval on %s.", what)
+	case g.Low <= g.Threshold && g.Threshold <= g.High:
+		return fmt.Sprintf("The confidence interval of %s includes the limit, so the truth may be on either side of it.",
+			what)
 	}
-	return r.why()
+	return ""
 }
 
-// room is how far an estimate is from its limit, in widths of its interval.
-func room(g *document.Gate) float64 {
-	return math.Abs(float64(g.Estimate-g.Threshold)) / max(float64(g.High-g.Low), math.SmallestNonzeroFloat32)
-}
-
-func spansLimit(g *document.Gate) bool { return g.Low <= g.Threshold && g.Threshold <= g.High }
-
-// inWords says how a gate came by its verdict.
-func (r result) inWords(g *document.Gate) string {
-	what := fmt.Sprintf("%s of %s%s", figure.Name(g.Stat, g.Metric), r.armName(g.Candidate), r.inLane(g.Lane))
+// placeOf names a gate's lane and its group of hosts, where there are several.
+func (r result) placeOf(g *document.Gate) string {
 	if g.By != "" {
-		what += " with " + g.By + "=" + g.Group
+		return r.inLane(g.Lane) + " on hosts with " + g.By + "=" + g.Group
 	}
-	if !g.Low.Known() || !g.High.Known() || g.Verdict == document.Inconclusive && !spansLimit(g) {
-		return what + ": " + g.Reason
-	}
-	if g.MaxRegression.Known() {
-		what = "the change in " + what
-	}
-	side := "at least"
-	if isUpper(g) {
-		side = "at most"
-	}
-	outcome := map[document.Verdict]string{
-		document.Pass:         "so even the worst case is within it",
-		document.Regress:      "so even the best case breaks it",
-		document.Inconclusive: "so the truth may be on either side of it",
-	}[g.Verdict]
-	return fmt.Sprintf("allowing for chance, %s lies between %s and %s; the limit is %s %s, %s",
-		what, figure.Change(g.Low, g.Unit), figure.Change(g.High, g.Unit),
-		side, figure.Change(g.Threshold, g.Unit), outcome)
+	return r.inLane(g.Lane)
 }

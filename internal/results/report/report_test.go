@@ -3,7 +3,6 @@ package report
 import (
 	"bytes"
 	"encoding/json"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,6 +38,15 @@ func written(t *testing.T, format string, d *document.Document) string {
 	return out.String()
 }
 
+func verbose(t *testing.T, d *document.Document) string {
+	t.Helper()
+	var out bytes.Buffer
+	r := OfExperiment(d)
+	r.Verbose = true
+	Must(t, Text.Write(&out, r))
+	return out.String()
+}
+
 const gated = "blocks: 2\ngates: [{max_regression: 5%}]"
 
 func failsOneCase(message string) func(uint32, *pb.Row) {
@@ -67,7 +75,7 @@ func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 		Equal(t, c.name, d.Verdict, c.verdict)
 		for _, format := range Formats {
 			if format.Name != "json" && format.Name != "junit" {
-				resultstest.MatchesGolden(t, c.name+filepath.Ext(format.File), written(t, format.Name, d))
+				resultstest.MatchesGolden(t, resultstest.GoldenName(c.name, format.File), written(t, format.Name, d))
 			}
 		}
 	}
@@ -81,7 +89,8 @@ func TestAUsersTextStaysText(t *testing.T) {
 	Omits(t, page, "<script>", "\x1b")
 	Equal(t, "scripts", strings.Count(page, "<script"), 1)
 	Omits(t, written(t, "markdown", d), "<script>", "\x1b", "[a]", "J|", "http://", "@you")
-	plain := written(t, "text", d)
+	Omits(t, written(t, "summary", d), "<script>", "\x1b", "[a]", "J|", "http://", "@you")
+	plain := verbose(t, d)
 	Omits(t, plain, "\x1b")
 	Says(t, plain, "<script>")
 	const columns = 100

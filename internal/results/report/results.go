@@ -33,27 +33,34 @@ func (r result) candidate(letter string) string {
 	return r.armName(letter)
 }
 
-// mainTables are those of both forms, by the section in which the long one has them.
+// mainTables are those of both forms, besides the opening's.
 type mainTables struct {
-	// The long form draws the effects, and so does not tabulate them.
-	failures, rankings, effects, guards, figures, roles, answers, noise []*page.Table
+	failures, candidates, guards, measurements, figures, roles, answers, noise []*page.Table
 }
 
 func (t mainTables) all() []*page.Table {
-	return slices.Concat(t.failures, t.rankings, t.effects, t.guards, t.figures, t.roles, t.answers, t.noise)
+	return slices.Concat(t.failures, t.candidates, t.guards, t.measurements, t.figures, t.roles, t.answers, t.noise)
 }
+
+// hasEnded holds where a failure ended the whole experiment, and not only one candidate's part in it.
+func (r result) hasEnded() bool {
+	return slices.ContainsFunc(r.Failures, func(f document.Failure) bool { return f.Dropped == "" })
+}
+
+func (r result) showsResults() bool { return !r.hasEnded() && !r.Smoke }
 
 func (r result) mainTables() mainTables {
 	t := mainTables{failures: page.Filled(r.errors())}
 	switch {
-	case slices.ContainsFunc(r.Failures, func(f document.Failure) bool { return f.Dropped == "" }):
+	case r.hasEnded():
 	case r.Smoke:
-		t.figures = page.Filled(r.figures(), r.startups())
+		t.measurements = page.Filled(r.figures())
+		t.figures = page.Filled(r.startups())
 	default:
-		t.rankings = page.Filled(r.rankings()...)
-		t.effects = page.Filled(r.candidates(), r.effects())
+		t.candidates = page.Filled(r.candidates())
 		t.guards = page.Filled(r.guardLosses())
-		t.figures = page.Filled(r.capacities(), r.figures(), r.costs(), r.breakdown(), r.figuresByAgent(), r.startups())
+		t.measurements = page.Filled(r.figures())
+		t.figures = page.Filled(r.costs(), r.breakdown(), r.figuresByAgent(), r.startups())
 		t.roles = page.Filled(r.roleFigures(), r.replicaShares())
 		t.answers = page.Filled(r.answerChecks(), r.divergence(), r.flips(), r.equality())
 		t.noise = page.Filled(r.noise(), r.groups())
@@ -78,7 +85,7 @@ func (r result) candidates() *page.Table {
 
 // figuresByAgent is for a lone arm. With several, the effects by agent say more.
 func (r result) figuresByAgent() *page.Table {
-	t := newTable("By agent", page.Text("lane", "agent"), figureColumns)
+	t := newTable("By host", page.Text("lane", "host"), figureColumns)
 	for name, lane := range r.lanes() {
 		byAgent := lane.Arms["A"].ByAgent
 		for _, agent := range slices.Sorted(maps.Keys(byAgent)) {
@@ -92,7 +99,7 @@ func (r result) figuresByAgent() *page.Table {
 
 func (r result) errors() *page.Table {
 	t := newTable("Failed requests",
-		page.Text("lane", "arm"), page.Figures("count"), page.Text("first case", "error"))
+		page.Text("lane", "arm"), page.Figures("count"), page.Text("first request", "error"))
 	for name, lane := range r.lanes() {
 		for _, e := range lane.Errors {
 			t.Add(name, r.armName(e.Arm), fmt.Sprint(e.Count), e.Case, e.Error)
@@ -102,10 +109,10 @@ func (r result) errors() *page.Table {
 }
 
 var figureColumns = page.Figures(
-	"ttft", "ttft p99", "tpot", "e2e", "output_tps", "request_rate", "passed", "in slo", "capacity",
+	"TTFT", "p99 TTFT", "TPOT", "end-to-end", "output", "requests", "right answers", "met SLO", "capacity",
 )
 
-// addFigures adds a row of figures after the cells that say whose they are.
+// addFigures adds a row of figures after the cells that say whose they are. One with no figure is left out.
 func addFigures(t *page.Table, m document.Metrics, whose ...string) {
 	stat := func(of *metric.Metric, stat string) string {
 		if m[of.Name].Count == 0 {
@@ -122,7 +129,7 @@ func addFigures(t *page.Table, m document.Metrics, whose ...string) {
 	if m[metric.TTFT.Name].Count == 0 {
 		requestRate = stat(metric.Find("request_rate"), metric.Pooled)
 	}
-	t.Add(append(whose,
+	cells := []string{
 		stat(metric.TTFT, metric.Median),
 		stat(metric.TTFT, "p99"),
 		stat(metric.TPOT, metric.Median),
@@ -131,12 +138,16 @@ func addFigures(t *page.Table, m document.Metrics, whose ...string) {
 		requestRate,
 		passed,
 		stat(metric.Attainment, metric.Mean),
-		stat(metric.Capacity, metric.Median),
-	)...)
+		stat(metric.Capacity, metric.Mean),
+	}
+	if slices.ContainsFunc(cells, func(cell string) bool { return cell != figure.Unknown }) {
+		t.Add(append(whose, cells...)...)
+	}
 }
 
 func (r result) figures() *page.Table {
-	t := newTable("Figures (times are medians)", page.Text("lane", "arm"), page.Figures("ok"), figureColumns)
+	t := newTable("Measurements (times are medians)", page.Text("lane", "arm"), page.Figures("completed"), figureColumns)
+	t.Note = r.sloNote()
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			if arm := lane.Arms[letter]; arm.Requests.Expected > 0 {
@@ -152,6 +163,10 @@ func (r result) breakdown() *page.Table {
 	t := newTable("By category and turn", page.Text("lane", "part", "arm"), figureColumns)
 	for name, lane := range r.lanes() {
 		baseline := lane.Arms["A"]
+		if lane.Divergence {
+			// It is not timed, and has a table of its own.
+			continue
+		}
 		for _, category := range slices.Sorted(maps.Keys(baseline.Categories)) {
 			for _, letter := range r.letters() {
 				if len(baseline.Categories) > 1 {
@@ -211,22 +226,28 @@ func sumPairs(lane *document.Lane, candidate string) (sum pairSums) {
 func (r result) noise() *page.Table {
 	t := newTable("Noise in the primary metric",
 		page.Text("lane", "arm"),
-		page.Figures("launch noise", "host noise", "request noise", "drift", "running second", "resolves"))
-	t.ExplainsInText = true
+		page.Figures("launch noise", "host noise", "request noise", "drift", "order effect", "detectable"))
 	for name, lane := range r.lanes() {
 		for _, n := range lane.Noise {
 			if n.Resolvable.Known() {
 				t.Add(name, r.candidate(n.Candidate),
 					figure.Percent(n.Launch), figure.Percent(hostNoise(n)), figure.Percent(n.Request),
-					figure.Estimate(n.Drift), figure.Estimate(n.Order), "±"+figure.Percent(n.Resolvable))
+					figure.Estimate(n.Drift), figure.Estimate(n.Order), resolvable(n))
 			}
 		}
 	}
 	return t.Tidy()
 }
 
+func resolvable(n *document.Noise) string {
+	if figure.IsTooWide(document.Interval{Low: -n.Resolvable, High: n.Resolvable, Unit: document.UnitPercent}) {
+		return figure.TooFewPairs
+	}
+	return "±" + figure.Percent(n.Resolvable)
+}
+
 func (r result) groups() *page.Table {
-	t := newTable("By agent and GPU model",
+	t := newTable("By host and GPU model",
 		page.Text("lane", "arm", "on"), page.Figures("pairs", "effect"), page.Text("note"))
 	for name, lane := range r.lanes() {
 		for _, groups := range [][]*document.GroupEffect{lane.ByGPUModel, lane.ByAgent} {

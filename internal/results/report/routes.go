@@ -3,11 +3,13 @@ package report
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 var noiseSources = map[document.NoiseSource]string{
@@ -29,17 +31,38 @@ func (r result) routes() (steps []page.Step) {
 	for i := 1; i < len(steps); i++ {
 		steps[i].Purpose = "or " + steps[i].Purpose
 	}
-	if len(steps) > 1 {
-		steps[0].Purpose = "the cheapest way: " + steps[0].Purpose
-	}
 	if r.Extend != nil && !slices.ContainsFunc(r.Routes, extends) {
-		steps = append(steps, r.extension(onOneAgent(r.Extend.Minutes)))
+		steps = append(steps, r.extension(onOneHost(r.Extend.Minutes)))
 	}
 	return steps
 }
 
+// extension gives the command that adds blocks, with its cost.
+func (r result) extension(time string) page.Step {
+	blocks := text.Count(r.Extend.Blocks, "more block")
+	if time != "" {
+		time = " (" + time + ")"
+	}
+	purpose := fmt.Sprintf("run up to %s%s; it stops as soon as it is decided", blocks, time)
+	switch {
+	case r.Extend.TooFewPairs:
+		purpose = fmt.Sprintf("run %s%s, since there are too few pairs of launches so far", blocks, time)
+	case !r.Extend.Likely:
+		purpose = fmt.Sprintf("loosen the limit or reduce the noise: even %s%s would probably not decide it. "+
+			"To try anyway", blocks, time)
+	}
+	return page.Step{Purpose: purpose, Command: r.command("extend", "--blocks", fmt.Sprint(r.Extend.Blocks))}
+}
+
+func minutes(count float64) string {
+	if count < 0.95 {
+		return fmt.Sprintf("%.1f minutes", max(0.1, count))
+	}
+	return text.Count(int(math.Round(count)), "minute")
+}
+
 func routeCost(route document.Route) string {
-	where := "on one agent"
+	where := "on one host"
 	if route.GPUs > 0 {
 		where = "of GPU time"
 	}
@@ -48,14 +71,14 @@ func routeCost(route document.Route) string {
 	if likely == most {
 		return fmt.Sprintf("about %s %s", likely, where)
 	}
-	return fmt.Sprintf("about %s %s, and %s at most", likely, where, most)
+	return fmt.Sprintf("about %s %s, %s at most", likely, where, most)
 }
 
-func onOneAgent(time document.Number) string {
+func onOneHost(time document.Number) string {
 	if !time.Known() {
 		return ""
 	}
-	return fmt.Sprintf("up to %s on one agent", minutes(float64(time)))
+	return fmt.Sprintf("up to %s on one host", minutes(float64(time)))
 }
 
 func newExperiment(route document.Route) string {
@@ -68,10 +91,10 @@ func newExperiment(route document.Route) string {
 	}
 	how := "measure for longer"
 	if route.Way == document.LaunchTogether {
-		how = "if the servers fit at once, let them take turns"
+		how = "if the servers fit in memory together, keep them all up and alternate between them"
 		keys = slices.Insert(keys, 0, "launch: together")
 	}
-	return fmt.Sprintf("%s (%s): submit again with %s", how, routeCost(route), strings.Join(keys, ", "))
+	return fmt.Sprintf("%s (%s): submit the plan again with %s", how, routeCost(route), strings.Join(keys, ", "))
 }
 
 // hostNoise is null in a document from before it was told apart, which has no source.

@@ -12,7 +12,7 @@ import (
 
 func TestRoutesAreWordedCheapestFirstInGPUTime(t *testing.T) {
 	r := result{Document: &document.Document{
-		Extend: &document.Extend{Blocks: 9, Likely: true, Command: "orchestrator extend abc --blocks 9"},
+		ID: "abc", Extend: &document.Extend{Blocks: 9, Likely: true},
 		Routes: []document.Route{
 			{Way: document.LaunchTogether, MinBlocks: 2, Blocks: 12, Minutes: 10, MaxMinutes: 40, GPUs: 2},
 			{
@@ -23,11 +23,12 @@ func TestRoutesAreWordedCheapestFirstInGPUTime(t *testing.T) {
 		},
 	}}
 	SameText(t, "steps", strings.Join(page.Sentences(r.routes()), "\n"), strings.Join([]string{
-		"the cheapest way: if the servers fit at once, let them take turns (about 20 minutes of GPU time, and " +
-			"80 minutes at most): submit again with launch: together, blocks: {min: 2, max: 12}",
-		"or measure for longer (about 60 minutes of GPU time): submit again with blocks: 3, iterations: 8 in lane chat",
-		"or keep these launches and add to them (up to 9 more blocks, about 120 minutes of GPU time, and " +
-			"180 minutes at most): orchestrator extend abc --blocks 9",
+		"if the servers fit in memory together, keep them all up and alternate between them (about 20 minutes of " +
+			"GPU time, 80 minutes at most): submit the plan again with launch: together, blocks: {min: 2, max: 12}.",
+		"or measure for longer (about 60 minutes of GPU time): " +
+			"submit the plan again with blocks: 3, iterations: 8 in lane chat.",
+		"or run up to 9 more blocks (about 120 minutes of GPU time, 180 minutes at most); " +
+			"it stops as soon as it is decided: orchestrator extend abc --blocks 9",
 	}, "\n"))
 }
 

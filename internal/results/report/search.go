@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/results/chart"
@@ -25,7 +26,7 @@ func loadOf(lane *document.Lane, level document.Number) string {
 	switch {
 	case !level.Known():
 		return figure.Unknown
-	case lane.Search == document.SearchRate:
+	case lane.Search == document.SearchRate, lane.Search == "" && lane.Rate > 0:
 		return figure.Plain(level) + " requests/s"
 	}
 	return figure.Plain(level) + " streams"
@@ -39,9 +40,9 @@ func searchesOf(lane *document.Lane, letter string) []*document.Incarnation {
 
 // capacities says what each arm's searches found, and what limited them.
 func (r result) capacities() *page.Table {
-	t := newTable("Capacity",
-		page.Text("lane", "arm"), page.Figures("mean", "range", "ceiling"), page.Text("limited by"))
-	t.Note = "The other figures of these lanes are at each launch's own capacity, so their times do not compare."
+	t := newTable("Capacity: the highest load that meets the SLO",
+		page.Text("lane", "arm"), page.Figures("mean", "range of launches", "peak throughput"), page.Text("limited by"))
+	t.Note = r.sloNote()
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			launches := searchesOf(lane, letter)
@@ -49,15 +50,51 @@ func (r result) capacities() *page.Table {
 				continue
 			}
 			capacity := lane.Arms[letter].Metrics[metric.Capacity.Name]
-			spread := ""
+			mean, spread := "none", ""
+			if capacity.Count > 0 {
+				mean = loadOf(lane, capacity.Mean)
+			}
 			if capacity.Count > 1 {
 				spread = figure.Plain(capacity.Min) + " to " + figure.Plain(capacity.Max)
 			}
-			t.Add(name, r.armName(letter), loadOf(lane, capacity.Mean), spread,
-				figure.Quantity(meanCeiling(launches), "requests/s"), limitsOf(launches))
+			t.Add(r.placeCells(name, letter)[0], r.armName(letter), mean, spread,
+				figure.Quantity(meanCeiling(launches), "requests/s"), limitsInWords(launches))
 		}
 	}
 	return t.Tidy()
+}
+
+// sloNote states the SLO of each lane that has one. Lanes with the same share a sentence.
+func (r result) sloNote() string {
+	var notes []string
+	families := map[string][]string{}
+	for _, lane := range r.lanes() {
+		slo := sloInWords(lane.SLO)
+		if slo != "" && len(families[slo]) == 0 {
+			notes = append(notes, slo)
+		}
+		if !slices.Contains(families[slo], lane.Family) {
+			families[slo] = append(families[slo], lane.Family)
+		}
+	}
+	for i, slo := range notes {
+		notes[i] = "SLO: " + slo + "."
+		if len(notes) > 1 {
+			notes[i] = "SLO of " + strings.Join(families[slo], ", ") + ": " + slo + "."
+		}
+	}
+	return strings.Join(notes, " ")
+}
+
+func sloInWords(slo *document.SLO) string {
+	if slo == nil {
+		return ""
+	}
+	var limits []string
+	for _, name := range slices.Sorted(maps.Keys(slo.Limits)) {
+		limits = append(limits, metric.Label(name)+" within "+figure.Quantity(document.Number(slo.Limits[name]), "s"))
+	}
+	return percentOf(document.Number(slo.Attainment)) + " of requests have " + strings.Join(limits, " and ")
 }
 
 func meanCeiling(launches []*document.Incarnation) document.Number {
@@ -72,9 +109,18 @@ func meanCeiling(launches []*document.Incarnation) document.Number {
 
 // limitsOf lists what limited some launches, the commonest first.
 func limitsOf(launches []*document.Incarnation) string {
+	return countedLimits(launches, func(limit string) string { return limit })
+}
+
+// limitsInWords is limitsOf for people.
+func limitsInWords(launches []*document.Incarnation) string {
+	return countedLimits(launches, search.Limit)
+}
+
+func countedLimits(launches []*document.Incarnation, name func(limit string) string) string {
 	counts := map[string]int{}
 	for _, launch := range launches {
-		counts[cmp.Or(launch.Search.LimitedBy, "unfinished")]++
+		counts[cmp.Or(name(launch.Search.LimitedBy), "an unfinished search")]++
 	}
 	limits := slices.Sorted(maps.Keys(counts))
 	if len(limits) == 1 {
@@ -82,7 +128,7 @@ func limitsOf(launches []*document.Incarnation) string {
 	}
 	slices.SortStableFunc(limits, func(a, b string) int { return counts[b] - counts[a] })
 	for at, limit := range limits {
-		limits[at] = fmt.Sprintf("%s in %d", limit, counts[limit])
+		limits[at] = fmt.Sprintf("%s (%s)", limit, text.Count(counts[limit], "launch"))
 	}
 	return strings.Join(limits, ", ")
 }
@@ -90,18 +136,29 @@ func limitsOf(launches []*document.Incarnation) string {
 // loneCapacity is the headline of one arm in a lane that searches.
 func (r result) loneCapacity(name string) string {
 	lane := r.Lanes[name]
-	launches := searchesOf(lane, "A")
 	capacity := lane.Arms["A"].Metrics[metric.Capacity.Name]
 	if capacity.Count == 0 {
-		return fmt.Sprintf("%s met the slo at no load%s: %s",
-			r.armName("A"), r.inLane(name), search.Explain(launches[0].Search.LimitedBy))
+		return cmp.Or(r.quoting(r.unmetSLO()).text, "the search found no capacity")
 	}
-	headline := fmt.Sprintf("%s has a capacity of %s%s, limited by %s",
-		r.armName("A"), loadOf(lane, capacity.Mean), r.inLane(name), limitsOf(launches))
-	if unmet := len(launches) - capacity.Count; unmet > 0 {
-		headline += ", but met the slo at no load in " + text.Count(unmet, "launch")
+	return fmt.Sprintf("%s has a capacity of %s%s: the highest load at which it meets the SLO",
+		r.armName("A"), concurrent(lane, capacity.Mean), r.inLane(name))
+}
+
+// concurrent is loadOf for a sentence.
+func concurrent(lane *document.Lane, level document.Number) string {
+	return strings.Replace(loadOf(lane, level), " streams", " concurrent streams", 1)
+}
+
+// unmetSLO is the finding of a lone arm whose search in the first lane found no capacity, if that is so.
+func (r result) unmetSLO() document.Finding {
+	name := r.LaneOrder[0]
+	lane := r.Lanes[name]
+	for _, f := range r.findingsOf("A", finding.FigureNotFound) {
+		if f.Lane == name && lane.Frontier == nil && lane.Arms["A"].Metrics[metric.Capacity.Name].Count == 0 {
+			return f
+		}
 	}
-	return headline
+	return document.Finding{}
 }
 
 // searchCharts draws each lane's probes against its slo.
@@ -117,12 +174,13 @@ func (v view) searchCharts() (charts []*chart.Chart) {
 func (v view) searchChart(name string, lane *document.Lane) []*chart.Chart {
 	c := &chart.Chart{
 		Title: name + ": the search for capacity",
-		Note: fmt.Sprintf("Each point is one load that a launch tried. At or under the line it met the slo, "+
-			"the plan's limits on latency. A point at %d stands for more, or for failed requests.", maxStrain),
+		Note: fmt.Sprintf("Each point is one load that a launch tried. At or under the line it met the SLO (%s). "+
+			"A point at %d stands for more, or for failed requests.",
+			cmp.Or(sloInWords(lane.SLO), "the plan's limits on latency"), maxStrain),
 		XLabel:    "streams",
 		YLabel:    "latency as a multiple of its limit",
 		YFromZero: true,
-		Rules:     []chart.Rule{{Y: 1, Label: "the slo"}},
+		Rules:     []chart.Rule{{Y: 1, Label: "the SLO"}},
 	}
 	if lane.Search == document.SearchRate {
 		c.XLabel = "requests a second"
@@ -149,7 +207,7 @@ func addProbes(s *chart.Series, lane *document.Lane, launch *document.Incarnatio
 		if probe.Strain.Known() {
 			strain = min(strain, probe.Strain)
 		}
-		s.Add(level, strain, fmt.Sprintf("%s %s: %s, %s within the slo; worst: %s",
+		s.Add(level, strain, fmt.Sprintf("%s %s: %s, %s within the SLO; worst: %s",
 			launch.Incarnation, probe.Phase,
 			loadOf(lane, level), figure.Quantity(probe.Attainment, "share"), probe.Worst))
 	}

@@ -15,14 +15,14 @@ const maxCharts = 24
 func (v view) sections() []*page.Section {
 	tables := v.mainTables()
 	all := []*page.Section{{ID: "failures", Title: "What failed", Failures: v.failures(), Tables: tables.failures}}
-	caveats := caveatSection(v.capitalised(v.caveats()...))
+	caveats := caveatSection(slices.Concat(v.why(), v.caveats().all()))
 	arms := v.armSection()
 	roles := v.deploymentSection()
 	answers := v.answerSection(tables.answers)
-	figures := &page.Section{ID: "figures", Title: "Measurements"}
-	figures.Tables = page.Filled(append(tables.figures, v.serverFigures())...)
-	if len(tables.rankings) > 0 {
-		all = append(all, v.frontierSection(tables.rankings))
+	figures := &page.Section{ID: "figures", Title: "Measurements", Folded: len(v.Gates) > 0 && !v.Smoke}
+	figures.Tables = page.Filled(slices.Concat(tables.measurements, tables.figures, []*page.Table{v.serverFigures()})...)
+	if v.showsResults() && len(v.rankings()) > 0 {
+		all = append(all, v.frontierSection(nil))
 	}
 	switch {
 	case v.Blocks.Analyzed == 0, v.Smoke && v.Verdict != document.Invalid:
@@ -44,18 +44,16 @@ func (v view) sections() []*page.Section {
 	}
 	return append(all,
 		&page.Section{
-			ID: "noise", Title: "Noise", Tables: tables.noise, Lead: "How much of a difference chance makes.",
+			ID: "noise", Title: "Noise", Tables: tables.noise, Folded: true,
+			Lead: "How much the figures vary by chance. " + notesOn(v.judged),
 		},
 		&page.Section{
 			ID: "machines", Title: "Machines", Tables: page.Filled(v.gpuFigures(), v.launches(), v.launchedProcesses()),
+			Folded: true,
 		},
-		&page.Section{ID: "provenance", Title: "Provenance", Tables: page.Filled(v.provenance())},
-		&page.Section{ID: "terms", Title: "Terms", Terms: basicTerms, Tables: page.Filled(v.definitions())},
+		&page.Section{ID: "provenance", Title: "Provenance", Tables: page.Filled(v.provenance()), Folded: true},
+		&page.Section{ID: termsID, Title: page.TermsHeading, Tables: page.Filled(v.definitions())},
 	)
-}
-
-func caveatSection(caveats []string) *page.Section {
-	return &page.Section{ID: "doubts", Title: page.CaveatsHeading, List: caveats}
 }
 
 func (r result) effectSection(all []judged) *page.Section {
@@ -63,20 +61,19 @@ func (r result) effectSection(all []judged) *page.Section {
 	if len(all) == 0 {
 		return s
 	}
-	s.Lead = "Each row is one metric in one lane, a workload under one load. The dot is the estimate, and the bar " +
-		"its interval: where the truth lies, allowing for chance."
+	s.Lead = "Each row is one metric in one lane (a workload at one load). The dot is the estimate, and the bar " +
+		"its confidence interval."
 	if slices.ContainsFunc(all, func(j judged) bool { return j.gate != nil }) {
-		s.Lead += " Shading is beyond a gate, the limit that the plan set."
+		s.Lead += " The shaded side is beyond the gate's limit."
 	}
 	if slices.ContainsFunc(all, func(j judged) bool { return j.gate == nil && j.verdict != "" }) {
-		s.Lead += " Without a gate, better and worse mean that a change is beyond chance."
+		s.Lead += " Without a gate, better and worse mean that a change is statistically significant."
 	}
 	if len(all) > page.MaxRows {
 		s.Note = fmt.Sprintf("The gravest %d of %d; the JSON report has all. ", page.MaxRows, len(all))
 		all = all[:page.MaxRows]
 	}
 	s.Forests = r.forests(all)
-	s.Note += notesOn(all)
 	s.Terms = metricTerms(all)
 	return s
 }

@@ -32,7 +32,7 @@ type studyWording struct {
 	IfInvalid string
 	// BasisLine, if set, says what the result rests on in place of its launches and steps.
 	BasisLine string
-	// Decision, if set, says it in a few words at the top of a page.
+	// Decision, if set, says it in a few words at the top of a report.
 	Decision string
 	// Paste is text to copy. No format wraps it.
 	Paste page.Verbatim
@@ -77,49 +77,73 @@ func studyPage(d *document.Study, f form) *page.Page {
 	} else {
 		r.Answer = d.Outcome + "; this build cannot show more of a " + d.Kind + " study than its JSON"
 	}
-	p := &page.Page{
-		ID: d.ID, Title: d.Name, Verdict: string(d.Verdict), Headline: r.headline(), Basis: r.basis(),
-		Cause: r.Cause, Paste: r.Paste, Tables: page.Filled(r.Tables...),
-	}
-	p.Why, p.Caveats = sortFindings(d.Findings, r.Shown)
-	p.Next, p.Main = r.advice()
+	p := r.opening()
 	if f == long {
 		r.addLongForm(p)
 		return p
 	}
-	// The confirmation comes first, since it is all that the study claims.
 	if d.Confirmation != nil {
-		effects := result{d.Confirmation}.effects()
-		effects.Title = "Confirmation"
-		p.Tables = append(page.Filled(effects), p.Tables...)
+		p.Details.Confidence = notesOn(result{d.Confirmation}.judgements())
 	}
-	p.Tests = []page.Test{verdictTest(p, d.Kind, d.Finished(), p.Why)}
+	if d.ID != "" {
+		p.Details.Command = r.command("report", d.ID, "--verbose")
+	}
+	p.Tables = page.Filled(r.Tables...)
+	p.Tests = []page.Test{verdictTest(p, d.Kind, d.Finished())}
 	return p
+}
+
+func (r studyResult) opening() *page.Page {
+	words := result{cmp.Or(r.Confirmation, &document.Document{})}
+	p := &page.Page{
+		ID: r.ID, Title: r.Name, Verdict: string(r.Verdict), Decision: r.decision(),
+		Headline: words.sentence(r.headline()), Cause: r.Cause, Basis: r.basis(), Paste: r.Paste, Next: r.advice(),
+	}
+	why, caveats := sortFindings(r.Findings, r.Shown)
+	p.Why, p.Caveats = words.sentences(why), words.sentences(caveats)
+	for i, step := range p.Next {
+		p.Next[i].Purpose = words.capitalised(step.Purpose)[0]
+	}
+	if len(p.Next) > 0 {
+		p.Main = p.Next[0]
+	}
+	// The confirmation is all that the study claims.
+	if r.Confirmation != nil {
+		rows := gravestFirst(words.judgements())
+		effects := words.gateTable(rows, len(rows))
+		effects.Title = "Confirmation, by a fresh experiment"
+		p.KeyTables = page.Filled(effects)
+	}
+	return p
+}
+
+func (r studyResult) badge() string { return strings.ReplaceAll(cmp.Or(r.Outcome, r.State), "_", " ") }
+
+func (r studyResult) decision() string {
+	switch {
+	case !r.Finished():
+		return "Not finished, so there is no answer yet"
+	case r.Verdict == document.Invalid && r.IfInvalid == "":
+		return "Not a valid study, so there is no answer"
+	}
+	return cmp.Or(r.Decision, r.Name+": "+r.badge())
 }
 
 func (r studyResult) addLongForm(p *page.Page) {
 	p.Byline = byline(r.ID, figure.Time(r.Submitted), r.Submitter)
-	p.Badge = strings.ReplaceAll(cmp.Or(r.Outcome, r.State), "_", " ")
-	switch {
-	case !r.Finished():
-		p.Decision = "No answer yet"
-	case r.Verdict == document.Invalid && r.IfInvalid == "":
-		p.Decision = "This study cannot be judged"
-	default:
-		p.Decision = cmp.Or(r.Decision, r.Name+": "+p.Badge)
-	}
+	p.Badge = r.badge()
 	p.AddSections(&page.Section{ID: "paste", Title: r.Paste.Title, Paste: r.Paste.Text})
 	if r.Confirmation != nil {
 		confirmation := result{r.Confirmation}
 		effects := confirmation.effectSection(gravestFirst(confirmation.judgements()))
 		effects.Title = "Confirmation"
 		effects.Lead = "The claim rests on this fresh experiment alone. " + effects.Lead
+		effects.Note += notesOn(confirmation.judgements())
 		p.AddSections(effects, confirmation.diagnosisSection())
 		p.Simulated = confirmation.Simulated
 	}
 	p.AddSections(
-		caveatSection(p.Caveats),
-		&page.Section{ID: "results", Title: "Results", Bars: r.Bars, Charts: r.Charts, Tables: p.Tables},
+		&page.Section{ID: "results", Title: "Results", Bars: r.Bars, Charts: r.Charts, Tables: page.Filled(r.Tables...)},
 		&page.Section{ID: "steps", Title: "Steps", Tables: page.Filled(r.stepTable())},
 	)
 }
@@ -137,9 +161,9 @@ func (r studyResult) cut(t *page.Table) *page.Table {
 func (r studyResult) headline() string {
 	switch {
 	case !r.Finished():
-		return "no answer yet: " + r.Findings[0].Message
+		return r.Findings[0].Message
 	case r.Verdict == document.Invalid:
-		return cmp.Or(r.IfInvalid, "invalid, so no answer: "+text.Clip(r.Findings[0].Message, 300))
+		return cmp.Or(r.IfInvalid, text.Clip(r.Findings[0].Message, 300))
 	}
 	return r.Answer
 }
@@ -149,7 +173,7 @@ func (r studyResult) basis() string {
 	if r.BasisLine != "" {
 		return r.BasisLine
 	}
-	basis := fmt.Sprintf("%s %s (%s): %s in %s", r.Kind, r.Name, r.ID,
+	basis := fmt.Sprintf("Study %s (%s, %s): %s in %s", r.Name, r.Kind, r.ID,
 		text.Count(r.Launches, "launch"), text.Count(len(r.Steps), "step"))
 	if r.GPUModel != "" {
 		basis += ", on " + r.GPUModel
@@ -157,7 +181,7 @@ func (r studyResult) basis() string {
 	return basis + "."
 }
 
-// sortFindings parts what stands in the way of an answer from what to distrust. It leaves out those that are shown.
+// sortFindings parts what stands in the way of an answer from the caveats. It leaves out those that are shown.
 func sortFindings(findings []document.Finding, shown func(document.Finding) bool) (why, caveats []string) {
 	var causes, notes []document.Finding
 	for _, f := range findings {
@@ -178,7 +202,7 @@ func hasFinding(findings []document.Finding, code finding.Code) bool {
 
 // command spells one that reaches the same controller or data folder as the reader's did.
 func (r studyResult) command(args ...string) string {
-	return text.ShellWords(slices.Concat([]string{"orchestrator"}, args, r.Connection)...)
+	return commandFrom(r.Origin, args...)
 }
 
 // logsOfFault is the command that shows why the study is invalid, with a step for where none is to blame.
@@ -189,20 +213,19 @@ func (r studyResult) logsOfFault(otherwise string) string {
 	return r.command("logs", cmp.Or(r.FailedIn, otherwise))
 }
 
-// advice lists what to do about the result. The main step is one that every kind of study gives.
-func (r studyResult) advice() (steps []page.Step, main page.Step) {
+// advice lists what to do about the result, the best step first.
+func (r studyResult) advice() []page.Step {
+	steps := slices.Clone(r.Next)
 	switch {
 	case r.State == "running":
-		main = page.Step{Purpose: "follow it", Command: r.command("watch", r.ID)}
+		return []page.Step{{Purpose: "follow it to its end", Command: r.command("watch", r.ID)}}
 	case !r.Finished():
-		main = page.Step{Purpose: "run the remaining steps", Command: r.command("resume", r.ID)}
+		return []page.Step{{Purpose: "run the remaining steps", Command: r.command("resume", r.ID)}}
 	case r.Confirmation != nil:
-		steps = slices.Clone(r.Next)
-		main = page.Step{Purpose: "the confirmation in full", Command: r.command("report", r.Confirmation.ID)}
-	default:
-		return r.Next, page.Step{}
+		steps = append(steps,
+			page.Step{Purpose: "read the confirmation in full", Command: r.command("report", r.Confirmation.ID)})
 	}
-	return append(steps, main), main
+	return steps
 }
 
 // stepTable lists the study's experiments.

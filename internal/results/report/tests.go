@@ -30,21 +30,22 @@ func skippedTest(class, name, why string) page.Test {
 }
 
 // verdictTest stands for the whole page, and so says all that the page's lists do.
-func verdictTest(p *page.Page, name string, finished bool, causes []string) page.Test {
-	details := slices.Concat([]string{p.Basis}, listedUnder(page.WhyHeading, causes))
+func verdictTest(p *page.Page, name string, finished bool) page.Test {
+	details := slices.Concat([]string{p.Basis}, listedUnder(page.WhyHeading, p.Why))
 	if p.Cause != "" {
 		details = slices.Insert(details, 0, p.Cause)
 	}
-	for _, failure := range p.Failures {
+	for _, failure := range p.Details.Failures {
 		details = append(details, "", failure.Title, failure.Text)
 	}
 	details = slices.Concat(details,
-		listedUnder(page.CaveatsHeading, p.Caveats), listedUnder(page.NextHeading, page.Sentences(p.Next)))
+		listedUnder(page.CaveatsHeading, slices.Concat(p.Caveats, p.Details.Caveats)),
+		listedUnder(page.NextHeading, page.Sentences(p.Next)))
 	verdict := document.Verdict(p.Verdict)
 	if !finished {
 		verdict = "unfinished"
 	}
-	return judgedTest(p.Title, name, verdict, p.Headline, details)
+	return judgedTest(p.Title, name, verdict, p.Decision+". "+p.Headline, details)
 }
 
 func listedUnder(heading string, items []string) []string {

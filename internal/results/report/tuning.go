@@ -32,11 +32,11 @@ func wordTuning(r studyResult) studyWording {
 			return slices.ContainsFunc(t.Ranking, isRemoved)
 		},
 	}
-	w.Decision = "Keep " + t.Baseline
+	w.Decision = "Keep " + quoted(t.Baseline) + ": no gain was confirmed"
 	if t.Winner == nil {
 		return w
 	}
-	w.Decision = "The winner is " + t.Winner.Name
+	w.Decision = "The winner is " + quoted(t.Winner.Name)
 	w.Cause = result{t.Confirmation}.causeLine()
 	w.Paste = t.paste()
 	w.Tables = slices.Insert(w.Tables, 0, t.otherSettings())
@@ -87,11 +87,11 @@ func betterOf(part document.Objective) metric.Direction { return metric.Find(par
 
 func (t tuning) objective() string {
 	if len(t.Objective) == 1 {
-		return t.Objective[0].Metric
+		return metric.Label(t.Objective[0].Metric)
 	}
 	var terms []string
 	for _, part := range t.Objective {
-		term := part.Metric
+		term := metric.Label(part.Metric)
 		if betterOf(part) != betterOf(t.Objective[0]) {
 			term = "1/" + term
 		}
@@ -105,29 +105,26 @@ func (t tuning) objective() string {
 
 func (t tuning) answer() string {
 	if t.Confirmation == nil {
-		return "no gain confirmed: the launches ran out before the confirmation"
+		return "the launches ran out before the confirmation"
 	}
 	confirmation := result{t.Confirmation}
 	switch {
 	case t.Winner == nil && t.Confirmation.RecommendCandidate:
-		return fmt.Sprintf("no gain confirmed: %s is no better than %s by %s",
+		return fmt.Sprintf("%s is no better than %s by %s",
 			confirmation.armName("B"), t.Baseline, t.objective())
 	case t.Winner == nil:
-		return "no gain confirmed: " + t.confirmed()
+		return t.confirmed()
 	case len(t.Objective) == 1 || t.Winner.Change == nil:
-		return "confirmed: " + t.confirmed()
+		return "in a fresh experiment, " + t.confirmed()
 	}
-	return fmt.Sprintf("confirmed: %s is %s better than %s: %s changes by %s%s", t.Winner.Name,
+	return fmt.Sprintf("in a fresh experiment, %s is %s better than %s: %s changes by %s%s", t.Winner.Name,
 		figure.Percent(t.Winner.Gain), t.Baseline, t.objective(),
-		figure.Estimate(*t.Winner.Change), confirmation.catches("B"))
+		figure.InWords(*t.Winner.Change), confirmation.catches("B"))
 }
 
-// confirmed is the confirmation's headline. A study needs no gates, so it does not miss them.
+// confirmed is what the confirmation found.
 func (t tuning) confirmed() string {
 	confirmation := result{t.Confirmation}
-	if len(t.Confirmation.Gates) > 0 {
-		return confirmation.headline()
-	}
 	return confirmation.lead().text + confirmation.catches("B")
 }
 
@@ -135,7 +132,7 @@ func (t tuning) next() []page.Step {
 	switch {
 	case t.Verdict == document.Invalid && len(t.Steps) > 0:
 		logs := t.logsOfFault(t.Steps[0].Experiment)
-		return []page.Step{{Purpose: "fix the plan and tune again; the logs", Command: logs}}
+		return []page.Step{{Purpose: "read the logs, fix the plan and tune again", Command: logs}}
 	case t.Confirmation == nil || t.Winner != nil:
 		return nil
 	}
@@ -251,7 +248,7 @@ func (t tuning) removed() *page.Table {
 func describeRemoval(f document.Finding) string {
 	why := text.Clip(f.Message, 200)
 	if f.Code != finding.LaunchFailed {
-		return why + " [" + string(f.Code) + "]"
+		return why
 	}
 	why = strings.Replace(why, " of arm "+f.Arm, "", 1)
 	if last := f.Detail.LastWords(); last != "" {

@@ -34,6 +34,14 @@ func MatchesGolden(t *testing.T, name, got string) {
 	}
 }
 
+// GoldenName names the golden file of a case in the format whose own file is given.
+func GoldenName(name, file string) string {
+	if strings.HasPrefix(file, "summary") {
+		return name + "-" + file
+	}
+	return name + filepath.Ext(file)
+}
+
 var assets = regexp.MustCompile(`(?s)<style>.*</style>|<script type="module">.*</script>|sha256-[^"]*`)
 
 // WithoutAssets leaves out of a page what is the same in every one.

@@ -183,7 +183,7 @@ func TestAnArmOfAnExperiment(t *testing.T) {
 	broken, err := arm("other")
 	Must(t, err)
 	_, err = Compare([]Source{baseline}, []Source{broken}, Options{})
-	Says(t, fmt.Sprint(err), "an invalid result cannot be compared", "e:other", "24 failed")
+	Says(t, fmt.Sprint(err), "an invalid result cannot be compared", "e:other", "24 of 24 measured requests failed")
 	_, err = arm("")
 	Says(t, fmt.Sprint(err), "e has the arms main, patched, other; name one, as in e:main")
 	_, err = arm("pached")

@@ -5,7 +5,7 @@
       <property name="id" value="s0"></property>
     </properties>
     <testcase classname="&lt;img src=x&gt;|=B[a](b)" name="tune">
-      <system-out>confirmed: &lt;img src=x&gt;|=B[a](b)/n=2,v=b is 4.0% faster than base &lt;img src=x&gt;|=B[a](b) on e2e (3.8% to 4.3%)&#xA;e2e −20 ms: after the first token −12, before the first token −8.&#xA;tune &lt;img src=x&gt;|=B[a](b) (s0): 26 launches in 4 steps.&#xA;&#xA;Next step&#xA;- the confirmation in full: orchestrator report e4</system-out>
+      <system-out>The winner is &#34;&lt;img src=x&gt;|=B[a](b)/n=2,v=b&#34;. In a fresh experiment, &lt;img src=x&gt;|=B[a](b)/n=2,v=b is 4.0% faster than base &lt;img src=x&gt;|=B[a](b) on end-to-end latency (confidence interval 3.8% to 4.3%).&#xA;Mean end-to-end latency fell by 20.1 ms: time after the first token −12.1 ms, time to the first token −8.0 ms.&#xA;Study &lt;img src=x&gt;|=B[a](b) (tune, s0): 26 launches in 4 steps.&#xA;&#xA;Next step&#xA;- Read the confirmation in full: orchestrator report e4</system-out>
     </testcase>
   </testsuite>
 </testsuites>

@@ -1,0 +1,12 @@
+package document
+
+// Origin is how the reader came by a document. It is no part of the result, and serves the commands that its report
+// suggests.
+type Origin struct {
+	// Connection holds the flags that reach the controller or the data folder. It never holds a token.
+	Connection []string
+	// OutFolder is where the reader's command wrote its reports, if it did.
+	OutFolder string
+	// SourceFile is set for a document that was analysed from a file, of which no controller need know.
+	SourceFile string
+}
