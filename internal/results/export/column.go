@@ -106,13 +106,14 @@ func instant[R any](name string, of func(*R) int64) column[R] {
 	return scalar(name, parquet.Timestamp(parquet.Microsecond), known, asCell, parquet.Int64Value)
 }
 
-// list is null when it is empty.
+// list is null when it is empty. Its elements repeat, even gaps in whole microseconds, so a dictionary makes the file
+// smaller, and quicker to compress.
 func list[R any, E float64 | int32](
 	name string, element parquet.Type, asValue func(E) parquet.Value, of func(*R) []E,
 ) column[R] {
 	return column[R]{
 		name: name,
-		node: parquet.Optional(parquet.List(parquet.Leaf(element))),
+		node: parquet.Optional(parquet.List(parquet.Encoded(parquet.Leaf(element), &parquet.RLEDictionary))),
 		cell: func(r *R) cell { return structure[E](of(r)) },
 		put:  func(row *parquetRow, r *R) { addRepeated(row, of(r), asValue) },
 	}

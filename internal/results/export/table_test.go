@@ -120,16 +120,3 @@ func TestAnExperimentThatCannotBeReadFailsTheTable(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkRowTable(b *testing.B) {
-	lanes := "[{name: chat, workload: {use: synthetic}, warmup: 0, requests: 25000}]"
-	e := inTable(resultstest.Experiment{Slowdowns: []float64{1, 2}, Keys: "blocks: 1", Lanes: lanes}.Bundle(b))
-	for _, format := range Formats {
-		b.Run(format.Name, func(b *testing.B) {
-			for b.Loop() {
-				Must(b, format.Write(RowTable(e), io.Discard))
-			}
-			b.ReportMetric(float64(b.N)*100_000/b.Elapsed().Seconds(), "rows/s")
-		})
-	}
-}
