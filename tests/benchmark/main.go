@@ -37,6 +37,7 @@ var benchmarks = []struct {
 	{"scaling", scaling},
 	{"ingest", ingest},
 	{"analysis", analysisAtScale},
+	{"export", exportAtScale},
 	{"wide", widestAnalysis},
 	{"dataset", largeDataset},
 	{"history", manyExperiments},
