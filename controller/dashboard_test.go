@@ -183,6 +183,29 @@ func TestTheOverviewLeadsWithWhatIsCurrent(t *testing.T) {
 	Omits(t, folded, busy.key)
 }
 
+func TestTheListOfHistoriesFollowsEachRun(t *testing.T) {
+	s := serve(t)
+	night := func(candidateUs int64) string {
+		id := s.submit("name: nightly\nblocks: 1")
+		a := s.assigned()
+		Must(t, a.stream.CloseSend())
+		a.complete(candidateUs)
+		s.result(id)
+		return id
+	}
+	for range 5 {
+		night(1e6)
+	}
+	const suspect = `data-word="inconclusive">suspect`
+	Omits(t, s.page("/history").body, suspect)
+	slow := night(2e6)
+	Says(t, s.page("/history").body, suspect)
+	Says(t, s.page("/history?name="+slow).body, suspect)
+	_, err := s.Fleet.Delete(t.Context(), &pb.DeleteRequest{Id: slow})
+	Must(t, err)
+	Omits(t, s.page("/history").body, suspect)
+}
+
 // leave has some agents connect and go away.
 func (s *served) leave(count int) {
 	for range count {

@@ -28,13 +28,13 @@ var files embed.FS
 type dashboard struct {
 	api.Parts
 	identity auth.Identity
-	// answers holds what answerOf has read.
-	answers *sync.Map
+	// answers holds what answerOf has read, and histories a judgedHistory for each name.
+	answers, histories *sync.Map
 }
 
 // New returns the pages. Only the sign-in page and its style need no token.
 func New(parts api.Parts, identity auth.Identity) http.Handler {
-	d := dashboard{Parts: parts, identity: identity, answers: &sync.Map{}}
+	d := dashboard{Parts: parts, identity: identity, answers: &sync.Map{}, histories: &sync.Map{}}
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /{$}", page(d.overview))
 	guarded.Handle("GET /experiments", page(d.experimentList))

@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"hash/maphash"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -54,24 +56,55 @@ func (d dashboard) historyList(r *http.Request) (v view, err error) {
 	list.Page = pageOf(matching, listPageSize, list.Query, "page")
 	list.Query.Del("page")
 	// Of a damaged store the list shows what is whole, and no verdict on a history that may have holes.
-	if err := d.judgeHistories(list.Page.Items); store.AsDamage(err) == nil && err != nil {
+	if err := d.judgeHistories(list.Page.Items, list.all); store.AsDamage(err) == nil && err != nil {
 		return v, err
 	}
 	return view{Template: "histories.html", Title: "History", Section: "History", Content: list}, nil
 }
 
-func (d dashboard) judgeHistories(listed []*runs) error {
-	var names []string
+// judgedHistory is a name's result, for as long as nothing of that name starts, ends or is deleted.
+type judgedHistory struct {
+	edition uint64
+	result  result
+}
+
+// judgeHistories scans only the names that have changed, since a page in view asks every two seconds.
+func (d dashboard) judgeHistories(listed []*runs, all []*pb.Experiment) error {
+	editions := editionsByName(all)
+	changed := map[string]*runs{}
 	for _, named := range listed {
-		names = append(names, named.Latest.Name)
-	}
-	histories, err := d.Studies.Histories(names)
-	for _, named := range listed {
-		if h := histories[named.Latest.Name]; h != nil {
-			named.Result = result{Word: h.Outcome, Tone: string(h.Verdict)}
+		name := named.Latest.Name
+		if known, found := d.histories.Load(name); found && known.(judgedHistory).edition == editions[name] {
+			named.Result = known.(judgedHistory).result
+		} else {
+			changed[name] = named
 		}
 	}
+	if len(changed) == 0 {
+		return nil
+	}
+	histories, err := d.Studies.Histories(slices.Collect(maps.Keys(changed)))
+	for name, h := range histories {
+		changed[name].Result = result{Word: h.Outcome, Tone: string(h.Verdict)}
+		d.histories.Store(name, judgedHistory{edition: editions[name], result: changed[name].Result})
+	}
 	return err
+}
+
+var editionSeed = maphash.MakeSeed()
+
+// editionsByName counts studies too, since one may confirm a history's suspect.
+func editionsByName(all []*pb.Experiment) map[string]uint64 {
+	type standing struct {
+		id      string
+		state   pb.ExperimentState
+		endedUs int64
+	}
+	editions := map[string]uint64{}
+	for _, e := range all {
+		editions[e.Name] += maphash.Comparable(editionSeed, standing{e.Id, e.State, e.EndedUnixUs})
+	}
+	return editions
 }
 
 // groupByName takes and gives the newest first.
