@@ -67,6 +67,7 @@ func TestEveryPageNeedsAViewerAndChangesNothing(t *testing.T) {
 		own + "/files/rows.csv":        "measured",
 		own + "/files/rows.jsonl":      `"measured"`,
 		own + "/files/rows.parquet":    "PAR1",
+		own + "/files/summary.md":      "nightly",
 		own + "/files/report.md":       "nightly",
 		own + "/files/analysis.json":   "orchestrator-analysis/v1",
 		own + "/files/plan.yaml":       "name: nightly",
@@ -151,6 +152,8 @@ func TestEachBlockHasItsOwnBuildLog(t *testing.T) {
 	own := "/experiments/" + e.Id
 	page := s.page(own).body
 	Says(t, page, "nvcc: fatal", "the build of b, in block 2")
+	s.result(e.Id)
+	Says(t, s.page(own+"/files/report.txt").body, "orchestrator logs "+e.Id, "--controller "+s.address)
 	for what, link := range map[string]string{
 		"the chip":     `href="([^"]*)"\s+data-word="failed"`,
 		"the download": `href="([^"]*)">Download,`,

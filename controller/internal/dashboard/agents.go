@@ -53,11 +53,12 @@ func (c fleetCounts) Disconnected() int { return c.ByState[disconnected] }
 func (fleetCounts) States() []string { return agentStates }
 
 type agentList struct {
-	Fleet   fleetCounts
-	Query   url.Values
-	Page    paged[*pb.Agent]
-	Rows    []agentRow
-	Removal *removal
+	Fleet      fleetCounts
+	Query      url.Values
+	Page       paged[*pb.Agent]
+	Rows       []agentRow
+	Removal    *removal
+	Connection string
 }
 
 // States is the choice of a filter.
@@ -73,6 +74,7 @@ func (d dashboard) agentList(r *http.Request) (v view, err error) {
 	agents := d.Scheduler.Agents()
 	list := agentList{Fleet: countAgents(agents), Query: queryOf(r.URL, "search", "state", "page")}
 	list.Removal = removalOn(r)
+	list.Connection = connectionOf(r)
 	state := list.Query.Get("state")
 	search := strings.ToLower(list.Query.Get("search"))
 	matching := slices.DeleteFunc(agents, func(a *pb.Agent) bool {

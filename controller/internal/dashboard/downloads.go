@@ -28,6 +28,7 @@ var experimentFiles = []file{
 	{"rows.jsonl", "the same rows, as JSON"},
 	{"rows.parquet", "the same rows, for pandas"},
 	{"report.html", "to share or print"},
+	{"summary.md", "for a pull request"},
 	{"report.md", "the report in Markdown"},
 	{"analysis.json", "every figure, as JSON"},
 	{"plan.yaml", "to run it again"},
@@ -35,6 +36,7 @@ var experimentFiles = []file{
 
 var studyFiles = []file{
 	{"report.html", "to share or print"},
+	{"summary.md", "for a pull request"},
 	{"report.md", "the report in Markdown"},
 	{"analysis.json", "every figure, as JSON"},
 	{"plan.yaml", "to run it again"},

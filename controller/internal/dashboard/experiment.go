@@ -101,7 +101,12 @@ func (d dashboard) analysis(r *http.Request) (*document.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return document.Decode(source)
+	result, err := document.Decode(source)
+	if err != nil {
+		return nil, err
+	}
+	result.Origin = originOf(r)
+	return result, nil
 }
 
 func (d dashboard) experimentReport(to io.Writer, r *http.Request) error {

@@ -24,9 +24,6 @@ import (
 // stripLength is how many of a name's results its row shows.
 const stripLength = 15
 
-// drawnPoints bounds each series of a history's page. It is over two years of nightly runs.
-const drawnPoints = 1000
-
 // runs is the experiments of one name.
 type runs struct {
 	Latest *pb.Experiment
@@ -203,7 +200,6 @@ func (d dashboard) historyOf(query url.Values) (*document.Study, error) {
 	}
 	return d.Studies.History(&pb.HistoryRequest{
 		Name: query.Get("name"), Labels: labels, Lane: query.Get("lane"), Metric: query.Get("metric"),
-		Points: drawnPoints,
 	})
 }
 
@@ -212,5 +208,6 @@ func (d dashboard) historyReport(to io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	result.Origin = originOf(r)
 	return report.HTML.Write(to, report.OfStudy(result))
 }

@@ -110,6 +110,7 @@ type jobList struct {
 	// Problem says what is wrong with the filters.
 	Problem    string
 	Submitters []string
+	Connection string
 }
 
 func (d dashboard) experimentList(r *http.Request) (view, error) {
@@ -125,6 +126,7 @@ func (d dashboard) jobList(r *http.Request, title string, list jobList) (v view,
 		return v, err
 	}
 	list.Query = queryOf(r.URL, "name", "exact", "label", "verdict", "state", "submitter", "page")
+	list.Connection = connectionOf(r)
 	list.Submitters = submittersOf(list.all)
 	v = view{Template: "list.html", Title: title, Section: title}
 	if filters, err := filtersOf(list.Query); err != nil {

@@ -27,6 +27,7 @@ type overview struct {
 	Agents, Gone []agentRow
 	Fleet        fleetCounts
 	Removal      *removal
+	Connection   string
 }
 
 type queued struct {
@@ -35,7 +36,7 @@ type queued struct {
 }
 
 func (d dashboard) overview(r *http.Request) (v view, err error) {
-	o := overview{Removal: removalOn(r)}
+	o := overview{Removal: removalOn(r), Connection: connectionOf(r)}
 	if o.jobs, err = d.jobs(); err != nil {
 		return v, err
 	}

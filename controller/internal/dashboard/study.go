@@ -86,7 +86,7 @@ func (d dashboard) studyResult(r *http.Request) (*document.Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	var result document.Study
+	result := document.Study{Origin: originOf(r)}
 	return &result, json.Unmarshal(source, &result)
 }
 

@@ -1,7 +1,11 @@
 package dashboard
 
 import (
+	"cmp"
 	"html/template"
+	"net"
+	"net/http"
+	"net/url"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -9,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/study"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -71,3 +76,13 @@ func pathOf(id string) string {
 	}
 	return "/experiments/" + id
 }
+
+// originOf makes the commands that a page suggests reach this controller, by the address that the reader did.
+func originOf(r *http.Request) document.Origin {
+	address := &url.URL{Host: r.Host}
+	hostAndPort := net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "443"))
+	return document.Origin{Connection: []string{"--controller", hostAndPort}}
+}
+
+// connectionOf spells those flags for a shell.
+func connectionOf(r *http.Request) string { return text.ShellWords(originOf(r).Connection...) }
