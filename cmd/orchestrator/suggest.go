@@ -50,15 +50,7 @@ func absolute(path string) string {
 
 // directCommands gives a study its origin.
 func (s *session) directCommands(d *document.Study, outFolder string) {
-	d.Origin = s.origin(outFolder)
-	if d.History == nil || len(d.Connection) == 0 {
-		return
-	}
-	for i, change := range d.Changes {
-		if change.Bisect != "" {
-			d.Changes[i].Bisect += " " + text.ShellWords(d.Connection...)
-		}
-	}
+	d.SetOrigin(s.origin(outFolder))
 }
 
 // suggestBisect spells an offer as a command. later is the experiment whose plan it takes.

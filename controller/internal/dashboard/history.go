@@ -208,6 +208,6 @@ func (d dashboard) historyReport(to io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	result.Origin = originOf(r)
+	result.SetOrigin(originOf(r))
 	return report.HTML.Write(to, report.OfStudy(result))
 }

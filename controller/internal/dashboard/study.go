@@ -86,8 +86,12 @@ func (d dashboard) studyResult(r *http.Request) (*document.Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := document.Study{Origin: originOf(r)}
-	return &result, json.Unmarshal(source, &result)
+	var result document.Study
+	if err := json.Unmarshal(source, &result); err != nil {
+		return nil, err
+	}
+	result.SetOrigin(originOf(r))
+	return &result, nil
 }
 
 func (d dashboard) studyReport(to io.Writer, r *http.Request) error {
