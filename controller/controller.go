@@ -1,6 +1,7 @@
 // Package controller schedules experiments across agents, stores their rows and gives their verdicts.
 //
-// controller.go wires together the packages under internal/, and network.go serves them on a port.
+// controller.go wires together the packages under internal/, network.go serves them on a port, and webhook.go sets up
+// the sending of events.
 package controller
 
 import (
@@ -42,6 +43,8 @@ type Config struct {
 	TLSNames []string
 	// Lease is how long an agent may be silent before its block is lost. The default is a minute.
 	Lease time.Duration
+	// Webhook, if set, is told of verdicts, confirmed regressions and agents that leave service.
+	Webhook *Webhook
 	// Ready is called once calls are served, with the address that Listen came to, or nil.
 	Ready func(net.Addr)
 	// Log defaults to slog.Default.
@@ -67,6 +70,10 @@ func Run(ctx context.Context, config Config) error {
 	defer data.Close()
 	if damage := data.Damaged(); damage != nil {
 		config.Log.Error("serving what is whole, for reading only", "cause", damage)
+	}
+	sendEvents, err := config.eventSender(data)
+	if err != nil {
+		return err
 	}
 	// An embedded controller never needs a certificate.
 	identity := sync.OnceValues(config.identity)
@@ -100,6 +107,7 @@ func Run(ctx context.Context, config Config) error {
 	work.Go(func() { parts.Scheduler.Run(ctx) })
 	work.Go(func() { parts.Experiments.Run(ctx) })
 	work.Go(func() { parts.Studies.Run(ctx) })
+	work.Go(func() { sendEvents(ctx) })
 	work.Wait()
 	return nil
 }

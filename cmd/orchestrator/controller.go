@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -36,13 +38,32 @@ admin.token and agent.token in the data folder.`,
 		"a host name or address by which browsers reach the dashboard; repeat it for more")
 	f.DurationVar(&config.Lease, "lease", time.Minute,
 		"how long an agent may be silent before its block is run again")
+	hookURL := f.String("webhook", "", "post verdicts, confirmed regressions and agents that leave service to this "+
+		"`URL`; give a secret one in ORCHESTRATOR_WEBHOOK")
+	secretFile := f.String("webhook-secret-file", "",
+		"sign the webhook's calls with this secret (default: webhook.secret, made in the data folder)")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.MarkFlagsMutuallyExclusive("tls-cert", "tls-name")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		config.Log = logger()
+		config.Webhook, err = webhookOf(cmp.Or(*hookURL, os.Getenv("ORCHESTRATOR_WEBHOOK")), *secretFile)
+		if err != nil {
+			return badInput(err)
+		}
 		return runController(cmd.Context(), config)
 	}
 	return cmd
+}
+
+// webhookOf returns nil without a URL.
+func webhookOf(address, secretFile string) (*controller.Webhook, error) {
+	switch {
+	case address != "":
+		return controller.NewWebhook(address, secretFile)
+	case secretFile != "":
+		return nil, errors.New("--webhook-secret-file needs --webhook or ORCHESTRATOR_WEBHOOK")
+	}
+	return nil, nil
 }
 
 func runController(ctx context.Context, config controller.Config) error {

@@ -41,13 +41,12 @@ func TestAStoredOrBundledPlanRunsAgain(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, of release) {
 		r := newRig(t, of, "data", "outputs")
 		r.startController()
-		// The plan binds blocks to agents, so it needs one. An agent does not stop while it has a block.
-		r.ok("cancel", r.ids.Spooled)
-		r.startAgent(thisBuild(), "fresh")
+		// The plan binds blocks to agents, so it needs one.
+		r.start("fresh.log", thisBuild(), "agent", "--token-file", "agent.token", "--data", "fresh", "--gpus", "none",
+			"--grace", "1s")
 		Await(t, "an agent", func() bool { return strings.Contains(r.read("fresh.log"), "connected") })
 		for _, earlier := range []string{r.ids.Rich, "bundle.zip"} {
 			id := strings.TrimSpace(r.ok("rerun", earlier, "--detach"))
-			r.ok("cancel", id)
 			var status struct {
 				Experiment struct {
 					Plan    string `json:"plan_sha256"`

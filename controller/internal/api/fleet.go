@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/orchestrator/orchestrator/controller/internal/auth"
+	"github.com/orchestrator/orchestrator/controller/internal/webhook"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -42,7 +43,8 @@ func (s fleetService) RevokeToken(_ context.Context, r *pb.RevokeTokenRequest) (
 func (s fleetService) Backup(_ *pb.BackupRequest, stream pb.FleetService_BackupServer) error {
 	send := func(piece []byte) error { return stream.Send(&pb.BackupResponse{Data: piece}) }
 	archive := bufio.NewWriterSize(blob.Sender(send), 256<<10)
-	if err := s.Store.Backup(archive, auth.AuthorityFile, auth.KeyFile, "admin.token", "agent.token"); err != nil {
+	keys := []string{auth.AuthorityFile, auth.KeyFile, "admin.token", "agent.token", webhook.SecretFile}
+	if err := s.Store.Backup(archive, keys...); err != nil {
 		return err
 	}
 	return archive.Flush()

@@ -16,9 +16,11 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/controller/internal/webhook"
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -148,7 +150,11 @@ func (s *Service) conclude(ctx context.Context, snapshot *pb.Snapshot) error {
 	finished := proto.CloneOf(snapshot.Experiment)
 	finished.State = experiment.Finished
 	finished.Verdict = string(result.Verdict)
-	if err := s.store.Finish(finished, result.Encode); err != nil {
+	var events [][]byte
+	if s.store.KeepsEvents() {
+		events = webhook.OfExperiment(finished, webhook.Headline(report.OfExperiment(result), s.log))
+	}
+	if err := s.store.Finish(finished, result.Encode, events...); err != nil {
 		return err
 	}
 	s.log.Info("experiment finished", "experiment", finished.Id, "verdict", finished.Verdict)

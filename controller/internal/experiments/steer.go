@@ -7,6 +7,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/lifecycle"
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/controller/internal/webhook"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -35,6 +36,7 @@ func stop(tx *store.Tx, e *pb.Experiment, state pb.ExperimentState, reason strin
 	stopped := placement.NewExperiment(tx.Snapshot(e))
 	changes := stopped.Stop(state, reason, time.Now())
 	tx.PutAll(changes.Experiments, changes.Attempts)
+	tx.Announce(webhook.OfExperiment(stopped.Experiment, "")...)
 	return stopped.Experiment
 }
 

@@ -5,11 +5,12 @@
 //
 // scheduler.go runs the rounds. sessions.go admits agents and takes their heartbeats, leases.go expires the silent
 // ones, fleet.go lists, drains and forgets them, and copies.go refuses a second agent with the same identity.
-// endpoints.go tells a gang's leader how to reach its nodes.
+// endpoints.go tells a gang's leader how to reach its nodes, and service.go a webhook of agents that leave service.
 package scheduler
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/placement"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/controller/internal/webhook"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -122,13 +124,16 @@ func (s *Scheduler) makeRound() error {
 	if err := s.store.Update(func(tx *store.Tx) error {
 		decisions = placement.Decide(s.readState(tx))
 		tx.PutAll(decisions.Experiments, decisions.Attempts)
+		for _, e := range decisions.Experiments {
+			tx.Announce(webhook.OfExperiment(e, "")...)
+		}
 		return nil
 	}); err != nil {
 		return err
 	}
 	s.logChanges(decisions.Changes)
 	s.publish(decisions)
-	return s.forgetAbsent()
+	return errors.Join(s.noteService(), s.forgetAbsent())
 }
 
 func (s *Scheduler) readState(tx *store.Tx) placement.State {

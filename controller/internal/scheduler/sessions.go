@@ -71,10 +71,11 @@ func (s *Scheduler) admit(session *Session, first *pb.ConnectRequest) (record *p
 		}
 	}
 	record = &pb.Agent{
-		Id:       session.agentID,
-		Hello:    withOwnName(session.agentID, first.Hello, earlier.GetHello(), others),
-		Drained:  earlier.GetDrained(),
-		Restores: earlier.GetRestores(),
+		Id:          session.agentID,
+		Hello:       withOwnName(session.agentID, first.Hello, earlier.GetHello(), others),
+		Drained:     earlier.GetDrained(),
+		Restores:    earlier.GetRestores(),
+		LeftService: earlier.GetLeftService(),
 	}
 	s.agents[record.Id] = &member{
 		record: record, heartbeat: first, session: session, lastContactUs: time.Now().UnixMicro(),

@@ -13,7 +13,8 @@ import (
 var ErrReopened = errors.New("the experiment has just been extended")
 
 // Finish stores an experiment's verdict with the analysis that gave it, so that no later version can change either.
-func (s *Store) Finish(e *pb.Experiment, encodeAnalysis func(io.Writer) error) error {
+// The events commit with them.
+func (s *Store) Finish(e *pb.Experiment, encodeAnalysis func(io.Writer) error, events ...[]byte) error {
 	packed, err := packFrom(encodeAnalysis)
 	if err != nil {
 		return err
@@ -26,6 +27,7 @@ func (s *Store) Finish(e *pb.Experiment, encodeAnalysis func(io.Writer) error) e
 		tx.PutExperiment(e)
 		tx.put(summaries, []byte(e.Id), summary)
 		tx.putBytes(analyses, []byte(e.Id), packed)
+		tx.Announce(events...)
 		return nil
 	})
 }

@@ -45,6 +45,7 @@ func (c *integrityCheck) copyWhole(path string) error {
 	to.copyBucket(tokens, func(entry boltfile.Entry) bool { return checkMessage[pb.Token](entry) == nil })
 	to.copyBucket(agents, func(entry boltfile.Entry) bool { return checkMessage[pb.Agent](entry) == nil })
 	to.copyBucket(studies, func(entry boltfile.Entry) bool { return c.wholeStudies[studyOf(entry.Key)] })
+	to.copyBucket(events, func(entry boltfile.Entry) bool { return checkEvent(entry) == nil })
 	for id, found := range c.parts {
 		if !found.damaged {
 			to.copyRest(id, found)

@@ -44,6 +44,7 @@ func writeSpecimen(t *testing.T) {
 	dir := t.TempDir()
 	db, err := bbolt.Open(filepath.Join(dir, databaseName), 0o600, &bbolt.Options{PageSize: 4096})
 	Must(t, err)
+	Must(t, migrate(db, migrations))
 	Must(t, db.Close())
 	s := open(t, dir)
 	for i := range 16 {
@@ -57,6 +58,7 @@ func writeSpecimen(t *testing.T) {
 				tx.PutAttempt(&pb.Attempt{Key: key, Reason: "its agent was lost, and it has no records"})
 			}
 		}
+		tx.putBytes(events, Event{ID: "msg_1"}.key(), []byte("{}"))
 		running := &pb.Experiment{Id: "running", State: experiment.Running}
 		tx.Submit("key", running, &pb.Plan{Text: bytes.Repeat([]byte("plan "), 3000)}, &pb.Schedule{Name: "long"})
 		return nil

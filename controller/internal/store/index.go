@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -184,7 +183,7 @@ var errIndex = errors.New("its index does not match its experiments")
 
 // checkIndex loses no experiment to damage that it finds, since a copy is indexed anew.
 func (c *integrityCheck) checkIndex() {
-	if format, err := strconv.Atoi(c.format); err != nil || format < indexedFormat {
+	if !c.formatIsAtLeast(indexedFormat) {
 		return
 	}
 	wanted := map[string]map[string]bool{listing: {}, runs: {}, summaries: {}}

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -80,7 +81,15 @@ func checkIntegrity(file *os.File, depth depth) (*integrityCheck, error) {
 		}
 	}
 	c.checkIndex()
+	if c.formatIsAtLeast(eventsFormat) {
+		c.walk(events, checkEvent)
+	}
 	return c, nil
+}
+
+func (c *integrityCheck) formatIsAtLeast(least int) bool {
+	format, err := strconv.Atoi(c.format)
+	return err == nil && format >= least
 }
 
 func (c *integrityCheck) note(cause error) { c.firstCause = cmp.Or(c.firstCause, cause) }

@@ -19,6 +19,7 @@ var migrations = []migration{
 	func(*bbolt.Tx) error { return nil },
 	createBuckets(studies),
 	addIndex,
+	createBuckets(events),
 }
 
 var formatKey = []byte("format")

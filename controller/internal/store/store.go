@@ -16,14 +16,15 @@
 //	  studies      state/id → Study; spec/id → StudySpec; result/id → the final document, as gzipped JSON
 //	  tokens       SHA-256 of the secret → Token
 //	  agents       id → Agent
+//	  events       time id → the body of a webhook's call that has yet to be made
 //	files/SHA256
 //	logs/ID/BLOCK-ATTEMPT/LAUNCH, and LAUNCH+ROLE+REPLICA for a process
 //
 // Numbers in keys are big-endian. Each value carries a checksum, but for those of meta and live.
 //
-// tx.go and studies.go read and write the buckets, and index.go keeps listing, runs and summaries. commit.go groups
-// writes into one commit. A change of layout needs an entry in migrations.go. checksum.go guards each value,
-// integrity.go checks a file, and copy.go copies what is whole, for compact.go and for repair. backup.go takes a
+// tx.go, studies.go and events.go read and write the buckets, and index.go keeps listing, runs and summaries.
+// commit.go groups writes into one commit. A change of layout needs an entry in migrations.go. checksum.go guards each
+// value, integrity.go checks a file, and copy.go copies what is whole, for compact.go and for repair. backup.go takes a
 // backup, and delete.go removes an experiment or a study.
 package store
 
@@ -65,6 +66,7 @@ const (
 	tokens      = "tokens"
 	agents      = "agents"
 	studies     = "studies"
+	events      = "events"
 )
 
 // ErrStorage is wrapped by every failure of the disk or the database.
@@ -85,6 +87,8 @@ type Store struct {
 
 	// references is nil until something is deleted. It needs writing.
 	references *references
+	// eventAdded is nil unless events are kept.
+	eventAdded chan struct{}
 
 	mu           sync.Mutex
 	waiting      []*write

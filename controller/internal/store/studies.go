@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/controller/internal/store/boltfile"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// studiesFormat is the first that has the studies.
+const studiesFormat = 3
 
 // The parts of a study, which start their keys.
 const (
@@ -120,7 +122,7 @@ func filesOfStudy(spec *pb.StudySpec) []*pb.File {
 
 // findStudies notes a study that lacks a part. Its steps are experiments, and are whole or not on their own.
 func (c *integrityCheck) findStudies() {
-	if _, found := c.buckets[studies]; !found && c.format != strconv.Itoa(len(migrations)) {
+	if _, found := c.buckets[studies]; !found && !c.formatIsAtLeast(studiesFormat) {
 		return
 	}
 	states := map[string]*pb.Study{}

@@ -14,9 +14,13 @@ import (
 
 	"github.com/orchestrator/orchestrator/controller/internal/experiments"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/controller/internal/webhook"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/report"
+	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/study"
+	"github.com/orchestrator/orchestrator/plans"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -204,6 +208,7 @@ func (d *driver) submit(current *pb.Study, next []*pb.StudyStep) (committed bool
 
 func (d *driver) finish(result *document.Study) (committed bool, err error) {
 	defer d.log.Info("study finished", "study", d.id, "outcome", result.Outcome)
+	headline := d.headline(result)
 	return d.ifRunning(func(tx *store.Tx, found *pb.Study) error {
 		found.State = experiment.Finished
 		found.Verdict = string(result.Verdict)
@@ -219,11 +224,26 @@ func (d *driver) finish(result *document.Study) (committed bool, err error) {
 			result.Steps[i].State = experiment.StateName(state)
 		}
 		encoded, err := json.Marshal(result)
-		if err == nil {
-			tx.FinishStudy(found, encoded)
+		if err != nil {
+			return err
 		}
-		return err
+		tx.FinishStudy(found, encoded)
+		if result.History != nil {
+			tx.Announce(webhook.OfConfirmation(result)...)
+		} else {
+			tx.Announce(webhook.OfStudy(found, headline)...)
+		}
+		return nil
 	})
+}
+
+// headline is for a webhook. A study's document holds its plan's values as they were given, so it is masked here.
+func (d *driver) headline(result *document.Study) string {
+	if !d.store.KeepsEvents() {
+		return ""
+	}
+	masker := credential.NewMasker(plans.Credentials(d.reader.subject.Spec.Plan))
+	return masker.Mask(webhook.Headline(report.OfStudy(result), d.log))
 }
 
 // ifRunning commits a change unless the study was stopped while it was being chosen.

@@ -24,6 +24,7 @@ import (
 	"github.com/orchestrator/orchestrator/controller/internal/lifecycle"
 	"github.com/orchestrator/orchestrator/controller/internal/scheduler"
 	"github.com/orchestrator/orchestrator/controller/internal/store"
+	"github.com/orchestrator/orchestrator/controller/internal/webhook"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/study"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -135,6 +136,7 @@ func stop(tx *store.Tx, running *pb.Study, state pb.ExperimentState, reason stri
 	running.EndedUnixUs = time.Now().UnixMicro()
 	experiments.CancelSteps(tx, running, "its study was stopped")
 	tx.PutStudy(running)
+	tx.Announce(webhook.OfStudy(running, "")...)
 	return running
 }
 
