@@ -12,6 +12,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/rpc/connect"
+	"github.com/orchestrator/orchestrator/internal/study"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -100,6 +101,20 @@ func TestActionsFollowTheRulesOfTheAPI(t *testing.T) {
 		Equal(t, "with a credential", offered(page), "||resume rerun|resume rerun")
 		Says(t, other.post(page+"/rerun", "").body, "holds credentials of owner")
 	}
+}
+
+func TestABisectionIsRerunAsAStudy(t *testing.T) {
+	s := serve(t)
+	bisection := &pb.Bisection{Variable: "v", Arm: "b", Revisions: []*pb.Revision{{Value: "1"}, {Value: "2"}}}
+	text := strings.Replace(plan, "{command: x}", "{command: 'x ${v}'}", 1) + "vars: {v: 0}"
+	first, err := s.Studies.SubmitStudy(t.Context(), &pb.SubmitStudyRequest{Spec: &pb.StudySpec{
+		Kind: study.Bisect, Bisection: bisection,
+		Plan: &pb.Plan{Text: []byte(text), Selection: study.BisectedArm(bisection)},
+	}})
+	Must(t, err)
+	again := s.visitor("other", pb.Role_ROLE_SUBMIT).post("/studies/"+first.Study.Id+"/rerun", "")
+	Equal(t, again.body, again.status, http.StatusSeeOther)
+	Says(t, s.page(again.header.Get("Location")).body, "bisect", "rerun of")
 }
 
 func TestADoubleClickRerunsOnce(t *testing.T) {

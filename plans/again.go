@@ -17,6 +17,8 @@ type Changes struct {
 	// Set goes over the earlier values of --set.
 	Set  map[string]string
 	Seed *uint64
+	// AsStudy says that the plan is a whole study's, which goes on answering for what its selection leaves out.
+	AsStudy bool
 }
 
 // Again returns a plan that repeats a stored one, which ran with the given seed. A study's step then stands alone.
@@ -29,7 +31,7 @@ func Again(stored *pb.Plan, seed uint64, changes Changes) (*pb.Plan, error) {
 	plan.Set = map[string]string{}
 	maps.Copy(plan.Set, stored.Set)
 	maps.Copy(plan.Set, changes.Set)
-	if plan.Selection != nil {
+	if plan.Selection != nil && !changes.AsStudy {
 		plan.Selection.Study = ""
 	}
 	if changes.Seed != nil {

@@ -78,7 +78,7 @@ func (s Parts) studyAgain(ctx context.Context, id string) (*pb.SubmitStudyReques
 }
 
 func planAgain(id string, stored *pb.Plan, seed uint64) (*pb.Plan, error) {
-	plan, err := plans.Again(stored, seed, plans.Changes{})
+	plan, err := plans.Again(stored, seed, plans.Changes{AsStudy: study.IsID(id)})
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "%s cannot be rerun: %v", id, err)
 	}

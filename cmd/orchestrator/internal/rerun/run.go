@@ -30,6 +30,7 @@ type Run struct {
 
 // Again checks the plan with its changes. A file that only a new value names is taken from the working folder.
 func (e *Earlier) Again(ctx context.Context, changes plans.Changes) (*Run, error) {
+	changes.AsStudy = e.Study != nil
 	plan, err := plans.Again(e.plan, e.seed, changes)
 	if err == nil {
 		err = e.checkRepeatable()
