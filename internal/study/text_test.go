@@ -85,3 +85,30 @@ func TestUsersTextStaysTextInEveryReportOfAStudy(t *testing.T) {
 		}
 	}
 }
+
+func TestAServedStudyLinksItsExperimentsAndLeadsWithTheLatest(t *testing.T) {
+	served := func(d *document.Study) string {
+		var out strings.Builder
+		Must(t, report.HTML.Write(&out, report.OfServedStudy(d, "/experiments/")))
+		return out.String()
+	}
+	firstLink := func(d *document.Study) string {
+		_, rest, _ := strings.Cut(served(d), `href="/experiments/`)
+		id, _, _ := strings.Cut(rest, `"`)
+		return id
+	}
+	d := tuningWithMarkup(t)
+	for _, step := range d.Steps {
+		Says(t, served(d), `href="/experiments/`+step.Experiment+`"`)
+	}
+	Equal(t, "of a finished study", firstLink(d), d.Confirmation.ID)
+	Equal(t, "of a history, the change", firstLink(historyWithMarkup(t)), "6")
+
+	d.State = "running"
+	d.Confirmation, d.Winner = nil, nil
+	d.Findings = []document.Finding{{Message: "the study is running"}}
+	d.Steps[1].State = "running"
+	Equal(t, "of a running one", firstLink(d), d.Steps[1].Experiment)
+	opening, _, _ := strings.Cut(served(d), "</header>")
+	Says(t, opening, "Running now", "round 1")
+}

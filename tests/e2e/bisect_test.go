@@ -98,7 +98,7 @@ func TestBisectNamesOneOfAHundredCommits(t *testing.T) {
 	Equal(t, "the commit before", d.Confirmation.Arms["A"].Vars["rev"], hashes[57])
 	Equal(t, "the confirmation's bundle", r.document(1, "analyze", "out/bundle.zip").Verdict, document.Regress)
 
-	Says(t, r.ok("report"), "The culprit is "+hashes[58][:12], "Change <b>58</b>", "no such symbol")
+	Says(t, r.ok("report", "--verbose"), "The culprit is "+hashes[58][:12], "Change <b>58</b>", "no such symbol")
 	Says(t, r.causeLine("report"), "ms: prefill +", "ttft 30ms → 150ms")
 	Says(t, r.ok("explain", d.ID), "Where the time went")
 	Says(t, r.ok("report", "--format", "markdown"), "**The culprit is", "#### Skipped")

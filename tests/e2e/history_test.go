@@ -33,7 +33,8 @@ func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
 	Says(t, r.fails(2, "history", "nightl"), `did you mean "nightly"`)
 	Says(t, r.fails(2, "history", "nightly", "--lane", "chat"), `has a lane "chat"`)
 	Says(t, r.ok("history", "nightly", "--label", "night=6"), "too few comparable runs")
-	Says(t, r.fails(3, "history", "nightly"), "Suspect, not confirmed: pass rate -100.0%", "(night=6)", "--confirm")
+	Says(t, r.fails(3, "history", "nightly"), "suspected, but not confirmed", "(night=6) onwards: -100.0%",
+		"--confirm")
 	Says(t, r.fails(2, "history", "nightly", "--confirm", "--max-launches", "7"), "needs at least 8")
 
 	d := r.study(1, "history", "nightly", "--confirm", "--out", "out")
@@ -42,7 +43,7 @@ func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
 	Equal(t, "the change", fmt.Sprint(change.Labels, change.Confirmed), "map[night:6] true")
 	Equal(t, "its figure", change.Percent, d.Confirmation.Gates[0].Percent)
 	Says(t, change.Bisect, "--var url", "--value "+good+" --value "+bad)
-	Says(t, r.read("out/report.html"), "Confirmed regression", "Mean pass_rate in lane l", "<svg")
+	Says(t, r.read("out/report.html"), "A regression is confirmed", "Mean pass rate in lane l", "<svg")
 	Says(t, r.read("out/report.md"), "**A regression is confirmed.**", "#### Changes")
 	Equal(t, "launches the second time", r.study(1, "history", "nightly", "--confirm").Launches, 0)
 	Says(t, r.ok("list"), "nightly (history)")
@@ -67,10 +68,11 @@ lanes: [{name: l, %s, requests: 3, concurrency: 3, warmup: 0, primary_metric: tt
 // runPrinted runs the line under a heading of a report in a shell, which must exit with a code.
 func (r *rig) runPrinted(code int, report, heading string) string {
 	r.Helper()
-	_, rest, found := strings.Cut(report, heading+"\n")
+	_, rest, found := strings.Cut(report, heading)
 	if !found {
 		r.Fatalf("no %q in:\n%s", heading, report)
 	}
+	_, rest, _ = strings.Cut(rest, ":\n")
 	command, _, _ := strings.Cut(rest, "\n")
 	r.Log(command)
 	return r.startProgram("sh", "-c", command).exits(code).stdout.String()
@@ -102,9 +104,9 @@ lanes:
 		return r.fails(code, "history", "#it's nightly", "--data", "my data", "--label", label,
 			"--lane", "l", "--metric", "pass_rate")
 	}
-	confirmed := r.runPrinted(1, history(3, "branch=$main & co"), "To test the suspects")
+	confirmed := r.runPrinted(1, history(3, "branch=$main & co"), "Test the change")
 	Omits(t, confirmed, "--repo DIR")
-	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "The culprit is "+bad)
+	Says(t, r.runPrinted(0, confirmed, "Find the cause"), "The culprit is "+bad)
 	Says(t, history(0, "branch=stable"), "no sign of a change")
 }
 
@@ -122,7 +124,7 @@ arms:
 `+checkedLane, r.path("engine"))
 	r.runNights(plan, "rev", hashes[5], hashes[5], hashes[5], hashes[5], hashes[5], hashes[7])
 	confirmed := r.fails(1, "history", "nightly", "--confirm")
-	Says(t, r.runPrinted(0, confirmed, "To find the cause"), "The culprit is "+hashes[6][:12])
+	Says(t, r.runPrinted(0, confirmed, "Find the cause"), "The culprit is "+hashes[6][:12])
 }
 
 func TestAHistoryWhoseCandidateCrashesIsInvalid(t *testing.T) {
@@ -143,7 +145,7 @@ blocks: 1
 	Says(t, shown, "The latest 2 runs gave no figure", first.ID, second.ID, "exited with status 1", "out of memory")
 	Says(t, r.read("out/junit.xml"), `errors="1"`, "out of memory")
 	r.ok("submit", plan)
-	Says(t, r.ok("history", "nightly"), "Left out", first.ID)
+	Says(t, r.ok("history", "nightly", "--verbose"), "Left out", first.ID)
 }
 
 func TestAHistoryMarksACapacityThatIsOnlyALowerBound(t *testing.T) {
@@ -164,7 +166,7 @@ func TestAHistoryMarksACapacityThatIsOnlyALowerBound(t *testing.T) {
 		}
 		Equal(t, "the mark", d.Points[0].Doubt.Code, finding.FigureNotFound)
 		shown := r.ok("history", name, "--metric", "capacity")
-		Says(t, shown, "figure_not_found", "the SLO was met at every listed level")
+		Says(t, shown, "(in doubt)", "the SLO was met at every listed level")
 	}
 }
 

@@ -209,5 +209,5 @@ func (d dashboard) historyReport(to io.Writer, r *http.Request) error {
 		return err
 	}
 	result.SetOrigin(originOf(r))
-	return report.HTML.Write(to, report.OfStudy(result))
+	return report.HTML.Write(to, report.OfServedStudy(result, "/experiments/"))
 }

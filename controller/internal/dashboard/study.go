@@ -99,5 +99,5 @@ func (d dashboard) studyReport(to io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return report.HTML.Write(to, report.OfStudy(result))
+	return report.HTML.Write(to, report.OfServedStudy(result, "/experiments/"))
 }

@@ -49,7 +49,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"grid":   gridOf,
 		"isLong": func(t *page.Table) bool { return len(t.Rows) > unfoldedRows },
 		"isBulk": func(t *page.Table) bool { return len(t.Rows) > printedRows },
-		"words":  strings.Fields,
+		"words":  func(command string) []string { return strings.Split(command, " ") },
 		"fold":   func(items []string) folded { return fold(items, unfoldedItems, plain) },
 		"policy": func() string { return ContentPolicy },
 		"script": func() template.JS { return template.JS(script) },

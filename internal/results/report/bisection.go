@@ -34,9 +34,10 @@ func wordBisection(r studyResult) studyWording {
 		b.last = b.placeOf(r.Range[1])
 	}
 	w := studyWording{
-		Charts: slices.Concat(b.weightChart(), b.changeChart()),
-		Tables: []*page.Table{b.suspects(), b.measured(), b.skipped()},
-		Next:   b.next(),
+		Charts:  slices.Concat(b.weightChart(), b.changeChart()),
+		Opening: []*page.Table{b.suspects(), b.skipped()},
+		Details: []*page.Table{b.measured()},
+		Next:    b.next(),
 	}
 	if r.Finished() && r.Verdict != document.Invalid {
 		w.Answer = b.answer()
@@ -45,8 +46,13 @@ func wordBisection(r studyResult) studyWording {
 	if r.Finished() && r.Explained.Known() {
 		w.Cause = result{r.Confirmation}.causeLine()
 	}
-	if r.Finished() && r.Culprit != nil {
-		w.Paste = page.Verbatim{Title: "The culprit", Text: *r.Culprit}
+	if !r.Finished() || r.Culprit == nil {
+		return w
+	}
+	w.Opening = nil
+	w.Details = append(w.Details, b.skipped())
+	if *r.Culprit != b.name(b.last) {
+		w.Paste = page.Verbatim{Title: "The culprit in full", Text: *r.Culprit}
 	}
 	return w
 }
@@ -92,11 +98,11 @@ func (b bisection) answer() string {
 		where = "at " + b.name(b.first)
 	}
 	if b.Explained.Known() {
-		return fmt.Sprintf("the regression is %s, all but the last of which were skipped; %s",
+		return fmt.Sprintf("the regression began %s. Only the last of them could be built and run: %s",
 			where, b.confirmed(b.Confirmation.Arms["B"].Name))
 	}
-	return fmt.Sprintf("the regression of %s in %s is probably %s",
-		figure.InWords(*b.Regression), b.what(), where)
+	return fmt.Sprintf("%s changed by %s from %s to %s. The cause is probably %s, but that is not confirmed",
+		b.what(), figure.InWords(*b.Regression), b.name(0), b.name(b.bad()), where)
 }
 
 // confirmed sets the confirmed change beside the whole regression. Noise can make it seem the larger. subject
@@ -112,8 +118,8 @@ func (b bisection) confirmed(subject string) string {
 	if b.Explained >= 99.5 {
 		share = "all"
 	}
-	return fmt.Sprintf("%s, which explains %s of the %s from %s to %s", confirmed, share,
-		figure.Change(b.Regression.Estimate, b.Regression.Unit), b.name(0), b.name(b.bad()))
+	return fmt.Sprintf("%s. That explains %s of the %s between the good end (%s) and the bad end (%s)", confirmed,
+		share, figure.Change(b.Regression.Estimate, b.Regression.Unit), b.name(0), b.name(b.bad()))
 }
 
 func (b bisection) next() (next []page.Step) {
@@ -128,11 +134,17 @@ func (b bisection) next() (next []page.Step) {
 			{Purpose: "read the comparison in full", Command: b.command("report", b.Steps[len(b.Steps)-1].Experiment)},
 		}
 	}
-	if b.Culprit == nil && b.Range != nil {
+	switch {
+	case b.Culprit != nil && b.Confirmation != nil:
+		next = []page.Step{{
+			Purpose: "fix or revert " + b.name(b.last) + ". To see what it changed in the server",
+			Command: b.command("explain", b.Confirmation.ID),
+		}}
+	case b.Culprit == nil && b.Range != nil:
 		next = todo(b.narrowing())
 	}
 	if hasFinding(b.Findings, finding.PartlyExplained) {
-		const rest = "look for the rest: see where else the change steps up in the table, and bisect there"
+		const rest = "look for a second cause: bisect where else the measured change jumps"
 		next = append(next, page.Step{Purpose: rest})
 	}
 	return next
@@ -142,9 +154,9 @@ func (b bisection) narrowing() string {
 	again := fmt.Sprintf("bisect again with %s as the good value and %s as the bad one",
 		b.name(b.first-1), b.name(b.last))
 	if hasFinding(b.Findings, finding.ValuesSkipped) {
-		return "read the suspects, or make them run and " + again
+		return "review the suspects, or get them to run and " + again
 	}
-	return again + "; more requests or quieter hosts make each launch say more"
+	return again + ", with more requests or on quieter hosts"
 }
 
 func subjectOf(v document.Revision) string { return text.Clip(v.Subject, maxShownSubject) }
@@ -154,12 +166,15 @@ func weightOf(weight float64) string { return fmt.Sprintf("%.1f%%", 100*weight) 
 // suspects is the picture of the weight in characters. A long range is cut into even parts, so that all of it shows.
 func (b bisection) suspects() *page.Table {
 	table := newTable("Suspects",
-		page.Figures("number"), page.Text(b.Variable, "subject"), page.Figures("weight"), page.Meters())
+		page.Figures("position"), page.Text(b.Variable, "subject"), page.Figures("chance"), page.Meters())
 	if b.Range == nil || b.Culprit != nil {
 		return table
 	}
 	count := b.last - b.first + 1
 	rows := min(count, b.listed)
+	if b.form == short {
+		rows = min(count, rowsInOpening)
+	}
 	for row := range rows {
 		first, last := b.first+row*count/rows, b.first+(row+1)*count/rows-1
 		weight := b.weightIn(first, last)
@@ -170,7 +185,7 @@ func (b bisection) suspects() *page.Table {
 		number, name := b.stretch(first, last)
 		table.Add(number, name, subject, weightOf(weight), textBar(weight))
 	}
-	table.Note = "A weight is the chance of holding the culprit, by the search alone and if there is only one."
+	table.Note = "The chance that the culprit is in each row, if there is only one culprit."
 	return table.Tidy()
 }
 
@@ -192,14 +207,14 @@ func (b bisection) stretch(first, last int) (numbers, names string) {
 // measured keeps the values nearest the range, where there is no room for all.
 func (b bisection) measured() *page.Table {
 	table := newTable("Measured",
-		page.Figures("number"), page.Text(b.Variable, "subject"), page.Figures("pairs", "change"), page.Text(""))
+		page.Figures("position"), page.Text(b.Variable, "subject"), page.Figures("pairs", "change"), page.Text(""))
 	var places []int
 	for at, v := range b.Values {
 		if v.Pairs > 0 {
 			places = append(places, at)
 		}
 	}
-	table.Note = fmt.Sprintf("The change in %s against number 0, %s, in the search.", b.what(), b.name(0))
+	table.Note = fmt.Sprintf("The change in %s from the good end (%s), as the search saw it.", b.what(), b.name(0))
 	if len(places) > b.listed {
 		table.Note += fmt.Sprintf(" These are %d of %d; the JSON report has all.", b.listed, len(places))
 		middle, _ := slices.BinarySearch(places, (b.first+b.last)/2)
@@ -221,7 +236,8 @@ func (b bisection) measured() *page.Table {
 // skipped gives a row to each stretch in which every value that was tried failed.
 func (b bisection) skipped() *page.Table {
 	table := newTable("Skipped",
-		page.Figures("number"), page.Text(b.Variable), page.Figures("tried"), page.Text("why the first was", "logs"))
+		page.Figures("position"), page.Text(b.Variable), page.Figures("tried"), page.Text("first failure"),
+		b.ids("experiment and log"))
 	for _, failed := range b.skippedStretches() {
 		v := b.Values[failed[0]]
 		numbers, names := b.stretch(failed[0], failed[len(failed)-1])
@@ -249,14 +265,16 @@ func (b bisection) skippedStretches() (stretches [][]int) {
 	return stretches
 }
 
-func (b bisection) xLabel() string { return fmt.Sprintf("%s, by number from the good end", b.Variable) }
+func (b bisection) xLabel() string {
+	return fmt.Sprintf("%s, by position from the good end", b.Variable)
+}
 
 // weightChart leaves out the points within a level run, which are nearly all of a long range.
 func (b bisection) weightChart() []*chart.Chart {
 	if b.Range == nil {
 		return nil
 	}
-	weight := &chart.Series{Name: "weight", Joined: true}
+	weight := &chart.Series{Name: "chance", Joined: true}
 	suspects := &chart.Series{Name: "the range's ends", Colour: 1, Dots: true}
 	if b.Culprit != nil {
 		suspects.Name = "the culprit"

@@ -30,16 +30,20 @@ func wordHistory(r studyResult) studyWording {
 	}
 	w := studyWording{
 		Answer: t.answer(), IfInvalid: t.answer(), Decision: t.decision(), BasisLine: t.basis(),
-		Cause: t.cause(), Tables: []*page.Table{t.changeTable(), t.causeTable(), t.seriesTable()},
+		Cause: t.cause(), Key: t.changeTable(), Next: t.next(),
+		Opening: []*page.Table{t.seriesTable()}, Details: []*page.Table{t.causeTable()},
 	}
 	for i, s := range t.featured() {
 		if i < seriesTabled {
-			w.Tables = append(w.Tables, t.pointTable(s))
+			w.Details = append(w.Details, t.pointTable(s))
 		}
 		w.Charts = append(w.Charts, t.charts(s)...)
 	}
-	w.Tables = append(w.Tables, t.omissionTable())
-	t.advise(&w)
+	if len(t.broken()) > 1 {
+		w.Opening = append(w.Opening, t.omissionTable())
+	} else {
+		w.Details = append(w.Details, t.omissionTable())
+	}
 	return w
 }
 
@@ -68,13 +72,13 @@ func (t timeline) decision() string {
 	case t.Verdict == document.Invalid:
 		return "The latest runs are broken"
 	case len(t.open(document.Suspect)) > 0:
-		return "A change is suspected"
+		return "A change is suspected, but not confirmed"
 	case len(t.broken()) > 0:
 		return "The latest runs gave no figure"
 	case t.Verdict == document.None:
 		return "Too few runs to tell"
 	case t.Verdict == document.Pass:
-		return "No open regression"
+		return "No new regression"
 	}
 	return ""
 }
@@ -84,45 +88,60 @@ func (t timeline) answer() string {
 	var parts []string
 	confirmed, suspects := t.open(document.Confirmed), t.open(document.Suspect)
 	if len(confirmed) > 0 {
-		parts = append(parts, "confirmed regression: "+t.describe(confirmed[0])+andMore(len(confirmed)-1))
+		parts = append(parts, t.describe(confirmed[0])+". A fresh experiment confirmed it"+
+			andMore(len(confirmed)-1, "other regression"))
 	}
 	if broken := t.broken(); len(broken) > 0 {
-		last := broken[len(broken)-1]
-		parts = append(parts, fmt.Sprintf("the latest %s gave no figure; of %s, %s",
-			text.Count(len(broken), "run"), mentioned(last.Mention), text.Clip(last.Reason, 300)))
+		parts = append(parts, describeBroken(broken))
 	}
 	if len(confirmed) == 0 && len(suspects) > 0 {
-		parts = append(parts, "suspect, not confirmed: "+t.describe(suspects[0])+andMore(len(suspects)-1))
+		parts = append(parts, t.describe(suspects[0])+". That may be noise, until a fresh experiment confirms it"+
+			andMore(len(suspects)-1, "other suspected change"))
 	}
 	if len(parts) == 0 {
-		return t.quietAnswer()
+		parts = t.quietAnswer()
 	}
-	return strings.Join(parts, "; ")
+	return strings.Join(result{&document.Document{}}.sentences(parts), " ")
 }
 
-func (t timeline) quietAnswer() string {
-	answer := "the latest runs show no sign of a change"
+func describeBroken(broken []document.Omission) string {
+	last := broken[len(broken)-1]
+	reason := strings.TrimSpace(text.Clip(last.Reason, 300))
+	if len(broken) == 1 {
+		return fmt.Sprintf("the latest run, %s, gave no figure: %s", mentioned(last.Mention), reason)
+	}
+	return fmt.Sprintf("the latest %d runs gave no figure. As for the newest, %s, %s",
+		len(broken), mentioned(last.Mention), reason)
+}
+
+func (t timeline) quietAnswer() []string {
+	parts := []string{"the latest runs show no sign of a change"}
 	if t.Verdict == document.None {
-		answer = "there are too few comparable runs to look for changes"
+		parts = []string{"there are too few comparable runs to look for changes"}
 	}
 	if len(t.Changes) > 0 {
 		last := t.lastChange()
-		status := string(last.Status)
-		if last.Status == document.Suspect {
-			status = "never tested"
-		}
-		answer = "no open regression or suspect; the last change was " + status + ": " + t.describe(last)
-		if last.Status == document.Dismissed && last.Test != nil {
-			answer += ", where a fresh experiment found " + figure.InWords(last.Test.Interval)
-		}
+		parts = []string{"the most recent change seen: " + t.describe(last), howItWasTested(last)}
 	}
 	if hasFinding(t.Findings, finding.NoPoint) {
-		answer += "; but the newest experiment is missing"
+		parts = append(parts, "the newest run gave no figure")
 	}
 	if hasFinding(t.Findings, finding.FigureNotFound) {
-		answer += "; but the newest figure was not found in full, which can hide a change"
+		parts = append(parts, "the newest figure is only a bound, which can hide a change")
 	}
-	return answer
+	return parts
+}
+
+func howItWasTested(c document.Change) string {
+	switch {
+	case c.Status == document.Suspect:
+		return "it was never tested"
+	case c.Status == document.Confirmed:
+		return "a fresh experiment confirmed it"
+	case c.Test == nil:
+		return "it was a false alarm"
+	}
+	return "it was a false alarm: a fresh experiment found " + figure.InWords(c.Test.Interval)
 }
 
 func (t timeline) lastChange() document.Change {
@@ -147,11 +166,11 @@ func causeOfStep(c document.Change) string {
 	return causeLine(subject{lane: c.Lane, metric: c.Metric, change: c.Direction}, c.Test.Explanation)
 }
 
-func andMore(others int) string {
+func andMore(others int, what string) string {
 	if others == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", and %d more", others)
+	return ". The table has " + text.Count(others, what)
 }
 
 func (t timeline) describe(c document.Change) string {
@@ -159,10 +178,12 @@ func (t timeline) describe(c document.Change) string {
 	if c.Confirmed && c.Test != nil {
 		size = figure.InWords(c.Test.Interval)
 	}
+	verb := "changed"
 	if c.Direction != "" {
-		size += ", " + c.Direction + ","
+		verb = "got " + c.Direction
 	}
-	return fmt.Sprintf("%s %s in %s, from run %s", metric.Label(c.Metric), size, t.place(t.SeriesOf(c)), mentioned(c.Mention))
+	return fmt.Sprintf("%s in %s %s from run %s onwards: %s",
+		metric.Label(c.Metric), t.place(t.SeriesOf(c)), verb, mentioned(c.Mention), size)
 }
 
 // place names a series among the others of its history.
@@ -193,9 +214,12 @@ func (t timeline) basis() string {
 	for _, s := range t.Series {
 		points += s.Count
 	}
-	basis := fmt.Sprintf("History of %s: %s in %d series", t.Name, text.Count(points, "point"), len(t.Series))
+	basis := fmt.Sprintf("History of %s: %s", t.Name, text.Count(points, "run"))
+	if len(t.Series) > 1 {
+		basis = fmt.Sprintf("History of %s: %d figures in %d series of comparable runs", t.Name, points, len(t.Series))
+	}
 	if t.ID != "" {
-		basis += fmt.Sprintf("; %s to test suspects (%s)", text.Count(t.Launches, "launch"), t.ID)
+		basis += fmt.Sprintf(". Study %s tested the suspected changes, with %s", t.ID, text.Count(t.Launches, "launch"))
 	}
 	return basis + "."
 }
@@ -219,35 +243,31 @@ func (t timeline) confirmCommand() string {
 	return t.command(slices.Concat([]string{"history", t.Name}, flags)...)
 }
 
-// advise sets the command to paste, and what else to do.
-func (t timeline) advise(w *studyWording) {
-	add := func(purpose, command string) { w.Next = append(w.Next, page.Step{Purpose: purpose, Command: command}) }
+// next lists what to do, the gravest first.
+func (t timeline) next() (steps []page.Step) {
+	add := func(purpose, command string) { steps = append(steps, page.Step{Purpose: purpose, Command: command}) }
+	if confirmed := t.open(document.Confirmed); len(confirmed) > 0 {
+		add(whereTheCauseLies(confirmed[0]), confirmed[0].Bisect)
+	}
 	if broken := t.broken(); len(broken) > 0 {
 		add("read what went wrong", t.command("report", broken[len(broken)-1].Experiment))
-	}
-	if confirmed := t.open(document.Confirmed); len(confirmed) > 0 {
-		w.Paste = page.Verbatim{Title: "To find the cause", Text: confirmed[0].Bisect}
-		add(whereTheCauseLies(confirmed[0]), "")
 	}
 	suspects := t.open(document.Suspect)
 	switch {
 	case len(suspects) == 0 || hasFinding(t.Findings, finding.Untestable):
 	case suspects[0].Test != nil:
-		add("read why the test did not decide", t.command("report", suspects[0].Test.Experiment))
-	case w.Paste.Text != "":
-		add("test the suspects too", t.confirmCommand())
+		add("read why the fresh experiment did not decide", t.command("report", suspects[0].Test.Experiment))
 	default:
-		w.Paste = page.Verbatim{Title: "To test the suspects", Text: t.confirmCommand()}
-		add(fmt.Sprintf("confirm the suspect, which runs the candidate of %s against that of %s",
-			mentioned(suspects[0].Later.Mention), mentioned(suspects[0].Earlier.Mention)), "")
+		add(fmt.Sprintf("test the change, by measuring the candidates of runs %s and %s against each other",
+			mentioned(suspects[0].Earlier.Mention), mentioned(suspects[0].Later.Mention)), t.confirmCommand())
 	}
+	return steps
 }
 
 func whereTheCauseLies(c document.Change) string {
-	where := "the cause lies after " + mentioned(c.Earlier.Mention) + " and up to " + mentioned(c.Later.Mention)
+	between := "what changed between runs " + mentioned(c.Earlier.Mention) + " and " + mentioned(c.Later.Mention)
 	if c.Bisect == "" {
-		return where + ". To bisect that range, the plan must name the candidate's version in one variable"
+		return "review " + between + ". To bisect that, the plan must name the candidate's version in one variable"
 	}
-	return where + ". With --repo, --good and --bad, bisect searches every commit between; " +
-		"with --value, only those named"
+	return "find the cause, by bisecting " + between
 }

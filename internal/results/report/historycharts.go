@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/chart"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
@@ -30,13 +31,13 @@ func (t timeline) charts(s document.Series) []*chart.Chart {
 	for _, c := range closer {
 		c.Title += fmt.Sprintf(": the newest %d", dottedPoints)
 	}
-	return append(closer, all...)
+	return append(all, closer...)
 }
 
 // timeChart has a place for each point, and a line at each change.
 func (t timeline) timeChart(s document.Series, points []document.Point) *chart.Chart {
 	c := &chart.Chart{
-		XLabel: "experiments in order, by when they were submitted (UTC)", YLabel: s.Metric, YUnit: unitOf(s),
+		XLabel: "runs, in the order of submission (UTC)", YLabel: metric.Label(s.Metric), YUnit: unitOf(s),
 	}
 	changes := t.changesIn(s)
 	for i, p := range points {
@@ -74,7 +75,7 @@ func (t timeline) seriesChart(s document.Series, points []document.Point) []*cha
 	c := t.timeChart(s, points)
 	c.Title = t.title(s)
 	if s.Baseline != "" {
-		c.YLabel = "change from " + s.Baseline
+		c.YLabel = "difference from " + s.Baseline
 		c.YUnit = document.UnitPercent
 	}
 	line := &chart.Series{Name: "candidate", Colour: 1, Joined: true, Dots: len(points) <= dottedPoints}
@@ -90,8 +91,8 @@ func (t timeline) ownChart(s document.Series, points []document.Point) []*chart.
 		return nil
 	}
 	c := t.timeChart(s, points)
-	c.Title = "Each arm's own " + s.Metric + " in " + t.place(s)
-	c.Note = "The baseline is pinned, so where it moves, the hosts did."
+	c.Title = "Each arm's mean " + metric.Label(s.Metric) + " in " + t.place(s)
+	c.Note = "The baseline is the same in every run, so a move in its line points to the hosts."
 	baseline := &chart.Series{Name: s.Baseline, Joined: true}
 	candidate := &chart.Series{Name: "candidate", Colour: 1, Joined: true}
 	for i, p := range points {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,12 +10,13 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 func (t timeline) changeTable() *page.Table {
 	table := newTable("Changes",
-		page.Text("at", "labels", "series"), page.Figures("scan", "fresh test"), page.Text("status"), page.Verdicts(),
-		page.Text("note"))
+		t.ids("first run"), page.Text("labels", "lane"), page.Figures("change seen", "in a fresh experiment"),
+		page.Text("status"), page.Verdicts(), page.Text("note"))
 	changes := slices.Clone(t.Changes)
 	slices.SortStableFunc(changes, func(a, b document.Change) int { return b.Submitted.Compare(a.Submitted) })
 	for _, c := range changes {
@@ -29,13 +31,12 @@ func (t timeline) changeTable() *page.Table {
 		table.Add(c.Experiment, spellLabels(c.Labels), t.shortName(t.SeriesOf(c)),
 			figure.Change(c.ScanPercent, document.UnitPercent), tested, string(c.Status), verdict, note)
 	}
-	table.Note = "The scan places a change at the first experiment after the step. Only a fresh test confirms it."
 	return t.cut(table)
 }
 
 // causeTable has those that are not under the headline.
 func (t timeline) causeTable() *page.Table {
-	table := newTable("Causes of confirmed changes", page.Text("at", "series", "cause"))
+	table := newTable("Causes of confirmed changes", t.ids("first run"), page.Text("lane", "cause"))
 	shown := t.cause()
 	for _, c := range slices.Backward(t.Changes) {
 		if cause := causeOfStep(c); cause != "" && cause != shown {
@@ -48,25 +49,28 @@ func (t timeline) causeTable() *page.Table {
 func (t timeline) shortName(s document.Series) string { return strings.TrimPrefix(t.place(s), "lane ") }
 
 func (t timeline) seriesTable() *page.Table {
-	table := newTable("Series",
-		page.Text("series", "metric", "baseline"), page.Figures("points", "scanned", "latest"), page.Text(""))
-	if len(t.Series) == 1 {
-		return table
-	}
+	table := newTable("Trend",
+		page.Text("lane", "metric", "baseline"), page.Figures("runs", "latest"), page.Text("newest runs", "note"))
 	for _, s := range t.Series[:min(len(t.Series), t.listed)] {
-		scanned := fmt.Sprint(s.Scanned)
+		note := ""
 		if s.Ended {
-			scanned = "ended"
+			note = "no longer run"
+		} else if s.Scanned == 0 {
+			note = "too few runs to judge"
+		}
+		if s.Baseline != "" {
+			table.Note = "A percentage is the candidate's difference from the baseline in the same run."
 		}
 		points := t.PointsOf(s.ID)
 		latest := ""
 		if len(points) > 0 {
 			latest = pointFigure(s, points[len(points)-1])
 		}
-		table.Add(t.shortName(s), s.Metric, s.Baseline, fmt.Sprint(s.Count), scanned, latest, sparkline(s, points))
+		table.Add(t.shortName(s), metric.Label(s.Metric), s.Baseline, fmt.Sprint(s.Count), latest,
+			sparkline(s, points), note)
 	}
 	if len(t.Series) > t.listed {
-		table.Note = fmt.Sprintf("The first %d of %d; the JSON report has all.", t.listed, len(t.Series))
+		table.Note = fmt.Sprintf("The first %d of %d; the JSON report has all. %s", t.listed, len(t.Series), table.Note)
 	}
 	return table.Tidy()
 }
@@ -86,11 +90,11 @@ func unitOf(s document.Series) string {
 	return ""
 }
 
-func doubtCode(p document.Point) string {
+func doubtOf(p document.Point) string {
 	if p.Doubt == nil {
 		return ""
 	}
-	return string(p.Doubt.Code)
+	return cmp.Or(text.Clip(p.Doubt.Message, 200), "yes")
 }
 
 func pointFigure(s document.Series, p document.Point) string {
@@ -99,7 +103,7 @@ func pointFigure(s document.Series, p document.Point) string {
 		shown = figure.Quantity(p.CandidateValue, unitOf(s))
 	}
 	if p.Doubt != nil {
-		shown += " [" + doubtCode(p) + "]"
+		shown += " (in doubt)"
 	}
 	return shown
 }
@@ -152,7 +156,7 @@ func (t timeline) featured() []document.Series {
 }
 
 func (t timeline) title(s document.Series) string {
-	title := "Mean " + s.Metric + " in " + t.place(s)
+	title := "Mean " + metric.Label(s.Metric) + " in " + t.place(s)
 	if s.Baseline != "" {
 		title += ", against " + s.Baseline
 	}
@@ -171,8 +175,8 @@ func (t timeline) changesIn(s document.Series) map[string]document.Change {
 
 func (t timeline) pointTable(s document.Series) *page.Table {
 	table := newTable(t.title(s),
-		page.Text("experiment", "submitted, UTC", "labels"), page.Figures("baseline", "figure", "change"),
-		page.Meters(), page.Text("step", "in doubt"))
+		t.ids("run"), page.Text("submitted, UTC", "labels"), page.Figures("baseline", "candidate", "difference"),
+		page.Meters(), page.Text("change", "in doubt"))
 	points := t.PointsOf(s.ID)
 	points = points[max(0, len(points)-t.listed):]
 	changes := t.changesIn(s)
@@ -181,9 +185,9 @@ func (t timeline) pointTable(s document.Series) *page.Table {
 		table.Add(p.Experiment, p.Submitted.Format(minuteLayout), spellLabels(p.Labels),
 			figure.Quantity(p.BaselineValue, unitOf(s)), figure.Quantity(p.CandidateValue, unitOf(s)),
 			figure.Change(p.Percent, document.UnitPercent), textBar((1+11*shares[i])/12),
-			string(changes[p.Experiment].Status), doubtCode(p))
+			string(changes[p.Experiment].Status), doubtOf(p))
 	}
-	table.Note = "Bars run from the lowest point shown to the highest."
+	table.Note = "Bars are scaled from the lowest run shown to the highest."
 	if len(points) < s.Count {
 		table.Note = fmt.Sprintf("The newest %d of %d. %s", len(points), s.Count, table.Note)
 	}
@@ -191,7 +195,7 @@ func (t timeline) pointTable(s document.Series) *page.Table {
 }
 
 func (t timeline) omissionTable() *page.Table {
-	table := newTable("Left out", page.Text("experiment", "submitted, UTC", "labels", "lane", "why"))
+	table := newTable("Left out", t.ids("run"), page.Text("submitted, UTC", "labels", "lane", "why"))
 	for _, o := range slices.Backward(t.Omitted) {
 		if len(table.Rows) == t.listed {
 			table.Note = fmt.Sprintf("The newest %d; the JSON report has all.", t.listed)

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -39,16 +38,13 @@ type studyWording struct {
 	// Only HTML has the pictures, so the tables must stand without them.
 	Bars   []*chart.Bars
 	Charts []*chart.Chart
-	Tables []*page.Table
-	Next   []page.Step
+	// Key, if set, goes under the headline. The short form goes on with Opening, and folds Details.
+	Key              *page.Table
+	Opening, Details []*page.Table
+	Caveats          []string
+	Next             []page.Step
 	// Shown picks the findings that a table covers, and no list need repeat.
 	Shown func(document.Finding) bool
-}
-
-// textBar draws a share with characters.
-func textBar(share float64) string {
-	const width = 12
-	return strings.Repeat("█", int(math.Round(width*max(0, min(1, share)))))
 }
 
 // studyResult adds wording to a study's document.
@@ -57,18 +53,24 @@ type studyResult struct {
 	studyWording
 	// listed is how many rows of a long table the format has room for.
 	listed int
+	form   form
+	// experimentPages is the path under which each experiment has a page, if they do.
+	experimentPages string
 }
 
-// rowsInBrief is how much of a long table a terminal or a pull request shows.
-const rowsInBrief = 15
+// A report opens with rowsInOpening of a long table. A terminal or a pull request shows rowsInBrief in all.
+const rowsInOpening, rowsInBrief = 5, 15
 
 // OfStudy is the report of a study, or of a history.
-func OfStudy(d *document.Study) Report {
-	return Report{writeJSON: asJSON(d), build: func(f form) *page.Page { return studyPage(d, f) }}
+func OfStudy(d *document.Study) Report { return OfServedStudy(d, "") }
+
+// OfServedStudy is OfStudy for a site on which an experiment's page is at a path followed by its id.
+func OfServedStudy(d *document.Study, experimentPages string) Report {
+	return Report{writeJSON: asJSON(d), build: func(f form) *page.Page { return studyPage(d, f, experimentPages) }}
 }
 
-func studyPage(d *document.Study, f form) *page.Page {
-	r := studyResult{Study: d, listed: rowsInBrief}
+func studyPage(d *document.Study, f form, experimentPages string) *page.Page {
+	r := studyResult{Study: d, listed: rowsInBrief, form: f, experimentPages: experimentPages}
 	if f == long {
 		r.listed = page.MaxRows
 	}
@@ -88,7 +90,13 @@ func studyPage(d *document.Study, f form) *page.Page {
 	if d.ID != "" {
 		p.Details.Command = r.command("report", d.ID, "--verbose")
 	}
-	p.Tables = page.Filled(r.Tables...)
+	for _, t := range r.Opening {
+		p.Tables = append(p.Tables, page.Filled(firstRows(t))...)
+	}
+	for _, t := range r.keyAndOpening() {
+		p.Details.Tables = append(p.Details.Tables, page.Filled(laterRows(t))...)
+	}
+	p.Details.Tables = append(p.Details.Tables, page.Filled(r.Details...)...)
 	p.Tests = []page.Test{verdictTest(p, d.Kind, d.Finished())}
 	return p
 }
@@ -100,7 +108,7 @@ func (r studyResult) opening() *page.Page {
 		Headline: words.sentence(r.headline()), Cause: r.Cause, Basis: r.basis(), Paste: r.Paste, Next: r.advice(),
 	}
 	why, caveats := sortFindings(r.Findings, r.Shown)
-	p.Why, p.Caveats = words.sentences(why), words.sentences(caveats)
+	p.Why, p.Caveats = words.sentences(why), words.sentences(slices.Concat(r.Caveats, caveats))
 	for i, step := range p.Next {
 		p.Next[i].Purpose = words.capitalised(step.Purpose)[0]
 	}
@@ -112,7 +120,18 @@ func (r studyResult) opening() *page.Page {
 		rows := gravestFirst(words.judgements())
 		effects := words.gateTable(rows, len(rows))
 		effects.Title = "Confirmation, by a fresh experiment"
+		if r.Bisection != nil {
+			// The limit is the search's own, and not one that the plan set.
+			effects = withoutColumn(effects, "limit")
+		}
 		p.KeyTables = page.Filled(effects)
+	}
+	if r.State == "running" {
+		isRunning := func(step document.StudyStep) bool { return step.State != document.StateFinished }
+		p.KeyTables = append(page.Filled(firstRows(r.stepTable("Running now", isRunning))), p.KeyTables...)
+	}
+	if r.Key != nil {
+		p.KeyTables = append(p.KeyTables, page.Filled(firstRows(r.Key))...)
 	}
 	return p
 }
@@ -132,29 +151,42 @@ func (r studyResult) decision() string {
 func (r studyResult) addLongForm(p *page.Page) {
 	p.Byline = byline(r.ID, figure.Time(r.Submitted), r.Submitter)
 	p.Badge = r.badge()
-	p.AddSections(&page.Section{ID: "paste", Title: r.Paste.Title, Paste: r.Paste.Text})
-	if r.Confirmation != nil {
-		confirmation := result{r.Confirmation}
-		effects := confirmation.effectSection(gravestFirst(confirmation.judgements()))
-		effects.Title = "Confirmation"
-		effects.Lead = "The claim rests on this fresh experiment alone. " + effects.Lead
-		effects.Note += notesOn(confirmation.judgements())
-		p.AddSections(effects, confirmation.diagnosisSection())
-		p.Simulated = confirmation.Simulated
+	isAny := func(document.StudyStep) bool { return true }
+	steps := &page.Section{ID: "steps", Title: "Steps", Tables: page.Filled(r.stepTable("Steps", isAny))}
+	paste := &page.Section{ID: "paste", Title: r.Paste.Title, Paste: r.Paste.Text}
+	results := &page.Section{ID: "results", Title: "Results", Bars: r.Bars, Charts: r.Charts}
+	if r.Key != nil {
+		results.Tables = page.Filled(laterRows(r.Key))
 	}
-	p.AddSections(
-		&page.Section{ID: "results", Title: "Results", Bars: r.Bars, Charts: r.Charts, Tables: page.Filled(r.Tables...)},
-		&page.Section{ID: "steps", Title: "Steps", Tables: page.Filled(r.stepTable())},
-	)
+	results.Tables = slices.Concat(results.Tables, page.Filled(r.Opening...), page.Filled(r.Details...))
+	switch {
+	case r.Confirmation != nil:
+		p.Simulated = r.Confirmation.Simulated
+		steps.Folded = true
+		p.AddSections(r.confirmationSection(), paste, result{r.Confirmation}.diagnosisSection(), results, steps)
+	case r.Finished():
+		p.AddSections(paste, results, steps)
+	default:
+		p.AddSections(steps, paste, results)
+	}
 }
 
-// cut keeps the rows that the format has room for.
-func (r studyResult) cut(t *page.Table) *page.Table {
-	if len(t.Rows) > r.listed {
-		t.Note = fmt.Sprintf("The first %d of %d; the JSON report has all. %s", r.listed, len(t.Rows), t.Note)
-		t.Rows = t.Rows[:r.listed]
+func (r studyResult) confirmationSection() *page.Section {
+	confirmation := result{r.Confirmation}
+	s := confirmation.effectSection(gravestFirst(confirmation.judgements()))
+	s.Title = "Confirmation"
+	s.Lead = "The answer rests on this fresh experiment alone, and not on the search. " + s.Lead
+	s.Note += notesOn(confirmation.judgements())
+	isIt := func(step document.StudyStep) bool { return step.Experiment == r.Confirmation.ID }
+	s.Tables = page.Filled(r.stepTable("", isIt))
+	return s
+}
+
+func (r studyResult) keyAndOpening() []*page.Table {
+	if r.Key == nil {
+		return r.Opening
 	}
-	return t.Tidy()
+	return append([]*page.Table{r.Key}, r.Opening...)
 }
 
 // headline is the result in one sentence.
@@ -221,18 +253,9 @@ func (r studyResult) advice() []page.Step {
 		return []page.Step{{Purpose: "follow it to its end", Command: r.command("watch", r.ID)}}
 	case !r.Finished():
 		return []page.Step{{Purpose: "run the remaining steps", Command: r.command("resume", r.ID)}}
-	case r.Confirmation != nil:
+	case r.Confirmation != nil && (r.Tuning == nil || r.Winner == nil):
 		steps = append(steps,
 			page.Step{Purpose: "read the confirmation in full", Command: r.command("report", r.Confirmation.ID)})
 	}
 	return steps
-}
-
-// stepTable lists the study's experiments.
-func (r studyResult) stepTable() *page.Table {
-	t := newTable("Steps", page.Text("experiment", "step", "state"), page.Figures("launches"))
-	for _, step := range r.Steps {
-		t.Add(step.Experiment, step.Title, step.State, fmt.Sprint(step.Launches))
-	}
-	return t.Tidy()
 }

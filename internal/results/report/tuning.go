@@ -23,10 +23,11 @@ type tuning struct{ studyResult }
 func wordTuning(r studyResult) studyWording {
 	t := tuning{r}
 	w := studyWording{
-		Answer: t.answer(),
-		Tables: []*page.Table{t.ranking(), t.variables(), t.removed()},
-		Bars:   t.rankingBars(),
-		Next:   t.next(),
+		Answer:  t.answer(),
+		Opening: []*page.Table{t.ranking(), t.removed()},
+		Details: []*page.Table{t.variables()},
+		Bars:    t.rankingBars(),
+		Next:    t.next(),
 		Shown: func(f document.Finding) bool {
 			isRemoved := func(arm document.Ranked) bool { return arm.Name == f.Arm && arm.Failure != nil }
 			return slices.ContainsFunc(t.Ranking, isRemoved)
@@ -39,8 +40,19 @@ func wordTuning(r studyResult) studyWording {
 	w.Decision = "The winner is " + quoted(t.Winner.Name)
 	w.Cause = result{t.Confirmation}.causeLine()
 	w.Paste = t.paste()
-	w.Tables = slices.Insert(w.Tables, 0, t.otherSettings())
+	w.Opening = []*page.Table{t.otherSettings(), t.ranking()}
+	w.Details = append(w.Details, t.removed())
+	w.Caveats = t.removalNote()
 	return w
+}
+
+func (t tuning) removalNote() []string {
+	removed := slices.DeleteFunc(slices.Clone(t.Ranking), func(arm document.Ranked) bool { return arm.Failure == nil })
+	if len(removed) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d of the %d candidates failed or missed a limit, and left the search; "+
+		"the details say why", len(removed), len(t.Ranking))}
 }
 
 // paste has the commands in the order in which an agent runs them.
@@ -66,7 +78,7 @@ func (t tuning) paste() page.Verbatim {
 
 // otherSettings holds what the commands to paste do not, since the winning value may be there.
 func (t tuning) otherSettings() *page.Table {
-	table := newTable("The winner also has", page.Text("key", "value"))
+	table := newTable("The winner's other settings", page.Text("key", "value"))
 	arm := t.Confirmation.Arms["B"]
 	if len(t.Winner.Roles) > 0 && len(arm.Env) > 0 {
 		table.Add("env", strings.Join(text.Assignments(arm.Env), " "))
@@ -105,7 +117,7 @@ func (t tuning) objective() string {
 
 func (t tuning) answer() string {
 	if t.Confirmation == nil {
-		return "the launches ran out before the confirmation"
+		return "the study used up its launches before it could test the best candidate against the baseline"
 	}
 	confirmation := result{t.Confirmation}
 	switch {
@@ -133,10 +145,18 @@ func (t tuning) next() []page.Step {
 	case t.Verdict == document.Invalid && len(t.Steps) > 0:
 		logs := t.logsOfFault(t.Steps[0].Experiment)
 		return []page.Step{{Purpose: "read the logs, fix the plan and tune again", Command: logs}}
-	case t.Confirmation == nil || t.Winner != nil:
+	case t.Confirmation == nil && hasFinding(t.Findings, finding.LaunchBound):
+		return todo("tune again with a higher --max-launches")
+	case t.Confirmation == nil:
 		return nil
+	case t.Winner != nil:
+		return []page.Step{{
+			Purpose: "switch to the winner's settings. To check its other metrics first",
+			Command: t.command("report", t.Confirmation.ID, "--verbose"),
+		}}
 	}
-	keep := "keep " + t.Baseline + ", or submit the leader against it with more blocks to look for a smaller gain"
+	keep := "keep " + quoted(t.Baseline) + ". To look for a smaller gain, submit a plan with only that and " +
+		quoted(result{t.Confirmation}.armName("B")) + ", and more blocks"
 	return append(todo(keep), todo(result{t.Confirmation}.remedies()...)...)
 }
 
@@ -165,13 +185,12 @@ func (t tuning) againstBest(behind document.Number) string {
 
 func (t tuning) ranking() *page.Table {
 	table := newTable("Ranking",
-		page.Figures("rank"), page.Text("arm"), page.Figures("launches", "change"), page.Meters())
+		page.Figures("rank"), page.Text("arm"), page.Figures("launches", "against rank 1"), page.Meters())
 	for i, arm := range t.ranked() {
 		table.Add(fmt.Sprint(i+1), arm.Name, fmt.Sprint(arm.Launches),
 			t.againstBest(arm.Behind), textBar(t.shareOfBest(arm.Behind)))
 	}
-	table.Note = "The change in " + t.objective() + " against rank 1; a longer bar is better. " +
-		"It comes from the search, and so has no confidence interval. Arms that lasted more rounds come first."
+	table.Note = "Rough figures for " + t.objective() + ". Slow arms are dropped early, so they have fewer launches."
 	return t.cut(table)
 }
 
@@ -180,7 +199,8 @@ func (t tuning) rankingBars() []*chart.Bars {
 	if len(ranked) == 0 {
 		return nil
 	}
-	picture := &chart.Bars{Title: "The ranking", Note: "Longer is better, by " + t.objective() + " in the search."}
+	picture := &chart.Bars{Title: "The ranking"}
+	picture.Note = "Longer is better. A figure is the arm's " + t.objective() + " against rank 1."
 	if len(ranked) > maxRankingBars {
 		picture.Note += fmt.Sprintf(" These are the first %d of %d.", maxRankingBars, len(ranked))
 		ranked = ranked[:maxRankingBars]
@@ -204,7 +224,7 @@ func (t tuning) rankingBars() []*chart.Bars {
 
 func (t tuning) variables() *page.Table {
 	table := newTable("What each variable does",
-		page.Text("variable", "value"), page.Figures("arms", "removed", "change"), page.Meters())
+		page.Text("variable", "value"), page.Figures("arms", "removed", "against the best"), page.Meters())
 	if t.Verdict == document.Invalid {
 		return table
 	}
@@ -220,15 +240,15 @@ func (t tuning) variables() *page.Table {
 			table.Add(variable.Name, level.Value, fmt.Sprint(level.Arms), removed, t.againstBest(level.Behind), bar)
 		}
 	}
-	table.Note = "The change against the variable's best value, with the others held equal. It misses what two " +
-		"variables do only together, and a value that only came with a change of another variable has none."
+	table.Note = "Each value is compared with the variable's best, while the other variables stay the same. " +
+		"A value that has no such comparison has no figure. Effects of two variables together do not show."
 	// A few variables have many more values than the ranking has places.
 	t.listed = min(page.MaxRows, 3*t.listed)
 	return t.cut(table)
 }
 
 func (t tuning) removed() *page.Table {
-	table := newTable("Removed", page.Text("arm", "why", "logs"))
+	table := newTable("Removed", page.Text("arm", "why"), t.ids("experiment and launch"))
 	for _, arm := range t.Ranking {
 		if arm.Failure == nil {
 			continue

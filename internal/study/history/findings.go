@@ -87,12 +87,12 @@ func (t *track) noteShort(latest *track) []document.Finding {
 	if t.Ended || replaced || t.Scanned > 0 {
 		return nil
 	}
-	has := "has only " + text.Count(t.Count, "point")
+	has := "has only " + text.Count(t.Count, "comparable run")
 	if t.Count >= LeastPoints {
-		has = "has too few points since its last confirmed change"
+		has = "has too few runs since its last confirmed change"
 	}
 	return []document.Finding{
-		note(finding.ShortSeries, t.Lane, "the series %s, and a scan for changes needs %d", has, LeastPoints),
+		note(finding.ShortSeries, t.Lane, "the lane %s, and it takes %d to look for a change", has, LeastPoints),
 	}
 }
 

@@ -163,7 +163,7 @@ func TestUnlikeExperimentsAreNeverCompared(t *testing.T) {
 		}
 		d := historyOf(t, entries)
 		Equal(t, cause, describe(d), "pass")
-		Says(t, document.Lines(d.Findings), "form 2 series", cause, "the newest began at 7", "has only 3 points")
+		Says(t, document.Lines(d.Findings), "form 2 series", cause, "the newest began at 7", "has only 3 comparable runs")
 	}
 }
 
@@ -197,7 +197,7 @@ func TestWhatAHistoryNotes(t *testing.T) {
 	d := historyOf(t, entries)
 	Equal(t, "points", len(d.Points), 9)
 	Says(t, document.Lines(d.Findings),
-		"the newest experiment, 9, gave no point: it is cancelled", "the baseline's own e2e moved by +30.0% at 7")
+		"the newest experiment, 9, gave no figure: it is cancelled", "the baseline's own e2e moved by +30.0% at 7")
 }
 
 func TestAQuery(t *testing.T) {

@@ -93,13 +93,13 @@ func (b *builder) noteOmissions(entries []Entry) []document.Finding {
 		if named[o.Experiment] = true; len(named) > mostNamed {
 			break
 		}
-		broken := note(finding.NoPoint, o.Lane, "experiment %s gave no point: %s", o.Experiment, o.Reason)
+		broken := note(finding.NoPoint, o.Lane, "experiment %s gave no figure: %s", o.Experiment, o.Reason)
 		broken.Effect = o.effect
 		findings = append(findings, broken)
 	}
 	for _, o := range b.omitted {
 		if o.effect == finding.Note && o.Experiment == entries[len(entries)-1].Experiment.Id {
-			message := "the newest experiment, %s, gave no point: %s"
+			message := "the newest experiment, %s, gave no figure: %s"
 			findings = append(findings, note(finding.NoPoint, o.Lane, message, o.Experiment, o.Reason))
 		}
 	}

@@ -25,9 +25,9 @@ func TestBrokenRunsAreNoPass(t *testing.T) {
 		want         document.Verdict
 		says         string
 	}{
-		"crashes":           {crashed, crashed, document.Invalid, "7 gave no point: it was invalid: it exited"},
+		"crashes":           {crashed, crashed, document.Invalid, "7 gave no figure: it was invalid: it exited"},
 		"and a repair":      {crashed, sound, document.Pass, ""},
-		"and one that runs": {crashed, inState(experiment.Running), document.Invalid, "8 gave no point"},
+		"and one that runs": {crashed, inState(experiment.Running), document.Invalid, "8 gave no figure"},
 		"and a partial run": {crashed, func(e *Entry) { e.Summary = &pb.Summary{Omission: part} },
 			document.Invalid, ""},
 		"a cancelled run":     {sound, inState(experiment.Cancelled), document.Pass, "it is cancelled"},
@@ -38,10 +38,10 @@ func TestBrokenRunsAreNoPass(t *testing.T) {
 			broken := &pb.LaneSummary{Lane: "long", Omission: invalid, Cause: "HTTP 400"}
 			broken.Figures = e.Summary.Lanes[0].Figures
 			e.Summary.Lanes = append(e.Summary.Lanes, broken)
-		}, document.Invalid, "lane long: experiment 9 gave no point: it was invalid: HTTP 400"},
+		}, document.Invalid, "lane long: experiment 9 gave no figure: it was invalid: HTTP 400"},
 		"a sound run on other GPUs": {func(e *Entry) {
 			e.Summary = &pb.Summary{Omission: invalid, GpuModel: "H100"}
-		}, sound, document.Invalid, "8 gave no point"},
+		}, sound, document.Invalid, "8 gave no figure"},
 	} {
 		entries := nightsOf(stretch{10, 0})
 		c.nights(&entries[7])
