@@ -7,7 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
+
 	. "github.com/orchestrator/orchestrator/internal/testkit"
+	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
 // scripted is a plan with no seed, whose server is a script that travels with it and reads two files that do not.
@@ -42,6 +45,7 @@ func TestARerunOutlivesItsPlanAndFiles(t *testing.T) {
 	Equal(t, "what it reruns", again.Provenance.RerunOf, first.ID)
 	Says(t, r.fails(2, "rerun", "latest", "--set", "ward=x"), `did you mean "word"`)
 	Says(t, r.fails(2, "rerun", "work/bin/serve.sh"), "is not a bundle")
+	Says(t, r.fails(2, "rerun", "out"), "out/bundle.zip")
 
 	// Another data folder has only what the bundle holds.
 	elsewhere := []string{"rerun", "out/bundle.zip", "--data", "elsewhere", "--set", "word=third", "--seed", "5"}
@@ -70,7 +74,7 @@ arms: [{name: a, command: 'sh serve.sh ${orchestrator} ${port}', env: {KEY: "${a
 	// No agent fills in a secret in a request's body.
 	r.submit(0, r.plan(plan, `, request: {token: "${api_key}"}`), "--out", "body")
 	r.setenv("api_key", key)
-	r.ok("rerun", "out/bundle.zip")
+	r.ok("rerun", "out/bundle.zip", "--out", "out")
 	Says(t, r.fails(2, "rerun", "body/bundle.zip"), "lacks the credential api_key", "--set")
 }
 
@@ -111,4 +115,22 @@ func TestStatesPrioritiesAndForgettingInAFleet(t *testing.T) {
 	f.awaitPrinted(`one +disconnected +0 +\S+ +\S+\s*$`, "agents")
 	f.ok("agents", "forget", "one")
 	Omits(t, f.ok("agents"), "one")
+}
+
+func TestAStudyIsRerunWithItsPriority(t *testing.T) {
+	Slow(t)
+	f := newRig(t).fleet()
+	first := strings.TrimSpace(f.ok("tune", f.plan(gated, 0), "--detach"))
+	Says(t, f.ok("list", "--state", "waiting"), first)
+	f.ok("cancel", first)
+	again := strings.TrimSpace(f.ok("rerun", first, "--priority", "low", "--detach"))
+	f.startAgent("one")
+	f.awaitLaunches(1)
+	status := &pb.StudyStatus{}
+	Must(t, protojson.Unmarshal([]byte(f.ok("status", again, "--json")), status))
+	Equal(t, "state", status.Study.PlainState, "running")
+	Equal(t, "what it reruns", status.Study.RerunOf, first)
+	Equal(t, "a step's priority", status.Steps[0].Experiment.Priority, "low")
+	f.ok("cancel", again)
+	f.awaitTeardowns()
 }

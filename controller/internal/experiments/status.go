@@ -19,6 +19,11 @@ func (s *Service) Status(id string) (*pb.Status, error) {
 	if snapshot.Experiment.State != experiment.Running {
 		return status, nil
 	}
+	// A round commits its attempts a moment before it says what it decided.
+	hasAgent := slices.ContainsFunc(snapshot.Attempts, experiment.IsOpen)
+	if hasAgent && snapshot.Experiment.PlainState == experiment.PlainWaiting {
+		snapshot.Experiment.PlainState = experiment.PlainRunning
+	}
 	waiting := s.scheduler.Decided().Waiting[snapshot.Experiment.Id]
 	status.Waiting = slices.Clone(waiting.Reasons)
 	status.Stranded = waiting.Stranded

@@ -8,9 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/results"
 	"github.com/orchestrator/orchestrator/internal/results/bundle"
 	"github.com/orchestrator/orchestrator/internal/rpc/client"
 	"github.com/orchestrator/orchestrator/internal/study/history"
@@ -32,7 +35,12 @@ type Earlier struct {
 
 // IsPath tells a bundle's path from an id, which has no dot or slash.
 func IsPath(idOrBundle string) bool {
-	return strings.ContainsAny(idOrBundle, "./") || bundle.IsIn(os.DirFS(idOrBundle))
+	return strings.ContainsAny(idOrBundle, "./") || bundle.IsIn(os.DirFS(idOrBundle)) || isOutFolder(idOrBundle)
+}
+
+func isOutFolder(path string) bool {
+	_, err := fs.Stat(os.DirFS(path), results.BundleFile)
+	return err == nil
 }
 
 // Stored takes an id, a unique prefix of one, or "latest". Only its submitter or an admin gets a plan's credentials.
@@ -58,6 +66,10 @@ func Stored(ctx context.Context, c *client.Client, id string) (*Earlier, error) 
 
 // Bundled reads a bundle, packed or unpacked.
 func Bundled(path string) (*Earlier, error) {
+	if isOutFolder(path) {
+		return nil, fmt.Errorf("%s is a folder of results; name its bundle, %s", path,
+			filepath.Join(path, results.BundleFile))
+	}
 	b, err := bundle.Open(path)
 	if errors.Is(err, bundle.ErrNotBundle) {
 		return nil, fmt.Errorf("%s is not a bundle; to run a plan's file, use submit", path)
