@@ -71,9 +71,8 @@ func (f *exportFlags) run(ctx context.Context, s *session, ids []string) error {
 	}
 	format := results.FormatNamed(f.format.value)
 	if len(ids) > 1 || f.hasFilters() || f.table.value != "rows" {
-		return badInput(fmt.Errorf(
-			"--format %s takes one experiment, by its id; --name, --label, --table and several ids need jsonl, csv or parquet",
-			format.Name))
+		return badInput(fmt.Errorf("--format %s takes one experiment, by its id; "+
+			"--name, --label, --table and several ids need jsonl, csv or parquet", format.Name))
 	}
 	if err := f.checkDestination(format.Binary); err != nil {
 		return err

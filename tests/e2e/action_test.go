@@ -99,7 +99,9 @@ func TestTheActionKeepsOneCommentUpToDate(t *testing.T) {
 func TestTheActionLeavesNoPassAfterARunWithoutAResult(t *testing.T) {
 	r := pullRequestRig(t)
 	f := r.forge()
-	withToken := func(more ...string) map[string]string { return inputs(append(more, "github-token", personalToken)...) }
+	withToken := func(more ...string) map[string]string {
+		return inputs(append(more, "github-token", personalToken)...)
+	}
 	author := forgeAccounts[personalToken]
 	r.actionJob(f, 1, withToken()).ends("pass", true)
 
@@ -209,5 +211,6 @@ func TestTheGitLabJobKeepsOneNoteUpToDate(t *testing.T) {
 		Says(t, r.read(job.Artifacts.Reports.JUnit), c.junit)
 	}
 	const escape = `import gitlab; print(gitlab.without_quick_actions("a/b\n/merge"))`
-	Equal(t, "a line that GitLab would obey", r.shell("cd source/deploy/ci; python3 -c '"+escape+"'"), "a/b\n\\/merge\n")
+	escaped := r.shell("cd source/deploy/ci; python3 -c '" + escape + "'")
+	Equal(t, "a line that GitLab would obey", escaped, "a/b\n\\/merge\n")
 }

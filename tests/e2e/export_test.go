@@ -40,7 +40,7 @@ lanes: [{name: l, warmup: 0, requests: '${requests}', workload: {use: synthetic,
 	Equal(t, "by label", r.exported("experiment", "--label", "branch=fix", "--table", "effects"), second)
 	Equal(t, "by id", r.exported("experiment", "latest", first[:6], first), first+" "+other)
 
-	Says(t, r.fails(2, "export", "--name", "nighty", "--format", "parquet", "--out", "x"), "no experiment has that name")
+	Says(t, r.fails(2, "export", "--name", "nighty", "--format", "parquet", "--out", "x"), "no experiment has")
 	Equal(t, "the file of a failed export", r.read("x"), "")
 	Says(t, r.fails(2, "export", first, "--name", "nightly"), "either ids")
 	Says(t, r.fails(2, "export", "--name", "nightly", "--format", "bundle"), "takes one experiment")

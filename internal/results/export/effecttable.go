@@ -77,7 +77,9 @@ func effectColumns() []column[effect] {
 		words("doubt", doubt),
 		flag("valid", func(e *effect) bool { return e.analysis.Lanes[e.lane].Valid }),
 		flag("performance_eligible", func(e *effect) bool { return e.analysis.PerformanceEligible }),
-		words("candidate_verdict", func(e *effect) string { return string(e.analysis.Candidates[e.Candidate].Verdict) }),
+		words("candidate_verdict", func(e *effect) string {
+			return string(e.analysis.Candidates[e.Candidate].Verdict)
+		}),
 		flag("recommended", func(e *effect) bool { return slices.Contains(e.analysis.Recommended, e.Candidate) }),
 	}
 }

@@ -7,14 +7,15 @@ import (
 )
 
 const (
-	// A row group is held in memory, compressed, until it reaches either limit. Readers also share out their work by it.
+	// A row group is held in memory, compressed, until it reaches either limit. Readers split their work by it.
 	rowsInGroup  = 128 << 10
 	bytesInGroup = 32 << 20
 	rowsInBatch  = 64
 )
 
 func (t table[R]) Parquet(to io.Writer) error {
-	out := parquet.NewWriter(to, t.schema(), parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowsInGroup))
+	out := parquet.NewWriter(to, t.schema(),
+		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowsInGroup))
 	groups := rowGroups{Writer: out}
 	batch := make([]parquet.Row, rowsInBatch)
 	filled := 0

@@ -26,7 +26,8 @@ func inTable(b *bundle.Bundle) Experiment {
 
 // twoNights differ in their labels and variables. Each has 56 rows, and only the second's have scores.
 func twoNights(t *testing.T) []Experiment {
-	first := resultstest.Experiment{Slowdowns: []float64{1, 2}, Keys: "blocks: 2\nvars: {model: small, batch: 1}"}.Bundle(t)
+	const keys = "blocks: 2\nvars: {model: small, batch: 1}"
+	first := resultstest.Experiment{Slowdowns: []float64{1, 2}, Keys: keys}.Bundle(t)
 	first.Snapshot.Experiment.Labels = map[string]string{"ci.example/branch": "main"}
 	first.Snapshot.Plan.Set = map[string]string{"model": "large"}
 	first.Snapshot.Schedule.Arms[1].Vars = map[string]string{"batch": "8"}
