@@ -23,6 +23,7 @@ func (r *rig) exported(column string, args ...string) string {
 }
 
 func TestExportTakesManyExperiments(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	plan := r.plan(`
 name: ${name}
