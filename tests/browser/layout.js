@@ -22,6 +22,6 @@
     unseen: few(content.filter(element => !element.checkVisibility() && !element.closest(".bulk:not([open])"))),
     cut: few(shown.filter(isCut)),
     overlapping: few(overlapping),
-    decision_end: (document.querySelector(".grounds") ?? document.body).getBoundingClientRect().bottom,
+    decision_end: (document.querySelector(".next") ?? document.querySelector("header")).getBoundingClientRect().bottom,
   };
 })()

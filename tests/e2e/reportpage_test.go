@@ -120,7 +120,7 @@ func TestAReportOfARealRunInABrowser(t *testing.T) {
 	Says(t, r.inspect("comparison")["paper"].Text,
 		`Do not ship "graph"`,
 		"throughput per GPU against speed per user", "latency against throughput", "8 streams",
-		"TTFT by prompt length", "graph, warm", "Distribution of ttft", "Mean tpot of each launch", "--token-gap 2ms",
+		"TTFT by prompt length", "graph, warm", "Distribution of TTFT", "Mean TPOT of each launch", "--token-gap 2ms",
 		"GPU figures", "Server figures", "plan SHA-256", "to its last byte.")
 }
 
@@ -136,12 +136,14 @@ lanes: [%s]`, tiny), "--out", "failed").exits(4)
 	r.madeUp("inconclusive", 3, resultstest.Experiment{
 		Slowdowns: []float64{1, 1.02}, Noise: 0.03, Keys: "blocks: 3\ngates: [{max_regression: 3%}]",
 	})
-	Says(t, r.inspect("inconclusive")["phone"].Text, "the truth may be on either side", "orchestrator extend")
+	Says(t, r.inspect("inconclusive")["phone"].Text, "the truth may be on either side", "more blocks")
 }
 
 // sortAndFilter sorts the table of figures by ttft, largest first, and filters the lanes.
 const sortAndFilter = `(() => {
-	const header = [...document.querySelectorAll("#figures th")].find(th => th.textContent === "ttft");
+	const header = [...document.querySelectorAll("#figures th")].find(th => th.textContent === "TTFT");
+	document.querySelector('.contents [href="#figures"]').click();
+	if (!header.closest(".folded").open) return "the section stays folded";
 	header.click();
 	header.click();
 	const first = [...header.closest("table").tBodies[0].rows[0].cells].slice(0, 2).map(cell => cell.textContent);

@@ -134,9 +134,9 @@ func (v view) launchChart(name string) []*chart.Chart {
 	lane := v.Lanes[name]
 	primary := reading{metric.Find(lane.PrimaryMetric), metric.Mean}
 	c := &chart.Chart{
-		Title:  "Mean " + primary.Name + " of each launch",
+		Title:  "Mean " + primary.Label() + " of each launch",
 		XLabel: "launches, in time order",
-		YLabel: primary.Name,
+		YLabel: primary.Label(),
 		YUnit:  primary.Unit,
 		XWhole: true,
 	}
@@ -161,7 +161,7 @@ func (v view) launchChart(name string) []*chart.Chart {
 
 func (v view) distributionChart(name string, m *metric.Metric, inWords string) []*chart.Chart {
 	c := &chart.Chart{
-		Title: "Distribution of " + m.Name, XLabel: "percentile of requests", YLabel: inWords, YUnit: m.Unit,
+		Title: "Distribution of " + m.Label(), XLabel: "percentile of requests", YLabel: inWords, YUnit: m.Unit,
 	}
 	for letter, s := range v.armSeries(c, chart.Series{Joined: true}, name) {
 		arm := v.Lanes[name].Arms[letter]
