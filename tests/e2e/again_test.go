@@ -34,8 +34,8 @@ arms: [{name: a, url: %q, setup: "touch trace", artifacts: trace}]
 lanes: [`+tiny+`]`, r.simulator())
 	r.ok("submit", plan, "--out", "first")
 	r.write("first/notes.txt", "mine")
-	const all = "analysis.json artifacts bundle.zip junit.xml notes.txt report.html report.md report.txt"
-	const reports = "analysis.json junit.xml notes.txt report.html report.md report.txt"
+	const all = "analysis.json artifacts bundle.zip junit.xml notes.txt report.html report.md report.txt summary.md"
+	const reports = "analysis.json junit.xml notes.txt report.html report.md report.txt summary.md"
 	for _, c := range []struct {
 		command, left string
 		code          int

@@ -155,7 +155,7 @@ func TestAnExperimentIsLiveInABrowser(t *testing.T) {
 	b.awaitText("#terminal", "warming up")
 	firstLog := b.text("#log h2")
 	b.release()
-	b.awaitText("iframe", "the experiment is running")
+	b.awaitText("iframe", "The experiment is running")
 	Equal(t, "the log that is being read", b.text("#log h2"), firstLog)
 	Equal(t, "its scroll", b.evaluate("$('#terminal').scrollTop"), "100")
 	Says(t, b.evaluate("getSelection()"), "loading layer 9")
@@ -170,7 +170,7 @@ func TestAnExperimentIsLiveInABrowser(t *testing.T) {
 	b.write("end", "")
 	b.awaitText(".title .badge", "finished")
 	Await(t, "the report is final", func() bool {
-		return !strings.Contains(b.text("iframe"), "the experiment is running")
+		return !strings.Contains(b.text("iframe"), "The experiment is running")
 	})
 	Says(t, b.text("iframe"), "eager", "graph")
 	b.holds("neverReloaded && report == $('iframe').contentDocument")

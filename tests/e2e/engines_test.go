@@ -154,9 +154,8 @@ arms: [{name: a, url: %q}, {name: b, url: %q}]
 lanes: [{name: l, workload: {use: dataset, with: {path: cases.jsonl}}}]
 gates: [{max_regression: 1000%%}]`, sound.serve(t), failing.serve(t)))
 	Equal(t, "the gate has a figure", d.Gates[0].Percent.Known(), false)
-	report := r.ok("report")
-	Says(t, report, "KV cache is full")
-	beforeFigures, _, hasFigures := strings.Cut(report, "Figures")
+	Says(t, r.ok("report"), "KV cache is full")
+	beforeFigures, _, hasFigures := strings.Cut(r.ok("report", "--verbose"), "Measurements")
 	Equal(t, "the report has figures", hasFigures, true)
 	Says(t, beforeFigures, "Failed requests")
 }

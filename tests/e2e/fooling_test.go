@@ -43,7 +43,7 @@ func TestAServerThatOnlyLooksFastDoesNotPass(t *testing.T) {
 	}{
 		"no content":       {sending("", true), "e2e", "answers of b are blank", 1},
 		"only spaces":      {sending(" ", true), "e2e", "answers of b are blank", 1},
-		"all in one write": {sending("x", true), "tpot", "tpot of b could not be measured", 3},
+		"all in one write": {sending("x", true), "tpot", "TPOT of b could not be measured", 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

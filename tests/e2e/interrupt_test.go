@@ -60,7 +60,7 @@ func TestCancelFromAnotherTerminal(t *testing.T) {
 	r := newRig(t)
 	submit := r.start("submit", r.plan(gated, 1))
 	r.awaitLaunches(2)
-	Says(t, r.ok("report", "--format", "html"), "the experiment is running")
+	Says(t, r.ok("report", "--format", "html"), "The experiment is running")
 	prefix := r.status("latest").Experiment.Id[:4]
 	Says(t, r.ok("cancel", prefix), "cancelled")
 	Omits(t, submit.exits(5).all(), "invalid")

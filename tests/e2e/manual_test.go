@@ -147,7 +147,10 @@ func TestInitWritesAValidPlanForEachEngine(t *testing.T) {
 func checkFitsATerminal(t *testing.T, report string) {
 	t.Helper()
 	for line := range strings.SplitSeq(report, "\n") {
-		AtMost(t, "the width of "+line, utf8.RuneCountInString(line), 100)
+		// A command is never broken, since it is there to be copied.
+		if !strings.HasPrefix(line, "    orchestrator ") {
+			AtMost(t, "the width of "+line, utf8.RuneCountInString(line), 100)
+		}
 	}
 }
 

@@ -46,7 +46,7 @@ func TestTokensAreNamedRecordedAndRevocable(t *testing.T) {
 	Says(t, f.fails(5, "cancel", id, "--token-file", other), "is ci's")
 
 	watch := f.start("watch", id, "--token-file", viewer)
-	watch.awaitOutput("blocks complete")
+	watch.awaitOutput("blocks? complete")
 	f.ok("token", "revoke", "viewer")
 	Says(t, watch.exits(5).all(), "revoked")
 	Says(t, f.ok("token", "list"), "revoked")

@@ -16,6 +16,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/search"
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/results/report"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/plans"
@@ -235,13 +236,7 @@ func TestACeilingIsNotRaisedByDoingLess(t *testing.T) {
 func TestASearchThatFindsNothingCannotPass(t *testing.T) {
 	d := against(t, "rate: search, slo: {ttft: 1ms}", "max_regression: 2%", 1, nil).analyze(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
-	Says(t, d.Reasons, "b missed the SLO at every load: even at the lightest, TTFT was", "(limit 1 ms)")
-	var printed strings.Builder
-	r := report.OfExperiment(d)
-	r.Verbose = true
-	Must(t, report.Text.Write(&printed, r))
-	Says(t, printed.String(), "of requests have TTFT within 1 ms", "b missed the SLO")
-	Omits(t, printed.String(), "reports usage", "guard_null")
+	Says(t, d.Reasons, "b missed the SLO at every load: even at the lightest, TTFT reached", "(limit 1 ms)")
 	Equal(t, "probes", len(d.Lanes["l"].Incarnations[0].Search.Probes), 2)
 	Equal(t, "launches with an output_tps", d.Lanes["l"].Arms["A"].Metrics["output_tps"].Count, 0)
 
@@ -255,6 +250,22 @@ func withBusyAgent(_ uint32, record *pb.Record) bool {
 		end.ClientCpuShare = new(0.95)
 	}
 	return true
+}
+
+func TestTheReportOfASearchWhoseCandidateIsTooSlow(t *testing.T) {
+	d := against(t, "concurrency: search, slo: {ttft: 50ms}", "max_regression: 2%", 10, nil).analyze(t)
+	var opening, whole strings.Builder
+	r := report.OfExperiment(d)
+	Must(t, report.Text.Write(&opening, r))
+	AtMost(t, "words", len(strings.Fields(opening.String())), 199)
+	Says(t, opening.String(), "b missed the SLO at every load: even at the lightest, TTFT reached",
+		"of requests have TTFT within 50 ms")
+	r.Verbose = true
+	Must(t, report.Text.Write(&whole, r))
+	Omits(t, whole.String(), "usage", "guard_null", "broke the")
+	capacity := figure.Plain(d.Lanes["l"].Arms["A"].Metrics["capacity"].Mean)
+	Says(t, opening.String(), "a "+capacity+" streams")
+	Equal(t, "it is found too slow", hasFinding(d, finding.FigureNotFound, finding.NoPass), true)
 }
 
 func TestABusyAgentIsNoCapacity(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/experiment/search"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -74,7 +75,7 @@ func unmetSLO(runs []*tally.Run) string {
 	s := unmet[0].Search
 	missed, why := "missed the SLO at every load", search.Explain(s.Result.LimitedBy)
 	if limit, fail := unmet[0].Lane.Slo.GetLimits()[s.Result.LimitedBy], s.Result.Fail; limit > 0 && fail != nil {
-		why = overLimit(s.Result.LimitedBy, limit, fail.Margin)
+		why = overLimit(unmet[0], limit)
 	}
 	if frontier := unmet[0].Lane.Frontier; frontier != nil {
 		missed = fmt.Sprintf("never reached %g tokens/s per user", frontier.Speed)
@@ -95,15 +96,20 @@ func unmetSLO(runs []*tally.Run) string {
 	return message
 }
 
-// overLimit says how far the lightest load was from the SLO. The margin is the logarithm of its figure over the limit.
-func overLimit(metricName string, limit, margin float64) string {
+// overLimit says how far a search's lightest load was from the SLO's limit.
+func overLimit(run *tally.Run, limit float64) string {
 	const milliseconds = 1000
-	found := "too high"
-	if !math.IsInf(margin, 0) && !math.IsNaN(margin) {
-		found = fmt.Sprintf("%.1f ms", milliseconds*limit*math.Exp(margin))
+	m := metric.Find(run.Search.Result.LimitedBy)
+	reached := limit * math.Exp(run.Search.Result.Fail.Margin)
+	if math.IsInf(reached, 0) && run.HasRowsAt(run.Search.Result.Fail.Level()) {
+		// A probe that was cut short has no margin.
+		reached = float64(run.Summary(m).Max)
 	}
-	return fmt.Sprintf("even at the lightest, %s was %s (limit %.6g ms)",
-		metric.Label(metricName), found, milliseconds*limit)
+	found := "was too high"
+	if document.Number(reached).Known() && reached > limit {
+		found = fmt.Sprintf("reached %.1f ms", milliseconds*reached)
+	}
+	return fmt.Sprintf("even at the lightest, %s %s (limit %.6g ms)", m.Label(), found, milliseconds*limit)
 }
 
 func lowerBound(runs []*tally.Run) string {

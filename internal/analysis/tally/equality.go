@@ -220,5 +220,5 @@ func (r *Run) failureOf(row int32) []string {
 	if row == NoRow || r.Rows[row].Ok {
 		return nil
 	}
-	return []string{fmt.Sprintf("failed in %s: %s", r.Launch.Name, r.details[int(row)].err)}
+	return []string{fmt.Sprintf("failed in launch %s: %s", r.Launch.Name, r.details[int(row)].err)}
 }

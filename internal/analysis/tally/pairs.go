@@ -139,16 +139,16 @@ func (p *Pair) absence(d difference, rowsByCase []rowPair) (reason string, isTur
 	sendsAll := p.Lane.DurationUs == 0
 	switch {
 	case counts.Missing > 0 || info.opensCase() && sendsAll:
-		return "missing in " + lacking.Launch.Name, false
+		return "missing in launch " + lacking.Launch.Name, false
 	case info.Turn <= 1 && sendsAll && counts.Failed == 0:
-		return "the sub-session was not started in " + lacking.Launch.Name, true
+		return "the sub-session was not started in launch " + lacking.Launch.Name, true
 	case info.Turn <= 1:
 		return "", false
 	}
 	before := info.CaseKey
 	before.Turn--
 	if id, seen := p.Lane.caseIDs[before]; seen && lacking.endsConversation(rowOf(rowsByCase[id])) {
-		return "the conversation had ended in " + lacking.Launch.Name, true
+		return "the conversation had ended in launch " + lacking.Launch.Name, true
 	}
 	return "", false
 }

@@ -120,6 +120,9 @@ func (s *searchRun) ProbeOf(outcome *search.Outcome) *probeRun {
 	return nil
 }
 
+// HasRowsAt reports whether a load is that of the first probe, which gives the figures where no load met the slo.
+func (r *Run) HasRowsAt(level float64) bool { return r.Search.history[0].Level() == level }
+
 // concludeSearch finds the capacity, and gives the run the rows of the chosen probe.
 func (r *Run) concludeSearch() {
 	s := r.Search

@@ -96,8 +96,8 @@ func TestEachKindOfDamageIsTheReasonOfItsCase(t *testing.T) {
 		return func(i *incarnation) { i.Rows[13][field] = json.RawMessage(value) }
 	}
 	for reason, damage := range map[string]func(*incarnation){
-		"missing in 3-b":                  func(i *incarnation) { i.Rows = slices.Delete(i.Rows, 13, 14) },
-		"failed in 3-b":                   set("ok", "false"),
+		"missing in launch 3-b":           func(i *incarnation) { i.Rows = slices.Delete(i.Rows, 13, 14) },
+		"failed in launch 3-b":            set("ok", "false"),
 		"output token ids differ":         set("output_token_ids", "[786]"),
 		"no output to compare":            set("output_token_ids", "null"),
 		"counter tokens_total: 1 and 2":   set("deltas", `{"tokens_total": 2}`),

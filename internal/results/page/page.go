@@ -70,7 +70,9 @@ type Page struct {
 // Details is the folded part of the short form.
 type Details struct {
 	// Command prints the page with nothing folded, if one can.
-	Command  string
+	Command string
+	// Cause is here where the opening has no room for it.
+	Cause    string
 	Failures []Verbatim
 	Tables   []*Table
 	// WideTables do not fit a terminal.

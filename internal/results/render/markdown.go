@@ -90,6 +90,7 @@ func Markdown(to io.Writer, p *page.Page) error {
 
 func (m *markdown) details(p *page.Page) {
 	folded := &markdown{linker: page.NewLinker(nil)}
+	folded.paragraph(page.CauseHeading, p.Details.Cause)
 	folded.code(p.Details.Failures...)
 	folded.tables(slices.Concat(p.Details.Tables, p.Details.WideTables))
 	folded.paragraph(confidenceHeading, p.Details.Confidence)

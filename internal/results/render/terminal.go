@@ -210,6 +210,7 @@ func Text(to io.Writer, p *page.Page) error {
 }
 
 func (t *Terminal) details(p *page.Page) {
+	t.paragraph(page.CauseHeading, p.Details.Cause)
 	t.logs(p.Details.Failures)
 	t.tables(p.Details.Tables)
 	t.paragraph(confidenceHeading, p.Details.Confidence)

@@ -26,11 +26,12 @@ func (r result) next() []page.Step {
 
 func (r result) stepsByVerdict() []page.Step {
 	remedies := todo(r.remedies()...)
+	again := page.Step{Purpose: "if the cause was outside the plan and is gone, run it again", Command: r.command("rerun")}
 	switch {
 	case len(r.Failures) > 0:
-		return append([]page.Step{r.readLog()}, r.routes()...)
+		return []page.Step{r.readLog(), again}
 	case r.Verdict == document.Invalid:
-		return append(remedies, r.export("look at every request", "csv", ".csv"))
+		return append(remedies, r.export("look at every request", "csv", ".csv"), again)
 	case r.State == "running" || r.State == "concluding":
 		return []page.Step{{Purpose: "follow it to its end", Command: r.command("watch")}}
 	case !r.Finished():
@@ -59,6 +60,9 @@ func (r result) stepsWithoutAFault(remedies []page.Step) (steps []page.Step) {
 		steps = append(steps, page.Step{Purpose: "run the plan on a real server before you decide"})
 	}
 	keep := r.export("keep the data, from which anyone can recompute this report", "bundle", ".zip")
+	if keep.Command == "" {
+		keep.Purpose = "nothing more is needed"
+	}
 	return slices.Concat(steps, []page.Step{keep}, remedies)
 }
 

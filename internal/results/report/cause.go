@@ -118,7 +118,7 @@ func spellCause(c document.Cause) string {
 	}
 	sentence := fmt.Sprintf("Mean %s %s by %s", totalNames[c.Total.Part], moved, scale.size(c.Total.Change))
 	if c.FirstProbe {
-		sentence += " at the first load that the search tried"
+		sentence += " at the first load tried"
 	}
 	var clauses []string
 	if len(c.Parts) > 0 {
@@ -184,6 +184,7 @@ func (s timeScale) spellParts(c document.Cause) string {
 		words := partNames[part.Part] + " " + s.spell(part.Change)
 		isMinor := math.Abs(shareOf(part)) < minorShare
 		switch {
+		case s.size(part.Change) == s.size(0):
 		case isMinor && (part.Part == document.PartOutside || part.Part == document.PartQueueOrOutside):
 		case isMinor || part.IsClear():
 			spelled = append(spelled, words)

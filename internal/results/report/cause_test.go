@@ -40,7 +40,7 @@ func TestACauseIsSpelled(t *testing.T) {
 
 		"Mean end-to-end latency rose by 12.0 s: decode +6.0 s, prefill +4.0 s (may be noise), " +
 			"queue or outside the engine +2.0 s.": slowerInAll,
-		"Mean TTFT rose by 592 ms at the first load that the search tried: " +
+		"Mean TTFT rose by 592 ms at the first load tried: " +
 			"queue +597 ms, prefill −4 ms; also decode +210 ms.": with(queued,
 			func(c *document.Cause) {
 				c.FirstProbe = true

@@ -25,6 +25,7 @@ var suggestions = map[string]suggestion{
 	"history": {rewritesReports: true},
 	"logs":    {},
 	"report":  {},
+	"rerun":   {rewritesReports: true},
 	"resume":  {rewritesReports: true},
 	"watch":   {rewritesReports: true},
 }

@@ -43,7 +43,8 @@ func (u unpaired) page(f form) *page.Page {
 	p.Caveats = words.sentences(slices.Concat(why, caveats))
 	all := page.Filled(u.effects("All differences", nil), u.launches(), u.differences())
 	// There is no verdict to pass.
-	p.Tests = []page.Test{skippedTest(p.Title, "unpaired", strings.Join(append([]string{p.Headline}, p.Caveats...), " "))}
+	said := strings.Join(append([]string{p.Decision + ".", p.Headline}, p.Caveats...), " ")
+	p.Tests = []page.Test{skippedTest(p.Title, "unpaired", said)}
 	if f == long {
 		p.Badge = "unpaired"
 		p.Simulated = hasFinding(u.Findings, finding.Simulated)

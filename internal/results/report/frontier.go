@@ -30,8 +30,9 @@ func (r result) rankings() (tables []*page.Table) {
 		t := page.NewTable(family.title+": ranking at each speed per user",
 			page.Figures("tok/s per user"), page.Text("place", "arm"),
 			page.Figures(frontierHeader(primary), "streams", "against the best"), page.Text("note"))
-		t.Note = "Each figure is the best at which 90% of requests still get that speed, with its confidence interval."
-		if len(r.Arms) > 1 {
+		t.Note = "A row is an arm's best result while 90% of requests still get that speed, and the concurrent " +
+			"streams that gave it. Confidence intervals are in parentheses."
+		if slices.ContainsFunc(family.names, r.hasTie) {
 			t.Note += " A tie means that these launches cannot tell the arms apart."
 		}
 		for _, name := range family.names {
@@ -46,6 +47,10 @@ func (r result) rankings() (tables []*page.Table) {
 		tables = append(tables, t.Tidy())
 	}
 	return tables
+}
+
+func (r result) hasTie(lane string) bool {
+	return slices.ContainsFunc(r.Lanes[lane].Frontier.Leads, func(lead document.Lead) bool { return !lead.Clear })
 }
 
 // frontierHeader carries the unit, for which the cells have no room.

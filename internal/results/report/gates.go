@@ -78,10 +78,12 @@ func (r result) gateCells(j judged) []string {
 		lane = strings.TrimSpace(strings.TrimPrefix(lane, j.laneName()))
 	}
 	var baseline, value, change, threshold string
+	// The table of capacities has these, over all launches and not only the paired ones.
+	isSearched := j.metric() == metric.Capacity && r.Lanes[j.laneName()].Search != ""
 	switch {
 	case j.gate != nil && !j.gate.MaxRegression.Known():
 		value = r.valueOf(j, j.Estimate)
-	case j.effect != nil && j.Estimate.Known():
+	case j.effect != nil && j.Estimate.Known() && !isSearched:
 		baseline, value = r.valueOf(j, j.effect.Baseline), r.valueOf(j, j.effect.Value)
 		fallthrough
 	default:

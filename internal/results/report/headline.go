@@ -121,7 +121,7 @@ func (r result) gateCount() string {
 	case r.Verdict == document.Pass:
 		return "all gates pass"
 	case deciding == 0:
-		return "an automatic check, which every plan has, gives this verdict"
+		return "the verdict comes from an automatic check, not from a gate"
 	}
 	return countOfGates(r.Verdict, deciding, gates)
 }
@@ -371,7 +371,7 @@ func (r result) basis() string {
 	if launches := r.launchesOfAnArm(); launches > 0 {
 		basis += ", from " + text.Count(launches, "server launch")
 		if len(r.Arms) > 1 {
-			basis += " of each arm in " + text.Count(r.Blocks.Analyzed, "block") + " (ABBA rounds)"
+			basis += " of each arm in " + r.blocksInWords()
 		}
 	}
 	if r.Blocks.Stopped == document.GaveUp {
@@ -385,6 +385,13 @@ func (r result) basis() string {
 			p.Target, p.Widest)
 	}
 	return basis + "."
+}
+
+func (r result) blocksInWords() string {
+	if r.Blocks.Analyzed == 1 {
+		return "1 block (ABBA round)"
+	}
+	return fmt.Sprint(r.Blocks.Analyzed, " blocks (ABBA rounds)")
 }
 
 // launchesOfAnArm counts the measured ones of the baseline. A candidate has as many, unless it failed.

@@ -106,7 +106,7 @@ func (v view) laneFigure(name string) string {
 	if len(v.Arms) > 1 || lane.Arms["A"].Metrics[lane.PrimaryMetric].Count == 0 {
 		return ""
 	}
-	return lane.PrimaryMetric + " " + meanOf(lane.Arms["A"].Metrics, lane.PrimaryMetric)
+	return metric.Label(lane.PrimaryMetric) + " " + meanOf(lane.Arms["A"].Metrics, lane.PrimaryMetric)
 }
 
 func (v view) laneFindings(name string) (messages []string) {
@@ -150,7 +150,7 @@ func (v view) launchChart(name string) []*chart.Chart {
 		s.Figure = "mean " + figure.Quantity(primary.of(lane.Arms[letter].Metrics), primary.Unit)
 		for at, launch := range ordered {
 			if launch.Arm == letter {
-				label := fmt.Sprintf("%s on %s: %s",
+				label := fmt.Sprintf("launch %s on %s: %s",
 					launch.Incarnation, launch.Agent, primary.describe(launch.Metrics))
 				s.Add(document.Number(at+1), primary.of(launch.Metrics), label)
 			}

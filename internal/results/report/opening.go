@@ -66,7 +66,7 @@ func (r result) open(p *page.Page) (left room) {
 	p.Next = r.next()
 	p.Main = p.Next[0]
 	p.KeyTables = r.searchTables()
-	left -= wordsIn(p.Decision, p.Headline, p.Cause, p.Basis, p.Main.String(), p.Details.Command)
+	left -= wordsIn(p.Decision, p.Headline, p.Basis, p.Main.String(), p.Details.Command)
 	for _, t := range p.KeyTables {
 		left -= wordsInTable(t)
 	}
@@ -81,6 +81,11 @@ func (r result) open(p *page.Page) (left room) {
 	grave, _ := left.take(caveats.grave, len(caveats.grave))
 	why, foldedWhy := left.take(r.why(), 1)
 	p.Failures = endOfLog(r.Failures, &left)
+	if wordsIn(p.Cause) > left && r.Verdict == document.Inconclusive {
+		// No change has been shown that would need a cause.
+		p.Details.Cause, p.Cause = p.Cause, ""
+	}
+	left -= wordsIn(p.Cause)
 	notes, foldedNotes := left.take(caveats.notes, 0)
 	p.Why = withCountOf(why, foldedWhy)
 	p.Caveats = withCountOf(slices.Concat(grave, notes), foldedNotes)

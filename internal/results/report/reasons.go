@@ -27,7 +27,7 @@ func (r result) decision() string {
 	case r.Verdict == document.Regress:
 		return "Do not ship " + r.named(r.hasRegressed, " or ")
 	case r.Verdict == document.Inconclusive:
-		return "Not decided: this run shows neither a pass nor a regression"
+		return "Not decided: neither a pass nor a regression"
 	case r.Verdict == document.None:
 		return r.decisionWithoutGates()
 	}
@@ -122,7 +122,7 @@ func (r result) whyUndecided(g *document.Gate) string {
 	case !g.Estimate.Known():
 		return ""
 	case !g.Low.Known() || !g.High.Known() || figure.IsTooWide(g.Interval):
-		return fmt.Sprintf("Too few pairs of launches to put a useful confidence interval on %s.", what)
+		return fmt.Sprintf("Too few pairs of launches to judge %s.", what)
 	case g.Low <= g.Threshold && g.Threshold <= g.High:
 		return fmt.Sprintf("The confidence interval of %s includes the limit, so the truth may be on either side of it.",
 			what)

@@ -147,15 +147,21 @@ func addFigures(t *page.Table, m document.Metrics, whose ...string) {
 
 func (r result) figures() *page.Table {
 	t := newTable("Measurements (times are medians)", page.Text("lane", "arm"), page.Figures("completed"), figureColumns)
-	t.Note = r.sloNote()
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			if arm := lane.Arms[letter]; arm.Requests.Expected > 0 {
 				ok := fmt.Sprintf("%d/%d", arm.Requests.Completed, arm.Requests.Expected)
-				addFigures(t, arm.Metrics, name, r.armName(letter), ok)
+				metrics := maps.Clone(arm.Metrics)
+				if lane.Search != "" {
+					// The table of capacities has it, with its unit.
+					delete(metrics, metric.Capacity.Name)
+					t.Note = "A search's figures are at each launch's own capacity, so its times do not compare between arms."
+				}
+				addFigures(t, metrics, name, r.armName(letter), ok)
 			}
 		}
 	}
+	t.Note = strings.TrimSpace(r.sloNote() + " " + t.Note)
 	return t.Tidy()
 }
 

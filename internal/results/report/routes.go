@@ -46,7 +46,7 @@ func (r result) extension(time string) page.Step {
 	purpose := fmt.Sprintf("run up to %s%s; it stops as soon as it is decided", blocks, time)
 	switch {
 	case r.Extend.TooFewPairs:
-		purpose = fmt.Sprintf("run %s%s, since there are too few pairs of launches so far", blocks, time)
+		purpose = fmt.Sprintf("run %s%s to get more pairs of launches", blocks, time)
 	case !r.Extend.Likely:
 		purpose = fmt.Sprintf("loosen the limit or reduce the noise: even %s%s would probably not decide it. "+
 			"To try anyway", blocks, time)

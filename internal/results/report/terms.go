@@ -9,7 +9,11 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/page"
 )
 
-const termsID = "terms"
+const (
+	termsID       = "terms"
+	launchMeaning = "One start of an arm's server, with all that is measured on it. " +
+		"Launch 3-a is the experiment's third, and runs the first arm."
+)
 
 // basicTerms are the words that a report relies on, besides the names of metrics. docs/glossary.md is made from both.
 var basicTerms = []page.Term{
@@ -29,8 +33,7 @@ var basicTerms = []page.Term{
 	{Name: "inconclusive", Meaning: "The verdict when the data show neither a pass nor a regression."},
 	{Name: "invalid", Meaning: "The verdict when a server crashed, requests failed, or the arms did different work."},
 	{Name: "lane", Meaning: "One workload at one level of load."},
-	{Name: "launch", Meaning: "One start of an arm's server, with all that is measured on it. " +
-		"Launch 3-a is the experiment's third, and runs the first arm."},
+	{Name: "launch", Meaning: launchMeaning},
 	{Name: "pair", Meaning: "A launch of a candidate and the baseline's launch from the same half of a block. " +
 		"Each gives one sample of the change."},
 	{Name: "plan", Meaning: "The YAML file that names an experiment's arms, lanes and gates."},
@@ -105,6 +108,8 @@ var columnMeanings = map[string]string{
 	"limited by": "What kept the capacity from being higher: a limit of the SLO, errors, the server's peak " +
 		"throughput, or the load generator.",
 
+	"launch":       launchMeaning,
+	"logs":         "What to give to the logs command: an experiment, and the launch that failed.",
 	"phase":        "One pass of a lane's requests.",
 	"SM MHz":       "The mean clock of the GPU's cores.",
 	"°C":           "The highest temperature.",
