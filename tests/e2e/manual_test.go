@@ -47,7 +47,7 @@ func repositoryFiles(t *testing.T, glob string) []string {
 
 func manualPages(t *testing.T) []string {
 	t.Helper()
-	return slices.Concat(repositoryFiles(t, "docs/*.md"), repositoryFiles(t, "docs/recipes/*.md"),
+	return slices.Concat(repositoryFiles(t, "docs/*.md"), repositoryFiles(t, "docs/*/*.md"),
 		[]string{"README.md", "CHANGELOG.md"})
 }
 

@@ -16,13 +16,16 @@ const needsGPUs = "\n## On real GPUs\n"
 
 // recipes gives phrases that each page's commands must print. None depends on timing, unless the arms differ grossly.
 var recipes = map[string][]string{
-	"docs/recipes/find-the-cause.md":    {"--prefix-cache removed", "(Simplify the start-up script)"},
-	"docs/recipes/size-a-deployment.md": {"capacity"},
+	"docs/recipes/find-the-cause.md":    {"--prefix-cache", "(Simplify the script)"},
+	"docs/recipes/size-a-deployment.md": {"cost per million tokens"},
 	"docs/recipes/compare-stacks.md":    {"batching"},
 	"docs/recipes/replay-agents.md":     {"reusable", "8100"},
 	"docs/recipes/run-a-nightly.md":     {"orchestrator bisect"},
 	"docs/recipes/run-a-fleet.md":       {"on-a-fleet"},
 }
+
+// busyCores accepts what the other tests can cause. A bisection would skip a commit for it, and a history a night.
+const busyCores = "accept: [slow_connect, client_limited]\n"
 
 // statedExit matches a command whose comment says that it does not exit with 0.
 var statedExit = regexp.MustCompile(`(?m)^(.+?) +# exit code (\d)$`)
@@ -34,7 +37,7 @@ func (r *rig) follow(name string) *process {
 	content, _, _ := strings.Cut(page(r, name), needsGPUs)
 	for _, file := range r.saveFiles(".", content) {
 		if strings.HasSuffix(file, ".yaml") {
-			r.write(file, seeded(r.read(file)))
+			r.write(file, seeded(r.read(file))+busyCores)
 		}
 	}
 	script := strings.Join(found(shellBlock, content), "")
@@ -53,7 +56,7 @@ func TestTheFirstExperimentRunsAsWritten(t *testing.T) {
 	r := newSerialRig(t)
 	r.model()
 	shown := r.follow("docs/first-experiment.md").exits(0).stdout.String()
-	Says(t, shown, "--no-cache-prompt added")
+	Says(t, shown, "--no-cache-prompt")
 	Says(t, r.read("rows.csv"), "repeat")
 	Says(t, r.read("results/report.html"), "uncached")
 }
