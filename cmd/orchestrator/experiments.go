@@ -22,10 +22,11 @@ import (
 
 func listCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List experiments and studies, newest first",
-		Args:    cobra.NoArgs,
-		Example: examples("list --json", "list --state waiting", "list --name nightly --label branch=main --verdict regress"),
+		Use:   "list",
+		Short: "List experiments and studies, newest first",
+		Args:  cobra.NoArgs,
+		Example: examples("list --json", "list --state waiting",
+			"list --name nightly --label branch=main --verdict regress"),
 	}
 	request := &pb.ListRequest{Labels: map[string]string{}}
 	cmd.Flags().StringVar(&request.Name, "name", "", "only those with this name")

@@ -68,8 +68,8 @@ func forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget AGENT...",
 		Short: "Remove disconnected agents from the list",
-		Long: `Remove disconnected agents from the list. Their results are kept. One that connects again is listed again,
-and is no longer drained.`,
+		Long: `Remove disconnected agents from the list. Their results are kept. One that connects again is listed
+again, and is no longer drained.`,
 		Example: examples("agents forget node7-gpu3"),
 		Args:    cobra.MinimumNArgs(1),
 	}

@@ -29,8 +29,8 @@ func rerunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rerun ID|BUNDLE",
 		Short: "Run an earlier plan again, with the same values, seed and files",
-		Long: `Run the plan of an earlier experiment or study again, with the same values, seed and files. The plan's own
-file is not read. The labels are kept too, unless --set is given.
+		Long: `Run the plan of an earlier experiment or study again, with the same values, seed and files. The plan's
+own file is not read. The labels are kept too, unless --set is given.
 
 A bundle holds no files and no credentials. Files are taken from the controller, or from this folder if they are
 unchanged. A credential is taken from the environment variable that the error names.`,
