@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
-
 )
 
 // Open opens a folder that no other process has open. It makes the database if there has never been one, and brings
