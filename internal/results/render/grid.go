@@ -31,23 +31,31 @@ type grid struct {
 type cell struct {
 	Spans          []span
 	Class, Meaning string
+	// Header is set in a table that stacks.
+	Header string
 }
 
 func gridOf(t *page.Table) *grid {
-	g := &grid{Table: t, Body: make([][]cell, len(t.Rows))}
-	width := 0
+	g := &grid{Table: t, Body: make([][]cell, len(t.Rows)), Stacks: widthOf(t) > phoneCharacters}
 	for i, column := range t.Columns {
-		longest := longestCell(t, i)
-		width += max(longest, len(column.Header)) + gapCharacters
-		class := classOf(column.Kind, longest)
+		class := classOf(column.Kind, longestCell(t, i))
 		g.Head = append(g.Head, cell{Spans: plain(column.Header), Class: class, Meaning: column.Meaning})
 		for at, row := range t.Rows {
 			c := cell{Spans: spansOf(column, row[i]), Class: strings.TrimSpace(class + " " + column.Tone(row[i]))}
+			if g.Stacks && row[i] != "" {
+				c.Header = column.Header
+			}
 			g.Body[at] = append(g.Body[at], c)
 		}
 	}
-	g.Stacks = width > phoneCharacters
 	return g
+}
+
+func widthOf(t *page.Table) (characters int) {
+	for i, column := range t.Columns {
+		characters += max(longestCell(t, i), len(column.Header)) + gapCharacters
+	}
+	return characters
 }
 
 func longestCell(t *page.Table, column int) (longest int) {

@@ -49,7 +49,7 @@ func TestTheMainStepKeepsItsOwnPurpose(t *testing.T) {
 }
 
 func TestThePageLinksTermsAndIDs(t *testing.T) {
-	steps := page.NewTable("Steps", []page.Column{{Header: "logs'; x", LinksTo: "/experiments/"}}, page.Text("step"))
+	steps := page.NewTable("Steps", []page.Column{{Header: `"logs`, LinksTo: "/experiments/"}}, page.Text("step"))
 	steps.Add("a/1 2-b", strings.Repeat("wide ", 10))
 	terms := []page.Term{{Name: "TTFT", Meaning: "Time to first token."}}
 	var out strings.Builder
@@ -59,5 +59,7 @@ func TestThePageLinksTermsAndIDs(t *testing.T) {
 	}))
 	Says(t, out.String(), `href="#term-ttft" title="Time to first token.">TTFT</a> rose, and TTFT matters.`,
 		`<div id="term-ttft">`, `<details class="folded">`,
-		`<a href="/experiments/a%2F1" target="_top">a/1</a> 2-b`, `style="--h0:'logs\27\3b  x';`)
+		`<td data-h="&#34;logs"><a href="/experiments/a%2F1" target="_top">a/1</a> 2-b`)
+	// The dashboard shows tables under a policy that allows no inline style.
+	Omits(t, out.String(), ` style="`)
 }
