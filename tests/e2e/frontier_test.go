@@ -81,5 +81,6 @@ func TestTheExampleOfAFrontierInABrowser(t *testing.T) {
 		})
 		Equal(t, "the highest in "+lane, d.Arms[highest.Arm].Name, best)
 	}
-	Says(t, r.inspect("frontier")["paper"].Text, "output_tps against speed per user", "ranking at each speed")
+	Says(t, r.inspect("frontier")["paper"].Text, "output throughput against speed per user",
+		"ranking at each speed")
 }

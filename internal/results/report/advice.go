@@ -54,6 +54,9 @@ func (r result) stepsWithoutAFault(remedies []page.Step) (steps []page.Step) {
 		remedies = nil
 	}
 	if r.Verdict == document.None {
+		if r.bestDependsOnSpeed() {
+			steps = append(steps, page.Step{Purpose: "pick the speed that your users need, and take the first arm there"})
+		}
 		steps = append(steps, page.Step{Purpose: "add gates to the plan to get a pass or fail verdict"})
 	}
 	if r.Simulated {

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/chart"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/results/resultstest"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -50,4 +52,24 @@ func TestALongLineKeepsItsSpikes(t *testing.T) {
 	outlined(&chart.Chart{Series: []*chart.Series{s}})
 	AtMost(t, "points", len(s.Points), linePoints)
 	Equal(t, "spike", slices.ContainsFunc(s.Points, func(p chart.Point) bool { return p.Y == 30 }), true)
+}
+
+func TestNoOneArmIsChosenWhereFrontiersCross(t *testing.T) {
+	for want, places := range map[string][][]int{
+		"The best arm depends on the speed that each user needs": {{3, 1, 2}, {3, 2, 1}},
+		`Choose "other"`:              {{3, 1, 1}, {3, 2, 1}, {0, 0, 0}},
+		`Choose "patched" or "other"`: {{2, 1, 1}},
+	} {
+		d := analysedInPlace(t, resultstest.Experiment{
+			Slowdowns: []float64{1, 0.7, 0.7}, Keys: "blocks: 1", Lanes: threeLevels,
+		})
+		for at, ofArms := range places {
+			frontier := &document.Frontier{}
+			for arm, place := range ofArms {
+				frontier.Ranking = append(frontier.Ranking, document.Standing{Arm: experiment.Letter(arm), Place: place})
+			}
+			d.Lanes[d.LaneOrder[at]].Frontier = frontier
+		}
+		Equal(t, fmt.Sprint(places), result{d}.decision(), want)
+	}
 }

@@ -149,7 +149,7 @@ func (r result) bestAt(f *document.Frontier) string {
 	var first []string
 	for _, s := range f.Ranking {
 		if s.Place == 0 && !s.OutOfReach {
-			return "no full ranking"
+			return "not every arm could be ranked"
 		}
 		if s.Place == 1 {
 			first = append(first, r.armName(s.Arm))
@@ -167,6 +167,30 @@ func (r result) bestAt(f *document.Frontier) string {
 func joinedWithAnd(words []string) string {
 	last := len(words) - 1
 	return strings.TrimPrefix(strings.Join(words[:last], ", ")+" and ", " and ") + words[last]
+}
+
+// leadsAtEverySpeed holds for an arm that is first, or tied for it, wherever any arm is.
+func (r result) leadsAtEverySpeed(letter string) bool {
+	isFirst := func(s document.Standing) bool { return s.Place == 1 }
+	isItFirst := func(s document.Standing) bool { return isFirst(s) && s.Arm == letter }
+	for _, lane := range r.lanes() {
+		if f := lane.Frontier; f != nil && slices.ContainsFunc(f.Ranking, isFirst) &&
+			!slices.ContainsFunc(f.Ranking, isItFirst) {
+			return false
+		}
+	}
+	return true
+}
+
+// bestDependsOnSpeed holds where frontiers cross, so that no one arm can be chosen.
+func (r result) bestDependsOnSpeed() bool {
+	return !slices.ContainsFunc(r.letters(), r.leadsAtEverySpeed)
+}
+
+// isChosen holds for a recommended arm, unless a frontier shows another of those to be the better one.
+func (r result) isChosen(letter string) bool {
+	leads := func(letter string) bool { return r.isRecommended(letter) && r.leadsAtEverySpeed(letter) }
+	return leads(letter) || r.isRecommended(letter) && !slices.ContainsFunc(r.letters(), leads)
 }
 
 // frontierLeaders opens the headline of a plan with a frontier. Neighbouring speeds with one outcome are said once.
@@ -217,7 +241,8 @@ func (v view) frontierSection(rankings []*page.Table) *page.Section {
 	s := &page.Section{ID: "frontier", Title: "Frontier", Tables: rankings}
 	for _, family := range v.frontiers() {
 		s.Charts = append(s.Charts, v.frontierChart(family)...)
-		s.Lead = "The most that each arm yields while its users get a speed. " + v.drawnNote()
+		s.Lead = "More users at once give more throughput, and each of them less speed. A line shows the best that " +
+			"an arm does while its users still get a given speed. " + v.drawnNote()
 	}
 	s.Charts = s.Charts[:min(len(s.Charts), maxCharts)]
 	return s
@@ -235,10 +260,10 @@ var throughputLabels = map[string]string{
 func (v view) frontierChart(family laneGroup) []*chart.Chart {
 	m := metric.Find(v.Lanes[family.names[0]].PrimaryMetric)
 	c := &chart.Chart{
-		Title: fmt.Sprintf("%s: %s against speed per user", family.title, m.Name),
+		Title: fmt.Sprintf("%s: %s against speed per user", family.title, m.Label()),
 		Note: strings.ToUpper(string(m.Better[:1])) + string(m.Better[1:]) + " and further right is better. " +
 			"A whisker is a confidence interval, and a faint point is one load that a launch tried.",
-		XLabel:    "tokens a second for each user (p10 of user_tps)",
+		XLabel:    "tokens/s per user, which 90% of requests reach",
 		YLabel:    throughputLabels[m.Name],
 		YFromZero: true,
 	}
@@ -262,8 +287,8 @@ func (v view) addSpeed(s *chart.Series, lane *document.Lane, letter string) {
 		s.AddPoint(chart.Point{
 			X: lane.Frontier.Speed, Y: float64(standing.Estimate),
 			Span: &chart.Span{Low: float64(standing.Low), High: float64(standing.High)},
-			Label: fmt.Sprintf("%s at %g tokens/s a user: %s %s, with %s streams", s.Name, lane.Frontier.Speed,
-				lane.PrimaryMetric, figure.Plain(standing.Estimate), figure.Plain(standing.Concurrency)),
+			Label: fmt.Sprintf("%s at %g tokens/s per user: %s %s, with %s streams", s.Name, lane.Frontier.Speed,
+				metric.Label(lane.PrimaryMetric), figure.Plain(standing.Estimate), figure.Plain(standing.Concurrency)),
 		})
 	}
 }

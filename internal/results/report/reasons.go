@@ -36,8 +36,10 @@ func (r result) decision() string {
 
 func (r result) decisionWithoutGates() string {
 	switch {
+	case r.bestDependsOnSpeed():
+		return "The best arm depends on the speed that each user needs"
 	case r.RecommendCandidate:
-		return "Choose " + r.named(r.isRecommended, " or ")
+		return "Choose " + r.named(r.isChosen, " or ")
 	case len(r.Gates) > 0:
 		return "Measured only: the plan's gates warn, and give no verdict"
 	}
