@@ -28,8 +28,9 @@ type remarkedChecks struct {
 
 func withRemarks(checks deploy.Checks, say func(string)) *remarkedChecks {
 	return &remarkedChecks{
-		Checks: checks,
-		health: refusals{lead: "[not healthy yet: ", say: say}, serving: refusals{lead: experiment.RefusalLead, say: say},
+		Checks:  checks,
+		health:  refusals{lead: "[not healthy yet: ", say: say},
+		serving: refusals{lead: experiment.RefusalLead, say: say},
 	}
 }
 

@@ -2,7 +2,6 @@ package block
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -36,7 +35,7 @@ func TestALastingRefusalIsRemarkedOn(t *testing.T) {
 		"for a moment": {deploy.Checks.CheckServing, func(int) error { return status500 }, 1, "[]"},
 		"for a minute": {deploy.Checks.CheckServing, func(int) error { return status500 }, 60,
 			"[[healthy, but it serves no request yet: HTTP 500]]"},
-		"new each time": {deploy.Checks.CheckHealth, func(second int) error { return errors.New(fmt.Sprint(second)) }, 15,
+		"new each time": {deploy.Checks.CheckHealth, func(at int) error { return fmt.Errorf("%d", at) }, 15,
 			"[[not healthy yet: 1] [not healthy yet: 11]]"},
 		"not listening": {deploy.Checks.CheckHealth, func(int) error { return &net.OpError{} }, 60, "[]"},
 	} {

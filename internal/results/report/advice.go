@@ -55,7 +55,7 @@ func (r result) stepsWithoutAFault(remedies []page.Step) (steps []page.Step) {
 	}
 	if r.Verdict == document.None {
 		if r.bestDependsOnSpeed() {
-			steps = append(steps, page.Step{Purpose: "pick the speed that your users need, and take the first arm there"})
+			steps = append(todo("pick the speed that your users need, and take the arm in place 1 there"), steps...)
 		}
 		steps = append(steps, page.Step{Purpose: "add gates to the plan to get a pass or fail verdict"})
 	}
@@ -97,17 +97,6 @@ func todo(purposes ...string) (steps []page.Step) {
 		steps = append(steps, page.Step{Purpose: purpose})
 	}
 	return steps
-}
-
-// lettersByUrgency puts first the arms that there is most to say about.
-func (r result) lettersByUrgency() []string {
-	urgency := func(letter string) int {
-		if r.isRecommended(letter) {
-			return gravity(document.Better)
-		}
-		return gravity(string(r.verdictOf(letter)))
-	}
-	return slices.SortedStableFunc(slices.Values(r.letters()), func(a, b string) int { return urgency(b) - urgency(a) })
 }
 
 func (r result) verdictOf(letter string) document.Verdict { return r.Candidates[letter].Verdict }

@@ -125,7 +125,8 @@ func (b bisection) confirmed(subject string) string {
 func (b bisection) next() (next []page.Step) {
 	if b.Verdict == document.Invalid {
 		logs := b.logsOfFault(b.Steps[len(b.Steps)-1].Experiment)
-		return []page.Step{{Purpose: "read the logs, fix the plan or choose another end, and bisect again", Command: logs}}
+		const purpose = "read the logs, fix the plan or choose another end, and bisect again"
+		return []page.Step{{Purpose: purpose, Command: logs}}
 	}
 	if hasFinding(b.Findings, finding.NotReproduced) {
 		return []page.Step{

@@ -66,7 +66,8 @@ func TestNoOneArmIsChosenWhereFrontiersCross(t *testing.T) {
 		for at, ofArms := range places {
 			frontier := &document.Frontier{}
 			for arm, place := range ofArms {
-				frontier.Ranking = append(frontier.Ranking, document.Standing{Arm: experiment.Letter(arm), Place: place})
+				standing := document.Standing{Arm: experiment.Letter(arm), Place: place}
+				frontier.Ranking = append(frontier.Ranking, standing)
 			}
 			d.Lanes[d.LaneOrder[at]].Frontier = frontier
 		}

@@ -39,7 +39,7 @@ type orders struct {
 	LedgerPath string
 	// Locks counts the descriptors from firstLockFD on.
 	Locks int
-	// OneOutput gives both streams one pipe. With one each, a traceback would overtake the lines that wait in the other.
+	// OneOutput gives both streams one pipe. With two, a traceback would overtake the lines that wait in the other.
 	OneOutput bool
 }
 
