@@ -135,7 +135,8 @@ func TestALogSaysWhatItLacks(t *testing.T) {
 
 func TestTheNameFilter(t *testing.T) {
 	all := []*pb.Experiment{
-		{Id: "a1b2c3d4e5f6", Name: "nightly"}, {Id: "0123456789ab", Name: "Nightly-fp8"}, {Id: "s77777777777", Name: "t"},
+		{Id: "a1b2c3d4e5f6", Name: "nightly"}, {Id: "0123456789ab", Name: "Nightly-fp8"},
+		{Id: "s77777777777", Name: "t"},
 	}
 	step := &pb.Experiment{Id: "feedfeedfeed", Name: "nightly", Study: all[2].Id}
 	known := jobs{all: all, experiments: []*pb.Experiment{all[0], all[1], step}}

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/results/listing"
 	"github.com/orchestrator/orchestrator/internal/study"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
@@ -26,9 +26,6 @@ type result struct {
 	Answer string
 }
 
-// outcomeWords has those of a study's stored outcomes that say little on their own.
-var outcomeWords = map[string]string{"gain": "winner found", "named": "culprit found", "a range": "narrowed down"}
-
 func plainResult(state string) result { return result{Word: state, Tone: state} }
 
 // shownVerdict tells of the subject, where the stored verdict tells of the search: a bisection passes when it has found
@@ -44,7 +41,7 @@ func (d dashboard) resultOfStudy(s *pb.Study) result {
 	if s.State != experiment.Finished {
 		return plainResult(s.PlainState)
 	}
-	return result{Word: cmp.Or(outcomeWords[s.Outcome], s.Outcome), Tone: shownVerdict(s), Answer: d.answerOf(s)}
+	return result{Word: listing.Outcome(s.Outcome), Tone: shownVerdict(s), Answer: d.answerOf(s)}
 }
 
 // answerOf reads a finished study's document once, since that never changes. One that cannot be read leaves the row

@@ -21,17 +21,23 @@ func listedName(e *pb.Experiment) string {
 		name += " (" + e.Priority + " priority)"
 	}
 	if e.StudyOutcome != "" {
-		name += ": " + e.StudyOutcome
+		name += ": " + Outcome(e.StudyOutcome)
 	}
 	return name
 }
+
+// outcomeWords has those of a study's stored outcomes that say little on their own.
+var outcomeWords = map[string]string{"gain": "winner found", "named": "culprit found", "a range": "narrowed down"}
+
+// Outcome words a finished study's for people.
+func Outcome(stored string) string { return cmp.Or(outcomeWords[stored], stored) }
 
 // StudyLine sums up a study's progress.
 func StudyLine(s *pb.StudyStatus) string {
 	study := s.Study
 	line := fmt.Sprintf("%s %s (%s): %s, %d of about %d launches",
 		study.Kind, study.Name, study.Id, study.PlainState, s.Launches, study.ExpectedLaunches)
-	now := cmp.Or(study.Outcome, study.Reason)
+	now := cmp.Or(Outcome(study.Outcome), study.Reason)
 	if len(study.Steps) > 0 {
 		now = cmp.Or(now, study.Steps[len(study.Steps)-1].Title)
 	}
