@@ -195,10 +195,12 @@ func TestAFailureAStudyAndAgentsInABrowser(t *testing.T) {
 	b.open("/studies/" + strings.TrimSpace(b.ok("tune", "--detach", b.plan(`
 name: batch-size
 arms: [{name: slow, url: %s}, {name: fast, url: %s}]
+accept: [running_server]
 `+oneRequest, b.simulator("--ttft", "100ms"), b.simulator()))))
 	b.awaitText("#progress", "no agent is connected")
 	b.join("gpu-node-17", "gpu-node-18")
 	b.ok("agents", "drain", "gpu-node-18")
+	Equal(t, "the winner", b.winnerOf(b.study(0, "watch", "latest")).Name, "fast")
 	b.awaitText(".title", "winner found")
 	b.awaitText("iframe", "The winner is")
 	b.look("study")
