@@ -69,7 +69,8 @@ Exit codes: 1 a confirmed regression, 4 the latest run is invalid, 3 a suspect o
 }
 
 func (f *historyFlags) run(ctx context.Context, s *session) error {
-	if !f.confirm && !f.json && f.out == "" && slices.Contains([]string{"text", "markdown", "summary"}, f.format.value) {
+	isShort := slices.Contains([]string{"text", "markdown", "summary"}, f.format.value)
+	if !f.confirm && !f.json && f.out == "" && isShort {
 		f.query.Points = history.Window
 	}
 	d, err := s.History(ctx, &f.query)

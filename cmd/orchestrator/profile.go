@@ -118,7 +118,8 @@ func (f *explainFlags) runProfile(
 		return nil, err
 	}
 	if _, err := s.attend(ctx, submitted.Id, agents); err != nil || ctx.Err() != nil {
-		return nil, cmp.Or(err, fmt.Errorf("the profile was cancelled; to go on: %s", s.command("resume", submitted.Id)))
+		resume := s.command("resume", submitted.Id)
+		return nil, cmp.Or(err, fmt.Errorf("the profile was cancelled; to go on: %s", resume))
 	}
 	return s.Snapshot(ctx, submitted.Id)
 }

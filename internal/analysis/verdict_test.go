@@ -114,7 +114,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a missing row": {
 			plan: gate, change: inCase("case-3", func(row *pb.Row) { row.Phase = "" }),
-			verdict: document.Invalid, says: "8 are missing",
+			verdict: document.Invalid, says: "8 of 80 measured requests are missing",
 		},
 		"a row stored twice": {
 			plan: gate, change: func(row *pb.Row) { row.CaseId = "case-0" },

@@ -205,7 +205,7 @@ func TestASuspectStaysOneIfTheEarlierCandidateCrashes(t *testing.T) {
 	c.confirm(t, 0)
 	d := c.history(t)
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
-	Says(t, d.Changes[0].Test.Reason, "fail")
+	Says(t, d.Changes[0].Test.Reason, "requests are missing")
 }
 
 func TestWhatAConfirmationLaunches(t *testing.T) {

@@ -78,7 +78,9 @@ func TestEveryFigureOfATuningIsBMinusAOverA(t *testing.T) {
 		says           []string
 	}{
 		{lanesOf("ttft"), -60, 100, []string{"60.0%", "m/n=1 6 +100.0%"}},
-		{lanesOf("ttft", "ttft"), -60, 100, []string{"60.0% better", "TTFT over 2 lanes changes by -60.0% (confidence interval -60."}},
+		{lanesOf("ttft", "ttft"), -60, 100, []string{
+			"60.0% better", "TTFT over 2 lanes changes by -60.0% (confidence interval -60.",
+		}},
 		{lanesOf("output_tps", "output_tps"), 150, 50, []string{"150.0% better", "m/n=1 6 -50.0%"}},
 		{lanesOf("ttft", "output_tps"), -60, 100, []string{"the geometric mean of TTFT and 1/output throughput"}},
 	} {

@@ -35,7 +35,8 @@ func TestComparingResultFiles(t *testing.T) {
 		Says(t, r.read("out/"+file), "No verdict", "is better", "the day, the host")
 	}
 	Says(t, r.read("out/report.html"), "output throughput of each launch", "&lt;i&gt;b")
-	Says(t, r.ok("compare", "--baseline", "b1", "--candidate", "a1", "a2"), "no confidence interval, since a side has one launch")
+	Says(t, r.ok("compare", "--baseline", "b1", "--candidate", "a1", "a2"),
+		"no confidence interval, since a side has one launch")
 
 	Says(t, r.fails(2, "compare", "a1", "--baseline", "a2", "--candidate", "b1"), "a1 stands before --baseline")
 	Says(t, r.fails(2, "compare", "--baseline", "--candidate", "b1"), "expected an experiment")

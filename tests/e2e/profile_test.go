@@ -66,7 +66,8 @@ lanes:
 	Equal(t, "pairs", found.Pairs, 2)
 	Near(t, "change", found.Change, 0.004, 1e-9)
 	Says(t, r.ok("logs", found.Experiment), `start_profile {"max_iterations":7}`)
-	Says(t, r.ok("explain", d.ID, "--format", "html"), "paged_attention", "export "+found.Experiment)
+	Says(t, r.ok("explain", d.ID, "--format", "html"), "paged_attention", found.Experiment)
+	Says(t, r.ok("explain", d.ID), "export "+found.Experiment+" --format artifacts --out traces --data")
 	Says(t, r.fails(2, "explain", found.Experiment, "--profile"), "is itself a profile")
 
 	r.ok("export", found.Experiment, "--format", "bundle", "--out", "profile.zip")

@@ -54,8 +54,7 @@ func TestTwoRunningServersAreJudgedButNotRecommended(t *testing.T) {
 	d := r.submit(0, r.passingPlanWithURLs())
 	Equal(t, "recommended", d.RecommendCandidate, false)
 	Equal(t, "effect", effectOf(d, finding.RunningServer), finding.NoRecommendation)
-	headline, _, _ := strings.Cut(r.ok("report", "--format", "markdown"), "\n")
-	Says(t, headline, "these two running servers")
+	Says(t, r.ok("report"), "but not recommended", "these two running servers")
 }
 
 func TestAProgramThatIsEditedBeforeAnExtensionCannotPass(t *testing.T) {

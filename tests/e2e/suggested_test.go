@@ -56,7 +56,8 @@ func TestEveryKindOfSuggestedCommandWorksAsPrinted(t *testing.T) {
 
 func (r reader) followsAnExperiment(right, wrong string) {
 	// Every answer is right, but it takes many of them to show that at least seven in ten are.
-	plan := r.plan("arms: [{name: a, url: %q}]\nblocks: 2\ngates: [{metric: pass_rate, min: 70%%}]\n"+checkedLane, right)
+	plan := r.plan("arms: [{name: a, url: %q}]\nblocks: 2\ngates: [{metric: pass_rate, min: 70%%}]\n"+checkedLane,
+		right)
 	// A changed plan may be the cheaper way to a decision, and so come first.
 	undecided := r.fails(3, "submit", plan, "--out", "my results", "--verbose")
 	passed := r.follow(undecided, "extend", 0)

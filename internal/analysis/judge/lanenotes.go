@@ -96,7 +96,8 @@ func notesOnArm(lane *tally.Lane, arm uint32) (notes noteList) {
 		inRequests(sum.OutputOff.Count), sum.OutputOff.Got, sum.OutputOff.Asked)
 	tokensPerChunk := float64(sum.ChunkedTokens) / float64(sum.Chunks)
 	notes.addIf(tokensPerChunk > 1.5 && sum.Chunks < shortAnswerChunks*sum.ChunkedAnswers, finding.CoarseChunks,
-		"chunks hold %.1f tokens and answers are short, so TPOT reads low; inter-token latency is per chunk", tokensPerChunk)
+		"chunks hold %.1f tokens and answers are short, so TPOT reads low; inter-token latency is per chunk",
+		tokensPerChunk)
 	notes.addIf(sum.Late*100 > counts.Completed, finding.ClientLimited,
 		"the client was the limit, not the server: %s were sent over %d ms late, and latencies include that",
 		inRequests(sum.Late), tally.LateUs/1000)

@@ -57,8 +57,12 @@ func tolerates(l *tally.Lane, counts document.Counts) bool {
 }
 
 func tooManyFailures(l *tally.Lane, arm uint32, counts document.Counts) found {
-	message := fmt.Sprintf("%d of %s failed", counts.Failed-counts.Misses, text.Count(counts.Expected, "measured request"))
-	if counts.Missing > 0 {
+	expected := text.Count(counts.Expected, "measured request")
+	message := fmt.Sprintf("%d of %s failed", counts.Failed-counts.Misses, expected)
+	switch {
+	case counts.Missing > 0 && counts.Failed == counts.Misses:
+		message = fmt.Sprintf("%d of %s are missing", counts.Missing, expected)
+	case counts.Missing > 0:
 		message += fmt.Sprintf(" and %d are missing", counts.Missing)
 	}
 	if uncounted := tally.Unexcused(l.Uncounted[arm].Counts); uncounted > 0 {

@@ -38,7 +38,7 @@ func openingOf(p *page.Page) (o opening) {
 	o.Cause = link(p.Cause)
 	o.Why = fold(p.Why, firstScreenItems, link)
 	o.Purpose = link(p.Main.Purpose)
-	o.Caveats = fold(p.Caveats, firstScreenItems, link)
+	o.Caveats = fold(p.Caveats, unfoldedItems, link)
 	o.Basis = link(p.Basis)
 	o.OtherSteps = fold(page.Sentences(p.OtherSteps()), maxListItems, plain)
 	return o

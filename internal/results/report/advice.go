@@ -26,7 +26,7 @@ func (r result) next() []page.Step {
 
 func (r result) stepsByVerdict() []page.Step {
 	remedies := todo(r.remedies()...)
-	again := page.Step{Purpose: "if the cause was outside the plan and is gone, run it again", Command: r.command("rerun")}
+	again := page.Step{Purpose: "if the cause has gone, run the same plan again", Command: r.command("rerun")}
 	switch {
 	case len(r.Failures) > 0:
 		return []page.Step{r.readLog(), again}
@@ -105,10 +105,10 @@ func (r result) verdictOf(letter string) document.Verdict { return r.Candidates[
 // accept it.
 func (r result) remedies() []string {
 	var remedies, acceptances []string
-	seen := map[finding.Code]bool{}
+	seen, failed := map[finding.Code]bool{}, r.failedGates()
 	for _, f := range r.Findings {
 		kind, known := finding.Lookup(f.Code)
-		if !known || seen[f.Code] || !r.standsInTheWay(f) {
+		if !known || seen[f.Code] || !r.standsInTheWay(f, failed) {
 			continue
 		}
 		seen[f.Code] = true
@@ -122,13 +122,10 @@ func (r result) remedies() []string {
 }
 
 // standsInTheWay holds for a finding whose remedy could change the result.
-func (r result) standsInTheWay(f document.Finding) bool {
-	failsAGate := slices.ContainsFunc(r.verdictGates(), func(g *document.Gate) bool {
-		return g.Candidate == f.Arm && g.Verdict == document.Regress
-	})
+func (r result) standsInTheWay(f document.Finding, failed failedGates) bool {
 	// Broken answers are no trade-off, and overruling anything else would not undo a regression.
 	isBroken := f.Code == finding.GuardWorse && f.Detail.Question == finding.SoundAnswers
-	isMoot := failsAGate || r.verdictOf(f.Arm) == document.Regress && !f.Detail.Regressed
+	isMoot := len(failed[f.Arm]) > 0 || r.verdictOf(f.Arm) == document.Regress && !f.Detail.Regressed
 	hasOwnStep := f.IsOfGate() || f.Code == finding.Unfinished || f.Code == finding.LaunchFailed
 	return f.Effect != finding.Note && !isBroken && !isMoot && !hasOwnStep
 }

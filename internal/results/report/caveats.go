@@ -37,11 +37,11 @@ func (c caveats) all() []string { return slices.Concat(c.grave, c.notes, c.routi
 // caveats lists the findings that neither the headline, a table nor a reason has given.
 func (r result) caveats() caveats {
 	var grave, notes, routine []document.Finding
-	said := r.headlineFinding()
+	said, failed := r.headlineFinding(), r.failedGates()
 	for _, f := range r.Findings {
 		isNote := f.Effect == finding.Note
 		switch {
-		case r.explainsDecision(f), r.repeatsARegression(f), f.Code == finding.GateRegressed, saysTheSame(f, said):
+		case r.explainsDecision(f), failed.areRepeatedBy(f), f.Code == finding.GateRegressed, saysTheSame(f, said):
 		case isNote && slices.Contains(routineNotes, f.Code), f.Code == finding.GateUndecided:
 			routine = append(routine, f)
 		case isNote && !f.Detail.Accepted && !slices.Contains(graveNotes, f.Code), !isNote && r.isRuledOut(f.Arm):
@@ -63,12 +63,26 @@ func (r result) isRuledOut(letter string) bool {
 	return r.verdictOf(letter) == document.Regress || r.verdictOf(letter) == document.Invalid
 }
 
-// repeatsARegression holds for an automatic check of speed, where a gate of the same arm and lane has failed.
-func (r result) repeatsARegression(f document.Finding) bool {
-	return f.Code == finding.GuardWorse && f.Detail.Question != finding.SoundAnswers &&
-		slices.ContainsFunc(r.Gates, func(g *document.Gate) bool {
-			return g.Verdict == document.Regress && g.Severity == "" && g.Candidate == f.Arm && g.Lane == f.Lane
-		})
+// failedGates holds the lanes in which a deciding gate failed, by the letter of the candidate.
+type failedGates map[string]map[string]bool
+
+func (r result) failedGates() failedGates {
+	failed := failedGates{}
+	for _, g := range r.verdictGates() {
+		if g.Verdict != document.Regress {
+			continue
+		}
+		if failed[g.Candidate] == nil {
+			failed[g.Candidate] = map[string]bool{}
+		}
+		failed[g.Candidate][g.Lane] = true
+	}
+	return failed
+}
+
+// areRepeatedBy holds for an automatic check of speed, where a gate of the same arm and lane has failed.
+func (failed failedGates) areRepeatedBy(f document.Finding) bool {
+	return f.Code == finding.GuardWorse && f.Detail.Question != finding.SoundAnswers && failed[f.Arm][f.Lane]
 }
 
 // limitations are those of the method, which every verdict has.

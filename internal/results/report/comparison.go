@@ -169,12 +169,13 @@ func (u unpaired) inLane(lane document.ComparedLane) string {
 
 func (u unpaired) basis() string {
 	sources := func(side document.Side) string { return text.Clip(strings.Join(side.Sources, ", "), 200) }
-	return fmt.Sprintf("An unpaired comparison. Baseline: %s. Candidate: %s.", sources(u.Baseline), sources(u.Candidate))
+	return fmt.Sprintf("An unpaired comparison. Baseline: %s. Candidate: %s.",
+		sources(u.Baseline), sources(u.Candidate))
 }
 
 func (u unpaired) next() (advice []string) {
 	if hasFinding(u.Findings, finding.OneLaunch) {
-		advice = append(advice, "for a confidence interval, give each side three launches or more, each of a fresh server")
+		advice = append(advice, "for a confidence interval, give each side three or more launches of a fresh server")
 	}
 	return append(advice, "for a verdict, make both sides arms of one plan and submit it, if one host can run both")
 }
@@ -324,8 +325,9 @@ func (u unpaired) bars() (pictures []*chart.Bars) {
 			return chart.Bar{Name: name, Figure: figure.Of(value, e.Metric), Percent: width}
 		}
 		pictures = append(pictures, &chart.Bars{
-			Title: metric.Label(e.Metric) + " in " + lane.Name, Note: "One launch a side, so the difference may be chance.",
-			Bars: []chart.Bar{bar("baseline", e.Baseline), bar("candidate", e.Value)},
+			Title: metric.Label(e.Metric) + " in " + lane.Name,
+			Note:  "One launch a side, so the difference may be chance.",
+			Bars:  []chart.Bar{bar("baseline", e.Baseline), bar("candidate", e.Value)},
 		})
 	}
 	return pictures

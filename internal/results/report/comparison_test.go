@@ -39,12 +39,14 @@ func comparisonOf(t *testing.T, name string, lanes ...sideFigures) *document.Com
 func TestTheHeadlineOfAComparison(t *testing.T) {
 	for says, lanes := range map[string][]sideFigures{
 		"No clear difference: output throughput +1.0% (confidence interval -2.5% to +4.6%)": {{1.01, 1, 1}},
-		"No clear difference over 2 lanes; the largest is output throughput -2.0":           {{1.01, 1, 1}, {0.98, 1, 1}},
-		"but it is worse on TTFT +100.0%":                                                   {{1.5, 2, 1}},
-		"is worse, with output throughput -10.0%":                                           {{3, 1, 1}, {0.9, 1, 1}},
-		"of 3 lanes it is better in 1 and worse in 1":                                       {{3, 1, 1}, {0.9, 1, 1}, {1, 1, 1}},
-		"may not mean the same: lane x: a request has 100.0":                                {{1.5, 1, 0.5}},
-		"may not mean the same in 1 other lane":                                             {{1.5, 1, 1}, {0.5, 1, 0.5}},
+
+		"No clear difference over 2 lanes; the largest is output throughput -2.0": {{1.01, 1, 1}, {0.98, 1, 1}},
+
+		"but it is worse on TTFT +100.0%":                    {{1.5, 2, 1}},
+		"is worse, with output throughput -10.0%":            {{3, 1, 1}, {0.9, 1, 1}},
+		"of 3 lanes it is better in 1 and worse in 1":        {{3, 1, 1}, {0.9, 1, 1}, {1, 1, 1}},
+		"may not mean the same: lane x: a request has 100.0": {{1.5, 1, 0.5}},
+		"may not mean the same in 1 other lane":              {{1.5, 1, 1}, {0.5, 1, 0.5}},
 	} {
 		Says(t, OfComparison(comparisonOf(t, "new", lanes...)).build(short).Headline, says)
 	}

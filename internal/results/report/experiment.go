@@ -139,7 +139,8 @@ func (r result) facts() []page.Term {
 }
 
 func (r result) gateTally() string {
-	return tallyOf(slices.DeleteFunc(r.judgements(), func(j judged) bool { return j.gate == nil || j.gate.Severity != "" }))
+	hasNoPart := func(j judged) bool { return j.gate == nil || j.gate.Severity != "" }
+	return tallyOf(slices.DeleteFunc(r.judgements(), hasNoPart))
 }
 
 func fewOf(set map[string]bool) string {

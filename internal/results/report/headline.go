@@ -37,7 +37,9 @@ func (r result) headline() string {
 		said = []string{r.frontierLeaders(), r.gateCount()}
 	default:
 		lead := r.lead()
-		said = []string{r.frontierLeaders(), lead.text, r.counterweight(lead), r.gateCount(), r.othersThan(lead.candidate)}
+		said = []string{
+			r.frontierLeaders(), lead.text, r.counterweight(lead), r.gateCount(), r.othersThan(lead.candidate),
+		}
 	}
 	var sentences []string
 	for _, line := range said {
@@ -367,7 +369,7 @@ func comparative(m *metric.Metric, rose, claimed bool) string {
 
 // basis says what the result rests on.
 func (r result) basis() string {
-	basis := fmt.Sprintf("Experiment %s (%s): verdict %s", r.Name, r.ID, r.Verdict)
+	basis := fmt.Sprintf("Experiment %s (%s): %s", r.Name, r.ID, r.standing())
 	if launches := r.launchesOfAnArm(); launches > 0 {
 		basis += ", from " + text.Count(launches, "server launch")
 		if len(r.Arms) > 1 {
@@ -385,6 +387,17 @@ func (r result) basis() string {
 			p.Target, p.Widest)
 	}
 	return basis + "."
+}
+
+// standing says "verdict" only where the decision has not said that there is none.
+func (r result) standing() string {
+	switch {
+	case r.Verdict == document.Invalid:
+		return string(r.Verdict)
+	case !r.Finished() || r.Verdict == document.None:
+		return r.State
+	}
+	return "verdict " + string(r.Verdict)
 }
 
 func (r result) blocksInWords() string {

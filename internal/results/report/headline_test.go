@@ -103,8 +103,9 @@ func TestTheDecisionSaysWhatToDo(t *testing.T) {
 	partial := documentOf([]judgedAs{{"x", "B", -50}}, document.Finding{Effect: finding.NoRecommendation})
 	partial.DiagnosticOnly = true
 	for want, d := range map[string]*document.Document{
-		`Ship "b" or "c"`:                                      documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", -20}}),
-		`Do not ship "c"`:                                      documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}}),
+		`Ship "b" or "c"`: documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", -20}}),
+		`Do not ship "c"`: documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}}),
+
 		"Within the limits, but not recommended":               documentOf([]judgedAs{{"x", "B", -50}}, tradeOff),
 		"Within the limits, but do not ship on this run alone": partial,
 	} {

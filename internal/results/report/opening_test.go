@@ -108,7 +108,7 @@ func TestASummaryTakesAtMost15Lines(t *testing.T) {
 	d.Arms["B"].Name = "two\nlines"
 	summary := written(t, "summary", d)
 	Equal(t, "at most 15 lines", strings.Count(summary, "\n") <= 15, true)
-	Says(t, summary, `**Do not ship "variant-3".**`, "| l11 | variant-3 |", "`orchestrator explain 0123456789ab --contr")
+	Says(t, summary, `**Do not ship "variant-3".**`, "| l11 | variant-3 |", "`orchestrator explain 0123456789ab")
 }
 
 func TestAPlainRegressionIsSaidOnce(t *testing.T) {
@@ -121,7 +121,8 @@ func TestAPlainRegressionIsSaidOnce(t *testing.T) {
 func TestAGainDoesNotHideALossInAnotherLane(t *testing.T) {
 	d := analysed(t, resultstest.Experiment{
 		Slowdowns: []float64{1, 0.8}, Noise: 0.002, Keys: "blocks: 2\ngates: [{max_regression: 10%}]",
-		Lanes: "[{name: x, workload: {use: synthetic}, requests: 2}, {name: y, workload: {use: synthetic}, requests: 2}]",
+		Lanes: "[{name: x, workload: {use: synthetic}, requests: 2}, " +
+			"{name: y, workload: {use: synthetic}, requests: 2}]",
 		Change: func(arm uint32, row *pb.Row) {
 			if arm == 1 && row.Lane == "y" {
 				row.EndUs += 127_500

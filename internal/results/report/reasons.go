@@ -97,16 +97,18 @@ func saysTheSame(a, b document.Finding) bool { return a.Message == b.Message && 
 
 // why lists the reasons that neither the headline nor the gates' table gives.
 func (r result) why() []string {
-	said := r.headlineFinding()
+	said, failed := r.headlineFinding(), r.failedGates()
 	why := r.lines(slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
 		return !r.explainsDecision(f) || f.IsOfGate() || f.Code == finding.Unfinished ||
-			r.repeatsARegression(f) || saysTheSame(f, said)
+			failed.areRepeatedBy(f) || saysTheSame(f, said)
 	}))
 	if r.Verdict != document.Inconclusive || !r.Finished() {
 		return why
 	}
+	seen := map[string]bool{}
 	for _, g := range r.deciding() {
-		if line := r.whyUndecided(g); line != "" && !slices.Contains(why, line) {
+		if line := r.whyUndecided(g); line != "" && !seen[line] {
+			seen[line] = true
 			why = append(why, line)
 		}
 	}
@@ -126,8 +128,7 @@ func (r result) whyUndecided(g *document.Gate) string {
 	case !g.Low.Known() || !g.High.Known() || figure.IsTooWide(g.Interval):
 		return fmt.Sprintf("Too few pairs of launches to judge %s.", what)
 	case g.Low <= g.Threshold && g.Threshold <= g.High:
-		return fmt.Sprintf("The confidence interval of %s includes the limit, so the truth may be on either side of it.",
-			what)
+		return "The confidence interval of " + what + " includes the limit, so the truth may be on either side of it."
 	}
 	return ""
 }

@@ -146,7 +146,8 @@ func addFigures(t *page.Table, m document.Metrics, whose ...string) {
 }
 
 func (r result) figures() *page.Table {
-	t := newTable("Measurements (times are medians)", page.Text("lane", "arm"), page.Figures("completed"), figureColumns)
+	t := newTable("Measurements (times are medians)",
+		page.Text("lane", "arm"), page.Figures("completed"), figureColumns)
 	for name, lane := range r.lanes() {
 		for _, letter := range r.letters() {
 			if arm := lane.Arms[letter]; arm.Requests.Expected > 0 {
@@ -155,7 +156,7 @@ func (r result) figures() *page.Table {
 				if lane.Search != "" {
 					// The table of capacities has it, with its unit.
 					delete(metrics, metric.Capacity.Name)
-					t.Note = "A search's figures are at each launch's own capacity, so its times do not compare between arms."
+					t.Note = "A search's figures are at each launch's own capacity, so its times do not compare."
 				}
 				addFigures(t, metrics, name, r.armName(letter), ok)
 			}

@@ -20,7 +20,7 @@ func (v view) sections() []*page.Section {
 	roles := v.deploymentSection()
 	answers := v.answerSection(tables.answers)
 	figures := &page.Section{ID: "figures", Title: "Measurements", Folded: len(v.Gates) > 0 && !v.Smoke}
-	figures.Tables = page.Filled(slices.Concat(tables.measurements, tables.figures, []*page.Table{v.serverFigures()})...)
+	figures.Tables = slices.Concat(tables.measurements, tables.figures, page.Filled(v.serverFigures()))
 	if v.showsResults() && len(v.rankings()) > 0 {
 		all = append(all, v.frontierSection(nil))
 	}

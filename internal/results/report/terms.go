@@ -23,7 +23,7 @@ var basicTerms = []page.Term{
 	{Name: "baseline", Meaning: "The plan's first arm, with which the others are compared."},
 	{Name: "block", Meaning: "One ABBA round of launches: each arm twice on the same hosts, in mirrored order, " +
 		"which cancels steady drift."},
-	{Name: "canary", Meaning: "Built-in questions with known answers, which check that a server still answers rightly."},
+	{Name: "canary", Meaning: "Built-in questions with known answers, which check that a server is still right."},
 	{Name: "candidate", Meaning: "An arm that is compared with the baseline."},
 	{Name: "confidence interval", Meaning: "The range in which the true value very probably lies, given how much " +
 		"launches vary. Its level is at least 95%."},
