@@ -93,5 +93,6 @@ func TestADroppedCandidateIsInvalidAndTheOtherPasses(t *testing.T) {
 	// The other is the same server as the baseline, so chance may make it look faster.
 	Equal(t, "the other's verdict", fmt.Sprint(d.Candidates["C"].Verdict), "pass")
 	Equal(t, "the experiment recommends one", d.RecommendCandidate, false)
-	Says(t, r.ok("report"), "segmentation fault", "Each candidate")
+	Says(t, r.ok("report"), "segmentation fault")
+	Says(t, r.ok("report", "--verbose"), "Each candidate")
 }

@@ -124,7 +124,7 @@ func TestAMIGSliceIsNamedAndHasNoEnergy(t *testing.T) {
 arms: [{name: a, command: [sh, -c, 'echo "sees $CUDA_VISIBLE_DEVICES of ${gpus}"; exec %s']}]
 lanes: [%s]`, sim, tiny))
 	Says(t, r.ok("logs"), "sees "+slice+" of 0")
-	Says(t, r.ok("report"), "NVIDIA H100 80GB HBM3 MIG 1g.10gb is a slice of a card")
+	Says(t, r.ok("report", "--verbose"), "NVIDIA H100 80GB HBM3 MIG 1g.10gb is a slice of a card")
 	Equal(t, "a slice", d.Provenance.Incarnations[0].Host.Gpus[0].Slice, true)
 	gpu := d.Lanes["tiny"].Incarnations[0].Phases[0].GPUs[0]
 	Equal(t, "clock", gpu.MeanSMClock, 1980)

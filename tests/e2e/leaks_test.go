@@ -133,7 +133,7 @@ func TestAViewerOfAFleetGetsNoCredential(t *testing.T) {
 	checkNoLeakIn(t, "out", os.DirFS(f.path("out")))
 	id := f.status("latest").Experiment.Id
 	Says(t, f.ok("logs"), "inherited [], given [${secret:tok}]", "DB_PASSWORD is ${secret:DB_PASSWORD}")
-	Says(t, f.read("out/report.txt"), "was left out: it holds a secret")
+	Says(t, f.read("out/report.md"), "was left out: it holds a secret")
 	Says(t, f.read("out/bundle.zip"), "clean.gz")
 
 	tuned := f.plan(careless, "blocks: 2\narms: [{name: a, vars: {wait: 200ms}}, {name: b}]")

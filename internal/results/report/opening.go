@@ -141,7 +141,8 @@ func (r result) addShortForm(p *page.Page, left room) {
 		p.Tables = slices.Clone(tables.measurements)
 	}
 	if r.Smoke {
-		opening = append(opening, tables.figures...)
+		// A smoke run is made to see that the servers start, and how long that takes.
+		p.Tables = append(p.Tables, tables.figures...)
 	}
 	for _, t := range opening {
 		if left.fits(t) {
