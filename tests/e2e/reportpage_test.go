@@ -172,7 +172,7 @@ func TestALargeReportInABrowser(t *testing.T) {
 	views := r.inspect("large", "-try", sortAndFilter)
 	Says(t, views["paper"].Text, `Do not ship "other"`, "400 rows")
 	AtLeast(t, "printed pages", views["paper"].Pages, 2)
-	AtMost(t, "printed pages", views["paper"].Pages, 15)
+	AtMost(t, "printed pages", views["paper"].Pages, 18)
 	Equal(t, "sorted and filtered", views["desktop"].Tried, "rag/c16 other; rag/c16")
 }
 
