@@ -29,7 +29,7 @@ type setting struct {
 }
 
 var settings = []setting{
-	{screen: screen{name: "scriptless", scheme: "light", width: 1024}, scriptless: true},
+	{screen: screen{name: "scriptless", scheme: "light", width: 1200}, scriptless: true},
 	{screen: screen{name: "paper", scheme: "dark", width: paperWidth, media: "print"}, scriptless: true},
 	{screen: screens[1]},
 	{screen: screens[0]},
