@@ -43,12 +43,15 @@ func (r *rig) follow(name string) *process {
 	script := strings.Join(found(shellBlock, content), "")
 	script = statedExit.ReplaceAllString(script, `code=0; $1 || code=$$?; test $$code = $2`)
 	script = strings.ReplaceAll(script, "127.0.0.1:7700", "127.0.0.1:"+r.freePort())
-	// The plan of init is seeded as soon as it has been written.
-	script = strings.Replace(script, "orchestrator validate sim.yaml", seedInitsPlan+"orchestrator validate sim.yaml", 1)
+	script = strings.ReplaceAll(script, initPlan, initPlan+seedInitsPlan)
 	return r.startProgram("sh", "-exc", script)
 }
 
-const seedInitsPlan = "sed -i -e 's/ sim --port/ sim --seed 1 --port/' -e '$a seed: 1' sim.yaml\n"
+// A plan that init writes can be seeded only from within the script.
+const (
+	initPlan      = "orchestrator init --out sim.yaml\n"
+	seedInitsPlan = "sed -i -e 's/ sim --port/ sim --seed 1 --port/' -e '$a seed: 1' sim.yaml\n"
+)
 
 func TestTheFirstExperimentRunsAsWritten(t *testing.T) {
 	Slow(t)
@@ -57,6 +60,7 @@ func TestTheFirstExperimentRunsAsWritten(t *testing.T) {
 	r.model()
 	shown := r.follow("docs/first-experiment.md").exits(0).stdout.String()
 	Says(t, shown, "--no-cache-prompt")
+	Says(t, r.read("sim.yaml"), "seed: 1")
 	Says(t, r.read("rows.csv"), "repeat")
 	Says(t, r.read("results/report.html"), "uncached")
 }
