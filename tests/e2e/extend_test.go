@@ -18,7 +18,7 @@ lanes: [{name: l, workload: {use: dataset, with: {path: %s}}, requests: 8}]
 gates: [{metric: pass_rate, min: 90%%}]`, r.simulator(),
 		r.write("cases.jsonl", strings.Repeat(`{"prompt": "a", "max_tokens": 2, "expect": {"regex": "."}}`+"\n", 8)))
 	first := r.submit(3, plan)
-	Says(t, r.ok("report", "--verbose"), first.Extend.Command, "minutes on one host")
+	Says(t, r.ok("report", "--verbose"), first.Extend.Command, " on one host")
 	Says(t, r.fails(2, "extend"), "give --blocks")
 	Says(t, r.fails(2, "extend", "--blocks", "31"), "at most 30")
 

@@ -35,7 +35,7 @@ func checkPromptCacheRegression(t *testing.T, d *document.Document) {
 	for _, pair := range d.Lanes["shared"].Pairs {
 		Equal(t, "cases with equal output", pair.OutputEqual, 2)
 	}
-	Says(t, d.Warnings, "arm uncached: this warm lane hit no cache")
+	Says(t, d.Warnings, "arm uncached: prompts that were sent before never hit")
 }
 
 func TestLlamaWithoutItsPromptCacheRegresses(t *testing.T) {

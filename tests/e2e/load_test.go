@@ -162,7 +162,7 @@ func TestAReplayThatHitsNoCacheIsPointedOut(t *testing.T) {
 	r := newRig(t)
 	d := r.submit(0, r.example("appliance", simAsServer("--token-gap 0s --reasoning-tokens 100"),
 		"decode_tokens=8", "depths=[128, 512]", "round_tokens=8", "repeats=1")...)
-	Says(t, d.Warnings, "lanes prefill/128/warm, prefill/512/warm: arm server: this warm lane hit no cache")
+	Says(t, d.Warnings, "lanes prefill/128/warm, prefill/512/warm: arm server: prompts that were sent before never hit")
 	onlyReasoning := d.Lanes["decode/code"].Arms["A"].Metrics
 	Equal(t, "answers that are visible", onlyReasoning["visible_ttft"].Count, 0)
 	Equal(t, "answers that pass", *onlyReasoning["pass_rate"].Passed, 0)

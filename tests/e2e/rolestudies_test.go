@@ -25,7 +25,7 @@ func TestTheReplicasExampleFindsTwoFasterThanOne(t *testing.T) {
 	r := newSerialRig(t)
 	plan := r.example("replicas")[0]
 	Says(t, r.ok("validate", plan), "2 replicas", "a block needs a gang of at least 1 host")
-	Says(t, r.ok("submit", plan), "faster than one on end-to-end latency", `Ship "two"`)
+	Says(t, r.ok("submit", plan), "faster than one on end-to-end latency", `"two" passes, and is better`)
 	Says(t, r.ok("compare", "--baseline", "latest:one", "--candidate", "latest:two"), "roles.worker.size")
 }
 

@@ -61,9 +61,9 @@ func (r reader) followsAnExperiment(right, wrong string) {
 	// A changed plan may be the cheaper way to a decision, and so come first.
 	undecided := r.fails(3, "submit", plan, "--out", "my results", "--verbose")
 	passed := r.follow(undecided, "extend", 0)
-	Says(r, r.read("my results/summary.md"), "OK to ship")
+	Says(r, r.read("my results/summary.md"), "within the limits")
 	r.follow(r.follow(passed, "report", 0), "export", 0)
-	Says(r, r.ok("analyze", "elsewhere/"+r.status("latest").Experiment.Id+".zip"), "OK to ship")
+	Says(r, r.ok("analyze", "elsewhere/"+r.status("latest").Experiment.Id+".zip"), "within the limits")
 
 	plan = r.plan("arms: [{name: a, url: %q}, {name: b, url: %q}]\nblocks: 2\n"+
 		"gates: [{metric: pass_rate, max_regression: 5%%}]\n"+checkedLane, right, wrong)
@@ -81,7 +81,7 @@ func (r reader) followsACrash() {
 	plan := r.plan("arms: [{name: a, command: [sh, -c, 'echo no weights for ${port}; exit 1']}]\n" + checkedLane)
 	crashed := r.fails(4, "submit", plan, "--verbose")
 	Says(r, r.follow(crashed, "logs", 0), "no weights")
-	Says(r, r.follow(crashed, "rerun", 4), "Not a valid run")
+	Says(r, r.follow(crashed, "rerun", 4), "No verdict: a server failed")
 }
 
 func (r reader) followsAHistory(right, wrong string) {

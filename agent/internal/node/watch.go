@@ -93,7 +93,8 @@ func (n *Node) watchOtherExperiments(onGPUs bool) (notices func() []*pb.Notice) 
 	return func() []*pb.Notice {
 		switch disturbed, err := end(); {
 		case disturbed:
-			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment measured on the host's CPUs too")}
+			const message = "another experiment competed for this host's CPUs, which may have disturbed the timings"
+			return []*pb.Notice{finding.SharedCPUs.Notice(message)}
 		case err != nil:
 			return []*pb.Notice{finding.SharedCPUs.Notice("another experiment may have measured too: " + err.Error())}
 		}

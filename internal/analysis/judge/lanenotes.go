@@ -32,7 +32,8 @@ func notesOnPhase(p *tally.Phase) (notes noteList) {
 		notes = append(notes, newFinding(finding.Code(notice.Code), "%s", notice.Message))
 	}
 	if !tally.IsMeasured(p.Phase) {
-		notes.addIf(p.Counts.Failed > 0, finding.UnmeasuredFailures, "requests failed in the %s phase", p.Name)
+		notes.addIf(p.Counts.Failed > 0, finding.UnmeasuredFailures,
+			"untimed requests failed while warming up (the %s phase)", p.Name)
 		return notes
 	}
 	for _, gpu := range p.End.GetGpus() {
@@ -142,13 +143,13 @@ func cacheNotes(u tally.CacheUse, cache pb.Cache) (notes noteList) {
 	case cache != pb.Cache_CACHE_WARM:
 	case !u.Reported:
 		notes = append(notes, newFinding(finding.CacheUnreported,
-			"the server does not report cached tokens, so nothing shows that this warm lane hit its cache"))
+			"the server does not report cached tokens, so nothing shows that repeated prompts hit its cache"))
 	case u.Cached == 0:
 		notes = append(notes, newFinding(finding.CacheMissed,
-			"this warm lane hit no cache: the server reports 0 cached tokens"))
+			"prompts that were sent before never hit the prefix cache"))
 	default:
 		notes.addIf(hitShare < 0.5, finding.CacheMissed,
-			"this warm lane hit little cache: %.0f%% of its prompt tokens", 100*hitShare)
+			"prompts that were sent before hit the prefix cache for only %.0f%% of their tokens", 100*hitShare)
 	}
 	return notes
 }

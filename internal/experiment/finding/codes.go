@@ -5,7 +5,7 @@ var (
 	LaunchFailed = defineFinal("launch_failed", Invalid,
 		"Read the launch's log with `logs`, and fix the arm or the workload.")
 	RequestsFailed = defineFinal("requests_failed", Invalid,
-		"Fix the cause of the errors, or allow some with `max_failures` in the plan.")
+		"Fix the cause of the errors. If a few are expected, allow them with `max_failures` in the plan.")
 	RowsUnaccounted = defineFinal("rows_unaccounted", Invalid,
 		"Submit the plan again: some requests were not recorded, or were recorded twice.")
 	DifferentCases = defineFinal("different_cases", Invalid,
@@ -63,7 +63,7 @@ var (
 	UnreadOutput = define("unread_output", NoPass,
 		"Make the server send one choice, in `content`, `reasoning` or `tool_calls`, or gate on `e2e`.")
 	GuardWorse = define("guard_worse", NoPass,
-		"If the loss is a trade-off that you want, add a gate on that metric which allows it.")
+		"If you accept that trade-off, add a gate that allows the change in the metric that got worse.")
 	GuardNull = define("guard_null", NoPass,
 		"Check that the candidate reports `usage` and reaches its answer: it lacks a metric that the baseline has.")
 	SlowConnect = define("slow_connect", NoPass,

@@ -34,7 +34,7 @@ func Summary(to io.Writer, p *page.Page) error {
 			caption = strings.TrimSpace(caption + " " + t.Note)
 		}
 		m.grid(&t)
-		items = slices.Insert(items, 0, summaryItem{label: "Table", Step: page.Step{Purpose: caption}})
+		items = slices.Insert(items, 0, summaryItem{label: "Above", Step: page.Step{Purpose: caption}})
 	}
 	m.WriteString("\n")
 	for _, item := range items {

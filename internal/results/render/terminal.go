@@ -5,7 +5,6 @@ package render
 
 import (
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +23,6 @@ const (
 )
 
 var (
-	leadingHyphens = regexp.MustCompile(`[ (]-+`)
 	// U+2011 is the hyphen that does not break.
 	hideHyphens, showHyphens = strings.NewReplacer("-", "\u2011"), strings.NewReplacer("\u2011", "-")
 )
@@ -52,8 +50,8 @@ func (t *Terminal) style(tone string) lipgloss.Style {
 
 func (t *Terminal) wrapped(style lipgloss.Style, lead, s string) {
 	printable := strings.ReplaceAll(text.Lines(s), "\t", "    ")
-	// A line may end after any hyphen, which would part a number from its sign, or a flag from its dashes.
-	printable = leadingHyphens.ReplaceAllStringFunc(printable, hideHyphens.Replace)
+	// A line may end after any hyphen, which would cut a flag or a name, or part a number from its sign.
+	printable = hideHyphens.Replace(printable)
 	for line := range strings.SplitSeq(ansi.Wrap(printable, columns-len(lead), ""), "\n") {
 		t.lines = append(t.lines, lead+style.Render(showHyphens.Replace(line)))
 		lead = strings.Repeat(" ", len(lead))

@@ -49,7 +49,11 @@ func (r result) causeLine() string {
 	if len(r.LaneOrder) == 1 {
 		about.lane = r.LaneOrder[0]
 	}
-	return causeLine(about, r.Diagnosis.Of(about.candidate))
+	line := causeLine(about, r.Diagnosis.Of(about.candidate))
+	if line != "" && len(r.Arms) > 2 {
+		line = fmt.Sprintf("From %s to %s: %s", r.armName("A"), r.armName(about.candidate), line)
+	}
+	return line
 }
 
 // causeLine reads like "Mean TTFT rose by 592 ms: queue +597 ms, prefill −4 ms. Changed: max_num_seqs 16 → 2."
@@ -117,6 +121,10 @@ func spellCause(c document.Cause) string {
 		moved = "fell"
 	}
 	sentence := fmt.Sprintf("Mean %s %s by %s", totalNames[c.Total.Part], moved, scale.size(c.Total.Change))
+	if c.Total.Part == document.PartAfterFirstToken {
+		// Beside a change in TPOT it would be taken for that of one token.
+		sentence += " per request"
+	}
 	if c.FirstProbe {
 		sentence += " at the first load tried"
 	}

@@ -35,8 +35,8 @@ func TestACauseIsSpelled(t *testing.T) {
 		return c
 	}
 	for want, c := range map[string]document.Cause{
-		"Mean TTFT rose by 592 ms: queue +597 ms, prefill −4 ms.":           queued,
-		"Mean time after the first token fell by 12.3 ms: decode −12.3 ms.": decodesFaster,
+		"Mean TTFT rose by 592 ms: queue +597 ms, prefill −4 ms.":                       queued,
+		"Mean time after the first token fell by 12.3 ms per request: decode −12.3 ms.": decodesFaster,
 
 		"Mean end-to-end latency rose by 12.0 s: decode +6.0 s, prefill +4.0 s (may be noise), " +
 			"queue or outside the engine +2.0 s.": slowerInAll,

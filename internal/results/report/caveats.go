@@ -50,7 +50,10 @@ func (r result) caveats() caveats {
 			grave = append(grave, f)
 		}
 	}
-	c := caveats{grave: r.lines(grave), notes: r.lines(notes), routine: append(r.lines(routine), r.limitations()...)}
+	c := caveats{
+		grave: append(r.lines(grave), r.dearerChoices()...), notes: r.lines(notes),
+		routine: append(r.lines(routine), r.limitations()...),
+	}
 	if len(c.grave) > maxGraveCaveats {
 		c.notes = slices.Concat(c.grave[maxGraveCaveats:], c.notes)
 		c.grave = c.grave[:maxGraveCaveats]

@@ -29,6 +29,24 @@ func (r result) costs() *page.Table {
 	return t.Tidy()
 }
 
+// dearerChoices names the recommended candidates whose tokens cost more, since their speed may only have been bought.
+func (r result) dearerChoices() (lines []string) {
+	costOf := func(lane *document.Lane, letter string) document.Number {
+		return lane.Arms[letter].Metrics[metric.CostPerMtok.Name].Stat(metric.Mean)
+	}
+	for _, letter := range r.letters() {
+		for name, lane := range r.lanes() {
+			if r.isRecommended(letter) && costOf(lane, letter) > costOf(lane, "A") {
+				lines = append(lines, fmt.Sprintf("A million tokens cost more on %s%s: %s, against %s on %s.",
+					r.armName(letter), r.inLane(name), figure.Plain(costOf(lane, letter)),
+					figure.Plain(costOf(lane, "A")), r.armName("A")))
+				break
+			}
+		}
+	}
+	return lines
+}
+
 func unlessZero[N uint32 | float64](n N) string {
 	if n == 0 {
 		return figure.Unknown

@@ -31,7 +31,7 @@ func (r result) rankings() (tables []*page.Table) {
 			page.Figures("tok/s per user"), page.Text("place", "arm"),
 			page.Figures(frontierHeader(primary), "streams", "against the best"), page.Text("note"))
 		t.Note = "A row is an arm's best result while 90% of requests still get that speed, and the concurrent " +
-			"streams that gave it. Confidence intervals are in parentheses."
+			"streams for that, interpolated between the loads tried. Confidence intervals are in parentheses."
 		if slices.ContainsFunc(family.names, r.hasTie) {
 			t.Note += " A tie means that these launches cannot tell the arms apart."
 		}

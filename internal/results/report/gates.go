@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -26,15 +27,9 @@ func (r result) gateRows() []judged {
 
 // gateTable shows the first of some rows, and counts the others.
 func (r result) gateTable(rows []judged, shown int) *page.Table {
-	title := "Gates: the plan's limits"
-	if !slices.ContainsFunc(rows, func(j judged) bool { return j.gate != nil }) {
-		title = "Change from the baseline"
-	}
+	hasGates := slices.ContainsFunc(rows, func(j judged) bool { return j.gate != nil })
 	allMeans := !slices.ContainsFunc(rows[:shown], func(j judged) bool { return j.stat != metric.Mean })
-	if allMeans {
-		title += " (mean values)"
-	}
-	t := newTable(title,
+	t := newTable(gateTitle(rows[:shown], hasGates, allMeans),
 		page.Text("lane", "arm", "metric"), page.Figures("baseline", "candidate", "change", "confidence interval"),
 		page.Text("limit"), page.Verdicts())
 	if len(r.Arms) == 1 {
@@ -45,6 +40,9 @@ func (r result) gateTable(rows []judged, shown int) *page.Table {
 		if !allMeans && j.stat == metric.Mean {
 			cells[2] = "mean " + cells[2]
 		}
+		if j.gate == nil && hasGates {
+			cells[limitColumn] = "no gate"
+		}
 		t.Add(cells...)
 		if t.Note == "" && j.metric().NeedsSLO && r.Lanes[j.laneName()].Search == "" {
 			t.Note = r.sloNote()
@@ -54,6 +52,31 @@ func (r result) gateTable(rows []judged, shown int) *page.Table {
 		t.Note = strings.TrimSpace(fmt.Sprintf("%s %d more in the details: %s.", t.Note, len(rest), tallyOf(rest)))
 	}
 	return t.Tidy()
+}
+
+const limitColumn = 7
+
+func gateTitle(shown []judged, hasGates, allMeans bool) string {
+	title := "Change from the baseline"
+	if hasGates {
+		title = "Gates: the plan's limits"
+	}
+	if allMeans {
+		title += " (mean values)"
+	}
+	if slices.ContainsFunc(shown, changeLooksWrong) {
+		title += "; changes are averaged over pairs of launches"
+	}
+	return title
+}
+
+// changeLooksWrong holds where a reader who divides a row's two values gets another change than the row gives.
+func changeLooksWrong(j judged) bool {
+	if j.effect == nil || !j.Percent.Known() {
+		return false
+	}
+	const visiblePoints = 0.3
+	return math.Abs(float64(100*(j.effect.Value/j.effect.Baseline-1)-j.Percent)) > visiblePoints
 }
 
 func tallyOf(rows []judged) string {

@@ -119,7 +119,7 @@ func (r result) gateCount() string {
 	case r.Verdict == document.Pass && warnings > 0:
 		return "the deciding gates pass, with " + text.Count(warnings, "warning") + " from the others"
 	case r.Verdict == document.Pass && len(r.Arms) > 1 && !r.anyGotWorse():
-		return "all gates pass, and no automatic check found another metric worse"
+		return "all gates pass, and automatic checks of other latencies and of the answers found nothing worse"
 	case r.Verdict == document.Pass:
 		return "all gates pass"
 	case deciding == 0:
@@ -302,6 +302,12 @@ func (r result) ofGate(g *document.Gate) statement {
 	if g.Verdict == document.Regress {
 		about.change = document.Worse
 	}
+	if g.Verdict == document.Inconclusive && g.MaxRegression.Known() && g.Low <= 0 && g.High >= 0 {
+		// "No clear difference" would sound like a pass.
+		return statement{subject: about, text: fmt.Sprintf("%s may be better or worse than %s on %s%s: %s",
+			r.armName(g.Candidate), r.armName("A"), metric.StatLabel(g.Stat, g.Metric), where,
+			figure.InWords(g.Interval))}
+	}
 	if g.MaxRegression.Known() || !g.Estimate.Known() {
 		return r.comparison(about, g.Stat, where, g.Interval)
 	}
@@ -401,10 +407,14 @@ func (r result) standing() string {
 }
 
 func (r result) blocksInWords() string {
-	if r.Blocks.Analyzed == 1 {
-		return "1 block (ABBA round)"
+	round := "ABBA round"
+	if len(r.Arms) > 2 {
+		round = "mirrored round"
 	}
-	return fmt.Sprint(r.Blocks.Analyzed, " blocks (ABBA rounds)")
+	if r.Blocks.Analyzed == 1 {
+		return "1 block (" + round + ")"
+	}
+	return fmt.Sprint(r.Blocks.Analyzed, " blocks (", round, "s)")
 }
 
 // launchesOfAnArm counts the measured ones of the baseline. A candidate has as many, unless it failed.

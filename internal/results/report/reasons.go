@@ -16,10 +16,8 @@ const maxNamedArms = 2
 // decision is what to do, in a few words.
 func (r result) decision() string {
 	switch {
-	case r.Verdict == document.Invalid && len(r.Arms) == 1:
-		return "Not a valid run, so there is no verdict"
 	case r.Verdict == document.Invalid:
-		return "Not a fair comparison, so there is no verdict"
+		return r.decisionOnInvalid()
 	case !r.Finished():
 		return "Not finished, so there is no verdict yet"
 	case r.Smoke:
@@ -27,17 +25,36 @@ func (r result) decision() string {
 	case r.Verdict == document.Regress:
 		return "Do not ship " + r.named(r.hasRegressed, " or ")
 	case r.Verdict == document.Inconclusive:
-		return "Not decided: neither a pass nor a regression"
+		return "Do not ship yet: a regression is neither shown nor ruled out"
 	case r.Verdict == document.None:
 		return r.decisionWithoutGates()
 	}
 	return r.decisionOnPass()
 }
 
+// decisionOnInvalid does not blame the comparison for a server that failed.
+func (r result) decisionOnInvalid() string {
+	cause, _ := r.CauseOfInvalid()
+	switch {
+	case cause.Code == finding.RequestsFailed:
+		return "No verdict: requests failed"
+	case cause.Code == finding.LaunchFailed:
+		return "No verdict: a server failed"
+	case len(r.Arms) == 1:
+		return "No verdict: the run is not valid"
+	}
+	return "No verdict: the comparison is not fair"
+}
+
+// simulationOnly leads a decision that would otherwise tell a reader to ship.
+const simulationOnly = "Simulation only: "
+
 func (r result) decisionWithoutGates() string {
 	switch {
 	case r.bestDependsOnSpeed():
 		return "The best arm depends on the speed that each user needs"
+	case r.RecommendCandidate && r.Simulated:
+		return simulationOnly + r.named(r.isChosen, " or ") + " would be the choice"
 	case r.RecommendCandidate:
 		return "Choose " + r.named(r.isChosen, " or ")
 	case len(r.Gates) > 0:
@@ -49,12 +66,16 @@ func (r result) decisionWithoutGates() string {
 func (r result) decisionOnPass() string {
 	isClear := func(letter string) bool { return r.verdictOf(letter) == document.Pass && !r.hasTradeOff(letter) }
 	switch {
+	case r.RecommendCandidate && r.Simulated:
+		return simulationOnly + r.named(r.isRecommended, " or ") + " passes, and is better"
 	case r.RecommendCandidate:
 		return "Ship " + r.named(r.isRecommended, " or ")
 	case r.GatesChosenAfterwards, r.DiagnosticOnly:
 		return "Within the limits, but do not ship on this run alone"
 	case r.named(isClear, "") == "":
 		return "Within the limits, but not recommended"
+	case r.Simulated:
+		return simulationOnly + "within the limits"
 	case len(r.Arms) == 1:
 		return "OK to ship " + quoted(r.armName("A")) + ": it is within the limits"
 	}

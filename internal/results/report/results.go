@@ -72,15 +72,24 @@ func (r result) mainTables() mainTables {
 func (r result) candidates() *page.Table {
 	t := newTable("Each candidate", page.Text("arm", "recommended"), page.Verdicts())
 	for _, letter := range r.letters() {
-		if candidate, judged := r.Candidates[letter]; judged && len(r.Candidates) > 1 {
+		if candidate, judged := r.Candidates[letter]; judged && len(r.Candidates) > 1 && !r.bestDependsOnSpeedAlone() {
 			recommended := "no"
 			if candidate.Recommended {
 				recommended = "yes"
 			}
-			t.Add(r.armName(letter), recommended, string(candidate.Verdict))
+			verdict := string(candidate.Verdict)
+			if candidate.Verdict == document.None {
+				verdict = ""
+			}
+			t.Add(r.armName(letter), recommended, verdict)
 		}
 	}
 	return t.Tidy()
+}
+
+// bestDependsOnSpeedAlone holds where the ranking is the whole answer, beside which "recommended" would mislead.
+func (r result) bestDependsOnSpeedAlone() bool {
+	return r.Verdict == document.None && r.bestDependsOnSpeed()
 }
 
 // figuresByAgent is for a lone arm. With several, the effects by agent say more.

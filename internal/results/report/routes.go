@@ -56,7 +56,7 @@ func (r result) extension(time string) page.Step {
 
 func minutes(count float64) string {
 	if count < 0.95 {
-		return fmt.Sprintf("%.1f minutes", max(0.1, count))
+		return fmt.Sprintf("%.0f seconds", max(5, 5*math.Round(count*12)))
 	}
 	return text.Count(int(math.Round(count)), "minute")
 }

@@ -40,7 +40,7 @@ func searchesOf(lane *document.Lane, letter string) []*document.Incarnation {
 
 // capacities says what each arm's searches found, and what limited them.
 func (r result) capacities() *page.Table {
-	t := newTable("Capacity: the highest load that meets the SLO (interpolated)",
+	t := newTable("Capacity: the highest load that meets the SLO, interpolated between the loads tried",
 		page.Text("lane", "arm"), page.Figures("mean", "range of launches", "peak throughput"), page.Text("limited by"))
 	t.Note = r.sloNote()
 	for name, lane := range r.lanes() {
