@@ -102,7 +102,18 @@ func TestTheDecisionSaysWhatToDo(t *testing.T) {
 	tradeOff := document.Finding{Code: finding.GuardWorse, Effect: finding.NoRecommendation, Arm: "B"}
 	partial := documentOf([]judgedAs{{"x", "B", -50}}, document.Finding{Effect: finding.NoRecommendation})
 	partial.DiagnosticOnly = true
+	simulated := documentOf([]judgedAs{{"x", "B", -50}})
+	simulated.Simulated = true
+	invalid := func(code finding.Code) *document.Document {
+		d := documentOf([]judgedAs{{"x", "B", -50}}, document.Finding{Code: code, Effect: finding.Invalid})
+		d.Verdict = document.Invalid
+		return d
+	}
 	for want, d := range map[string]*document.Document{
+		`Simulation only: "b" passes, and is better`: simulated,
+		"No verdict: requests failed":                invalid(finding.RequestsFailed),
+		"No verdict: the comparison is not fair":     invalid(finding.LessInput),
+
 		`Ship "b" or "c"`: documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", -20}}),
 		`Do not ship "c"`: documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", 20}}),
 
@@ -111,6 +122,16 @@ func TestTheDecisionSaysWhatToDo(t *testing.T) {
 	} {
 		Equal(t, "decision", result{d}.decision(), want)
 	}
+}
+
+func TestARecommendedArmWhoseTokensCostMoreSaysSo(t *testing.T) {
+	costing := func(cost document.Number) *document.LaneArm {
+		return &document.LaneArm{Metrics: document.Metrics{"cost_per_mtok": {Count: 1, Mean: cost}}}
+	}
+	d := documentOf([]judgedAs{{"x", "B", -50}, {"x", "C", -20}, {"x", "D", 20}})
+	d.Lanes["x"].Arms = map[string]*document.LaneArm{"A": costing(2), "B": costing(3), "C": costing(1), "D": costing(9)}
+	Equal(t, "caveats", strings.Join(result{d}.caveats().grave, " "),
+		"A million tokens cost more on b: 3, against 2 on a.")
 }
 
 func TestTheHeadlineOfACrashHasItsMessageAndNoLog(t *testing.T) {
