@@ -68,20 +68,25 @@ func TestUsersTextStaysTextInEveryReportOfAStudy(t *testing.T) {
 				}
 				Says(t, out.String(), "src=x")
 				Omits(t, out.String(), "\x1b")
-				isMarkdown := strings.HasSuffix(format.File, ".md")
 				if format.Name == "summary" {
 					Equal(t, "at most 15 lines", strings.Count(out.String(), "\n") <= 15, true)
 				}
-				for line := range strings.Lines(out.String()) {
-					isCode := strings.HasPrefix(line, "    ")
-					switch {
-					case isMarkdown && !isCode:
-						Omits(t, codeSpans.ReplaceAllString(line, ""), "<img", ";|=B", "[a](b)")
-					case !isMarkdown && format.Name != "text":
-						Omits(t, line, "<img")
-					}
-				}
+				checkMarkupIsInert(t, format, out.String())
 			})
+		}
+	}
+}
+
+func checkMarkupIsInert(t *testing.T, format report.Format, written string) {
+	t.Helper()
+	isMarkdown := strings.HasSuffix(format.File, ".md")
+	for line := range strings.Lines(written) {
+		isCode := strings.HasPrefix(line, "    ")
+		switch {
+		case isMarkdown && !isCode:
+			Omits(t, codeSpans.ReplaceAllString(line, ""), "<img", ";|=B", "[a](b)")
+		case !isMarkdown && format.Name != "text":
+			Omits(t, line, "<img")
 		}
 	}
 }

@@ -163,7 +163,8 @@ func TestUnlikeExperimentsAreNeverCompared(t *testing.T) {
 		}
 		d := historyOf(t, entries)
 		Equal(t, cause, describe(d), "pass")
-		Says(t, document.Lines(d.Findings), "form 2 series", cause, "the newest began at 7", "has only 3 comparable runs")
+		Says(t, document.Lines(d.Findings), "form 2 series", cause, "the newest began at 7",
+			"has only 3 comparable runs")
 	}
 }
 

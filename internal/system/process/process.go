@@ -217,7 +217,9 @@ func Environ(without ...string) []string {
 	})
 }
 
-var ownVariables = []string{"ORCHESTRATOR_TOKEN", "ORCHESTRATOR_CONTROLLER", "ORCHESTRATOR_DATA", "ORCHESTRATOR_WEBHOOK"}
+var ownVariables = []string{
+	"ORCHESTRATOR_TOKEN", "ORCHESTRATOR_CONTROLLER", "ORCHESTRATOR_DATA", "ORCHESTRATOR_WEBHOOK",
+}
 
 // marker is an environment entry by which a tree can be found after its supervisor has died.
 func marker(id string) string { return MarkerPrefix + id + "=1" }
