@@ -30,6 +30,8 @@ func (l *loader) warnOfWeakGates() {
 	s := l.schedule
 	switch {
 	case len(s.Gates) == 0 || s.MaxRepeats > 1:
+	case l.options.ListOnly:
+		// A study chooses its own blocks.
 	case len(s.Arms) == 1:
 		l.warn("one launch gives no interval, so no gate can be decided; run at least 2 blocks")
 	default:

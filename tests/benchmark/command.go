@@ -68,9 +68,9 @@ func (l *lab) bySubmit(url string, s streams, workload string) footprint {
 	const plan = `version: 1
 seed: 1
 arms: [{name: fixed, url: %q, model: fixed, request: {gap_ms: %d}}]
-lanes: [{name: l, concurrency: %d, warmup: 0, %s}]`
+lanes: [{name: l, warmup: 0, %s}]`
 	path := filepath.Join(l.dir, "plan.yaml")
-	check(os.WriteFile(path, fmt.Appendf(nil, plan, url, s.Pacing.GapMs, s.Count, workload), 0o600))
+	check(os.WriteFile(path, fmt.Appendf(nil, plan, url, s.Pacing.GapMs, workload), 0o600))
 	data := must(os.MkdirTemp(l.dir, "data"))
 	defer os.RemoveAll(data)
 	f, output := l.onClientCore(l.binary, "submit", "--json", "--data", data, path)

@@ -13,13 +13,14 @@ import (
 const longPrompt = 100_000
 
 func (s streams) synthetic() string {
-	return fmt.Sprintf("requests: %d, workload: {use: synthetic, with: {prompt_tokens: %d, output_tokens: %d}}",
-		s.requests(), s.promptTokens(), s.Pacing.Tokens)
+	const lane = "concurrency: %d, requests: %d, " +
+		"workload: {use: synthetic, with: {prompt_tokens: %d, output_tokens: %d}}"
+	return fmt.Sprintf(lane, s.Count, s.requests(), s.promptTokens(), s.Pacing.Tokens)
 }
 
 // sessions gives each stream one, whose later turns are encoded between requests.
 func (s streams) sessions() string {
-	const workload = "requests: %d, workload: {use: sessions, with: " +
+	const workload = "concurrency: %d, requests: %[1]d, workload: {use: sessions, with: " +
 		"{turns: %d, system_tokens: 1000, prompt_tokens: %d, growth_tokens: 100, output_tokens: %d, think_time: 0s}}"
 	return fmt.Sprintf(workload, s.Count, s.RequestsEach, s.PromptTokens-1000, s.Pacing.Tokens)
 }
@@ -34,7 +35,8 @@ func (l *lab) dataset(s streams) string {
 	}
 	check(lines.Flush())
 	check(file.Close())
-	return fmt.Sprintf("workload: {use: dataset, with: {path: long.jsonl, max_tokens: %d}}", s.Pacing.Tokens)
+	return fmt.Sprintf("concurrency: %d, workload: {use: dataset, with: {path: long.jsonl, max_tokens: %d}}",
+		s.Count, s.Pacing.Tokens)
 }
 
 // trace starts each stream's next request just after its last has ended.

@@ -40,7 +40,7 @@ func Quantity(n document.Number, unit string) string {
 	case unit == "tokens/s":
 		return Plain(n) + " tok/s"
 	case unit == "requests/s":
-		return Plain(n) + " req/s"
+		return Plain(n) + " requests/s"
 	case strings.HasSuffix(unit, "/s"):
 		return Plain(n) + "/s"
 	case unit == "s", unit == "J":

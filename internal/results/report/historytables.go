@@ -56,7 +56,7 @@ func (t timeline) seriesTable() *page.Table {
 		if s.Ended {
 			note = "no longer run"
 		} else if s.Scanned == 0 {
-			note = "too few runs to judge"
+			note = "too few runs to look for a new change"
 		}
 		if s.Baseline != "" {
 			table.Note = "A percentage is the candidate's difference from the baseline in the same run."
