@@ -39,11 +39,11 @@ func (l *lab) dataset(s streams) string {
 		s.Count, s.Pacing.Tokens)
 }
 
-// trace starts each stream's next request just after its last has ended.
+// trace spaces its arrivals evenly, so that as many requests are in flight as there would be streams.
 func (l *lab) trace(s streams) string {
 	var lines []byte
 	for i := range s.requests() {
-		at := i / s.Count * (s.Pacing.Tokens*s.Pacing.GapMs + 200)
+		at := i * s.Pacing.Tokens * s.Pacing.GapMs / s.Count
 		lines = fmt.Appendf(lines, `{"timestamp": %d, "input_length": %d, "output_length": %d}`+"\n",
 			at, s.PromptTokens, s.Pacing.Tokens)
 	}
