@@ -57,12 +57,13 @@ func (w *worker) copyCached(file *pb.File, destination string) error {
 	return copyOut(w.cache(), file, destination)
 }
 
-// othersMayWriteFiles holds if any program but the agent runs in the folder of the plan's files, or is told of it.
+// othersMayWriteFiles holds if any program but the agent runs in the folder of the plan's files, is told of it, or
+// is given its files in a rerun.
 func othersMayWriteFiles(assignment *pb.Assignment) bool {
 	schedule := assignment.Schedule
 	hasPlugin := func(lane *pb.Lane) bool { return len(lane.Workload.GetPlugin()) > 0 }
-	return assignment.LocalDir == "" || vars.Mentions(schedule, vars.Files) ||
-		slices.ContainsFunc(schedule.Lanes, hasPlugin)
+	return assignment.LocalDir == "" || assignment.StoredFilesFirst ||
+		vars.Mentions(schedule, vars.Reference(vars.Files)) || slices.ContainsFunc(schedule.Lanes, hasPlugin)
 }
 
 // linkOut spares each block the copy of a large dataset.

@@ -53,8 +53,9 @@ func Again(stored *pb.Plan, seed uint64, changes Changes) (*pb.Plan, error) {
 
 // Reload is Load for a stored plan with new values. The files that came with it stay as they were, and only the others
 // are looked for in dir.
-func Reload(plan *pb.Plan, dir string, options Options) (*pb.Schedule, error) {
-	l := newLoader(plan, storedFirst{stored: plan.Files, others: folder(dir)}, options)
+func Reload(plan, earlier *pb.Plan, dir string, options Options) (*pb.Schedule, error) {
+	files := storedFirst{stored: plan.Files, others: folder(dir), earlierPatterns: patternsOf(earlier)}
+	l := newLoader(plan, files, options)
 	schedule, err := l.load(l.expandPlan)
 	plan.Files = schedule.GetFiles()
 	return schedule, err
@@ -64,13 +65,34 @@ func Reload(plan *pb.Plan, dir string, options Options) (*pb.Schedule, error) {
 type storedFirst struct {
 	stored manifest
 	others folder
+	// earlierPatterns have all their files stored. Another may match some of those, and more.
+	earlierPatterns map[string]bool
+}
+
+// patternLog notes the patterns that a plan looks up.
+type patternLog struct {
+	manifest
+	patterns map[string]bool
+}
+
+func (p patternLog) glob(pattern string) []string {
+	p.patterns[pattern] = true
+	return p.manifest.glob(pattern)
+}
+
+func patternsOf(plan *pb.Plan) map[string]bool {
+	log := patternLog{manifest: plan.Files, patterns: map[string]bool{}}
+	l := newLoader(plan, log, Options{ListOnly: true})
+	// Its faults, such as a masked credential, are for the new values to mend.
+	_, _ = l.load(l.expandPlan)
+	return log.patterns
 }
 
 func (f storedFirst) has(source string) bool { return f.stored.has(source) || f.others.has(source) }
 
 func (f storedFirst) glob(pattern string) []string {
-	if sources := f.stored.glob(pattern); len(sources) > 0 {
-		return sources
+	if f.earlierPatterns[pattern] {
+		return f.stored.glob(pattern)
 	}
 	return f.others.glob(pattern)
 }

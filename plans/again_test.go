@@ -50,9 +50,26 @@ func TestARerunKeepsItsFilesAndFindsNewOnes(t *testing.T) {
 	for data, want := range map[string]string{"one.jsonl": "one.jsonl 77", "two.jsonl": "two.jsonl 3"} {
 		plan, err := Again(stored, 1, Changes{Set: map[string]string{"data": data}})
 		Must(t, err)
-		_, err = Reload(plan, dir, Options{})
+		_, err = Reload(plan, stored, dir, Options{})
 		Must(t, err)
 		Equal(t, "files", len(plan.Files), 1)
 		Equal(t, "the file", fmt.Sprint(plan.Files[0].Source, " ", plan.Files[0].Size), want)
+	}
+}
+
+func TestANewPatternTakesAllItsFilesAndAnEarlierOneOnlyThoseStored(t *testing.T) {
+	dir := t.TempDir()
+	Must(t, os.Mkdir(filepath.Join(dir, "c"), 0o700))
+	Must(t, os.WriteFile(filepath.Join(dir, "c/a.txt"), nil, 0o600))
+	stored := &pb.Plan{Text: []byte(lanePlan("requests: 1") + "vars: {f: 'c/a*', other: 1}\nfiles: ['${f}']")}
+	_, err := Load(stored, dir, Options{})
+	Must(t, err)
+	Must(t, os.WriteFile(filepath.Join(dir, "c/a2.txt"), nil, 0o600))
+	for name, want := range map[string]int{"other": 1, "f": 2} {
+		plan, err := Again(stored, 1, Changes{Set: map[string]string{name: "c"}})
+		Must(t, err)
+		schedule, err := Reload(plan, stored, dir, Options{})
+		Must(t, err)
+		Equal(t, "files after a new "+name, len(schedule.Files), want)
 	}
 }

@@ -58,6 +58,31 @@ func TestARerunOutlivesItsPlanAndFiles(t *testing.T) {
 	Equal(t, "labels of other values", len(changed.Labels), 0)
 }
 
+func TestARerunNeitherMixesInNewFilesNorChangesTheStoredOnes(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	// Like Python, it looks for what it imports beside its real self.
+	r.write("serve.sh", `#!/bin/sh
+echo "saw $(cat "$(dirname "$(readlink -f "$0")")/imported")"
+echo more >> imported
+exec "$1" sim --seed 1 --port $2`)
+	Must(t, os.Chmod(r.path("serve.sh"), 0o755))
+	r.write("imported", "old\n")
+	r.write("absolute", "old")
+	r.submit(0, r.plan(`
+files: [serve.sh, imported, %[1]q]
+arms: [{name: a, command: [./serve.sh, "${orchestrator}", "${port}", %[1]q]}]
+lanes: [%[2]s]`, r.path("absolute"), shortLane))
+	for range 2 {
+		r.write("imported", "new\n")
+		r.ok("rerun", "latest")
+		Says(t, r.ok("logs"), "saw old")
+		Omits(t, r.ok("logs"), "more")
+	}
+	r.write("absolute", "new")
+	Says(t, r.fails(2, "rerun", "latest"), "absolute, which a command names by that path")
+}
+
 func TestARerunAsksForMaskedCredentials(t *testing.T) {
 	Slow(t)
 	const key = "sk-madeUpForThisTest0123456789"

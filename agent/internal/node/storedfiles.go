@@ -10,7 +10,7 @@ import (
 )
 
 // preferStoredFiles is for a rerun in the plan's own folder, where a script that came with the plan may since have
-// changed or gone. Commands then run in a mirror of that folder, made of links, in which those files are the stored
+// changed or gone. Commands then run in a mirror of that folder, made of links, in which the plan's files are the stored
 // ones. The folder itself is never changed.
 func (n *Node) preferStoredFiles() error {
 	folder := n.Assignment.LocalDir
@@ -18,13 +18,14 @@ func (n *Node) preferStoredFiles() error {
 		return nil
 	}
 	stored := map[string]string{}
+	anyChanged := false
 	for _, file := range n.Assignment.Schedule.Files {
-		path := filepath.Join(folder, file.Source)
-		if !filepath.IsAbs(file.Source) && !blob.IsAt(path, file.Sha256, file.Size) {
+		if path := filepath.Join(folder, file.Source); !filepath.IsAbs(file.Source) {
 			stored[path] = filepath.Join(n.FilesDir, file.Name)
+			anyChanged = anyChanged || !blob.IsAt(path, file.Sha256, file.Size)
 		}
 	}
-	if len(stored) == 0 {
+	if !anyChanged {
 		return nil
 	}
 	root := filepath.Join(n.ScratchDir, "mirror")
@@ -40,7 +41,8 @@ func mirror(root, folder string, replaced map[string]string) error {
 	}
 	for path, replacement := range replaced {
 		link := filepath.Join(root, path)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(replacement, link)); err != nil {
+		// Python would follow a symbolic link, and import from the folder at its other end.
+		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o755), os.Link(replacement, link)); err != nil {
 			return err
 		}
 	}

@@ -35,9 +35,9 @@ func Secrets(schedule *pb.Schedule) []string {
 	return slices.Compact(secrets)
 }
 
-// Mentions reports whether a schedule refers to a variable anywhere.
-func Mentions(schedule *pb.Schedule, name string) bool {
-	mentions := func(text string) bool { return strings.Contains(text, Reference(name)) }
+// Mentions reports whether some words are in any of the commands and other texts that an agent expands.
+func Mentions(schedule *pb.Schedule, words string) bool {
+	mentions := func(text string) bool { return strings.Contains(text, words) }
 	return slices.ContainsFunc(expandedTexts(schedule.ProtoReflect()), mentions)
 }
 

@@ -45,7 +45,7 @@ func (e *Earlier) Again(ctx context.Context, changes plans.Changes) (*Run, error
 	} else {
 		options.CheckWorkload = func(w *pb.Workload) *plugins.Shape { return e.inspect(ctx, w) }
 		options.CheckLane = workload.CheckLane
-		run.Schedule, err = plans.Reload(plan, ".", options)
+		run.Schedule, err = plans.Reload(plan, e.plan, ".", options)
 	}
 	return run, e.explainMasks(err)
 }
@@ -89,6 +89,9 @@ func (r *Run) Find(files []*pb.File, runsHere bool) (folders []string, err error
 				file.Source, text.Count(file.Size, "byte"), file.Sha256, why))
 		}
 	}
+	if runsHere {
+		lacking = append(lacking, r.changedInPlace()...)
+	}
 	if len(lacking) > mostNamed {
 		lacking = append(lacking[:mostNamed], "and "+text.Count(len(lacking)-mostNamed, "more file"))
 	}
@@ -101,6 +104,18 @@ func (r *Run) Find(files []*pb.File, runsHere bool) (folders []string, err error
 		return nil, fmt.Errorf("to run again, %s needs:\n  %s", r.Of.ID, strings.Join(lacking, "\n  "))
 	}
 	return folders, nil
+}
+
+// changedInPlace lists the changed files that commands name by an absolute path, where no stored copy can stand in.
+func (r *Run) changedInPlace() (lacking []string) {
+	for _, file := range r.Schedule.Files {
+		isNamed := filepath.IsAbs(file.Source) && vars.Mentions(r.Schedule, file.Source)
+		if isNamed && !blob.IsAt(file.Source, file.Sha256, file.Size) {
+			lacking = append(lacking, "the file "+file.Source+", which a command names by that path: "+
+				"it has changed or gone since; put the earlier one back")
+		}
+	}
+	return lacking
 }
 
 // folderWith looks in the working folder and in the plan's own. If neither has the file, it says what to do.
