@@ -202,7 +202,7 @@ accept: [running_server]
 	b.ok("agents", "drain", "gpu-node-18")
 	Equal(t, "the winner", b.winnerOf(b.study(0, "watch", "latest")).Name, "fast")
 	b.awaitText(".title", "winner found")
-	b.awaitText("iframe", "The winner is")
+	b.awaitText("iframe", "the winner is")
 	b.look("study")
 	Says(t, b.text(".title"), "fast (-")
 	Says(t, b.text("#steps a"), "confirm")

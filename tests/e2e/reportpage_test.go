@@ -191,5 +191,5 @@ arms: [{name: slow, url: %s}, {name: fast, url: %s}, {name: broken, command: "fa
 accept: [running_server]
 `+oneRequest, r.simulator("--ttft", "100ms"), r.simulator("--ttft", "30ms"))
 	r.study(0, "tune", plan, "--max-launches", "19", "--out", "tune")
-	Says(t, r.inspect("tune")["paper"].Text, `The winner is "fast"`, "Confirmation", "The ranking", "Removed")
+	Says(t, r.inspect("tune")["paper"].Text, `the winner is "fast"`, "Confirmation", "The ranking", "Removed")
 }

@@ -54,7 +54,7 @@ accept: [running_server]
 	Equal(t, "launches", d.Launches, 19)
 	Says(t, *d.Ranking[1].Failure, "exited with status 1")
 	Says(t, r.read("out/report.html"), "In a fresh experiment, fast is", "The ranking")
-	Says(t, r.ok("report", "--format", "markdown"), `**The winner is "fast".**`, "#### Removed")
+	Says(t, r.ok("report", "--format", "markdown"), `**Simulation only: the winner is "fast".**`, "#### Removed")
 	Equal(t, "the confirmation's bundle", r.document(0, "analyze", "out/bundle.zip").RecommendCandidate, true)
 
 	step := d.Experiments[0]

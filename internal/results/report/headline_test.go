@@ -122,6 +122,9 @@ func TestTheDecisionSaysWhatToDo(t *testing.T) {
 	} {
 		Equal(t, "decision", result{d}.decision(), want)
 	}
+	ofNoArm := document.Finding{Code: finding.StoppingRuleLost, Effect: finding.NoRecommendation}
+	Equal(t, "with a finding of no one arm", result{documentOf([]judgedAs{{"x", "B", -50}}, ofNoArm)}.decision(),
+		"Within the limits, but not recommended")
 }
 
 func TestARecommendedArmWhoseTokensCostMoreSaysSo(t *testing.T) {

@@ -1,4 +1,9 @@
 package report
 
-// Headline is the result in a sentence or two of plain text, for a message that has room for no more.
-func (r Report) Headline() string { return r.build(short).Headline }
+import "strings"
+
+// Headline is the decision, the result and any reasons in plain text, for a message that has room for no more.
+func (r Report) Headline() string {
+	p := r.build(short)
+	return strings.Join(append([]string{p.Decision + ".", p.Headline}, p.Why...), " ")
+}

@@ -72,7 +72,7 @@ func (r result) decisionOnPass() string {
 		return "Ship " + r.named(r.isRecommended, " or ")
 	case r.GatesChosenAfterwards, r.DiagnosticOnly:
 		return "Within the limits, but do not ship on this run alone"
-	case r.named(isClear, "") == "":
+	case r.named(isClear, "") == "", slices.ContainsFunc(r.Findings, countsAgainstEveryArm):
 		return "Within the limits, but not recommended"
 	case r.Simulated:
 		return simulationOnly + "within the limits"
@@ -80,6 +80,10 @@ func (r result) decisionOnPass() string {
 		return "OK to ship " + quoted(r.armName("A")) + ": it is within the limits"
 	}
 	return "OK to ship " + r.named(isClear, " or ") + ": within the limits, though not shown to be better"
+}
+
+func countsAgainstEveryArm(f document.Finding) bool {
+	return f.Arm == "" && f.Effect.AtLeast(finding.NoRecommendation)
 }
 
 func (r result) hasTradeOff(letter string) bool { return len(r.tradeOffs(letter)) > 0 }

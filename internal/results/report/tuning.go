@@ -38,6 +38,9 @@ func wordTuning(r studyResult) studyWording {
 		return w
 	}
 	w.Decision = "The winner is " + quoted(t.Winner.Name)
+	if t.Confirmation.Simulated {
+		w.Decision = simulationOnly + "the winner is " + quoted(t.Winner.Name)
+	}
 	w.Cause = result{t.Confirmation}.causeLine()
 	w.Paste = t.paste()
 	w.Opening = []*page.Table{t.otherSettings(), t.ranking()}
@@ -149,6 +152,8 @@ func (t tuning) next() []page.Step {
 		return todo("tune again with a higher --max-launches")
 	case t.Confirmation == nil:
 		return nil
+	case t.Winner != nil && t.Confirmation.Simulated:
+		return todo("tune a real server before you decide")
 	case t.Winner != nil:
 		return []page.Step{{
 			Purpose: "switch to the winner's settings. To check its other metrics first",
