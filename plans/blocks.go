@@ -117,7 +117,7 @@ func (l *loader) checkStoppingRule(count *blockCount, gatesDecide bool) {
 		l.Fault(&count.GiveUp, "give_up stops an experiment early, so max must be more than min")
 	case mayStopEarly && !gatesDecide && !hasPrecision:
 		l.Fault(count, "{min, max} stops once the gates are decided, and the plan has no gates that decide; "+
-			"add a gate, give blocks as one number, or add a precision: {min: 2, max: 8, precision: 2%}")
+			"add a gate, give blocks as one number, or add a precision: {min: 2, max: 8, precision: 2%%}")
 	}
 }
 

@@ -179,7 +179,8 @@ func judgeNoise(s *pb.Schedule, spelled string) (string, error) {
 		}
 	}
 	return fmt.Sprintf("at %g%% launch noise, the smallest threshold that the plan can decide is %.1f%%: "+
-		"equal arms would pass it four times in five, and otherwise nearly always be inconclusive", noise, smallest), nil
+		"equal arms would pass it four times in five, and otherwise nearly always be inconclusive",
+		noise, smallest), nil
 }
 
 func schemaCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 )
 
 // preferStoredFiles is for a rerun in the plan's own folder, where a script that came with the plan may since have
-// changed or gone. Commands then run in a mirror of that folder, made of links, in which the plan's files are the stored
-// ones. The folder itself is never changed.
+// changed or gone. Commands then run in a mirror of that folder, made of links, in which the plan's files are the
+// stored ones. The folder itself is never changed.
 func (n *Node) preferStoredFiles() error {
 	folder := n.Assignment.LocalDir
 	if !n.Assignment.StoredFilesFirst || folder == "" {
