@@ -34,7 +34,7 @@ func runsAWholeExperiment(u user) {
 	job := strings.TrimPrefix(u.run(asAgent+"sh -e manual.sh"), "Submitted batch job ")
 	u.awaitExit(job, "0")
 	u.checkSpan("results-" + job)
-	Says(u, u.read("results-"+job+"/report.txt"), "output_tps_per_gpu")
+	Says(u, u.read("results-"+job+"/report.md"), "Cost (means)", "per GPU")
 }
 
 func endsWithThePlansFault(u user) {
@@ -61,6 +61,6 @@ blocks: 200`
 		u.run(ending + job)
 		u.awaitExit(job, "5")
 		Says(u, u.read("ended/report.txt"), "cancelled")
-		Says(u, u.run("orchestrator analyze ended/bundle.zip || true"), "ttft")
+		Says(u, u.run("orchestrator analyze --verbose ended/bundle.zip || true"), "p99 TTFT")
 	}
 }

@@ -87,7 +87,7 @@ var hiddenCauses = map[string]hiddenCause{
 	},
 	"more threads than the work can use": {
 		old: "exec $llama", new: "threads=16; exec $llama --threads $threads",
-		lane: decodeLane, named: []string{"ms: decode +", "threads 1 → 16"},
+		lane: decodeLane, named: []string{"ms per request: decode +", "threads 1 → 16"},
 	},
 	// Nothing in what runs differs, as with a throttled card.
 	"one slow worker of four": {

@@ -167,7 +167,7 @@ func TestEmbeddingsOnAServerThatGivesNothingElse(t *testing.T) {
 				}
 			}
 			Equal(t, "distinct inputs", len(inputs), 8)
-			Says(t, r.ok("report"), "req/s")
+			Says(t, r.ok("report"), "requests/s")
 		})
 	}
 }

@@ -158,9 +158,10 @@ func TestQuickStartReachesAVerdict(t *testing.T) {
 	Slow(t)
 	r := newSerialRig(t)
 	result := r.ok("submit", r.example("quickstart")[0])
-	if !regexp.MustCompile(`^after is \d+\.\d% faster than before on tpot`).MatchString(result) {
-		t.Errorf("the result opens with no finding:\n%s", result)
+	opening := regexp.MustCompile(`^Simulation only: "after" passes.*\nafter is \d+\.\d% faster than before on TPOT`)
+	if !opening.MatchString(result) {
+		t.Errorf("the result does not open with the decision and the finding:\n%s", result)
 	}
-	Says(t, result, "all gates pass", "the server was simulated", "after is recommended", "chat/c4 tpot")
+	Says(t, result, "All gates pass", "The server was simulated", "and is better", "chat/c4 TPOT")
 	checkFitsATerminal(t, result)
 }

@@ -99,7 +99,7 @@ func TestAHealthyServerIsNotMeasuredUntilItServes(t *testing.T) {
 
 	failing = starting(t, "/v1/chat/completions", broken)
 	Says(t, r.submit(4, r.plan("arms: [{name: a, url: %q, ready: /health}]\n"+strings.Replace(lane, hundredTokens,
-		"workload: {use: corpus}", 1), failing)).Reasons, "of 3 measured requests, 2 failed")
+		"workload: {use: corpus}", 1), failing)).Reasons, "2 of 3 measured requests failed")
 }
 
 func TestStartupRunsOnToAFirstRequestThatIsHeld(t *testing.T) {
