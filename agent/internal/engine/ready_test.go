@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -126,9 +127,9 @@ func TestTheProbeFindsTheLengthField(t *testing.T) {
 		"neither is had":  {"400", "400", olderLengthField},
 		"the newer fails": {answerOf(5, 90), "400", olderLengthField},
 	} {
-		var last string
+		var latest atomic.Pointer[string]
 		s := speaking(t, "openai", func(_, body string) string {
-			last = body
+			latest.Store(&body)
 			if strings.Contains(body, olderLengthField) {
 				return c.toOlder
 			}
@@ -139,6 +140,7 @@ func TestTheProbeFindsTheLengthField(t *testing.T) {
 		s.findLengthField(t.Context(), pb.Endpoint_ENDPOINT_CHAT)
 		after := s.Encode(lane, request, "")
 		s.send(t.Context(), "", after)
+		last := *latest.Load()
 		Says(t, last, `"`+c.want+`":7`)
 		Equal(t, name+": fields of length", strings.Count(last, `"max_`), 1)
 		Equal(t, name+": the hash", string(after.SHA256), string(before.SHA256))

@@ -26,6 +26,7 @@ type rig struct {
 	data *store.Store
 	// answer gives the status for a body, or 0 for no answer at all.
 	answer func(body string) int
+	mu     sync.Mutex
 	// calls holds each body with when it came, as in "a at 3s".
 	calls  []string
 	ids    map[string]bool
@@ -62,7 +63,9 @@ func (r *rig) start() {
 
 func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	body, _ := io.ReadAll(request.Body)
+	r.mu.Lock()
 	r.calls = append(r.calls, fmt.Sprint(string(body), " at ", time.Since(r.began)))
+	r.mu.Unlock()
 	r.ids[request.Header.Get("Webhook-Id")] = true
 	status := r.answer(string(body))
 	if status == 0 {
@@ -70,6 +73,13 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, errors.New("no answer from " + request.URL.Host)
 	}
 	return &http.Response{StatusCode: status, Body: http.NoBody, Header: http.Header{"Location": {"/other"}}}, nil
+}
+
+// lastCall is for while more calls are to come.
+func (r *rig) lastCall() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.calls[len(r.calls)-1]
 }
 
 func (r *rig) announce(body string) {
@@ -112,7 +122,7 @@ func TestARefusedEventHoldsUpNoOtherAndIsGivenUp(t *testing.T) {
 		r.announce("bad")
 		r.pass(time.Minute)
 		r.announce("good")
-		Equal(t, "the last call", r.calls[len(r.calls)-1], "good at 1m0s")
+		Equal(t, "the last call", r.lastCall(), "good at 1m0s")
 		r.pass(lifetime - time.Hour)
 		Equal(t, "events left", r.stored(), 1)
 		r.pass(2 * time.Hour)
