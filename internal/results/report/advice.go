@@ -54,13 +54,13 @@ func (r result) stepsWithoutAFault(remedies []page.Step) (steps []page.Step) {
 		remedies = nil
 	}
 	if r.Verdict == document.None {
-		if r.bestDependsOnSpeed() {
+		if r.bestDependsOnSpeed() && !r.Simulated {
 			steps = append(todo("pick the speed that your users need, and take the arm in place 1 there"), steps...)
 		}
 		steps = append(steps, page.Step{Purpose: "add gates to the plan to get a pass or fail verdict"})
 	}
 	if r.Simulated {
-		steps = append(steps, page.Step{Purpose: "run the plan on a real server before you decide"})
+		steps = append(todo("run the plan on a real server before you decide"), steps...)
 	}
 	keep := r.export("keep the data, from which anyone can recompute this report", "bundle", ".zip")
 	if keep.Command == "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
 	"github.com/orchestrator/orchestrator/internal/results/page"
+	"github.com/orchestrator/orchestrator/internal/text"
 )
 
 // gateRows lists the gates and primary effects that an opening may show, gravest first.
@@ -49,7 +50,8 @@ func (r result) gateTable(rows []judged, shown int) *page.Table {
 		}
 	}
 	if rest := rows[shown:]; len(rest) > 0 {
-		t.Note = strings.TrimSpace(fmt.Sprintf("%s %d more in the details: %s.", t.Note, len(rest), tallyOf(rest)))
+		more := text.Count(len(rest), "more row")
+		t.Note = strings.TrimSpace(fmt.Sprintf("%s %s in the details: %s.", t.Note, more, tallyOf(rest)))
 	}
 	return t.Tidy()
 }

@@ -24,6 +24,8 @@ func (r result) decision() string {
 		return "The plan runs"
 	case r.Verdict == document.Regress:
 		return "Do not ship " + r.named(r.hasRegressed, " or ")
+	case r.Verdict == document.Inconclusive && r.Simulated:
+		return simulationOnly + "a regression is neither shown nor ruled out"
 	case r.Verdict == document.Inconclusive:
 		return "Do not ship yet: a regression is neither shown nor ruled out"
 	case r.Verdict == document.None:
@@ -51,6 +53,8 @@ const simulationOnly = "Simulation only: "
 
 func (r result) decisionWithoutGates() string {
 	switch {
+	case r.bestDependsOnSpeed() && r.Simulated:
+		return simulationOnly + "the best arm depends on the speed that each user needs"
 	case r.bestDependsOnSpeed():
 		return "The best arm depends on the speed that each user needs"
 	case r.RecommendCandidate && r.Simulated:

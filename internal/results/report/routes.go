@@ -48,7 +48,7 @@ func (r result) extension(time string) page.Step {
 	case r.Extend.TooFewPairs:
 		purpose = fmt.Sprintf("run %s%s to get more pairs of launches", blocks, time)
 	case !r.Extend.Likely:
-		purpose = fmt.Sprintf("loosen the limit or reduce the noise: even %s%s would probably not decide it. "+
+		purpose = fmt.Sprintf("reduce the noise, or loosen the limit: even %s%s would probably not decide it. "+
 			"To try anyway", blocks, time)
 	}
 	return page.Step{Purpose: purpose, Command: r.command("extend", "--blocks", fmt.Sprint(r.Extend.Blocks))}
