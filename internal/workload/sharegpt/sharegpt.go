@@ -179,16 +179,10 @@ func (s settings) order(ctx context.Context, file records.File, draw *plugins.Dr
 
 func readBatch(ctx context.Context, file records.File, ordinals []int) (map[int]exchange, error) {
 	exchanges := map[int]exchange{}
-	for _, ordinal := range ordinals {
-		exchanges[ordinal] = exchange{}
-	}
 	var parser records.Parser
-	ordinal := 0
-	return exchanges, file.Each(ctx, func(record records.Record) error {
-		ordinal++
-		if _, wanted := exchanges[ordinal]; !wanted {
-			return nil
-		}
+	// In the file's own order, no record has to be put aside.
+	inOrder := slices.Sorted(slices.Values(ordinals))
+	return exchanges, file.Pick(ctx, inOrder, func(ordinal int, record records.Record) error {
 		fields, err := parser.Parse(record)
 		if err == nil {
 			exchanges[ordinal], err = readExchange(fields)
