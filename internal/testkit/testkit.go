@@ -9,11 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 )
-
-// patience is long because the cores may be busy. A test that passes never waits for it.
-const patience = 8 * time.Minute
 
 // slowSwitch names the environment variable that turns the slow tests on.
 const slowSwitch = "ORCHESTRATOR_SLOW_TESTS"
@@ -121,17 +117,5 @@ func Omits[T string | []string](t testing.TB, text T, phrases ...string) {
 		if strings.Contains(flowed(fmt.Sprint(text)), flowed(phrase)) {
 			t.Errorf("%q is in:\n%.6000v", phrase, text)
 		}
-	}
-}
-
-// Await waits until something holds.
-func Await(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	deadline := time.Now().Add(patience)
-	for !holds() {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-		time.Sleep(25 * time.Millisecond)
 	}
 }

@@ -16,9 +16,6 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-// hangTimeout is below that of go test, so that a command that hangs shows its own stacks.
-const hangTimeout = 8 * time.Minute
-
 // output can be read while it is written.
 type output struct {
 	mu      sync.Mutex
@@ -103,7 +100,8 @@ func (p *process) hasEnded() bool {
 func (p *process) awaitEnd() {
 	select {
 	case <-p.ended:
-	case <-time.After(hangTimeout):
+	case <-time.After(HangTimeout(p.rig)):
+		// It hangs, and this makes it show its stacks.
 		p.signal(syscall.SIGQUIT)
 		<-p.ended
 	}
