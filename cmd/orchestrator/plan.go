@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -96,7 +95,7 @@ func checkPlanWith(ctx context.Context, plan *pb.Plan, dir string, options plans
 // warnOfWorkloads adds what the analysis will say of the workloads, once for each.
 func (p *checkedPlan) warnOfWorkloads() {
 	for _, lane := range p.schedule.Lanes {
-		for _, warning := range noticeTexts(workload.Notices(p.shapes[lane.Workload.String()])) {
+		for _, warning := range noticeTexts(workload.Notices(p.shapeOf(lane))) {
 			if !slices.Contains(p.schedule.Warnings, warning) {
 				p.schedule.Warnings = append(p.schedule.Warnings, warning)
 			}
@@ -113,20 +112,14 @@ func noticeTexts(notices []*pb.Notice) []string {
 }
 
 func (p *checkedPlan) requests(lane *pb.Lane, phase *pb.Phase) int {
-	shape := p.shapes[lane.Workload.String()]
+	shape := p.shapeOf(lane)
 	if shape == nil && phase.Requests == 0 {
 		return 0
 	}
 	return workload.Requests(lane, phase, shape)
 }
 
-func (p *checkedPlan) arrivals(lane *pb.Lane) *listing.Arrivals {
-	shape := p.shapes[lane.Workload.String()]
-	if !shape.GetTimed() {
-		return nil
-	}
-	return &listing.Arrivals{Requests: int(shape.Cases), Span: time.Duration(shape.SpanUs) * time.Microsecond}
-}
+func (p *checkedPlan) shapeOf(lane *pb.Lane) *plugins.Shape { return p.shapes[lane.Workload.String()] }
 
 func validateCommand() *cobra.Command {
 	var flags planFlags
@@ -150,7 +143,7 @@ func validateCommand() *cobra.Command {
 				notes = append(notes, note)
 			}
 			p.schedule = credential.MaskedSchedule(p.schedule)
-			return listing.Schedule(os.Stdout, p.schedule, p.requests, p.arrivals, notes)
+			return listing.Schedule(os.Stdout, p.schedule, p.requests, p.shapeOf, notes)
 		},
 	}
 	flags.add(cmd)

@@ -74,7 +74,7 @@ func ownConfounders(j *judge.Judgement, lane *tally.Lane, arm uint32, d *documen
 func outlineLane(l *tally.Lane) *document.Lane {
 	d := &document.Lane{
 		PrimaryMetric: l.PrimaryMetric, Family: l.Family, Concurrency: l.Concurrency, Rate: l.Rate,
-		Search: l.Searched(),
+		Search: l.Searched(), MultiTurn: l.MultiTurn,
 		Cache:  strings.ToLower(strings.TrimPrefix(l.Cache.String(), "CACHE_")),
 		Issues: []string{}, Errors: l.RowErrors(), Arms: map[string]*document.LaneArm{},
 		Incarnations: []*document.Incarnation{}, Pairs: []*document.Pair{}, Effects: []*document.Effect{},

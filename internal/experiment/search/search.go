@@ -109,10 +109,11 @@ func HungAfter(history []Outcome) (load string, hung bool) {
 		return "", false
 	}
 	last := history[len(history)-maxDrains-1]
+	words := text.WordsOfLoad(last.requests > last.Cases)
 	if last.Rate > 0 {
-		return fmt.Sprintf("%.3g requests/s", last.Rate), true
+		return words.Rate(fmt.Sprintf("%.3g", last.Rate)), true
 	}
-	return text.Count(int(last.Streams), "stream"), true
+	return text.Count(int(last.Streams), words.Stream), true
 }
 
 // isHopeless reports whether not one request met the slo in the first two probes, which hardly load the server.

@@ -12,6 +12,8 @@ type Lane struct {
 	Concurrency   uint32   `json:"concurrency,omitempty"`
 	Rate          float64  `json:"rate,omitempty"`
 	Equal         []string `json:"equal,omitempty"`
+	// MultiTurn is set where some cases had several requests, so that its load counts sessions.
+	MultiTurn bool `json:"multi_turn,omitempty"`
 	// Search is the load that each launch varies: rate or concurrency.
 	Search     string `json:"search,omitempty"`
 	Divergence bool   `json:"divergence,omitempty"`

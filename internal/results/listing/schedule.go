@@ -3,6 +3,8 @@ package listing
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
+	workloadpb "github.com/orchestrator/orchestrator/proto/workload/v1"
 )
 
 const maxShownBlocks = 16
@@ -23,28 +26,14 @@ const maxShownBlocks = 16
 // RequestCounter returns how many cases a phase sends, or zero if that is not known yet.
 type RequestCounter func(*pb.Lane, *pb.Phase) int
 
-// Arrivals describes a workload that brings its own.
-type Arrivals struct {
-	Requests int
-	Span     time.Duration
-}
-
-// ArrivalFinder returns nil for a lane whose load the plan sets.
-type ArrivalFinder func(*pb.Lane) *Arrivals
-
-func (a *Arrivals) String() string {
-	if a.Span == 0 {
-		return text.Count(a.Requests, "arrival") + " at once"
-	}
-	rate := figure.Quantity(document.Number(float64(a.Requests)/a.Span.Seconds()), "")
-	return fmt.Sprintf("%d arrivals over %s, %s requests/s", a.Requests, a.Span, rate)
-}
+// ShapeFinder returns what is known of a lane's workload, or nil if that is nothing yet.
+type ShapeFinder func(*pb.Lane) *workloadpb.Shape
 
 // Schedule writes what a plan will run.
-func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder, notes []string) error {
+func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, shapeOf ShapeFinder, notes []string) error {
 	t := render.NewTerminal(to)
-	t.Say(scheduleSummary(s, requests))
-	tables := page.Filled(scheduledArms(s), scheduledRoles(s), scheduledLanes(s, requests, arrivals),
+	t.Say(scheduleSummary(s, requests, shapeOf))
+	tables := page.Filled(scheduledArms(s), scheduledRoles(s), scheduledLanes(s, requests, shapeOf),
 		scheduledGates(s), scheduledBlocks(s))
 	for _, content := range tables {
 		t.Table(content)
@@ -54,7 +43,7 @@ func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, arrivals Ar
 	return t.Flush()
 }
 
-func scheduleSummary(s *pb.Schedule, requests RequestCounter) string {
+func scheduleSummary(s *pb.Schedule, requests RequestCounter, shapeOf ShapeFinder) string {
 	perLaunch := make([]int, len(s.Lanes))
 	bound := ""
 	for i, lane := range s.Lanes {
@@ -69,19 +58,25 @@ func scheduleSummary(s *pb.Schedule, requests RequestCounter) string {
 			}
 		}
 	}
-	var launches, total int
+	launches := 0
+	totals := map[string]int{}
 	for _, block := range s.Blocks {
 		launches += len(block.Incarnations)
 		for _, lane := range block.Lanes {
-			total += perLaunch[lane] * len(block.Incarnations)
+			noun := text.WordsOfLoad(shapeOf(s.Lanes[lane]).GetMultiTurn()).Case
+			totals[noun] += perLaunch[lane] * len(block.Incarnations)
 		}
+	}
+	var cases []string
+	for _, noun := range slices.Sorted(maps.Keys(totals)) {
+		cases = append(cases, text.Count(totals[noun], noun))
 	}
 	return fmt.Sprintf("%s: %s, %s, %s; %s, %s, %s%s", s.Name,
 		text.Count(len(s.Arms), "arm"), text.Count(len(s.Lanes), "lane"), text.Count(len(s.Gates), "gate"),
-		text.Count(len(s.Blocks), "block"), text.Count(launches, "launch"), bound, text.Count(total, "request"))
+		text.Count(len(s.Blocks), "block"), text.Count(launches, "launch"), bound, strings.Join(cases, " and "))
 }
 
-func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFinder) *page.Table {
+func scheduledLanes(s *pb.Schedule, requests RequestCounter, shapeOf ShapeFinder) *page.Table {
 	t := page.NewTable("Lanes", page.Text("lane", "load", "primary metric", "phases"))
 	for _, lane := range s.Lanes {
 		var phases []string
@@ -94,7 +89,7 @@ func scheduledLanes(s *pb.Schedule, requests RequestCounter, arrivals ArrivalFin
 		if search.Follows(s.Lanes, lane) {
 			phases = []string{"shared with " + search.Sharing(s.Lanes, lane)[0].Name}
 		}
-		t.Add(lane.Name, load(lane, arrivals(lane))+alongside(s, lane), lane.PrimaryMetric, strings.Join(phases, ", "))
+		t.Add(lane.Name, load(lane, shapeOf(lane))+alongside(s, lane), lane.PrimaryMetric, strings.Join(phases, ", "))
 	}
 	return t
 }
@@ -182,14 +177,19 @@ func scheduleNotes(s *pb.Schedule) []string {
 	return notes
 }
 
-func load(lane *pb.Lane, own *Arrivals) string {
+func load(lane *pb.Lane, shape *workloadpb.Shape) string {
+	words := text.WordsOfLoad(shape.GetMultiTurn())
 	switch {
-	case own != nil:
-		return own.String()
+	case shape.GetTimed() && shape.SpanUs == 0:
+		return text.Count(shape.Cases, "arrival") + " at once"
+	case shape.GetTimed():
+		span := time.Duration(shape.SpanUs) * time.Microsecond
+		rate := figure.Quantity(document.Number(float64(shape.Cases)/span.Seconds()), "")
+		return fmt.Sprintf("%d arrivals over %s, %s", shape.Cases, span, words.Rate(rate))
 	case lane.Search != nil:
 		return scheduledSearch(lane)
 	case lane.Rate > 0:
-		return fmt.Sprintf("%g requests/s", lane.Rate)
+		return words.Rate(fmt.Sprint(lane.Rate))
 	case lane.Rounds > 0:
 		return fmt.Sprintf("%s of %d", text.Count(lane.Rounds, "round"), max(1, lane.Concurrency))
 	}

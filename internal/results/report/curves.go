@@ -37,15 +37,16 @@ func (r result) groupLanes(titleOf func(name string, lane *document.Lane) string
 
 // levelOf says what load a lane is under.
 func levelOf(lane *document.Lane) string {
+	words := text.WordsOfLoad(lane.MultiTurn)
 	switch {
 	case lane.Frontier != nil:
 		return fmt.Sprintf("at %g tokens/s per user", lane.Frontier.Speed)
 	case lane.Search != "":
 		return "at capacity"
 	case lane.Rate > 0:
-		return fmt.Sprintf("%g req/s", lane.Rate)
+		return words.Rate(fmt.Sprint(lane.Rate))
 	}
-	return text.Count(max(1, lane.Concurrency), "stream")
+	return text.Count(max(1, lane.Concurrency), words.Stream)
 }
 
 // reading is one statistic of a metric. Charts draw the mean, so that their figures are those of the effects.

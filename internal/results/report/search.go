@@ -23,13 +23,22 @@ const maxStrain = 3
 
 // loadOf writes a level of the load that a lane searches.
 func loadOf(lane *document.Lane, level document.Number) string {
-	switch {
-	case !level.Known():
-		return figure.Unknown
-	case lane.Search == document.SearchRate, lane.Search == "" && lane.Rate > 0:
-		return figure.Plain(level) + " requests/s"
+	if !level.Known() || isOpenLoop(lane) {
+		return rateIn(lane, level)
 	}
-	return figure.Plain(level) + " streams"
+	return figure.Plain(level) + " " + text.WordsOfLoad(lane.MultiTurn).Stream + "s"
+}
+
+func isOpenLoop(lane *document.Lane) bool {
+	return lane.Search == document.SearchRate || lane.Search == "" && lane.Rate > 0
+}
+
+// rateIn writes a number of the lane's cases a second.
+func rateIn(lane *document.Lane, rate document.Number) string {
+	if !rate.Known() {
+		return figure.Unknown
+	}
+	return text.WordsOfLoad(lane.MultiTurn).Rate(figure.Plain(rate))
 }
 
 func searchesOf(lane *document.Lane, letter string) []*document.Incarnation {
@@ -58,7 +67,7 @@ func (r result) capacities() *page.Table {
 				spread = figure.Plain(capacity.Min) + " to " + figure.Plain(capacity.Max)
 			}
 			t.Add(r.placeCells(name, letter)[0], r.armName(letter), mean, spread,
-				figure.Quantity(meanCeiling(launches), "requests/s"), limitsInWords(launches))
+				rateIn(lane, meanCeiling(launches)), limitsInWords(launches))
 		}
 	}
 	return t.Tidy()
@@ -146,7 +155,10 @@ func (r result) loneCapacity(name string) string {
 
 // concurrent is loadOf for a sentence.
 func concurrent(lane *document.Lane, level document.Number) string {
-	return strings.Replace(loadOf(lane, level), " streams", " concurrent streams", 1)
+	if isOpenLoop(lane) {
+		return loadOf(lane, level)
+	}
+	return strings.Replace(loadOf(lane, level), " ", " concurrent ", 1)
 }
 
 // unmetSLO is the finding of a lone arm whose search in the first lane found no capacity, if that is so.

@@ -77,6 +77,7 @@ func (v *survey) add(s settings, line int, fields records.Fields) error {
 	shape.OneToken = shape.OneToken && r.c.Request.MaxTokens == 1
 	shape.NeedsChat = shape.NeedsChat || r.needsChat
 	shape.NeedsAnswers = shape.NeedsAnswers || r.c.Conversation
+	shape.MultiTurn = shape.MultiTurn || r.c.Conversation
 	return nil
 }
 

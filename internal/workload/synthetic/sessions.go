@@ -77,6 +77,7 @@ func validateSessions(_ context.Context, s sessionSettings) (*plugins.Shape, err
 		OneToken:     s.OutputTokens.mean() == 1,
 		CaseBytes:    uint64(opening * filler.BytesPerToken),
 		NeedsAnswers: true,
+		MultiTurn:    true,
 	}, nil
 }
 

@@ -207,6 +207,7 @@ func (t *sessionTrace) shape() *plugins.Shape {
 		Timed:        t.timed,
 		CaseBytes:    uint64(float64(tokens) / float64(len(t.sessions)) * filler.BytesPerToken),
 		NeedsAnswers: true,
+		MultiTurn:    true,
 		Notes:        t.notes,
 	}
 	if t.timed {

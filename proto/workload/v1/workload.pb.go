@@ -241,7 +241,9 @@ type Shape struct {
 	// Some cases check or continue a generated answer, which the embeddings endpoint does not give.
 	NeedsAnswers bool `protobuf:"varint,9,opt,name=needs_answers,json=needsAnswers,proto3" json:"needs_answers,omitempty"`
 	// No answer has more than one token, so none has a decode speed.
-	OneToken      bool `protobuf:"varint,10,opt,name=one_token,json=oneToken,proto3" json:"one_token,omitempty"`
+	OneToken bool `protobuf:"varint,10,opt,name=one_token,json=oneToken,proto3" json:"one_token,omitempty"`
+	// Some cases are conversations, so a lane's load counts sessions and not requests.
+	MultiTurn     bool `protobuf:"varint,11,opt,name=multi_turn,json=multiTurn,proto3" json:"multi_turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -342,6 +344,13 @@ func (x *Shape) GetNeedsAnswers() bool {
 func (x *Shape) GetOneToken() bool {
 	if x != nil {
 		return x.OneToken
+	}
+	return false
+}
+
+func (x *Shape) GetMultiTurn() bool {
+	if x != nil {
+		return x.MultiTurn
 	}
 	return false
 }
@@ -1930,7 +1939,7 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12!\n" +
 	"\fdefault_json\x18\x03 \x01(\tR\vdefaultJson\x12\x10\n" +
-	"\x03doc\x18\x04 \x01(\tR\x03doc\"\xca\x02\n" +
+	"\x03doc\x18\x04 \x01(\tR\x03doc\"\xe9\x02\n" +
 	"\x05Shape\x120\n" +
 	"\bproblems\x18\x01 \x03(\v2\x14.workload.v1.ProblemR\bproblems\x12\x14\n" +
 	"\x05cases\x18\x02 \x01(\rR\x05cases\x12\x14\n" +
@@ -1944,7 +1953,9 @@ const file_workload_v1_workload_proto_rawDesc = "" +
 	"needs_chat\x18\b \x01(\bR\tneedsChat\x12#\n" +
 	"\rneeds_answers\x18\t \x01(\bR\fneedsAnswers\x12\x1b\n" +
 	"\tone_token\x18\n" +
-	" \x01(\bR\boneToken\"K\n" +
+	" \x01(\bR\boneToken\x12\x1d\n" +
+	"\n" +
+	"multi_turn\x18\v \x01(\bR\tmultiTurn\"K\n" +
 	"\x04Note\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.workload.v1.NoteKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"=\n" +
