@@ -182,6 +182,16 @@ func TestAnExportSaysThatItLostItsStoppingRule(t *testing.T) {
 	Says(t, analyze(t, f).Warnings, "does not say whether its experiment had a stopping rule")
 }
 
+func TestASimulationStaysOneThroughAnExport(t *testing.T) {
+	f, _ := realFile(t)
+	ofRealServers := analyze(t, exported(t, read(t, f)))
+	Equal(t, "a real run is simulated", ofRealServers.Simulated, false)
+	f.Simulated = true
+	d := analyze(t, exported(t, read(t, f)))
+	Equal(t, "simulated", d.Simulated, true)
+	Equal(t, "verdict", d.Verdict, ofRealServers.Verdict)
+}
+
 func TestAGateThatOnlyWarnsIsNoThreshold(t *testing.T) {
 	f, _ := realFile(t)
 	e := read(t, f)

@@ -52,8 +52,9 @@ type file struct {
 	GateStatus          string           `json:"historical_gate_status"`
 	P95Method           string           `json:"p95_method"`
 	Lanes               map[string]*lane `json:"lanes"`
-	// StoppingRule is our addition to the schema, which takes every experiment for one of fixed size.
+	// These are our additions to the schema, which takes every experiment for one of fixed size on real servers.
 	StoppingRule *bool `json:"had_stopping_rule,omitempty"`
+	Simulated    bool  `json:"simulated,omitempty"`
 }
 
 type lane struct {

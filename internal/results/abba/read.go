@@ -31,6 +31,7 @@ type Experiment struct {
 
 	recordsByBlock [][]*pb.Record
 	requests       int
+	simulated      bool
 }
 
 // Records yields an attempt's records in order.
@@ -56,7 +57,7 @@ func Read(name string, content io.Reader) (*Experiment, error) {
 	}
 	s := &pb.Schedule{Name: name, Arms: []*pb.Arm{{Name: "A"}, {Name: "B"}}, DiagnosticOnly: f.DiagnosticOnly}
 	finished := &pb.Experiment{Id: fmt.Sprintf("%.6x", sha256.Sum256(source)), State: experiment.Finished}
-	e := &Experiment{Snapshot: &pb.Snapshot{Schedule: s, Experiment: finished}}
+	e := &Experiment{Snapshot: &pb.Snapshot{Schedule: s, Experiment: finished}, simulated: f.Simulated}
 	for _, laneName := range slices.Sorted(maps.Keys(f.Lanes)) {
 		if err := e.addLane(laneName, cmp.Or(f.Lanes[laneName], &lane{}), f.Threshold); err != nil {
 			return nil, fmt.Errorf("lane %s: %w", laneName, err)
@@ -220,6 +221,10 @@ func (e *Experiment) addBlock(repeat uint32, launches []launch, primaryField str
 		more, err := l.records(s.Lanes[latestLane], primaryField)
 		if err != nil {
 			return fmt.Errorf("%s: %w", l.Name, err)
+		}
+		if e.simulated {
+			ready := &pb.Record_Ready{Ready: &pb.Ready{Simulated: true}}
+			records = append(records, &pb.Record{Incarnation: l.Name, Body: ready})
 		}
 		records = append(records, more...)
 		arm := uint32(experiment.ArmOf(l.Arm))

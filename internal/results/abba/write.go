@@ -54,6 +54,7 @@ func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error 
 		P95Method:           "nearest-rank ceil(0.95*n)",
 		Threshold:           tightestThreshold(snapshot.Schedule),
 		StoppingRule:        new(LosesStoppingRule(snapshot.Schedule)),
+		Simulated:           judged.Simulated,
 		Lanes:               map[string]*lane{},
 	}
 	for name, l := range detailed.Lanes {
