@@ -94,6 +94,10 @@ func TestHowABisectionEnds(t *testing.T) {
 	cutting, slowAndCutting := server{time: 1, change: cutPrompt}, server{time: 1.1, change: cutPrompt}
 	shorterTemplate := each(5, 20, cutting)
 	maps.Copy(shorterTemplate, each(14, 20, slowAndCutting))
+	doubledFrom14 := map[int]float64{14: 2}
+	connectingIn := func(us int64) map[int]server {
+		return each(8, 13, server{time: 1, change: func(row *pb.Row) { row.ConnectUs = us }})
+	}
 	for name, c := range map[string]struct {
 		commits
 		answer, says string
@@ -108,6 +112,10 @@ func TestHowABisectionEnds(t *testing.T) {
 		},
 		"behind less work": {
 			commits{slowerFrom(8), each(8, 12, cutting)}, "a range [8 13] values_skipped", "5 values between 7 and 13",
+		},
+		"after slightly slow connections": {commits{doubledFrom14, connectingIn(60_000)}, "named [14 14]", ""},
+		"after connections that are as slow": {
+			commits{doubledFrom14, connectingIn(500_000)}, "a range [8 14] values_skipped", "",
 		},
 		"slow with less work": {commits{slowerFrom(8), each(8, 12, slowAndCutting)}, "named [8 8]", ""},
 		"less work for good":  {commits{nil, shorterTemplate}, "named [14 14]", ""},

@@ -154,8 +154,8 @@ func (b *bisecting) faultOf(t *trial) (document.Finding, bool) {
 	return unmeasured, true
 }
 
-// mayHideTheRegression holds for a value that looks good while it does less than the good end. What the bad end does
-// too has not hidden it.
+// mayHideTheRegression holds for a value that looks good while it does less than the good end, or that would look bad
+// with its bias corrected. What the bad end does too has not hidden it.
 func (b *bisecting) mayHideTheRegression(t *trial) bool {
 	if t.Purpose != probeStep || len(t.harms) == 0 || t.effect.Doubt == nil {
 		return false
@@ -163,7 +163,12 @@ func (b *bisecting) mayHideTheRegression(t *trial) bool {
 	if ofBadEnd := b.reproduction.effect.Doubt; ofBadEnd != nil && ofBadEnd.Code == t.effect.Doubt.Code {
 		return false
 	}
-	return stats.Mean(t.harms) < stats.Mean(b.reproduction.harms)/2
+	harm, halfway := stats.Mean(t.harms), stats.Mean(b.reproduction.harms)/2
+	corrected := math.Inf(1)
+	if doubt := t.effect.Doubt; doubt.Correctable && !b.metric.CanBeZero {
+		corrected = harm + math.Log1p(float64(doubt.Percent)/100)
+	}
+	return harm < halfway && corrected >= halfway
 }
 
 func (b *bisecting) addFault(t *trial, fault document.Finding) {

@@ -221,6 +221,7 @@ func (j *Judgement) confounderOf(x *examination, m *metric.Metric, stat string) 
 	d := &document.Doubt{Code: largest.code, Message: largest.message, Percent: document.Null}
 	if size != unsized {
 		d.Percent = document.Number(100 * math.Expm1(size))
+		d.Correctable = !slices.ContainsFunc(all, func(c sizedConfounder) bool { return c.weight > allowance })
 	}
 	return d
 }

@@ -49,6 +49,8 @@ type Doubt struct {
 	Message string       `json:"message"`
 	// Percent is by how much, or null where nothing can size it.
 	Percent Number `json:"percent"`
+	// Correctable is set where a gate may pass with Percent added to the figure, since the arm did the same job.
+	Correctable bool `json:"correctable,omitempty"`
 }
 
 // Finding is the doubt as one about an arm in a lane.
