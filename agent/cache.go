@@ -58,7 +58,7 @@ func (w *worker) copyCached(file *pb.File, destination string) error {
 }
 
 // othersMayWriteFiles holds if any program but the agent runs in the folder of the plan's files, is told of it, or
-// is given its files in a rerun.
+// is given its files in a rerun or a profile.
 func othersMayWriteFiles(assignment *pb.Assignment) bool {
 	schedule := assignment.Schedule
 	hasPlugin := func(lane *pb.Lane) bool { return len(lane.Workload.GetPlugin()) > 0 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/embedded"
 	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/profiling"
+	"github.com/orchestrator/orchestrator/cmd/orchestrator/internal/rerun"
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
@@ -102,6 +103,9 @@ func (f *explainFlags) runProfile(
 	schedule, err := expandProfile(plan)
 	if err != nil {
 		return nil, badInput(fmt.Errorf("%w\nNothing was launched; explain without --profile says what is known", err))
+	}
+	if changed := rerun.ChangedInPlace(schedule); len(changed) > 0 && f.address() == "" {
+		return nil, badInput(fmt.Errorf("a profile of what %s ran needs:\n  %s", d.ID, strings.Join(changed, "\n  ")))
 	}
 	fmt.Fprintln(os.Stderr, text.Line(profiling.Cost(d, plan.Selection.Profile, schedule)))
 	if f.dryRun {

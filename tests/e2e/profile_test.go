@@ -43,6 +43,7 @@ func TestAProfileNamesTheSlowedOperationAndLeavesTheVerdict(t *testing.T) {
 	r.write("new.sh", "#!/bin/sh\nexec actor profiled --attention 5000 \"$@\"\n")
 	d := r.submit(0, r.plan(`
 name: nightly
+files: [new.sh]
 arms:
   - {name: old, command: "%[1]s"}
   - {name: same, command: "%[1]s"}
@@ -54,6 +55,8 @@ lanes:
   - {name: chat, workload: {use: synthetic, with: {prompt_tokens: 32, output_tokens: 4}}, requests: 2}`,
 		profiledEngine, oneToken), "--lane", "chat")
 	before := r.ok("report", "--format", "json")
+	// The profile is of the script that was measured.
+	r.write("new.sh", "#!/bin/sh\nexec actor profiled \"$@\"\n")
 
 	run := r.start("explain", "--profile", "--launches", "2", "--steps", "7", "--arm", "new").exits(0)
 	Says(t, run.all(), "profile of new against old in lane chat: 4 launches, each tracing up to 7 steps",
@@ -82,6 +85,20 @@ lanes:
 	}
 	Equal(t, "pairs among folders", weightiest(t, r.kernels("--traces", "a", "b")).Pairs, 2)
 	Says(t, r.ok("explain", "profile.zip"), "paged_attention (attention) +4.00 ms")
+}
+
+func TestAProfileIsRefusedWhereNoStoredScriptCanStandIn(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	script := r.path(r.write("serve", "#!/bin/sh\nexec actor profiled \"$@\"\n"))
+	r.submit(0, r.plan(`
+files: [%[1]s]
+arms: [{name: a}, {name: b}]
+server: {command: '%[1]s --port ${port}'}
+lanes: [%s]`, script, tiny), "--smoke")
+	r.write("serve", "#!/bin/sh\nexec actor profiled --attention 5000 \"$@\"\n")
+	Says(t, r.fails(2, "explain", "--profile"), script, "has changed or gone since")
+	Equal(t, "experiments", r.experiments(), 1)
 }
 
 func TestAnEngineWithoutAProfilerLaunchesNothing(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"github.com/orchestrator/orchestrator/internal/system/blob"
 )
 
-// preferStoredFiles is for a rerun in the plan's own folder, where a script that came with the plan may since have
-// changed or gone. Commands then run in a mirror of that folder, made of links, in which the plan's files are the
-// stored ones. The folder itself is never changed.
+// preferStoredFiles is for a rerun or a profile in the plan's own folder, where a script that came with the plan may
+// since have changed or gone. Commands then run in a mirror of that folder, made of links, in which the plan's files
+// are the stored ones. The folder itself is never changed.
 func (n *Node) preferStoredFiles() error {
 	folder := n.Assignment.LocalDir
 	if !n.Assignment.StoredFilesFirst || folder == "" {

@@ -27,7 +27,7 @@ func (r *round) addOrders(e *Experiment) {
 					DiscardFirstLaunch: attempt.DiscardFirstLaunch,
 					OmitFeatures:       rejected,
 					LocalDir:           e.LocalDir,
-					StoredFilesFirst:   e.RerunOf != "",
+					StoredFilesFirst:   e.RerunOf != "" || e.ProfileOf != "",
 					DroppedArms:        dropped,
 					Gang:               attempt.Gang,
 					Node:               uint32(n),

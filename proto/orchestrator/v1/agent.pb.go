@@ -394,7 +394,8 @@ type Assignment struct {
 	Member uint32 `protobuf:"varint,132,opt,name=member,proto3" json:"member,omitempty"`
 	// How long members may be out of each other's reach.
 	LeaseUs int64 `protobuf:"varint,133,opt,name=lease_us,json=leaseUs,proto3" json:"lease_us,omitempty"`
-	// Set for a rerun, whose commands must find the files that came with the plan, whatever local_dir holds by now.
+	// Set for a rerun or a profile, whose commands must find the files that came with the plan, whatever local_dir
+	// holds by now.
 	StoredFilesFirst bool `protobuf:"varint,160,opt,name=stored_files_first,json=storedFilesFirst,proto3" json:"stored_files_first,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache

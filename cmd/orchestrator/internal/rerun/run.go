@@ -90,7 +90,7 @@ func (r *Run) Find(files []*pb.File, runsHere bool) (folders []string, err error
 		}
 	}
 	if runsHere {
-		lacking = append(lacking, r.changedInPlace()...)
+		lacking = append(lacking, ChangedInPlace(r.Schedule)...)
 	}
 	if len(lacking) > mostNamed {
 		lacking = append(lacking[:mostNamed], "and "+text.Count(len(lacking)-mostNamed, "more file"))
@@ -106,10 +106,10 @@ func (r *Run) Find(files []*pb.File, runsHere bool) (folders []string, err error
 	return folders, nil
 }
 
-// changedInPlace lists the changed files that commands name by an absolute path, where no stored copy can stand in.
-func (r *Run) changedInPlace() (lacking []string) {
-	for _, file := range r.Schedule.Files {
-		isNamed := filepath.IsAbs(file.Source) && vars.Mentions(r.Schedule, file.Source)
+// ChangedInPlace lists the changed files that commands name by an absolute path, where no stored copy can stand in.
+func ChangedInPlace(schedule *pb.Schedule) (lacking []string) {
+	for _, file := range schedule.Files {
+		isNamed := filepath.IsAbs(file.Source) && vars.Mentions(schedule, file.Source)
 		if isNamed && !blob.IsAt(file.Source, file.Sha256, file.Size) {
 			lacking = append(lacking, "the file "+file.Source+", which a command names by that path: "+
 				"it has changed or gone since; put the earlier one back")
