@@ -118,7 +118,7 @@ func TestAReportOfARealRunInABrowser(t *testing.T) {
 	r.withGPUs()
 	r.start("submit", r.plan(comparisonPlan, noisySim), "--out", "comparison").exits(1)
 	Says(t, r.inspect("comparison")["paper"].Text,
-		`Do not ship "graph"`,
+		`Simulation only: a regression in "graph"`,
 		"throughput per GPU against speed per user", "latency against throughput", "8 streams",
 		"TTFT by prompt length", "graph, warm", "Distribution of TTFT", "Mean TPOT of each launch", "--token-gap 2ms",
 		"GPU figures", "Server figures", "plan SHA-256", "to its last byte.")

@@ -41,7 +41,7 @@ gates: [{metric: e2e, max_regression: 5%%}]`,
 	Equal(t, "blocks", d.Blocks.Analyzed, 2)
 	Equal(t, "malformed", guardOn(d, "B", "l", "malformed").Verdict, document.Regress)
 	Equal(t, "facts", guardOn(d, "B", "canary/facts", "pass_rate").Verdict, document.Regress)
-	Says(t, r.ok("report", "--verbose"), "Checks of the answers", "again again", `Do not ship "looping"`)
+	Says(t, r.ok("report", "--verbose"), "Checks of the answers", "again again", `a regression in "looping"`)
 
 	study := r.study(4, "tune", plan)
 	Equal(t, "there is a winner", study.Winner != nil, false)

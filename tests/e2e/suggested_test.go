@@ -68,13 +68,13 @@ func (r reader) followsAnExperiment(right, wrong string) {
 	plan = r.plan("arms: [{name: a, url: %q}, {name: b, url: %q}]\nblocks: 2\n"+
 		"gates: [{metric: pass_rate, max_regression: 5%%}]\n"+checkedLane, right, wrong)
 	regressed := r.fails(1, "submit", plan, "--out", "my results")
-	Says(r, r.follow(regressed, "explain", 0), `Do not ship "b"`)
+	Says(r, r.follow(regressed, "explain", 0), `a regression in "b"`)
 	for _, file := range []string{"summary.md", "report.md"} {
 		Says(r, r.read("my results/"+file), "`"+printedCommand.FindStringSubmatch(regressed)[1]+"`")
 	}
 	fromFile := r.fails(1, "analyze", "my results/bundle.zip", "--verbose")
 	Equal(r, "commands for a file", len(printedCommand.FindAllString(fromFile, -1)), 1)
-	Says(r, r.follow(fromFile, "explain", 0), `Do not ship "b"`)
+	Says(r, r.follow(fromFile, "explain", 0), `a regression in "b"`)
 }
 
 func (r reader) followsACrash() {
@@ -100,6 +100,6 @@ func (r reader) followsAFleet(right string) {
 	f.ok("cancel", id)
 	cancelled := f.ok("report", id, "--token-file", token)
 	f.join("one")
-	Says(r, r.follow(cancelled, "resume", 0), "Measured only")
-	Says(r, r.follow(waiting, "watch", 0), "Measured only")
+	Says(r, r.follow(cancelled, "resume", 0), "measured, with no gate")
+	Says(r, r.follow(waiting, "watch", 0), "measured, with no gate")
 }

@@ -102,15 +102,19 @@ func TestTheDecisionSaysWhatToDo(t *testing.T) {
 	tradeOff := document.Finding{Code: finding.GuardWorse, Effect: finding.NoRecommendation, Arm: "B"}
 	partial := documentOf([]judgedAs{{"x", "B", -50}}, document.Finding{Effect: finding.NoRecommendation})
 	partial.DiagnosticOnly = true
-	simulated := documentOf([]judgedAs{{"x", "B", -50}})
-	simulated.Simulated = true
+	simulated := func(change judgedAs) *document.Document {
+		d := documentOf([]judgedAs{change})
+		d.Simulated = true
+		return d
+	}
 	invalid := func(code finding.Code) *document.Document {
 		d := documentOf([]judgedAs{{"x", "B", -50}}, document.Finding{Code: code, Effect: finding.Invalid})
 		d.Verdict = document.Invalid
 		return d
 	}
 	for want, d := range map[string]*document.Document{
-		`Simulation only: "b" passes, and is better`: simulated,
+		`Simulation only: "b" passes, and is better`: simulated(judgedAs{"x", "B", -50}),
+		`Simulation only: a regression in "b"`:       simulated(judgedAs{"x", "B", 20}),
 		"No verdict: requests failed":                invalid(finding.RequestsFailed),
 		"No verdict: the comparison is not fair":     invalid(finding.LessInput),
 

@@ -22,10 +22,10 @@ func (r result) decision() string {
 		return "Not finished, so there is no verdict yet"
 	case r.Smoke:
 		return "The plan runs"
+	case r.Simulated:
+		return simulationOnly + r.outcomeOfSimulation()
 	case r.Verdict == document.Regress:
 		return "Do not ship " + r.named(r.hasRegressed, " or ")
-	case r.Verdict == document.Inconclusive && r.Simulated:
-		return simulationOnly + "a regression is neither shown nor ruled out"
 	case r.Verdict == document.Inconclusive:
 		return "Do not ship yet: a regression is neither shown nor ruled out"
 	case r.Verdict == document.None:
@@ -48,17 +48,31 @@ func (r result) decisionOnInvalid() string {
 	return "No verdict: the comparison is not fair"
 }
 
-// simulationOnly leads a decision that would otherwise tell a reader to ship.
 const simulationOnly = "Simulation only: "
+
+// outcomeOfSimulation never says to ship, since no real server was measured.
+func (r result) outcomeOfSimulation() string {
+	switch {
+	case r.Verdict == document.Regress:
+		return "a regression in " + r.named(r.hasRegressed, " and ")
+	case r.Verdict == document.Inconclusive:
+		return "a regression is neither shown nor ruled out"
+	case r.Verdict == document.Pass && r.RecommendCandidate:
+		return r.named(r.isRecommended, " or ") + " passes, and is better"
+	case r.Verdict == document.Pass:
+		return "within the limits" + r.reservation()
+	case r.bestDependsOnSpeed():
+		return "the best arm depends on the speed that each user needs"
+	case r.RecommendCandidate:
+		return r.named(r.isChosen, " or ") + " would be the choice"
+	}
+	return "measured, with no gate (limit) to give a verdict"
+}
 
 func (r result) decisionWithoutGates() string {
 	switch {
-	case r.bestDependsOnSpeed() && r.Simulated:
-		return simulationOnly + "the best arm depends on the speed that each user needs"
 	case r.bestDependsOnSpeed():
 		return "The best arm depends on the speed that each user needs"
-	case r.RecommendCandidate && r.Simulated:
-		return simulationOnly + r.named(r.isChosen, " or ") + " would be the choice"
 	case r.RecommendCandidate:
 		return "Choose " + r.named(r.isChosen, " or ")
 	case len(r.Gates) > 0:
@@ -68,29 +82,31 @@ func (r result) decisionWithoutGates() string {
 }
 
 func (r result) decisionOnPass() string {
-	isClear := func(letter string) bool { return r.verdictOf(letter) == document.Pass && !r.hasTradeOff(letter) }
 	switch {
-	case r.RecommendCandidate && r.Simulated:
-		return simulationOnly + r.named(r.isRecommended, " or ") + " passes, and is better"
 	case r.RecommendCandidate:
 		return "Ship " + r.named(r.isRecommended, " or ")
-	case r.GatesChosenAfterwards, r.DiagnosticOnly:
-		return "Within the limits, but do not ship on this run alone"
-	case r.named(isClear, "") == "", slices.ContainsFunc(r.Findings, countsAgainstEveryArm):
-		return "Within the limits, but not recommended"
-	case r.Simulated:
-		return simulationOnly + "within the limits"
+	case r.reservation() != "":
+		return "Within the limits" + r.reservation()
 	case len(r.Arms) == 1:
 		return "OK to ship " + quoted(r.armName("A")) + ": it is within the limits"
 	}
-	return "OK to ship " + r.named(isClear, " or ") + ": within the limits, though not shown to be better"
+	return "OK to ship " + r.named(r.passesClear, " or ") + ": within the limits, though not shown to be better"
 }
 
-func countsAgainstEveryArm(f document.Finding) bool {
-	return f.Arm == "" && f.Effect.AtLeast(finding.NoRecommendation)
+// reservation is what, if anything, keeps a pass from being enough to ship on.
+func (r result) reservation() string {
+	switch {
+	case r.GatesChosenAfterwards, r.DiagnosticOnly:
+		return ", but do not ship on this run alone"
+	case !slices.ContainsFunc(r.letters(), r.passesClear):
+		return ", but not recommended"
+	}
+	return ""
 }
 
-func (r result) hasTradeOff(letter string) bool { return len(r.tradeOffs(letter)) > 0 }
+func (r result) passesClear(letter string) bool {
+	return r.verdictOf(letter) == document.Pass && len(r.tradeOffs(letter)) == 0
+}
 
 func (r result) hasRegressed(letter string) bool {
 	return r.Candidates[letter].Verdict == document.Regress ||

@@ -25,7 +25,8 @@ func (r result) tradeOffs(letter string) []document.Finding {
 		return nil
 	}
 	tradeOffs := slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
-		return !f.Effect.AtLeast(finding.NoRecommendation) || f.Arm != letter && f.Code != finding.TeardownFailed
+		isOfEveryArm := f.Arm == "" || f.Code == finding.TeardownFailed
+		return !f.Effect.AtLeast(finding.NoRecommendation) || f.Arm != letter && !isOfEveryArm
 	})
 	slices.SortStableFunc(tradeOffs, func(a, b document.Finding) int {
 		return cmp.Compare(b.Detail.Size, a.Detail.Size)
