@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/system/blob"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -78,12 +79,7 @@ func nameOnAgent(source string) string {
 // folder finds files on this machine, relative to the plan.
 type folder string
 
-func (f folder) locate(source string) string {
-	if filepath.IsAbs(source) {
-		return source
-	}
-	return filepath.Join(string(f), source)
-}
+func (f folder) locate(source string) string { return workdir.Resolve(string(f), source) }
 
 func (f folder) has(source string) bool {
 	info, err := os.Stat(f.locate(source))

@@ -16,6 +16,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -45,10 +46,8 @@ type globbed struct {
 }
 
 func (c *commands) matches(glob string) []globbed {
-	glob = filepath.Clean(c.site.Secrets.Reveal(glob))
-	if !filepath.IsAbs(glob) {
-		glob = filepath.Join(literalGlob.Replace(c.site.Secrets.Reveal(c.spec.Dir)), glob)
-	}
+	dir := literalGlob.Replace(c.site.Secrets.Reveal(c.spec.Dir))
+	glob = workdir.Resolve(dir, filepath.Clean(c.site.Secrets.Reveal(glob)))
 	// The plan has been checked, so the pattern is sound.
 	roots, _ := filepath.Glob(glob)
 	var found []globbed

@@ -5,13 +5,13 @@ import (
 	"hash/fnv"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/orchestrator/orchestrator/agent/internal/setting"
 	"github.com/orchestrator/orchestrator/internal/system/process"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -60,10 +60,8 @@ func (c *commands) noteProgram() (tree setting.Tree) {
 func namedFiles(dir string, arguments []string) (paths []string) {
 	isSeparator := func(character rune) bool { return strings.ContainsRune(" \t\n=;&|'\"", character) }
 	for _, argument := range arguments {
-		for _, path := range append(strings.FieldsFunc(argument, isSeparator), argument) {
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(dir, path)
-			}
+		for _, word := range append(strings.FieldsFunc(argument, isSeparator), argument) {
+			path := workdir.Resolve(dir, word)
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 				paths = append(paths, path)
 			}

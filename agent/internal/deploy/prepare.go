@@ -17,6 +17,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/roles"
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/system/process"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -68,10 +69,8 @@ func (f *filler) fillArm(arm *pb.Arm, address string) {
 func (f *filler) fillCommands(arm *pb.Arm) {
 	f.spec = process.Spec{
 		Setup: f.fillWords(arm.Setup), Command: f.fillWords(arm.Command), Teardown: f.fillWords(arm.Teardown),
-		Dir: f.fill(arm.Dir), StopTimeout: time.Duration(arm.StopTimeoutUs) * time.Microsecond,
-	}
-	if !filepath.IsAbs(f.spec.Dir) {
-		f.spec.Dir = filepath.Join(escape(f.site.Dir), f.spec.Dir)
+		Dir:         workdir.Resolve(escape(f.site.Dir), f.fill(arm.Dir)),
+		StopTimeout: time.Duration(arm.StopTimeoutUs) * time.Microsecond,
 	}
 	f.beforePhase = f.fillWords(arm.BeforePhase)
 	f.afterPhase = f.fillWords(arm.AfterPhase)

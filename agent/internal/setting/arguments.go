@@ -12,6 +12,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
 	"github.com/orchestrator/orchestrator/internal/system/process"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 )
 
 // argument is a flag with its value, or a word that belongs to no flag.
@@ -28,7 +29,7 @@ var (
 func (l *List) addArguments(image process.Image) {
 	l.add(argumentKind, document.ExecutableSetting, value{text: program(image)})
 	for _, a := range parseArguments(openScripts(image.Arguments[min(1, len(image.Arguments)):])) {
-		path := inDir(image.Dir, a.value)
+		path := workdir.Resolve(image.Dir, a.value)
 		switch passed := passedVariable.FindStringSubmatch(a.value); {
 		case passed != nil && !credential.IsNamedAsOne(a.name):
 			l.add(envKind, passed[1], value{text: passed[2]})

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/system/process"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 )
 
 var (
@@ -42,7 +43,7 @@ func (l *List) addPackages(images []process.Image) {
 func searchPath(image process.Image) (folders []string) {
 	env := environment(image)
 	for _, folder := range filepath.SplitList(env["PYTHONPATH"]) {
-		folders = append(folders, inDir(image.Dir, folder))
+		folders = append(folders, workdir.Resolve(image.Dir, folder))
 	}
 	version := cmp.Or(pythonName.FindStringSubmatch(program(image))[1], "3*")
 	venv := prefixOf(invokedAs(image, env["PATH"]))
@@ -69,10 +70,10 @@ func invokedAs(image process.Image, path string) string {
 	}
 	word := image.Arguments[0]
 	if strings.Contains(word, "/") {
-		return inDir(image.Dir, word)
+		return workdir.Resolve(image.Dir, word)
 	}
 	for _, folder := range filepath.SplitList(path) {
-		if found, err := exec.LookPath(filepath.Join(inDir(image.Dir, folder), word)); err == nil {
+		if found, err := exec.LookPath(filepath.Join(workdir.Resolve(image.Dir, folder), word)); err == nil {
 			return found
 		}
 	}

@@ -123,10 +123,3 @@ func environment(image process.Image) map[string]string {
 	}
 	return variables
 }
-
-func inDir(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}

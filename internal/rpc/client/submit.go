@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/system/blob"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -58,11 +58,7 @@ func (c *Client) SendFile(ctx context.Context, file *pb.File, dir string) error 
 }
 
 func (c *Client) upload(ctx context.Context, file *pb.File, dir string) error {
-	path := file.Source
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	content, err := os.Open(path)
+	content, err := os.Open(workdir.Resolve(dir, file.Source))
 	if err != nil {
 		return err
 	}

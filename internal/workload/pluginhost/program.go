@@ -9,15 +9,14 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 )
 
 // locateProgram returns the absolute path of a program in dir, and explains what the kernel would only call an exec
 // format error. A name that is no file there is left for the PATH.
 func locateProgram(name, dir string) (string, error) {
-	path := name
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
+	path := workdir.Resolve(dir, name)
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return name, nil

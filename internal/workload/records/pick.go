@@ -27,7 +27,7 @@ func (f File) Pick(ctx context.Context, ordinals []int, visit func(ordinal int, 
 		if packing == "" && startsInASCII(file) {
 			p.verbatim = file
 		}
-		switch err := f.Each(ctx, p.offer); {
+		switch err := f.eachIn(ctx, file, packing, p.offer); {
 		case errors.Is(err, errCounted):
 			return nil
 		case err != nil:

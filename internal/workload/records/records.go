@@ -15,6 +15,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
@@ -53,15 +54,17 @@ func (f File) Errorf(line int, format string, args ...any) error {
 
 // Each calls visit for every record, and stops at its first error. The file should have passed Check.
 func (f File) Each(ctx context.Context, visit func(Record) error) error {
-	return f.open(ctx, func(file *os.File, packing packing) error {
-		switch packing {
-		case parquetPacking:
-			return f.eachParquetRow(ctx, file, visit)
-		case gzipPacking:
-			return f.eachGzipped(file, visit)
-		}
-		return f.eachInText(file, visit)
-	})
+	return f.open(ctx, func(file *os.File, packing packing) error { return f.eachIn(ctx, file, packing, visit) })
+}
+
+func (f File) eachIn(ctx context.Context, file *os.File, packing packing, visit func(Record) error) error {
+	switch packing {
+	case parquetPacking:
+		return f.eachParquetRow(ctx, file, visit)
+	case gzipPacking:
+		return f.eachGzipped(file, visit)
+	}
+	return f.eachInText(file, visit)
 }
 
 var errCounted = errors.New("enough records")
@@ -76,7 +79,7 @@ func (f File) HasMoreThan(ctx context.Context, most int) bool {
 				return nil
 			})
 		}
-		return f.Each(ctx, func(Record) error {
+		return f.eachIn(ctx, file, packing, func(Record) error {
 			count++
 			if count > most {
 				return errCounted
@@ -89,11 +92,7 @@ func (f File) HasMoreThan(ctx context.Context, most int) bool {
 
 // open lends the file to read, and closes it early when ctx ends.
 func (f File) open(ctx context.Context, read func(*os.File, packing) error) error {
-	path := f.Name
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(f.Dir, path)
-	}
-	file, err := os.Open(path)
+	file, err := os.Open(workdir.Resolve(f.Dir, f.Name))
 	if err != nil {
 		return err
 	}

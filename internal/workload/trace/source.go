@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
 
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload/records"
 	"github.com/orchestrator/orchestrator/plugins"
@@ -111,21 +111,15 @@ var dataFile = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson|csv|tsv|parquet)(\.g
 
 // files returns the path's file, or in order of name those that its last part matches, or the data files of its folder.
 func (s settings) files(dir string) ([]records.File, error) {
-	onDisk := func(name string) string {
-		if filepath.IsAbs(name) {
-			return name
-		}
-		return filepath.Join(dir, name)
-	}
 	header := []string{cmp.Or(s.Columns.Time, "timestamp"), sessionColumn}
-	info, err := os.Stat(onDisk(s.Path))
+	info, err := os.Stat(workdir.Resolve(dir, s.Path))
 	folder, pattern := path.Split(s.Path)
 	if err == nil && info.IsDir() {
 		folder, pattern = s.Path, ""
 	} else if err == nil || !strings.ContainsAny(pattern, "*?[") {
 		return []records.File{{Name: s.Path, Dir: dir, Header: header}}, nil
 	}
-	entries, err := os.ReadDir(onDisk(cmp.Or(folder, ".")))
+	entries, err := os.ReadDir(workdir.Resolve(dir, cmp.Or(folder, ".")))
 	if err != nil {
 		return nil, err
 	}

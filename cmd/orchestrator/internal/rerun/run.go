@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment/vars"
 	"github.com/orchestrator/orchestrator/internal/system/blob"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
@@ -122,10 +123,7 @@ func ChangedInPlace(schedule *pb.Schedule) (lacking []string) {
 func (r *Run) folderWith(file *pb.File) (folder, why string) {
 	why = "put it at that path, or run this command in the folder that has it"
 	for _, folder := range []string{".", r.Of.Dir} {
-		path := file.Source
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(folder, path)
-		}
+		path := workdir.Resolve(folder, file.Source)
 		if blob.IsAt(path, file.Sha256, file.Size) {
 			return folder, ""
 		}

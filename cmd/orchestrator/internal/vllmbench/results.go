@@ -22,6 +22,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/results/export"
 	"github.com/orchestrator/orchestrator/internal/results/page"
 	"github.com/orchestrator/orchestrator/internal/results/render"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 )
 
@@ -44,12 +45,7 @@ func (t *translation) results() (err error) {
 
 func (f *Flags) saves() bool { return f.save || f.appendResult }
 
-func (f *Flags) pathOf(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(f.resultDir, name)
-}
+func (f *Flags) pathOf(name string) string { return workdir.Resolve(f.resultDir, name) }
 
 // PrepareResult finds a wrong place for the result file before the experiment, not after it.
 func (f *Flags) PrepareResult() error {
