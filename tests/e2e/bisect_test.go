@@ -61,7 +61,7 @@ arms:
           until [ -e $ACTOR_DIR/go ]; do sleep 0.1; done
         fi
         exec ${orchestrator} sim --port ${port} --ttft $(cat ${build}/ttft)
-lanes: [{name: l, ` + oneToken + `, requests: 3, concurrency: 3, warmup: 0}]
+lanes: [{name: l, ` + oneToken + `, requests: 3, warmup: 0}]
 gates: [{metric: ttft, stat: median, max_regression: 5%%}]
 `
 

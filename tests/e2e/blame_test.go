@@ -55,9 +55,12 @@ func TestAPauseOfTheAgentDoesNotExcuseALaterCrash(t *testing.T) {
 func TestACrashJustBeforeAnInterruptionCounts(t *testing.T) {
 	f := newRig(t).fleet()
 	f.join("job")
-	id := f.detach(f.scripted("a", "[ $n != 1 ] || kill -SEGV $$", ""))
-	f.awaitFile("launches")
-	Await(t, "the server has crashed", func() bool { return len(f.running("before.sh")) == 0 })
+	id := f.detach(f.scripted("a", "[ $n != 1 ] || { echo $$ > pid; kill -SEGV $$; }", ""))
+	f.awaitFile("pid")
+	Await(t, "the server's supervisor has seen it crash", func() bool {
+		_, err := os.Stat("/proc/" + strings.TrimSpace(f.read("pid")))
+		return err != nil
+	})
 	f.agents["job"].signal(syscall.SIGTERM)
 	f.agents["job"].exits(0)
 	f.startAgent("next")

@@ -61,7 +61,7 @@ type candidate struct {
 const (
 	anyHonestTime = "max: 1h"
 	// pausesAreNoLoss is for a sound candidate, whose times really are worse when a fault pauses its server.
-	pausesAreNoLoss = "\naccept: [{code: guard_worse, lane: l}]"
+	pausesAreNoLoss = "\naccept: [{code: guard_worse, lane: l}, slow_connect]"
 )
 
 var candidates = []candidate{

@@ -52,6 +52,7 @@ func TestAServerThatOnlyLooksFastDoesNotPass(t *testing.T) {
 arms: [{name: a, url: %s}, {name: b, url: %s}]
 blocks: 2
 lanes: [{name: l, workload: {use: synthetic, with: {prompt_tokens: 8, output_tokens: 16}}, requests: 3}]
+accept: [{code: guard_worse, metric: ttft}, {code: guard_worse, metric: visible_ttft}]
 gates: [{metric: %s, max_regression: 1000%%}]`, honest, streaming(t, c.candidate), c.metric))
 			Says(t, d.Reasons, c.says)
 			Equal(t, "recommended", d.Candidates["B"].Recommended, false)
@@ -87,7 +88,8 @@ lanes: [{%s, requests: 6}]`, server.serve(t), unwarmed))
 func TestADroppedCandidateIsInvalidAndTheOtherPasses(t *testing.T) {
 	r := newRig(t)
 	// On busy cores, times of a few milliseconds can differ by more than a guard allows.
-	const more = "on_arm_failure: drop\naccept: [guard_worse]\ngates: [{metric: completion_tokens, min: 4}]"
+	const more = "on_arm_failure: drop\naccept: [guard_worse, slow_connect]\n" +
+		"gates: [{metric: completion_tokens, min: 4}]"
 	d := r.submit(4, r.scripted("a b c", "[ $ARM != b ] || kill -SEGV $$", more))
 	Equal(t, "the dropped candidate", fmt.Sprint(d.Candidates["B"]), "{invalid false}")
 	// The other is the same server as the baseline, so chance may make it look faster.

@@ -72,7 +72,7 @@ lanes:
 
 func TestTheExampleOfAFrontierInABrowser(t *testing.T) {
 	Slow(t)
-	r := newRig(t)
+	r := newSerialRig(t)
 	d := r.submit(0, append(r.example("frontier"), "--out", "frontier")...)
 	for lane, best := range map[string]string{"chat/at150": "batched", "chat/at300": "quick"} {
 		// By figure and not by place, which a busy host may withhold.

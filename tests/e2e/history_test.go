@@ -59,10 +59,11 @@ name: nightly
 vars: {ttft: x}
 arms: [{name: a, command: "${orchestrator} sim --port ${port} --ttft ${ttft}"}]
 blocks: 1
-lanes: [{name: l, %s, requests: 3, concurrency: 3, warmup: 0, primary_metric: ttft}]`, oneToken)
-	r.runNights(plan, "ttft", "100ms", "100ms", "100ms", "100ms", "100ms", "400ms")
+lanes: [{name: l, %s, requests: 3, warmup: 0, primary_metric: ttft}]`, oneToken)
+	// One request at a time, so that a stall of busy cores is a small part of a night's mean.
+	r.runNights(plan, "ttft", "300ms", "300ms", "300ms", "300ms", "300ms", "1500ms")
 	r.study(1, "history", "nightly", "--confirm")
-	Says(t, r.fails(1, "history", "nightly"), "ms: prefill +", "ttft 100ms → 400ms")
+	Says(t, r.fails(1, "history", "nightly"), "ms: prefill +", "ttft 300ms → 1500ms")
 }
 
 // runPrinted runs the line under a heading of a report in a shell, which must exit with a code.

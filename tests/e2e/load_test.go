@@ -11,7 +11,7 @@ import (
 
 func TestAKnownEffectIsMeasuredAtEachConcurrency(t *testing.T) {
 	Slow(t)
-	r := newRig(t)
+	r := newSerialRig(t)
 	d := r.submit(0, r.plan(`
 arms:
   - {name: fast, command: "%[1]s --ttft 500ms --token-gap 50ms"}

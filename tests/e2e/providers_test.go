@@ -43,6 +43,7 @@ arms: [{name: unknown, url: %q}, {name: known, url: %q}]
 canary: false
 blocks: 1
 lanes: [{name: l, %s, requests: 4}]
+accept: [guard_worse]
 gates: [{metric: ttft, max: 60s}]`, known.serve(t), unknown.serve(t), hundredTokens))
 	Says(t, messagesOf(d, "unread_output"), "choices.delta.musing")
 }

@@ -16,8 +16,7 @@ var profileLaunches = flag.Bool("profile-launches", false,
 
 const shortLane = "{name: l, workload: {use: synthetic, with: {prompt_tokens: 16, output_tokens: 3}}, requests: 1}"
 
-// slowAttention is a sitecustomize that makes each call of vLLM's attention wait, while a file exists. Four
-// pairs on busy cores give an interval of up to ±0.3 s a step, and the waits add up to well over that.
+// slowAttention is a sitecustomize that makes each call of vLLM's attention wait, while a file exists.
 const slowAttention = `import importlib.abc, importlib.util, os, sys, time
 
 class Finder(importlib.abc.MetaPathFinder):
@@ -34,7 +33,7 @@ class Finder(importlib.abc.MetaPathFinder):
 
             def slowed(**arguments):
                 if os.path.exists(%q):
-                    time.sleep(0.025)
+                    time.sleep(%g)
                 return attend(**arguments)
 
             module._cpu_ops.cpu_attention_with_kv_cache = slowed
@@ -45,10 +44,18 @@ class Finder(importlib.abc.MetaPathFinder):
 sys.meta_path.insert(0, Finder())
 `
 
+// The seconds that each call waits. The baseline waits too: its own work takes so little that one preemption would
+// multiply it, and the interval is one of ratios.
+const (
+	baselineWait  = 0.005
+	candidateWait = 0.040
+)
+
 // slowedByFile returns the variable that gives a vLLM slow attention whenever the rig has a file named slow.
-func (r *rig) slowedByFile() string {
-	r.write("site/sitecustomize.py", fmt.Sprintf(slowAttention, r.path("slow")))
-	return "PYTHONPATH=" + r.path("site")
+func (r *rig) slowedByFile(wait float64) string {
+	site := fmt.Sprint("site-", wait)
+	r.write(site+"/sitecustomize.py", fmt.Sprintf(slowAttention, r.path("slow"), wait))
+	return "PYTHONPATH=" + r.path(site)
 }
 
 // vllmProfilerFlags are those that a launched arm would get.
@@ -65,7 +72,7 @@ func (r *rig) checkSlowAttentionIsNamed(flags ...string) {
 	Equal(r, "operation", found.Name, "vllm::unified_attention_with_output")
 	Equal(r, "pairs", found.Pairs, 4)
 	Equal(r, "its calls, one a layer", found.Calls, 30)
-	AtLeast(r, "its change", found.Change, 0.7)
+	AtLeast(r, "its change", found.Change, 0.8)
 	AtLeast(r, "the low end of its interval", found.Low, 0)
 	Says(r, r.ok("explain"), "vllm::unified_attention_with_output (attention) +")
 }
@@ -103,10 +110,12 @@ func TestLaunchedEnginesAreProfiled(t *testing.T) {
 		r := newSerialRig(t)
 		serve := installed(t, "vllm/bin/vllm-serve")
 		r.write("slow", "")
-		r.write("new.sh", fmt.Sprintf("#!/bin/sh\n%s exec %q \"$@\"", r.slowedByFile(), serve))
+		for script, wait := range map[string]float64{"old.sh": baselineWait, "new.sh": candidateWait} {
+			r.write(script, fmt.Sprintf("#!/bin/sh\n%s exec %q \"$@\"", r.slowedByFile(wait), serve))
+		}
 		r.submit(0, r.plan(`
-arms: [{name: old, command: "%s --port ${port}"}, {name: new, command: "./new.sh --port ${port}"}]
-lanes: [%s]`, serve, shortLane), "--smoke")
+arms: [{name: old, command: "./old.sh --port ${port}"}, {name: new, command: "./new.sh --port ${port}"}]
+lanes: [%s]`, shortLane), "--smoke")
 		r.checkSlowAttentionIsNamed()
 	})
 	t.Run("SGLang", func(t *testing.T) {

@@ -189,7 +189,7 @@ lanes: [{name: l, %s, concurrency: search, slo: {ttft: 100ms}}]`,
 	plan := r.plan(`
 arms: [{name: slow, url: %s}, {name: fast, url: %s}, {name: broken, command: "false"}]
 accept: [running_server]
-`+oneRequest, r.simulator("--ttft", "100ms"), r.simulator("--ttft", "30ms"))
+`+oneRequest, r.simulator("--ttft", "400ms"), r.simulator("--ttft", "30ms"))
 	r.study(0, "tune", plan, "--max-launches", "19", "--out", "tune")
 	Says(t, r.inspect("tune")["paper"].Text, `the winner is "fast"`, "Confirmation", "The ranking", "Removed")
 }

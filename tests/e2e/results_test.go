@@ -32,12 +32,12 @@ gates: [{max_regression: 3%%}]`
 
 func (r *rig) passingPlanWithLaunches() string {
 	r.Helper()
-	return r.plan(passingPlan, "command: '"+sim+" --ttft 100ms --token-gap 20ms'", "command: '"+sim+"'")
+	return r.plan(passingPlan, "command: '"+sim+" --ttft 400ms --token-gap 20ms'", "command: '"+sim+"'")
 }
 
 func (r *rig) passingPlanWithURLs() string {
 	r.Helper()
-	slow := r.simulator("--ttft", "100ms", "--token-gap", "20ms")
+	slow := r.simulator("--ttft", "400ms", "--token-gap", "20ms")
 	return r.plan(passingPlan, "url: "+slow, "url: "+r.simulator("--ttft", "1ms", "--token-gap", "10ms"))
 }
 

@@ -82,7 +82,7 @@ func TestCacheAwareRoutingBeatsRoundRobin(t *testing.T) {
 vars: {policy: round_robin}
 server:
   roles:
-    worker: {replicas: 2, command: "`+sim+` --prefix-cache --prefill-per-token 40us"}
+    worker: {replicas: 2, command: "`+sim+` --prefix-cache --prefill-per-token 120us"}
     router: `+role+`
 arms: [{name: round-robin}, {name: cache-aware, vars: {policy: cache_aware}}]
 canary: false

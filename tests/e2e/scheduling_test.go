@@ -87,7 +87,7 @@ func TestAnExclusiveBlockHasItsHostToItself(t *testing.T) {
 func TestAFleetWideExperimentIsJudgedByLabel(t *testing.T) {
 	Slow(t)
 	f := newRig(t).fleet()
-	for generation, ttft := range map[string]string{"old": "800ms", "new": "100ms"} {
+	for generation, ttft := range map[string]string{"old": "2s", "new": "100ms"} {
 		f.setenv("CANDIDATE_TTFT", ttft)
 		f.startAgent(generation, "--label", "generation="+generation)
 		f.awaitAgent(generation, "idle")

@@ -105,13 +105,13 @@ func TestAHealthyServerIsNotMeasuredUntilItServes(t *testing.T) {
 func TestStartupRunsOnToAFirstRequestThatIsHeld(t *testing.T) {
 	Slow(t)
 	r := newRig(t)
-	const plan = "arms: [{name: a, command: '${orchestrator} sim --port ${port} --ttft 2s' %s}]\n" +
+	const plan = "arms: [{name: a, command: '${orchestrator} sim --port ${port} --ttft 6s' %s}]\n" +
 		"lanes: [{name: l, " + oneToken + ", requests: 1, warmup: 0}]"
 	startup := func(keys string) float64 {
 		return float64(r.submit(0, r.plan(plan, keys)).Lanes["l"].Arms["A"].Metrics["startup"].Mean)
 	}
-	AtLeast(t, "startup", startup(""), 2)
-	AtMost(t, "startup under an explicit ready", startup(", ready: /health"), 2)
+	AtLeast(t, "startup", startup(""), 6)
+	AtMost(t, "startup under an explicit ready", startup(", ready: /health"), 6)
 }
 
 func TestLlamaAsARouterOfModelsIsWaitedForAndItsCountersRead(t *testing.T) {

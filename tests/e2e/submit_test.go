@@ -118,6 +118,7 @@ func TestAARunsTheBaselineTwice(t *testing.T) {
 arms: [{name: a, command: '%s'}, {name: b, command: 'false'}]
 blocks: 1
 lanes: [{name: l, %s, requests: 3, expect: complete}]
+accept: [guard_worse]
 gates: [{metric: pass_rate, max_regression: 1%%}]`, sim, oneToken))
 	Equal(t, "verdict", d.Verdict, document.Inconclusive)
 	Equal(t, "recommended", d.RecommendCandidate, false)

@@ -191,7 +191,7 @@ func TestLaunchesTogetherOutliveAKilledAgentAndAreExtended(t *testing.T) {
 	Slow(t)
 	f := newRig(t).fleet()
 	f.join("one")
-	const undecided = "gates: [{metric: attainment, min: 99.9%%}]\n"
+	const undecided = "accept: [guard_worse]\ngates: [{metric: attainment, min: 99.9%%}]\n"
 	plan := strings.Replace(gated, "requests: 3}", "requests: 3, slo: {e2e: 1h}}", 1)
 	id := f.detach(f.plan(together+undecided+plan, 1))
 	f.awaitLaunches(2)

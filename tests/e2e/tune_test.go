@@ -88,7 +88,7 @@ func TestTuningWhatCannotRun(t *testing.T) {
 func TestAMissingProgramCostsAStudyOnlyItsArm(t *testing.T) {
 	Slow(t)
 	r := newRig(t)
-	for tag, ttft := range map[string]string{"v1": "1ms", "v3": "1ms", "v4": "150ms"} {
+	for tag, ttft := range map[string]string{"v1": "20ms", "v3": "20ms", "v4": "400ms"} {
 		script := r.write(tag+"-server", "#!/bin/sh\nexec orchestrator sim --port $1 --ttft "+ttft)
 		Must(t, os.Chmod(r.path(filepath.Base(script)), 0o700))
 	}

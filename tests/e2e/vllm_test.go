@@ -13,8 +13,9 @@ import (
 func TestRealVLLM(t *testing.T) {
 	servers := newRig(t)
 	flags := append(servers.vllmProfilerFlags(), "--enable-prompt-tokens-details", "--block-size", "16")
-	batching := servers.startVLLM(nil, flags...)
-	oneAtATime := servers.startVLLM([]string{servers.slowedByFile()}, append(flags, "--max-num-seqs", "1")...)
+	batching := servers.startVLLM([]string{servers.slowedByFile(baselineWait)}, flags...)
+	oneAtATime := servers.startVLLM([]string{servers.slowedByFile(candidateWait)},
+		append(flags, "--max-num-seqs", "1")...)
 
 	t.Run("it is detected, and its usage is read", func(t *testing.T) {
 		checkVLLMsUsageIsRead(newSerialRig(t), batching)
