@@ -10,13 +10,24 @@ import (
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-// freePort is for a server that cannot choose a port and say which.
+// freePort is for a server that binds it much later. So it is below the ports that Linux gives to any socket that asks,
+// and below those of agents. As they do, it holds the UDP port of that number, which keeps other tests off.
 func (r *rig) freePort() string {
 	r.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(r, err)
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	for number := 10_000; number < 20_000; number++ {
+		port := strconv.Itoa(number)
+		claim, err := net.ListenPacket("udp", "127.0.0.1:"+port)
+		if err != nil {
+			continue
+		}
+		r.Cleanup(func() { claim.Close() })
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			Must(r, listener.Close())
+			return port
+		}
+	}
+	r.Fatal("no port is free")
+	return ""
 }
 
 // startServer runs a program until the test ends, and waits until it answers at a URL.
