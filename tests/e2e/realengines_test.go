@@ -5,17 +5,24 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 )
 
-// freePort is for a server that binds it much later. So it is below the ports that Linux gives to any socket that asks,
-// and below those of agents. As they do, it holds the UDP port of that number, which keeps other tests off.
+// firstTestPort is below the ports that Linux gives to any socket that asks, and below those of agents.
+const firstTestPort = 10_000
+
+// portsTried keeps a test from getting the port of one that has just ended.
+var portsTried atomic.Int32
+
+// freePort is for a server that cannot choose a port and say which, and may bind it a minute later. It holds the UDP
+// port of that number, which tells other runs of the tests to keep off.
 func (r *rig) freePort() string {
 	r.Helper()
-	for number := 10_000; number < 20_000; number++ {
-		port := strconv.Itoa(number)
+	for range 1000 {
+		port := strconv.Itoa(firstTestPort + int(portsTried.Add(1)))
 		claim, err := net.ListenPacket("udp", "127.0.0.1:"+port)
 		if err != nil {
 			continue
