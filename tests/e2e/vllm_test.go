@@ -160,7 +160,8 @@ accept: [{code: guard_worse, lane: l}]`, baseline, twin))
 	}
 }
 
-// One at a time, the mean request waits for one and a half whole answers before its own first token.
+// One at a time, the mean request waits for one and a half whole answers before its own first token. The guards are
+// accepted so that the gate decides: on busy cores, that of stall may end the run first.
 func checkQueueingVLLMRegresses(r *rig, baseline, queueing string) {
 	d := r.submit(1, r.plan(`
 seed: 4
@@ -174,6 +175,7 @@ lanes:
     concurrency: 4
     requests: 4
     primary_metric: ttft
+accept: [guard_worse]
 gates: [{max_regression: 10%%}]`, baseline, queueing))
 	Equal(r, "verdict", d.Verdict, document.Regress)
 	Equal(r, "recommended", d.RecommendCandidate, false)
