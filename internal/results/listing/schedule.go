@@ -45,8 +45,10 @@ func Schedule(to io.Writer, s *pb.Schedule, requests RequestCounter, shapeOf Sha
 
 func scheduleSummary(s *pb.Schedule, requests RequestCounter, shapeOf ShapeFinder) string {
 	perLaunch := make([]int, len(s.Lanes))
+	nouns := make([]string, len(s.Lanes))
 	bound := ""
 	for i, lane := range s.Lanes {
+		nouns[i] = text.WordsOfLoad(shapeOf(lane).GetMultiTurn()).Case
 		if search.Follows(s.Lanes, lane) {
 			continue
 		}
@@ -63,8 +65,7 @@ func scheduleSummary(s *pb.Schedule, requests RequestCounter, shapeOf ShapeFinde
 	for _, block := range s.Blocks {
 		launches += len(block.Incarnations)
 		for _, lane := range block.Lanes {
-			noun := text.WordsOfLoad(shapeOf(s.Lanes[lane]).GetMultiTurn()).Case
-			totals[noun] += perLaunch[lane] * len(block.Incarnations)
+			totals[nouns[lane]] += perLaunch[lane] * len(block.Incarnations)
 		}
 	}
 	var cases []string

@@ -23,7 +23,10 @@ const maxStrain = 3
 
 // loadOf writes a level of the load that a lane searches.
 func loadOf(lane *document.Lane, level document.Number) string {
-	if !level.Known() || isOpenLoop(lane) {
+	switch {
+	case !level.Known():
+		return figure.Unknown
+	case isOpenLoop(lane):
 		return rateIn(lane, level)
 	}
 	return figure.Plain(level) + " " + text.WordsOfLoad(lane.MultiTurn).Stream + "s"
