@@ -180,7 +180,7 @@ func (s *session) experimentToExplain(ctx context.Context, id string) (*pb.Snaps
 		}
 		if d.Confirmation == nil {
 			return nil, badInput(fmt.Errorf("study %s has no confirmation to explain; "+
-				"name one of its steps, which orchestrator status %[1]s lists", d.ID))
+				"name one of its steps, which this lists: %s", d.ID, s.command("status", d.ID)))
 		}
 		id = d.Confirmation.ID
 	}
@@ -222,11 +222,14 @@ func (s *session) addStoredTraces(ctx context.Context, d *document.Document, exp
 		if err != nil {
 			return err
 		}
-		candidate := experiment.Letter(profile.Plan.GetSelection().GetProfile().GetCandidate())
-		if !hasKernels(d.Diagnosis, candidate) {
-			err = s.addTraces(ctx, d, profile)
+		if hasKernels(d.Diagnosis, profiledCandidate(profile)) {
+			continue
 		}
+		run, err := s.Analysis(ctx, listed.Id)
 		if err != nil {
+			return err
+		}
+		if err := s.addProfile(ctx, d, profile, run); err != nil {
 			return err
 		}
 	}

@@ -137,11 +137,27 @@ func (s *session) addNewProfile(ctx context.Context, d *document.Document, profi
 	}
 	known := len(d.Diagnosis.Notes)
 	d.Diagnosis.Notes = append(d.Diagnosis.Notes, profileFaults(profile.Experiment, run)...)
-	if err := s.addTraces(ctx, d, profile); err != nil || len(d.Diagnosis.Kernels) > 0 {
+	if err := s.addProfile(ctx, d, profile, run); err != nil || len(d.Diagnosis.Kernels) > 0 {
 		return err
 	}
-	return fmt.Errorf("profile %s gave nothing to compare:\n%s\nFor the servers' output: orchestrator logs %[1]s",
-		id, strings.Join(d.Diagnosis.Notes[known:], "\n"))
+	return fmt.Errorf("profile %s gave nothing to compare:\n%s\nFor the servers' output: %s",
+		id, strings.Join(d.Diagnosis.Notes[known:], "\n"), s.command("logs", id))
+}
+
+func profiledCandidate(profile *pb.Snapshot) string {
+	return experiment.Letter(profile.Plan.GetSelection().GetProfile().GetCandidate())
+}
+
+// addProfile leaves out the traces of servers other than those that were measured.
+func (s *session) addProfile(ctx context.Context, d *document.Document, of *pb.Snapshot, run *document.Document) error {
+	drift := profiling.Drift(d, run, profiledCandidate(of))
+	if len(drift) == 0 {
+		return s.addTraces(ctx, d, of)
+	}
+	d.Diagnosis.Notes = append(d.Diagnosis.Notes, fmt.Sprintf(
+		"Profile %s is left out, since it did not run what was measured: %s. To see it all the same: %s",
+		run.ID, text.Clip(strings.Join(drift, "; "), 300), s.command("explain", run.ID)))
+	return nil
 }
 
 func profileFaults(e *pb.Experiment, run *document.Document) (faults []string) {

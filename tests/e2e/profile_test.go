@@ -101,6 +101,26 @@ lanes: [%s]`, script, tiny), "--smoke")
 	Equal(t, "experiments", r.experiments(), 1)
 }
 
+func TestAProfileOfAnEditedWrapperNamesNoCause(t *testing.T) {
+	Slow(t)
+	r := newRig(t)
+	r.write("bin/new-engine", "#!/bin/sh\nexec actor profiled --attention 5000 \"$@\"\n")
+	r.putOnPath(r.path("bin"))
+	d := r.submit(0, r.plan(`
+arms: [{name: old, command: "%s"}, {name: new, command: "new-engine --port ${port}"}]
+blocks: 1
+canary: false
+lanes: [%s]`, profiledEngine, tiny))
+	r.write("bin/new-engine", "#!/bin/sh\nexec actor profiled --attention 9000 \"$@\"\n")
+
+	refusal := r.fails(5, "explain", "--profile", "--launches", "2")
+	Says(t, refusal, "argument --attention was unset → 5000, and is now unset → 9000")
+	Equal(t, "rows", len(r.kernels(d.ID)), 0)
+	Says(t, r.ok("explain", d.ID), "is left out")
+	profile := found(`orchestrator explain (\w+)`, refusal)[0]
+	Near(t, "the profile's own change", weightiest(t, r.kernels(profile)).Change, 0.008, 1e-9)
+}
+
 func TestAnEngineWithoutAProfilerLaunchesNothing(t *testing.T) {
 	r := newRig(t)
 	r.submit(0, r.plan("arms: [{name: a}, {name: b}]\nserver: {url: %q}\nlanes: [%s]", r.simulator(), tiny), "--smoke")

@@ -1,4 +1,5 @@
-// Package profiling chooses what to profile of an experiment, and says what that will cost.
+// Package profiling chooses what to profile of an experiment, says what that will cost, and checks that a profile ran
+// the same servers (drift.go).
 package profiling
 
 import (
