@@ -5,8 +5,18 @@ import (
 	"slices"
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/results/document"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
+
+// ShownVerdict tells of the subject, where the stored verdict tells of the search: a bisection passes when it has found
+// a regression.
+func ShownVerdict(s *pb.Study) string {
+	if s.Kind == Bisect && s.Verdict == string(document.Pass) {
+		return string(document.Regress)
+	}
+	return s.Verdict
+}
 
 // ListedWith returns a list in which each study stands in the place of its steps, in the form of an experiment.
 // The newest come first.

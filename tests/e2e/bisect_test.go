@@ -104,7 +104,8 @@ func TestBisectNamesOneOfAHundredCommits(t *testing.T) {
 	Says(t, r.ok("report", "--format", "markdown"), "**The culprit is", "#### Skipped")
 	Says(t, r.read("out/report.html"), "The chance of being the culprit", "Change &lt;b&gt;58")
 	Omits(t, r.read("out/report.html"), "<b>58")
-	Says(t, r.ok("list"), d.ID, "plan (bisect)")
+	Says(t, r.ok("list", "--state", "regress"), d.ID, "plan (bisect)")
+	Omits(t, r.ok("list", "--state", "pass"), d.ID)
 }
 
 func TestKillingTheControllerInABisectionRepeatsNoLaunch(t *testing.T) {

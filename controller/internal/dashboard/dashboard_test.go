@@ -11,7 +11,6 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/study"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -177,8 +176,6 @@ func TestAStudysRowNamesItsAnswer(t *testing.T) {
 	} {
 		Equal(t, "the answer", answerIn(finished), want)
 	}
-	Equal(t, "a culprit", shownVerdict(&pb.Study{Kind: study.Bisect, Verdict: "pass"}), "regress")
-	Equal(t, "a winner", shownVerdict(&pb.Study{Kind: study.Tune, Verdict: "pass"}), "pass")
 }
 
 func TestTimes(t *testing.T) {

@@ -54,10 +54,9 @@ func (d dashboard) jobs() (jobs, error) {
 		found.studies[s.Id] = s
 	}
 	for _, e := range found.all {
-		if s := found.studies[e.Id]; s != nil && shownVerdict(s) != s.Verdict {
+		if s := found.studies[e.Id]; s != nil {
 			// The filters find a row by what it shows.
-			e.Verdict = shownVerdict(s)
-			e.PlainState = e.Verdict
+			e.Verdict = study.ShownVerdict(s)
 		}
 	}
 	return found, nil

@@ -28,20 +28,11 @@ type result struct {
 
 func plainResult(state string) result { return result{Word: state, Tone: state} }
 
-// shownVerdict tells of the subject, where the stored verdict tells of the search: a bisection passes when it has found
-// a regression.
-func shownVerdict(s *pb.Study) string {
-	if s.Kind == study.Bisect && s.Verdict == string(document.Pass) {
-		return string(document.Regress)
-	}
-	return s.Verdict
-}
-
 func (d dashboard) resultOfStudy(s *pb.Study) result {
 	if s.State != experiment.Finished {
 		return plainResult(s.PlainState)
 	}
-	return result{Word: listing.Outcome(s.Outcome), Tone: shownVerdict(s), Answer: d.answerOf(s)}
+	return result{Word: listing.Outcome(s.Outcome), Tone: study.ShownVerdict(s), Answer: d.answerOf(s)}
 }
 
 // answerOf reads a finished study's document once, since that never changes. One that cannot be read leaves the row

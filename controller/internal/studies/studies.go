@@ -126,7 +126,7 @@ func (s *Service) show(found *pb.Study, state pb.ExperimentState) {
 		work = experiment.UnderWay
 	}
 	found.State = state
-	found.PlainState = experiment.PlainState(state, found.Verdict, work)
+	found.PlainState = experiment.PlainState(state, study.ShownVerdict(found), work)
 	found.Priority = cmp.Or(found.Priority, experiment.NormalPriority)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/figure"
+	"github.com/orchestrator/orchestrator/internal/study"
 	"github.com/orchestrator/orchestrator/internal/text"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
@@ -76,7 +77,7 @@ func OfExperiment(e *pb.Experiment, headline string) [][]byte {
 	}
 	return ofJob("experiment", e.State, headline, jobData{
 		ID: e.Id, Name: e.Name, Verdict: e.Verdict, Reason: e.Reason, Submitter: e.Submitter, Labels: e.Labels,
-		RerunOf: e.RerunOf,
+		State: experiment.PlainState(e.State, e.Verdict, experiment.UnderWay), RerunOf: e.RerunOf,
 	})
 }
 
@@ -84,12 +85,12 @@ func OfExperiment(e *pb.Experiment, headline string) [][]byte {
 func OfStudy(s *pb.Study, headline string) [][]byte {
 	return ofJob("study", s.State, headline, jobData{
 		ID: s.Id, Name: s.Name, Verdict: s.Verdict, Reason: s.Reason, Submitter: s.Submitter, RerunOf: s.RerunOf,
-		Kind: s.Kind, Outcome: s.Outcome,
+		State: experiment.PlainState(s.State, study.ShownVerdict(s), experiment.UnderWay),
+		Kind:  s.Kind, Outcome: s.Outcome,
 	})
 }
 
 func ofJob(noun string, state pb.ExperimentState, headline string, job jobData) [][]byte {
-	job.State = experiment.PlainState(state, job.Verdict, experiment.UnderWay)
 	subject := fmt.Sprintf("%s %s (%s)", job.Kind, job.Name, job.ID)
 	switch {
 	case state == experiment.Failed:
@@ -97,7 +98,6 @@ func ofJob(noun string, state pb.ExperimentState, headline string, job jobData) 
 	case state != experiment.Finished:
 		return nil
 	}
-	// A bisection that found its culprit has the verdict pass, which would mislead.
 	result := cmp.Or(job.Outcome, job.State)
 	return [][]byte{encode(noun+".finished", subject+": "+result+". "+headline, job)}
 }

@@ -49,3 +49,13 @@ func TestWhatIsTold(t *testing.T) {
 		Equal(t, "told", strings.Join(told, "; "), want)
 	}
 }
+
+func TestAStudysStateTellsOfItsSubject(t *testing.T) {
+	for kind, state := range map[string]string{"bisect": "regress", "tune": "pass"} {
+		var e event[jobData]
+		bodies := OfStudy(&pb.Study{Kind: kind, State: experiment.Finished, Verdict: "pass"}, "")
+		Must(t, json.Unmarshal(bodies[0], &e))
+		Equal(t, kind+": state", e.Data.State, state)
+		Equal(t, kind+": verdict", e.Data.Verdict, "pass")
+	}
+}
