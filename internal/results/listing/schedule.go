@@ -55,7 +55,8 @@ func scheduleSummary(s *pb.Schedule, requests RequestCounter, shapeOf ShapeFinde
 		for _, phase := range lane.Phases {
 			count := requests(lane, phase)
 			perLaunch[i] += count
-			if count == 0 || lane.Search != nil {
+			// A plugin has not run yet, and each of its cases may be a conversation.
+			if count == 0 || lane.Search != nil || len(lane.Workload.GetPlugin()) > 0 {
 				bound = "at least "
 			}
 		}

@@ -32,4 +32,9 @@ func TestAScheduleCountsSessionsApartFromRequests(t *testing.T) {
 	shapeOf := func(lane *pb.Lane) *workloadpb.Shape { return &workloadpb.Shape{MultiTurn: lane.Name == "agents"} }
 	Must(t, Schedule(&out, s, requests, shapeOf, nil))
 	Says(t, out.String(), "24 requests and 8 sessions", "chat 4 requests/s", "agents 0.5 sessions/s")
+
+	s.Lanes[0].Workload = &pb.Workload{Plugin: []string{"./chats"}}
+	out.Reset()
+	Must(t, Schedule(&out, s, requests, shapeOf, nil))
+	Says(t, out.String(), "at least 24 requests")
 }
