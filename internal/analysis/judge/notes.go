@@ -71,6 +71,9 @@ func whyDiagnostic(s *pb.Schedule) string {
 	return "the run is diagnostic only"
 }
 
+// aboutExport lists the notices that tell of a whole file, whichever launch brings them.
+var aboutExport = []finding.Code{finding.StoppingRuleUnknown, finding.ExportedObjection}
+
 // noteLaunches finds what is to be said of the servers, and passes on what their agents saw.
 func (j *Judgement) noteLaunches() {
 	for arm, spec := range j.Schedule.Arms {
@@ -84,7 +87,11 @@ func (j *Judgement) noteLaunches() {
 		j.noteServer(l)
 		j.noteSlices(l)
 		for _, notice := range l.Stop.GetNotices() {
-			j.findings.add(newFinding(finding.Code(notice.Code), "%s", notice.Message).during(l))
+			f := newFinding(finding.Code(notice.Code), "%s", notice.Message)
+			if !slices.Contains(aboutExport, f.Code) {
+				f = f.during(l)
+			}
+			j.findings.add(f)
 		}
 	}
 	baseline := modelsOf(j.Collector, 0)

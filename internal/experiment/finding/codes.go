@@ -104,6 +104,8 @@ var (
 		"Confirm the gates with a new experiment.")
 	StoppingRuleLost = defineFinal("stopping_rule_lost", NoRecommendation,
 		"Analyse the experiment's bundle: this file gives confidence intervals that are too narrow.")
+	ExportedObjection = defineFinal("exported_objection", NoRecommendation,
+		"Analyse the experiment's bundle, which has all its gates and checks.")
 )
 
 // Notes on the experiment.

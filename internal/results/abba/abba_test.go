@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	. "github.com/orchestrator/orchestrator/internal/testkit"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
@@ -190,6 +191,26 @@ func TestASimulationStaysOneThroughAnExport(t *testing.T) {
 	d := analyze(t, exported(t, read(t, f)))
 	Equal(t, "simulated", d.Simulated, true)
 	Equal(t, "verdict", d.Verdict, ofRealServers.Verdict)
+}
+
+func TestAnExportNeverRecommendsWhatItsExperimentDidNot(t *testing.T) {
+	f, _ := realFile(t)
+	f.DiagnosticOnly = false
+	for at, launch := range f.Lanes["l"].Incarnations {
+		for _, row := range launch.Rows {
+			row["e2e"] = jsonobject.Encode([]float64{2, 1, 1.001, 2.001}[at])
+		}
+	}
+	Equal(t, "a sound gain is recommended", analyze(t, exported(t, read(t, f))).RecommendCandidate, true)
+
+	// The file has no room for this gate, which the candidate fails.
+	e := read(t, f)
+	s := e.Snapshot.Schedule
+	s.Gates = append(s.Gates, &pb.Gate{Lane: "l", Metric: "e2e", Stat: "mean", Limit: &pb.Gate_Max{Max: 0.5}})
+	d := analyze(t, exported(t, e))
+	Equal(t, "recommended", d.RecommendCandidate, false)
+	at := slices.IndexFunc(d.Findings, func(f document.Finding) bool { return f.Code == finding.ExportedObjection })
+	Equal(t, "the objection is of one arm or launch", d.Findings[at].Arm+d.Findings[at].Detail.Incarnation, "")
 }
 
 func TestAGateThatOnlyWarnsIsNoThreshold(t *testing.T) {

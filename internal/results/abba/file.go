@@ -55,6 +55,8 @@ type file struct {
 	// These are our additions to the schema, which takes every experiment for one of fixed size on real servers.
 	StoppingRule *bool `json:"had_stopping_rule,omitempty"`
 	Simulated    bool  `json:"simulated,omitempty"`
+	// Objection is the gravest finding against the candidate, since the gate or check that made it may not be here.
+	Objection string `json:"objection,omitempty"`
 }
 
 type lane struct {

@@ -70,6 +70,10 @@ func Read(name string, content io.Reader) (*Experiment, error) {
 		e.note(finding.StoppingRuleUnknown, "this export does not say whether its experiment had a stopping rule; "+
 			"if it had one, the bounds here are too narrow, so analyse its bundle")
 	}
+	if f.Objection != "" {
+		e.note(finding.ExportedObjection, "the experiment that this file came from had more gates and checks, and "+
+			"did not clear the candidate ("+text.Clip(f.Objection, 300)+")")
+	}
 	return e, nil
 }
 

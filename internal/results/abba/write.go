@@ -11,6 +11,7 @@ import (
 
 	"github.com/orchestrator/orchestrator/internal/analysis"
 	"github.com/orchestrator/orchestrator/internal/experiment"
+	"github.com/orchestrator/orchestrator/internal/experiment/finding"
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 	"github.com/orchestrator/orchestrator/internal/results/document"
 	"github.com/orchestrator/orchestrator/internal/results/export"
@@ -55,6 +56,7 @@ func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error 
 		Threshold:           tightestThreshold(snapshot.Schedule),
 		StoppingRule:        new(LosesStoppingRule(snapshot.Schedule)),
 		Simulated:           judged.Simulated,
+		Objection:           objection(judged),
 		Lanes:               map[string]*lane{},
 	}
 	for name, l := range detailed.Lanes {
@@ -63,6 +65,19 @@ func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error 
 	encoder := json.NewEncoder(to)
 	encoder.SetIndent("", " ")
 	return encoder.Encode(f)
+}
+
+// carried holds the findings that a file has fields for.
+var carried = []finding.Code{finding.DiagnosticOnly, finding.Unfinished, finding.StoppingRuleLost}
+
+func objection(judged *document.Document) string {
+	gravest := document.Finding{Effect: finding.Note}
+	for _, f := range judged.Findings {
+		if f.Effect.Rank() > gravest.Effect.Rank() && !slices.Contains(carried, f.Code) {
+			gravest = f
+		}
+	}
+	return gravest.Message
 }
 
 // withFiguresAsPrimaries is needed because the schema takes every field that it does not know for a cost.
