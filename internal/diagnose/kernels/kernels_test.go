@@ -57,6 +57,40 @@ func TestARenamedKernelLeavesItsKindAlone(t *testing.T) {
 	Near(t, "their kind", find(rows, "matmul", "").Change, 0, 1e-12)
 }
 
+func TestASlowRankIsNoSlowNetwork(t *testing.T) {
+	launch := func(servers map[string][]times) *kineto.Trace {
+		l := &Launch{}
+		for folder, ranks := range servers {
+			for _, perStep := range ranks {
+				l.add(folder, decoding(1, 5, perStep))
+			}
+		}
+		return l.Trace()
+	}
+	sound, waits, slow := times{"gemm": 5, "nccl": 1}, times{"gemm": 5, "nccl": 5}, times{"gemm": 9, "nccl": 1}
+	for _, c := range []struct {
+		why                  string
+		candidate            map[string][]times
+		communication, whole float64
+	}{
+		{"one slow rank", map[string][]times{"0": {waits, waits, waits, slow}}, 0, 4},
+		{"a slow network", map[string][]times{"0": {waits, waits, waits, waits}}, 4, 4},
+		{"one replica's slow network", map[string][]times{"0": {sound, sound}, "1": {waits, waits}}, 2, 2},
+	} {
+		rows, _ := Compare([]Pair{{launch(map[string][]times{"0": {sound, sound}}), launch(c.candidate)}}, Alpha)
+		Near(t, c.why+": communication", find(rows, "communication", "").Change, c.communication, 1e-9)
+		Near(t, c.why+": the step", find(rows, document.AllKinds, "").Change, c.whole, 1e-9)
+	}
+}
+
+func TestAnEmptyFileLeavesOutItsLaunch(t *testing.T) {
+	l := &Launch{}
+	l.add(".", decoding(1, 5, times{"gemm": 1}))
+	l.Read("rank1.json", strings.NewReader(""), false)
+	Equal(t, "trace", l.Trace(), nil)
+	Says(t, l.problems, "rank1.json was left out")
+}
+
 func TestKernelsAreNotComparedWithOperators(t *testing.T) {
 	onCPU := decoding(1, 5, times{"gemm": 1})
 	onCPU.Device = kineto.CPU

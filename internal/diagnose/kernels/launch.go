@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/diagnose/kineto"
@@ -13,7 +15,9 @@ import (
 
 // Launch gathers the traces of one launch's ranks and processes.
 type Launch struct {
-	trace *kineto.Trace
+	// ranks holds the traces of each server, by their folder. They all have the same level of detail.
+	ranks  map[string][]*kineto.Trace
+	detail int
 	// broken is set where one could not be read. The others would then give a wrong mean.
 	broken bool
 	// problems says which files were left out, and why.
@@ -27,7 +31,7 @@ func MayBeTrace(name string) bool { return strings.HasSuffix(strings.TrimSuffix(
 func (l *Launch) Read(name string, content io.Reader, named bool) {
 	trace, err := kineto.Read(content)
 	if err == nil {
-		l.add(trace)
+		l.add(path.Dir(name), trace)
 		return
 	}
 	foreign := errors.Is(err, kineto.ErrForeign)
@@ -40,12 +44,13 @@ func (l *Launch) Read(name string, content io.Reader, named bool) {
 }
 
 // add keeps to the processes that ran the model: those with GPU work if any has that, and then those with steps.
-func (l *Launch) add(trace *kineto.Trace) {
-	switch {
-	case l.trace == nil || detail(trace) > detail(l.trace):
-		l.trace = trace
-	case detail(trace) == detail(l.trace):
-		l.trace.Add(trace)
+func (l *Launch) add(folder string, trace *kineto.Trace) {
+	if l.ranks == nil || detail(trace) > l.detail {
+		l.ranks = map[string][]*kineto.Trace{}
+		l.detail = detail(trace)
+	}
+	if detail(trace) == l.detail {
+		l.ranks[folder] = append(l.ranks[folder], trace)
 	}
 }
 
@@ -61,10 +66,15 @@ func detail(trace *kineto.Trace) (level int) {
 
 // Trace is nil where the launch has none, or one that could not be read.
 func (l *Launch) Trace() *kineto.Trace {
-	if l.broken {
+	if l.broken || l.ranks == nil {
 		return nil
 	}
-	return l.trace
+	folders := slices.Sorted(maps.Keys(l.ranks))
+	all := kineto.OfRanks(l.ranks[folders[0]])
+	for _, folder := range folders[1:] {
+		all.Add(kineto.OfRanks(l.ranks[folder]))
+	}
+	return all
 }
 
 // CompareLaunches pairs those of two arms in order, and compares the pairs that have both traces.
@@ -86,4 +96,4 @@ func CompareLaunches(baseline, candidate []*Launch, alpha float64) (found []docu
 }
 
 // IsEmpty holds where none of the files was a trace, or claimed to be.
-func (l *Launch) IsEmpty() bool { return l.trace == nil && len(l.problems) == 0 }
+func (l *Launch) IsEmpty() bool { return l.ranks == nil && len(l.problems) == 0 }

@@ -9,6 +9,11 @@ import (
 // IdleKind is the kind of Idle.
 const IdleKind = "idle"
 
+const (
+	communicationKind = "communication"
+	waitingKind       = "waiting for the slowest rank"
+)
+
 type kind struct {
 	name    string
 	pattern *regexp.Regexp
@@ -16,7 +21,7 @@ type kind struct {
 
 // kinds is in order: a fused kernel goes to the first that its name mentions.
 var kinds = []kind{
-	{"communication", regexp.MustCompile(`nccl|rccl|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|` +
+	{communicationKind, regexp.MustCompile(`nccl|rccl|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|` +
 		`cross_device_reduce|deep_?ep|nvshmem|c10d|gloo`)},
 	{"moe", regexp.MustCompile(`moe|expert|matmul_ogs|grouped_?(gemm|mm|topk)|topk_?(softmax|gating)|routing|` +
 		`finalize_matmul`)},
@@ -31,7 +36,8 @@ var kinds = []kind{
 	{"quantization", regexp.MustCompile(`quant`)},
 	{"sampling", regexp.MustCompile(`sampl|top_?[kp]|argmax|multinomial|gumbel|penalt|softmax|exponential`)},
 	{"copy", regexp.MustCompile(`memcpy|memset|copy|::(cat|clone|to|contiguous)$`)},
-	{"elementwise", regexp.MustCompile(`elementwise|triton_poi|^aten::(add|sub|mul|div|pow|neg|rsqrt|fill|where)_?$`)},
+	{"elementwise", regexp.MustCompile(`elementwise|triton_(poi|per|red)|` +
+		`^aten::(add|sub|mul|div|pow|neg|rsqrt|fill|where)_?$`)},
 }
 
 // typeNames are those in a kernel's signature that would be taken for what it does.
@@ -39,8 +45,11 @@ var typeNames = strings.NewReplacer("cutlass::bfloat16_t", "", "cutlass::half_t"
 
 // KindOf guesses from an operation's name what it does.
 func KindOf(operation string) string {
-	if operation == Idle {
+	switch operation {
+	case Idle:
 		return IdleKind
+	case Waiting:
+		return waitingKind
 	}
 	name := typeNames.Replace(strings.ToLower(operation))
 	if at := slices.IndexFunc(kinds, func(k kind) bool { return k.pattern.MatchString(name) }); at >= 0 {

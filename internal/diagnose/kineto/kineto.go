@@ -2,7 +2,7 @@
 //
 // A trace is read once, as a stream, and its events may come in any order. read.go decodes them, keep.go picks the
 // few that matter, and spans.go holds those in some ten bytes each. steps.go reads an engine's annotations, sum.go
-// gives each operation to its step, and kinds.go tells attention from a matmul.
+// gives each operation to its step, kinds.go tells attention from a matmul, and ranks.go adds up ranks.
 package kineto
 
 import (

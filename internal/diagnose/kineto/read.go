@@ -186,7 +186,7 @@ func (r *reader) describe(err error) error {
 	case isLimit:
 		return err
 	case r.in.total == 0:
-		return fmt.Errorf("%w: it is empty", ErrForeign)
+		return fmt.Errorf("%w: it is empty", ErrCut)
 	case errors.Is(cutIfEnded(err), ErrCut):
 		return ErrCut
 	case !r.inEvents:

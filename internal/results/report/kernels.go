@@ -28,8 +28,9 @@ func OfTraces(baseline, candidate string, diagnosis *document.Diagnosis) Report 
 	}}
 	build := func(form) *page.Page {
 		p := &page.Page{
-			Title: "traces", Headline: cmp.Or(r.kernelSentence("B"), "No operation differs significantly."),
-			Tables: r.kernelTables(), Caveats: diagnosis.Notes,
+			Title:    "traces",
+			Headline: cmp.Or(r.kernelSentence("B"), "No operation is shown to make a step slower or faster."),
+			Tables:   r.kernelTables(), Caveats: diagnosis.Notes,
 		}
 		p.AddSections(&page.Section{ID: "kernels", Title: "Operations", Tables: p.Tables}, caveatSection(p.Caveats))
 		return p
@@ -76,7 +77,7 @@ func isStated(k document.Kernel) bool { return k.Significant() || k.Pairs == 1 &
 func kernelCause(rows []document.Kernel) (kind, operation document.Kernel, found bool) {
 	largest := 0.0
 	for _, kind := range rows {
-		if kind.Name != "" || kind.Kind == document.AllKinds {
+		if kind.Name != "" || kind.Kind == document.AllKinds || !movesItsStep(kind, wholeStep(rows, kind.Stage)) {
 			continue
 		}
 		largest = max(largest, kind.Weight())
@@ -98,7 +99,13 @@ func kernelCause(rows []document.Kernel) (kind, operation document.Kernel, found
 	return kind, operation, false
 }
 
-// isOnlyItsKind holds for idle time, which is no operation and has no calls.
+// movesItsStep is false for a kind that went against its step, or whose time only went to another kind or came from one.
+func movesItsStep(kind, step document.Kernel) bool {
+	share := step.Change / kind.Change
+	return share > 0 && (step.Significant() || share >= 0.5)
+}
+
+// isOnlyItsKind holds for idle and waiting time, which are no operations and have no calls.
 func isOnlyItsKind(k document.Kernel) bool { return k.BaselineCalls+k.Calls == 0 }
 
 func wholeStep(rows []document.Kernel, stage string) document.Kernel {

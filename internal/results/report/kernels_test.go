@@ -30,7 +30,18 @@ func TestAnOperationIsBlamedOnlyOnEvidence(t *testing.T) {
 		{"a slower replacement", "matmul/", []document.Kernel{
 			row("matmul", "", 2, 1), row("matmul", "new", 7, 1), row("matmul", "old", -5, 1),
 		}},
+		{"a gain within a loss", "norm/", []document.Kernel{
+			row("matmul", "", -4, 0.1), row("norm", "", 3, 0.1), row("copy", "", 2.5, 0.1),
+		}},
+		{"time that moved to another kind", "/", []document.Kernel{row("other", "", 5.1, 1), row("norm", "", -5, 1)}},
 	} {
+		sum := 0.0
+		for _, k := range c.rows {
+			if k.Name == "" {
+				sum += k.Change
+			}
+		}
+		c.rows = append(c.rows, row(document.AllKinds, "", sum, 1))
 		slices.SortStableFunc(c.rows, func(a, b document.Kernel) int { return cmp.Compare(b.Weight(), a.Weight()) })
 		kind, operation, _ := kernelCause(c.rows)
 		Equal(t, c.why, kind.Kind+"/"+operation.Name, c.want)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -70,11 +71,14 @@ func directChanges(d *document.Document, candidate string) map[string]document.S
 	return changes
 }
 
-// isSameChange passes over paths, since a profile runs in a folder of its own, and over the checksums of libraries,
-// since a build need not give the same bytes twice.
+// isSameChange passes over the checksums of libraries, since a build need not give the same bytes twice.
 func isSameChange(then, now document.SettingChange) bool {
-	return valuesOf(then) == valuesOf(now) || then.Kind == "library" ||
-		strings.Contains(valuesOf(then), "/") && strings.Contains(valuesOf(now), "/")
+	return then.Kind == "library" || isSameValue(then.Baseline, now.Baseline) && isSameValue(then.Value, now.Value)
+}
+
+// isSameValue passes over a file's folder, since a profile has its own copy of the plan's files.
+func isSameValue(then, now string) bool {
+	return then == now || path.IsAbs(then) && path.IsAbs(now) && path.Base(then) == path.Base(now)
 }
 
 func valuesOf(c document.SettingChange) string {

@@ -57,6 +57,10 @@ func TestAProfileOfOtherServersIsToldApart(t *testing.T) {
 			add(m, "C", "library", "ab12", false)
 			add(p, "B", "library", "cd34", false)
 		}},
+		{"another model", "argument x was unset → org/a, and is now unset → org/b", func(m, p *document.Document) {
+			add(m, "C", "argument", "org/a", false)
+			add(p, "B", "argument", "org/b", false)
+		}},
 		{"one launch shows no changes", "", func(_, p *document.Document) {
 			p.Diagnosis.Changes = nil
 			p.Provenance.Incarnations = p.Provenance.Incarnations[:2]
