@@ -42,11 +42,11 @@ var (
 const anyValue = `(?:"([^"]+)"|'([^']+)'|["']?([^\s"'&;-][^\s"'&;]*))`
 
 var (
-	// The first group is a name, and one of the others its value: a flag, an assignment, a JSON member or a header.
+	// The first group is a name, and one of the others its value: a flag, an assignment, a mapping's member or a header.
 	assignments = []*regexp.Regexp{
 		regexp.MustCompile(`--([\w-]+)(?: +|=)` + anyValue),
 		regexp.MustCompile(`\b([A-Za-z_][\w-]*)=` + anyValue),
-		regexp.MustCompile(`"([\w-]+)" *: *"([^"]+)"`),
+		regexp.MustCompile(`["']([\w-]+)["'] *: *(?:"([^"]+)"|'([^']+)')`),
 		regexp.MustCompile(`(?i)\b(\w+[-_][\w-]+|authorization|cookie): *((?:(?:bearer|basic|token) +)?[^\s"']+)`),
 	}
 	// The group is a credential by where it stands.

@@ -28,6 +28,7 @@ var (
 	switchOrNumber = regexp.MustCompile(`(?i)^(-?\d{1,6}(\.\d+)?(e-?\d|[num]?s|h|[kmgt]i?b?|%)?|` +
 		`true|false|yes|no|on|off|none|null|auto|)$`)
 	pathStart = regexp.MustCompile(`^(\.{0,2}/|\$\{)`)
+	urlLogin  = regexp.MustCompile(`://[^/\s]+@`)
 	loginName = regexp.MustCompile(`(^|_)(pass|pw|pin|otp|salt|login|user|headers?)$`)
 )
 
@@ -52,6 +53,9 @@ func MayBeIn(name, value string) bool {
 	}
 	snake := snakeCase(name)
 	if possibleName.MatchString(snake) && !innocentName.MatchString(snake) || len(InEnvironment(name, value)) > 0 {
+		return true
+	}
+	if urlLogin.MatchString(value) {
 		return true
 	}
 	isPath := pathStart.MatchString(value) && !strings.Contains(value, "://")
