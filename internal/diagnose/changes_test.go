@@ -25,7 +25,8 @@ func settingsFrom(written string) (all []*pb.Settings) {
 		kind, item, _ := strings.Cut(item, ":")
 		name, value, _ := strings.Cut(item, "=")
 		setting := &pb.Setting{
-			Kind: pb.SettingKind(pb.SettingKind_value["SETTING_KIND_"+strings.ToUpper(kind)]), Name: name, Value: value,
+			Kind: pb.SettingKind(pb.SettingKind_value["SETTING_KIND_"+strings.ToUpper(kind)]), Name: name,
+			Value: strings.ReplaceAll(value, ",", document.ValueSeparator),
 		}
 		number, _ := strconv.Atoi(hash)
 		if setting.Kind == libraryKind {
@@ -90,6 +91,11 @@ func TestOnlyWhatIsSteadyInAnArmAndDiffersBetweenArmsIsAChange(t *testing.T) {
 		"a clock":       {[]string{"env:N=1", "env:N=2", "env:N=2", "env:N=3"}, ""},
 		"one pair only": {[]string{"env:N=1", "env:N=2"}, ""},
 		"a fixed port":  {abba("config:port=1", "config:port=2"), ""},
+		"another host":  {abba("argument:--host=10.0.0.1", "argument:--host=b"), ""},
+		"host memory":   {abba("env:X=1", "env:X=1; env:REGISTER_HOST=1"), "REGISTER_HOST >1"},
+		"a helper's program": {
+			abba("argument:executable=vllm", "argument:executable=vllm,perl"), "executable vllm>vllm, perl indirect",
+		},
 		"noise that only one arm has": {
 			[]string{"env:X=1", "env:X=1; env:N=2", "env:X=1; env:N=3", "env:X=1"}, "N >" + document.Varies,
 		},

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
+	"github.com/orchestrator/orchestrator/internal/security/credential"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -38,8 +39,14 @@ func blocksOf(baseline, candidate []*launchSettings) (blocks settingsBlocks) {
 	return blocks
 }
 
-// address matches the settings that only say where a server listens, which two arms with urls must differ in.
-var address = regexp.MustCompile(`(?i)(^|[-_.])(ports?|host|pid|ipc_path)$`)
+var addressName = regexp.MustCompile(`(?i)(^|[-_.])(?:ports?|(host)|pid|ipc_path)$`)
+
+// isAddress holds for the settings that only say where a server listens, which two arms with urls must differ in.
+// A switch such as --no-host is about the host's memory.
+func isAddress(name, value string) bool {
+	groups := addressName.FindStringSubmatch(name)
+	return groups != nil && (groups[2] == "" || value != document.Switch && !credential.IsSwitchOrNumber(value))
+}
 
 // keys lists the settings that may have changed. A change is in every block, so the first has them all.
 func (blocks settingsBlocks) keys() map[settingKey]bool {
@@ -71,7 +78,8 @@ func (blocks settingsBlocks) compare(key settingKey) (baseline, value string, ch
 		after = append(after, to)
 		changed = changed || len(as) > 1 && len(bs) > 1
 	}
-	return variants(before), variants(after), changed && !address.MatchString(key.name)
+	baseline, value = variants(before), variants(after)
+	return baseline, value, changed && !isAddress(key.name, cmp.Or(value, baseline))
 }
 
 // lacksByEngine holds where one arm lacks a setting only because it runs another engine.

@@ -42,7 +42,8 @@ func byLikelyCause(found []change) []change {
 		inPackage := c.kind == libraryKind && strings.Contains(c.Name, "/")
 		// A library that only one arm has in memory was loaded by a path of the code that only it took.
 		comesWithOthers := inPackage && packagesChanged || (c.kind == libraryKind || c.isPositional()) && c.isOneSided()
-		c.Indirect = location.MatchString(c.Name) || comesWithOthers
+		startsHelper := c.kind == argumentKind && c.IsOfExtraProcess()
+		c.Indirect = location.MatchString(c.Name) || comesWithOthers || startsHelper
 	}
 	slices.SortFunc(found, compareChanges)
 	var causes, repeats []change

@@ -100,15 +100,18 @@ func wholeWord(word string) *regexp.Regexp {
 	return regexp.MustCompile(start + regexp.QuoteMeta(strings.ToValidUTF8(word, "?")) + `\b`)
 }
 
-// add keeps each distinct value of a setting, as a repeated flag or the processes of a tree give several.
+// add keeps each distinct value of a setting, as a repeated flag or the processes of a tree give several. A flag's last
+// value is most often the one that holds, so it stands last.
 func (l *List) add(kind pb.SettingKind, name string, v value) {
 	k := key{kind, name}
 	known := l.values[k]
-	if slices.Contains(known, v) || l.counts[kind] >= maxOfKind {
-		return
+	switch at := slices.Index(known, v); {
+	case at >= 0 && strings.HasPrefix(name, "-"):
+		l.values[k] = append(slices.Delete(known, at, at+1), v)
+	case at < 0 && l.counts[kind] < maxOfKind:
+		l.counts[kind]++
+		l.values[k] = append(known, v)
 	}
-	l.counts[kind]++
-	l.values[k] = append(known, v)
 }
 
 // AddConfig adds what an engine says that it resolved.
@@ -156,7 +159,7 @@ func (l *List) stored(k key, found *credential.Masker) *pb.Setting {
 		texts = append(texts, general)
 		identities = append(identities, cmp.Or(v.contents, general))
 	}
-	whole, identity := strings.Join(texts, ", "), strings.Join(identities, ", ")
+	whole, identity := strings.Join(texts, document.ValueSeparator), strings.Join(identities, ", ")
 	setting.Value = text.Clip(whole, maxValueBytes)
 	if hidden {
 		setting.Value = document.Hidden

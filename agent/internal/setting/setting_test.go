@@ -64,7 +64,7 @@ func TestACommandLineIsReadAsFlagsAndValues(t *testing.T) {
 func TestTheServersSettingsCountAndNotItsWrappersOrHelpers(t *testing.T) {
 	record := recordOf(Own{},
 		imageOf("/bin/bash serve.sh --quiet", "OMP_NUM_THREADS=8", "NCCL_DEBUG=INFO"),
-		imageOf("/opt/server --lora a --lora b", "OMP_NUM_THREADS=1", "SHLVL=2", process.MarkerPrefix+"X=1"),
+		imageOf("/opt/server --lora a --lora b -t 1 -t 8 -t 1", "OMP_NUM_THREADS=1", "SHLVL=2", process.MarkerPrefix+"X=1"),
 		process.Image{Executable: "/opt/server", Arguments: []string{"VLLM::EngineCore"}},
 		imageOf("/opt/server -c from multiprocessing.spawn --fork"))
 	var all []string
@@ -72,7 +72,7 @@ func TestTheServersSettingsCountAndNotItsWrappersOrHelpers(t *testing.T) {
 		all = append(all, setting.Name+"="+setting.Value)
 	}
 	Equal(t, "settings", strings.Join(all, "; "),
-		"--lora=a, b; executable=server; CPUs allowed=0; OMP_NUM_THREADS=1; nice=0")
+		"--lora=a, b; -t=8, 1; executable=server; CPUs allowed=0; OMP_NUM_THREADS=1; nice=0")
 	Equal(t, "unseen", record.Unseen, pb.Unseen_UNSEEN_UNSPECIFIED)
 }
 
@@ -119,6 +119,8 @@ func TestWhatMayBeACredentialIsNeverStoredAndItsChangeShows(t *testing.T) {
 		"a token again, unnamed":    {with("MY_TOKEN=%", "x", "-k", "%"), "swordfish"},
 		"a listed secret":           {with("", "x", "--note", "%"), "open-sesame"},
 		"in JSON":                   {with("", "x", "--kv", `{"password": "%"}`), "swordfish"},
+		"in a Python dict":          {with("", "x", "--kv", `{'password': '%'}`), "swordfish"},
+		"a token in a URL":          {with("DYN_NATS=nats://%@h:4222", "x"), "swordfish"},
 		"a container's variable":    {with("", "docker", "run", "-e", "WHATEVER=%"), "swordfish"},
 		"a container's script":      {with("", "docker", "run", "i", "sh", "-c", "export W=%; serve"), "swordfish"},
 		"a program's text":          {with("", "python", "-c", `login("%")`), "swordfish"},

@@ -193,7 +193,7 @@ func TestASimulationStaysOneThroughAnExport(t *testing.T) {
 	Equal(t, "verdict", d.Verdict, ofRealServers.Verdict)
 }
 
-func TestAnExportNeverRecommendsWhatItsExperimentDidNot(t *testing.T) {
+func TestAnExportKeepsItsExperimentsObjection(t *testing.T) {
 	f, _ := realFile(t)
 	f.DiagnosticOnly = false
 	for at, launch := range f.Lanes["l"].Incarnations {

@@ -1,5 +1,10 @@
 package document
 
+import (
+	"slices"
+	"strings"
+)
+
 // What a setting may have in place of a value.
 const (
 	// Unset stands for a setting that an arm lacks, and Empty for one whose value is the empty text.
@@ -37,4 +42,20 @@ type SettingChange struct {
 	SameAs string `json:"same_as,omitempty"`
 	// Indirect is set for what only leads to other changes or comes with them, such as a script or a search path.
 	Indirect bool `json:"indirect,omitempty"`
+}
+
+// ValueSeparator stands between the values of a flag that is repeated, or of a setting that several processes have.
+const ValueSeparator = ", "
+
+// IsFlag tells a flag from a positional argument, a variable or any other setting.
+func (c SettingChange) IsFlag() bool { return strings.HasPrefix(c.Name, "-") }
+
+// IsOfExtraProcess holds where one arm has all the other's values, and more that no repeated flag can have given.
+func (c SettingChange) IsOfExtraProcess() bool {
+	fewer, more := strings.Split(c.Baseline, ValueSeparator), strings.Split(c.Value, ValueSeparator)
+	if len(fewer) > len(more) {
+		fewer, more = more, fewer
+	}
+	isLost := func(value string) bool { return !slices.Contains(more, value) }
+	return !c.IsFlag() && len(fewer) < len(more) && !slices.ContainsFunc(fewer, isLost)
 }

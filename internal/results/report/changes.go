@@ -66,7 +66,7 @@ func likelyCauses(changes []document.SettingChange) []document.SettingChange {
 }
 
 func changePhrase(c document.SettingChange) string {
-	before, after := overriding(c.Baseline, c.Value)
+	before, after := valuesThatCount(c)
 	before, after = whereTheyDiffer(before, after, phraseValueWidth)
 	var phrase string
 	switch {
@@ -88,10 +88,17 @@ func changePhrase(c document.SettingChange) string {
 	return phrase
 }
 
-// overriding drops the leading values that a repeated flag has in both arms, since wrappers override by repeating.
-func overriding(a, b string) (string, string) {
-	const separator = ", "
-	x, y := strings.Split(a, separator), strings.Split(b, separator)
+// valuesThatCount drops the leading values that a repeated flag has in both arms, since wrappers override by repeating.
+// The values of several processes all hold.
+func valuesThatCount(c document.SettingChange) (before, after string) {
+	const separator = document.ValueSeparator
+	x, y := strings.Split(c.Baseline, separator), strings.Split(c.Value, separator)
+	if c.IsOfExtraProcess() {
+		return strings.Join(x, " and "), strings.Join(y, " and ")
+	}
+	if !c.IsFlag() {
+		return c.Baseline, c.Value
+	}
 	common := 0
 	for common < min(len(x), len(y)) && x[common] == y[common] {
 		common++

@@ -24,6 +24,8 @@ func TestTheSentenceOnWhatChanged(t *testing.T) {
 		"script (other contents)":  {script},
 		"-t unset → 1 in worker/3": {inWorker},
 		"-t 4 → 32":                {of("argument", "-t", "1, 4", "1, 4, 32")},
+		"THREADS 8 → 8 and 1":      {of("env", "THREADS", "8", "8, 1")},
+		"THREADS 8, 4 → 8, 1":      {of("env", "THREADS", "8, 4", "8, 1")},
 		"--no-mmap added, triton removed": {
 			of("argument", "--no-mmap", "", "(set)"), of("package", "triton", "3", ""),
 		},

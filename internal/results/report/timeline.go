@@ -147,8 +147,11 @@ func addCourses(t *page.Table, lane string, tracks []Track) {
 			continue
 		}
 		for _, track := range tracks {
-			if c, known := courseOf(track.Find(kind.name, "")); known {
+			series := track.Find(kind.name, "")
+			if c, known := courseOf(series); known {
 				t.Add(lane, track.Name, kind.header, kind.shown(c.start), kind.shown(c.middle), kind.shown(c.end))
+			} else if len(series.Known()) > 0 {
+				t.Add(lane, track.Name, kind.header, "too short", "", "")
 			}
 		}
 	}
