@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/orchestrator/orchestrator/internal/experiment/finding"
@@ -45,6 +46,31 @@ gates:
 	arms := d.Lanes["l0"].Arms
 	AtLeast(t, "the candidate's further turns", arms["B"].Requests.Completed-arms["A"].Requests.Completed, 4)
 	Equal(t, "sessions with a time, where each was cut", arms["A"].Metrics["session_e2e"].Count, 0)
+}
+
+func TestLaterTurnsAreNoSlowerPrefill(t *testing.T) {
+	const gates = `blocks: 2
+gates: [{metric: cache_hit_rate, max_regression: 1%}, {metric: prefill_time, max_regression: 5%}]`
+	// Prefill grows with the turn alike in both arms, and the candidate decodes faster.
+	var sent uint32
+	m := model{schedule: schedule(t, 1, 2, gates, "duration: 20s"), turns: 1000}
+	m.fill = func(at place, row *pb.Row) {
+		growing(row, answer{ttftMs: 10 * float64(row.Turn), tpotMs: 40 / float64(1+3*at.arm), tokens: 16}, 1000)
+		sent = row.Turn
+	}
+	m.finish = func(at place, end *pb.PhaseEnd) {
+		end.Started = sent
+		engine{prefill: 5 * float64(sent), decode: 600 / float64(1+3*at.arm), cached: 1, batch: 1}.count(end)
+	}
+	d := m.analyze(t)
+	Near(t, "the change in cache hits", d.Gates[0].Estimate, 0, 1e-9)
+	Equal(t, "the gate on prefill", d.Gates[1].Verdict, document.Inconclusive)
+	Says(t, fmt.Sprint(d.Findings), "the arms reach different turns")
+	Equal(t, "causes", strings.Join(stated(d.Diagnosis), "; "), "e2e: after_first_token")
+	Says(t, d.Diagnosis.Notes, "turns that only one arm reached")
+	for _, counter := range d.Diagnosis.Counters {
+		t.Errorf("%s is said to have moved", counter.Name)
+	}
 }
 
 // forking makes trees of four rows: two turns of the case, and two of a sub-session.

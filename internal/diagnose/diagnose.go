@@ -4,7 +4,8 @@
 // each interval allows for how many others were looked at.
 //
 //   - time.go splits the change in a request's time, and counters.go finds the counters and gauges that moved.
-//     shift.go gives both their intervals, and causes.go says which of them may be stated.
+//     shift.go gives both their intervals, and causes.go says which of them may be stated. turns.go keeps
+//     both to the turns of sessions that each arm reached.
 //   - changes.go compares what really ran.
 package diagnose
 

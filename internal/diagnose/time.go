@@ -26,7 +26,11 @@ const (
 var totals = []document.Part{document.PartEndToEnd, document.PartBeforeFirstToken, document.PartAfterFirstToken}
 
 // times is where the mean request of one launch spent its time, in seconds.
-type times struct{ ttft, e2e, queue, prefill, decode float64 }
+type times struct {
+	ttft, e2e, queue, prefill, decode float64
+	// isUnlikeCounted is set where the requests that are compared are unlike the whole that the counters cover.
+	isUnlikeCounted bool
+}
 
 func timesOf(run *tally.Run) times {
 	counted := func(name string) float64 { return run.PerRequest(metric.Find(name).OfWindow) }
@@ -95,9 +99,10 @@ func (c comparison) splitTime() timeSplit {
 	var ofBaseline, ofCandidate []times
 	var e2e []float64
 	for _, p := range c.Pairs {
-		ofBaseline = append(ofBaseline, timesOf(p.A))
-		ofCandidate = append(ofCandidate, timesOf(p.B))
-		e2e = append(e2e, ofBaseline[len(ofBaseline)-1].e2e)
+		a, b := pairedTimes(p)
+		ofBaseline = append(ofBaseline, a)
+		ofCandidate = append(ofCandidate, b)
+		e2e = append(e2e, a.e2e)
 	}
 	d, whyCoarse := c.detailOf(slices.Concat(ofBaseline, ofCandidate))
 	split := timeSplit{parts: map[document.Part][]document.PartChange{}, whyCoarse: whyCoarse}
@@ -156,6 +161,8 @@ func (c comparison) detailOf(launches []times) (_ detail, whyCoarse string) {
 		return atFirstToken, "the arms' engines do not time the same things"
 	case slices.ContainsFunc(c.Pairs, lostRequests):
 		return atFirstToken, "the counters may include requests that failed"
+	case slices.ContainsFunc(launches, func(t times) bool { return t.isUnlikeCounted }):
+		return atFirstToken, "the counters include turns that only one arm reached"
 	case slices.ContainsFunc(launches, overcounts):
 		return atFirstToken, "the engine's times add up to more than the requests took"
 	}

@@ -180,3 +180,8 @@ func (l *Lane) BaselineTwins() iter.Seq2[*Run, *Run] {
 		}
 	}
 }
+
+// ReachesOtherTurns reports whether any of the pairs does.
+func (c Comparison) ReachesOtherTurns() bool {
+	return slices.ContainsFunc(c.Pairs, func(p *Pair) bool { return p.ReachesOtherTurns })
+}

@@ -126,7 +126,7 @@ func (p *Pair) FiguresOf(m *metric.Metric, stat string) PairFigures {
 		f = p.common(m).figures(stat)
 	case m == metric.ITL && stat == metric.Mean:
 		f.Figures = p.meanGaps()
-	case m.Scope == metric.PerWindow:
+	case p.comparesByRows(m):
 		a, b := p.samples(m)
 		f.Figures = Figures{A: a.Figure(stat), B: b.Figure(stat)}
 	default:

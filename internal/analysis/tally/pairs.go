@@ -19,6 +19,9 @@ type Pair struct {
 	A, B *Run
 	// Both holds the rows of the cases that both attempted.
 	Both []rowPair
+	// ReachesOtherTurns is set where a duration has cut sessions. The faster arm has then gone on to later turns, whose
+	// prompts are longer, so no figure of a whole phase is of the same work in both launches.
+	ReachesOtherTurns bool
 	// Inequality says what the lane asks to be equal and is not.
 	Inequality inequality
 	figures    map[FigureKey]PairFigures
@@ -59,6 +62,7 @@ func newPair(a, b *Run) *Pair {
 		Baseline: a.Launch.Name, Candidate: b.Launch.Name, CandidateArm: experiment.Letter(b.Launch.Arm),
 		Mismatches: []document.Mismatch{},
 	}
+	p.ReachesOtherTurns = a.hasCutTree() || b.hasCutTree()
 	p.cacheByCounters = p.compareCacheCounters()
 	matched := RowsByCase(a, b)
 	differences, turnsDiffer := p.compareCases(matched)

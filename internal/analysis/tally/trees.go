@@ -62,22 +62,22 @@ func (r *Run) sessions() map[CaseKey]float64 {
 	return sums
 }
 
-// reachesOtherTurns holds where a duration has cut the sessions of a closed loop. The faster arm has then gone on to
-// later turns, whose prompts are longer, so the arms' throughputs are not of the same work.
-func (p *Pair) reachesOtherTurns() bool {
+func (r *Run) hasCutTree() bool {
+	return r.Lane.DurationUs > 0 && r.hasFollowUps &&
+		slices.ContainsFunc(slices.Collect(maps.Values(r.trees())), (*tree).wasCut)
+}
+
+// comparesByRows holds where a metric of whole phases must be worked out again from the rows that both launches have.
+// An open loop's throughput is that of its arrivals, however far each session got.
+func (p *Pair) comparesByRows(m *metric.Metric) bool {
 	isOpenLoop := slices.ContainsFunc(p.A.Phases, func(phase Phase) bool { return phase.Start.GetOpenLoop() })
-	if p.Lane.DurationUs == 0 || isOpenLoop {
-		return false
-	}
-	hasCutTree := func(r *Run) bool {
-		return r.hasFollowUps && slices.ContainsFunc(slices.Collect(maps.Values(r.trees())), (*tree).wasCut)
-	}
-	return hasCutTree(p.A) || hasCutTree(p.B)
+	return p.ReachesOtherTurns &&
+		(m.Scope == metric.PerWindow && !isOpenLoop || m.Scope == metric.PerPhase && m != metric.Failures)
 }
 
 // samples gives both launches' values of a metric that is not by case.
 func (p *Pair) samples(m *metric.Metric) (a, b *Sample) {
-	if m.Scope != metric.PerWindow || !p.reachesOtherTurns() {
+	if !p.comparesByRows(m) {
 		return p.A.Sample(m), p.B.Sample(m)
 	}
 	var ofA, ofB []int32
@@ -85,13 +85,13 @@ func (p *Pair) samples(m *metric.Metric) (a, b *Sample) {
 		ofA = append(ofA, rows.A)
 		ofB = append(ofB, rows.B)
 	}
-	return p.A.throughputOver(ofA, m), p.B.throughputOver(ofB, m)
+	return p.A.sampleOver(ofA, m), p.B.sampleOver(ofB, m)
 }
 
-// throughputOver is what a closed loop's throughput would be in each phase, had it sent only some of its rows: their
-// work, over the time for which they held the streams.
-func (r *Run) throughputOver(rows []int32, m *metric.Metric) *Sample {
-	windows := make([]metric.Window, len(r.Phases))
+// sampleOver is what a metric would be in each phase, had that sent only some of its rows. A throughput is their work,
+// over the time for which they held the streams. What only counters or GPUs give cannot be split by row, and is null.
+func (r *Run) sampleOver(rows []int32, m *metric.Metric) *Sample {
+	windows := slices.Repeat([]metric.Window{{Joules: metric.Null}}, len(r.Phases))
 	held := trees{}
 	attainment := slices.Index(r.Lane.Metrics, metric.Attainment)
 	for _, at := range rows {
@@ -105,6 +105,7 @@ func (r *Run) throughputOver(rows []int32, m *metric.Metric) *Sample {
 		w.Requests++
 		w.PromptTokens += valueOfCount(row.Prompt)
 		w.CompletionTokens += valueOfCount(row.Completion)
+		w.CachedTokens += valueOfCount(row.cached)
 		w.WithinSLO += Cell(r.Columns, attainment, int(at))
 	}
 	heldUs := make([]int64, len(r.Phases))
