@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	"github.com/orchestrator/orchestrator/plans/internal/decoder"
 )
 
@@ -27,7 +27,7 @@ func (l *loader) withBases(root *decoder.Node) *decoder.Node {
 	if root == nil || root.Get("extends") == nil {
 		return root
 	}
-	whole := l.inherit(root, ".")
+	whole := l.inherit(root, "")
 	if whole != nil {
 		l.wholeText = decoder.Written(whole)
 	}
@@ -41,7 +41,8 @@ func (l *loader) inherit(plan *decoder.Node, dir string) *decoder.Node {
 	}
 	under := l.readBase(extends, dir)
 	if under != nil {
-		under = l.inherit(under, path.Dir(l.bases[len(l.bases)-1].source))
+		beside, _ := path.Split(l.bases[len(l.bases)-1].source)
+		under = l.inherit(under, beside)
 	}
 	if under == nil {
 		return nil
@@ -85,10 +86,7 @@ func (l *loader) readBase(extends *decoder.Node, dir string) *decoder.Node {
 		l.FaultAt(extends, "a chain of plans that extend each other may have %d at most", maxBases)
 		return nil
 	}
-	source := extends.Text
-	if !filepath.IsAbs(source) {
-		source = path.Join(dir, source)
-	}
+	source := workdir.Resolve(dir, extends.Text)
 	content, err := l.addBase(source, here.locate(source))
 	if err != nil {
 		l.FaultAt(extends, "cannot extend %s: %v", source, withoutPath(err))
@@ -122,7 +120,8 @@ func (l *loader) fileName(number int) string {
 	if number == 0 {
 		return l.plan.GetFileName()
 	}
-	return folder(path.Dir(l.plan.GetFileName())).locate(l.bases[number-1].source)
+	beside, _ := path.Split(l.plan.GetFileName())
+	return workdir.Resolve(beside, l.bases[number-1].source)
 }
 
 // hintOfBases is for a file that is missing beside the submitted plan, and lies beside one that it extends.

@@ -53,6 +53,18 @@ lanes: [{name: m, workload: {use: synthetic}, requests: 2}]`)
 	Equal(t, "the stored text, on its own", expanded(t, string(plan.Text)).String(), want.String())
 }
 
+func TestABaseInALinkedFolderFindsItsOwnNeighbours(t *testing.T) {
+	dir := t.TempDir()
+	Must(t, os.MkdirAll(dir+"/checkout/plans", 0o700))
+	Must(t, os.Symlink("checkout/plans", dir+"/link"))
+	Must(t, os.WriteFile(dir+"/link/team.yaml", []byte("extends: ../base.yaml"), 0o600))
+	Must(t, os.WriteFile(dir+"/checkout/base.yaml", []byte(basePlan), 0o600))
+	Must(t, os.WriteFile(dir+"/base.yaml", []byte("- another file"), 0o600))
+	schedule, err := Load(&pb.Plan{FileName: "plan.yaml", Text: []byte("extends: link/team.yaml")}, dir, Options{})
+	Must(t, err)
+	Equal(t, "blocks", schedule.MaxRepeats, 3)
+}
+
 func TestAFaultOfExtendingNamesItsFileAndLine(t *testing.T) {
 	const dataset = "lanes: [{name: l, workload: {use: dataset, with: {path: d.jsonl}}}]"
 	for _, c := range []struct{ plan, base, want string }{

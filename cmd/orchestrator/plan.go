@@ -18,6 +18,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/analysis/estimate"
 	"github.com/orchestrator/orchestrator/internal/results/listing"
 	"github.com/orchestrator/orchestrator/internal/security/credential"
+	"github.com/orchestrator/orchestrator/internal/system/workdir"
 	"github.com/orchestrator/orchestrator/internal/workload"
 	"github.com/orchestrator/orchestrator/plans"
 	"github.com/orchestrator/orchestrator/plugins"
@@ -63,7 +64,11 @@ func (f *planFlags) load(ctx context.Context, path string) (*checkedPlan, error)
 			return nil, badInput(err)
 		}
 		plan.Selection = cmp.Or(f.selection, plan.Selection)
-		return checkPlanWith(ctx, plan, filepath.Dir(path), plans.Options{ListOnly: f.listOnly})
+		dir, err := workdir.FolderOf(path)
+		if err != nil {
+			return nil, badInput(err)
+		}
+		return checkPlanWith(ctx, plan, dir, plans.Options{ListOnly: f.listOnly})
 	})
 }
 
