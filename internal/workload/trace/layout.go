@@ -67,13 +67,7 @@ func isPreset(name string) bool {
 
 // layoutOf lays the user's settings over the preset that is named, or that the record's columns show.
 func (s settings) layoutOf(fields records.Fields) layout {
-	l := plainLayout
-	for _, preset := range presets {
-		if preset.name == s.Preset || s.Preset == "" && fields.Get(preset.PromptTokens) != nil {
-			l = preset
-			break
-		}
-	}
+	l := s.presetOf(fields)
 	l.Time = cmp.Or(s.Columns.Time, l.Time)
 	l.PromptTokens = cmp.Or(s.Columns.PromptTokens, l.PromptTokens)
 	l.OutputTokens = cmp.Or(s.Columns.OutputTokens, l.OutputTokens)
@@ -82,13 +76,44 @@ func (s settings) layoutOf(fields records.Fields) layout {
 	return l
 }
 
+func (s settings) presetOf(fields records.Fields) layout {
+	for _, preset := range presets {
+		if preset.name == s.Preset || s.Preset == "" && fields.Get(preset.PromptTokens) != nil {
+			return preset
+		}
+	}
+	if fields.Get(cmp.Or(s.Columns.PromptTokens, plainLayout.PromptTokens)) != nil {
+		return plainLayout
+	}
+	// The record lacks its prompt's length, and the refusal should call that what the file does.
+	for _, preset := range presets {
+		if fields.IsNull(preset.PromptTokens) || fields.Get(preset.OutputTokens) != nil {
+			return preset
+		}
+	}
+	return plainLayout
+}
+
+// require refuses a record that has no value for one of the names.
+func require(fields records.Fields, names ...string) error {
+	for _, name := range names {
+		if fields.IsNull(name) {
+			return fmt.Errorf("%s is null; give it a value, or delete the record", name)
+		}
+		if fields.Get(name) == nil {
+			return fields.Lacks(name)
+		}
+	}
+	return nil
+}
+
 func (l layout) names() []string {
 	return []string{l.Time, l.PromptTokens, l.OutputTokens, l.HashIDs, headersColumn}
 }
 
 func (l layout) read(fields records.Fields) (arrival, error) {
-	if fields.Get(l.Time) == nil {
-		return arrival{}, fields.Lacks(l.Time)
+	if err := require(fields, l.Time); err != nil {
+		return arrival{}, err
 	}
 	a, err := l.readRequest(fields)
 	if err != nil {
@@ -107,10 +132,8 @@ func (l layout) readTime(fields records.Fields, a *arrival) error {
 
 // readRequest reads all of a record but its time.
 func (l layout) readRequest(fields records.Fields) (arrival, error) {
-	for _, name := range []string{l.PromptTokens, l.OutputTokens} {
-		if fields.Get(name) == nil {
-			return arrival{}, fields.Lacks(name)
-		}
+	if err := require(fields, l.PromptTokens, l.OutputTokens); err != nil {
+		return arrival{}, err
 	}
 	hashIDs, hashErr := readHashIDs(fields, l.HashIDs)
 	prompt, _, promptErr := fields.Count(cases.MaxTokens, l.PromptTokens)

@@ -36,6 +36,9 @@ type mooncakeRow struct {
 	arrival
 	session string
 	hasTime bool
+	at      place
+	// fromTable is set where the record is a table's row.
+	fromTable bool
 	// previous is the index of the session's row before, or -1.
 	previous int
 	delay    time.Duration
@@ -60,7 +63,10 @@ func (r *sessionReader) addMooncake(at place, fields records.Fields) error {
 	id, idErr := fields.Text(sessionColumn)
 	delay, hasDelay, delayErr := readDelay(fields, l)
 	a.line = at.line
-	row := mooncakeRow{arrival: a, session: id, hasTime: hasValue(fields, l.Time), previous: -1, delay: delay}
+	row := mooncakeRow{
+		arrival: a, session: id, hasTime: hasValue(fields, l.Time), at: at, fromTable: fields.FromTable,
+		previous: -1, delay: delay,
+	}
 	var timeErr error
 	if row.hasTime {
 		timeErr = l.readTime(fields, &row.arrival)
@@ -79,6 +85,9 @@ func (r *sessionReader) addMooncake(at place, fields records.Fields) error {
 	used := append(l.names(), sessionColumn, "delay", "delay_ms")
 	for _, name := range append(fields.Others(append(used, outcomeColumns...)...), a.leftOut...) {
 		r.leftOut.add(name, at)
+	}
+	if a.promptTokens == 0 || a.outputTokens == 0 {
+		r.assumed.add("a length of 0 is replayed as the shortest possible", at)
 	}
 	m.blocks.add(a)
 	m.last[id] = len(m.rows)
@@ -100,29 +109,69 @@ func readDelay(fields records.Fields, l layout) (time.Duration, bool, error) {
 	return delay, present, err
 }
 
-// lengthsAreAdded reports whether most later turns cannot hold the turn before, and so count only what is new.
-func (m *mooncakeSessions) lengthsAreAdded(blockTokens int) bool {
-	votes := 0
-	for _, row := range m.rows {
+// guessLengths tells from the later turns what their lengths count. Three in four must agree: a whole prompt shrinks
+// only at a compaction, while what a turn adds is as often shorter than the last as longer.
+func guessLengths(rows []mooncakeRow, blockTokens int) (string, doubt) {
+	var later, longer, holding int
+	for _, row := range rows {
 		if row.previous < 0 {
 			continue
 		}
-		before := m.rows[row.previous]
-		holdsIt := row.promptTokens >= before.promptTokens+before.outputTokens
+		before := rows[row.previous]
+		later++
+		// The answer need not fit too, since a model's reasoning is left out of the history.
+		holdsIt := row.promptTokens > before.promptTokens
+		if holdsIt {
+			longer++
+		}
 		if len(row.hashIDs) > 0 && len(before.hashIDs) > 0 && before.promptTokens >= blockTokens {
 			holdsIt = row.hashIDs[0] == before.hashIDs[0]
 		}
 		if holdsIt {
-			votes--
-		} else {
-			votes++
+			holding++
 		}
 	}
-	return votes > 0
+	isMost := func(turns int) bool { return 4*turns >= 3*later }
+	switch {
+	case isMost(holding):
+		return wholeLengths, doubt{}
+	// Prompts that keep growing under new hash ids may be whole ones whose start changes, as with a clock in it.
+	case isMost(later-holding) && !isMost(longer):
+		return addedLengths, noted("most later turns do not hold the turn before, so their lengths are taken as " +
+			"added to the history; set turn_lengths if that is wrong")
+	}
+	return "", refused("cannot tell whether a turn's length is its whole prompt or only its new tokens (later "+
+		"turns: %d; longer than the turn before: %d; able to hold it: %d); set turn_lengths to whole or added",
+		later, longer, holding)
+}
+
+// checkTotals refuses a table that ends in a spreadsheet's sums, whatever their label.
+func checkTotals(rows []mooncakeRow) doubt {
+	var above, prompts, outputs int
+	for i, row := range rows {
+		endsFile := i+1 == len(rows) || rows[i+1].at.file != row.at.file
+		if !endsFile {
+			above++
+			prompts += row.promptTokens
+			outputs += row.outputTokens
+			continue
+		}
+		isSum := row.promptTokens == prompts && row.outputTokens == outputs
+		if isSum && above > 1 && row.fromTable && row.previous < 0 {
+			return refused("the last row, %s, is the sum of the rows above it; delete it if it is a total, or "+
+				"else move it up", row.at)
+		}
+		above, prompts, outputs = 0, 0, 0
+	}
+	return doubt{}
 }
 
 func (r *sessionReader) concludeMooncake() {
 	m := r.mooncake
+	if totals := checkTotals(m.rows); totals.refuses {
+		r.report("path", totals)
+		return
+	}
 	if r.settings.TimeUnit == "" && m.clock.requests > 0 {
 		r.report("time_unit", m.clock.checkUnit())
 	}
@@ -131,11 +180,18 @@ func (r *sessionReader) concludeMooncake() {
 	if blockDoubt.refuses {
 		return
 	}
-	added := r.settings.TurnLengths == addedLengths
-	if r.settings.TurnLengths == "" && m.lengthsAreAdded(blockTokens) {
-		added = true
-		r.report("", noted("most later turns do not hold the turn before, so their lengths are taken as added to the "+
-			"history; set turn_lengths if that is wrong"))
+	lengths := r.settings.TurnLengths
+	if lengths == "" {
+		var guess doubt
+		lengths, guess = guessLengths(m.rows, blockTokens)
+		r.report("turn_lengths", guess)
+	}
+	added := lengths == addedLengths
+	for _, row := range m.rows {
+		// Such ids name text in the middle of a prompt, and only a prompt's start can be shared.
+		if added && row.previous >= 0 && len(row.hashIDs) > 0 {
+			r.leftOut.add("the hash ids of a later turn whose length is added", row.at)
+		}
 	}
 	for _, s := range m.sessions(newPrefixes(blockTokens, true), added) {
 		r.addLate(s)

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	. "github.com/orchestrator/orchestrator/internal/testkit"
@@ -42,6 +43,57 @@ func TestALaterTurnCountsItsHistoryOrOnlyWhatItAdds(t *testing.T) {
 		content := fmt.Sprintf(layout, c.length)
 		Equal(t, content+c.settings, played(t, "t.jsonl", content, c.settings).Trees[0], c.tree)
 		Equal(t, "notes", len(over(t, "t.jsonl", content, c.settings).Shape().Notes), c.notes)
+	}
+}
+
+func TestTurnLengthsAreGuessedOnlyWhereClear(t *testing.T) {
+	for name, c := range map[string]struct {
+		lengths []int
+		firstID []uint64
+		want    string
+	}{
+		"answers longer than the growth": {[]int{4000, 4400, 4800, 5200}, nil, wholeLengths},
+		"a compaction":                   {[]int{2000, 3000, 4000, 1000, 2000}, nil, wholeLengths},
+		"equal lengths":                  {[]int{4000, 600, 600, 600}, nil, addedLengths},
+		"up and down":                    {[]int{900, 600, 800, 700, 900}, nil, ""},
+		"up and down with one start":     {[]int{900, 600, 800}, []uint64{1, 1, 1}, wholeLengths},
+		"up and down with new starts":    {[]int{900, 600, 800}, []uint64{1, 2, 3}, addedLengths},
+		"growing with new starts":        {[]int{600, 700, 800}, []uint64{1, 2, 3}, ""},
+	} {
+		var rows []mooncakeRow
+		for i, length := range c.lengths {
+			lengths := arrival{promptTokens: length, outputTokens: 1000}
+			rows = append(rows, mooncakeRow{arrival: lengths, previous: i - 1})
+			if c.firstID != nil {
+				rows[i].hashIDs = c.firstID[i : i+1]
+			}
+		}
+		got, doubt := guessLengths(rows, 512)
+		Equal(t, name, got, c.want)
+		Equal(t, name+": refused", doubt.refuses, c.want == "")
+	}
+}
+
+func TestWhatMooncakeSessionsCannotReplayIsSaid(t *testing.T) {
+	const table = "session_id,input_length,output_length\na,100,10\na,200,10\n"
+	const hashed = `{"session_id": 1, "input_length": 512, "output_length": 1, "hash_ids": [1]}` + "\n"
+	for _, c := range []struct {
+		name, content, settings, want string
+		refused                       bool
+	}{
+		{"t.csv", table + "Total,300,20\n", "", "t.csv:4, is the sum of the rows above", true},
+		{"t.csv", table + ",300,20\n", "", "is the sum of the rows above", true},
+		{"t.csv", table + "a,300,20\n", "", "", false},
+		{"t.csv", table + "b,300,10\n", "", "", false},
+		{"t.csv", table + "b,0,10\n", "", "a length of 0", false},
+		{"t.csv", table + "a,150,10\n", "", "set turn_lengths to whole or added", true},
+		{"t.jsonl", hashed + hashed, `, "turn_lengths": "added"`, "the hash ids of a later turn", false},
+		{"t.jsonl", strings.Replace(hashed, "512", "null", 1), "", "input_length is null", true},
+		{"t.jsonl", `{"session_id": 1, "output_length": 1}`, "", "has no input_length", true},
+	} {
+		shape := over(t, c.name, c.content, c.settings).Shape()
+		Equal(t, c.content+" is refused", len(shape.Problems) > 0, c.refused)
+		Says(t, fmt.Sprint(shape.Problems, shape.Notes), c.want)
 	}
 }
 
