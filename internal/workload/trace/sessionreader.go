@@ -80,6 +80,9 @@ func (s settings) readSessions(ctx context.Context, files []records.File) (*sess
 		r.concludeMooncake()
 		r.concludeSpans()
 	}
+	if skipped := r.skipped.String(); len(r.problems) == 0 && len(r.sessions) == 0 && skipped != "" {
+		r.report("path", refused("no request to a model can be replayed; skipped: %s", skipped))
+	}
 	if len(r.problems) > 0 {
 		return nil, r.problems
 	}

@@ -2,66 +2,136 @@ package trace
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/text/jsonobject"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
-	"github.com/orchestrator/orchestrator/internal/workload/session"
 	"github.com/orchestrator/orchestrator/plugins"
 )
 
 // bytesPerRecordedToken estimates the tokens of text whose span gives no count.
 const bytesPerRecordedToken = 4
 
+// spanCall is what a span says of a request for generated text. A count that it does not give is zero.
+type spanCall struct {
+	model, responseID         string
+	inputTokens, outputTokens int
+	// cachedTokens were read from or written to the provider's cache. Some counters leave them out of inputTokens.
+	cachedTokens int
+	counter      counter
+	// estimatedOutput comes from the answer's text, where outputTokens is zero.
+	estimatedOutput int
+	sampling        jsonobject.Object
+	prompt          recordedPrompt
+}
+
+// counter is who counted a call's tokens. One file may have several, each with its own convention.
+type counter struct{ instrumentation, provider string }
+
+type spanKind int
+
+const (
+	otherSpan spanKind = iota
+	generationSpan
+	// wrapperSpan is an agent, a tool or a workflow. Its model and usage are those of the calls inside it.
+	wrapperSpan
+)
+
+// operation also reads OpenLLMetry's and OpenInference's attributes.
+func (a attributes) operation() string {
+	return strings.ToLower(a.text("gen_ai.operation.name", "llm.request.type", "openinference.span.kind"))
+}
+
+func kindOf(operation string) spanKind {
+	switch operation {
+	case "", "chat", "completion", "text_completion", "generate_content", "responses", "llm":
+		return generationSpan
+	case "invoke_agent", "create_agent", "execute_tool", "invoke_workflow", "agent", "tool", "chain":
+		return wrapperSpan
+	}
+	return otherSpan
+}
+
+func (a attributes) model() string {
+	return a.text("gen_ai.request.model", "llm.model_name", "gen_ai.response.model", "embedding.model_name")
+}
+
+// usesModel reports whether a span stands for work by a model, so that skipping it needs a note.
+func (a attributes) usesModel() bool {
+	for name := range a {
+		for _, prefix := range []string{"gen_ai.usage.", "llm.usage.", "llm.token_count."} {
+			if strings.HasPrefix(name, prefix) {
+				return true
+			}
+		}
+	}
+	return a.model() != "" || strings.HasPrefix(a.operation(), "embedding")
+}
+
 // readCall returns nil for a span that is not a request for generated text.
-func (r *sessionReader) readCall(at place, a attributes) (*call, error) {
-	switch a.text("gen_ai.operation.name", "llm.request.type") {
-	case "", "chat", "completion", "text_completion", "generate_content":
-	case "embeddings", "embedding":
-		r.skipped.add("an embeddings span", at)
-		return nil, nil
-	default:
+func (r *sessionReader) readCall(at place, a attributes, instrumentation string) (*spanCall, error) {
+	if kind := kindOf(a.operation()); kind != generationSpan {
+		if kind == otherSpan && a.usesModel() {
+			r.skipped.add(fmt.Sprintf("a span with the operation %q", text.Clip(a.operation(), 40)), at)
+		}
 		return nil, nil
 	}
-	prompt, promptErr := a.count("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
-	output, outputErr := a.count("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-	allowed, allowedErr := a.count("gen_ai.request.max_tokens")
-	if err := cmp.Or(promptErr, outputErr, allowedErr); err != nil {
+	provider := a.text("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
+	c := &spanCall{
+		model: a.model(), responseID: a.text("gen_ai.response.id"), sampling: a.sampling(),
+		counter: counter{instrumentation: instrumentation, provider: cmp.Or(provider, a.model())},
+		prompt:  a.prompt(r.spans.messages, func(what string) { r.leftOut.add(what, at) }),
+	}
+	if err := c.readCounts(a); err != nil {
 		return nil, err
 	}
-	leaveOut := func(what string) { r.leftOut.add(what, at) }
-	messages, err := a.messages(leaveOut)
-	model := a.text("gen_ai.request.model")
-	switch {
-	case len(messages) == 0 && prompt == 0:
-		if model != "" || err != nil {
+	if len(c.prompt.messages) == 0 && c.inputTokens+c.cachedTokens == 0 {
+		if a.usesModel() || c.prompt.malformed {
 			r.skipped.add("a call with neither readable messages nor input tokens", at)
 		}
 		return nil, nil
-	case err != nil:
-		r.assumed.add("messages that are cut or malformed are replaced with random words", at)
-	case len(messages) == 0:
-		r.assumed.add("with no messages, a longer prompt is taken to extend its agent's last", at)
 	}
-	turn := &session.Turn{PromptTokens: prompt, OutputTokens: output, Fields: a.fields(len(messages) > 0, leaveOut)}
+	return c, nil
+}
+
+func (c *spanCall) readCounts(a attributes) error {
+	input, inputErr := a.count("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+	output, outputErr := a.count(
+		"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+	read, readErr := a.count("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens",
+		"llm.token_count.prompt_details.cache_read")
+	written, writtenErr := a.count("gen_ai.usage.cache_creation.input_tokens",
+		"gen_ai.usage.cache_creation_input_tokens", "llm.token_count.prompt_details.cache_write")
+	allowed, allowedErr := a.count("gen_ai.request.max_tokens")
+	c.inputTokens = input
+	c.outputTokens = output
+	c.cachedTokens = read + written
 	if output == 0 {
-		r.assumed.add("with no output tokens, an answer's length is estimated from its text", at)
-		turn.OutputTokens = min(a.answerBytes()/bytesPerRecordedToken+1, cmp.Or(allowed, cases.MaxTokens))
+		c.estimatedOutput = min(a.answerBytes()/bytesPerRecordedToken+1, cmp.Or(allowed, cases.MaxTokens))
 	}
-	var ids []uint64
-	bytes := 0
-	for _, message := range messages {
-		pooled, id := r.spans.messages.add(message)
-		turn.Messages = append(turn.Messages, pooled)
-		ids = append(ids, id)
-		bytes += sizeOf(message)
+	return cmp.Or(inputErr, outputErr, readErr, writtenErr, allowedErr)
+}
+
+// addCachedTokens makes every call's input tokens its whole prompt. One call with more cached tokens than input
+// tokens shows that its counter keeps them apart, in its other calls too.
+func (r *sessionReader) addCachedTokens() {
+	keepsApart := map[counter]bool{}
+	for _, s := range r.spans.calls() {
+		if s.call.cachedTokens > s.call.inputTokens {
+			keepsApart[s.call.counter] = true
+		}
 	}
-	turn.PromptTokens = cmp.Or(prompt, bytes/bytesPerRecordedToken+1)
-	return &call{turn: turn, speaker: model, marks: marksOf(ids)}, nil
+	for _, s := range r.spans.calls() {
+		if s.call.cachedTokens > 0 && keepsApart[s.call.counter] {
+			r.assumed.add("the input tokens leave out cached tokens, so those are added", s.at)
+			s.call.inputTokens += s.call.cachedTokens
+		}
+	}
 }
 
 func sizeOf(message *plugins.Message) int {
@@ -82,18 +152,17 @@ func (a attributes) answerBytes() int {
 
 // count is zero for an attribute that is absent.
 func (a attributes) count(names ...string) (int, error) {
-	spelled := a.text(names...)
+	name := names[max(0, slices.IndexFunc(names, func(name string) bool { return a.text(name) != "" }))]
+	spelled := a.text(name)
 	number, err := strconv.ParseFloat(cmp.Or(spelled, "0"), 64)
 	if err != nil || number != math.Trunc(number) || number < 0 || number > cases.MaxTokens {
 		const message = "%s is %q; expected plain digits, up to %d"
-		return 0, fmt.Errorf(message, names[0], text.Clip(spelled, 40), cases.MaxTokens)
+		return 0, fmt.Errorf(message, name, text.Clip(spelled, 40), cases.MaxTokens)
 	}
 	return int(number), nil
 }
 
-// fields returns the recorded sampling settings, and the tools where the messages are sent too. Otherwise the length
-// of the prompt has them.
-func (a attributes) fields(withTools bool, leaveOut func(string)) *plugins.Request {
+func (a attributes) sampling() jsonobject.Object {
 	body := jsonobject.Object{}
 	for _, name := range []string{"temperature", "top_p", "frequency_penalty", "presence_penalty"} {
 		number, err := strconv.ParseFloat(a.text("gen_ai.request."+name), 64)
@@ -101,46 +170,5 @@ func (a attributes) fields(withTools bool, leaveOut func(string)) *plugins.Reque
 			body[name] = jsonobject.Encode(number)
 		}
 	}
-	if defined := a.text("gen_ai.tool.definitions"); withTools && defined != "" {
-		if tools, err := parseTools(defined); err != nil {
-			leaveOut("gen_ai.tool.definitions that are cut or malformed")
-		} else if len(tools) > 0 {
-			body["tools"] = jsonobject.Encode(tools)
-		}
-	}
-	if len(body) == 0 {
-		return nil
-	}
-	return &plugins.Request{BodyJson: string(jsonobject.Encode(body))}
-}
-
-type function struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters,omitempty"`
-}
-
-type tool struct {
-	Type     string    `json:"type"`
-	Function *function `json:"function"`
-}
-
-// parseTools takes definitions as the conventions, OpenAI or Anthropic write them, and gives OpenAI's.
-func parseTools(defined string) ([]tool, error) {
-	var listed []struct {
-		function
-		Nested      *function       `json:"function"`
-		InputSchema json.RawMessage `json:"input_schema"`
-	}
-	if err := json.Unmarshal([]byte(defined), &listed); err != nil {
-		return nil, err
-	}
-	var tools []tool
-	for _, t := range listed {
-		if t.InputSchema != nil {
-			t.Parameters = t.InputSchema
-		}
-		tools = append(tools, tool{Type: "function", Function: cmp.Or(t.Nested, &t.function)})
-	}
-	return tools, nil
+	return body
 }

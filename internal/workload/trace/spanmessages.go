@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/orchestrator/orchestrator/plugins"
@@ -104,10 +105,22 @@ func (c *content) UnmarshalJSON(source []byte) error {
 	return nil
 }
 
-// contentOf reads text that may itself be a list of parts.
+var (
+	textTypes  = []string{"text", "input_text", "output_text"}
+	mediaTypes = []string{
+		"image", "image_url", "input_image", "audio", "input_audio", "document", "input_file", "blob", "uri",
+	}
+)
+
+func (p recordedPart) isText() bool { return slices.Contains(textTypes, p.Type) }
+
+func (p recordedPart) text() string { return cmp.Or(p.Text, textOrJSON(p.Content)) }
+
+// contentOf reads text that may itself be a list of parts. Any other list is data, as a tool may return.
 func contentOf(spelled string) content {
 	var parts []recordedPart
-	if json.Unmarshal([]byte(spelled), &parts) == nil && len(parts) > 0 && parts[0].Type == "text" {
+	isPart := func(p recordedPart) bool { return p.isText() || slices.Contains(mediaTypes, p.Type) }
+	if json.Unmarshal([]byte(spelled), &parts) == nil && slices.ContainsFunc(parts, isPart) {
 		return parts
 	}
 	return content{{Type: "text", Text: spelled}}
@@ -143,13 +156,13 @@ func (m recordedMessage) convert(leaveOut func(string)) []*plugins.Message {
 	var texts []string
 	message := &plugins.Message{Role: m.Role, ToolCallId: m.ToolCallID}
 	for _, part := range append(m.Parts, m.Content...) {
-		switch part.Type {
-		case "text", "input_text", "output_text":
-			texts = append(texts, cmp.Or(part.Text, textOrJSON(part.Content)))
-		case "tool_call", "tool_use":
+		switch {
+		case part.isText():
+			texts = append(texts, part.text())
+		case part.Type == "tool_call" || part.Type == "tool_use":
 			message.ToolCalls = append(message.ToolCalls, part.toolCall())
-		case "tool_call_response", "tool_result":
-			results = append(results, part.toolResult())
+		case part.Type == "tool_call_response" || part.Type == "tool_result":
+			results = append(results, part.toolResult(leaveOut))
 		default:
 			leaveOut("a message's part of type " + part.Type)
 		}
@@ -170,11 +183,15 @@ func (p recordedPart) toolCall() *plugins.ToolCall {
 	return &plugins.ToolCall{Id: p.ID, Name: called.Name, Arguments: arguments}
 }
 
-func (p recordedPart) toolResult() *plugins.Message {
+func (p recordedPart) toolResult(leaveOut func(string)) *plugins.Message {
 	result := cmp.Or(textOrJSON(p.Response), textOrJSON(p.Result), textOrJSON(p.Content))
 	var texts []string
 	for _, part := range contentOf(result) {
-		texts = append(texts, cmp.Or(part.Text, textOrJSON(part.Content)))
+		if part.isText() {
+			texts = append(texts, part.text())
+		} else {
+			leaveOut("a tool result's part of type " + part.Type)
+		}
 	}
 	return &plugins.Message{Role: "tool", ToolCallId: cmp.Or(p.ToolUseID, p.ID), Content: strings.Join(texts, "\n")}
 }

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/valyala/fastjson"
 
@@ -23,32 +23,45 @@ type span struct {
 	id     spanID
 	parent string
 	at     place
-	// conversation is the id that joins several traces into a session.
-	conversation string
-	startUs      int64
-	// call is nil for other spans. Its times count from the span's start until its session is known.
-	call *call
-	// agent is the name that it gives, or once resolved, that the nearest span around it gives.
-	agent    string
+	// conversation is the id that joins several traces into a session. That of the resource is the fallback.
+	conversation, resourceConversation string
+	startUs, endUs                     int64
+	isWrapper                          bool
+	// call is nil for other spans.
+	call  *spanCall
+	agent string
+	// Once resolved, a span that names no agent or conversation has those of the nearest span around it.
 	resolved bool
+	// outerCall is the nearest ancestor that is a call, unless an agent or a tool lies between them.
+	outerCall *span
 }
 
 type spanSet struct {
-	inOrder []*span
-	byID    map[spanID]*span
-	// responses finds a call that was reported twice, under two span ids.
-	responses map[response]bool
-	messages  messagePool
-}
-
-type response struct {
-	id      string
-	startUs int64
+	inOrder  []*span
+	byID     map[spanID]*span
+	messages messagePool
 }
 
 func newSpanSet() *spanSet {
-	return &spanSet{byID: map[spanID]*span{}, responses: map[response]bool{}, messages: messagePool{}}
+	return &spanSet{byID: map[spanID]*span{}, messages: messagePool{}}
 }
+
+func (set *spanSet) calls() []*span {
+	return slices.DeleteFunc(slices.Clone(set.inOrder), func(s *span) bool { return s.call == nil })
+}
+
+// spanOrigin is what the objects around a span say of it.
+type spanOrigin struct{ traceID, conversation, instrumentation string }
+
+func (o spanOrigin) within(object records.Fields) spanOrigin {
+	resource := attributesOf(object.Get("resource").Get("attributes"))
+	scope := object.Get("scope", "instrumentationLibrary", "instrumentation_scope")
+	o.conversation = cmp.Or(resource.conversation(), o.conversation)
+	o.instrumentation = cmp.Or(string(scope.GetStringBytes("name")), o.instrumentation)
+	return o
+}
+
+func (a attributes) conversation() string { return a.text("gen_ai.conversation.id", "session.id") }
 
 // spanLists are the lists around spans, from the outside in: OTLP's, in both spellings, and a plain one.
 var spanLists = [][]string{
@@ -67,23 +80,25 @@ func (r *sessionReader) addSpans(at place, fields records.Fields) error {
 	if err != nil {
 		return err
 	}
-	var visit func(records.Fields) error
-	visit = func(object records.Fields) error {
-		for _, names := range spanLists {
-			if object.Get(names...) != nil {
-				return object.EachObject(visit, names...)
-			}
-		}
-		if object.Get("resource", "scope") != nil && object.Get("name") == nil {
-			// OTLP leaves out a list that is empty.
-			return nil
-		}
-		return r.addSpan(at, object, traceID)
-	}
-	return visit(fields)
+	return r.addSpansIn(at, fields, spanOrigin{traceID: traceID})
 }
 
-func (r *sessionReader) addSpan(at place, fields records.Fields, outerTraceID string) error {
+func (r *sessionReader) addSpansIn(at place, object records.Fields, outer spanOrigin) error {
+	origin := outer.within(object)
+	visit := func(inner records.Fields) error { return r.addSpansIn(at, inner, origin) }
+	for _, names := range spanLists {
+		if object.Get(names...) != nil {
+			return object.EachObject(visit, names...)
+		}
+	}
+	if object.Get("resource", "scope") != nil && object.Get("name") == nil {
+		// OTLP leaves out a list that is empty.
+		return nil
+	}
+	return r.addSpan(at, object, origin)
+}
+
+func (r *sessionReader) addSpan(at place, fields records.Fields, origin spanOrigin) (err error) {
 	ids, nested := fields.Object("context")
 	if !nested {
 		ids = fields
@@ -98,9 +113,11 @@ func (r *sessionReader) addSpan(at place, fields records.Fields, outerTraceID st
 	}
 	attributes := attributesOf(fields.Get("attributes"))
 	s := &span{
-		id: spanID{trace: cmp.Or(traceID, outerTraceID), span: id}, parent: parent, at: at, startUs: startUs,
-		conversation: attributes.text("gen_ai.conversation.id", "session.id"),
-		agent:        attributes.text("gen_ai.agent.name", "gen_ai.agent.id"),
+		id: spanID{trace: cmp.Or(traceID, origin.traceID), span: id}, parent: parent, at: at,
+		startUs: startUs, endUs: endUs,
+		conversation: attributes.conversation(), resourceConversation: origin.conversation,
+		agent:     attributes.text("gen_ai.agent.name", "gen_ai.agent.id"),
+		isWrapper: kindOf(attributes.operation()) == wrapperSpan,
 	}
 	switch {
 	case s.id.trace == "" || s.id.span == "":
@@ -113,19 +130,7 @@ func (r *sessionReader) addSpan(at place, fields records.Fields, outerTraceID st
 	}
 	r.spans.byID[s.id] = s
 	r.spans.inOrder = append(r.spans.inOrder, s)
-	return r.addCall(s, attributes, time.Duration(endUs-startUs)*time.Microsecond)
-}
-
-func (r *sessionReader) addCall(s *span, a attributes, took time.Duration) (err error) {
-	answered := response{id: a.text("gen_ai.response.id"), startUs: s.startUs}
-	if r.spans.responses[answered] {
-		r.skipped.add("a span with the start and the response id of an earlier one", s.at)
-		return nil
-	}
-	if s.call, err = r.readCall(s.at, a); s.call != nil {
-		s.call.end = took
-		r.spans.responses[answered] = answered.id != ""
-	}
+	s.call, err = r.readCall(at, attributes, origin.instrumentation)
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/orchestrator/orchestrator/internal/text"
 	"github.com/orchestrator/orchestrator/internal/workload/cases"
@@ -13,24 +12,24 @@ import (
 // concludeSpans makes a session of each conversation, and of each trace that names none.
 func (r *sessionReader) concludeSpans() {
 	set := r.spans
+	var parentsFirst []*span
 	for _, s := range set.inOrder {
-		if err := set.resolve(s); err != nil {
+		resolved, err := set.resolve(s)
+		if err != nil {
 			r.refuseSession(s.id.trace, err)
 			return
 		}
+		parentsFirst = append(parentsFirst, resolved...)
 	}
+	r.addCachedTokens()
+	dropOuterCalls(parentsFirst)
 	slices.SortStableFunc(set.inOrder, func(a, b *span) int { return cmp.Compare(a.startUs, b.startUs) })
-	// A sub-agent may have a conversation of its own, so a trace goes by the first that it names.
-	conversations := map[string]string{}
-	for _, s := range set.inOrder {
-		conversations[s.id.trace] = cmp.Or(conversations[s.id.trace], s.conversation)
-	}
+	r.dropRepeatedResponses()
+	r.noteMergedConversations()
+	conversations := set.conversations()
 	var ids []string
 	sessions := map[string][]*span{}
-	for _, s := range set.inOrder {
-		if s.call == nil {
-			continue
-		}
+	for _, s := range set.calls() {
 		id := cmp.Or(conversations[s.id.trace], s.id.trace)
 		if sessions[id] == nil {
 			ids = append(ids, id)
@@ -42,39 +41,63 @@ func (r *sessionReader) concludeSpans() {
 	}
 }
 
-// resolve finds the agent of a span and of those around it. A call directly around another is the same request, as
-// two layers of instrumentation saw it, and only the inner one is kept.
-func (set *spanSet) resolve(s *span) error {
+// conversations gives each trace the first that it names, since a sub-agent may have one of its own. A resource is a
+// whole process, so its id counts only where no span has one.
+func (set *spanSet) conversations() map[string]string {
+	byTrace := map[string]string{}
+	for _, s := range set.inOrder {
+		byTrace[s.id.trace] = cmp.Or(byTrace[s.id.trace], s.conversation)
+	}
+	for _, s := range set.inOrder {
+		byTrace[s.id.trace] = cmp.Or(byTrace[s.id.trace], s.resourceConversation)
+	}
+	return byTrace
+}
+
+func (r *sessionReader) noteMergedConversations() {
+	first := map[string]string{}
+	for _, s := range r.spans.calls() {
+		first[s.id.trace] = cmp.Or(first[s.id.trace], s.conversation)
+		if s.conversation != "" && s.conversation != first[s.id.trace] {
+			r.assumed.add("a trace's further conversations are replayed in the session of its first", s.at)
+		}
+	}
+}
+
+// resolve gives a span and those around it what they inherit. It returns those that were new to it, parents first.
+func (set *spanSet) resolve(s *span) ([]*span, error) {
 	var path []*span
 	outer := s
 	for ; outer != nil && !outer.resolved; outer = set.parentOf(outer) {
 		if len(path) > len(set.byID) {
 			const message = "its spans loop: %q, at %s, is among its own parents"
-			return fmt.Errorf(message, text.Clip(outer.id.span, 60), outer.at)
+			return nil, fmt.Errorf(message, text.Clip(outer.id.span, 60), outer.at)
 		}
 		path = append(path, outer)
 	}
-	for _, inner := range slices.Backward(path) {
+	slices.Reverse(path)
+	for _, inner := range path {
 		inner.resolved = true
 		if outer != nil {
-			inner.agent = cmp.Or(inner.agent, outer.agent)
-		}
-		if outer != nil && outer.call != nil && inner.call != nil && inner.isWithin(outer) {
-			outer.call = nil
+			inner.inherit(outer)
 		}
 		outer = inner
 	}
-	return nil
+	return path, nil
+}
+
+func (s *span) inherit(parent *span) {
+	s.agent = cmp.Or(s.agent, parent.agent)
+	s.conversation = cmp.Or(s.conversation, parent.conversation)
+	if parent.call != nil {
+		s.outerCall = parent
+	} else if !parent.isWrapper {
+		s.outerCall = parent.outerCall
+	}
 }
 
 func (set *spanSet) parentOf(s *span) *span {
 	return set.byID[spanID{trace: s.id.trace, span: s.parent}]
-}
-
-// isWithin tells a wrapped call from one whose parent is merely the call that led to it.
-func (s *span) isWithin(outer *span) bool {
-	start := time.Duration(s.startUs-outer.startUs) * time.Microsecond
-	return start >= 0 && start+s.call.end <= outer.call.end
 }
 
 func (r *sessionReader) addSpanSession(id string, spans []*span) {
@@ -82,13 +105,7 @@ func (r *sessionReader) addSpanSession(id string, spans []*span) {
 		r.refuseSession(id, errTreeTooLarge)
 		return
 	}
-	var calls []*call
-	for _, s := range spans {
-		s.call.start = gap(spans[0].startUs, s.startUs)
-		s.call.end += s.call.start
-		s.call.speaker += "\n" + s.agent
-		calls = append(calls, s.call)
-	}
+	calls := r.replayedCalls(id, spans)
 	root := timeline{calls: calls}.tree(nil)
 	for _, c := range calls {
 		if len(c.turn.Messages) == 0 {
