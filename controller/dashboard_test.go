@@ -142,9 +142,10 @@ func TestEachBlockHasItsOwnBuildLog(t *testing.T) {
 	first, second := s.assigned(), s.assigned()
 	_, err = first.deliver(first.Key, []*pb.Record{building("still compiling")})
 	Must(t, err)
+	failure := &pb.Failure{Message: "exit 2", LogTail: []byte("fatal")}
 	_, err = second.deliver(second.Key, []*pb.Record{
 		building("nvcc: fatal"),
-		{Sequence: 2, Incarnation: "build-b", Body: &pb.Record_Failure{Failure: &pb.Failure{Message: "exit 2"}}},
+		{Sequence: 2, Incarnation: "build-b", Body: &pb.Record_Failure{Failure: failure}},
 		endRecord(3, experiment.AttemptFailed),
 	})
 	Must(t, err)

@@ -132,7 +132,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a gate that only warns": {
 			plan: "gates: [{max_regression: 50%}, {max_regression: 3%, severity: warn}]", change: times(1.2),
-			verdict: document.Pass, says: "latency of b gives the verdict regress",
+			verdict: document.Pass, says: "latency of b is beyond the limit of a gate that only warns",
 		},
 		"a label that no agent has": {
 			plan: "gates: [{max_regression: 3%, by: rack}]", change: times(1),

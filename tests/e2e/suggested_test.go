@@ -67,7 +67,9 @@ func (r reader) followsAnExperiment(right, wrong string) {
 
 	plan = r.plan("arms: [{name: a, url: %q}, {name: b, url: %q}]\nblocks: 2\n"+
 		"gates: [{metric: pass_rate, max_regression: 5%%}]\n"+checkedLane, right, wrong)
-	regressed := r.fails(1, "submit", plan, "--out", "my results")
+	regressed := r.fails(1, "submit", plan, "--out", "my results", "--verbose")
+	Says(r, regressed, "Read the answers of b")
+	r.follow(regressed, "export", 0)
 	Says(r, r.follow(regressed, "explain", 0), `a regression in "b"`)
 	for _, file := range []string{"summary.md", "report.md"} {
 		Says(r, r.read("my results/"+file), "`"+printedCommand.FindStringSubmatch(regressed)[1]+"`")

@@ -215,11 +215,15 @@ func (j *Judgement) reportGate(t *Trial, code finding.Code) {
 	if t.Result.By != "" {
 		what += fmt.Sprintf(" with %s=%s", t.Result.By, t.Result.Group)
 	}
-	if t.Spec.WarnOnly {
-		code = finding.GateWarning
-		what = fmt.Sprintf("the warning gate on %s gives the verdict %s", what, t.Result.Verdict)
-	}
 	f := newFinding(code, "%s: %s", what, t.Result.Reason)
+	// A warning avoids the words of a verdict, since the experiment may well have another.
+	switch {
+	case t.Spec.WarnOnly && t.Result.Verdict == document.Regress:
+		f = newFinding(finding.GateWarning, "%s is beyond the limit of a gate that only warns", what)
+	case t.Spec.WarnOnly:
+		f = newFinding(finding.GateWarning, "%s is not shown to be within the limit of a gate that only warns: %s",
+			what, t.Result.Reason)
+	}
 	f.mayLift = true
 	j.findings.add(f.in(t.Lane).of(t.Arm).on(t.Estimate.Metric))
 }

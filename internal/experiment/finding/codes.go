@@ -3,7 +3,7 @@ package finding
 // The data cannot support a verdict.
 var (
 	LaunchFailed = defineFinal("launch_failed", Invalid,
-		"Read the launch's log with `logs`, and fix the arm or the workload.")
+		"Read the error, and the launch's log with `logs` if one started. Fix the arm, the workload or the host.")
 	RequestsFailed = defineFinal("requests_failed", Invalid,
 		"Fix the cause of the errors. If a few are expected, allow them with `max_failures` in the plan.")
 	RowsUnaccounted = defineFinal("rows_unaccounted", Invalid,
@@ -45,7 +45,8 @@ var (
 	MiscountedOutput = define("miscounted_output", NoPass,
 		"Check how the candidate counts tokens: its `usage` does not match the request or its own text.")
 	OutputLength = define("output_length", NoPass,
-		"Give both arms the same output length with `ignore_eos`, or gate on `ttft` and `tpot`.")
+		"If the candidate stopped short, check its context length and that it honours `ignore_eos`. If the answers "+
+			"ended by themselves, fix their length with `ignore_eos`, or gate on `ttft` and `tpot`.")
 	OtherModel = define("other_model", NoPass,
 		"Turn off the gateway's fallback, or put the name that answers in the arm's `model`.")
 	CacheHit = define("cache_hit", NoPass,

@@ -51,6 +51,8 @@ type Page struct {
 	Next []Step
 	// Terms defines the words that the opening uses. A Linker finds them there.
 	Terms []Term
+	// Quotes are the errors and logs that the page may repeat. They are not in our words, so they mention no term.
+	Quotes []string
 
 	// The short form, for a terminal or a pull request, also opens with these.
 	Paste    Verbatim
@@ -140,10 +142,13 @@ const (
 // Caution is the verdict of a lane that has a finding against it, whatever its gates say.
 const Caution = "caution"
 
+// Warning stands for regress in the row of a gate that only warns, since the experiment may pass all the same.
+const Warning = "warning"
+
 var tones = map[string]string{
 	"pass": "good", "better": "good",
 	"regress": "bad", "worse": "bad", "invalid": "bad",
-	"inconclusive": "unsure", Caution: "unsure",
+	"inconclusive": "unsure", Warning: "unsure", Caution: "unsure",
 }
 
 // Tone says how to colour a verdict: good, bad, unsure, or not at all.

@@ -22,17 +22,27 @@ type Span struct {
 	Term *Term
 }
 
-// Linker finds the first mention of each term, over all the texts that it is given.
-type Linker struct{ unlinked []Term }
+// Linker finds the first mention of each term, over all the texts that it is given. It passes over what a text quotes:
+// the "capacity" in a server's error is not the one that the glossary defines.
+type Linker struct {
+	unlinked []Term
+	quotes   []string
+}
 
-// NewLinker looks for some terms.
-func NewLinker(terms []Term) *Linker { return &Linker{unlinked: slices.Clone(terms)} }
+// NewLinker looks for some terms, outside some quotes and outside quotation marks.
+func NewLinker(terms []Term, quotes ...string) *Linker {
+	return &Linker{unlinked: slices.Clone(terms), quotes: quotes}
+}
 
 // Spans cuts a text at each term that no earlier text has mentioned. Together, the spans are the text.
 func (l *Linker) Spans(text string) (spans []Span) {
 	plainFrom := 0
 	for at := 0; at < len(text); at++ {
 		if at > 0 && !strings.ContainsRune(" (", rune(text[at-1])) {
+			continue
+		}
+		if length := l.quoteLength(text[at:]); length > 0 {
+			at += length - 1
 			continue
 		}
 		term, length := l.take(text[at:])
@@ -45,6 +55,30 @@ func (l *Linker) Spans(text string) (spans []Span) {
 	}
 	spans = append(spans, Span{Text: text[plainFrom:]})
 	return slices.DeleteFunc(spans, func(s Span) bool { return s.Text == "" })
+}
+
+// leastOfAQuote is how many bytes of a longer quote tell it from our own words. A text may cut a quote short.
+const leastOfAQuote = 24
+
+var inQuotationMarks = regexp.MustCompile(`^"(\\.|[^"\\])*"`)
+
+// quoteLength is zero unless the text begins with a quote. The first letter may have been given a capital.
+func (l *Linker) quoteLength(text string) int {
+	longest := len(inQuotationMarks.FindString(text))
+	for _, quote := range l.quotes {
+		quote = strings.TrimSpace(quote)
+		if quote == "" || text[0] != quote[0] && text[:1] != strings.ToUpper(quote[:1]) {
+			continue
+		}
+		shared := 1
+		for shared < min(len(text), len(quote)) && text[shared] == quote[shared] {
+			shared++
+		}
+		if shared >= min(len(quote), leastOfAQuote) {
+			longest = max(longest, shared)
+		}
+	}
+	return longest
 }
 
 // take removes the longest term with which a text begins, and gives the length of its mention.
@@ -79,10 +113,9 @@ func mentionLength(text, name string) int {
 }
 
 // Mentioned picks the terms that some texts use, in the order of their first mention.
-func Mentioned(terms []Term, texts ...string) (mentioned []Term) {
-	linker := NewLinker(terms)
+func (l *Linker) Mentioned(texts ...string) (mentioned []Term) {
 	for _, text := range texts {
-		for _, span := range linker.Spans(text) {
+		for _, span := range l.Spans(text) {
 			if span.Term != nil {
 				mentioned = append(mentioned, *span.Term)
 			}

@@ -43,7 +43,9 @@ type markdown struct {
 	linker *page.Linker
 }
 
-func newMarkdown(p *page.Page) *markdown { return &markdown{linker: page.NewLinker(p.Terms)} }
+func newMarkdown(p *page.Page) *markdown {
+	return &markdown{linker: page.NewLinker(p.Terms, p.Quotes...)}
+}
 
 // linked is literal, with links.
 func (m *markdown) linked(s string) string {

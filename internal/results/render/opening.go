@@ -30,7 +30,7 @@ type opening struct {
 
 // openingOf goes in the order of reading.
 func openingOf(p *page.Page) (o opening) {
-	link := linkerOf(p.Terms)
+	link := linkerOf(p)
 	o.Headline = link(p.Headline)
 	for _, t := range p.KeyTables {
 		o.Tables = append(o.Tables, linkedGrid(t, link))
@@ -44,8 +44,8 @@ func openingOf(p *page.Page) (o opening) {
 	return o
 }
 
-func linkerOf(terms []page.Term) func(string) []span {
-	linker := page.NewLinker(terms)
+func linkerOf(p *page.Page) func(string) []span {
+	linker := page.NewLinker(p.Terms, p.Quotes...)
 	return func(text string) (spans []span) {
 		for _, s := range linker.Spans(text) {
 			spans = append(spans, span{Text: s.Text, Term: s.Term})

@@ -26,21 +26,31 @@ func (r result) next() []page.Step {
 
 func (r result) stepsByVerdict() []page.Step {
 	remedies := todo(r.remedies()...)
-	again := page.Step{Purpose: "if the cause has gone, run the same plan again", Command: r.command("rerun")}
 	switch {
 	case len(r.Failures) > 0:
-		return []page.Step{r.readLog(), again}
+		return r.stepsAfterFailure(r.Failures[0])
 	case r.Verdict == document.Invalid:
-		return append(remedies, r.export("look at every request", "csv", ".csv"), again)
+		return append(remedies, r.export("look at every request", "csv", ".csv"), r.runAgain())
 	case r.State == "running" || r.State == "concluding":
 		return []page.Step{{Purpose: "follow it to its end", Command: r.command("watch")}}
 	case !r.Finished():
 		return []page.Step{{Purpose: "run the remaining blocks", Command: r.command("resume")}}
 	case r.Smoke:
 		return todo("submit the plan without --smoke to measure it")
-	case r.Verdict == document.Regress:
+	}
+	steps := r.stepsAfterMeasuring(remedies)
+	if answers, found := r.decidingAnswers(); found {
+		const purpose = "read the answers of %s, and check its weights, chat template and sampling"
+		return slices.Insert(steps, 0, r.export(fmt.Sprintf(purpose, r.armName(answers.Arm)), "csv", ".csv"))
+	}
+	return steps
+}
+
+func (r result) stepsAfterMeasuring(remedies []page.Step) []page.Step {
+	switch r.Verdict {
+	case document.Regress:
 		return append([]page.Step{r.investigate()}, remedies...)
-	case r.Verdict == document.Inconclusive:
+	case document.Inconclusive:
 		const otherwise = "allow a larger change in the gate, or measure on a quieter host, and submit the plan again"
 		return slices.Concat(r.routes(), remedies, todo(r.forecasts()...), todo(otherwise))
 	}
@@ -50,7 +60,10 @@ func (r result) stepsByVerdict() []page.Step {
 // stepsWithoutAFault is for a pass, and for a plan with no gates.
 func (r result) stepsWithoutAFault(remedies []page.Step) (steps []page.Step) {
 	if !r.RecommendCandidate {
-		steps = remedies
+		if slices.ContainsFunc(r.Findings, r.isPlainLoss) {
+			steps = append(steps, r.investigate())
+		}
+		steps = append(steps, remedies...)
 		remedies = nil
 	}
 	if r.Verdict == document.None {
@@ -67,17 +80,6 @@ func (r result) stepsWithoutAFault(remedies []page.Step) (steps []page.Step) {
 		keep.Purpose = "nothing more is needed"
 	}
 	return slices.Concat(steps, []page.Step{keep}, remedies)
-}
-
-func (r result) readLog() page.Step {
-	var launch []string
-	if name := r.Failures[0].Finding().Detail.LogName(); name != "" {
-		launch = append(launch, name)
-	}
-	return page.Step{
-		Purpose: "read the whole log, fix the failure, and submit the plan again",
-		Command: r.command("logs", launch...),
-	}
 }
 
 func (r result) investigate() page.Step {
@@ -123,11 +125,12 @@ func (r result) remedies() []string {
 
 // standsInTheWay holds for a finding whose remedy could change the result.
 func (r result) standsInTheWay(f document.Finding, failed failedGates) bool {
-	// Broken answers are no trade-off, and overruling anything else would not undo a regression.
-	isBroken := f.Code == finding.GuardWorse && f.Detail.Question == finding.SoundAnswers
+	// Only a loss of speed that comes with a gain is a trade-off. Any other has a step of its own.
+	isNoTradeOff := isOfAnswers(f) || r.isPlainLoss(f)
+	// Overruling anything else would not undo a regression.
 	isMoot := len(failed[f.Arm]) > 0 || r.verdictOf(f.Arm) == document.Regress && !f.Detail.Regressed
 	hasOwnStep := f.IsOfGate() || f.Code == finding.Unfinished || f.Code == finding.LaunchFailed
-	return f.Effect != finding.Note && !isBroken && !isMoot && !hasOwnStep
+	return f.Effect != finding.Note && !isNoTradeOff && !isMoot && !hasOwnStep
 }
 
 // acceptance names a guard's metric, since the code alone would turn off every guard.

@@ -124,9 +124,8 @@ func (b bisection) confirmed(subject string) string {
 
 func (b bisection) next() (next []page.Step) {
 	if b.Verdict == document.Invalid {
-		logs := b.logsOfFault(b.Steps[len(b.Steps)-1].Experiment)
-		const purpose = "read the logs, fix the plan or choose another end, and bisect again"
-		return []page.Step{{Purpose: purpose, Command: logs}}
+		const remedy = "fix the failure or choose another end, and bisect again"
+		return []page.Step{b.mendFault(remedy, b.Steps[len(b.Steps)-1].Experiment)}
 	}
 	if hasFinding(b.Findings, finding.NotReproduced) {
 		return []page.Step{

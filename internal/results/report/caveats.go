@@ -12,7 +12,7 @@ import (
 	"github.com/orchestrator/orchestrator/internal/text"
 )
 
-// maxGraveCaveats bounds those that are never folded. Any more are counted.
+// maxGraveCaveats bounds those that come before the cause. Any more are counted.
 const maxGraveCaveats = 4
 
 var (
@@ -37,11 +37,11 @@ func (c caveats) all() []string { return slices.Concat(c.grave, c.notes, c.routi
 // caveats lists the findings that neither the headline, a table nor a reason has given.
 func (r result) caveats() caveats {
 	var grave, notes, routine []document.Finding
-	said, failed := r.headlineFinding(), r.failedGates()
+	said, failed := r.statements(), r.failedGates()
 	for _, f := range r.Findings {
 		isNote := f.Effect == finding.Note
 		switch {
-		case r.explainsDecision(f), failed.areRepeatedBy(f), f.Code == finding.GateRegressed, saysTheSame(f, said):
+		case r.explainsDecision(f), failed.areRepeatedBy(f), f.Code == finding.GateRegressed, anySays(said, f):
 		case isNote && slices.Contains(routineNotes, f.Code), f.Code == finding.GateUndecided:
 			routine = append(routine, f)
 		case isNote && !f.Detail.Accepted && !slices.Contains(graveNotes, f.Code), !isNote && r.isRuledOut(f.Arm):
@@ -61,9 +61,12 @@ func (r result) caveats() caveats {
 	return c
 }
 
-// isRuledOut holds for a candidate whose verdict no further finding would change.
+// isRuledOut holds for a candidate about which no further finding would change the decision.
 func (r result) isRuledOut(letter string) bool {
-	return r.verdictOf(letter) == document.Regress || r.verdictOf(letter) == document.Invalid
+	_, isCandidate := r.Candidates[letter]
+	isPassedOver := isCandidate && r.RecommendCandidate && !r.isRecommended(letter)
+	return r.verdictOf(letter) == document.Regress || r.verdictOf(letter) == document.Invalid ||
+		isPassedOver || r.hasBrokenAnswers(letter)
 }
 
 // failedGates holds the lanes in which a deciding gate failed, by the letter of the candidate.
@@ -104,7 +107,7 @@ func (r result) limitations() (limits []string) {
 // lines gives each finding as a sentence. What holds in several places or of several arms is said once.
 func (r result) lines(findings []document.Finding) []string {
 	var placed []document.Finding
-	for _, f := range r.onceForAllArms(findings) {
+	for _, f := range r.onceForAllArms(onceForEachSlowdown(findings)) {
 		placed = append(placed, r.placed(f))
 	}
 	return r.sentences(document.Lines(placed))

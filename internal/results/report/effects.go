@@ -57,6 +57,9 @@ func judgedGate(g *document.Gate, lane *document.Lane) judged {
 		Interval:  g.Interval,
 		gate:      g,
 	}
+	if g.Severity == document.SeverityWarn && g.Verdict == document.Regress {
+		j.verdict = page.Warning
+	}
 	switch {
 	case g.By != "":
 		j.lane += " " + g.By + "=" + g.Group

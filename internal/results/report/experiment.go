@@ -24,6 +24,7 @@ func (r result) opening() *page.Page {
 	return &page.Page{
 		ID: r.ID, Title: r.Name, Verdict: string(r.Verdict),
 		Decision: r.decision(), Headline: r.headline(), Cause: r.causeLine(), Basis: r.basis(),
+		Quotes: r.quotes(),
 	}
 }
 

@@ -23,45 +23,45 @@ func (r result) armName(letter string) string { return r.Arms[letter].Name }
 // headline is the result behind the decision: the worst regression or else the best candidate, what speaks the other
 // way, and how the gates stand.
 func (r result) headline() string {
-	var said []string
-	switch {
-	case r.Verdict == document.Invalid:
-		said = []string{r.whyInvalid(), r.othersThan("")}
-	case !r.Finished():
-		said = r.Reasons[:1]
-	case r.Smoke:
-		said = []string{r.smokeHeadline()}
-	case r.Verdict == document.None && len(r.Arms) == 1:
-		said = []string{r.loneFigure(), r.gateCount()}
-	case r.Verdict == document.None && r.frontierLeaders() != "":
-		said = []string{r.frontierLeaders(), r.gateCount()}
-	default:
-		lead := r.lead()
-		said = []string{
-			r.frontierLeaders(), lead.text, r.counterweight(lead), r.gateCount(), r.othersThan(lead.candidate),
-		}
-	}
 	var sentences []string
-	for _, line := range said {
-		if line != "" {
-			sentences = append(sentences, r.sentence(line))
+	for _, s := range r.statements() {
+		if s.text != "" {
+			sentences = append(sentences, r.sentence(s.text))
 		}
 	}
 	return strings.Join(sentences, " ")
 }
 
-// headlineFinding is the one that the headline quotes, if it does.
-func (r result) headlineFinding() document.Finding {
+// statements are the parts of the headline. Any may be empty.
+func (r result) statements() []statement {
 	switch {
 	case r.Verdict == document.Invalid:
 		cause, _ := r.CauseOfInvalid()
-		return cause
-	case !r.Finished() || r.Smoke:
-		return document.Finding{}
+		return []statement{{text: r.whyInvalid(), finding: cause}, {text: r.othersThan("")}}
+	case !r.Finished():
+		return []statement{{text: r.Reasons[0]}}
+	case r.Smoke:
+		return []statement{{text: r.smokeHeadline()}}
 	case r.Verdict == document.None && len(r.Arms) == 1:
-		return r.unmetSLO()
+		return []statement{{text: r.loneFigure(), finding: r.unmetSLO()}, {text: r.gateCount()}}
 	}
-	return r.lead().finding
+	leaders, lead, gates := statement{text: r.frontierLeaders()}, r.lead(), statement{text: r.gateCount()}
+	others := statement{text: r.othersThan(lead.candidate)}
+	switch {
+	case isOfAnswers(lead.finding):
+		return []statement{lead, leaders, r.counterweight(lead), gates, others}
+	case r.Verdict == document.None && leaders.text != "":
+		return []statement{leaders, gates}
+	}
+	return []statement{leaders, lead, r.counterweight(lead), gates, others}
+}
+
+// anySays holds where a statement quotes a finding, or gives the loss of speed that it is about.
+func anySays(statements []statement, f document.Finding) bool {
+	return slices.ContainsFunc(statements, func(s statement) bool {
+		givesItsFigure := isLossOfSpeed(f) && s.stat == metric.Mean && s.subject == subjectOfFinding(f)
+		return givesItsFigure || saysTheSame(f, s.finding)
+	})
 }
 
 // whyInvalid gives the first reason.
@@ -151,19 +151,29 @@ func (r result) anyGotWorse() bool {
 }
 
 // counterweight gives the candidate's largest change that goes the other way than the lead's.
-func (r result) counterweight(lead statement) string {
+func (r result) counterweight(lead statement) statement {
 	opposite := map[string]string{document.Better: document.Worse, document.Worse: document.Better}[lead.change]
 	other, found := r.largestChange(opposite, func(letter string) bool { return letter == lead.candidate })
-	if opposite == "" || !found {
-		return ""
+	// Without a verdict no list of reasons follows, so a gain would stand alone beside what an automatic check found.
+	isOwn := func(f document.Finding) bool { return f.Arm == lead.candidate && isLossOfSpeed(f) }
+	standsAlone := !found && r.Verdict == document.None && lead.change == document.Better
+	if losses := r.losses(isOwn); standsAlone && len(losses) > 0 {
+		other, found = r.quoting(losses[0]), true
 	}
-	return "however, " + other.text
+	if opposite == "" || !found {
+		return statement{}
+	}
+	other.text = "however, " + other.text
+	return other
 }
 
 // statement is something said of a candidate.
 type statement struct {
 	subject
 	text string
+	// stat and percent are set where the text gives a change.
+	stat    string
+	percent document.Number
 	// finding is set where the text quotes one.
 	finding document.Finding
 }
@@ -185,9 +195,15 @@ func subjectOfFinding(f document.Finding) subject {
 
 // lead picks what matters most.
 func (r result) lead() statement {
-	// Broken answers come before any figure of speed.
-	regressions := r.guardRegressions()
-	if len(regressions) > 0 && (len(r.deciding()) == 0 || regressions[0].Detail.Question == finding.SoundAnswers) {
+	// Worse answers come before any figure of speed.
+	if answers, found := r.decidingAnswers(); found {
+		return r.quoting(answers)
+	}
+	return r.leadOnFigures()
+}
+
+func (r result) leadOnFigures() statement {
+	if regressions := r.guardRegressions(); len(regressions) > 0 && len(r.deciding()) == 0 {
 		return r.quoting(regressions[0])
 	}
 	if r.Verdict == document.Regress {
@@ -200,8 +216,13 @@ func (r result) lead() statement {
 	if r.Verdict == document.Inconclusive {
 		return r.ofUndecided()
 	}
-	for _, change := range []string{document.Better, document.Worse} {
-		if largest, found := r.largestChange(change, func(string) bool { return true }); found {
+	isAny := func(string) bool { return true }
+	changes := []string{document.Worse, document.Better}
+	if r.hasGain(isAny) {
+		slices.Reverse(changes)
+	}
+	for _, change := range changes {
+		if largest, found := r.largestChange(change, isAny); found {
 			return largest
 		}
 	}
@@ -211,23 +232,6 @@ func (r result) lead() statement {
 	e := r.Lanes[r.LaneOrder[0]].Effects[0]
 	about := subject{candidate: e.Candidate, lane: r.LaneOrder[0], metric: e.Metric}
 	return r.comparison(about, e.Stat, r.inLane(about.lane), e.Interval)
-}
-
-// guardRegressions lists those that gave the verdict: of answers first, and then the largest.
-func (r result) guardRegressions() []document.Finding {
-	if r.Verdict != document.Regress {
-		return nil
-	}
-	regressions := slices.DeleteFunc(r.findingsOf("", finding.GuardWorse), func(f document.Finding) bool {
-		return !f.IsRegression()
-	})
-	slices.SortStableFunc(regressions, func(a, b document.Finding) int {
-		ofAnswers := func(f document.Finding) int {
-			return slices.Index([]finding.Question{finding.SoundAnswers}, f.Detail.Question)
-		}
-		return cmp.Or(ofAnswers(b)-ofAnswers(a), cmp.Compare(b.Detail.Size, a.Detail.Size))
-	})
-	return regressions
 }
 
 // quoting gives a finding's message, with its lane where the plan has several. One of the canary says so itself.
@@ -334,7 +338,7 @@ func (r result) othersThan(leading string) string {
 
 // comparison says how a candidate differs from the baseline.
 func (r result) comparison(about subject, stat, where string, i document.Interval) statement {
-	return statement{subject: about, text: r.compared(about, stat, where, i)}
+	return statement{subject: about, stat: stat, percent: i.Percent, text: r.compared(about, stat, where, i)}
 }
 
 func (r result) compared(about subject, stat, where string, i document.Interval) string {
@@ -371,58 +375,4 @@ func comparative(m *metric.Metric, rose, claimed bool) string {
 		return "higher"
 	}
 	return "lower"
-}
-
-// basis says what the result rests on.
-func (r result) basis() string {
-	basis := fmt.Sprintf("Experiment %s (%s): %s", r.Name, r.ID, r.standing())
-	if launches := r.launchesOfAnArm(); launches > 0 {
-		basis += ", from " + text.Count(launches, "server launch")
-		if len(r.Arms) > 1 {
-			basis += " of each arm in " + r.blocksInWords()
-		}
-	}
-	if r.Blocks.Stopped == document.GaveUp {
-		basis += "; it stopped early, since the remaining blocks were unlikely to decide it"
-	}
-	if r.Blocks.Stopped == document.CannotPass {
-		basis += "; it stopped early, since no further block could make it pass"
-	}
-	if p := r.Precision; p != nil && p.Reached {
-		basis += fmt.Sprintf("; it reached the target precision of ±%g%% (widest confidence interval: ±%.2g%%)",
-			p.Target, p.Widest)
-	}
-	return basis + "."
-}
-
-// standing says "verdict" only where the decision has not said that there is none.
-func (r result) standing() string {
-	switch {
-	case r.Verdict == document.Invalid:
-		return string(r.Verdict)
-	case !r.Finished() || r.Verdict == document.None:
-		return r.State
-	}
-	return "verdict " + string(r.Verdict)
-}
-
-func (r result) blocksInWords() string {
-	round := "ABBA round"
-	if len(r.Arms) > 2 {
-		round = "mirrored round"
-	}
-	if r.Blocks.Analyzed == 1 {
-		return "1 block (" + round + ")"
-	}
-	return fmt.Sprint(r.Blocks.Analyzed, " blocks (", round, "s)")
-}
-
-// launchesOfAnArm counts the measured ones of the baseline. A candidate has as many, unless it failed.
-func (r result) launchesOfAnArm() (count int) {
-	for _, l := range r.Provenance.Incarnations {
-		if l.Arm == "A" && !l.Discarded && len(r.Failures) == 0 {
-			count++
-		}
-	}
-	return count
 }

@@ -99,7 +99,7 @@ func kernelCause(rows []document.Kernel) (kind, operation document.Kernel, found
 	return kind, operation, false
 }
 
-// movesItsStep is false for a kind that went against its step, or whose time only went to another kind or came from one.
+// movesItsStep is false for a kind that went against its step, or whose time only moved to or from another kind.
 func movesItsStep(kind, step document.Kernel) bool {
 	share := step.Change / kind.Change
 	return share > 0 && (step.Significant() || share >= 0.5)

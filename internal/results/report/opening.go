@@ -11,11 +11,12 @@ import (
 )
 
 const (
-	// The words that a report may open with. Its headings and the lines that say what is folded come on top.
-	wordsForOneLane, wordsForSeveral = 165, 400
-	// maxGraveRows is how many gates that do not pass are shown, however many words they take.
-	maxGraveRows = 12
-	maxLogLines  = 6
+	// The words that a report may open with. Its headings and the lines that say what is folded add up to 22.
+	wordsForOneLane, wordsForSeveral = 177, 400
+	// The table of gates has at most maxRows. It has leastRows of those that the decision rests on, however many words
+	// they take.
+	leastRows, maxRows = 3, 12
+	maxLogLines        = 6
 	// bullet counts as a word, since a word counter takes it for one.
 	bullet = "-"
 )
@@ -28,13 +29,13 @@ func wordsIn(texts ...string) room { return room(text.Words(strings.Join(texts, 
 func wordsInTable(t *page.Table) room { return wordsIn(t.Texts()...) }
 
 // take gives the first lines, and as many more as fit.
-func (left *room) take(lines []string, atLeast int) (shown, folded []string) {
+func (left *room) take(lines []string, atLeast int) []string {
 	count := 0
 	for count < len(lines) && (count < atLeast || wordsIn(bullet, lines[count]) <= *left) {
 		*left -= wordsIn(bullet, lines[count])
 		count++
 	}
-	return slices.Clip(lines[:count]), lines[count:]
+	return slices.Clip(lines[:count])
 }
 
 // fits takes the room for a table, if there is enough.
@@ -57,7 +58,7 @@ func withCountOf(shown, folded []string) []string {
 	return append(shown, fmt.Sprintf("and %d more in the details", len(folded)))
 }
 
-// open gives a page all that bears on the decision. What is left of its words goes to the rest, the weightiest first.
+// open gives a page its decision, and spends the words that are left on the rest, the weightiest first.
 func (r result) open(p *page.Page) (left room) {
 	left = wordsForOneLane
 	if len(r.LaneOrder) > 1 {
@@ -70,49 +71,76 @@ func (r result) open(p *page.Page) (left room) {
 	for _, t := range p.KeyTables {
 		left -= wordsInTable(t)
 	}
-	if r.opensWithMeasurements() {
-		left -= wordsInTable(r.figures())
+	rows, deciding := r.decidingFirst(r.gateRows())
+	shown := min(len(rows), max(1, min(deciding, leastRows)))
+	left -= wordsInTable(r.gateTable(rows, shown))
+	measurements := r.openingMeasurements()
+	if len(rows) == 0 && measurements != nil {
+		// With no change from a baseline to show, they are the result.
+		p.Tables = []*page.Table{measurements}
+		left -= wordsInTable(measurements)
 	}
-	rows := r.gateRows()
-	shownRows := leastRows(rows)
-	left -= wordsInTable(r.gateTable(rows, shownRows))
 
-	caveats := r.caveats()
-	grave, _ := left.take(caveats.grave, len(caveats.grave))
-	why, foldedWhy := left.take(r.why(), 1)
+	reasons, caveats := r.why(), r.caveats()
+	why := left.take(reasons[:min(1, len(reasons))], 1)
+	reasons = reasons[len(why):]
 	p.Failures = endOfLog(r.Failures, &left)
-	if wordsIn(p.Cause) > left && r.Verdict == document.Inconclusive {
-		// No change has been shown that would need a cause.
+	grave := left.take(caveats.grave, 1)
+	shown = r.takeRows(rows, shown, deciding, &left)
+	moreWhy := left.take(reasons, 0)
+	if wordsIn(p.Cause) > left {
 		p.Details.Cause, p.Cause = p.Cause, ""
 	}
 	left -= wordsIn(p.Cause)
-	notes, foldedNotes := left.take(caveats.notes, 0)
-	p.Why = withCountOf(why, foldedWhy)
+	if len(rows) > 0 && measurements != nil && left.fits(measurements) {
+		p.Tables = []*page.Table{measurements}
+	}
+	lesser := slices.Concat(caveats.grave[len(grave):], caveats.notes)
+	notes := left.take(lesser, 0)
+	foldedWhy, foldedNotes := reasons[len(moreWhy):], lesser[len(notes):]
+	p.Why = withCountOf(slices.Concat(why, moreWhy), foldedWhy)
 	p.Caveats = withCountOf(slices.Concat(grave, notes), foldedNotes)
 	p.Details.Caveats = slices.Concat(foldedWhy, foldedNotes, caveats.routine)
 
-	for shownRows < min(len(rows), maxGraveRows) && wordsIn(r.gateCells(rows[shownRows])...) <= left {
-		left -= wordsIn(r.gateCells(rows[shownRows])...)
-		shownRows++
-	}
-	p.KeyTables = append(p.KeyTables, page.Filled(r.gateTable(rows, shownRows))...)
-	if shownRows < len(r.judgements()) && r.showsResults() {
+	shown = r.takeRows(rows, shown, len(rows), &left)
+	p.KeyTables = append(p.KeyTables, page.Filled(r.gateTable(rows, shown))...)
+	if shown < len(r.judgements()) && r.showsResults() {
 		p.Details.Tables = page.Filled(r.effects())
 	}
 	return left
 }
 
-// leastRows covers each candidate's gravest gate, if it does not pass. The note under the table counts the others.
-func leastRows(rows []judged) int {
-	count := min(1, len(rows))
-	seen := map[string]bool{}
-	for at, j := range rows[:min(len(rows), maxGraveRows)] {
-		if needsAttention(j.verdict) && !seen[j.candidate] {
-			seen[j.candidate] = true
-			count = at + 1
+// takeRows says how many rows fit, up to a number that is wanted. A row can also change the table's title and note.
+func (r result) takeRows(rows []judged, shown, wanted int, left *room) int {
+	for ; shown < min(wanted, maxRows); shown++ {
+		cost := wordsInTable(r.gateTable(rows, shown+1)) - wordsInTable(r.gateTable(rows, shown))
+		if cost > *left {
+			break
 		}
+		*left -= cost
 	}
-	return count
+	return shown
+}
+
+// decidingFirst leads with the rows that the decision rests on, and counts them: a row of each chosen candidate, and
+// then each other candidate's gravest, if it does not pass.
+func (r result) decidingFirst(rows []judged) (ordered []judged, deciding int) {
+	var chosen, failing, rest []judged
+	seen := map[string]bool{}
+	for _, j := range rows {
+		switch {
+		case seen[j.candidate]:
+			rest = append(rest, j)
+		case r.RecommendCandidate && r.isRecommended(j.candidate):
+			chosen = append(chosen, j)
+		case needsAttention(j.verdict):
+			failing = append(failing, j)
+		default:
+			rest = append(rest, j)
+		}
+		seen[j.candidate] = true
+	}
+	return slices.Concat(chosen, failing, rest), len(chosen) + len(failing)
 }
 
 // searchTables answer what a search asks: a ranking at each speed, or a capacity.
@@ -123,9 +151,15 @@ func (r result) searchTables() []*page.Table {
 	return page.Filled(append(r.rankings(), r.capacities())...)
 }
 
-// opensWithMeasurements holds where neither a gate nor a search gives the result.
-func (r result) opensWithMeasurements() bool {
-	return r.Verdict != document.Invalid && (r.Smoke || len(r.Gates)+len(r.searchTables()) == 0)
+// openingMeasurements is nil where a gate or a search gives the result, or there is none.
+func (r result) openingMeasurements() *page.Table {
+	if r.Verdict == document.Invalid || r.hasEnded() || !r.Smoke && len(r.Gates)+len(r.searchTables()) > 0 {
+		return nil
+	}
+	if t := r.figures(); len(t.Rows) > 0 {
+		return t
+	}
+	return nil
 }
 
 // addShortForm places each table and log in the opening or in the details.
@@ -137,8 +171,9 @@ func (r result) addShortForm(p *page.Page, left room) {
 		// The headline has quoted the one error.
 		opening = tables.candidates
 	}
-	if r.opensWithMeasurements() {
-		p.Tables = slices.Clone(tables.measurements)
+	if len(p.Tables) > 0 {
+		// The opening has the measurements already.
+		tables.measurements = nil
 	}
 	if r.Smoke {
 		// A smoke run is made to see that the servers start, and how long that takes.
@@ -166,7 +201,9 @@ func endOfLog(failures []document.Failure, left *room) []page.Verbatim {
 	for i, line := range lines {
 		lines[i] = text.Clip(line, 200)
 	}
-	last, _ := left.take(lines, 1)
+	const title = "The end of its log"
+	*left -= wordsIn(title)
+	last := left.take(lines, 1)
 	slices.Reverse(last)
-	return []page.Verbatim{{Title: "The end of its log", Text: strings.Join(last, "\n")}}
+	return []page.Verbatim{{Title: title, Text: strings.Join(last, "\n")}}
 }

@@ -50,6 +50,10 @@ func TestOneLaneTakesUnder200Words(t *testing.T) {
 		"inconclusive": {Slowdowns: []float64{1, 1.02}, Noise: 0.05, Keys: threeGates},
 		"invalid":      {Slowdowns: []float64{1, 1}, Keys: threeGates, Change: failsOneCase("HTTP 500: engine dead")},
 		"none":         {Slowdowns: []float64{1, 1.1}, Noise: 0.01, Keys: "blocks: 2"},
+		"much slower":  {Slowdowns: []float64{1, 2}, Noise: 0.01, Keys: "blocks: 2"},
+		"junk":         {Slowdowns: []float64{1, 0.5}, Noise: 0.01, Keys: "blocks: 2", Change: junkFrom(1)},
+		"many choices": {Slowdowns: []float64{1, 0.5, 0.5, 0.6, 0.7, 1.5, 2, 3}, Noise: 0.01, Keys: "blocks: 2"},
+		"eight arms":   {Slowdowns: []float64{1, 2, 2, 2, 2, 2, 2, 2}, Noise: 0.01, Keys: threeGates},
 		"one arm":      {Slowdowns: []float64{1}, Keys: "blocks: 1"},
 		"four arms":    {Slowdowns: []float64{1, 0.5, 1.4, 1}, Noise: 0.01, Keys: gated},
 	} {

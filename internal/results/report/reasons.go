@@ -41,7 +41,7 @@ func (r result) decisionOnInvalid() string {
 	case cause.Code == finding.RequestsFailed:
 		return "No verdict: requests failed"
 	case cause.Code == finding.LaunchFailed:
-		return "No verdict: a server failed"
+		return "No verdict: " + whatFailed(cause)
 	case len(r.Arms) == 1:
 		return "No verdict: the run is not valid"
 	}
@@ -71,6 +71,8 @@ func (r result) outcomeOfSimulation() string {
 
 func (r result) decisionWithoutGates() string {
 	switch {
+	case !r.RecommendCandidate && slices.ContainsFunc(r.letters(), r.hasBrokenAnswers):
+		return "Do not choose " + r.named(r.hasBrokenAnswers, " or ") + ": a check of the answers fails"
 	case r.bestDependsOnSpeed():
 		return "The best arm depends on the speed that each user needs"
 	case r.RecommendCandidate:
@@ -131,7 +133,11 @@ func (r result) named(among func(letter string) bool, conjunction string) string
 }
 
 // explainsDecision holds for a reason for the verdict, and for what keeps a passing candidate from being recommended.
+// Where there is no verdict it holds for worse answers, without which a figure of speed would mislead.
 func (r result) explainsDecision(f document.Finding) bool {
+	if r.Verdict == document.None && isOfAnswers(f) {
+		return true
+	}
 	if r.Verdict == document.Pass && !r.RecommendCandidate {
 		return f.Effect.AtLeast(finding.NoRecommendation)
 	}
@@ -142,10 +148,10 @@ func saysTheSame(a, b document.Finding) bool { return a.Message == b.Message && 
 
 // why lists the reasons that neither the headline nor the gates' table gives.
 func (r result) why() []string {
-	said, failed := r.headlineFinding(), r.failedGates()
+	said, failed := r.statements(), r.failedGates()
 	why := r.lines(slices.DeleteFunc(slices.Clone(r.Findings), func(f document.Finding) bool {
 		return !r.explainsDecision(f) || f.IsOfGate() || f.Code == finding.Unfinished ||
-			failed.areRepeatedBy(f) || saysTheSame(f, said)
+			failed.areRepeatedBy(f) || anySays(said, f)
 	}))
 	if r.Verdict != document.Inconclusive || !r.Finished() {
 		return why

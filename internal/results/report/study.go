@@ -106,6 +106,7 @@ func (r studyResult) opening() *page.Page {
 	p := &page.Page{
 		ID: r.ID, Title: r.Name, Verdict: string(r.Verdict), Decision: r.decision(),
 		Headline: words.sentence(r.headline()), Cause: r.Cause, Basis: r.basis(), Paste: r.Paste, Next: r.advice(),
+		Quotes: r.quotes(),
 	}
 	why, caveats := sortFindings(r.Findings, r.Shown)
 	p.Why, p.Caveats = words.sentences(why), words.sentences(slices.Concat(r.Caveats, caveats))
@@ -237,12 +238,16 @@ func (r studyResult) command(args ...string) string {
 	return commandFrom(r.Origin, args...)
 }
 
-// logsOfFault is the command that shows why the study is invalid, with a step for where none is to blame.
-func (r studyResult) logsOfFault(otherwise string) string {
-	if launch := r.Findings[0].Detail.LogName(); launch != "" && r.FailedIn != "" {
-		return r.command("logs", r.FailedIn, launch)
+// mendFault says what to do about an invalid study. Its logs are those of a given step where none is to blame.
+func (r studyResult) mendFault(remedy, otherwise string) page.Step {
+	fault, logs := r.Findings[0], []string{"logs", cmp.Or(r.FailedIn, otherwise)}
+	if fault.Code == finding.LaunchFailed && !hasLog(fault) {
+		return page.Step{Purpose: remedy}
 	}
-	return r.command("logs", cmp.Or(r.FailedIn, otherwise))
+	if launch := fault.Detail.LogName(); launch != "" && r.FailedIn != "" {
+		logs = append(logs, launch)
+	}
+	return page.Step{Purpose: "read the logs, " + remedy, Command: r.command(logs...)}
 }
 
 // advice lists what to do about the result, the best step first.

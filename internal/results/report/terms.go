@@ -63,7 +63,7 @@ func addTerms(p *page.Page) {
 	for _, t := range p.Details.Tables {
 		texts = append(texts, t.Texts()...)
 	}
-	p.Terms = page.Mentioned(allTerms(), texts...)
+	p.Terms = page.NewLinker(allTerms(), p.Quotes...).Mentioned(texts...)
 	if len(p.Sections) == 0 {
 		return
 	}

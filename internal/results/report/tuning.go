@@ -140,14 +140,18 @@ func (t tuning) answer() string {
 // confirmed is what the confirmation found.
 func (t tuning) confirmed() string {
 	confirmation := result{t.Confirmation}
-	return confirmation.lead().text + confirmation.catches("B")
+	lead := confirmation.lead()
+	if len(confirmation.tradeOffs("B")) > 0 {
+		// The catches tell of the answers.
+		lead = confirmation.leadOnFigures()
+	}
+	return lead.text + confirmation.catches("B")
 }
 
 func (t tuning) next() []page.Step {
 	switch {
 	case t.Verdict == document.Invalid && len(t.Steps) > 0:
-		logs := t.logsOfFault(t.Steps[0].Experiment)
-		return []page.Step{{Purpose: "read the logs, fix the plan and tune again", Command: logs}}
+		return []page.Step{t.mendFault("fix the failure and tune again", t.Steps[0].Experiment)}
 	case t.Confirmation == nil && hasFinding(t.Findings, finding.LaunchBound):
 		return todo("tune again with a higher --max-launches")
 	case t.Confirmation == nil:

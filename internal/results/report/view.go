@@ -12,7 +12,9 @@ import (
 )
 
 // gravestWords orders what can be said of an effect or a lane. Those up to caution need a reader's attention.
-var gravestWords = []string{"invalid", "regress", "worse", "inconclusive", page.Caution, "better", "pass", "none", ""}
+var gravestWords = []string{
+	"invalid", "regress", "worse", "inconclusive", page.Warning, page.Caution, "better", "pass", "none", "",
+}
 
 func gravity(word string) int { return len(gravestWords) - slices.Index(gravestWords, word) }
 
