@@ -86,7 +86,7 @@ func nulls(c claim) confounder {
 			e.Metric.Label(), c.Name(), atOnce.Count, text.Count(int(atOnce.Of), "case"))
 	case e.Nulls > 0 && e.Metric.Scope == metric.PerPhase && !c.Absolute && c.ReachesOtherTurns():
 		return newConfounder(finding.NotMeasured, blocksFigure, notMeasured+"it covers whole phases, in which the "+
-			"arms reach different turns; give the lane requests in place of a duration", e.Metric.Label(), c.Name())
+			"arms reach different turns", e.Metric.Label(), c.Name())
 	case e.Nulls > e.NullsAtOnce:
 		return newConfounder(finding.NotMeasured, blocksFigure, notMeasured+"it is missing in %[3]d of %d %s",
 			e.Metric.Label(), c.Name(), e.Nulls, e.Nulls+len(e.Figures), unit)

@@ -74,7 +74,8 @@ var (
 	FigureNotFound = define("figure_not_found", NoPass,
 		"Change the lane's `slo` or its loads, so that some load meets the SLO and a heavier one misses it.")
 	NotMeasured = define("not_measured", NoPass,
-		"Ask for more output tokens, or turn on the server's `usage` or metrics, so that it can be measured.")
+		"Give it what it lacks: more output tokens, the server's `usage` or metrics, or for sessions `requests` in "+
+			"place of `duration`.")
 	NoLogprobs = defineFinal("no_logprobs", NoPass,
 		"Make both servers send `top_logprobs` for every token, which speculative decoding can prevent. Fix the "+
 			"length with `ignore_eos`, or gate on `same_output`.")
