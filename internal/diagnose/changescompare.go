@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/orchestrator/orchestrator/internal/results/document"
-	"github.com/orchestrator/orchestrator/internal/security/credential"
 	pb "github.com/orchestrator/orchestrator/proto/orchestrator/v1"
 )
 
@@ -39,13 +38,14 @@ func blocksOf(baseline, candidate []*launchSettings) (blocks settingsBlocks) {
 	return blocks
 }
 
-var addressName = regexp.MustCompile(`(?i)(^|[-_.])(?:ports?|(host)|pid|ipc_path)$`)
+var addressName = regexp.MustCompile(`(?i)(^|[-_.])(ports?|host|pid|ipc_path)$`)
 
 // isAddress holds for the settings that only say where a server listens, which two arms with urls must differ in.
 // A switch such as --no-host is about the host's memory.
 func isAddress(name, value string) bool {
-	groups := addressName.FindStringSubmatch(name)
-	return groups != nil && (groups[2] == "" || value != document.Switch && !credential.IsSwitchOrNumber(value))
+	isSwitch := slices.Contains([]string{document.Switch, "0", "1"}, value) || switchValue.MatchString(value)
+	isOfHostMemory := isSwitch && strings.HasSuffix(strings.ToLower(name), "host")
+	return addressName.MatchString(name) && !isOfHostMemory
 }
 
 // keys lists the settings that may have changed. A change is in every block, so the first has them all.

@@ -9,8 +9,8 @@ import (
 	"github.com/orchestrator/orchestrator/internal/experiment/metric"
 )
 
-// mostUnlike is how far the mean times of the turns that a pair has in common may be from those of all a launch's turns,
-// for the launch's counters to speak for them.
+// mostUnlike is how far the mean times of the turns that a pair has in common may be from those of all a launch's
+// turns, for the launch's counters to speak for them.
 const mostUnlike = 0.05
 
 // pairedTimes gives both launches' times for the same work.

@@ -64,7 +64,8 @@ func TestACommandLineIsReadAsFlagsAndValues(t *testing.T) {
 func TestTheServersSettingsCountAndNotItsWrappersOrHelpers(t *testing.T) {
 	record := recordOf(Own{},
 		imageOf("/bin/bash serve.sh --quiet", "OMP_NUM_THREADS=8", "NCCL_DEBUG=INFO"),
-		imageOf("/opt/server --lora a --lora b -t 1 -t 8 -t 1", "OMP_NUM_THREADS=1", "SHLVL=2", process.MarkerPrefix+"X=1"),
+		imageOf("/opt/server --lora a --lora b -t 1 -t 8 -t 1",
+			"OMP_NUM_THREADS=1", "SHLVL=2", process.MarkerPrefix+"X=1"),
 		process.Image{Executable: "/opt/server", Arguments: []string{"VLLM::EngineCore"}},
 		imageOf("/opt/server -c from multiprocessing.spawn --fork"))
 	var all []string

@@ -42,7 +42,7 @@ var (
 const anyValue = `(?:"([^"]+)"|'([^']+)'|["']?([^\s"'&;-][^\s"'&;]*))`
 
 var (
-	// The first group is a name, and one of the others its value: a flag, an assignment, a mapping's member or a header.
+	// The first group is a name, and one of the others its value: a flag, an assignment, a dict's member or a header.
 	assignments = []*regexp.Regexp{
 		regexp.MustCompile(`--([\w-]+)(?: +|=)` + anyValue),
 		regexp.MustCompile(`\b([A-Za-z_][\w-]*)=` + anyValue),

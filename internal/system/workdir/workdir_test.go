@@ -24,7 +24,8 @@ func TestAParentIsThatOfALinksTarget(t *testing.T) {
 	Must(t, err)
 
 	t.Chdir(root + "/link")
-	for file, want := range map[string]string{"plan": "/real/deep", "../plan": "/real", root + "/link/../plan": "/real"} {
+	folders := map[string]string{"plan": "/real/deep", "../plan": "/real", root + "/link/../plan": "/real"}
+	for file, want := range folders {
 		folder, err := FolderOf(file)
 		Must(t, err)
 		Equal(t, file, folder, root+want)

@@ -18,7 +18,8 @@ func Drift(measured, profile *document.Document, candidate string) (drift []stri
 		then, now := enginesOf(measured, arm[0]), enginesOf(profile, arm[1])
 		isNew := func(engine string) bool { return !slices.Contains(then, engine) }
 		if at := slices.IndexFunc(now, isNew); at >= 0 && len(then) > 0 {
-			drift = append(drift, fmt.Sprintf("%s ran %s, and now runs %s", measured.Arms[arm[0]].Name, then[0], now[at]))
+			name := measured.Arms[arm[0]].Name
+			drift = append(drift, fmt.Sprintf("%s ran %s, and now runs %s", name, then[0], now[at]))
 		}
 	}
 	if !showsChanges(measured, candidate) || !showsChanges(profile, "B") {
