@@ -37,6 +37,7 @@ func (r *rig) awaitFile(name string) {
 }
 
 func TestAPauseOfTheAgentDoesNotExcuseALaterCrash(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	const script = `
 [ $n != 1 ] || until [ -e go ]; do sleep 0.1; done
@@ -198,6 +199,7 @@ func TestAFailedCandidateIsDroppedAndTheOthersGoOn(t *testing.T) {
 }
 
 func TestArmsThatListTheSameModelsGetTheBaselines(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	firstArms := map[string]bool{}
 	for seed := 1; len(firstArms) < 2; seed++ {

@@ -94,6 +94,7 @@ func TestOneAgentProcessForEachGPU(t *testing.T) {
 }
 
 func TestAnAgentWhoseGPUStaysFullLeavesService(t *testing.T) {
+	Slow(t)
 	f := newRig(t).fleet()
 	f.withGPUs()
 	f.startAgent("leaky", "--gpus", "0", "--release-timeout", "300ms")

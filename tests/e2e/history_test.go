@@ -26,6 +26,7 @@ func (r *rig) runNights(plan, variable string, values ...string) {
 }
 
 func TestAHistoryFindsAndConfirmsAStep(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	good, bad := r.simulator("--answer", "right"), r.simulator("--answer", "wrong")
 	plan := r.plan("name: nightly\nvars: {url: x}\narms: [{name: a, url: '${url}'}]\n" + checkedLane)

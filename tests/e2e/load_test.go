@@ -133,6 +133,7 @@ gates: [{max_regression: 10%%}]`, r.simulator("--ttft", "25ms"), r.simulator("--
 }
 
 func TestWrongAnswersFailAGateAndNotTheTransport(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	d := r.submit(1, r.example("correctness", simAsServer("--ttft 1ms --token-gap 0s --prefix-cache"),
 		"eager=[--recall, --reasoning-tokens, 3]", "depths=[300, 400]", "max_tokens=8", "cases=4")...)

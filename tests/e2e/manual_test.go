@@ -74,6 +74,7 @@ func TestTheManualsPlansAndTheExamplesAreValid(t *testing.T) {
 }
 
 func TestTheManualsCommandsExist(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	commands := map[string]bool{}
 	for _, name := range manualPages(t) {

@@ -136,6 +136,7 @@ lanes: [%s]`, tiny))
 }
 
 func TestAnAgentHandsBackItsBlockOnSIGTERM(t *testing.T) {
+	Slow(t)
 	f := newRig(t).fleet("--lease", "1h")
 	f.join("job")
 	id := f.detach(f.plan(gated, 1))

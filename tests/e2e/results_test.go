@@ -42,6 +42,7 @@ func (r *rig) passingPlanWithURLs() string {
 }
 
 func TestABundleGivesTheSameAnalysisAndNoticesChanges(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	submitted := r.start("submit", r.passingPlanWithLaunches(), "--json", "--out", "out").exits(0)
 	SameText(t, "analysis.json", r.read("out/analysis.json"), submitted.stdout.String())
@@ -80,6 +81,7 @@ func TestABundleGivesTheSameAnalysisAndNoticesChanges(t *testing.T) {
 }
 
 func TestExportsAgreeWithTheAnalysis(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	d := r.submit(0, r.passingPlanWithURLs())
 	lane := d.Lanes["l"]

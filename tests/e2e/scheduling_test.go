@@ -36,6 +36,7 @@ func TestExperimentsTakeTurnsBlockByBlock(t *testing.T) {
 }
 
 func TestPlacementAndDraining(t *testing.T) {
+	Slow(t)
 	f := newRig(t).fleet()
 	f.join("plain")
 	plan := f.plan(oneArm + "blocks: 2\nplacement: {labels: {rack: r9}}")

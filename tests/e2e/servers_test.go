@@ -42,6 +42,7 @@ func gateway(inner http.Handler) http.Handler {
 }
 
 func TestAServerBehindAGateway(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	inner := &mock{rejects: `"max_tokens"`}
 	server := httptest.NewTLSServer(gateway(inner))

@@ -136,6 +136,7 @@ lanes: [`+slowLane+`]`, sim, "warmup: 0, duration: 2s"))
 }
 
 func TestArmsWithGPUsOfTheirOwnStartAtOnceAndSwapThem(t *testing.T) {
+	Slow(t)
 	r := newRig(t)
 	r.withGPUs()
 	// Neither serves before the other has been started.
