@@ -113,9 +113,15 @@ func TestLaunchedEnginesAreProfiled(t *testing.T) {
 		for script, wait := range map[string]float64{"old.sh": baselineWait, "new.sh": candidateWait} {
 			r.write(script, fmt.Sprintf("#!/bin/sh\n%s exec %q \"$@\"", r.slowedByFile(wait), serve))
 		}
-		r.submit(0, r.plan(`
-arms: [{name: old, command: "./old.sh --port ${port}"}, {name: new, command: "./new.sh --port ${port}"}]
-lanes: [%s]`, shortLane), "--smoke")
+		// A whole block shows what differs between the arms, which the profile's launches must show again.
+		d := r.submit(0, r.plan(`
+arms:
+  - {name: old, command: "./old.sh --port ${port}"}
+  - {name: new, command: "./new.sh --port ${port} --max-num-seqs 2"}
+blocks: 1
+canary: false
+lanes: [%s]`, shortLane))
+		Says(t, fmt.Sprint(d.Diagnosis.Changes), "--max-num-seqs")
 		r.checkSlowAttentionIsNamed()
 	})
 	t.Run("SGLang", func(t *testing.T) {
