@@ -48,7 +48,7 @@ func (c comparison) movedCounters() []document.CounterChange {
 func (c comparison) pairedReadings() map[counterKey][]tally.Figures {
 	paired := map[counterKey][]tally.Figures{}
 	for _, p := range c.Pairs {
-		ofBaseline, ofCandidate := pairReadings(p)
+		ofBaseline, ofCandidate := readingsOfPair(p)
 		fillIn(ofBaseline, ofCandidate, differsInEngine(p))
 		fillIn(ofCandidate, ofBaseline, differsInEngine(p))
 		for key, a := range ofBaseline {

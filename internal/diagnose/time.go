@@ -99,7 +99,7 @@ func (c comparison) splitTime() timeSplit {
 	var ofBaseline, ofCandidate []times
 	var e2e []float64
 	for _, p := range c.Pairs {
-		a, b := pairedTimes(p)
+		a, b := timesOfPair(p)
 		ofBaseline = append(ofBaseline, a)
 		ofCandidate = append(ofCandidate, b)
 		e2e = append(e2e, a.e2e)

@@ -13,8 +13,8 @@ import (
 // turns, for the launch's counters to speak for them.
 const mostUnlike = 0.05
 
-// pairedTimes gives both launches' times for the same work.
-func pairedTimes(p *tally.Pair) (a, b times) {
+// timesOfPair gives both launches' times for the same work.
+func timesOfPair(p *tally.Pair) (a, b times) {
 	a, b = timesOf(p.A), timesOf(p.B)
 	if !p.ReachesOtherTurns {
 		return a, b
@@ -41,13 +41,13 @@ var growsWithTheTurn = []string{
 	metric.CPUTime, metric.GaugeKVUsage,
 }
 
-// pairReadings gives both launches' readings, but for those that would only show that one reached later turns.
-func pairReadings(p *tally.Pair) (a, b readings) {
+// readingsOfPair gives both launches' readings, but for those that would only show that one reached later turns.
+func readingsOfPair(p *tally.Pair) (a, b readings) {
 	a, b = readingsOf(p.A), readingsOf(p.B)
 	if !p.ReachesOtherTurns {
 		return a, b
 	}
-	if ofA, ofB := pairedTimes(p); ofA.isUnlikeCounted || ofB.isUnlikeCounted {
+	if ofA, ofB := timesOfPair(p); ofA.isUnlikeCounted || ofB.isUnlikeCounted {
 		isOfTurns := func(key counterKey, _ float64) bool {
 			return !isIndicator(key.name) || slices.Contains(growsWithTheTurn, key.name)
 		}

@@ -126,11 +126,11 @@ func (p *Pair) FiguresOf(m *metric.Metric, stat string) PairFigures {
 		f = p.common(m).figures(stat)
 	case m == metric.ITL && stat == metric.Mean:
 		f.Figures = p.meanGaps()
-	case p.comparesByRows(m):
+	case m == metric.ITL:
+		f.Figures = Figures{A: p.A.Figure(m, stat), B: p.B.Figure(m, stat)}
+	default:
 		a, b := p.samples(m)
 		f.Figures = Figures{A: a.Figure(stat), B: b.Figure(stat)}
-	default:
-		f.Figures = Figures{A: p.A.Figure(m, stat), B: p.B.Figure(m, stat)}
 	}
 	p.figures[key] = f
 	return f

@@ -46,7 +46,7 @@ func Compare(pairs []Pair, alpha float64) (found []document.Kernel, notes []stri
 	if slices.ContainsFunc(pairs, differs) {
 		return nil, []string{"some traces have GPU kernels and some have none, so they are not compared"}
 	}
-	kinds := kindCache{}
+	kinds := kineto.KindCache{}
 	var changes []change
 	for _, name := range stagesOf(pairs) {
 		s := &stage{}
@@ -97,17 +97,8 @@ func unmatched(stage string, pair Pair) string {
 		stage, commonest(pair.Baseline), commonest(pair.Candidate))
 }
 
-type kindCache map[string]string
-
-func (c kindCache) of(operation string) string {
-	if c[operation] == "" {
-		c[operation] = kineto.KindOf(operation)
-	}
-	return c[operation]
-}
-
 // add weighs each shape by the steps of it that both launches have, so that both stand for the same mix.
-func (s *stage) add(name string, pair Pair, kinds kindCache) {
+func (s *stage) add(name string, pair Pair, kinds kineto.KindCache) {
 	weights := map[kineto.Shape]int{}
 	total := 0
 	shapes := shapesOf(pair.Baseline, name)
@@ -134,11 +125,11 @@ func (s *stage) add(name string, pair Pair, kinds kindCache) {
 	s.steps += total
 }
 
-func addSteps(samples map[row]sample, steps *kineto.Steps, share float64, kinds kindCache) {
+func addSteps(samples map[row]sample, steps *kineto.Steps, share float64, kinds kineto.KindCache) {
 	// In one order, so that the same traces give the same sums to the last bit.
 	for _, name := range slices.Sorted(maps.Keys(steps.Operations)) {
 		usage := steps.Operations[name]
-		kind := kinds.of(name)
+		kind := kinds.Of(name)
 		for _, r := range []row{{kind, name}, {kind: kind}, {kind: document.AllKinds}} {
 			sum := samples[r]
 			samples[r] = sample{sum.seconds + share*usage.Seconds, sum.calls + share*float64(usage.Calls)}

@@ -43,6 +43,17 @@ var kinds = []kind{
 // typeNames are those in a kernel's signature that would be taken for what it does.
 var typeNames = strings.NewReplacer("cutlass::bfloat16_t", "", "cutlass::half_t", "", "cutlass::float_e4m3_t", "")
 
+// KindCache remembers each operation's kind, since every shape of step has much the same operations.
+type KindCache map[string]string
+
+// Of is KindOf.
+func (c KindCache) Of(operation string) string {
+	if c[operation] == "" {
+		c[operation] = KindOf(operation)
+	}
+	return c[operation]
+}
+
 // KindOf guesses from an operation's name what it does.
 func KindOf(operation string) string {
 	switch operation {

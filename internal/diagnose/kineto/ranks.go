@@ -15,10 +15,11 @@ func OfRanks(ranks []*Trace) *Trace {
 	for _, rank := range ranks {
 		all.Add(rank)
 	}
+	known := KindCache{}
 	for shape, steps := range all.Steps {
 		waited := 0.0
 		for _, name := range slices.Sorted(maps.Keys(steps.Operations)) {
-			if KindOf(name) == communicationKind {
+			if known.Of(name) == communicationKind {
 				waiting := waitingIn(ranks, shape, name)
 				steps.add(name, Usage{Seconds: -waiting})
 				waited += waiting

@@ -70,14 +70,14 @@ func Write(to io.Writer, snapshot *pb.Snapshot, records analysis.Records) error 
 // carried holds the findings that a file has fields for.
 var carried = []finding.Code{finding.DiagnosticOnly, finding.Unfinished, finding.StoppingRuleLost}
 
+// objection takes the first, since a document has its gravest findings first.
 func objection(judged *document.Document) string {
-	gravest := document.Finding{Effect: finding.Note}
 	for _, f := range judged.Findings {
-		if f.Effect.Rank() > gravest.Effect.Rank() && !slices.Contains(carried, f.Code) {
-			gravest = f
+		if f.Effect != finding.Note && !slices.Contains(carried, f.Code) {
+			return f.Message
 		}
 	}
-	return gravest.Message
+	return ""
 }
 
 // withFiguresAsPrimaries is needed because the schema takes every field that it does not know for a cost.
